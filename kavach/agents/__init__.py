@@ -1,0 +1,1 @@
+"""Running agents, and the gate that their calls pass."""

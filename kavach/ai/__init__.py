@@ -1,0 +1,1 @@
+"""Models: messages, type descriptions, the answer reader, retries and providers."""

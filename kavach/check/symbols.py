@@ -1,0 +1,114 @@
+"""What a program declares, besides types. Bodies are kept apart, in `Program`."""
+
+from __future__ import annotations
+
+from dataclasses import field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from kavach.check.types import Definition, Field, Type, is_library
+from kavach.plain import plain
+from kavach.syntax.source import Span
+
+BUILT_IN_CAPABILITIES = (
+    "Console",
+    "Fs",
+    "Net",
+    "Env",
+    "Clock",
+    "Random",
+    "Ai",
+    "Process",
+    "Mcp",
+    "Foreign",
+    "Approvals",
+)
+
+
+class Grant(NamedTuple):
+    """An item of `uses` or `can`. `name` is a capability (`Fs`), a part (`Fs.read`) or a method (`Payments.refund`)."""
+
+    name: str
+    root: str | None = None  # the folder of `Fs("./data")`
+
+    def covers(self, needed: str) -> bool:
+        return needed == self.name or needed.startswith(self.name + ".")
+
+    def __str__(self) -> str:
+        return self.name if self.root is None else f'{self.name}("{self.root}")'
+
+
+class Dispatch(Enum):
+    """How a call finds what to run."""
+
+    BODY = auto()  # its body is in `Program.bodies`
+    NATIVE = auto()  # Python, registered under the function's `qualified` name
+    INTERFACE = auto()  # the method of this name on the first argument's type, in `Program.methods`
+    CAPABILITY = auto()  # a `Call` for the task's effect handler; there is no `self` among the parameters
+    HANDLER = auto()  # a send to the agent that is the first argument
+
+
+@plain
+class Function:
+    """A signature. A method's first parameter is `self`."""
+
+    name: str
+    module: str
+    span: Span
+    dispatch: Dispatch
+    owner: Definition | None
+    type_params: tuple[Definition, ...]  # the owner's, then its own
+    params: list[Field]
+    result: Type
+    error: Type  # NEVER when it cannot fail
+    uses: tuple[Grant, ...] | None  # as written
+    doc: str = ""
+    public: bool = False
+    idempotent: bool = False
+    changes_self: bool = False  # `push` and its like, which only the standard library declares
+    reified: bool = False  # whether its body needs its type arguments at run time
+
+    @property
+    def title(self) -> str:
+        """`pay`, `Bill.total`."""
+        return f"{self.owner.name}.{self.name}" if self.owner else self.name
+
+    @property
+    def qualified(self) -> str:
+        """`std.json.parse`, `std.time.Date.iso`; in the prelude `print`, `List.push`."""
+        return self.title if self.module == "prelude" else f"{self.module}.{self.title}"
+
+    @property
+    def takes_self(self) -> bool:
+        return bool(self.params) and self.params[0].name == "self"
+
+    @property
+    def in_library(self) -> bool:
+        return is_library(self.module)
+
+
+@plain
+class Constant:
+    """A top-level `const`. It is pure, so it can be worked out at its first use."""
+
+    name: str
+    module: str
+    span: Span
+    type: Type
+    public: bool = False
+    doc: str = ""
+
+
+@plain
+class Agent:
+    """An `agent`. A handler's body takes the agent's parameters, then the handler's own (without `self`)."""
+
+    definition: Definition
+    params: list[Field] = field(default_factory=list)
+    can: tuple[Grant, ...] = ()
+    needs: list[Definition] = field(default_factory=list)  # declared capabilities and agents that `start` supplies
+    handlers: dict[str, Function] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.definition.name

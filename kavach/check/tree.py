@@ -1,0 +1,511 @@
+"""The checked tree: what the evaluator runs, and trusts.
+
+Names are resolved, variables are numbered, arguments are complete and in the order of the parameters, and sugar is
+gone. A `T` that stands for a `T?`, an interface or an `Error` needs no conversion. Children are evaluated in the
+order of their fields. A statement is an expression of type `()`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import field
+from typing import Any, Literal
+
+from kavach.check.symbols import Agent, Constant, Function, Grant
+from kavach.check.types import Definition, Field, Type, Variant
+from kavach.plain import plain
+from kavach.syntax.source import Span
+
+
+@plain
+class Local:
+    """A variable. Its slot is its place in the frame of the one body that it belongs to."""
+
+    name: str
+    slot: int
+    type: Type
+    span: Span
+    mutable: bool = False
+    secret: bool = False
+
+
+@plain
+class Node:
+    """Anything that `children` walks into."""
+
+
+@plain
+class Expr(Node):
+    """`secret` says that the value comes from a secret, so a panic here must not show it or its operands."""
+
+    span: Span
+    type: Type
+    secret: bool = field(default=False, init=False)
+
+
+@plain
+class Contract(Node):
+    """A `require`, `ensure` or `invariant`. `shown` are the variables and fields in it, to print when it fails."""
+
+    word: Literal["require", "ensure", "invariant"]
+    text: str
+    condition: Expr
+    shown: list[Expr]
+
+
+@plain
+class Body(Node):
+    """Code with a frame of its own. The parameters have the first slots. A body of type `()` gives None."""
+
+    name: str  # for the list of callers in a panic
+    params: list[Local]
+    value: Expr
+    size: int  # slots in the frame
+    requires: list[Contract] = field(default_factory=list)
+    ensures: list[Contract] = field(default_factory=list)
+    result: Local | None = None  # what `ensures` read
+    confined: tuple[Grant, ...] = ()  # the `Fs` items of `uses`, when one of them names a folder
+
+
+@plain
+class Value(Expr):
+    """A number, `Bool` or text as its Python value (a `Char` is a plain `str` here), or None for `none` and `()`."""
+
+    value: Any
+
+
+@plain
+class Load(Expr):
+    """Reads a variable."""
+
+    local: Local
+
+
+@plain
+class LoadConstant(Expr):
+    """Reads a top-level `const`."""
+
+    constant: Constant
+
+
+@plain
+class Default(Expr):
+    """The written default of a field or a parameter."""
+
+    of: Field
+
+
+@plain
+class Text(Expr):
+    """Interpolation: the parts as `print` shows them, joined."""
+
+    parts: list[Expr]
+
+
+@plain
+class MakeList(Expr):
+    """`[a, b]`."""
+
+    items: list[Expr]
+
+
+@plain
+class MakeTuple(Expr):
+    """`(a, b)`."""
+
+    items: list[Expr]
+
+
+@plain
+class MakeMap(Expr):
+    """`items` holds a key, its value, the next key, and so on."""
+
+    items: list[Expr]
+
+
+@plain
+class Construct(Expr):
+    """Makes a record or a variant, and checks its invariants."""
+
+    variant: Variant
+    values: list[Expr]
+
+
+@plain
+class With(Expr):
+    """A copy of a record with the fields at `indexes` replaced. Checks its invariants."""
+
+    target: Expr
+    indexes: list[int]
+    values: list[Expr]
+
+
+@plain
+class Part(Expr):
+    """A field of a record, or an item of a tuple."""
+
+    target: Expr
+    index: int
+
+
+@plain
+class Index(Expr):
+    """`target[index]` on a list, `Bytes` or a map."""
+
+    target: Expr
+    index: Expr
+
+
+@plain
+class Unary(Expr):
+    """`-` on a number or a `Duration`; `not`."""
+
+    op: Literal["-", "not"]
+    operand: Expr
+
+
+@plain
+class Binary(Expr):
+    """`+ - * / % ** .. ..= and or ??`.
+
+    Both sides have one type, except in `Duration * Int`, `Int * Duration`, `Duration / Int`, `Float ** Int`,
+    `Decimal ** Int` and `??`. `+` also joins text, `Bytes`, lists and durations, and `-` takes durations.
+    """
+
+    op: str
+    left: Expr
+    right: Expr
+
+
+@plain
+class Compare(Expr):
+    """A chain. Each operand is evaluated at most once. One side of `==` or `!=` may be an optional of the other."""
+
+    operands: list[Expr]
+    ops: list[str]
+
+
+@plain
+class IfPresent(Expr):
+    """`?.`: `none` when `value` is, else `then` with the value in `local`."""
+
+    value: Expr
+    local: Local
+    then: Expr
+
+
+@plain
+class Call(Expr):
+    """Calls a declared function. When it `changes_self`, the first argument is a place, as in `Assign`.
+
+    `type_args` match the function's `type_params`. They may hold the enclosing function's type parameters; where a
+    callee needs those at run time, the enclosing function is `reified`.
+    """
+
+    function: Function
+    type_args: list[Type]
+    args: list[Expr]
+
+
+@plain
+class FunctionValue(Expr):
+    """A declared function, named as a value."""
+
+    function: Function
+    type_args: list[Type]
+
+
+@plain
+class CallValue(Expr):
+    """Calls a function value."""
+
+    callee: Expr
+    args: list[Expr]
+
+
+@plain
+class Lambda(Expr):
+    """Each capture is (the maker's variable, the lambda's own): copied when it is made, and afresh for each call."""
+
+    captures: list[tuple[Local, Local]]
+    body: Body
+
+
+@plain
+class Spawn(Expr):
+    """Runs `work`, which has no parameters, as a task."""
+
+    work: Lambda
+    within: Expr | None
+
+
+@plain
+class Timeout(Expr):
+    """`call.timeout(limit)`: works out the call's arguments, then the limit, then bounds the call's wait."""
+
+    call: Call
+    limit: Expr
+
+
+@plain
+class Start(Expr):
+    """`Agent.start(…)`. `supplied` names the capability of each implementation. The rest come from the test."""
+
+    agent: Agent
+    args: list[Expr]
+    supplied: list[str]
+    implementations: list[Expr]
+
+
+@plain
+class Try(Expr):
+    """A failure of `operand` leaves the body: no `Catch` around it in this body takes it."""
+
+    operand: Expr
+
+
+@plain
+class Catch(Expr):
+    """When `operand` fails, `fallback`, with the error in `local`. A local of type `Error` keeps the context."""
+
+    operand: Expr
+    local: Local | None
+    fallback: Expr
+
+
+@plain
+class Context(Expr):
+    """When `operand` fails, for `Try` too, works out `text` and adds it to the failure."""
+
+    operand: Expr
+    text: Expr
+
+
+@plain
+class Fail(Expr):
+    """Fails the body. Like `Try`, it passes every `Catch` around it in this body."""
+
+    error: Expr
+
+
+@plain
+class Return(Expr):
+    """Leaves the body. It may stand inside any expression, and so may `Jump`."""
+
+    value: Expr
+
+
+@plain
+class Jump(Expr):
+    """Leaves a loop, or goes to its next round."""
+
+    word: Literal["break", "continue"]
+    loop: int  # the `label` of a loop around it in this body
+
+
+@plain
+class Block(Expr):
+    """Its value is the last item's, or None when its type is `()`."""
+
+    items: list[Expr]
+
+
+@plain
+class If(Expr):
+    """With no `otherwise`, its type is `()`."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr | None
+
+
+@plain
+class Arm(Node):
+    """One case of a `Match`."""
+
+    pattern: Pattern
+    guard: Expr | None
+    value: Expr
+
+
+@plain
+class Match(Expr):
+    """Some arm always matches."""
+
+    subject: Expr
+    arms: list[Arm]
+
+
+@plain
+class Let(Expr):
+    """`target` cannot fail to match: it is made of `Bind`, `Anything` and `IsTuple`."""
+
+    target: Pattern
+    value: Expr
+
+
+@plain
+class Assign(Expr):
+    """`target` is a place: a `Load` under any number of `Part`s and `Index`es, of which only the last is on a map.
+
+    With an `op`, the place is worked out once, and is not in a map. Afterwards the invariants of each record on
+    the way to the place are checked, the innermost first.
+    """
+
+    target: Expr
+    op: str | None
+    value: Expr
+
+
+@plain
+class For(Expr):
+    """Over a range, a list, a set, a map (as pairs) or a `Receiver`. `target` is as in `Let`."""
+
+    label: int
+    items: Expr
+    target: Pattern
+    body: Expr
+
+
+@plain
+class While(Expr):
+    """`while condition { }`."""
+
+    label: int
+    condition: Expr
+    body: Expr
+
+
+@plain
+class Assert(Expr):
+    """An `assert` or an `example`. When the condition is one comparison, a failure shows both sides."""
+
+    condition: Expr
+    message: Expr | None
+
+
+@plain
+class AssertFails(Expr):
+    """`example operand fails error`. With `variant` instead of `error` any fields do; with neither, any failure."""
+
+    operand: Expr
+    error: Expr | None
+    variant: Variant | None
+
+
+@plain
+class Pattern(Node):
+    """Only `Anything`, `Bind` and `IsNone` are ever tried on `none`: the checker wraps the others in `IsPresent`."""
+
+
+@plain
+class Anything(Pattern):
+    """`_`."""
+
+
+@plain
+class Bind(Pattern):
+    """A name."""
+
+    local: Local
+
+
+@plain
+class IsNone(Pattern):
+    """`none`."""
+
+
+@plain
+class IsPresent(Pattern):
+    """Not `none`, and matches `inner`."""
+
+    inner: Pattern
+
+
+@plain
+class IsValue(Pattern):
+    """A literal."""
+
+    value: Value
+
+
+@plain
+class InRange(Pattern):
+    """A range of numbers or characters."""
+
+    low: Value
+    high: Value
+    inclusive: bool
+
+
+@plain
+class IsTuple(Pattern):
+    """`(a, b)`."""
+
+    items: list[Pattern]
+
+
+@plain
+class IsVariant(Pattern):
+    """One pattern for each field. With `in_error` the subject is an `Error`, which may hold anything, or wrap it."""
+
+    variant: Variant
+    fields: list[Pattern]
+    in_error: bool
+
+
+@plain
+class Either(Pattern):
+    """`a | b`. The options bind no names."""
+
+    options: list[Pattern]
+
+
+@plain
+class Test:
+    """An `example` line or a `test` block. Each implementation is (a capability's name, the body that makes it)."""
+
+    name: str
+    module: str
+    span: Span
+    body: Body
+    implementations: list[tuple[str, Body]] = field(default_factory=list)
+
+
+@plain
+class Program:
+    """A checked program, with the library modules that it names."""
+
+    main: Body | None = None  # `fn main`, or the entry file's top-level statements
+    bodies: dict[Function, Body] = field(default_factory=dict)
+    constants: dict[Constant, Body] = field(default_factory=dict)
+    defaults: dict[Field, Body] = field(default_factory=dict)
+    invariants: dict[Variant, Body] = field(default_factory=dict)  # takes the record; they are its `requires`
+    methods: dict[Definition, dict[str, Function]] = field(default_factory=dict)  # those that implement interfaces
+    displays: dict[Definition, Function] = field(default_factory=dict)  # of the types that implement `Display`
+    library_types: dict[str, Definition] = field(default_factory=dict)  # by qualified name
+    library_functions: dict[str, Function] = field(default_factory=dict)  # by qualified name, without methods
+    agents: list[Agent] = field(default_factory=list)
+    models: dict[Agent, Body] = field(default_factory=dict)
+    tests: list[Test] = field(default_factory=list)
+
+
+def children(node: Node) -> list[Node]:
+    """The nodes directly below this one, a lambda's body included."""
+    found: list[Node] = []
+    for name in node.__match_args__:
+        part = getattr(node, name)
+        if isinstance(part, Node):
+            found.append(part)
+        elif type(part) is list and part and isinstance(part[0], Node):
+            found += part
+    return found
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """This node and all below it, parents first, in the order written."""
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack += reversed(children(node))

@@ -1,0 +1,1 @@
+"""The Python half of the standard library, one file a module."""

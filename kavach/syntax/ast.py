@@ -1,0 +1,622 @@
+"""The tree of a program as written. Names are not resolved and nothing has a type."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from kavach.plain import plain
+from kavach.syntax.source import Source, Span
+
+
+@plain
+class Node:
+    """Anything with a place in the source."""
+
+    span: Span
+
+
+@plain
+class Name(Node):
+    """A name where it is declared, or after a dot."""
+
+    text: str
+
+
+# Types
+
+
+@plain
+class NamedType(Node):
+    """`Int`, `billing.Invoice`, `Set<T>`."""
+
+    path: list[Name]
+    args: list[TypeExpr]
+
+
+@plain
+class OptionalType(Node):
+    """`T?`."""
+
+    inner: TypeExpr
+
+
+@plain
+class ListType(Node):
+    """`[T]`."""
+
+    item: TypeExpr
+
+
+@plain
+class MapType(Node):
+    """`[K: V]`."""
+
+    key: TypeExpr
+    value: TypeExpr
+
+
+@plain
+class TupleType(Node):
+    """`(A, B)`, or `()` for no value. `(A)` is `A`."""
+
+    items: list[TypeExpr]
+
+
+@plain
+class FunctionType(Node):
+    """`fn(A) -> B ! E`."""
+
+    params: list[TypeExpr]
+    result: TypeExpr | None
+    error: TypeExpr | None
+
+
+TypeExpr = NamedType | OptionalType | ListType | MapType | TupleType | FunctionType
+
+
+# Expressions
+
+
+@plain
+class Expr(Node):
+    """An expression. It is also a statement."""
+
+
+@plain
+class Invalid(Expr):
+    """Stands for something that the parser has already reported."""
+
+
+@plain
+class Number(Expr):
+    """`digits` is decimal text with no `_`, so `0xff` is "255". Only a pattern's has a sign."""
+
+    digits: str
+    whole: bool  # written with no point and no exponent
+
+
+@plain
+class Text(Expr):
+    """Text of any form, with escapes and indentation worked out."""
+
+    parts: list[str | Expr]
+
+
+@plain
+class Char(Expr):
+    """`'a'`."""
+
+    value: str
+
+
+@plain
+class Bool(Expr):
+    """`true`, `false`."""
+
+    value: bool
+
+
+@plain
+class Nothing(Expr):
+    """`none`."""
+
+
+@plain
+class Variable(Expr):
+    """A bare name, `self` included."""
+
+    name: str
+
+
+@plain
+class Subject(Expr):
+    """The unwritten value before a leading dot: `.age` is `Member(Subject, age)`."""
+
+
+@plain
+class Group(Expr):
+    """`(e)`."""
+
+    inner: Expr
+
+
+@plain
+class TupleOf(Expr):
+    """`(a, b)`, or `()`."""
+
+    items: list[Expr]
+
+
+@plain
+class ListOf(Expr):
+    """`[a, b]`."""
+
+    items: list[Expr]
+
+
+@plain
+class MapOf(Expr):
+    """`[k: v]`, `[:]`."""
+
+    entries: list[tuple[Expr, Expr]]
+
+
+@plain
+class Member(Expr):
+    """`a.name`, `a?.name`, and `a.0` with the name "0"."""
+
+    target: Expr
+    name: Name
+    optional: bool
+
+
+@plain
+class Argument(Node):
+    """`value` or `name: value`."""
+
+    name: Name | None
+    value: Expr
+
+
+@plain
+class Call(Expr):
+    """`callee<type_args>(args)`."""
+
+    callee: Expr
+    type_args: list[TypeExpr]
+    args: list[Argument]
+
+
+@plain
+class Index(Expr):
+    """`target[index]`."""
+
+    target: Expr
+    index: Expr
+
+
+@plain
+class With(Expr):
+    """`target with { name: value }`. Every argument has a name."""
+
+    target: Expr
+    changes: list[Argument]
+
+
+@plain
+class Unary(Expr):
+    """`-a`, `not a`."""
+
+    op: Literal["-", "not"]
+    operand: Expr
+
+
+@plain
+class Binary(Expr):
+    """One of `** * / % + - .. ..= and or ??`."""
+
+    op: str
+    left: Expr
+    right: Expr
+
+
+@plain
+class Compare(Expr):
+    """`a < b <= c`: one more operand than operators."""
+
+    operands: list[Expr]
+    ops: list[str]
+
+
+@plain
+class Try(Expr):
+    """`try chain`."""
+
+    operand: Expr
+
+
+@plain
+class Spawn(Expr):
+    """`spawn chain`, `spawn { }`."""
+
+    operand: Expr
+
+
+@plain
+class Within(Expr):
+    """`operand within limit`."""
+
+    operand: Expr
+    limit: Expr
+
+
+@plain
+class Context(Expr):
+    """`operand context text`."""
+
+    operand: Expr
+    text: Expr
+
+
+@plain
+class Catch(Expr):
+    """`operand catch fallback`, `operand catch name => fallback`."""
+
+    operand: Expr
+    name: Name | None
+    fallback: Expr
+
+
+@plain
+class Lambda(Expr):
+    """`x => body`, `(a: Int, b) => body`."""
+
+    params: list[tuple[Name, TypeExpr | None]]
+    body: Expr
+
+
+@plain
+class Block(Expr):
+    """`{ statements }`."""
+
+    statements: list[Statement]
+
+
+@plain
+class If(Expr):
+    """`if condition { } else …`, and with a binding `if let binding = condition { }`."""
+
+    binding: Pattern | None
+    condition: Expr
+    then: Block
+    otherwise: Expr | None  # a Block or an If
+
+
+@plain
+class Arm(Node):
+    """`pattern if guard => body`. A body that is an assignment is wrapped in a Block."""
+
+    pattern: Pattern
+    guard: Expr | None
+    body: Expr
+
+
+@plain
+class Match(Expr):
+    """`match subject { arms }`."""
+
+    subject: Expr
+    arms: list[Arm]
+
+
+@plain
+class Return(Expr):
+    """`return`, `return value`."""
+
+    value: Expr | None
+
+
+@plain
+class Fail(Expr):
+    """`fail error`."""
+
+    error: Expr
+
+
+@plain
+class Jump(Expr):
+    """`break`, `continue`, with or without a label."""
+
+    word: Literal["break", "continue"]
+    label: Name | None
+
+
+# Statements
+
+
+@plain
+class Let(Node):
+    """`let target: T = value`, `const …`. Only a top-level `const` can be `pub` or have a doc comment."""
+
+    mutable: bool
+    target: Pattern
+    type: TypeExpr | None
+    value: Expr
+    public: bool = False
+    doc: str = ""
+
+
+@plain
+class Assign(Node):
+    """`target = value`. For `+=` and its like, `op` is "+"."""
+
+    target: Expr
+    op: str | None
+    value: Expr
+
+
+@plain
+class For(Node):
+    """`label: for target in items { }`."""
+
+    label: Name | None
+    target: Pattern
+    items: Expr
+    body: Block
+
+
+@plain
+class While(Node):
+    """`label: while condition { }`, and with a binding `while let binding = condition { }`."""
+
+    label: Name | None
+    binding: Pattern | None
+    condition: Expr
+    body: Block
+
+
+@plain
+class Assert(Node):
+    """`assert condition`, `assert condition, message`."""
+
+    condition: Expr
+    message: Expr | None
+
+
+Statement = Let | Assign | For | While | Assert | Expr
+
+
+# Patterns
+
+
+@plain
+class NamePattern(Node):
+    """A name, or `_`."""
+
+    name: str
+
+
+@plain
+class LiteralPattern(Node):
+    """A number, text with no interpolation, a character, a `Bool` or `none`."""
+
+    value: Number | Text | Char | Bool | Nothing
+
+
+@plain
+class RangePattern(Node):
+    """`1..10`, `'a'..='z'`."""
+
+    low: Number | Char
+    high: Number | Char
+    inclusive: bool
+
+
+@plain
+class TuplePattern(Node):
+    """`(a, b)`."""
+
+    items: list[Pattern]
+
+
+@plain
+class VariantPattern(Node):
+    """`Shape.Dot`, `Shape.Rect(w, height: _)`, `ok(p)`. `fields` is None when no brackets are written."""
+
+    path: list[Name]
+    fields: list[tuple[Name | None, Pattern]] | None
+
+
+@plain
+class EitherPattern(Node):
+    """`a | b`."""
+
+    options: list[Pattern]
+
+
+Pattern = NamePattern | LiteralPattern | RangePattern | TuplePattern | VariantPattern | EitherPattern
+
+
+# Declarations. A `doc` is the text of the `///` lines, without the marks and one space, joined by line breaks.
+
+
+@plain
+class Field(Node):
+    """A field or a parameter. `nick?: String` has `optional`, and the type `String`."""
+
+    name: Name
+    type: TypeExpr
+    default: Expr | None
+    optional: bool
+    secret: bool
+    public: bool
+    doc: str
+
+
+@plain
+class TypeParameter(Node):
+    """`T`, `T: I + J`."""
+
+    name: Name
+    bounds: list[NamedType]
+
+
+@plain
+class Use(Node):
+    """An item of `uses` or `can`: `Net`, `Payments.refund`, `Fs.read("./data")`."""
+
+    path: list[Name]
+    root: Expr | None
+
+
+@plain
+class Example(Node):
+    """`example condition`, `example call fails`, `example call fails error`."""
+
+    subject: Expr
+    fails: bool
+    error: Expr | None
+
+
+@plain
+class Function(Node):
+    """A function, a method, a signature in an interface or a capability, or an `on` handler."""
+
+    name: Name
+    type_params: list[TypeParameter]
+    receiver: Literal["self", "inout self"] | None
+    params: list[Field]  # without `self`
+    result: TypeExpr | None
+    error: TypeExpr | None
+    uses: list[Use] | None
+    requires: list[Expr]
+    ensures: list[Expr]
+    examples: list[Example]
+    body: Block | None
+    public: bool
+    doc: str
+    extern: bool = False
+    foreign: str | None = None  # the "module.name" of `extern python`
+    idempotent: bool = False
+    once_by: Expr | None = None
+
+
+@plain
+class Variant(Node):
+    """`Dot`, `Circle(radius: Float)`."""
+
+    name: Name
+    fields: list[Field]
+    doc: str
+
+
+@plain
+class TypeDeclaration(Node):
+    """A record, a union (which has `variants`), or in the standard library an `extern type`."""
+
+    name: Name
+    type_params: list[TypeParameter]
+    interfaces: list[NamedType]
+    fields: list[Field]
+    variants: list[Variant] | None
+    invariants: list[Expr]
+    methods: list[Function]
+    public: bool
+    doc: str
+    extern: bool = False
+
+
+@plain
+class Extend(Node):
+    """`extend Box<T>: I { }`. `extend [T]` has the path `List`, and `extend [K: V]` the path `Map`."""
+
+    path: list[Name]
+    type_params: list[TypeParameter]
+    interfaces: list[NamedType]
+    methods: list[Function]
+
+
+@plain
+class Interface(Node):
+    """`interface I { }`, `capability C { }`."""
+
+    word: Literal["interface", "capability"]
+    name: Name
+    methods: list[Function]
+    public: bool
+    doc: str
+
+
+@plain
+class Rule(Node):
+    """One line of a `limit`: `condition per window by key`. The window `event` is `per event`."""
+
+    condition: Expr
+    window: Name | None
+    key: Expr | None
+
+
+@plain
+class Limit(Node):
+    """`limit target { rules }`."""
+
+    target: list[Name]
+    rules: list[Rule]
+
+
+@plain
+class Approve(Node):
+    """`approve target when condition by role within limit`."""
+
+    target: list[Name]
+    condition: Expr | None
+    role: Expr
+    limit: Expr | None
+
+
+@plain
+class Agent(Node):
+    """`agent Name(params) { }`. Several `can` lines add up; the parser reports a second `model` or `settings`."""
+
+    name: Name
+    params: list[Field]
+    model: Expr | None
+    settings: Expr | None
+    can: list[Use]
+    limits: list[Limit]
+    approvals: list[Approve]
+    handlers: list[Function]
+    public: bool
+    doc: str
+
+
+@plain
+class Test(Node):
+    """`test "name" uses … with Capability = value, … { }`."""
+
+    name: str
+    uses: list[Use] | None
+    implementations: list[tuple[list[Name], Expr]]
+    body: Block
+
+
+@plain
+class Import(Node):
+    """`use a.b`, `use a.B as C`, `use a.{B, c as d}`. `names` holds what is in braces, each with its alias."""
+
+    path: list[Name]
+    alias: Name | None
+    names: list[tuple[Name, Name | None]] | None
+
+
+Declaration = Import | Function | TypeDeclaration | Extend | Interface | Agent | Test
+
+
+@plain
+class File:
+    """A parsed file. A top-level `const` is among the statements."""
+
+    source: Source
+    declarations: list[Declaration]
+    statements: list[Statement]
+    complete: bool = True  # False when a syntax error made the parser leave something out

@@ -1,0 +1,1 @@
+"""What the commands are made of: projects, loading, running and testing."""

@@ -1,0 +1,1 @@
+"""The Kavach source of the standard library: one folder a module."""
