@@ -493,7 +493,8 @@ class Program:
 def children(node: Node) -> list[Node]:
     """The nodes directly below this one, a lambda's body included."""
     found: list[Node] = []
-    for name in node.__match_args__:
+    names: tuple[str, ...] = node.__match_args__
+    for name in names:
         part = getattr(node, name)
         if isinstance(part, Node):
             found.append(part)

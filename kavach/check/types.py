@@ -121,6 +121,9 @@ class Type(NamedTuple):
     def kind(self) -> Kind:
         return self.definition.kind
 
+    def mentions(self, definition: Definition) -> bool:
+        return self.definition is definition or True in [arg.mentions(definition) for arg in self.args]
+
     def field_types(self, variant: Variant) -> list[Type]:
         """The types of a variant's fields, with this type's arguments put in."""
         known = dict(zip(self.definition.params, self.args, strict=True))

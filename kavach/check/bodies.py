@@ -1,0 +1,267 @@
+"""Checks every piece of code in a program: functions, constants, defaults, invariants, examples and tests."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from kavach.check import tree
+from kavach.check.annotations import resolve_grants, resolve_type
+from kavach.check.context import Context, Frame
+from kavach.check.failures import catching, common_error
+from kavach.check.names import resolve
+from kavach.check.passes import Build, check_body
+from kavach.check.statements import initial_value
+from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Constant, Dispatch, Function, Grant
+from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Field, Kind, Type, Variant, is_library
+from kavach.check.world import Facts, Module, Site, World
+from kavach.syntax import ast
+from kavach.syntax.source import Span
+
+
+def check_bodies(world: World) -> None:
+    _Bodies(world).run()
+
+
+def confinement(grants: tuple[Grant, ...] | None) -> tuple[Grant, ...]:
+    files = tuple(g for g in grants or () if Grant("Fs").covers(g.name))
+    return files if any(g.root is not None for g in files) else ()
+
+
+@contextmanager
+def _pure(c: Context, what: str) -> Iterator[None]:
+    """Code in here may not fail, leave, or use any capability."""
+    frame, uses = c.frame, c.facts.uses
+    outer = frame.title, frame.result, frame.error, frame.signature
+    frame.title, frame.result, frame.error, frame.signature = what, NEVER, NEVER, None
+    c.facts.uses = []
+    c.facts.pure.append((what, c.facts.uses))
+    yield
+    frame.title, frame.result, frame.error, frame.signature = outer
+    c.facts.uses = uses
+
+
+def _contract(c: Context, word: Literal["require", "ensure", "invariant"], node: ast.Expr) -> tree.Contract:
+    first_inner_slot = c.frame.size
+    with _pure(c, "a contract"):
+        condition = c.check(node, BOOL)
+    shown: dict[str, tree.Expr] = {}
+    pending: list[tree.Node] = [condition]
+    while pending:
+        part = root = pending.pop()
+        while isinstance(root, tree.Part):
+            root = root.target
+        if isinstance(part, tree.Expr) and isinstance(root, tree.Load) and root.local.slot < first_inner_slot:
+            shown.setdefault(part.span.text, part)
+        elif not isinstance(part, tree.Lambda):
+            pending += reversed(tree.children(part))
+    return tree.Contract(word, node.span.text, condition, list(shown.values()))
+
+
+class _Bodies:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.program = world.program
+        self.entry = world.modules[world.entry]
+        self.main = main if isinstance(main := self.entry.own.get("main"), Function) else None
+        self.under_way: set[Constant] = set()
+
+    def run(self) -> None:
+        world = self.world
+        for field, default, site in world.defaults:
+            self.default(field, default, site)
+        for variant, conditions, site in world.invariants:
+            self.invariants(variant, conditions, site)
+        for function, node, site in world.functions:
+            if node.body is not None and function.dispatch in (Dispatch.BODY, Dispatch.HANDLER):
+                self.function(function, node, node.body, site)
+            elif function.dispatch is Dispatch.NATIVE and node.requires + node.ensures:
+                world.error("an `extern` function cannot have a contract", function.span)
+            for example in node.examples if self.is_tested(site.module) else ():
+                self.example(function, example, site.module)
+        for agent, model, site in world.models:
+            self.model(agent, model, site)
+        for module in world.modules.values():
+            for test in [d for file in module.files for d in file.declarations if isinstance(d, ast.Test)]:
+                if self.is_tested(module):
+                    self.test(test, module)
+        for module in sorted(world.modules.values(), key=lambda m: m is self.entry):
+            self.statements(module)
+
+    def is_tested(self, module: Module) -> bool:
+        return module is self.entry or not is_library(module.name)
+
+    def check(
+        self, site: Site, title: str, span: Span, build: Build, owner: Function | Constant | Field | None = None
+    ) -> tuple[tree.Body, Facts]:
+        return check_body(self.world, site, title, span, build, self.constant, owner)
+
+    def pure_value(self, site: Site, what: str, node: ast.Expr, type: Type, owner: Field | None = None) -> tree.Body:
+        def build(c: Context) -> tree.Body:
+            with _pure(c, what):
+                value = c.check(node, type)
+            return tree.Body(what, [], value, c.frame.size)
+
+        return self.check(site, what, node.span, build, owner)[0]
+
+    def default(self, field: Field, node: ast.Expr, site: Site) -> None:
+        self.program.defaults[field] = self.pure_value(site, f"the default of `{field.name}`", node, field.type, field)
+
+    def model(self, agent: Agent, node: ast.Expr, site: Site) -> None:
+        type = self.world.library_type("std.ai.Model").type
+        self.program.models[agent] = self.pure_value(site, "an agent's `model`", node, type)
+
+    def constant(self, constant: Constant) -> None:
+        """Checks a top-level `const` the first time that a declaration names it."""
+        if constant in self.under_way:
+            self.world.error(f"`{constant.name}` is defined in terms of itself", constant.span)
+        if constant in self.under_way or constant in self.program.constants:
+            return
+        node, site = self.world.constants[constant]
+
+        def build(c: Context) -> tree.Body:
+            with _pure(c, f"the module-wide `const {constant.name}`"):
+                value, _ = initial_value(c, node)
+            return tree.Body(constant.name, [], value, c.frame.size)
+
+        self.under_way.add(constant)
+        body = self.program.constants[constant] = self.check(site, constant.name, constant.span, build, constant)[0]
+        self.under_way.remove(constant)
+        constant.type = resolve_type(self.world, site, node.type) if node.type else body.value.type
+
+    def invariants(self, record: Variant, conditions: list[ast.Expr], site: Site) -> None:
+        span = conditions[0].span
+
+        def build(c: Context) -> tree.Body:
+            c.record = record
+            params = [c.parameter("self", record.owner.type, span)]
+            contracts = [_contract(c, "invariant", condition) for condition in conditions]
+            return tree.Body(record.name, params, tree.Value(span, UNIT, None), c.frame.size, contracts)
+
+        self.program.invariants[record] = self.check(site, record.name, span, build)[0]
+
+    def function(self, function: Function, node: ast.Function, code: ast.Block, site: Site) -> None:
+        fields, error = function.params, function.error
+        if function.owner and function.dispatch is Dispatch.HANDLER:
+            fields = self.world.agents[function.owner].params + fields[1:]
+            error = resolve_type(self.world, site, node.error) if node.error else ERROR
+
+        def build(c: Context) -> tree.Body:
+            c.frame = Frame(function.title, function.result, error, signature=function.span)
+            params = [c.parameter(f.name, f.type, f.span, f.secret) for f in fields]
+            requires = [_contract(c, "require", condition) for condition in node.requires]
+            with c.scope():
+                result = c.parameter("result", function.result, function.span) if node.ensures else None
+                ensures = [_contract(c, "ensure", condition) for condition in node.ensures]
+            value = c.check(code, function.result)
+            return tree.Body(function.title, params, value, c.frame.size, requires, ensures, result)
+
+        body, facts = self.check(site, function.title, function.span, build, function)
+        self.program.bodies[function] = body
+        body.confined = confinement(function.uses)
+        if function is self.main:
+            self.program.main = body
+            if function.uses is not None:
+                facts.allowed = function.uses + tuple(Grant(name) for name in BUILT_IN_CAPABILITIES)
+                unwritten = [Grant(p) for p in ("Fs.read", "Fs.write") if not any(g.covers(p) for g in function.uses)]
+                body.confined += tuple(unwritten) if body.confined else ()
+            if function.params or function.type_params or function.result not in (UNIT, UNKNOWN, NEVER):
+                hint = "read arguments with `cli.args()`, and set the exit code with `cli.exit`"
+                self.world.error("`main` has no parameters and no result", function.span, hint)
+        else:
+            facts.allowed = () if function.uses is None and node.public else function.uses
+
+    def statements(self, module: Module) -> None:
+        """In a script, a `const` that no declaration names is one of its variables, and need not be pure."""
+        statements = [s for file in module.files for s in file.statements]
+        constants = {node: k for k, (node, site) in self.world.constants.items() if site.module is module}
+        is_script = module is self.entry and self.main is None
+        for constant in constants.values():
+            if not is_script or constant.public:
+                self.constant(constant)
+        if not is_script:
+            for stray in [s for s in statements if s not in constants][:1]:
+                hint = "move it into `main`" if module is self.entry else "move it into a function"
+                where = "a file with `fn main`" if module is self.entry else "a module other than the entry file"
+                self.world.error(f"{where} can have only declarations and `const`s at its top level", stray.span, hint)
+            return
+        if not statements:
+            return
+
+        def build(c: Context) -> tree.Body:
+            c.frame = Frame("main", UNIT, ERROR)
+            settled = len(self.program.constants)
+            own = [
+                s for s in statements if not isinstance(s, ast.Let) or constants.get(s) not in self.program.constants
+            ]
+            value = c.check(ast.Block(statements[0].span, own), UNIT)
+            c.again |= len(self.program.constants) != settled
+            if only_constants:
+                c.unread.clear()
+            return tree.Body("main", [], value, c.frame.size)
+
+        only_constants = len(statements) == len(constants)
+        body, _ = self.check(Site(module), "main", statements[0].span, build)
+        self.program.main = None if only_constants else body
+
+    def example(self, function: Function, node: ast.Example, module: Module) -> None:
+        def build(c: Context) -> tree.Body:
+            c.frame = Frame("example", NEVER, ERROR, tries_itself=True)
+            value = _fails(c, node) if node.fails else tree.Assert(node.span, UNIT, c.check(node.subject, BOOL), None)
+            return tree.Body(f"example of {function.title}", [], value, c.frame.size)
+
+        body, _ = self.check(Site(module), "example", node.span, build)
+        written = " ".join(node.span.text.split()).removeprefix("example ")
+        self.program.tests.append(tree.Test(f"{function.title}: {written}", module.name, node.span, body))
+
+    def test(self, node: ast.Test, module: Module) -> None:
+        site, title = Site(module), f'test "{node.name}"'
+        implementations: dict[str, tree.Body] = {}
+        for path, value in node.implementations:
+            self.implementation(site, path, value, implementations)
+
+        def build(c: Context) -> tree.Body:
+            c.frame = Frame(title, UNIT, ERROR)
+            c.supplied = list(implementations)
+            value = c.check(node.body, UNIT)
+            return tree.Body(title, [], value, c.frame.size)
+
+        body, facts = self.check(site, title, node.span, build)
+        if node.uses is not None:
+            grants = tuple(grant for grant, _ in resolve_grants(self.world, site, node.uses))
+            facts.allowed = grants + tuple(Grant(name) for name in implementations)
+            body.confined = confinement(grants)
+        self.program.tests.append(tree.Test(node.name, module.name, node.span, body, list(implementations.items())))
+
+    def implementation(self, site: Site, path: list[ast.Name], node: ast.Expr, found: dict[str, tree.Body]) -> None:
+        span = path[0].span.to(path[-1].span)
+        for grant, definition in resolve_grants(self.world, site, [ast.Use(span, path, None)]):
+            wanted = self.world.library_type("std.ai.Script") if grant.name == "Ai" else definition
+            if wanted is None or "." in grant.name:
+                hint = "`with` takes `Ai`, or the whole of a declared capability or an agent"
+                self.world.error(f"`{grant.name}` cannot be replaced in a test", span, hint)
+                continue
+            if grant.name in found:
+                self.world.error(f"`{grant.name}` is given twice", span, "remove one of them")
+
+            def build(c: Context, type: Type = wanted.type) -> tree.Body:
+                c.frame = Frame("with", NEVER, ERROR)
+                c.supplied = list(found)
+                value = c.check(node, type)
+                return tree.Body("with", [], value, c.frame.size)
+
+            found[grant.name] = self.check(site, "with", span, build)[0]
+
+
+def _fails(c: Context, node: ast.Example) -> tree.Expr:
+    with catching(c) as errors:
+        operand = c.infer(node.subject)
+    if not errors:
+        c.error("this cannot fail", node.subject.span, "compare its result with `==` instead")
+    type = common_error(c, errors) if errors else UNKNOWN
+    named = node.error and resolve(c, node.error)
+    if node.error is None or named == "reported":
+        return tree.AssertFails(node.span, UNIT, operand, None, None)
+    if isinstance(named, Variant) and named.fields and (type.definition is named.owner or type.kind is Kind.ERROR):
+        return tree.AssertFails(node.span, UNIT, operand, None, named)
+    error = c.value(node.error) if type == ERROR else c.check(node.error, type)
+    return tree.AssertFails(node.span, UNIT, operand, error, None)

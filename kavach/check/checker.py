@@ -1,0 +1,30 @@
+"""The checker's stages, in order. Each goes on after a mistake, so that one run reports them all."""
+
+from collections.abc import Sequence
+
+from kavach.check import tree
+from kavach.check.bodies import check_bodies
+from kavach.check.bounds import check_bounds
+from kavach.check.capabilities import check_capabilities
+from kavach.check.declarations import declare
+from kavach.check.imports import Loader, load_modules
+from kavach.check.secrets import check_secrets
+from kavach.check.world import World
+from kavach.syntax.diagnostic import Diagnostic
+
+
+def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Program, list[Diagnostic]]:
+    """Checks the module `entry` and all that it imports. A program with errors must not be run.
+
+    `load` gives a module's files, or none when there is no such module. `library` names the standard modules.
+    """
+    world = World(entry, library)
+    load_modules(world, load)
+    declare(world)
+    check_bodies(world)
+    check_bounds(world)
+    check_capabilities(world)
+    check_secrets(world)
+    world.program.tests.sort(key=lambda test: (test.span.source.path, test.span.line))
+    distinct = {(d.span, d.message): d for d in reversed(world.diagnostics)}
+    return world.program, sorted(distinct.values(), key=lambda d: (d.span.source.path, d.span.line, d.span.start))
