@@ -1,0 +1,127 @@
+"""Runs the LALR tables over tokens, building each node as its rule ends."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kavach.syntax.ast import Node
+from kavach.syntax.report import MAX_TREE_DEPTH, Report
+from kavach.syntax.source import Span
+from kavach.syntax.tables import Tables
+from kavach.syntax.tokens import CONTEXTUAL, END, Token
+
+_MAY_START_A_LINE = CONTEXTUAL | {"{", "!"}
+
+
+class Automaton:
+    """The four stacks move together: a state, its symbol's value, where that starts, and how deep its tree is."""
+
+    def __init__(self, tables: Tables, builder: object, tokens: list[Token], report: Report) -> None:
+        self.tables = tables
+        self.report = report
+        self.methods: dict[str, Callable[..., Any]] = {
+            method: getattr(builder, method) for _, _, method, _ in tables.rules if method
+        }
+        self.pending = tokens[::-1]  # the next token is the last, so a repair is cheap
+        self.previous = Token("NEWLINE", "", 0, 0)
+        self.states = [tables.start]
+        self.values: list[Any] = [None]
+        self.starts = [0]
+        self.depths = [0]
+
+    def run(self) -> bool:
+        """Reads to the end and gives True, or to a token that does not fit, which stays next."""
+        actions, rules, _, accept = self.tables
+        pending, states, values, starts, depths = self.pending, self.states, self.values, self.starts, self.depths
+        methods, source = self.methods, self.report.source
+        while True:
+            token = pending[-1]
+            kind = token.kind
+            if kind == "NAME":
+                if token.value in CONTEXTUAL and self._is_keyword(token.value):
+                    kind = token.value
+            elif kind == "NEWLINE":
+                if pending[-2].value in _MAY_START_A_LINE and self._line_goes_on(pending[-2]):
+                    pending.pop()
+                    continue
+            elif kind == ">=" and kind not in actions[states[-1]] and self.accepts(">", "="):
+                pending[-1:] = Token("=", "=", token.start + 1, token.end), Token(">", ">", token.start, token.end - 1)
+                continue
+
+            action = actions[states[-1]].get(kind)
+            while action is not None and action < 0:
+                symbol, size, method, gaps = rules[~action]
+                if not method:
+                    state = states[-1] = actions[states[-2]][symbol]
+                    action = actions[state].get(kind)
+                    continue
+                if size:
+                    children, start, depth = values[-size:], starts[-size], max(depths[-size:])
+                    del states[-size:], values[-size:], starts[-size:], depths[-size:]
+                else:
+                    children, start, depth = [], token.start, 0
+                for gap in gaps:
+                    children.insert(gap, None)
+                value = methods[method](Span(source, start, self.previous.end), *children)
+                if isinstance(value, Node) and value is not children[0]:
+                    depth += 1
+                    if depth > MAX_TREE_DEPTH:
+                        self._too_deep(start)
+                state = actions[states[-1]][symbol]
+                states.append(state)
+                values.append(value)
+                starts.append(start)
+                depths.append(depth)
+                if state == accept:
+                    return True
+                action = actions[state].get(kind)
+            if action is None:
+                return False
+            states.append(action)
+            values.append(token)
+            starts.append(token.start)
+            depths.append(0)
+            self.previous = pending.pop()
+
+    def accepts(self, *kinds: str, height: int | None = None) -> bool:
+        """Whether tokens of these kinds could come next, after the lowest `height` states. Changes nothing."""
+        actions, rules, _, accept = self.tables
+        states = self.states
+        height = len(states) if height is None else height
+        added: list[int] = []  # what would lie on top of `states[:height]`
+        for kind in kinds:
+            while True:
+                action = actions[added[-1] if added else states[height - 1]].get(kind)
+                if action is None:
+                    return False
+                if action >= 0:
+                    added.append(action)
+                    break
+                symbol, size, _, _ = rules[~action]
+                height -= max(size - len(added), 0)
+                del added[max(len(added) - size, 0) :]
+                added.append(actions[added[-1] if added else states[height - 1]][symbol])
+                if added[-1] == accept:
+                    return kind == END
+        return True
+
+    def cut(self, height: int) -> None:
+        del self.states[height:], self.values[height:], self.starts[height:], self.depths[height:]
+
+    def _is_keyword(self, word: str) -> bool:
+        return self.accepts(word) and not self.accepts("NAME")
+
+    def _line_goes_on(self, first: Token) -> bool:
+        """Whether the line that starts with `first` goes on with a signature or an `approve`."""
+        if first.kind == "NAME":
+            if first.value == "once" and self.pending[-3].value == "by":
+                return self.accepts("once")
+            return self.accepts(first.value) and not self.accepts("NEWLINE", "NAME")
+        return first.kind in ("{", "!") and self.accepts(first.kind)
+
+    def _too_deep(self, start: int) -> None:
+        self.report.stop(
+            start,
+            start + 1,
+            f"this chain of operators, calls or `else if` is deeper than the limit of {MAX_TREE_DEPTH:,} levels",
+            "split it into steps with `const`, or use a list, a map or a `match`",
+        )

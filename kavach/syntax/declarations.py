@@ -1,0 +1,426 @@
+"""Builds declarations: one method for each rule of `grammar.lark`, as in `expressions`."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from kavach.syntax import ast
+from kavach.syntax.expressions import ExpressionBuilder, Mark, Outcome
+from kavach.syntax.report import Report
+from kavach.syntax.source import Span
+from kavach.syntax.tokens import Token
+
+_CLAUSE_ORDER = ["uses", "require", "ensure", "example"]
+_BUILT_IN_TYPES = frozenset({"Int", "Float", "Decimal", "Bool", "Char", "String", "Bytes", "Duration", "Json"})
+_MODIFIER_PLACES = {
+    "pub": "a function, a type, a record's field, an interface, a capability, an agent or a top-level `const`",
+    "secret": "a field or a parameter",
+    "idempotent": "a capability's method",
+}
+
+
+class _Modifier(NamedTuple):
+    word: str
+    span: Span
+
+
+class _Extern(NamedTuple):
+    foreign: str | None
+
+
+class _Clause(NamedTuple):
+    word: Token
+    value: list[ast.Use] | ast.Expr | ast.Example
+
+
+class _Receiver(NamedTuple):
+    form: Literal["self", "inout self"]
+    span: Span
+
+
+class _Setting(NamedTuple):
+    word: Token
+    value: ast.Expr
+
+
+class DeclarationBuilder(ExpressionBuilder):
+    def __init__(self, report: Report, docs: dict[int, list[Span]]) -> None:
+        super().__init__(report)
+        self.docs = docs
+
+    def _doc(self, start: int) -> str:
+        """The doc comment of what starts there."""
+        lines = self.docs.get(start)
+        if not lines:
+            return ""
+        text, first = self.source.text, lines[0]
+        before = text[text.rfind("\n", 0, first.start) + 1 : first.start].rstrip()
+        if before and not before.endswith(("(", "{", "=", "|", "*/")):
+            hint = "move it to a line of its own above what it describes, or write `//`"
+            self.report.warn(first, "this `///` documents what comes after it, not its own line", hint)
+        return "\n".join(line.text[3:].removeprefix(" ").rstrip() for line in lines)
+
+    def _modifiers(self, written: list[_Modifier] | None, *allowed: str) -> set[str]:
+        found: set[str] = set()
+        for modifier in written or ():
+            word = modifier.word
+            if word not in allowed:
+                self._refuse(modifier.span, f"`{word}` cannot be used here", f"it marks {_MODIFIER_PLACES[word]}")
+            elif word in found:
+                self._refuse(modifier.span, f"`{word}` is written twice", "remove one")
+            else:
+                found.add(word)
+        return found
+
+    def modifier(self, span: Span, word: Token) -> _Modifier:
+        return _Modifier(word.kind, span)
+
+    def extern(self, span: Span, _: Mark, language: Token | None, target: Token | None) -> _Extern:
+        hint = 'a Python function is declared as `extern python "module.function" fn …`'
+        if language and language.value == "python":
+            if not target:
+                self._give_up(span, "`extern python` needs the name of a Python function", hint)
+        elif language or target:
+            self._give_up(span, "Kavach has no C interop: only Python can be called", hint)
+        return _Extern(target.value if target else None)
+
+    def marked_let(self, span: Span, modifiers: list[_Modifier], let: ast.Let) -> ast.Let:
+        let.public = "pub" in self._modifiers(modifiers, *([] if let.mutable else ["pub"]))
+        let.span = span
+        return let
+
+    def file(self, items: list[ast.Declaration | ast.Statement]) -> ast.File:
+        file = ast.File(self.source, [], [])
+        for item in items:
+            if isinstance(item, ast.Function):
+                self._need_bodies([item])
+            elif isinstance(item, ast.Let) and not item.mutable:
+                item.doc = self._doc(item.span.start)
+            if isinstance(item, ast.Declaration):
+                file.declarations.append(item)
+            else:
+                file.statements.append(item)
+        return file
+
+    # Imports
+
+    def use(self, span: Span, _: Mark, path: list[ast.Name], alias: ast.Name | None) -> ast.Import:
+        return ast.Import(span, path, alias, None)
+
+    def use_names(
+        self, span: Span, _: Mark, path: list[ast.Name], _dot: Mark, names: list[tuple[ast.Name, ast.Name | None]]
+    ) -> ast.Import:
+        return ast.Import(span, path, None, names)
+
+    def imported(self, span: Span, name: ast.Name, alias: ast.Name | None) -> tuple[ast.Name, ast.Name | None]:
+        return name, alias
+
+    # Functions
+
+    def signature(
+        self,
+        span: Span,
+        modifiers: list[_Modifier] | None,
+        extern: _Extern | None,
+        word: Token,
+        name: ast.Name,
+        type_params: list[ast.TypeParameter] | None,
+        params: list[ast.Field | _Receiver],
+        outcome: Outcome,
+        clauses: list[_Clause],
+    ) -> ast.Function:
+        marks = self._modifiers(modifiers, "pub", "idempotent")
+        for param in params[1:]:
+            if isinstance(param, _Receiver):
+                self._give_up(param.span, "`self` must be the first parameter", "move it to the front")
+        function = ast.Function(
+            span,
+            name,
+            type_params or [],
+            receiver=params[0].form if params and isinstance(params[0], _Receiver) else None,
+            params=self._parameters([param for param in params if isinstance(param, ast.Field)]),
+            result=outcome[0],
+            error=outcome[1],
+            uses=None,
+            requires=[],
+            ensures=[],
+            examples=[],
+            body=None,
+            public="pub" in marks,
+            doc=self._doc(span.start),
+            extern=bool(extern),
+            foreign=extern.foreign if extern else None,
+            idempotent="idempotent" in marks,
+        )
+        self._check_order([clause.word for clause in clauses if clause.word.value in _CLAUSE_ORDER])
+        for clause in clauses:
+            self._add_clause(function, clause, is_handler=word.value == "on")
+        return function
+
+    def _check_order(self, words: list[Token]) -> None:
+        for before, word in pairwise(words):
+            if _CLAUSE_ORDER.index(word.value) < _CLAUSE_ORDER.index(before.value):
+                hint = "the order is `-> T`, `! E`, `uses`, `require`, `ensure`, `example`"
+                self._refuse(word, f"`{word.value}` must come before `{before.value}`", hint)
+
+    def _add_clause(self, function: ast.Function, clause: _Clause, is_handler: bool) -> None:
+        word, value = clause
+        if isinstance(value, list):
+            if function.uses is not None:
+                self._refuse(word, "a function has only one `uses`", "list them together: `uses Net, Fs`")
+            function.uses = function.uses or []
+            function.uses.extend(value)
+        elif isinstance(value, ast.Example):
+            function.examples.append(value)
+        elif word.value != "once":
+            (function.requires if word.value == "require" else function.ensures).append(value)
+        elif not is_handler:
+            self._refuse(word, "only an agent's `on` handler can have `once by`", "remove it")
+        elif function.once_by:
+            self._refuse(word, "a handler has only one `once by`", "use a tuple as the key: `once by (a, b)`")
+        else:
+            function.once_by = value
+
+    def _parameters(self, fields: list[ast.Field]) -> list[ast.Field]:
+        for field in fields:
+            if field.public:
+                self._refuse(field.span, "`pub` cannot be used here", f"it marks {_MODIFIER_PLACES['pub']}")
+        return fields
+
+    def _need_bodies(self, functions: list[ast.Function]) -> list[ast.Function]:
+        for function in functions:
+            if function.body is None and not function.extern:
+                self._give_up(function.name.span, f"`{function.name.text}` has no body", "add one in `{ }`")
+        return functions
+
+    def function(self, span: Span, function: ast.Function, body: ast.Block) -> ast.Function:
+        if function.extern:
+            self._give_up(function.name.span, "an `extern` function has no body", "remove the body or `extern`")
+        function.span, function.body = span, body
+        return function
+
+    def handler(
+        self,
+        span: Span,
+        word: Token,
+        name: ast.Name,
+        params: list[ast.Field | _Receiver],
+        outcome: Outcome,
+        clauses: list[_Clause],
+        body: ast.Block,
+    ) -> ast.Function:
+        return self.function(span, self.signature(span, None, None, word, name, None, params, outcome, clauses), body)
+
+    def type_parameter(
+        self, span: Span, name: ast.Name, _: Mark, bounds: list[ast.NamedType] | None
+    ) -> ast.TypeParameter:
+        return ast.TypeParameter(span, name, bounds or [])
+
+    def receiver(self, span: Span, mark: Token | None, _: Mark) -> _Receiver:
+        if mark and mark.value != "inout":
+            hint = "a method cannot change `self`: give back a changed copy, as in `self with { n: 1 }`"
+            self._give_up(mark, f"`{mark.value}` cannot stand before `self`", hint)
+        return _Receiver("inout self" if mark else "self", span)
+
+    def field(
+        self,
+        span: Span,
+        modifiers: list[_Modifier] | None,
+        name: ast.Name,
+        optional: Mark,
+        _colon: Mark,
+        declared: ast.TypeExpr,
+        _equals: Mark,
+        default: ast.Expr | None,
+    ) -> ast.Field:
+        marks = self._modifiers(modifiers, "pub", "secret")
+        doc = self._doc(span.start)
+        return ast.Field(span, name, declared, default, optional is not None, "secret" in marks, "pub" in marks, doc)
+
+    def uses_clause(self, span: Span, uses: list[ast.Use]) -> _Clause:
+        return _Clause(Token("uses", "uses", span.start, span.start + len("uses")), uses)
+
+    def contract(self, span: Span, word: Token, condition: ast.Expr) -> _Clause:
+        return _Clause(word, condition)
+
+    def example(
+        self, span: Span, word: Token, subject: ast.Expr, fails: Mark, error: ast.Expr | None = None
+    ) -> _Clause:
+        return _Clause(word, ast.Example(span, subject, fails is not None, error))
+
+    def once_by(self, span: Span, word: Token, _: Mark, key: ast.Expr) -> _Clause:
+        return _Clause(word, key)
+
+    def capability(self, span: Span, path: list[ast.Name], _open: Mark, root: ast.Expr | None, _close: Mark) -> ast.Use:
+        return ast.Use(span, path, root)
+
+    # Types
+
+    def type_head(
+        self,
+        span: Span,
+        modifiers: list[_Modifier] | None,
+        extern: _Extern | None,
+        _: Mark,
+        name: ast.Name,
+        type_params: list[ast.TypeParameter] | None,
+        interfaces: list[ast.NamedType] | None,
+    ) -> ast.TypeDeclaration:
+        marks = self._modifiers(modifiers, "pub")
+        doc = self._doc(span.start)
+        return ast.TypeDeclaration(
+            span, name, type_params or [], interfaces or [], [], None, [], [], "pub" in marks, doc, bool(extern)
+        )
+
+    def record(
+        self,
+        span: Span,
+        record: ast.TypeDeclaration,
+        _open: Mark,
+        members: list[ast.Field | ast.Function | ast.Expr] | None,
+        _close: Mark,
+    ) -> ast.TypeDeclaration:
+        if members is None and not record.extern:
+            name = record.name.text
+            hint = f"a record is `type {name} {{ field: Type }}`, and a union `type {name} = A | B`"
+            self._give_up(record.name.span, f"`{name}` has no fields or variants", hint)
+        record.span = span
+        record.fields = [member for member in members or () if isinstance(member, ast.Field)]
+        record.invariants = [member for member in members or () if isinstance(member, ast.Expr)]
+        record.methods = self._need_bodies([member for member in members or () if isinstance(member, ast.Function)])
+        return record
+
+    def union(
+        self, span: Span, union: ast.TypeDeclaration, _: Mark, variants: list[ast.Variant]
+    ) -> ast.TypeDeclaration:
+        only = variants[0]
+        if len(variants) == 1 and not only.fields and only.name.text in _BUILT_IN_TYPES:
+            hint = f"use `{only.name.text}` itself, or a record: `type {union.name.text} {{ value: {only.name.text} }}`"
+            self._give_up(only.span, "Kavach has no type aliases", hint)
+        union.span, union.variants = span, variants
+        return union
+
+    def first_variant(self, span: Span, bar: Token | None, variant: ast.Variant) -> list[ast.Variant]:
+        return self.next_variant(span, [], bar, variant)
+
+    def next_variant(
+        self, span: Span, variants: list[ast.Variant], bar: Token | None, variant: ast.Variant
+    ) -> list[ast.Variant]:
+        if bar and bar.start in self.docs:
+            variant.doc = "\n".join(filter(None, [self._doc(bar.start), variant.doc]))
+        variants.append(variant)
+        return variants
+
+    def variant(self, span: Span, name: ast.Name, fields: list[ast.Field] | None) -> ast.Variant:
+        return ast.Variant(span, name, fields or [], self._doc(span.start))
+
+    def extend(
+        self,
+        span: Span,
+        _: Mark,
+        path: list[ast.Name],
+        type_params: list[ast.TypeParameter] | None,
+        interfaces: list[ast.NamedType] | None,
+        methods: list[ast.Function],
+    ) -> ast.Extend:
+        return ast.Extend(span, path, type_params or [], interfaces or [], self._need_bodies(methods))
+
+    def extend_collection(
+        self,
+        span: Span,
+        word: Mark,
+        opener: Token,
+        first: ast.Name,
+        _: Mark,
+        second: ast.Name | None,
+        closer: Token,
+        interfaces: list[ast.NamedType] | None,
+        methods: list[ast.Function],
+    ) -> ast.Extend:
+        name = ast.Name(Span(self.source, opener.start, closer.end), "Map" if second else "List")
+        type_params = [ast.TypeParameter(param.span, param, []) for param in (first, second) if param]
+        return self.extend(span, word, [name], type_params, interfaces, methods)
+
+    def interface(
+        self, span: Span, modifiers: list[_Modifier] | None, word: Token, name: ast.Name, methods: list[ast.Function]
+    ) -> ast.Interface:
+        public = "pub" in self._modifiers(modifiers, "pub")
+        kind: Literal["interface", "capability"] = "interface" if word.kind == "interface" else "capability"
+        return ast.Interface(span, kind, name, methods, public, self._doc(span.start))
+
+    # Agents and tests
+
+    def agent(
+        self,
+        span: Span,
+        modifiers: list[_Modifier] | None,
+        _: Mark,
+        name: ast.Name,
+        params: list[ast.Field] | None,
+        members: Sequence[ast.Function | _Setting | list[ast.Use] | ast.Limit | ast.Approve],
+    ) -> ast.Agent:
+        settings: dict[str, ast.Expr] = {}
+        for word, value in (member for member in members if isinstance(member, _Setting)):
+            if settings.setdefault(word.value, value) is not value:
+                self._refuse(word, f"agent `{name.text}` already has its `{word.value}`", "keep one of the two lines")
+        return ast.Agent(
+            span,
+            name,
+            self._parameters(params or []),
+            model=settings.get("model"),
+            settings=settings.get("settings"),
+            can=[use for member in members if isinstance(member, list) for use in member],
+            limits=[member for member in members if isinstance(member, ast.Limit)],
+            approvals=[member for member in members if isinstance(member, ast.Approve)],
+            handlers=[member for member in members if isinstance(member, ast.Function)],
+            public="pub" in self._modifiers(modifiers, "pub"),
+            doc=self._doc(span.start),
+        )
+
+    def setting(self, span: Span, word: Token, value: ast.Expr) -> _Setting:
+        return _Setting(word, value)
+
+    def limit(self, span: Span, _: Mark, target: list[ast.Name], rules: list[ast.Rule]) -> ast.Limit:
+        return ast.Limit(span, target, rules)
+
+    def rule(
+        self,
+        span: Span,
+        condition: ast.Expr,
+        _per: Mark,
+        window: ast.Name | None,
+        _by: Mark = None,
+        key: ast.Expr | None = None,
+    ) -> ast.Rule:
+        return ast.Rule(span, condition, window, key)
+
+    def approve(
+        self,
+        span: Span,
+        _: Mark,
+        target: list[ast.Name],
+        _when: Mark,
+        condition: ast.Expr | None,
+        _by: Mark,
+        role: ast.Expr,
+        _within: Mark,
+        limit: ast.Expr | None,
+    ) -> ast.Approve:
+        return ast.Approve(span, target, condition, role, limit)
+
+    def test(
+        self,
+        span: Span,
+        _: Mark,
+        name: Token,
+        uses: list[ast.Use] | None,
+        _with: Mark,
+        implementations: list[tuple[list[ast.Name], ast.Expr]] | None,
+        body: ast.Block,
+    ) -> ast.Test:
+        return ast.Test(span, name.value, uses, implementations or [], body)
+
+    def implementation(
+        self, span: Span, path: list[ast.Name], _: Mark, value: ast.Expr
+    ) -> tuple[list[ast.Name], ast.Expr]:
+        return path, value

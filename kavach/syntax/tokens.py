@@ -1,0 +1,34 @@
+"""Tokens, and the words that are special."""
+
+from kavach.plain import plain
+
+
+@plain
+class Token:
+    """`kind` is the spelling of a symbol or a reserved word, or else a terminal that `grammar.lark` declares.
+
+    `value` is what the token means: a name in NFC, a number in decimal digits, text with its escapes worked out.
+    """
+
+    kind: str
+    value: str
+    start: int
+    end: int
+
+
+END = "$END"
+
+RESERVED = frozenset({
+    "agent", "and", "as", "assert", "break", "capability", "catch", "const", "continue", "else", "ensure", "example",
+    "extend", "extern", "fail", "false", "fn", "for", "if", "in", "interface", "invariant", "let", "match", "none",
+    "not", "or", "pub", "require", "return", "secret", "self", "spawn", "test", "true", "try", "type", "use", "uses",
+    "while", "with",
+})  # fmt: skip
+
+# These are names, except where the grammar allows the word and no name.
+CONTEXTUAL = frozenset(
+    {"approve", "by", "can", "context", "fails", "limit", "model", "on", "once", "per", "settings", "when", "within"}
+)
+
+CLOSER_OF = {"(": ")", "[": "]", "{": "}", "TEXT_HEAD": "TEXT_TAIL"}
+CLOSERS = frozenset(CLOSER_OF.values())
