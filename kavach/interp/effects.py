@@ -1,0 +1,76 @@
+"""The one path to the outside.
+
+Whatever reaches outside is described as a `Call` and handed to the running task's handler. A handler may refuse it,
+answer it, or pass it to the handler that it was stacked on. `Direct`, at the bottom, runs it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn, Protocol
+
+from kavach.check.symbols import Function
+from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.running import current, current_machine
+from kavach.interp.values import ErrorValue, Value
+from kavach.plain import plain
+
+
+@plain
+class Call:
+    """One request to the outside. `arguments` match the parameters of `function`."""
+
+    capability: str  # `Net`, `Fs.read`, `Payments`; also `Time` and `Log`, which need no permission
+    method: str
+    function: Function | None = None
+    arguments: Sequence[Value] = ()
+    result: Type = UNIT
+    error: Type = NEVER
+    run: Callable[[], Value] | None = None  # None for a declared capability, which some handler must implement
+    detail: object = None
+
+    @property
+    def name(self) -> str:
+        """`Fs.read_text`, `Payments.refund`."""
+        return f"{self.capability.partition('.')[0]}.{self.method}"
+
+    def argument(self, name: str) -> Value:
+        """The value of the parameter with this name, or None if there is none."""
+        params = self.function.params if self.function else []
+        return next((value for param, value in zip(params, self.arguments, strict=False) if param.name == name), None)
+
+
+class Handler(Protocol):
+    def perform(self, call: Call) -> Value:
+        """Gives the call's result, or raises its `Failure`. It runs in the calling task, and may wait."""
+
+
+class Direct:
+    """The bottom handler."""
+
+    def perform(self, call: Call) -> Value:
+        if call.run is None:
+            refuse(call, f"no implementation of {call.capability}")
+        return call.run()
+
+
+def perform(call: Call) -> Value:
+    return current().handler.perform(call)
+
+
+def refuse(call: Call, reason: str) -> NoReturn:
+    """Fails a call that was not run, in the way that its error type allows."""
+    variants = {variant.name: variant for variant in call.error.definition.variants}
+    if call.error.definition.qualified == "std.fs.FsError":
+        _fail(variants["Failed"], call.arguments[0] if call.arguments else "", reason)
+    if "Denied" in variants and [field.name for field in variants["Denied"].fields] == ["reason"]:
+        _fail(variants["Denied"], reason)
+    message = f"`{call.name}` was refused: {reason}"
+    if call.error.kind is Kind.ERROR:
+        raise Failure(ErrorValue(message))
+    raise Panic(message)
+
+
+def _fail(variant: Variant, *fields: Value) -> NoReturn:
+    raise Failure(current_machine().record_class(variant)(fields))

@@ -1,0 +1,117 @@
+"""The ways in which Kavach code ends early, as Python exceptions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kavach.interp.values import ErrorValue, Value
+from kavach.syntax.source import Span
+
+SECRET = "<secret>"
+
+_LONGEST_CYCLE = 8
+_MOST_CALLERS = 30
+
+
+class Failure(Exception):
+    """A Kavach error on its way to a `catch`. `value` has the type that the failing function declares."""
+
+    def __init__(self, value: Value, context: tuple[str, ...] = ()) -> None:
+        self.value = value
+        self.context = context
+
+    @property
+    def error(self) -> Value:
+        """The value as an `Error`, which keeps the context."""
+        if not self.context:
+            return self.value
+        if type(self.value) is ErrorValue:
+            return ErrorValue(self.value.value, self.context + self.value.context)
+        return ErrorValue(self.value, self.context)
+
+
+class Site(NamedTuple):
+    """A place in the program, and the name of the function that holds it."""
+
+    span: Span
+    function: str
+
+
+class Panic(Exception):
+    """A bug in the program. It gathers `sites` as it unwinds: where it happened, then the callers."""
+
+    def __init__(self, message: str, notes: list[str] | None = None) -> None:
+        self.message = message
+        self.notes = notes or []  # such as the values in a broken contract
+        self.sites: list[Site] = []
+
+    def __str__(self) -> str:
+        return self.message
+
+    def at(self, site: Site | None) -> Panic:
+        """Adds the next place outward. Code of the standard library has none, so its caller gets the blame."""
+        if site is not None:
+            self.sites.append(site)
+        return self
+
+    @property
+    def summary(self) -> str:
+        """What a wait for the panicked task fails with."""
+        return f"panicked: {self.message}" + (f" at {self.sites[0].span.place}" if self.sites else "")
+
+    def report(self, callers: bool = True) -> str:
+        """The lines for standard error, without the last line break."""
+        lines = [f"panic: {self.message}"]
+        lines += [f"  at {site.span.place}" for site in self.sites[:1]]
+        lines += [f"  {note}" for note in self.notes]
+        if callers:
+            lines += _collapse([f"  called from {site.function} ({site.span.place})" for site in self.sites[1:]])
+        return "\n".join(lines)
+
+
+class AssertionFailed(Panic):
+    """An `assert` or an `example` that does not hold."""
+
+
+class Exit(BaseException):
+    """Ends the whole run with an exit code."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+class Interrupted(Exit):
+    """SIGINT or SIGTERM ended the run."""
+
+
+class Cancelled(BaseException):
+    """Unwinds a task that was cancelled or ran past its deadline. Clean up after it, but never swallow it."""
+
+
+def _collapse(lines: list[str]) -> list[str]:
+    """Shows a run of recursive calls once, with a count, and leaves out the middle of what is still too long."""
+    shown: list[str] = []
+    start = 0
+    while start < len(lines):
+        size, rounds = _cycle_at(lines, start)
+        shown += lines[start : start + size]
+        if rounds > 1:
+            what = "line" if size == 1 else f"{size} lines"
+            shown.append(f"  ... the {what} above {rounds - 1} more times")
+        start += size * rounds
+    if len(shown) > _MOST_CALLERS:
+        half = _MOST_CALLERS // 2
+        shown[half:-half] = ["  ... more callers"]
+    return shown
+
+
+def _cycle_at(lines: list[str], start: int) -> tuple[int, int]:
+    """The size of the shortest group that comes three or more times in a row from `start`, and how many times."""
+    for size in range(1, _LONGEST_CYCLE + 1):
+        group = lines[start : start + size]
+        rounds = 1
+        while lines[start + rounds * size : start + (rounds + 1) * size] == group:
+            rounds += 1
+        if rounds >= 3:
+            return size, rounds
+    return 1, 1

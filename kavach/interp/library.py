@@ -1,0 +1,31 @@
+"""What the evaluator needs from the layers above it."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from kavach.check.symbols import Agent, Function, Grant
+from kavach.interp.effects import Handler
+from kavach.interp.values import Value
+
+
+class Native(NamedTuple):
+    """The Python half of an `extern fn`."""
+
+    run: Callable[..., Value]
+    typed: bool = False  # it takes the tuple of type arguments first
+    effect: str | None = None  # the capability of its `Call`, when its declaration has no `uses`
+    composite: bool = False  # it makes its own `Call`s
+
+
+class RunningAgent(Protocol):
+    def send(self, function: Function, args: list[Value]) -> Value:
+        """Runs the handler `function` as an event, and waits for it. `args` do not include the agent."""
+
+
+class Library(Protocol):
+    def native(self, function: Function) -> Native: ...
+
+    def confine(self, parent: Handler, grants: tuple[Grant, ...]) -> Handler:
+        """A handler that keeps file calls inside the folders of `grants`."""
+
+    def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent: ...

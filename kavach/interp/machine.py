@@ -1,0 +1,165 @@
+"""Runs a checked program: holds what its tasks share, and starts and ends each run."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from typing import Any, NamedTuple, TypeVar
+
+from kavach.check.symbols import Function
+from kavach.check.tree import Body, Program
+from kavach.check.types import Field, Kind, Type, Variant
+from kavach.interp.clock import Clock
+from kavach.interp.console import Console
+from kavach.interp.effects import Direct, Handler
+from kavach.interp.errors import Interrupted, Panic
+from kavach.interp.library import Library
+from kavach.interp.linker import Linker
+from kavach.interp.running import MACHINE, current_machine
+from kavach.interp.scheduler import Scheduler
+from kavach.interp.stack import CallStack
+from kavach.interp.tasks import Scope, Task
+from kavach.interp.values import Record, Value
+
+__all__ = ["Machine", "RunOptions", "current_machine", "make"]
+
+T = TypeVar("T")
+
+
+class RunOptions(NamedTuple):
+    args: Sequence[str] = ()
+    seed: int | None = None
+    model_override: str | None = None
+    ai_defaults: Mapping[str, str] = {}
+    virtual_clock: bool = False
+
+
+class Machine:
+    """One machine may do many runs, one after another. Each has its own clock, tasks and `local` state."""
+
+    def __init__(
+        self, program: Program, library: Library, options: RunOptions | None = None, console: Console | None = None
+    ) -> None:
+        self.program = program
+        self.options = options or RunOptions()
+        self.console = console or Console()
+        self.clock = Clock(self.options.virtual_clock)
+        self._stack = CallStack()
+        self._linker = Linker(program, library, self._stack)
+        self._locals: dict[Callable[[], Any], Any] = {}
+        self._variants: dict[str, Variant] = {}
+
+    def run(self, work: Callable[[], Value], handler: Handler | None = None) -> Value:
+        """Runs `work` as the root task, and gives its value or raises its `Failure`, `Panic` or `Exit`.
+
+        By then every task has ended and the output is flushed. On the main thread, SIGINT and SIGTERM raise
+        `Interrupted`, which is an `Exit`.
+        """
+        return copy_context().run(self._run, work, handler or Direct())
+
+    def evaluate(self, body: Body, *args: Value) -> Value:
+        """Runs a body in the current task."""
+        return self._linker.routine(body).call(args)
+
+    def function(self, function: Function, type_args: Sequence[Type] = ()) -> Callable[..., Value]:
+        """A declared function as a function value."""
+        return self._linker.function_value(function, tuple(type_args))
+
+    def call_method(self, receiver: Value, name: str, *args: Value) -> Value:
+        """Calls a method with which the receiver's type implements an interface or a capability."""
+        method = self._linker.method(receiver, name)
+        call = self.function(method)
+        return call(receiver, *args) if method.takes_self else call(*args)
+
+    def record_class(self, variant: Variant) -> type[Record]:
+        """Call it with the fields in order, as one sequence. That checks no invariant."""
+        return self._linker.record_class(variant)
+
+    def library_class(self, qualified: str) -> type[Record]:
+        """The class of a library record (`std.time.Date`) or variant (`std.fs.FsError.NotFound`)."""
+        variant = self._variants.get(qualified)
+        if variant is None:
+            types = self.program.library_types
+            owner = types.get(qualified)
+            if owner is None or owner.kind is Kind.UNION:
+                owner = types[qualified.rpartition(".")[0]]
+            self._variants.update({variant.qualified: variant for variant in owner.variants})
+            variant = self._variants[qualified]
+        return self._linker.record_class(variant)
+
+    def default(self, field: Field) -> Value:
+        """The value of a field or a parameter that was left out: its written default, or `none`."""
+        return self.evaluate(self.program.defaults[field]) if field.has_default else None
+
+    def broken_invariant(self, record: Record) -> str | None:
+        """The first invariant that does not hold, as written. One that panics does not hold."""
+        return self._linker.broken_invariant(record)
+
+    def local(self, kind: Callable[[], T]) -> T:
+        """This run's one instance of a class. If it has `close()`, that is called in a task when the run ends."""
+        if kind not in self._locals:
+            self._locals[kind] = kind()
+        instance: T = self._locals[kind]
+        return instance
+
+    def _run(self, work: Callable[[], Value], handler: Handler) -> Value:
+        MACHINE.set(self)
+        scheduler = Scheduler(self.clock, self.console, self._stack)
+
+        def as_root(work: Callable[[], Value]) -> Task:
+            def in_scope() -> Value:
+                with Scope() as scheduler.background:
+                    return work()
+
+            task = Task(scheduler, in_scope, handler)
+            scheduler.run(task)
+            return task
+
+        try:
+            with _signals_to(scheduler):
+                roots = [as_root(work)]
+                if isinstance(scheduler.ending, Interrupted):
+                    for hook in scheduler.interrupt_hooks:
+                        self._report(as_root(hook))
+                if self._locals:
+                    roots.append(as_root(self._close_locals))
+        finally:
+            scheduler.close()
+            self.clock = Clock(self.options.virtual_clock)
+            self.console.flush()
+        for problem in (scheduler.ending, *[root.problem for root in roots]):
+            if problem is not None:
+                raise problem
+        return roots[0].value
+
+    def _report(self, hook: Task) -> None:
+        if isinstance(hook.problem, Panic):
+            self.console.write_error(hook.problem.report() + "\n")
+
+    def _close_locals(self) -> None:
+        """The newest first, and each one even if another fails."""
+        with ExitStack() as closing:
+            closing.callback(self._locals.clear)
+            for instance in self._locals.values():
+                if hasattr(instance, "close"):
+                    closing.callback(instance.close)
+
+
+def make(qualified: str, *fields: Value) -> Record:
+    """A library record or variant, from all its fields in order: `make("std.fs.FsError.NotFound", path)`."""
+    return current_machine().library_class(qualified)(fields)
+
+
+@contextmanager
+def _signals_to(scheduler: Scheduler) -> Iterator[None]:
+    try:
+        before = {number: signal.signal(number, scheduler.on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    except ValueError:  # only the main thread gets signals
+        before = {}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,93 @@
+"""Real waiting: for time to pass, for coroutines and for threads.
+
+The scheduler turns the asyncio loop only between the turns of tasks, so no task ever runs inside it. The loop is
+made, and asyncio imported, for the first coroutine.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from contextvars import copy_context
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from kavach.interp.values import Value
+
+if TYPE_CHECKING:
+    import asyncio
+
+_LONGEST_WAIT = 1.0  # seconds; Python notices a signal that another thread took only when this one wakes
+_CLOSING_WAIT = 1.0
+
+
+class Outside:
+    def __init__(self) -> None:
+        self.pending = 0  # coroutines and threads that a task is waiting for
+        self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def start_coroutine(self, coroutine: Coroutine[Any, Any, Value], done: Callable[[], None]) -> asyncio.Task[Value]:
+        if self._loop is None:
+            import asyncio
+
+            self._loop = asyncio.new_event_loop()
+        loop = self._loop
+
+        def finish(_: object) -> None:
+            done()
+            loop.stop()
+
+        future = loop.create_task(coroutine)
+        future.add_done_callback(finish)
+        return future
+
+    def start_thread(self, work: Callable[[], Value], done: Callable[[Value, BaseException | None], None]) -> None:
+        """The thread is a daemon, so one that is stuck, as in reading a terminal, does not hold up the exit."""
+
+        def run() -> None:
+            value, problem = None, None
+            try:
+                value = work()
+            except BaseException as error:
+                problem = error
+            self.post(lambda: done(value, problem))
+
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+
+    def post(self, action: Callable[[], None]) -> None:
+        """Ends `wait`, which then runs `action`. Safe from any thread, and from a signal handler."""
+        self._posted.put(action)
+        if self._loop is not None:
+            with suppress(RuntimeError):  # the run is over, and the loop closed
+                self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def wait(self, seconds: float | None) -> None:
+        """Returns when something has happened, and after `seconds` at the latest."""
+        seconds = _LONGEST_WAIT if seconds is None else min(seconds, _LONGEST_WAIT)
+        if self._loop is not None:
+            timer = self._loop.call_later(seconds if self._posted.empty() else 0, self._loop.stop)
+            self._loop.run_forever()
+            timer.cancel()
+        elif seconds > 0:
+            with suppress(Empty):
+                self._posted.get(timeout=seconds)()
+        while not self._posted.empty():
+            self._posted.get()()
+
+    def close(self) -> None:
+        if self._loop is None:
+            return
+        import asyncio
+
+        loop = self._loop
+        left = asyncio.all_tasks(loop)
+        for future in left:
+            future.cancel()
+        left.add(loop.create_task(loop.shutdown_asyncgens()))
+        closing = loop.create_task(asyncio.wait(left, timeout=_CLOSING_WAIT))
+        closing.add_done_callback(lambda _: loop.stop())
+        while not closing.done():
+            loop.run_forever()
+        loop.close()

@@ -1,0 +1,34 @@
+"""Finds the task and the machine that the calling code runs in. Machines on different threads do not meet."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+from greenlet import getcurrent, greenlet
+
+if TYPE_CHECKING:
+    from kavach.interp.machine import Machine
+    from kavach.interp.tasks import Task
+
+MACHINE: ContextVar[Machine] = ContextVar("machine")
+
+
+class Fiber(greenlet):
+    """The stack of one task."""
+
+    __slots__ = ("task",)
+    task: Task
+
+
+def current() -> Task:
+    """The running task. A coroutine or a thread that a task waits for has none."""
+    fiber = getcurrent()
+    if type(fiber) is not Fiber:
+        raise RuntimeError("no Kavach task is running: call this inside `Machine.run`")
+    return fiber.task
+
+
+def current_machine() -> Machine:
+    """The running machine, also in a coroutine or a thread that one of its tasks waits for."""
+    return MACHINE.get()

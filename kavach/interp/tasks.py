@@ -1,0 +1,367 @@
+"""Tasks: how one starts, waits, is stopped and ends.
+
+Every wait is a `suspend`, which exactly one `wake` or `interrupt` ends. Whichever comes first also takes the task out
+of the line that it stood in, so a value is never handed to a task that has stopped waiting for it.
+
+A task belongs to a `Scope`, which a function opens and closes. Cancelling a task cancels all that its open scopes
+hold at the same moment, and each unwinds with `Cancelled` at its next turn.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from greenlet import getcurrent
+
+from kavach.interp.clock import NS_PER_MS
+from kavach.interp.errors import Cancelled, Failure, Interrupted, Panic
+from kavach.interp.printing import show
+from kavach.interp.running import Fiber, current
+from kavach.interp.scheduler import Scheduler, Timer
+from kavach.interp.values import ErrorValue, Value
+from kavach.syntax.source import Span
+
+if TYPE_CHECKING:
+    from kavach.interp.effects import Handler
+
+__all__ = ["Line", "Scope", "Task", "current", "detach", "in_thread", "on_interrupt", "sleep", "wait_for", "within"]
+
+T = TypeVar("T")
+
+Line = OrderedDict["Task", Value]
+"""Tasks that wait for the same thing, first come first served, each with what it brought."""
+
+
+class Task:
+    """`handler` and `model` are inherited by the tasks that this one spawns, and so is the depth of calls."""
+
+    def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
+        self.scheduler = scheduler
+        self.handler = handler
+        self.model = model
+        self.parent: Task | None = None
+        self.position = 0  # among the tasks that its parent spawned
+        self.span: Span | None = None  # where it was spawned
+        self.scopes: list[Scope] = []
+        self.done = False
+        self.value: Value = None
+        self.problem: Failure | Panic | None = None
+        self.on_end: Callable[[Task], None] | None = None
+        self._work: Callable[[], Value] | None = work
+        self._fiber: Fiber | None = None
+        self._scope: Scope | None = None
+        self._depth = 0
+        self._spawned = 0
+        self._watchers: Line = Line()
+        self._deadline: Timer | None = None
+        self._stop: Failure | None = None  # what its waiters get, once it is cancelled
+        self._shielded = False
+        self._waiting = False
+        self._line: Line | None = None
+        self._given: Value = None
+        self._thrown: BaseException | None = None
+        scheduler.ready.append(self)
+
+    @property
+    def path(self) -> tuple[int, ...]:
+        """The spawn positions that lead here from the root task or an agent's event. Timing does not change it."""
+        positions = []
+        task = self
+        while task.parent is not None:
+            positions.append(task.position)
+            task = task.parent
+        return tuple(reversed(positions))
+
+    @property
+    def cancelled(self) -> bool:
+        return self._stop is not None
+
+    def spawn(self, work: Callable[[], Value], scope: Scope, span: Span | None = None) -> Task:
+        """The new task gets its first turn after those that are ready now."""
+        child = Task(self.scheduler, work, self.handler, self.model)
+        child.parent, child.position, child.span = self, self._spawned, span
+        child._depth = self.scheduler.stack.depth
+        self._spawned += 1
+        child._enter(scope)
+        return child
+
+    def set_deadline(self, ms: int) -> None:
+        self._deadline = self.scheduler.set_timer(ms * NS_PER_MS, lambda: self.cancel(_timed_out(ms)), is_limit=True)
+
+    def cancel(self, reason: Failure | None = None) -> None:
+        """With a `reason` the task counts as failed, and otherwise as no longer wanted."""
+        pending = [self]
+        for task in pending:
+            if task.done or task.cancelled:
+                continue
+            task._stop = reason if task is self and reason is not None else _Unwanted()
+            if not task._shielded:
+                task.wake()
+            for scope in task.scopes:
+                pending += scope.live
+
+    def wait(self) -> Value:
+        """The task's value, once it has ended. A panic in it becomes a failure."""
+        self.join()
+        if self.problem is None:
+            return self.value
+        if self._scope is not None:
+            self._scope.unread.pop(self, None)
+        if isinstance(self.problem, Panic):
+            raise Failure(ErrorValue(self.problem.summary))
+        raise Failure(self.problem.error)
+
+    def join(self) -> None:
+        if not self.done:
+            current().suspend(self._watchers)
+
+    def suspend(self, line: Line | None = None, brought: Value = None) -> Value:
+        """Waits, as the running task, for the value of a `wake`."""
+        self.stop_if_cancelled()
+        if line is not None:
+            line[self] = brought
+        self._line, self._waiting = line, True
+        self.scheduler.pause()
+        given, thrown, self._given, self._thrown = self._given, self._thrown, None, None
+        self.stop_if_cancelled()
+        if thrown is not None:
+            raise thrown
+        return given
+
+    def wake(self, value: Value = None) -> None:
+        """Ends this task's wait, if it is waiting."""
+        if self._leave_line():
+            self._given = value
+            self.scheduler.ready.append(self)
+
+    def interrupt(self, error: BaseException) -> None:
+        """Ends this task's wait with an exception, if it is waiting."""
+        if self._waiting:
+            self._thrown = error
+            self.wake()
+
+    def time_out(self, ms: int) -> None:
+        """Fails this task's wait. If another task is computing, this one goes first."""
+        if self._leave_line():
+            self._thrown = _timed_out(ms)
+            scheduler = self.scheduler
+            (scheduler.ready if scheduler.running is None else scheduler.overdue).append(self)
+
+    def shielded(self, work: Callable[[], T]) -> T:
+        """Runs clean-up that has to wait. A cancellation takes effect only after it."""
+        before, self._shielded = self._shielded, True
+        try:
+            return work()
+        finally:
+            self._shielded = before
+
+    def stop_if_cancelled(self) -> None:
+        if self._stop is not None and not self._shielded:
+            raise Cancelled
+
+    def take_turn(self) -> None:
+        """Only the scheduler calls this."""
+        if self.done:
+            return
+        if self._fiber is None:
+            self._fiber = Fiber(self._live)
+            self._fiber.task = self
+            self._fiber.gr_context = getcurrent().gr_context
+        self._fiber.switch()
+
+    def _enter(self, scope: Scope) -> None:
+        self._scope = scope
+        scope.live[self] = None
+        if scope.owner.cancelled:
+            self.cancel()
+
+    def _leave_line(self) -> bool:
+        if not self._waiting:
+            return False
+        self._waiting = False
+        if self._line is not None:
+            del self._line[self]
+        return True
+
+    def _live(self) -> None:
+        work, self._work = self._work, None
+        assert work is not None
+        self.scheduler.stack.depth = self._depth
+        try:
+            self.stop_if_cancelled()
+            self.value = work()
+        except Cancelled:
+            self.problem = self._stop
+        except Failure as failure:
+            self.problem = Failure(failure.value, failure.context)  # without the traceback, which holds every frame
+        except Panic as panic:
+            self.problem = panic.with_traceback(None)
+        except RecursionError:
+            self.problem = Panic("a value is nested too deeply")
+        except MemoryError:
+            self.problem = Panic("out of memory")
+        except BaseException as error:  # `Exit`, or a fault of ours
+            self.problem = _Unwanted()
+            self.scheduler.end(error)
+        self._end()
+
+    def _end(self) -> None:
+        self.done = True
+        self._fiber = None
+        if self._deadline is not None:
+            self.scheduler.clear_timer(self._deadline)
+        while self._watchers:
+            next(iter(self._watchers)).wake()
+        if self._scope is None:
+            return
+        del self._scope.live[self]
+        if self.on_end is not None:  # whoever set it deals with the outcome
+            self.on_end(self)
+        elif isinstance(self.problem, Panic):
+            self.scheduler.console.write_error(self.problem.report(callers=False) + "\n")
+        elif self.problem is not None and not isinstance(self.problem, _Unwanted):
+            self._scope.unread[self] = self.problem
+
+
+class Scope:
+    """The tasks that belong to one call. Leaving it cancels and awaits them, and reports errors that nobody read.
+
+    A lambda's call has a scope whose `outer` is that of the call that made the lambda.
+    """
+
+    __slots__ = ("is_open", "live", "outer", "owner", "unread")
+
+    def __init__(self, outer: Scope | None = None) -> None:
+        self.outer = outer
+        self.owner = current()
+        self.is_open = True
+        self.live: dict[Task, None] = {}
+        self.unread: dict[Task, Failure] = {}
+
+    def home(self) -> Scope:
+        """Where a task spawned here belongs: the outermost scope that is still open."""
+        found = self
+        scope = self.outer
+        while scope is not None:
+            if scope.is_open:
+                found = scope
+            scope = scope.outer
+        return found
+
+    def __enter__(self) -> Scope:
+        self.owner.scopes.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.is_open = False
+        self.owner.scopes.pop()
+        if self.live:
+            self.owner.shielded(self._stop_tasks)
+        if self.unread and not isinstance(self.owner.scheduler.ending, Interrupted):
+            self.owner.shielded(self._report_unread)
+        self.owner.stop_if_cancelled()
+
+    def _stop_tasks(self) -> None:
+        tasks = list(self.live)
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            task.join()
+
+    def _report_unread(self) -> None:
+        unread, self.unread = self.unread, {}
+        for task, failure in unread.items():
+            place = f" (spawned at {task.span.place})" if task.span else ""
+            line = f"error in a task nobody waited for: {show(failure.error)}{place}\n"
+            self.owner.scheduler.console.write_error(line)
+
+
+class _Unwanted(Failure):
+    def __init__(self) -> None:
+        super().__init__(ErrorValue("the task was cancelled"))
+
+
+def _timed_out(ms: int) -> Failure:
+    return Failure(ErrorValue(f"timed out after {ms} ms"))
+
+
+def detach(work: Callable[[], Value], handler: Handler, model: Value = None, span: Span | None = None) -> Task:
+    """Starts a task that belongs to the run, as an agent's event does. Its path is `()`.
+
+    Cancelling a task that waits for it ends only that wait. It is cancelled when the root task ends.
+    """
+    scheduler = current().scheduler
+    task = Task(scheduler, work, handler, model)
+    task.span = span
+    task._depth = scheduler.stack.depth
+    task._enter(scheduler.background)
+    return task
+
+
+def on_interrupt(hook: Callable[[], object]) -> None:
+    """After SIGINT or SIGTERM has stopped every task, `hook` runs in a new one. A second signal stops that too."""
+    current().scheduler.interrupt_hooks.append(hook)
+
+
+def sleep(seconds: float) -> None:
+    task = current()
+    timer = task.scheduler.set_timer(round(seconds * 1e6) * 1000, task.wake)
+    try:
+        task.suspend()
+    finally:
+        task.scheduler.clear_timer(timer)
+
+
+def within(ms: int, wait: Callable[[], T]) -> T:
+    """Runs `wait`, which suspends at most once, and fails it if that lasts longer than `ms`."""
+    task = current()
+    timer = task.scheduler.set_timer(ms * NS_PER_MS, lambda: task.time_out(ms), is_limit=True)
+    try:
+        return wait()
+    finally:
+        task.scheduler.clear_timer(timer)
+
+
+def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine while only this task waits. Cancelling the task cancels it, and lets it clean up."""
+    task = current()
+    outside = task.scheduler.outside
+    line = Line()
+    future = outside.start_coroutine(coroutine, lambda: task.wake() if line else None)
+    outside.pending += 1
+    try:
+        task.suspend(line)
+    except BaseException:
+        if future.cancel():
+            task.shielded(lambda: task.suspend(line))
+        if future.done() and not future.cancelled():
+            future.exception()  # or asyncio would log that nobody looked
+        raise
+    finally:
+        outside.pending -= 1
+    result: T = future.result()
+    return result
+
+
+def in_thread(work: Callable[[], T]) -> T:
+    """Runs blocking work while only this task waits. Cancelling the task leaves the work to finish unheard."""
+    task = current()
+    task.stop_if_cancelled()
+    outside = task.scheduler.outside
+    line = Line()
+
+    def done(value: Value, error: BaseException | None) -> None:
+        if line and error is not None:
+            task.interrupt(error)
+        elif line:
+            task.wake(value)
+
+    outside.start_thread(work, done)
+    outside.pending += 1
+    try:
+        result: T = task.suspend(line)
+    finally:
+        outside.pending -= 1
+    return result

@@ -1,0 +1,65 @@
+"""Finds the Python function behind each `extern fn`. A module of natives is imported when it is first needed."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TypeVar
+
+from kavach.check.symbols import Agent, Function, Grant
+from kavach.interp.effects import Handler
+from kavach.interp.errors import Panic
+from kavach.interp.library import Native, RunningAgent
+from kavach.interp.values import Value
+
+F = TypeVar("F", bound=Callable[..., Value])
+
+_PRELUDE_MODULES = {
+    "numbers": ("Int", "Float", "Decimal", "Bool", "Duration"),
+    "strings": ("String", "Char", "Bytes"),
+    "lists": ("List", "Range"),
+    "maps": ("Map", "Set"),
+    "json": ("Json",),
+    "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
+    "ai": ("ask",),
+}
+_MODULE_OF = {name: module for module, names in _PRELUDE_MODULES.items() for name in names}
+
+_natives: dict[str, Native] = {}
+
+
+def native(name: str, *, typed: bool = False, effect: str | None = None, composite: bool = False) -> Callable[[F], F]:
+    """Registers a function of positional values under the `qualified` name of its declaration. See `Native`."""
+
+    def register(run: F) -> F:
+        _natives[name] = Native(run, typed, effect, composite)
+        return run
+
+    return register
+
+
+class StandardLibrary:
+    """The `Library` that a `Machine` is given."""
+
+    def native(self, function: Function) -> Native:
+        name = function.qualified
+        if name not in _natives and function.in_library:
+            import_module(f"kavach.natives.{_module_of(function)}")
+        if name not in _natives:
+            raise Panic(f"`{name}` is declared `extern`, but nothing implements it")
+        return _natives[name]
+
+    def confine(self, parent: Handler, grants: tuple[Grant, ...]) -> Handler:
+        from kavach.natives.fs import Confined
+
+        return Confined(parent, grants)
+
+    def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent:
+        from kavach.agents.instance import start
+
+        return start(agent, args, implementations)
+
+
+def _module_of(function: Function) -> str:
+    if function.module != "prelude":
+        return function.module.removeprefix("std.")
+    owner = function.owner.name if function.owner else ""
+    return _MODULE_OF.get(function.title) or _MODULE_OF.get(owner, "prelude")
