@@ -25,6 +25,9 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     check_bounds(world)
     check_capabilities(world)
     check_secrets(world)
+    if all(d.level != "error" for d in world.diagnostics):  # a mistake can hide the place where a variable is read
+        for local in world.unread:
+            world.warn(f"`{local.name}` is never used", local.span, f"remove it, or name it `_` or `_{local.name}`")
     world.program.tests.sort(key=lambda test: (test.span.source.path, test.span.line))
     distinct = {(d.span, d.message): d for d in reversed(world.diagnostics)}
     return world.program, sorted(distinct.values(), key=lambda d: (d.span.source.path, d.span.line, d.span.start))

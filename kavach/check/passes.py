@@ -90,6 +90,4 @@ def _finish(c: Context, body: tree.Body) -> None:
     c.facts.demands = [demand._replace(type=final(demand.type)) for demand in c.facts.demands]
     for step in c.last:
         step()
-    if all(d.level != "error" for d in c.diagnostics):
-        for local in c.unread:
-            c.warn(f"`{local.name}` is never used", local.span, f"remove it, or name it `_` or `_{local.name}`")
+    c.world.unread += c.unread

@@ -105,6 +105,7 @@ class World(Reporter):
         self.agents: dict[Definition, Agent] = {}
         self.as_capability: dict[Function, Function] = {}  # a handler, as another agent calls it
         self.facts: list[Facts] = []
+        self.unread: list[tree.Local] = []
         # Declared, with code still to check.
         self.functions: list[tuple[Function, ast.Function, Site]] = []
         self.defaults: list[tuple[Field, ast.Expr, Site]] = []
