@@ -1,0 +1,253 @@
+"""JSON text to a plain tree and back, strictly (RFC 8259), with every number's digits kept.
+
+The standard library's C scanner does the reading. It would take three things that we refuse: `NaN`, a repeated key and
+half of a surrogate pair. It also recurses on the C stack, which our high recursion limit does not protect, so depth
+is measured before it starts. Whenever anything is amiss `_check` walks the text again, a token at a time, and raises
+the first fault in our own words, which do not change with the version of Python.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from json import JSONDecoder
+
+Tree = Any  # dict, list, str, bool, None or Number
+
+MAX_DEPTH = 128
+MAX_BYTES = 100 * 2**20
+
+# Patterns stay text, so that `re` compiles each at its first use and not at start-up.
+NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?"
+_NOT_A_BRACKET = r'(?s)(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++'
+_PAIR = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_HALF = r"u[dD][89a-fA-F]"
+_NO_HALF_PAIR = rf"(?s)(?:[^\\]++|\\{_PAIR}|\\(?!{_HALF}).)*+"
+_OPEN_TEXT = rf'"(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\(?:["\\/bfnrt]|{_PAIR}|(?!{_HALF})u[0-9a-fA-F]{{4}}))*+'
+_TOKEN = rf'(?s)[ \t\r\n]*+(?:(?P<text>{_OPEN_TEXT})"?|(?P<word>{NUMBER}|true|false|null)|(?P<mark>.|\Z))'
+_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+
+class Number:
+    """A JSON number as it was written."""
+
+    __slots__ = ("digits",)
+
+    def __init__(self, digits: str) -> None:
+        self.digits = digits
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Number and other.digits == self.digits
+
+    def __hash__(self) -> int:
+        return hash(self.digits)
+
+    def __str__(self) -> str:
+        return self.digits
+
+    def __repr__(self) -> str:
+        return f"Number({self.digits!r})"
+
+
+class JsonError(Exception):
+    """Text that is refused. A subclass has the name of its `std.json.JsonError` variant, and its fields as `args`."""
+
+
+class Syntax(JsonError):
+    def __str__(self) -> str:
+        return "line {}, column {}: {}".format(*self.args)
+
+
+class TooDeep(JsonError):
+    def __str__(self) -> str:
+        return "lists and objects are nested more than {} deep".format(*self.args)
+
+
+class TooLarge(JsonError):
+    def __str__(self) -> str:
+        return "the text is longer than {} bytes".format(*self.args)
+
+
+class DuplicateKey(JsonError):
+    def __str__(self) -> str:
+        return "line {1}, column {2}: the key `{0}` is repeated".format(*self.args)
+
+
+def parse(text: str, max_bytes: int = MAX_BYTES) -> Tree:
+    """The tree of one JSON value, which may follow a byte-order mark. Raises a `JsonError`."""
+    if len(text) > max_bytes or (not text.isascii() and len(text.encode(errors="replace")) > max_bytes):
+        raise TooLarge(max_bytes)
+    text = text.removeprefix("\ufeff")
+    if _too_deep(text) or _has_half_a_pair(text):
+        _check(text)
+    try:
+        return _scanner().decode(text)
+    except ValueError:
+        _check(text)
+        raise
+
+
+@cache
+def _scanner() -> JSONDecoder:
+    from json import JSONDecoder
+
+    return JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=_no_constant, object_pairs_hook=_object)
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(name)
+
+
+def _object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise ValueError("a repeated key")
+    return fields
+
+
+def _too_deep(text: str) -> bool:
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return False
+    brackets = re.sub(_NOT_A_BRACKET, "", text)
+    return MAX_DEPTH + 1 in accumulate(map(_STEPS.__getitem__, brackets))
+
+
+def _has_half_a_pair(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return True
+    return ("\\ud" in text or "\\uD" in text) and not re.fullmatch(_NO_HALF_PAIR, text)
+
+
+def _check(text: str) -> None:
+    """Raises the first fault in the text."""
+    tokens = re.finditer(_TOKEN, text)
+    _check_value(next(tokens), tokens, 1)
+    _expect(next(tokens), "", "expected the end of the text")
+
+
+def _check_value(token: re.Match[str], tokens: Iterator[re.Match[str]], level: int) -> None:
+    if token.lastgroup == "text":
+        _check_text(token)
+    elif token["mark"] in ("[", "{"):
+        if level > MAX_DEPTH:
+            raise TooDeep(MAX_DEPTH)
+        _check_items("]" if token["mark"] == "[" else "}", tokens, level)
+    elif token.lastgroup != "word":
+        raise Syntax(*_place(token), "expected a value")
+
+
+def _check_items(close: str, tokens: Iterator[re.Match[str]], level: int) -> None:
+    keys: set[str] = set()
+    token = next(tokens)
+    if token["mark"] == close:
+        return
+    while True:
+        if close == "}":
+            _check_key(token, keys)
+            _expect(next(tokens), ":", "expected `:`")
+            token = next(tokens)
+        _check_value(token, tokens, level + 1)
+        token = next(tokens)
+        if token["mark"] == close:
+            return
+        _expect(token, ",", f"expected `,` or `{close}`")
+        token = next(tokens)
+
+
+def _check_key(token: re.Match[str], keys: set[str]) -> None:
+    if token.lastgroup != "text":
+        raise Syntax(*_place(token), "expected a key in double quotes")
+    _check_text(token)
+    key = _scanner().decode(token[0])
+    if key in keys:
+        raise DuplicateKey(key, *_place(token))
+    keys.add(key)
+
+
+def _check_text(token: re.Match[str]) -> None:
+    """The group `text` runs as far as the text is well formed, and the token one further if a quote closes it."""
+    stop = token.end("text")
+    if token.end() > stop:
+        return
+    rest = token.string[stop : stop + 6]
+    if not rest or rest[0] in "\r\n":
+        message = 'expected a closing `"`; inside text, write a line break as `\\n`'
+    elif rest[0] < " ":
+        message = f"expected this control character to be written as `\\u{ord(rest[0]):04x}`"
+    elif rest[0] != "\\" or re.fullmatch(r"\\u[0-9a-fA-F]{4}", rest):
+        message = "expected a whole character, not half of a surrogate pair"
+    else:
+        message = "expected an escape such as `\\n` or `\\u00e9`; write a backslash as `\\\\`"
+    raise Syntax(*_line_and_column(token.string, stop), message)
+
+
+def _expect(token: re.Match[str], mark: str, message: str) -> None:
+    if token["mark"] != mark:
+        raise Syntax(*_place(token), message)
+
+
+def _place(token: re.Match[str]) -> tuple[int, int]:
+    return _line_and_column(token.string, token.start(token.lastindex or 0))
+
+
+def _line_and_column(text: str, offset: int) -> tuple[int, int]:
+    breaks = text.count("\n", 0, offset) + text.count("\r", 0, offset) - text.count("\r\n", 0, offset)
+    return breaks + 1, offset - max(text.rfind("\n", 0, offset), text.rfind("\r", 0, offset))
+
+
+def depth(tree: Tree) -> int:
+    """How deeply lists and objects are nested in a tree."""
+    levels, nodes = 0, [tree]
+    while nodes := [node for node in nodes if isinstance(node, dict | list)]:
+        levels += 1
+        nodes = [item for node in nodes for item in (node.values() if isinstance(node, dict) else node)]
+    return levels
+
+
+def write(tree: Tree, indent: int | None = None) -> str:
+    """JSON text for a tree of any depth, which may also hold `int`s and finite `float`s. Compact with no `indent`."""
+    from json.encoder import encode_basestring as quote
+
+    step = " " * (indent or 0)
+    colon, margin = (": ", "\n") if step else (":", "")
+    out: list[str] = []
+    outer: list[tuple[Iterator[Tree], str, str]] = []
+    items, close, lead = iter([tree]), "", ""
+    while True:
+        for item in items:
+            out.append(lead)
+            lead = "," + margin
+            if close == "}":
+                key, item = item
+                out.append(quote(key) + colon)
+            if isinstance(item, str):
+                out.append(quote(item))
+            elif item is None or type(item) is bool:
+                out.append("null" if item is None else "true" if item else "false")
+            elif not isinstance(item, dict | list):
+                out.append(str(item))
+            elif not item:
+                out.append("{}" if isinstance(item, dict) else "[]")
+            else:
+                outer.append((items, close, margin))
+                items, close = (iter(item.items()), "}") if isinstance(item, dict) else (iter(item), "]")
+                margin += step if len(outer) <= MAX_DEPTH else ""  # or the spaces grow with the square of the depth
+                lead = ("{" if close == "}" else "[") + margin
+                break
+        else:
+            if not outer:
+                return _whole_characters("".join(out))
+            out.append(outer[-1][2] + close)
+            items, close, margin = outer.pop()
+            lead = "," + margin
+
+
+def _whole_characters(text: str) -> str:
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
