@@ -1,0 +1,61 @@
+"""The environment variables that hold keys to model providers, which no child process is given."""
+
+from collections.abc import Iterator
+
+from kavach.check import tree
+from kavach.interp.machine import current_machine
+
+_USUAL = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SECURITY_TOKEN",
+    "AWS_SESSION_TOKEN",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "OLLAMA_API_KEY",
+    "OPENAI_API_KEY",
+)
+
+
+class KeyVariables:
+    """One for each run. An ask adds its model's `api_key_env` to `names`, since that may be computed."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set(_USUAL)
+        self._searched = False
+
+    def hidden(self) -> set[str]:
+        """`names`, and those written in the program, whose model may not have been asked yet."""
+        if not self._searched:
+            self.names.update(_written_in(current_machine().program))
+            self._searched = True
+        return self.names
+
+
+def _written_in(program: tree.Program) -> Iterator[str]:
+    model = program.library_types["std.ai.Model"]
+    index = [field.name for field in model.variants[0].fields].index("api_key_env")
+    bodies = [*program.bodies.values(), *program.constants.values(), *program.defaults.values()]
+    bodies += [*program.models.values(), *[test.body for test in program.tests], *filter(None, [program.main])]
+    for body in bodies:
+        for node in tree.walk(body):
+            if isinstance(node, tree.Construct) and node.variant.owner is model:
+                yield from _literals(program, node.values[index])
+            elif isinstance(node, tree.With) and node.type.definition is model and index in node.indexes:
+                yield from _literals(program, node.values[node.indexes.index(index)])
+
+
+def _literals(program: tree.Program, value: tree.Node) -> Iterator[str]:
+    """The text that an expression is made of, through the constants that it names."""
+    pending, seen = [value], set()
+    while pending:
+        for node in tree.walk(pending.pop()):
+            if isinstance(node, tree.Value) and isinstance(node.value, str):
+                yield node.value
+            elif isinstance(node, tree.LoadConstant) and node.constant not in seen:
+                seen.add(node.constant)
+                pending.append(program.constants[node.constant])
