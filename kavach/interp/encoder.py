@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from kavach.check.types import Definition, Kind
+from kavach.interp.equality import from_key
 from kavach.interp.json_text import NUMBER, Number, Tree
 from kavach.interp.scalars import DATE, DATE_TIME, iso
 from kavach.interp.values import Char, KeySet, Record, Value
@@ -77,15 +78,13 @@ def _record(record: Record) -> Tree:
         return _top_level(record[0]) if record else None
     if owner in (DATE, DATE_TIME):
         return iso(record)
-    fields = {f.name: "<secret>" if f.secret else item for f, item in zip(variant.fields, record, strict=True)}
+    fields = {field.name: item for field, item in zip(variant.fields, record, strict=True)}
     if variant.owner.kind is Kind.RECORD:
         return fields
     return {variant.name: _Fields(fields)} if fields else variant.name
 
 
 def _keyed(table: dict[Value, Value]) -> Tree:
-    from kavach.interp.equality import from_key
-
     keys = [from_key(key) for key in table]
     if type(table) is KeySet:
         return keys

@@ -80,7 +80,7 @@ class DuplicateKey(JsonError):
 
 def parse(text: str, max_bytes: int = MAX_BYTES) -> Tree:
     """The tree of one JSON value, which may follow a byte-order mark. Raises a `JsonError`."""
-    if len(text) > max_bytes or (not text.isascii() and len(text.encode(errors="replace")) > max_bytes):
+    if is_longer(text, max_bytes):
         raise TooLarge(max_bytes)
     text = text.removeprefix("\ufeff")
     if _too_deep(text) or _has_half_a_pair(text):
@@ -90,6 +90,10 @@ def parse(text: str, max_bytes: int = MAX_BYTES) -> Tree:
     except ValueError:
         _check(text)
         raise
+
+
+def is_longer(text: str, max_bytes: int) -> bool:
+    return len(text) > max_bytes or (not text.isascii() and len(text.encode(errors="replace")) > max_bytes)
 
 
 @cache

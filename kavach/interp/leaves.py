@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from kavach.check.types import Kind
 from kavach.interp import scalars
+from kavach.interp.arithmetic import DECIMAL_DIGITS
 from kavach.interp.encoder import NOT_FINITE
 from kavach.interp.json_text import NUMBER, Number, Tree
 from kavach.interp.misfits import misfit
@@ -67,7 +68,7 @@ def _never(tree: Tree) -> Value:
 STRICT: dict[Kind, Reader] = {
     Kind.INT: _number(scalars.read_int, _WHOLE),
     Kind.FLOAT: _number(scalars.read_float, "a number that fits `Float`"),
-    Kind.DECIMAL: _number(scalars.read_decimal, f"a number of at most {scalars.MAX_DECIMAL_DIGITS:,} digits"),
+    Kind.DECIMAL: _number(scalars.read_decimal, f"a number of at most {DECIMAL_DIGITS:,} digits"),
     Kind.BOOL: _bool,
     Kind.STRING: _string,
     Kind.CHAR: _char,
@@ -98,7 +99,7 @@ def _lenient_bool(tree: Tree) -> Value:
     return _bool(_TRUTHS.get(tree.strip().lower(), tree) if type(tree) is str else tree)
 
 
-_whole = _number(lambda digits: scalars.read_int(digits) or scalars.read_whole(digits), _WHOLE)
+_whole = _number(scalars.read_whole, _WHOLE)
 
 LENIENT = STRICT | {
     Kind.INT: _lenient_int,

@@ -16,9 +16,9 @@ _TEXTS = {
     "date day": ["2026-03-02", "2026-06-15", "2026-11-04"],
     "id code sku ref reference number": [f"SAMPLE-{number}" for number in range(1001, 1100)],
     "path file filename": ["sample.txt"],
+    "address street": ["1 Sample Street"],
     "vendor company supplier merchant seller": ["Sample Supplies Ltd", "Example Trading Co"],
     "customer author person user owner sender recipient": ["Ada Sample", "Ravi Sample", "Mei Sample"],
-    "address street": ["1 Sample Street"],
     "city town": ["Sampleton"],
 }
 _SENTENCES = "summary description reason reply answer message text body note comment explanation"
@@ -34,7 +34,8 @@ _RANGES = {
     "quantity qty count rating stars priority severity level": (1, 5),
     "amount total subtotal price cost balance fee": (10, 200),
 }
-_STATED_RANGE = r"(?<![\w.-])(-?\d{1,15}(?:\.\d+)?)(?: \([^)]*\))?(?: to | and |\.\.=?| ?[-\u2013] ?)(-?\d{1,15}(?:\.\d+)?)(?![\w-])"
+_END = r"(-?\d{1,15}(?:\.\d+)?)"
+_STATED_RANGE = rf"(?<![\w.-]){_END}(?: \([^)]*\))?(?: to | and |\.\.=?| ?[-\u2013] ?){_END}(?![\w-])"
 
 
 class Label(NamedTuple):
@@ -52,10 +53,10 @@ def text_for(label: Label, rng: Random) -> str:
     words = label.words
     if quoted := re.findall(r'"([^"\n]{1,40})"', label.doc):
         return str(rng.choice(quoted))
-    for word in reversed(words[:1] + words[-1:] if words[-1:] in (["name"], ["address"]) else words[-1:]):
-        for names, texts in _TEXTS.items():
-            if word in names.split() and not (word == "address" and "email" in words):
-                return rng.choice(texts)
+    topic = words[-2:] if words[-1:] in (["name"], ["address"]) else words[-1:]  # `vendor_name` is a vendor
+    for names, texts in _TEXTS.items():
+        if set(topic) & set(names.split()):
+            return rng.choice(texts)
     if not words or words[-1] in _SENTENCES.split():
         return f"A sample {' '.join(words) or 'text'}."
     return f"Sample {' '.join(words)} {rng.randint(1, 9)}"

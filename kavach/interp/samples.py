@@ -15,7 +15,7 @@ from random import Random
 from kavach.check.types import Kind, Type, Variant
 from kavach.interp.equality import to_key
 from kavach.interp.errors import Panic
-from kavach.interp.machine import current_machine
+from kavach.interp.machine import current_machine, make
 from kavach.interp.sample_rules import Rule, Rules
 from kavach.interp.sample_words import Label, range_for, text_for
 from kavach.interp.scalars import DATE, DATE_TIME
@@ -87,8 +87,7 @@ class _Sampler:
         fields: list[Value]
         match name := type.definition.qualified:
             case "Json":
-                by_name = {variant.name: self.machine.record_class(variant) for variant in variants}
-                return by_name["Object"]([{"sample": by_name["Boolean"]([True])}])
+                return make("Json.Object", {"sample": make("Json.Boolean", True)})
             case "Duration":
                 fields = [rng.choice([1, 5, 15, 30]) * 60_000]
             case _ if name in (DATE, DATE_TIME):
@@ -107,32 +106,26 @@ class _Sampler:
             variant = self.rng.choice(variants)
             places = [(t, Label(f.name, f.doc)) for f, t in zip(variant.fields, type.field_types(variant), strict=True)]
             record = self.machine.record_class(variant)([self.value(t, label, depth + 1) for t, label in places])
-            broken = self._broken(record)
+            broken = self.machine.broken_invariant(record)
             if broken:
                 rules = self.machine.local(Rules).pick(self.machine.program.invariants[variant], self.rng)
                 ruled = sorted({rule.field for rule in rules})
                 for index in self.rng.sample(ruled, len(ruled)) + ruled:  # one field's limits may depend on another
                     own = [rule for rule in rules if rule.field == index]
                     record[index] = self._mended(record, index, own, *places[index], depth + 1)
-                broken = self._broken(record)
+                broken = self.machine.broken_invariant(record)
             if not broken:
                 return record
         raise NoSample(
             f"cannot make up a value of `{type}`: all {CANDIDATES} candidates broke an invariant, such as `{broken}`"
         )
 
-    def _broken(self, record: Record) -> str | None:
-        try:
-            return self.machine.broken_invariant(record)
-        except Panic:  # as `items[0] > 0` does on an empty list
-            return " and ".join(record.variant.invariants)
-
     def _mended(self, record: Record, index: int, rules: list[Rule], type: Type, label: Label, depth: int) -> Value:
         """The field's value, changed where it breaks one of its rules."""
         value = record[index]
         try:
             sides = [(rule, self.machine.evaluate(rule.other, record)) for rule in rules]
-        except Panic:
+        except Panic:  # as `items[0]` does on an empty list
             return value
         lengths = [(rule.op, other) for rule, other in sides if rule.of_length and rule.op in _COMPARISONS]
         limits = [(rule.op, other) for rule, other in sides if not rule.of_length]

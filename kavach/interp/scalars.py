@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from decimal import Decimal
 
+from kavach.interp.arithmetic import DECIMAL_DIGITS, decimal_of
+from kavach.interp.errors import Panic
 from kavach.interp.values import INT_MAX, INT_MIN, Record
-
-if TYPE_CHECKING:
-    from decimal import Decimal
 
 DATE = "std.time.Date"
 DATE_TIME = "std.time.DateTime"
-MAX_DECIMAL_DIGITS = 100_000
 
 ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 ISO_ZONE = r"(?:[Zz]|[+-][0-9]{2}(?::?[0-5][0-9])?)"
@@ -31,6 +29,8 @@ def read_int(digits: str) -> int | None:
 
 def read_whole(digits: str) -> int | None:
     """As `read_int`, for any spelling of a whole number: `7.0`, `1e3`."""
+    if (plain := read_int(digits)) is not None:
+        return plain
     number = read_decimal(digits)
     if number is None or not INT_MIN <= number <= INT_MAX or number != number.to_integral_value():
         return None
@@ -44,20 +44,13 @@ def read_float(digits: str) -> float | None:
 
 def read_decimal(digits: str) -> Decimal | None:
     """The exact number with its scale. Its size is judged before an exponent is multiplied out."""
-    from decimal import Decimal
-
     mantissa, _, exponent = digits.lower().partition("e")
-    if len(mantissa) > MAX_DECIMAL_DIGITS + 2 or len(exponent.lstrip("+-0")) > len(str(MAX_DECIMAL_DIGITS)):
+    if len(mantissa) > DECIMAL_DIGITS + 3 or len(exponent.lstrip("+-0")) > len(str(DECIMAL_DIGITS)):
         return None
-    number = Decimal(digits)
-    if exponent:
-        if abs(number.adjusted()) >= MAX_DECIMAL_DIGITS:
-            return None
-        mantissa = format(number, "f")
-        number = Decimal(mantissa)
-    if len(mantissa) - mantissa.count("-") - mantissa.count(".") > MAX_DECIMAL_DIGITS:
+    try:
+        return decimal_of(Decimal(digits))
+    except Panic:
         return None
-    return number or number.copy_abs()
 
 
 def read_date(text: str) -> tuple[int, ...] | None:
@@ -95,7 +88,9 @@ def iso(moment: Record) -> str:
 
 
 def fold(name: str) -> str:
-    """A name without its case and the joints between its words. `A-` and `1.2` keep their marks, which mean something."""
+    """A name without its case and the joints between its words. `A-` and `1.2` keep their marks."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     from unicodedata import normalize
 
     return re.sub(_JOINT, "", normalize("NFKC", name).replace("\ufeff", "").strip()).casefold()
