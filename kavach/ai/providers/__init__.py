@@ -1,1 +1,47 @@
 """One file a provider: pure functions between our messages and its wire format."""
+
+from functools import cache
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+from kavach.ai.messages import Fault, Reply, Request
+from kavach.ai.providers.wire import Service, WireRequest
+from kavach.ai.settings import BadSetting
+
+_MODULES = {"Anthropic": "anthropic", "Ollama": "ollama"}
+
+
+class Provider(Protocol):
+    """What each provider's module defines."""
+
+    SERVICE: Service
+
+    def encode(self, request: Request, key: str | None) -> WireRequest:
+        """Raises `BadSetting` for a setting that the provider cannot honour."""
+
+    def decode(self, body: Any) -> Reply | Fault | None:
+        """Reads the JSON of a 2xx response. None means that it is not this API's."""
+
+    def classify(self, status: int, body: Any) -> Fault | None:
+        """Reads the JSON of any other response. None means that it is not this API's."""
+
+    def fit_schema(self, schema: dict[str, Any], model: str) -> dict[str, Any] | None:
+        """A JSON Schema as the provider's structured-output mode takes it, or None if it cannot."""
+
+    def window(self, request: Request, worst_case: bool) -> int:
+        """The context that the request needs set aside, in tokens, or 0 where the provider sees to that."""
+
+
+@cache
+def find(name: str) -> Provider | None:
+    """The module for a variant of `Provider`, imported on first use."""
+    module = _MODULES.get(name)
+    return None if module is None else cast(Provider, import_module(f"{__name__}.{module}"))
+
+
+def require(name: str) -> Provider:
+    provider = find(name)
+    if provider is None:
+        available = " or ".join(f"`{known}`" for known in _MODULES)
+        raise BadSetting(f"the `provider` `{name}` is not available in this version of Kavach: use {available}")
+    return provider

@@ -1,0 +1,153 @@
+"""`ask<T>`: asks, reads the answer, and asks again with what was wrong.
+
+Each request to a model, resends included, is one `Call`, whose outcome is plain data: a `Reply` or a `Fault`. All
+that happens here follows from those outcomes, so a handler that supplies them drives the real loop.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from kavach.ai import providers
+from kavach.ai.messages import Fault, Message, Reply, Request, Stop, assistant, user
+from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.validation import verify
+from kavach.check.types import STRING, Type
+from kavach.interp import effects
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine, make
+from kavach.interp.values import Record, Value
+
+if TYPE_CHECKING:
+    from kavach.ai.forms import Form
+
+_OK = 200
+_REJECTED = (400, 422)
+
+
+def ask(type: Type, prompt: str, given: Record | None, models: list[Settings]) -> Value:
+    """`models` is the lineup for `given`. Raises `BadSetting`, or the `Failure` of an `AiError`."""
+    verify(models)
+    asking = _Asking(type, prompt, given, models)
+    return asking.plain() if type == STRING else asking.typed()
+
+
+class _Asking:
+    def __init__(self, type: Type, prompt: str, given: Record | None, models: list[Settings]) -> None:
+        self.type = type
+        self.prompt = prompt
+        self.given = given
+        self.models = deque(models)  # a model that stays down is not tried again by a re-ask
+
+    def plain(self) -> str:
+        while True:
+            outcome = self._perform(Request(self.models[0], (user(self.prompt),)))
+            if isinstance(outcome, Reply):
+                return self._complete(outcome).message.text
+            self._fall_back(outcome)
+
+    def typed(self) -> Value:
+        from kavach.ai.forms import Forms
+        from kavach.ai.reader import Misfit
+
+        form = current_machine().local(Forms)[self.type]
+        for model in self.models:
+            if model.structured and form.schema(model) is None:
+                raise BadSetting(
+                    f"`structured: true` cannot be honoured: the structured output of `{model.name}` does not take "
+                    f"`{self.type}`, which holds itself or has too many optional fields and choices"
+                )
+        corrections: list[tuple[str, str]] = []
+        while True:
+            request, reply = self._typed_reply(form, corrections)
+            answer = reply.message.text
+            try:
+                if reply.stop is Stop.OFF_SCHEMA:
+                    raise Misfit("it does not match the form")
+                return form.reader.read(answer, request.wrapped)
+            except Misfit as misfit:
+                if len(corrections) >= request.model.reasks:
+                    from kavach.ai.endpoint import without_key
+
+                    raise _failure("InvalidOutput", without_key(answer, request.model)) from None
+                corrections.append((answer, str(misfit)))
+
+    def _typed_reply(self, form: Form, corrections: list[tuple[str, str]]) -> tuple[Request, Reply]:
+        while True:
+            model = self.models[0]
+            request = self._request(form, corrections, bool(corrections) or _structured_at_first(model))
+            outcome = self._perform(request)
+            rejected = isinstance(outcome, Fault) and outcome.status in _REJECTED and not outcome.overflow
+            if rejected and corrections and request.schema is not None and not _structured_at_first(model):
+                # The first try went through without a schema, so this model or server may have no such mode.
+                request = self._request(form, corrections, structured=False)
+                outcome = self._perform(request)
+            if isinstance(outcome, Reply):
+                return request, outcome if outcome.stop is Stop.OFF_SCHEMA else self._complete(outcome)
+            self._fall_back(outcome)
+
+    def _request(self, form: Form, corrections: list[tuple[str, str]], structured: bool) -> Request:
+        model = self.models[0]
+        schema = form.schema(model) if structured else None
+        wrapped = schema is not None and form.needs_wrapper
+        messages: list[Message] = [user(f"{self.prompt}\n\n{form.instruction(wrapped)}")]
+        for answer, wrong in corrections:
+            messages.append(assistant(answer if answer.strip() else "(no answer)"))
+            messages.append(user(f"That answer cannot be used:\n{wrong}\nAnswer again, in full, with only the JSON."))
+        return Request(model, tuple(messages), self.type, schema, wrapped)
+
+    def _perform(self, request: Request) -> Reply | Fault:
+        function = current_machine().program.library_functions["ask"]
+        arguments = self.prompt, self.given
+        call = effects.Call(
+            "Ai", "ask", function, arguments, self.type, function.error, lambda: _send(request), request
+        )
+        outcome: Reply | Fault = effects.perform(call)
+        return outcome
+
+    def _fall_back(self, fault: Fault) -> None:
+        if not fault.transient or len(self.models) == 1:
+            raise _failure("Failed", fault.status, fault.message)
+        self.models.popleft()
+
+    def _complete(self, reply: Reply) -> Reply:
+        """The text of an answer that stopped early may well parse, and still be only a part."""
+        most = self.models[0].max_tokens
+        match reply.stop:
+            case Stop.END:
+                return reply
+            case Stop.CUT_OFF:
+                message = f"the answer was cut off: raise the model's `max_tokens`, which is {most}"
+                if reply.usage and 0 < reply.usage.output < most:
+                    message += ", or shorten the prompt if the model's context is full"
+            case Stop.WINDOW_FULL:
+                message = "the answer was cut off because the model's context is full: shorten the prompt"
+            case Stop.REFUSED:
+                message = "the model refused to answer"
+            case _:
+                message = "the model stopped without finishing its answer"
+        raise _failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
+
+
+def _structured_at_first(model: Settings) -> bool:
+    if model.structured is not None:
+        return model.structured
+    provider = providers.find(model.provider)
+    return provider is not None and provider.SERVICE.structured
+
+
+def _send(request: Request) -> Reply | Fault:
+    from kavach.ai.client import Client
+    from kavach.ai.endpoint import MissingKey
+
+    try:
+        return current_machine().local(Client).send(request)
+    except MissingKey as missing:
+        raise _failure("NoKey", *missing.args) from None
+    except BadSetting as bad:
+        return Fault(0, str(bad))
+
+
+def _failure(variant: str, *fields: Value) -> Failure:
+    return Failure(make(f"std.ai.AiError.{variant}", *fields))

@@ -1,0 +1,246 @@
+"""All HTTP, for providers and for `std.http`: httpx's requests over pyreqwest's transport.
+
+One exchange is one request and its whole response. It never follows a redirect, is bounded in time however the bytes
+arrive, and is bounded in size after decompression. The transport reads the proxy variables, `SSL_CERT_FILE` and
+`SSL_CERT_DIR`. Three of its habits shape this module:
+
+- It calls a connection that breaks after the request was written a connect error. Only its causes tell the two apart.
+- A request that is cancelled before the response starts keeps its socket until the response or the time limit comes.
+  So it is left to end by itself, and holds its place among the open sockets until then.
+- It raises on a response header that is not ASCII, so those are dropped first.
+"""
+
+# ruff: noqa: E402
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Mapping
+from datetime import timedelta
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+# httpx imports its own command line wherever click and rich are installed, which triples the time that it takes.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+import httpx
+from pyreqwest.client import ClientBuilder
+from pyreqwest.compatibility.httpx import HttpxTransport
+from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
+
+from kavach import __version__
+
+if TYPE_CHECKING:
+    from pyreqwest.middleware import Next
+    from pyreqwest.request import Request
+    from pyreqwest.response import Response as RawResponse
+
+_CONNECT_SECONDS = 20
+_LONGEST_MS = 365 * 24 * 3600 * 1000
+_MOST_SOCKETS = 1024
+_SPARE_FILES = 48
+_KEPT_ORIGINS = 4
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[\t -~]*")
+_FRAMING = ("content-length", "transfer-encoding")
+_PROXY_VARIABLES = ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]  # names in lower case
+    body: bytes
+
+
+class NoResponse(Exception):
+    """The exchange failed. The message names the host, but no path, query, password or header value."""
+
+    def __init__(self, message: str, *, sent: bool, lasting: bool = False) -> None:
+        super().__init__(message)
+        self.sent = sent  # whether the request may have left
+        self.lasting = lasting  # whether sending it again is sure to fail alike
+
+
+class TooLarge(Exception):
+    """The body is over the limit."""
+
+
+class Http:
+    """The connections of one run. They stay under the limit on open files: half of it busy, and half kept idle."""
+
+    def __init__(self) -> None:
+        self._most = _socket_allowance()
+        self._sockets = asyncio.Semaphore(self._most)
+        self._transports: dict[str, HttpxTransport] = {}
+        self._kept: set[str] = set()
+
+    async def exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes, *, timeout_ms: int, limit: int
+    ) -> Response:
+        """The time limit starts once a socket is free."""
+        target = parse_url(url)
+        place = origin(target)
+        seconds = min(timeout_ms, _LONGEST_MS) / 1000
+        request = httpx.Request(
+            _checked_method(method),
+            target,
+            headers=self._headers(headers, place),
+            content=body,
+            extensions={"timeout": {"read": seconds}},  # the transport makes it a limit on the whole exchange
+        )
+        transport = self._transport(target.scheme)
+        await self._sockets.acquire()
+        work = asyncio.create_task(_fetch(transport, request, limit, started := asyncio.Event()))
+        work.add_done_callback(self._release)
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            if started.is_set():
+                work.cancel()
+            started.set()
+            raise
+        except (httpx.HTTPError, PyreqwestError) as error:
+            raise _explained(error, place, timeout_ms) from None
+
+    def _release(self, work: asyncio.Task[Response]) -> None:
+        self._sockets.release()
+        if not work.cancelled():
+            work.exception()  # or asyncio would report the failure of a request that was given up
+
+    def _headers(self, given: Mapping[str, str], place: str) -> list[tuple[str, str]]:
+        headers = [_checked_header(name, value) for name, value in given.items()]
+        if len(self._kept) < _KEPT_ORIGINS:
+            self._kept.add(place)
+        return headers if place in self._kept else [*headers, ("connection", "close")]
+
+    def _transport(self, scheme: str) -> HttpxTransport:
+        if scheme not in self._transports:
+            builder = (
+                ClientBuilder()
+                .follow_redirects(False)
+                .user_agent(f"kavach/{__version__}")
+                .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
+                .pool_max_idle_per_host(self._most // _KEPT_ORIGINS)
+                .with_middleware(_drop_unreadable_headers)
+            )
+            if scheme == "http" and not any(os.environ.get(name) for name in _PROXY_VARIABLES):
+                # This client can never meet a certificate, so it need not load the system's, which may be missing.
+                builder = builder.no_proxy().danger_accept_invalid_certs(True)
+            try:
+                self._transports[scheme] = HttpxTransport(builder.build())
+            except (PyreqwestError, ValueError) as error:
+                message = f"cannot set up HTTPS; look at SSL_CERT_FILE and SSL_CERT_DIR: {_causes(error)[-1]}"
+                raise NoResponse(message, sent=False, lasting=True) from None
+        return self._transports[scheme]
+
+
+@lru_cache(maxsize=64)
+def parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise _refused("the address is not a valid URL that starts with `https://` or `http://`")
+
+
+def origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def redirect_target(url: httpx.URL, response: Response) -> httpx.URL | None:
+    """Where the response's `location` leads, if that is an address that can be fetched."""
+    try:
+        return parse_url(str(url.join(response.headers["location"])))
+    except (KeyError, ValueError, httpx.InvalidURL, NoResponse):
+        return None
+
+
+async def _fetch(transport: HttpxTransport, request: httpx.Request, limit: int, started: asyncio.Event) -> Response:
+    """`started` is set when the response starts, or sooner by a caller who has given up."""
+    if started.is_set():
+        raise asyncio.CancelledError
+    response = await transport.handle_async_request(request)
+    stream = response.stream
+    assert isinstance(stream, httpx.AsyncByteStream)
+    try:
+        if started.is_set():
+            raise asyncio.CancelledError
+        started.set()
+        headers = dict(response.headers.items())
+        has_body = request.method != "HEAD" and response.status_code != 304
+        if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > limit:
+            raise TooLarge
+        chunks, size = [], 0
+        async for chunk in stream:  # the transport has decompressed it
+            size += len(chunk)
+            if size > limit:
+                raise TooLarge
+            chunks.append(chunk)
+        return Response(response.status_code, headers, b"".join(chunks))
+    finally:
+        await stream.aclose()
+
+
+async def _drop_unreadable_headers(request: Request, next_handler: Next) -> RawResponse:
+    response = await next_handler.run(request)
+    headers = response.headers
+    for name in set(headers.keys()):
+        try:
+            headers.getall(name)
+        except ValueError:
+            del headers[name]
+    return response
+
+
+def _checked_method(method: str) -> str:
+    if not _TOKEN.fullmatch(method):
+        raise _refused(f"{method!r} is not an HTTP method")
+    return method
+
+
+def _checked_header(name: str, value: str) -> tuple[str, str]:
+    if not _TOKEN.fullmatch(name):
+        raise _refused("a header's name is empty, or holds a space, a colon or another character that HTTP forbids")
+    if not _HEADER_VALUE.fullmatch(value):
+        raise _refused(f"the value of the header `{name}` holds a line break or a character that is not ASCII")
+    if name.lower() in _FRAMING:
+        raise _refused(f"the header `{name}` follows from the body, and cannot be set")
+    return name, value.strip()
+
+
+def _refused(message: str) -> NoResponse:
+    return NoResponse(message, sent=False, lasting=True)
+
+
+def _causes(error: BaseException) -> list[str]:
+    """The transport's account, from the outermost cause in, without the line that quotes the whole URL."""
+    inner = error.__cause__ if isinstance(error, httpx.HTTPError) and error.__cause__ else error
+    if not isinstance(inner, DetailedPyreqwestError):
+        return [str(inner)]
+    causes = [cause["message"] for cause in inner.details["causes"] or []]
+    return [inner.message, *[cause for cause in causes if " for url (" not in cause]]
+
+
+def _explained(error: Exception, place: str, timeout_ms: int) -> NoResponse:
+    causes = _causes(error)
+    cause = re.sub(r" \(os error \d+\)", "", causes[-1])
+    if isinstance(error, ValueError):  # the transport would not build the request
+        return _refused(f"cannot send a request to {place}: {cause}")
+    if "client error (Connect)" in causes:
+        return NoResponse(f"cannot connect to {place}: {cause}", sent=False, lasting="certificate" in cause)
+    if isinstance(error, httpx.TimeoutException | TimeoutError):
+        return NoResponse(f"timed out after {timeout_ms} ms, with no whole response from {place}", sent=True)
+    return NoResponse(f"no whole response came from {place}: {cause}", sent=True)
+
+
+def _socket_allowance() -> int:
+    if sys.platform == "win32":
+        return _MOST_SOCKETS
+    import resource
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return _MOST_SOCKETS if files < 0 else max(_KEPT_ORIGINS, min(_MOST_SOCKETS, (files - _SPARE_FILES) // 2))

@@ -1,0 +1,54 @@
+"""What the providers' modules share."""
+
+from typing import Any, NamedTuple
+
+from kavach.ai.settings import BadSetting
+
+
+class Service(NamedTuple):
+    """Where a provider is found, and its habits."""
+
+    title: str  # for messages
+    url: str
+    url_variables: tuple[str, ...]  # the first that is set replaces `url`
+    key_variable: str
+    needs_key: bool = True
+    bare_port: int | None = None  # with this, a variable may hold `host` or `host:port`, meaning plain HTTP
+    structured: bool = False  # whether a first try uses structured output unless told otherwise
+
+
+class WireRequest(NamedTuple):
+    path: str
+    headers: dict[str, str]
+    body: dict[str, Any]
+
+
+def extra_fields(extra: str | None) -> dict[str, Any]:
+    if extra is None:
+        return {}
+    import json
+
+    try:
+        fields: dict[str, Any] = json.loads(extra)
+        json.dumps(fields, allow_nan=False)
+    except (ValueError, RecursionError):
+        raise BadSetting("`extra` holds a number that is too large, or is nested too deeply") from None
+    return fields
+
+
+def merged(body: dict[str, Any], extra: dict[str, Any], path: str = "") -> dict[str, Any]:
+    """`body` with the fields of `extra` added, at any depth."""
+    for name, value in extra.items():
+        if name not in body:
+            body[name] = value
+        elif isinstance(value, dict) and isinstance(body[name], dict):
+            body[name] = merged(dict(body[name]), value, f"{path}{name}.")
+        else:
+            raise BadSetting(f"`extra` cannot replace `{path}{name}`, which Kavach sets")
+    return body
+
+
+def count(fields: Any, name: str) -> int:
+    """A count of tokens from a reply. One that is missing or makes no sense is 0."""
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if type(value) is int and value > 0 else 0

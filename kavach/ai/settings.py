@@ -1,0 +1,108 @@
+"""Which model an ask goes to: a `Model` with its defaults filled in, under `[ai]` and `--model`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kavach.check import models
+from kavach.interp.values import Record
+
+DEFAULT_MODEL = "claude-haiku-5-5"
+
+PROVIDERS = {
+    "anthropic": "Anthropic",
+    "openai": "OpenAi",
+    "compatible": "OpenAiCompatible",
+    "gemini": "Gemini",
+    "ollama": "Ollama",
+    "bedrock": "Bedrock",
+}
+"""The variant of `Provider` for each word that `--model`, `Model.of` and `[ai]` take."""
+
+_SPELLINGS = PROVIDERS | {variant.lower(): variant for variant in PROVIDERS.values()}
+
+
+class BadSetting(Exception):
+    """A setting that is out of range, or that its provider cannot honour. The message names it."""
+
+
+class Settings(NamedTuple):
+    """The fields of a `Model`, with each variant as its name and `timeout` in milliseconds."""
+
+    name: str
+    effort: str | None = None
+    max_tokens: int = 4096
+    thinking: bool | None = None
+    instructions: str | None = None
+    stop: tuple[str, ...] = ()
+    timeout: int = 120_000
+    retries: int = 4
+    api_url: str | None = None
+    api_key_env: str | None = None
+    extra: str | None = None
+    provider: str = "Anthropic"
+    reasks: int = 2
+    structured: bool | None = None
+
+
+def parse_model(text: str) -> Settings:
+    """Reads `PROVIDER:NAME`. The name may hold colons of its own."""
+    word, _, name = text.partition(":")
+    provider = _SPELLINGS.get(word.strip().lower())
+    if provider is None or not name.strip():
+        raise BadSetting(
+            f"`{text}` is not a model: write PROVIDER:NAME, such as `ollama:qwen3`; the providers are {_known()}"
+        )
+    return Settings(name.strip(), provider=provider)
+
+
+def lineup(model: Record | None, override: str | None = None, defaults: Mapping[str, str] = {}) -> list[Settings]:
+    """The model to ask, then its fallbacks in the order that they are tried."""
+    if override is None:
+        return [_from_defaults(defaults)] if model is None else _with_fallbacks(model)
+    chosen = parse_model(override)
+    if model is None:
+        return [chosen]
+    cleared = _from_record(model)._replace(api_url=None, api_key_env=None, extra=None, effort=None, thinking=None)
+    return [cleared._replace(provider=chosen.provider, name=chosen.name)]
+
+
+def _with_fallbacks(model: Record) -> list[Settings]:
+    found, pending = [], [model]
+    while pending:
+        record = pending.pop()
+        found.append(_from_record(record))
+        pending += reversed(record.get("fallbacks"))
+    return found
+
+
+def _from_record(model: Record) -> Settings:
+    given = {name: value for name in Settings._fields if (value := model.get(name)) is not None}
+    for name in given.keys() & {"effort", "provider"}:
+        given[name] = given[name].variant.name
+    if "timeout" in given:
+        given["timeout"] = given["timeout"].get("ms")
+    if "stop" in given:
+        given["stop"] = tuple(given["stop"])
+    for name, value in given.items():
+        if wrong := models.problem(name, value):
+            raise BadSetting(wrong)
+    return Settings(**given)
+
+
+def _from_defaults(defaults: Mapping[str, str]) -> Settings:
+    word = defaults.get("provider", "anthropic")
+    provider = _SPELLINGS.get(word.lower())
+    if provider is None:
+        raise BadSetting(f"`[ai]` has the unknown `provider` `{word}`: the providers are {_known()}")
+    name = defaults.get("model", DEFAULT_MODEL if provider == "Anthropic" else "")
+    if not name.strip():
+        raise BadSetting(f"`[ai]` needs a `model` for the provider `{word}`")
+    if wrong := models.problem("api_url", defaults.get("api_url")):
+        raise BadSetting(f"in `[ai]`, {wrong}")
+    return Settings(name, api_url=defaults.get("api_url"), provider=provider)
+
+
+def _known() -> str:
+    return ", ".join(PROVIDERS)

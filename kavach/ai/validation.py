@@ -1,0 +1,39 @@
+"""Finds what is wrong with a choice of model before anything is sent."""
+
+from collections.abc import Callable, Mapping
+
+from kavach.ai import providers
+from kavach.ai.messages import Request
+from kavach.ai.settings import BadSetting, Settings, lineup
+from kavach.interp.values import Record
+
+
+def model_text_problem(text: str) -> str | None:
+    """What is wrong with the text after `--model`, a provider that is not available included."""
+    return _problem(lambda: providers.require(lineup(None, text)[0].provider))
+
+
+def defaults_problem(defaults: Mapping[str, str]) -> str | None:
+    """What is wrong with the `[ai]` section."""
+    return _problem(lambda: lineup(None, None, defaults))
+
+
+def model_problem(model: Record, override: str | None = None) -> str | None:
+    """What is wrong with a `Model` or one of its fallbacks, once `--model` has had its say."""
+    return _problem(lambda: verify(lineup(model, override)))
+
+
+def verify(models: list[Settings]) -> None:
+    """Raises `BadSetting` for a setting that its provider cannot honour on a first try or on a re-ask."""
+    for model in models:
+        provider = providers.find(model.provider)
+        if provider is not None and (model.extra or model.effort or model.thinking is not None):
+            provider.encode(Request(model, (), schema={"type": "object"}), None)
+
+
+def _problem(attempt: Callable[[], object]) -> str | None:
+    try:
+        attempt()
+    except BadSetting as bad:
+        return str(bad)
+    return None
