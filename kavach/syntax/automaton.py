@@ -6,10 +6,11 @@ from typing import Any
 from kavach.syntax.ast import Node
 from kavach.syntax.report import MAX_TREE_DEPTH, Report
 from kavach.syntax.source import Span
-from kavach.syntax.tables import Tables
+from kavach.syntax.tables import Rule, Tables
 from kavach.syntax.tokens import CONTEXTUAL, END, Token
 
 _MAY_START_A_LINE = CONTEXTUAL | {"{", "!"}
+_TWO_AFTER_A_TYPE = frozenset({">=", "??"})  # `Set<Int>= …`, `Int??`
 
 
 class Automaton:
@@ -28,11 +29,14 @@ class Automaton:
         self.starts = [0]
         self.depths = [0]
 
-    def run(self) -> bool:
-        """Reads to the end and gives True, or to a token that does not fit, which stays next."""
+    def run(self, careful: bool = False) -> bool:
+        """Reads to the end and gives True, or to a token that does not fit, which stays next.
+
+        LALR tables may end some rules before they notice such a token, which loses what explains the mistake.
+        A careful run is slower, and stops before any of that.
+        """
         actions, rules, _, accept = self.tables
-        pending, states, values, starts, depths = self.pending, self.states, self.values, self.starts, self.depths
-        methods, source = self.methods, self.report.source
+        pending, states = self.pending, self.states
         while True:
             token = pending[-1]
             kind = token.kind
@@ -43,44 +47,65 @@ class Automaton:
                 if pending[-2].value in _MAY_START_A_LINE and self._line_goes_on(pending[-2]):
                     pending.pop()
                     continue
-            elif kind == ">=" and kind not in actions[states[-1]] and self.accepts(">", "="):
-                pending[-1:] = Token("=", "=", token.start + 1, token.end), Token(">", ">", token.start, token.end - 1)
+            elif kind in _TWO_AFTER_A_TYPE and kind not in actions[states[-1]] and self.accepts(*kind):
+                pending[-1:] = [Token(kind[i], kind[i], token.start + i, token.start + i + 1) for i in (1, 0)]
                 continue
+            if careful and not self.accepts(kind):
+                return False
 
             action = actions[states[-1]].get(kind)
             while action is not None and action < 0:
-                symbol, size, method, gaps = rules[~action]
-                if not method:
-                    state = states[-1] = actions[states[-2]][symbol]
-                    action = actions[state].get(kind)
-                    continue
-                if size:
-                    children, start, depth = values[-size:], starts[-size], max(depths[-size:])
-                    del states[-size:], values[-size:], starts[-size:], depths[-size:]
-                else:
-                    children, start, depth = [], token.start, 0
-                for gap in gaps:
-                    children.insert(gap, None)
-                value = methods[method](Span(source, start, self.previous.end), *children)
-                if isinstance(value, Node) and value is not children[0]:
-                    depth += 1
-                    if depth > MAX_TREE_DEPTH:
-                        self._too_deep(start)
-                state = actions[states[-1]][symbol]
-                states.append(state)
-                values.append(value)
-                starts.append(start)
-                depths.append(depth)
-                if state == accept:
-                    return True
+                rule = rules[~action]
+                if rule[2]:
+                    state = self._reduce(rule)
+                    if state == accept:
+                        return True
+                else:  # the commonest case: one symbol is passed on
+                    state = states[-1] = actions[states[-2]][rule[0]]
                 action = actions[state].get(kind)
             if action is None:
                 return False
             states.append(action)
-            values.append(token)
-            starts.append(token.start)
-            depths.append(0)
+            self.values.append(token)
+            self.starts.append(token.start)
+            self.depths.append(0)
             self.previous = pending.pop()
+
+    def _reduce(self, rule: Rule) -> int:
+        """Replaces a rule's symbols with what its builder method makes of them. Gives the new state."""
+        symbol, size, method, gaps = rule
+        states, values, starts, depths = self.states, self.values, self.starts, self.depths
+        if size:
+            children, start, depth = values[-size:], starts[-size], max(depths[-size:])
+            del states[-size:], values[-size:], starts[-size:], depths[-size:]
+        else:
+            children, start, depth = [], self.pending[-1].start, 0
+        for gap in gaps:
+            children.insert(gap, None)
+        value = self.methods[method](Span(self.report.source, start, self.previous.end), *children)
+        if isinstance(value, Node) and value is not children[0]:
+            depth += 1
+            if depth > MAX_TREE_DEPTH:
+                self._too_deep(start)
+        state = self.tables.actions[states[-1]][symbol]
+        states.append(state)
+        values.append(value)
+        starts.append(start)
+        depths.append(depth)
+        return state
+
+    def settle(self) -> None:
+        """Ends the rules that end here whatever comes next."""
+        actions, rules, _, _ = self.tables
+        while True:
+            choices = {action for symbol, action in actions[self.states[-1]].items() if symbol[0] != "#"}
+            if len(choices) > 1 or max(choices) >= 0:
+                return
+            rule = rules[~choices.pop()]
+            if rule[2]:
+                self._reduce(rule)
+            else:
+                self.states[-1] = actions[self.states[-2]][rule[0]]
 
     def accepts(self, *kinds: str, height: int | None = None) -> bool:
         """Whether tokens of these kinds could come next, after the lowest `height` states. Changes nothing."""

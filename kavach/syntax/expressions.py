@@ -23,6 +23,13 @@ class _Parentheses:
     items: list[ast.Expr | tuple[ast.Name, ast.TypeExpr]]
 
 
+def _is_code_between_braces(text: ast.Text) -> bool:
+    """`"{" + name + "}"` is valid, and is one text that interpolates `" + name + "`."""
+    source, start, end = text.span
+    touches = source.text[start - 1] == "{" and source.text[end] == "}"
+    return touches and source.text.startswith(("+", " +", ",", ")", " =>"), start + 1) and end - start > 3
+
+
 class ExpressionBuilder:
     def __init__(self, report: Report) -> None:
         self.report = report
@@ -84,9 +91,7 @@ class ExpressionBuilder:
     def named_type(self, span: Span, path: list[ast.Name], args: list[ast.TypeExpr] | None) -> ast.NamedType:
         return ast.NamedType(span, path, args or [])
 
-    def optional_type(self, span: Span, inner: ast.TypeExpr, mark: Token) -> ast.OptionalType:
-        if mark.kind == "??":
-            inner = ast.OptionalType(span._replace(end=span.end - 1), inner)
+    def optional_type(self, span: Span, inner: ast.TypeExpr, _: Mark) -> ast.OptionalType:
         return ast.OptionalType(span, inner)
 
     def list_type(self, span: Span, _open: Mark, item: ast.TypeExpr, _close: Mark) -> ast.ListType:
@@ -278,6 +283,10 @@ class ExpressionBuilder:
         return ast.Text(span, [token.value])
 
     def interpolated(self, span: Span, head: Token, middle: list[ast.Expr | Token], tail: Token) -> ast.Text:
+        for part in middle:
+            if isinstance(part, ast.Text) and _is_code_between_braces(part):
+                message = 'this is text inside an interpolation, because `"{"` does not end at its second quote'
+                self.report.warn(part.span, message, 'for a brace by itself write `"\\{"`')
         parts = [part.value if isinstance(part, Token) else part for part in [head, *middle, tail]]
         return ast.Text(span, [part for part in parts if part != ""])
 

@@ -78,8 +78,6 @@ def _step(text: str, symbol: str, end: int) -> Foreign:
 
 def _remark(text: str, start: int) -> Foreign:
     """A `#` comment, or an attribute such as `@deprecated` or `#[test]`."""
-    line_end = text.find("\n", start)
-    line_end = len(text) if line_end < 0 else line_end
     if attribute := re.compile(r"@(\w+)(?:\([^()\n]*+\))?|#\[(\w+)[^\]\n]*+\]").match(text, start):
         name = attribute[1] or attribute[2]
         if name == "deprecated":
@@ -87,7 +85,8 @@ def _remark(text: str, start: int) -> Foreign:
         hint = f"`{name}` is a word of its own, with no mark in front" if name in RESERVED else "remove it"
         return Foreign(attribute.end(), "Kavach has no attributes or decorators", hint, [])
     if text[start] == "#":
-        return Foreign(line_end, "`#` does not start a comment", "write `//`", [])
+        line_end = text.find("\n", start)
+        return Foreign(len(text) if line_end < 0 else line_end, "`#` does not start a comment", "write `//`", [])
     return Foreign(start + 1, "`@` means nothing here", None, None)
 
 

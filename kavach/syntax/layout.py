@@ -2,11 +2,11 @@
 
 from kavach.syntax.tokens import CLOSER_OF, CLOSERS, END, Token
 
-_GOES_ON_AFTER = frozenset({
+GOES_ON_AFTER = frozenset({
     "**", "*", "/", "%", "+", "-", "..", "..=", "==", "!=", "<=", ">=", "and", "or", "catch", "|", "=>", ",", "{",
     "=", "+=", "-=", "*=", "/=", "%=", "->", "uses", "require", "ensure", "example", "invariant", "with", "else",
 })  # fmt: skip
-_GOES_ON_BEFORE = frozenset({".", "?.", "|", "else", "}", END, "->", "uses", "require", "ensure", "example", "with"})
+GOES_ON_BEFORE = frozenset({".", "?.", "|", "else", "}", END, "->", "uses", "require", "ensure", "example", "with"})
 _ENDS_A_VALUE = CLOSERS | {"NEWLINE", ",", "TEXT_MIDDLE", END}
 _IN_A_TYPE = frozenset({"NAME", ".", ",", ":", "?", "??", "(", ")", "[", "]", "<", ">", "fn", "->", "!"})
 
@@ -20,12 +20,12 @@ def arrange(tokens: list[Token]) -> list[Token]:
     for token in tokens:
         kind = token.kind
         if kind == "NEWLINE":
-            if line_break is None and lines_count[-1] and last not in _GOES_ON_AFTER:
+            if line_break is None and lines_count[-1] and last not in GOES_ON_AFTER:
                 line_break = token
             continue
         if last == "return" and (line_break or kind in _ENDS_A_VALUE):
             kept[-1].kind = "BARE_RETURN"
-        if line_break and kind not in _GOES_ON_BEFORE:
+        if line_break and kind not in GOES_ON_BEFORE:
             kept.append(line_break)
         line_break = None
         if kind in CLOSER_OF:

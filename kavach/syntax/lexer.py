@@ -5,7 +5,7 @@ The lexer needs nothing from the parser, so a formatter or an editor can use it 
 
 A stack of open brackets tells the `}` that ends an interpolation from any other. A `{` in text that was meant as
 a plain brace derails all that follows, so when an interpolation cannot be finished the lexer goes back to the
-opening quote and reads the text again with none. It never goes back over the same place twice.
+opening quote and reads the text again with none. It gives up once it has gone back over twice the file's length.
 """
 
 import re
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kavach.plain import plain
 from kavach.syntax.literals import check_escapes, dedent, number_digits, unescape
-from kavach.syntax.report import MAX_NESTING, MAX_WORD_LENGTH, Report, excerpt
+from kavach.syntax.report import MAX_NESTING, MAX_WORD_LENGTH, Report, Stopped, excerpt
 from kavach.syntax.source import Span
 from kavach.syntax.tokens import CLOSER_OF, END, RESERVED, Token
 
@@ -29,14 +29,14 @@ _NEXT = re.compile(
     | (?P<symbol>\.\.=?|\?[.?]|\*\*|[-=]>|[-+*/%=!<>]=?|[.,:?|])
     | (?P<quote>r?"(?:"")?)
     | (?P<number>[0-9]\w*+(?:\.[0-9]\w*+)?(?:(?<=[0-9][eE])[+-][0-9]\w*+)?)
-    | (?P<char>'(?:[^'\\\n]|\\.)*+')
+    | (?P<char>'(?:[^'\\\n]|\\.){0,1000}+')
     | (?P<other>)
     )""",
     re.VERBOSE | re.ASCII,
 )
 # For each opening quote, what follows it up to an interpolation or the end.
 _CONTENT = {
-    '"': re.compile(r'(?:[^"\\{\n]++|\\u\{\w*+\}|\\.)*+'),
+    '"': re.compile(r'(?:[^"\\{\n]++|\\u\{\w*+\}|\\.){0,1000}+'),
     '"""': re.compile(r'(?s)(?:[^"\\{]++|\\u\{\w*+\}|\\.|"(?!""(?!")))*+'),
     'r"': re.compile(r'[^"\n]*+'),
     'r"""': re.compile(r'(?:[^"]++|"(?!""(?!")))*+'),
@@ -83,7 +83,8 @@ class _Lexer:
         self.texts: list[_OpenText] = []
         self.balanced = True
         self.prefixes = 0  # how many prefix operators in a row end the tokens
-        self.plain_until = 0  # before this place a `{` in text is a brace
+        self.abandoned = -1  # the start of the text in which a `{` is only a brace
+        self.reread = 0
 
     def run(self) -> Lexed:
         readers = {name: getattr(self, f"_{name}") for name in _NEXT.groupindex}
@@ -120,7 +121,7 @@ class _Lexer:
         if kind in _PREFIXES:
             self.prefixes += 1
             self._check_nesting(start, end)
-        elif kind != "NEWLINE":
+        elif kind != "NEWLINE" or (self.prefixes and self.tokens[-1].kind == "return"):
             self.prefixes = 0
         self.tokens.append(Token(kind, value, start, end))
         return end
@@ -205,7 +206,7 @@ class _Lexer:
     def _number(self, start: int, end: int) -> int:
         written = self.text[start:end]
         if self._follows_dot(start):  # `t.0.1` holds no fraction
-            written = written.partition(".")[0]
+            written = written[: len(written) - len(written.lstrip("0123456789"))]
         elif written[:2] in ("0x", "0X"):  # nor has `0x1e+1` an exponent
             written = written.partition("+")[0].partition("-")[0]
         digits = number_digits(written, start, self.report)
@@ -265,7 +266,7 @@ class _Lexer:
             hint = "put a value inside, as in `{name}`, or for the braces themselves write `\\{}`"
             self.report.repaired(start - 1, content_start, "there is nothing between these braces", hint)
             self._add("INVALID", "", start, start)
-        end = self._content_end(text.quote, content_start)
+        end = self._content_end(text, content_start)
         content = self.text[content_start:end]
         closing = text.quote.removeprefix("r")
         interpolates = self.text.startswith("{", end)
@@ -284,11 +285,11 @@ class _Lexer:
             self._finish_text(self.texts.pop())
         return end
 
-    def _content_end(self, quote: str, position: int) -> int:
+    def _content_end(self, text: _OpenText, position: int) -> int:
         while True:
-            found = _CONTENT[quote].match(self.text, position)
+            found = _CONTENT[text.quote].match(self.text, position)
             assert found
-            if found.end() >= self.plain_until or self.text[found.end()] != "{":
+            if text.start != self.abandoned or not self.text.startswith("{", found.end()):
                 return found.end()
             position = found.end() + 1
 
@@ -315,9 +316,12 @@ class _Lexer:
         text = self.texts[0]
         brace = text.pieces[-1][0].end - 1
         self._rewind(text)
-        hint = "close it with `}`, or for the brace itself write `\\{`"
+        hint = "close it and any bracket in it, or for the brace itself write `\\{`"
         self.report.broken(brace, brace + 1, "this `{` starts an interpolation that is never closed", hint)
-        self.plain_until = reached
+        self.abandoned = text.start
+        self.reread += reached - text.start
+        if self.reread > 2 * len(self.text):
+            raise Stopped
         return text.start
 
     def _rewind(self, text: _OpenText) -> None:

@@ -99,7 +99,7 @@ def dedent(pieces: list[str]) -> list[str]:
             content = line.lstrip(" \t")
             if content or (number == len(row) and row is not rows[-1]):
                 indents.append(line[: len(line) - len(content)])
-    width = len(commonprefix(indents))
+    width = len(commonprefix(indents))  # noqa: RUF071 (these are not paths)
     rows = [[row[0], *(line[width:] for line in row[1:])] for row in rows]
     if "\n" in pieces[0] and not rows[0][0].strip(" \t"):
         del rows[0][0]

@@ -37,10 +37,18 @@ class Parser:
     def _read(self, report: Report) -> ast.File:
         tokens, _, docs, balanced = lex(report)
         if not balanced:
-            report.stop(0, 1, "unbalanced brackets")
+            from kavach.syntax.brackets import balance
+
+            tokens = balance(tokens, report)
         builder = DeclarationBuilder(report, docs)
-        automaton = Automaton(self._tables, builder, arrange(tokens), report)
-        while not automaton.run():
-            t = automaton.pending[-1]
-            report.stop(t.start, t.end, f"unexpected `{t.value}`")
+        tokens = arrange(tokens)
+        lexical_errors = len(report.errors)
+        automaton = Automaton(self._tables, builder, tokens, report)
+        if not automaton.run():
+            from kavach.syntax.recovery import recover
+
+            report.retract(lexical_errors)
+            automaton = Automaton(self._tables, builder, tokens, report)
+            while not automaton.run(careful=True):
+                recover(automaton)
         return builder.file(automaton.values[-1])

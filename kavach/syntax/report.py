@@ -22,18 +22,21 @@ class Report:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.errors: list[Diagnostic] = []
-        self.warnings: list[Diagnostic] = []
+        self.warnings: dict[Span, Diagnostic] = {}
         self.complete = True
         self._damaged_lines: set[int] = set()
+        self._unreported = 0
 
     def repaired(self, start: int, end: int, message: str, hint: str | None = None) -> None:
         """A mistake after which the tree is still what the author meant."""
-        span = Span(self.source, start, end)
-        if span.line in self._damaged_lines:
+        if self.is_damaged(start):
+            self._unreported += 1
+            if self._unreported > 10 * MAX_ERRORS:  # this is no program, and there is an error to show
+                raise Stopped
             return
         if len(self.errors) >= MAX_ERRORS:
             self.stop(start, end, f"more than {MAX_ERRORS} syntax errors, so the rest of the file is not checked")
-        self.errors.append(Diagnostic(message, span, hint=Note(hint) if hint else None))
+        self.errors.append(Diagnostic(message, Span(self.source, start, end), hint=Note(hint) if hint else None))
 
     def broken(self, start: int, end: int, message: str, hint: str | None = None) -> None:
         """A mistake that costs part of the tree. Later ones on its line are taken to follow from it."""
@@ -45,21 +48,27 @@ class Report:
         self.complete = False
         self._damaged_lines.add(self.source.position(offset)[0])
 
+    def is_damaged(self, offset: int) -> bool:
+        return self.source.position(offset)[0] in self._damaged_lines
+
     def stop(self, start: int, end: int, message: str, hint: str | None = None) -> NoReturn:
         self.complete = False
         self.errors.append(Diagnostic(message, Span(self.source, start, end), hint=Note(hint) if hint else None))
         raise Stopped
 
     def warn(self, span: Span, message: str, hint: str) -> None:
-        self.warnings.append(Diagnostic(message, span, hint=Note(hint), level="warning"))
+        self.warnings[span] = Diagnostic(message, span, hint=Note(hint), level="warning")
 
     def retract(self, count: int) -> None:
         """Forgets all but the first `count` errors, because their text is read again another way."""
         self._damaged_lines -= {error.span.line for error in self.errors[count:]}
         del self.errors[count:]
 
+    def has_error_at(self, start: int) -> bool:
+        return any(error.span.start == start for error in self.errors)
+
     def in_order(self) -> list[Diagnostic]:
-        return sorted(self.errors + self.warnings, key=lambda diagnostic: diagnostic.span.start)
+        return sorted([*self.errors, *self.warnings.values()], key=lambda diagnostic: diagnostic.span.start)
 
 
 def excerpt(text: str) -> str:

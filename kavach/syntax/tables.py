@@ -2,7 +2,7 @@
 
 import marshal
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 GRAMMAR_FILE = os.path.join(os.path.dirname(__file__), "grammar.lark")
 
@@ -35,14 +35,14 @@ def compile_grammar(grammar: str) -> bytes:
     from lark.common import ParserConf
     from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
-    lark = Lark(grammar, parser=None, lexer="basic", keep_all_tokens=True, maybe_placeholders=True)  # type: ignore[arg-type]
+    lark = Lark(grammar, parser=None, lexer="basic", keep_all_tokens=True, maybe_placeholders=True)
     analyzer = LALR_Analyzer(ParserConf(lark.rules, {}, ["start"]), strict=True)
     analyzer.compute_lalr()  # type: ignore[no-untyped-call]
-    table = analyzer.parse_table
+    table: Any = analyzer.parse_table  # its states are numbers, whatever Lark declares
 
-    # One string object for each symbol lets marshal write it once. A `:` keeps rules apart from words.
+    # One string object for each symbol lets marshal write it once. A `#` keeps rules apart from words.
     symbols = {terminal.name: terminal.pattern.value for terminal in lark.terminals}
-    symbols |= {rule.origin.name: f":{rule.origin.name}" for rule in lark.rules}
+    symbols |= {rule.origin.name: f"#{rule.origin.name}" for rule in lark.rules}
     numbers = {rule: number for number, rule in enumerate(lark.rules)}
     actions = [
         {
