@@ -74,7 +74,7 @@ def _outcomes(row_type: Type, text: str) -> list[tuple[Value, Value]]:
             if column.place is None:
                 record.append(machine.default(column.field))
                 continue
-            cell = row.cells[column.place]
+            cell = row.cell(column.place)
             try:
                 record.append(_value(column, unguarded(cell)))
             except BadCell as bad:
@@ -93,7 +93,7 @@ def _columns(row_type: Type, table: Table) -> Iterator[_Column]:
     bare = [_bare(type) for type in types]
 
     def cells(place: int | None) -> set[str]:
-        return set() if place is None else {unguarded(row.cells[place]) for row in table.rows if not row.fault}
+        return set() if place is None else {unguarded(row.cell(place)) for row in table.rows if not row.fault}
 
     numbers = {i: NumberColumn(t.kind, cells(table.columns[i])) for i, t in enumerate(bare) if t.kind in _NUMBERS}
     # Where the comma is the decimal mark, spreadsheets separate cells with something else.

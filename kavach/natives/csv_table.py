@@ -12,6 +12,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -42,12 +43,15 @@ class Row(NamedTuple):
     cells: list[str]
     fault: str = ""  # why its cells cannot be trusted
 
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
 
 class Table(NamedTuple):
     separator: str
     names: list[str]
     columns: list[int | None]  # for each field
-    rows: list[Row]  # each sound one has a cell under every name
+    rows: list[Row]
 
 
 class _Header(NamedTuple):
@@ -200,10 +204,10 @@ def _without_repeated_headers(rows: list[Row], top: Row) -> Iterator[Row]:
 
 
 def _fitted(rows: list[Row], header: _Header, spare: set[int | None]) -> list[Row]:
-    """Gives each row the header's length, or a fault. Only `spare` columns may be missing from the end of a row."""
+    """Gives a fault to each row that does not fit the header. Only `spare` columns may be missing from the end of a row."""
     names = header.names
     named = max((column + 1 for column, name in enumerate(names) if name), default=0)
-    least = max((column + 1 for column in range(named) if names[column] and column not in spare), default=0)
+    needed = [column for column in range(named) if names[column] and column not in spare]
     # A separator that ends every row is a habit. One more cell in just some rows means that a cell was split.
     most = max(len(names), min([len(row.cells) for row in rows if len(row.cells) >= named], default=0))
     fitted = []
@@ -211,10 +215,10 @@ def _fitted(rows: list[Row], header: _Header, spare: set[int | None]) -> list[Ro
         if not fault and (len(cells) > most or any(cells[named:])) and any(cells):
             separator = "a tab" if header.separator == "\t" else f"`{header.separator}`"
             fault = f"{_count(cells, named)}; put quotes around a cell that holds {separator}, or name the column"
-        elif not fault and len(cells) < least:
-            absent = next(name for name in names[len(cells) :] if name)
+        elif not fault and needed and len(cells) <= needed[-1]:
+            absent = names[needed[bisect_left(needed, len(cells))]]
             fault = f"{_count(cells, named)}, so `{absent}` has no value; add the missing cells, or remove the row"
-        fitted.append(Row(number, [] if fault else cells + [""] * (named - len(cells)), fault))
+        fitted.append(Row(number, cells, fault))
     label = next((cell for cell in rows[-1].cells if cell), "") if len(rows) > 1 else ""
     if type(label) is not Exact and TOTAL.fullmatch(label):
         fitted[-1] = Row(rows[-1].number, [], f"`{label}` looks like a row of totals; remove it, or move it up if not")

@@ -1,0 +1,235 @@
+import csv as python_csv
+import io
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kavach.interp import codec
+from kavach.interp.equality import equal
+from kavach.interp.errors import Failure
+from kavach.interp.json_text import Number
+from kavach.interp.printing import show, show_code
+from kavach.interp.scalars import iso
+from kavach.natives import csv
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+
+DECLARATIONS = """
+type Status = Open | InProgress | Total
+type User { user_id: Int, name: String, note?: String }
+type Name { name: String }
+type Notes { a?: String, b?: String }
+type Filled { id: Int, n: Int = 5, word: String = "w", limit: Int? = 9 }
+type Wide {
+    text: String, maybe?: String, letter: Char, whole: Int, real: Float, exact?: Decimal, truth: Bool,
+    day?: Date, moment: DateTime, span: Duration, status: Status
+}
+"""
+CELLS = ["String", "Int", "Int?", "Float", "Decimal", "Bool", "Date", "DateTime", "Duration", "Status"]
+CLEAN = '[User(user_id: 1, name: "Ada, L", note: "x"), User(user_id: 2, name: "Bo", note: none)]'
+
+
+@pytest.fixture(scope="module")
+def types(declare):
+    cells = "".join(f"type Cell{index} {{ cell: {cell} }}\n" for index, cell in enumerate(CELLS))
+    return declare(DECLARATIONS + cells, ["User", "Name", "Notes", "Filled", "Wide", *[f"Cell{i}" for i in range(10)]])
+
+
+def decode(types, written, text, native=csv.decode):
+    try:
+        return show(types.run(lambda: native((types[written],), text)))
+    except Failure as failure:
+        return show(failure.value)
+
+
+def column(types, cell_type, cells, separator=";"):
+    """Each cell's value, or its message."""
+    text = f"n{separator}cell\n" + "".join(f"1{separator}{cell}\n" for cell in cells)
+    outcomes = types.run(lambda: csv.decode_each((types[f"Cell{CELLS.index(cell_type)}"],), text))
+    return [
+        inner[-1] if outcome.variant.name == "Err" else iso(inner[0]) if "Date" in cell_type else show_code(inner[0])
+        for outcome in outcomes
+        for inner in outcome
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'user_id,name,note\n1,"Ada, L",x\n2,Bo,\n',
+        '\ufeffUser ID,NAME,Note:\r\n1,"Ada, L",x\r\n2,Bo,',
+        "userId;name;note\r1;Ada, L;x\r2;Bo;\r",
+        "note\tname\tuser-id\nx\tAda, L\t1\n\tBo\t2\n",
+        "| user_id | name   | note |\n| 1       | Ada, L | x    |\n| 2       | Bo     |      |\n",
+        "sep=^\nuser_id^name^note\n1^Ada, L^x\n2^Bo^\n",
+        'Users of "2024\nName,Report\n,,\nuser_id,name,note\n1,"Ada, L",x\n2,Bo,\n',
+        '\n,user_id,,name,note,\n,1,,"Ada, L",x,\n   \n,,,,,\n,2,,Bo,,\n,,,,,\n',
+        'user_id,name,note\n1,"Ada, L",x\n\ufeffuser_id,Name,note\n2,Bo,\n',
+        '"user_id","name","note"\n"1"," Ada, L ","x"\n"","",""\n"2","Bo",""\n',
+        'user_id, name, note\n 1 , "Ada, L", x\u00a0\n2,\tBo , \n',
+        '"User\nID",name,other,note\n1,"Ada, L","a\nb",x\n2,Bo,c\n',
+        'user_id,name,note\n1,"Ada, L",x,\n2,Bo,,\n',
+    ],
+)
+def test_a_table_as_people_save_it(types, text):
+    assert decode(types, "User", text) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("user_id,name,note\n1,Ada, L,x\n", 'BadRow(row: 2, message: "the row has 4 cells and the header has 3; put'),
+        ("user_id,name,note\n1,Ada, L,\n2,Bo,\n", 'BadRow(row: 2, message: "the row has 4 cells'),
+        ("user_id,name,\n1,Ada, L\n", 'BadRow(row: 2, message: "the row has 3 cells and the header has 2'),
+        ("user_id,name\n1,Ada\n2\n", 'BadRow(row: 3, message: "the row has 1 cell and the header has 2, so `name`'),
+        ('user_id,name\n1,"a\nb"\n2,"Bo\n3,Cy\n', 'BadRow(row: 3, message: "a quote in this row is not closed'),
+        ('user_id,name\n1,"Ada\n2,"Bo"\n', 'BadRow(row: 2, message: "a quote in this row is not closed'),
+        ("user_id,name\n1,Ada\nname,user_id\nBo,2\n", 'BadRow(row: 3, message: "this is a header with the columns'),
+        ("1,Ada,x\nuser_id,name,note\n2,Bo,y\n", 'BadRow(row: 1, message: "this looks like data'),
+        ("name,user_id\nAda,1\nTotal,1\n", 'BadRow(row: 3, message: "`Total` looks like a row of totals'),
+        ("1;Ada\n2;Bo\n", 'MissingColumn(name: "user_id", found: ["1", "Ada"])'),
+        ("user_id,name,Note (short)\n1,Ada,x\n", 'MissingColumn(name: "note"'),
+        ("name,note\nAda,x\nBo,y\nuser_id,name,note\n3,Cy,z\n", 'MissingColumn(name: "user_id"'),
+        (
+            "Title\n\nuser_id,name\n\n,Ada\n",
+            'BadCell(row: 5, column: "user_id", value: "", message: "the cell is empty',
+        ),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(types, text, start):
+    assert decode(types, "User", text).startswith(start)
+
+
+def test_a_title_that_names_the_one_field_is_not_the_header(types):
+    assert decode(types, "Name", "Name\n\nid;name\n1;Ada\n") == '[Name(name: "Ada")]'
+    assert decode(types, "Name", "name\nAda\nname\n") == '[Name(name: "Ada"), Name(name: "name")]'
+
+
+def test_a_stray_quote_within_one_line_loses_no_other_row(types):
+    outcomes = decode(types, "User", 'user_id,name\n1,"Big" Al\n2,5" Bo\n', csv.decode_each)
+    assert outcomes.startswith('[Err(error: BadRow(row: 2, message: "a cell goes on after its closing quote')
+    assert outcomes.endswith('Ok(value: User(user_id: 2, name: "5\\" Bo", note: none))]')
+
+
+def test_empty_cells_and_missing_columns(types):
+    assert decode(types, "Filled", "id,n,word,limit\n1,,,\n") == '[Filled(id: 1, n: 5, word: "w", limit: none)]'
+    assert decode(types, "Filled", "id\n1\n") == '[Filled(id: 1, n: 5, word: "w", limit: 9)]'
+
+
+def test_a_huge_cell(types):
+    assert column(types, "String", ["x" * 500_000]) == [f'"{"x" * 500_000}"']
+    assert len(decode(types, "User", "user_id,name\n" + "9" * 500_000 + ",a\n")) < 300
+
+
+@pytest.mark.parametrize(
+    ("cell_type", "cells", "values"),
+    [
+        ("String", ["007", '="007"', "'+44 20", "'tis", "N/A"], ['"007"', '"007"', '"+44 20"', '"\'tis"', '"N/A"']),
+        ("Int", ["12.0", "007", "+3", "1 234", "\uff11\uff12", "1e3"], ["12", "7", "3", "1234", "12", "1000"]),
+        ("Int", ["1.234", "1.234.567"], ["1234", "1234567"]),
+        ("Int?", ["", "NULL", "n/a"], ["none"] * 3),
+        ("Decimal", ["1.234", "8.40", "1,234"], ["1.234", "8.40", "1234"]),
+        ("Decimal", ["1.234", "8,40", "1,234"], ["1234", "8.40", "1.234"]),
+        ("Decimal", ["1.234", "0.125"], ["1.234", "0.125"]),
+        ("Decimal", ["12,34,567.50", "1'234.5", ".5"], ["1234567.50", "1234.5", "0.5"]),
+        ("Decimal", ["(8.40)", "8.40-", "\u22128.40", "-$8.40", "($8.40)"], ["-8.40"] * 5),
+        ("Decimal", ["1\u00a0234,50 €"], ["1234.50"]),
+        ("Float", ["1.23E+15"], ["1230000000000000.0"]),
+        ("Bool", ["TRUE", "Yes", "n", "0"], ["true", "true", "false", "false"]),
+        ("Status", ["open", "IN PROGRESS"], ["Open", "InProgress"]),
+        ("Duration", ["1:30:00", "90 min", "5400 seconds"], ["Duration(ms: 5400000)"] * 3),
+        ("Date", ["01/02/2024", "31/01/2024"], ["2024-02-01", "2024-01-31"]),
+        ("Date", ["01/02/2024", "1/31/2024"], ["2024-01-02", "2024-01-31"]),
+        ("Date", ["2024/2/1", "1-Feb-2024", "Thursday, February 1st, 2024", "2024-02-01 00:00:00"], ["2024-02-01"] * 4),
+        ("DateTime", ["1/31/2024 12:05 AM", "2024-01-31T05:35:00+05:30"], ["2024-01-31T00:05:00Z"] * 2),
+    ],
+)
+def test_cells_as_people_write_them(types, cell_type, cells, values):
+    assert column(types, cell_type, cells) == values
+
+
+@pytest.mark.parametrize(
+    ("cell_type", "cells", "message"),
+    [
+        ("Decimal", ["1.234", "5"], "this could be 1234 or 1.234; write `1234` or `1.2340`"),
+        ("Decimal", ["1,234", "1.5", "2,5"], "this could be 1234 or 1.234"),
+        ("Int", ["1.000"], "this could be 1000 or 1.000"),
+        ("Decimal", ["$5", "€5"], "the column mixes $ and €"),
+        *[("Decimal", [cell], "expected a number,") for cell in ["5%", "5 kg", "NaN", "1,23,4", "-(5)", "5²", "1 2"]],
+        *[(kind, ["1.23E+15"], "a spreadsheet has shortened") for kind in ["Int", "Decimal", "String"]],
+        ("Int", ["1e999999999"], "expected a whole number"),
+        ("Int?", ["#N/A"], "expected a number"),
+        ("Duration", ["90"], "expected a length of time"),
+        ("Date", ["01/02/2024", "2024-01-31"], "the day could be first or second"),
+        ("Date", ["01/02/2024", "31/01/2024", "01/31/2024"], "the day could be first or second"),
+        ("Date", ["45322"], "this looks like a spreadsheet's count of days"),
+        *[("Date", [cell], "expected a date that exists") for cell in ["31/01/24", "2023-02-29", "2024-31-01"]],
+        ("Date", ["2024-01-31 09:00"], "a `Date` has no time of day"),
+    ],
+)
+def test_a_cell_in_doubt_says_why(types, cell_type, cells, message):
+    assert column(types, cell_type, cells)[0].startswith(message)
+
+
+def test_a_comma_between_cells_makes_the_point_the_decimal_mark(types):
+    assert column(types, "Decimal", ["1.234"], ",") == ["1.234"]
+    assert column(types, "Int", ['"1,234"'], ",") == ["1234"]
+    assert column(types, "Decimal", ['"1,234"'], ",")[0].startswith("this could be")
+    assert column(types, "Decimal", ["1.234", '"8,40"'], ",") == ["1234", "8.40"]
+
+
+TRICKY = [*"=+-@'\",;|\t\r\n \x00\ufeff\u00a0ab1.", "name", "text", "Total", "1.23E+15", '="7"', "sep=;", "N/A"]
+texts = st.lists(st.sampled_from(TRICKY), max_size=4).map("".join) | st.text(max_size=4)
+wholes = st.integers(-(2**63), 2**63 - 1).map(lambda n: Number(str(n)))
+moments = st.datetimes(datetime(1, 1, 1))
+ROWS = {
+    "Name": {"name": texts},
+    "Notes": {"a": st.none() | texts, "b": st.none() | texts},
+    "Cell2": {"cell": st.none() | wholes},
+    "Wide": {
+        "text": texts,
+        "maybe": st.none() | texts,
+        "letter": st.sampled_from("a-=' \n,\""),
+        "whole": wholes,
+        "real": (st.floats(allow_nan=False, allow_infinity=False) | st.just(1.234)).map(lambda x: Number(repr(x))),
+        "exact": st.none() | st.sampled_from(["1.234", "-5.30", "1e30", "1.000"]).map(Number),
+        "truth": st.booleans(),
+        "day": st.none() | st.dates().map(str),
+        "moment": moments.map(datetime.isoformat),
+        "span": st.fixed_dictionaries({"ms": wholes}),
+        "status": st.sampled_from(["Open", "Total"]),
+    },
+}
+
+
+@pytest.mark.parametrize("written", ROWS)
+@settings(seeded, max_examples=60)
+@given(data=st.data())
+def test_what_is_written_reads_back_and_holds_no_formula(types, written, data):
+    trees = data.draw(st.lists(st.fixed_dictionaries(ROWS[written]), max_size=3))
+
+    def work():
+        rows = [codec.decode(types[written], tree) for tree in trees]
+        text = csv.encode((types[written],), rows)
+        again = csv.decode((types[written],), text)
+        assert equal(again, rows)
+        assert show(again) == show(rows)
+        return text
+
+    for row in python_csv.reader(io.StringIO(types.run(work), newline="")):
+        for cell in row:
+            if cell.lstrip().startswith(("=", "+", "-", "@")):
+                assert float(cell) <= 0
+
+
+@seeded
+@given(
+    st.sampled_from(["", "user_id,name\n", "cell\n", "a;b\n"]),
+    st.lists(st.sampled_from([*TRICKY, "\n", "\n", ",", "cell", "user_id", "1/2/2024", "e9", "$", "("]), max_size=12),
+)
+def test_any_text_gives_rows_or_a_csv_error(types, header, pieces):
+    for written in ["User", "Notes", "Cell1", "Cell4", "Cell7"]:
+        result = decode(types, written, header + "".join(pieces), csv.decode_each)
+        assert result.startswith(("[", "Empty", "MissingColumn", "RepeatedColumn", "BadRow"))
