@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from kavach.check.types import Kind, Type
 from kavach.interp.values import Char, ErrorValue, Value
 
 _ATOMS = frozenset({int, str, bool, Char, bytes, type(None)})
+_ATOM_KINDS = (Kind.INT, Kind.STRING, Kind.BOOL, Kind.CHAR, Kind.BYTES, Kind.DECIMAL)
 _CONTAINERS = (list, tuple, dict, ErrorValue)
 
 
@@ -38,6 +40,11 @@ def to_key(value: Value) -> Any:
     if isinstance(value, _CONTAINERS) or value != value:  # a `dict` would find a bare NaN by its identity
         return Key(value)
     return value
+
+
+def is_own_key(type: Type) -> bool:
+    """Whether `to_key` leaves every value of this type as it is. Python's `==` is right for those too."""
+    return (type.args[0] if type.kind is Kind.OPTIONAL else type).kind in _ATOM_KINDS
 
 
 def from_key(key: Any) -> Value:
@@ -81,7 +88,7 @@ def _pair_entries(a: dict[Any, Value], b: dict[Any, Value]) -> tuple[list[Value]
     left: list[Value] = []
     right: list[Value] = []
     for key, value in a.items():
-        if type(key) is Key and len(found := by_hash.get(key.hash, ())) == 1:
+        if type(key) is Key and len(found := by_hash.get(key.hash, [])) == 1:
             left += key.value, value
             right += found[0][0].value, found[0][1]
         elif key in b:

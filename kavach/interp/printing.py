@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from types import FunctionType
 from typing import Any
 
 from kavach.check.types import Kind
@@ -77,7 +76,6 @@ _SIMPLE: dict[type, Callable[[Any], str]] = {
     Char: lambda char: f"'{char.translate(_CHAR_ESCAPES)}'",
     bytes: lambda data: f"Bytes({data.hex()})",
     range: lambda numbers: f"{numbers.start}..{numbers.stop}",
-    FunctionType: lambda _: "<function>",
 }
 
 
@@ -99,6 +97,8 @@ def _parts(value: Value) -> list[Value]:
     if isinstance(value, ErrorValue):
         context = _Verbatim("".join([f"{text}: " for text in value.context]))
         return [context, _Verbatim(value.value) if isinstance(value.value, str) else value.value]
+    if callable(value):
+        return [_Verbatim("<function>")]
     return [_Verbatim(f"<{type(value).__name__}>")]  # an opaque value, whose class is named as its type is
 
 

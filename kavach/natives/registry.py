@@ -17,7 +17,7 @@ _PRELUDE_MODULES = {
     "strings": ("String", "Char", "Bytes"),
     "lists": ("List", "Range"),
     "maps": ("Map", "Set"),
-    "json": ("Json",),
+    "json": ("Json", "to_json"),
     "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
     "ai": ("ask",),
 }

@@ -1,0 +1,56 @@
+"""The free functions of the prelude, `Error` and optionals."""
+
+import os
+from typing import NoReturn
+
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import current_machine, make
+from kavach.interp.printing import show, show_code
+from kavach.interp.values import ErrorValue, Value
+from kavach.natives.registry import native
+
+
+@native("print")
+def print_(value: Value) -> None:
+    current_machine().console.write(show(value) + "\n")
+
+
+@native("debug")
+def debug(value: Value) -> Value:
+    current_machine().console.write_error(show_code(value) + "\n")
+    return value
+
+
+@native("panic")
+def panic(message: str) -> NoReturn:
+    raise Panic(message)
+
+
+@native("reveal")
+def reveal(value: Value) -> Value:
+    return value
+
+
+@native("env")
+def env(name: str) -> str:
+    value = os.environ.get(name)
+    if value is None:
+        raise Failure(make("EnvError.Missing", name))
+    return value
+
+
+@native("Error.new")
+def error_new(message: str) -> ErrorValue:
+    return ErrorValue(message)
+
+
+@native("Error.message")
+def error_message(error: Value) -> str:
+    return show(error)
+
+
+@native("Optional.unwrap")
+def unwrap(value: Value) -> Value:
+    if value is None:
+        raise Panic("`unwrap` was called on `none`")
+    return value
