@@ -12,7 +12,7 @@ class Native(NamedTuple):
     """The Python half of an `extern fn`."""
 
     run: Callable[..., Value]
-    typed: bool = False  # it takes the tuple of type arguments first
+    typed: bool = False  # it first takes the arguments for its `Number`, `Decodable`, `Answer` and `Row` parameters
     effect: str | None = None  # the capability of its `Call`, when its declaration has no `uses`
     composite: bool = False  # it makes its own `Call`s
 

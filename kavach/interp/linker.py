@@ -22,6 +22,7 @@ from kavach.interp.values import Char, ErrorValue, KeySet, Record, Value
 Invoke = Callable[[Sequence[Value]], Value]
 """A function that takes its arguments as one sequence."""
 
+_RUN_TIME_BOUNDS = ("Number", "Decodable", "Answer", "Row")
 _KIND_OF_CLASS = {
     int: Kind.INT,
     float: Kind.FLOAT,
@@ -207,7 +208,7 @@ class Linker:
 
     def _native(self, function: Function, type_args: tuple[Type, ...]) -> Callable[..., Value]:
         native = self.library.native(function)
-        run = partial(native.run, type_args) if native.typed else native.run
+        run = partial(native.run, _needed(function, type_args)) if native.typed else native.run
         capability = native.effect or (function.uses[0].name if function.uses else None)
         if capability is None or native.composite:
             return run
@@ -216,6 +217,12 @@ class Linker:
 
 def _known(function: Function, type_args: tuple[Type, ...]) -> dict[Definition, Type]:
     return dict(zip(function.type_params, type_args, strict=False))
+
+
+def _needed(function: Function, type_args: tuple[Type, ...]) -> tuple[Type, ...]:
+    """The type arguments that a `typed` native gets. The checker keeps only these exact at run time."""
+    known = _known(function, type_args)
+    return tuple([known[p] for p in function.type_params if any(bound.name in _RUN_TIME_BOUNDS for bound in p.bounds)])
 
 
 def _as_effect(
