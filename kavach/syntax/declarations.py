@@ -362,7 +362,7 @@ class DeclarationBuilder(ExpressionBuilder):
         settings: dict[str, ast.Expr] = {}
         for word, value in (member for member in members if isinstance(member, _Setting)):
             if settings.setdefault(word.value, value) is not value:
-                self._refuse(word, f"agent `{name.text}` already has its `{word.value}`", "keep one of the two lines")
+                self._refuse(word, f"this agent already has its `{word.value}`", "keep one of the two lines")
         return ast.Agent(
             span,
             name,

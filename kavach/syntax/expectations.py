@@ -61,7 +61,7 @@ def _misplaced(scene: Scene) -> Mistake | None:
     if scene.starts_item and kind in _DECLARATIONS and scene.item_may_be("let"):
         hint = "move it out of the block" + (", or write a lambda: `const f = x => …`" if kind == "fn" else "")
         return Mistake(f"`{kind}` is allowed only at the top level of a file", hint)
-    if scene.starts_item and kind in _JOINS and scene.previous.kind == "NEWLINE" and scene.previous.start:
+    if scene.previous.kind == "NEWLINE" and kind in _JOINS and scene.previous.start and not scene.wants_pattern:
         return Mistake(f"a line cannot start with `{kind}`", "move it to the end of the line above")
     if kind == "else":
         if following == "=>":

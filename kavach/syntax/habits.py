@@ -214,7 +214,7 @@ def _foreign_braces(scene: Scene) -> Mistake | None:
         if kind == "{":
             return Mistake("Kavach has no record destructuring", "read each field: `const x = point.x`")
         return Mistake("Kavach has no list destructuring", "use `items[0]`, `items.first()` or `items.len()`")
-    if kind == "{" and scene.wants_type:
+    if kind == "{" and scene.wants_type and scene.ahead(2).kind == ":":
         return _ANONYMOUS_RECORD
     if previous.kind == ":" and scene.accepts("while"):  # a name and a colon were taken for a loop's label
         if _starts_block(scene):

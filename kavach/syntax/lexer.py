@@ -94,7 +94,7 @@ class _Lexer:
             found = _NEXT.match(text, position)
             assert found and found.lastgroup
             position = readers[found.lastgroup](*found.span(found.lastgroup))
-        last = len(text.rstrip())
+        last = next((token.end for token in reversed(self.tokens) if token.kind != "NEWLINE"), 0)
         self.tokens.append(Token(END, "", last, last))
         return Lexed(self.tokens, self.comments, self._docs_by_token(), self.balanced and not self.open)
 

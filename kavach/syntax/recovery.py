@@ -38,8 +38,12 @@ def recover(automaton: Automaton) -> None:
     place = mistake.place or scene.token
     if mistake.meant is None:
         report.broken(place.start, place.end, mistake.message, mistake.hint)
-        report.damage(scene.token.start)
-        _skip_item(scene, mistake)
+        broke_off = place is scene.previous and not scene.open and not report.is_damaged(scene.token.start)
+        if broke_off and scene.item_may_be(scene.token.kind):
+            automaton.cut(scene.item_height)  # the line above broke off, and this one starts an item
+        else:
+            report.damage(scene.token.start)
+            _skip_item(scene, mistake)
         return
     report.repaired(place.start, place.end, mistake.message, mistake.hint)
     if place is scene.token:
