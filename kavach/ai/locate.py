@@ -20,9 +20,9 @@ _LANDMARK = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _STARTS_JSON = re.compile(
-    r"""\{\s*+(?:["'}]|/[/*]|\w++\s*+:|\Z)|\[\s*+(?:["'\[\]{\d-]|/[/*]|(?:true|false|null|True|False|None)\b|\Z)"""
+    r"""\{\s*+(?:["'}]|/[/*]|# |\w++\s*+:|\Z)|\[\s*+(?:["'\[\]{\d-]|/[/*]|# |(?:true|false|null|True|False|None)\b|\Z)"""
 )
-_ASIDE = r"""\[[^\[\]{}"\n]{0,80}\]"""
+_ASIDE = r"""\[[^\[\]{}"\n]{0,80}[\])]"""
 _WORD_ALONE = r"^(\S+?)\.?$"
 _WORD_INTRODUCED = r"(?:[:=]|\bis) (\S{1,80}?)(?=[.!]?$|[.!] )"
 
@@ -133,7 +133,8 @@ class _Scan:
     def _opening(self, start: int) -> int:
         text, starts_line = self.text, self._starts_line(start)
         ends_paragraph = not starts_line and re.match(r".[ \r]*\n[ \r]*\n", text[start : start + 12])
-        if ends_paragraph or not _STARTS_JSON.match(text, start):
+        is_quoted = start > 0 and text[start - 1] in "\"'" and text.startswith(text[start - 1], start + 1)
+        if ends_paragraph or is_quoted or not _STARTS_JSON.match(text, start):
             self.strays.append((len(self.trees), starts_line))
             return self._keep(start, start + 1)
         try:
@@ -187,10 +188,13 @@ def _bare_words(words: str, wanted: Wanted) -> list[_Candidate]:
     for found in re.finditer(f"{_WORD_ALONE}|{_WORD_INTRODUCED}", words, re.MULTILINE):
         group = found.lastindex or 0
         word, tree = found[group], _tree_of(found[group])
-        if prose.VALUE in word:
-            continue
-        is_all = group == 1 and len(found[0]) == len(words)
-        if wanted.may_be_null if tree is None else wanted.word and (is_all or re.search(wanted.word, word, re.I)):
+        looks_right = wanted.word is not None and re.search(wanted.word, word, re.IGNORECASE) is not None
+        if looks_right and not wanted.common_word and type(tree) is not str:  # a variant named `None` or `True`
+            if tree is None and wanted.may_be_null and word != "null":
+                raise Misfit(f'`{word}` could be `null` or `"{word}"`')
+            tree = None if tree is None and wanted.may_be_null else word
+        is_whole_answer = wanted.word is not None and len(found[0]) == len(words)
+        if prose.VALUE not in word and (wanted.may_be_null if tree is None else looks_right or is_whole_answer):
             candidates.append(_Candidate(tree, *found.span(group)))
     return candidates
 
@@ -211,6 +215,8 @@ def _is_offered(candidate: _Candidate, words: str, wanted: Wanted) -> bool:
     tree, start, end = candidate
     if type(tree) in (dict, list):
         return prose.offers(words, start, end, may_run_on=type(tree) is dict, needs_label=_is_citation(tree))
+    if type(tree) is Number and prose.admits_defeat(words):
+        return False
     others = words[end:] if prose.stands_alone(words, start, end) else f"{words[:start]} {words[end:]}"
     if wanted.word and any(word != str(tree) for word in re.findall(wanted.word, others)):
         return False

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
         (?P<text>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
       | (?P<number>{NUMBER})(?![\w.])
       | (?P<word>[^\W\d]\w*+)
-      | (?P<comment>//[^\r\n]*+|/\*.*?(?:\*/|\Z))
+      | (?P<comment>(?://|\#[ ])[^\r\n]*+|/\*.*?(?:\*/|\Z))
       | (?P<open_text>["'].*)
       | (?P<mark>.|\Z))""",
     re.VERBOSE | re.DOTALL,

@@ -13,25 +13,33 @@ VALUE = "\ufffc"
 _REACH = 240  # characters looked at on each side, which keeps the work for a value constant
 
 _DECORATION = r"(?i)(?:```|~~~)[`~]*+(?:[a-z][a-z0-9]*+(?=[ \t\r]*+[\n\ufffc]))?|</?(?:answer|json|output|result)>"
-_NEGATION = r"(?i)\b(?:not|no|never|neither|nor|cannot|without|instead of|rather than|or|either|avoid)\b|n't\b"
 _UNREAL = (
-    r"(?i)\b(?:examples?|e\.g|for instance|such as|samples?|templates?|placeholders?|drafts?|hypothetical\w*|dummy"
-    r"|looks? like|(?:format|schema|shape) (?:is|would)|expected|would|might|could|maybe|perhaps|possibly|guess"
-    r"|if|unless|suppose|wrong|incorrect|invalid|previous|earlier|pasted|quoted|sources?|references?|citations?)\b"
+    r"(?i)\b(?:examples?|for instance|such as|samples?|templates?|placeholders?|drafts?|hypothetical\w*|dummy|suppose"
+    r"|looks? like|(?:format|schema|shape) (?:is|would)|expected (?:format|form|output)|maybe|perhaps|possibly|guess"
+    r"|(?:wrong|incorrect|invalid|previous|earlier) (?:answer|attempt|json|one|output|version))\b|^if\b"
 )
-_DISOWNED = (
-    r"(?i)\b(?:can't|cannot|can not|couldn't|could not|unable to|not able to|won't|will not|impossible to) "
+_NEGATES_WHAT_FOLLOWS = (
+    r"(?i)(?:\b(?:not|never|cannot|instead of|rather than|avoid)|n't)(?: [\w']+){0,4}:?$"
+    r"|\b(?:n?or|see|wrong|incorrect|invalid|sources?|references?|citations?):?$"
+)
+_HEDGED = (
+    r"(?i)\b(?:not|no|never|neither|nor|cannot|without|instead of|rather than|or|either|avoid|but|if|unless|might"
+    r"|could|wrong|incorrect|invalid|previous|earlier|pasted|quoted|sources?|references?|citations?)\b|n't\b"
+)
+_UNABLE = r"(?i)\b(?:can't|cannot|can not|couldn't|could not|unable to|not able to|won't|will not|impossible to) "
+_DISOWNED = _UNABLE + (
     r"(?:answer|assist|classify|comply|complete|decide|determine|do|extract|give|help|know|list|provide|say|tell)\b"
     r"|(?:\bis|'s|\bare|\bwas) (?:just |only |merely )?(?:an? |my |the )?(?:example|sample|template|placeholder|draft)"
     r"|\bmade[- ]up\b|\bnot (?:the|my|a) (?:\w+ )?answer\b"
 )
 _RETRACTED = (
-    r"(?i)\b(?:wait|actually|correction|oops|scratch that|disregard|ignore (?:th|it)\w*|on second thoughts?"
+    r"(?i)(?:^|[\n.!?,:(]|\b(?:but|oh|hmm|no)) ?(?:wait|actually)\b"
+    r"|\b(?:correction|oops|scratch that|disregard|ignore (?:th|it)\w*|on second thoughts?"
     r"|alternatively|or (?:maybe|perhaps|possibly|rather)|my mistake"
-    r"|(?:that|this|it|above|which)(?:'s| is| was| would be|(?: is)?n't) (?:not (?:right|correct|it)|wrong|incorrect)"
-    r")\b|^\W*+(?:or\b|no[,.!]|(?:is|was|would)(?: not|n't| be wrong| wrong| incorrect))"
+    r"|(?:that|this|it|above|which)(?:'s| is| was| would be) (?:not (?:right|correct|it)|wrong|incorrect))\b"
+    r"|^\W*+(?:or\b|no[,.!]|(?:is|was|would)(?: not|n't| be wrong| wrong| incorrect))"
 )
-_INTRODUCED = r"(?i)(?:^|[:=]|\b(?:is|are|as))$"
+_INTRODUCED = r"(?i)(?:^|[:=,]|\b(?:is|are|as|go))$"
 _CALLED_THE_ANSWER = r"(?i)\b(?:answer|result|value|output)(?: is)? ?[:=]?$|^here(?:'s| is| are)\b.*:$"
 _SENTENCE_END = r"[.!?](?:\s|$)|\n"
 
@@ -39,16 +47,22 @@ _SENTENCE_END = r"[.!?](?:\s|$)|\n"
 def tidy(prose: str) -> str:
     """Makes fences and answer tags line breaks, drops emphasis, and leaves no space at the edge of a line."""
     prose = re.sub(_DECORATION, "\n", prose).replace("\u2019", "'")
-    return "\n".join([" ".join(line.split()) for line in re.sub(r"[*`]", " ", prose).splitlines()]).strip()
+    lines = [" ".join(line.split()) for line in re.sub(r"[*`]", " ", prose).splitlines()]
+    return re.sub(r" (?=[.!?,:](?:\s|$))", "", "\n".join(lines)).strip()
 
 
 def stands_alone(prose: str, start: int, end: int) -> bool:
-    return prose[start - 1 : start] in ("", "\n") and re.match(r"\.?(?:\n|$)", prose[end : end + 2]) is not None
+    return prose[start - 1 : start] in ("", "\n") and re.match(r"\.?(?:\n|$)| //", prose[end : end + 3]) is not None
 
 
 def disowns(prose: str) -> bool:
     """Whether the prose refuses to answer, or says that what it shows is not real."""
     return re.search(_DISOWNED, prose) is not None
+
+
+def admits_defeat(prose: str) -> bool:
+    """Whether the prose says that something could not be done, after which a number may be only a filler."""
+    return re.search(_UNABLE, prose) is not None
 
 
 def offers(prose: str, start: int, end: int, *, may_run_on: bool, needs_label: bool) -> bool:
@@ -62,16 +76,16 @@ def offers(prose: str, start: int, end: int, *, may_run_on: bool, needs_label: b
         return False
     if stands_alone(prose, start, end):
         lead = _last_sentence(before.rstrip())
-        last_clause = re.split(r"[,;]", re.sub(r"\([^()]*\)", "", lead))[-1]
-        return not re.search(_UNREAL, lead) and not re.search(_NEGATION, last_clause)
+        return not re.search(_UNREAL, lead) and not re.search(_NEGATES_WHAT_FOLLOWS, lead)
     lead = _last_sentence(before.rstrip(" ")) or _last_sentence(before.rstrip())
     rest = re.split(_SENTENCE_END, after, maxsplit=1)[0]
-    runs_on = re.match(r" ?(?:[,(]|//)| [A-Z]", rest) if may_run_on else None
-    if (rest.strip() and not runs_on) or after.startswith("?", len(rest)):
+    if may_run_on and re.match(" [A-Z]", rest):  # a new sentence, though no full stop came
+        rest = ""
+    elif (rest and not (may_run_on and re.match(r" ?[,(]| //", rest))) or after.startswith("?", len(rest)):
         return False
     sentence = f"{lead} {rest}"
     introduced = re.search(_CALLED_THE_ANSWER if needs_label else _INTRODUCED, lead)
-    return bool(introduced) and not re.search(_UNREAL, sentence) and not re.search(_NEGATION, sentence)
+    return bool(introduced) and not re.search(_UNREAL, sentence) and not re.search(_HEDGED, sentence)
 
 
 def _last_sentence(before: str) -> str:
@@ -81,4 +95,5 @@ def _last_sentence(before: str) -> str:
 
 def _is_a_fragment(before: str, after: str) -> bool:
     """Whether the value sits in what is left of a larger one, whose start or end is missing or mangled."""
-    return bool(re.search(r"""(?:["'\u201d] ?:|,)$""", before[-3:]) or re.match(r"""\s*(?:[\]}]|,\s*["'\d])""", after))
+    follows_json = re.search(r"""(?:["'\u201d] ?:|["'\u201d\d\ufffc.],)$""", before[-3:])
+    return bool(follows_json or re.match(r"""\s*(?:[\]}]|,\s*["'\d])""", after))

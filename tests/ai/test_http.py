@@ -1,0 +1,241 @@
+"""`std.http`, and through it the transport that providers use too."""
+
+import asyncio
+import gzip
+import shutil
+import ssl
+import subprocess
+
+import pytest
+
+from tests.ai.fake_server import drops, hangs, says, sends, trickles
+from tests.ai.harness import outcome, run
+
+PRELUDE = "use std.http\nuse std.cli\nconst url = cli.args()[0]"
+
+
+def call(code, url):
+    return outcome(code, PRELUDE, args=[url])
+
+
+def fetched(url, headers="[:]"):
+    code = f"""match http.get(url, headers: {headers}) {{ ok(r) => "{{r.status}} {{r.text()}}", err(e) => "{{e}}" }}"""
+    return run(f"{PRELUDE}\nprint({code})", args=[url])
+
+
+def redirects(status, to):
+    return sends(status, headers={"location": to})
+
+
+def test_any_status_is_a_response(serve):
+    server = serve(sends(404, "no", {"X-Tag": "a", "x-tag": "b", "x-file": "résumé"}))
+    assert call('http.get(url, headers: ["X-Token": "t"])', f"{server.url}/a b?q=é") == (
+        'Response(status: 404, headers: ["content-length": "2", "x-tag": "a, b"], body: Bytes(6e6f))'
+    )
+    assert (server.requests[0].path, server.requests[0].headers["x-token"]) == ("/a%20b?q=%C3%A9", "t")
+
+
+def test_bodies_and_methods(serve):
+    server = serve(sends(204))
+    call("http.post(url, Bytes([0, 255]))", server.url)
+    call('http.post_json(url, ["price": Decimal(5) / 2])', server.url)
+    call('http.post_json(url, [1], headers: ["Content-Type": "text/json"])', server.url)
+    call('http.request("delete", url)', server.url)
+    assert [(each.method, each.body, each.headers.get("content-type")) for each in server.requests] == [
+        ("POST", b"\x00\xff", None),
+        ("POST", b'{"price":2.5}', "application/json"),
+        ("POST", b"[1]", "text/json"),
+        ("DELETE", b"", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "text"),
+    [
+        (gzip.compress("café".encode()), {"content-encoding": "gzip"}, "café"),
+        ("café".encode("latin-1"), {"content-type": "text/plain; charset=ISO-8859-1"}, "café"),
+        ("\ufeffcafé".encode(), {"content-type": "text/plain; charset=zlib"}, "café"),
+        (b"a\xff", {}, "a\ufffd"),
+    ],
+)
+def test_text(serve, body, headers, text):
+    assert fetched(serve(sends(200, body, headers)).url) == f"200 {text}"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        r'http.get(url, headers: ["a": "hunter2\r\nb: c"])',
+        r'http.get(url, headers: ["a": "hunter2é"])',
+        r'http.get(url, headers: ["a: hunter2\r\nb": "c"])',
+        'http.get(url, headers: ["Transfer-Encoding": "chunked"])',
+        r'http.get(url + "/hunter2\r\nb: c")',
+        r'http.request("GET / HTTP/1.1\r\n", url)',
+        'http.get(url.replace("http", "ftp"))',
+        "http.get(url.slice(0, 0))",
+        'http.get(url + "00000")',
+    ],
+)
+def test_a_malformed_request_never_leaves(serve, code):
+    server = serve(sends(200))
+    printed = call(code, server.url)
+    assert printed.startswith("Unreachable(")
+    assert "hunter2" not in printed
+    assert server.connections == 0
+
+
+def test_a_refused_connection_is_unreachable_and_hides_the_query(closed_port):
+    assert fetched(f"{closed_port}/?token=hunter2") == (
+        f'Unreachable(message: "cannot connect to {closed_port}: Connection refused")'
+    )
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        drops(),
+        drops(b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf"),
+        drops(b"HTTP/1.1 200 OK\r\ncontent-length: 900000\r\n\r\n" + b"a" * 200_000),
+        drops(b"hello\r\n\r\n"),
+        sends(200, b"not gzip at all", {"content-encoding": "gzip"}),
+        hangs,
+        trickles,
+    ],
+)
+def test_once_a_request_has_left_its_fate_is_unknown(serve, step):
+    server = serve(step)
+    printed = call('http.request("POST", url + "?token=hunter2", timeout: 200.ms)', server.url)
+    assert printed.startswith("Unknown(")
+    assert "hunter2" not in printed
+    assert len(server.requests) == 1
+
+
+def test_the_limit_holds_after_decompression_and_for_a_stated_length(serve):
+    import zlib
+
+    packer = zlib.compressobj(1, wbits=31)
+    bomb = b"".join(packer.compress(bytes(1_000_000)) for _ in range(101)) + packer.flush()
+    server = serve(
+        sends(200, bomb, {"content-encoding": "gzip"}), sends(200, bytes(100_000), {"content-length": 100_000_001})
+    )
+    assert fetched(server.url) == fetched(server.url) == "TooLarge(limit: 100000000)"
+
+
+class TestRedirects:
+    def test_headers_stay_with_their_origin(self, serve):
+        other = serve(sends(200, "there"))
+        first = serve(redirects(301, "/next"), redirects(302, other.url))
+        assert fetched(first.url, '["x-token": "t"]') == "200 there"
+        assert [each.headers.get("x-token") for each in first.requests + other.requests] == ["t", "t", None]
+
+    def test_a_body_stays_with_its_origin(self, serve):
+        other = serve(sends(200))
+        first = serve(redirects(308, "/next"), redirects(307, other.url), redirects(303, other.url))
+        assert call("http.post(url, Bytes([1]))", first.url).startswith("Response(status: 307")
+        assert call("http.post(url, Bytes([1]))", first.url).startswith("Response(status: 200")
+        assert [(each.method, each.body) for each in first.requests[1:2] + other.requests] == [
+            ("POST", b"\x01"),
+            ("GET", b""),
+        ]
+
+    def test_a_loop_ends(self, serve):
+        assert "more than 10 redirects" in fetched(serve(redirects(302, "/")).url)
+
+    def test_a_failure_after_one_is_unknown(self, serve, closed_port):
+        assert fetched(serve(redirects(303, closed_port)).url).startswith('Unknown(message: "after a redirect')
+
+    def test_one_that_leads_off_the_web_is_returned(self, serve):
+        assert fetched(serve(redirects(302, "mailto:ada")).url) == "302 "
+
+
+def test_a_cancelled_request_ends_its_wait_and_the_next_one_works(serve):
+    server = serve(hangs, sends(200, "next"))
+    source = f"""{PRELUDE}
+const slow = spawn http.get(url) within 200.ms
+print(match slow.wait() {{ ok(_) => "answered", err(e) => e.message() }})
+print((try http.get(url)).text())"""
+    assert run(source, args=[server.url]) == "timed out after 200 ms\nnext"
+
+
+def test_connections_are_used_again(serve):
+    server = serve(sends(200))
+    run(f"{PRELUDE}\nfor _ in 0..20 {{ const _ = try http.get(url) }}", args=[server.url])
+    assert len(server.requests) == 20
+    assert server.connections < 5
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    """The file of a throw-away CA, and a server's context with a certificate from it for 127.0.0.1."""
+    if not shutil.which("openssl"):
+        pytest.skip("the `openssl` program is needed to make certificates")
+    folder = tmp_path_factory.mktemp("tls")
+    new = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+    for rest in (
+        "-subj /CN=authority -keyout ca.key -out ca.pem",
+        "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    ):
+        subprocess.run(f"{new} {rest}".split(), cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "server.pem", folder / "server.key")
+    return folder / "ca.pem", context
+
+
+class TestTls:
+    def test_an_unknown_authority_is_refused_and_not_tried_again(self, serve, authority):
+        server = serve(says("7"), tls=authority[1])
+        assert fetched(server.url).startswith("Unreachable(")
+        waited = 'use std.time\nprint(ask<String>("Go.") catch e => "{e}")\nprint(time.monotonic_ms() < 400)'
+        message, at_once = run(waited, virtual_clock=True).splitlines()
+        assert ("certificate" in message, at_once, server.requests) == (True, "true", [])
+
+    def test_the_ca_variables_add_trust_but_the_name_must_match(self, serve, authority, monkeypatch, tmp_path):
+        server = serve(sends(200, "safe"), tls=authority[1])
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
+        assert fetched(server.url) == "200 safe"
+        assert "certificate" in fetched(server.url.replace("127.0.0.1", "localhost"))
+        monkeypatch.delenv("SSL_CERT_FILE")
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+        shutil.copy(authority[0], tmp_path / "0a1b2c3d.0")
+        assert fetched(server.url) == "200 safe"
+
+    def test_no_certificates_at_all_spoils_only_https(self, serve, authority, monkeypatch, tmp_path):
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+        assert "SSL_CERT_FILE" in fetched(serve(sends(200), tls=authority[1]).url)
+        assert fetched(serve(sends(200, "plain")).url) == "200 plain"
+
+    def test_a_redirect_to_https_is_verified_and_one_from_it_is_not_followed(self, serve, authority, monkeypatch):
+        plain = serve(sends(200))
+        secure = serve(redirects(302, plain.url), tls=authority[1])
+        assert "certificate" in fetched(serve(redirects(302, secure.url)).url)
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
+        assert (fetched(secure.url), plain.requests) == ("302 ", [])
+
+
+class TestProxies:
+    def test_http_goes_through_one_unless_excepted(self, serve, monkeypatch):
+        proxy, server = serve(sends(200, "proxied")), serve(sends(200, "direct"))
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        assert (fetched(server.url), proxy.requests[0].path) == ("200 proxied", f"{server.url}/")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert fetched(server.url) == "200 direct"
+
+    def test_https_is_tunnelled_so_the_proxy_sees_no_key(self, serve, authority, monkeypatch):
+        async def pipe(reader, writer):
+            while data := await reader.read(65536):
+                writer.write(data)
+            writer.close()
+
+        async def tunnels(exchange):
+            reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+            exchange.writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            await asyncio.gather(pipe(exchange.reader, writer), pipe(reader, exchange.writer))
+
+        proxy, server = serve(tunnels), serve(says("7"), tls=authority[1])
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2")
+        assert outcome('ask<Int>("Go.")') == "7"
+        assert [(each.method, "hunter2" in str(each.headers)) for each in proxy.requests] == [("CONNECT", False)]
