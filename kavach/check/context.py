@@ -114,7 +114,8 @@ class Context(Reporter):
         """Like `infer`, for a place where "no value" would be a mistake."""
         value = self.infer(node, expected)
         if self.solver.head(value.type) == UNIT and not isinstance(node, ast.TupleOf):
-            self.error("this gives no value", node.span, "write it as a statement of its own")
+            hint = "an empty map is written `[:]`" if node.span.text == "{}" else "write it as a statement of its own"
+            self.error("this gives no value", node.span, hint)
             return self.invalid(node.span)
         return value
 

@@ -148,6 +148,11 @@ class _Declarer:
                 self.world.invariants.append((record, node.invariants, site))
         elif node.invariants:
             self.world.error("only a record can have an `invariant`", node.invariants[0].span)
+        match node.variants:
+            case [ast.Variant(name=only, fields=[])] if only.text != definition.name:
+                other = site.module.own.get(only.text) or site.module.imported.get(only.text)
+                if isinstance(other, Definition):
+                    self.world.error("type aliases are not supported", only.span, f"use `{only.text}` itself")
         names: set[str] = set()
         for variant in node.variants or ():
             name = variant.name.text

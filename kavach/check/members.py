@@ -18,7 +18,8 @@ Step = Callable[[tree.Expr], tree.Expr]
 def receiver(c: Context, node: ast.Member, step: Step) -> tree.Expr:
     """Applies `step` to the value before the dot, through `?.` where that is written."""
     if isinstance(node.target, ast.Subject) and not c.find_local(SUBJECT):
-        hint = variant_hint(c, node.name.text) or "write the value before the dot"
+        before = f"write `0.{node.name.text}`" if node.name.text.isdecimal() else "write the value before the dot"
+        hint = variant_hint(c, node.name.text) or before
         c.error("a leading `.` needs an argument that expects a function around it", node.span, hint)
     if not node.optional:
         return step(c.infer(node.target)) if node.name.text == "unwrap" else _in_chain(c, node.target, step)

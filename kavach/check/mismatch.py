@@ -23,7 +23,7 @@ def _conversion(code: str, actual: Type, expected: Type) -> str | None:
         expected = expected.args[0]
     have, want = str(actual), str(expected)
     if actual == UNIT:
-        return None
+        return "an empty map is written `[:]`" if code == "{}" and expected.kind is Kind.MAP else None
     if actual.kind is Kind.OPTIONAL and (str(actual.args[0]) == want or expected.kind is not Kind.BOOL):
         return (
             None if expected.kind is Kind.OPTIONAL else f"it may be `none`: use `{code} ?? …`, `if let` or `.unwrap()`"
