@@ -68,7 +68,7 @@ def float_rem(a: float, b: float) -> float:
 
 def float_pow(base: float, exponent: float) -> float:
     odd = exponent % 2 == 1  # asked first, since a large `Int` loses its last digit as a float
-    if base < 0 and math.isfinite(base) and math.isfinite(exponent) and exponent % 1:
+    if -math.inf < base < 0 and not math.isinf(exponent) and exponent % 1 != 0:
         return math.nan
     try:
         size = math.pow(abs(base), exponent)

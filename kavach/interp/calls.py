@@ -103,19 +103,16 @@ def _mask(panic: Panic, callee: str) -> None:
 
 
 def _call_body(c: Compiler, routine: Routine, node: tree.Call, blame: Blame) -> Code:
-    stack, blank, site = c.linker.stack, routine.blank, c.site(node.span)
+    """The two forms differ only in how they fill the frame. To share the rest would cost a call on every call."""
+    stack, site = c.linker.stack, c.site(node.span)
     codes = c.values(node.args)
-    count = len(codes)
+    empty = [None] * len(codes) + routine.blank
     first, second = [*codes, constant(None), constant(None)][:2]
-    args = several(codes)
+    args = None if len(codes) == 2 else several(codes)
 
-    def run(f: Frame) -> Value:
-        if count == 1:
-            frame = [first(f), *blank]
-        elif count == 2:
-            frame = [first(f), second(f), *blank]
-        else:
-            frame = args(f) + blank
+    def one(f: Frame) -> Value:
+        frame = empty.copy()
+        frame[0] = first(f)
         depth = stack.depth
         if depth >= stack.limit:
             stack.check(site)
@@ -128,7 +125,25 @@ def _call_body(c: Compiler, routine: Routine, node: tree.Call, blame: Blame) -> 
         finally:
             stack.depth = depth
 
-    return run
+    def other(f: Frame) -> Value:
+        if args is None:
+            frame = empty.copy()
+            frame[0], frame[1] = first(f), second(f)
+        else:
+            frame = args(f) + routine.blank
+        depth = stack.depth
+        if depth >= stack.limit:
+            stack.check(site)
+        stack.depth = depth + 1
+        try:
+            return routine.code(frame)
+        except Panic as panic:
+            blame(panic)
+            raise
+        finally:
+            stack.depth = depth
+
+    return one if len(codes) == 1 else other
 
 
 def _call_method(c: Compiler, node: tree.Call, blame: Blame) -> Code:

@@ -83,7 +83,7 @@ class Compiler:
         self.loops: dict[int, dict[str, Signal]] = {}  # those around the node in hand, by label
         self.catches = 0  # how many have the node in hand in their operand
         self.spawns = False  # whether the body, or a lambda in it, does
-        self.aliases: set[tree.Local] = set()  # see `places.releasing`
+        self.aliases: set[tree.Local] = set()  # see `aliases`
         self._throws = 0
         self._height = 0
 

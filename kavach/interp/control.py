@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.check import tree
 from kavach.check.types import BOOL, NEVER, UNIT, Kind
-from kavach.interp import patterns, places
+from kavach.interp import aliases, patterns
 from kavach.interp.code import RETURN, Code, Frame, Signal, constant
 from kavach.interp.equality import from_key, is_own_key
 from kavach.interp.errors import Panic
@@ -28,8 +29,9 @@ def block(c: Compiler, node: tree.Block, last: bool) -> Code:
     steps = [c.statement(item) for item in items[:-1]]
     jumps = len(c.signals) > before
     final = c.statement(items[-1], last) if node.type == UNIT else c.branch(items[-1], last)
+    steps = aliases.release_early(c, items, steps)
     code = _until_signal(steps, final) if jumps else _in_turn(steps, final)
-    return places.releasing(c, code, [item.target for item in items if isinstance(item, tree.Let)])
+    return aliases.releasing(c, code, [item.target for item in items if isinstance(item, tree.Let)])
 
 
 def _guards_as_branches(node: tree.Block) -> list[tree.Expr]:
@@ -92,6 +94,10 @@ def if_(c: Compiler, node: tree.If, last: bool) -> Code:
         test, i, k = simple
         if otherwise is None:
             return lambda f: then(f) if test(f[i], k) else None
+        if test is operator.lt:
+            return lambda f: then(f) if f[i] < k else otherwise(f)
+        if test is operator.eq:
+            return lambda f: then(f) if f[i] == k else otherwise(f)
         return lambda f: then(f) if test(f[i], k) else otherwise(f)
     if otherwise is None:
         return lambda f: then(f) if condition(f) else None
@@ -158,7 +164,7 @@ def while_(c: Compiler, node: tree.While) -> Code:
 
 def for_(c: Compiler, node: tree.For) -> Code:
     items = _items(c, node.items)
-    places.note_aliases(c, node.target, node.items)
+    aliases.note(c, node.target, node.items)
     body, on_break, on_continue = _round(c, node.label, node.body)
     stack = c.linker.stack
     slots = patterns.plain_slots(node.target)
@@ -189,7 +195,7 @@ def for_(c: Compiler, node: tree.For) -> Code:
                 stack.answer()
         return None
 
-    return places.releasing(c, each if slot is not None else each_taken_apart, [node.target])
+    return aliases.releasing(c, each if slot is not None else each_taken_apart, [node.target])
 
 
 def _items(c: Compiler, node: tree.Expr) -> Callable[[Frame], Iterable[Value]]:

@@ -118,7 +118,7 @@ class Machine:
             return task
 
         try:
-            with _signals_to(scheduler):
+            with self._stack, _signals_to(scheduler):
                 roots = [as_root(work)]
                 if isinstance(scheduler.ending, Interrupted):
                     for hook in scheduler.interrupt_hooks:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
-from kavach.check.types import Kind, Type, Variant
+from kavach.check.types import Kind, Variant
 from kavach.interp.arithmetic import decimal_of
 from kavach.interp.code import Code, Frame, constant, several
 from kavach.interp.equality import is_own_key, to_key
@@ -193,7 +193,7 @@ def part(c: Compiler, node: tree.Part) -> Code:
 def index(c: Compiler, node: tree.Index) -> Code:
     target = c.value(node.target)
     slot = node.target.local.slot if isinstance(node.target, tree.Load) else None
-    if is_map(node.target.type):
+    if node.target.type.kind is Kind.MAP:
         wanted = key(c, node.index)
         if slot is not None:
             return lambda f: f[slot].get(wanted(f))
@@ -210,10 +210,6 @@ def index(c: Compiler, node: tree.Index) -> Code:
         raise out_of_range(i, len(items))
 
     return run
-
-
-def is_map(type: Type) -> bool:
-    return type.kind is Kind.MAP
 
 
 def index_panic(c: Compiler, node: tree.Index) -> Callable[[int, int], Panic]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kavach.check import tree
 from kavach.check.types import UNIT
-from kavach.interp import places
+from kavach.interp import aliases, places
 from kavach.interp.code import Code, Frame, Signal
 from kavach.interp.parts import literal
 from kavach.interp.values import ErrorValue, Value
@@ -97,7 +97,7 @@ def _variant(c: Compiler, pattern: tree.IsVariant) -> Matcher:
 
 
 def let(c: Compiler, node: tree.Let) -> Code:
-    places.note_aliases(c, node.target, node.value)
+    aliases.note(c, node.target, node.value)
     if isinstance(node.target, tree.Bind):
         return places.store(c, node.target.local.slot, node.value)
     value, jumps = c.jumping(node.value)
@@ -116,7 +116,7 @@ def let(c: Compiler, node: tree.Let) -> Code:
 def if_present(c: Compiler, node: tree.IfPresent, last: bool) -> Code:
     target = tree.Bind(node.local)
     value = c.value(node.value)
-    places.note_aliases(c, target, node.value)
+    aliases.note(c, target, node.value)
     then = c.branch(node.then, last)
     slot = node.local.slot
 
@@ -124,7 +124,7 @@ def if_present(c: Compiler, node: tree.IfPresent, last: bool) -> Code:
         f[slot] = value(f)
         return None if f[slot] is None else then(f)
 
-    return places.releasing(c, run, [target])
+    return aliases.releasing(c, run, [target])
 
 
 def match(c: Compiler, node: tree.Match, last: bool) -> Code:
@@ -132,13 +132,13 @@ def match(c: Compiler, node: tree.Match, last: bool) -> Code:
     subject = c.value(node.subject)
     patterns = [arm.pattern for arm in node.arms]
     for pattern in patterns:
-        places.note_aliases(c, pattern, node.subject)
+        aliases.note(c, pattern, node.subject)
     walk = c.statement if node.type == UNIT else c.branch
     values = [walk(arm.value, last) for arm in node.arms]
     code = None
     if all(arm.guard is None for arm in node.arms):
         code = _on_presence(subject, patterns, values) or _on_class(c, subject, patterns, values)
-    return places.releasing(c, code or _arm_by_arm(c, subject, node.arms, values), patterns)
+    return aliases.releasing(c, code or _arm_by_arm(c, subject, node.arms, values), patterns)
 
 
 def _on_presence(subject: Code, patterns: list[tree.Pattern], values: list[Code]) -> Code | None:

@@ -6,8 +6,8 @@ next step down finds those shared in turn. CPython's reference count says what i
 needless copy.
 
 That makes a change in a loop linear only while no stray reference is left about. So the indexes and the new value are
-worked out before the walk starts, no closure keeps a container in a Python variable while it runs other code, and a
-variable that may refer to something changeable is cleared when its block ends.
+worked out before the walk starts, no closure keeps a container in a Python variable while it runs other code, and
+`aliases` clears variables that are no longer needed.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from kavach.interp import parts
 from kavach.interp.code import Code, Frame, Signal, constant, several
 from kavach.interp.errors import Panic
 from kavach.interp.operators import RING, operation, overflowed
+from kavach.interp.updates import as_update, changes, root
 from kavach.interp.values import INT_MAX, INT_MIN, Value
 
 if TYPE_CHECKING:
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
 Change = Callable[[Any, Any, Value], Value]
 """Changes `holder[key]`, where nothing else refers to the holder, given the operand that was worked out for it."""
-
-_SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.RANGE)
 
 
 def _count_when_unshared(holder: list[list[None]]) -> int:
@@ -68,22 +67,18 @@ def store(c: Compiler, slot: int, node: tree.Expr) -> Code:
 
 def assign(c: Compiler, node: tree.Assign) -> Code:
     target = node.target
-    op, operand, start = _as_update(node)
+    op, operand, fills_gap = as_update(node)
     if op is None:
         if isinstance(target, tree.Load):
             return store(c, target.local.slot, operand)
         return _set_item(c, node) or _changing(c, target, c.value(operand), _replace)
-    apply = operation(op, c.resolve(target.type), c.resolve(operand.type)) if start is None else None
-    if _changes(operand, _root(target)):
-        assert apply is not None
-        return _update_from_earlier(c, node, _at_site(c, node, apply))
-    kind = operand.type.kind
-    if op == "+" and kind in (Kind.STRING, Kind.LIST):
-        return _append(c, target, operand, start)
+    combine = _at_site(c, node, operation(op, c.resolve(target.type), c.resolve(operand.type)))
+    if changes(operand, root(target)):
+        return _update_from_earlier(c, node, combine)
+    if op == "+" and operand.type.kind in (Kind.STRING, Kind.LIST):
+        return _append(c, target, operand, fills_gap)
     if op in RING and target.type.kind is Kind.INT and isinstance(target, tree.Load):
         return _update_int(c, node, op, target.local.slot)
-    assert apply is not None
-    combine = _at_site(c, node, apply)
 
     def update(holder: Any, key: Any, value: Value) -> None:
         holder[key] = combine(holder[key], value)
@@ -118,109 +113,6 @@ def call_changing(c: Compiler, node: tree.Call, method: Callable[..., Value], bl
             raise
 
     return run
-
-
-def note_aliases(c: Compiler, pattern: tree.Pattern, source: tree.Expr) -> None:
-    """Notes the names in `pattern` that may come to refer to what a `let` variable holds."""
-    names = [local for local in _names(pattern) if local.type.kind not in _SCALARS] if c.loops else []
-    if names and any(local.mutable or local in c.aliases for local in _containers_read(source)):
-        c.aliases.update(names)
-
-
-def releasing(c: Compiler, code: Code, patterns: list[tree.Pattern]) -> Code:
-    """Clears the noted names of `patterns` after `code`. Outside a loop a stray reference costs at most one copy."""
-    slots = [local.slot for pattern in patterns for local in _names(pattern) if local in c.aliases]
-    if not slots:
-        return code
-
-    def run(f: Frame) -> Value:
-        value = code(f)
-        for slot in slots:
-            f[slot] = None
-        return value
-
-    return run
-
-
-def _names(pattern: tree.Pattern) -> list[tree.Local]:
-    return [node.local for node in tree.walk(pattern) if isinstance(node, tree.Bind)]
-
-
-def _containers_read(source: tree.Expr) -> list[tree.Local]:
-    found: list[tree.Local] = []
-    for node in tree.walk(source):
-        if isinstance(node, tree.Load):
-            found.append(node.local)
-        elif isinstance(node, tree.Lambda):
-            found += [outer for outer, _ in node.captures]
-    return [local for local in found if local.type.kind not in _SCALARS]
-
-
-def _root(place: tree.Expr) -> tree.Local:
-    while isinstance(place, (tree.Part, tree.Index)):
-        place = place.target
-    assert isinstance(place, tree.Load)
-    return place.local
-
-
-def _changes(expr: tree.Expr, local: tree.Local) -> bool:
-    for node in tree.walk(expr):
-        if isinstance(node, tree.Assign) and _root(node.target) is local:
-            return True
-        if isinstance(node, tree.Call) and node.function.changes_self and _root(node.args[0]) is local:
-            return True
-    return False
-
-
-def _same_place(a: tree.Expr, b: tree.Expr) -> bool:
-    """Whether both read the same thing, and do nothing else."""
-    match a, b:
-        case tree.Load(), tree.Load():
-            return a.local is b.local
-        case tree.Value(), tree.Value():
-            return type(a.value) is type(b.value) and bool(a.value == b.value)
-        case tree.Part(), tree.Part():
-            return a.index == b.index and _same_place(a.target, b.target)
-        case tree.Index(), tree.Index():
-            return _same_place(a.target, b.target) and _same_place(a.index, b.index)
-    return False
-
-
-def _as_update(node: tree.Assign) -> tuple[str | None, tree.Expr, Value]:
-    """The operator and the operand, reading `s = s + a + b` and `s = "{s}{a}{b}"` as `s += a + b`.
-
-    `m[k] = (m[k] ?? []) + xs` is read so too. Then the third value is what a missing entry starts as: `[]` or `""`.
-    """
-    target, value = node.target, node.value
-    unchanged = node.op, value, None
-    if node.op is not None or value.type.kind not in (Kind.STRING, Kind.LIST):
-        return unchanged
-    first, rest = _split_join(value)
-    start = None
-    if isinstance(first, tree.Binary) and first.op == "??" and isinstance(target, tree.Index):
-        match first.right:
-            case tree.MakeList(items=[]) | tree.Value(value="") if parts.is_map(target.target.type):
-                first, start = first.left, [] if value.type.kind is Kind.LIST else ""
-    if rest is None or not _same_place(target, first) or any(_changes(rest, local) for local in _read(target)):
-        return unchanged
-    in_map = isinstance(target, tree.Index) and parts.is_map(target.target.type)
-    if start is None and (in_map or first.type != value.type):
-        return unchanged
-    return "+", rest, start
-
-
-def _read(place: tree.Expr) -> list[tree.Local]:
-    return [node.local for node in tree.walk(place) if isinstance(node, tree.Load)]
-
-
-def _split_join(value: tree.Expr) -> tuple[tree.Expr, tree.Expr | None]:
-    """The first of the things that `value` joins, and the join of the rest."""
-    if isinstance(value, tree.Text) and len(value.parts) > 1:
-        return value.parts[0], tree.Text(value.span, value.type, value.parts[1:])
-    if isinstance(value, tree.Binary) and value.op == "+":
-        first, rest = _split_join(value.left)
-        return first, tree.Binary(value.span, value.type, "+", rest, value.right) if rest else value.right
-    return value, None
 
 
 def _replace(holder: Any, key: Any, value: Value) -> None:
@@ -263,14 +155,14 @@ def _update_int(c: Compiler, node: tree.Assign, op: str, slot: int) -> Code:
     return count if step is not None else add if op == "+" else update
 
 
-def _append(c: Compiler, target: tree.Expr, operand: tree.Expr, start: Value) -> Code:
+def _append(c: Compiler, target: tree.Expr, operand: tree.Expr, fills_gap: bool) -> Code:
     def to_list(holder: Any, key: Any, items: list[Value]) -> None:
-        if start is not None and holder.get(key) is None:
+        if fills_gap and holder.get(key) is None:
             holder[key] = []
         own(holder, key).extend(items)
 
     def to_text(holder: Any, key: Any, more: str) -> None:
-        text = holder[key] if start is None else holder.get(key) or ""
+        text = (holder.get(key) or "") if fills_gap else holder[key]
         holder[key] = None  # CPython grows a string in place when one Python variable is all that refers to it
         text += more
         holder[key] = text
@@ -284,7 +176,7 @@ def _set_item(c: Compiler, node: tree.Assign) -> Code | None:
     if not isinstance(target, tree.Index) or not isinstance(target.target, tree.Load):
         return None
     slot = target.target.local.slot
-    in_map = parts.is_map(target.target.type)
+    in_map = target.target.type.kind is Kind.MAP
     position = parts.key(c, target.index) if in_map else c.value(target.index)
     value = c.value(node.value)
     out_of_range = parts.index_panic(c, target)
@@ -302,7 +194,7 @@ def _set_item(c: Compiler, node: tree.Assign) -> Code | None:
 
 
 def _changing(c: Compiler, place: tree.Expr, operand: Code, change: Change) -> Code:
-    slot = _root(place).slot
+    slot = root(place).slot
     if isinstance(place, tree.Load):
         return lambda f: change(f, slot, operand(f))
     path = _Path(c, place)
@@ -335,7 +227,7 @@ class _Path:
     """The steps from a variable to a place."""
 
     def __init__(self, c: Compiler, place: tree.Expr) -> None:
-        self.slot = _root(place).slot
+        self.slot = root(place).slot
         steps: list[tree.Part | tree.Index] = []
         whole = place
         while isinstance(place, (tree.Part, tree.Index)):
@@ -347,11 +239,13 @@ class _Path:
         for step in steps:
             holder = step.target.type
             if isinstance(step, tree.Part):
-                keys.append(constant(step.index))
+                key, bound = constant(step.index), None
+            elif holder.kind is Kind.MAP:
+                key, bound = parts.key(c, step.index), None
             else:
-                keys.append(parts.key(c, step.index) if parts.is_map(holder) else c.value(step.index))
-            in_list = isinstance(step, tree.Index) and not parts.is_map(holder)
-            self.bounds.append(parts.index_panic(c, step) if in_list and isinstance(step, tree.Index) else None)
+                key, bound = c.value(step.index), parts.index_panic(c, step)
+            keys.append(key)
+            self.bounds.append(bound)
             variants = holder.definition.variants
             self.invariants.append(parts.invariant_check(c, variants[0], whole) if variants else None)
         self.keys = several(keys)

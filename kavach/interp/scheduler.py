@@ -86,10 +86,11 @@ class Scheduler:
                 self._round()
                 if not root.done and not self._gather():
                     if self.ending is not None and root.cancelled:
-                        return  # a signal landed in the middle of some task's bookkeeping
+                        break  # a signal landed in the middle of some task's bookkeeping
                     root.interrupt(Panic("deadlock: every task is waiting on a channel or on another task"))
             except Exit as exit:
                 self.end(exit)
+        self._stopping = False  # the next root task cleans up after this one
 
     def pause(self) -> None:
         """Ends the running task's turn."""

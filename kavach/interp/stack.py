@@ -5,10 +5,11 @@ the usual cost is one comparison. `ring` makes both go there, and is safe from a
 
 Calls between Python functions use no C stack, so deep recursion needs only a high enough recursion limit. That limit
 also protects C code, such as a JSON reader, from input that is nested too deeply. So it is raised in steps, as far as
-the program really goes.
+the program really goes, and put back when no run is left.
 """
 
 import sys
+from _thread import allocate_lock
 from collections.abc import Callable
 
 from kavach.interp.errors import Panic, Site
@@ -21,7 +22,37 @@ _FRAMES_PER_CALL = 24  # for the wrappers, natives and handlers between two bodi
 _FRAMES_PER_LEVEL = 3  # of nesting in a body
 
 
+class _RecursionLimit:
+    """Python has one for all threads, so the runs that are under way share it."""
+
+    def __init__(self) -> None:
+        self._lock = allocate_lock()
+        self._runs = 0
+        self._before = 0
+
+    def enter(self) -> None:
+        with self._lock:
+            if not self._runs:
+                self._before = sys.getrecursionlimit()
+            self._runs += 1
+
+    def raise_to(self, frames: int) -> None:
+        with self._lock:
+            sys.setrecursionlimit(max(frames, sys.getrecursionlimit()))
+
+    def leave(self) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                sys.setrecursionlimit(self._before)
+
+
+_recursion_limit = _RecursionLimit()
+
+
 class CallStack:
+    """A run takes place inside `with stack:`."""
+
     __slots__ = ("_allowed", "_tallest", "alarm", "depth", "limit", "on_alarm")
 
     def __init__(self) -> None:
@@ -30,6 +61,14 @@ class CallStack:
         self.alarm = False
         self.on_alarm: Callable[[], None] = lambda: None
         self._tallest = 0
+
+    def __enter__(self) -> None:
+        _recursion_limit.enter()
+        self.limit = self._allowed = _FIRST_STEP
+        self._make_room()
+
+    def __exit__(self, *_: object) -> None:
+        _recursion_limit.leave()
 
     def ring(self) -> None:
         self.alarm = True
@@ -57,6 +96,5 @@ class CallStack:
             self._make_room()
 
     def _make_room(self) -> None:
-        needed = _SPARE_FRAMES + self._allowed * (_FRAMES_PER_CALL + _FRAMES_PER_LEVEL * self._tallest)
-        if needed > sys.getrecursionlimit():
-            sys.setrecursionlimit(needed)
+        per_call = _FRAMES_PER_CALL + _FRAMES_PER_LEVEL * self._tallest
+        _recursion_limit.raise_to(_SPARE_FRAMES + self._allowed * per_call)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from greenlet import getcurrent
 
 from kavach.interp.clock import NS_PER_MS
-from kavach.interp.errors import Cancelled, Failure, Interrupted, Panic
+from kavach.interp.errors import Cancelled, Exit, Failure, Interrupted, Panic
 from kavach.interp.printing import show
 from kavach.interp.running import Fiber, current
 from kavach.interp.scheduler import Scheduler, Timer
@@ -254,14 +254,17 @@ class Scope:
         self.owner.scopes.append(self)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, leaving: BaseException | None, _traceback: object) -> None:
+        if isinstance(leaving, Exit):
+            self.owner.scheduler.end(leaving)  # now, or other tasks would get turns while this one unwinds
         self.is_open = False
         self.owner.scopes.pop()
         if self.live:
             self.owner.shielded(self._stop_tasks)
         if self.unread and not isinstance(self.owner.scheduler.ending, Interrupted):
             self.owner.shielded(self._report_unread)
-        self.owner.stop_if_cancelled()
+        if leaving is None or isinstance(leaving, Failure):  # the program would go on
+            self.owner.stop_if_cancelled()
 
     def _stop_tasks(self) -> None:
         tasks = list(self.live)
