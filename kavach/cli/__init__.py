@@ -1,1 +1,74 @@
-"""The `kavach` command."""
+"""The `kavach` command: the only place that prints diagnostics or ends the process."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from io import TextIOWrapper
+from typing import NoReturn, TextIO
+
+INTERNAL_ERROR = 70
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has the collector walk each new tree again and again
+
+
+def main() -> int:
+    """Sets the process up, runs the command line, and gives the exit code."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _on_signal)
+
+    def command() -> int:
+        from kavach.cli.commands import execute
+
+        return execute(sys.argv[1:])
+
+    try:
+        return without_traceback(command)
+    finally:
+        _settle(sys.stdout)
+        _settle(sys.stderr)
+
+
+def without_traceback(command: Callable[[], int]) -> int:
+    """The exception's own text is left out, as it may quote a key. Python's development mode shows everything."""
+    try:
+        return command()
+    except MemoryError:
+        message = "error: out of memory\n"
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        from traceback import extract_tb
+
+        frame = extract_tb(error.__traceback__)[-1]
+        message = (
+            f"internal error: {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}\n"
+            "hint: this is a fault in Kavach; to see the details for a report, run again with PYTHONDEVMODE=1\n"
+        )
+    _settle(sys.stdout)
+    _settle(sys.stderr, message)
+    return INTERNAL_ERROR
+
+
+def _as_utf8(stream: TextIO | None) -> TextIO:
+    if stream is None:  # It was closed. This one fails every write, and keeps other files from taking its number.
+        stream = open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    if isinstance(stream, TextIOWrapper):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return stream
+
+
+def _on_signal(number: int, _frame: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def _settle(stream: TextIO, last_words: str = "") -> None:
+    """Flushes a stream, or else drops what it holds, which Python would try again at exit and complain of."""
+    try:
+        stream.write(last_words)
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

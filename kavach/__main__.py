@@ -1,0 +1,5 @@
+import sys
+
+from kavach.cli import main
+
+sys.exit(main())

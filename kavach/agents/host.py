@@ -1,0 +1,61 @@
+"""What one run gives its agents, and how an implementation of a declared capability is called."""
+
+from collections.abc import Callable
+from functools import partial
+
+from kavach.check.symbols import Dispatch, Grant
+from kavach.check.types import Kind
+from kavach.interp.effects import Call, Direct, Handler
+from kavach.interp.running import current, current_machine
+from kavach.interp.values import Value
+
+FileGuard = Callable[[Handler], Handler]
+
+
+class Host:
+    """Whoever starts a run fills in `machine.local(Host)`. Without `guard_files`, no agent gets at a file."""
+
+    def __init__(self) -> None:
+        self.outside: Handler = Direct()  # the run's handler, with no gate or confinement on it
+        self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None
+        self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
+
+
+class Supplied:
+    """Lets a test's own code call the implementations that its `with` gives."""
+
+    def __init__(self, parent: Handler) -> None:
+        self._parent = parent
+
+    def perform(self, call: Call) -> Value:
+        if call.run is None and is_declared(call):
+            implement(call, current_machine().local(Host).supplied)
+        return self._parent.perform(call)
+
+
+def is_declared(call: Call) -> bool:
+    """Whether it calls a declared capability or another agent. Its name cannot tell: a program may declare `Log`."""
+    return call.function is not None and call.function.dispatch is Dispatch.CAPABILITY
+
+
+def is_to_agent(call: Call) -> bool:
+    return call.function is not None and call.function.owner is not None and call.function.owner.kind is Kind.AGENT
+
+
+def implement(call: Call, implementations: dict[str, Value]) -> None:
+    """Says what the call runs. The handlers below still decide whether it does."""
+    if call.capability in implementations:
+        call.run = partial(_run_outside, implementations[call.capability], call)
+
+
+def _run_outside(implementation: Value, call: Call) -> Value:
+    """An implementation answers to its own `uses`: the caller's gate, folders and model do not reach into it."""
+    machine, task = current_machine(), current()
+    before = task.handler, task.model
+    task.handler, task.model = machine.local(Host).outside, None
+    try:
+        if is_to_agent(call):
+            return implementation.send(call.function, list(call.arguments))
+        return machine.call_method(implementation, call.method, *call.arguments)
+    finally:
+        task.handler, task.model = before

@@ -1,0 +1,108 @@
+"""Results kept between runs, in the user's own cache folder.
+
+Entries are unpickled, so whoever can write one can run code. The folder is therefore used only if it is the user's and
+closed to everyone else. An entry starts with a digest of its key and content, so a damaged one is a miss. Nothing here
+fails: without a usable folder, every lookup misses.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from hashlib import blake2b
+
+from kavach import __version__
+
+SIZE_LIMIT = 100_000_000
+
+_DIGEST_SIZE = 20
+_SOURCE_SUFFIXES = (".py", ".lark", ".kav")
+
+
+def digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=_DIGEST_SIZE).digest()
+
+
+@cache
+def fingerprint(folder: str) -> str:
+    """Changes with the version of Kavach or of Python, and with any source file below `folder`."""
+    state = blake2b(ascii((__version__, sys.version, folder)).encode(), digest_size=_DIGEST_SIZE)
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith(_SOURCE_SUFFIXES) and not name.startswith("."):
+                with open(os.path.join(parent, name), "rb", buffering=0) as file:
+                    state.update(os.fsencode(f"\0{parent}/{name}\0") + file.read())
+    return state.hexdigest()
+
+
+def user_folder() -> str:
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    if os.path.isabs(base):
+        return os.path.join(base, "kavach")
+    if sys.platform == "linux":  # importing platformdirs would add a tenth to every start
+        return os.path.expanduser("~/.cache/kavach")
+    from platformdirs import user_cache_dir
+
+    return user_cache_dir("kavach", appauthor=False)
+
+
+class Cache:
+    """A key is a tuple of texts and flags. Past `size_limit` bytes, the entries unused for longest go."""
+
+    def __init__(self, folder: str, size_limit: int = SIZE_LIMIT) -> None:
+        self.folder = folder
+        self._size_limit = size_limit
+        self._usable = _make_private(folder)
+
+    def get(self, key: tuple[object, ...]) -> bytes | None:
+        if not self._usable:
+            return None
+        name = _name(key)
+        path = os.path.join(self.folder, name)
+        try:
+            with open(path, "rb") as file:
+                seal, data = file.read(_DIGEST_SIZE), file.read()
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return data if seal == digest(name.encode() + data) else None
+
+    def put(self, key: tuple[object, ...], data: bytes) -> None:
+        if not self._usable or len(data) > self._size_limit // 2:
+            return
+        name = _name(key)
+        draft = os.path.join(self.folder, f"{name}.{os.urandom(6).hex()}")
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(digest(name.encode() + data) + data)
+            os.replace(draft, os.path.join(self.folder, name))
+            self._trim()
+        except OSError:
+            with suppress(OSError):
+                os.remove(draft)
+
+    def _trim(self) -> None:
+        with os.scandir(self.folder) as entries:
+            files = [(entry.stat(), entry.path) for entry in entries if entry.is_file()]
+        room = self._size_limit
+        for status, path in sorted(files, key=lambda file: file[0].st_mtime_ns, reverse=True):
+            room -= status.st_size
+            if room < 0:
+                os.remove(path)
+
+
+def _name(key: tuple[object, ...]) -> str:
+    return digest(ascii(key).encode()).hex()
+
+
+def _make_private(folder: str) -> bool:
+    if not os.path.isabs(folder):  # there is no home folder
+        return False
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+        status = os.stat(folder)
+    except OSError:
+        return False
+    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)

@@ -1,0 +1,60 @@
+"""`kavach check`."""
+
+import os
+from argparse import Namespace
+
+from kavach.cache import Cache, user_folder
+from kavach.cli.terminal import Terminal
+from kavach.syntax.diagnostic import Diagnostic, Note
+from kavach.syntax.source import Span
+from kavach.tools.discovery import distinct, files_below, programs
+from kavach.tools.entry import SUFFIX
+from kavach.tools.loader import Loader
+from kavach.tools.problems import BadInput, Problem
+from kavach.tools.project import find_project, inside, source_folder
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    try:
+        found = _check(os.curdir if options.file is None else options.file)
+    except BadInput as bad:
+        found = [bad.problem]
+    if options.format == "json":
+        import json
+
+        terminal.write(json.dumps([_as_json(item) for item in found], indent=2) + "\n")
+    else:
+        terminal.findings(found)
+    return int(any(item.level == "error" for item in found))
+
+
+def _check(path: str) -> list[Diagnostic | Problem]:
+    """For a folder, every module in its project's `src`, be it imported or not."""
+    found: list[Diagnostic | Problem] = [*find_project(path).warnings]
+    paths = [path]
+    if os.path.isdir(path):
+        src = source_folder(path)
+        paths = (os.path.isdir(src) and files_below(src, (SUFFIX,))) or [inside(src, "main.kav")]
+    for result in programs(Loader(Cache(user_folder())), paths):
+        found += [result] if isinstance(result, Problem) else result[1].diagnostics
+    return distinct(found, set())
+
+
+def _as_json(item: Diagnostic | Problem) -> dict[str, object]:
+    if isinstance(item, Problem):
+        place, notes = _place(None) | {"file": item.path, "line": item.line}, []
+        hint = Note(item.hint) if item.hint else None
+    else:
+        place, notes, hint = _place(item.span), [_note(note) for note in item.notes], item.hint
+    return {"level": item.level, "message": item.message, **place, "notes": notes, "hint": hint and _note(hint)}
+
+
+def _note(note: Note) -> dict[str, object]:
+    return {"message": note.message, **_place(note.span)}
+
+
+def _place(span: Span | None) -> dict[str, object]:
+    names = "file", "line", "column", "end_line", "end_column"
+    if span is None:
+        return dict.fromkeys(names)
+    return dict(zip(names, (span.source.path, span.line, span.column, *span.source.position(span.end)), strict=True))

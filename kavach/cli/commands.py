@@ -1,0 +1,130 @@
+"""The command line. A command's module is imported only when it is the one to run."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+
+from kavach import __version__
+from kavach.cli.terminal import Terminal
+from kavach.interp.errors import Exit
+from kavach.tools.problems import BadInput
+from kavach.tools.project import MANIFEST, find_folder
+
+_FILE_HELP = "a .kav file or a project's folder; left out, the project around the current folder"
+
+# A fixed width spares argparse from importing `shutil` to ask for the terminal's.
+_FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
+
+
+def execute(words: Sequence[str]) -> int:
+    """Runs a command line on `sys.stdout` and `sys.stderr`, and gives its exit code."""
+    terminal = Terminal()
+    try:
+        code = _dispatch(list(words), terminal)
+        terminal.flush()
+    except Exit as exit:
+        return exit.code
+    return code
+
+
+def _dispatch(words: list[str], terminal: Terminal) -> int:
+    try:
+        os.getcwd()
+        options = _parse(words)
+    except FileNotFoundError:
+        terminal.error("the current folder has been removed", "change to another")
+        return 1
+    except SystemExit as exit:  # argparse has shown the help, the version or a mistake
+        return int(exit.code or 0)
+    try:
+        code: int = import_module(f"kavach.cli.{options.command}").run(options, terminal)
+    except BadInput as bad:
+        terminal.findings([bad.problem])
+        return 1
+    return code
+
+
+def _parse(words: list[str]) -> Namespace:
+    split = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
+    options, extra = _parser().parse_known_args(words[:split])
+    options.args = words[split + 1 :]
+    if options.command == "test":  # argparse takes only the paths that come together
+        options.paths += [word for word in extra if not word.startswith("-")]
+        extra = [word for word in extra if word.startswith("-")]
+    if extra:
+        advice = "; arguments for the program go after `--`" if options.command == "run" else ""
+        options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
+    is_named = options.paths or options.std if options.command == "test" else options.file is not None
+    if not is_named and find_folder(os.curdir) is None:
+        options.parser.error(f"name a file: there is no `{MANIFEST}` in this folder or above it")
+    return options
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "kavach",
+        description="Kavach: a small language for AI agents that can be trusted with money, mail and files.",
+        epilog=_examples("run hello.kav", "test", "run --help"),
+        formatter_class=_FORMATTER,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"kavach {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="kavach")
+
+    def command(name: str, usage: str, summary: str, *examples: str) -> ArgumentParser:
+        added = commands.add_parser(
+            name,
+            help=summary,
+            usage=f"kavach {name} {usage}",
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=_examples(*examples),
+            formatter_class=_FORMATTER,
+            allow_abbrev=False,
+        )
+        added.set_defaults(parser=added)
+        return added
+
+    run = command(
+        "run",
+        "[FILE] [--model PROVIDER:NAME] [--dry-run] [-- ARGS]",
+        "check a program, then run it",
+        "run hello.kav",
+        "run --dry-run",
+        "run --model ollama:qwen3 -- tickets.csv",
+    )
+    run.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    run.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
+    run.add_argument("--dry-run", action="store_true", help="change nothing outside, and make answers up; needs no key")
+
+    check = command(
+        "check", "[FILE] [--format json]", "find mistakes without running", "check hello.kav", "check --format json"
+    )
+    check.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    check.add_argument("--format", choices=("text", "json"), default="text", help="json goes to standard output")
+
+    test = command(
+        "test",
+        "[PATH ...] [--std] [--filter TEXT] [--seed N]",
+        "run examples, test blocks, and the code in comments and Markdown",
+        "test",
+        "test src README.md --filter refund",
+    )
+    test.add_argument("paths", nargs="*", metavar="PATH", help="files and folders; left out, the project's .kav files")
+    test.add_argument("--std", action="store_true", help="run the standard library's own examples")
+    test.add_argument("--filter", default="", metavar="TEXT", help="run the tests whose name or place holds TEXT")
+    test.add_argument("--seed", type=int, default=0, metavar="N", help="the seed of random numbers (0)")
+    return parser
+
+
+def _examples(*lines: str) -> str:
+    return "examples:" + "".join(f"\n  kavach {line}" for line in lines)
+
+
+def _model(text: str) -> str:
+    from kavach.ai.validation import model_text_problem
+
+    if wrong := model_text_problem(text):
+        raise ArgumentTypeError(wrong)
+    return text

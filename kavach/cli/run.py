@@ -1,0 +1,54 @@
+"""`kavach run`."""
+
+import os
+from argparse import Namespace
+
+from kavach.cache import Cache, user_folder
+from kavach.cli.terminal import Terminal
+from kavach.interp.effects import Direct, Handler
+from kavach.interp.errors import Panic
+from kavach.interp.machine import RunOptions
+from kavach.tools.entry import entry_for
+from kavach.tools.launch import Launch
+from kavach.tools.loader import Loader
+from kavach.tools.project import find_project, inside, source_folder
+
+PANIC = 101
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    path = os.curdir if options.file is None else options.file
+    if os.path.isdir(path):
+        path = inside(source_folder(path), "main.kav")
+    project = find_project(path)
+    cache = Cache(user_folder())
+    checked = Loader(cache).load(entry_for(path, with_tests=False))
+    terminal.findings([*project.warnings, *checked.diagnostics])
+    if checked.program is None:
+        return 1
+    main = checked.program.main
+    if main is None:
+        terminal.error(f"`{path}` has nothing to run", "write `fn main() { … }`, or statements at its top level")
+        return 1
+    launch = Launch(checked.program, checked.paths, project, cache.folder)
+    handler = _dry_run(terminal) if options.dry_run else Direct()
+    settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
+    try:
+        failed = launch.run(lambda machine: machine.evaluate(main), handler, settings, terminal)
+    except Panic as panic:
+        terminal.say(panic.report().removeprefix("panic: "), "panic")
+        return PANIC
+    if failed is None:
+        return 0
+    terminal.error(failed.message, failed.hint)
+    return 1
+
+
+def _dry_run(terminal: Terminal) -> Handler:
+    from kavach.agents.dry_run import DryRun
+    from kavach.cli.drawing import escaped
+    from kavach.natives.ai_fakes import Simulated
+
+    terminal.say("This is a dry run: no model is asked, nothing is sent or written, and the answers are made up.")
+    dry_run = DryRun(Direct(), lambda line: terminal.say(escaped(line)))
+    return Simulated(dry_run, dry_run.show)

@@ -1,0 +1,44 @@
+"""`kavach test`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Hashable, Iterator
+
+from kavach.cache import Cache, user_folder
+from kavach.cli.drawing import escaped
+from kavach.cli.terminal import Terminal
+from kavach.tools.discovery import distinct
+from kavach.tools.loader import Loader
+from kavach.tools.project import find_folder
+from kavach.tools.suite import Event, Findings, Suite, files_to_test
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    passed = failed = 0
+    shown: set[Hashable] = set()
+    for event in _events(options, Suite(Loader(Cache(user_folder())), terminal, options.filter, options.seed)):
+        if isinstance(event, Findings):
+            findings = distinct(event.items, shown)
+            terminal.findings(findings)
+            failed += any(item.level == "error" for item in findings)
+        elif event.reasons:
+            details = "".join(f"\n  {line}" for reason in event.reasons for line in reason.split("\n"))
+            terminal.say(escaped(f"{event.name} ({event.place})") + details, "failed")
+            failed += 1
+        else:
+            passed += 1
+    if not passed and not failed and options.filter:
+        terminal.error(f"no tests found whose name or place holds `{options.filter}`")
+    elif not passed and not failed:
+        terminal.error("no tests found", 'write a `test "name" { … }` block, or an `example` line on a function')
+    terminal.write(f"{passed} passed, {failed} failed\n")
+    return 0 if passed and not failed else 1
+
+
+def _events(options: Namespace, suite: Suite) -> Iterator[Event]:
+    if options.std:
+        yield from suite.library()
+    if options.paths:
+        yield from suite.files(file for path in options.paths for file in files_to_test(path, with_markdown=True))
+    elif not options.std:
+        yield from suite.files(files_to_test(find_folder(os.curdir) or os.curdir, with_markdown=False))

@@ -1,0 +1,79 @@
+"""Runs checked code in a project: what `kavach run` and each test have in common."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from kavach.agents.host import Host
+from kavach.check.symbols import Grant
+from kavach.check.tree import Program
+from kavach.interp.console import Console
+from kavach.interp.effects import Handler
+from kavach.interp.errors import Failure
+from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.printing import show
+from kavach.interp.values import ErrorValue, Record, Value
+from kavach.natives.registry import StandardLibrary
+from kavach.tools.entry import LIBRARY_FOLDER, TEST_SUFFIX, stem
+from kavach.tools.loader import PACKAGE_FOLDER
+from kavach.tools.project import ENV_FILE, MANIFEST, Project, folders_above
+
+
+class Failed(NamedTuple):
+    """An error that nothing caught, as text."""
+
+    message: str
+    hint: str | None
+
+
+class Launch:
+    def __init__(self, program: Program, sources: Sequence[str], project: Project, cache_folder: str) -> None:
+        self.program = program
+        self._sources = [os.path.abspath(path) for path in sources]
+        self._project = project
+        self._keys = [] if project.folder is None else [os.path.abspath(os.path.join(project.folder, ENV_FILE))]
+        self._cache_folder = cache_folder
+
+    def run(
+        self, work: Callable[[Machine], Value], handler: Handler, options: RunOptions, console: Console
+    ) -> Failed | None:
+        """Runs `work` on a new machine. A `Panic` or an `Exit` is raised."""
+        machine = Machine(self.program, StandardLibrary(), options._replace(ai_defaults=self._project.ai), console)
+
+        def root() -> Failed | None:
+            host = machine.local(Host)
+            host.outside, host.guard_files = handler, self._guard_files
+            try:
+                work(machine)
+            except Failure as failure:
+                return Failed(show(failure.error), _hint(failure.value))  # here, as `Display` needs a task
+            return None
+
+        with self._project.environment():
+            failed: Failed | None = machine.run(root, handler)
+        return failed
+
+    def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
+        """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""
+        from kavach.natives.fs import Confined, Protected
+
+        folders = {folder for path in self._sources for folder in folders_above(path)}
+        unwritable = [
+            *self._sources,
+            *[stem(path) + TEST_SUFFIX for path in self._sources],
+            *[os.path.join(folder, MANIFEST) for folder in folders],
+            self._cache_folder,
+            PACKAGE_FOLDER,
+            LIBRARY_FOLDER,
+        ]
+        return lambda parent: Protected(Confined(parent, grants), self._keys, unwritable)
+
+
+def _hint(error: Value) -> str | None:
+    """The `Hint:` line in the doc comment of a library error's variant, with its fields put in."""
+    record = error.value if isinstance(error, ErrorValue) else error
+    if not isinstance(record, Record) or not record.variant.owner.in_library:
+        return None
+    _, found, hint = record.variant.doc.rpartition("Hint: ")
+    return re.sub(r"\{(\w+)\}", lambda field: show(record.get(field[1])), hint) if found else None

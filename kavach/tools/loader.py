@@ -1,0 +1,65 @@
+"""Gives the checked program for an entry, from the cache when it can.
+
+A check depends on three things: Kavach's own code and library, which are in the key; the entry, which is too; and what
+each path that it tried held. An entry lists those paths, the ones with no file included, and is used only if reading
+them again gives the same. So no edit, new file or removal is missed, whatever the files' times say.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import kavach
+from kavach.cache import Cache, digest, fingerprint
+from kavach.check.tree import Program
+from kavach.syntax.diagnostic import Diagnostic
+from kavach.tools.entry import LIBRARY_FOLDER, Entry, Files
+from kavach.tools.pickling import pickled
+from kavach.tools.text_files import read_if_present
+
+if TYPE_CHECKING:
+    from kavach.tools.front_end import FrontEnd
+
+PACKAGE_FOLDER = os.path.dirname(kavach.__file__)
+
+
+class Checked(NamedTuple):
+    program: Program | None  # None when there are errors
+    diagnostics: list[Diagnostic]
+    modules: Mapping[str, list[str]] = {}  # the files of each of the program's own modules
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for paths in self.modules.values() for path in paths]
+
+
+class Loader:
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+
+    @cached_property
+    def front_end(self) -> FrontEnd:
+        from kavach.tools.front_end import FrontEnd
+
+        return FrontEnd(self.cache)
+
+    def load(self, entry: Entry) -> Checked:
+        key = "program", fingerprint(PACKAGE_FOLDER), fingerprint(LIBRARY_FOLDER), os.path.abspath(entry.root), *entry
+        if kept := self.cache.get(key):
+            digests, data = pickle.loads(kept)
+            if all(_digest(read_if_present(path)) == before for path, before in digests):
+                return Checked(*pickle.loads(data))
+        files = Files(entry)
+        checked = Checked(*self.front_end.check(entry.module, files.sources), files.modules)
+        if checked.program is not None and (data := pickled(tuple(checked))):
+            digests = [(path, _digest(text)) for path, text in files.seen.items()]
+            self.cache.put(key, pickle.dumps((digests, data)))
+        return checked
+
+
+def _digest(text: str | None) -> bytes | None:
+    return None if text is None else digest(text.encode())

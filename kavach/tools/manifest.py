@@ -1,0 +1,91 @@
+"""`kavach.toml`. It is checked against a table here, since importing a validator would slow every run in a project."""
+
+import tomllib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from kavach.tools.problems import BadInput, Problem
+
+Keys = dict[str, "type | Keys"]
+
+_KEYS: Keys = {
+    "package": {"name": str, "version": str, "edition": str},
+    "ai": {"provider": str, "model": str, "api_url": str},
+    "agents": {"folder": str, "history": int},
+    "cluster": {"temporal": str, "postgres_env": str},
+    "test": {"generated": int},
+    "log": {"otlp": {"endpoint": str}},
+}
+_WITHOUT_EFFECT = {
+    "agents": "agents keep nothing between runs",
+    "test": "no tests are generated",
+    "log": "nothing is sent to a collector",
+}
+
+
+class Manifest(NamedTuple):
+    ai: dict[str, str]
+    warnings: list[Problem]
+
+
+def parse_manifest(path: str, text: str) -> Manifest:
+    try:
+        table = tomllib.loads(text)
+    except ValueError as error:
+        hint = 'text goes in straight quotes, as in `name = "shop"`, and each key or section comes once'
+        raise BadInput(f"`{path}` is not valid TOML: {error}", path, hint=hint) from None
+    except RecursionError:
+        raise BadInput(f"`{path}` is nested too deeply", path) from None
+    _verify(path, table, _KEYS, "")
+    if "package" in table and not table["package"].get("name", "").strip():
+        raise BadInput(f"`[package]` in `{path}` needs a `name`", path, hint='add a line such as `name = "shop"`')
+    if "cluster" in table:
+        message = f"`[cluster]` in `{path}` is not available in this version"
+        raise BadInput(message, path, hint="remove the section to run on this machine alone")
+    if "ai" in table:
+        from kavach.ai.validation import defaults_problem
+
+        if wrong := defaults_problem(table["ai"]):
+            raise BadInput(f"`{path}`: {wrong}", path)
+    warnings = [
+        Problem(f"`[{section}]` in `{path}` has no effect in this version: {why}", path, level="warning")
+        for section, why in _WITHOUT_EFFECT.items()
+        if any(table.get(section, {}).values())
+    ]
+    return Manifest(table.get("ai", {}), warnings)
+
+
+def _verify(path: str, table: dict[str, Any], keys: Keys, section: str) -> None:
+    where = f"`[{section}]` in `{path}`" if section else f"`{path}`"
+    for key, value in table.items():
+        wanted = keys.get(key)
+        dotted = f"{section}.{key}" if section else key
+        if wanted is None:
+            known = _listed(f"[{name}]" if not section else name for name in keys)
+            what = "key" if section or not isinstance(value, dict) else "section"
+            raise BadInput(f"{where} has the unknown {what} `{key}`; it may have {known}", path, hint=_fix(key, keys))
+        if isinstance(wanted, dict):
+            if not isinstance(value, dict):
+                raise BadInput(
+                    f"`{key}` of {where} must be a section", path, hint=f"write `[{dotted}]` on its own line"
+                )
+            _verify(path, value, wanted, dotted)
+        elif wanted is str and type(value) is not str:
+            raise BadInput(f"`{key}` of {where} must be text in quotes", path)
+        elif wanted is int and (type(value) is not int or value < 0):
+            raise BadInput(f"`{key}` of {where} must be a whole number, 0 or more", path)
+
+
+def _fix(key: str, keys: Keys) -> str | None:
+    from difflib import get_close_matches
+
+    if key.lower() in ("key", "api_key", "apikey", "token"):
+        return "keys go in the environment, or in `.env`"
+    for section, known in _KEYS.items():
+        if isinstance(known, dict) and known is not keys and key in known:
+            return f"`{key}` belongs under `[{section}]`"
+    return next((f"did you mean `{near}`?" for near in get_close_matches(key.lower(), keys, 1)), None)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

@@ -1,0 +1,88 @@
+"""Runs one test: on a new machine, with a seed, a virtual clock, and nothing that reaches a model or the network."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kavach.agents.host import Host, Supplied, is_declared
+from kavach.check.tree import Test
+from kavach.interp.console import Console
+from kavach.interp.effects import Call, Direct, Handler
+from kavach.interp.errors import AssertionFailed, Exit, Interrupted, Panic
+from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.tasks import current
+from kavach.interp.values import Value
+from kavach.tools.launch import Launch
+
+if TYPE_CHECKING:
+    from kavach.natives.ai_fakes import Scripted
+
+_HOW_TO_FAKE = {
+    "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
+    "Net": ("HTTP request", "put the request behind a declared capability, and give the test `with Name = Fake()`"),
+}
+
+
+class _Offline:
+    """Keeps its first panic, since a task or an agent may turn that into an error that the test catches."""
+
+    def __init__(self, parent: Handler) -> None:
+        self._parent = parent
+        self.stopped: Panic | None = None
+
+    def perform(self, call: Call) -> Value:
+        if call.capability not in _HOW_TO_FAKE or is_declared(call):
+            return self._parent.perform(call)
+        what, how = _HOW_TO_FAKE[call.capability]
+        panic = AssertionFailed(f"nothing fakes this {what}", [f"hint: {how}"])
+        self.stopped = self.stopped or panic
+        raise panic
+
+
+def run_test(launch: Launch, test: Test, seed: int, console: Console, may_exit: bool = False) -> list[str]:
+    """Why the test failed, as lines; none if it passed. With `may_exit`, `cli.exit(0)` is a pass."""
+    offline = _Offline(Supplied(Direct()))
+    scripts: list[Scripted] = []
+
+    def work(machine: Machine) -> None:
+        host = machine.local(Host)
+        for name, body in test.implementations:
+            value = machine.evaluate(body)
+            if name == "Ai":
+                from kavach.natives.ai_fakes import Scripted
+
+                scripts.append(Scripted(host.outside, value))
+                current().handler = host.outside = scripts[-1]
+            else:
+                host.supplied[name] = value
+        machine.evaluate(test.body)
+
+    reasons = _attempt(launch, work, offline, RunOptions(seed=seed, virtual_clock=True), console, may_exit)
+    if offline.stopped is not None:
+        return _explain(offline.stopped)
+    return reasons or [why for script in scripts if (why := script.unused())]
+
+
+def _attempt(
+    launch: Launch,
+    work: Callable[[Machine], None],
+    handler: Handler,
+    options: RunOptions,
+    console: Console,
+    may_exit: bool,
+) -> list[str]:
+    try:
+        failed = launch.run(work, handler, options, console)
+    except Panic as panic:
+        return _explain(panic)
+    except Exit as exit:
+        if isinstance(exit, Interrupted) or console._lost:
+            raise
+        return [] if may_exit and exit.code == 0 else [f"it ended the program with `cli.exit({exit.code})`"]
+    if failed is None:
+        return []
+    return [f"error: {failed.message}", *([f"hint: {failed.hint}"] if failed.hint else [])]
+
+
+def _explain(panic: Panic) -> list[str]:
+    report = panic.report()
+    return (report.removeprefix("panic: ") if isinstance(panic, AssertionFailed) else report).split("\n")

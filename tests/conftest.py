@@ -1,0 +1,26 @@
+"""Keeps the tests away from the user's cache, keys and providers, and gives them the `kavach` command."""
+
+import os
+
+import pytest
+
+from tests.command import Kavach
+
+_PROVIDER_PREFIXES = ("ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OLLAMA_", "OPENAI_")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as environment:
+        for name in list(os.environ):
+            if name.startswith(_PROVIDER_PREFIXES) or name.lower().endswith("_proxy") or name == "NO_COLOR":
+                environment.delenv(name)
+        environment.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        environment.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def kavach(tmp_path):
+    """The command, in an empty folder."""
+    return Kavach(tmp_path)
