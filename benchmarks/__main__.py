@@ -1,0 +1,183 @@
+"""Measures Kavach as it is installed for users: `python -m benchmarks`, from the root of the repository.
+
+Every figure is the time of whole processes, and the output of each is checked.
+"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any, NamedTuple
+
+from benchmarks import twins
+from tests.ai.fake_server import FakeServer
+
+HERE = Path(__file__).parent
+
+
+class Sizes(NamedTuple):
+    rounds: int
+    twins: dict[str, int]
+    pushes: int
+    asks: int
+
+
+FULL = Sizes(
+    7, {"loops": 2_000_000, "calls": 30, "records": 400_000, "text": 800_000, "maps": 1_500_000}, 200_000, 1000
+)
+TINY = Sizes(1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20)
+
+Row = tuple[str, str, str, str]
+
+
+class Command(NamedTuple):
+    words: Sequence[str | Path]
+    prints: object
+
+
+class Bench:
+    """Runs commands in an empty folder, with a cache of their own and none of the caller's variables."""
+
+    def __init__(self, python: Path, folder: Path, sizes: Sizes) -> None:
+        self.python = python
+        self.folder = folder
+        self.sizes = sizes
+        self.environment = {"PATH": os.defpath, "HOME": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+
+    def kavach(self, program: Path, *args: object) -> list[str | Path]:
+        return [self.python.with_name("kavach"), "run", program, *(["--", *map(str, args)] if args else [])]
+
+    def program(self, name: str, size: int) -> list[str | Path]:
+        return self.kavach(HERE / "programs" / f"{name}.kav", size)
+
+    def once(self, command: Command) -> float:
+        started = time.perf_counter()
+        done = subprocess.run(command.words, cwd=self.folder, env=self.environment, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+        if (done.returncode, done.stdout.strip(), done.stderr) != (0, str(command.prints), ""):
+            words = " ".join(map(str, command.words))
+            sys.exit(f"wrong result, with exit code {done.returncode}, from: {words}\n{done.stdout[:500]}{done.stderr}")
+        return seconds
+
+    def times(self, *commands: Command) -> list[float]:
+        """The median for each, after a run that fills the caches. They take turns, so a busy moment hits all alike."""
+        samples = [[self.once(command) for command in commands] for _ in range(1 + self.sizes.rounds)]
+        return [median(column) for column in zip(*samples[1:], strict=True)]
+
+
+def install(folder: Path) -> Path:
+    """Builds a wheel, installs it with its bytecode compiled, and gives that environment's Python."""
+    uv = shutil.which("uv") or sys.exit("building the wheel needs `uv`; or pass --installed")
+    python = folder / "venv" / "bin" / "python"
+    subprocess.run([uv, "build", "-q", "--out-dir", folder / "dist", HERE.parent], check=True)
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
+    (wheel,) = (folder / "dist").glob("*.whl")
+    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, wheel], check=True)
+    return python
+
+
+def compared(what: str, seconds: float, baseline: float, against: str) -> Row:
+    ratio = f"{seconds / baseline:.1f}" if min(seconds, baseline) > 0 else "too short to tell"
+    return what, f"{seconds * 1000:.0f} ms", f"{against}: {baseline * 1000:.0f} ms", ratio
+
+
+def start_up(bench: Bench) -> Iterator[Row]:
+    def hello(number: int) -> Command:
+        file = bench.folder / f"hello{number}.kav"
+        file.write_text(f'fn main() {{\n    print("Hello, world {number}")\n}}\n')
+        return Command(bench.kavach(file), f"Hello, world {number}")
+
+    bare = Command([bench.python, "-c", "pass"], "")
+    cold = bench.once(hello(0))
+    samples = []
+    for number in range(1, 1 + 3 * bench.sizes.rounds):
+        new = hello(number)
+        samples.append([bench.once(command) for command in (bare, new, new)])
+    python, first, repeat = (median(column) for column in zip(*samples, strict=True))
+    yield compared("hello world, once after installing", cold, python, "`python -c pass`")
+    yield compared("hello world, first run of a new file", first, python, "`python -c pass`")
+    yield compared("hello world, repeat run", repeat, python, "`python -c pass`")
+
+
+def evaluator(bench: Bench) -> Iterator[Row]:
+    """Each side's time at size 0 is taken off, which leaves the work without the start-up."""
+    ratios = []
+    for name, size in bench.sizes.twins.items():
+        commands = []
+        for n in (size, 0):
+            result = getattr(twins, name)(n)
+            commands += [
+                Command(bench.program(name, n), result),
+                Command([bench.python, HERE / "twins.py", name, str(n)], result),
+            ]
+        kavach, python, kavach_idle, python_idle = bench.times(*commands)
+        ratios.append((kavach - kavach_idle, python - python_idle))
+        yield compared(f"{name} ({size:,})", *ratios[-1], "CPython")
+    if min(map(min, ratios)) > 0:
+        yield "geometric mean of those", "", "", f"{geometric_mean([ours / theirs for ours, theirs in ratios]):.1f}"
+
+
+def pushes(bench: Bench) -> Iterator[Row]:
+    """The program fills a new list several times, since the smaller one takes less time than start-up varies by."""
+    many, few = bench.sizes.pushes, bench.sizes.pushes // 10
+    repeats = 5 * bench.sizes.rounds
+    idle, long, short = bench.times(
+        *[
+            Command(bench.kavach(HERE / "programs" / "pushes.kav", size, repeats), repeats * size)
+            for size in (0, many, few)
+        ]
+    )
+    yield compared(f"{many:,} pushes", (long - idle) / repeats, (short - idle) / repeats, f"{few:,} pushes")
+
+
+async def double(exchange: Any) -> None:
+    """Answers each ask from its own prompt, so an answer that reaches the wrong task shows."""
+    (number,) = re.findall(rb"#(\d+)#", exchange.body)
+    exchange.say(json.dumps({"value": 2 * int(number)}))
+
+
+def asks(bench: Bench) -> Iterator[Row]:
+    size = bench.sizes.asks
+    one = Command(bench.program("asks", 1), [0])
+    many = Command(bench.program("asks", size), [2 * n for n in range(size)])
+    limited = many._replace(words=["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *many.words])
+    server: Any = FakeServer
+    with server(double) as fake:
+        bench.environment["KAVACH_AI_URL"] = fake.url
+        times = bench.times(one, many, limited)
+    names = "one ask", f"{size:,} asks at once", f"{size:,} asks at once, under `ulimit -n 256`"
+    for name, seconds in zip(names, times, strict=True):
+        yield name, f"{seconds * 1000:.0f} ms", "a fake on loopback", ""
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks)}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
+    parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")
+    parser.add_argument("--only", choices=parts, action="append", help="run only this part")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        python = Path(sys.executable) if options.installed else install(folder)
+        bench = Bench(python, folder, TINY if options.tiny else FULL)
+        print(
+            f"CPython {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n"
+        )
+        print("| What | Time | Against | Ratio |\n|---|---|---|---|")
+        for part in options.only or parts:
+            for row in parts[part](bench):
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
