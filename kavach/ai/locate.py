@@ -14,13 +14,15 @@ from kavach.ai import loose_json, prose
 from kavach.interp.json_text import NUMBER, Number, Tree
 
 _MOST_PLACES = 8  # at which one repeated value is looked at
+_REASONING = r"(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratchpad|analysis)"
 _LANDMARK = re.compile(
-    r"(?P<tag><(?P<closes>/)?(?P<name>(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratchpad|analysis))>)"
+    rf"(?P<tag><(?P<closes>/)?(?P<name>{_REASONING})>)"
     r"|(?P<open>[\[{])|(?P<close>[\]}])|^[ \t]*+(?P<quote>[\"'])",
     re.IGNORECASE | re.MULTILINE,
 )
 _STARTS_JSON = re.compile(
-    r"""\{\s*+(?:["'}]|/[/*]|# |\w++\s*+:|\Z)|\[\s*+(?:["'\[\]{\d-]|/[/*]|# |(?:true|false|null|True|False|None)\b|\Z)"""
+    r"""\{\s*+(?:["'}]|/[/*]|# |\w++\s*+:|\Z)"""
+    r"""|\[\s*+(?:["'\[\]{\d-]|/[/*]|# |(?:true|false|null|True|False|None)\b|\Z)"""
 )
 _ASIDE = r"""\[[^\[\]{}"\n]{0,80}[\])]"""
 _WORD_ALONE = r"^(\S+?)\.?$"

@@ -2,7 +2,6 @@
 
 import io
 from functools import cache
-from pathlib import Path
 
 from kavach.check.checker import check
 from kavach.interp.console import Console
@@ -10,8 +9,7 @@ from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.registry import StandardLibrary
 from kavach.syntax.parser import Parser, build_tables
 from kavach.syntax.source import Source
-
-ROOT = Path(__file__).parents[2]
+from tests.command import ROOT
 
 TYPES = """
 use std.time

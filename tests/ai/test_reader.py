@@ -3,6 +3,7 @@ import os
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from kavach.ai.reader import Misfit, Reader
 from kavach.interp import codec, json_text
+from kavach.interp.samples import sample
 from tests.ai.answers import ACCEPTED, PACKAGINGS, REFUSED, T, U
 from tests.ai.harness import Types
 
@@ -49,6 +51,14 @@ def test_anything_else_is_refused_with_its_reason(name, answer, reason):
 def test_a_wrapper_that_was_asked_for_is_not_the_records_own_field():
     assert read("Slot?", '{"value": null}', wrapped=True) == "null"
     assert read("Slot?", '{"value": {"value": 3}}', wrapped=True) == '{"value":3}'
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_value_written_as_it_was_asked_for_is_always_read(name):
+    trees = types().apply(name, lambda type: [codec.encode(sample(type, Random(seed))) for seed in range(5)])
+    for tree in trees:
+        text = json_text.write(tree)
+        assert read(name, text) == read(name, json_text.write({"value": tree}), wrapped=True) == text
 
 
 def test_cases_from_a_file():

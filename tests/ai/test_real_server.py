@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
-import sys
 
 import pytest
 
-from tests.ai.harness import ROOT, outcome
+from tests.ai.harness import outcome
+from tests.command import ROOT
 
 ADDRESS = os.environ.get("KAVACH_TEST_OLLAMA", "")
 pytestmark = pytest.mark.skipif(not ADDRESS, reason="KAVACH_TEST_OLLAMA holds no address of an Ollama server")
@@ -19,12 +18,11 @@ def real_server(no_real_provider, monkeypatch):
     monkeypatch.setenv("KAVACH_AI_URL", ADDRESS)
 
 
-def test_the_triage_example_gives_typed_results():
-    command = [sys.executable, "-m", "kavach", "run", "--model", "ollama:chat"]
-    done = subprocess.run(command, cwd=ROOT / "examples" / "triage", capture_output=True, text=True, timeout=900)
-    assert (done.returncode, done.stderr) == (0, "")
+def test_the_triage_example_gives_typed_results(kavach):
+    done = kavach("run", "--model", "ollama:chat", cwd=ROOT / "examples" / "triage")
+    assert (done.code, done.err) == (0, "")
     line = r'#\d+ Triage\(category: (Billing|Bug|Question|Other), urgent: (true|false), summary: ".*"\)\n'
-    assert re.fullmatch(f"({line}){{6}}", done.stdout)
+    assert re.fullmatch(f"({line}){{6}}", done.out)
 
 
 def test_an_answer_that_is_cut_off_fails():
