@@ -68,7 +68,8 @@ def _json(c: Context, span: Span, name: str, *values: tree.Expr) -> tree.Expr:
 def _json_part(c: Context, node: ast.Expr) -> tree.Expr:
     """Inside a `Json` literal, any value that can be encoded stands for its encoding."""
     json = c.library_type("Json").type
-    if isinstance(node, ast.Number | ast.Text | ast.Bool | ast.Nothing | ast.ListOf | ast.MapOf):
+    is_negative = isinstance(node, ast.Unary) and node.op == "-" and isinstance(node.operand, ast.Number)
+    if is_negative or isinstance(node, ast.Number | ast.Text | ast.Bool | ast.Nothing | ast.ListOf | ast.MapOf):
         return c.check(node, json)
     value = c.infer(node)
     c.demand(value.type, "Encodable", node.span, "a `Json` literal")

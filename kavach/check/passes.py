@@ -56,6 +56,8 @@ def _learn(c: Context) -> bool:
     learned = False
     for variable in c.stuck:
         origin, now = c.solver.origins.get(variable.definition), c.solver.resolve(variable)
+        if now.mentions(UNKNOWN.definition):
+            continue  # a mistake decided it, and the next pass must find that mistake again
         if origin is not None and (now.kind is not Kind.VARIABLE or now.definition.name != variable.definition.name):
             c.memory.seeds[origin] = now
             learned = True
