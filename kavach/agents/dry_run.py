@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from random import Random
 
-from kavach.agents.gate import AGENT_WORK
-from kavach.agents.host import is_declared, is_to_agent
-from kavach.agents.showing import Shower
+from kavach.agents.doubt import CALL_KEY
+from kavach.agents.host import AGENT_WORK, is_declared, is_to_agent
+from kavach.agents.masking import Shown
+from kavach.agents.wording import clipped
+from kavach.check.types import UNIT
 from kavach.interp.effects import Call, Handler, refuse
 from kavach.interp.machine import make
 from kavach.interp.samples import NoSample, sample
 from kavach.interp.values import Value
 
-_REAL = ("Console", "Fs.read", "Env", "Clock", "Random", "Time", "Log", AGENT_WORK)
+_REAL = ("Console", "Fs.read", "Env", "Clock", "Random", "Time", "Log", "Approvals", CALL_KEY, AGENT_WORK)
+_LONGEST_ARGUMENT = 80
+_LONGEST_RESULT = 200
 
 
 class DryRun:
@@ -20,21 +24,19 @@ class DryRun:
     def __init__(self, parent: Handler, report: Callable[[str], None]) -> None:
         self._parent = parent
         self._report = report
-        self._shower = Shower()
         self._random = Random(0)
 
     def perform(self, call: Call) -> Value:
         if is_to_agent(call) if is_declared(call) else call.capability in _REAL:
-            value = self._parent.perform(call)
-            if call.name == "Env.env":
-                self._shower.hide(value)
-        else:
-            value = self._made_up(call)
-            self.show(call, value)
+            return self._parent.perform(call)
+        value = self._made_up(call)
+        self.show(call, value)
         return value
 
     def show(self, call: Call, value: Value) -> None:
-        self._report(f"[dry run] {self._shower.call(call)} -> {self._shower.result(call, value)}")
+        shown = Shown.of(call)
+        result = "()" if call.result == UNIT else clipped(shown.result(value), _LONGEST_RESULT)
+        self._report(f"[dry run] {shown.text(_LONGEST_ARGUMENT)} -> {result}")
 
     def _made_up(self, call: Call) -> Value:
         """A request and a process succeed: a random status would only send the program down its path for errors."""

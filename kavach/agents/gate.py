@@ -1,54 +1,190 @@
-"""The handler that every call of an agent's event goes through, whoever wrote the code that makes it.
+"""The way of one call out of an agent: limits, approval, limits again, the intent, the effect, the outcome, the audit.
 
-The checker has proved that a handler's own code stays inside `can`. A function value from outside is not its own code,
-so each call is judged again here. `perform` lists the steps in order; each refuses the call or lets it on.
+Each call goes this way in a task of its own, while the task that made it waits. If that one is cancelled, it calls
+`abandon`, which puts the books right at once from the stage that the call has reached.
 """
 
-from kavach.agents.host import FileGuard, implement, is_declared
-from kavach.check.symbols import Agent
-from kavach.interp.effects import Call, Handler, refuse
-from kavach.interp.values import Value
+from __future__ import annotations
 
-AGENT_WORK = "agent"
-"""The capability of starting an agent and of sending to one. It is a reserved word, so no `can` holds it."""
+from enum import Enum, auto
+from typing import TYPE_CHECKING
 
+from kavach.agents import outcomes
+from kavach.agents.admission import Admission
+from kavach.agents.audit_entries import CUT_OFF, call_fields
+from kavach.agents.doubt import Inside, is_harmless, is_unknown
+from kavach.agents.limits import Reservation
+from kavach.agents.masking import Shown
+from kavach.agents.outcomes import Outcome, Unreadable
+from kavach.agents.rules import Refused
+from kavach.agents.stores import Entry, StoreError
+from kavach.interp.effects import Call, Tokens, refuse
+from kavach.interp.errors import Cancelled, Failure, Panic
+from kavach.interp.tasks import Task, current, detach, sleep
+from kavach.interp.values import Record
 
-class Gate:
-    """One for each event. `parent` is the sender's handler, so an event can do no more to files than its sender."""
-
-    def __init__(
-        self, parent: Handler, agent: Agent, implementations: dict[str, Value], guard_files: FileGuard | None
-    ) -> None:
-        self._parent = parent
-        self._agent = agent
-        self._implementations = implementations
-        self._guard_files = guard_files
-        self._guarded: Handler | None = None
-
-    def perform(self, call: Call) -> Value:
-        if _is_free(call):
-            return self._parent.perform(call)
-        self._check_can(call)
-        return self._run(call)
-
-    def _check_can(self, call: Call) -> None:
-        agent = self._agent
-        if call.capability == AGENT_WORK:
-            refuse(call, f"a handler of `{agent.name}` may not start an agent or send to one")
-        if not any(grant.covers(call.capability) or grant.covers(call.name) for grant in agent.can):
-            needed = call.name if is_declared(call) else call.capability
-            refuse(call, f"agent `{agent.name}` may not use `{needed}`")
-
-    def _run(self, call: Call) -> Value:
-        if is_declared(call):
-            implement(call, self._implementations)
-        elif call.capability.partition(".")[0] == "Fs":
-            if self._guard_files is None:
-                refuse(call, "this run gives agents no access to files")
-            self._guarded = self._guarded or self._guard_files(self._parent)
-            return self._guarded.perform(call)
-        return self._parent.perform(call)
+if TYPE_CHECKING:
+    from kavach.agents.event import Event
 
 
-def _is_free(call: Call) -> bool:
-    return not is_declared(call) and (call.capability in ("Time", "Log") or call.name == "Console.print")
+class Stage(Enum):
+    NOT_BEGUN = auto()
+    ADMITTING = auto()
+    INTENDED = auto()  # the intent is on its way to the disk
+    RUNNING = auto()
+    ENDED = auto()
+    ABANDONED = auto()
+
+
+class Passage:
+    def __init__(self, event: Event, call: Call, shown: Shown, entry: Entry) -> None:
+        self.event = event
+        self.call = call
+        self.shown = shown
+        self.entry = entry
+        self.id = f"{event.id}-{entry.number}"
+        self.outcome: Outcome | None = None
+        self.is_gated = call.capability != "Console"  # a prompt at the terminal is journaled, and no more
+        self._agent = agent = event.agent
+        self._harmless = is_harmless(call)
+        self.repeatable = self._harmless or agent.joins_by_key(call)
+        self._stage = Stage.NOT_BEGUN
+        self._admission = Admission(self)
+        self._before = entry
+        self._reservation: Reservation | None = None
+        self._audit_id: int | None = None
+        self._task: Task | None = None
+        self._ran = False
+
+    def start(self) -> None:
+        self._task = detach(self._pass, self._agent.host.outside)
+
+    def rest(self, resting: bool = True) -> None:
+        """Says that the call waits only for a person or a timer."""
+        self.event.turns.set_resting(self.entry.key, resting)
+
+    def _pass(self) -> None:
+        self._stage = Stage.ADMITTING
+        try:
+            try:
+                self._reservation = self._admission.admit()
+                self._intend()
+            except Refused as refusal:
+                self._refuse(*refusal.args)
+            else:
+                self._run()
+        except (StoreError, Unreadable) as error:
+            self.event.halt(str(error))
+
+    def _intend(self) -> None:
+        agent, journal = self._agent, self.event.journal
+        self._before = entry = self.entry
+        is_sleep = self.call.capability == "Clock"
+        at = entry.at if is_sleep and entry.state == "started" else agent.books.now()
+        self._stage = Stage.INTENDED
+        with agent.books.together():
+            self._admission.close()
+            journal.doubts.get(entry.name, {}).pop(entry.key, None)
+            doubt = "" if self.repeatable else "open"
+            self.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
+            journal.set_resting(False)
+            if agent.audit and self.is_gated and not is_sleep:
+                fields = call_fields(self.event, self.id, self.call, self.shown, self._admission.verdict, CUT_OFF)
+                self._audit_id = agent.audit.begin(fields)
+        agent.books.desk.sync()
+        if agent.audit and self.is_gated and (trouble := agent.audit.trouble()):
+            self._undo()
+            raise Refused(trouble)
+
+    def _undo(self) -> None:
+        """The intent was written, but the call is known not to have started."""
+        with self._agent.books.together():
+            self.entry = self.event.journal.put(self._before)
+            if self._reservation:
+                self._reservation.cancel()
+            if self._agent.audit and self._audit_id:
+                self._agent.audit.withdraw(self._audit_id)
+        self._stage, self._audit_id = Stage.ADMITTING, None
+
+    def _run(self) -> None:
+        call, agent = self.call, self._agent
+        inside = current().handler = Inside(agent.host.outside, self.call_key)
+        if call.run is None:
+            call.run = agent.implementation(self, inside)
+        elif call.capability == "Clock":
+            self._sleep_what_is_left()
+        self._stage, self._ran = Stage.RUNNING, True
+        try:
+            outcome = Outcome(self.event.run_outside(call))
+        except (Failure, Panic) as raised:
+            outcome = Outcome(problem=raised)
+        if self._stage is not Stage.RUNNING:
+            raise Cancelled
+        problem = outcome.problem
+        in_doubt = isinstance(problem, Panic) or is_unknown(problem) or (problem is not None and inside.met_doubt)
+        self._end(outcome, self._admission.verdict, in_doubt and not self._harmless)
+        if not in_doubt:
+            agent.after_send(self)
+
+    def call_key(self) -> str:
+        from hashlib import blake2b
+
+        whole = f"{self._agent.books.identity} {self.entry.event} {self.entry.key}"
+        return blake2b(whole.encode(), digest_size=16).hexdigest()
+
+    def _sleep_what_is_left(self) -> None:
+        self.rest()
+        if self._before.state == "started":
+            (length,) = self.call.arguments
+            until = self.entry.at + (length[0] if isinstance(length, Record) else length)
+            self.call.run = lambda: sleep(max(until - self._agent.books.now(), 0) / 1000)
+
+    def _refuse(self, reason: str, who: str = "") -> None:
+        try:
+            refuse(self.call, reason)
+        except (Failure, Panic) as problem:
+            self._end(Outcome(problem=problem), f"refused: {reason}" + (f" (answered by {who})" if who else ""), False)
+
+    def _end(self, outcome: Outcome, verdict: str, in_doubt: bool) -> None:
+        journal, call = self.event.journal, self.call
+        is_variable = call.name == "Env.env" and outcome.problem is None  # read again on replay, and never stored
+        stored = outcomes.save(outcome, call.meter) if journal.ledger and not is_variable else None
+        used = call.meter.used(outcome.value) if call.meter and outcome.problem is None else None
+        with self._agent.books.together():
+            self._admission.close()
+            self._account(verdict, outcome if self._ran else "not run", used)
+            entry = self.entry._replace(doubt="open" if in_doubt else "") if self._ran else self.entry
+            self.entry = journal.end(entry, stored, is_progress=not isinstance(outcome.problem, Panic))
+            if in_doubt:
+                journal.doubt(self.entry)
+        self._stage, self.outcome = Stage.ENDED, outcome
+        self.event.turns.arrived(self.entry.key)
+
+    def _account(self, verdict: str, result: Outcome | str, used: Tokens | None = None) -> None:
+        if self._reservation:
+            self._reservation.settle(used, self._agent.books.now())
+        if self.is_gated:
+            self.event.report(self.id, self.call, self.shown, verdict, result, used, self._audit_id)
+
+    def abandon(self, resumes: bool) -> None:
+        """The caller no longer waits. With `resumes`, its event goes on in a later run."""
+        if self._task is not None:
+            self._task.cancel()
+        stage = self._stage
+        with self._agent.books.together():
+            if stage is Stage.INTENDED:
+                self._undo()
+            if stage is Stage.RUNNING and not (resumes and self.call.capability == "Clock"):
+                self._account(self._admission.verdict, "cancelled" if self._harmless else CUT_OFF)
+            if stage in (Stage.ADMITTING, Stage.INTENDED) and not resumes:
+                self._admission.close()
+                self._account("refused: the task was cancelled", "not run")
+            unseen = stage is Stage.RUNNING or (self._succeeded() and not self.entry.doubt)
+            if unseen and not self._harmless and not resumes:  # the caller never learns how it went, and may try again
+                self.entry = self.event.journal.doubt(self.entry)
+        self._stage = Stage.ABANDONED
+
+    def _succeeded(self) -> bool:
+        if self.outcome is not None:
+            return self.outcome.problem is None
+        return self.entry.state == "ended" and outcomes.is_success(self.entry.outcome)

@@ -1,13 +1,23 @@
 """What one run gives its agents, and how an implementation of a declared capability is called."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
+from kavach.agents.settings import Home
 from kavach.check.symbols import Dispatch, Grant
 from kavach.check.types import Kind
 from kavach.interp.effects import Call, Direct, Handler
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import Value
+
+if TYPE_CHECKING:
+    from kavach.agents.instance import Instance
+
+AGENT_WORK = "agent"
+"""The capability of starting an agent and of sending to one. It is a reserved word, so no `can` holds it."""
 
 FileGuard = Callable[[Handler], Handler]
 
@@ -19,6 +29,18 @@ class Host:
         self.outside: Handler = Direct()  # the run's handler, with no gate or confinement on it
         self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None
         self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
+        self.home = Home()
+        self.instances: list[Instance] = []
+
+    def settle(self) -> None:
+        """Waits until every event has ended, or waits only for people and timers."""
+        while busy := [e for agent in self.instances for e in agent.running.values() if not e.is_idle]:
+            for event in busy:
+                event.wait(or_rest=True)
+
+    def close(self) -> None:
+        for agent in reversed(self.instances):
+            agent.close()
 
 
 class Supplied:

@@ -1,42 +1,203 @@
-"""A running agent. Starting one and sending to one are calls like any other, which is how a gate refuses them."""
+"""A running agent. Starting one and sending to one are calls like any other, which is how an event refuses them."""
 
-from kavach.agents.gate import AGENT_WORK, Gate
-from kavach.agents.host import Host
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kavach.agents import outcomes
+from kavach.agents.approvals import Approvals
+from kavach.agents.books import Books
+from kavach.agents.doubt import Inside
+from kavach.agents.event import Ending, Event, failure
+from kavach.agents.gate import Passage
+from kavach.agents.host import AGENT_WORK, Host
+from kavach.agents.journal import Journal
+from kavach.agents.limits import load_totals
+from kavach.agents.masking import Shown
+from kavach.agents.outcomes import Unreadable
+from kavach.agents.recovery import SENT, Recovery
+from kavach.agents.settings import Settings, settings_of
+from kavach.agents.stores import EventRow, StoreError
 from kavach.check.symbols import Agent, Function, Grant
 from kavach.check.types import ERROR
-from kavach.interp import tasks
 from kavach.interp.effects import Call, perform
-from kavach.interp.running import current_machine
+from kavach.interp.errors import Exit, Panic
+from kavach.interp.machine import current_machine
+from kavach.interp.printing import show_plainly
+from kavach.interp.tasks import current
 from kavach.interp.values import Value
+
+if TYPE_CHECKING:
+    from kavach.agents.audit import AuditLog
 
 
 class Instance:
-    def __init__(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> None:
-        machine = current_machine()
-        host = machine.local(Host)
-        model = machine.program.models.get(agent)
-        files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
-        self._agent = agent
-        self._args = args
+    def __init__(
+        self, agent: Agent, parameters: list[Value], implementations: dict[str, Value], settings: Settings
+    ) -> None:
+        self._machine = machine = current_machine()
+        self.host = host = machine.local(Host)
+        self.declared = agent
+        self.name = agent.name
+        self.settings = settings
+        self.home = host.home
+        self.rules = machine.program.rules[agent]
+        self.model = machine.evaluate(machine.program.models[agent]) if agent in machine.program.models else None
+        self.audit: AuditLog | None = None
+        self.running: dict[int, Event] = {}
+        self.keyed: dict[tuple[str, str], Event] = {}
+        self._parameters = parameters
         self._implementations = host.supplied | implementations
-        self._model = None if model is None else machine.evaluate(model)
-        self._guard_files = host.guard_files(files) if files and host.guard_files else None
+        files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
+        self.guard_files = host.guard_files(files) if files and host.guard_files else None
+        self.books = books = Books(agent.name, settings, host.home.temporary)
+        host.instances.append(self)
+        self.totals = load_totals(self.rules.limits, books, books.totals)
+        self.approvals = Approvals(books, self.home)
+        self._recovery = Recovery(self)
+        if settings.audit_file is not None and not self.home.temporary:
+            self._open_audit(settings.audit_file)
+        books.desk.sync()
+        if books.is_durable:
+            self._recovery.run_unfinished()
+
+    def _open_audit(self, path: str) -> None:
+        from kavach.agents.audit import AuditLog
+
+        collector = None
+        if self.settings.otlp and self.home.otlp:
+            from kavach.agents.otlp import OtlpCollector
+
+            collector = OtlpCollector(self.home.otlp, self.name)
+        self.audit = AuditLog(path, self.settings, self.books, collector)
+
+    def close(self) -> None:
+        try:
+            try:
+                self.books.desk.flush(self.books.desk.written)
+            finally:
+                if self.audit:
+                    self.audit.close()
+                self.books.close()
+        except StoreError as error:
+            self._machine.console.write_error(f"warning: agent `{self.name}` has stopped, and {error}\n")
+
+    # What the gate asks of the agent
+
+    def may(self, call: Call) -> bool:
+        return any(grant.covers(call.capability) or grant.name == call.name for grant in self.declared.can)
+
+    def joins_by_key(self, call: Call) -> bool:
+        """Whether this is a send to an agent that would know it again after a crash."""
+        target = self._implementations.get(call.capability)
+        return isinstance(target, Instance) and target.books.is_durable and self.books.is_durable
+
+    def implementation(self, passage: Passage, inside: Inside) -> Callable[[], Value] | None:
+        call = passage.call
+        target = self._implementations.get(call.capability)
+        if not isinstance(target, Instance):
+            return None if target is None else lambda: self._machine.call_method(target, call.method, *call.arguments)
+
+        def send() -> Value:
+            key = SENT + passage.call_key() if self.joins_by_key(call) else None
+            current().handler = self.host.outside
+            ending = target._deliver(target.declared.handlers[call.method], list(call.arguments), key, passage.rest)
+            inside.met_doubt |= ending.in_doubt
+            return ending.outcome.result()
+
+        return send
+
+    def after_send(self, passage: Passage) -> None:
+        """Once the outcome is safe here, the other agent need not remember it."""
+        if self.joins_by_key(passage.call):
+            target: Instance = self._implementations[passage.call.capability]
+            self.books.journal.then(lambda: target._recovery.forget(SENT + passage.call_key()))
+
+    # Sends
 
     def send(self, function: Function, args: list[Value]) -> Value:
         """Runs a handler as an event, and waits for it. `args` do not include the agent."""
-        handler = self._agent.handlers[function.name]
-        return perform(Call(AGENT_WORK, "send", None, args, handler.result, ERROR, lambda: self._event(handler, args)))
+        handler = self.declared.handlers[function.name]
 
-    def _event(self, handler: Function, args: list[Value]) -> Value:
-        machine, sender = current_machine(), tasks.current()
-        sender.stop_if_cancelled()
-        body = machine.program.bodies[handler]
-        gate = Gate(sender.handler, self._agent, self._implementations, self._guard_files)
-        return tasks.detach(lambda: machine.evaluate(body, *self._args, *args), gate, self._model, handler.span).wait()
+        def run() -> Value:
+            current().stop_if_cancelled()
+            return self._deliver(handler, args).outcome.result()
+
+        return perform(Call(AGENT_WORK, "send", None, args, handler.result, ERROR, run))
+
+    def _deliver(
+        self, handler: Function, args: list[Value], key: str | None = None, rest: Callable[[], None] | None = None
+    ) -> Ending:
+        """`rest` is called if the event comes to wait only for people and timers."""
+        if once := self.rules.once.get(handler):
+            key = show_plainly(self._machine.evaluate(once, *self._parameters, *args))
+        shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
+        try:
+            known = (
+                self._recovery.equal_to(handler, shown) if key is None else self._recovery.with_key(handler, shown, key)
+            )
+            event = known or self._accept(handler, args, shown, key)
+        except (StoreError, Unreadable) as error:
+            return Ending(failure(f"`{self.name}.{handler.name}` was not accepted: {error}"))
+        if isinstance(event, Ending):
+            return event
+        if rest is not None:
+            event.wait(or_rest=True)
+            rest()
+        event.wait()
+        if event.ending is None:
+            return Ending(failure("the task was cancelled"), True, True)
+        if event.ending.unfinished and key is None:
+            self._recovery.leave_unclaimed(event.journal.row, event.journal.row.id)
+        return event.ending
+
+    def _accept(self, handler: Function, args: list[Value], shown: Shown, key: str | None) -> Event:
+        books = self.books
+        row = EventRow(books.new_event(), handler.name, "", "", "", "", books.now(), key)
+        ledger = books.journal if books.is_durable or key is not None else None
+        if ledger:
+            row = row._replace(
+                arguments=outcomes.save_fields(handler.params[1:], args),
+                parameters=outcomes.save_fields(self.declared.params, self._parameters),
+                shown=shown.text(300),
+                digest=shown.digests.exact,
+            )
+        return self.launch(handler, Journal(ledger, row, is_new=True), self._parameters, args)
+
+    def launch(self, handler: Function, journal: Journal, parameters: list[Value], args: list[Value]) -> Event:
+        row = journal.row
+        event = self.running[row.id] = Event(self, handler, journal, parameters, args)
+        if row.once is not None:
+            self.keyed[row.handler, row.once] = event
+        return event
+
+    def ended(self, event: Event) -> None:
+        row = event.journal.row
+        del self.running[row.id]
+        if row.once is not None:
+            del self.keyed[row.handler, row.once]
 
 
 def start(agent: Agent, args: list[Value], implementations: dict[str, Value]) -> Instance:
     """A test's `with` gives the implementations that are not passed."""
-    named: type[Instance] = type(agent.name, (Instance,), {})  # a value prints as the name of its class
-    instance: Instance = perform(Call(AGENT_WORK, "start", run=lambda: named(agent, args, implementations)))
+    instance: Instance = perform(Call(AGENT_WORK, "start", run=lambda: _start(agent, args, implementations)))
     return instance
+
+
+def _start(agent: Agent, args: list[Value], implementations: dict[str, Value]) -> Instance:
+    machine = current_machine()
+    host = machine.local(Host)
+    settings = settings_of(agent.name, machine.program.rules[agent].written, host.home)
+    if settings.has_folder and not host.home.temporary:
+        folder = os.path.realpath(settings.folder)
+        if any(other.books.disk and os.path.realpath(other.settings.folder) == folder for other in host.instances):
+            hint = "hint: start it once and pass it around, or turn `state` and `journal` off in its `settings`"
+            raise Panic(f"an agent is already running in {settings.folder}, and a folder has only one", [hint])
+    named: type[Instance] = type(agent.name, (Instance,), {})  # a value prints as the name of its class
+    try:
+        return named(agent, args, implementations, settings)
+    except StoreError as error:
+        machine.console.write_error(f"error: agent `{agent.name}` cannot start: {error}\n")
+        raise Exit(1) from None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from kavach.ai import providers
 from kavach.ai.messages import Fault, Message, Reply, Request, Stop, assistant, user
+from kavach.ai.meter import RequestMeter
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.validation import verify
 from kavach.check.types import STRING, Type
@@ -100,9 +101,8 @@ class _Asking:
     def _perform(self, request: Request) -> Reply | Fault:
         function = current_machine().program.library_functions["ask"]
         arguments = self.prompt, self.given
-        call = effects.Call(
-            "Ai", "ask", function, arguments, self.type, function.error, lambda: _send(request), request
-        )
+        call = effects.Call("Ai", "ask", function, arguments, self.type, function.error, lambda: _send(request))
+        call.detail, call.meter = request, RequestMeter(request)
         outcome: Reply | Fault = effects.perform(call)
         return outcome
 

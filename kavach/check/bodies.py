@@ -1,17 +1,18 @@
 """Checks every piece of code in a program: functions, constants, defaults, invariants, examples and tests."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 from kavach.check import tree
 from kavach.check.annotations import resolve_grants, resolve_type
 from kavach.check.context import Context, Frame
+from kavach.check.durability import check_durability
 from kavach.check.failures import catching, common_error
 from kavach.check.names import resolve
-from kavach.check.passes import Build, check_body
+from kavach.check.passes import Build, check_body, pure
+from kavach.check.reach import Reach
+from kavach.check.rules import AgentRules
 from kavach.check.statements import initial_value
-from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Constant, Dispatch, Function, Grant
+from kavach.check.symbols import BUILT_IN_CAPABILITIES, Constant, Dispatch, Function, Grant
 from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Field, Kind, Type, Variant, is_library
 from kavach.check.world import Facts, Module, Site, World
 from kavach.syntax import ast
@@ -27,22 +28,9 @@ def confinement(grants: tuple[Grant, ...] | None) -> tuple[Grant, ...]:
     return files if any(g.root is not None for g in files) else ()
 
 
-@contextmanager
-def _pure(c: Context, what: str) -> Iterator[None]:
-    """Code in here may not fail, leave, or use any capability."""
-    frame, uses = c.frame, c.facts.uses
-    outer = frame.title, frame.result, frame.error, frame.signature
-    frame.title, frame.result, frame.error, frame.signature = what, NEVER, NEVER, None
-    c.facts.uses = []
-    c.facts.pure.append((what, c.facts.uses))
-    yield
-    frame.title, frame.result, frame.error, frame.signature = outer
-    c.facts.uses = uses
-
-
 def _contract(c: Context, word: Literal["require", "ensure", "invariant"], node: ast.Expr) -> tree.Contract:
     first_inner_slot = c.frame.size
-    with _pure(c, "a contract"):
+    with pure(c, "a contract"):
         condition = c.check(node, BOOL)
     shown: dict[str, tree.Expr] = {}
     pending: list[tree.Node] = [condition]
@@ -78,14 +66,16 @@ class _Bodies:
                 world.error("an `extern` function cannot have a contract", function.span)
             for example in node.examples if self.is_tested(site.module) else ():
                 self.example(function, example, site.module)
-        for agent, model, site in world.models:
-            self.model(agent, model, site)
+        reach = Reach(world)
+        for agent in self.program.agents:
+            AgentRules(world, agent, reach, lambda *body: self.check(*body)[0]).run()
         for module in world.modules.values():
             for test in [d for file in module.files for d in file.declarations if isinstance(d, ast.Test)]:
                 if self.is_tested(module):
                     self.test(test, module)
         for module in sorted(world.modules.values(), key=lambda m: m is self.entry):
             self.statements(module)
+        check_durability(world, reach)
 
     def is_tested(self, module: Module) -> bool:
         return module is self.entry or not is_library(module.name)
@@ -95,20 +85,15 @@ class _Bodies:
     ) -> tuple[tree.Body, Facts]:
         return check_body(self.world, site, title, span, build, self.constant, owner)
 
-    def pure_value(self, site: Site, what: str, node: ast.Expr, type: Type, owner: Field | None = None) -> tree.Body:
+    def default(self, field: Field, node: ast.Expr, site: Site) -> None:
+        what = f"the default of `{field.name}`"
+
         def build(c: Context) -> tree.Body:
-            with _pure(c, what):
-                value = c.check(node, type)
+            with pure(c, what):
+                value = c.check(node, field.type)
             return tree.Body(what, [], value, c.frame.size)
 
-        return self.check(site, what, node.span, build, owner)[0]
-
-    def default(self, field: Field, node: ast.Expr, site: Site) -> None:
-        self.program.defaults[field] = self.pure_value(site, f"the default of `{field.name}`", node, field.type, field)
-
-    def model(self, agent: Agent, node: ast.Expr, site: Site) -> None:
-        type = self.world.library_type("std.ai.Model").type
-        self.program.models[agent] = self.pure_value(site, "an agent's `model`", node, type)
+        self.program.defaults[field] = self.check(site, what, node.span, build, field)[0]
 
     def constant(self, constant: Constant) -> None:
         """Checks a top-level `const` the first time that a declaration names it."""
@@ -119,7 +104,7 @@ class _Bodies:
         node, site = self.world.constants[constant]
 
         def build(c: Context) -> tree.Body:
-            with _pure(c, f"the module-wide `const {constant.name}`"):
+            with pure(c, f"the module-wide `const {constant.name}`"):
                 value, _ = initial_value(c, node)
             return tree.Body(constant.name, [], value, c.frame.size)
 

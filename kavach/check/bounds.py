@@ -25,6 +25,8 @@ _KINDS = {
     "Encodable": _STORABLE,
     "Decodable": _STORABLE,
     "Answer": _SCALARS | _DECLARED | {Kind.LIST, Kind.OPTIONAL},
+    "Stored": _STORABLE,
+    "Key": _DECLARED | {Kind.INT, Kind.BOOL, Kind.CHAR, Kind.STRING, Kind.BYTES, Kind.LIST, Kind.TUPLE, Kind.OPTIONAL},
     "Row": {Kind.RECORD},
     "Cell": _SCALARS | {Kind.OPTIONAL, Kind.UNION},
 }
@@ -36,6 +38,7 @@ _WORDING = {
     "Encodable": ("cannot write `{}` as JSON", None),
     "Decodable": ("cannot read `{}` from JSON", None),
     "Answer": ("cannot ask a model for `{}`", "use numbers, text, `Bool`, dates, optionals, lists, records and unions"),
+    "Key": ("cannot use `{}` as a key", "use text, an `Int`, or a tuple of them: equal keys must be spelled alike"),
     "Row": ("cannot use `{}` as a CSV row", "a row is a record of numbers, text, `Bool`, dates and plain variants"),
 }
 _MOST_TYPES = 20_000  # a generic type can hold ever larger forms of itself
@@ -95,6 +98,10 @@ def _check_written(world: World, demand: Demand, param: Definition, bound: Defin
         world.error(f"{demand.what} needs `{param.name}` to be `{bound.name}`", demand.span, hint)
 
 
+def why_not(type: Type, bound: str) -> str | None:
+    return _examine(type, bound)[0]
+
+
 def _examine(root: Type, bound: str) -> tuple[str | None, list[tuple[Definition, str]]]:
     """Why `root` misses the bound, as the end of a sentence; and the bounds that its type parameters must meet."""
     params: list[tuple[Definition, str]] = []
@@ -117,7 +124,7 @@ def _examine(root: Type, bound: str) -> tuple[str | None, list[tuple[Definition,
         parts = [] if kind in _DECLARED else [(arg, field) for arg in type.args]
         for variant in type.definition.variants:
             for part, part_type in zip(variant.fields, type.field_types(variant), strict=True):
-                if part.secret and wanted in ("Encodable", "Answer", "Row"):
+                if part.secret and wanted in ("Encodable", "Answer", "Row", "Key"):
                     return f": the field `{variant.name}.{part.name}` is `secret`", []
                 parts.append((part_type, f"{variant.name}.{part.name}"))
         for part_type, part_field in parts:

@@ -240,8 +240,6 @@ class _Declarer:
             error("only a method can take `self`", span, "move it into a `type` or an `extend`")
         if node.idempotent and owner is not Kind.CAPABILITY:
             error("only a capability's method can be `idempotent`", span)
-        if node.once_by is not None:
-            self.not_enforced("once by", node.once_by)
 
     def signature(self, site: Site, function: Function, node: ast.Function, self_type: Type | None) -> None:
         own = new_type_params(self.world, site.module, node.type_params)
@@ -306,14 +304,7 @@ class _Declarer:
         self.world.can_spans[agent] = node.can[0].span if node.can else node.name.span
         for written in node.handlers:
             self.handler(site, agent, written)
-        if node.model is not None:
-            self.world.models.append((agent, node.model, site))
-        if node.settings is not None:
-            self.not_enforced("settings", node.settings)
-        for limit in node.limits:
-            self.not_enforced("limit", limit)
-        for approval in node.approvals:
-            self.not_enforced("approve", approval)
+        self.world.agent_nodes[agent] = node, site
         self.last.append(lambda: self.can(site, agent, node.can))
 
     def handler(self, site: Site, agent: Agent, node: ast.Function) -> None:
@@ -355,10 +346,6 @@ class _Declarer:
                     )
                 elif needed and needed not in agent.needs:
                     agent.needs.append(needed)
-
-    def not_enforced(self, word: str, node: ast.Node) -> None:
-        message = f"`{word}` is not available in this version, so the agent is refused rather than run without it"
-        self.world.error(message, node.span)
 
 
 def _a(word: str) -> str:

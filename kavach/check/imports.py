@@ -9,6 +9,7 @@ from kavach.syntax import ast
 
 Loader = Callable[[str], list[ast.File]]
 
+_MODULE_OF = {"Fs": "std.fs", "Net": "std.http", "Process": "std.process", "Clock": "std.time", "Random": "std.random"}
 _AI_TYPES_EVERYWHERE = (
     "AiError",
     "Effort",
@@ -49,6 +50,9 @@ def load_modules(world: World, load: Loader) -> None:
         for use in _imports(module):
             if not exists(_dotted(use.path)) and use.names is None and len(use.path) > 1:
                 exists(_dotted(use.path[:-1]))
+        for agent in [d for file in module.files for d in file.declarations if isinstance(d, ast.Agent)]:
+            for target in [limit.target for limit in agent.limits] + [approval.target for approval in agent.approvals]:
+                exists(_MODULE_OF.get(target[0].text, "prelude"))  # a rule can name a call that no code makes yet
 
 
 def bind_imports(world: World) -> None:

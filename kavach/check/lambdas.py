@@ -30,18 +30,8 @@ def argument(c: Context, node: ast.Expr, type: Type) -> tree.Expr:
     return c.fit(made, type)
 
 
-def _has_subject(node: object) -> bool:
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Subject):
-            return True
-        if isinstance(node, ast.Node):
-            names: tuple[str, ...] = node.__match_args__
-            pending += [getattr(node, name) for name in names if name != "span"]
-        elif isinstance(node, list | tuple):
-            pending += node
-    return False
+def _has_subject(node: ast.Expr) -> bool:
+    return any(isinstance(part, ast.Subject) for part in ast.walk(node))
 
 
 def _starts_with_subject(node: ast.Expr) -> bool:

@@ -5,13 +5,14 @@ in `const name = u => u.name`. That pass goes on to the end anyway, notes what t
 away; the next starts from those notes. Nearly every body needs one pass.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from kavach.check import branches, calls, statements, tree
 from kavach.check.context import Context, Frame, Memory
 from kavach.check.solver import MOST_PARTS, TooComplex
 from kavach.check.symbols import Constant, Function
-from kavach.check.types import STRING, UNKNOWN, Field, Kind, Type
+from kavach.check.types import NEVER, STRING, UNKNOWN, Field, Kind, Type
 from kavach.check.world import Facts, Site, World
 from kavach.syntax.source import Span
 
@@ -19,6 +20,19 @@ RULES = (branches, calls, statements)  # importing them, with what they import, 
 _MOST_PASSES = 16
 
 Build = Callable[[Context], tree.Body]
+
+
+@contextmanager
+def pure(c: Context, what: str) -> Iterator[None]:
+    """Code in here may not fail, leave, or use any capability."""
+    frame, uses = c.frame, c.facts.uses
+    outer = frame.title, frame.result, frame.error, frame.signature
+    frame.title, frame.result, frame.error, frame.signature = what, NEVER, NEVER, None
+    c.facts.uses = []
+    c.facts.pure.append((what, c.facts.uses))
+    yield
+    frame.title, frame.result, frame.error, frame.signature = outer
+    c.facts.uses = uses
 
 
 def check_body(

@@ -41,6 +41,10 @@ def check_secrets(world: World) -> None:
     for facts, flow in findings.items():
         world.diagnostics += flow.diagnostics
         owner = facts.owner
+        if flow.gives_secret and facts.is_shown and facts.body:
+            world.error(
+                f"{facts.is_shown} is stored and shown, so it cannot be a secret", facts.body.value.span, _REVEAL
+            )
         if flow.gives_secret and isinstance(owner, Field) and not owner.secret:
             world.error(f"the default of `{owner.name}` is a secret", owner.span, f"write `secret {owner.name}`")
         if flow.gives_secret and isinstance(owner, Function) and owner in world.program.displays.values():

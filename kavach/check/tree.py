@@ -14,6 +14,7 @@ from typing import Any, Literal
 from kavach.check.symbols import Agent, Constant, Function, Grant
 from kavach.check.types import Definition, Field, Type, Variant
 from kavach.plain import plain
+from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.source import Span
 
 
@@ -473,6 +474,53 @@ class Test:
 
 
 @plain
+class Rule:
+    """Its bodies take the agent's parameters, then the call's that are in `params`, then a list of the event's."""
+
+    target: str  # a capability, a part or a method: `Fs`, `Fs.write`, `Fs.write_text`
+    text: str
+    params: list[str]
+    event: list[str]
+
+
+@plain
+class Limit(Rule):
+    """With no `measure`, `value` is a condition. For a `sum`, it is the call's amount."""
+
+    value: Body | None = None
+    measure: Literal["count", "sum", "tokens", "cost"] | None = None
+    bound: Body | None = None
+    strict: bool = False  # written with `<`
+    window: str | None = None
+    key: Body | None = None
+    total: str = ""  # names the stored total: all of the rule but its bound
+
+
+@plain
+class Approval(Rule):
+    """`text` is the condition."""
+
+    role: Body | None = None
+    condition: Body | None = None
+    within: Body | None = None
+    written: str = ""  # all after the target
+
+
+@plain
+class Rules:
+    """What an agent declares, besides its model."""
+
+    settings: Body | None = None
+    written: dict[str, Any] = field(default_factory=dict)  # the value of `settings`, once the loader has worked it out
+    limits: list[Limit] = field(default_factory=list)
+    approvals: list[Approval] = field(default_factory=list)
+    once: dict[Function, Body] = field(default_factory=dict)  # takes what the handler's body takes
+    reach: dict[str, list[Function]] = field(default_factory=dict)  # by handler, the calls that it can make
+    if_durable: list[Diagnostic] = field(default_factory=list)  # errors, if the agent has a journal
+    if_not_kept: list[tuple[str, Diagnostic]] = field(default_factory=list)  # warnings, if this setting is off
+
+
+@plain
 class Program:
     """A checked program, with the library modules that it names."""
 
@@ -487,6 +535,9 @@ class Program:
     library_functions: dict[str, Function] = field(default_factory=dict)  # by qualified name, without methods
     agents: list[Agent] = field(default_factory=list)
     models: dict[Agent, Body] = field(default_factory=dict)
+    rules: dict[Agent, Rules] = field(default_factory=dict)
+    storable_errors: dict[str, Definition] = field(default_factory=dict)  # by qualified name
+    answers_requests: bool = False  # whether any code calls `agents.answer`
     tests: list[Test] = field(default_factory=list)
 
 

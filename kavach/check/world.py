@@ -19,7 +19,7 @@ START, SEND = "start an agent", "send to an agent"
 
 _NAMED_BUILT_INS = ("Int", "Float", "Decimal", "Bool", "Char", "String", "Bytes", "Range", "Error", "Set", "Never")
 _EXTENDABLE = ("List", "Map", "Optional")
-_BOUNDS = ("Ordered", "Number", "Textual", "Data", "Encodable", "Decodable", "Answer", "Row")
+_BOUNDS = ("Ordered", "Number", "Textual", "Data", "Encodable", "Decodable", "Answer", "Row", "Key")
 _SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.STRING)
 
 
@@ -74,6 +74,7 @@ class Facts:
     pure: list[tuple[str, list[Use]]] = field(default_factory=list)  # parts that may use nothing, by description
     demands: list[Demand] = field(default_factory=list)
     reads_secret: bool = False
+    is_shown: str | None = None  # what its value is, if that ends up in a store or a log
     allowed: tuple[Grant, ...] | None = None  # None where `uses` is inferred
 
 
@@ -111,7 +112,7 @@ class World(Reporter):
         self.defaults: list[tuple[Field, ast.Expr, Site]] = []
         self.invariants: list[tuple[Variant, list[ast.Expr], Site]] = []
         self.constants: dict[Constant, tuple[ast.Let, Site]] = {}
-        self.models: list[tuple[Agent, ast.Expr, Site]] = []
+        self.agent_nodes: dict[Agent, tuple[ast.Agent, Site]] = {}
         self.can_spans: dict[Agent, Span] = {}
         self.uses_spans: dict[Function, Span] = {}
 

@@ -1,6 +1,7 @@
 """`kavach run`."""
 
 import os
+import sys
 from argparse import Namespace
 
 from kavach.cache import Cache, user_folder
@@ -33,8 +34,13 @@ def run(options: Namespace, terminal: Terminal) -> int:
     launch = Launch(checked.program, checked.paths, project, cache.folder)
     handler = _dry_run(terminal) if options.dry_run else Direct()
     settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
+    home = project.home._replace(temporary=options.dry_run, dry_run=options.dry_run)
+    if checked.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        from kavach.natives.term import ask_person
+
+        home = home._replace(ask_person=ask_person)
     try:
-        failed = launch.run(lambda machine: machine.evaluate(main), handler, settings, terminal)
+        failed = launch.run(lambda machine: machine.evaluate(main), handler, settings, terminal, home)
     except Panic as panic:
         terminal.say(panic.report().removeprefix("panic: "), "panic")
         return PANIC

@@ -7,7 +7,8 @@ answer it, or pass it to the handler that it was stacked on. `Direct`, at the bo
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NoReturn, Protocol
+from decimal import Decimal
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
@@ -15,6 +16,43 @@ from kavach.interp.errors import Failure, Panic
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
 from kavach.plain import plain
+
+
+class Tokens(NamedTuple):
+    """`input` includes those read from and written to a cache."""
+
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Meter(Protocol):
+    """What an agent must know of a model request, whose outcome is no Kavach value."""
+
+    @property
+    def model(self) -> str: ...
+
+    @property
+    def estimate(self) -> Tokens:
+        """From its size, for when no usage is reported."""
+
+    @property
+    def largest(self) -> Tokens:
+        """The most that it can use."""
+
+    def used(self, outcome: Any) -> Tokens | None: ...
+
+    def measure(self, in_dollars: bool, tokens: Tokens) -> Decimal | None:
+        """The number of tokens, or their price. None when no price is known."""
+
+    def answer(self, outcome: Any) -> tuple[bool, str]:
+        """Whether a whole answer came; and the answer, or else what went wrong."""
+
+    def save(self, outcome: Any) -> Any:
+        """As a JSON tree."""
+
+    def load(self, tree: Any) -> Any: ...
 
 
 @plain
@@ -29,6 +67,7 @@ class Call:
     error: Type = NEVER
     run: Callable[[], Value] | None = None  # None for a declared capability, which some handler must implement
     detail: object = None
+    meter: Meter | None = None
 
     @property
     def name(self) -> str:

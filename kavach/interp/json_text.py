@@ -78,12 +78,12 @@ class DuplicateKey(JsonError):
         return "line {1}, column {2}: the key `{0}` is repeated".format(*self.args)
 
 
-def parse(text: str, max_bytes: int = MAX_BYTES) -> Tree:
+def parse(text: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> Tree:
     """The tree of one JSON value, which may follow a byte-order mark. Raises a `JsonError`."""
     if is_longer(text, max_bytes):
         raise TooLarge(max_bytes)
     text = text.removeprefix("\ufeff")
-    if _too_deep(text) or _has_half_a_pair(text):
+    if _too_deep(text, max_depth) or _has_half_a_pair(text):
         _check(text)
     try:
         return _scanner().decode(text)
@@ -114,11 +114,11 @@ def _object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
     return fields
 
 
-def _too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
+def _too_deep(text: str, max_depth: int) -> bool:
+    if text.count("[") + text.count("{") <= max_depth:
         return False
     brackets = re.sub(_NOT_A_BRACKET, "", text)
-    return MAX_DEPTH + 1 in accumulate(map(_STEPS.__getitem__, brackets))
+    return max_depth + 1 in accumulate(map(_STEPS.__getitem__, brackets))
 
 
 def _has_half_a_pair(text: str) -> bool:

@@ -53,6 +53,35 @@ def show_code(value: Value) -> str:
     return "".join(pieces)
 
 
+def show_plainly(value: Value, hide: Callable[[str], str] = str) -> str:
+    """Like `show_code`, for a reviewer: no `Display` has a say, and each text first passes through `hide`."""
+    pieces: list[str] = []
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if type(value) is str:
+            pieces.append(show_code(hide(value)))
+        elif type(value) is bytes:
+            pieces.append(_bytes_plainly(value, hide))
+        elif simple := _SIMPLE.get(type(value)):
+            pieces.append(simple(value))
+        elif type(value) is ErrorValue:
+            pending += reversed([_Verbatim(hide(part)) if isinstance(part, str) else part for part in _parts(value)])
+        elif isinstance(value, Record) and value.variant.owner.qualified == "Json":
+            pieces.append(hide(show(value)))
+        else:
+            pending += reversed(_fields(value) if isinstance(value, Record) else _parts(value))
+    return "".join(pieces)
+
+
+def _bytes_plainly(data: bytes, hide: Callable[[str], str]) -> str:
+    """As the text that they are, if they are text: a key in hexadecimal would pass any mask."""
+    try:
+        return f"{show_code(hide(data.decode()))}.bytes()"
+    except UnicodeDecodeError:
+        return show_code(hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+
+
 def show_float(number: float) -> str:
     text = repr(number)
     if "e" in text:
@@ -111,8 +140,10 @@ def _listed(opening: str, items: Iterable[Value], closing: _Verbatim) -> list[Va
 
 def _record_parts(record: Record) -> list[Value]:
     display = type(record).display
-    if display is not None:
-        return [_Verbatim(display(record))]
+    return _fields(record) if display is None else [_Verbatim(display(record))]
+
+
+def _fields(record: Record) -> list[Value]:
     variant = record.variant
     if not record:
         return [_Verbatim(variant.name if variant.owner.kind is Kind.UNION else f"{variant.name}()")]

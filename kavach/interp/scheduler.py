@@ -59,6 +59,7 @@ class Scheduler:
         self._hub = getcurrent()
         self._root: Task | None = None
         self._stopping = False
+        self._quiet: dict[object, Callable[[], None]] = {}
         self._outside: Outside | None = None
         self._timers: list[tuple[int, int, Timer]] = []
         self._timers_made = 0
@@ -84,6 +85,8 @@ class Scheduler:
             try:
                 self._stop_if_asked()
                 self._round()
+                if self._quiet and not self._stopping:
+                    self._serve_quiet()
                 if not root.done and not self._gather():
                     if self.ending is not None and root.cancelled:
                         break  # a signal landed in the middle of some task's bookkeeping
@@ -97,6 +100,10 @@ class Scheduler:
         depth = self.stack.depth
         self._hub.switch()
         self.stack.depth = depth
+
+    def when_quiet(self, group: object, action: Callable[[], None]) -> None:
+        """Runs `action` between two rounds, once no task of the group is ready."""
+        self._quiet[group] = action
 
     def end(self, why: BaseException) -> None:
         """Cuts the run short: every task is cancelled. Only sets flags, so that a signal handler may call it."""
@@ -152,6 +159,11 @@ class Scheduler:
             if self._stopping:
                 return
 
+    def _serve_quiet(self) -> None:
+        busy = {task.group for task in (*self.ready, *self.overdue)}
+        for group in [group for group in self._quiet if group not in busy]:
+            self._quiet.pop(group)()
+
     def _stop_if_asked(self) -> None:
         if self._stopping and self._root is not None:
             self._stopping = False
@@ -161,7 +173,7 @@ class Scheduler:
         """Makes ready whoever can go on, waiting if nobody can yet. False when nobody ever will."""
         pending = self._outside is not None and self._outside.pending > 0
         due_in = self._fire_timers()
-        if self.ready or self._stopping:
+        if self.ready or self._stopping or self._quiet:
             if pending:
                 self._wait(0)
         elif due_in is None and not pending:

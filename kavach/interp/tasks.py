@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from greenlet import getcurrent
 
@@ -19,7 +19,7 @@ from kavach.interp.clock import NS_PER_MS
 from kavach.interp.errors import Cancelled, Exit, Failure, Interrupted, Panic
 from kavach.interp.printing import show
 from kavach.interp.running import Fiber, current
-from kavach.interp.scheduler import Scheduler, Timer
+from kavach.interp.scheduler import Scheduler
 from kavach.interp.values import ErrorValue, Value
 from kavach.syntax.source import Span
 
@@ -34,13 +34,22 @@ Line = OrderedDict["Task", Value]
 """Tasks that wait for the same thing, first come first served, each with what it brought."""
 
 
+class Group(Protocol):
+    """Tasks whose deadlines someone else keeps: those of an agent's event, which records them."""
+
+    def set_limit(self, ms: int, action: Callable[[], None]) -> Callable[[], None]:
+        """Gives the function that clears the limit."""
+
+
 class Task:
-    """`handler` and `model` are inherited by the tasks that this one spawns, and so is the depth of calls."""
+    """`handler`, `model` and `group` are inherited by the tasks that this one spawns, and so is the depth of calls."""
 
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
         self.scheduler = scheduler
         self.handler = handler
         self.model = model
+        self.group: Group | None = None
+        self.steps: dict[str, int] = {}  # how many of each kind its event has journaled
         self.parent: Task | None = None
         self.position = 0  # among the tasks that its parent spawned
         self.span: Span | None = None  # where it was spawned
@@ -55,7 +64,7 @@ class Task:
         self._depth = 0
         self._spawned = 0
         self._watchers: Line = Line()
-        self._deadline: Timer | None = None
+        self._clear_deadline: Callable[[], None] | None = None
         self._stop: Failure | None = None  # what its waiters get, once it is cancelled
         self._shielded = False
         self._waiting = False
@@ -81,14 +90,14 @@ class Task:
     def spawn(self, work: Callable[[], Value], scope: Scope, span: Span | None = None) -> Task:
         """The new task gets its first turn after those that are ready now."""
         child = Task(self.scheduler, work, self.handler, self.model)
-        child.parent, child.position, child.span = self, self._spawned, span
+        child.parent, child.position, child.span, child.group = self, self._spawned, span, self.group
         child._depth = self.scheduler.stack.depth
         self._spawned += 1
         child._enter(scope)
         return child
 
     def set_deadline(self, ms: int) -> None:
-        self._deadline = self.scheduler.set_timer(ms * NS_PER_MS, lambda: self.cancel(_timed_out(ms)), is_limit=True)
+        self._clear_deadline = _set_limit(ms, lambda: self.cancel(_timed_out(ms)))
 
     def cancel(self, reason: Failure | None = None) -> None:
         """With a `reason` the task counts as failed, and otherwise as no longer wanted."""
@@ -210,8 +219,8 @@ class Task:
     def _end(self) -> None:
         self.done = True
         self._fiber = None
-        if self._deadline is not None:
-            self.scheduler.clear_timer(self._deadline)
+        if self._clear_deadline is not None:
+            self._clear_deadline()
         while self._watchers:
             next(iter(self._watchers)).wake()
         if self._scope is None:
@@ -320,11 +329,19 @@ def sleep(seconds: float) -> None:
 def within(ms: int, wait: Callable[[], T]) -> T:
     """Runs `wait`, which suspends at most once, and fails it if that lasts longer than `ms`."""
     task = current()
-    timer = task.scheduler.set_timer(ms * NS_PER_MS, lambda: task.time_out(ms), is_limit=True)
+    clear = _set_limit(ms, lambda: task.time_out(ms))
     try:
         return wait()
     finally:
-        task.scheduler.clear_timer(timer)
+        clear()
+
+
+def _set_limit(ms: int, action: Callable[[], None]) -> Callable[[], None]:
+    task = current()
+    if task.group is not None:
+        return task.group.set_limit(ms, action)
+    timer = task.scheduler.set_timer(ms * NS_PER_MS, action, is_limit=True)
+    return lambda: task.scheduler.clear_timer(timer)
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

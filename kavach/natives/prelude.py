@@ -3,6 +3,7 @@
 import os
 from typing import NoReturn
 
+from kavach.agents.masking import Masks
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.printing import show, show_code
@@ -36,6 +37,7 @@ def env(name: str) -> str:
     value = os.environ.get(name)
     if value is None:
         raise Failure(make("EnvError.Missing", name))
+    current_machine().local(Masks).add(value)
     return value
 
 
@@ -53,4 +55,11 @@ def error_message(error: Value) -> str:
 def unwrap(value: Value) -> Value:
     if value is None:
         raise Panic("`unwrap` was called on `none`")
+    return value
+
+
+@native("refuse_nan")
+def refuse_nan(value: float) -> float:
+    if value != value:
+        raise Panic("it met a NaN")
     return value

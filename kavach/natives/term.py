@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 from kavach.interp import tasks
 from kavach.interp.machine import current_machine
@@ -27,14 +29,21 @@ class _Input:
         self._unread = bytearray()
         self._encoding = "utf-8-sig"  # for the first line
 
-    async def answer(self, question: str, screen: Screen) -> str | None:
+    async def answer(self, put_question: Callable[[], None], screen: Screen) -> str | None:
         async with self._turn:
             with screen.hidden():
-                write(question)
+                put_question()
                 chunk: bytes | bytearray = self._unread
                 while b"\n" not in chunk and (chunk := await _read_some()):
                     self._unread += chunk
             return self._take_line()
+
+    def discard(self) -> None:
+        import termios
+
+        self._unread.clear()
+        with suppress(termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     def _take_line(self) -> str | None:
         if not self._unread:
@@ -68,7 +77,19 @@ async def _read_some() -> bytes:
 @native("std.term.prompt")
 def prompt(question: str) -> str | None:
     machine = current_machine()
-    return tasks.wait_for(machine.local(_Input).answer(question, machine.local(Screen)))
+    return tasks.wait_for(machine.local(_Input).answer(lambda: write(question), machine.local(Screen)))
+
+
+def ask_person(question: str) -> str | None:
+    """For an approval: asks on standard error, and takes nothing that was typed before the question as its answer."""
+    machine = current_machine()
+    typed = machine.local(_Input)
+
+    def put_question() -> None:
+        typed.discard()
+        machine.console.write_error(question)
+
+    return tasks.wait_for(typed.answer(put_question, machine.local(Screen)))
 
 
 @native("std.term.progress")

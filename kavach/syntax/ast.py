@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Literal
 
 from kavach.plain import plain
@@ -620,3 +621,16 @@ class File:
     declarations: list[Declaration]
     statements: list[Statement]
     complete: bool = True  # False when a syntax error made the parser leave something out
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """This node and all below it, parents first, in the order written."""
+    pending: list[object] = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Node):
+            yield node
+            names: tuple[str, ...] = node.__match_args__
+            pending += [getattr(node, name) for name in reversed(names) if name != "span"]
+        elif isinstance(node, list | tuple):
+            pending += reversed(node)

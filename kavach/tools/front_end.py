@@ -59,10 +59,10 @@ class FrontEnd:
             with recursion_limit(_CHECKER_FRAMES):
                 program, found = check(entry, load, library)
             diagnostics += found
-        if program is not None and program.models and not _has_errors(diagnostics):
-            from kavach.tools.model_check import check_models
+        if program is not None and program.agents and not _has_errors(diagnostics):
+            from kavach.tools.agent_check import check_agents
 
-            diagnostics += check_models(program)
+            diagnostics += check_agents(program)
         diagnostics.sort(key=lambda d: (d.span.source.path, d.span.line, d.span.start))
         return None if _has_errors(diagnostics) else program, diagnostics
 

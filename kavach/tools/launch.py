@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kavach.agents.host import Host
+from kavach.agents.settings import Home, settings_of
 from kavach.check.symbols import Grant
 from kavach.check.tree import Program
 from kavach.interp.console import Console
@@ -31,26 +32,28 @@ class Launch:
     def __init__(self, program: Program, sources: Sequence[str], project: Project, cache_folder: str) -> None:
         self.program = program
         self._sources = [os.path.abspath(path) for path in sources]
-        self._project = project
+        self.project = project
         self._keys = [] if project.folder is None else [os.path.abspath(os.path.join(project.folder, ENV_FILE))]
         self._cache_folder = cache_folder
 
     def run(
-        self, work: Callable[[Machine], Value], handler: Handler, options: RunOptions, console: Console
+        self, work: Callable[[Machine], Value], handler: Handler, options: RunOptions, console: Console, home: Home
     ) -> Failed | None:
         """Runs `work` on a new machine. A `Panic` or an `Exit` is raised."""
-        machine = Machine(self.program, StandardLibrary(), options._replace(ai_defaults=self._project.ai), console)
+        machine = Machine(self.program, StandardLibrary(), options._replace(ai_defaults=self.project.ai), console)
 
         def root() -> Failed | None:
             host = machine.local(Host)
             host.outside, host.guard_files = handler, self._guard_files
+            host.home, failed = home, None
             try:
                 work(machine)
             except Failure as failure:
-                return Failed(show(failure.error), _hint(failure.value))  # here, as `Display` needs a task
-            return None
+                failed = Failed(show(failure.error), _hint(failure.value))  # here, as `Display` needs a task
+            host.settle()
+            return failed
 
-        with self._project.environment():
+        with self.project.environment():
             failed: Failed | None = machine.run(root, handler)
         return failed
 
@@ -67,7 +70,14 @@ class Launch:
             PACKAGE_FOLDER,
             LIBRARY_FOLDER,
         ]
-        return lambda parent: Protected(Confined(parent, grants), self._keys, unwritable)
+        home = self.project.home
+        unreadable = [*self._keys, *([os.path.join(home.root, home.agents_folder)] if home.in_project else [])]
+        for agent, rules in self.program.rules.items():
+            settings = settings_of(agent.name, rules.written, home)
+            unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(
+                settings.audit_file
+            )
+        return lambda parent: Protected(Confined(parent, grants), unreadable, unwritable)
 
 
 def _hint(error: Value) -> str | None:

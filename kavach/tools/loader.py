@@ -19,6 +19,7 @@ from kavach.check.tree import Program
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.tools.entry import LIBRARY_FOLDER, Entry, Files
 from kavach.tools.pickling import pickled
+from kavach.tools.project import find_project
 from kavach.tools.text_files import read_if_present
 
 if TYPE_CHECKING:
@@ -48,6 +49,16 @@ class Loader:
         return FrontEnd(self.cache)
 
     def load(self, entry: Entry) -> Checked:
+        checked = self._load(entry)
+        if checked.program is None or not checked.program.agents:
+            return checked
+        from kavach.tools.placement import check_placement
+
+        found = check_placement(checked.program, find_project(entry.path or entry.root).home)
+        program = None if any(diagnostic.level == "error" for diagnostic in found) else checked.program
+        return Checked(program, checked.diagnostics + found, checked.modules)
+
+    def _load(self, entry: Entry) -> Checked:
         key = "program", fingerprint(PACKAGE_FOLDER), fingerprint(LIBRARY_FOLDER), os.path.abspath(entry.root), *entry
         if kept := self.cache.get(key):
             digests, data = pickle.loads(kept)

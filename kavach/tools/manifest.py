@@ -17,15 +17,16 @@ _KEYS: Keys = {
     "log": {"otlp": {"endpoint": str}},
 }
 _WITHOUT_EFFECT = {
-    "agents": "agents keep nothing between runs",
-    "test": "no tests are generated",
-    "log": "nothing is sent to a collector",
+    ("agents", "history"): "no timelines are kept",
+    ("test", "generated"): "no tests are generated",
 }
 
 
 class Manifest(NamedTuple):
     ai: dict[str, str]
     warnings: list[Problem]
+    agents_folder: str
+    otlp: str | None
 
 
 def parse_manifest(path: str, text: str) -> Manifest:
@@ -48,11 +49,17 @@ def parse_manifest(path: str, text: str) -> Manifest:
         if wrong := defaults_problem(table["ai"]):
             raise BadInput(f"`{path}`: {wrong}", path)
     warnings = [
-        Problem(f"`[{section}]` in `{path}` has no effect in this version: {why}", path, level="warning")
-        for section, why in _WITHOUT_EFFECT.items()
-        if any(table.get(section, {}).values())
+        Problem(f"`{key}` of `[{section}]` in `{path}` has no effect in this version: {why}", path, level="warning")
+        for (section, key), why in _WITHOUT_EFFECT.items()
+        if table.get(section, {}).get(key)
     ]
-    return Manifest(table.get("ai", {}), warnings)
+    folder = table.get("agents", {}).get("folder", "agents")
+    if not folder.strip() or "\0" in folder:
+        raise BadInput(f"`folder` of `[agents]` in `{path}` must be a path", path)
+    otlp = table.get("log", {}).get("otlp", {}).get("endpoint")
+    if otlp is not None and not otlp.startswith(("http://", "https://")):
+        raise BadInput(f"`endpoint` of `[log.otlp]` in `{path}` must start with `http://` or `https://`", path)
+    return Manifest(table.get("ai", {}), warnings, folder, otlp)
 
 
 def _verify(path: str, table: dict[str, Any], keys: Keys, section: str) -> None:

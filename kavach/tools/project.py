@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from kavach.agents.settings import Home
 from kavach.tools.problems import BadInput, Problem
 from kavach.tools.text_files import read_text
 
@@ -19,6 +20,7 @@ class Project(NamedTuple):
     ai: Mapping[str, str] = {}
     variables: Mapping[str, str] = {}
     warnings: Sequence[Problem] = ()
+    home: Home = Home()
 
     @contextmanager
     def environment(self) -> Iterator[None]:
@@ -54,7 +56,7 @@ def find_project(path: str) -> Project:
     """The project around a file or a folder."""
     folder = find_folder(path)
     if folder is None:
-        return Project()
+        return Project(home=Home(os.path.dirname(path)))
     from kavach.tools.manifest import parse_manifest
 
     manifest_path, env_path = inside(folder, MANIFEST), inside(folder, ENV_FILE)
@@ -64,7 +66,8 @@ def find_project(path: str) -> Project:
         from kavach.tools.env_file import parse_env
 
         variables = parse_env(env_path, read_text(env_path))
-    return Project(folder, manifest.ai, variables, manifest.warnings)
+    home = Home(folder, True, manifest.agents_folder, manifest.otlp)
+    return Project(folder, manifest.ai, variables, manifest.warnings, home)
 
 
 def source_folder(path: str) -> str:

@@ -71,7 +71,7 @@ def _attempt(
     may_exit: bool,
 ) -> list[str]:
     try:
-        failed = launch.run(work, handler, options, console)
+        failed = launch.run(work, handler, options, console, launch.project.home._replace(temporary=True))
     except Panic as panic:
         return _explain(panic)
     except Exit as exit:

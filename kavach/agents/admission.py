@@ -1,0 +1,173 @@
+"""Decides whether a call may run: by the limits, by the people who must approve, and by the agent's mode."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kavach.agents.limits import Reservation, judge
+from kavach.agents.rules import Claim, Need, Reading, Refused
+from kavach.agents.stores import Entry, Remove, Request
+from kavach.agents.totals import Window, wake_next
+from kavach.agents.wording import duration, one_line
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks import current
+
+if TYPE_CHECKING:
+    from kavach.agents.gate import Passage
+
+OPERATOR = "operator"
+_NEVER_SUGGESTED = ("Ai", "Clock", "Random", "Console")
+
+
+class Admission:
+    def __init__(self, passage: Passage) -> None:
+        self._passage = passage
+        self._event = event = passage.event
+        self._agent = agent = event.agent
+        self._reading = Reading(agent.rules, passage.call, event.parameters, event.named_arguments)
+        mode = agent.settings.mode
+        self._mode = "Enforce" if mode == "Suggest" and passage.call.capability in _NEVER_SUGGESTED else mode
+        self._approvers: list[str] = []
+        self._objections: dict[str, None] = {}  # what would have refused it, in `Observe`
+        self._requests: list[str] = []
+        self._answered: list[Entry] = []
+
+    @property
+    def verdict(self) -> str:
+        if self._objections:
+            return f"would be refused: {'; '.join(self._objections)}"
+        return f"approved by {', '.join(self._approvers)}" if self._approvers else "allowed"
+
+    def admit(self) -> Reservation:
+        """Raises `Refused`. Nothing waits between the last look at the totals and the reservation."""
+        passage, audit = self._passage, self._agent.audit
+        if audit and passage.is_gated and (trouble := audit.trouble()):
+            raise Refused(trouble)
+        again = passage.entry.state == "started"  # it has passed the rules, and been counted
+        if again and not passage.repeatable:
+            self._ask_operator(f"again {passage.entry.attempts}", "it was cut off, and may have happened")
+        elif not again:
+            self._get_approvals()
+        waited_at: Window | None = None
+        try:
+            while True:
+                while not (again and passage.repeatable) and (doubts := self._doubts()):
+                    why = f"an earlier call may have happened: {doubts[0].shown}"
+                    self._ask_operator(f"after {doubts[0].key} {doubts[0].attempts}", why)
+                claims, crowded = self._apply_limits(only_metered=again)
+                if crowded is None or self._mode != "Enforce":
+                    under_way = self._agent.settings.under_way
+                    return Reservation(
+                        claims, self._event.totals, under_way, passage.call.meter, self._agent.books.now()
+                    )
+                if waited_at is not None and waited_at is not crowded:
+                    wake_next(waited_at)
+                waited_at = crowded
+                current().suspend(crowded.line)
+        finally:
+            if waited_at is not None:
+                wake_next(waited_at)
+
+    def close(self) -> None:
+        """Writes what the answers settled, and removes the requests."""
+        for entry in self._answered:
+            self._event.journal.put(entry)
+        if self._requests:
+            self._agent.books.desk.write(*[Remove(Request, "id", id) for id in self._requests])
+        self._answered, self._requests = [], []
+
+    def _doubts(self) -> list[Entry]:
+        return list(self._event.journal.doubts.get(self._passage.call.name, {}).values())
+
+    def _broken(self, only_metered: bool) -> tuple[list[Claim], list[str], Window | None]:
+        claims, reasons = self._reading.claims(only_metered)
+        if not claims:
+            return claims, reasons, None
+        standing = judge(claims, self._event.totals, self._agent.settings.under_way, self._agent.books.now())
+        return claims, reasons + standing.reasons, standing.crowded
+
+    def _apply_limits(self, only_metered: bool) -> tuple[list[Claim], Window | None]:
+        claims, reasons, crowded = self._broken(only_metered)
+        if reasons and self._mode == "Enforce":
+            raise Refused(reasons[0])
+        if self._mode == "Observe":
+            self._objections |= dict.fromkeys(reasons)
+        return claims, crowded
+
+    def _get_approvals(self) -> None:
+        try:
+            needs = self._reading.needs()
+        except Refused as refusal:
+            if self._mode != "Observe":
+                raise
+            needs, self._objections[str(refusal)] = [], None
+        if self._mode == "Observe":
+            self._objections |= dict.fromkeys([f"it needs approval by {_with_why(n.role, n.why)}" for n in needs])
+            return
+        notes: list[str] = []
+        if self._mode == "Suggest":
+            needs, notes = needs or [Need(OPERATOR, "the agent only suggests")], self._broken(False)[1]
+        elif needs or self._doubts():
+            self._apply_limits(only_metered=False)  # nobody is asked about a call that would be refused anyway
+        for need in needs:
+            self._check(need, self._ask(need, f"{need.role} {need.why}", "; ".join(filter(None, [need.why, *notes]))))
+
+    def _ask_operator(self, purpose: str, why: str) -> None:
+        doubts, passage = self._doubts(), self._passage
+        need = Need(OPERATOR, why)
+        request = self._ask(need, purpose, why)
+        if request.answer != "expired":
+            open_doubts = self._event.journal.doubts.get(passage.call.name, {})
+            for entry in [open_doubts.pop(d.key) for d in doubts if d.key in open_doubts]:
+                if entry.key == passage.entry.key:
+                    passage.entry = passage.entry._replace(doubt="answered")
+                elif entry.state == "ended" or entry.key not in self._event.passages:
+                    self._answered.append(entry._replace(doubt="answered"))
+        self._check(need, request)
+
+    def _check(self, need: Need, request: Request) -> None:
+        if request.answer == "expired":
+            raise Refused(f"not approved by {need.role} within {duration(request.until - request.asked)}")
+        if request.answer == "denied":
+            reason = f": {request.reason}" if request.reason else ""
+            raise Refused(f"not approved by {_with_why(need.role, need.why)}{reason}", request.who)
+        self._approvers.append(f"{request.who} ({need.role})")
+
+    def _ask(self, need: Need, purpose: str, why: str) -> Request:
+        """The request with its answer. One that an earlier run made is taken up where it was."""
+        passage, agent, journal = self._passage, self._agent, self._event.journal
+        key, now = passage.entry.key, agent.books.now()
+        request = journal.requests.pop((key, purpose), None)
+        if request is None:
+            count = passage.entry.requests + 1
+            id = passage.id if count == 1 else f"{passage.id}.{count}"
+            until = min(now + max(need.within, 0), 2**62)
+            request = Request(
+                id, passage.entry.event, key, purpose, agent.name, passage.shown.text(), need.role, why, now, until
+            )
+            if unasked := self._without_asking(request):
+                return unasked
+            with agent.books.together():
+                passage.entry = journal.put(passage.entry._replace(requests=count))
+                agent.books.desk.write(request)
+        self._requests.append(request.id)
+        passage.rest()
+        try:
+            return agent.approvals.wait(request)
+        finally:
+            passage.rest(False)
+
+    def _without_asking(self, request: Request) -> Request | None:
+        say = current_machine().console.write_error
+        needs = one_line(f"{self._passage.shown.text(200)} needs approval by {_with_why(request.role, request.why)}")
+        if self._agent.home.dry_run:
+            say(f"[dry run] {needs}: taken as given\n")
+            return request._replace(answer="approved", who="the dry run")
+        if not self._agent.approvals.can_be_answered:
+            say(f"{needs}, but nobody can answer: run at a terminal or in a project, or give the agent a `folder`\n")
+            return request._replace(answer="denied")
+        return None
+
+
+def _with_why(role: str, why: str) -> str:
+    return f"{role} ({why})" if why else role

@@ -1,0 +1,62 @@
+"""A `within` or a `.timeout` inside an event. When it was set is journaled, and so is its running out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kavach.agents.journal import DEADLINE
+from kavach.agents.stores import Entry
+from kavach.interp.clock import NS_PER_MS
+from kavach.interp.scheduler import Timer
+from kavach.interp.tasks import current
+
+if TYPE_CHECKING:
+    from kavach.agents.event import Event
+
+_GRACE_MS = 50  # how long a deadline waits for its turn before it stops a task that only computes
+
+
+class Deadline:
+    def __init__(self, event: Event, key: str, ms: int, action: Callable[[], None]) -> None:
+        self._event = event
+        self._scheduler = current().scheduler
+        self._action = action
+        self._timer: Timer | None = None
+        self._ms = ms
+        journal = event.journal
+        entry = journal.unclaimed.pop(key, None)
+        if entry is None or entry.state == "new":
+            entry = journal.put(Entry(journal.row.id, key, DEADLINE, state="started", at=event.agent.books.now()))
+        self._entry = entry
+        event.turns.expect(key, self._deliver, None)
+        if entry.state == "ended":
+            self._set(ms + _GRACE_MS, self._insist)
+        else:
+            event.turns.set_resting(key, True)
+            self._set(entry.at + ms - event.agent.books.now(), self._run_out)
+
+    def clear(self) -> None:
+        self._event.turns.forget(self._entry.key)
+        if self._timer is not None:
+            self._scheduler.clear_timer(self._timer)
+
+    def _set(self, ms: int, action: Callable[[], None]) -> None:
+        self._timer = self._scheduler.set_timer(ms * NS_PER_MS, action, is_limit=True)
+
+    def _run_out(self) -> None:
+        """In a replay it joins the queue behind all that was recorded."""
+        self._event.journal.end(self._entry, None)
+        self._event.turns.arrived(self._entry.key)
+        self._set(self._ms + _GRACE_MS if self._event.turns.replaying else _GRACE_MS, self._insist)
+
+    def _insist(self) -> None:
+        running = self._scheduler.running
+        if running is not None and running.group is self._event:
+            self._event.turns.deliver_now(self._entry.key)
+        else:
+            self._set(_GRACE_MS, self._insist)
+
+    def _deliver(self) -> None:
+        self.clear()
+        self._action()

@@ -1,0 +1,49 @@
+"""An agent's folder, which one process holds at a time."""
+
+import fcntl
+import os
+from time import monotonic, sleep
+
+from kavach.agents.stores import Store, StoreError
+
+PATIENCE = 5.0  # seconds
+
+
+class Folder:
+    """Holding it is a lock that the system drops when the process ends, however it ends."""
+
+    def __init__(self, path: str, patience: float = PATIENCE) -> None:
+        self.path = path
+        try:
+            os.makedirs(path, mode=0o700, exist_ok=True)
+            self._lock = os.open(os.path.join(path, "lock"), os.O_CREAT | os.O_RDWR, 0o600)
+        except OSError as error:
+            raise StoreError(f"the agent's folder {path} can't be written: {error.strerror}") from None
+        give_up = monotonic() + patience
+        while not self._try_to_hold():
+            if monotonic() >= give_up:
+                self.release()
+                raise StoreError(f"another process is running the agent in {path}: wait for it, or stop it")
+            sleep(0.05)
+
+    def _try_to_hold(self) -> bool:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            raise StoreError(f"the agent's folder {self.path} can't be locked: {error.strerror}") from None
+        return True
+
+    def open_store(self) -> Store:
+        from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
+
+        path = os.path.join(self.path, FILE_NAME)
+        if not os.path.lexists(path):
+            if os.path.exists(f"{path}-wal"):
+                raise StoreError(f"the store {path} is missing, but {path}-wal is not: restore both, or remove both")
+            SqliteStore.create(path)
+        return SqliteStore(path)
+
+    def release(self) -> None:
+        os.close(self._lock)

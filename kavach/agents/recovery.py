@@ -1,0 +1,116 @@
+"""Finds the stored event that a send is the same as, and runs stored events again."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from kavach.agents import outcomes
+from kavach.agents.event import Ending, Event, failure
+from kavach.agents.journal import MOST_STRIKES, Journal
+from kavach.agents.masking import Shown
+from kavach.agents.outcomes import Unreadable
+from kavach.agents.stores import KEPT_FOR_MS, Entry, EventRow, forget_event
+from kavach.check.symbols import Function
+from kavach.check.types import ERROR
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine
+
+if TYPE_CHECKING:
+    from kavach.agents.instance import Instance
+
+SENT = "sent as "  # starts a key that is a sending agent's `call_key`; no value prints so
+
+
+class Recovery:
+    def __init__(self, agent: Instance) -> None:
+        self._agent = agent
+        self._ledger = agent.books.journal
+        self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # by handler and arguments
+
+    def run_unfinished(self) -> None:
+        """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
+        rows = [row for state in ("unfinished", "aside") for row in self._ledger.find(EventRow, state=state)]
+        found: list[Event | Ending] = []
+        for row in sorted(rows, key=lambda row: row.strikes < 2):
+            found.append(revived := self._revive(row))
+            if row.once is None:
+                self.leave_unclaimed(row, revived if isinstance(revived, Event) else row.id)
+            if row.strikes >= 2 and isinstance(revived, Event):
+                revived.wait(or_rest=True)
+        for each in found:
+            if isinstance(each, Event):
+                each.wait(or_rest=True)
+            _warn_of(each)
+        self._ledger.sync()
+
+    def leave_unclaimed(self, row: EventRow, event: Event | int) -> None:
+        self._unclaimed.setdefault((row.handler, row.digest), deque()).append(event)
+
+    def equal_to(self, handler: Function, shown: Shown) -> Event | Ending | None:
+        """The first send that equals a recovered or unfinished event takes it up, and so does no work twice."""
+        if not self._unclaimed or not (waiting := self._unclaimed.get(same := (handler.name, shown.digests.exact))):
+            return None
+        first = waiting.popleft()
+        if not waiting:
+            del self._unclaimed[same]
+        if isinstance(first, Event):
+            return first
+        for row in self._ledger.find(EventRow, id=first):  # unless an operator has dropped it
+            if isinstance(revived := self._revive(row), Ending):
+                self.leave_unclaimed(row, row.id)
+            return revived
+        return None
+
+    def with_key(self, handler: Function, shown: Shown, key: str) -> Event | Ending | None:
+        event = self._agent.keyed.get((handler.name, key))
+        rows = [event.journal.row] if event else self._ledger.find(EventRow, once=key, handler=handler.name)
+        if not rows:
+            return None
+        row = rows[0]
+        if row.ended is not None and self._agent.books.now() - row.ended >= KEPT_FOR_MS:
+            self._ledger.write(*forget_event(row.id))
+            return None
+        if row.digest != shown.digests.exact:
+            return Ending(failure(f"the key {key} was already sent with other arguments: {row.shown}"))
+        if event is None and (row.state == "done" or (row.state == "failed" and key.startswith(SENT))):
+            in_doubt = any(entry.doubt == "open" for entry in self._ledger.find(Entry, event=row.id))
+            return Ending(outcomes.load(row.result or "", handler.result, ERROR), in_doubt)
+        return event or self._revive(row)
+
+    def forget(self, key: str) -> None:
+        if not self._agent.books.is_closed:
+            for row in self._ledger.find(EventRow, once=key):
+                if row.ended is not None:
+                    self._ledger.write(*forget_event(row.id))
+
+    def _revive(self, row: EventRow) -> Event | Ending:
+        """Runs a stored event again, unless it cannot or should not run."""
+        agent, id = self._agent, f"{self._agent.name}-{row.id}"
+        if row.state == "aside" or row.strikes >= MOST_STRIKES:
+            note = row.note or "the process died while it ran"
+            self._ledger.write(row._replace(state="aside", note=note))
+            how = f"`kavach events retry {id}` or `kavach events drop {id}`"
+            return Ending(
+                failure(f"event {id} is set aside after {MOST_STRIKES} tries ({note}): use {how}"), True, True
+            )
+        try:
+            if (handler := agent.declared.handlers.get(row.handler)) is None:
+                raise Unreadable("the agent no longer has that handler")
+            parameters = outcomes.load_fields(agent.declared.params, row.parameters)
+            args = outcomes.load_fields(handler.params[1:], row.arguments)
+        except Unreadable as why:
+            note = f"the program has changed. The event is {row.shown}, and {why}"
+            self._ledger.write(row._replace(note=note))
+            return Ending(failure(f"event {id} was stopped, and is kept: {note}"), True, True)
+        return agent.launch(handler, Journal(self._ledger, row, is_new=False), parameters, args)
+
+
+def _warn_of(recovered: Event | Ending) -> None:
+    """Nobody may be waiting to hear how a recovered event went."""
+    ending = recovered.ending if isinstance(recovered, Event) else recovered
+    if ending and isinstance(problem := ending.outcome.problem, Failure):
+        words = Shown("", [], []).result(problem.error)
+        if isinstance(recovered, Event) and recovered.id not in words:
+            words = f"event {recovered.id} failed: {words}"
+        current_machine().console.write_error(f"warning: {words}\n")

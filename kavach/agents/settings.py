@@ -1,0 +1,73 @@
+"""An agent's `settings`, with the defaults of the place where it runs filled in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from kavach.check.types import Kind
+from kavach.interp.values import Record
+
+
+class Home(NamedTuple):
+    """Where a program's agents live."""
+
+    root: str = ""  # paths in settings are relative to it
+    in_project: bool = False
+    agents_folder: str = "agents"
+    otlp: str | None = None  # the collector of `[log.otlp]`
+    temporary: bool = False  # in a test or a dry run, which keep nothing
+    dry_run: bool = False
+    ask_person: Callable[[str], str | None] | None = None  # puts a question at the terminal, if there is one
+
+
+class Settings(NamedTuple):
+    """Each variant is its name."""
+
+    folder: str
+    has_folder: bool  # whether it has a store there
+    state: bool
+    journal: bool
+    mode: str
+    under_way: str
+    audit_file: str | None
+    audit_format: str
+    otlp: bool
+
+
+def written_settings(record: Record) -> dict[str, Any]:
+    """The fields of an `AgentSettings` or an `Audit` that are not `none`, as plain values."""
+    fields = {
+        field.name: value for field, value in zip(record.variant.fields, record, strict=True) if value is not None
+    }
+    for name, value in fields.items():
+        if isinstance(value, Record):
+            fields[name] = value.variant.name if value.variant.owner.kind is Kind.UNION else written_settings(value)
+    return fields
+
+
+def problem(written: Mapping[str, Any]) -> str | None:
+    for name, path in (("folder", written.get("folder")), ("file", written.get("audit", {}).get("file"))):
+        if path is not None and (not path.strip() or "\0" in path):
+            return f"`{name}` must be a path"
+    return None
+
+
+def settings_of(name: str, written: Mapping[str, Any], home: Home) -> Settings:
+    keeps = home.in_project or "folder" in written
+    folder = os.path.join(home.root, written.get("folder", os.path.join(home.agents_folder, name)))
+    state, journal = written.get("state", keeps), written.get("journal", keeps)
+    audit = written.get("audit", {})
+    file = os.path.join(home.root, audit["file"]) if "file" in audit else os.path.join(folder, "audit.log")
+    return Settings(
+        os.path.normpath(folder),
+        state or journal or "folder" in written,
+        state,
+        journal,
+        written.get("mode", "Enforce"),
+        written.get("asks_under_way", "Average"),
+        os.path.normpath(file) if "audit" in written else None,
+        audit.get("format", "Text"),
+        audit.get("otlp", False),
+    )

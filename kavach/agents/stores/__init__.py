@@ -1,0 +1,143 @@
+"""What an agent keeps, as rows, and the one interface through which they are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+DAY_MS = 86_400_000
+KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long a `once by` key counts
+
+
+class StoreError(Exception):
+    """The message names the store and the cause."""
+
+
+class Setting(NamedTuple):
+    """`identity`, which no other store has, and the counters `runs`, `events` and `clock`."""
+
+    name: str
+    value: str
+
+
+class EventRow(NamedTuple):
+    """An event that has not ended, or that has and is remembered by its `once` key."""
+
+    id: int
+    handler: str
+    arguments: str  # JSON, by name
+    parameters: str  # the agent's
+    shown: str  # the send, with secrets masked
+    digest: str  # of the arguments
+    began: int
+    once: str | None = None
+    state: str = "unfinished"  # or "aside", "done", "failed"
+    strikes: int = 0  # runs that got no further
+    note: str = ""  # why it stopped
+    ended: int | None = None
+    result: str | None = None
+    ended_by: str = ""  # the keys of the entries to try afresh
+
+
+class Entry(NamedTuple):
+    """One step of an event's journal: a call, a reading of the clock or of chance, or a deadline."""
+
+    event: int
+    key: str  # the task's path, and the step's position in that task
+    name: str
+    digest: str = ""  # of the call with secrets masked, so that a changed key leaves it the same
+    exact: str = ""  # of the call with text from `env` as it is
+    shown: str = ""
+    number: int = 0  # among the event's gated calls
+    state: str = "new"  # or "started", "ended"
+    at: int = 0  # when it started
+    attempts: int = 0
+    requests: int = 0
+    doubt: str = ""  # "open" while it may have happened unseen, "answered" once an operator has been asked
+    turn: int | None = None  # the order in which outcomes are handed back
+    outcome: str | None = None
+
+
+class Charge(NamedTuple):
+    """What some calls added to a limit's total."""
+
+    id: int
+    event: int  # 0 unless the limit is `per event`
+    total: str
+    key: str
+    at: int
+    amount: str
+    calls: int
+
+
+class Request(NamedTuple):
+    """A call that waits for a person."""
+
+    id: str
+    event: int
+    key: str
+    purpose: str  # tells apart the requests of one call
+    agent: str
+    call: str
+    role: str
+    why: str
+    asked: int
+    until: int
+    answer: str = ""  # or "approved", "denied", "expired"
+    who: str = ""
+    reason: str = ""
+
+
+class Unlogged(NamedTuple):
+    """An audit entry that is not known to be safe in the log. If it is there, it is past `start`."""
+
+    id: int
+    start: int
+    fields: str
+
+
+Row = Setting | EventRow | Entry | Charge | Request | Unlogged
+R = TypeVar("R", bound=Row)
+
+
+class Remove(NamedTuple):
+    table: type[Row]
+    column: str
+    value: int | str
+
+
+class Answer(NamedTuple):
+    """Answers a request, unless it has been answered."""
+
+    id: str
+    answer: str
+    who: str = ""
+    reason: str = ""
+
+
+class Expire(NamedTuple):
+    """Drops the events that ended, and the rolling charges that were made, before this time."""
+
+    before: int
+
+
+Change = Row | Remove | Answer | Expire
+"""A row replaces the one with the same key: `(event, key)` for an entry, and otherwise the first column."""
+
+
+class Store(Protocol):
+    def commit(self, changes: Sequence[Change]) -> None:
+        """Makes all the changes, in order and durably, or none. One thread at a time may call it."""
+
+    def find(self, table: type[R], **equal: int | str) -> list[R]:
+        """The committed rows with these values, in the order of their keys."""
+
+    def close(self) -> None: ...
+
+
+def forget_event(id: int) -> list[Change]:
+    return [*clear_journal(id), Remove(EventRow, "id", id)]
+
+
+def clear_journal(event: int) -> list[Change]:
+    return [Remove(table, "event", event) for table in (Entry, Charge, Request)]

@@ -1,0 +1,185 @@
+"""The store as one SQLite file, or in memory."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+from kavach.agents.stores import (
+    Answer,
+    Change,
+    Charge,
+    Entry,
+    EventRow,
+    Expire,
+    R,
+    Remove,
+    Request,
+    Setting,
+    StoreError,
+    Unlogged,
+)
+
+FILE_NAME = "store.db"
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"KAVA")
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY, handler TEXT NOT NULL, arguments TEXT NOT NULL, parameters TEXT NOT NULL,
+    shown TEXT NOT NULL, digest TEXT NOT NULL, began INTEGER NOT NULL, once TEXT, state TEXT NOT NULL,
+    strikes INTEGER NOT NULL, note TEXT NOT NULL, ended INTEGER, result TEXT, ended_by TEXT NOT NULL
+);
+CREATE INDEX events_by_once ON events (once) WHERE once IS NOT NULL;
+CREATE INDEX events_by_end ON events (ended) WHERE ended IS NOT NULL;
+CREATE TABLE entries (
+    event INTEGER NOT NULL, key TEXT NOT NULL, name TEXT NOT NULL, digest TEXT NOT NULL, exact TEXT NOT NULL,
+    shown TEXT NOT NULL, number INTEGER NOT NULL, state TEXT NOT NULL, at INTEGER NOT NULL, attempts INTEGER NOT NULL,
+    requests INTEGER NOT NULL, doubt TEXT NOT NULL, turn INTEGER, outcome TEXT, PRIMARY KEY (event, key)
+) WITHOUT ROWID;
+CREATE TABLE charges (
+    id INTEGER PRIMARY KEY, event INTEGER NOT NULL, total TEXT NOT NULL, key TEXT NOT NULL, at INTEGER NOT NULL,
+    amount TEXT NOT NULL, calls INTEGER NOT NULL
+);
+CREATE INDEX charges_by_event ON charges (event);
+CREATE TABLE requests (
+    id TEXT PRIMARY KEY, event INTEGER NOT NULL, key TEXT NOT NULL, purpose TEXT NOT NULL, agent TEXT NOT NULL,
+    call TEXT NOT NULL, role TEXT NOT NULL, why TEXT NOT NULL, asked INTEGER NOT NULL, until INTEGER NOT NULL,
+    answer TEXT NOT NULL, who TEXT NOT NULL, reason TEXT NOT NULL
+);
+CREATE INDEX requests_by_event ON requests (event);
+CREATE INDEX requests_by_answer ON requests (answer);
+CREATE TABLE unlogged (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, fields TEXT NOT NULL);
+"""
+_TABLES: dict[type[Any], str] = {
+    Setting: "settings",
+    EventRow: "events",
+    Entry: "entries",
+    Charge: "charges",
+    Request: "requests",
+    Unlogged: "unlogged",
+}
+_PUT: dict[type, str] = {
+    row: f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row._fields))})"
+    for row, table in _TABLES.items()
+}
+_EXPIRE = (
+    *[f"DELETE FROM {t} WHERE event IN (SELECT id FROM events WHERE ended < ?)" for t in ("entries", "charges")],
+    "DELETE FROM events WHERE ended < ?",
+    "DELETE FROM charges WHERE event = 0 AND at < ?",
+)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class SqliteStore:
+    """With no path it lives in memory. A file is read through a second connection, which never waits for a commit."""
+
+    def __init__(self, path: str | None = None) -> None:
+        self._path = path or "in memory"
+        if path is None:
+            self._reader = self._writer = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            _fill(self._writer)
+            return
+        with self._naming("opened"):
+            self._reader = _connect(path)
+            try:
+                self._verify()
+                self._writer = _connect(path)
+                for pragma in ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"):
+                    self._writer.execute(f"PRAGMA {pragma}")
+            except BaseException:
+                self._reader.close()
+                raise
+
+    @classmethod
+    def create(cls, path: str) -> None:
+        """The file appears whole or not at all. So an empty one is damage, and never a reason to start again from 0."""
+        draft = f"{path}.new"
+        try:
+            for left_over in (draft, f"{draft}-journal", f"{draft}-wal"):
+                with suppress(FileNotFoundError):
+                    os.remove(left_over)
+            os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600))
+            with closing(_connect(draft)) as database:
+                _fill(database)
+                database.execute("PRAGMA journal_mode = WAL")
+            os.replace(draft, path)
+            folder = os.open(os.path.dirname(path), os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"the store {path} can't be made: {getattr(error, 'strerror', None) or error}") from None
+
+    def commit(self, changes: Sequence[Change]) -> None:
+        run = self._writer.execute
+        with self._naming("written"), self._writer:
+            run("BEGIN IMMEDIATE")
+            for change in changes:
+                match change:
+                    case Remove(table, column, value):
+                        run(f"DELETE FROM {_TABLES[table]} WHERE {column} = ?", (value,))
+                    case Answer(id, answer, who, reason):
+                        sql = "UPDATE requests SET answer = ?, who = ?, reason = ? WHERE id = ? AND answer = ''"
+                        run(sql, (answer, who, reason, id))
+                    case Expire():
+                        for sql in _EXPIRE:
+                            run(sql, change)
+                    case _:
+                        run(_PUT[type(change)], change)
+
+    def find(self, table: type[R], **equal: int | str) -> list[R]:
+        where = " AND ".join([f"{column} = ?" for column in equal]) or "1"
+        with self._naming("read"):
+            rows = self._reader.execute(
+                f"SELECT * FROM {_TABLES[table]} WHERE {where} ORDER BY 1, 2", [*equal.values()]
+            )
+            return [table(*row) for row in rows]
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def _verify(self) -> None:
+        (application,), (format,) = (
+            self._reader.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version")
+        )
+        if application == _APPLICATION and format > FORMAT:
+            raise StoreError(
+                f"the store {self._path} has format {format}, and this Kavach reads up to {FORMAT}: upgrade it"
+            )
+        if application != _APPLICATION or format < 1:
+            raise self._damaged("it is not an agent's store")
+        if self._reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise self._damaged("its pages do not add up")
+
+    def _damaged(self, cause: object) -> StoreError:
+        advice = "Restore it from a backup. Moving it away instead forgets its limit totals and unfinished events"
+        return StoreError(f"the store {self._path} is damaged ({cause}), and was left as it is. {advice}")
+
+    @contextmanager
+    def _naming(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
+                raise self._damaged(error) from None
+            raise StoreError(f"the store {self._path} can't be {verb}: {error}") from None
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    address = f"file:{quote(os.fsencode(os.path.abspath(path)))}?mode=rw"
+    return sqlite3.connect(address, uri=True, timeout=10, isolation_level=None, check_same_thread=False)
+
+
+def _fill(database: sqlite3.Connection) -> None:
+    database.executescript(
+        f"BEGIN; {_SCHEMA} INSERT INTO settings VALUES ('identity', '{os.urandom(16).hex()}'); COMMIT;"
+    )

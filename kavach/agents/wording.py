@@ -1,0 +1,31 @@
+"""Times and untrusted text, as an agent's messages show them."""
+
+_UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1_000))
+
+
+def duration(ms: int) -> str:
+    """In the largest unit that is exact: `2 days`, `90 seconds`."""
+    for unit, size in _UNITS:
+        if ms and ms % size == 0:
+            return f"{ms // size} {unit}" + "s" * (ms != size)
+    return f"{ms} ms"
+
+
+def moment(ms: int) -> str:
+    """ISO 8601, in UTC. A time past the year 9999 shows as its end."""
+    from time import gmtime, strftime
+
+    seconds, rest = divmod(min(ms, 253_402_300_799_999), 1000)
+    return f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(seconds))}.{rest:03}Z"
+
+
+def one_line(text: str) -> str:
+    """Escapes all that could end a line, move the cursor, hide or turn text around."""
+    if text.isprintable():
+        return text
+    return "".join([c if c.isprintable() else f"\\u{{{ord(c):X}}}" for c in text])
+
+
+def clipped(text: str, most: int) -> str:
+    """Keeps the last character, which closes a value."""
+    return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"

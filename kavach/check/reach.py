@@ -1,0 +1,48 @@
+"""Which gated calls each handler can make, and what a rule's target stands for."""
+
+from kavach.check.symbols import Dispatch, Function
+from kavach.check.world import Use, World
+
+_NOT_GATED = ("Console", "Approvals")
+
+
+def capability_of(function: Function) -> str | None:
+    """`Fs.read`, `Payments`; None unless a call of this function passes an agent's gate."""
+    if function.dispatch is Dispatch.CAPABILITY and function.owner:
+        return function.owner.name
+    if function.dispatch is Dispatch.NATIVE and function.uses and function.uses[0].name not in _NOT_GATED:
+        return function.uses[0].name
+    return None
+
+
+def call_name(function: Function) -> str:
+    """As the gate, the audit log and rules name it: `Fs.write_text`, `Payments.refund`."""
+    return f"{(capability_of(function) or '').partition('.')[0]}.{function.name}"
+
+
+def is_under(function: Function, target: str) -> bool:
+    capability = capability_of(function)
+    return capability is not None and target in (call_name(function), capability, capability.partition(".")[0])
+
+
+class Reach:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._uses = {facts.owner: facts.uses for facts in world.facts}
+        self.gated = [f for f, _, _ in world.functions if capability_of(f)] + list(world.as_capability.values())
+
+    def uses_from(self, start: Function) -> list[Use]:
+        """One use of each function that `start` can come to call. An implementation of a capability is not followed."""
+        found: dict[Function | str, Use] = {}
+        pending = [start]
+        for function in pending:
+            uses = self._uses.get(function, [])
+            if function.dispatch is Dispatch.INTERFACE:
+                uses = [Use(each, each.span) for each in self._world.implementers[function]]
+            for use in uses:
+                if found.setdefault(use.target, use) is use and isinstance(use.target, Function):
+                    pending += [use.target] if use.target.dispatch is not Dispatch.HANDLER else []
+        return list(found.values())
+
+    def calls_from(self, handler: Function) -> list[Function]:
+        return [u.target for u in self.uses_from(handler) if isinstance(u.target, Function) and capability_of(u.target)]

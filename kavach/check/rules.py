@@ -1,0 +1,223 @@
+"""An agent's `model`, `settings`, `limit`s, `approve`s and `once by`s."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from kavach.check import hints, tree
+from kavach.check.annotations import find_definition
+from kavach.check.context import Context
+from kavach.check.passes import Build, pure
+from kavach.check.reach import Reach, call_name, capability_of, is_under
+from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Function
+from kavach.check.types import BOOL, DECIMAL, FLOAT, INT, NEVER, STRING, UNKNOWN, Definition, Field, Kind, Type, Variant
+from kavach.check.world import Module, Site, World
+from kavach.syntax import ast
+from kavach.syntax.diagnostic import Diagnostic, Note
+from kavach.syntax.source import Span
+
+WINDOWS = ("minute", "hour", "day", "week", "month", "event")
+R = TypeVar("R", bound=tree.Rule)
+Check = Callable[[Site, str, Span, Build], tree.Body]
+Measure = Literal["count", "sum", "tokens", "cost"]
+
+
+class AgentRules:
+    def __init__(self, world: World, agent: Agent, reach: Reach, check: Check) -> None:
+        self.world = world
+        self.agent = agent
+        self.node, self.site = world.agent_nodes[agent]
+        self.reach = reach
+        self.check = check
+        self.rules = world.program.rules[agent] = tree.Rules()
+
+    def run(self) -> None:
+        node, rules, library_type = self.node, self.rules, self.world.library_type
+        rules.reach = {name: self.reach.calls_from(handler) for name, handler in self.agent.handlers.items()}
+        if node.model is not None:
+            model = self.formula("an agent's `model`", node.model, [], library_type("std.ai.Model").type)
+            self.world.program.models[self.agent] = model
+        if node.settings is not None:
+            rules.settings = self.formula("`settings`", node.settings, [], library_type("std.ai.AgentSettings").type)
+        for limit in node.limits:
+            if target := self.target(limit.target):
+                for rule in limit.rules:
+                    self.limit(target, rule)
+        for approval in node.approvals:
+            if target := self.target(approval.target):
+                self.approval(target, approval)
+        for written in node.handlers:
+            handler = self.agent.handlers[written.name.text]
+            if written.once_by is not None:
+                params = self.agent.params + handler.params[1:]
+                rules.once[handler] = self.formula("`once by`", written.once_by, params, "Key")
+                self.unless_kept("journal", "`once by`", written.once_by.span)
+
+    def formula(self, what: str, node: ast.Expr, params: list[Field], wanted: Type | str) -> tree.Body:
+        """`wanted` is a type, or the name of a bound."""
+
+        def build(c: Context) -> tree.Body:
+            locals = [c.parameter(field.name, field.type, field.span, field.secret) for field in params]
+            with pure(c, what):
+                value = c.value(node) if isinstance(wanted, str) else c.check(node, wanted)
+            if isinstance(wanted, str):
+                c.demand(value.type, wanted, node.span, what)
+            c.facts.is_shown = what if wanted != BOOL else None
+            return tree.Body(what, locals, value, c.frame.size)
+
+        body = self.check(self.site, what, node.span, build)
+        refuse_nan = self.world.program.library_functions["refuse_nan"]
+        for compare in [n for n in tree.walk(body) if isinstance(n, tree.Compare)]:
+            compare.operands = [
+                tree.Call(o.span, FLOAT, refuse_nan, [], [o]) if o.type == FLOAT else o for o in compare.operands
+            ]
+        return body
+
+    def unless_kept(self, setting: str, what: str, span: Span) -> None:
+        hint = Note(f"run it in a project or give it a `folder` in its `settings`, and leave `{setting}` on")
+        message = f"{what} starts afresh each run, as agent `{self.agent.name}` keeps no {setting}"
+        self.rules.if_not_kept.append((setting, Diagnostic(message, span, (), hint, "warning")))
+
+    def target(self, path: list[ast.Name]) -> str | None:
+        """The name of what a rule is on, if a rule may be."""
+        world, span, first = self.world, path[0].span.to(path[-1].span), path[0].text
+        length = (
+            2 if isinstance(world.lookup(self.site.module, first), Module) and first not in BUILT_IN_CAPABILITIES else 1
+        )
+        if first not in BUILT_IN_CAPABILITIES:
+            if (definition := find_definition(world, self.site, path[:length], "capability")) is None:
+                return None
+            first = definition.name
+        target = ".".join([first, *[name.text for name in path[length:]]])
+        methods = [f for f in self.reach.gated if is_under(f, target)]
+        if not methods:
+            known = [call_name(f) for f in self.reach.gated if is_under(f, first)]
+            hint = hints.did_you_mean(target, known) or (f"there is {hints.listed(known)}" if known else None)
+            world.error(f"`{target}` names no call that a rule can be on", span, hint)
+        elif not (allowed := self.methods(target)):
+            fix = Note("add it to `can`, or remove this rule", world.can_spans[self.agent])
+            world.error(f"this rule is on `{target}`, which agent `{self.agent.name}` may not use", span, fix)
+        elif all(method.error == NEVER for method in allowed):
+            world.error(f"a call of `{target}` cannot fail, so no rule can refuse it", span, "remove this rule")
+        else:
+            return target
+        return None
+
+    def methods(self, target: str) -> list[Function]:
+        return [
+            f
+            for f in self.reach.gated
+            if is_under(f, target)
+            and any(g.covers(capability_of(f) or "") or g.name == call_name(f) for g in self.agent.can)
+        ]
+
+    def scope(self, rule: tree.Rule, parts: list[ast.Expr | None]) -> list[Field]:
+        """The parameters of a rule's bodies. Fills in which of the call's and of the event's it reads."""
+        first, *others = methods = self.methods(rule.target)
+        shared = {p.name: p for p in first.params if all(_has(method, p) for method in others)}
+        params: dict[str, Field] = {}
+        event: dict[str, Field] = {}
+        for node in [node for part in parts if part for node in ast.walk(part)]:
+            match node:
+                case ast.Member(target=ast.Variable(name="event")) if "event" not in shared:
+                    event.setdefault(node.name.text, self.event_field(rule.target, node.name))
+                case ast.Variable(name=name) if name in shared:
+                    secret = any(p.secret for method in methods for p in method.params if p.name == name)
+                    params[name] = Field(name, shared[name].type, node.span, secret=secret)
+                case ast.Variable(name=name) if having := [m for m in methods if any(p.name == name for p in m.params)]:
+                    hint = f"put the rule on one call, such as `{call_name(having[0])}`"
+                    self.world.error(f"not every call of `{rule.target}` has the same `{name}`", node.span, hint)
+                    params[name] = Field(name, UNKNOWN, node.span)
+        rule.params, rule.event = list(params), list(event)
+        record = Definition(Kind.RECORD, "event", self.site.module.name)
+        record.variants.append(Variant(record, "event", list(event.values())))
+        whole = Field("event" if "event" not in shared else "_", record.type, self.node.span)
+        return [*self.agent.params, *params.values(), whole]
+
+    def event_field(self, target: str, name: ast.Name) -> Field:
+        handlers = list(self.agent.handlers.values())
+        reaching = [h for h in handlers if any(is_under(call, target) for call in self.rules.reach[h.name])]
+        found = [p for h in reaching or handlers for p in h.params[1:] if p.name == name.text]
+        lacking = [h for h in reaching if not found or not _has(h, found[0])]
+        if lacking:
+            has = f"no parameter `{name.text}`" + (f" of type `{found[0].type}`" if found else "")
+            hint = Note("give it one, or keep that call out of it", lacking[0].span)
+            self.world.error(f"handler `{lacking[0].name}` can call `{target}`, but has {has}", name.span, hint)
+        elif not found:
+            self.world.error(f"no handler has a parameter `{name.text}`", name.span)
+        return Field(name.text, found[0].type if found else UNKNOWN, name.span, secret=any(p.secret for p in found))
+
+    def limit(self, target: str, node: ast.Rule) -> None:
+        limit = tree.Limit(target, _flat(node.span), [], [])
+        params = self.scope(limit, [node.condition, node.key])
+        measured = _measured(node.condition, target.partition(".")[0] == "Ai")
+        if node.window is None:
+            named = {p.name for p in params}
+            if measured and measured[0] not in named and not self.world.lookup(self.site.module, measured[0]):
+                self.world.error(f"`{measured[0]}` needs a window", node.span, "add `per day`, or `per event`")
+                return
+            limit.value = self.formula("a limit", node.condition, params, BOOL)
+        elif self.total(limit, node, measured, params) is None:
+            return
+        self.rules.limits.append(limit)
+
+    def total(
+        self, limit: tree.Limit, node: ast.Rule, measured: tuple[Measure, ast.Compare] | None, params: list[Field]
+    ) -> tree.Limit | None:
+        assert node.window is not None
+        if (window := node.window.text) not in WINDOWS:
+            hint = hints.did_you_mean(window, WINDOWS) or f"write {hints.listed(WINDOWS, 'or')}"
+            self.world.error(f"`{window}` is not a window", node.window.span, hint)
+            return None
+        if measured is None:
+            forms = "`count <= N` or `sum(amount) <= N`, and in `limit Ai` also `tokens <= N` or `cost <= N`"
+            self.world.error("only a total has a window", node.condition.span, f"write {forms}")
+            return None
+        limit.measure, compare = measured
+        left, bound = compare.operands
+        type = DECIMAL if limit.measure == "cost" else INT
+        if isinstance(left, ast.Call):
+            limit.value = self.formula("`sum`", left.args[0].value, params, "Number")
+            type = limit.value.value.type
+        limit.bound = self.formula("a limit's bound", bound, params, type)
+        limit.key = self.formula("`by`", node.key, params, "Key") if node.key else None
+        limit.strict, limit.window = compare.ops == ["<"], window
+        key = f" by {node.key.span.text}" if node.key else ""
+        limit.total = f"{limit.target} {''.join(left.span.text.split())} per {window}{''.join(key.split())}"
+        if window not in ("minute", "event"):
+            self.unless_kept("state", f"this total per {window}", node.span)
+        return limit
+
+    def approval(self, target: str, node: ast.Approve) -> None:
+        text = _flat(node.condition.span) if node.condition else ""
+        approval = tree.Approval(target, text, [], [])
+        approval.written = _flat(node.span._replace(start=node.target[-1].span.end))
+        params = self.scope(approval, [node.condition, node.role, node.limit])
+        approval.role = self.formula("a role", node.role, params, STRING)
+        if node.condition:
+            approval.condition = self.formula("`when`", node.condition, params, BOOL)
+        if node.limit:
+            approval.within = self.formula("`within`", node.limit, params, self.world.library_type("Duration").type)
+        self.rules.approvals.append(approval)
+
+
+def _has(function: Function, param: Field) -> bool:
+    return any(p.name == param.name and p.type == param.type for p in function.params)
+
+
+def _flat(span: Span) -> str:
+    """As written, on one line."""
+    return " ".join([line.strip() for line in span.text.strip().split("\n")])
+
+
+def _measured(node: ast.Expr, is_ai: bool) -> tuple[Measure, ast.Compare] | None:
+    if isinstance(node, ast.Compare) and node.ops in (["<="], ["<"]):
+        match node.operands[0]:
+            case ast.Variable(name="count"):
+                return "count", node
+            case ast.Variable(name="tokens" | "cost" as name) if is_ai:
+                return "tokens" if name == "tokens" else "cost", node
+            case ast.Call(callee=ast.Variable(name="sum"), args=[ast.Argument(name=None)]):
+                return "sum", node
+    return None

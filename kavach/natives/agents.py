@@ -1,0 +1,40 @@
+"""`std.agents`."""
+
+from kavach.agents.doubt import CALL_KEY
+from kavach.agents.host import Host
+from kavach.agents.stores import Answer, StoreError
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine, make
+from kavach.interp.values import ErrorValue, Record
+from kavach.natives.registry import native
+from kavach.natives.time import utc
+
+_LAST_MOMENT = 253_402_300_799_999  # of the year 9999
+
+
+@native("std.agents.waiting")
+def waiting() -> list[Record]:
+    requests = [r for agent in current_machine().local(Host).instances for r in agent.approvals.waiting()]
+    return [
+        make("std.agents.Request", r.id, r.agent, r.call, r.role, r.why, utc(r.asked), utc(min(r.until, _LAST_MOMENT)))
+        for r in sorted(requests, key=lambda request: request.asked)
+    ]
+
+
+@native("std.agents.answer")
+def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
+    if not by.strip():
+        raise Failure(ErrorValue("an answer needs the name of whoever gives it"))
+    given = Answer(id, "approved" if approved else "denied", by, reason or "")
+    try:
+        for agent in current_machine().local(Host).instances:
+            if agent.approvals.answer(given):
+                return
+    except StoreError as error:
+        raise Failure(ErrorValue(str(error))) from None
+    raise Failure(ErrorValue(f"no request `{id}` is waiting: it may have been answered or withdrawn"))
+
+
+@native("std.agents.call_key", effect=CALL_KEY)
+def call_key() -> None:
+    """An agent's handler answers first, where there is a call."""
