@@ -213,6 +213,9 @@ class ExpressionBuilder:
         return ast.Compare(span, [left, right], [operator.kind])
 
     def compare_more(self, span: Span, chain: ast.Compare, operator: Token, right: ast.Expr) -> ast.Compare:
+        if chain.ops == ["<"] and self.source.text.startswith(">.", operator.start):
+            hint = "leave them out and give the result a type, as in `const s: Set<Int> = Set.of()`"
+            self._give_up(span, "type arguments go only right before a call's `(`", hint)
         chain.span = span
         chain.operands.append(right)
         chain.ops.append(operator.kind)

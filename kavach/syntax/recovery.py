@@ -35,7 +35,9 @@ def recover(automaton: Automaton) -> None:
         return
     found = (rule(scene) for rule in habits.RULES + expectations.RULES)
     mistake = next(filter(None, found), None) or expectations.unexpected(scene)
-    place = mistake.place or scene.token
+    # The line break before a `}` is no token, but the mistake lies at the end of the line above.
+    cut_short = scene.token.kind == "}" and "\n" in scene.text[scene.previous.end : scene.token.start]
+    place = mistake.place or (scene.previous if cut_short else scene.token)
     if mistake.meant is None:
         report.broken(place.start, place.end, mistake.message, mistake.hint)
         broke_off = place is scene.previous and not scene.open and not report.is_damaged(scene.token.start)
