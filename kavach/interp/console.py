@@ -18,7 +18,7 @@ class Console:
     def __init__(self, out: TextIO | None = None, err: TextIO | None = None) -> None:
         self.out = out or sys.stdout
         self.err = err or sys.stderr
-        self._lost = False
+        self.lost = False  # whether standard output has failed
 
     def write(self, text: str) -> None:
         try:
@@ -35,7 +35,7 @@ class Console:
             pass  # there is nowhere left to say so
 
     def flush(self) -> None:
-        if self._lost:
+        if self.lost:
             return
         try:
             self.out.flush()
@@ -44,7 +44,7 @@ class Console:
 
     def _give_up(self, error: OSError) -> None:
         """Ends the run: quietly if the reader has gone, as `head` does."""
-        self._lost = True
+        self.lost = True
         if isinstance(error, BrokenPipeError):
             raise Exit(_BROKEN_PIPE) from None
         self.write_error(f"error: standard output cannot be written: {error.strerror}\n")

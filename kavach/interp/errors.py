@@ -60,13 +60,16 @@ class Panic(Exception):
         return f"panicked: {self.message}" + (f" at {self.sites[0].span.place}" if self.sites else "")
 
     def report(self, callers: bool = True) -> str:
-        """The lines for standard error, without the last line break."""
+        """The text for standard error, without the last line break."""
+        return "\n".join(self.lines(callers))
+
+    def lines(self, callers: bool) -> list[str]:
         lines = [f"panic: {self.message}"]
         lines += [f"  at {site.span.place}" for site in self.sites[:1]]
         lines += [f"  {note}" for note in self.notes]
         if callers:
             lines += _collapse([f"  called from {site.function} ({site.span.place})" for site in self.sites[1:]])
-        return "\n".join(lines)
+        return lines
 
 
 class AssertionFailed(Panic):

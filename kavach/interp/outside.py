@@ -18,21 +18,22 @@ from kavach.interp.values import Value
 if TYPE_CHECKING:
     import asyncio
 
+    from kavach.interp.event_loop import EventLoop
+
 _LONGEST_WAIT = 1.0  # seconds; Python notices a signal that another thread took only when this one wakes
-_CLOSING_WAIT = 1.0
 
 
 class Outside:
     def __init__(self) -> None:
         self.pending = 0  # coroutines and threads that a task is waiting for
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop: EventLoop | None = None
 
     def start_coroutine(self, coroutine: Coroutine[Any, Any, Value], done: Callable[[], None]) -> asyncio.Task[Value]:
         if self._loop is None:
-            import asyncio
+            from kavach.interp.event_loop import EventLoop
 
-            self._loop = asyncio.new_event_loop()
+            self._loop = EventLoop()
         loop = self._loop
 
         def finish(_: object) -> None:
@@ -77,17 +78,5 @@ class Outside:
             self._posted.get()()
 
     def close(self) -> None:
-        if self._loop is None:
-            return
-        import asyncio
-
-        loop = self._loop
-        left = asyncio.all_tasks(loop)
-        for future in left:
-            future.cancel()
-        left.add(loop.create_task(loop.shutdown_asyncgens()))
-        closing = loop.create_task(asyncio.wait(left, timeout=_CLOSING_WAIT))
-        closing.add_done_callback(lambda _: loop.stop())
-        while not closing.done():
-            loop.run_forever()
-        loop.close()
+        if self._loop is not None:
+            self._loop.finish()

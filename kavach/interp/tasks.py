@@ -17,7 +17,7 @@ from greenlet import getcurrent
 
 from kavach.interp.clock import NS_PER_MS
 from kavach.interp.errors import Cancelled, Exit, Failure, Interrupted, Panic
-from kavach.interp.printing import show
+from kavach.interp.printing import printable, show
 from kavach.interp.running import Fiber, current
 from kavach.interp.scheduler import Scheduler, Timer
 from kavach.interp.values import ErrorValue, Value
@@ -220,7 +220,9 @@ class Task:
         if self.on_end is not None:  # whoever set it deals with the outcome
             self.on_end(self)
         elif isinstance(self.problem, Panic):
-            self.scheduler.console.write_error(self.problem.report(callers=False) + "\n")
+            self.scheduler.console.write_error(
+                "".join([f"{printable(line)}\n" for line in self.problem.lines(callers=False)])
+            )
         elif self.problem is not None and not isinstance(self.problem, _Unwanted):
             self._scope.unread[self] = self.problem
 
@@ -277,7 +279,7 @@ class Scope:
         unread, self.unread = self.unread, {}
         for task, failure in unread.items():
             place = f" (spawned at {task.span.place})" if task.span else ""
-            line = f"error in a task nobody waited for: {show(failure.error)}{place}\n"
+            line = f"error in a task nobody waited for: {printable(show(failure.error))}{place}\n"
             self.owner.scheduler.console.write_error(line)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kavach.agents.host import Host, Supplied, is_declared
+from kavach.agents.host import Host, Supplied
 from kavach.check.tree import Test
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
@@ -30,7 +30,7 @@ class _Offline:
         self.stopped: Panic | None = None
 
     def perform(self, call: Call) -> Value:
-        if call.capability not in _HOW_TO_FAKE or is_declared(call):
+        if call.capability not in _HOW_TO_FAKE:
             return self._parent.perform(call)
         what, how = _HOW_TO_FAKE[call.capability]
         panic = AssertionFailed(f"nothing fakes this {what}", [f"hint: {how}"])
@@ -75,7 +75,7 @@ def _attempt(
     except Panic as panic:
         return _explain(panic)
     except Exit as exit:
-        if isinstance(exit, Interrupted) or console._lost:
+        if isinstance(exit, Interrupted) or console.lost:
             raise
         return [] if may_exit and exit.code == 0 else [f"it ended the program with `cli.exit({exit.code})`"]
     if failed is None:

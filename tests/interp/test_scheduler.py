@@ -3,7 +3,9 @@
 import asyncio
 import io
 import signal
+import sys
 import threading
+import time
 
 import pytest
 
@@ -139,6 +141,29 @@ def test_a_thread_blocks_only_its_task_and_passes_on_its_error():
     with pytest.raises(Failure) as caught:
         machine_for(args=["seen"]).run(work)
     assert caught.value.value == ["seen"]
+
+
+def test_a_run_does_not_end_while_another_thread_is_waking_its_loop():
+    events = []
+
+    async def woken_slowly():
+        loop = asyncio.get_running_loop()
+        reply = loop.create_future()
+
+        def dawdle(frame, event, _):
+            if event == "return" and frame.f_code.co_name == "_write_to_self":
+                time.sleep(0.05)
+                events.append("back from waking")
+
+        def deliver():
+            sys.setprofile(dawdle)
+            loop.call_soon_threadsafe(reply.set_result, None)
+
+        threading.Thread(target=deliver).start()
+        await reply
+
+    machine_for().run(lambda: tasks.wait_for(woken_slowly()))
+    assert events == ["back from waking"]
 
 
 def test_io_is_collected_while_other_tasks_keep_taking_turns():
