@@ -108,7 +108,7 @@ def _programs():
             line += text.count("\n") + 1
 
 
-@pytest.mark.parametrize("text", _programs())
+@pytest.mark.parametrize("text", list(_programs()))
 def test_program(text, kavach):
     if differences := Program(text).differences(kavach):
         pytest.fail("\n".join(differences), pytrace=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 
 from kavach.agents.gate import AGENT_WORK
-from kavach.agents.host import is_declared, is_to_agent
+from kavach.agents.host import is_to_agent
 from kavach.agents.showing import Shower
 from kavach.interp.effects import Call, Handler, refuse
 from kavach.interp.machine import make
@@ -24,7 +24,7 @@ class DryRun:
         self._random = Random(0)
 
     def perform(self, call: Call) -> Value:
-        if is_to_agent(call) if is_declared(call) else call.capability in _REAL:
+        if call.capability in _REAL or is_to_agent(call):
             value = self._parent.perform(call)
             if call.name == "Env.env":
                 self._shower.hide(value)

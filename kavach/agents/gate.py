@@ -26,7 +26,7 @@ class Gate:
         self._guarded: Handler | None = None
 
     def perform(self, call: Call) -> Value:
-        if _is_free(call):
+        if call.capability in ("Time", "Log") or call.name == "Console.print":
             return self._parent.perform(call)
         self._check_can(call)
         return self._run(call)
@@ -48,7 +48,3 @@ class Gate:
             self._guarded = self._guarded or self._guard_files(self._parent)
             return self._guarded.perform(call)
         return self._parent.perform(call)
-
-
-def _is_free(call: Call) -> bool:
-    return not is_declared(call) and (call.capability in ("Time", "Log") or call.name == "Console.print")

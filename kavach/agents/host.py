@@ -34,7 +34,7 @@ class Supplied:
 
 
 def is_declared(call: Call) -> bool:
-    """Whether it calls a declared capability or another agent. Its name cannot tell: a program may declare `Log`."""
+    """Whether it calls a declared capability or another agent."""
     return call.function is not None and call.function.dispatch is Dispatch.CAPABILITY
 
 

@@ -15,6 +15,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has the collector walk eac
 
 def main() -> int:
     """Sets the process up, runs the command line, and gives the exit code."""
+    if sys.getfilesystemencoding() != "utf-8":  # paths, arguments and variables are UTF-8 too, in any locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):

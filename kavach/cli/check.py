@@ -11,12 +11,12 @@ from kavach.tools.discovery import distinct, files_below, programs
 from kavach.tools.entry import SUFFIX
 from kavach.tools.loader import Loader
 from kavach.tools.problems import BadInput, Problem
-from kavach.tools.project import find_project, inside, source_folder
+from kavach.tools.project import find_folder, find_project, inside, is_project
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
     try:
-        found = _check(os.curdir if options.file is None else options.file)
+        found = _check(options.project or options.file)
     except BadInput as bad:
         found = [bad.problem]
     if options.format == "json":
@@ -29,12 +29,15 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 
 def _check(path: str) -> list[Diagnostic | Problem]:
-    """For a folder, every module in its project's `src`, be it imported or not."""
-    found: list[Diagnostic | Problem] = [*find_project(path).warnings]
+    """For a project, every module in its `src`, be it imported or not."""
     paths = [path]
     if os.path.isdir(path):
-        src = source_folder(path)
-        paths = (os.path.isdir(src) and files_below(src, (SUFFIX,))) or [inside(src, "main.kav")]
+        folder = inside(path, "src") if is_project(path) else path
+        paths = files_below(folder, (SUFFIX,))
+        if not paths:
+            raise BadInput(f"there is no `{SUFFIX}` file in `{folder}`", folder)
+    projects = dict.fromkeys(map(find_folder, paths))
+    found: list[Diagnostic | Problem] = [w for folder in projects if folder for w in find_project(folder).warnings]
     for result in programs(Loader(Cache(user_folder())), paths):
         found += [result] if isinstance(result, Problem) else result[1].diagnostics
     return distinct(found, set())

@@ -57,7 +57,8 @@ def _parse(words: list[str]) -> Namespace:
         advice = "; arguments for the program go after `--`" if options.command == "run" else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
     is_named = options.paths or options.std if options.command == "test" else options.file is not None
-    if not is_named and find_folder(os.curdir) is None:
+    options.project = None if is_named else find_folder(os.curdir)
+    if not is_named and options.project is None:
         options.parser.error(f"name a file: there is no `{MANIFEST}` in this folder or above it")
     return options
 

@@ -11,15 +11,18 @@ from kavach.interp.machine import RunOptions
 from kavach.tools.entry import entry_for
 from kavach.tools.launch import Launch
 from kavach.tools.loader import Loader
-from kavach.tools.project import find_project, inside, source_folder
+from kavach.tools.project import MANIFEST, find_project, inside, is_project
 
 PANIC = 101
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
-    path = os.curdir if options.file is None else options.file
-    if os.path.isdir(path):
-        path = inside(source_folder(path), "main.kav")
+    path = options.project or options.file
+    if is_project(path) and os.path.isdir(path):
+        path = inside(path, "src", "main.kav")
+    elif os.path.isdir(path):
+        terminal.error(f"`{path}` is a folder with no `{MANIFEST}`", "name a `.kav` file, or a project's folder")
+        return 1
     project = find_project(path)
     cache = Cache(user_folder())
     checked = Loader(cache).load(entry_for(path, with_tests=False))

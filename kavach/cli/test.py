@@ -1,6 +1,5 @@
 """`kavach test`."""
 
-import os
 from argparse import Namespace
 from collections.abc import Hashable, Iterator
 
@@ -9,7 +8,6 @@ from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
 from kavach.tools.discovery import distinct
 from kavach.tools.loader import Loader
-from kavach.tools.project import find_folder
 from kavach.tools.suite import Event, Findings, Suite, files_to_test
 
 
@@ -40,5 +38,5 @@ def _events(options: Namespace, suite: Suite) -> Iterator[Event]:
         yield from suite.library()
     if options.paths:
         yield from suite.files(file for path in options.paths for file in files_to_test(path, with_markdown=True))
-    elif not options.std:
-        yield from suite.files(files_to_test(find_folder(os.curdir) or os.curdir, with_markdown=False))
+    elif options.project:
+        yield from suite.files(files_to_test(options.project, with_markdown=False))

@@ -62,7 +62,7 @@ def _root(loader: Loader, path: str) -> str | None:
     if project is None:
         return None
     src = inside(project, "src")
-    if not os.path.abspath(os.path.dirname(path)).startswith(os.path.abspath(src) + os.sep):
+    if not os.path.realpath(os.path.dirname(path)).startswith(os.path.realpath(src) + os.sep):
         return None
     from kavach.syntax import ast
 

@@ -1,13 +1,13 @@
 """Where a program starts, and which files hold its modules."""
 
 import os
+from importlib import import_module
 from typing import NamedTuple
 
-import kavach.stdlib
 from kavach.syntax.source import Source
 from kavach.tools.text_files import read_if_present, read_text
 
-LIBRARY_FOLDER = os.path.dirname(kavach.stdlib.__file__)
+LIBRARY_FOLDER = import_module("kavach.stdlib").__path__[0]
 
 SUFFIX = ".kav"
 TEST_SUFFIX = ".test.kav"
@@ -22,10 +22,12 @@ class Entry(NamedTuple):
 
 def entry_for(path: str, with_tests: bool, root: str | None = None) -> Entry:
     """`root` is a folder above the file, if its modules do not resolve from its own."""
-    root = os.path.dirname(path) if root is None else root
-    names = stem(os.path.relpath(path, root or os.curdir)).split(os.sep)
+    folder, file = os.path.split(path)
+    between = [] if root is None else os.path.relpath(os.path.realpath(folder), os.path.realpath(root)).split(os.sep)
+    names = [*between, stem(file)]
     can_be_used = all(name.isidentifier() for name in names) and names[0] not in ("prelude", "std")
-    return Entry(".".join(names) if can_be_used else "(entry)", root, path, with_tests or path.endswith(TEST_SUFFIX))
+    module = ".".join(names) if can_be_used else "(entry)"
+    return Entry(module, folder if root is None else root, path, with_tests or path.endswith(TEST_SUFFIX))
 
 
 def stem(path: str) -> str:
@@ -55,8 +57,9 @@ class Files:
 
     def sources(self, module: str) -> list[Source]:
         entry = self.entry
-        named = entry.path if module == entry.module else None
-        path = named or os.path.join(entry.root, *module.split(".")) + SUFFIX
+        path = entry.path if module == entry.module else None
+        if path is None:
+            path = os.path.join(entry.root, *module.split(".")) + SUFFIX
         if path.endswith(TEST_SUFFIX):
             found = self._read(stem(path) + SUFFIX) + self._read(path)
         else:

@@ -14,17 +14,17 @@ from kavach.syntax.diagnostic import Diagnostic, Note
 TIME_LIMIT_MS = 2_000
 
 
-def check_models(program: Program, time_limit_ms: int = TIME_LIMIT_MS) -> list[Diagnostic]:
+def check_models(program: Program) -> list[Diagnostic]:
     machine = Machine(program, StandardLibrary(), console=Console(StringIO(), StringIO()))
-    found = [_check(machine, agent.name, body, time_limit_ms) for agent, body in program.models.items()]
+    found = [_check(machine, agent.name, body) for agent, body in program.models.items()]
     return [diagnostic for diagnostic in found if diagnostic]
 
 
-def _check(machine: Machine, agent: str, body: Body, time_limit_ms: int) -> Diagnostic | None:
+def _check(machine: Machine, agent: str, body: Body) -> Diagnostic | None:
     subject, span = f"the `model` of agent `{agent}`", body.value.span
 
     def work() -> str | None:
-        current().set_deadline(time_limit_ms)
+        current().set_deadline(TIME_LIMIT_MS)
         return model_problem(machine.evaluate(body))
 
     try:
@@ -33,6 +33,6 @@ def _check(machine: Machine, agent: str, body: Body, time_limit_ms: int) -> Diag
         notes = tuple(Note("it panics here", site.span) for site in panic.sites[:1])
         return Diagnostic(f"{subject} panics: {panic.message}", span, notes)
     except Failure:  # pure code cannot fail, so this is the deadline
-        message = f"{subject} takes more than {time_limit_ms:,} ms to work out"
+        message = f"{subject} takes more than {TIME_LIMIT_MS:,} ms to work out"
         return Diagnostic(message, span, hint=Note("look for a loop that never ends"))
     return Diagnostic(f"{subject} cannot be used: {wrong}", span) if wrong else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from kavach.tools.problems import BadInput, Problem
+from kavach.tools.problems import Problem
 from kavach.tools.text_files import read_text
 
 MANIFEST = "kavach.toml"
@@ -47,7 +47,7 @@ def folders_above(path: str) -> Iterator[str]:
 
 
 def find_folder(path: str) -> str | None:
-    return next((folder for folder in folders_above(path) if os.path.lexists(inside(folder, MANIFEST))), None)
+    return next((folder for folder in folders_above(path) if is_project(folder)), None)
 
 
 def find_project(path: str) -> Project:
@@ -67,10 +67,5 @@ def find_project(path: str) -> Project:
     return Project(folder, manifest.ai, variables, manifest.warnings)
 
 
-def source_folder(path: str) -> str:
-    """`src` of the project around the folder `path`."""
-    folder = find_folder(path)
-    if folder is None:
-        hint = f"name a `.kav` file, or a folder with `{MANIFEST}` and `src/main.kav`"
-        raise BadInput(f"`{path}` is a folder that is in no project", path, hint=hint)
-    return inside(folder, "src")
+def is_project(folder: str) -> bool:
+    return os.path.lexists(inside(folder, MANIFEST))

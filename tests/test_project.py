@@ -1,0 +1,41 @@
+"""The library's examples, the manual and the example projects all hold."""
+
+import shutil
+
+import pytest
+
+import kavach as package
+from tests.command import ROOT
+
+EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/kavach.toml"))
+
+
+def test_the_public_names():
+    assert package.__all__ == ["__version__"]
+
+
+def test_the_library_examples(kavach):
+    code, _, err = kavach("test", "--std")
+    assert (code, err) == (0, "")
+
+
+def test_the_code_in_the_manual(kavach):
+    code, _, err = kavach("test", ROOT / "spec", ROOT / "docs", ROOT / "README.md")
+    assert code == 0, err
+    assert "warning:" not in err
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_passes_its_tests_and_a_dry_run(name, kavach):
+    shutil.copytree(ROOT / "examples" / name, kavach.folder / name, ignore=shutil.ignore_patterns(".env"))
+    assert kavach("check", name) == (0, "", "")
+    code, _, err = kavach("test", cwd=name)
+    assert (code, err) == (0, "")
+    code, _, err = kavach("run", "--dry-run", cwd=name)
+    assert code == 0, err
+    assert "[dry run] Ai.ask(" in err
+
+
+def test_the_sample_manifest_works(kavach):
+    kavach.write({"kavach.toml": (ROOT / "kavach.toml.example").read_bytes(), "src/main.kav": "print(1)"})
+    assert kavach("run") == (0, "1\n", "")
