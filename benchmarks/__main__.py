@@ -150,7 +150,7 @@ def asks(bench: Bench) -> Iterator[Row]:
     one = Command(bench.program("asks", 1), [0])
     many = Command(bench.program("asks", size), [2 * n for n in range(size)])
     limited = many._replace(words=["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *many.words])
-    server: Any = FakeServer
+    server: Any = FakeServer  # like all test code, it has no annotations
     with server(double) as fake:
         bench.environment["KAVACH_AI_URL"] = fake.url
         times = bench.times(one, many, limited)
