@@ -27,7 +27,7 @@ class DryRun:
         self._random = Random(0)
 
     def perform(self, call: Call) -> Value:
-        if is_to_agent(call) if is_declared(call) else call.capability in _REAL:
+        if call.capability in _REAL or is_to_agent(call):
             return self._parent.perform(call)
         value = self._made_up(call)
         self.show(call, value)

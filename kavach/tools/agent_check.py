@@ -17,7 +17,7 @@ from kavach.syntax.diagnostic import Diagnostic, Note
 TIME_LIMIT_MS = 2_000
 
 
-def check_agents(program: Program, time_limit_ms: int = TIME_LIMIT_MS) -> list[Diagnostic]:
+def check_agents(program: Program) -> list[Diagnostic]:
     """Also fills in each agent's `Rules.written`."""
     machine = Machine(program, StandardLibrary(), console=Console(StringIO(), StringIO()))
     found = []
@@ -32,17 +32,17 @@ def check_agents(program: Program, time_limit_ms: int = TIME_LIMIT_MS) -> list[D
             ("settings", rules.settings, keep),
         ):
             if body is not None:
-                found.append(_check(machine, f"the `{word}` of agent `{agent.name}`", body, judge, time_limit_ms))
+                found.append(_check(machine, f"the `{word}` of agent `{agent.name}`", body, judge))
     return [diagnostic for diagnostic in found if diagnostic]
 
 
 def _check(
-    machine: Machine, subject: str, body: Body, judge: Callable[[Value], str | None], time_limit_ms: int
+    machine: Machine, subject: str, body: Body, judge: Callable[[Value], str | None]
 ) -> Diagnostic | None:
     span = body.value.span
 
     def work() -> str | None:
-        current().set_deadline(time_limit_ms)
+        current().set_deadline(TIME_LIMIT_MS)
         return judge(machine.evaluate(body))
 
     try:
@@ -51,6 +51,6 @@ def _check(
         notes = tuple(Note("it panics here", site.span) for site in panic.sites[:1])
         return Diagnostic(f"{subject} panics: {panic.message}", span, notes)
     except Failure:  # pure code cannot fail, so this is the deadline
-        message = f"{subject} takes more than {time_limit_ms:,} ms to work out"
+        message = f"{subject} takes more than {TIME_LIMIT_MS:,} ms to work out"
         return Diagnostic(message, span, hint=Note("look for a loop that never ends"))
     return Diagnostic(f"{subject} cannot be used: {wrong}", span) if wrong else None
