@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 
 from kavach.agents.doubt import CALL_KEY
-from kavach.agents.host import AGENT_WORK, is_declared, is_to_agent
+from kavach.agents.host import AGENT_WORK, is_to_agent
 from kavach.agents.masking import Shown
 from kavach.agents.wording import clipped
 from kavach.check.types import UNIT

@@ -36,9 +36,7 @@ def check_agents(program: Program) -> list[Diagnostic]:
     return [diagnostic for diagnostic in found if diagnostic]
 
 
-def _check(
-    machine: Machine, subject: str, body: Body, judge: Callable[[Value], str | None]
-) -> Diagnostic | None:
+def _check(machine: Machine, subject: str, body: Body, judge: Callable[[Value], str | None]) -> Diagnostic | None:
     span = body.value.span
 
     def work() -> str | None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from kavach.agents.settings import Home
-from kavach.tools.problems import BadInput, Problem
+from kavach.tools.problems import Problem
 from kavach.tools.text_files import read_text
 
 MANIFEST = "kavach.toml"
