@@ -2,21 +2,25 @@
 
 One exchange is one request and its whole response. It never follows a redirect, is bounded in time however the bytes
 arrive, and is bounded in size after decompression. The transport reads the proxy variables, `SSL_CERT_FILE` and
-`SSL_CERT_DIR`. Three of its habits shape this module:
+`SSL_CERT_DIR`. Four of its habits shape this module:
 
 - It calls a connection that breaks after the request was written a connect error. Only its causes tell the two apart.
 - A request that is cancelled before the response starts keeps its socket until the response or the time limit comes.
   So it is left to end by itself, and holds its place among the open sockets until then.
 - It raises on a response header that is not ASCII, so those are dropped first.
+- Its thread wakes our loop by calling into Python. If the interpreter shuts down during that call, the process aborts.
 """
 
 # ruff: noqa: E402
 from __future__ import annotations
 
 import asyncio
+import atexit
 import os
 import re
 import sys
+import threading
+import time
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import lru_cache
@@ -38,6 +42,7 @@ if TYPE_CHECKING:
     from pyreqwest.response import Response as RawResponse
 
 _CONNECT_SECONDS = 20
+_EXIT_SECONDS = 1
 _LONGEST_MS = 365 * 24 * 3600 * 1000
 _MOST_SOCKETS = 1024
 _SPARE_FILES = 48
@@ -235,6 +240,16 @@ def _explained(error: Exception, place: str, timeout_ms: int) -> NoResponse:
     if isinstance(error, httpx.TimeoutException | TimeoutError):
         return NoResponse(f"timed out after {timeout_ms} ms, with no whole response from {place}", sent=True)
     return NoResponse(f"no whole response came from {place}: {cause}", sent=True)
+
+
+@atexit.register
+def _let_the_transport_leave_python() -> None:
+    """Its thread is one that `threading` does not know. Sleeping hands it the interpreter's lock."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}:
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.0002)
 
 
 def _socket_allowance() -> int:

@@ -20,6 +20,13 @@ def test_a_run_that_ends_while_a_request_is_open_ends_quietly(kavach, serve):
     assert kavach.process("run", "main.kav") == (0, "0\n", "")
 
 
+def test_a_process_that_ends_right_after_a_reply_ends_cleanly(kavach, serve):
+    """The transport's thread races with the exit, so one run proves little."""
+    serve(says("7"))
+    kavach.write({"main.kav": 'print(try ask<Int>("How many?"))'})
+    assert {kavach.process("run", "main.kav") for _ in range(8)} == {(0, "7\n", "")}
+
+
 @pytest.mark.parametrize(
     ("steps", "body", "complaint"),
     [
