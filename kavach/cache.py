@@ -7,9 +7,9 @@ fails: without a usable folder, every lookup misses.
 
 import os
 import sys
+from _blake2 import blake2b  # what `hashlib` hands out, without the wait for OpenSSL
 from contextlib import suppress
 from functools import cache
-from hashlib import blake2b
 
 from kavach import __version__
 

@@ -32,6 +32,7 @@ def main() -> int:
     finally:
         _settle(sys.stdout)
         _settle(sys.stderr)
+        gc.freeze()  # spares the exit from collecting every tree, a sixth of a short run
 
 
 def without_traceback(command: Callable[[], int]) -> int:
