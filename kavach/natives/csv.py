@@ -17,7 +17,7 @@ from kavach.natives import csv_cells
 from kavach.natives.csv_cells import FORMULA, BadCell, CellReader, is_shortened, unguarded
 from kavach.natives.csv_dates import DateColumn
 from kavach.natives.csv_numbers import NumberColumn
-from kavach.natives.csv_table import SEPARATORS, TOTAL, Exact, Row, Table, error, read_table
+from kavach.natives.csv_table import RULE, SEPARATORS, TOTAL, Exact, Row, Table, error, read_table
 from kavach.natives.registry import native
 
 _LONGEST_VALUE = 80
@@ -163,6 +163,6 @@ def _cell(value: Value) -> str:
         return str(text)  # a number
     if FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
         text = "'" + text
-    if _NEEDS_QUOTES.search(text) or is_shortened(text) or TOTAL.fullmatch(text):
+    if _NEEDS_QUOTES.search(text) or is_shortened(text) or TOTAL.fullmatch(text) or RULE.fullmatch(text):
         return '"' + text.replace('"', '""') + '"'
     return str(text)

@@ -24,6 +24,7 @@ from kavach.interp.scalars import Names, fold
 from kavach.interp.values import Value
 
 SEPARATORS = ",;\t|"
+RULE = re.compile(r":?-{3,}:?")
 TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 
 _HEADER_WITHIN = 100  # lines from the top
@@ -88,7 +89,8 @@ def read_table(text: str, fields: Sequence[Field]) -> Table:
     top, *rows = _rows(lines, header.line, header.separator)
     if top.fault:
         raise Failure(error("BadRow", top.number, top.fault))
-    rows = list(_without_repeated_headers([row for row in rows if not _is_empty(row)], top))
+    rows = _without_markdown([row for row in rows if not _is_empty(row)], lines[: header.line])
+    rows = list(_without_repeated_headers(rows, top))
     spare = {column for column, field in zip(columns, fields, strict=True) if not field.required}
     return Table(header.separator, header.names, columns, _fitted(rows, header, spare))
 
@@ -187,6 +189,15 @@ def _is_empty(row: Row) -> bool:
     return not row.fault and not any(row.cells) and Exact not in map(type, row.cells)
 
 
+def _without_markdown(rows: list[Row], above: list[str]) -> list[Row]:
+    """A table copied from a chat brings a rule under its header, or the end of its code fence."""
+    if rows and any(rows[0].cells) and all(RULE.fullmatch(c) and type(c) is not Exact for c in rows[0].cells if c):
+        rows = rows[1:]
+    if any(line.startswith("```") for line in above) and rows and rows[-1].cells == ["```"]:
+        return rows[:-1]
+    return rows
+
+
 def _without_repeated_headers(rows: list[Row], top: Row) -> Iterator[Row]:
     """Joined files and printed pages repeat the header. In a table of one column it may as well be a value."""
     names = [fold(cell) for cell in top.cells]
@@ -204,7 +215,7 @@ def _without_repeated_headers(rows: list[Row], top: Row) -> Iterator[Row]:
 
 
 def _fitted(rows: list[Row], header: _Header, spare: set[int | None]) -> list[Row]:
-    """Gives a fault to each row that does not fit the header. Only `spare` columns may be missing from the end of a row."""
+    """Gives a fault to each row that does not fit the header. Only `spare` columns may be missing at its end."""
     names = header.names
     named = max((column + 1 for column, name in enumerate(names) if name), default=0)
     needed = [column for column in range(named) if names[column] and column not in spare]

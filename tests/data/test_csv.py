@@ -63,6 +63,8 @@ def column(types, cell_type, cells, separator=";"):
         "userId;name;note\r1;Ada, L;x\r2;Bo;\r",
         "note\tname\tuser-id\nx\tAda, L\t1\n\tBo\t2\n",
         "| user_id | name   | note |\n| 1       | Ada, L | x    |\n| 2       | Bo     |      |\n",
+        "|user_id|name|note|\n|---:|:---|---|\n|1|Ada, L|x|\n|2|Bo||\n",
+        '```csv\nuser_id,name,note\n1,"Ada, L",x\n2,Bo,\n```\n',
         "sep=^\nuser_id^name^note\n1^Ada, L^x\n2^Bo^\n",
         'Users of "2024\nName,Report\n,,\nuser_id,name,note\n1,"Ada, L",x\n2,Bo,\n',
         '\n,user_id,,name,note,\n,1,,"Ada, L",x,\n   \n,,,,,\n,2,,Bo,,\n,,,,,\n',
@@ -180,7 +182,7 @@ def test_a_comma_between_cells_makes_the_point_the_decimal_mark(types):
     assert column(types, "Decimal", ["1.234", '"8,40"'], ",") == ["1234", "8.40"]
 
 
-TRICKY = [*"=+-@'\",;|\t\r\n \x00\ufeff\u00a0ab1.", "name", "text", "Total", "1.23E+15", '="7"', "sep=;", "N/A"]
+TRICKY = [*"=+-@'\",;|\t\r\n \x00\ufeff\u00a0ab1.", "name", "text", "Total", "1.23E+15", '="7"', "sep=;", ":---"]
 texts = st.lists(st.sampled_from(TRICKY), max_size=4).map("".join) | st.text(max_size=4)
 wholes = st.integers(-(2**63), 2**63 - 1).map(lambda n: Number(str(n)))
 moments = st.datetimes(datetime(1, 1, 1))
