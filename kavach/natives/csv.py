@@ -64,11 +64,15 @@ def _outcomes(row_type: Type, text: str) -> list[tuple[Value, Value]]:
     machine, variant = current_machine(), row_type.definition.variants[0]
     table = read_table(text, variant.fields)
     columns = list(_columns(row_type, table))
+    required = [column.place for column in columns if column.field.required and column.place is not None]
     record_class = machine.record_class(variant)
 
     def outcome(row: Row) -> tuple[Value, Value]:
         if row.fault:
             return None, error("BadRow", row.number, row.fault)
+        if len(required) > 1 and not any(row.cell(place) or type(row.cell(place)) is Exact for place in required):
+            message = "every required cell is empty, as in a row of units or remarks; fill them in, or remove the row"
+            return None, error("BadRow", row.number, message)
         record = record_class()
         for column in columns:
             if column.place is None:

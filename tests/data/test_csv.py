@@ -91,6 +91,7 @@ def test_a_table_as_people_save_it(types, text):
         ("user_id,name\n1,Ada\nname,user_id\nBo,2\n", 'BadRow(row: 3, message: "this is a header with the columns'),
         ("1,Ada,x\nuser_id,name,note\n2,Bo,y\n", 'BadRow(row: 1, message: "this looks like data'),
         ("name,user_id\nAda,1\nTotal,1\n", 'BadRow(row: 3, message: "`Total` looks like a row of totals'),
+        ("user_id,name,weight\n,,kg\n1,Ada,60\n", 'BadRow(row: 2, message: "every required cell is empty'),
         ("1;Ada\n2;Bo\n", 'MissingColumn(name: "user_id", found: ["1", "Ada"])'),
         ("user_id,name,Note (short)\n1,Ada,x\n", 'MissingColumn(name: "note"'),
         ("name,note\nAda,x\nBo,y\nuser_id,name,note\n3,Cy,z\n", 'MissingColumn(name: "user_id"'),
