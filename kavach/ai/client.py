@@ -78,7 +78,11 @@ def _read(provider: Provider, response: Response) -> Reply | Fault | None:
         body = json.loads(response.body)
     except (ValueError, RecursionError):
         return None
-    return provider.decode(body) if 200 <= response.status < 300 else provider.classify(response.status, body)
+    return (
+        provider.decode(body)
+        if 200 <= response.status < 300
+        else provider.classify(response.status, response.headers, body)
+    )
 
 
 def _foreign(provider: Provider, response: Response, model: Settings, base: str) -> Fault:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -21,6 +22,12 @@ class MissingKey(Exception):
 class Endpoint(NamedTuple):
     base: str  # with no `/v1` or slash at the end
     key: str | None
+    sign: Callable[[str, dict[str, str], bytes], dict[str, str]] | None = None
+    """Gives the headers to POST a body to a URL with. It is called for each try, in a thread, so it may block."""
+    secrets: tuple[str, ...] = ()  # more to mask in a server's words, beside the key
+
+    def url(self, path: str) -> str:
+        return self.base + path
 
 
 def find(model: Settings, service: Service) -> Endpoint:

@@ -13,16 +13,61 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Text(NamedTuple):
+    """`opaque` is what an adapter must send back unchanged with a part, such as a signature, in the adapter's own form.
+
+    The client writes in `provider` where the part came from, and takes `opaque` off before the part goes anywhere else.
+    So an adapter neither sets nor reads `provider`, and all the `opaque` that it is given is its own.
+    """
+
     text: str
+    opaque: dict[str, Any] | None = None
+    provider: str = ""
 
 
 class Thinking(NamedTuple):
-    """What the model wrote before its answer. It is never read as the answer."""
+    """What the model wrote before its answer, and never read as the answer. It is sent back only with `opaque`."""
 
     text: str
+    opaque: dict[str, Any] | None = None
+    provider: str = ""
+    redacted: bool = False  # the provider withholds the text
 
 
-Part = Text | Thinking
+class ToolCall(NamedTuple):
+    id: str  # empty when the provider gives none; the client then makes one
+    name: str
+    arguments: str  # JSON text as the model wrote it, so perhaps empty, cut off or no JSON at all
+    opaque: dict[str, Any] | None = None
+    provider: str = ""
+
+
+class ToolResult(NamedTuple):
+    """The results for one reply come first in the next user message, in the order of the calls."""
+
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+
+
+class Attachment(NamedTuple):
+    media_type: str  # `image/png`, `image/jpeg`, `image/gif`, `image/webp` or `application/pdf`
+    content: bytes
+    name: str = ""
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+    @property
+    def base64(self) -> str:
+        from binascii import b2a_base64
+
+        return b2a_base64(self.content, newline=False).decode()
+
+
+Written = Text | Thinking | ToolCall  # what a model can write
+Part = Written | ToolResult | Attachment
 
 
 class Message(NamedTuple):
@@ -34,6 +79,14 @@ class Message(NamedTuple):
         return "".join([part.text for part in self.parts if type(part) is Text])
 
 
+class Tool(NamedTuple):
+    """A tool that is offered to the model."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]  # the JSON Schema of an object
+
+
 class Request(NamedTuple):
     """One request to one model. It is the `detail` of an `Ai.ask` call, whose outcome is a `Reply` or a `Fault`."""
 
@@ -43,6 +96,23 @@ class Request(NamedTuple):
     schema: dict[str, Any] | None = None  # set for structured output, in the provider's own dialect
     wrapped: bool = False  # whether the schema puts the answer inside `{"value": …}`
     window: int = 0  # the context to set aside, in tokens, where the provider leaves that to its caller
+    tools: tuple[Tool, ...] = ()
+    stream: bool = False
+    cache: bool = False  # a later request will start as this one does, so cache markers are worth their price
+    changes: frozenset[str] = frozenset()  # each `Fault.change` that this model has asked for in this run
+
+
+class EmbedRequest(NamedTuple):
+    """One batch. It is the `detail` of an `Ai.embed` call, whose outcome is `Embeddings` or a `Fault`."""
+
+    model: Settings
+    texts: tuple[str, ...]
+
+
+class CountRequest(NamedTuple):
+    """The `detail` of an `Ai.count_tokens` call, whose outcome is the input tokens of `request`, or a `Fault`."""
+
+    request: Request
 
 
 class Usage(NamedTuple):
@@ -57,6 +127,7 @@ class Usage(NamedTuple):
 
 class Stop(Enum):
     END = auto()
+    TOOL_USE = auto()  # the client gives this stop to any reply with calls that an adapter calls `END`
     CUT_OFF = auto()
     WINDOW_FULL = auto()
     REFUSED = auto()
@@ -71,6 +142,18 @@ class Reply(NamedTuple):
     detail: str = ""  # the provider's words about the stop
 
 
+class Delta(NamedTuple):
+    """A piece of a reply that is still coming. Tool calls come only whole, in the `Reply`."""
+
+    kind: Literal["text", "thinking"]
+    text: str
+
+
+class Embeddings(NamedTuple):
+    vectors: list[list[float]]  # in the order of the texts
+    usage: Usage | None = None
+
+
 class Fault(NamedTuple):
     """A request that got no reply. `status` is 0 when no HTTP status came."""
 
@@ -80,6 +163,7 @@ class Fault(NamedTuple):
     overflow: bool = False  # the input does not fit the model's context
     wait: float | None = None  # seconds that the provider asks for; infinite when it says not to resend
     crowded: bool = False  # a 429 that our own other requests may have caused
+    change: str = ""  # an adapter's name for a change that would mend it: the client resends with it in `changes`
 
 
 def is_transient(status: int) -> bool:
@@ -97,3 +181,32 @@ def user(text: str) -> Message:
 
 def assistant(text: str) -> Message:
     return Message("assistant", (Text(well_formed(text)),))
+
+
+def for_provider(message: Message, provider: str) -> Message:
+    """The message without what only another provider may see: its thinking, and its opaque data."""
+    parts: list[Part] = []
+    for part in message.parts:
+        if not isinstance(part, Written) or (part.opaque is not None and part.provider == provider):
+            parts.append(part)
+        elif not isinstance(part, Thinking):
+            parts.append(part._replace(opaque=None, provider=""))
+    return Message(message.role, tuple(parts))
+
+
+def texts_of(request: Request) -> list[str]:
+    """All the text that the model will read, for estimates of size. Attachments are not in it."""
+    texts = [request.model.instructions or "", *[str(tuple(tool)) for tool in request.tools]]
+    for message in request.messages:
+        texts += [text_of(part) for part in message.parts]
+    return texts
+
+
+def text_of(part: Part) -> str:
+    if isinstance(part, ToolCall):
+        return part.name + part.arguments
+    return "" if isinstance(part, Attachment) else part.text
+
+
+def attachments_of(request: Request) -> list[Attachment]:
+    return [part for message in request.messages for part in message.parts if isinstance(part, Attachment)]

@@ -1,12 +1,14 @@
 """One file a provider: pure functions between our messages and its wire format."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from kavach.ai.messages import Fault, Reply, Request
-from kavach.ai.providers.wire import Service, WireRequest
-from kavach.ai.settings import BadSetting
+from kavach.ai.framing import Framing
+from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Reply, Request
+from kavach.ai.providers.wire import Service, StreamDecoder, WireRequest
+from kavach.ai.settings import BadSetting, Settings
 
 _MODULES = {"Anthropic": "anthropic", "Ollama": "ollama"}
 
@@ -17,13 +19,32 @@ class Provider(Protocol):
     SERVICE: Service
 
     def encode(self, request: Request, key: str | None) -> WireRequest:
-        """Raises `BadSetting` for a setting that the provider cannot honour."""
+        """Asks for a stream if `request.stream`. Raises `BadSetting` for what the provider cannot honour."""
 
     def decode(self, body: Any) -> Reply | Fault | None:
         """Reads the JSON of a 2xx response. None means that it is not this API's."""
 
-    def classify(self, status: int, body: Any) -> Fault | None:
-        """Reads the JSON of any other response. None means that it is not this API's."""
+    def classify(self, status: int, headers: Mapping[str, str], body: Any) -> Fault | None:
+        """Reads the JSON of any other response, to any request. A `wait` in the headers wins over the fault's."""
+
+    def framing(self) -> Framing:
+        """A new splitter for the bytes of one stream."""
+
+    def stream(self) -> StreamDecoder:
+        """A new reader for the events of one stream."""
+
+    def embed_batch(self, model: Settings) -> int:
+        """The most texts in one request. Raises `BadSetting` where there are no embeddings."""
+
+    def encode_embed(self, request: EmbedRequest, key: str | None) -> WireRequest: ...
+
+    def decode_embed(self, body: Any) -> Embeddings | Fault | None:
+        """The client checks that there is one vector a text, all of one length and of finite numbers."""
+
+    def encode_count(self, request: Request, key: str | None) -> WireRequest | None:
+        """None where the provider has no endpoint that counts tokens."""
+
+    def decode_count(self, body: Any) -> int | None: ...
 
     def fit_schema(self, schema: dict[str, Any], model: str) -> dict[str, Any] | None:
         """A JSON Schema as the provider's structured-output mode takes it, or None if it cannot."""

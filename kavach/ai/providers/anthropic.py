@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from kavach.ai.messages import Fault, Message, Part, Reply, Request, Stop, Text, Thinking, Usage, is_transient
@@ -58,7 +59,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
 def decode(body: Any) -> Reply | Fault | None:
     match body:
         case {"type": "error", "error": {"type": str(kind)}}:
-            return classify(_STATUS_OF.get(kind, 200), body)
+            return classify(_STATUS_OF.get(kind, 200), {}, body)
         case {"content": list(blocks), "stop_reason": str(stop)}:
             parts = _parts(blocks)
             if parts is not None:
@@ -67,7 +68,7 @@ def decode(body: Any) -> Reply | Fault | None:
     return None
 
 
-def classify(status: int, body: Any) -> Fault | None:
+def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None:
     match body:
         case {"error": {"message": str(message), "details": {"error_code": "enforced_spend_limit_reached"}}}:
             return Fault(status, message)

@@ -5,6 +5,7 @@ a long answer (`shift`). Both are turned off, and each request says how much con
 makes Ollama load the model again, so sizes are powers of two.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from kavach.ai.messages import Fault, Message, Part, Reply, Request, Stop, Text, Thinking, Usage, is_transient
@@ -64,7 +65,7 @@ def decode(body: Any) -> Reply | Fault | None:
     return None
 
 
-def classify(status: int, body: Any) -> Fault | None:
+def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None:
     match body:
         case {"error": str(message) | {"message": str(message)}}:
             return Fault(status, message, is_transient(status), overflow=_is_overflow(message))

@@ -1,7 +1,9 @@
 """What the providers' modules share."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from kavach.ai.framing import Event
+from kavach.ai.messages import Delta, Fault, Reply, ToolCall
 from kavach.ai.settings import BadSetting
 
 
@@ -15,12 +17,36 @@ class Service(NamedTuple):
     needs_key: bool = True
     bare_port: int | None = None  # with this, a variable may hold `host` or `host:port`, meaning plain HTTP
     structured: bool = False  # whether a first try uses structured output unless told otherwise
+    access: str = ""  # a module whose `find(model, service)` replaces `endpoint.find`, for a provider that signs
 
 
 class WireRequest(NamedTuple):
     path: str
     headers: dict[str, str]
     body: dict[str, Any]
+
+
+class StreamDecoder(Protocol):
+    """Reads the events of one try. Pieces are kept in lists and joined once, so that time stays linear."""
+
+    def feed(self, event: Event) -> list[Delta]:
+        """Raises `BadStream` for an event that this API would not send."""
+
+    @property
+    def outcome(self) -> Reply | Fault | None:
+        """Read once, when the bytes end. None means that the last event never came, which is a dropped connection."""
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """For an API that takes an object. Arguments that are none were answered with an error, and go back empty."""
+    import json
+
+    try:
+        arguments = json.loads(call.arguments)
+        json.dumps(arguments, allow_nan=False)
+    except (ValueError, RecursionError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
 
 
 def extra_fields(extra: str | None) -> dict[str, Any]:

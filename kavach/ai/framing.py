@@ -1,0 +1,79 @@
+"""Splits the bytes of a stream into events, the same however they arrive.
+
+Lines end at CR, LF or CRLF and nowhere else, since JSON text may hold U+2028 and its like. Bytes are decoded only as
+whole lines, so a character may span chunks. Each byte is looked at once. A last line with no end is never an event.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+
+class BadStream(Exception):
+    """The stream holds what its API would not send."""
+
+
+class Event(NamedTuple):
+    name: str  # empty where the framing gives none
+    data: str
+
+    def json(self) -> Any:
+        import json
+
+        try:
+            return json.loads(self.data)
+        except (ValueError, RecursionError):
+            raise BadStream("an event is not JSON") from None
+
+
+class Framing(Protocol):
+    def feed(self, chunk: bytes) -> list[Event]:
+        """The events that this chunk completes. May raise `BadStream`."""
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._open = bytearray()
+        self._after_cr = False
+        self._encoding = "utf-8-sig"  # only the first line may start with a byte-order mark
+
+    def feed(self, chunk: bytes) -> list[str]:
+        if not chunk:
+            return []
+        rest = chunk.removeprefix(b"\n") if self._after_cr else chunk
+        self._after_cr = chunk.endswith(b"\r")
+        lines = []
+        for piece in rest.splitlines(keepends=True):  # for bytes, at CR and LF only
+            self._open += piece.rstrip(b"\r\n")
+            if piece.endswith((b"\r", b"\n")):
+                lines.append(self._open.decode(self._encoding, errors="replace"))
+                self._open.clear()
+                self._encoding = "utf-8"
+        return lines
+
+
+class JsonLines:
+    def __init__(self) -> None:
+        self._lines = _Lines()
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        return [Event("", line) for line in self._lines.feed(chunk) if line.strip()]
+
+
+class ServerSentEvents:
+    def __init__(self) -> None:
+        self._lines = _Lines()
+        self._name = ""
+        self._data: list[str] = []
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        events = []
+        for line in self._lines.feed(chunk):
+            field, _, value = line.partition(":")
+            if field == "data":
+                self._data.append(value.removeprefix(" "))
+            elif field == "event":
+                self._name = value.removeprefix(" ")
+            elif not line:
+                if data := "\n".join(self._data):
+                    events.append(Event(self._name, data))
+                self._name, self._data = "", []
+        return events
