@@ -2,114 +2,166 @@
 
 import json
 import random
-import re
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any, TypeVar
 
-from kavach.ai import endpoint, providers
+from kavach.ai import endpoint, providers, responses
 from kavach.ai.gate import Gate
 from kavach.ai.http import Http, NoResponse, Response, TooLarge, origin, parse_url
-from kavach.ai.messages import Fault, Reply, Request, is_transient, well_formed
-from kavach.ai.providers import Provider
+from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Listener, Reply, Request, for_provider, well_formed
+from kavach.ai.meter import estimated_tokens
+from kavach.ai.providers.wire import WireRequest
+from kavach.ai.responses import Streamed
 from kavach.ai.retries import wait_asked, with_retries
 from kavach.ai.settings import Settings
-from kavach.interp import tasks
+from kavach.interp import effects, tasks
 from kavach.interp.machine import current_machine
 
+T = TypeVar("T")
+
 REPLY_LIMIT = 32_000_000
-_LONGEST_MESSAGE = 2000
-_LONGEST_QUOTE = 200
+_NO_SUCH_ENDPOINT = (404, 405, 501)
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Client:
-    """One for each run."""
+    """One for each run. Each method raises `BadSetting` or `MissingKey` before anything is sent."""
 
     def __init__(self) -> None:
         self._http = current_machine().local(Http)
         self._gates: defaultdict[str, Gate] = defaultdict(Gate)
         self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
-    def send(self, request: Request) -> Reply | Fault:
-        """Raises `BadSetting` or `MissingKey` before anything is sent."""
-        model = request.model
-        provider = providers.require(model.provider)
-        place = endpoint.find(model, provider.SERVICE)
-        gate = self._gates[place.base]
-        loaded = place.base, model.name
+    def send(self, request: Request, listener: Listener | None = None) -> Reply | Fault:
+        """`listener` hears a streamed reply as it comes."""
+        route = _Route(request.model, self._http, self._gates)
+        provider, loaded = route.provider, (route.place.base, request.model.name)
+        request = route.fitted(request)
 
-        async def once() -> Reply | Fault:
-            return await self._try(provider, place, request._replace(window=self._windows[loaded]))
+        def encode() -> WireRequest:
+            nonlocal request
+            request = request._replace(window=self._windows[loaded], changes=frozenset(self._changes[loaded]))
+            return provider.encode(request, route.place.key)
+
+        def begin() -> Streamed | None:
+            if listener:
+                listener.restart()
+            return Streamed(provider, listener) if request.stream else None
 
         def within(window: int) -> Reply | Fault:
             # A model's window only grows, since each change has the server load the model again.
             self._windows[loaded] = max(self._windows[loaded], window)
-            return with_retries(lambda: tasks.wait_for(gate.run(once)), model.retries, random.random)
+            while True:
+                outcome: Reply | Fault = route.post(encode, provider.decode, begin)
+                if not isinstance(outcome, Fault) or not outcome.change or outcome.change in request.changes:
+                    return outcome
+                self._changes[loaded].add(outcome.change)
 
         outcome = within(guess := provider.window(request, worst_case=False))
         if isinstance(outcome, Fault) and outcome.overflow and (most := provider.window(request, True)) > guess:
-            return within(most)
-        return outcome
+            outcome = within(most)
+        if isinstance(outcome, Fault):
+            return outcome
+        detail = outcome.detail and responses.printable(outcome.detail, request.model, route.place)
+        return responses.settled(outcome._replace(detail=detail), request, route.writer)
 
-    async def _try(self, provider: Provider, place: endpoint.Endpoint, request: Request) -> Reply | Fault:
-        model = request.model
-        path, headers, body = provider.encode(request, place.key)
-        headers["content-type"] = "application/json"
-        content = well_formed(_to_json(body)).encode()
+    def embed(self, request: EmbedRequest) -> Embeddings | Fault:
+        route = _Route(request.model, self._http, self._gates)
+        wire = route.provider.encode_embed(request, route.place.key)
+        outcome: Embeddings | Fault = route.post(lambda: wire, route.provider.decode_embed)
+        return outcome if isinstance(outcome, Fault) else responses.checked(outcome, len(request.texts))
+
+    def count(self, request: Request) -> int | Fault:
+        """An estimate where the provider has no endpoint for it, or a server that speaks its API leaves that out."""
+        if providers.require(request.model.provider).encode_count(request, None) is None:
+            return estimated_tokens(request)
+        route = _Route(request.model, self._http, self._gates)
+        wire = route.provider.encode_count(route.fitted(request), route.place.key)
+        assert wire is not None
+        outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
+        is_absent = isinstance(outcome, Fault) and outcome.status in _NO_SUCH_ENDPOINT and route.was_foreign
+        return estimated_tokens(request) if is_absent else outcome
+
+
+class _Route:
+    """The way of one call to its model. The address and the key come from that model alone."""
+
+    def __init__(self, model: Settings, http: Http, gates: defaultdict[str, Gate]) -> None:
+        self.provider = providers.require(model.provider)
+        service = self.provider.SERVICE
+        if service.access:
+            self.place: endpoint.Endpoint = tasks.in_thread(partial(import_module(service.access).find, model, service))
+        else:
+            self.place = endpoint.find(model, service)
+        self.was_foreign = False  # whether the last response was none that the provider's API gives
+        self._model = model
+        self._http = http
+        self._gate = gates[self.place.base]
+
+    @property
+    def writer(self) -> str:
+        """Who may see opaque data again. Two servers that speak one API are two providers."""
         try:
-            response = await self._http.exchange(
-                "POST", place.base + path, headers, content, timeout_ms=model.timeout, limit=REPLY_LIMIT
-            )
+            return f"{self._model.provider} {origin(parse_url(self.place.base))}"
+        except NoResponse:  # sending will say what is wrong with the address
+            return self._model.provider
+
+    def fitted(self, request: Request) -> Request:
+        messages = [for_provider(message, self.writer) for message in request.messages]
+        return request._replace(messages=tuple([message for message in messages if message.parts]))
+
+    def post(
+        self,
+        encode: Callable[[], WireRequest],
+        decode: Callable[[Any], T | Fault | None],
+        begin: Callable[[], Streamed | None] = lambda: None,
+    ) -> T | Fault:
+        """`begin` is called before each try, and `encode` once that has its turn."""
+        last: T | Fault | None = None
+
+        def attempt() -> T | Fault:
+            nonlocal last
+            if isinstance(last, Fault):
+                effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
+            stream = begin()
+            last = tasks.wait_for(self._gate.run(lambda: self._try(encode(), decode, stream)))
+            return last
+
+        return with_retries(attempt, self._model.retries, random.random)
+
+    async def _try(self, wire: WireRequest, decode: Callable[[Any], Any], stream: Streamed | None) -> Any:
+        try:
+            response = await self._exchange(wire, stream)
         except NoResponse as error:
-            return Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
+            dropped = Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
+            return self._masked((stream and stream.reported()) or dropped)
         except TooLarge:
             return Fault(0, f"the provider's reply is larger than the limit of {REPLY_LIMIT // 1_000_000} MB")
-        outcome = _read(provider, response) or _foreign(provider, response, model, place.base)
-        if isinstance(outcome, Fault):
-            message = _printable(outcome.message, model, _LONGEST_MESSAGE)
-            return outcome._replace(message=message, wait=wait_asked(response.headers, time.time()))
-        parts = tuple([part._replace(text=well_formed(part.text)) for part in outcome.message.parts])
-        detail = outcome.detail and _printable(outcome.detail, model, _LONGEST_MESSAGE)
-        return outcome._replace(message=outcome.message._replace(parts=parts), detail=detail)
+        outcome = stream.read(response) if stream else responses.read(self.provider, response, decode)
+        self.was_foreign = outcome is None
+        if outcome is None:
+            outcome = responses.foreign(self.provider, response, self._model, self.place)
+        if not isinstance(outcome, Fault):
+            return outcome
+        wait = wait_asked(response.headers, time.time())
+        return self._masked(outcome if wait is None else outcome._replace(wait=wait))
 
+    async def _exchange(self, wire: WireRequest, stream: Streamed | None) -> Response:
+        url, content = self.place.url(wire.path), well_formed(_to_json(wire.body)).encode()
+        headers = wire.headers | {"content-type": "application/json"}
+        if self.place.sign:
+            from asyncio import to_thread
 
-def _read(provider: Provider, response: Response) -> Reply | Fault | None:
-    try:
-        body = json.loads(response.body)
-    except (ValueError, RecursionError):
-        return None
-    return (
-        provider.decode(body)
-        if 200 <= response.status < 300
-        else provider.classify(response.status, response.headers, body)
-    )
+            headers = await to_thread(self.place.sign, url, headers, content)
+        tap = stream.tap if stream else None
+        return await self._http.exchange(
+            "POST", url, headers, content, timeout_ms=self._model.timeout, limit=REPLY_LIMIT, tap=tap
+        )
 
-
-def _foreign(provider: Provider, response: Response, model: Settings, base: str) -> Fault:
-    """Describes a response that the provider's API would not give."""
-    status, place = response.status, origin(parse_url(base))
-    if 300 <= status < 400:
-        return Fault(status, f"{place} answered with a redirect, which is never followed: give the final address")
-    text = response.body.decode(errors="replace").strip()
-    if status < 300 and (not text or (text.startswith("{") and not _is_json(text))):
-        return Fault(0, f"{place} sent {'only part of a reply' if text else 'an empty reply'}", transient=True)
-    if not text:
-        return Fault(status, f"{place} answered with status {status} and no message", is_transient(status))
-    what = "a web page" if text.startswith("<") else "something else"
-    words = _printable(re.sub(r"<[^<>]*>", " ", text) if text.startswith("<") else text, model, _LONGEST_QUOTE)
-    message = f"{place} did not answer as {provider.SERVICE.title} does, but sent {what}: {words}"
-    return Fault(status, message, is_transient(status))
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _printable(words: str, model: Settings, most: int) -> str:
-    """A server's words on one line. The key is masked first, so that shortening cannot leave a piece of it."""
-    line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", endpoint.without_key(words, model)).strip()
-    return well_formed(line if len(line) <= most else line[:most] + "...")
+    def _masked(self, fault: Fault) -> Fault:
+        return fault._replace(message=responses.printable(fault.message, self._model, self.place))

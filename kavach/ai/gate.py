@@ -12,9 +12,12 @@ would all spend their retries at once. If a few such pauses bring no success, th
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
-from kavach.ai.messages import Fault, Reply
+from kavach.ai.messages import Fault
 from kavach.ai.retries import LONGEST_WAIT
+
+T = TypeVar("T")
 
 WIDEST = 256
 _LEAST_GROWTH = 0.1
@@ -30,12 +33,12 @@ class Gate:
         self._paused = False
         self._pauses_left = _PAUSES
 
-    async def run(self, attempt: Callable[[], Awaitable[Reply | Fault]]) -> Reply | Fault:
+    async def run(self, attempt: Callable[[], Awaitable[T | Fault]]) -> T | Fault:
         await self._enter()
         try:
             had_company = self._inside > 1
             outcome = await attempt()
-            if isinstance(outcome, Reply):
+            if not isinstance(outcome, Fault):
                 self.width = min(WIDEST, self.width + max(1 / self.width, _LEAST_GROWTH))
                 self._pauses_left = _PAUSES
             elif outcome.status == 429 and outcome.transient:

@@ -21,7 +21,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -72,6 +72,10 @@ class TooLarge(Exception):
     """The body is over the limit."""
 
 
+Tap = Callable[[bytes], None]
+"""Is given each piece of a 2xx response's body as it arrives."""
+
+
 class Http:
     """The connections of one run. They stay under the limit on open files: half of it busy, and half kept idle."""
 
@@ -82,7 +86,15 @@ class Http:
         self._kept: set[str] = set()
 
     async def exchange(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes, *, timeout_ms: int, limit: int
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        *,
+        timeout_ms: int,
+        limit: int,
+        tap: Tap | None = None,
     ) -> Response:
         """The time limit starts once a socket is free."""
         target = parse_url(url)
@@ -97,7 +109,7 @@ class Http:
         )
         transport = self._transport(target.scheme)
         await self._sockets.acquire()
-        work = asyncio.create_task(_fetch(transport, request, limit, started := asyncio.Event()))
+        work = asyncio.create_task(_fetch(transport, request, limit, started := asyncio.Event(), tap))
         work.add_done_callback(self._release)
         try:
             return await asyncio.shield(work)
@@ -164,7 +176,9 @@ def redirect_target(url: httpx.URL, response: Response) -> httpx.URL | None:
         return None
 
 
-async def _fetch(transport: HttpxTransport, request: httpx.Request, limit: int, started: asyncio.Event) -> Response:
+async def _fetch(
+    transport: HttpxTransport, request: httpx.Request, limit: int, started: asyncio.Event, tap: Tap | None
+) -> Response:
     """`started` is set when the response starts, or sooner by a caller who has given up."""
     if started.is_set():
         raise asyncio.CancelledError
@@ -185,6 +199,8 @@ async def _fetch(transport: HttpxTransport, request: httpx.Request, limit: int, 
             if size > limit:
                 raise TooLarge
             chunks.append(chunk)
+            if tap and response.is_success:
+                tap(bytes(chunk))
         return Response(response.status_code, headers, b"".join(chunks))
     finally:
         await stream.aclose()

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from kavach.ai.settings import Settings
 from kavach.check.types import STRING, Type
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Text(NamedTuple):
@@ -149,6 +146,15 @@ class Delta(NamedTuple):
     text: str
 
 
+class Listener(Protocol):
+    """Hears a reply as it comes. It is called between the turns of tasks, so it must not wait."""
+
+    def restart(self) -> None:
+        """A try begins, and all that came before is void."""
+
+    def delta(self, delta: Delta) -> None: ...
+
+
 class Embeddings(NamedTuple):
     vectors: list[list[float]]  # in the order of the texts
     usage: Usage | None = None
@@ -171,12 +177,12 @@ def is_transient(status: int) -> bool:
 
 
 def well_formed(text: str) -> str:
-    """`text` with U+FFFD for each lone surrogate, which UTF-8 cannot hold."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    """`text` with U+FFFD for each lone surrogate, which UTF-8 cannot hold. Halves that a stream split are joined."""
+    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
-def user(text: str) -> Message:
-    return Message("user", (Text(well_formed(text)),))
+def user(text: str, attachments: tuple[Attachment, ...] = ()) -> Message:
+    return Message("user", (*attachments, Text(well_formed(text))))
 
 
 def assistant(text: str) -> Message:

@@ -2,77 +2,214 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from decimal import Decimal
 from typing import Any
 
-from kavach.ai.messages import Fault, Message, Reply, Request, Stop, Text, Usage
+from kavach.ai.messages import (
+    Embeddings,
+    EmbedRequest,
+    Fault,
+    Message,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    ToolCall,
+    Usage,
+    attachments_of,
+    text_of,
+    texts_of,
+)
+from kavach.ai.settings import Settings
 from kavach.interp.effects import Tokens
 
 _BYTES_A_TOKEN = 3  # on the low side, so that an estimate is on the high one
+_FILE_TOKENS = 1600  # about what an image or a page takes
+_PDF_BYTES_A_TOKEN = 30
 _PRICE_LISTS = {"Anthropic": "anthropic", "OpenAi": "openai", "Gemini": "google", "Bedrock": "aws"}
 
 
-class RequestMeter:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+def estimated_tokens(request: Request) -> int:
+    return _bytes(request) // _BYTES_A_TOKEN + 1
+
+
+def _bytes(request: Request) -> int:
+    """An attachment counts as the text that would take as many tokens."""
+    files = [
+        _FILE_TOKENS + (0 if a.is_image else len(a.content) // _PDF_BYTES_A_TOKEN) for a in attachments_of(request)
+    ]
+    return _size([str(request.schema or ""), *texts_of(request)]) + sum(files) * _BYTES_A_TOKEN
+
+
+def _size(texts: list[str]) -> int:
+    return sum([len(text.encode(errors="replace")) for text in texts])
+
+
+class ModelMeter(ABC):
+    """What all kinds of request share. Each has a `Fault` for its outcome, or else a result of its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
 
     @property
     def model(self) -> str:
-        return self._request.model.name
+        return self.settings.name
 
     @property
-    def estimate(self) -> Tokens:
-        return Tokens(self._bytes() // _BYTES_A_TOKEN + 1, 0)
+    @abstractmethod
+    def estimate(self) -> Tokens: ...
 
     @property
     def largest(self) -> Tokens:
-        return Tokens(self._bytes(), self._request.model.max_tokens)
+        return self.estimate
 
-    def _bytes(self) -> int:
-        request = self._request
-        texts = [request.model.instructions or "", str(request.schema or ""), *[m.text for m in request.messages]]
-        return sum([len(text.encode(errors="replace")) for text in texts])
-
-    def used(self, outcome: Reply | Fault) -> Tokens | None:
-        if not isinstance(outcome, Reply):
-            return None
-        if outcome.usage is None or not outcome.usage.input + outcome.usage.output:
-            written = sum([len(part.text.encode()) for part in outcome.message.parts])
-            return self.estimate._replace(output=written // _BYTES_A_TOKEN + 1)
-        return Tokens(*outcome.usage[:4])
+    def used(self, outcome: Any) -> Tokens | None:
+        return None if isinstance(outcome, Fault) else Tokens(*self.usage(outcome)[:4])
 
     def measure(self, in_dollars: bool, tokens: Tokens) -> Decimal | None:
-        if not in_dollars:
-            return Decimal(tokens.input + tokens.output)
-        model = self._request.model
         return (
-            Decimal(0) if model.provider == "Ollama" else _price(model.name, _PRICE_LISTS.get(model.provider), tokens)
+            price(self.settings.provider, self.model, tokens) if in_dollars else Decimal(tokens.input + tokens.output)
         )
 
-    def answer(self, outcome: Reply | Fault) -> tuple[bool, str]:
+    def answer(self, outcome: Any) -> tuple[bool, str]:
         if isinstance(outcome, Fault):
             return False, f"status {outcome.status}: {outcome.message}"
-        if outcome.stop is not Stop.END:
-            return False, f"the answer was not finished ({outcome.stop.name.lower().replace('_', ' ')})"
-        return True, outcome.message.text
+        return self._answer(outcome)
 
-    def save(self, outcome: Reply | Fault) -> Any:
-        from kavach.interp.json_text import Number
-
+    def save(self, outcome: Any) -> Any:
         if isinstance(outcome, Fault):
             flags = {"transient": outcome.transient, "overflow": outcome.overflow}
-            return {"status": Number(str(outcome.status)), "fault": outcome.message, **flags}
-        usage = outcome.usage and [Number(str(count)) for count in outcome.usage]
-        return {"text": outcome.message.text, "stop": outcome.stop.name, "usage": usage, "detail": outcome.detail}
+            return {"status": _number(outcome.status), "fault": outcome.message, **flags}
+        return self._save(outcome)
 
-    def load(self, tree: Any) -> Reply | Fault:
+    def load(self, tree: Any) -> Any:
         if "fault" in tree:
             return Fault(int(str(tree["status"])), tree["fault"], tree["transient"], tree["overflow"])
-        usage = tree["usage"] and Usage(*[int(str(count)) for count in tree["usage"]])
-        return Reply(Message("assistant", (Text(tree["text"]),)), Stop[tree["stop"]], usage, tree["detail"])
+        return self._load(tree)
+
+    @abstractmethod
+    def usage(self, result: Any) -> Usage:
+        """As reported, or else estimated."""
+
+    @abstractmethod
+    def _answer(self, result: Any) -> tuple[bool, str]: ...
+
+    @abstractmethod
+    def _save(self, result: Any) -> Any: ...
+
+    @abstractmethod
+    def _load(self, tree: Any) -> Any: ...
 
 
-def _price(model: str, price_list: str | None, tokens: Tokens) -> Decimal | None:
+class RequestMeter(ModelMeter):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.model)
+        self._request = request
+
+    @property
+    def estimate(self) -> Tokens:
+        return Tokens(estimated_tokens(self._request), 0)
+
+    @property
+    def largest(self) -> Tokens:
+        return Tokens(_bytes(self._request), self.settings.max_tokens)
+
+    def usage(self, result: Reply) -> Usage:
+        if result.usage and result.usage.input + result.usage.output:
+            return result.usage
+        written = _size([text_of(part) for part in result.message.parts])
+        return Usage(self.estimate.input, written // _BYTES_A_TOKEN + 1)
+
+    def _answer(self, result: Reply) -> tuple[bool, str]:
+        if result.stop not in (Stop.END, Stop.TOOL_USE):
+            return False, f"the answer was not finished ({result.stop.name.lower().replace('_', ' ')})"
+        calls = [f"{part.name}({part.arguments})" for part in result.message.parts if isinstance(part, ToolCall)]
+        return True, " ".join(filter(None, [result.message.text, *calls]))
+
+    def _save(self, result: Reply) -> Any:
+        text = result.message.text
+        tree = {"text": text, "stop": result.stop.name, "usage": _save_usage(result.usage), "detail": result.detail}
+        if result.message.parts == (Text(text),):
+            return tree
+        from kavach.ai.stored import to_tree
+
+        return tree | {"message": to_tree(result.message)}
+
+    def _load(self, tree: Any) -> Reply:
+        from kavach.ai.stored import from_tree
+
+        message = from_tree(tree["message"]) if "message" in tree else Message("assistant", (Text(tree["text"]),))
+        return Reply(message, Stop[tree["stop"]], _load_usage(tree["usage"]), tree["detail"])
+
+
+class EmbedMeter(ModelMeter):
+    def __init__(self, request: EmbedRequest) -> None:
+        super().__init__(request.model)
+        self._bytes = _size(list(request.texts))
+
+    @property
+    def estimate(self) -> Tokens:
+        return Tokens(self._bytes // _BYTES_A_TOKEN + 1, 0)
+
+    @property
+    def largest(self) -> Tokens:
+        return Tokens(self._bytes, 0)
+
+    def usage(self, result: Embeddings) -> Usage:
+        return result.usage if result.usage and result.usage.input else Usage(self.estimate.input)
+
+    def _answer(self, result: Embeddings) -> tuple[bool, str]:
+        return True, f"{len(result.vectors)} x {len(result.vectors[0])} numbers"
+
+    def _save(self, result: Embeddings) -> Any:
+        return {
+            "vectors": [list(map(_number, vector)) for vector in result.vectors],
+            "usage": _save_usage(result.usage),
+        }
+
+    def _load(self, tree: Any) -> Embeddings:
+        return Embeddings([[float(str(n)) for n in vector] for vector in tree["vectors"]], _load_usage(tree["usage"]))
+
+
+class CountMeter(ModelMeter):
+    """Counting uses no tokens."""
+
+    @property
+    def estimate(self) -> Tokens:
+        return Tokens(0, 0)
+
+    def usage(self, result: int) -> Usage:
+        return Usage()
+
+    def _answer(self, result: int) -> tuple[bool, str]:
+        return True, f"{result} tokens"
+
+    def _save(self, result: int) -> Any:
+        return {"tokens": _number(result)}
+
+    def _load(self, tree: Any) -> int:
+        return int(str(tree["tokens"]))
+
+
+def _number(value: float) -> Any:
+    from kavach.interp.json_text import Number
+
+    return Number(repr(value))
+
+
+def _save_usage(usage: Usage | None) -> Any:
+    return usage and list(map(_number, usage))
+
+
+def _load_usage(tree: Any) -> Usage | None:
+    return Usage(*[int(str(count)) for count in tree]) if tree else None
+
+
+def price(provider: str, model: str, tokens: Tokens) -> Decimal | None:
+    """In dollars, or None when no price is known."""
+    if provider == "Ollama" or not any(tokens):
+        return Decimal(0)
     import genai_prices
 
     usage = genai_prices.Usage(
@@ -82,6 +219,6 @@ def _price(model: str, price_list: str | None, tokens: Tokens) -> Decimal | None
         cache_write_tokens=tokens.cache_write,
     )
     try:
-        return genai_prices.calc_price(usage, model, provider_id=price_list).total_price
+        return genai_prices.calc_price(usage, model, provider_id=_PRICE_LISTS.get(provider)).total_price
     except (LookupError, ValueError):
         return None

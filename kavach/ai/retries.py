@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
-from kavach.ai.messages import Fault, Reply
+from kavach.ai.messages import Fault
 from kavach.interp import tasks
+
+T = TypeVar("T")
 
 LONGEST_WAIT = 120.0  # seconds
 _LONGEST_BACKOFF = 8
 
 
-def with_retries(attempt: Callable[[], Reply | Fault], retries: int, chance: Callable[[], float]) -> Reply | Fault:
+def with_retries(attempt: Callable[[], T | Fault], retries: int, chance: Callable[[], float]) -> T | Fault:
     """Runs in a task, and waits on its clock. `chance` gives a random number from 0 to 1."""
     spent = 0
     while True:
         outcome = attempt()
-        if isinstance(outcome, Reply) or not outcome.transient or retries == 0:
+        if not isinstance(outcome, Fault) or not outcome.transient or retries == 0:
             return outcome
         if outcome.wait is not None and outcome.wait > LONGEST_WAIT:
             note = "" if math.isinf(outcome.wait) else f" (the provider asks for a wait of {outcome.wait:.0f} seconds)"

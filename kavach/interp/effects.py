@@ -98,8 +98,18 @@ def perform(call: Call) -> Value:
     return current().handler.perform(call)
 
 
+class Watchers(list[Callable[[str, Call | None], None]]):
+    """A run has one of these. Each hears what never reaches the bottom handler, such as a refusal."""
+
+
+def remark(text: str, call: Call | None = None) -> None:
+    for watcher in current_machine().local(Watchers):
+        watcher(text, call)
+
+
 def refuse(call: Call, reason: str) -> NoReturn:
     """Fails a call that was not run, in the way that its error type allows."""
+    remark(f"refused: {reason}", call)
     variants = {variant.name: variant for variant in call.error.definition.variants}
     if call.error.definition.qualified == "std.fs.FsError":
         _fail(variants["Failed"], call.arguments[0] if call.arguments else "", reason)

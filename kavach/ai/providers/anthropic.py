@@ -1,12 +1,30 @@
 """Anthropic's Messages API."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
-from kavach.ai.messages import Fault, Message, Part, Reply, Request, Stop, Text, Thinking, Usage, is_transient
-from kavach.ai.providers.wire import Service, WireRequest, count, extra_fields, merged
+from kavach.ai.framing import BadStream, Event, ServerSentEvents
+from kavach.ai.messages import (
+    Attachment,
+    Delta,
+    EmbedRequest,
+    Fault,
+    Message,
+    Part,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    Usage,
+    is_transient,
+)
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged
 from kavach.ai.settings import BadSetting, Settings
 
 SERVICE = Service(
@@ -18,11 +36,23 @@ SERVICE = Service(
 
 _VERSION = "2026-10-21"
 _LEAST_BUDGET = 1024
+_CACHED_INSTRUCTIONS = 4096  # characters; less is under the least that the API caches
+_CACHE = {"type": "ephemeral"}
+_UNBIND = "drop thinking that is bound to another conversation"
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_COUNTED = ("model", "messages", "system", "tools", "thinking", "output_config")
+_PIECES = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
 _MOST_OPTIONAL = 24
 _MOST_UNIONS = 16
 _STOPS = {
     "end_turn": Stop.END,
     "stop_sequence": Stop.END,
+    "tool_use": Stop.TOOL_USE,
     "max_tokens": Stop.CUT_OFF,
     "model_context_window_exceeded": Stop.WINDOW_FULL,
     "refusal": Stop.REFUSED,
@@ -35,10 +65,18 @@ _FORMATS = ("date", "date-time")
 
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
-    turns = [{"role": message.role, "content": message.text} for message in request.messages]
+    unbind = _UNBIND in request.changes
+    adaptive = model.thinking is not False and _release(model.name)[1] >= (4, 6)
+    turns = [_turn(message, with_thinking=adaptive or not unbind) for message in request.messages]
     body: dict[str, Any] = {"model": model.name, "max_tokens": model.max_tokens, "messages": turns}
     if model.instructions:
-        body["system"] = model.instructions
+        marked = [{"type": "text", "text": model.instructions, "cache_control": _CACHE}]
+        body["system"] = marked if len(model.instructions) >= _CACHED_INSTRUCTIONS else model.instructions
+    if request.tools:
+        body["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
     if model.stop:
         body["stop_sequences"] = list(model.stop)
     if model.thinking is not None:
@@ -50,10 +88,19 @@ def encode(request: Request, key: str | None) -> WireRequest:
     extra = extra_fields(model.extra)
     if "stream" in extra:
         raise BadSetting("`extra` cannot replace `stream`, which Kavach sets")
+    body = merged(body, extra)
+    if request.stream:
+        body["stream"] = True
+    if request.cache:
+        body.setdefault("cache_control", _CACHE)
     headers = {"anthropic-version": _VERSION}
+    if unbind and adaptive:
+        headers["anthropic-beta"] = _BINDING_BETA
+        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+        body = merged({"thinking": {"type": "adaptive"}} | body, {"thinking": binding})
     if key:
         headers |= {"authorization": f"Bearer {key}", "x-api-key": key}  # some compatible servers read only one
-    return WireRequest("/v1/messages", headers, merged(body, extra))
+    return WireRequest("/v1/messages", headers, body)
 
 
 def decode(body: Any) -> Reply | Fault | None:
@@ -73,8 +120,38 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
         case {"error": {"message": str(message), "details": {"error_code": "enforced_spend_limit_reached"}}}:
             return Fault(status, message)
         case {"error": {"message": str(message)} | str(message)}:
-            return Fault(status, message, is_transient(status), overflow="prompt is too long" in message)
+            change = _UNBIND if status == 400 and "bound to a different conversation" in message else ""
+            return Fault(status, message, is_transient(status), "prompt is too long" in message, change=change)
     return None
+
+
+def framing() -> ServerSentEvents:
+    return ServerSentEvents()
+
+
+def stream() -> "_Stream":
+    return _Stream()
+
+
+def embed_batch(model: Settings) -> NoReturn:
+    raise BadSetting("Anthropic has no embeddings: give `ai.embed` a model with another `provider`")
+
+
+def encode_embed(request: EmbedRequest, key: str | None) -> NoReturn:
+    embed_batch(request.model)
+
+
+def decode_embed(body: Any) -> None:
+    return None
+
+
+def encode_count(request: Request, key: str | None) -> WireRequest:
+    _, headers, body = encode(request, key)
+    return WireRequest("/v1/messages/count_tokens", headers, {name: body[name] for name in _COUNTED if name in body})
+
+
+def decode_count(body: Any) -> int | None:
+    return count(body, "input_tokens") or None
 
 
 def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any] | None:
@@ -117,6 +194,38 @@ def _thinking_off(model: Settings) -> dict[str, Any]:
     return {"type": "between_tools" if release == ("sonnet", (5, 5)) else "disabled"}
 
 
+def _turn(message: Message, with_thinking: bool) -> dict[str, Any]:
+    if all(isinstance(part, Text) for part in message.parts):
+        return {"role": message.role, "content": message.text}
+    parts = [part for part in message.parts if with_thinking or not isinstance(part, Thinking)]
+    return {"role": message.role, "content": [block for part in parts if (block := _block(part))]}
+
+
+def _block(part: Part) -> dict[str, Any] | None:
+    """None for what the API would refuse: blank text, and thinking with no signature."""
+    match part:
+        case Text() if part.text.strip():
+            return {"type": "text", "text": part.text}
+        case Thinking(opaque=dict(opaque), redacted=True):
+            return {"type": "redacted_thinking", **opaque}
+        case Thinking(opaque=dict(opaque)):
+            return {"type": "thinking", "thinking": part.text, **opaque}
+        case ToolCall():
+            return {"type": "tool_use", "id": _fit_id(part.id), "name": part.name, "input": arguments_of(part)}
+        case ToolResult():
+            content = {"content": part.text} if part.text.strip() else {}
+            return {"type": "tool_result", "tool_use_id": _fit_id(part.call_id), "is_error": part.is_error, **content}
+        case Attachment():
+            source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
+            return {"type": "image" if part.is_image else "document", "source": source}
+    return None
+
+
+def _fit_id(id: str) -> str:
+    """Another provider's may hold characters that this API refuses."""
+    return re.sub(r"[^\w-]", lambda found: f"_{ord(found[0]):x}", id, flags=re.ASCII)
+
+
 def _parts(blocks: list[Any]) -> tuple[Part, ...] | None:
     parts: list[Part] = []
     for block in blocks:
@@ -124,8 +233,14 @@ def _parts(blocks: list[Any]) -> tuple[Part, ...] | None:
             case {"type": "text", "text": str(text)}:
                 parts.append(Text(text))
             case {"type": "thinking", "thinking": str(text)}:
-                parts.append(Thinking(text))
-            case {"type": str(kind)} if kind != "text":
+                signature = block.get("signature")
+                parts.append(Thinking(text, {"signature": signature} if signature else None))
+            case {"type": "redacted_thinking", "data": str(data)}:
+                parts.append(Thinking("", {"data": data}, redacted=True))
+            case {"type": "tool_use", "id": str(id), "name": str(name)}:
+                arguments = block.get("partial_json") or json.dumps(block.get("input", {}), ensure_ascii=False)
+                parts.append(ToolCall(id, name, str(arguments)))
+            case {"type": str(kind)} if kind not in ("text", "tool_use"):
                 pass
             case _:
                 return None
@@ -145,6 +260,66 @@ def _usage(usage: Any) -> Usage | None:
     read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
     reasoning = count(usage.get("output_tokens_details"), "thinking_tokens")
     return Usage(count(usage, "input_tokens") + read + written, count(usage, "output_tokens"), read, written, reasoning)
+
+
+class _Stream:
+    """Puts together the body that the request would have got without a stream."""
+
+    def __init__(self) -> None:
+        self._body: dict[str, Any] = {}
+        self._usage: dict[str, Any] = {}
+        self._blocks: dict[int, tuple[dict[str, Any], dict[str, list[str]]]] = {}  # each with its fields' pieces
+        self._fault: Fault | None = None
+        self._stopped = False
+
+    def feed(self, event: Event) -> list[Delta]:
+        match data := event.json():
+            case {"type": "message_start", "message": dict(message)}:
+                self._add_usage(message)
+            case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
+                self._blocks[index] = block, {}
+                return [delta for field in ("text", "thinking") for delta in self._add(index, field, block)]
+            case {"type": "content_block_delta", "index": int(index), "delta": {"type": str(kind)} as delta} if (
+                index in self._blocks
+            ):
+                if kind in _PIECES and not isinstance(delta.get(_PIECES[kind]), str):
+                    raise BadStream("a delta holds no text")
+                return self._add(index, _PIECES.get(kind, ""), delta)
+            case {"type": "message_delta", "delta": dict(delta)}:
+                self._body |= delta
+                self._add_usage(data)
+            case {"type": "message_stop"}:
+                self._stopped = True
+            case {"error": _}:
+                fault = decode(data) or classify(200, {}, data)
+                self._fault = fault if isinstance(fault, Fault) else Fault(200, event.data)
+            case {"type": str(kind)} if kind not in ("content_block_start", "content_block_delta"):
+                pass
+            case _:
+                raise BadStream("an event is not one of the API's")
+        return []
+
+    @property
+    def outcome(self) -> Reply | Fault | None:
+        if self._fault or not self._stopped:
+            return self._fault
+        blocks = [
+            block | {field: "".join(texts) for field, texts in pieces.items()}
+            for block, pieces in self._blocks.values()
+        ]
+        return decode(self._body | {"content": blocks, "usage": self._usage or None})
+
+    def _add(self, index: int, field: str, holder: Mapping[str, Any]) -> list[Delta]:
+        if not isinstance(piece := holder.get(field), str):
+            return []
+        self._blocks[index][1].setdefault(field, []).append(piece)
+        is_shown = piece and field in ("text", "thinking")
+        return [Delta("text" if field == "text" else "thinking", piece)] if is_shown else []
+
+    def _add_usage(self, holder: dict[str, Any]) -> None:
+        """Counts are totals so far, and one that is null or 0 is not known yet."""
+        if isinstance(usage := holder.get("usage"), dict):
+            self._usage |= {name: value for name, value in usage.items() if value}
 
 
 class _Recursive(Exception):
