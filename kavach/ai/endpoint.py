@@ -20,31 +20,35 @@ class MissingKey(Exception):
 
 
 class Endpoint(NamedTuple):
-    base: str  # with no `/v1` or slash at the end
+    base: str  # with no slash at the end, nor the provider's usual version
     key: str | None
     sign: Callable[[str, dict[str, str], bytes], dict[str, str]] | None = None
     """Gives the headers to POST a body to a URL with. It is called for each try, in a thread, so it may block."""
     secrets: tuple[str, ...] = ()  # more to mask in a server's words, beside the key
+    is_loopback: bool = False
+    replaced_version: str = ""  # the start of each path that the base has its own word for
 
     def url(self, path: str) -> str:
-        return self.base + path
+        return self.base + path.removeprefix(self.replaced_version)
 
 
 def find(model: Settings, service: Service) -> Endpoint:
-    base, is_loopback = _base(*_address(model, service), service.bare_port)
-    variable = model.api_key_env or service.key_variable
+    place = _base(*(given_address(model, service) or (service.url, "the default address")), service)
+    variable = _key_variable(model, service)
     key = _variable(variable)
-    if not key and service.needs_key and not is_loopback:
+    if not key and service.needs_key and not place.is_loopback:
+        if not variable:
+            raise BadSetting(f"`{model.name}` needs an `api_key_env`: {service.key_variable} is another model's key")
         raise MissingKey(variable)
     if not (key.isascii() and key.isprintable()):
         raise BadSetting(f"the key in {variable} holds a line break or a character that is not ASCII")
-    return Endpoint(base, key or None)
+    return place._replace(key=key or None)
 
 
 def without_key(text: str, model: Settings) -> str:
     """Masks the model's key in words that came from a server, as it is or as a URL or JSON would spell it."""
     provider = providers.find(model.provider)
-    key = _variable(model.api_key_env or provider.SERVICE.key_variable) if provider else ""
+    key = _variable(_key_variable(model, provider.SERVICE)) if provider else ""
     if not key:
         return text
     in_json = key.replace("\\", "\\\\").replace('"', '\\"')
@@ -58,19 +62,28 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _address(model: Settings, service: Service) -> tuple[str, str]:
+def _key_variable(model: Settings, service: Service) -> str:
+    """Empty for a model that must be given no key."""
+    if model.api_key_env is not None:
+        return model.api_key_env
+    first, second = service.key_variable, service.second_key_variable
+    return second if not _variable(first) and _variable(second) else first
+
+
+def given_address(model: Settings, service: Service) -> tuple[str, str] | None:
     """The address as given, and what to call the place that gave it."""
     if model.api_url:
         return model.api_url.strip(), "`api_url`"
     for variable in service.url_variables:
         if address := _variable(variable):
             return address, variable
-    return service.url, "the default address"
+    return None
 
 
 @lru_cache(maxsize=64)
-def _base(address: str, source: str, bare_port: int | None) -> tuple[str, bool]:
-    """The base, and whether it is on this machine. The message leaves the address out, as it may hold a password."""
+def _base(address: str, source: str, service: Service) -> Endpoint:
+    """With no key yet. The message leaves the address out, as it may hold a password."""
+    bare_port = service.bare_port
     bad = BadSetting(f"{source} must be a base address such as `https://example.com`, with no query")
     try:
         if "://" not in address and bare_port is not None:
@@ -82,8 +95,11 @@ def _base(address: str, source: str, bare_port: int | None) -> tuple[str, bool]:
             raise bad
     except ValueError:
         raise bad from None
-    base = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
-    return base, _is_loopback(parts.hostname)
+    given = parts.path.rstrip("/")
+    path = given.removesuffix(service.version).removesuffix("/v1")
+    has_own = service.own_version and path == given and re.search(r"/v\d", path)
+    base, replaced = f"{parts.scheme}://{parts.netloc}{path}", service.version if has_own else ""
+    return Endpoint(base, None, is_loopback=_is_loopback(parts.hostname), replaced_version=replaced)
 
 
 def _is_loopback(host: str) -> bool:

@@ -8,9 +8,9 @@ from typing import Any, Protocol, cast
 from kavach.ai.framing import Framing
 from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Reply, Request
 from kavach.ai.providers.wire import Service, StreamDecoder, WireRequest
-from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.settings import PROVIDERS, BadSetting, Settings
 
-_MODULES = {"Anthropic": "anthropic", "Ollama": "ollama"}
+_MODULES = {variant: word for word, variant in PROVIDERS.items()}
 
 
 class Provider(Protocol):

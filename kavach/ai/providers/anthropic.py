@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -24,6 +23,7 @@ from kavach.ai.messages import (
     Usage,
     is_transient,
 )
+from kavach.ai.providers import claude
 from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged
 from kavach.ai.settings import BadSetting, Settings
 
@@ -34,12 +34,11 @@ SERVICE = Service(
     "ANTHROPIC_API_KEY",
 )
 
+fit_schema = claude.fit_schema
+
 _VERSION = "2026-10-21"
-_LEAST_BUDGET = 1024
 _CACHED_INSTRUCTIONS = 4096  # characters; less is under the least that the API caches
 _CACHE = {"type": "ephemeral"}
-_UNBIND = "drop thinking that is bound to another conversation"
-_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _COUNTED = ("model", "messages", "system", "tools", "thinking", "output_config")
 _PIECES = {
     "text_delta": "text",
@@ -47,8 +46,6 @@ _PIECES = {
     "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
-_MOST_OPTIONAL = 24
-_MOST_UNIONS = 16
 _STOPS = {
     "end_turn": Stop.END,
     "stop_sequence": Stop.END,
@@ -59,14 +56,12 @@ _STOPS = {
     "schema_enforcement_failed": Stop.OFF_SCHEMA,
 }
 _STATUS_OF = {"overloaded_error": 529, "api_error": 500, "timeout_error": 504, "rate_limit_error": 429}
-_KEPT_KEYWORDS = ("type", "enum", "const", "required", "description")
-_FORMATS = ("date", "date-time")
 
 
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
-    unbind = _UNBIND in request.changes
-    adaptive = model.thinking is not False and _release(model.name)[1] >= (4, 6)
+    unbind = claude.UNBIND in request.changes
+    adaptive = claude.is_adaptive(model)
     turns = [_turn(message, with_thinking=adaptive or not unbind) for message in request.messages]
     body: dict[str, Any] = {"model": model.name, "max_tokens": model.max_tokens, "messages": turns}
     if model.instructions:
@@ -80,7 +75,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
     if model.stop:
         body["stop_sequences"] = list(model.stop)
     if model.thinking is not None:
-        body["thinking"] = _thinking_on(model) if model.thinking else _thinking_off(model)
+        body["thinking"] = claude.thinking(model)
     if model.effort:
         body["output_config"] = {"effort": model.effort.lower()}
     if request.schema is not None:
@@ -95,9 +90,8 @@ def encode(request: Request, key: str | None) -> WireRequest:
         body.setdefault("cache_control", _CACHE)
     headers = {"anthropic-version": _VERSION}
     if unbind and adaptive:
-        headers["anthropic-beta"] = _BINDING_BETA
-        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-        body = merged({"thinking": {"type": "adaptive"}} | body, {"thinking": binding})
+        headers["anthropic-beta"] = claude.BINDING_BETA
+        body = merged({"thinking": {"type": "adaptive"}} | body, {"thinking": claude.BINDING})
     if key:
         headers |= {"authorization": f"Bearer {key}", "x-api-key": key}  # some compatible servers read only one
     return WireRequest("/v1/messages", headers, body)
@@ -120,7 +114,7 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
         case {"error": {"message": str(message), "details": {"error_code": "enforced_spend_limit_reached"}}}:
             return Fault(status, message)
         case {"error": {"message": str(message)} | str(message)}:
-            change = _UNBIND if status == 400 and "bound to a different conversation" in message else ""
+            change = claude.UNBIND if status == 400 and claude.BOUND_ELSEWHERE in message else ""
             return Fault(status, message, is_transient(status), "prompt is too long" in message, change=change)
     return None
 
@@ -154,44 +148,8 @@ def decode_count(body: Any) -> int | None:
     return count(body, "input_tokens") or None
 
 
-def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any] | None:
-    """Bounds are left out, since the reader checks them anyway. Recursion, or too many choices, cannot be sent."""
-    fitting = _Fitting(schema.get("$defs", {}))
-    try:
-        fitted = fitting.node(schema)
-    except _Recursive:
-        return None
-    if fitting.done:
-        fitted["$defs"] = fitting.done
-    crowded = fitting.counts["optional"] > _MOST_OPTIONAL or fitting.counts["union"] > _MOST_UNIONS
-    return None if crowded and _release(model)[1] < (5, 6) else fitted
-
-
 def window(request: Request, worst_case: bool) -> int:
     return 0
-
-
-def _release(name: str) -> tuple[str, tuple[int, int]]:
-    """The family and version in a model's name. Any other name is taken to be a model of today with no quirks."""
-    found = re.search(r"claude-(?:([a-z]+)-)?(\d\d?)(?:[-.](\d\d?))?(?!\d)", name)
-    return (found[1] or "", (int(found[2]), int(found[3] or 0))) if found else ("", (5, 0))
-
-
-def _thinking_on(model: Settings) -> dict[str, Any]:
-    if _release(model.name)[1] >= (4, 6):
-        return {"type": "adaptive", "display": "summarized"}
-    if model.max_tokens <= _LEAST_BUDGET:
-        raise BadSetting(f"`thinking: true` on `{model.name}` needs a `max_tokens` above {_LEAST_BUDGET:,}")
-    return {"type": "enabled", "budget_tokens": max(_LEAST_BUDGET, model.max_tokens // 2)}
-
-
-def _thinking_off(model: Settings) -> dict[str, Any]:
-    family, version = release = _release(model.name)
-    if family == "fable" or (family == "opus" and version >= (5, 5)) or (family == "sonnet" and version >= (5, 6)):
-        raise BadSetting(f"`{model.name}` always thinks, so it cannot take `thinking: false`; lower its `effort`")
-    if release == ("haiku", (5, 5)) and model.effort in ("XHigh", "Max"):
-        raise BadSetting(f"`{model.name}` cannot take `thinking: false` with `effort: Effort.{model.effort}`")
-    return {"type": "between_tools" if release == ("sonnet", (5, 5)) else "disabled"}
 
 
 def _turn(message: Message, with_thinking: bool) -> dict[str, Any]:
@@ -320,44 +278,3 @@ class _Stream:
         """Counts are totals so far, and one that is null or 0 is not known yet."""
         if isinstance(usage := holder.get("usage"), dict):
             self._usage |= {name: value for name, value in usage.items() if value}
-
-
-class _Recursive(Exception):
-    pass
-
-
-class _Fitting:
-    """Rewrites a schema with only the keywords that the API takes, and counts what it limits."""
-
-    def __init__(self, definitions: dict[str, Any]) -> None:
-        self.definitions = definitions
-        self.done: dict[str, Any] = {}
-        self.open = {"#"}
-        self.counts: Counter[str] = Counter()
-
-    def node(self, schema: dict[str, Any]) -> dict[str, Any]:
-        fitted = {keyword: schema[keyword] for keyword in _KEPT_KEYWORDS if keyword in schema}
-        if schema.get("format") in _FORMATS:
-            fitted["format"] = schema["format"]
-        if "$ref" in schema:
-            fitted["$ref"] = schema["$ref"]
-            self.define(schema["$ref"].removeprefix("#/$defs/"))
-        if "items" in schema:
-            fitted["items"] = self.node(schema["items"])
-        if options := schema.get("anyOf") or schema.get("oneOf"):
-            fitted["anyOf"] = [self.node(option) for option in options]
-            self.counts["union"] += 1
-        if schema.get("type") == "object":
-            fields = schema.get("properties", {})
-            fitted["properties"] = {name: self.node(field) for name, field in fields.items()}
-            fitted["additionalProperties"] = False
-            self.counts["optional"] += len(fields) - len(schema.get("required", ()))
-        return fitted
-
-    def define(self, name: str) -> None:
-        if name in self.open:
-            raise _Recursive
-        if name not in self.done:
-            self.open.add(name)
-            self.done[name] = self.node(self.definitions[name])
-            self.open.remove(name)

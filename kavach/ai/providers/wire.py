@@ -1,10 +1,12 @@
 """What the providers' modules share."""
 
+import re
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import quote
 
 from kavach.ai.framing import Event
 from kavach.ai.messages import Delta, Fault, Reply, ToolCall
-from kavach.ai.settings import BadSetting
+from kavach.ai.settings import BadSetting, Settings
 
 
 class Service(NamedTuple):
@@ -18,6 +20,10 @@ class Service(NamedTuple):
     bare_port: int | None = None  # with this, a variable may hold `host` or `host:port`, meaning plain HTTP
     structured: bool = False  # whether a first try uses structured output unless told otherwise
     access: str = ""  # a module whose `find(model, service)` replaces `endpoint.find`, for a provider that signs
+    second_key_variable: str = ""  # read when the first is not set
+    version: str = "/v1"  # how its paths start, which an address may therefore end with, or not
+    own_version: bool = False  # whether an address with a version in it, such as `/api/v4`, replaces `version`
+    hides_cut_off: bool = False  # whether some servers call a reply complete that reached `max_tokens`
 
 
 class WireRequest(NamedTuple):
@@ -47,6 +53,28 @@ def arguments_of(call: ToolCall) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return arguments if isinstance(arguments, dict) else {}
+
+
+def fitted_id(id: str, longest: int) -> str:
+    """A call's id as an API takes it. Another provider's may be too long, or hold other characters."""
+    if len(id) <= longest and re.fullmatch(r"[\w.:-]+", id, re.ASCII):
+        return id
+    from hashlib import sha256
+
+    return f"call_{sha256(id.encode(errors='replace')).hexdigest()[:24]}"
+
+
+def path_segment(name: str) -> str:
+    return quote(name, safe="", errors="replace")
+
+
+def with_extra(body: dict[str, Any], model: Settings, *reserved: str) -> dict[str, Any]:
+    """`reserved` names the fields that Kavach sets in some requests, if not in this one."""
+    extra = extra_fields(model.extra)
+    for name in reserved:
+        if name in extra:
+            raise BadSetting(f"`extra` cannot replace `{name}`, which Kavach sets")
+    return merged(body, extra)
 
 
 def extra_fields(extra: str | None) -> dict[str, Any]:

@@ -1,0 +1,201 @@
+"""Amazon Bedrock's Converse API. `kavach.ai.aws` finds its address and signs its requests."""
+
+import json
+import re
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any
+
+from kavach.ai.framing import Framing
+from kavach.ai.messages import (
+    Attachment,
+    Embeddings,
+    EmbedRequest,
+    Fault,
+    Part,
+    Reply,
+    Request,
+    Text,
+    Thinking,
+    Tool,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
+from kavach.ai.providers import bedrock_replies as replies
+from kavach.ai.providers import claude
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, fitted_id, path_segment, with_extra
+from kavach.ai.settings import BadSetting, Settings
+
+SERVICE = Service(
+    "Bedrock's Converse API",
+    "https://bedrock-runtime.{region}.amazonaws.com",
+    ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
+    "AWS_BEARER_TOKEN_BEDROCK",
+    access="kavach.ai.aws",
+)
+
+stream = replies.Stream
+fit_schema = claude.fit_schema
+
+_LONGEST_ID = 64
+_MOST_COHERE_TEXTS = 96
+_CACHE_POINT = {"cachePoint": {"type": "default"}}
+_MODELS_OWN = "additionalModelRequestFields"
+
+
+def encode(request: Request, key: str | None) -> WireRequest:
+    model = request.model
+    turns = _turns(request)
+    body: dict[str, Any] = {"messages": turns, "inferenceConfig": {"maxTokens": model.max_tokens}}
+    if model.instructions:
+        body["system"] = [{"text": model.instructions}]
+    if model.stop:
+        body["inferenceConfig"]["stopSequences"] = list(model.stop)
+    if own := _thinking(request):
+        body[_MODELS_OWN] = own
+    if model.effort:
+        body["outputConfig"] = {"effort": model.effort.lower()}
+    if request.schema is not None:
+        form = {"jsonSchema": {"name": "answer", "schema": json.dumps(request.schema, ensure_ascii=False)}}
+        body.setdefault("outputConfig", {})["textFormat"] = {"type": "json_schema", "structure": form}
+    if request.tools:
+        body["toolConfig"] = {"tools": [_tool(tool) for tool in request.tools]}
+    if request.cache and _is_claude_or_nova(model):
+        for blocks in [body.get("system"), turns and turns[-1]["content"]]:
+            if blocks:
+                blocks.append(_CACHE_POINT)
+    if request.stream:
+        replies.require_botocore("a stream from Bedrock")
+    return _call(model, "converse-stream" if request.stream else "converse", key, with_extra(body, model))
+
+
+def decode(body: Any) -> Reply | None:
+    match body:
+        case {"output": {"message": {"content": list(blocks)}}, "stopReason": str(reason)}:
+            return replies.reply(blocks, reason, body.get("usage"))
+    return None
+
+
+def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None:
+    match body:
+        case {"message": str(message)} | {"Message": str(message)}:
+            return replies.fault(status, headers.get("x-amzn-errortype", "").partition(":")[0], message)
+    return None
+
+
+def framing() -> Framing:
+    return replies.Frames()
+
+
+def embed_batch(model: Settings) -> int:
+    if "cohere." in model.name:
+        return _MOST_COHERE_TEXTS
+    if "titan-embed" in model.name:
+        return 1
+    raise BadSetting(f"on Bedrock, embeddings come from a Titan or Cohere model, which `{model.name}` is not")
+
+
+def encode_embed(request: EmbedRequest, key: str | None) -> WireRequest:
+    model = request.model
+    if "cohere." in model.name:
+        body = with_extra({"texts": list(request.texts), "truncate": "NONE"}, model)
+        body.setdefault("input_type", "search_document")
+    else:
+        [text] = request.texts
+        body = with_extra({"inputText": text}, model)
+    return _call(model, "invoke", key, body)
+
+
+def decode_embed(body: Any) -> Embeddings | None:
+    match body:
+        case {"embedding": list(vector)}:
+            return Embeddings([vector], Usage(count(body, "inputTextTokenCount")))
+        case {"embeddings": list(vectors) | {"float": list(vectors)}}:
+            return Embeddings(vectors)
+    return None
+
+
+def encode_count(request: Request, key: str | None) -> WireRequest:
+    whole = encode(request._replace(stream=False, cache=False), key).body
+    counted = {name: whole[name] for name in ("messages", "system", "toolConfig", _MODELS_OWN) if name in whole}
+    # It takes the id of a model, not of an inference profile, which is that id after a region.
+    model = request.model._replace(name=re.sub(r"^(?:global|us|us-gov|eu|apac|jp|au|ca)\.", "", request.model.name))
+    return _call(model, "count-tokens", key, {"input": {"converse": counted}})
+
+
+def decode_count(body: Any) -> int | None:
+    match body:
+        case {"inputTokens": int(tokens)}:
+            return tokens
+    return None
+
+
+def window(request: Request, worst_case: bool) -> int:
+    return 0
+
+
+def _call(model: Settings, action: str, key: str | None, body: dict[str, Any]) -> WireRequest:
+    headers = {"authorization": f"Bearer {key}"} if key else {}
+    return WireRequest(f"/model/{path_segment(model.name)}/{action}", headers, body)
+
+
+def _is_claude_or_nova(model: Settings) -> bool:
+    """Other models reject cache points, and the status of a tool's result."""
+    return "claude" in model.name or "amazon.nova" in model.name
+
+
+def _thinking(request: Request) -> dict[str, Any]:
+    model = request.model
+    if claude.UNBIND in request.changes and claude.is_adaptive(model):
+        thinking = claude.thinking(model) if model.thinking else {"type": "adaptive"}
+        return {"thinking": thinking | claude.BINDING, "anthropic_beta": [claude.BINDING_BETA]}
+    if model.thinking is None:
+        return {}
+    if "claude" not in model.name:
+        raise BadSetting(
+            f"on Bedrock `thinking` is only for Claude: put the switch of `{model.name}` in `extra`, in `{_MODELS_OWN}`"
+        )
+    return {"thinking": claude.thinking(model)}
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
+    described = {"description": tool.description} if tool.description else {}
+    return {"toolSpec": {"name": tool.name, **described, "inputSchema": {"json": tool.parameters}}}
+
+
+def _turns(request: Request) -> list[dict[str, Any]]:
+    """Roles must take turns, no text may be blank, and each document needs a name of its own."""
+    blocks = [(message.role, _block(part, request)) for message in request.messages for part in message.parts]
+    blocks = [(role, block) for role, block in blocks if "text" not in block or block["text"].strip()]
+    if claude.UNBIND in request.changes and not claude.is_adaptive(request.model):
+        blocks = [(role, block) for role, block in blocks if "reasoningContent" not in block]
+    documents = [block["document"] for _, block in blocks if "document" in block]
+    for number, document in enumerate(documents, 1):
+        document["name"] = " ".join([*re.findall(r"[A-Za-z0-9-]+", document["name"][:150]), f"({number})"])
+    return [{"role": role, "content": [block for _, block in run]} for role, run in groupby(blocks, lambda b: b[0])]
+
+
+def _block(part: Part, request: Request) -> dict[str, Any]:
+    """Calls and results are rejected in a request that offers no tools, so there they are told as text."""
+    match part:
+        case Text(text):
+            return {"text": text}
+        case Thinking(_, {"redactedContent": hidden}):
+            return {"reasoningContent": {"redactedContent": hidden}}
+        case Thinking(text, kept):
+            return {"reasoningContent": {"reasoningText": {"text": text, **(kept or {})}}}
+        case ToolCall(_, name, arguments) if not request.tools:
+            return {"text": f"(Called the tool {name} with {arguments or '{}'})"}
+        case ToolCall(id, name):
+            return {"toolUse": {"toolUseId": fitted_id(id, _LONGEST_ID), "name": name, "input": arguments_of(part)}}
+        case ToolResult(_, name, text, failed) if not request.tools:
+            return {"text": f"(The tool {name} {'failed' if failed else 'gave'}: {text})"}
+        case ToolResult(id, _, text, failed):
+            flagged = failed and _is_claude_or_nova(request.model)
+            text = f"Error: {text}" if failed and not flagged else text if text.strip() else "(no output)"
+            result = {"toolUseId": fitted_id(id, _LONGEST_ID), "content": [{"text": text}]}
+            return {"toolResult": result | {"status": "error"} if flagged else result}
+        case Attachment(media_type, _, name):
+            file = {"format": media_type.partition("/")[2], "source": {"bytes": part.base64}}
+            return {"image": file} if part.is_image else {"document": file | {"name": name or "document"}}

@@ -1,0 +1,169 @@
+"""Reads what Bedrock sends: whole replies, errors, and streams of binary frames."""
+
+import json
+import struct
+from collections import defaultdict
+from importlib.util import find_spec
+from typing import Any
+
+from kavach.ai.framing import BadStream, Event
+from kavach.ai.messages import Delta, Fault, Message, Part, Reply, Stop, Text, Thinking, ToolCall, Usage, is_transient
+from kavach.ai.providers import claude
+from kavach.ai.providers.wire import count
+from kavach.ai.settings import BadSetting
+
+_SLICE = 16_384  # botocore copies what is left after each frame, so it is given little at a time
+_OVERFLOW = ("input is too long", "prompt is too long")
+_STATUS_OF = {"validationException": 400, "throttlingException": 429, "serviceUnavailableException": 503}
+_STOPS = {
+    "end_turn": Stop.END,
+    "stop_sequence": Stop.END,
+    "tool_use": Stop.END,
+    "max_tokens": Stop.CUT_OFF,
+    "model_context_window_exceeded": Stop.WINDOW_FULL,
+    "guardrail_intervened": Stop.REFUSED,
+    "content_filtered": Stop.REFUSED,
+}
+
+
+def require_botocore(purpose: str) -> None:
+    if find_spec("botocore") is None:
+        raise BadSetting(f"{purpose} needs the extra `bedrock`: in Kavach's folder, run `pip install '.[bedrock]'`")
+
+
+def reply(blocks: list[Any], reason: str, usage: Any) -> Reply:
+    stop = _STOPS.get(reason, Stop.OTHER)
+    message = Message("assistant", tuple([part for block in blocks if (part := _part(block))]))
+    return Reply(message, stop, _usage(usage), reason if stop in (Stop.REFUSED, Stop.OTHER) else "")
+
+
+def fault(status: int, name: str, message: str) -> Fault:
+    overflow = status == 400 and any(sign in message.lower() for sign in _OVERFLOW)
+    change = claude.UNBIND if status == 400 and claude.BOUND_ELSEWHERE in message else ""
+    transient = is_transient(status) and name != "ServiceQuotaExceededException"
+    return Fault(status, f"{name}: {message}" if name else message, transient, overflow, change=change)
+
+
+class Frames:
+    """Gives each frame as an event named for its type. The name of an error ends in `Exception`."""
+
+    def __init__(self) -> None:
+        from botocore.eventstream import EventStreamBuffer
+
+        self._buffer = EventStreamBuffer()
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        from botocore.eventstream import ParserError
+
+        events = []
+        try:
+            for start in range(0, len(chunk), _SLICE):
+                self._buffer.add_data(chunk[start : start + _SLICE])
+                events += [_event(frame.headers, frame.payload.decode()) for frame in self._buffer]
+        except (ParserError, struct.error, KeyError, UnicodeDecodeError):
+            raise BadStream("a frame is damaged") from None
+        return events
+
+
+class _Block:
+    """A content block that is still coming."""
+
+    def __init__(self) -> None:
+        self.call: dict[str, Any] | None = None
+        self.pieces: defaultdict[str, list[str]] = defaultdict(list)
+
+    def whole(self) -> dict[str, Any]:
+        joined = {field: "".join(pieces) for field, pieces in self.pieces.items()}
+        if self.call is not None:
+            return {"toolUse": self.call | {"input": _Written(joined.get("input", ""))}}
+        if "redactedContent" in joined:
+            return {"reasoningContent": {"redactedContent": _joined_base64(self.pieces["redactedContent"])}}
+        if "answer" in joined or not joined:
+            return {"text": joined.get("answer", "")}
+        return {"reasoningContent": {"reasoningText": {"text": "", **joined}}}
+
+
+class _Written(str):
+    """A call's input as the JSON text that was streamed, which may be cut off."""
+
+
+class Stream:
+    """The usage comes after `messageStop`, so a stream is whole only with both."""
+
+    def __init__(self) -> None:
+        self.outcome: Reply | Fault | None = None
+        self._blocks: defaultdict[int, _Block] = defaultdict(_Block)
+        self._reason = ""
+
+    def feed(self, event: Event) -> list[Delta]:
+        if self.outcome is not None:
+            return []
+        match event.name, event.json():
+            case name, data if name.endswith("Exception"):
+                message = data.get("message") or data.get("Message") if isinstance(data, dict) else None
+                self.outcome = fault(_STATUS_OF.get(name, 500), name, str(message or "the stream failed"))
+            case "contentBlockStart", {"contentBlockIndex": int(index), "start": {"toolUse": dict(call)}}:
+                self._blocks[index].call = call
+            case "contentBlockDelta", {"contentBlockIndex": int(index), "delta": dict(delta)}:
+                return _add(self._blocks[index], delta)
+            case "contentBlockDelta", _:
+                raise BadStream("a delta belongs to no block")
+            case "messageStop", {"stopReason": str(reason)}:
+                self._reason = reason
+            case "metadata", dict(data) if self._reason:
+                blocks = [block.whole() for block in self._blocks.values()]
+                self.outcome = reply(blocks, self._reason, data.get("usage"))
+        return []
+
+
+def _add(block: _Block, delta: dict[str, Any]) -> list[Delta]:
+    match delta:
+        case {"text": str(text)}:
+            block.pieces["answer"].append(text)
+            return [Delta("text", text)]
+        case {"toolUse": {"input": str(text)}}:
+            block.pieces["input"].append(text)
+        case {"reasoningContent": dict(thought)}:
+            for field in ("text", "signature", "redactedContent"):
+                if isinstance(thought.get(field), str):
+                    block.pieces[field].append(thought[field])
+            if isinstance(thought.get("text"), str):
+                return [Delta("thinking", thought["text"])]
+    return []
+
+
+def _joined_base64(pieces: list[str]) -> str:
+    from base64 import b64decode, b64encode
+
+    try:
+        return b64encode(b"".join([b64decode(piece) for piece in pieces])).decode()
+    except ValueError:
+        raise BadStream("redacted thinking is not base64") from None
+
+
+def _event(headers: dict[str, Any], payload: str) -> Event:
+    if headers.get(":message-type") == "event":
+        return Event(str(headers.get(":event-type")), payload)
+    name = str(headers.get(":exception-type") or headers.get(":error-code") or "stream")
+    data = payload or json.dumps({"message": str(headers.get(":error-message", ""))})
+    return Event(name.removesuffix("Exception") + "Exception", data)
+
+
+def _part(block: Any) -> Part | None:
+    match block:
+        case {"text": str(text)}:
+            return Text(text)
+        case {"toolUse": {"toolUseId": str(id), "name": str(name), "input": given}}:
+            return ToolCall(id, name, str(given) if type(given) is _Written else json.dumps(given, ensure_ascii=False))
+        case {"reasoningContent": {"reasoningText": {"text": str(text)} as thought}}:
+            return Thinking(text, {"signature": thought["signature"]} if thought.get("signature") else None)
+        case {"reasoningContent": {"redactedContent": str(hidden)}}:
+            return Thinking("", {"redactedContent": hidden}, redacted=True)
+    return None
+
+
+def _usage(usage: Any) -> Usage | None:
+    if not isinstance(usage, dict):
+        return None
+    read, written = count(usage, "cacheReadInputTokens"), count(usage, "cacheWriteInputTokens")
+    return Usage(count(usage, "inputTokens") + read + written, count(usage, "outputTokens"), read, written)

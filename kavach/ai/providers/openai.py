@@ -1,0 +1,195 @@
+"""OpenAI's Responses API.
+
+Nothing is stored at OpenAI, so each item of a reply goes back with the next request. A part's `opaque` holds what its
+item needs beside the part's own fields: all of a reasoning item, and the ids that tie a message or a call to it.
+"""
+
+from itertools import groupby
+from typing import Any
+
+from kavach.ai.framing import BadStream, Event, ServerSentEvents
+from kavach.ai.messages import (
+    Attachment,
+    Delta,
+    Fault,
+    Message,
+    Part,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    Thinking,
+    Tool,
+    ToolCall,
+    ToolResult,
+)
+from kavach.ai.providers import openai_common as common
+from kavach.ai.providers.wire import Service, WireRequest, fitted_id, with_extra
+from kavach.ai.settings import BadSetting
+
+SERVICE = Service(
+    "OpenAI's Responses API",
+    "https://api.openai.com",
+    ("OPENAI_BASE_URL",),
+    "OPENAI_API_KEY",
+    own_version=True,
+    hides_cut_off=True,
+)
+
+classify = common.classify
+fit_schema = common.fit_schema
+embed_batch = common.embed_batch
+encode_embed = common.encode_embed
+decode_embed = common.decode_embed
+framing = ServerSentEvents
+
+_LONGEST_ID = 64
+_COUNTED = ("model", "input", "instructions", "reasoning", "text", "tools")
+_INCOMPLETE = {"max_output_tokens": Stop.CUT_OFF, "content_filter": Stop.REFUSED}
+
+
+def encode(request: Request, key: str | None) -> WireRequest:
+    model = request.model
+    if model.stop:
+        raise BadSetting("OpenAI's Responses API has no `stop`: leave it out, or use `Provider.OpenAiCompatible`")
+    items = [item for message in request.messages for item in _items(message)]
+    body: dict[str, Any] = {"model": model.name, "input": items, "max_output_tokens": model.max_tokens, "store": False}
+    if model.instructions:
+        body["instructions"] = model.instructions
+    if effort := common.effort(model):
+        body["reasoning"] = {"effort": effort, "summary": "auto"} if model.thinking else {"effort": effort}
+    if request.schema is not None:
+        body["text"] = {"format": {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": True}}
+    if request.tools:
+        body["tools"] = [_tool(tool) for tool in request.tools]
+    if request.stream:
+        body["stream"] = True
+    return WireRequest("/v1/responses", common.headers(key), with_extra(body, model, "stream"))
+
+
+def decode(body: Any) -> Reply | Fault | None:
+    if fault := common.fault_inside(body):
+        return fault
+    match body:
+        case {"output": list(items), "status": str(status)} if all(isinstance(item, dict) for item in items):
+            parts, refusals = [_part(item) for item in items], _texts(items, "content", "refusal")
+            stop, detail = (Stop.REFUSED, " ".join(refusals)) if refusals else _stop(status, body)
+            usage = common.usage(body.get("usage"), "input_tokens", "output_tokens")
+            return Reply(Message("assistant", tuple([part for part in parts if part])), stop, usage, detail)
+    return None
+
+
+class _Stream:
+    """The last event holds the whole response, so the others are only passed on."""
+
+    def __init__(self) -> None:
+        self.outcome: Reply | Fault | None = None
+
+    def feed(self, event: Event) -> list[Delta]:
+        if self.outcome is not None or event.data == "[DONE]":
+            return []
+        match data := event.json():
+            case {"type": "response.output_text.delta", "delta": str(text)}:
+                return [Delta("text", text)]
+            case {
+                "type": "response.reasoning_summary_text.delta" | "response.reasoning_text.delta",
+                "delta": str(text),
+            }:
+                return [Delta("thinking", text)]
+            case {"type": "response.completed" | "response.incomplete" | "response.failed"}:
+                self.outcome = decode(data.get("response"))
+                if self.outcome is None:
+                    raise BadStream("the last event holds no response")
+            case _:
+                self.outcome = common.fault_inside(data)
+        return []
+
+
+stream = _Stream
+
+
+def encode_count(request: Request, key: str | None) -> WireRequest:
+    _, headers, body = encode(request, key)
+    return WireRequest("/v1/responses/input_tokens", headers, {name: body[name] for name in _COUNTED if name in body})
+
+
+def decode_count(body: Any) -> int | None:
+    match body:
+        case {"input_tokens": int(tokens)}:
+            return tokens
+    return None
+
+
+def window(request: Request, worst_case: bool) -> int:
+    return 0
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
+    # Left out, `strict` is on, and makes the model fill in every optional parameter.
+    return {"type": "function", **tool._asdict(), "strict": False}
+
+
+def _items(message: Message) -> list[dict[str, Any]]:
+    if message.role == "assistant":
+        return [_item(part) for part in message.parts if part != Text("")]
+    items: list[dict[str, Any]] = []
+    for are_results, parts in groupby(message.parts, lambda part: isinstance(part, ToolResult)):
+        if are_results:
+            items += [_item(part) for part in parts]
+        else:
+            items.append({"type": "message", "role": "user", "content": [_item(part, "user") for part in parts]})
+    return items
+
+
+def _item(part: Part, role: str = "assistant") -> dict[str, Any]:
+    match part:
+        case Text(text) if role == "user":
+            return {"type": "input_text", "text": text}
+        case Text(text, dict(kept)):
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            return {"type": "message", "role": role, "status": "completed", "content": content, **kept}
+        case Text(text):
+            return {"type": "message", "role": role, "content": text}
+        case Thinking(opaque=kept):
+            return {"type": "reasoning", **(kept or {})}
+        case ToolCall(id, name, arguments, kept):
+            call = {"call_id": fitted_id(id, _LONGEST_ID), "name": name, "arguments": arguments or "{}"}
+            return {"type": "function_call", **call, **(kept or {})}
+        case ToolResult(id):
+            output = common.result_text(part)
+            return {"type": "function_call_output", "call_id": fitted_id(id, _LONGEST_ID), "output": output}
+        case Attachment(is_image=True):
+            return {"type": "input_image", "image_url": common.data_url(part), "detail": "auto"}
+        case _:
+            return {"type": "input_file", **common.pdf_fields(part)}
+
+
+def _part(item: Any) -> Part | None:
+    match item:
+        case {"type": "message"}:
+            kept = _kept(item, "id", "phase") if item.get("id") else None
+            return Text("".join(_texts([item], "content", "text")), kept)
+        case {"type": "reasoning"}:
+            text = "\n\n".join(_texts([item], "summary", "text") or _texts([item], "content", "text"))
+            kept = {"summary": [], **_kept(item, "id", "summary", "content", "encrypted_content")}
+            return Thinking(text, kept, redacted=not text)
+        case {"type": "function_call", "name": str(name), "arguments": str(arguments)}:
+            return ToolCall(str(item.get("call_id") or ""), name, arguments, _kept(item, "id") or None)
+    return None
+
+
+def _kept(item: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: item[name] for name in names if item.get(name) is not None}
+
+
+def _texts(items: list[Any], holder: str, field: str) -> list[str]:
+    """Each text `item[holder][n][field]`."""
+    lists = [item[holder] for item in items if isinstance(item.get(holder), list)]
+    return [part[field] for parts in lists for part in parts if isinstance(part, dict) and type(part.get(field)) is str]
+
+
+def _stop(status: str, body: Any) -> tuple[Stop, str]:
+    match body:
+        case {"status": "incomplete", "incomplete_details": {"reason": str(reason)}}:
+            return _INCOMPLETE.get(reason, Stop.OTHER), "" if reason == "max_output_tokens" else reason
+    return (Stop.END, "") if status == "completed" else (Stop.OTHER, status)
