@@ -7,43 +7,74 @@ that happens here follows from those outcomes, so a handler that supplies them d
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.ai import providers
-from kavach.ai.messages import Fault, Message, Reply, Request, Stop, assistant, user
-from kavach.ai.meter import RequestMeter
+from kavach.ai.calls import failure, model_call
+from kavach.ai.messages import Attachment, CountRequest, Fault, Message, Reply, Request, Stop, assistant, user
+from kavach.ai.meter import CountMeter, RequestMeter
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.validation import verify
-from kavach.check.types import STRING, Type
+from kavach.check.symbols import Function
+from kavach.check.types import STRING, Field, Type
 from kavach.interp import effects
-from kavach.interp.errors import Failure
-from kavach.interp.machine import current_machine, make
+from kavach.interp.machine import current_machine
+from kavach.interp.running import current
 from kavach.interp.values import Record, Value
 
 if TYPE_CHECKING:
     from kavach.ai.forms import Form
+    from kavach.ai.progress import Progress
 
 _OK = 200
 _REJECTED = (400, 422)
 
 
-def ask(type: Type, prompt: str, given: Record | None, models: list[Settings]) -> Value:
-    """`models` is the lineup for `given`. Raises `BadSetting`, or the `Failure` of an `AiError`."""
-    verify(models)
-    asking = _Asking(type, prompt, given, models)
+class Question(NamedTuple):
+    """The arguments of `ask`, as the program gave them."""
+
+    prompt: str
+    model: Record | None
+    attachments: list[Record]
+
+
+def ask(type: Type, question: Question, models: list[Settings], progress: Progress | None = None) -> Value:
+    """`models` is the lineup for the question's. Raises `BadSetting`, or the `Failure` of an `AiError`."""
+    asking = _Asking(type, question, models, progress)
+    verify(models, asking.files)
     return asking.plain() if type == STRING else asking.typed()
 
 
+def count_tokens(prompt: str, given: Record | None, model: Settings) -> int:
+    """No fallback is tried, since each model has tokens of its own."""
+    function = current_machine().program.library_functions["std.ai.count_tokens"]
+    request = Request(model, (user(prompt),))
+    call = model_call(function, (prompt, given), CountRequest(request), CountMeter(model), lambda c: c.count(request))
+    outcome: int | Fault = effects.perform(call)
+    if isinstance(outcome, Fault):
+        raise failure("Failed", outcome.status, outcome.message)
+    return outcome
+
+
 class _Asking:
-    def __init__(self, type: Type, prompt: str, given: Record | None, models: list[Settings]) -> None:
+    def __init__(self, type: Type, question: Question, models: list[Settings], progress: Progress | None) -> None:
         self.type = type
-        self.prompt = prompt
-        self.given = given
+        self.prompt = question.prompt
         self.models = deque(models)  # a model that stays down is not tried again by a re-ask
+        self.progress = progress
+        self.function = current_machine().program.library_functions["ask"]
+        self.arguments: tuple[Value, ...] = question
+        self.files: tuple[Attachment, ...] = ()
+        if question.attachments:
+            from kavach.ai.attachments import checked, described
+
+            self.files = checked([(record.get("name"), record.get("data")) for record in question.attachments])
+            self.function = _with_input(self.function)
+            self.arguments = (self.prompt, [described(part) for part in self.files]), *question
 
     def plain(self) -> str:
         while True:
-            outcome = self._perform(Request(self.models[0], (user(self.prompt),)))
+            outcome = self._perform(Request(self.models[0], (user(self.prompt, self.files),)))
             if isinstance(outcome, Reply):
                 return self._complete(outcome).message.text
             self._fall_back(outcome)
@@ -71,7 +102,7 @@ class _Asking:
                 if len(corrections) >= request.model.reasks:
                     from kavach.ai.endpoint import without_key
 
-                    raise _failure("InvalidOutput", without_key(answer, request.model)) from None
+                    raise failure("InvalidOutput", without_key(answer, request.model)) from None
                 corrections.append((answer, str(misfit)))
 
     def _typed_reply(self, form: Form, corrections: list[tuple[str, str]]) -> tuple[Request, Reply]:
@@ -92,23 +123,31 @@ class _Asking:
         model = self.models[0]
         schema = form.schema(model) if structured else None
         wrapped = schema is not None and form.needs_wrapper
-        messages: list[Message] = [user(f"{self.prompt}\n\n{form.instruction(wrapped)}")]
+        messages: list[Message] = [user(f"{self.prompt}\n\n{form.instruction(wrapped)}", self.files)]
         for answer, wrong in corrections:
             messages.append(assistant(answer if answer.strip() else "(no answer)"))
             messages.append(user(f"That answer cannot be used:\n{wrong}\nAnswer again, in full, with only the JSON."))
         return Request(model, tuple(messages), self.type, schema, wrapped)
 
     def _perform(self, request: Request) -> Reply | Fault:
-        function = current_machine().program.library_functions["ask"]
-        arguments = self.prompt, self.given
-        call = effects.Call("Ai", "ask", function, arguments, self.type, function.error, lambda: _send(request))
-        call.detail, call.meter = request, RequestMeter(request)
+        progress = self.progress
+        if progress:
+            request = request._replace(stream=True)
+            progress.begin(request)
+        # An event may be replayed, and must then see what it saw before. So it gets the reply, and no pieces.
+        listener = progress if current().group is None else None
+        call = model_call(
+            self.function, self.arguments, request, RequestMeter(request), lambda c: c.send(request, listener)
+        )
+        call.result = self.type
         outcome: Reply | Fault = effects.perform(call)
+        if progress:
+            progress.end(outcome if isinstance(outcome, Reply) and outcome.stop is Stop.END else None)
         return outcome
 
     def _fall_back(self, fault: Fault) -> None:
         if not fault.transient or len(self.models) == 1:
-            raise _failure("Failed", fault.status, fault.message)
+            raise failure("Failed", fault.status, fault.message)
         self.models.popleft()
 
     def _complete(self, reply: Reply) -> Reply:
@@ -127,7 +166,7 @@ class _Asking:
                 message = "the model refused to answer"
             case _:
                 message = "the model stopped without finishing its answer"
-        raise _failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
+        raise failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
 
 
 def _structured_at_first(model: Settings) -> bool:
@@ -137,17 +176,12 @@ def _structured_at_first(model: Settings) -> bool:
     return provider is not None and provider.SERVICE.structured
 
 
-def _send(request: Request) -> Reply | Fault:
-    from kavach.ai.client import Client
-    from kavach.ai.endpoint import MissingKey
+def _with_input(function: Function) -> Function:
+    """A model request is shown, and known again on replay, by its first argument alone.
 
-    try:
-        return current_machine().local(Client).send(request)
-    except MissingKey as missing:
-        raise _failure("NoKey", *missing.args) from None
-    except BadSetting as bad:
-        return Fault(0, str(bad))
+    So one with attachments leads with a parameter that holds both the prompt and their digests. Rules still find
+    the others by name.
+    """
+    from dataclasses import replace
 
-
-def _failure(variant: str, *fields: Value) -> Failure:
-    return Failure(make(f"std.ai.AiError.{variant}", *fields))
+    return replace(function, params=[Field("input", STRING, function.span), *function.params])

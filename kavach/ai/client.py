@@ -12,7 +12,17 @@ from typing import Any, TypeVar
 from kavach.ai import endpoint, providers, responses
 from kavach.ai.gate import Gate
 from kavach.ai.http import Http, NoResponse, Response, TooLarge, origin, parse_url
-from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Listener, Reply, Request, for_provider, well_formed
+from kavach.ai.messages import (
+    Embeddings,
+    EmbedRequest,
+    Fault,
+    Listener,
+    Reply,
+    Request,
+    Stop,
+    for_provider,
+    well_formed,
+)
 from kavach.ai.meter import estimated_tokens
 from kavach.ai.providers.wire import WireRequest
 from kavach.ai.responses import Streamed
@@ -67,6 +77,9 @@ class Client:
             outcome = within(most)
         if isinstance(outcome, Fault):
             return outcome
+        is_at_cap = outcome.usage is not None and outcome.usage.output >= request.model.max_tokens
+        if is_at_cap and provider.SERVICE.hides_cut_off and outcome.stop in (Stop.END, Stop.TOOL_USE):
+            outcome = outcome._replace(stop=Stop.CUT_OFF)
         detail = outcome.detail and responses.printable(outcome.detail, request.model, route.place)
         return responses.settled(outcome._replace(detail=detail), request, route.writer)
 

@@ -2,11 +2,12 @@
 
 One exchange is one request and its whole response. It never follows a redirect, is bounded in time however the bytes
 arrive, and is bounded in size after decompression. The transport reads the proxy variables, `SSL_CERT_FILE` and
-`SSL_CERT_DIR`. Four of its habits shape this module:
+`SSL_CERT_DIR`. Five of its habits shape this module:
 
 - It calls a connection that breaks after the request was written a connect error. Only its causes tell the two apart.
 - A request that is cancelled before the response starts keeps its socket until the response or the time limit comes.
   So it is left to end by itself, and holds its place among the open sockets until then.
+- It holds a body back until 64 KB have come. So a stream goes through `_Unbuffered`, on the same connections.
 - It raises on a response header that is not ASCII, so those are dropped first.
 - Its thread wakes our loop by calling into Python. If the interpreter shuts down during that call, the process aborts.
 """
@@ -21,7 +22,8 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack
 from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,7 +32,7 @@ from typing import TYPE_CHECKING, NamedTuple
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 import httpx
-from pyreqwest.client import ClientBuilder
+from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.compatibility.httpx import HttpxTransport
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 
@@ -82,7 +84,7 @@ class Http:
     def __init__(self) -> None:
         self._most = _socket_allowance()
         self._sockets = asyncio.Semaphore(self._most)
-        self._transports: dict[str, HttpxTransport] = {}
+        self._clients: dict[str, Client] = {}
         self._kept: set[str] = set()
 
     async def exchange(
@@ -107,7 +109,8 @@ class Http:
             content=body,
             extensions={"timeout": {"read": seconds}},  # the transport makes it a limit on the whole exchange
         )
-        transport = self._transport(target.scheme)
+        client = self._client(target.scheme)
+        transport = _Unbuffered(client) if tap else HttpxTransport(client)
         await self._sockets.acquire()
         work = asyncio.create_task(_fetch(transport, request, limit, started := asyncio.Event(), tap))
         work.add_done_callback(self._release)
@@ -132,8 +135,8 @@ class Http:
             self._kept.add(place)
         return headers if place in self._kept else [*headers, ("connection", "close")]
 
-    def _transport(self, scheme: str) -> HttpxTransport:
-        if scheme not in self._transports:
+    def _client(self, scheme: str) -> Client:
+        if scheme not in self._clients:
             builder = (
                 ClientBuilder()
                 .follow_redirects(False)
@@ -146,11 +149,38 @@ class Http:
                 # This client can never meet a certificate, so it need not load the system's, which may be missing.
                 builder = builder.no_proxy().danger_accept_invalid_certs(True)
             try:
-                self._transports[scheme] = HttpxTransport(builder.build())
+                self._clients[scheme] = builder.build()
             except (PyreqwestError, ValueError) as error:
                 message = f"cannot set up HTTPS; look at SSL_CERT_FILE and SSL_CERT_DIR: {_causes(error)[-1]}"
                 raise NoResponse(message, sent=False, lasting=True) from None
-        return self._transports[scheme]
+        return self._clients[scheme]
+
+
+class _Unbuffered(httpx.AsyncBaseTransport, httpx.AsyncByteStream):
+    """The transport of one request, and the body of its response, which it gives piece by piece as it comes."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._open = AsyncExitStack()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        builder = (
+            self._client.request(request.method, str(request.url))
+            .headers(request.headers.multi_items())
+            .body_bytes(request.content)
+            .timeout(timedelta(seconds=request.extensions["timeout"]["read"]))
+            .streamed_read_buffer_limit(0)
+        )
+        response = await self._open.enter_async_context(builder.build_streamed())
+        self._reader = response.body_reader
+        return httpx.Response(response.status, headers=list(response.headers.items()), stream=self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while (chunk := await self._reader.read_chunk()) is not None:
+            yield bytes(chunk)
+
+    async def aclose(self) -> None:
+        await self._open.aclose()
 
 
 @lru_cache(maxsize=64)
@@ -177,7 +207,7 @@ def redirect_target(url: httpx.URL, response: Response) -> httpx.URL | None:
 
 
 async def _fetch(
-    transport: HttpxTransport, request: httpx.Request, limit: int, started: asyncio.Event, tap: Tap | None
+    transport: httpx.AsyncBaseTransport, request: httpx.Request, limit: int, started: asyncio.Event, tap: Tap | None
 ) -> Response:
     """`started` is set when the response starts, or sooner by a caller who has given up."""
     if started.is_set():
@@ -200,7 +230,7 @@ async def _fetch(
                 raise TooLarge
             chunks.append(chunk)
             if tap and response.is_success:
-                tap(bytes(chunk))
+                tap(chunk)
         return Response(response.status_code, headers, b"".join(chunks))
     finally:
         await stream.aclose()

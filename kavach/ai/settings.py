@@ -74,7 +74,15 @@ def _with_fallbacks(model: Record) -> list[Settings]:
         record = pending.pop()
         found.append(_from_record(record))
         pending += reversed(record.get("fallbacks"))
-    return found
+    return [_without_openais_key(each, found) for each in found]
+
+
+def _without_openais_key(model: Settings, lineup: list[Settings]) -> Settings:
+    """Both APIs look in `OPENAI_API_KEY`. Beside an `OpenAi` model that uses it, it goes to no other address."""
+    if model.provider != "OpenAiCompatible" or model.api_key_env or not model.api_url:
+        return model
+    owners = [each.api_url for each in lineup if each.provider == "OpenAi" and not each.api_key_env]
+    return model._replace(api_key_env="") if owners and model.api_url not in owners else model
 
 
 def _from_record(model: Record) -> Settings:

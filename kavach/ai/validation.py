@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from kavach.ai import providers
-from kavach.ai.messages import Request
+from kavach.ai.messages import Attachment, Request, user
 from kavach.ai.settings import BadSetting, Settings, lineup
 from kavach.interp.values import Record
 
@@ -23,12 +23,15 @@ def model_problem(model: Record, override: str | None = None) -> str | None:
     return _problem(lambda: verify(lineup(model, override)))
 
 
-def verify(models: list[Settings]) -> None:
+def verify(models: list[Settings], attachments: tuple[Attachment, ...] = ()) -> None:
     """Raises `BadSetting` for a setting that its provider cannot honour on a first try or on a re-ask."""
+    kinds = tuple([part._replace(content=b"") for part in attachments])
     for model in models:
         provider = providers.find(model.provider)
-        if provider is not None and (model.extra or model.effort or model.thinking is not None):
+        if provider is not None and (model.extra or model.stop or model.effort or model.thinking is not None):
             provider.encode(Request(model, (), schema={"type": "object"}), None)
+        if provider is not None and kinds:
+            provider.encode(Request(model, (user("?", kinds),)), None)
 
 
 def _problem(attempt: Callable[[], object]) -> str | None:

@@ -18,6 +18,7 @@ _VALUES = {
     "int": "write `Int(value)`",
     "float": "write `Float(value)`",
     "input": "add `use std.term` and write `term.prompt(…)`",
+    "Attachment": "add `use std.ai`",
     "sleep": "add `use std.time` and write `time.sleep(…)`",
     "self": "only a method whose first parameter is `self` has one",
     "result": "`result` exists only in an `ensure`",

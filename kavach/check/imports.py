@@ -10,6 +10,7 @@ from kavach.syntax import ast
 Loader = Callable[[str], list[ast.File]]
 
 _MODULE_OF = {"Fs": "std.fs", "Net": "std.http", "Process": "std.process", "Clock": "std.time", "Random": "std.random"}
+_AI_TYPES_FILE = "ai.kav"
 _AI_TYPES_EVERYWHERE = (
     "AiError",
     "Effort",
@@ -36,6 +37,9 @@ def load_modules(world: World, load: Loader) -> None:
     absent: set[str] = set()
 
     def exists(name: str) -> bool:
+        if name == "std.ai" and ai not in found:
+            ai.files = whole_ai
+            found.append(ai)
         if name not in world.modules and name not in absent:
             if files := load(name):
                 world.modules[name] = Module(name, files)
@@ -44,8 +48,11 @@ def load_modules(world: World, load: Loader) -> None:
                 absent.add(name)
         return name in world.modules
 
-    for name in ("prelude", "std.ai", world.entry):
-        exists(name)
+    # Every program has the types of `std.ai`. The rest of it joins them at the first `use`.
+    exists("prelude")
+    whole_ai = load("std.ai")
+    ai = world.modules["std.ai"] = Module("std.ai", [f for f in whole_ai if f.source.path.endswith(_AI_TYPES_FILE)])
+    exists(world.entry)
     for module in found:
         for use in _imports(module):
             if not exists(_dotted(use.path)) and use.names is None and len(use.path) > 1:
@@ -59,6 +66,7 @@ def bind_imports(world: World) -> None:
     """Runs once every module knows its own names."""
     world.everywhere |= {name: s for name, s in world.modules["prelude"].own.items() if is_public(s)}
     world.everywhere |= {name: world.modules["std.ai"].own[name] for name in _AI_TYPES_EVERYWHERE}
+    world.modules["prelude"].imported["Attachment"] = world.modules["std.ai"].own["Attachment"]
     for module in world.modules.values():
         for use in _imports(module):
             _bind(world, module, use)

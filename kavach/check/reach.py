@@ -17,7 +17,8 @@ def capability_of(function: Function) -> str | None:
 
 def call_name(function: Function) -> str:
     """As the gate, the audit log and rules name it: `Fs.write_text`, `Payments.refund`."""
-    return f"{(capability_of(function) or '').partition('.')[0]}.{function.name}"
+    method = "ask" if function.qualified == "std.ai.stream" else function.name
+    return f"{(capability_of(function) or '').partition('.')[0]}.{method}"
 
 
 def is_under(function: Function, target: str) -> bool:

@@ -114,7 +114,10 @@ class AgentRules:
 
     def scope(self, rule: tree.Rule, parts: list[ast.Expr | None]) -> list[Field]:
         """The parameters of a rule's bodies. Fills in which of the call's and of the event's it reads."""
-        first, *others = methods = self.methods(rule.target)
+        methods = self.methods(rule.target)
+        reached = {call for calls in self.rules.reach.values() for call in calls}
+        # A test's `use std.ai` brings in more calls, which must not take `prompt` from a rule on `Ai`.
+        first, *others = methods = [f for f in methods if f.module != "std.ai" or f in reached] or methods
         shared = {p.name: p for p in first.params if all(_has(method, p) for method in others)}
         params: dict[str, Field] = {}
         event: dict[str, Field] = {}

@@ -283,7 +283,7 @@ def _shows(function: Function) -> str | None:
     """How a library function would let a secret out, as the end of "a secret cannot …"."""
     title = function.qualified.removeprefix("std.").removesuffix(".new")
     bounds = {bound.name for param in function.type_params for bound in param.bounds}
-    if function.qualified == "ask":
+    if function.qualified in ("ask", "std.ai.stream"):
         return "be put in a prompt"
     if function.qualified in _SHOWING:
         return "be printed" if function.name in ("print", "debug") else "be put in an error"

@@ -89,7 +89,7 @@ def _parser() -> ArgumentParser:
 
     run = command(
         "run",
-        "[FILE] [--model PROVIDER:NAME] [--dry-run] [-- ARGS]",
+        "[FILE] [--model PROVIDER:NAME] [--dry-run] [--trace] [-- ARGS]",
         "check a program, then run it",
         "run hello.kav",
         "run --dry-run",
@@ -98,6 +98,7 @@ def _parser() -> ArgumentParser:
     run.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
     run.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
     run.add_argument("--dry-run", action="store_true", help="change nothing outside, and make answers up; needs no key")
+    run.add_argument("--trace", action="store_true", help="show each model request and gated call, then the totals")
 
     check = command(
         "check", "[FILE] [--format json]", "find mistakes without running", "check hello.kav", "check --format json"

@@ -8,7 +8,7 @@ from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
 from kavach.interp.errors import Panic
-from kavach.interp.machine import RunOptions
+from kavach.interp.machine import Machine, RunOptions
 from kavach.tools.entry import entry_for
 from kavach.tools.launch import Launch
 from kavach.tools.loader import Loader
@@ -42,11 +42,25 @@ def run(options: Namespace, terminal: Terminal) -> int:
         from kavach.natives.term import ask_person
 
         home = home._replace(ask_person=ask_person)
+    trace = None
+    if options.trace:
+        from kavach.tools.trace import Trace
+
+        handler = trace = Trace(handler, terminal.say)
+
+    def work(machine: Machine) -> None:
+        if trace:
+            trace.watch(machine)
+        machine.evaluate(main)
+
     try:
-        failed = launch.run(lambda machine: machine.evaluate(main), handler, settings, terminal, home)
+        failed = launch.run(work, handler, settings, terminal, home)
     except Panic as panic:
         terminal.say(panic.report().removeprefix("panic: "), "panic")
         return PANIC
+    finally:
+        if trace:
+            trace.finish()
     if failed is None:
         return 0
     terminal.error(failed.message, failed.hint)

@@ -87,6 +87,17 @@ def spawn(c: Compiler, node: tree.Spawn) -> Code:
     return run
 
 
+def with_scope_given(c: Compiler, native: Callable[..., Value]) -> Code:
+    """A native that spawns, as a function value whose tasks belong to the function that names it."""
+    c.spawns = True
+
+    def make(f: Frame) -> Callable[..., Value]:
+        scope = f[_SCOPE]
+        return lambda *args: native(*args, scope.home())
+
+    return make
+
+
 def _with_returns(code: Code) -> Code:
     def run(f: Frame) -> Value:
         value = code(f)

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
-from kavach.check.symbols import Dispatch
-from kavach.interp import places, tasks
+from kavach.check.symbols import Dispatch, Function
+from kavach.interp import bodies, places, tasks
 from kavach.interp.code import Code, Frame, constant, several
 from kavach.interp.errors import SECRET, Panic
 from kavach.interp.values import Value
@@ -32,13 +32,32 @@ def call(c: Compiler, node: tree.Call) -> Code:
     if function.dispatch is Dispatch.INTERFACE:
         return _call_method(c, node, blame)
     callee = c.linker.function_value(function, type_args)
+    if _spawns(c, function):
+        return _call_made(bodies.with_scope_given(c, callee), several(c.values(node.args)), blame)
     if function.changes_self:
         return places.call_changing(c, node, callee, blame)
     return _call_python(c, callee, node.args, blame)
 
 
 def function_value(c: Compiler, node: tree.FunctionValue) -> Code:
-    return constant(c.linker.function_value(node.function, tuple([c.resolve(type) for type in node.type_args])))
+    callee = c.linker.function_value(node.function, tuple([c.resolve(type) for type in node.type_args]))
+    return bodies.with_scope_given(c, callee) if _spawns(c, node.function) else constant(callee)
+
+
+def _spawns(c: Compiler, function: Function) -> bool:
+    return function.dispatch is Dispatch.NATIVE and c.linker.library.native(function).spawns
+
+
+def _call_made(callee: Code, args: Code, blame: Blame) -> Code:
+    def run(f: Frame) -> Value:
+        values = args(f)
+        try:
+            return callee(f)(*values)
+        except Panic as panic:
+            blame(panic)
+            raise
+
+    return run
 
 
 def call_value(c: Compiler, node: tree.CallValue) -> Code:

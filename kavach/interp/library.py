@@ -15,6 +15,7 @@ class Native(NamedTuple):
     typed: bool = False  # it first takes the arguments for its `Number`, `Decodable`, `Answer` and `Row` parameters
     effect: str | None = None  # the capability of its `Call`, when its declaration has no `uses`
     composite: bool = False  # it makes its own `Call`s
+    spawns: bool = False  # its last argument is the `Scope` that a `spawn` in its caller would use
 
 
 class RunningAgent(Protocol):

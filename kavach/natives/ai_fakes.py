@@ -1,19 +1,35 @@
 """Handlers that stand where the provider does: a test's script, and a dry run's samples. Neither needs a key."""
 
+import re
 from collections.abc import Callable
+from math import hypot
 from random import Random
+from zlib import crc32
 
-from kavach.ai.messages import Fault, Reply, Request, Usage, assistant, is_transient
+from kavach.ai.messages import (
+    CountRequest,
+    Embeddings,
+    EmbedRequest,
+    Fault,
+    Reply,
+    Request,
+    Usage,
+    assistant,
+    is_transient,
+)
+from kavach.ai.meter import estimated_tokens
 from kavach.ai.retries import with_retries
+from kavach.ai.spending import Spending
 from kavach.check.types import STRING
 from kavach.interp import codec, json_text
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import AssertionFailed
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Value
-from kavach.natives.ai import Script
+from kavach.natives.ai import Script, ScriptStep
 
 _CHARACTERS_A_TOKEN = 4
+_DIMENSIONS = 256
 
 
 class Scripted:
@@ -27,9 +43,11 @@ class Scripted:
 
     def perform(self, call: Call) -> Value:
         request = call.detail
-        if not isinstance(request, Request):
+        if isinstance(request, CountRequest):
+            return estimated_tokens(request.request)
+        if not isinstance(request, Request | EmbedRequest):
             return self._parent.perform(call)
-        return with_retries(lambda: self._next(request), request.model.retries, self._chance)
+        return _spent(call, with_retries(lambda: self._next(request), request.model.retries, self._chance))
 
     def unused(self) -> str | None:
         """Why the script fails its test, once that is over. A task's panic over a missing step may have been caught."""
@@ -40,13 +58,16 @@ class Scripted:
         left = len(self._steps) - self._taken
         return f"`ai.Script` has {_steps(left)} that no request used, from step {self._taken + 1}"
 
-    def _next(self, request: Request) -> Reply | Fault:
+    def _next(self, request: Request | EmbedRequest) -> Reply | Embeddings | Fault:
         self._taken += 1
         if self._taken > len(self._steps):
-            raise AssertionFailed(self._ran_out(), [f"it says: {request.messages[-1].text[:200]!r}"])
+            words = request.messages[-1].text if isinstance(request, Request) else request.texts[0]
+            raise AssertionFailed(self._ran_out(), [f"it says: {words[:200]!r}"])
         step = self._steps[self._taken - 1]
         if step.kind == "failure":
             return Fault(step.content, "a scripted failure", is_transient(step.content))
+        if isinstance(request, EmbedRequest):
+            return Embeddings(_scripted_vectors(step, self._taken, len(request.texts)))
         return _reply(request, step.content if step.kind == "text" else _as_answer(step.content, request))
 
     def _ran_out(self) -> str:
@@ -64,6 +85,13 @@ class Simulated:
 
     def perform(self, call: Call) -> Value:
         request = call.detail
+        if isinstance(request, CountRequest):
+            self._report(call, tokens := estimated_tokens(request.request))
+            return tokens
+        if isinstance(request, EmbedRequest):
+            vectors = [_vector_of_words(text) for text in request.texts]
+            self._report(call, f"{len(vectors)} x {_DIMENSIONS} numbers")
+            return _spent(call, Embeddings(vectors))
         if not isinstance(request, Request):
             return self._parent.perform(call)
         from kavach.interp.samples import NoSample, sample
@@ -74,7 +102,33 @@ class Simulated:
         except NoSample as why:
             return Fault(0, f"the dry run has no answer: {why}")
         self._report(call, value)
-        return _reply(request, _as_answer(value, request))
+        return _spent(call, _reply(request, _as_answer(value, request)))
+
+
+def _spent(call: Call, outcome: Value) -> Value:
+    current_machine().local(Spending).add(call.meter, outcome)
+    return outcome
+
+
+def _scripted_vectors(step: ScriptStep, number: int, texts: int) -> list[list[float]]:
+    match codec.encode(step.content):
+        case [[_, *_], *_] as rows if len(rows) == texts and all(_is_vector(row, len(rows[0])) for row in rows):
+            return [[float(str(number)) for number in row] for row in rows]
+    wanted = f"`ai.reply` with a list of vectors of one length, here {texts} of them"
+    raise AssertionFailed(f"step {number} of `ai.Script` answers `ai.embed`, so it must be {wanted}", [])
+
+
+def _is_vector(row: Value, length: int) -> bool:
+    return type(row) is list and len(row) == length and all(type(number) is json_text.Number for number in row)
+
+
+def _vector_of_words(text: str) -> list[float]:
+    """Texts that share words come out alike, so a dry run of a search finds something sensible."""
+    counts = [0.0] * _DIMENSIONS
+    for word in re.findall(r"\w+", text.casefold()) or [text]:
+        counts[crc32(word.encode()) % _DIMENSIONS] += 1
+    size = hypot(*counts)
+    return [count / size for count in counts]
 
 
 def _as_answer(value: Value, request: Request) -> str:

@@ -41,6 +41,11 @@ def read_bytes(path: str) -> bytes:
         return data
 
 
+def read_at_most(path: str, size: int) -> bytes:
+    with reporting(path):
+        return _read(path, size) if os.path.isfile(path) else tasks.in_thread(lambda: _read(path, size))
+
+
 def _check_size(path: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise failed(path, f"the file is larger than the limit of {MAX_FILE_BYTES // 10**9} GB")

@@ -26,11 +26,13 @@ _MODULE_OF = {name: module for module, names in _PRELUDE_MODULES.items() for nam
 _natives: dict[str, Native] = {}
 
 
-def native(name: str, *, typed: bool = False, effect: str | None = None, composite: bool = False) -> Callable[[F], F]:
+def native(
+    name: str, *, typed: bool = False, effect: str | None = None, composite: bool = False, spawns: bool = False
+) -> Callable[[F], F]:
     """Registers a function of positional values under the `qualified` name of its declaration. See `Native`."""
 
     def register(run: F) -> F:
-        _natives[name] = Native(run, typed, effect, composite)
+        _natives[name] = Native(run, typed, effect, composite, spawns)
         return run
 
     return register

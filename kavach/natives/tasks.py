@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.tasks import Line, Scope, Task, current
 from kavach.interp.values import Value
 from kavach.natives.registry import native
 
-_CLOSED = object()  # what a waiting task is woken with when its channel closes
+CLOSED = object()  # what a waiting task is woken with when its channel closes
 
 
 @native("Task.wait")
@@ -81,23 +82,23 @@ class Channel:
             next(iter(self._takers)).wake(value)
         elif not self._closed and len(self._items) < self._capacity:
             self._items.append(value)
-        elif self._closed or current().suspend(self._putters, value) is _CLOSED:
+        elif self._closed or current().suspend(self._putters, value) is CLOSED:
             raise Panic("`put` on a closed channel")
 
     def take(self) -> Value:
-        """The next value, or `_CLOSED`."""
+        """The next value, or `CLOSED`."""
         if self._putters:
             putter, value = next(iter(self._putters.items()))
             putter.wake()
             self._items.append(value)
         if self._items:
             return self._items.popleft()
-        return _CLOSED if self._closed else current().suspend(self._takers)
+        return CLOSED if self._closed else current().suspend(self._takers)
 
     def close(self) -> None:
         self._closed = True
         for task in [*self._takers, *self._putters]:
-            task.wake(_CLOSED)
+            task.wake(CLOSED)
 
 
 class Sender:
@@ -105,12 +106,17 @@ class Sender:
         self.channel = channel
 
 
+class Source(Protocol):
+    def take(self) -> Value:
+        """The next value, or `CLOSED`."""
+
+
 class Receiver:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Source) -> None:
         self.channel = channel
 
     def __iter__(self) -> Iterator[Value]:
-        while (value := self.channel.take()) is not _CLOSED:
+        while (value := self.channel.take()) is not CLOSED:
             yield value
 
 
@@ -135,7 +141,7 @@ def close(sender: Sender) -> None:
 @native("Receiver.take")
 def take(receiver: Receiver) -> Value:
     value = receiver.channel.take()
-    return None if value is _CLOSED else value
+    return None if value is CLOSED else value
 
 
 @native("List.parallel_map")

@@ -7,6 +7,13 @@ import pytest
 from tests.ai.fake_server import FakeServer
 
 _PREFIXES = ("ANTHROPIC_", "OLLAMA_", "KAVACH_AI_")
+_ADDRESSES = (
+    "ANTHROPIC_BASE_URL",
+    "OLLAMA_HOST",
+    "OPENAI_BASE_URL",
+    "GOOGLE_GEMINI_BASE_URL",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+)
 
 
 @pytest.fixture
@@ -22,13 +29,13 @@ def no_real_provider(monkeypatch, closed_port):
     for name in list(os.environ):
         if name.startswith(_PREFIXES) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", closed_port)
-    monkeypatch.setenv("OLLAMA_HOST", closed_port)
+    for name in _ADDRESSES:
+        monkeypatch.setenv(name, closed_port)
 
 
 @pytest.fixture
 def serve(monkeypatch):
-    """Starts a fake server, which becomes every provider's address."""
+    """Starts a fake server, which becomes Anthropic's and Ollama's address."""
     with ExitStack() as servers:
 
         def start(*steps, tls=None):

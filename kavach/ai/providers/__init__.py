@@ -63,6 +63,6 @@ def find(name: str) -> Provider | None:
 def require(name: str) -> Provider:
     provider = find(name)
     if provider is None:
-        available = " or ".join(f"`{known}`" for known in _MODULES)
-        raise BadSetting(f"the `provider` `{name}` is not available in this version of Kavach: use {available}")
+        available = ", ".join(f"`{known}`" for known in _MODULES)
+        raise BadSetting(f"the `provider` `{name}` is not available in this version of Kavach: use one of {available}")
     return provider

@@ -183,9 +183,9 @@ def _calls(items: Any) -> list[ToolCall] | None:
     calls = []
     for item in items if isinstance(items, list) else [None]:
         match item:
-            case {"function": {"name": str(name)} as function}:
+            case {"function": {"name": str(name)} as function, **rest}:
                 arguments = json.dumps(function.get("arguments") or {}, ensure_ascii=False)
-                calls.append(ToolCall(str(item.get("id") or ""), name, arguments))
+                calls.append(ToolCall(str(rest.get("id") or ""), name, arguments))
             case _:
                 return None
     return calls

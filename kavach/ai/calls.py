@@ -1,0 +1,43 @@
+"""A request to a model as a `Call`, which any handler may answer and the bottom one sends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from kavach.ai.messages import Fault
+from kavach.ai.meter import ModelMeter
+from kavach.ai.settings import BadSetting
+from kavach.ai.spending import Spending
+from kavach.check.symbols import Function
+from kavach.interp import effects
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine, make
+from kavach.interp.values import Value
+
+if TYPE_CHECKING:
+    from kavach.ai.client import Client
+
+
+def model_call(
+    function: Function, arguments: Sequence[Value], request: object, meter: ModelMeter, send: Callable[[Client], Any]
+) -> effects.Call:
+    def run() -> Any:
+        from kavach.ai.client import Client
+        from kavach.ai.endpoint import MissingKey
+
+        machine = current_machine()
+        try:
+            outcome = send(machine.local(Client))
+        except MissingKey as missing:
+            raise failure("NoKey", *missing.args) from None
+        except BadSetting as bad:
+            return Fault(0, str(bad))
+        machine.local(Spending).add(meter, outcome)
+        return outcome
+
+    return effects.Call("Ai", function.name, function, arguments, function.result, function.error, run, request, meter)
+
+
+def failure(variant: str, *fields: Value) -> Failure:
+    return Failure(make(f"std.ai.AiError.{variant}", *fields))

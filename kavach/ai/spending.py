@@ -1,0 +1,31 @@
+"""What a run's model requests have used."""
+
+from decimal import Decimal
+from operator import add
+from typing import Any
+
+from kavach.ai.messages import Fault, Usage
+from kavach.ai.meter import ModelMeter, price
+from kavach.interp.effects import Tokens
+
+
+class Spending:
+    """Whatever stands for the provider adds to the run's, so a reply that a journal replays is not counted again."""
+
+    def __init__(self) -> None:
+        self.usage = Usage()
+        self._cost: Decimal | None = Decimal(0)
+        self._unpriced: list[tuple[str, str, Tokens]] = []  # the price list is slow to load, and few runs need it
+
+    def add(self, meter: object, outcome: Any) -> None:
+        if isinstance(meter, ModelMeter) and not isinstance(outcome, Fault):
+            usage = meter.usage(outcome)
+            self.usage = Usage(*map(add, self.usage, usage))
+            self._unpriced.append((meter.settings.provider, meter.model, Tokens(*usage[:4])))
+
+    def cost(self) -> Decimal | None:
+        """In dollars, or None if a price is not known. Each request is priced alone, as a long one may cost more."""
+        while self._unpriced and self._cost is not None:
+            amount = price(*self._unpriced.pop())
+            self._cost = None if amount is None else self._cost + amount
+        return self._cost
