@@ -55,9 +55,10 @@ class Passage:
         self._audit_id: int | None = None
         self._task: Task | None = None
         self._ran = False
+        self._scheduler = current().scheduler
 
     def start(self) -> None:
-        self._task = detach(self._pass, self._agent.host.outside)
+        self._task = detach(self._pass, self._agent.host.outside, scheduler=self._scheduler)
 
     def rest(self, resting: bool = True) -> None:
         """Says that the call waits only for a person or a timer."""

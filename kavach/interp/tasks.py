@@ -301,12 +301,19 @@ def _timed_out(ms: int) -> Failure:
     return Failure(ErrorValue(f"timed out after {ms} ms"))
 
 
-def detach(work: Callable[[], Value], handler: Handler, model: Value = None, span: Span | None = None) -> Task:
+def detach(
+    work: Callable[[], Value],
+    handler: Handler,
+    model: Value = None,
+    span: Span | None = None,
+    scheduler: Scheduler | None = None,
+) -> Task:
     """Starts a task that belongs to the run, as an agent's event does. Its path is `()`.
 
-    Cancelling a task that waits for it ends only that wait. It is cancelled when the root task ends.
+    Cancelling a task that waits for it ends only that wait. It is cancelled when the root task ends. Between two
+    turns no task is running, and the `scheduler` must be given.
     """
-    scheduler = current().scheduler
+    scheduler = scheduler or current().scheduler
     task = Task(scheduler, work, handler, model)
     task.span = span
     task._depth = scheduler.stack.depth
