@@ -6,7 +6,9 @@ time running out. The store keeps the first, and the task that waits only ever r
 
 from __future__ import annotations
 
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from kavach.agents.books import Books
 from kavach.agents.settings import Home
@@ -33,7 +35,7 @@ class Approvals:
         self.can_be_answered = self._stays_open or home.ask_person is not None
 
     def waiting(self) -> list[Request]:
-        return [request for request, _ in self._waiting.values()]
+        return [request for request, _ in self._waiting.values() if not self._stored(request).answer]
 
     def wait(self, request: Request) -> Request:
         """Gives the request, which the caller has written to the desk, once it has an answer."""
@@ -63,7 +65,7 @@ class Approvals:
         """Whether this was the first answer."""
         if answer.id not in self._waiting or self._stored(request := self._waiting[answer.id][0]).answer:
             return False
-        self._desk.write(answer)
+        self._desk.write(answer if self._books.now() < request.until else Answer(answer.id, "expired"))
         self._desk.sync()
         stored = self._stored(request)
         self._wake(answer.id)
@@ -81,11 +83,8 @@ class Approvals:
     def _announce(self, request: Request) -> Task | None:
         if self._books.disk is not None:
             self._keep_polling()
-            self._machine.console.write_error(
-                f"{one_line(f'waiting for {request.role}: {request.call}')}. "
-                f"Answer with `kavach approve {request.id} --as NAME` or `kavach deny {request.id} --as NAME`\n"
-            )
-        if self._home.ask_person is None:
+        if self._home.ask_person is None:  # at a terminal, the line would stand under another call's question
+            self._machine.console.write_error(self._how_to_answer(request))
             return None
         return detach(lambda: self._ask_at_terminal(request), current().handler)
 
@@ -102,23 +101,69 @@ class Approvals:
         if self._waiting:
             self._keep_polling()
 
-    def _ask_at_terminal(self, request: Request) -> None:
-        from getpass import getuser
+    def _how_to_answer(self, request: Request) -> str:
+        if self._books.disk is None:
+            return ""
+        words = f"{request.id}{self._home.program} --as NAME"
+        how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
+        return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
 
-        assert self._home.ask_person is not None
-        why = f"\n  because {one_line(request.why)}" if request.why else ""
-        question = f"{one_line(f'{request.agent} wants to call {request.call}')}{why}\n"
-        question += f"Approve as {one_line(request.role)}? [y/n, or n and a reason] "
-        while (typed := self._home.ask_person(question)) is not None:
-            word, _, reason = typed.strip().partition(" ")
-            if word.lower() in ("n", "no") or (word.lower() in ("y", "yes") and not reason):
-                answer = Answer(request.id, "approved" if word[0] in "yY" else "denied", getuser(), reason.strip())
-                break
-        else:
-            if self._stays_open:
-                return
-            answer = Answer(request.id, "denied", "", "the terminal was closed")
+    def _ask_at_terminal(self, request: Request) -> None:
+        with self._machine.local(_Keyboard).turn():
+            try:
+                answer = self._read_answer(request)
+            except BaseException:
+                self._machine.console.write_error(f"\n{request.id} no longer waits for an answer here.\n")
+                raise
         try:
-            self.answer(answer)
+            if answer and not self.answer(answer):
+                self._machine.console.write_error(f"That came too late: {request.id} was already settled.\n")
         except StoreError as error:
             self._machine.console.write_error(f"error: {error}\n")
+
+    def _read_answer(self, request: Request) -> Answer | None:
+        assert self._home.ask_person is not None
+        prompt = one_line(f"Approve {request.id} as {request.role}? [y/n, or n and a reason] ")
+        lines = [f"{request.agent} wants to call {request.call}"]
+        lines += [f"  because {request.why}"] if request.why else []
+        if self._books.disk is not None:
+            lines.append(f"  from another terminal: `kavach approve {request.id}{self._home.program} --as NAME`")
+        question = "".join([f"{one_line(line)}\n" for line in lines]) + prompt
+        while (typed := self._home.ask_person(question)) is not None:
+            word, _, reason = typed.strip().partition(" ")
+            if word.lower().rstrip(",:") in ("n", "no"):
+                return Answer(request.id, "denied", _user(), reason.strip())
+            if word.lower() in ("y", "yes") and not reason:
+                return Answer(request.id, "approved", _user())
+            question = prompt
+        self._machine.console.write_error(f"\n{self._how_to_answer(request)}")
+        return None if self._stays_open else Answer(request.id, "denied", "", "the terminal was closed")
+
+
+class _Keyboard:
+    """One request has the terminal until it is settled, so a mistyped answer is never tried again on another call."""
+
+    def __init__(self) -> None:
+        self._is_taken = False
+        self._line = Line()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        while self._is_taken:
+            current().suspend(self._line)
+        self._is_taken = True
+        try:
+            yield
+        finally:
+            self._is_taken = False
+            for task in list(self._line):
+                task.wake()
+
+
+def _user() -> str:
+    from getpass import getuser
+
+    try:
+        return getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from time import monotonic, sleep
 
 from kavach.agents.stores import Store, StoreError
@@ -47,3 +49,17 @@ class Folder:
 
     def release(self) -> None:
         os.close(self._lock)
+
+
+@contextmanager
+def unless_held(path: str) -> Iterator[bool]:
+    """Whether no process runs the agent in this folder. If none does, none starts meanwhile."""
+    with ExitStack() as stack:
+        try:
+            fcntl.flock(stack.enter_context(open(os.path.join(path, "lock"), "rb")), fcntl.LOCK_SH | fcntl.LOCK_NB)
+            is_free = True
+        except (BlockingIOError, FileNotFoundError) as error:
+            is_free = isinstance(error, FileNotFoundError)
+        except OSError as error:
+            raise StoreError(f"the agent's folder {path} can't be locked: {error.strerror}") from None
+        yield is_free

@@ -68,8 +68,14 @@ class Instance:
 
         collector = None
         if self.settings.otlp and self.home.otlp:
-            from kavach.agents.otlp import OtlpCollector
-
+            try:
+                from kavach.agents.otlp import OtlpCollector
+            except ImportError:
+                self._machine.console.write_error(
+                    f"error: agent `{self.name}` has `otlp: true`, which needs the extra `otel`: run "
+                    "`pip install '.[otel]'` in Kavach's folder, or `pip install 'kavach[otel] @ git+URL'`\n"
+                )
+                raise Exit(1) from None
             collector = OtlpCollector(self.home.otlp, self.name)
         self.audit = AuditLog(path, self.settings, self.books, collector)
 

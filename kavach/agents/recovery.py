@@ -90,7 +90,7 @@ class Recovery:
         if row.state == "aside" or row.strikes >= MOST_STRIKES:
             note = row.note or "the process died while it ran"
             self._ledger.write(row._replace(state="aside", note=note))
-            how = f"`kavach events retry {id}` or `kavach events drop {id}`"
+            how = f"`kavach events retry {id}{agent.home.program}` or `kavach events drop {id}{agent.home.program}`"
             return Ending(
                 failure(f"event {id} is set aside after {MOST_STRIKES} tries ({note}): use {how}"), True, True
             )

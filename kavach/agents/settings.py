@@ -17,6 +17,7 @@ class Home(NamedTuple):
     in_project: bool = False
     agents_folder: str = "agents"
     otlp: str | None = None  # the collector of `[log.otlp]`
+    program: str = ""  # what an operator's command needs at its end to find them: nothing, or a space and a path
     temporary: bool = False  # in a test or a dry run, which keep nothing
     dry_run: bool = False
     ask_person: Callable[[str], str | None] | None = None  # puts a question at the terminal, if there is one

@@ -4,19 +4,21 @@ import os
 from argparse import Namespace
 
 from kavach.cache import Cache, user_folder
+from kavach.check.tree import Program
 from kavach.cli.terminal import Terminal
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span
 from kavach.tools.discovery import distinct, files_below, programs
-from kavach.tools.entry import SUFFIX
+from kavach.tools.entry import SUFFIX, Entry
 from kavach.tools.loader import Loader
 from kavach.tools.problems import BadInput, Problem
 from kavach.tools.project import find_folder, find_project, inside, is_project
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
+    checked: list[tuple[Entry, Program]] = []
     try:
-        found = _check(options.project or options.file)
+        found = _check(options.project or options.file, checked)
     except BadInput as bad:
         found = [bad.problem]
     if options.format == "json":
@@ -25,11 +27,19 @@ def run(options: Namespace, terminal: Terminal) -> int:
         terminal.write(json.dumps([_as_json(item) for item in found], indent=2) + "\n")
     else:
         terminal.findings(found)
-    return int(any(item.level == "error" for item in found))
+    has_errors = any(item.level == "error" for item in found)
+    if options.explain and not has_errors:
+        from kavach.tools.explain import explain
+
+        pages = explain(checked)
+        terminal.write("\n\n".join(pages))
+        if not pages:
+            terminal.say("There is no agent to explain.")
+    return int(has_errors)
 
 
-def _check(path: str) -> list[Diagnostic | Problem]:
-    """For a project, every module in its `src`, be it imported or not."""
+def _check(path: str, checked: list[tuple[Entry, Program]]) -> list[Diagnostic | Problem]:
+    """For a project, every module in its `src`, be it imported or not. Those with no errors join `checked`."""
     paths = [path]
     if os.path.isdir(path):
         folder = inside(path, "src") if is_project(path) else path
@@ -40,6 +50,8 @@ def _check(path: str) -> list[Diagnostic | Problem]:
     found: list[Diagnostic | Problem] = [w for folder in projects if folder for w in find_project(folder).warnings]
     for result in programs(Loader(Cache(user_folder())), paths):
         found += [result] if isinstance(result, Problem) else result[1].diagnostics
+        if not isinstance(result, Problem) and result[1].program is not None:
+            checked.append((result[0], result[1].program))
     return distinct(found, set())
 
 

@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 
@@ -13,6 +13,7 @@ from kavach.tools.problems import BadInput
 from kavach.tools.project import MANIFEST, find_folder
 
 _FILE_HELP = "a .kav file or a project's folder; left out, the project around the current folder"
+_STORE_HELP = "a .kav file, or a project's or an agent's folder; left out, the project around the current folder"
 
 # A fixed width spares argparse from importing `shutil` to ask for the terminal's.
 _FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
@@ -39,7 +40,7 @@ def _dispatch(words: list[str], terminal: Terminal) -> int:
     except SystemExit as exit:  # argparse has shown the help, the version or a mistake
         return int(exit.code or 0)
     try:
-        code: int = import_module(f"kavach.cli.{options.command}").run(options, terminal)
+        code: int = import_module(f"kavach.cli.{options.module}").run(options, terminal)
     except BadInput as bad:
         terminal.findings([bad.problem])
         return 1
@@ -53,6 +54,8 @@ def _parse(words: list[str]) -> Namespace:
     if options.command == "test":  # argparse takes only the paths that come together
         options.paths += [word for word in extra if not word.startswith("-")]
         extra = [word for word in extra if word.startswith("-")]
+    elif options.module in ("approvals", "events"):
+        extra = _take_words(options, extra)
     if extra:
         advice = "; arguments for the program go after `--`" if options.command == "run" else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
@@ -61,6 +64,22 @@ def _parse(words: list[str]) -> Namespace:
     if not is_named and options.project is None:
         options.parser.error(f"name a file: there is no `{MANIFEST}` in this folder or above it")
     return options
+
+
+def _take_words(options: Namespace, extra: list[str]) -> list[str]:
+    """Reads `[ACTION SUBJECT] [FILE]`, wherever the flags stand among them. Gives what is left."""
+    words = options.words + [word for word in extra if not word.startswith("-")]
+    if options.command == "events":
+        options.action = words.pop(0) if words and words[0] in ("retry", "drop", "forget") else None
+        if options.action and not words:
+            options.parser.error(f"`{options.action}` needs {'a key' if options.action == 'forget' else 'an id'}")
+        if options.of and options.action != "forget":
+            options.parser.error("`--of` goes with `forget`")
+        options.subject = words.pop(0) if options.action else ""
+        if not _is_utf8(options.subject):
+            options.parser.error("an id or a key must be UTF-8 text")
+    options.file = words.pop(0) if words else None
+    return words + [word for word in extra if word.startswith("-")]
 
 
 def _parser() -> ArgumentParser:
@@ -84,7 +103,7 @@ def _parser() -> ArgumentParser:
             formatter_class=_FORMATTER,
             allow_abbrev=False,
         )
-        added.set_defaults(parser=added)
+        added.set_defaults(parser=added, module=name)
         return added
 
     run = command(
@@ -100,10 +119,17 @@ def _parser() -> ArgumentParser:
     run.add_argument("--dry-run", action="store_true", help="change nothing outside, and make answers up; needs no key")
 
     check = command(
-        "check", "[FILE] [--format json]", "find mistakes without running", "check hello.kav", "check --format json"
+        "check",
+        "[FILE] [--format json | --explain]",
+        "find mistakes without running",
+        "check hello.kav",
+        "check --format json",
+        "check --explain",
     )
     check.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
-    check.add_argument("--format", choices=("text", "json"), default="text", help="json goes to standard output")
+    output = check.add_mutually_exclusive_group()
+    output.add_argument("--format", choices=("text", "json"), default="text", help="json goes to standard output")
+    output.add_argument("--explain", action="store_true", help="print all that each agent can do, and under what rules")
 
     test = command(
         "test",
@@ -116,7 +142,60 @@ def _parser() -> ArgumentParser:
     test.add_argument("--std", action="store_true", help="run the standard library's own examples")
     test.add_argument("--filter", default="", metavar="TEXT", help="run the tests whose name or place holds TEXT")
     test.add_argument("--seed", type=int, default=0, metavar="N", help="the seed of random numbers (0)")
+    _add_operator_commands(command)
     return parser
+
+
+def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
+    approvals = command(
+        "approvals",
+        "[FILE] [--format json]",
+        "list the calls that wait for a person",
+        "approvals",
+        "approvals desk.kav",
+    )
+    approvals.add_argument("--format", choices=("text", "json"), default="text", help="json gives an array")
+    approve = command("approve", "ID [FILE] --as NAME", "let a waiting call run", "approve Desk-17-2 --as ada")
+    deny = command(
+        "deny",
+        "ID [FILE] --as NAME [--reason TEXT]",
+        "refuse a waiting call",
+        'deny Desk-17-2 --as ada --reason "no receipt"',
+    )
+    deny.add_argument("--reason", type=_text, default="", metavar="TEXT", help="goes into the error and the audit log")
+    for answer in (approve, deny):
+        answer.set_defaults(module="approvals", reason="")
+        answer.add_argument("id", metavar="ID", help="the request, as `kavach approvals` lists it")
+        answer.add_argument("--as", dest="name", type=_name, required=True, metavar="NAME", help="who answers")
+    for each in (approvals, approve, deny):
+        each.add_argument("words", nargs="*", metavar="FILE", help=_STORE_HELP)
+    events = command(
+        "events",
+        "[retry ID | drop ID | forget KEY [--of AGENT.HANDLER]] [FILE]",
+        "list unfinished and set-aside events, retry or drop one, or clear a `once by` key",
+        "events",
+        "events retry Desk-17",
+        "events drop Desk-17 desk.kav",
+        "events forget 7 --of Desk.claim",
+    )
+    events.add_argument("words", nargs="*", metavar="FILE", help=_STORE_HELP)
+    events.add_argument("--of", metavar="AGENT.HANDLER", help="whose key to forget, when several have it")
+
+
+def _is_utf8(text: str) -> bool:
+    return text.encode(errors="ignore").decode() == text
+
+
+def _text(text: str) -> str:
+    if not _is_utf8(text):
+        raise ArgumentTypeError("it must be UTF-8 text")
+    return text.strip()
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise ArgumentTypeError("an answer needs the name of whoever gives it")
+    return _text(text)
 
 
 def _examples(*lines: str) -> str:

@@ -12,7 +12,7 @@ from kavach.interp.machine import RunOptions
 from kavach.tools.entry import entry_for
 from kavach.tools.launch import Launch
 from kavach.tools.loader import Loader
-from kavach.tools.project import MANIFEST, find_project, inside, is_project
+from kavach.tools.project import MANIFEST, find_folder, find_project, inside, is_project
 
 PANIC = 101
 
@@ -38,6 +38,10 @@ def run(options: Namespace, terminal: Terminal) -> int:
     handler = _dry_run(terminal) if options.dry_run else Direct()
     settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
     home = project.home._replace(temporary=options.dry_run, dry_run=options.dry_run)
+    if checked.program.agents and not _is_default_program(path):
+        from shlex import quote
+
+        home = home._replace(program=f" {quote(os.path.abspath(path))}")
     if checked.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         from kavach.natives.term import ask_person
 
@@ -51,6 +55,12 @@ def run(options: Namespace, terminal: Terminal) -> int:
         return 0
     terminal.error(failed.message, failed.hint)
     return 1
+
+
+def _is_default_program(path: str) -> bool:
+    """Whether a command that names no file would take this one."""
+    folder = find_folder(os.curdir)
+    return folder is not None and os.path.abspath(path) == os.path.abspath(inside(folder, "src", "main.kav"))
 
 
 def _dry_run(terminal: Terminal) -> Handler:

@@ -135,6 +135,12 @@ class SqliteStore:
                     case _:
                         run(_PUT[type(change)], change)
 
+    def answer(self, answer: Answer) -> bool:
+        """Whether it was the first. Reading the request back cannot tell, as its agent may have removed it by then."""
+        before = self._writer.total_changes
+        self.commit([answer])
+        return self._writer.total_changes > before
+
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         where = " AND ".join([f"{column} = ?" for column in equal]) or "1"
         with self._naming("read"):

@@ -1,0 +1,68 @@
+"""`kavach approvals`, `kavach approve` and `kavach deny`."""
+
+import json
+from argparse import Namespace
+
+from kavach.agents.stores import Answer, EventRow, Request
+from kavach.agents.wording import moment
+from kavach.cli.stored import NotDone, the_one, when, with_stores
+from kavach.cli.terminal import Terminal
+from kavach.tools.agent_stores import Visit
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    def work(visits: list[Visit]) -> list[str]:
+        if options.command != "approvals":
+            word = "approved" if options.command == "approve" else "denied"
+            return _answer(visits, Answer(options.id, word, options.name, options.reason))
+        waiting = [r for visit in visits for r in _requests(visit) if not r.answer and r.until > visit.now]
+        waiting.sort(key=lambda request: request.asked)
+        if options.format == "json":
+            return json.dumps([_as_json(request) for request in waiting], indent=2).split("\n")
+        if not waiting:
+            terminal.say("No request is waiting.")
+        return [line for request in waiting for line in ["", *_as_text(request)]][1:]
+
+    return with_stores(options, terminal, work)
+
+
+def _requests(visit: Visit) -> list[Request]:
+    """Without a journal, a request ends with the process that made it."""
+    return [r for r in visit.store.find(Request) if visit.is_live or visit.store.find(EventRow, id=r.event)]
+
+
+def _as_json(request: Request) -> dict[str, str]:
+    return {
+        "id": request.id,
+        "agent_name": request.agent,
+        "call": request.call,
+        "by": request.role,
+        "why": request.why,
+        "asked": moment(request.asked),
+        "until": moment(request.until),
+    }
+
+
+def _as_text(request: Request) -> list[str]:
+    return [
+        f"{request.id} waits for {request.role}",
+        f"  call   {request.call}",
+        *([f"  why    {request.why}"] if request.why else []),
+        f"  asked  {when(request.asked)}",
+        f"  until  {when(request.until)}",
+    ]
+
+
+def _answer(visits: list[Visit], answer: Answer) -> list[str]:
+    found = [(visit, request) for visit in visits for request in _requests(visit) if request.id == answer.id]
+    if not found:
+        message = f"no request `{answer.id}` is waiting: it may have been answered or withdrawn"
+        raise NotDone(message, "`kavach approvals` lists those that are")
+    visit, request = the_one(found, f"request `{answer.id}`", "approvals")
+    if request.answer == "expired" or (not request.answer and request.until <= visit.now):
+        raise NotDone(f"request `{request.id}` ran out at {when(request.until)}, so its call is refused")
+    if not visit.store.answer(answer):
+        first = [f"{r.answer} by {r.who}" for r in visit.store.find(Request, id=request.id) if r.who]
+        raise NotDone(f"request `{request.id}` was already {first[0] if first else 'answered or withdrawn'}")
+    later = [] if visit.is_live else [f"{request.agent} is not running. It acts on this when it next starts."]
+    return [f"{answer.answer} {request.id}: {request.call}", *later]

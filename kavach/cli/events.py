@@ -1,0 +1,106 @@
+"""`kavach events`, with `retry`, `drop` and `forget`."""
+
+from argparse import Namespace
+
+from kavach.agents.journal import MOST_STRIKES
+from kavach.agents.stores import Entry, EventRow, Request, forget_event
+from kavach.cli.stored import NotDone, the_one, when, with_stores
+from kavach.cli.terminal import Terminal
+from kavach.interp.printing import show_plainly
+from kavach.tools.agent_stores import Visit
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    def work(visits: list[Visit]) -> list[str]:
+        if options.action == "forget":
+            return _forget(visits, options.subject, options.of)
+        events = [(visit, row) for visit in visits for row in _unended(visit)]
+        if options.action is None:
+            if not events:
+                terminal.say("No event is unfinished.")
+            return [line for event in events for line in ["", *_described(*event)]][1:]
+        found = [(visit, row) for visit, row in events if _id(row) == options.subject]
+        visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
+        if _is_running(visit, row):
+            raise NotDone(f"a live process is running event `{_id(row)}`", "let it end, or stop that process first")
+        return _retry(visit, row) if options.action == "retry" else _remove(visit, row, f"dropped {_id(row)}")
+
+    return with_stores(options, terminal, work)
+
+
+def _unended(visit: Visit) -> list[EventRow]:
+    return sorted([row for state in ("unfinished", "aside") for row in visit.store.find(EventRow, state=state)])
+
+
+def _agent(row: EventRow) -> str:
+    return row.shown.partition(".")[0]
+
+
+def _id(row: EventRow) -> str:
+    return f"{_agent(row)}-{row.id}"
+
+
+def _is_running(visit: Visit, row: EventRow) -> bool:
+    """A live agent runs every unfinished event, but for those that have stopped, which have a note."""
+    return visit.is_live and row.state == "unfinished" and not row.note
+
+
+def _described(visit: Visit, row: EventRow) -> list[str]:
+    requests = [r for r in visit.store.find(Request, event=row.id) if not r.answer and r.until > visit.now]
+    if _is_running(visit, row):
+        state, why = "is running", ""
+    elif row.state == "aside" or row.strikes >= MOST_STRIKES:
+        state, why = f"is set aside after {MOST_STRIKES} tries", row.note or "the process died while it ran"
+    else:
+        state, why = "is unfinished", row.note or "its process ended first; it goes on when the agent next starts"
+    return [
+        f"{_id(row)} {state}",
+        f"  event     {row.shown}",
+        f"  began     {when(row.began)}",
+        *([f"  why       {why}"] if why else []),
+        *[f"  waits     for {request.role} to answer {request.id}" for request in requests],
+        *[f"  in doubt  {entry.shown}" for entry in _doubts(visit, row)],
+    ]
+
+
+def _doubts(visit: Visit, row: EventRow) -> list[Entry]:
+    """In a running event, a call that has started and that no operator is asked about is only in flight."""
+    asked = {request.key for request in visit.store.find(Request, event=row.id)}
+    return [
+        entry
+        for entry in sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
+        if entry.doubt == "open" and (entry.state == "ended" or entry.key in asked or not _is_running(visit, row))
+    ]
+
+
+def _retry(visit: Visit, row: EventRow) -> list[str]:
+    visit.store.commit([row._replace(state="unfinished", strikes=0, note="an operator has asked for another try")])
+    return [f"{_id(row)} runs again when {_agent(row)} next starts, or is sent the same event: {row.shown}"]
+
+
+def _remove(visit: Visit, row: EventRow, what: str) -> list[str]:
+    doubts = _doubts(visit, row)
+    visit.store.commit(forget_event(row.id))
+    return [f"{what}: {row.shown}", *[f"in doubt, and may have happened: {entry.shown}" for entry in doubts]]
+
+
+def _forget(visits: list[Visit], key: str, of: str | None) -> list[str]:
+    """A key is stored as it prints in code, and a shell takes the quotes off a text."""
+    found = [
+        (visit, row)
+        for visit in visits
+        for spelling in (key, show_plainly(key))
+        for row in visit.store.find(EventRow, once=spelling)
+        if of in (None, _agent(row), f"{_agent(row)}.{row.handler}")
+    ]
+    if not found:
+        raise NotDone(f"no event{f' of `{of}`' if of else ''} has the key {key}")
+    if len(found) > 1:
+        handlers = sorted({f"`--of {_agent(row)}.{row.handler}`" for _, row in found})
+        hint = f"add {' or '.join(handlers)}" if len(handlers) > 1 else "name the agent's folder, after the key"
+        raise NotDone(f"{len(found)} events have the key {key}", hint)
+    visit, row = found[0]
+    if row.ended is None:
+        hint = f"let it end, or give it up with `kavach events drop {_id(row)}`"
+        raise NotDone(f"event `{_id(row)}` has the key {key}, and has not ended", hint)
+    return _remove(visit, row, f"forgot the key {row.once}")
