@@ -24,7 +24,7 @@ class Admission:
         self._passage = passage
         self._event = event = passage.event
         self._agent = agent = event.agent
-        self._reading = Reading(agent.rules, passage.call, event.parameters, event.named_arguments)
+        self._reading = Reading(agent.rules, passage.call, event.parameters, event.named_arguments, event.masks)
         mode = agent.settings.mode
         self._mode = "Enforce" if mode == "Suggest" and passage.call.capability in _NEVER_SUGGESTED else mode
         self._approvers: list[str] = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from kavach.agents.masking import Masks
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.values import Record, Value
@@ -25,7 +26,8 @@ def is_unknown(problem: BaseException | None) -> bool:
 class Inside:
     """The handler of an implementation. It stops nothing, but notices an effect whose outcome is not known."""
 
-    def __init__(self, parent: Handler, key: Callable[[], str]) -> None:
+    def __init__(self, parent: Handler, key: Callable[[], str], masks: Masks) -> None:
+        self._masks = masks
         self._parent = parent
         self._key = key
         self.met_doubt = False
@@ -33,6 +35,7 @@ class Inside:
     def perform(self, call: Call) -> Value:
         if call.capability == CALL_KEY:
             return self._key()
+        self._masks.learn(call.function.params if call.function else (), call.arguments)
         try:
             return self._parent.perform(call)
         except BaseException as problem:

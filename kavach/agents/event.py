@@ -18,9 +18,9 @@ from kavach.agents.gate import Passage
 from kavach.agents.host import AGENT_WORK, is_declared
 from kavach.agents.journal import MOST_STRIKES, Journal
 from kavach.agents.limits import load_totals
-from kavach.agents.masking import Shown
+from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.outcomes import Outcome, Unreadable
-from kavach.agents.stores import Entry, StoreError, clear_journal, forget_event
+from kavach.agents.stores import Entry, Remove, Request, StoreError, clear_journal, forget_event
 from kavach.agents.turns import Turns
 from kavach.agents.wording import one_line
 from kavach.check.symbols import Function
@@ -59,12 +59,16 @@ class Event:
         self.passages: dict[str, Passage] = {}
         self.ending: Ending | None = None
         self.is_resting = False
+        self.masks = Masks(current_machine().local(Masks))
+        self.masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
         own = load_totals(agent.rules.limits, agent.books, journal.ledger, journal.row.id, journal.is_new)
         self.totals = ChainMap(own, agent.totals) if own else agent.totals
         self._handler = handler
         self._outside = current().handler
+        agent.books.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
         self._guarded: Handler | None = None
         self._watchers = Line()
+        self._followers: list[Callable[[bool], None]] = []
         self._halted: str | None = None
         self._ended_by: list[str] = []  # the failure, or the run of one ask's requests, that was handed back last
         self._last_digest = ""
@@ -75,6 +79,26 @@ class Event:
     @property
     def is_idle(self) -> bool:
         return self._root.done or self.is_resting
+
+    @property
+    def resumes(self) -> bool:
+        root = self._root
+        return self.agent.books.is_durable and (root.cancelled or root.scheduler.ending is not None)
+
+    def follow(self, rest: Callable[[bool], None]) -> None:
+        """Waits for the end, and tells `rest` each time that the event begins or ceases to rest."""
+        self._followers.append(rest)
+        try:
+            rest(self.is_resting)
+            self.wait()
+        finally:
+            self._followers.remove(rest)
+
+    def set_resting(self, resting: bool) -> None:
+        if resting != self.is_resting:
+            self.is_resting = resting
+            for follower in self._followers:
+                follower(resting)
 
     def wait(self, or_rest: bool = False) -> None:
         """Until the run has ended, or with `or_rest` waits only for people and timers."""
@@ -114,7 +138,11 @@ class Event:
             reason = f"a handler of `{name}` may not start an agent or send to one"
         if not self._is_repeating:
             self.report(
-                f"{self.id}-{self.journal.next_number()}", call, Shown.of(call), f"refused: {reason}", "not run"
+                f"{self.id}-{self.journal.next_number()}",
+                call,
+                Shown.of(call, self.masks),
+                f"refused: {reason}",
+                "not run",
             )
         refuse(call, reason)
 
@@ -164,37 +192,39 @@ class Event:
 
     def _read(self, call: Call) -> Value:
         """The clock and chance answer at once, so their order among other tasks' steps does not matter."""
-        journal, shown = self.journal, Shown.of(call)
+        journal, shown = self.journal, Shown.of(call, self.masks)
         key, digest = self.next_key("read"), shown.digests.exact if journal.ledger else ""
         entry = journal.unclaimed.pop(key, None)
+        is_stopwatch = call.name == "Time.monotonic_ms" and self.agent.books.is_durable
         if entry is not None and entry.exact == digest:
             return self._recorded(entry, call).result()
-        outcome = Outcome(self._outside.perform(call))
+        # The run's own stopwatch starts from 0 again after a restart, and the agent's time does not.
+        outcome = Outcome(self.agent.books.now() if is_stopwatch else self._outside.perform(call))
         number = journal.next_number() if call.capability == "Random" else 0
         with self.agent.books.together():
             if journal.ledger:
                 stored = outcomes.save(outcome)
-                journal.put(Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", outcome=stored))
+                entry = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", outcome=stored)
+                journal.put(entry._replace(at=self.agent.books.now()))
             if number:
                 self.report(f"{self.id}-{number}", call, shown, "allowed", outcome)
         return outcome.value
 
     def _call(self, call: Call) -> Value:
-        task, line, shown = current(), Line(), Shown.of(call)
+        task, line, shown = current(), Line(), Shown.of(call, self.masks)
         task.stop_if_cancelled()
         entry = self._claim(self.next_key("call"), call, shown)
         passage = self.passages[entry.key] = Passage(self, call, shown, entry)
-        self.is_resting = False
+        self.set_resting(False)
         self.turns.expect(entry.key, task.wake, None if entry.state == "ended" else passage.start)
         try:
             task.suspend(line)
         except BaseException:
             self.turns.forget(entry.key)
-            passage.abandon(resumes=self._root.cancelled and self.agent.books.is_durable)
+            passage.abandon(self.resumes)
             raise
         finally:
             del self.passages[entry.key]
-        self.is_resting = False
         outcome = passage.outcome or self._recorded(entry, call)
         self._note_handed_back(entry, call, outcome)
         return outcome.result()
@@ -209,8 +239,16 @@ class Event:
         if recorded.digest == masked or recorded.exact == exact:
             return recorded
         if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
+            self.withdraw_requests(key)
             return recorded._replace(name=call.name, digest=masked, exact=exact, shown=text)
         self._stop(_changed(recorded.shown, f"it now calls {text}"))
+
+    def withdraw_requests(self, key: str) -> bool:
+        """Those that an earlier run made for this call. Says whether there were any."""
+        found = [self.journal.requests.pop(each) for each in list(self.journal.requests) if each[0] == key]
+        if found:
+            self.agent.books.desk.write(*[Remove(Request, "id", request.id) for request in found])
+        return bool(found)
 
     def _recorded(self, entry: Entry, call: Call) -> Outcome:
         if entry.outcome is None:
@@ -234,7 +272,7 @@ class Event:
         key = self.next_key("deadline")
 
         def fire() -> None:
-            self._ended_by, self._last_failed, self._last_digest, self.is_resting = [key], True, "", False
+            self._ended_by, self._last_failed, self._last_digest = [key], True, ""
             action()
 
         return Deadline(self, key, ms, fire).clear
@@ -269,9 +307,11 @@ class Event:
         entry = self.journal.unclaimed[key]
         self.halt(_changed(entry.shown or f"a {entry.name}", "it no longer gets there"))
 
-    def _rest(self) -> None:
-        if self._root.group is self and not self._root.cancelled:
-            self.is_resting = True
+    def _rest(self, resting: bool) -> None:
+        if not resting:
+            self.set_resting(False)
+        elif self._root.group is self and not self._root.cancelled:
+            self.set_resting(True)
             self.journal.set_resting(True)
             self._wake_watchers(only_for_rest=True)
 
@@ -282,9 +322,12 @@ class Event:
     def _conclude(self, outcome: Outcome, started: bool) -> Ending:
         journal, console = self.journal, current_machine().console
         in_doubt = any(journal.doubts.values())
+        if outcome.problem is not None:
+            current_machine().local(ErrorMasks).inherit(self.masks)
         if self._halted is not None:
             ending = self._keep_halted(self._halted, started)
         elif isinstance(outcome.problem, Panic):
+            outcome.problem.mask(self.masks.hide)
             console.write_error(outcome.problem.report(callers=False) + "\n")
             state = "aside" if journal.row.strikes >= MOST_STRIKES else "unfinished"
             ended_by = " ".join(self._ended_by) if self._last_failed else ""

@@ -36,6 +36,9 @@ class Stage(Enum):
     ABANDONED = auto()
 
 
+_UNDER_WAY = (Stage.ADMITTING, Stage.INTENDED)
+
+
 class Passage:
     def __init__(self, event: Event, call: Call, shown: Shown, entry: Entry) -> None:
         self.event = event
@@ -109,7 +112,7 @@ class Passage:
 
     def _run(self) -> None:
         call, agent = self.call, self._agent
-        inside = current().handler = Inside(agent.host.outside, self.call_key)
+        inside = current().handler = Inside(agent.host.outside, self.call_key, self.event.masks)
         if call.run is None:
             call.run = agent.implementation(self, inside)
         elif call.capability == "Clock":
@@ -130,15 +133,16 @@ class Passage:
     def call_key(self) -> str:
         from hashlib import blake2b
 
-        whole = f"{self._agent.books.identity} {self.entry.event} {self.entry.key}"
+        whole = f"{self._agent.books.identity} {self.entry.event} {self.entry.key} {self.entry.digest}"
         return blake2b(whole.encode(), digest_size=16).hexdigest()
 
     def _sleep_what_is_left(self) -> None:
-        self.rest()
+        (length,) = self.call.arguments
+        left = length[0] if isinstance(length, Record) else length
         if self._before.state == "started":
-            (length,) = self.call.arguments
-            until = self.entry.at + (length[0] if isinstance(length, Record) else length)
-            self.call.run = lambda: sleep(max(until - self._agent.books.now(), 0) / 1000)
+            left += self.entry.at - self._agent.books.now()
+            self.call.run = lambda: sleep(max(left, 0) / 1000)
+        self.rest(left > 0)
 
     def _refuse(self, reason: str, who: str = "") -> None:
         try:
@@ -175,9 +179,13 @@ class Passage:
         with self._agent.books.together():
             if stage is Stage.INTENDED:
                 self._undo()
-            if stage is Stage.RUNNING and not (resumes and self.call.capability == "Clock"):
+            if self.call.capability == "Clock" and (stage is Stage.RUNNING or self.entry.state == "started"):
+                if not resumes:  # a sleep has one audit entry, from the run in which it is over
+                    self._account("allowed", "cancelled")
+                    self.entry = self.event.journal.put(self.entry._replace(state="new"))
+            elif stage is Stage.RUNNING:
                 self._account(self._admission.verdict, "cancelled" if self._harmless else CUT_OFF)
-            if stage in (Stage.ADMITTING, Stage.INTENDED) and not resumes:
+            elif not resumes and (self.event.withdraw_requests(self.entry.key) or stage in _UNDER_WAY):
                 self._admission.close()
                 self._account("refused: the task was cancelled", "not run")
             unseen = stage is Stage.RUNNING or (self._succeeded() and not self.entry.doubt)

@@ -15,7 +15,7 @@ from kavach.agents.gate import Passage
 from kavach.agents.host import AGENT_WORK, Host
 from kavach.agents.journal import Journal
 from kavach.agents.limits import load_totals
-from kavach.agents.masking import Shown
+from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.outcomes import Unreadable
 from kavach.agents.recovery import SENT, Recovery
 from kavach.agents.settings import Settings, settings_of
@@ -50,6 +50,8 @@ class Instance:
         self.keyed: dict[tuple[str, str], Event] = {}
         self._parameters = parameters
         self._implementations = host.supplied | implementations
+        machine.local(Masks).learn_fields(list(self._implementations.values()))
+        current().scheduler.hide = machine.local(ErrorMasks).hide
         files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
         self.guard_files = host.guard_files(files) if files and host.guard_files else None
         self.books = books = Books(agent.name, settings, host.home.temporary)
@@ -134,9 +136,9 @@ class Instance:
         return perform(Call(AGENT_WORK, "send", None, args, handler.result, ERROR, run))
 
     def _deliver(
-        self, handler: Function, args: list[Value], key: str | None = None, rest: Callable[[], None] | None = None
+        self, handler: Function, args: list[Value], key: str | None = None, rest: Callable[[bool], None] | None = None
     ) -> Ending:
-        """`rest` is called if the event comes to wait only for people and timers."""
+        """`rest` is told whether the event waits only for people and timers."""
         if once := self.rules.once.get(handler):
             key = show_plainly(self._machine.evaluate(once, *self._parameters, *args))
         shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
@@ -149,10 +151,7 @@ class Instance:
             return Ending(failure(f"`{self.name}.{handler.name}` was not accepted: {error}"))
         if isinstance(event, Ending):
             return event
-        if rest is not None:
-            event.wait(or_rest=True)
-            rest()
-        event.wait()
+        event.follow(rest or (lambda _: None))
         if event.ending is None:
             return Ending(failure("the task was cancelled"), True, True)
         if event.ending.unfinished and key is None:

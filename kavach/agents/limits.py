@@ -89,9 +89,10 @@ class Reservation:
         return claim.amount if amount is None else amount
 
     def settle(self, used: Tokens | None, now: int) -> None:
-        """The call has ended. A model request that reported no usage keeps its estimate."""
+        """The call has ended. A model request that reported no usage keeps its estimate, and does not lower the mean."""
         for claim, total, share in self._held:
-            total.add(claim.key, self._measure(claim, used) if used else share.amount, now)
+            amount = self._measure(claim, used) if used else share.amount
+            total.add(claim.key, amount, now, calls=int(bool(used and amount)))
             total.release(claim.key, share, claim.amount)
         self._counted, self._held = [], []
 

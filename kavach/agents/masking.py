@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from kavach.agents.wording import clipped, one_line
@@ -16,33 +17,73 @@ from kavach.interp.printing import show_plainly
 from kavach.interp.values import ErrorValue, Record, Value
 
 _SHORTEST_KEY = 6  # a shorter text is masked only where it stands as a word, or `1` would spoil every number
+_MOST_FOR_AN_EVENT = 256  # spellings; an event may send a new header value with each of its calls
 
 
 class Masks:
-    """The texts to hide. A run has one of these, to which `env` adds."""
+    """The texts to hide.
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
-        self.texts: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
-        for text in texts:
-            self.add(text)
+    A run has one of these, for its keys and what `env` read. Each event has one below it, for the secrets that its
+    calls were given: a server may echo one, and the echo may become an argument of a later call.
+    """
+
+    def __init__(self, parent: Masks | None = None) -> None:
+        self.texts: dict[str, None] = {}  # the longest unused first
+        self.parent = parent
 
     def add(self, text: str) -> None:
-        if (text := text.strip()) and text not in self.texts:
-            from urllib.parse import quote, quote_plus
+        if text := text.strip():
+            for spelling in _spellings(text):
+                self.texts.pop(spelling, None)
+                self.texts[spelling] = None
 
-            data = text.encode(errors="replace")
-            self.texts |= {text, quote(data, safe=""), quote_plus(data), show_plainly(text)[1:-1]}
-            self._pattern = None
+    def learn(self, params: Sequence[Field], values: Sequence[Value]) -> None:
+        """Adds the text of secret parameters, and of secret fields at any depth."""
+        found = _secret_texts([(value, param.secret) for param, value in zip(params, values, strict=False)])
+        if found:
+            self._make_room()
+        for text in found:
+            self.add(text)
+
+    def _make_room(self) -> None:
+        while len(self.texts) > _MOST_FOR_AN_EVENT:
+            del self.texts[next(iter(self.texts))]
+
+    def learn_fields(self, value: Value) -> None:
+        for text in _secret_texts([(value, False)]):
+            self.add(text)
 
     def hide(self, text: str) -> str:
-        if not self.texts:
+        found = [t for t in chain(self.texts, self.parent.texts if self.parent else ()) if t in text]
+        if not found:
             return text
-        if self._pattern is None:
-            ordered = sorted(self.texts, key=len, reverse=True)
-            forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in ordered]
-            self._pattern = re.compile("|".join(forms))
-        return self._pattern.sub(SECRET, text)
+        found.sort(key=len, reverse=True)
+        forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in found]
+        return re.sub("|".join(forms), SECRET, text)
+
+
+class ErrorMasks(Masks):
+    """For errors on their way to standard error. It knows the secrets of the events that failed last."""
+
+    def __init__(self) -> None:
+        super().__init__(current_machine().local(Masks))
+
+    def inherit(self, event: Masks) -> None:
+        if event.texts:
+            self._make_room()
+            self.texts |= event.texts
+
+
+def _spellings(text: str) -> set[str]:
+    """As it is, and as a URL, JSON or Kavach would quote it."""
+    if text.isascii() and text.replace("-", "").replace("_", "").isalnum():
+        return {text}
+    import json
+    from urllib.parse import quote, quote_plus
+
+    data, in_json = text.encode(errors="replace"), json.dumps(text)[1:-1]
+    raw = {text, quote(data, safe=""), quote_plus(data), in_json, in_json.replace("/", "\\/")}
+    return raw | {show_plainly(spelling)[1:-1] for spelling in raw}
 
 
 class Digests(NamedTuple):
@@ -53,22 +94,25 @@ class Digests(NamedTuple):
 class Shown:
     """One call or send. Each form is worked out when it is first needed."""
 
-    def __init__(self, name: str, params: Sequence[Field], values: Sequence[Value]) -> None:
+    def __init__(self, name: str, params: Sequence[Field], values: Sequence[Value], masks: Masks | None = None) -> None:
+        """`masks` are those of the event that makes the call."""
         self._name = name
         self._given = [(p, value) for p, value in zip(params, values, strict=False) if not _is_left_out(p, value)]
-        self._masks = current_machine().local(Masks)
+        self._masks = masks or Masks(current_machine().local(Masks))
+        self._masks.learn(params, values)
 
     @classmethod
-    def of(cls, call: Call) -> Shown:
+    def of(cls, call: Call, masks: Masks | None = None) -> Shown:
         params = call.function.params if call.function else []
-        return cls(call.name, params[:1] if call.meter else params, call.arguments)  # which model answers may change
+        params = params[:1] if call.meter else params  # which model answers may change
+        return cls(call.name, params, call.arguments, masks)
 
     @cached_property
     def _parts(self) -> list[str]:
-        return self._spell(self._masks)
+        return self._spell(self._masks.hide)
 
-    def _spell(self, masks: Masks) -> list[str]:
-        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, masks.hide)}" for p, value in self._given]
+    def _spell(self, hide: Callable[[str], str]) -> list[str]:
+        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in self._given]
 
     def text(self, most: int | None = None) -> str:
         """With `most`, each argument is cut to that many characters."""
@@ -77,16 +121,13 @@ class Shown:
     @cached_property
     def digests(self) -> Digests:
         """Two calls are the same if either digest is."""
-        masked = _digest(self._name, self._parts)
-        if not self._masks.texts:
-            return Digests(masked, masked)
-        return Digests(masked, _digest(self._name, self._spell(Masks())))
+        run = self._masks.parent or self._masks  # what an event has learnt would not be known again on replay
+        masked = _digest(self._name, self._spell(run.hide) if self._masks.texts else self._parts)
+        return Digests(masked, _digest(self._name, self._spell(str)) if run.texts else masked)
 
     def result(self, value: Value) -> str:
         """A result or an error, which may echo what the call was given."""
-        secrets = _secret_texts([(value, param.secret) for param, value in self._given])
-        masks = Masks([*self._masks.texts, *secrets]) if secrets else self._masks
-        return one_line(show_plainly(value, masks.hide))
+        return one_line(show_plainly(value, self._masks.hide))
 
 
 def _is_left_out(param: Field, value: Value) -> bool:
@@ -100,6 +141,8 @@ def _secret_texts(pending: list[tuple[Value, bool]]) -> list[str]:
         value, secret = pending.pop()
         if isinstance(value, str) and secret:
             found += [value, value.rpartition(" ")[2]]  # the key of `Bearer KEY` too
+        elif isinstance(value, bytes) and secret:
+            found.append(value.decode(errors="surrogateescape"))
         elif isinstance(value, Record):
             pending += [(item, secret or field.secret) for field, item in zip(value.variant.fields, value, strict=True)]
         elif isinstance(value, ErrorValue):

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from kavach.agents.masking import Masks
 from kavach.agents.stores import DAY_MS
 from kavach.agents.totals import ZERO
+from kavach.agents.wording import one_line
 from kavach.check import tree
 from kavach.interp.effects import Call
 from kavach.interp.equality import from_key
@@ -45,13 +47,16 @@ def broken(limit: tree.Limit) -> str:
 class Reading:
     """The rules, as they apply to one call of one event."""
 
-    def __init__(self, rules: tree.Rules, call: Call, parameters: Sequence[Value], event: Mapping[str, Value]) -> None:
+    def __init__(
+        self, rules: tree.Rules, call: Call, parameters: Sequence[Value], event: Mapping[str, Value], masks: Masks
+    ) -> None:
         targets = (call.name, call.capability, call.capability.partition(".")[0])
         self._limits = [limit for limit in rules.limits if limit.target in targets]
         self._approvals = [approval for approval in rules.approvals if approval.target in targets]
         self._call = call
         self._parameters = parameters
         self._event = event
+        self._masks = masks
 
     def claims(self, only_metered: bool) -> tuple[list[Claim], list[str]]:
         """The claims, and the reasons of the limits that are broken whatever the totals are."""
@@ -65,7 +70,7 @@ class Reading:
                 elif not self._work_out(limit, limit.value):
                     reasons.append(broken(limit))
             except Panic as panic:
-                _explain(limit.text, panic)
+                self._explain(limit.text, panic)
                 reasons.append(broken(limit))
         return claims, reasons
 
@@ -77,7 +82,7 @@ class Reading:
                     need = Need(self._work_out(rule, rule.role), rule.text)
                     needs.append(need._replace(within=self._work_out(rule, rule.within)[0]) if rule.within else need)
             except Panic as panic:
-                _explain(f"approve {rule.target}", panic)
+                self._explain(f"approve {rule.target}", panic)
                 raise Refused(f"the approval rule for {rule.target} could not be worked out") from None
         return needs
 
@@ -103,9 +108,9 @@ class Reading:
             raise Panic("it met a NaN")
         return current_machine().evaluate(body, *self._parameters, *given)
 
-
-def _explain(rule: str, panic: Panic) -> None:
-    current_machine().console.write_error(f"warning: the rule `{rule}` refuses a call, because {panic.message}\n")
+    def _explain(self, rule: str, panic: Panic) -> None:
+        cause = one_line(self._masks.hide(panic.message))
+        current_machine().console.write_error(f"warning: the rule `{rule}` refuses a call, because {cause}\n")
 
 
 def _number(value: Value) -> Decimal:

@@ -70,14 +70,15 @@ class Total:
         self._expire(key, now)
         return self._windows.get(key) or Window()
 
-    def add(self, key: str, amount: Decimal, now: int) -> Share:
+    def add(self, key: str, amount: Decimal, now: int, calls: int = 1) -> Share:
+        """`calls` is 0 for an amount that says nothing of how large the next will be."""
         window = self._keep(key)
         shares, span = window.shares, self._span
         if not shares or (span and now - shares[-1].opened > (span // _EXACT if len(shares) >= _EXACT else 0)):
             shares.append(Share(next(self._ids), now, now))
         share = shares[-1]
         share.at = now
-        self._move(window, share, amount, 1)
+        self._move(window, share, amount, calls)
         self._save(key, share)
         return share
 
@@ -92,7 +93,7 @@ class Total:
         window = self._keep(key)
         window.under_way += 1
         window.held = EXACT.add(window.held, most)
-        share = Share(next(self._ids), now, now, estimate, 1)
+        share = Share(next(self._ids), now, now, estimate)
         self._save(key, share)
         return share
 

@@ -31,15 +31,17 @@ class RequestMeter:
     def _bytes(self) -> int:
         request = self._request
         texts = [request.model.instructions or "", str(request.schema or ""), *[m.text for m in request.messages]]
-        return sum([len(text.encode(errors="replace")) for text in texts])
+        return sum([_size(text) for text in texts])
 
     def used(self, outcome: Reply | Fault) -> Tokens | None:
         if not isinstance(outcome, Reply):
             return None
-        if outcome.usage is None or not outcome.usage.input + outcome.usage.output:
-            written = sum([len(part.text.encode()) for part in outcome.message.parts])
-            return self.estimate._replace(output=written // _BYTES_A_TOKEN + 1)
-        return Tokens(*outcome.usage[:4])
+        used = Tokens(*(outcome.usage or Usage())[:4])  # a count of 0 is one that was not reported
+        if not used.input:
+            used = used._replace(input=self.estimate.input)
+        if not used.output and (written := sum([_size(part.text) for part in outcome.message.parts])):
+            used = used._replace(output=written // _BYTES_A_TOKEN + 1)
+        return used
 
     def measure(self, in_dollars: bool, tokens: Tokens) -> Decimal | None:
         if not in_dollars:
@@ -70,6 +72,10 @@ class RequestMeter:
             return Fault(int(str(tree["status"])), tree["fault"], tree["transient"], tree["overflow"])
         usage = tree["usage"] and Usage(*[int(str(count)) for count in tree["usage"]])
         return Reply(Message("assistant", (Text(tree["text"]),)), Stop[tree["stop"]], usage, tree["detail"])
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def _price(model: str, price_list: str | None, tokens: Tokens) -> Decimal | None:

@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 from kavach.check import hints, tree
 from kavach.check.annotations import find_definition
+from kavach.check.bounds import why_not
 from kavach.check.context import Context
 from kavach.check.passes import Build, pure
 from kavach.check.reach import Reach, call_name, capability_of, is_under
@@ -116,6 +117,7 @@ class AgentRules:
         """The parameters of a rule's bodies. Fills in which of the call's and of the event's it reads."""
         first, *others = methods = self.methods(rule.target)
         shared = {p.name: p for p in first.params if all(_has(method, p) for method in others)}
+        own = ["count", "sum", "tokens", "cost", "event", *[p.name for p in self.agent.params]]
         params: dict[str, Field] = {}
         event: dict[str, Field] = {}
         for node in [node for part in parts if part for node in ast.walk(part)]:
@@ -129,6 +131,9 @@ class AgentRules:
                     hint = f"put the rule on one call, such as `{call_name(having[0])}`"
                     self.world.error(f"not every call of `{rule.target}` has the same `{name}`", node.span, hint)
                     params[name] = Field(name, UNKNOWN, node.span)
+                case ast.Variable(name=name) if name not in own and not self.world.lookup(self.site.module, name):
+                    for near in [p for p in shared.values() if hints.did_you_mean(name, [p.name])]:
+                        params.setdefault(near.name, near)  # so that the error for a misspelling can suggest it
         rule.params, rule.event = list(params), list(event)
         record = Definition(Kind.RECORD, "event", self.site.module.name)
         record.variants.append(Variant(record, "event", list(event.values())))
@@ -180,6 +185,7 @@ class AgentRules:
         if isinstance(left, ast.Call):
             limit.value = self.formula("`sum`", left.args[0].value, params, "Number")
             type = limit.value.value.type
+            type = type if why_not(type, "Number") is None else UNKNOWN
         limit.bound = self.formula("a limit's bound", bound, params, type)
         limit.key = self.formula("`by`", node.key, params, "Key") if node.key else None
         limit.strict, limit.window = compare.ops == ["<"], window

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kavach.interp.values import ErrorValue, Value
@@ -53,6 +54,9 @@ class Panic(Exception):
         if site is not None:
             self.sites.append(site)
         return self
+
+    def mask(self, hide: Callable[[str], str]) -> None:
+        self.message, self.notes = hide(self.message), [hide(note) for note in self.notes]
 
     @property
     def summary(self) -> str:

@@ -50,6 +50,7 @@ class Scheduler:
     def __init__(self, clock: Clock, console: Console, stack: CallStack) -> None:
         self.clock = clock
         self.console = console
+        self.hide: Callable[[str], str] = str  # masks keys in errors that go to standard error, once an agent runs
         self.stack = stack
         self.ready: deque[Task] = deque()
         self.overdue: list[Task] = []  # their timeout ran out while another task was computing

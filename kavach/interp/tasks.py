@@ -40,6 +40,10 @@ class Group(Protocol):
     def set_limit(self, ms: int, action: Callable[[], None]) -> Callable[[], None]:
         """Gives the function that clears the limit."""
 
+    @property
+    def resumes(self) -> bool:
+        """Whether its tasks are being stopped only to go on in a later run."""
+
 
 class Task:
     """`handler`, `model` and `group` are inherited by the tasks that this one spawns, and so is the depth of calls."""
@@ -229,6 +233,7 @@ class Task:
         if self.on_end is not None:  # whoever set it deals with the outcome
             self.on_end(self)
         elif isinstance(self.problem, Panic):
+            self.problem.mask(self.scheduler.hide)
             self.scheduler.console.write_error(
                 "".join([f"{printable(line)}\n" for line in self.problem.lines(callers=False)])
             )
@@ -272,7 +277,8 @@ class Scope:
         self.owner.scopes.pop()
         if self.live:
             self.owner.shielded(self._stop_tasks)
-        if self.unread and not isinstance(self.owner.scheduler.ending, Interrupted):
+        resumes = self.owner.group is not None and self.owner.group.resumes
+        if self.unread and not resumes and not isinstance(self.owner.scheduler.ending, Interrupted):
             self.owner.shielded(self._report_unread)
         if leaving is None or isinstance(leaving, Failure):  # the program would go on
             self.owner.stop_if_cancelled()
@@ -288,7 +294,8 @@ class Scope:
         unread, self.unread = self.unread, {}
         for task, failure in unread.items():
             place = f" (spawned at {task.span.place})" if task.span else ""
-            line = f"error in a task nobody waited for: {printable(show(failure.error))}{place}\n"
+            words = printable(self.owner.scheduler.hide(show(failure.error)))
+            line = f"error in a task nobody waited for: {words}{place}\n"
             self.owner.scheduler.console.write_error(line)
 
 

@@ -29,7 +29,7 @@ def ask(types: tuple[Type, ...], prompt: str, model: Record | None) -> Value:
     given = current().model if model is None else model
     try:
         models = lineup(given, machine.options.model_override, machine.options.ai_defaults)
-        machine.local(KeyVariables).names.update([each.api_key_env for each in models if each.api_key_env])
+        machine.local(KeyVariables).add([each.api_key_env for each in models if each.api_key_env])
         return asking.ask(types[0], prompt, given, models)
     except BadSetting as bad:
         raise Failure(make("std.ai.AiError.Failed", 0, str(bad))) from None

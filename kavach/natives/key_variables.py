@@ -1,10 +1,13 @@
 """The environment variables that hold keys to model providers, which no child process is given."""
 
+import os
 from collections.abc import Iterator
 
+from kavach.agents.masking import Masks
 from kavach.check import tree
 from kavach.interp.machine import current_machine
 
+_SHORTEST_REAL_KEY = 8  # a stand-in such as `test` is also an ordinary word
 _USUAL = (
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -27,6 +30,15 @@ class KeyVariables:
     def __init__(self) -> None:
         self.names: set[str] = set(_USUAL)
         self._searched = False
+        self._masked: set[str] = set()
+
+    def add(self, names: list[str]) -> None:
+        """For each ask. From here on an agent masks the keys too, since a server's answer may echo one."""
+        self.names.update(names)
+        for name in self.names - self._masked:
+            self._masked.add(name)
+            if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_REAL_KEY:
+                current_machine().local(Masks).add(key)
 
     def hidden(self) -> set[str]:
         """`names`, and those written in the program, whose model may not have been asked yet."""

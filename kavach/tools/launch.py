@@ -11,9 +11,10 @@ from kavach.check.symbols import Grant
 from kavach.check.tree import Program
 from kavach.interp.console import Console
 from kavach.interp.effects import Handler
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.printing import show
+from kavach.interp.running import current
 from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.registry import StandardLibrary
 from kavach.tools.entry import LIBRARY_FOLDER, TEST_SUFFIX, stem
@@ -43,15 +44,18 @@ class Launch:
         machine = Machine(self.program, StandardLibrary(), options._replace(ai_defaults=self.project.ai), console)
 
         def root() -> Failed | None:
-            host = machine.local(Host)
+            host, scheduler = machine.local(Host), current().scheduler
             host.outside, host.guard_files = handler, self._guard_files
             host.home, failed = home, None
             try:
                 work(machine)
             except Failure as failure:
                 failed = Failed(show(failure.error), _hint(failure.value))  # here, as `Display` needs a task
+            except Panic as panic:
+                panic.mask(scheduler.hide)
+                raise
             host.settle()
-            return failed
+            return failed and Failed(scheduler.hide(failed.message), failed.hint and scheduler.hide(failed.hint))
 
         with self.project.environment():
             failed: Failed | None = machine.run(root, handler)

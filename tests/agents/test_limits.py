@@ -1,0 +1,231 @@
+"""Totals under concurrency, across restarts, against a naive model, and with model requests in flight."""
+
+import asyncio
+import io
+import json
+from contextlib import closing
+from decimal import Decimal
+from itertools import count
+from sqlite3 import connect
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from kavach.agents.settings import Home
+from kavach.agents.totals import Total
+from kavach.ai.messages import Fault, Reply, Request, Usage, assistant, user
+from kavach.ai.meter import RequestMeter
+from kavach.ai.settings import parse_model
+from kavach.cache import Cache, user_folder
+from kavach.interp.console import Console
+from kavach.interp.effects import Direct, Tokens
+from kavach.interp.machine import RunOptions
+from kavach.tools.entry import entry_for
+from kavach.tools.launch import Launch
+from kavach.tools.loader import Loader
+from kavach.tools.project import find_project
+from tests.ai.fake_server import FakeServer, anthropic_reply, says
+
+MINUTE, HOUR = 60_000, 3_600_000
+
+DESK = """
+use std.cli
+use std.time
+type E = Denied(reason: String)
+capability Pay { fn refund(customer: String, amount: Int) ! E }
+type Bank: Pay { fn refund(self, customer: String, amount: Int) ! E uses Clock { time.sleep(PAUSE.ms) } }
+agent Desk {
+    settings AgentSettings(folder: "desk")
+    can Pay
+    limit Pay.refund {
+        RULES
+    }
+    on claim(customer: String, amount: Int) -> Bool {
+        Pay.refund(customer, amount) catch { return false }
+        true
+    }
+}
+"""
+CROWD = """
+const desk = Desk.start(Pay: Bank())
+const claims = (0..try Int(cli.args()[0])).map(n => spawn desk.claim("c{n % 10}", 7))
+print(try claims.filter(claim => try claim.wait()).len())
+"""
+
+
+def let_through(kavach, rule, events):
+    code, out, err = kavach.run(DESK.replace("RULES", rule).replace("PAUSE", "1") + CROWD, "--", events)
+    assert (code, err) == (0, "")
+    return int(out)
+
+
+@pytest.mark.parametrize(
+    ("rule", "events", "allowed"),
+    [
+        ("count <= 100 per day", 1000, 100),
+        ("sum(amount) <= 100 per week", 100, 14),
+        ("count <= 3 per hour by customer", 100, 30),
+    ],
+)
+def test_a_crowd_gets_exactly_the_limit_and_a_restart_no_more(kavach, rule, events, allowed):
+    assert let_through(kavach, rule, events) == allowed
+    assert let_through(kavach, rule, 50) == 0
+
+
+def test_editing_a_bound_keeps_the_total(kavach):
+    assert let_through(kavach, "count <= 10 per day", 20) == 10
+    assert let_through(kavach, "count<=15 per day", 20) == 5
+    assert let_through(kavach, "count <= 5 per day", 20) == 0
+    assert let_through(kavach, "amount > 0\ncount < 17 per day", 20) == 1
+
+
+MODELLED = """
+time.freeze(try Int(cli.args()[0]))
+const desk = Desk.start(Pay: Bank())
+for step in cli.args()[1].split(" ") {
+    const parts = step.split(",")
+    time.freeze(try Int(parts[0]))
+    print(try desk.claim(parts[1], try Int(parts[2])))
+}
+"""
+RULES = "count <= 2 per minute by customer\nsum(amount) <= 20 per hour"
+MOVES = [0, 0, 1, MINUTE - 1, MINUTE, HOUR // 2, HOUR - 1, HOUR, -1, -MINUTE, -2 * HOUR]
+calls = st.tuples(st.sampled_from(MOVES), st.sampled_from("ab"), st.integers(-5, 12))
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    """Only a test may set the clock, and `kavach test` keeps no store, so this runs the program without the command."""
+    path = tmp_path_factory.mktemp("program") / "main.kav"
+    path.write_text(DESK.replace("RULES", RULES).replace("PAUSE", "0") + MODELLED)
+    cache = Cache(user_folder())
+    checked = Loader(cache).load(entry_for(str(path), with_tests=False))
+    return Launch(checked.program, checked.paths, find_project(str(path)), cache.folder)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.lists(st.lists(calls, min_size=1, max_size=12), min_size=1, max_size=4))
+@example([[(0, "a", 12), (HOUR, "a", 12)], [(-2 * HOUR, "b", 12), (HOUR, "b", 8), (0, "b", 1)]])
+def test_totals_agree_with_a_list_of_every_call(launch, tmp_path_factory, runs):
+    """Each run is a restart. Time as limits see it moves on with the clock only past the latest that was seen."""
+    folder = str(tmp_path_factory.mktemp("model"))
+    clock, now, made = 1_900_000_000_000, 0, []
+    for run in runs:
+        steps, expected = [], []
+        for move, customer, amount in run:
+            clock += move
+            now = max(now, clock)
+            same = [1 for at, who, _ in made if who == customer and now - at < MINUTE]
+            spent = sum(paid for at, _, paid in made if now - at < HOUR)
+            expected.append(len(same) < 2 and spent + max(amount, 0) <= 20)
+            made += [(now, customer, max(amount, 0))] * expected[-1]
+            steps.append(f"{clock},{customer},{amount}")
+        out = io.StringIO()
+        options = RunOptions([steps[0].partition(",")[0], " ".join(steps)], virtual_clock=True)
+        assert launch.run(lambda m: m.evaluate(m.program.main), Direct(), options, Console(out), Home(folder)) is None
+        assert [json.loads(word) for word in out.getvalue().split()] == expected
+
+
+@settings(derandomize=True, max_examples=5, deadline=None)
+@given(st.lists(st.sampled_from([0, 1, 3, 20, 61]), min_size=1, max_size=5))
+def test_a_crowded_window_is_never_too_low_and_only_briefly_too_high(gaps):
+    total, times, now = Total("calls", MINUTE, None, count()), [], 0
+    for number in range(6000):
+        now += gaps[number % len(gaps)]
+        total.add("", Decimal(1), now)
+        times.append(now)
+        if number % 250 == 0:
+            window = total.window("", now)
+            assert sum(now - at < MINUTE for at in times) <= window.amount
+            assert window.amount <= sum(now - at < MINUTE + MINUTE // 1000 for at in times)
+            assert len(window.shares) <= 2001
+
+
+THINKER = """
+agent Thinker {
+    model Model(name: "claude-haiku-4-5", api_url: "URL", max_tokens: 20, retries: 0)
+    settings AgentSettings(folder: "thinker", asks_under_way: UnderWay.MODE)
+    can Ai
+    limit Ai { RULE per day }
+    on think() -> String { ask<String>("Say something") catch error => "{error}" }
+}
+const thinker = Thinker.start()
+const tasks = (0..30).map(_ => spawn thinker.think())
+const answers = try tasks.map(task => try task.wait())
+print(answers.filter(answer => answer.contains("limit broken")).len())
+"""
+
+
+def think(kavach, server, mode, rule):
+    """Gives how many of 30 asks at once were refused."""
+    code, out, err = kavach.run(THINKER.replace("URL", server.url).replace("MODE", mode).replace("RULE", rule))
+    assert (code, err) == (0, "")
+    return int(out)
+
+
+def charged(kavach):
+    with closing(connect(kavach.folder / "thinker" / "store.db")) as store:
+        return sum(Decimal(amount) for (amount,) in store.execute("SELECT amount FROM charges"))
+
+
+@pytest.mark.parametrize(
+    ("mode", "rule", "sent", "total"),
+    [
+        ("Average", "tokens <= 100", 6, 108),  # each answer is 11 tokens in and 7 out
+        ("Largest", "tokens <= 100", 4, 72),  # each could be 13 bytes and 20 tokens
+        ("NotCounted", "tokens <= 100", 30, 540),
+        ("Average", "cost <= 0.0002", 5, Decimal("0.00023")),  # at $1 and $5 a million
+        ("Largest", "cost <= 0.0002", 2, Decimal("0.000092")),
+        ("Average", "tokens <= 1000", 30, 540),
+        ("Largest", "tokens <= 600", 30, 540),  # only 18 may be in flight, and the others wait
+    ],
+)
+def test_requests_in_flight(kavach, mode, rule, sent, total):
+    async def answer(exchange):
+        while mode == "NotCounted" and len(server.requests) < 30:
+            await asyncio.sleep(0.005)
+        exchange.say("Hi")
+
+    with FakeServer(answer) as server:
+        assert think(kavach, server, mode, rule) == 30 - sent
+        assert (len(server.requests), charged(kavach)) == (sent, total)
+        if sent < 30 or mode == "NotCounted":
+            assert think(kavach, server, mode, rule) == 30
+
+
+def test_an_answer_without_usage_counts_as_an_estimate(kavach):
+    async def answer(exchange):
+        exchange.send(200, {name: part for name, part in anthropic_reply("a" * 30).items() if name != "usage"})
+
+    with FakeServer(answer) as server:
+        assert think(kavach, server, "Average", "tokens <= 40") == 27
+    assert charged(kavach) == 3 * (5 + 11)
+
+
+def test_a_failed_first_request_does_not_open_the_gate(kavach):
+    async def refuse(exchange):
+        exchange.fail(400)
+
+    with FakeServer(refuse, says("Hi")) as server:
+        think(kavach, server, "Average", "tokens <= 100")
+    assert 100 <= charged(kavach) <= 100 + 18
+
+
+def meter(model):
+    return RequestMeter(Request(parse_model(model), (user("Say something"),)))
+
+
+def test_prices():
+    cached = Tokens(input=1_000_000, output=100_000, cache_read=500_000, cache_write=200_000)
+    assert meter("anthropic:claude-haiku-4-5").measure(True, cached) == Decimal("1.1")  # 0.3 + 0.05 + 0.25 + 0.5
+    assert meter("anthropic:claude-haiku-4-5-20251001").measure(True, cached) == Decimal("1.1")
+    assert meter("anthropic:gpt-4o").measure(True, cached) is None
+    assert meter("ollama:gpt-4o").measure(True, cached) == 0
+
+
+def test_a_count_that_was_left_out_is_estimated():
+    one = meter("ollama:any")
+    assert one.used(Reply(assistant("a" * 30), usage=Usage(output=9))) == Tokens(5, 9)
+    assert one.used(Reply(assistant("a" * 30), usage=Usage(input=4))) == Tokens(4, 11)
+    assert one.used(Fault(500, "down")) is None
