@@ -151,9 +151,8 @@ class Admission:
                 passage.entry = journal.put(passage.entry._replace(requests=count))
                 agent.books.desk.write(request)
         self._requests.append(request.id)
-        passage.rest()
         try:
-            return agent.approvals.wait(request)
+            return agent.approvals.wait(request, passage.rest)
         finally:
             passage.rest(False)
 

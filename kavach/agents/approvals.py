@@ -7,7 +7,7 @@ time running out. The store keeps the first, and the task that waits only ever r
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from kavach.agents.books import Books
@@ -37,8 +37,11 @@ class Approvals:
     def waiting(self) -> list[Request]:
         return [request for request, _ in self._waiting.values() if not self._stored(request).answer]
 
-    def wait(self, request: Request) -> Request:
-        """Gives the request, which the caller has written to the desk, once it has an answer."""
+    def wait(self, request: Request, rest: Callable[[], None]) -> Request:
+        """Gives the request, which the caller has written to the desk, once it has an answer.
+
+        The run may end once `rest` is called, so by then the request is stored, announced, and known to be open.
+        """
         self._desk.sync()
         if (stored := self._stored(request)).answer:
             return stored
@@ -52,6 +55,7 @@ class Approvals:
                     continue
                 timer = self._scheduler.set_timer(left * NS_PER_MS, current().wake)
                 try:
+                    rest()
                     current().suspend(line)
                 finally:
                     self._scheduler.clear_timer(timer)

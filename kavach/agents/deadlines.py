@@ -33,8 +33,9 @@ class Deadline:
         if entry.state == "ended":
             self._set(ms + _GRACE_MS, self._insist)
         else:
-            event.turns.set_resting(key, True)
-            self._set(entry.at + ms - event.agent.books.now(), self._run_out)
+            left = entry.at + ms - event.agent.books.now()
+            event.turns.set_resting(key, left > 0)
+            self._set(left, self._run_out)
 
     def clear(self) -> None:
         self._event.turns.forget(self._entry.key)

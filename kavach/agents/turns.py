@@ -23,12 +23,12 @@ class Turns:
         group: object,
         recorded: list[str] | None,
         astray: Callable[[str], None],
-        rest: Action,
+        rest: Callable[[bool], None],
     ) -> None:
         """`recorded` is None for a new event.
 
-        `astray` gets the key of a recorded outcome that nothing asked for. `rest` is told when the event waits only for
-        people and timers.
+        `astray` gets the key of a recorded outcome that nothing asked for. `rest` is told whether the event waits only
+        for people and timers.
         """
         self._scheduler = scheduler
         self._group = group
@@ -65,7 +65,7 @@ class Turns:
         self._resting.discard(key)
 
     def arrived(self, key: str) -> None:
-        self._resting.discard(key)
+        self.set_resting(key, False)
         self._queue.append(key)
         self._look()
 
@@ -73,8 +73,9 @@ class Turns:
         if resting and key in self._expected:
             self._resting.add(key)
             self._look()
-        else:
-            self._resting.discard(key)
+        elif key in self._resting:
+            self._resting.remove(key)
+            self._rest(False)
 
     def deliver_now(self, key: str) -> None:
         """For a deadline whose task only computes, so that the event would never come to its turn."""
@@ -98,4 +99,4 @@ class Turns:
         for start in held.values():
             start()
         if len(self._resting) == len(self._expected):
-            self._rest()
+            self._rest(True)
