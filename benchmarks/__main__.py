@@ -1,6 +1,6 @@
 """Measures Kavach as it is installed for users: `python -m benchmarks`, from the root of the repository.
 
-Every figure is the time of whole processes, and the output of each is checked.
+Every figure but that of `limits` is of whole processes, and the output of each is checked.
 """
 
 import argparse
@@ -29,12 +29,21 @@ class Sizes(NamedTuple):
     twins: dict[str, int]
     pushes: int
     asks: int
+    steps: int
+    calls_in_window: int
+    events: int
 
 
 FULL = Sizes(
-    7, {"loops": 2_000_000, "calls": 30, "records": 400_000, "text": 800_000, "maps": 1_500_000}, 200_000, 1000
+    7,
+    {"loops": 2_000_000, "calls": 30, "records": 400_000, "text": 800_000, "maps": 1_500_000},
+    200_000,
+    1000,
+    10_000,
+    1_000_000,
+    100_000,
 )
-TINY = Sizes(1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20)
+TINY = Sizes(1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20, 200, 2000, 1000)
 
 Row = tuple[str, str, str, str]
 
@@ -58,6 +67,10 @@ class Bench:
 
     def program(self, name: str, size: int) -> list[str | Path]:
         return self.kavach(HERE / "programs" / f"{name}.kav", size)
+
+    def copy(self, name: str) -> Path:
+        """For a program with an agent, which keeps its store beside the source."""
+        return Path(shutil.copy(HERE / "programs" / f"{name}.kav", self.folder))
 
     def once(self, command: Command) -> float:
         started = time.perf_counter()
@@ -159,8 +172,55 @@ def asks(bench: Bench) -> Iterator[Row]:
         yield name, f"{seconds * 1000:.0f} ms", "a fake on loopback", ""
 
 
+def steps(bench: Bench) -> Iterator[Row]:
+    """Each side's time for no steps is taken off. A step is on disk before it runs, as a commit is before the next."""
+    size, program = bench.sizes.steps, bench.copy("steps")
+    idle, one, hundred, raw_idle, raw = bench.times(
+        *[Command(bench.kavach(program, tasks, n // tasks), n) for tasks, n in ((1, 0), (1, size), (100, size))],
+        *[Command([bench.python, HERE / "commits.py", str(n)], n) for n in (0, size)],
+    )
+    for name, seconds in (("1 task", one - idle), ("100 tasks", hundred - idle)):
+        what, floor = f"{size:,} durable steps, {name}", raw - raw_idle
+        if min(seconds, floor) > 0:
+            against = f"SQLite commits: {size / floor:,.0f} a second"
+            yield what, f"{size / seconds:,.0f} a second", against, f"{floor / seconds:.2f}"
+        else:
+            yield what, "", "", "too short to tell"
+
+
+def limits(bench: Bench) -> Iterator[Row]:
+    def nanoseconds(calls: int) -> int:
+        words = [bench.python, HERE / "windows.py", str(calls), str(bench.sizes.steps)]
+        taken, total = map(int, subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split())
+        return taken if total == calls else sys.exit(f"wrong result: a total of {total} after {calls} calls")
+
+    size = bench.sizes.calls_in_window
+    many, few = nanoseconds(size), nanoseconds(10)
+    yield f"checking a limit, {size:,} calls in its window", f"{many} ns", f"10 calls: {few} ns", f"{many / few:.2f}"
+
+
+def events(bench: Bench) -> Iterator[Row]:
+    def kilobytes(size: int) -> tuple[int, int]:
+        """The most memory that the process held, and the store that it left."""
+        store = bench.folder / "clerk"
+        shutil.rmtree(store, ignore_errors=True)
+        with subprocess.Popen(
+            bench.kavach(bench.copy("events"), size), cwd=bench.folder, env=bench.environment, stdout=subprocess.PIPE
+        ) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+            if status or child.communicate()[0] != b"%d\n" % size:
+                sys.exit(f"wrong result from {size} events")
+        peak = usage.ru_maxrss // (1024 if sys.platform == "darwin" else 1)
+        return peak, sum(file.stat().st_size for file in store.iterdir()) // 1024
+
+    size = bench.sizes.events
+    kilobytes(0)  # fills the caches
+    for name, many, few in zip(("peak memory", "the store"), kilobytes(size), kilobytes(size // 10), strict=True):
+        yield f"{name}, {size:,} ended events", f"{many:,} KB", f"{size // 10:,}: {few:,} KB", f"{many / few:.2f}"
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks)}
+    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, steps, limits, events)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")
@@ -173,7 +233,7 @@ def main() -> None:
         print(
             f"CPython {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n"
         )
-        print("| What | Time | Against | Ratio |\n|---|---|---|---|")
+        print("| What | Result | Against | Ratio |\n|---|---|---|---|")
         for part in options.only or parts:
             for row in parts[part](bench):
                 print(f"| {' | '.join(row)} |", flush=True)

@@ -89,7 +89,7 @@ class Reservation:
         return claim.amount if amount is None else amount
 
     def settle(self, used: Tokens | None, now: int) -> None:
-        """The call has ended. A model request that reported no usage keeps its estimate, and does not lower the mean."""
+        """The call has ended. A model request that reported no usage keeps its estimate, but sets no mean."""
         for claim, total, share in self._held:
             amount = self._measure(claim, used) if used else share.amount
             total.add(claim.key, amount, now, calls=int(bool(used and amount)))

@@ -1,0 +1,25 @@
+"""Fills a limit's window with calls, then prints the nanoseconds that one check takes and the total that it saw.
+
+No program can hold a window at ten calls while it is checked many times, so this calls what the gate calls.
+"""
+
+import sys
+from decimal import Decimal
+from itertools import count
+from timeit import repeat
+
+from kavach.agents.limits import judge
+from kavach.agents.rules import Claim
+from kavach.agents.stores import DAY_MS
+from kavach.agents.totals import Total
+from kavach.check.tree import Limit
+
+calls, checks = map(int, sys.argv[1:])
+limit = Limit("Notes", "count <= N per day", [], [])
+limit.measure, limit.total = "count", "calls"
+totals = {"calls": Total("calls", DAY_MS, None, count())}
+for number in range(calls):
+    totals["calls"].add("", Decimal(1), number * DAY_MS // calls)
+claims, now = [Claim(limit, "", Decimal(1), Decimal(calls + 1))], DAY_MS - 1
+seconds = min(repeat(lambda: judge(claims, totals, "Average", now), number=checks))
+print(round(seconds / checks * 1e9), totals["calls"].window("", now).amount)
