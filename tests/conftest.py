@@ -6,7 +6,7 @@ import pytest
 
 from tests.command import Kavach
 
-_PROVIDER_PREFIXES = ("ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OLLAMA_", "OPENAI_")
+_PROVIDER_PREFIXES = ("ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OLLAMA_", "OPENAI_", "OTEL_")
 
 
 @pytest.fixture(scope="session", autouse=True)

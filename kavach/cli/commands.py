@@ -68,7 +68,7 @@ def _parse(words: list[str]) -> Namespace:
 
 def _take_words(options: Namespace, extra: list[str]) -> list[str]:
     """Reads `[ACTION SUBJECT] [FILE]`, wherever the flags stand among them. Gives what is left."""
-    words = options.words + [word for word in extra if not word.startswith("-")]
+    words: list[str] = options.words + [word for word in extra if not word.startswith("-")]
     if options.command == "events":
         options.action = words.pop(0) if words and words[0] in ("retry", "drop", "forget") else None
         if options.action and not words:

@@ -68,7 +68,7 @@ class _Page:
             yield f"  on {name}{_listed(handler.params[1:])}{key}"
             calls = sorted({call_name(call): call for call in self._rules.reach[name]}.items())
             for title, call in calls:
-                yield f"    {title}{_listed([] if title == 'Ai.ask' else call.params)}"
+                yield f"    {title}{_listed(call.params[:1] if title == 'Ai.ask' else call.params)}"
                 yield from _rows(self._about(call), "      ")
             if not calls:
                 yield "    makes no call that reaches outside"

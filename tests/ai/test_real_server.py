@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -19,7 +20,8 @@ def real_server(no_real_provider, monkeypatch):
 
 
 def test_the_triage_example_gives_typed_results(kavach):
-    done = kavach("run", "--model", "ollama:chat", cwd=ROOT / "examples" / "triage")
+    shutil.copytree(ROOT / "examples" / "triage", kavach.folder / "triage", ignore=shutil.ignore_patterns("agents"))
+    done = kavach("run", "--model", "ollama:chat", cwd="triage")
     assert (done.code, done.err) == (0, "")
     line = r'#\d+ Triage\(category: (Billing|Bug|Question|Other), urgent: (true|false), summary: ".*"\)\n'
     assert re.fullmatch(f"({line}){{6}}", done.out)

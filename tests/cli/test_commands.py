@@ -10,7 +10,7 @@ def test_version(kavach):
     assert kavach("--version") == (0, f"kavach {__version__}\n", "")
 
 
-@pytest.mark.parametrize("command", [(), ("run",), ("check",), ("test",)])
+@pytest.mark.parametrize("command", [(), *zip(["run", "check", "test", "approvals", "approve", "deny", "events"])])
 def test_help_shows_an_example(command, kavach):
     code, out, _ = kavach(*command, "--help")
     assert code == 0

@@ -1,0 +1,107 @@
+"""Approvals at a real pseudo-terminal."""
+
+import signal
+
+from tests.desk import BOTH, FINANCE, PATIENCE, at_terminal, output, paid, program, project, waiting
+
+PROMPT = "[y/n, or n and a reason] "
+REFUSED = 'Denied(reason: "not approved by finance (amount > 250): {}")\n'
+
+
+def test_one_request_has_the_terminal_until_it_is_answered(kavach):
+    project(kavach, BOTH, settings="audit: Audit()")
+    with at_terminal(kavach) as person:
+        assert "amount: 400" in person.sees(PROMPT)
+        for unclear in ("yse\n", "\n", "y but only half\n"):
+            person.types(unclear)
+            assert "Approve Desk-1-1 as finance?" in person.sees(PROMPT)
+        assert "500" not in person.screen
+        person.types("Y\n")
+        assert "amount: 500)\r\n  because amount > 250" in person.sees(PROMPT)
+        person.types("no, too much\n")
+        assert sorted(output(person.child).splitlines(True)) == [REFUSED.format("too much"), "paid 400\n"]
+    assert paid(kavach) == [400]
+    assert "approved by pat (finance)" in (kavach.folder / "agents/Desk/audit.log").read_text()
+
+
+def test_control_characters_are_escaped(kavach):
+    kavach.write({"main.kav": program(r'pay(desk, "a\u{1B}[2K\r\u{9B}\u{202E}\nApprove?", 400)')})
+    with at_terminal(kavach, "main.kav") as person:
+        lines = person.sees(PROMPT).split("\r\n")
+    assert len(lines) == 3
+    assert all(line.isprintable() for line in lines)
+
+
+def test_what_was_typed_before_a_question_does_not_answer_it(kavach):
+    kavach.write({"main.kav": program(BOTH)})
+    with at_terminal(kavach, "main.kav", typed_ahead="y\ny\n") as person:
+        person.sees(PROMPT)
+        person.types("n first\ny\n")
+        person.sees(PROMPT)
+        person.types("n second\n")
+        assert output(person.child) == REFUSED.format("first") + REFUSED.format("second")
+    assert paid(kavach) == []
+
+
+def test_an_answer_from_another_process_takes_the_question_away(kavach):
+    project(kavach, BOTH)
+    with at_terminal(kavach) as person:
+        assert "`kavach approve Desk-1-1 --as NAME`" in person.sees(PROMPT)
+        person.types("y")  # half an answer, which must not pass to the next question
+        assert kavach("deny", "Desk-1-1", "--as", "bo", "--reason", "elsewhere").code == 0
+        assert "Desk-1-1 no longer waits" in person.sees(PROMPT)
+        person.types("\n")
+        assert "Approve Desk-2-1" in person.sees(PROMPT)
+        person.types("n here\n")
+        assert output(person.child) == REFUSED.format("elsewhere") + REFUSED.format("here")
+
+
+def test_a_cancelled_call_takes_its_question_away(kavach):
+    body = """
+        const first = spawn Pay.send(to, amount)
+        const _ = Pay.send(to, 1) catch _ => ""
+        first.cancel()
+        try Pay.send(to, 500)
+    """
+    kavach.write({"main.kav": program(body=body), "stall": ""})
+    with at_terminal(kavach, "main.kav") as person:
+        assert "amount: 400" in person.sees(PROMPT)
+        (kavach.folder / "stall").unlink()
+        assert "no longer waits" in person.sees("amount: 500")
+        person.sees(PROMPT)
+        person.types("y\n")
+        assert output(person.child) == "paid 500\n"
+    assert paid(kavach) == [1, 500]
+
+
+def test_a_question_runs_out_of_time(kavach):
+    kavach.write({"main.kav": program(rules=f"{FINANCE} within 300.ms")})
+    with at_terminal(kavach, "main.kav") as person:
+        assert "not approved by finance within 300 ms" in output(person.child)
+
+
+def test_the_end_of_input_refuses_when_nobody_else_can_answer(kavach):
+    kavach.write({"main.kav": program()})
+    with at_terminal(kavach, "main.kav") as person:
+        person.sees(PROMPT)
+        person.types("\x04")
+        assert output(person.child) == REFUSED.format("the terminal was closed")
+
+
+def test_the_end_of_input_leaves_a_stored_request_open(kavach):
+    project(kavach)
+    with at_terminal(kavach) as person:
+        person.sees(PROMPT)
+        person.types("\x04")
+        person.sees("`kavach deny Desk-1-1 --as NAME`")
+        assert kavach("approve", "Desk-1-1", "--as", "bo").code == 0
+        assert output(person.child) == "paid 400\n"
+
+
+def test_an_interrupt_at_the_question_keeps_the_request(kavach):
+    project(kavach)
+    with at_terminal(kavach) as person:
+        person.sees(PROMPT)
+        person.child.send_signal(signal.SIGINT)
+        assert person.child.wait(PATIENCE) == 130
+    assert [request["id"] for request in waiting(kavach)] == ["Desk-1-1"]

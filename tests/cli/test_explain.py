@@ -1,0 +1,119 @@
+"""`kavach check --explain`."""
+
+from tests.desk import program, project
+
+SHOP = """
+use std.fs
+use std.http
+
+type PayError = Denied(reason: String)
+
+capability Payments {
+    fn refund(customer: String, amount: Int) ! PayError
+    idempotent fn balance(customer: String) -> Int ! PayError
+}
+
+agent Books { on note(text: String) {} }
+
+fn keep(text: String) ! FsError { try fs.write_text("out/note.txt", text) }
+
+agent Desk(fee: Int) {
+    model Model(name: "claude-haiku-5-5", fallbacks: [Model.of("ollama:qwen3")])
+    settings AgentSettings(audit: Audit(), asks_under_way: UnderWay.Largest)
+    can Ai, Payments, Books.note, Fs.write("out"), Net, Env
+
+    limit Payments.refund { amount <= 1_000 }
+    limit Payments { count <= 3 per week by customer }
+    limit Ai { tokens <= 9_000 per day }
+    approve Payments.refund when amount > 250 by "finance" within 2.days
+    approve Fs.write by "editor"
+
+    on claim(id: Int, customer: String) ! Error once by id {
+        try Payments.refund(customer, try Payments.balance(customer))
+        try Books.note(try ask<String>("Why?"))
+    }
+    on save(url: String) ! Error {
+        try keep(try http.get(url).text())
+        const _ = try http.post(url, "".bytes())
+    }
+}
+"""
+PAGE = """\
+agent Books   src/shop.kav:12
+  mode      Enforce: limits and approvals decide which calls run
+  can       nothing outside
+  keeps     limit totals, events, requests in agents/Books
+  audit     NO AUDIT LOG
+
+  on note(text)
+    makes no call that reaches outside
+
+
+agent Desk(fee)   src/shop.kav:16
+  mode      Enforce: limits and approvals decide which calls run
+  can       Ai, Payments, Books.note, Fs.write("out"), Net, Env
+            no handler names Env, but a function that is passed in may use it
+  model     anthropic:claude-haiku-5-5, then ollama:qwen3, unless an ask names another
+            a request in flight counts as the most that it could use, so no total passes its limit
+  keeps     limit totals, events, requests in agents/Desk
+  audit     Text in agents/Desk/audit.log
+
+  on claim(id, customer) once by id
+    Ai.ask(prompt)
+      limit     tokens <= 9_000 per day
+      open      NO APPROVAL
+      repeat    safe
+    Books.note(text)
+      open      NO LIMIT, NO APPROVAL
+      repeat    safe, as a second send joins the first. The rules of `Books` apply inside it
+    Payments.balance(customer)
+      limit     count <= 3 per week by customer   (on all of Payments)
+      open      NO APPROVAL
+      repeat    safe, as it is declared `idempotent`
+    Payments.refund(customer, amount)
+      limit     amount <= 1_000
+      limit     count <= 3 per week by customer   (on all of Payments)
+      approval  when amount > 250 by "finance" within 2.days
+      repeat    not safe: if it is cut off, an operator decides
+
+  on save(url)
+    Fs.write_text(path, text)
+      only in   out
+      approval  always, by "editor" within 7.days   (on all of Fs.write)
+      open      NO LIMIT
+      repeat    not safe: if it is cut off, an operator decides
+    Net.get(url, headers)
+      open      NO LIMIT, NO APPROVAL
+      repeat    safe
+    Net.post(url, body, headers)
+      open      NO LIMIT, NO APPROVAL
+      repeat    not safe: if it is cut off, an operator decides
+"""
+
+
+def test_the_page_shows_each_agent_once(kavach):
+    kavach.write({"kavach.toml": "", "src/shop.kav": SHOP, "src/shop.test.kav": "agent OnlyInTests {}"})
+    kavach.write({"src/main.kav": "use shop\nprint(1)", "src/other.kav": "use shop\nprint(2)"})
+    result = kavach("check", "--explain")
+    assert (result.code, result.out) == (0, PAGE), result.err
+    assert not (kavach.folder / "agents").exists()
+
+
+def test_it_says_when_rules_do_not_act_and_nothing_is_kept(kavach):
+    kavach.write({"main.kav": program(settings="mode: AgentMode.Observe")})
+    page = kavach("check", "main.kav", "--explain").out
+    assert "NO LIMIT OR APPROVAL BELOW STOPS A CALL" in page
+    assert "forgets   limit totals, events, requests when the process ends" in page
+    assert "a crash leaves no journal" in page
+
+
+def test_an_agent_that_suggests_has_an_approval_on_every_call(kavach):
+    project(kavach, rules="", settings="mode: AgentMode.Suggest")
+    page = kavach("check", "--explain").out
+    assert 'approval  always, by "operator", as the agent only suggests\n      open      NO LIMIT\n' in page
+
+
+def test_a_program_with_errors_or_no_agent_has_no_page(kavach):
+    kavach.write({"bad.kav": program("print(missing)"), "plain.kav": "print(1)"})
+    assert kavach("check", "bad.kav", "--explain")[:2] == (1, "")
+    assert kavach("check", "plain.kav", "--explain") == (0, "", "There is no agent to explain.\n")
