@@ -283,10 +283,11 @@ class Event:
         root, machine = current(), current_machine()
         outcome = Outcome()
         try:
+            begun = [] if self.journal.row.ended_by else self.journal.begun()  # a fresh try may go another way
             self.journal.begin()
             self.agent.books.journal.sync()
             recorded = None if self.journal.is_new else self.journal.recorded_order()
-            self.turns: Turns = Turns(root.scheduler, self, recorded, self._astray, self._rest)
+            self.turns: Turns = Turns(root.scheduler, self, recorded, begun, self._astray, self._rest)
             root.group = self
             outcome = Outcome(machine.evaluate(machine.program.bodies[self._handler], *values))
         except (Failure, Panic) as problem:
@@ -300,12 +301,17 @@ class Event:
         started, root.group = root.group is not None, None
         if started and not isinstance(outcome.problem, Panic) and (key := self.turns.first_unasked):
             self._halted = self._halted or _changed(self.journal.unclaimed[key].shown, "it now ends without that call")
-        self.ending = root.shielded(lambda: self._conclude(outcome, started))
+        self.ending = ending = root.shielded(lambda: self._conclude(outcome, started))
         self.agent.ended(self)
+        is_unheard = self.agent.has_started and not self._followers and not isinstance(outcome.problem, Panic)
+        if is_unheard and isinstance(error := ending.outcome.problem, Failure):
+            words = root.shielded(lambda: Shown("", [], [], self.masks).result(error.error))
+            machine.console.write_error(f"error in a task nobody waited for: {words} (event {self.id})\n")
 
     def _astray(self, key: str) -> None:
-        entry = self.journal.unclaimed[key]
-        self.halt(_changed(entry.shown or f"a {entry.name}", "it no longer gets there"))
+        if self._root.group is self:
+            entry = self.journal.unclaimed[key]
+            self.halt(_changed(entry.shown or f"a {entry.name}", "it no longer gets there"))
 
     def _rest(self, resting: bool) -> None:
         if not resting:

@@ -46,6 +46,7 @@ class Instance:
         self.rules = machine.program.rules[agent]
         self.model = machine.evaluate(machine.program.models[agent]) if agent in machine.program.models else None
         self.audit: AuditLog | None = None
+        self.has_started = False
         self.running: dict[int, Event] = {}
         self.keyed: dict[tuple[str, str], Event] = {}
         self._parameters = parameters
@@ -64,6 +65,7 @@ class Instance:
         books.desk.sync()
         if books.is_durable:
             self._recovery.run_unfinished()
+        self.has_started = True
 
     def _open_audit(self, path: str) -> None:
         from kavach.agents.audit import AuditLog

@@ -45,6 +45,9 @@ class Journal:
     def recorded_order(self) -> list[str]:
         return [key for _, key in sorted((e.turn, e.key) for e in self.unclaimed.values() if e.turn is not None)]
 
+    def begun(self) -> list[str]:
+        return [key for key, entry in self.unclaimed.items() if entry.state == "started" and entry.name != DEADLINE]
+
     def next_number(self) -> int:
         self._number += 1
         return self._number

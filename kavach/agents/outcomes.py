@@ -74,6 +74,8 @@ def load(text: str, result: Type, error: Type, meter: Meter | None = None) -> Ou
         )
     if "panic" in stored:
         return Outcome(problem=Panic(stored["panic"]))
+    if not {"context", "message"} <= stored.keys():
+        raise Unreadable("it is damaged")
     context = tuple(stored["context"])
     if error.kind is not Kind.ERROR:
         return Outcome(problem=Failure(_restore(error, stored.get("error")), context))

@@ -34,8 +34,10 @@ class Recovery:
         found: list[Event | Ending] = []
         for row in sorted(rows, key=lambda row: row.strikes < 2):
             found.append(revived := self._revive(row))
-            if row.once is None:
-                self.leave_unclaimed(row, revived if isinstance(revived, Event) else row.id)
+            if row.once is None and isinstance(revived, Event):
+                self.leave_unclaimed(revived.journal.row, revived)
+            elif row.once is None:
+                self.leave_unclaimed(row, row.id)
             if row.strikes >= 2 and isinstance(revived, Event):
                 revived.wait(or_rest=True)
         for each in found:
@@ -103,6 +105,8 @@ class Recovery:
             note = f"the program has changed. The event is {row.shown}, and {why}"
             self._ledger.write(row._replace(note=note))
             return Ending(failure(f"event {id} was stopped, and is kept: {note}"), True, True)
+        send = Shown(f"{agent.name}.{handler.name}", handler.params[1:], args)
+        row = row._replace(digest=send.digests.exact)  # the handler may have gained a parameter with a default
         return agent.launch(handler, Journal(self._ledger, row, is_new=False), parameters, args)
 
 

@@ -22,18 +22,19 @@ class Turns:
         scheduler: Scheduler,
         group: object,
         recorded: list[str] | None,
+        begun: list[str],
         astray: Callable[[str], None],
         rest: Callable[[bool], None],
     ) -> None:
-        """`recorded` is None for a new event.
+        """`recorded` is None for a new event. `begun` are the calls that started and have no outcome.
 
-        `astray` gets the key of a recorded outcome that nothing asked for. `rest` is told whether the event waits only
+        `astray` gets the key of one of those that nothing asked for. `rest` is told whether the event waits only
         for people and timers.
         """
         self._scheduler = scheduler
         self._group = group
         self._queue = deque(recorded or ())
-        self._unasked = set(self._queue)
+        self._unasked = dict.fromkeys([*self._queue, *begun])
         self._astray = astray
         self._rest = rest
         self._expected: dict[str, Action] = {}
@@ -48,12 +49,12 @@ class Turns:
 
     @property
     def first_unasked(self) -> str | None:
-        return next((key for key in self._queue if key in self._unasked), None) if self._unasked else None
+        return next(iter(self._unasked), None)
 
     def expect(self, key: str, deliver: Action, start: Action | None) -> None:
         """`start` begins the work that has no recorded outcome."""
         self._expected[key] = deliver
-        self._unasked.discard(key)
+        self._unasked.pop(key, None)
         if start is not None and self.replaying:
             self._held[key] = start
         elif start is not None:
@@ -94,6 +95,9 @@ class Turns:
                 deliver()
                 self._look()
                 return
+        if key := self.first_unasked:
+            self._astray(key)
+            return
         self.replaying = False
         held, self._held = self._held, {}
         for start in held.values():

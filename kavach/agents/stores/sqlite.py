@@ -30,7 +30,9 @@ _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE settings (
+    name TEXT PRIMARY KEY, value TEXT NOT NULL CHECK (name = 'identity' OR value = CAST(value AS INTEGER))
+) WITHOUT ROWID;
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, handler TEXT NOT NULL, arguments TEXT NOT NULL, parameters TEXT NOT NULL,
     shown TEXT NOT NULL, digest TEXT NOT NULL, began INTEGER NOT NULL, once TEXT, state TEXT NOT NULL,
@@ -45,7 +47,7 @@ CREATE TABLE entries (
 ) WITHOUT ROWID;
 CREATE TABLE charges (
     id INTEGER PRIMARY KEY, event INTEGER NOT NULL, total TEXT NOT NULL, key TEXT NOT NULL, at INTEGER NOT NULL,
-    amount TEXT NOT NULL, calls INTEGER NOT NULL
+    amount TEXT NOT NULL CHECK (amount GLOB '*[0-9I]*'), calls INTEGER NOT NULL
 );
 CREATE INDEX charges_by_event ON charges (event);
 CREATE TABLE requests (
@@ -55,7 +57,7 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_event ON requests (event);
 CREATE INDEX requests_by_answer ON requests (answer);
-CREATE TABLE unlogged (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, fields TEXT NOT NULL);
+CREATE TABLE unlogged (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, fields TEXT NOT NULL CHECK (json_valid(fields)));
 """
 _TABLES: dict[type[Any], str] = {
     Setting: "settings",
@@ -87,6 +89,7 @@ class SqliteStore:
             _fill(self._writer)
             return
         with self._naming("opened"):
+            self._verify_header(path)
             self._reader = _connect(path)
             try:
                 self._verify()
@@ -153,6 +156,16 @@ class SqliteStore:
         self._reader.close()
         self._writer.close()
 
+    def _verify_header(self, path: str) -> None:
+        """Looks at the file alone. Opening it in earnest would delete its `-wal`, where the latest commits are."""
+        with closing(_connect(path, "immutable=1&mode=ro")) as file:
+            try:
+                if file.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+                    raise self._damaged("it is not an agent's store")
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:  # as it looks halfway through a checkpoint
+                    raise
+
     def _verify(self) -> None:
         (application,), (format,) = (
             self._reader.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version")
@@ -164,7 +177,7 @@ class SqliteStore:
         if application != _APPLICATION or format < 1:
             raise self._damaged("it is not an agent's store")
         if self._reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise self._damaged("its pages do not add up")
+            raise self._damaged("it fails SQLite's own check")
 
     def _damaged(self, cause: object) -> StoreError:
         advice = "Restore it from a backup. Moving it away instead forgets its limit totals and unfinished events"
@@ -180,8 +193,8 @@ class SqliteStore:
             raise StoreError(f"the store {self._path} can't be {verb}: {error}") from None
 
 
-def _connect(path: str) -> sqlite3.Connection:
-    address = f"file:{quote(os.fsencode(os.path.abspath(path)))}?mode=rw"
+def _connect(path: str, how: str = "mode=rw") -> sqlite3.Connection:
+    address = f"file:{quote(os.fsencode(os.path.abspath(path)))}?{how}"
     return sqlite3.connect(address, uri=True, timeout=10, isolation_level=None, check_same_thread=False)
 
 
