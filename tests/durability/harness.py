@@ -1,0 +1,232 @@
+"""Kills `kavach run`, restarts it until its work is done, and holds the outside ledger against what agents promise.
+
+    python -m tests.durability.harness --commits --moments 1000
+
+A restart sends no job that has left a trace outside, so only the journal can finish those. The harness is the
+operator too. Asked about a call that did happen, it tosses a coin, and each yes excuses one repeat.
+"""
+
+import argparse
+import os
+import re
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager
+from itertools import count
+from random import Random
+
+from kavach.agents.stores import Entry, Request
+from tests.ai.fake_server import FakeServer
+from tests.durability.launcher import Launcher
+from tests.durability.project import Project, until
+from tests.durability.scenarios import SCENARIOS
+
+IDEMPOTENT = ("mark",)
+MOST_RUNS = 200
+
+
+class Broken(AssertionError):
+    """A promise was not kept."""
+
+
+def expect(holds, promise):
+    if not holds:
+        raise Broken(promise)
+
+
+def effect_of(shown):
+    """`pay a` for `Bank.pay(id: "a")`."""
+    found = re.fullmatch(r'Bank\.(\w+)\(id: "(.*)"\)', shown)
+    return found and " ".join(found.groups())
+
+
+class Trial:
+    """One scenario in a new folder, from its first run to its last."""
+
+    def __init__(self, project, scenario, seed):
+        self.project = project
+        self.scenario = scenario
+        self.stops = 0
+        self._random = Random(seed)
+        self._excused = Counter()
+        self._approved = set()
+        self._accepted = set()
+        project.install(scenario.program)
+
+    def run(self, after=None, by=signal.SIGKILL, **options):
+        """One process, which gets the signal `after` some seconds. Says whether it was stopped."""
+        self._accepted |= {id[0] for _, id, _ in self.project.ledger()}
+        jobs = [job for job in self.scenario.jobs.split() if self.scenario.resends or job not in self._accepted]
+        run, started, heard = self.project.start(*jobs, **options), time.monotonic(), 0
+
+        def attend():
+            nonlocal after, heard
+            if after is not None and time.monotonic() - started >= after:
+                run.send(by)
+                after = None
+            elif len(run.announced) > heard:
+                heard = len(run.announced)
+                self._operate()
+            return run.has_ended
+
+        until(attend)
+        code, out, err = result = run.end()
+        stopped = code in (-by, 128 + by)
+        self.stops += stopped
+        said = [line for line in err.splitlines() if not line.startswith("waiting for") and "set aside" not in line]
+        expect((stopped or code == 0) and not said, f"a run went wrong: {result}")
+        expect(all("set aside" in line for line in out.splitlines() if "failed" in line), f"a send failed: {result}")
+        return stopped
+
+    def finish(self):
+        for _ in range(MOST_RUNS):
+            self.run()
+            if not (unended := self.project.unended()) and self._accepted >= set(self.scenario.jobs.split()):
+                return
+            if not unended and self.scenario.resends:
+                return
+            self._operate()
+            for row in unended:
+                if row.state == "aside":
+                    expect(self.stops >= 3, f"an event was set aside after {self.stops} crashes")
+                    agent = "Desk" if row.handler == "job" else "Billing"
+                    expect(self.project.command("events", "retry", f"{agent}-{row.id}").end().code == 0, "no retry")
+        raise Broken(f"an event never ends: {unended}")
+
+    def _operate(self):
+        for request in self.project.waiting():
+            effect = effect_of(request.call)
+            expect(effect and effect.split()[0] not in IDEMPOTENT, f"a person was asked for nothing: {request}")
+            is_repeat = request.role == "operator" and effect in self.project.effects()
+            approves = not is_repeat or self._random.random() < 0.5
+            self._excused[effect] += is_repeat and approves
+            if request.role != "operator":
+                expect(effect not in self.project.effects(), f"`{effect}` ran before it was approved")
+                expect(effect not in self._approved, f"the approval of `{effect}` was lost")
+                self._approved.add(effect)
+            self.project.answer(request, "approved" if approves else "denied")
+
+    def check(self):
+        self._check_effects(happened := Counter(self.project.effects()))
+        self._check_audit(happened)
+        expect(not self.project.rows(Entry) and not self.project.rows(Request), "an ended event left its journal")
+
+    def _check_effects(self, happened):
+        scenario = self.scenario
+        for effect, times in happened.items():
+            if effect.split()[0] in IDEMPOTENT:
+                keys = {key for method, id, key in self.project.ledger() if f"{method} {id}" == effect}
+                expect(len(keys) == 1, f"`{effect}` was repeated with another key")
+            else:
+                expect(times <= 1 + self._excused[effect], f"`{effect}` was repeated without an operator's word")
+        for pattern in scenario.effects:
+            found = [effect for effect in happened if re.fullmatch(pattern, effect)]
+            expect(found, f"`{pattern}` was lost")
+            expect(len(found) == 1, f"a replay went another way: {found}")
+        for method, limit in scenario.limited.items():
+            through = sum(effect.split()[0] == method for effect in happened)
+            expect(through == limit, f"{through} calls of `{method}` got through a limit of {limit}")
+        expect(self._approved == set(scenario.needs_approval), f"people approved {self._approved}")
+
+    def _check_audit(self, happened):
+        calls = {}
+        for entry in self.project.audit():
+            calls.setdefault(entry["request"], []).append(entry)
+        for id, (*earlier, last) in calls.items():
+            expect(all(entry["shown"] == last["shown"] for entry in earlier), f"{id} names two calls in the log")
+            unended = [entry for entry in earlier if entry["result"].startswith(("cut off", "cancelled"))]
+            is_send = last["call"].startswith("Billing")  # which the end of a run cuts short too, while it waits
+            expect(earlier == unended and (is_send or len(earlier) <= self.stops), f"{id} is in the log twice")
+            expect(not last["result"].startswith("cut off"), f"the log lacks the end of {id}")
+        known = Counter(entries[0]["call"] for entries in calls.values())
+        for call, times in self.scenario.calls.items():
+            expect(known[call] == times, f"the log has {known[call]} calls of `{call}`, not {times}")
+        results = [(effect_of(e["shown"]), e["result"]) for entries in calls.values() for e in entries]
+        started = Counter(effect for effect, result in results if effect and result != "not run")
+        ended = Counter(effect for effect, result in results if effect and result.startswith('"r-'))
+        expect(ended <= happened <= started, f"the log has {dict(started)}, and the ledger {dict(happened)}")
+
+
+class Harness:
+    def __init__(self, launcher, folder, model_url):
+        self._launcher = launcher
+        self._folder = folder
+        self._env = {"ANTHROPIC_BASE_URL": model_url, "ANTHROPIC_API_KEY": "not-a-real-key"}
+
+    @contextmanager
+    def trial(self, scenario, seed=0):
+        """After the block, the program is run to its end and checked."""
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            project = Project(self._launcher, folder)
+            project.env = self._env
+            try:
+                yield (trial := Trial(project, scenario, seed))
+                trial.finish()
+                trial.check()
+            except AssertionError as broken:
+                broken.add_note(f"scenario {scenario.name}, seed {seed}\nledger: {project.effects()}")
+                broken.add_note("\n".join(" | ".join(map(str, entry.values())) for entry in project.audit()))
+                raise
+
+    def at_commits(self, scenario):
+        """Kills it just before and just after each commit. Gives the number of kills."""
+        for point in count():
+            with self.trial(scenario, point) as trial:
+                was_killed = trial.run(kill_at=point)
+            if not was_killed:
+                return point
+
+    def at_moments(self, scenario, moments, seed=0, by=signal.SIGKILL):
+        """Stops it at least this many times, up to four in a trial, so that recoveries are cut short too."""
+        with self.trial(scenario) as trial:
+            trial.run(kill_at=0)  # which fills the cache
+            started = time.monotonic()
+            trial.run()
+            length = time.monotonic() - started
+        stops, seeds = 0, count(seed * 1_000_000)
+        while stops < moments:
+            random = Random(trial_seed := next(seeds))
+            with self.trial(scenario, trial_seed) as trial:
+                for _ in range(random.randint(1, 4)):
+                    stops += trial.run(after=random.uniform(0.2, 1) * length, by=by)
+        return stops
+
+
+@contextmanager
+def harness_in(launcher, folder):
+    answers = count(1)
+
+    async def counts(exchange):
+        """No answer comes twice, so a replay that asked again would show."""
+        exchange.say(str(next(answers)))
+
+    with FakeServer(counts) as model:
+        yield Harness(launcher, folder, model.url)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--commits", action="store_true", help="kill before and after every commit")
+    parser.add_argument("--moments", type=int, default=0, help="how many kills at random moments, in all")
+    parser.add_argument("--signal", choices=["KILL", "TERM", "INT"], default="KILL", help="for the random moments")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=[scenario.name for scenario in SCENARIOS])
+    options = parser.parse_args()
+    chosen = [scenario for scenario in SCENARIOS if options.only in (None, scenario.name)]
+    share, by = -(-options.moments // len(chosen)), signal.Signals[f"SIG{options.signal}"]
+    with tempfile.TemporaryDirectory() as folder:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy") or name.startswith("KAVACH_")]:
+            del os.environ[name]
+        os.environ["XDG_CACHE_HOME"] = folder
+        with Launcher() as launcher, harness_in(launcher, folder) as harness:
+            for scenario in chosen:
+                commits = harness.at_commits(scenario) if options.commits else 0
+                moments = harness.at_moments(scenario, share, options.seed, by) if share else 0
+                print(f"{scenario.name}: held through {commits} kills at commits and {moments} at moments", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,174 @@
+"""What every store must do. To hold another kind to it, add it to `KINDS`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kavach.agents.stores import (
+    Answer,
+    Charge,
+    Entry,
+    EventRow,
+    Expire,
+    Remove,
+    Request,
+    Setting,
+    StoreError,
+    Unlogged,
+    forget_event,
+)
+from kavach.agents.stores.sqlite import SqliteStore
+
+
+def in_a_file(folder):
+    SqliteStore.create(path := str(folder / "store.db"))
+    return lambda: SqliteStore(path)
+
+
+KINDS = {"memory": lambda _: SqliteStore, "file": in_a_file}  # each makes a new store, and gives the way to open it
+LASTING = [kind for kind in KINDS if kind != "memory"]
+
+
+def event(id, **changes):
+    return EventRow(id, "job", "{}", "{}", "Desk.job()", "digest", 5)._replace(**changes)
+
+
+def request(id, event=1):
+    return Request(id, event, "/call1", "finance", "Desk", "Bank.pay()", "finance", "", 5, 2**62)
+
+
+def charge(id, event=0, at=5):
+    return Charge(id, event, "total", "key", at, "0.10", 1)
+
+
+ROWS = [
+    Setting("runs", "1"),
+    event(1, once='"a"', ended=7, result="{}"),
+    Entry(1, "0.1/call2", "Bank.pay", turn=3, outcome='{"ok":1}'),
+    charge(2**62),
+    request("Desk-1-1"),
+    Unlogged(2**40, 2**33, "{}"),
+]
+
+
+@pytest.fixture(params=KINDS, scope="module")
+def new_store(request, tmp_path_factory):
+    return lambda: closing(KINDS[request.param](tmp_path_factory.mktemp("store"))())
+
+
+@pytest.fixture
+def store(new_store):
+    with new_store() as store:
+        yield store
+
+
+@pytest.fixture(params=LASTING)
+def connect(request, tmp_path):
+    return KINDS[request.param](tmp_path)
+
+
+def holds(store, row):
+    return store.find(type(row), **{row._fields[0]: row[0]}) == [row]
+
+
+def test_a_new_store_holds_only_an_identity_of_its_own(store, new_store):
+    assert [row.name for kind in ROWS for row in store.find(type(kind))] == ["identity"]
+    with new_store() as other:
+        assert other.find(Setting) != store.find(Setting)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: type(row).__name__)
+def test_a_row_comes_back_and_is_replaced_by_one_with_its_key(store, row):
+    store.commit([row])
+    assert holds(store, row)
+    store.commit([changed := row._replace(**{row._fields[-1]: row[-1] * 2 or "x"})])
+    assert holds(store, changed)
+
+
+def test_any_text_comes_back(store):
+    @settings(derandomize=True, database=None, deadline=None, max_examples=40)
+    @given(st.text() | st.sampled_from(["007", "1e3", "' OR 1 --", "%", "\0"]))
+    def check(text):
+        store.commit([row := event(1, once=text, arguments=text)])
+        assert store.find(EventRow, once=text) == [row]
+        assert store.find(EventRow, once=text + " ") == []
+
+    check()
+
+
+def test_rows_are_found_by_all_the_values_in_the_order_of_their_keys(store):
+    first, second, third = Entry(2, "a", "x"), Entry(2, "b", "y"), Entry(10, "a", "x")
+    store.commit([third, second, first])
+    assert store.find(Entry) == [first, second, third]
+    assert store.find(Entry, name="x") == [first, third]
+    assert store.find(Entry, name="x", event=2) == [first]
+    assert store.find(Entry, name="X") == []
+
+
+def test_changes_are_made_in_order(store):
+    store.commit([event(1), Remove(EventRow, "id", 1), Remove(EventRow, "id", 2), event(2), event(2, note="last")])
+    assert store.find(EventRow) == [event(2, note="last")]
+
+
+def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(store):
+    with pytest.raises(StoreError):
+        store.commit([event(1), event(2, handler=None)])
+    store.commit([event(3)])
+    assert store.find(EventRow) == [event(3)]
+
+
+def test_the_first_answer_wins(store):
+    store.commit([request("a"), request("b"), Answer("a", "denied", "olga", "no"), Answer("gone", "approved")])
+    store.commit([Answer("a", "approved", "ivan")])
+    assert store.find(Request) == [request("a")._replace(answer="denied", who="olga", reason="no"), request("b")]
+
+
+def test_forgetting_an_event_leaves_other_events_and_rolling_totals(store):
+    kept = [event(2), Entry(2, "a", "x"), charge(2, event=2), charge(3), request("b", event=2)]
+    store.commit([event(1), Entry(1, "a", "x"), charge(1, event=1), request("a"), *kept])
+    store.commit(forget_event(1))
+    assert [row for table in (EventRow, Entry, Charge, Request) for row in store.find(table)] == kept
+
+
+def test_expiry_drops_only_what_ended_or_was_charged_before_the_time(store):
+    kept = [event(2, ended=10), event(3), Entry(3, "a", "x"), charge(3, event=3), charge(4, at=10)]
+    store.commit([event(1, ended=9), Entry(1, "a", "x"), charge(1, event=1, at=99), charge(2, at=9), *kept])
+    store.commit([Expire(10)])
+    assert [row for table in (EventRow, Entry, Charge) for row in store.find(table)] == kept
+
+
+def test_another_thread_may_commit(store):
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(store.commit, [event(1)]).result()
+    assert holds(store, event(1))
+
+
+def test_rows_outlast_the_connection(connect):
+    with closing(connect()) as store:
+        store.commit(ROWS)
+        identity = store.find(Setting, name="identity")
+    with closing(connect()) as store:
+        assert all(holds(store, row) for row in ROWS)
+        assert store.find(Setting, name="identity") == identity
+
+
+def test_of_many_who_answer_at_once_all_see_one_answer(connect):
+    def answer(who):
+        with closing(connect()) as own:
+            own.commit([Answer("a", "approved", str(who))])
+            return own.find(Request)[0].who
+
+    with closing(connect()) as store, ThreadPoolExecutor(4) as threads:
+        store.commit([request("a")])
+        assert set(threads.map(answer, range(8))) == {store.find(Request)[0].who}
+
+
+def test_a_reader_never_sees_half_a_commit(connect):
+    with closing(connect()) as store, ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(lambda: [store.commit([event(n + m) for m in range(50)]) for n in range(0, 1000, 50)])
+        while not writing.done():
+            assert len(store.find(EventRow)) % 50 == 0
+        assert len(store.find(EventRow)) == 1000
