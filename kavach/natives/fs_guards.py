@@ -72,7 +72,7 @@ class _Guard(ABC):
 
 
 class Confined(_Guard):
-    """For `uses Fs("./data")` and `can Fs.read("./data")`: a call may reach only the roots of the grants that cover it."""
+    """For `uses Fs("./data")` and `can Fs.read("./data")`: a call stays in the roots of the grants that cover it."""
 
     def __init__(self, parent: Handler, grants: Iterable[Grant]) -> None:
         super().__init__(parent)
@@ -95,7 +95,7 @@ def _root(grant: Grant) -> str | None:
 
 
 class Protected(_Guard):
-    """For an agent's handlers. Files of keys and `unreadable` paths are refused outright, `unwritable` ones for writing.
+    """For an agent's handlers. It refuses files of keys and `unreadable` paths, and writes to `unwritable` ones.
 
     Letter case is ignored, as some file systems ignore it.
     """
@@ -114,7 +114,7 @@ class Protected(_Guard):
 
 
 def _spellings(path: str) -> set[str]:
-    """The path as written counts too, or a link to a protected file could be removed and a new file put in its place."""
+    """The path as written counts too, or a link to a protected file could be removed and a file put in its place."""
     return {form.casefold() for form in (os.path.abspath(path), entry(path), resolved(path))}
 
 

@@ -1,4 +1,4 @@
-"""Checks on the counts and positions that natives are given, so that a wild number is refused before memory is spent."""
+"""Checks on the counts and positions that natives are given, which refuse a wild one before memory is spent."""
 
 from kavach.interp.errors import Panic
 

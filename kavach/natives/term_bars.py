@@ -1,8 +1,8 @@
 """Progress bars that share a terminal with what the program prints.
 
-The bars are the last lines on the screen. While there are any, each stream of the console that is a terminal is wrapped so
-that a write erases them first, and puts them back once its line is complete. rich only draws them: its own live
-display would send standard output to standard error, and wrap and restyle it.
+The bars are the last lines on the screen. While there are any, each stream of the console that is a terminal is
+wrapped so that a write erases them first, and puts them back once its line is complete. rich only draws them: its own
+live display would send standard output to standard error, and wrap and restyle it.
 """
 
 import os

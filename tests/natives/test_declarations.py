@@ -1,0 +1,74 @@
+"""What holds for every declaration in `stdlib/`."""
+
+import pytest
+
+from kavach.check.declarations import declare
+from kavach.check.symbols import Dispatch
+from kavach.check.world import Module, World
+from kavach.natives.registry import StandardLibrary
+from kavach.syntax import ast
+from kavach.syntax.parser import Parser, build_tables
+from kavach.tools.entry import library_modules, library_sources
+
+# These need no capability, but they are not pure either: they write, read the clock, or never return.
+NOT_PURE = {
+    "prelude": {"debug", "panic"},
+    "std.log": {"debug", "info", "warn", "error"},
+    "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
+}
+# Tasks, cells and channels have state, and the steps of a script show nothing until a test plays them.
+OF_HANDLES = ("prelude/tasks.kav", "ai/testing.kav")
+
+
+@pytest.fixture(scope="module")
+def library():
+    parser = Parser(build_tables())
+    return {name: [parser.parse(source)[0] for source in library_sources(name)] for name in library_modules()}
+
+
+def declarations(library):
+    """Each top-level declaration, method and constant, with its module."""
+    for module, files in library.items():
+        for node in [node for file in files for node in (*file.declarations, *file.statements)]:
+            yield module, node
+            if isinstance(node, ast.TypeDeclaration | ast.Extend):
+                yield from [(module, method) for method in node.methods]
+
+
+def test_every_extern_has_a_native(library):
+
+    world = World("prelude", list(library))
+    world.modules |= {name: Module(name, files) for name, files in library.items()}
+    declare(world)
+    externs = [function for function, _, _ in world.functions if function.dispatch is Dispatch.NATIVE]
+    assert len(externs) > 200
+    assert all(callable(StandardLibrary().native(function).run) for function in externs)
+
+
+def test_everything_public_has_a_doc_comment(library):
+    public = [node for _, node in declarations(library) if getattr(node, "public", False)]
+    public += [
+        field for node in public if isinstance(node, ast.TypeDeclaration) for field in node.fields if field.public
+    ]
+    assert len(public) > 300
+    assert [node.span.place for node in public if not node.doc] == []
+
+
+def test_every_pure_function_has_an_example(library):
+    pure = [
+        node
+        for module, node in declarations(library)
+        if isinstance(node, ast.Function) and node.public and not node.uses
+        if node.name.text not in NOT_PURE.get(module, ()) and not node.span.source.path.endswith(OF_HANDLES)
+    ]
+    assert len(pure) > 150
+    assert [f"{node.name.text} {node.span.place}" for node in pure if not node.examples] == []
+
+
+def test_every_error_has_a_hint(library):
+    errors = [
+        n for _, n in declarations(library) if isinstance(n, ast.TypeDeclaration) and n.name.text.endswith("Error")
+    ]
+    variants = [variant for node in errors for variant in node.variants]
+    assert len(variants) > 20
+    assert [v.span.place for v in variants if not v.doc.split("\n")[-1].startswith("Hint: ")] == []
