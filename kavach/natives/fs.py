@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 
 from kavach.interp import tasks
-from kavach.interp.machine import make
+from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Value
 from kavach.natives.fs_guards import Confined, Protected
 from kavach.natives.fs_paths import failed, reporting, resolved
@@ -16,7 +16,8 @@ __all__ = ["Confined", "Protected"]
 
 MAX_FILE_BYTES = 1_000_000_000
 
-_OWN_STREAMS = ("/dev/stdout", "/dev/stderr")  # never replaced, even when the shell has pointed them at a file
+# The shell may have pointed these at a file, which must be neither replaced nor opened at a second position.
+_OWN_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 
 @native("std.fs.read_text")
@@ -148,7 +149,11 @@ def _append(path: str, data: bytes) -> None:
             file.write(data)
 
     old = _existing(path)
-    if old and stat.S_ISFIFO(old.st_mode):  # it waits for a reader
+    if path in _OWN_STREAMS:
+        current_machine().console.flush()
+        with open(_OWN_STREAMS[path], "wb", closefd=False) as stream:
+            stream.write(data)
+    elif old and stat.S_ISFIFO(old.st_mode):  # it waits for a reader
         tasks.in_thread(write)
     else:
         write()

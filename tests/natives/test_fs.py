@@ -169,3 +169,10 @@ def test_an_agent_reads_no_keys_and_rewrites_no_source(kavach, tmp_path):
         "done",
         '[".env.example"]',
     ]
+
+
+def test_standard_output_as_a_path_keeps_its_order_in_a_file(kavach, tmp_path):
+    kavach.write({"main.kav": 'use std.fs\nprint(1)\ntry fs.write_text("/dev/stdout", "2\\n")\nprint(3)'})
+    with (tmp_path / "out").open("w") as out:
+        kavach.process("run", "main.kav", stdout=out)
+    assert (tmp_path / "out").read_text() == "1\n2\n3\n"

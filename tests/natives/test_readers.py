@@ -85,7 +85,7 @@ def test_lines_gives_back_what_was_joined(lines, end):
 
 
 @quick
-@given(pattern=st.text("aé,()|*+?[]^$\\bC", max_size=6), text=st.text("aé, 😀", max_size=8))
+@given(pattern=st.text("aé,()|*+?[]^$\\bBC", max_size=6), text=st.text("aé, 😀", max_size=8))
 def test_any_pattern_is_refused_or_loses_no_text(program, pattern, text):
     if (compiled := call(program, regex.new, pattern)) is not None:
         assert regex.replace_all(compiled, text, "$0") == text
