@@ -1,14 +1,13 @@
 """Matches the arguments of a call to parameters or fields, and checks each."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
 
 from kavach.check import hints, tree
 from kavach.check.context import Context
 from kavach.check.lambdas import argument
 from kavach.check.names import left_out_value
 from kavach.check.types import UNIT, UNKNOWN, Definition, Field, Type, substitute
-from kavach.plain import plain
+from kavach.plain import field, plain
 from kavach.syntax import ast
 
 _SAMPLING = ("temperature", "top_p", "top_k")

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import field
 from typing import Any, TypeVar
 
 from kavach.check import tree
@@ -19,7 +18,7 @@ from kavach.check.solver import WHOLE, Solver
 from kavach.check.symbols import Constant, Function
 from kavach.check.types import DECIMAL, FLOAT, INT, UNIT, UNKNOWN, Definition, Kind, Type, Variant
 from kavach.check.world import Demand, Facts, Reporter, Site, Use, World
-from kavach.plain import plain
+from kavach.plain import field, plain
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 from kavach.syntax.source import Span

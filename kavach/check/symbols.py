@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import field
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kavach.check.types import Definition, Field, Type, is_library
-from kavach.plain import plain
+from kavach.plain import field, plain
 from kavach.syntax.source import Span
 
 BUILT_IN_CAPABILITIES = (

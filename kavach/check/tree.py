@@ -8,12 +8,11 @@ order of their fields. A statement is an expression of type `()`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import field
 from typing import Any, Literal
 
 from kavach.check.symbols import Agent, Constant, Function, Grant
 from kavach.check.types import Definition, Field, Type, Variant
-from kavach.plain import plain
+from kavach.plain import field, plain
 from kavach.syntax.source import Span
 
 

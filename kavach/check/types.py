@@ -7,11 +7,10 @@ and types by structure, so a type can be the key of a cache.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
 from enum import Enum
 from typing import NamedTuple
 
-from kavach.plain import plain
+from kavach.plain import field, plain
 from kavach.syntax.source import Span
 
 

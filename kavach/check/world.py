@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import field
 from typing import NamedTuple
 
 from kavach.check import tree
 from kavach.check.symbols import Agent, Constant, Function, Grant
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
-from kavach.plain import plain
+from kavach.plain import field, plain
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span

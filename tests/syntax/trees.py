@@ -1,6 +1,5 @@
 """Parses text, and writes trees in a short form that shows their shape."""
 
-from dataclasses import fields
 from functools import cache
 
 from kavach.syntax import ast
@@ -46,7 +45,7 @@ def show(value):
         case ast.Text(parts=parts):
             return '"' + "".join(part if isinstance(part, str) else f"<{show(part)}>" for part in parts) + '"'
         case ast.Node():
-            held = [(field.name, getattr(value, field.name)) for field in fields(value)[1:]]
+            held = [(name, getattr(value, name)) for name in value.__match_args__[1:]]
             shown = [name if part is True else show(part) for name, part in held if part]
             return f"{type(value).__name__}({' '.join(shown)})"
         case list() | tuple():
@@ -56,7 +55,7 @@ def show(value):
 
 def children(value):
     """The nodes directly inside a node or a list."""
-    parts = [getattr(value, field.name) for field in fields(value)[1:]] if isinstance(value, ast.Node) else value
+    parts = [getattr(value, name) for name in value.__match_args__[1:]] if isinstance(value, ast.Node) else value
     for part in parts:
         if isinstance(part, ast.Node):
             yield part
