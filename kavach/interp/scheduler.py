@@ -52,7 +52,7 @@ class Scheduler:
         self.console = console
         self.stack = stack
         self.ready: deque[Task] = deque()
-        self.overdue: list[Task] = []  # their timeout ran out while another task was computing
+        self.overdue: list[Task] = []  # their timeout has just run out
         self.running: Task | None = None
         self.ending: BaseException | None = None  # why the run is being cut short
         self.interrupt_hooks: list[Callable[[], object]] = []
@@ -161,6 +161,7 @@ class Scheduler:
         """Makes ready whoever can go on, waiting if nobody can yet. False when nobody ever will."""
         pending = self._outside is not None and self._outside.pending > 0
         due_in = self._fire_timers()
+        self._hurry_overdue()
         if self.ready or self._stopping:
             if pending:
                 self._wait(0)
@@ -209,10 +210,14 @@ class Scheduler:
                 self.clock.advance(_TICK_NS)
             self._fire_timers()
         if self.overdue:
-            self.ready.extendleft([task, *reversed(self.overdue)])
-            self.overdue.clear()
+            self.ready.appendleft(task)
+            self._hurry_overdue()
             self.pause()
         task.stop_if_cancelled()
+
+    def _hurry_overdue(self) -> None:
+        self.ready.extendleft(reversed(self.overdue))
+        self.overdue.clear()
 
     def _ask_for_tick(self) -> None:
         if self._ticks is None:

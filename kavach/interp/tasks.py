@@ -143,11 +143,10 @@ class Task:
             self.wake()
 
     def time_out(self, ms: int) -> None:
-        """Fails this task's wait. If another task is computing, this one goes first."""
+        """Fails this task's wait. It goes first, since a task ahead of it might compute for ever."""
         if self._leave_line():
             self._thrown = _timed_out(ms)
-            scheduler = self.scheduler
-            (scheduler.ready if scheduler.running is None else scheduler.overdue).append(self)
+            self.scheduler.overdue.append(self)
 
     def shielded(self, work: Callable[[], T]) -> T:
         """Runs clean-up that has to wait. A cancellation takes effect only after it."""
