@@ -1,11 +1,10 @@
 """Parses and checks. A run that finds its program in the cache never imports this."""
 
-import os
 import pickle
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from kavach.cache import Cache, fingerprint
+from kavach.cache import Cache
 from kavach.check.checker import check
 from kavach.check.imports import load_modules
 from kavach.check.tree import Program
@@ -13,7 +12,7 @@ from kavach.check.types import is_library
 from kavach.check.world import World
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic
-from kavach.syntax.parser import GRAMMAR_FILE, Parser, build_tables
+from kavach.syntax.parser import Parser, build_tables
 from kavach.syntax.source import Source
 from kavach.tools.entry import library_modules, library_sources
 from kavach.tools.pickling import pickled, recursion_limit
@@ -24,9 +23,9 @@ _CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 
 
 class FrontEnd:
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, version: str) -> None:
         self._cache = cache
-        self._version = fingerprint(os.path.dirname(GRAMMAR_FILE))
+        self._version = version
         self._library: dict[str, list[Parsed]] = {}
 
     @cached_property

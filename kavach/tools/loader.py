@@ -45,7 +45,7 @@ class Loader:
     def front_end(self) -> FrontEnd:
         from kavach.tools.front_end import FrontEnd
 
-        return FrontEnd(self.cache)
+        return FrontEnd(self.cache, fingerprint(PACKAGE_FOLDER))
 
     def load(self, entry: Entry) -> Checked:
         key = "program", fingerprint(PACKAGE_FOLDER), fingerprint(LIBRARY_FOLDER), os.path.abspath(entry.root), *entry

@@ -52,7 +52,7 @@ def test_bodies_and_methods(serve):
 @pytest.mark.parametrize(
     ("body", "headers", "text"),
     [
-        (gzip.compress("café".encode()), {"content-encoding": "gzip"}, "café"),
+        (gzip.compress("café".encode(), mtime=0), {"content-encoding": "gzip"}, "café"),
         ("café".encode("latin-1"), {"content-type": "text/plain; charset=ISO-8859-1"}, "café"),
         ("\ufeffcafé".encode(), {"content-type": "text/plain; charset=zlib"}, "café"),
         (b"a\xff", {}, "a\ufffd"),
