@@ -20,6 +20,7 @@ _ALSO = {"Ordered": _ORDERED_RECORDS, "Cell": _ORDERED_RECORDS, "Number": ("Dura
 _KINDS = {
     "Ordered": _SCALARS | {Kind.TUPLE},
     "Number": _NUMBERS,
+    "Factor": _NUMBERS,
     "Textual": {Kind.STRING, Kind.CHAR},
     "Data": _STORABLE | {Kind.RANGE, Kind.ERROR, Kind.INTERFACE},
     "Encodable": _STORABLE,
@@ -31,6 +32,7 @@ _KINDS = {
 _WORDING = {
     "Ordered": ("cannot put `{}` in order", "numbers, text, `Bool`, durations, dates and tuples of them have an order"),
     "Number": ("needs numbers, not `{}`", None),
+    "Factor": ("needs `Int`, `Float` or `Decimal`, not `{}`", None),
     "Textual": ("needs text, not `{}`", "turn each value into text first: `.map(x => String(x))`"),
     "Data": ("cannot compare `{}`", "only data can be compared, not functions, tasks or cells"),
     "Encodable": ("cannot write `{}` as JSON", None),

@@ -1,5 +1,7 @@
 """Blocks, `if` and `match`. When their place expects a type, each branch is checked against it."""
 
+from itertools import pairwise
+
 from kavach.check import tree
 from kavach.check.context import Context, may_stand_alone, rule
 from kavach.check.exhaustive import check_match
@@ -8,12 +10,15 @@ from kavach.check.literals import Alternatives
 from kavach.check.patterns import Patterns, is_none, is_outcome
 from kavach.check.types import BOOL, NEVER, UNIT, UNKNOWN, Kind, Type
 from kavach.syntax import ast
+from kavach.syntax.source import Span
 
 
 @rule(ast.Block)
 def _block(c: Context, node: ast.Block, expected: Type | None) -> tree.Expr:
     if not node.statements:
         return tree.Value(node.span, UNIT, None)
+    for before, after in pairwise(node.statements):
+        _refuse_loose_minus(c, before.span, after.span)
     with c.scope():
         items = [c.check(statement, UNIT) for statement in node.statements[:-1]]
         last = node.statements[-1]
@@ -27,8 +32,17 @@ def _block(c: Context, node: ast.Block, expected: Type | None) -> tree.Expr:
     return tree.Block(node.span, expected or items[-1].type, items)
 
 
-def subject(c: Context, node: ast.Expr, patterns: list[ast.Pattern]) -> tree.Expr:
+def _refuse_loose_minus(c: Context, before: Span, after: Span) -> None:
+    """An indented `- fee` looks like the rest of the line above, but would be the block's value."""
+    if after.source.text.startswith("-", after.start) and after.column > before.column:
+        c.error("this `-` starts a new statement", after, "to subtract, move the `-` to the end of the line above")
+
+
+def subject(c: Context, node: ast.Expr, patterns: list[ast.Pattern], is_binding: bool = True) -> tree.Expr:
     """The value to match. For `ok` and `err`, that is how the calls in it turned out."""
+    if isinstance(node, ast.Binary) and node.op == "and" and isinstance(patterns[0], ast.NamePattern) and is_binding:
+        c.error("a `let` in a condition cannot be joined with `and`", node.span, "put a second `if` inside the first")
+        node = node.left
     if not any(is_outcome(pattern) for pattern in patterns):
         return c.value(node)
     with catching(c) as errors:
@@ -78,7 +92,7 @@ def _if(c: Context, node: ast.If, expected: Type | None) -> tree.Expr:
 @rule(ast.Match)
 def _match(c: Context, node: ast.Match, expected: Type | None) -> tree.Expr:
     reported = len(c.diagnostics)
-    value = subject(c, node.subject, [arm.pattern for arm in node.arms])
+    value = subject(c, node.subject, [arm.pattern for arm in node.arms], is_binding=False)
     sound = len(c.diagnostics) == reported
     has_none = any(is_none(arm.pattern) for arm in node.arms)
     patterns, branches, arms = Patterns(c), Alternatives(c, expected), []

@@ -15,7 +15,7 @@ from kavach.check.annotations import resolve_type
 from kavach.check.hints import counted
 from kavach.check.mismatch import mismatch
 from kavach.check.solver import WHOLE, Solver
-from kavach.check.symbols import Constant, Function
+from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.types import DECIMAL, FLOAT, INT, UNIT, UNKNOWN, Definition, Kind, Type, Variant
 from kavach.check.world import Demand, Facts, Reporter, Site, Use, World
 from kavach.plain import field, plain
@@ -153,6 +153,10 @@ class Context(Reporter):
         if self.frame.signature and self.frame.result == UNIT:
             return f"write `const _ = …` to drop it, or add `-> {self.show(value.type)}` to return it"
         return "write `const _ = …` to drop it"
+
+    @property
+    def in_handler(self) -> bool:
+        return isinstance(self.facts.owner, Function) and self.facts.owner.dispatch is Dispatch.HANDLER
 
     def invalid(self, span: Span) -> tree.Expr:
         return tree.Value(span, UNKNOWN, None)

@@ -70,7 +70,7 @@ def for_type(name: str) -> str | None:
 
 def for_member(name: str, members: Sequence[str]) -> str | None:
     if _MEMBERS.get(name) in members:
-        return f"write `{_MEMBERS[name]}`"
+        return f"write `{_MEMBERS[name]}(…)`"
     if name in ("to_string", "toString", "to_str"):
         return "write `String(value)`, or put the value in braces inside text"
     return did_you_mean(name, members)

@@ -104,6 +104,8 @@ def no_member(c: Context, target: tree.Expr, type: Type, name: ast.Name, what: s
     code = hints.short(target.span.text)
     if type.kind is Kind.OPTIONAL:
         hint = f"write `{code}?.{name.text}`, or take the value out with `??` or `if let`"
+        if any(method.changes_self for method in methods_of(c, c.solver.present(type), name.text)):
+            hint = f"copy it with `let value = {code} ?? …`, change that, and assign it back"
         c.error(f"this `{c.show(type)}` may be `none`", target.span, hint)
     elif not report_private(c, type.definition, name):
         c.error(f"`{c.show(type)}` has no {what} `{name.text}`", name.span, _member_hint(c, code, type, name.text))
@@ -121,6 +123,8 @@ def _member_hint(c: Context, code: str, type: Type, name: str) -> str | None:
         return "take the variant apart with `match`"
     if name in _MS_IN and type.kind in (Kind.FLOAT, Kind.DECIMAL):
         return "a duration counts whole units: use a smaller one, such as `1_500.ms`"
+    if type.kind is Kind.MAP and name in ("items", "entries", "iter", "map", "filter", "to_list"):
+        return f"write `for (key, value) in {code}`, or use `keys()`, `values()` or `map_values`"
     if type.kind is Kind.MAP and c.solver.head(type.args[0]) == STRING and name not in ("length", "size"):
         return hints.for_member(name, list(c.world.methods[definition])) or f'to read a key, write `{code}["{name}"]`'
     if type.kind is Kind.PARAMETER and not definition.bounds:

@@ -6,6 +6,7 @@ from kavach.check import hints, tree
 from kavach.check.annotations import left_out, missing_use
 from kavach.check.context import Context, rule
 from kavach.check.imports import exported
+from kavach.check.literals import number
 from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.types import Definition, Field, Kind, Type, Variant, function_of, is_library, substitute
 from kavach.check.world import Module, Symbol
@@ -64,6 +65,11 @@ def _of_type(c: Context, owner: Definition, name: ast.Name) -> Static:
         if variant.name == name.text:
             return variant
     if methods := c.world.methods_named(owner, name.text, c.site.module):
+        is_capability = any(owner in agent.needs for agent in c.world.agents.values()) or owner.name in c.supplied
+        if owner.kind is Kind.AGENT and not is_capability and not c.in_handler:
+            fix = f"start it first: `{owner.name}.start().{name.text}(…)`"
+            c.error(f"`{owner.name}` is an agent that has not been started", name.span, fix)
+            return "reported"
         return Overloads(methods) if len(methods) > 1 else c.world.as_capability.get(methods[0], methods[0])
     provided = ["start"] if owner.kind is Kind.AGENT else ["all", "parse"] if variants else []
     if name.text in provided:
@@ -151,6 +157,9 @@ def as_value(c: Context, static: Static, node: ast.Expr, expected: Type | None) 
     match static:
         case Constant():
             c.settle_constant(static)
+            declared, _ = c.world.constants[static]
+            if declared.type is None and isinstance(declared.value, ast.Number):  # as free as the literal that it names
+                return number(c, ast.Number(span, declared.value.digits, declared.value.whole), node, expected)
             return tree.LoadConstant(span, static.type, static)
         case Variant() if not any(f.required for f in static.fields):
             type = substitute(static.owner.type, c.instantiate(static.owner.params, node, static.owner.name))

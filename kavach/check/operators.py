@@ -23,6 +23,9 @@ def _require(c: Context, op: str, type: Type, span: Span) -> None:
 
     def verify() -> None:
         final = c.solver.resolve(type, settle=True)
+        if final.kind is Kind.PARAMETER:
+            c.demand(final, "Number" if op in "+-" else "Factor", span, f"`{op}`")
+            return
         if final.kind in (*_NUMBERS, *_NO_VALUE) or (op == "+" and final.kind in _JOINABLE):
             return
         if op in "+-" and _is_duration(c, final):
@@ -32,6 +35,8 @@ def _require(c: Context, op: str, type: Type, span: Span) -> None:
             hint = "it may be `none`: take the value out with `??` or `if let`"
         elif final.kind is Kind.STRING and op == "*":
             hint = "write `text.repeat(n)`"
+        elif final.definition.module == "std.time":
+            hint = "use `days_until` or `add_days`"
         elif final.kind in (Kind.RECORD, Kind.UNION) and not final.definition.in_library:
             hint = "operator overloading is not supported: write a method"
         c.error(f"`{op}` does not work on `{final}`", span, hint)
@@ -111,6 +116,8 @@ def _different(c: Context, op: str, left: tree.Expr, right: tree.Expr, span: Spa
         hint = f"write `[{hints.short(right.span.text)}]`, or use `push`"
     elif op == "*" and a.kind is Kind.STRING:
         hint = "write `text.repeat(n)`"
+    elif a.definition.module == "std.time":
+        hint = "move a date with `add_days` or `add_months`"
     elif {a.kind, b.kind} == {Kind.CHAR, Kind.STRING}:
         hint = "a `Char` is written in single quotes, and a `String` in double ones"
     c.error(f"`{op}` needs two values of one type, not `{c.show(left.type)}` and `{c.show(right.type)}`", span, hint)

@@ -36,7 +36,7 @@ def _cannot_change(c: Context, local: tree.Local, place: tree.Expr) -> None:
         c.error(f"`{name}` is a parameter and cannot change", place.span, hint)
     else:
         declared = local in c.bound_values
-        hint = f"declare it with `let {name}`" if declared else f"copy it first: `let {name} = {name}`"
+        hint = f"declare it with `let {name}`" if declared else "it is a copy: change a `let`, and assign that back"
         c.error(f"`{name}` is a `const` and cannot change", place.span, hint)
 
 

@@ -18,7 +18,7 @@ START, SEND = "start an agent", "send to an agent"
 
 _NAMED_BUILT_INS = ("Int", "Float", "Decimal", "Bool", "Char", "String", "Bytes", "Range", "Error", "Set", "Never")
 _EXTENDABLE = ("List", "Map", "Optional")
-_BOUNDS = ("Ordered", "Number", "Textual", "Data", "Encodable", "Decodable", "Answer", "Row")
+_BOUNDS = ("Ordered", "Number", "Factor", "Textual", "Data", "Encodable", "Decodable", "Answer", "Row")
 _SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.STRING)
 
 

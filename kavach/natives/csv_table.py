@@ -14,6 +14,7 @@ import io
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from kavach.check.types import Field
@@ -233,7 +234,29 @@ def _fitted(rows: list[Row], header: _Header, spare: set[int | None]) -> list[Ro
     label = next((cell for cell in rows[-1].cells if cell), "") if len(rows) > 1 else ""
     if type(label) is not Exact and TOTAL.fullmatch(label):
         fitted[-1] = Row(rows[-1].number, [], f"`{label}` looks like a row of totals; remove it, or move it up if not")
+    since = 0
+    for at, row in enumerate(rows[:-1]):
+        label = next((cell for cell in row.cells if cell), "")
+        if type(label) is not Exact and TOTAL.fullmatch(label):
+            if _adds_up(row, rows[since:at]):
+                fitted[at] = Row(row.number, [], f"`{label}` looks like a row of totals; remove it")
+            since = at + 1
     return fitted
+
+
+def _adds_up(row: Row, above: list[Row]) -> bool:
+    """Whether some cell is the sum of those above it. Otherwise `Total` may well be someone's name."""
+
+    def figure(cells: list[str], column: int) -> Decimal:
+        digits = (
+            re.sub(r"[^0-9.-]", "", re.sub(r",(?=[0-9]{1,2}\D*$)", ".", cells[column][:40]))
+            if column < len(cells)
+            else ""
+        )
+        return Decimal(digits) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", digits) else Decimal(0)
+
+    totals = {column: figure(row.cells, column) for column in range(len(row.cells))}
+    return any(total and total == sum(figure(r.cells, column) for r in above) for column, total in totals.items())
 
 
 def _count(cells: list[str], named: int) -> str:

@@ -99,6 +99,8 @@ def _unfinished(scene: Scene) -> Mistake | None:
         if scene.first_word.value == "use":
             return Mistake(f"expected a name after `.`, found {found}", "name what you need: `use a.{B, c}`")
         hint = "a `.` that goes on with a chain starts the next line, and a fraction needs a digit: `1.0`"
+        if token.kind in ("<", ">", "<=", ">=", "==", "!="):
+            hint = f"to compare the value itself, write a lambda: `x => x {token.kind} …`"
         return Mistake(f"expected a name after `{previous.kind}`, found {found}", hint, previous)
     if previous.kind in ("<", ">") and token.kind == "NEWLINE":
         return Mistake(f"a line cannot end in `{previous.kind}`", "put the comparison in `( )`, or on one line")
@@ -108,6 +110,8 @@ def _unfinished(scene: Scene) -> Mistake | None:
         return Mistake("this text cannot interpolate a value", "for the brace itself write `\\{`")
     if token.kind == "TEXT" and previous.kind == "use":
         return Mistake("a module's name has no quotes", "`use billing.invoice` reads `billing/invoice.kav`")
+    if token.kind in ("<", "TYPE_OPEN") and scene.first_word.value in ("interface", "capability", "agent"):
+        return Mistake(f"only functions and types have type parameters, not this `{scene.first_word.value}`", None)
     if previous.kind == "test":
         return Mistake(f"expected the test's name in quotes, found {found}", 'write `test "name" { … }`')
     if scene.word_before and scene.accepts("?", ":", "NAME") and not scene.accepts("?", "?"):

@@ -42,7 +42,7 @@ _STATEMENTS = {
     "except": "write `f() catch e => …`",
     "module": "remove it: each file is a module",
     "package": "remove it: each file is a module",
-    "unsafe": 'to call other code, declare it with `extern python "module.function" fn …`',
+    "unsafe": "to run another program, use `std.process`",
     "arena": "remove it: memory is managed for you",
     "typealias": "use the type itself, or a record with one field",
     "thread": "run a task with `spawn { … }`",
