@@ -17,7 +17,7 @@ from kavach.natives import csv_cells
 from kavach.natives.csv_cells import FORMULA, BadCell, CellReader, is_shortened, unguarded
 from kavach.natives.csv_dates import DateColumn
 from kavach.natives.csv_numbers import NumberColumn
-from kavach.natives.csv_table import SEPARATORS, TOTAL, Exact, Row, Table, error, read_table
+from kavach.natives.csv_table import RULE, SEPARATORS, TOTAL, Exact, Row, Table, error, read_table
 from kavach.natives.registry import native
 
 _LONGEST_VALUE = 80
@@ -64,11 +64,15 @@ def _outcomes(row_type: Type, text: str) -> list[tuple[Value, Value]]:
     machine, variant = current_machine(), row_type.definition.variants[0]
     table = read_table(text, variant.fields)
     columns = list(_columns(row_type, table))
+    required = [column.place for column in columns if column.field.required and column.place is not None]
     record_class = machine.record_class(variant)
 
     def outcome(row: Row) -> tuple[Value, Value]:
         if row.fault:
             return None, error("BadRow", row.number, row.fault)
+        if len(required) > 1 and not any(row.cell(place) or type(row.cell(place)) is Exact for place in required):
+            message = "every required cell is empty, as in a row of units or remarks; fill them in, or remove the row"
+            return None, error("BadRow", row.number, message)
         record = record_class()
         for column in columns:
             if column.place is None:
@@ -163,6 +167,6 @@ def _cell(value: Value) -> str:
         return str(text)  # a number
     if FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
         text = "'" + text
-    if _NEEDS_QUOTES.search(text) or is_shortened(text) or TOTAL.fullmatch(text):
+    if _NEEDS_QUOTES.search(text) or is_shortened(text) or TOTAL.fullmatch(text) or RULE.fullmatch(text):
         return '"' + text.replace('"', '""') + '"'
     return str(text)

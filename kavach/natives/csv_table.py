@@ -14,6 +14,7 @@ import io
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from kavach.check.types import Field
@@ -24,6 +25,7 @@ from kavach.interp.scalars import Names, fold
 from kavach.interp.values import Value
 
 SEPARATORS = ",;\t|"
+RULE = re.compile(r":?-{3,}:?")
 TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 
 _HEADER_WITHIN = 100  # lines from the top
@@ -88,7 +90,8 @@ def read_table(text: str, fields: Sequence[Field]) -> Table:
     top, *rows = _rows(lines, header.line, header.separator)
     if top.fault:
         raise Failure(error("BadRow", top.number, top.fault))
-    rows = list(_without_repeated_headers([row for row in rows if not _is_empty(row)], top))
+    rows = _without_markdown([row for row in rows if not _is_empty(row)], lines[: header.line])
+    rows = list(_without_repeated_headers(rows, top))
     spare = {column for column, field in zip(columns, fields, strict=True) if not field.required}
     return Table(header.separator, header.names, columns, _fitted(rows, header, spare))
 
@@ -187,6 +190,15 @@ def _is_empty(row: Row) -> bool:
     return not row.fault and not any(row.cells) and Exact not in map(type, row.cells)
 
 
+def _without_markdown(rows: list[Row], above: list[str]) -> list[Row]:
+    """A table copied from a chat brings a rule under its header, or the end of its code fence."""
+    if rows and any(rows[0].cells) and all(RULE.fullmatch(c) and type(c) is not Exact for c in rows[0].cells if c):
+        rows = rows[1:]
+    if any(line.startswith("```") for line in above) and rows and rows[-1].cells == ["```"]:
+        return rows[:-1]
+    return rows
+
+
 def _without_repeated_headers(rows: list[Row], top: Row) -> Iterator[Row]:
     """Joined files and printed pages repeat the header. In a table of one column it may as well be a value."""
     names = [fold(cell) for cell in top.cells]
@@ -204,7 +216,7 @@ def _without_repeated_headers(rows: list[Row], top: Row) -> Iterator[Row]:
 
 
 def _fitted(rows: list[Row], header: _Header, spare: set[int | None]) -> list[Row]:
-    """Gives a fault to each row that does not fit the header. Only `spare` columns may be missing from the end of a row."""
+    """Gives a fault to each row that does not fit the header. Only `spare` columns may be missing at its end."""
     names = header.names
     named = max((column + 1 for column, name in enumerate(names) if name), default=0)
     needed = [column for column in range(named) if names[column] and column not in spare]
@@ -222,7 +234,29 @@ def _fitted(rows: list[Row], header: _Header, spare: set[int | None]) -> list[Ro
     label = next((cell for cell in rows[-1].cells if cell), "") if len(rows) > 1 else ""
     if type(label) is not Exact and TOTAL.fullmatch(label):
         fitted[-1] = Row(rows[-1].number, [], f"`{label}` looks like a row of totals; remove it, or move it up if not")
+    since = 0
+    for at, row in enumerate(rows[:-1]):
+        label = next((cell for cell in row.cells if cell), "")
+        if type(label) is not Exact and TOTAL.fullmatch(label):
+            if _adds_up(row, rows[since:at]):
+                fitted[at] = Row(row.number, [], f"`{label}` looks like a row of totals; remove it")
+            since = at + 1
     return fitted
+
+
+def _adds_up(row: Row, above: list[Row]) -> bool:
+    """Whether some cell is the sum of those above it. Otherwise `Total` may well be someone's name."""
+
+    def figure(cells: list[str], column: int) -> Decimal:
+        digits = (
+            re.sub(r"[^0-9.-]", "", re.sub(r",(?=[0-9]{1,2}\D*$)", ".", cells[column][:40]))
+            if column < len(cells)
+            else ""
+        )
+        return Decimal(digits) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", digits) else Decimal(0)
+
+    totals = {column: figure(row.cells, column) for column in range(len(row.cells))}
+    return any(total and total == sum(figure(r.cells, column) for r in above) for column, total in totals.items())
 
 
 def _count(cells: list[str], named: int) -> str:

@@ -63,6 +63,8 @@ def column(types, cell_type, cells, separator=";"):
         "userId;name;note\r1;Ada, L;x\r2;Bo;\r",
         "note\tname\tuser-id\nx\tAda, L\t1\n\tBo\t2\n",
         "| user_id | name   | note |\n| 1       | Ada, L | x    |\n| 2       | Bo     |      |\n",
+        "|user_id|name|note|\n|---:|:---|---|\n|1|Ada, L|x|\n|2|Bo||\n",
+        '```csv\nuser_id,name,note\n1,"Ada, L",x\n2,Bo,\n```\n',
         "sep=^\nuser_id^name^note\n1^Ada, L^x\n2^Bo^\n",
         'Users of "2024\nName,Report\n,,\nuser_id,name,note\n1,"Ada, L",x\n2,Bo,\n',
         '\n,user_id,,name,note,\n,1,,"Ada, L",x,\n   \n,,,,,\n,2,,Bo,,\n,,,,,\n',
@@ -89,6 +91,7 @@ def test_a_table_as_people_save_it(types, text):
         ("user_id,name\n1,Ada\nname,user_id\nBo,2\n", 'BadRow(row: 3, message: "this is a header with the columns'),
         ("1,Ada,x\nuser_id,name,note\n2,Bo,y\n", 'BadRow(row: 1, message: "this looks like data'),
         ("name,user_id\nAda,1\nTotal,1\n", 'BadRow(row: 3, message: "`Total` looks like a row of totals'),
+        ("user_id,name,weight\n,,kg\n1,Ada,60\n", 'BadRow(row: 2, message: "every required cell is empty'),
         ("1;Ada\n2;Bo\n", 'MissingColumn(name: "user_id", found: ["1", "Ada"])'),
         ("user_id,name,Note (short)\n1,Ada,x\n", 'MissingColumn(name: "note"'),
         ("name,note\nAda,x\nBo,y\nuser_id,name,note\n3,Cy,z\n", 'MissingColumn(name: "user_id"'),
@@ -180,7 +183,7 @@ def test_a_comma_between_cells_makes_the_point_the_decimal_mark(types):
     assert column(types, "Decimal", ["1.234", '"8,40"'], ",") == ["1234", "8.40"]
 
 
-TRICKY = [*"=+-@'\",;|\t\r\n \x00\ufeff\u00a0ab1.", "name", "text", "Total", "1.23E+15", '="7"', "sep=;", "N/A"]
+TRICKY = [*"=+-@'\",;|\t\r\n \x00\ufeff\u00a0ab1.", "name", "text", "Total", "1.23E+15", '="7"', "sep=;", ":---"]
 texts = st.lists(st.sampled_from(TRICKY), max_size=4).map("".join) | st.text(max_size=4)
 wholes = st.integers(-(2**63), 2**63 - 1).map(lambda n: Number(str(n)))
 moments = st.datetimes(datetime(1, 1, 1))
