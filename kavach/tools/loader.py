@@ -46,7 +46,7 @@ class Loader:
     def front_end(self) -> FrontEnd:
         from kavach.tools.front_end import FrontEnd
 
-        return FrontEnd(self.cache)
+        return FrontEnd(self.cache, fingerprint(PACKAGE_FOLDER))
 
     def load(self, entry: Entry) -> Checked:
         checked = self._load(entry)
