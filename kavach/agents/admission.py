@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from kavach.agents.doubt import STORE
 from kavach.agents.limits import Reservation, judge
-from kavach.agents.rules import Claim, Need, Reading, Refused
+from kavach.agents.rules import Claim, Need, Reading, Refused, ToolRequest, not_approved, with_why
 from kavach.agents.stores import Entry, Remove, Request
 from kavach.agents.totals import Window, wake_next
-from kavach.agents.wording import duration, one_line
+from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import current
+from kavach.interp.tasks import current, waiting_for_person
 
 if TYPE_CHECKING:
     from kavach.agents.gate import Passage
 
 OPERATOR = "operator"
-_NEVER_SUGGESTED = ("Ai", "Clock", "Random", "Console")
+_NEVER_SUGGESTED = ("Ai", "Clock", "Random", "Console", STORE)
 
 
 class Admission:
@@ -27,6 +28,9 @@ class Admission:
         self._reading = Reading(agent.rules, passage.call, event.parameters, event.named_arguments, event.masks)
         mode = agent.settings.mode
         self._mode = "Enforce" if mode == "Suggest" and passage.call.capability in _NEVER_SUGGESTED else mode
+        self._tool = passage.call.detail if isinstance(passage.call.detail, ToolRequest) else None
+        if self._tool:  # a tool's own demand holds in every mode
+            self._mode = "Enforce"
         self._approvers: list[str] = []
         self._objections: dict[str, None] = {}  # what would have refused it, in `Observe`
         self._requests: list[str] = []
@@ -96,13 +100,13 @@ class Admission:
 
     def _get_approvals(self) -> None:
         try:
-            needs = self._reading.needs()
+            needs = [self._tool.need] if self._tool else self._reading.needs()
         except Refused as refusal:
             if self._mode != "Observe":
                 raise
             needs, self._objections[str(refusal)] = [], None
         if self._mode == "Observe":
-            self._objections |= dict.fromkeys([f"it needs approval by {_with_why(n.role, n.why)}" for n in needs])
+            self._objections |= dict.fromkeys([f"it needs approval by {with_why(n.role, n.why)}" for n in needs])
             return
         notes: list[str] = []
         if self._mode == "Suggest":
@@ -126,11 +130,8 @@ class Admission:
         self._check(need, request)
 
     def _check(self, need: Need, request: Request) -> None:
-        if request.answer == "expired":
-            raise Refused(f"not approved by {need.role} within {duration(request.until - request.asked)}")
-        if request.answer == "denied":
-            reason = f": {request.reason}" if request.reason else ""
-            raise Refused(f"not approved by {_with_why(need.role, need.why)}{reason}", request.who)
+        if reason := not_approved(need, request):
+            raise Refused(reason, request.who)
         self._approvers.append(f"{request.who} ({need.role})")
 
     def _ask(self, need: Need, purpose: str, why: str) -> Request:
@@ -149,24 +150,23 @@ class Admission:
                 return unasked
             with agent.books.together():
                 passage.entry = journal.put(passage.entry._replace(requests=count))
-                agent.books.desk.write(request)
+                agent.books.desk.write(*(self._tool.storing(request) if self._tool else [request]))
+        elif self._tool:
+            agent.books.desk.write(*self._tool.storing(request)[1:])
         self._requests.append(request.id)
         try:
-            return agent.approvals.wait(request, passage.rest)
+            with waiting_for_person(passage.caller):
+                return agent.approvals.wait(request, passage.rest)
         finally:
             passage.rest(False)
 
     def _without_asking(self, request: Request) -> Request | None:
         say = current_machine().console.write_error
-        needs = one_line(f"{self._passage.shown.text(200)} needs approval by {_with_why(request.role, request.why)}")
+        needs = one_line(f"{self._passage.shown.text(200)} needs approval by {with_why(request.role, request.why)}")
         if self._agent.home.dry_run:
             say(f"[dry run] {needs}: taken as given\n")
             return request._replace(answer="approved", who="the dry run")
-        if not self._agent.approvals.can_be_answered:
+        if not self._agent.approvals.can_be_answered and not (self._tool and self._tool.announce):
             say(f"{needs}, but nobody can answer: run at a terminal or in a project, or give the agent a `folder`\n")
             return request._replace(answer="denied")
         return None
-
-
-def _with_why(role: str, why: str) -> str:
-    return f"{role} ({why})" if why else role

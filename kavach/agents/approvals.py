@@ -65,8 +65,13 @@ class Approvals:
             if asker is not None:
                 asker.cancel()
 
-    def answer(self, answer: Answer) -> bool:
-        """Whether this was the first answer."""
+    def answer(self, answer: Answer, is_early: bool = False) -> bool:
+        """Whether this was the first answer. One that `is_early` may come while its request is being stored."""
+        if is_early and answer.id not in self._waiting:
+            self._desk.write(answer)
+            self._desk.sync()
+            self._wake(answer.id)
+            return True
         if answer.id not in self._waiting or self._stored(request := self._waiting[answer.id][0]).answer:
             return False
         self._desk.write(answer if self._books.now() < request.until else Answer(answer.id, "expired"))

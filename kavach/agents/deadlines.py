@@ -18,7 +18,10 @@ _GRACE_MS = 50  # how long a deadline waits for its turn before it stops a task 
 
 
 class Deadline:
-    def __init__(self, event: Event, key: str, ms: int, action: Callable[[], None]) -> None:
+    def __init__(self, event: Event, key: str, ms: int, action: Callable[[], None], patient: bool) -> None:
+        """How long a `patient` one was paused is not journaled, so after a restart it starts again."""
+        self._due: int | None = None  # while it counts down
+        self._left = 0
         self._event = event
         self._scheduler = current().scheduler
         self._action = action
@@ -33,11 +36,24 @@ class Deadline:
         if entry.state == "ended":
             self._set(ms + _GRACE_MS, self._insist)
         else:
-            left = entry.at + ms - event.agent.books.now()
+            left = ms if patient else entry.at + ms - event.agent.books.now()
+            self._due = event.agent.books.now() + left
             event.turns.set_resting(key, left > 0)
             self._set(left, self._run_out)
 
+    def pause(self, paused: bool) -> None:
+        if self._due is None or self._timer is None:
+            return
+        now = self._event.agent.books.now()
+        if paused:
+            self._left = self._due - now
+            self._scheduler.clear_timer(self._timer)
+        else:
+            self._due = now + self._left
+            self._set(self._left, self._run_out)
+
     def clear(self) -> None:
+        self._due = None
         self._event.turns.forget(self._entry.key)
         if self._timer is not None:
             self._scheduler.clear_timer(self._timer)
@@ -47,6 +63,7 @@ class Deadline:
 
     def _run_out(self) -> None:
         """In a replay it joins the queue behind all that was recorded."""
+        self._due = None
         self._event.journal.end(self._entry, None)
         self._event.turns.arrived(self._entry.key)
         self._set(self._ms + _GRACE_MS if self._event.turns.replaying else _GRACE_MS, self._insist)

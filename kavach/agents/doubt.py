@@ -8,7 +8,9 @@ from kavach.interp.errors import Failure
 from kavach.interp.values import Record, Value
 
 CALL_KEY = "call key"  # the effect of `agents.call_key()`
-_HARMLESS = ("Ai", "Fs.read", "Env", "Clock", "Console", "Random", "Time", "Log")
+STORE = "store"  # of conversations and notes, which are written with their outcome
+TOOL = "tool"  # of asking a person whether a tool may run
+_HARMLESS = (STORE, TOOL, "Ai", "Fs.read", "Env", "Clock", "Console", "Random", "Time", "Log")
 
 
 def is_harmless(call: Call) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from kavach.agents.doubt import CALL_KEY
+from kavach.agents.doubt import CALL_KEY, STORE, TOOL
 from kavach.agents.host import AGENT_WORK, is_to_agent
 from kavach.agents.masking import Shown
 from kavach.agents.wording import clipped
@@ -13,7 +13,7 @@ from kavach.interp.machine import make
 from kavach.interp.samples import NoSample, sample
 from kavach.interp.values import Value
 
-_REAL = ("Console", "Fs.read", "Env", "Clock", "Random", "Time", "Log", "Approvals", CALL_KEY, AGENT_WORK)
+_REAL = ("Console", "Fs.read", "Env", "Clock", "Random", "Time", "Log", "Approvals", CALL_KEY, STORE, TOOL, AGENT_WORK)
 _LONGEST_ARGUMENT = 80
 _LONGEST_RESULT = 200
 

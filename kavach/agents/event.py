@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from kavach.agents import outcomes
 from kavach.agents.audit_entries import call_fields
 from kavach.agents.deadlines import Deadline
-from kavach.agents.doubt import CALL_KEY
+from kavach.agents.doubt import CALL_KEY, STORE, TOOL
 from kavach.agents.gate import Passage
 from kavach.agents.host import AGENT_WORK, is_declared
 from kavach.agents.journal import MOST_STRIKES, Journal
 from kavach.agents.limits import load_totals
 from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.outcomes import Outcome, Unreadable
+from kavach.agents.rules import ToolRequest
 from kavach.agents.stores import Entry, Remove, Request, StoreError, clear_journal, forget_event
 from kavach.agents.turns import Turns
 from kavach.agents.wording import one_line
@@ -33,7 +34,7 @@ from kavach.interp.values import ErrorValue, Record, Value
 if TYPE_CHECKING:
     from kavach.agents.instance import Instance
 
-_FREE = ("Time", "Log", CALL_KEY)  # need no permission
+_FREE = ("Time", "Log", CALL_KEY, STORE, TOOL)  # need no permission
 _LONGEST_STORED_ARGUMENT = 300
 
 
@@ -214,6 +215,8 @@ class Event:
         task, line, shown = current(), Line(), Shown.of(call, self.masks)
         task.stop_if_cancelled()
         entry = self._claim(self.next_key("call"), call, shown)
+        if isinstance(call.detail, ToolRequest) and call.detail.announce:
+            call.detail.announce(f"{self.id}-{entry.number}")
         passage = self.passages[entry.key] = Passage(self, call, shown, entry)
         self.set_resting(False)
         self.turns.expect(entry.key, task.wake, None if entry.state == "ended" else passage.start)
@@ -228,6 +231,10 @@ class Event:
         outcome = passage.outcome or self._recorded(entry, call)
         self._note_handed_back(entry, call, outcome)
         return outcome.result()
+
+    def rest_current_call(self) -> None:
+        """For the code of a call that waits for another event, which may wait for a person."""
+        next(passage for passage in self.passages.values() if passage.task is current()).rest()
 
     def _claim(self, key: str, call: Call, shown: Shown) -> Entry:
         journal = self.journal
@@ -268,14 +275,14 @@ class Event:
         else:
             self._ended_by = [entry.key] if self._last_failed or call.meter else []
 
-    def set_limit(self, ms: int, action: Callable[[], None]) -> Callable[[], None]:
+    def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Deadline:
         key = self.next_key("deadline")
 
         def fire() -> None:
             self._ended_by, self._last_failed, self._last_digest = [key], True, ""
             action()
 
-        return Deadline(self, key, ms, fire).clear
+        return Deadline(self, key, ms, fire, patient)
 
     # The run
 

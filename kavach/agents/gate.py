@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from kavach.agents import outcomes
 from kavach.agents.admission import Admission
 from kavach.agents.audit_entries import CUT_OFF, call_fields
-from kavach.agents.doubt import Inside, is_harmless, is_unknown
+from kavach.agents.doubt import STORE, Inside, is_harmless, is_unknown
 from kavach.agents.limits import Reservation
 from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Outcome, Unreadable
@@ -47,7 +47,8 @@ class Passage:
         self.entry = entry
         self.id = f"{event.id}-{entry.number}"
         self.outcome: Outcome | None = None
-        self.is_gated = call.capability != "Console"  # a prompt at the terminal is journaled, and no more
+        self.is_gated = call.capability not in ("Console", STORE)  # these are journaled, and no more
+        self.caller = current()
         self._agent = agent = event.agent
         self._harmless = is_harmless(call)
         self.repeatable = self._harmless or agent.joins_by_key(call)
@@ -56,12 +57,12 @@ class Passage:
         self._before = entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
-        self._task: Task | None = None
+        self.task: Task | None = None
         self._ran = False
         self._scheduler = current().scheduler
 
     def start(self) -> None:
-        self._task = detach(self._pass, self._agent.host.outside, scheduler=self._scheduler)
+        self.task = detach(self._pass, self._agent.host.outside, scheduler=self._scheduler)
 
     def rest(self, resting: bool = True) -> None:
         """Says that the call waits only for a person or a timer."""
@@ -157,6 +158,8 @@ class Passage:
         used = call.meter.used(outcome.value) if call.meter and outcome.problem is None else None
         with self._agent.books.together():
             self._admission.close()
+            if call.capability == STORE and isinstance(call.detail, list):
+                self._agent.keeper.ledger.write(*call.detail)
             self._account(verdict, outcome if self._ran else "not run", used)
             entry = self.entry._replace(doubt="open" if in_doubt else "") if self._ran else self.entry
             self.entry = journal.end(entry, stored, is_progress=not isinstance(outcome.problem, Panic))
@@ -173,8 +176,8 @@ class Passage:
 
     def abandon(self, resumes: bool) -> None:
         """The caller no longer waits. With `resumes`, its event goes on in a later run."""
-        if self._task is not None:
-            self._task.cancel()
+        if self.task is not None:
+            self.task.cancel()
         stage = self._stage
         with self._agent.books.together():
             if stage is Stage.INTENDED:

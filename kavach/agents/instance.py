@@ -14,6 +14,7 @@ from kavach.agents.event import Ending, Event, failure
 from kavach.agents.gate import Passage
 from kavach.agents.host import AGENT_WORK, Host
 from kavach.agents.journal import Journal
+from kavach.agents.keeper import Keeper
 from kavach.agents.limits import load_totals
 from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.outcomes import Unreadable
@@ -59,12 +60,14 @@ class Instance:
         host.instances.append(self)
         self.totals = load_totals(self.rules.limits, books, books.totals)
         self.approvals = Approvals(books, self.home)
+        self.keeper = Keeper(books.desk, is_stored=books.disk is not None)
         self._recovery = Recovery(self)
         if settings.audit_file is not None and not self.home.temporary:
             self._open_audit(settings.audit_file)
         books.desk.sync()
         if books.is_durable:
             self._recovery.run_unfinished()
+        self.keeper.release_all_but(self.running)
         self.has_started = True
 
     def _open_audit(self, path: str) -> None:
@@ -183,6 +186,7 @@ class Instance:
     def ended(self, event: Event) -> None:
         row = event.journal.row
         del self.running[row.id]
+        self.keeper.release_all_but(self.running)
         if row.once is not None:
             del self.keyed[row.handler, row.once]
 

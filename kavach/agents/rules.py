@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 from kavach.agents.masking import Masks
-from kavach.agents.stores import DAY_MS
+from kavach.agents.stores import DAY_MS, Answer, Change, Request
 from kavach.agents.totals import ZERO
-from kavach.agents.wording import one_line
+from kavach.agents.wording import duration, one_line
 from kavach.check import tree
 from kavach.interp.effects import Call
 from kavach.interp.equality import from_key
@@ -17,6 +17,7 @@ from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
 from kavach.interp.values import Record, Value
+from kavach.plain import plain
 
 
 class Refused(Exception):
@@ -38,6 +39,32 @@ class Need(NamedTuple):
     role: str
     why: str = ""
     within: int = 7 * DAY_MS
+
+
+@plain
+class ToolRequest:
+    """The `detail` of a call that does nothing but ask a person about a tool. The program may answer it too."""
+
+    need: Need
+    announce: Callable[[str], None] | None
+    answer: Answer | None = None
+    stored_as: str | None = None
+
+    def storing(self, request: Request) -> list[Change]:
+        """The request, and an answer that came before it."""
+        self.stored_as = request.id
+        return [request, *([self.answer._replace(id=request.id)] if self.answer else [])]
+
+
+def not_approved(need: Need, request: Request) -> str | None:
+    if request.answer == "expired":
+        return f"not approved by {need.role} within {duration(request.until - request.asked)}"
+    reason = f": {request.reason}" if request.reason else ""
+    return f"not approved by {with_why(need.role, need.why)}{reason}" if request.answer == "denied" else None
+
+
+def with_why(role: str, why: str) -> str:
+    return f"{role} ({why})" if why else role
 
 
 def broken(limit: tree.Limit) -> str:

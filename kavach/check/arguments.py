@@ -110,8 +110,6 @@ def _no_such(c: Context, name: ast.Name, title: str, known: list[str], what: str
         hint = f"set `effort:` on a `Model`; a provider that takes `{name.text}` gets it through `extra:`"
     elif title == "Model" and name.text in _MODEL_SPELLINGS:
         hint = f"write `{_MODEL_SPELLINGS[name.text]}:`"
-    elif title == "ask" and name.text in ("tools", "conversation"):
-        hint = f"`{name.text}:` is not available in this version"
     elif title in ("Model", "ask") and name.text == "stream":
         hint = "add `use std.ai` and write `ai.stream<T>(prompt)`"
     elif title == "ask" and name.text in ("attachment", "image", "images", "file", "files"):

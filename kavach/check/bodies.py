@@ -13,10 +13,13 @@ from kavach.check.reach import Reach
 from kavach.check.rules import AgentRules
 from kavach.check.statements import initial_value
 from kavach.check.symbols import BUILT_IN_CAPABILITIES, Constant, Dispatch, Function, Grant
-from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Field, Kind, Type, Variant, is_library
+from kavach.check.tools import add_requirements
+from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Definition, Field, Kind, Variant, is_library
 from kavach.check.world import Facts, Module, Site, World
 from kavach.syntax import ast
 from kavach.syntax.source import Span
+
+_STAND_INS = {"Ai": ("std.ai.Script", "std.ai.Fake"), "Net": ("std.http.Fake",)}
 
 
 def check_bodies(world: World) -> None:
@@ -76,6 +79,7 @@ class _Bodies:
         for module in sorted(world.modules.values(), key=lambda m: m is self.entry):
             self.statements(module)
         check_durability(world, reach)
+        add_requirements(world.tools, self.program)
 
     def is_tested(self, module: Module) -> bool:
         return module is self.entry or not is_library(module.name)
@@ -220,18 +224,26 @@ class _Bodies:
     def implementation(self, site: Site, path: list[ast.Name], node: ast.Expr, found: dict[str, tree.Body]) -> None:
         span = path[0].span.to(path[-1].span)
         for grant, definition in resolve_grants(self.world, site, [ast.Use(span, path, None)]):
-            wanted = self.world.library_type("std.ai.Script") if grant.name == "Ai" else definition
-            if wanted is None or "." in grant.name:
-                hint = "`with` takes `Ai`, or the whole of a declared capability or an agent"
+            library = self.world.program.library_types
+            wanted = (
+                [definition] if definition else [library[n] for n in _STAND_INS.get(grant.name, ()) if n in library]
+            )
+            if not wanted or "." in grant.name:
+                hint = (
+                    "`with` takes `Ai`, `Net` after `use std.http`, or the whole of a declared capability or an agent"
+                )
                 self.world.error(f"`{grant.name}` cannot be replaced in a test", span, hint)
                 continue
             if grant.name in found:
                 self.world.error(f"`{grant.name}` is given twice", span, "remove one of them")
 
-            def build(c: Context, type: Type = wanted.type) -> tree.Body:
+            def build(c: Context, wanted: list[Definition] = wanted) -> tree.Body:
                 c.frame = Frame("with", NEVER, ERROR)
                 c.supplied = list(found)
-                value = c.check(node, type)
+                value = c.infer(node)
+                value = c.fit(
+                    value, next((w for w in wanted if c.solver.could_fit(value.type, w.type)), wanted[0]).type
+                )
                 return tree.Body("with", [], value, c.frame.size)
 
             found[grant.name] = self.check(site, "with", span, build)[0]

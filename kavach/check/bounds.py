@@ -27,6 +27,7 @@ _KINDS = {
     "Decodable": _STORABLE,
     "Answer": _SCALARS | _DECLARED | {Kind.LIST, Kind.OPTIONAL},
     "Stored": _STORABLE,
+    "Reportable": _STORABLE,
     "Key": _DECLARED | {Kind.INT, Kind.BOOL, Kind.CHAR, Kind.STRING, Kind.BYTES, Kind.LIST, Kind.TUPLE, Kind.OPTIONAL},
     "Row": {Kind.RECORD},
     "Cell": _SCALARS | {Kind.OPTIONAL, Kind.UNION},
@@ -40,6 +41,7 @@ _WORDING = {
     "Encodable": ("cannot write `{}` as JSON", None),
     "Decodable": ("cannot read `{}` from JSON", None),
     "Answer": ("cannot ask a model for `{}`", "use numbers, text, `Bool`, dates, optionals, lists, records and unions"),
+    "Reportable": ("cannot give a model `{}`", "return data: text, numbers, records, lists and the like"),
     "Key": ("cannot use `{}` as a key", "use text, an `Int`, or a tuple of them: equal keys must be spelled alike"),
     "Row": ("cannot use `{}` as a CSV row", "a row is a record of numbers, text, `Bool`, dates and plain variants"),
 }

@@ -4,11 +4,13 @@ from kavach.check import construction, hints, tree
 from kavach.check.arguments import match_arguments, skip
 from kavach.check.context import Context, rule
 from kavach.check.failures import may_fail
+from kavach.check.imports import needs_assistant
 from kavach.check.lambdas import argument
 from kavach.check.members import field_of, methods_of, no_member, receiver
 from kavach.check.names import Overloads, Provided, Static, as_value, resolve
 from kavach.check.places import check_place
 from kavach.check.symbols import Function
+from kavach.check.tools import tool_of
 from kavach.check.types import ERROR, STRING, UNKNOWN, Definition, Kind, Type, Variant, built_in, substitute
 from kavach.syntax import ast
 
@@ -33,6 +35,12 @@ def _give_up(c: Context, node: ast.Call) -> tree.Expr:
 
 def _call_static(c: Context, node: ast.Call, static: Static, expected: Type | None) -> tree.Expr:
     match static:
+        case Function(qualified="std.assistant.Tool.of") if node.args:
+            return tool_of(c, node, lambda rest: match_arguments(c, rest, "Tool.of", static.params[1:], {}, []).values)
+        case Function(qualified="ask") if needs_assistant(node):
+            return _call_function(
+                c, node, c.world.program.library_functions["std.assistant.ask_with_tools"], [], expected
+            )
         case Function():
             return _call_function(c, node, static, [], expected)
         case Overloads():
@@ -118,6 +126,8 @@ def _call_overloaded(
 
 
 def _title(function: Function) -> str:
+    if function.qualified == "std.assistant.ask_with_tools":
+        return "ask"
     if function.owner is None:
         return function.qualified.removeprefix("std.") if function.in_library else function.name
     return function.owner.name if function.in_library and function.name == "new" else function.title

@@ -23,6 +23,9 @@ def check_capabilities(world: World) -> None:
     for facts in world.facts:
         for what, uses in facts.pure:
             graph.check_pure(what, uses)
+        for use, lacking in graph.missing(facts.printing, (Grant("Console"),)):
+            hint = "it is not journaled, so do the rest in a hook"
+            world.error(f"`live` may use only `Console`, but this needs {listed(graph.spell(lacking))}", use.span, hint)
         if facts.allowed is not None:
             graph.check_allowed(facts, facts.allowed)
     for agent in world.agents.values():

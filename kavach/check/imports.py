@@ -32,6 +32,21 @@ def _dotted(path: list[ast.Name]) -> str:
     return ".".join(name.text for name in path)
 
 
+def needs_assistant(call: ast.Call) -> bool:
+    return any(arg.name and arg.name.text in ("tools", "conversation") for arg in call.args)
+
+
+def _asks_with_tools(file: ast.File) -> bool:
+    if "tools" not in file.source.text and "conversation" not in file.source.text:
+        return False
+    roots = [*file.declarations, *file.statements]
+    return any(isinstance(node, ast.Call) and needs_assistant(node) for root in roots for node in ast.walk(root))
+
+
+def _mentions(module: Module, text: str) -> bool:
+    return not is_library(module.name) and any(text in file.source.text for file in module.files)
+
+
 def load_modules(world: World, load: Loader) -> None:
     found: list[Module] = []
     absent: set[str] = set()
@@ -57,6 +72,10 @@ def load_modules(world: World, load: Loader) -> None:
         for use in _imports(module):
             if not exists(_dotted(use.path)) and use.names is None and len(use.path) > 1:
                 exists(_dotted(use.path[:-1]))
+        if not is_library(module.name) and any(_asks_with_tools(file) for file in module.files):
+            exists("std.assistant")
+        if any(_dotted(use.path) == "std.assistant" for use in _imports(module)) and _mentions(module, "plugins."):
+            exists("std.plugins")
         for agent in [d for file in module.files for d in file.declarations if isinstance(d, ast.Agent)]:
             for target in [limit.target for limit in agent.limits] + [approval.target for approval in agent.approvals]:
                 exists(_MODULE_OF.get(target[0].text, "prelude"))  # a rule can name a call that no code makes yet
@@ -85,6 +104,8 @@ def _bind(world: World, module: Module, use: ast.Import) -> None:
         _add(world, module, use.alias or use.path[-1], source)
         if is_library(source.name):
             module.opened |= {n: s for n, s in source.own.items() if isinstance(s, Definition) and s.public}
+        if source.name == "std.assistant" and "std.plugins" in world.modules:
+            module.opened["plugins"] = world.modules["std.plugins"]
     else:
         for name, alias in names:
             if symbol := exported(world, source, name, module):

@@ -48,6 +48,8 @@ def _conversion(code: str, actual: Type, expected: Type) -> str | None:
         return f"write `({code}).to_list()`"
     if expected.kind in (Kind.INTERFACE, Kind.CAPABILITY):
         return f"`{actual}` does not implement it: add `extend {actual.definition.name}: {want} {{ … }}`"
+    if actual.kind is Kind.FUNCTION and expected.definition.qualified == "std.assistant.Tool":
+        return f'write `Tool.of({code}, name: "…", description: "…")`'
     if actual.kind is Kind.FUNCTION and expected.kind is not Kind.FUNCTION:
         return f"to call it, write `{code}(…)`"
     if actual.kind is Kind.FUNCTION and expected.args[-1] == NEVER and actual.args[-1] != NEVER:

@@ -50,7 +50,10 @@ def _is_json_object(text: str) -> bool:
 
 def field_set(c: Context, record: Type, field: str, value: tree.Expr) -> None:
     """Called wherever a record's field is given a value."""
-    if c.solver.head(record).definition.qualified != "std.ai.Model":
+    owner = c.solver.head(record).definition.qualified
+    if (owner, field) == ("std.assistant.Assistant", "live"):
+        _only_printing(c, value)
+    if owner != "std.ai.Model":
         return
     uses = c.facts.uses
 
@@ -68,6 +71,17 @@ def field_set(c: Context, record: Type, field: str, value: tree.Expr) -> None:
             c.error(wrong, value.span)
 
     c.last.append(verify)
+
+
+def _only_printing(c: Context, value: tree.Expr) -> None:
+    while isinstance(value, tree.Load) and value.local in c.bound_values:
+        value = c.bound_values[value.local]
+    if not isinstance(value, tree.Lambda | tree.FunctionValue | tree.Value):
+        c.error("`live` must be a lambda or a named function, so that what it uses can be checked", value.span)
+    span = value.span
+    c.facts.printing += [
+        u for u in c.facts.uses if u.span.source is span.source and span.start <= u.span.start < span.end
+    ]
 
 
 class _NotConstant(Exception):

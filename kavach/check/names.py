@@ -8,6 +8,7 @@ from kavach.check.context import Context, rule
 from kavach.check.imports import exported
 from kavach.check.literals import number
 from kavach.check.symbols import Constant, Dispatch, Function
+from kavach.check.tools import as_tool, is_tool
 from kavach.check.types import Definition, Field, Kind, Type, Variant, function_of, is_library, substitute
 from kavach.check.world import Module, Symbol
 from kavach.syntax import ast
@@ -171,6 +172,8 @@ def as_value(c: Context, static: Static, node: ast.Expr, expected: Type | None) 
             known = c.instantiate(static.type_params, node, static.title, static)
             type = function_of([p.type for p in static.params], static.result, static.error)
             c.use(static, span)
+            if is_tool(c, expected):
+                return as_tool(c, tree.FunctionValue(span, substitute(type, known), static, [*known.values()]), node)
             return _without_defaults(
                 c, tree.FunctionValue(span, substitute(type, known), static, [*known.values()]), expected
             )

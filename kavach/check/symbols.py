@@ -111,3 +111,13 @@ class Agent:
     @property
     def name(self) -> str:
         return self.definition.name
+
+
+@plain
+class ToolShape:
+    """A function as a model is told of it. `arguments` is a record of its parameters, with `require`s as invariants."""
+
+    name: str
+    doc: str
+    arguments: Type
+    result: Type

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kavach.check import tree
-from kavach.check.symbols import Agent, Constant, Function, Grant
+from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
 from kavach.plain import field, plain
 from kavach.syntax import ast
@@ -18,7 +18,19 @@ START, SEND = "start an agent", "send to an agent"
 
 _NAMED_BUILT_INS = ("Int", "Float", "Decimal", "Bool", "Char", "String", "Bytes", "Range", "Error", "Set", "Never")
 _EXTENDABLE = ("List", "Map", "Optional")
-_BOUNDS = ("Ordered", "Number", "Factor", "Textual", "Data", "Encodable", "Decodable", "Answer", "Row", "Key")
+_BOUNDS = (
+    "Ordered",
+    "Number",
+    "Factor",
+    "Textual",
+    "Data",
+    "Encodable",
+    "Decodable",
+    "Answer",
+    "Row",
+    "Key",
+    "Reportable",
+)
 _SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.STRING)
 
 
@@ -71,6 +83,7 @@ class Facts:
     body: tree.Body | None = None
     uses: list[Use] = field(default_factory=list)
     pure: list[tuple[str, list[Use]]] = field(default_factory=list)  # parts that may use nothing, by description
+    printing: list[Use] = field(default_factory=list)  # by code that may use `Console` alone
     demands: list[Demand] = field(default_factory=list)
     reads_secret: bool = False
     is_shown: str | None = None  # what its value is, if that ends up in a store or a log
@@ -112,6 +125,7 @@ class World(Reporter):
         self.invariants: list[tuple[Variant, list[ast.Expr], Site]] = []
         self.constants: dict[Constant, tuple[ast.Let, Site]] = {}
         self.agent_nodes: dict[Agent, tuple[ast.Agent, Site]] = {}
+        self.tools: list[tuple[ToolShape, Function]] = []
         self.can_spans: dict[Agent, Span] = {}
         self.uses_spans: dict[Function, Span] = {}
 

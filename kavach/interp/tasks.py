@@ -10,7 +10,8 @@ hold at the same moment, and each unwinds with `Cancelled` at its next turn.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from greenlet import getcurrent
@@ -19,7 +20,7 @@ from kavach.interp.clock import NS_PER_MS
 from kavach.interp.errors import Cancelled, Exit, Failure, Interrupted, Panic
 from kavach.interp.printing import printable, show
 from kavach.interp.running import Fiber, current
-from kavach.interp.scheduler import Scheduler
+from kavach.interp.scheduler import Scheduler, Timer
 from kavach.interp.values import ErrorValue, Value
 from kavach.syntax.source import Span
 
@@ -34,11 +35,40 @@ Line = OrderedDict["Task", Value]
 """Tasks that wait for the same thing, first come first served, each with what it brought."""
 
 
+class Limit(Protocol):
+    """A deadline or a timeout that has been set."""
+
+    def clear(self) -> None: ...
+
+    def pause(self, paused: bool) -> None:
+        """While it is paused, its time does not run."""
+
+
+class Countdown:
+    def __init__(self, ms: int, action: Callable[[], None]) -> None:
+        self._scheduler = current().scheduler
+        self._action: Callable[[], None] | None = action
+        self._left = ms * NS_PER_MS
+        self.pause(False)
+
+    def clear(self) -> None:
+        self._action = None
+        self._scheduler.clear_timer(self._timer)
+
+    def pause(self, paused: bool) -> None:
+        now = self._scheduler.clock.elapsed_ns()
+        if paused:
+            self._left = self._due - now
+            self._scheduler.clear_timer(self._timer)
+        elif self._action is not None:
+            self._due: int = now + self._left
+            self._timer: Timer = self._scheduler.set_timer(self._left, self._action, is_limit=True)
+
+
 class Group(Protocol):
     """Tasks whose deadlines someone else keeps: those of an agent's event, which records them."""
 
-    def set_limit(self, ms: int, action: Callable[[], None]) -> Callable[[], None]:
-        """Gives the function that clears the limit."""
+    def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Limit: ...
 
     @property
     def resumes(self) -> bool:
@@ -68,7 +98,8 @@ class Task:
         self._depth = 0
         self._spawned = 0
         self._watchers: Line = Line()
-        self._clear_deadline: Callable[[], None] | None = None
+        self._deadline: Limit | None = None
+        self._people: int | None = None  # how many it waits for, if its deadline is patient
         self._stop: Failure | None = None  # what its waiters get, once it is cancelled
         self._shielded = False
         self._waiting = False
@@ -100,8 +131,17 @@ class Task:
         child._enter(scope)
         return child
 
-    def set_deadline(self, ms: int) -> None:
-        self._clear_deadline = _set_limit(ms, lambda: self.cancel(_timed_out(ms)))
+    def set_deadline(self, ms: int, patient: bool = False) -> None:
+        """A `patient` one does not run while this task, or one below it, waits for a person."""
+        self._deadline = _set_limit(ms, lambda: self.cancel(_timed_out(ms)), patient)
+        self._people = 0 if patient else None
+
+    def lineage(self) -> list[Task]:
+        """This task, its parent, and so on."""
+        tasks = [self]
+        while tasks[-1].parent is not None:
+            tasks.append(tasks[-1].parent)
+        return tasks
 
     def cancel(self, reason: Failure | None = None) -> None:
         """With a `reason` the task counts as failed, and otherwise as no longer wanted."""
@@ -222,8 +262,8 @@ class Task:
     def _end(self) -> None:
         self.done = True
         self._fiber = None
-        if self._clear_deadline is not None:
-            self._clear_deadline()
+        if self._deadline is not None:
+            self._deadline.clear()
         while self._watchers:
             next(iter(self._watchers)).wake()
         if self._scope is None:
@@ -344,19 +384,32 @@ def sleep(seconds: float) -> None:
 def within(ms: int, wait: Callable[[], T]) -> T:
     """Runs `wait`, which suspends at most once, and fails it if that lasts longer than `ms`."""
     task = current()
-    clear = _set_limit(ms, lambda: task.time_out(ms))
+    limit = _set_limit(ms, lambda: task.time_out(ms))
     try:
         return wait()
     finally:
-        clear()
+        limit.clear()
 
 
-def _set_limit(ms: int, action: Callable[[], None]) -> Callable[[], None]:
-    task = current()
-    if task.group is not None:
-        return task.group.set_limit(ms, action)
-    timer = task.scheduler.set_timer(ms * NS_PER_MS, action, is_limit=True)
-    return lambda: task.scheduler.clear_timer(timer)
+def _set_limit(ms: int, action: Callable[[], None], patient: bool = False) -> Limit:
+    group = current().group
+    return Countdown(ms, action) if group is None else group.set_limit(ms, action, patient)
+
+
+@contextmanager
+def waiting_for_person(task: Task) -> Iterator[None]:
+    def count(step: int) -> None:
+        for each in task.lineage():
+            if each._deadline is not None and each._people is not None:
+                each._people += step
+                if each._people == max(step, 0):
+                    each._deadline.pause(step > 0)
+
+    count(1)
+    try:
+        yield
+    finally:
+        count(-1)
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

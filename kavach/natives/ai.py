@@ -34,6 +34,11 @@ class ScriptStep:
     content: Value
 
 
+class Fake:
+    def __init__(self, rule: Callable[[Record], ScriptStep]) -> None:
+        self.rule = rule
+
+
 class Script:
     def __init__(self, steps: list[ScriptStep]) -> None:
         self.steps = tuple(steps)
@@ -171,3 +176,20 @@ def failure(status: int) -> ScriptStep:
     if status != 0 and not 400 <= status <= 599:
         raise Panic(f"`ai.failure` takes a status from 400 to 599, or 0 for a dropped connection, not {status}")
     return ScriptStep("failure", status)
+
+
+@native("std.ai.call")
+def call(tool: str, arguments: Value) -> ScriptStep:
+    return ScriptStep("parts", [ScriptStep("call", (tool, arguments))])
+
+
+@native("std.ai.calls")
+def calls(steps: list[ScriptStep]) -> ScriptStep:
+    if any(step.kind == "failure" for step in steps):
+        raise Panic("`ai.calls` takes calls, texts and replies, but no failure")
+    return ScriptStep("parts", [part for step in steps for part in (step.content if step.kind == "parts" else [step])])
+
+
+@native("std.ai.Fake.new")
+def fake(rule: Callable[[Record], ScriptStep]) -> Fake:
+    return Fake(rule)

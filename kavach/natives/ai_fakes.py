@@ -11,11 +11,16 @@ from kavach.ai.messages import (
     Embeddings,
     EmbedRequest,
     Fault,
+    Message,
     Reply,
     Request,
+    Stop,
+    Text,
+    ToolCall,
+    ToolResult,
     Usage,
-    assistant,
     is_transient,
+    text_of,
 )
 from kavach.ai.meter import estimated_tokens
 from kavach.ai.retries import with_retries
@@ -24,9 +29,9 @@ from kavach.check.types import STRING
 from kavach.interp import codec, json_text
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import AssertionFailed
-from kavach.interp.machine import current_machine
+from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Value
-from kavach.natives.ai import Script, ScriptStep
+from kavach.natives.ai import Fake, Script, ScriptStep
 
 _CHARACTERS_A_TOKEN = 4
 _DIMENSIONS = 256
@@ -35,9 +40,10 @@ _DIMENSIONS = 256
 class Scripted:
     """Each try takes one step, so resends and re-asks take theirs too."""
 
-    def __init__(self, parent: Handler, script: Script) -> None:
+    def __init__(self, parent: Handler, script: Script | Fake) -> None:
         self._parent = parent
-        self._steps = script.steps
+        self._steps = script.steps if isinstance(script, Script) else ()
+        self._rule = script.rule if isinstance(script, Fake) else None
         self._taken = 0
         self._chance = Random(0).random
 
@@ -51,7 +57,7 @@ class Scripted:
 
     def unused(self) -> str | None:
         """Why the script fails its test, once that is over. A task's panic over a missing step may have been caught."""
-        if self._taken == len(self._steps):
+        if self._rule or self._taken == len(self._steps):
             return None
         if self._taken > len(self._steps):
             return self._ran_out()
@@ -60,15 +66,16 @@ class Scripted:
 
     def _next(self, request: Request | EmbedRequest) -> Reply | Embeddings | Fault:
         self._taken += 1
-        if self._taken > len(self._steps):
+        if self._rule is None and self._taken > len(self._steps):
             words = request.messages[-1].text if isinstance(request, Request) else request.texts[0]
             raise AssertionFailed(self._ran_out(), [f"it says: {words[:200]!r}"])
-        step = self._steps[self._taken - 1]
+        step = self._rule(_as_seen(request)) if self._rule else self._steps[self._taken - 1]
         if step.kind == "failure":
             return Fault(step.content, "a scripted failure", is_transient(step.content))
         if isinstance(request, EmbedRequest):
             return Embeddings(_scripted_vectors(step, self._taken, len(request.texts)))
-        return _reply(request, step.content if step.kind == "text" else _as_answer(step.content, request))
+        steps = step.content if step.kind == "parts" else [step]
+        return _reply(request, *[_part(each, request, f"call_{self._taken}_{at}") for at, each in enumerate(steps, 1)])
 
     def _ran_out(self) -> str:
         count = len(self._steps)
@@ -102,7 +109,7 @@ class Simulated:
         except NoSample as why:
             return Fault(0, f"the dry run has no answer: {why}")
         self._report(call, value)
-        return _spent(call, _reply(request, _as_answer(value, request)))
+        return _spent(call, _reply(request, Text(_as_answer(value, request))))
 
 
 def _spent(call: Call, outcome: Value) -> Value:
@@ -139,9 +146,30 @@ def _as_answer(value: Value, request: Request) -> str:
     return json_text.write({"value": tree} if request.wrapped else tree)
 
 
-def _reply(request: Request, text: str) -> Reply:
-    asked = len(request.model.instructions or "") + sum([len(message.text) for message in request.messages])
-    return Reply(assistant(text), usage=Usage(asked // _CHARACTERS_A_TOKEN + 1, len(text) // _CHARACTERS_A_TOKEN + 1))
+def _part(step: ScriptStep, request: Request, id: str) -> Text | ToolCall:
+    if step.kind == "call":
+        name, arguments = step.content
+        return ToolCall(id, name, arguments if type(arguments) is str else json_text.write(codec.encode(arguments)))
+    return Text(step.content if step.kind == "text" else _as_answer(step.content, request))
+
+
+def _reply(request: Request, *parts: Text | ToolCall) -> Reply:
+    asked = len(request.model.instructions or "") + sum([len(text_of(p)) for m in request.messages for p in m.parts])
+    written = sum([len(text_of(part)) for part in parts])
+    stop = Stop.TOOL_USE if any(isinstance(part, ToolCall) for part in parts) else Stop.END
+    usage = Usage(asked // _CHARACTERS_A_TOKEN + 1, written // _CHARACTERS_A_TOKEN + 1)
+    return Reply(Message("assistant", parts), stop, usage)
+
+
+def _as_seen(request: Request | EmbedRequest) -> Value:
+    model = request.model
+    if isinstance(request, EmbedRequest):
+        return make("std.ai.FakeRequest", model.name, "", "\n".join(request.texts), [], [])
+    prompt = next((m.text for m in reversed(request.messages) if m.role == "user" and m.text), "")
+    results = [part.text for part in request.messages[-1].parts if isinstance(part, ToolResult)]
+    return make(
+        "std.ai.FakeRequest", model.name, model.instructions or "", prompt, [t.name for t in request.tools], results
+    )
 
 
 def _steps(count: int) -> str:

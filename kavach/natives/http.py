@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -105,3 +106,10 @@ async def _follow(http: Http, method: str, url: str, body: bytes, headers: dict[
         except NoResponse as error:
             raise NoResponse(f"after a redirect, {error}", sent=True) from None
     raise NoResponse(f"more than {_MOST_REDIRECTS} redirects, the last from {origin(here)}", sent=True)
+
+
+@native("std.http.Fake.new")
+def fake(rule: Callable[[Record], Record]) -> Value:
+    from kavach.natives.http_fake import Fake
+
+    return Fake(rule)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _HOW_TO_FAKE = {
     "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
-    "Net": ("HTTP request", "put the request behind a declared capability, and give the test `with Name = Fake()`"),
+    "Net": ("HTTP request", "give the test `with Net = http.Fake(request => …)`, after `use std.http`"),
 }
 
 
@@ -52,6 +52,10 @@ def run_test(launch: Launch, test: Test, seed: int, console: Console, may_exit: 
 
                 scripts.append(Scripted(host.outside, value))
                 current().handler = host.outside = scripts[-1]
+            elif name == "Net":
+                from kavach.natives.http_fake import Faked
+
+                current().handler = host.outside = Faked(host.outside, value)
             else:
                 host.supplied[name] = value
         machine.evaluate(test.body)

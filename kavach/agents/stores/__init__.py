@@ -96,7 +96,28 @@ class Unlogged(NamedTuple):
     fields: str
 
 
-Row = Setting | EventRow | Entry | Charge | Request | Unlogged
+class Said(NamedTuple):
+    """One message of a conversation."""
+
+    conversation: str
+    position: int
+    message: str
+
+
+class Holder(NamedTuple):
+    """The run whose turn it is in a conversation."""
+
+    token: str
+    conversation: str
+    event: int
+
+
+class Note(NamedTuple):
+    name: str
+    text: str
+
+
+Row = Setting | EventRow | Entry | Charge | Request | Unlogged | Said | Holder | Note
 R = TypeVar("R", bound=Row)
 
 
@@ -122,7 +143,7 @@ class Expire(NamedTuple):
 
 
 Change = Row | Remove | Answer | Expire
-"""A row replaces the one with the same key: `(event, key)` for an entry, and otherwise the first column."""
+"""A row replaces the one with the same key: the first two columns of an `Entry` or a `Said`, else the first."""
 
 
 class Store(Protocol):

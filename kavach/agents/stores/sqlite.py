@@ -16,20 +16,23 @@ from kavach.agents.stores import (
     Entry,
     EventRow,
     Expire,
+    Holder,
+    Note,
     R,
     Remove,
     Request,
+    Said,
     Setting,
     StoreError,
     Unlogged,
 )
 
 FILE_NAME = "store.db"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 CREATE TABLE settings (
     name TEXT PRIMARY KEY, value TEXT NOT NULL CHECK (name = 'identity' OR value = CAST(value AS INTEGER))
 ) WITHOUT ROWID;
@@ -59,6 +62,14 @@ CREATE INDEX requests_by_event ON requests (event);
 CREATE INDEX requests_by_answer ON requests (answer);
 CREATE TABLE unlogged (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, fields TEXT NOT NULL CHECK (json_valid(fields)));
 """
+_UPGRADES = {  # from each format to the next; a new store is made as format 1, and takes them all
+    1: (
+        "CREATE TABLE said (conversation TEXT NOT NULL, position INTEGER NOT NULL, message TEXT NOT NULL,"
+        " PRIMARY KEY (conversation, position))",
+        "CREATE TABLE holders (token TEXT PRIMARY KEY, conversation TEXT NOT NULL, event INTEGER NOT NULL)",
+        "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    ),
+}
 _TABLES: dict[type[Any], str] = {
     Setting: "settings",
     EventRow: "events",
@@ -66,6 +77,9 @@ _TABLES: dict[type[Any], str] = {
     Charge: "charges",
     Request: "requests",
     Unlogged: "unlogged",
+    Said: "said",
+    Holder: "holders",
+    Note: "notes",
 }
 _PUT: dict[type, str] = {
     row: f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row._fields))})"
@@ -96,6 +110,7 @@ class SqliteStore:
                 self._writer = _connect(path)
                 for pragma in ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"):
                     self._writer.execute(f"PRAGMA {pragma}")
+                _upgrade(self._writer)
             except BaseException:
                 self._reader.close()
                 raise
@@ -202,3 +217,15 @@ def _fill(database: sqlite3.Connection) -> None:
     database.executescript(
         f"BEGIN; {_SCHEMA} INSERT INTO settings VALUES ('identity', '{os.urandom(16).hex()}'); COMMIT;"
     )
+    _upgrade(database)
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    """Each step is one transaction, so a crash leaves one format or the next."""
+    while database.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            (format,) = database.execute("PRAGMA user_version").fetchone()  # another process may have been first
+            for statement in _UPGRADES.get(format, ()):
+                database.execute(statement)
+            database.execute(f"PRAGMA user_version = {min(format + 1, FORMAT)}")

@@ -1,0 +1,210 @@
+"""What an assistant's run gets from the agent around it: conversations, notes, and a person's approval.
+
+Inside an event each is a journaled call, and what it stores is committed with its outcome. Outside one, the same is
+kept in memory for the run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import count
+
+from kavach.agents.approvals import Approvals
+from kavach.agents.books import Books
+from kavach.agents.doubt import STORE, TOOL
+from kavach.agents.event import Event
+from kavach.agents.host import Host
+from kavach.agents.keeper import Keeper
+from kavach.agents.masking import Shown
+from kavach.agents.rules import Need, ToolRequest, not_approved
+from kavach.agents.settings import settings_of
+from kavach.agents.stores import Answer, Change, Holder, Note, Remove, Request
+from kavach.agents.wording import one_line
+from kavach.check.symbols import Dispatch, Function
+from kavach.check.types import BOOL, INT, STRING, UNIT, Field, Type, map_of
+from kavach.interp import codec, json_text
+from kavach.interp.effects import Call, perform
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks import Task, current, waiting_for_person
+from kavach.interp.values import Value
+
+
+class Busy(Exception):
+    """A run began another in its own conversation, which would wait for ever."""
+
+
+class _Run:
+    """Stands in for an agent, and knows which requests code may answer."""
+
+    def __init__(self) -> None:
+        home = current_machine().local(Host).home
+        self.books = Books("assistant", settings_of("assistant", {"state": False, "journal": False}, home), True)
+        self.numbers = count(1)
+        self.talking: dict[Task, list[tuple[Keeper, str]]] = {}
+        self.answerable: dict[str, tuple[ToolRequest, Approvals]] = {}
+
+    @cached_property
+    def keeper(self) -> Keeper:
+        return Keeper(self.books.desk, is_stored=False)
+
+    @cached_property
+    def approvals(self) -> Approvals:
+        return Approvals(self.books, current_machine().local(Host).home)
+
+    def close(self) -> None:
+        self.books.close()
+
+
+def _event() -> Event | None:
+    group = current().group
+    return group if isinstance(group, Event) else None
+
+
+def _keeper() -> Keeper:
+    return event.agent.keeper if (event := _event()) else current_machine().local(_Run).keeper
+
+
+def _call(capability: str, method: str, given: dict[str, Value], result: Type, run: Callable[[], Value]) -> Call:
+    ask = current_machine().program.library_functions["ask"]
+    params = [Field(name, STRING, ask.span) for name in given]
+    function = Function(method, "prelude", ask.span, Dispatch.NATIVE, None, (), params, result, ask.error, None)
+    return Call(capability, method, function, list(given.values()), result, ask.error, run)
+
+
+def _stored(method: str, given: dict[str, Value], result: Type, work: Callable[[list[Change]], Value]) -> Value:
+    """`work` adds to the list what is to be stored with its outcome."""
+    changes: list[Change] = []
+    if _event() is None:
+        value = work(changes)
+        _keeper().ledger.write(*changes)
+        return value
+    call = _call(STORE, method, given, result, lambda: work(changes))
+    call.detail = changes
+    return perform(call)
+
+
+class Conversation:
+    def __init__(self, keeper: Keeper, holder: Holder, messages: list[str]) -> None:
+        self._keeper = keeper
+        self._holder = holder
+        self.messages = messages
+
+    def add(self, messages: list[str]) -> None:
+        def add(changes: list[Change]) -> None:
+            changes += self._keeper.adding(self._holder, messages)
+
+        _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
+
+
+@contextmanager
+def conversation(name: str) -> Iterator[Conversation]:
+    run, keeper, event, task = current_machine().local(_Run), _keeper(), _event(), current()
+    if any((keeper, name) in run.talking.get(above, ()) for above in task.lineage()):
+        raise Busy(name)
+    token = f"{event.id} {event.next_key('talk')}" if event else str(next(run.numbers))
+    holder = Holder(token, name, event.journal.row.id if event else 0)
+
+    def open(changes: list[Change]) -> int:
+        if event and keeper.is_taken(holder):
+            event.rest_current_call()
+        keeper.take_turn(holder)
+        keeper.ledger.sync()
+        changes.append(holder)
+        return len(keeper.messages(name))
+
+    run.talking.setdefault(task, []).append((keeper, name))
+    try:
+        length = _stored("open", {"conversation": name}, INT, open)
+        yield Conversation(keeper, holder, keeper.messages(name)[:length])
+    finally:
+        run.talking[task].pop()
+        if not run.talking[task]:
+            del run.talking[task]
+        if not (event and event.resumes):
+            keeper.release(holder)
+
+
+def notes() -> dict[str, str]:
+    keeper = _keeper()
+    found: dict[str, str] = _stored("notes", {}, map_of(STRING, STRING), lambda _: keeper.notes())
+    return found
+
+
+def set_note(name: str, text: str | None) -> None:
+    change = Remove(Note, "name", name) if text is None else Note(name, text)
+    _stored("note", {"name": name, "text": text}, UNIT, lambda changes: changes.append(change))
+
+
+def request_approval(
+    role: str, tool: str, arguments: str, why: str, answerable: Callable[[str], None] | None = None
+) -> str | None:
+    """None once a person approves, and otherwise the reason. `answerable` gets an id for `answer_request`."""
+    run, event = current_machine().local(_Run), _event()
+    approvals = event.agent.approvals if event else run.approvals
+    ids: list[str] = []
+
+    def announce(id: str) -> None:
+        assert answerable is not None
+        ids.append(id)
+        run.answerable[id] = asked, approvals
+        answerable(id)
+
+    asked = ToolRequest(Need(role, why), announce if answerable else None)
+    call = _call(TOOL, tool, {"arguments": _as_json(arguments)}, UNIT, lambda: None)
+    call.detail = asked
+    try:
+        if event is None:
+            return _ask_outside(run, call, asked)
+        perform(call)
+    except Failure as refusal:
+        return str(refusal.value.get("reason"))
+    finally:
+        for id in ids:
+            del run.answerable[id]
+    return None
+
+
+def _as_json(arguments: str) -> Value:
+    try:
+        return codec.to_json(json_text.parse(arguments))
+    except json_text.JsonError:
+        return arguments
+
+
+def _ask_outside(run: _Run, call: Call, asked: ToolRequest) -> str | None:
+    machine, need, now = current_machine(), asked.need, run.books.now()
+    home, shown = machine.local(Host).home, Shown.of(call)
+    id = f"assistant-{next(run.numbers)}"
+    request = Request(id, 0, "", "", "an assistant", shown.text(), need.role, need.why, now, now + need.within)
+    needs = one_line(f"{shown.text(200)} needs approval by {need.role}")
+    if asked.announce:
+        asked.announce(id)
+    if home.dry_run:
+        machine.console.write_error(f"[dry run] {needs}: taken as given\n")
+        return None
+    if not asked.announce and home.ask_person is None:
+        machine.console.write_error(f"{needs}, but nobody can answer: run at a terminal, or in an agent\n")
+        return not_approved(need, request._replace(answer="denied"))
+    run.books.desk.write(*asked.storing(request))
+    try:
+        with waiting_for_person(current()):
+            return not_approved(need, run.approvals.wait(request, lambda: None))
+    finally:
+        run.books.desk.write(Remove(Request, "id", id))
+
+
+def answer_request(id: str, approved: bool, reason: str | None) -> bool:
+    """Whether this was the first answer. Only a request from `request_approval` can be answered so."""
+    answerable = current_machine().local(_Run).answerable
+
+    def answer(_: list[Change]) -> bool:
+        if id not in answerable or answerable[id][0].answer is not None:
+            return False
+        asked, approvals = answerable[id]
+        asked.answer = Answer(asked.stored_as or id, "approved" if approved else "denied", "the program", reason or "")
+        return asked.stored_as is None or approvals.answer(asked.answer, is_early=True)
+
+    return bool(_stored("answer", {"id": id, "approved": approved, "reason": reason}, BOOL, answer))
