@@ -13,7 +13,7 @@ from kavach.ai import providers
 from kavach.ai.calls import failure, model_call
 from kavach.ai.messages import Attachment, CountRequest, Fault, Message, Reply, Request, Stop, assistant, user
 from kavach.ai.meter import CountMeter, RequestMeter
-from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.settings import Settings
 from kavach.ai.validation import verify
 from kavach.check.symbols import Function
 from kavach.check.types import STRING, Field, Type
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from kavach.ai.progress import Progress
 
 _OK = 200
-_REJECTED = (400, 422)
+REJECTED = (400, 422)
 
 
 class Question(NamedTuple):
@@ -69,14 +69,14 @@ class _Asking:
             from kavach.ai.attachments import checked, described
 
             self.files = checked([(record.get("name"), record.get("data")) for record in question.attachments])
-            self.function = _with_input(self.function)
+            self.function = with_input(self.function)
             self.arguments = (self.prompt, [described(part) for part in self.files]), *question
 
     def plain(self) -> str:
         while True:
             outcome = self._perform(Request(self.models[0], (user(self.prompt, self.files),)))
             if isinstance(outcome, Reply):
-                return self._complete(outcome).message.text
+                return complete(outcome, self.models[0]).message.text
             self._fall_back(outcome)
 
     def typed(self) -> Value:
@@ -85,11 +85,7 @@ class _Asking:
 
         form = current_machine().local(Forms)[self.type]
         for model in self.models:
-            if model.structured and form.schema(model) is None:
-                raise BadSetting(
-                    f"`structured: true` cannot be honoured: the structured output of `{model.name}` does not take "
-                    f"`{self.type}`, which holds itself or has too many optional fields and choices"
-                )
+            form.verify(model)
         corrections: list[tuple[str, str]] = []
         while True:
             request, reply = self._typed_reply(form, corrections)
@@ -108,15 +104,15 @@ class _Asking:
     def _typed_reply(self, form: Form, corrections: list[tuple[str, str]]) -> tuple[Request, Reply]:
         while True:
             model = self.models[0]
-            request = self._request(form, corrections, bool(corrections) or _structured_at_first(model))
+            request = self._request(form, corrections, bool(corrections) or structured_at_first(model))
             outcome = self._perform(request)
-            rejected = isinstance(outcome, Fault) and outcome.status in _REJECTED and not outcome.overflow
-            if rejected and corrections and request.schema is not None and not _structured_at_first(model):
+            rejected = isinstance(outcome, Fault) and outcome.status in REJECTED and not outcome.overflow
+            if rejected and corrections and request.schema is not None and not structured_at_first(model):
                 # The first try went through without a schema, so this model or server may have no such mode.
                 request = self._request(form, corrections, structured=False)
                 outcome = self._perform(request)
             if isinstance(outcome, Reply):
-                return request, outcome if outcome.stop is Stop.OFF_SCHEMA else self._complete(outcome)
+                return request, outcome if outcome.stop is Stop.OFF_SCHEMA else complete(outcome, self.models[0])
             self._fall_back(outcome)
 
     def _request(self, form: Form, corrections: list[tuple[str, str]], structured: bool) -> Request:
@@ -126,7 +122,7 @@ class _Asking:
         messages: list[Message] = [user(f"{self.prompt}\n\n{form.instruction(wrapped)}", self.files)]
         for answer, wrong in corrections:
             messages.append(assistant(answer if answer.strip() else "(no answer)"))
-            messages.append(user(f"That answer cannot be used:\n{wrong}\nAnswer again, in full, with only the JSON."))
+            messages.append(correction(wrong))
         return Request(model, tuple(messages), self.type, schema, wrapped)
 
     def _perform(self, request: Request) -> Reply | Fault:
@@ -150,33 +146,38 @@ class _Asking:
             raise failure("Failed", fault.status, fault.message)
         self.models.popleft()
 
-    def _complete(self, reply: Reply) -> Reply:
-        """The text of an answer that stopped early may well parse, and still be only a part."""
-        most = self.models[0].max_tokens
-        match reply.stop:
-            case Stop.END:
-                return reply
-            case Stop.CUT_OFF:
-                message = f"the answer was cut off: raise the model's `max_tokens`, which is {most}"
-                if reply.usage and 0 < reply.usage.output < most:
-                    message += ", or shorten the prompt if the model's context is full"
-            case Stop.WINDOW_FULL:
-                message = "the answer was cut off because the model's context is full: shorten the prompt"
-            case Stop.REFUSED:
-                message = "the model refused to answer"
-            case _:
-                message = "the model stopped without finishing its answer"
-        raise failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
+
+def complete(reply: Reply, model: Settings) -> Reply:
+    """The text of an answer that stopped early may well parse, and still be only a part."""
+    most = model.max_tokens
+    match reply.stop:
+        case Stop.END:
+            return reply
+        case Stop.CUT_OFF:
+            message = f"the answer was cut off: raise the model's `max_tokens`, which is {most}"
+            if reply.usage and 0 < reply.usage.output < most:
+                message += ", or shorten the prompt if the model's context is full"
+        case Stop.WINDOW_FULL:
+            message = "the answer was cut off because the model's context is full: shorten the prompt"
+        case Stop.REFUSED:
+            message = "the model refused to answer"
+        case _:
+            message = "the model stopped without finishing its answer"
+    raise failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
 
 
-def _structured_at_first(model: Settings) -> bool:
+def correction(wrong: str) -> Message:
+    return user(f"That answer cannot be used:\n{wrong}\nAnswer again, in full, with only the JSON.")
+
+
+def structured_at_first(model: Settings) -> bool:
     if model.structured is not None:
         return model.structured
     provider = providers.find(model.provider)
     return provider is not None and provider.SERVICE.structured
 
 
-def _with_input(function: Function) -> Function:
+def with_input(function: Function) -> Function:
     """A model request is shown, and known again on replay, by its first argument alone.
 
     So one with attachments leads with a parameter that holds both the prompt and their digests. Rules still find

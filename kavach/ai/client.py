@@ -1,6 +1,5 @@
 """Sends a request to its real provider: through the gate, over HTTP, and again if need be."""
 
-import json
 import random
 import time
 from collections import defaultdict
@@ -21,13 +20,13 @@ from kavach.ai.messages import (
     Request,
     Stop,
     for_provider,
-    well_formed,
 )
 from kavach.ai.meter import estimated_tokens
 from kavach.ai.providers.wire import WireRequest
 from kavach.ai.responses import Streamed
 from kavach.ai.retries import wait_asked, with_retries
 from kavach.ai.settings import Settings
+from kavach.ai.transcript import body_bytes
 from kavach.interp import effects, tasks
 from kavach.interp.machine import current_machine
 
@@ -35,7 +34,6 @@ T = TypeVar("T")
 
 REPLY_LIMIT = 32_000_000
 _NO_SUCH_ENDPOINT = (404, 405, 501)
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Client:
@@ -125,8 +123,12 @@ class _Route:
             return self._model.provider
 
     def fitted(self, request: Request) -> Request:
-        messages = [for_provider(message, self.writer) for message in request.messages]
-        return request._replace(messages=tuple([message for message in messages if message.parts]))
+        writer = self.writer
+        fresh = [fitted for message in request.fresh if (fitted := for_provider(message, writer)).parts]
+        if request.prefix is None:
+            return request._replace(messages=tuple(fresh))
+        earlier = request.prefix.transcript.for_provider(writer)
+        return request._replace(messages=(*earlier.messages, *fresh), prefix=earlier.prefix())
 
     def post(
         self,
@@ -165,7 +167,7 @@ class _Route:
         return self._masked(outcome if wait is None else outcome._replace(wait=wait))
 
     async def _exchange(self, wire: WireRequest, stream: Streamed | None) -> Response:
-        url, content = self.place.url(wire.path), well_formed(_to_json(wire.body)).encode()
+        url, content = self.place.url(wire.path), body_bytes(wire.body)
         headers = wire.headers | {"content-type": "application/json"}
         if self.place.sign:
             from asyncio import to_thread

@@ -5,7 +5,7 @@ from typing import Any
 from kavach.ai import providers
 from kavach.ai.describe import describe
 from kavach.ai.reader import Reader, is_object
-from kavach.ai.settings import Settings
+from kavach.ai.settings import BadSetting, Settings
 from kavach.check.types import Type
 
 
@@ -28,6 +28,13 @@ class Form:
             provider, whole = providers.find(model.provider), self._whole_schema()
             self._schemas[key] = provider.fit_schema(whole, model.name) if provider else whole
         return self._schemas[key]
+
+    def verify(self, model: Settings) -> None:
+        if model.structured and self.schema(model) is None:
+            raise BadSetting(
+                f"`structured: true` cannot be honoured: the structured output of `{model.name}` does not take "
+                f"`{self.type}`, which holds itself or has too many optional fields and choices"
+            )
 
     def _whole_schema(self) -> dict[str, Any]:
         from kavach.interp.schema import schema

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from kavach.ai.settings import Settings
 from kavach.check.types import STRING, Type
+
+if TYPE_CHECKING:
+    from kavach.ai.transcript import Transcript
 
 
 class Text(NamedTuple):
@@ -84,6 +88,15 @@ class Tool(NamedTuple):
     parameters: dict[str, Any]  # the JSON Schema of an object
 
 
+class Prefix(NamedTuple):
+    """What is known already of a request's first `length` messages, which are never all of them."""
+
+    transcript: Transcript
+    length: int
+    size: int
+    files: tuple[Attachment, ...]
+
+
 class Request(NamedTuple):
     """One request to one model. It is the `detail` of an `Ai.ask` call, whose outcome is a `Reply` or a `Fault`."""
 
@@ -97,6 +110,13 @@ class Request(NamedTuple):
     stream: bool = False
     cache: bool = False  # a later request will start as this one does, so cache markers are worth their price
     changes: frozenset[str] = frozenset()  # each `Fault.change` that this model has asked for in this run
+    prefix: Prefix | None = None  # only saves work: `messages` is whole without it
+    note: str = ""  # the text of the last part of the last message, if no later request will repeat that part
+
+    @property
+    def fresh(self) -> tuple[Message, ...]:
+        """The messages after the prefix."""
+        return self.messages[self.prefix.length :] if self.prefix else self.messages
 
 
 class EmbedRequest(NamedTuple):
@@ -200,12 +220,19 @@ def for_provider(message: Message, provider: str) -> Message:
     return Message(message.role, tuple(parts))
 
 
-def texts_of(request: Request) -> list[str]:
-    """All the text that the model will read, for estimates of size. Attachments are not in it."""
+def size_of(request: Request) -> int:
+    """The bytes of all the text that the model will read. Attachments are not in it."""
     texts = [request.model.instructions or "", *[str(tuple(tool)) for tool in request.tools]]
-    for message in request.messages:
-        texts += [text_of(part) for part in message.parts]
-    return texts
+    fresh = sum([size_of_parts(message.parts) for message in request.fresh])
+    return size_of_texts(texts) + fresh + (request.prefix.size if request.prefix else 0)
+
+
+def size_of_parts(parts: Iterable[Part]) -> int:
+    return size_of_texts([text_of(part) for part in parts])
+
+
+def size_of_texts(texts: Iterable[str]) -> int:
+    return sum([len(text.encode(errors="replace")) for text in texts])
 
 
 def text_of(part: Part) -> str:
@@ -215,4 +242,5 @@ def text_of(part: Part) -> str:
 
 
 def attachments_of(request: Request) -> list[Attachment]:
-    return [part for message in request.messages for part in message.parts if isinstance(part, Attachment)]
+    fresh = [part for message in request.fresh for part in message.parts if isinstance(part, Attachment)]
+    return [*request.prefix.files, *fresh] if request.prefix else fresh

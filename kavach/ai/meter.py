@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from kavach.ai.messages import (
+    Attachment,
     Embeddings,
     EmbedRequest,
     Fault,
@@ -18,32 +19,31 @@ from kavach.ai.messages import (
     ToolCall,
     Usage,
     attachments_of,
-    text_of,
-    texts_of,
+    size_of,
+    size_of_parts,
+    size_of_texts,
 )
 from kavach.ai.settings import Settings
 from kavach.interp.effects import Tokens
 
-_BYTES_A_TOKEN = 3  # on the low side, so that an estimate is on the high one
+BYTES_A_TOKEN = 3  # on the low side, so that an estimate is on the high one
 _FILE_TOKENS = 1600  # about what an image or a page takes
 _PDF_BYTES_A_TOKEN = 30
 _PRICE_LISTS = {"Anthropic": "anthropic", "OpenAi": "openai", "Gemini": "google", "Bedrock": "aws"}
 
 
 def estimated_tokens(request: Request) -> int:
-    return _bytes(request) // _BYTES_A_TOKEN + 1
+    return _bytes(request) // BYTES_A_TOKEN + 1
 
 
 def _bytes(request: Request) -> int:
-    """An attachment counts as the text that would take as many tokens."""
-    files = [
-        _FILE_TOKENS + (0 if a.is_image else len(a.content) // _PDF_BYTES_A_TOKEN) for a in attachments_of(request)
-    ]
-    return _size([str(request.schema or ""), *texts_of(request)]) + sum(files) * _BYTES_A_TOKEN
+    files = sum([size_as_text(file) for file in attachments_of(request)])
+    return size_of_texts([str(request.schema or "")]) + size_of(request) + files
 
 
-def _size(texts: list[str]) -> int:
-    return sum([len(text.encode(errors="replace")) for text in texts])
+def size_as_text(file: Attachment) -> int:
+    """The bytes of a text that would take as many tokens."""
+    return (_FILE_TOKENS + (0 if file.is_image else len(file.content) // _PDF_BYTES_A_TOKEN)) * BYTES_A_TOKEN
 
 
 class ModelMeter(ABC):
@@ -119,8 +119,8 @@ class RequestMeter(ModelMeter):
         usage = result.usage or Usage()  # a count of 0 is one that was not reported
         if not usage.input:
             usage = usage._replace(input=self.estimate.input)
-        if not usage.output and (written := _size([text_of(part) for part in result.message.parts])):
-            usage = usage._replace(output=written // _BYTES_A_TOKEN + 1)
+        if not usage.output and (written := size_of_parts(result.message.parts)):
+            usage = usage._replace(output=written // BYTES_A_TOKEN + 1)
         return usage
 
     def _answer(self, result: Reply) -> tuple[bool, str]:
@@ -148,11 +148,11 @@ class RequestMeter(ModelMeter):
 class EmbedMeter(ModelMeter):
     def __init__(self, request: EmbedRequest) -> None:
         super().__init__(request.model)
-        self._bytes = _size(list(request.texts))
+        self._bytes = size_of_texts(request.texts)
 
     @property
     def estimate(self) -> Tokens:
-        return Tokens(self._bytes // _BYTES_A_TOKEN + 1, 0)
+        return Tokens(self._bytes // BYTES_A_TOKEN + 1, 0)
 
     @property
     def largest(self) -> Tokens:
@@ -206,6 +206,19 @@ def _save_usage(usage: Usage | None) -> Any:
 
 def _load_usage(tree: Any) -> Usage | None:
     return Usage(*[int(str(count)) for count in tree]) if tree else None
+
+
+def context_window(provider: str, model: str) -> int | None:
+    """In tokens, or None when it is not known."""
+    if provider == "Ollama":
+        return None
+    import genai_prices
+
+    try:
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=_PRICE_LISTS.get(provider))
+    except (LookupError, ValueError):
+        return None
+    return found.model.context_window
 
 
 def price(provider: str, model: str, tokens: Tokens) -> Decimal | None:

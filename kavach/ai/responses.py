@@ -83,8 +83,11 @@ def read(provider: Provider, response: Response, decode: Callable[[Any], T | Fau
 
 
 def settled(reply: Reply, request: Request, writer: str) -> Reply:
-    """With well-formed text, `writer` as the provider of all opaque data, and an id of its own for each call."""
-    ids = {part.id for message in request.messages for part in message.parts if isinstance(part, ToolCall)}
+    """With well-formed text, `writer` as the provider of all opaque data, and an id of its own for each call.
+
+    Whoever keeps the request's prefix sees to the ids in that.
+    """
+    ids = {part.id for message in request.fresh for part in message.parts if isinstance(part, ToolCall)}
     parts: list[Part] = []
     stop = reply.stop
     for part in reply.message.parts:

@@ -26,17 +26,17 @@ class BadMessage(Exception):
 
 
 def to_tree(message: Message) -> dict[str, Any]:
-    return {"role": message.role, "parts": [_part_to_tree(part) for part in message.parts]}
+    return {"role": message.role, "parts": [part_to_tree(part) for part in message.parts]}
 
 
 def from_tree(tree: Any) -> Message:
     match tree:
         case {"role": "user" | "assistant" as role, "parts": list(parts)}:
-            return Message(role, tuple([_part_from_tree(part, f"parts[{at}]") for at, part in enumerate(parts)]))
+            return Message(role, tuple([part_from_tree(part, f"parts[{at}]") for at, part in enumerate(parts)]))
     raise BadMessage('a message has a `role`, which is "user" or "assistant", and a list of `parts`')
 
 
-def _part_to_tree(part: Part) -> dict[str, Any]:
+def part_to_tree(part: Part) -> dict[str, Any]:
     usual = part._field_defaults
     tree = {name: value for name, value in part._asdict().items() if name not in usual or value != usual[name]}
     if "opaque" in tree:
@@ -46,7 +46,7 @@ def _part_to_tree(part: Part) -> dict[str, Any]:
     return {"type": _NAMES[type(part)], **tree}
 
 
-def _part_from_tree(tree: Any, path: str) -> Part:
+def part_from_tree(tree: Any, path: str) -> Part:
     match tree:
         case {"type": str(name)} if name in _PARTS:
             kind = _PARTS[name]

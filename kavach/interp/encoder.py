@@ -6,6 +6,7 @@ import re
 
 from kavach.check.types import Definition, Kind
 from kavach.interp.equality import from_key
+from kavach.interp.errors import SECRET
 from kavach.interp.json_text import NUMBER, Number, Tree
 from kavach.interp.scalars import DATE, DATE_TIME, iso
 from kavach.interp.values import Char, KeySet, Record, Value
@@ -14,18 +15,25 @@ NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # JSON has 
 _KEY_KINDS = (Kind.STRING, Kind.CHAR, Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 
 
-def encode(value: Value) -> Tree:
-    """Works one level at a time, replacing the values in each new container, so that no depth is too great."""
+def encode(value: Value, mask: bool = False) -> Tree:
+    """Works one level at a time, replacing the values in each new container, so that no depth is too great.
+
+    With `mask`, secret fields are hidden.
+    """
     root = [value]
     pending: list[Tree] = [root]
     while pending:
         holder = pending.pop()
         for place, item in enumerate(holder) if type(holder) is list else holder.items():
             if type(item) is not str:
-                node = holder[place] = _top_level(item)
+                node = holder[place] = _top_level(_masked(item) if mask and isinstance(item, Record) else item)
                 if type(node) is list or type(node) is dict:
                     pending.append(node)
     return root[0]
+
+
+def _masked(record: Record) -> Record:
+    return type(record)([SECRET if f.secret else item for f, item in zip(record.variant.fields, record, strict=True)])
 
 
 def is_object_key(definition: Definition) -> bool:

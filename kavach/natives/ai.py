@@ -44,12 +44,16 @@ class Script:
         self.steps = tuple(steps)
 
 
-def _with_lineup(model: Record | None, work: Callable[[list[Settings]], Value], is_chat: bool = True) -> Value:
+def models_for(model: Record | None, is_chat: bool = True) -> list[Settings]:
     machine = current_machine()
+    models = lineup(model, machine.options.model_override if is_chat else None, machine.options.ai_defaults)
+    machine.local(KeyVariables).add([each.api_key_env for each in models if each.api_key_env])
+    return models
+
+
+def _with_lineup(model: Record | None, work: Callable[[list[Settings]], Value], is_chat: bool = True) -> Value:
     try:
-        models = lineup(model, machine.options.model_override if is_chat else None, machine.options.ai_defaults)
-        machine.local(KeyVariables).add([each.api_key_env for each in models if each.api_key_env])
-        return work(models)
+        return work(models_for(model, is_chat))
     except BadSetting as bad:
         raise ai_error("Failed", 0, str(bad)) from None
 

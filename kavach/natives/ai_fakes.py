@@ -165,11 +165,10 @@ def _as_seen(request: Request | EmbedRequest) -> Value:
     model = request.model
     if isinstance(request, EmbedRequest):
         return make("std.ai.FakeRequest", model.name, "", "\n".join(request.texts), [], [])
-    prompt = next((m.text for m in reversed(request.messages) if m.role == "user" and m.text), "")
+    texts = (m.text.removesuffix(request.note) for m in reversed(request.messages) if m.role == "user")
+    prompt, instructions = next(filter(None, texts), ""), ((model.instructions or "") + request.note).lstrip("\n")
     results = [part.text for part in request.messages[-1].parts if isinstance(part, ToolResult)]
-    return make(
-        "std.ai.FakeRequest", model.name, model.instructions or "", prompt, [t.name for t in request.tools], results
-    )
+    return make("std.ai.FakeRequest", model.name, instructions, prompt, [t.name for t in request.tools], results)
 
 
 def _steps(count: int) -> str:

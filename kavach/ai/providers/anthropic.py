@@ -24,7 +24,7 @@ from kavach.ai.messages import (
     is_transient,
 )
 from kavach.ai.providers import claude
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged, turns_of
 from kavach.ai.settings import BadSetting, Settings
 
 SERVICE = Service(
@@ -62,7 +62,8 @@ def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
     unbind = claude.UNBIND in request.changes
     adaptive = claude.is_adaptive(model)
-    turns = [_turn(message, with_thinking=adaptive or not unbind) for message in request.messages]
+    with_thinking = adaptive or not unbind
+    turns = turns_of(request, lambda message: [_turn(message, with_thinking)], with_thinking)
     body: dict[str, Any] = {"model": model.name, "max_tokens": model.max_tokens, "messages": turns}
     if model.instructions:
         marked = [{"type": "text", "text": model.instructions, "cache_control": _CACHE}]
@@ -86,7 +87,10 @@ def encode(request: Request, key: str | None) -> WireRequest:
     body = merged(body, extra)
     if request.stream:
         body["stream"] = True
-    if request.cache:
+    if request.cache and request.note:  # what is cached must end before the note, or it would never be read
+        blocks = [block for part in request.messages[-1].parts if (block := _block(part))]
+        turns[-1]["content"] = [*blocks[:-2], blocks[-2] | {"cache_control": _CACHE}, blocks[-1]]
+    elif request.cache:
         body.setdefault("cache_control", _CACHE)
     headers = {"anthropic-version": _VERSION}
     if unbind and adaptive:

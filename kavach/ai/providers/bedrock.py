@@ -12,6 +12,7 @@ from kavach.ai.messages import (
     Embeddings,
     EmbedRequest,
     Fault,
+    Message,
     Part,
     Reply,
     Request,
@@ -21,10 +22,20 @@ from kavach.ai.messages import (
     ToolCall,
     ToolResult,
     Usage,
+    attachments_of,
 )
 from kavach.ai.providers import bedrock_replies as replies
 from kavach.ai.providers import claude
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, fitted_id, path_segment, with_extra
+from kavach.ai.providers.wire import (
+    Service,
+    WireRequest,
+    arguments_of,
+    count,
+    fitted_id,
+    path_segment,
+    turns_of,
+    with_extra,
+)
 from kavach.ai.settings import BadSetting, Settings
 
 SERVICE = Service(
@@ -46,7 +57,11 @@ _MODELS_OWN = "additionalModelRequestFields"
 
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
-    turns = _turns(request)
+    if request.prefix and all(file.is_image for file in attachments_of(request)):  # documents are numbered throughout
+        variant = bool(request.tools), request.changes, model.name, model.thinking
+        turns = turns_of(request, lambda message: _turns((message,), request), variant)
+    else:
+        turns = _turns(request.messages, request)
     body: dict[str, Any] = {"messages": turns, "inferenceConfig": {"maxTokens": model.max_tokens}}
     if model.instructions:
         body["system"] = [{"text": model.instructions}]
@@ -62,9 +77,11 @@ def encode(request: Request, key: str | None) -> WireRequest:
     if request.tools:
         body["toolConfig"] = {"tools": [_tool(tool) for tool in request.tools]}
     if request.cache and _is_claude_or_nova(model):
-        for blocks in [body.get("system"), turns and turns[-1]["content"]]:
-            if blocks:
-                blocks.append(_CACHE_POINT)
+        if "system" in body:
+            body["system"].append(_CACHE_POINT)
+        if turns:
+            blocks = turns[-1]["content"]
+            blocks.insert(len(blocks) - bool(request.note), _CACHE_POINT)
     if request.stream:
         replies.require_botocore("a stream from Bedrock")
     return _call(model, "converse-stream" if request.stream else "converse", key, with_extra(body, model))
@@ -164,9 +181,9 @@ def _tool(tool: Tool) -> dict[str, Any]:
     return {"toolSpec": {"name": tool.name, **described, "inputSchema": {"json": tool.parameters}}}
 
 
-def _turns(request: Request) -> list[dict[str, Any]]:
+def _turns(messages: tuple[Message, ...], request: Request) -> list[dict[str, Any]]:
     """Roles must take turns, no text may be blank, and each document needs a name of its own."""
-    blocks = [(message.role, _block(part, request)) for message in request.messages for part in message.parts]
+    blocks = [(message.role, _block(part, request)) for message in messages for part in message.parts]
     blocks = [(role, block) for role, block in blocks if "text" not in block or block["text"].strip()]
     if claude.UNBIND in request.changes and not claude.is_adaptive(request.model):
         blocks = [(role, block) for role, block in blocks if "reasoningContent" not in block]

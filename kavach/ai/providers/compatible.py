@@ -20,7 +20,7 @@ from kavach.ai.messages import (
     ToolResult,
 )
 from kavach.ai.providers import openai_common as common
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, fitted_id, with_extra
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, fitted_id, turns_of, with_extra
 from kavach.ai.settings import BadSetting
 
 SERVICE = Service(
@@ -50,8 +50,7 @@ _STOPS = {
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
     turns: list[dict[str, Any]] = [{"role": "system", "content": model.instructions}] if model.instructions else []
-    for message in request.messages:
-        turns += [_assistant_turn(message)] if message.role == "assistant" else _user_turns(message)
+    turns += turns_of(request, lambda each: [_assistant_turn(each)] if each.role == "assistant" else _user_turns(each))
     cap = _NEWER_CAP if _NEWER_CAP in request.changes else "max_tokens"
     body: dict[str, Any] = {"model": model.name, "messages": turns, cap: model.max_tokens}
     if len(model.stop) > _MOST_STOPS:

@@ -27,7 +27,7 @@ from kavach.ai.messages import (
     Written,
     is_transient,
 )
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, path_segment, with_extra
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, path_segment, turns_of, with_extra
 from kavach.ai.settings import BadSetting, Settings
 
 SERVICE = Service(
@@ -54,7 +54,7 @@ _STOPS = {"STOP": Stop.END, "MAX_TOKENS": Stop.CUT_OFF, "CONTINUATION": Stop.CUT
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
     config: dict[str, Any] = {"maxOutputTokens": model.max_tokens}
-    turns = [turn for message in request.messages if (turn := _turn(message))["parts"]]
+    turns = turns_of(request, lambda message: [turn] if (turn := _turn(message))["parts"] else [])
     body: dict[str, Any] = {"contents": turns, "generationConfig": config}
     if model.instructions:
         body["systemInstruction"] = {"parts": [{"text": model.instructions}]}

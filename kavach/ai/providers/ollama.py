@@ -28,9 +28,9 @@ from kavach.ai.messages import (
     Usage,
     attachments_of,
     is_transient,
-    texts_of,
+    size_of,
 )
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged, turns_of
 from kavach.ai.settings import BadSetting, Settings
 
 SERVICE = Service(
@@ -54,7 +54,7 @@ _STOPS = {"stop": Stop.END, "length": Stop.CUT_OFF}
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
     turns = [{"role": "system", "content": model.instructions}] if model.instructions else []
-    turns += [turn for message in request.messages for turn in _turns(message)]
+    turns += turns_of(request, _turns)
     options: dict[str, Any] = {"num_predict": model.max_tokens}
     if model.stop:
         options["stop"] = list(model.stop)
@@ -140,8 +140,7 @@ def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any] | None:
 
 
 def window(request: Request, worst_case: bool) -> int:
-    size = sum([len(text.encode(errors="replace")) for text in texts_of(request)])
-    size += len(attachments_of(request)) * _IMAGE_BYTES
+    size = size_of(request) + len(attachments_of(request)) * _IMAGE_BYTES
     return _rounded((size if worst_case else size // _BYTES_A_TOKEN) + request.model.max_tokens)
 
 

@@ -24,7 +24,7 @@ from kavach.ai.messages import (
     ToolResult,
 )
 from kavach.ai.providers import openai_common as common
-from kavach.ai.providers.wire import Service, WireRequest, fitted_id, with_extra
+from kavach.ai.providers.wire import Service, WireRequest, fitted_id, turns_of, with_extra
 from kavach.ai.settings import BadSetting
 
 SERVICE = Service(
@@ -52,7 +52,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
     if model.stop:
         raise BadSetting("OpenAI's Responses API has no `stop`: leave it out, or use `Provider.OpenAiCompatible`")
-    items = [item for message in request.messages for item in _items(message)]
+    items = turns_of(request, _items)
     body: dict[str, Any] = {"model": model.name, "input": items, "max_output_tokens": model.max_tokens, "store": False}
     if model.instructions:
         body["instructions"] = model.instructions

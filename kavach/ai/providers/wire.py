@@ -1,11 +1,12 @@
 """What the providers' modules share."""
 
 import re
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
 from kavach.ai.framing import Event
-from kavach.ai.messages import Delta, Fault, Reply, ToolCall
+from kavach.ai.messages import Delta, Fault, Message, Reply, Request, ToolCall
 from kavach.ai.settings import BadSetting, Settings
 
 
@@ -41,6 +42,14 @@ class StreamDecoder(Protocol):
     @property
     def outcome(self) -> Reply | Fault | None:
         """Read once, when the bytes end. None means that the last event never came, which is a dropped connection."""
+
+
+def turns_of(
+    request: Request, convert: Callable[[Message], list[dict[str, Any]]], variant: Hashable = None
+) -> list[Any]:
+    """The messages as the API takes them. `variant` stands for all else that `convert` depends on."""
+    earlier = [request.prefix.transcript.encoded(convert, variant)] if request.prefix else []
+    return [*earlier, *[turn for message in request.fresh for turn in convert(message)]]
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The tool loop of `std.assistant`. `loop.py` is the place to start reading."""

@@ -1,0 +1,244 @@
+"""The calls of one reply, from the model's text to one result each.
+
+Each call has a slot, into which its result goes the moment that there is one. So however the work ends, `close` finds
+what was finished, and fills the rest.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from kavach.ai.assistant import subtasks
+from kavach.ai.assistant.history import fitted_name
+from kavach.ai.assistant.records import as_written, call_record, record
+from kavach.ai.assistant.seams import Stopped, mistake
+from kavach.ai.assistant.tools import Arguments, Tool, shortened
+from kavach.ai.locate import Misfit
+from kavach.ai.messages import Message, ToolCall, ToolResult, well_formed
+from kavach.interp import codec, json_text
+from kavach.interp.errors import Failure
+from kavach.interp.printing import show
+from kavach.interp.tasks import Scope, current
+from kavach.interp.values import ErrorValue, Record
+
+if TYPE_CHECKING:
+    from kavach.ai.assistant.loop import Run
+
+_AT_ONCE = 16
+_LONGEST_ERROR = 4000  # for a call that never reached its tool
+
+
+class _Refused(Exception):
+    """The call does not run. The text is for the model."""
+
+
+class Slot:
+    def __init__(self, call: ToolCall, tool: Tool | None) -> None:
+        self.call = call
+        self.tool = tool
+        self.arguments: Arguments | None = None
+        self.objection = ""  # why it will not run, if that is known before its turn
+        self.result: ToolResult | None = None
+        self.is_announced = self.has_begun = self.is_reported = False
+
+    @property
+    def name(self) -> str:
+        return self.tool.name if self.tool else self.call.name
+
+    @property
+    def tree(self) -> json_text.Tree:
+        return self.arguments.tree if self.arguments else as_written(self.call.arguments)
+
+    def shown(self) -> Record:
+        return call_record(self.call.id, self.name, self.tree)
+
+    def settle(self, text: str, is_error: bool) -> None:
+        most = self.tool.most_chars if self.tool and self.has_begun else _LONGEST_ERROR
+        self.result = ToolResult(
+            self.call.id, fitted_name(self.call.name), well_formed(shortened(text, most)), is_error
+        )
+
+
+class Batch:
+    def __init__(self, run: Run, calls: list[ToolCall]) -> None:
+        self._run = run
+        self._team = team = run.team
+        by_name = {tool.name: tool for tool in team.tools.values()} | team.tools
+        self.slots = [Slot(call, by_name.get(call.name)) for call in calls]
+        self.target: Record | None = None
+        self.stop: Stopped | None = None
+
+    def run(self, last_is_cut: bool) -> None:
+        if last_is_cut:
+            self.slots[-1].objection = "Not run: your reply was cut off before this call was whole. Write less at once."
+        for slot in self.slots:
+            slot.objection = slot.objection or self._read(slot, slot.call.arguments)
+        if objection := self._plan():
+            for slot in self.slots:
+                slot.objection = objection
+        handoffs = [slot for slot in self.slots if slot.tool in self._team.targets]
+        others = [slot for slot in self.slots if slot.tool not in self._team.targets]
+        for is_parallel, group in groupby(others, lambda slot: slot.tool is None or slot.tool.parallel):
+            subtasks.together([partial(self._take_up, slot) for slot in group], _AT_ONCE if is_parallel else 1)
+        for slot in handoffs:
+            if self.target is not None:
+                slot.objection = f"Not run: the conversation has already gone to `{self.target.get('name')}`."
+            self._take_up(slot)
+            if slot.tool and slot.result and not slot.result.is_error:
+                self.target = self._team.targets[slot.tool]
+
+    def close(self, why: str = "") -> Message:
+        """The message of results. `why` is the reason that the run ended, if some are missing."""
+        for slot in self.slots:
+            if slot.result is None:
+                slot.settle(f"{'Stopped, and may have had its effect' if slot.has_begun else 'Not run'}: {why}", True)
+        return Message("user", tuple([slot.result for slot in self.slots if slot.result]))
+
+    def report(self) -> None:
+        for slot in self.slots:
+            self._report(slot)
+
+    def failures(self) -> set[tuple[str, str, str]]:
+        """Each call with what went wrong, or nothing if any call went well."""
+        failed = [(slot, slot.result.text) for slot in self.slots if slot.result and slot.result.is_error]
+        if len(failed) < len(self.slots):
+            return set()
+        return {(slot.name, json_text.write(slot.tree), text) for slot, text in failed}
+
+    def _read(self, slot: Slot, text: str) -> str:
+        if slot.tool is None:
+            known = f"The tools are: {', '.join(self._team.tools)}." if self._team.tools else "There are no tools."
+            return f"There is no tool `{slot.name[:100]}`. {known}"
+        try:
+            slot.arguments = slot.tool.read(text)
+        except Misfit as misfit:
+            return f"The arguments cannot be used: {misfit}"
+        return ""
+
+    def _plan(self) -> str:
+        plans = self._team.all("plan")
+        if not plans:
+            return ""
+        calls = [slot.shown() for slot in self.slots]
+        self._run.events.emit("PlanProposed", calls)
+        try:
+            roles = []
+            for plan in plans:
+                verdict = plan(calls)
+                if verdict.variant.name == "Change":
+                    raise mistake("`plan` gave `Permission.Change`, which only `permission` may give")
+                roles += _roles(verdict, "The plan was refused")
+            whole = [{"tool": slot.name, "arguments": slot.tree} for slot in self.slots]
+            for role in dict.fromkeys(roles):
+                self._ask(role, "plan", whole, "the assistant's `plan` asks", calls)
+        except _Refused as refusal:
+            return str(refusal)
+        return ""
+
+    def _take_up(self, slot: Slot) -> None:
+        self._announce(slot)
+        try:
+            if slot.objection:
+                raise _Refused(slot.objection)
+            self._admit(slot)
+        except _Refused as refusal:
+            slot.settle(str(refusal), True)
+        else:
+            self._try(slot)
+        self._report(slot)
+
+    def _admit(self, slot: Slot) -> None:
+        """The outermost `permission` is asked last, and people after that, so that they judge the final arguments."""
+        assert slot.tool is not None
+        roles: dict[str, str] = {}
+        for permission in reversed(self._run.permissions()):
+            verdict = permission(slot.shown())
+            if verdict.variant.name == "Change" and (
+                wrong := self._read(slot, json_text.write(codec.encode(verdict[0])))
+            ):
+                raise _Refused(f"Not run: the program changed the call. {wrong}")
+            roles |= dict.fromkeys(_roles(verdict, "Refused"), "the assistant's `permission` asks")
+        if slot.tool.approver is not None:
+            roles[slot.tool.approver] = "the tool has `needs_approval`"
+        for role, why in roles.items():
+            self._afford(slot)
+            self._ask(role, slot.name, slot.tree, why, [slot.shown()])
+        self._run.events.give_way()
+        if self._afford(slot):
+            self._run.account.count_call()
+
+    def _afford(self, slot: Slot) -> bool:
+        """Whether the call counts toward the budget, which has room for it."""
+        if slot.tool in self._team.targets:
+            return False
+        if stop := self._run.account.no_call_left():
+            self.stop = stop
+            raise _Refused(f"Not run: {stop.reason}")
+        return True
+
+    def _ask(self, role: str, name: str, arguments: json_text.Tree, why: str, calls: list[Record]) -> None:
+        run = self._run
+
+        def announce(id: str) -> None:
+            for each in run.chain:
+                each.requests.add(id)
+            run.events.emit("ApprovalRequested", id, role, calls)
+
+        if not run.events.has_reader:
+            run.events.emit("ApprovalRequested", "", role, calls)
+        current().stop_if_cancelled()
+        answerable = announce if run.events.has_reader else None
+        reason = run.services.request_approval(role, name, json_text.write(arguments), why, answerable)
+        if reason is not None:
+            raise _Refused(f"Refused: {reason}")
+
+    def _try(self, slot: Slot) -> None:
+        tool, arguments = slot.tool, slot.arguments
+        assert tool is not None and arguments is not None
+
+        def attempt() -> None:
+            slot.has_begun = True
+            slot.settle(tool.attempt(slot.call.id, arguments), False)
+
+        for left in range(tool.retries, -1, -1):
+            current().stop_if_cancelled()
+            try:
+                if tool.timeout is None:
+                    return attempt()
+                with Scope() as scope:
+                    subtasks.join(task := subtasks.begin(attempt, scope, tool.timeout))
+                if slot.result is not None:
+                    return None
+                late = ", and may have had its effect" if task.cancelled else ""
+                assert isinstance(task.problem, Failure)
+                failure = task.problem
+            except Failure as raised:
+                failure, late = raised, ""
+            if not left or _is_refusal(failure):
+                return slot.settle(show(failure.error) + late, True)
+        return None
+
+    def _announce(self, slot: Slot) -> None:
+        if not slot.is_announced and self._run.events.are_heard:
+            slot.is_announced = True
+            self._run.events.emit("ToolStarted", slot.shown())
+
+    def _report(self, slot: Slot) -> None:
+        if slot.result and not slot.is_reported:
+            self._announce(slot)
+            slot.is_reported = True
+            self._run.events.emit("ToolFinished", record("ToolResult", *slot.result._replace(name=slot.name)))
+
+
+def _roles(verdict: Record, refused: str) -> list[str]:
+    if verdict.variant.name == "Deny":
+        raise _Refused(f"{refused}: {verdict[0]}")
+    return [verdict[0]] if verdict.variant.name == "Ask" else []
+
+
+def _is_refusal(failure: Failure) -> bool:
+    """Another attempt would only put the same question to a rule or a person."""
+    value = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
+    return value.variant.name == "Denied" if isinstance(value, Record) else "` was refused: " in str(value)

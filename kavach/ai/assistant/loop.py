@@ -1,0 +1,283 @@
+"""One run: ask, run the calls, ask again, until there is an answer.
+
+A run has two tasks. The inner one takes the steps, and is what `cancel` and the time budget stop. The outer one holds
+the conversation and outlives it, so that on every way out it can give each open call its result, store the messages and
+tell the last event. All that happens follows from the outcomes of `Call`s and the order of tasks' turns, so an agent
+replays a run like any other code.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from kavach.ai.ask import complete, correction
+from kavach.ai.assistant import subtasks
+from kavach.ai.assistant.batch import Batch
+from kavach.ai.assistant.budget import Account
+from kavach.ai.assistant.events import Events
+from kavach.ai.assistant.hearing import thinking_of
+from kavach.ai.assistant.history import History, calls_of, to_stored
+from kavach.ai.assistant.records import record, usage_record
+from kavach.ai.assistant.requests import Replied, Requests, Topic
+from kavach.ai.assistant.seams import Services, Stopped, Talk, ai_stop, mistake
+from kavach.ai.assistant.team import Team
+from kavach.ai.assistant.window import View
+from kavach.ai.attachments import checked
+from kavach.ai.calls import failure
+from kavach.ai.forms import Forms
+from kavach.ai.locate import Misfit
+from kavach.ai.messages import Attachment, Message, Stop, ToolCall, user
+from kavach.ai.meter import price
+from kavach.ai.settings import BadSetting
+from kavach.ai.validation import verify
+from kavach.check.types import STRING, Type
+from kavach.interp.effects import Tokens
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine
+from kavach.interp.printing import show
+from kavach.interp.tasks import Scope, Task, current
+from kavach.interp.values import Record, Value
+
+_STUCK_AFTER = 3
+_WHOLE = (Stop.END, Stop.TOOL_USE, Stop.OTHER)
+
+
+class Job(NamedTuple):
+    """The arguments of `run`."""
+
+    assistant: Record
+    prompt: str
+    history: list[Record]
+    conversation: str | None
+    attachments: list[Record]
+
+
+class Run:
+    def __init__(
+        self, services: Services, type: Type, job: Job, reader: Callable[[Record], None] | None, above: Run | None
+    ) -> None:
+        """`above` is the run that delegates to this one."""
+        self.services = services
+        self.type = type
+        self.job = job
+        self.form = None if type == STRING else current_machine().local(Forms)[type]
+        self.chain: list[Run] = [self, *(above.chain if above else ())]
+        self.team: Team = Team(services, above.team.active.model if above else current().model)
+        self.events: Events = Events(self.team, reader, above.events if above else None)
+        self.account: Account = Account(job.assistant.get("budget"), above.account if above else None)
+        self.history = History()
+        self.view = View()
+        self.steps = 0
+        self.requests: set[str] = set()  # for approval
+        self.steering: deque[str] = deque()
+        self.is_decided = False  # from here on nothing changes how it ends
+        self.has_told_end = False
+        self.stop: Stopped | None = None
+        self.output: Value = None
+        self.thinking: list[str] = []
+        self.worker: Task | None = None
+        self._text = ""
+        self._files: tuple[Attachment, ...] = ()
+        self._batch: Batch | None = None
+        self._failures: dict[tuple[str, str, str], int] = {}
+
+    def permissions(self) -> list[Callable[[Record], Record]]:
+        """The outermost first."""
+        return [permission for run in reversed(self.chain) for permission in run.team.all("permission")]
+
+    def error(self) -> Record:
+        assert self.stop is not None
+        cause = [] if self.stop.error is None else [self.stop.error]
+        return record(f"RunError.{self.stop.kind}", *cause, self.stop.reason, self.history.records())
+
+    def abandon(self, reason: str) -> None:
+        """For a run whose outer task was cancelled. Nothing more is stored, and no hook is told."""
+        self.stop = self.stop or Stopped("Cancelled", reason)
+        self._close_calls(reason)
+
+    def _close_calls(self, reason: str) -> None:
+        if self._batch is not None and calls_of(self.history.added[-1]):
+            self.history.added.append(self._batch.close(reason))
+
+    def live(self) -> None:
+        """The work of the outer task."""
+        task, name = current(), self.job.conversation
+        try:
+            try:
+                with nullcontext() if name is None else self.services.conversation(name) as talk:
+                    self._supervise(talk)
+            except self.services.busy:
+                self.stop = Stopped("Busy", f"the conversation `{name}` is held by the run that started this one")
+            self.is_decided = True
+            if self._batch is not None:
+                self._batch.report()
+            self.has_told_end = True
+            if self.stop is None:
+                self.events.emit("Finished", self._text)
+            elif self.events.are_heard:
+                self.events.emit("Failed", self.error())
+        finally:
+            self.is_decided = True
+            while self.team.closers and not (task.group and task.group.resumes):
+                task.shielded(self.team.closers.pop())
+
+    def _supervise(self, talk: Talk | None) -> None:
+        with Scope() as scope:
+            self.worker = subtasks.begin(lambda: self._work(talk), scope, self.account.time)
+            subtasks.join(self.worker)
+        if not self.is_decided:
+            self.is_decided, self.stop = True, self.account.out_of_time()
+        if self.stop is not None:
+            self._close_calls(self.stop.reason)
+        if self.history.added and not self.team.all("input_guards"):
+            self.history.added += [self.history.kept(user(text)) for text in self.steering]
+        if talk is not None:
+            talk.add([to_stored(message) for message in self.history.added])
+
+    def _work(self, talk: Talk | None) -> None:
+        try:
+            self._converse(self._begin(talk))
+            return
+        except Stopped as stopped:
+            stop = stopped
+        except BadSetting as bad:
+            stop = mistake(str(bad))
+        except Failure as failed:
+            stop = ai_stop(failed.value)
+        if not self.is_decided:
+            self.is_decided, self.stop = True, stop
+
+    def _begin(self, talk: Talk | None) -> Topic:
+        job = self.job
+        if job.assistant.get("max_steps") < 1:
+            raise mistake("`max_steps` must be at least 1")
+        if talk is not None and job.history:
+            raise mistake("a run takes a `history` or a `conversation`, and not both")
+        self.account.begin()
+        self._files = checked([(file.get("name"), file.get("data")) for file in job.attachments])
+        for message in self.history.given(job.history) if talk is None else self.history.loaded(talk.messages):
+            self.view.add(message)
+        self._turn_to(job.assistant)
+        self.view.pinned.append(self._add(user(job.prompt, self._files)))
+        return Topic(job.prompt, self._files)
+
+    def _turn_to(self, assistant: Record) -> None:
+        if self.team.turn_to(assistant):
+            member = self.team.active
+            verify(list(member.models), self._files)
+            for model in member.models:
+                if self.form is not None:
+                    self.form.verify(model)
+            _guard(member.all("input_guards"), self.job.prompt)
+
+    def _add(self, message: Message) -> Message:
+        message = self.history.kept(message)
+        self.history.added.append(message)
+        self.view.add(message)
+        return message
+
+    def _converse(self, topic: Topic) -> None:
+        requests, most = Requests(self), self.job.assistant.get("max_steps")
+        misfits, is_reask, has_answer = 0, False, False
+        while True:
+            self.events.give_way()
+            if has_answer and not self.steering:
+                self.is_decided = True
+                return
+            if said := self._take_steering():
+                topic = Topic(f"{topic.text}\n\n{said}", topic.files) if self.steps == 0 else Topic(said)
+                is_reask = False
+            if self.steps == most:
+                raise Stopped("MaxSteps", f"there is no answer after {most} step{'s' * (most > 1)}")
+            replied = requests.next(topic, is_reask)
+            self.steps += 1
+            self.thinking += filter(None, [thinking_of(replied.reply.message)])
+            is_reask = has_answer = False
+            if calls_of(replied.reply.message):
+                self._use_tools(replied)
+                topic = Topic(f"(step {self.steps + 1} of `{self.team.active.name}`)")
+            elif (wrong := self._read_answer(replied)) is None:
+                misfits, has_answer = 0, True
+            else:
+                misfits, is_reask = misfits + 1, True
+                self._ask_again(replied, wrong, misfits)
+
+    def _take_steering(self) -> str:
+        said = []
+        while self.steering:
+            _guard(self.team.all("input_guards"), self.steering[0])
+            said.append(self.steering.popleft())
+            self.view.pinned[1:] = [self._add(user(said[-1]))]
+        return "\n\n".join(said)
+
+    def _use_tools(self, replied: Replied) -> None:
+        written = replied.reply.message
+        pairs = zip(calls_of(written), calls_of(self._add(written)), strict=True)
+        batch = self._batch = Batch(self, [call._replace(id=kept.id) for call, kept in pairs])
+        if not self.events.holds_text:
+            replied.hearing.tell_rest(written)
+        batch.run(last_is_cut=replied.reply.stop not in _WHOLE and isinstance(written.parts[-1], ToolCall))
+        self._add(batch.close())
+        self._batch = None
+        self._finish_step(replied)
+        if batch.stop is not None:
+            raise batch.stop
+        self._failures = {failed: self._failures.get(failed, 0) + 1 for failed in sorted(batch.failures())}
+        for (name, _, text), times in self._failures.items():
+            if times == _STUCK_AFTER:
+                raise Stopped("Stuck", f"the same call of `{name[:100]}` failed {times} times in a row: {text[:500]}")
+        if batch.target is not None:
+            before = self.team.active.name
+            self._turn_to(batch.target)
+            self.events.emit("HandedOff", before, self.team.active.name)
+
+    def _read_answer(self, replied: Replied) -> str | None:
+        """Takes a reply without calls as the answer, or says what is wrong with it."""
+        request, reply, text = replied.request, replied.reply, replied.reply.message.text
+        if self.form is not None and reply.stop is Stop.OFF_SCHEMA:
+            return "it does not match the form"
+        complete(reply, request.model)
+        try:
+            self.output = text if self.form is None else self.form.reader.read(text, request.wrapped)
+        except Misfit as misfit:
+            return str(misfit)
+        _guard(self.team.all("output_guards"), text)
+        self._text = text
+        self._add(reply.message)
+        replied.hearing.tell_rest(reply.message)
+        self._finish_step(replied)
+        return None
+
+    def _ask_again(self, replied: Replied, wrong: str, misfits: int) -> None:
+        message, model = replied.reply.message, replied.request.model
+        self._add(message)
+        if not self.events.holds_text:
+            replied.hearing.tell_rest(message)
+        if misfits <= model.reasks:
+            self._add(correction(wrong))
+            self.events.emit("Retrying", f"the answer cannot be used: {wrong}")
+        self._finish_step(replied)
+        if misfits > model.reasks:
+            from kavach.ai.endpoint import without_key
+
+            raise failure("InvalidOutput", without_key(message.text, model))
+
+    def _finish_step(self, replied: Replied) -> None:
+        if self.events.are_heard:
+            usage, model = replied.meter.usage(replied.reply), replied.request.model
+            used = usage_record(usage, price(model.provider, model.name, Tokens(*usage[:4])))
+            self.events.emit("StepFinished", self.team.active.name, self.steps, used)
+
+
+def _guard(guards: list[Callable[[str], str | None]], text: str) -> None:
+    """A guard that fails has not passed the text."""
+    for guard in guards:
+        try:
+            reason = guard(text)
+        except Failure as failed:
+            reason = f"a guard failed: {show(failed.error)}"
+        if reason is not None:
+            raise Stopped("Guard", reason)

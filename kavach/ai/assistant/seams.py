@@ -1,0 +1,59 @@
+"""What a run needs from the layers above it, and how its parts end it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from kavach.ai.settings import Settings
+from kavach.interp.errors import Failure
+from kavach.interp.machine import make
+from kavach.interp.printing import show
+from kavach.interp.values import Record, Value
+
+
+class Talk(Protocol):
+    """A stored conversation, during a run's turn."""
+
+    messages: list[str]
+
+    def add(self, messages: list[str]) -> None: ...
+
+
+class Services(NamedTuple):
+    models: Callable[[Record | None], list[Settings]]
+    conversation: Callable[[str], AbstractContextManager[Talk]]
+    busy: type[Exception]  # what `conversation` raises for a run inside another of the same
+    request_approval: Callable[[str, str, str, str, Callable[[str], None] | None], str | None]
+    answer_request: Callable[[str, bool, str | None], bool]
+
+
+class Stopped(Exception):
+    """Ends a run with the variant `kind` of `RunError`. It never leaves the task that raised it."""
+
+    def __init__(self, kind: str, reason: str, error: Record | None = None) -> None:
+        self.kind = kind
+        self.reason = reason
+        self.error = error
+
+
+def ai_stop(error: Record) -> Stopped:
+    """For an `AiError`."""
+    match error.variant.name:
+        case "NoKey":
+            return Stopped("Ai", f"the variable `{error[0]}` holds no key", error)
+        case "InvalidOutput":
+            return Stopped("Ai", "no answer fitted the type", error)
+    return Stopped("Ai", error[-1], error)
+
+
+def mistake(reason: str) -> Stopped:
+    """For an assistant that is not set up properly."""
+    return ai_stop(make("std.ai.AiError.Failed", 0, reason))
+
+
+def attempt(what: str, function: Callable[..., Value], *arguments: Value) -> Value:
+    """Calls the program's code, without which the run cannot go on."""
+    try:
+        return function(*arguments)
+    except Failure as failure:
+        raise mistake(f"{what} failed: {show(failure.error)}") from None

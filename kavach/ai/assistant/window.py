@@ -1,0 +1,116 @@
+"""What of a history is sent, and how that is made smaller. Sizes are in bytes of text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from kavach.ai.assistant.history import results_of
+from kavach.ai.assistant.tools import shortened
+from kavach.ai.messages import Attachment, Message, Part, Request, Text, ToolCall, ToolResult, size_of_parts, user
+from kavach.ai.meter import size_as_text
+from kavach.ai.transcript import Transcript
+
+_SHORT_RESULT = 200  # characters
+_SUMMARY_SHARE = 4  # a summary may take one part in this many of the room
+_LEAST_GAIN = 8  # unless it must, no summary is written that saves less than one part in this many
+
+
+class View:
+    def __init__(self) -> None:
+        self.pinned: list[Message] = []  # the prompt, and the user's last message after it
+        self._reset([])
+
+    def _reset(self, messages: list[Message]) -> None:
+        self.size = 0
+        self._messages: list[Message] = []
+        self._transcript = Transcript()
+        self._last: Message | None = None  # it may yet be joined by another of its role
+        for message in messages:
+            self.add(message)
+
+    def add(self, message: Message) -> None:
+        self._messages.append(message)
+        self.size += _size([message])
+        if self._last is None and message.role == "assistant":
+            self._last = user("(The conversation begins.)")
+        if self._last is not None and self._last.role == message.role:
+            self._last = _joined(self._last, message)
+            return
+        if self._last is not None:
+            self._transcript.add(self._last)
+        self._last = message
+
+    def put_into(self, request: Request) -> Request:
+        assert self._last is not None
+        last = Message("user", (*self._last.parts, Text(request.note))) if request.note else self._last
+        return request._replace(messages=(*self._transcript.messages, last), prefix=self._transcript.prefix())
+
+    def compact(self, room: int, must: bool, summarize: Callable[[list[Message], int], str]) -> None:
+        """Comes as near to `room` as it can. `summarize` gets the old messages, and the most characters to write."""
+        messages, size = self._messages.copy(), self.size
+        newest = max([at for at, message in enumerate(messages) if message.role == "assistant"], default=0)
+        for at in range(newest):
+            if size > room and results_of(messages[at]):
+                short = Message("user", tuple([_short(part) for part in messages[at].parts]))
+                size -= _size([messages[at]]) - _size([short])
+                messages[at] = short
+        if size < self.size:
+            self._reset(messages)
+        if size <= room:
+            return
+        most = max(room // _SUMMARY_SHARE, _SHORT_RESULT)
+        cut = self._cut(room - most)
+        kept = [message for message in messages[:cut] if self._is_pinned(message)]
+        gain = _size(messages[:cut]) - _size(kept)
+        if gain > (_SHORT_RESULT if must else most + room // _LEAST_GAIN):
+            summary = shortened(summarize(messages[:cut], most), min(most, gain // 2))
+            self._reset([user(f"A summary of the conversation so far:\n{summary}"), *kept, *messages[cut:]])
+
+    def _cut(self, room: int) -> int:
+        """The first place from which the rest fits, or else the last one. None lies between a call and its result."""
+        size, cut = self.size, 0
+        has_spoken = max([at for at, message in enumerate(self._messages) if message.role == "assistant"], default=0)
+        for at, message in enumerate(self._messages[: has_spoken + 2]):
+            if not results_of(message):
+                cut = at
+                if size <= room:
+                    break
+            size -= 0 if self._is_pinned(message) else _size([message])
+        return cut
+
+    def _is_pinned(self, message: Message) -> bool:
+        return any(message is pinned for pinned in self.pinned)
+
+
+def as_text(messages: list[Message]) -> str:
+    """For a model that is to sum them up."""
+    lines = []
+    for message in messages:
+        for part in message.parts:
+            match part:
+                case Text(text):
+                    lines.append(f"{message.role}: {text}")
+                case ToolCall(_, name, arguments):
+                    lines.append(f"assistant calls {name}({arguments})")
+                case ToolResult(_, name, text, failed):
+                    lines.append(f"{name} {'fails' if failed else 'gives'}: {text}")
+                case Attachment(media_type, _, name):
+                    lines.append(f"user attaches {name} ({media_type})")
+    return "\n".join(lines)
+
+
+def _size(messages: Iterable[Message]) -> int:
+    parts = [part for message in messages for part in message.parts]
+    return size_of_parts(parts) + sum([size_as_text(part) for part in parts if isinstance(part, Attachment)])
+
+
+def _short(part: Part) -> Part:
+    return part._replace(text=shortened(part.text, _SHORT_RESULT)) if isinstance(part, ToolResult) else part
+
+
+def _joined(first: Message, second: Message) -> Message:
+    """Some providers run a message's texts together, so a break goes between them."""
+    head, *rest = second.parts
+    if isinstance(head, Text) and head.opaque is None and first.text:
+        head = Text(f"\n\n{head.text}")
+    return Message(first.role, (*first.parts, head, *rest))
