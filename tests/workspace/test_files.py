@@ -1,0 +1,160 @@
+import os
+
+import pytest
+
+from tests.workspace.driving import drive
+
+TOOLS = 'tools: workspace.read_tools("work") + workspace.write_tools("work")'
+everywhere = pytest.mark.parametrize("rules", [None, "can Ai, Fs"], ids=["alone", "in an agent"])
+
+
+def write(path, content="new\n"):
+    return "write_file", {"path": path, "content": content}
+
+
+def read(path):
+    return "read_file", {"path": path}
+
+
+def contents(folder):
+    files = [os.path.join(top, name) for top, _, names in os.walk(folder) for name in names]
+    return {file: (folder / file).read_bytes() for file in files if os.path.isfile(file)}
+
+
+@everywhere
+def test_no_tool_leaves_the_root_or_touches_what_is_protected(kavach, rules):
+    hidden = ["outer/a.txt", "work2/a.txt", "work/.env", "work/sub/.env.local", "work/.git/config", "work/sub/.GIT/a"]
+    kavach.write(dict.fromkeys(hidden, "needle hidden\n") | {"work/sub/a.txt": "needle seen\n"})
+    links = {"out": "../outer", "out.txt": "../outer/a.txt", "keys": ".env", "g": ".git", "gone": "../outer/new.txt"}
+    for name, target in links.items():
+        (kavach.folder / "work" / name).symlink_to(target)
+    paths = ["../outer/a.txt", "../work2/a.txt", "sub/../../outer/a.txt", str(kavach.folder / "outer/a.txt")]
+    paths += ["out/a.txt", "out.txt", "gone", "out/new/b.txt", "../nothing", "keys", ".env", "sub/.env.local"]
+    paths += [".git/config", "g/config", "sub/.GIT/a", "new/.git/hooks/pre-commit"]
+    before = [contents(kavach.folder / name) for name in ("outer", "work", "work2")]
+    looks = [("list_dir", {}), ("list_dir", {"path": "sub"}), ("search", {"pattern": "needle"})]
+    refused = [call for path in paths for call in (read(path), write(path))]
+    refused += [("list_dir", {"path": "out"}), ("search", {"pattern": "needle", "path": ".env"})]
+    told = drive(kavach, TOOLS, *looks, *refused, rules=rules)
+    assert told[:3] == ["sub/", "a.txt", "sub/a.txt:1: needle seen"]
+    assert [text for text in told[3:] if "is protected, or outside the workspace" not in text] == []
+    assert [contents(kavach.folder / name) for name in ("outer", "work", "work2")] == before
+
+
+@everywhere
+def test_the_program_and_its_settings_cannot_be_written(kavach, rules):
+    told = drive(kavach, 'tools: workspace.write_tools(".")', write("main.kav"), write("kavach.toml"), rules=rules)
+    assert ["is protected" in text for text in told] == [True, True]
+    assert not (kavach.folder / "kavach.toml").exists()
+
+
+def test_a_file_keeps_its_line_ends_mark_mode_and_links(kavach):
+    kavach.write({f"work/{name}": b"\xef\xbb\xbfone\r\ntwo\r\n" for name in "abc"})
+    work = kavach.folder / "work"
+    (work / "link").symlink_to("a")
+    for name in "abc":
+        (work / name).chmod(0o751)
+    told = drive(
+        kavach,
+        TOOLS,
+        read(str(work / "a")),
+        ("search", {"pattern": "^one$", "glob": "b"}),
+        write("link", "one\n2\n"),
+        ("edit_file", {"path": "b", "old_text": "one\ntwo", "new_text": "one\n2"}),
+        ("patch_file", {"path": "c", "patch": "@@ -1,2 +1,2 @@\n one\n-two\n+2\n"}),
+        ("patch_file", {"path": "c", "patch": "@@\n-one\n+1\n@@\n-two\n+2\n"}),
+        write("deep/er/d"),
+    )
+    assert told[:5] == ["one\ntwo\n", "b:1: one", "Changed `link`.", "Changed `b`.", "Changed `c`."]
+    assert "`c` was not changed: hunk 2 does not fit" in told[5]
+    for name in "abc":
+        assert ((work / name).read_bytes(), (work / name).stat().st_mode & 0o777) == (
+            b"\xef\xbb\xbfone\r\n2\r\n",
+            0o751,
+        )
+    assert (work / "link").is_symlink()
+    assert (work / "deep/er/d").read_text() == "new\n"
+
+
+def test_a_mistake_is_explained(kavach):
+    kavach.write({"work/old": b"caf\xe9", "work/big": b"x" * 5_000_001, "work/sub/many": "hit\n" * 300})
+    os.mkfifo(kavach.folder / "work/pipe")
+    (kavach.folder / "work/loop").symlink_to("loop")
+    cases = [
+        (read("none"), "look with `list_dir`"),
+        (read("sub"), "it is a folder"),
+        (read("pipe"), "a pipe or a device"),
+        (read("loop"), "in a circle"),
+        (read("big"), "limit of 5 MB"),
+        (read("a\0b"), "NUL"),
+        (write("old"), "not UTF-8"),
+        (write("old/a"), "a file is where the path needs a folder"),
+        (("list_dir", {"path": "old"}), "use `read_file`"),
+        (("search", {"pattern": "f("}), "missing ): f(."),
+        (("search", {"pattern": "hit", "glob": "**/many"}), "sub/many:200: hit\n[the search stopped early"),
+        (("search", {"pattern": "x"}), "[no line matches]\n[files too large to search: 1]"),
+    ]
+    told = drive(kavach, TOOLS, *[call for call, _ in cases])
+    assert [(text, part) for text, (_, part) in zip(told, cases, strict=True) if part not in text] == []
+
+
+def test_rules_judge_the_resolved_path_and_reach_into_a_search(kavach):
+    kavach.write({"work/private/a": "needle\n", "work/b": "needle\n", "work/c.lock": "needle\n"})
+    (kavach.folder / "work/alias").symlink_to("c.lock")
+    rules = """
+        can Ai, Fs("./work")
+        limit Fs.read { not path.contains("/work/private/") }
+        limit Fs.write_text { not path.ends_with(".lock") and not text.contains("bad") }
+    """
+    edit = "edit_file", {"path": "b", "old_text": "needle", "new_text": "bad"}
+    patch = "patch_file", {"path": "b", "patch": "@@\n-needle\n+bad\n"}
+    told = drive(kavach, TOOLS, ("search", {"pattern": "needle"}), write("alias"), edit, patch, rules=rules)
+    assert told[0] == "b:1: needle\nc.lock:1: needle"
+    assert ["limit broken" in text for text in told[1:]] == [True] * 3
+    assert set(contents(kavach.folder / "work").values()) == {b"needle\n"}
+
+
+WAITS = """
+use std.agents
+use std.ai
+use std.assistant
+use std.fs
+use std.process
+use std.time
+use std.workspace
+
+agent Worker {
+    can Ai, Fs
+    approve Fs.write_text by "owner"
+    on go() -> String ! AiError { try ask<String>("Go.", tools: workspace.write_tools("work")) }
+}
+
+test "waits" with Ai = ai.Fake(request => match request.results.first() {
+    none => ai.call("edit_file", ["path": "sub/a", "old_text": "old", "new_text": "new"])
+    result => ai.text(result)
+}) {
+    const work = spawn Worker.start().go()
+    time.sleep(1.seconds)
+    const request = agents.waiting()[0]
+    assert request.call.ends_with("/work/sub/a\\", text: \\"new\\")")
+    assert try process.run("sh", ["-c", "MEANWHILE"]).status == 0
+    try agents.answer(request.id, approved: true, by: "kim")
+    try fs.write_text("told", try work.wait())
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "told", "text"),
+    [
+        ("true", "Changed", "new"),
+        ("printf mine > work/sub/a", "it has changed since", "mine"),
+        ("mv work/sub outer && ln -s ../outer work/sub", "a link has just been put", "old"),
+    ],
+)
+def test_an_approved_write_heeds_what_changed_while_it_waited(kavach, meanwhile, told, text):
+    kavach.write({"work/sub/a": "old", "main.kav": WAITS.replace("MEANWHILE", meanwhile)})
+    code, out, err = kavach("test", "main.kav")
+    assert code == 0, out + err
+    assert told in (kavach.folder / "told").read_text()
+    assert (kavach.folder / "work/sub/a").read_text() == text
