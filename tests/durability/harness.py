@@ -18,8 +18,8 @@ from contextlib import contextmanager
 from itertools import count
 from random import Random
 
-from kavach.agents.stores import Entry, Request
-from tests.ai.fake_server import FakeServer
+from kavach.agents.stores import Entry, Holder, Request, Said
+from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.durability.launcher import Launcher
 from tests.durability.project import Project, until
 from tests.durability.scenarios import SCENARIOS
@@ -113,6 +113,8 @@ class Trial:
         self._check_effects(happened := Counter(self.project.effects()))
         self._check_audit(happened)
         expect(not self.project.rows(Entry) and not self.project.rows(Request), "an ended event left its journal")
+        expect(not self.project.rows(Holder), "an ended run kept its conversation's turn")
+        expect(len(self.project.rows(Said)) == self.scenario.said, "a conversation lost a message, or has one twice")
 
     def _check_effects(self, happened):
         scenario = self.scenario
@@ -195,13 +197,29 @@ class Harness:
         return stops
 
 
+def _next_calls(messages, numbers):
+    """The prompt `pay a b, bonus c` makes the model call `pay` twice in one reply, and `bonus` in the next."""
+    texts = [m["content"] if isinstance(m["content"], str) else m["content"][0].get("text") for m in messages]
+    asked = max(at for at, text in enumerate(texts) if text and messages[at]["role"] == "user")
+    for step in texts[asked].split(", ")[(len(messages) - asked) // 2 :]:
+        name, *ids = step.split()
+        return [{"type": "tool_use", "id": f"t{next(numbers)}", "name": name, "input": {"id": id}} for id in ids]
+    return []
+
+
 @contextmanager
 def harness_in(launcher, folder):
     answers = count(1)
 
     async def counts(exchange):
         """No answer comes twice, so a replay that asked again would show."""
-        exchange.say(str(next(answers)))
+        request = exchange.json
+        if not request.get("tools"):
+            exchange.say(str(next(answers)))
+        elif calls := _next_calls(request["messages"], answers):
+            exchange.send(200, anthropic_reply("", "tool_use") | {"content": calls})
+        else:
+            exchange.say(f"saw-{len(request['messages'])}-{next(answers)}")
 
     with FakeServer(counts) as model:
         yield Harness(launcher, folder, model.url)

@@ -17,6 +17,7 @@ class Scenario(NamedTuple):
     limited: dict[str, int] = {}  # noqa: RUF012 - exactly this many calls of the method get through
     needs_approval: tuple[str, ...] = ()
     resends: bool = False  # whether each run sends every job again, which only `once by` makes safe
+    said: int = 0  # how many messages its conversations must hold
 
 
 def program(agents, start="Desk.start(Bank: World())"):
@@ -120,6 +121,46 @@ agent Desk {
     }
 }"""
 
+TOOL_LOOP = """
+use std.assistant
+agent Desk {
+    AUDITED
+    can Ai, Bank
+    limit Bank.bonus { count <= 1 per day }
+    on job(id: String) -> String ! Error once by id {
+        const tools: [Tool] = [Bank.pay, Tool.of(Bank.bonus) with { timeout: 1.hours }]
+        const answer = try ask<String>("Bank_pay {id}1 {id}2, Bank_bonus {id}3, Bank_bonus {id}4", tools: tools)
+        try Bank.mark("{id}-{answer}")
+    }
+}"""
+
+HANDOFF = """
+use std.assistant
+agent Desk {
+    AUDITED
+    can Ai, Bank
+    on job(id: String) -> String ! Error once by id {
+        const billing = Assistant(name: "billing", tools: [Bank.pay])
+        const running = Assistant(name: "front", handoffs: [billing]).start<String>("transfer_to_billing -, Bank_pay {id}")
+        const events = running.events()
+        let seen = 0
+        for _ in events { seen += 1 }
+        const run = try running.wait()
+        try Bank.mark("{id}-{run.assistant}-{seen}-{run.output}")
+    }
+}"""
+
+CONVERSATION = """
+use std.assistant
+agent Desk {
+    AUDITED
+    can Ai, Bank
+    on job(id: String) -> String ! Error once by id {
+        const answer = try ask<String>("Bank_pay {id}", tools: [Bank.pay], conversation: "ours")
+        try Bank.mark("{id}-{answer}")
+    }
+}"""
+
 SCENARIOS = [
     scenario._replace(program=scenario.program.replace("AUDITED", AUDITED))
     for scenario in [
@@ -165,6 +206,32 @@ SCENARIOS = [
             [r"pay a-\d+", "mark a"],
             {"Ai.ask": 1, "Bank.pay": 1, "Bank.mark": 1},
             resends=True,
+        ),
+        Scenario(
+            "tool_loop",
+            program(TOOL_LOOP),
+            "a",
+            ["pay a1", "pay a2", "bonus a3", r"mark a-saw-7-\d+"],
+            {"Ai.ask": 4, "Bank.pay": 2, "Bank.bonus": 2, "Bank.mark": 1},
+            {"bonus": 1},
+            resends=True,
+        ),
+        Scenario(
+            "handoff",
+            program(HANDOFF),
+            "a",
+            ["pay a", r"mark a-billing-\d+-saw-5-\d+"],
+            {"Ai.ask": 3, "Bank.pay": 1, "Bank.mark": 1},
+            resends=True,
+        ),
+        Scenario(
+            "conversation",
+            program(CONVERSATION),
+            "a b",
+            ["pay a", "pay b", r"mark [ab]-saw-3-\d+", r"mark [ab]-saw-7-\d+"],
+            {"Ai.ask": 4, "Bank.pay": 2, "Bank.mark": 2},
+            resends=True,
+            said=8,
         ),
     ]
 ]
