@@ -13,8 +13,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from time import monotonic
 
-from kavach.agents import services
-from kavach.interp import json_text, tasks
+from kavach.interp import codec, json_text, tasks
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.values import ErrorValue, Record
@@ -24,6 +23,7 @@ from kavach.natives.registry import native
 _PLAIN_COMMAND = re.compile(r"""(?:[\w \t@%+=:,./^~*?\[\]-]|'[^'\0\n]*'|"[^"$`\\\0\n]*")*+""")
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
 _NOT_INTERACTIVE = {"GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1", "PAGER": "cat", "TERM": "dumb"}
+_ROLE = "operator"
 _KEPT_BYTES = 20_000  # of the start of the output, and of its end
 _POLL_SECONDS = 0.05
 
@@ -39,10 +39,25 @@ def _words(command: str) -> list[str]:
     return shlex.split(command) if _PLAIN_COMMAND.fullmatch(command) else []
 
 
-@native("std.workspace.approve_command")
-def approve_command(command: str) -> None:
-    arguments = json_text.write({"command": command})
-    if refusal := services.request_approval("operator", "shell", arguments, "the command is not in `allow`"):
+@native("std.workspace.ask_operator")
+def ask_operator(call: Record) -> None:
+    from kavach.ai.assistant.running import Running
+
+    running = Running.around()
+    assert running is not None  # nothing but a run can call a tool
+    run = running.run
+
+    def announce(id: str) -> None:
+        for each in run.chain:
+            each.requests.add(id)
+        run.events.emit("ApprovalRequested", id, _ROLE, [call])
+
+    if not run.events.has_reader:
+        run.events.emit("ApprovalRequested", "", _ROLE, [call])
+    tasks.current().stop_if_cancelled()
+    arguments, why = json_text.write(codec.encode(call.get("arguments"))), "the command is not in `allow`"
+    answerable = announce if run.events.has_reader else None
+    if refusal := run.services.request_approval(_ROLE, call.get("name"), arguments, why, answerable):
         raise Failure(ErrorValue(f"the command did not run: {refusal}"))
 
 

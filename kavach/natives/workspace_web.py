@@ -14,6 +14,7 @@ from kavach.natives.workspace_edits import reject
 
 MAX_PAGE_BYTES = 5_000_000
 _TIMEOUT_SECONDS = 30
+_MOST_ELEMENTS = 25_000  # finding the main text takes more than linear time, while all other tasks wait
 _REDIRECTS = (301, 302, 303, 307, 308)
 _SITE = re.compile(r"[\w-]+(?:\.[\w-]+)*\.?")
 _HTML = ("text/html", "application/xhtml+xml")
@@ -109,5 +110,7 @@ def _article(html: str | bytes, url: str) -> str:
     if page is None:
         return ""
     title = " ".join((page.findtext("head/title") or "").split())
-    text = trafilatura.extract(page, url, output_format="markdown", include_links=True) or trafilatura.html2txt(page)
+    is_small = sum(1 for _ in page.iter()) <= _MOST_ELEMENTS
+    text = trafilatura.extract(page, url, output_format="markdown", include_links=True) if is_small else None
+    text = text or trafilatura.html2txt(page)
     return f"# {title}\n\n{text}" if text and title and not text.startswith("# ") else text

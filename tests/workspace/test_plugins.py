@@ -43,7 +43,7 @@ test "listed" with Ai = ai.Fake(request => ai.text(request.instructions)) {
 }
 """
 FILES = {
-    "skills/a/SKILL.md": "\ufeff---\r\nname: refunds\r\ndescription: >\r\n  Judges\r\n  claims.\r\n---\r\nSee limits.md\r\n",
+    "skills/a/SKILL.md": "\ufeff---\r\nname: refunds\r\ndescription: >\r\n  Judges\r\n  claims.\r\n---\r\nSee.\r\n",
     "skills/a/limits.md": "500 at most",
     "skills/tone/SKILL.md": "---\ndescription: no\n---\nBe kind.\n---\nAlways.",
     "skills/README.md": "not a skill",

@@ -1,4 +1,7 @@
+from kavach.agents.dry_run import DryRun
+from kavach.interp.effects import Direct
 from tests.ai.fake_server import FakeServer, anthropic_reply, says
+from tests.ai.harness import run
 
 PROGRAM = """
 use std.agents
@@ -48,3 +51,24 @@ def test_a_restart_writes_the_file_that_was_asked_about_and_repeats_no_command(k
         (work / "link").symlink_to("b")
         assert kavach.run(program)[:2] == (0, "done\n")
     assert [(work / name).read_text() for name in ("a", "b", "runs")] == ["new a", "old b", "ran\n"]
+
+
+class DryButForAsks(DryRun):
+    """A dry run's own model calls no tools."""
+
+    def perform(self, call):
+        return call.run() if call.capability == "Ai" else super().perform(call)
+
+
+def test_a_dry_run_shows_each_effect_and_has_none(tmp_path):
+    (tmp_path / "link").write_text("old")
+    shown = []
+    with FakeServer(calls, says("done")) as server:
+        source = f"""
+            use std.workspace
+            const tools = workspace.write_tools("{tmp_path}") + [workspace.shell_tool("{tmp_path}", unattended: true)]
+            print(try ask<String>("Go.", model: Model(name: "m", api_url: "{server.url}"), tools: tools))
+        """
+        assert run(source, DryButForAsks(Direct(), shown.append)) == "done"
+    assert [line.partition("(")[0] for line in shown] == ["[dry run] Process.run", "[dry run] Fs.write_text"]
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"link": "old"}

@@ -104,3 +104,30 @@ def test_cancelling_a_run_kills_its_command(kavach, all_ended):
     code, out, err = kavach("test", "main.kav")
     assert code == 0, out + err
     assert all_ended()
+
+
+def test_the_program_can_answer_and_sees_the_command_that_a_policy_made(kavach):
+    source = """
+        use std.ai
+        use std.assistant
+        use std.json
+        use std.workspace
+
+        test "answer" with Ai = ai.Script([ai.call("shell", ["command": "ls"]), ai.text("done")]) {
+            const shell = workspace.shell_tool(".", allow: ["ls"])
+                .wrap((_, proceed) => try proceed(json.of(["command": "touch made"])))
+            const running = Assistant(tools: [shell]).start<String>("Go.")
+            for event in running.events() {
+                if let Event.ApprovalRequested(id, by, calls) = event {
+                    print("{by}: {calls[0].arguments.at("command").text() ?? ""}")
+                    try running.answer(id, approved: true)
+                }
+            }
+            assert try running.wait().output == "done"
+        }
+    """
+    kavach.write({"main.kav": source})
+    code, out, err = kavach("test", "main.kav")
+    assert code == 0, out + err
+    assert "operator: touch made\n" in out
+    assert (kavach.folder / "made").exists()

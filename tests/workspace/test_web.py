@@ -2,6 +2,10 @@
 
 import asyncio
 import gzip
+import io
+import shutil
+import ssl
+import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +14,12 @@ import httpcore
 import pytest
 
 from kavach.ai.http import NoResponse, TooLarge, parse_url
+from kavach.interp.console import Console
+from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.public_web import Network, NotPublic, fetch
+from kavach.natives.registry import StandardLibrary
+from tests.ai.fake_server import FakeServer, sends
+from tests.ai.harness import checked
 from tests.workspace.driving import drive
 
 PUBLIC = "93.184.216.34"
@@ -116,9 +125,38 @@ def test_the_address_that_was_checked_is_the_one_used(port, monkeypatch):
     assert network.tried == [("2606:2800:220:1::1", 81), (PUBLIC, 81)]
 
 
-def test_a_request_follows_no_redirect_by_itself(port):
-    network = Wired(port, [PUBLIC], [PUBLIC])
-    assert (network.get("http://site.test/moved").status, len(network.tried)) == (302, 1)
+def test_a_program_resolves_and_checks_each_redirect(port):
+    program = checked("""
+        use std.workspace
+        for _ in 0..2 { print(workspace.fetch_text("http://site.test/moved") catch error => "{error}") }
+    """)
+    out, wired = io.StringIO(), Wired(port, [PUBLIC], [PUBLIC], [PUBLIC], ["10.0.0.1"])
+    machine = Machine(program, StandardLibrary(), RunOptions(), Console(out, out))
+    network = machine.local(Network)
+    network.resolve, network.connect = wired.resolve, wired.connect
+    machine.run(lambda: machine.evaluate(program.main), None)
+    assert out.getvalue().splitlines() == [
+        "inner.test",
+        "cannot follow http://site.test/moved to http://inner.test/: "
+        "inner.test is not a public address, and only those are fetched",
+    ]
+    assert wired.tried == [(PUBLIC, 80)] * 3
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="the `openssl` program is needed to make a certificate")
+def test_a_certificate_must_be_trusted_and_match_the_name(tmp_path, monkeypatch):
+    command = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=site"
+    command += " -keyout key.pem -out site.pem -addext subjectAltName=DNS:site.test"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "site.pem", tmp_path / "key.pem")
+    with FakeServer(sends(200, "safe"), tls=context) as server:
+        with pytest.raises(NoResponse, match="certificate"):
+            Wired(server.port, [PUBLIC]).get("https://site.test/")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "site.pem"))
+        assert Wired(server.port, [PUBLIC]).get("https://site.test/").body == b"safe"
+        with pytest.raises(NoResponse, match="certificate"):
+            Wired(server.port, [PUBLIC]).get("https://other.test/")
 
 
 def test_bodies_are_bounded_and_whole(port):
