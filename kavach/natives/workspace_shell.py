@@ -13,7 +13,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from time import monotonic
 
-from kavach.interp import codec, json_text, tasks
+from kavach.interp import codec, tasks
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.values import ErrorValue, Record
@@ -23,7 +23,6 @@ from kavach.natives.registry import native
 _PLAIN_COMMAND = re.compile(r"""(?:[\w \t@%+=:,./^~*?\[\]-]|'[^'\0\n]*'|"[^"$`\\\0\n]*")*+""")
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
 _NOT_INTERACTIVE = {"GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1", "PAGER": "cat", "TERM": "dumb"}
-_ROLE = "operator"
 _KEPT_BYTES = 20_000  # of the start of the output, and of its end
 _POLL_SECONDS = 0.05
 
@@ -45,19 +44,8 @@ def ask_operator(call: Record) -> None:
 
     running = Running.around()
     assert running is not None  # nothing but a run can call a tool
-    run = running.run
-
-    def announce(id: str) -> None:
-        for each in run.chain:
-            each.requests.add(id)
-        run.events.emit("ApprovalRequested", id, _ROLE, [call])
-
-    if not run.events.has_reader:
-        run.events.emit("ApprovalRequested", "", _ROLE, [call])
-    tasks.current().stop_if_cancelled()
-    arguments, why = json_text.write(codec.encode(call.get("arguments"))), "the command is not in `allow`"
-    answerable = announce if run.events.has_reader else None
-    if refusal := run.services.request_approval(_ROLE, call.get("name"), arguments, why, answerable):
+    arguments, why = codec.encode(call.get("arguments")), "the command is not in `allow`"
+    if (refusal := running.run.ask_person("operator", call.get("name"), arguments, why, [call])) is not None:
         raise Failure(ErrorValue(f"the command did not run: {refusal}"))
 
 
