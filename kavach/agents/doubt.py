@@ -17,6 +17,8 @@ def is_harmless(call: Call) -> bool:
     """Whether running it twice does no more than running it once."""
     if call.capability == "Net":
         return call.method == "get" or str(call.argument("method")).upper() in ("GET", "HEAD")
+    if call.capability == "Mcp":
+        return call.method == "list"
     return call.capability in _HARMLESS or bool(call.function and call.function.idempotent)
 
 

@@ -40,6 +40,9 @@ class DryRun:
 
     def _made_up(self, call: Call) -> Value:
         """A request and a process succeed: a random status would only send the program down its path for errors."""
+        if call.name == "Mcp.list":
+            schema = make("Json.Object", {"type": make("Json.Text", "object")})
+            return [make("std.mcp.Listed", "tool", "Stands for the server's tools.", schema)]
         match call.result.definition.qualified:
             case "std.http.Response":
                 return make("std.http.Response", 200, {}, b"{}")

@@ -64,6 +64,7 @@ class Launch:
     def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
         """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""
         from kavach.natives.fs import Confined, Protected
+        from kavach.natives.mcp_tokens import token_folder
 
         folders = {folder for path in self._sources for folder in folders_above(path)}
         unwritable = [
@@ -76,6 +77,7 @@ class Launch:
         ]
         home = self.project.home
         unreadable = [*self._keys, *([os.path.join(home.root, home.agents_folder)] if home.in_project else [])]
+        unreadable.append(token_folder())
         for agent, rules in self.program.rules.items():
             settings = settings_of(agent.name, rules.written, home)
             unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _HOW_TO_FAKE = {
     "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
     "Net": ("HTTP request", "give the test `with Net = http.Fake(request => …)`, after `use std.http`"),
+    "Mcp": ("MCP server, which is on another machine", "give the code a local server, or tools of the test's own"),
 }
 
 
@@ -30,7 +31,7 @@ class _Offline:
         self.stopped: Panic | None = None
 
     def perform(self, call: Call) -> Value:
-        if call.capability not in _HOW_TO_FAKE:
+        if call.capability not in _HOW_TO_FAKE or getattr(call.detail, "is_local", False):
             return self._parent.perform(call)
         what, how = _HOW_TO_FAKE[call.capability]
         panic = AssertionFailed(f"nothing fakes this {what}", [f"hint: {how}"])

@@ -1,0 +1,65 @@
+"""An `McpServer` as plain values, which key its session."""
+
+from __future__ import annotations
+
+from ipaddress import ip_address
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from kavach.interp.values import Record
+
+MOST_MESSAGE_BYTES = 32_000_000
+
+
+class Fault(Exception):
+    """`kind` names a variant of `McpError`."""
+
+    def __init__(self, kind: Literal["Unavailable", "Failed", "Unknown"], message: str) -> None:
+        self.kind = kind
+        self.message = message
+
+
+class OAuthClient(NamedTuple):
+    issuer: str
+    id: str
+    redirect_uri: str
+    password: str | None
+
+
+class OAuth(NamedTuple):
+    scopes: tuple[str, ...] | None
+    client: OAuthClient | None
+
+
+class Server(NamedTuple):
+    name: str
+    seconds: float
+    transport: str
+    target: str  # a command or a URL
+    args: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    cwd: str | None = None
+    token: str | None = None
+    oauth: OAuth | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> Server:
+        name, timeout, transport, target, args, env, cwd, token, oauth = record
+        if oauth is not None:
+            scopes, client = oauth
+            oauth = OAuth(None if scopes is None else tuple(scopes), client and OAuthClient(*client))
+        token = (token or "").strip() or None
+        return cls(name, timeout[0] / 1000, transport, target, tuple(args), tuple(env.items()), cwd, token, oauth)
+
+    @property
+    def secrets(self) -> list[str]:
+        password = self.oauth.client.password if self.oauth and self.oauth.client else None
+        return [text for text in (self.token, password, *[value for _, value in self.env]) if text]
+
+    @property
+    def is_local(self) -> bool:
+        try:
+            host = "localhost" if self.transport == "stdio" else urlsplit(self.target).hostname or ""
+            return host == "localhost" or ip_address(host).is_loopback
+        except ValueError:
+            return False

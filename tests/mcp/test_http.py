@@ -1,0 +1,115 @@
+import socket
+import stat
+from base64 import b64encode
+from urllib.request import urlopen
+
+import pytest
+
+from kavach.natives.mcp_server import Server
+
+ECHO = 'show("echo", ["text": "hi"])'
+SIGN_IN = """use std.mcp
+fn main() ! Error {{ print(try McpServer.http("web", "{}", oauth: {}).call("echo", ["text": "hi"])) }}"""
+
+
+def at(web, more="", transport="http"):
+    return f'McpServer.{transport}("web", "{web.url if transport == "http" else web.origin + "/sse"}"{more})'
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_bearer_token(use, web, transport):
+    web.token = "the-right-token"
+    assert use(at(web, ', token: "the-right-token\\n"', transport), ECHO) == ["hi"]
+    assert "rejected the access token" in use(at(web, ', token: "a-wrong-token"', transport), ECHO)[0]
+    assert "status 401: give it a `token` or `oauth`" in use(at(web, "", transport), ECHO)[0]
+    assert "not both" in use(at(web, ', token: "t", oauth: OAuth()', transport), ECHO)[0]
+    assert web.calls == ["echo"]
+
+
+def test_an_expired_session_is_opened_again(use, web):
+    assert use(at(web), f'show("forget", [:]); const _ = (0..3).parallel_map(_ => {ECHO})') == ["", "hi", "hi", "hi"]
+    assert (web.sessions, web.calls) == (2, ["forget", "echo", "echo", "echo"])
+
+
+def test_but_only_once(use, web):
+    web.forgets_at_once = True
+    assert use(at(web), ECHO)[0].startswith("Unavailable(")
+    assert web.sessions == 2
+
+
+@pytest.mark.parametrize("tool", ["drop", "gateway"])
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_call_that_may_have_run_is_not_sent_again(use, web, tool, transport):
+    first, second = use(at(web, "", transport), f'show("{tool}", [:]); {ECHO}')
+    assert (first.partition("(")[0], second, web.calls) == ("Unknown", "hi", [tool, "echo"])
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_wrong_address(use, web, transport):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for url, why in [
+            (f"http://127.0.0.1:{deaf.getsockname()[1]}/?key=hush", "no connection could be made"),
+            (f"{web.origin}/elsewhere?key=hush", "check the address"),
+            ("mcp", "must be a URL"),
+        ]:
+            line = use(f'McpServer.{transport}("web", "{url}")', ECHO)[0]
+            assert line.startswith("Unavailable(") and why in line and "hush" not in line
+
+
+def test_which_addresses_are_this_machine():
+    urls = ["http://localhost:1/", "http://127.0.0.1/", "http://[::1]/", "http://localhost.invalid/", "http://[", ""]
+    assert [Server("a", 1, "http", url).is_local for url in urls] == [True] * 3 + [False] * 3
+
+
+def sign_in(kavach, web, oauth):
+    """Follows the link, as a person's browser would."""
+    web.token = "nobody-has-this"
+    kavach.write({"main.kav": SIGN_IN.format(web.url, oauth)})
+    with kavach.start("run", "main.kav") as child:
+        try:
+            line = child.stderr.readline()
+            assert line.startswith("To sign in to `web`, open http://127.0.0.1:"), line
+            urlopen(line.split()[-1], timeout=60).close()
+            assert child.communicate(timeout=60) == ('"hi"\n', "")
+        finally:
+            child.kill()
+
+
+def test_oauth_signs_in_once_and_then_refreshes(kavach, web, tokens):
+    sign_in(kavach, web, 'OAuth(scopes: ["orders"])')
+    assert "orders" in web.asked["scope"].split()
+    assert (tokens / "format").read_text() == "1\n"
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in [tokens, *tokens.iterdir()]}
+    assert modes == {"mcp-tokens": 0o700, "format": 0o600, "oauth.sqlite3": 0o600}
+
+    assert kavach("run", "main.kav") == (0, '"hi"\n', "")
+    assert len(web.grants) == 1
+    web.token = "the-first-has-expired"
+    assert kavach("run", "main.kav") == (0, '"hi"\n', "")
+    assert [grant["grant_type"] for grant in web.grants] == ["authorization_code", "refresh_token"]
+
+
+def test_oauth_with_a_client_registered_by_hand(kavach, web):
+    client = f'issuer: "{web.origin}", id: "ours", redirect_uri: "http://127.0.0.1:0/back", password: "hush"'
+    sign_in(kavach, web, f"OAuth(client: OAuthClient({client}))")
+    assert web.grants[0]["authorization"] == "Basic " + b64encode(b"ours:hush").decode()
+
+
+def test_tokens_of_another_format_are_left_alone(use, web, tokens):
+    tokens.mkdir(parents=True)
+    (tokens / "format").write_text("2\n")
+    assert "have format 2, and this Kavach reads format 1" in use(at(web, ", oauth: OAuth()"), ECHO)[0]
+    assert [(path.name, path.read_text()) for path in tokens.iterdir()] == [("format", "2\n")]
+
+
+def test_a_handler_cannot_read_the_tokens(kavach, tokens):
+    kavach.write({tokens / "format": "1"})
+    source = f"""
+        use std.fs
+        agent Reader {{
+            can Fs.read
+            on read() -> String {{ fs.read_text("{tokens}/format") catch error => error.name() }}
+        }}
+        fn main() ! Error {{ print(try Reader.start().read()) }}"""
+    assert kavach.run(source) == (0, "Denied\n", "")

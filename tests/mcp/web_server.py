@@ -1,0 +1,125 @@
+"""A server for both HTTP transports on loopback, which is its own authorization server."""
+
+import base64
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from queue import SimpleQueue
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from tests.mcp.rough_server import answer
+
+
+class WebServer(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{self.origin}/mcp"
+        self.token = None  # the one that it accepts, if it wants one
+        self.sessions = 0
+        self.live_session = None
+        self.forgets_at_once = False
+        self.calls = []
+        self.grants = []
+        self.asked = {}  # the last request for authorization
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=None, **headers):
+        data = b"" if body is None else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"content_type": "application/json", "content_length": len(data), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def do_DELETE(self):
+        self.reply(200)
+
+    def do_GET(self):
+        server, url = self.server, urlsplit(self.path)
+        if url.path.startswith("/.well-known/oauth-protected-resource"):
+            self.reply(200, {"resource": server.url, "authorization_servers": [server.origin]})
+        elif url.path == "/.well-known/oauth-authorization-server":
+            places = {f"{n}_endpoint": f"{server.origin}/{n}" for n in ("authorization", "token", "registration")}
+            offers = {"response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"]}
+            self.reply(200, {"issuer": server.origin, **places, **offers})
+        elif url.path == "/authorization":
+            server.asked = asked = dict(parse_qsl(url.query))
+            self.reply(302, location=f"{asked['redirect_uri']}?{urlencode({'code': 'c', 'state': asked['state']})}")
+        elif url.path != "/sse":
+            self.reply(405)
+        elif self.is_let_in():
+            self.stream()
+
+    def is_let_in(self):
+        if self.server.token and self.headers["authorization"] != f"Bearer {self.server.token}":
+            self.reply(401, www_authenticate="Bearer")
+            return False
+        return True
+
+    def stream(self):
+        self.server.events = events = SimpleQueue()
+        self.server.sessions += 1
+        self.wfile.write(b"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
+        self.wfile.write(b"event: endpoint\ndata: /messages\n\n")
+        for event in iter(events.get, None):
+            self.wfile.write(f"event: message\ndata: {json.dumps(event)}\n\n".encode())
+
+    def message_for_stream(self, request):
+        name = request.get("params", {}).get("name")
+        self.server.calls += [name] if name else []
+        self.reply(502 if name == "gateway" else 202)
+        if "id" in request and name != "gateway":
+            self.server.events.put(None if name == "drop" else answer(request))
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"])).decode()
+        if self.path == "/registration":
+            self.reply(201, json.loads(body) | {"client_id": "made-up"})
+        elif self.path == "/token":
+            self.grant(dict(parse_qsl(body)))
+        elif self.path not in ("/mcp", "/messages"):
+            self.reply(404)
+        elif self.is_let_in():
+            (self.message if self.path == "/mcp" else self.message_for_stream)(json.loads(body))
+
+    def grant(self, form):
+        server = self.server
+        if form["grant_type"] == "refresh_token":
+            is_right = form["refresh_token"] == f"refresh-{len(server.grants)}"
+        else:
+            digest = hashlib.sha256(form["code_verifier"].encode()).digest()
+            is_right = base64.urlsafe_b64encode(digest).decode().rstrip("=") == server.asked["code_challenge"]
+        if not is_right:
+            return self.reply(400, {"error": "invalid_grant"})
+        server.grants.append(form | {"authorization": self.headers["authorization"]})
+        server.token = f"access-{len(server.grants)}"
+        tokens = {"access_token": server.token, "refresh_token": f"refresh-{len(server.grants)}"}
+        self.reply(200, {"token_type": "Bearer", "expires_in": 3600, **tokens})
+
+    def message(self, request):
+        server = self.server
+        if request["method"] == "initialize":
+            server.sessions += 1
+            server.live_session = str(server.sessions)
+            return self.reply(200, answer(request), mcp_session_id=server.live_session)
+        if "id" not in request:
+            return self.reply(202)
+        if request["method"] != "tools/call":
+            return self.reply(200, answer(request))
+        if server.forgets_at_once or self.headers["mcp-session-id"] != server.live_session:
+            return self.reply(404)
+        server.calls.append(name := request["params"]["name"])
+        if name == "forget":
+            server.live_session = None
+            request["params"]["name"] = "echo"
+        if name == "gateway":
+            self.reply(502)
+        elif name != "drop":
+            self.reply(200, answer(request))
