@@ -1,6 +1,6 @@
 """Measures Kavach as it is installed for users: `python -m benchmarks`, from the root of the repository.
 
-Every figure but that of `limits` is of whole processes, and the output of each is checked.
+Every figure but those of `limits` and `tool_steps` is of whole processes, and the output of each is checked.
 """
 
 import argparse
@@ -32,6 +32,7 @@ class Sizes(NamedTuple):
     steps: int
     calls_in_window: int
     events: int
+    tool_steps: int
 
 
 FULL = Sizes(
@@ -42,8 +43,11 @@ FULL = Sizes(
     10_000,
     1_000_000,
     100_000,
+    300,
 )
-TINY = Sizes(1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20, 200, 2000, 1000)
+TINY = Sizes(
+    1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20, 200, 2000, 1000, 30
+)
 
 Row = tuple[str, str, str, str]
 
@@ -172,6 +176,28 @@ def asks(bench: Bench) -> Iterator[Row]:
         yield name, f"{seconds * 1000:.0f} ms", "a fake on loopback", ""
 
 
+def tool_steps(bench: Bench) -> Iterator[Row]:
+    def microseconds() -> tuple[int, int]:
+        words = [bench.python, HERE / "tool_steps.py", HERE / "programs" / "tool_steps.kav", str(last)]
+        early, late = map(int, subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split())
+        return early, late
+
+    last = bench.sizes.tool_steps
+    server: Any = FakeServer
+    with server(call_again) as fake:
+        bench.environment["KAVACH_AI_URL"] = fake.url
+        samples = [microseconds() for _ in range(bench.sizes.rounds)]
+    early, late = (median(column) for column in zip(*samples, strict=True))
+    yield f"CPU for an assistant's step {last}", f"{late} µs", f"step {last // 10}: {early} µs", f"{late / early:.2f}"
+
+
+async def call_again(exchange: Any) -> None:
+    """Calls the tool with the number of results so far, so a history that lacks one shows."""
+    number, exchange.body = exchange.body.count(b'"tool_result"'), b""
+    call = {"type": "tool_use", "id": f"toolu_{number}", "name": "read_page", "input": {"number": number}}
+    exchange.send(200, {"content": [call], "stop_reason": "tool_use", "usage": {"input_tokens": 9, "output_tokens": 9}})
+
+
 def steps(bench: Bench) -> Iterator[Row]:
     """Each side's time for no steps is taken off. A step is on disk before it runs, as a commit is before the next."""
     size, program = bench.sizes.steps, bench.copy("steps")
@@ -220,7 +246,7 @@ def events(bench: Bench) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, steps, limits, events)}
+    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, limits, events)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")

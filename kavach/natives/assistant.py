@@ -83,11 +83,12 @@ def as_tool(assistant: Record, name: str, description: str) -> Record:
         return Failure(ErrorValue(f"`{assistant.get('name')}` gave no answer: {stop.reason}"))
 
     def delegate(arguments: Record) -> Value:
-        task, above = codec.encode(arguments)["task"], Running.around()
+        task, around = codec.encode(arguments)["task"], Running.around()
+        above = around.run if around else None
         if type(task) is not str:
             raise Failure(ErrorValue("`task` must be text"))
         job = Job(assistant, task, [], None, [])
-        return finished(_services(), STRING, job, lambda running: _output(running, as_error), above and above.run)
+        return finished(_services(), STRING, job, lambda running: _output(running, as_error), above)
 
     return tools.of_schema(name or assistant.get("name"), description or assistant.get("description"), _TASK, delegate)
 

@@ -179,19 +179,7 @@ class Batch:
         return True
 
     def _ask(self, role: str, name: str, arguments: json_text.Tree, why: str, calls: list[Record]) -> None:
-        run = self._run
-
-        def announce(id: str) -> None:
-            for each in run.chain:
-                each.requests.add(id)
-            run.events.emit("ApprovalRequested", id, role, calls)
-
-        if not run.events.has_reader:
-            run.events.emit("ApprovalRequested", "", role, calls)
-        current().stop_if_cancelled()
-        answerable = announce if run.events.has_reader else None
-        reason = run.services.request_approval(role, name, json_text.write(arguments), why, answerable)
-        if reason is not None:
+        if (reason := self._run.ask_person(role, name, arguments, why, calls)) is not None:
             raise _Refused(f"Refused: {reason}")
 
     def _try(self, slot: Slot) -> None:

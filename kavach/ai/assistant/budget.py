@@ -46,7 +46,7 @@ class Account:
             if cost is None or price(model.provider, model.name, effects.Tokens(1, 1)) is None:
                 raise Stopped("OverBudget", f"the budget has a `cost`, but no price is known for `{model.name}`")
             if cost >= most:
-                raise Stopped("OverBudget", f"the budget's `cost` of ${most} is spent: ${cost:f} was used")
+                raise Stopped("OverBudget", f"the budget's `cost` of ${most:f} is spent: ${cost:f} was used")
 
     def add(self, meter: RequestMeter, reply: Reply) -> None:
         for account in self._chain:

@@ -34,6 +34,7 @@ from kavach.ai.meter import price
 from kavach.ai.settings import BadSetting
 from kavach.ai.validation import verify
 from kavach.check.types import STRING, Type
+from kavach.interp import json_text
 from kavach.interp.effects import Tokens
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
@@ -87,6 +88,20 @@ class Run:
     def permissions(self) -> list[Callable[[Record], Record]]:
         """The outermost first."""
         return [permission for run in reversed(self.chain) for permission in run.team.all("permission")]
+
+    def ask_person(self, role: str, name: str, arguments: json_text.Tree, why: str, calls: list[Record]) -> str | None:
+        """None once it is approved, and otherwise the reason. Only a run from `start` has an id to answer it by."""
+
+        def announce(id: str) -> None:
+            for run in self.chain:
+                run.requests.add(id)
+            self.events.emit("ApprovalRequested", id, role, calls)
+
+        if not self.events.has_reader:
+            self.events.emit("ApprovalRequested", "", role, calls)
+        current().stop_if_cancelled()
+        answerable = announce if self.events.has_reader else None
+        return self.services.request_approval(role, name, json_text.write(arguments), why, answerable)
 
     def error(self) -> Record:
         assert self.stop is not None

@@ -48,7 +48,7 @@ class View:
     def compact(self, room: int, must: bool, summarize: Callable[[list[Message], int], str]) -> None:
         """Comes as near to `room` as it can. `summarize` gets the old messages, and the most characters to write."""
         messages, size = self._messages.copy(), self.size
-        newest = max([at for at, message in enumerate(messages) if message.role == "assistant"], default=0)
+        newest = max([at for at, each in enumerate(messages) if each.role == "assistant" or each is self.pinned[0]])
         for at in range(newest):
             if size > room and results_of(messages[at]):
                 short = Message("user", tuple([_short(part) for part in messages[at].parts]))
@@ -59,18 +59,17 @@ class View:
         if size <= room:
             return
         most = max(room // _SUMMARY_SHARE, _SHORT_RESULT)
-        cut = self._cut(room - most)
+        cut = self._cut(room - most, newest)
         kept = [message for message in messages[:cut] if self._is_pinned(message)]
         gain = _size(messages[:cut]) - _size(kept)
         if gain > (_SHORT_RESULT if must else most + room // _LEAST_GAIN):
             summary = shortened(summarize(messages[:cut], most), min(most, gain // 2))
             self._reset([user(f"A summary of the conversation so far:\n{summary}"), *kept, *messages[cut:]])
 
-    def _cut(self, room: int) -> int:
-        """The first place from which the rest fits, or else the last one. None lies between a call and its result."""
+    def _cut(self, room: int, last: int) -> int:
+        """The first place from which the rest fits, or else `last`. None lies between a call and its result."""
         size, cut = self.size, 0
-        has_spoken = max([at for at, message in enumerate(self._messages) if message.role == "assistant"], default=0)
-        for at, message in enumerate(self._messages[: has_spoken + 2]):
+        for at, message in enumerate(self._messages[: last + 1]):
             if not results_of(message):
                 cut = at
                 if size <= room:

@@ -1,0 +1,1 @@
+from tests.ai.conftest import closed_port, no_real_provider, serve  # noqa: F401
