@@ -97,8 +97,9 @@ def test_a_bad_manifest(text, said, kavach):
 
 
 def test_a_section_without_effect_gets_a_warning(kavach):
-    kavach.write(PROJECT | {"kavach.toml": '[log.otlp]\nendpoint = "a"\n[test]\ngenerated = 0'})
-    warning = "warning: `[log]` in `kavach.toml` has no effect in this version: nothing is sent to a collector\n"
+    kavach.write(PROJECT | {"kavach.toml": "[agents]\nhistory = 0\n[test]\ngenerated = 5"})
+    warning = "warning: `generated` of `[test]` in `kavach.toml` has no effect in this version: "
+    warning += "no tests are generated\n"
     assert kavach("run") == (0, "one\n", warning)
 
 
