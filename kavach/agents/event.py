@@ -304,8 +304,8 @@ class Event:
         self.ending = ending = root.shielded(lambda: self._conclude(outcome, started))
         self.agent.ended(self)
         is_unheard = self.agent.has_started and not self._followers and not isinstance(outcome.problem, Panic)
-        if is_unheard and isinstance(error := ending.outcome.problem, Failure):
-            words = root.shielded(lambda: Shown("", [], [], self.masks).result(error.error))
+        if is_unheard and isinstance(unheard := ending.outcome.problem, Failure):
+            words = root.shielded(lambda: Shown("", [], [], self.masks).result(unheard.error))
             machine.console.write_error(f"error in a task nobody waited for: {words} (event {self.id})\n")
 
     def _astray(self, key: str) -> None:

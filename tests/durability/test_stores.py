@@ -50,7 +50,7 @@ ROWS = [
     Entry(1, "0.1/call2", "Bank.pay", turn=3, outcome='{"ok":1}'),
     charge(2**62),
     request("Desk-1-1"),
-    Unlogged(2**40, 2**33, "{}"),
+    Unlogged(2**40, 2**33, "1"),
 ]
 
 
