@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kavach.syntax.source import Source
 from kavach.tools.text_files import read_if_present, read_text
 
+PACKAGE_FOLDER = import_module("kavach").__path__[0]
 LIBRARY_FOLDER = import_module("kavach.stdlib").__path__[0]
 
 SUFFIX = ".kav"

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from kavach.cache import Cache
+from kavach.cache import Cache, fingerprint
 from kavach.check.checker import check
 from kavach.check.imports import load_modules
 from kavach.check.tree import Program
@@ -14,7 +14,7 @@ from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.parser import Parser, build_tables
 from kavach.syntax.source import Source
-from kavach.tools.entry import library_modules, library_sources
+from kavach.tools.entry import PACKAGE_FOLDER, library_modules, library_sources
 from kavach.tools.pickling import pickled, recursion_limit
 
 Parsed = tuple[ast.File, list[Diagnostic]]
@@ -23,9 +23,9 @@ _CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 
 
 class FrontEnd:
-    def __init__(self, cache: Cache, version: str) -> None:
+    def __init__(self, cache: Cache) -> None:
         self._cache = cache
-        self._version = version
+        self._version = fingerprint(PACKAGE_FOLDER)
         self._library: dict[str, list[Parsed]] = {}
 
     @cached_property

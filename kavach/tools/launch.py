@@ -15,8 +15,7 @@ from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.printing import show
 from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.registry import StandardLibrary
-from kavach.tools.entry import LIBRARY_FOLDER, TEST_SUFFIX, stem
-from kavach.tools.loader import PACKAGE_FOLDER
+from kavach.tools.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, TEST_SUFFIX, stem
 from kavach.tools.project import ENV_FILE, MANIFEST, Project, folders_above
 
 

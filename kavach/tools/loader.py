@@ -13,18 +13,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-import kavach
 from kavach.cache import Cache, digest, fingerprint
 from kavach.check.tree import Program
 from kavach.syntax.diagnostic import Diagnostic
-from kavach.tools.entry import LIBRARY_FOLDER, Entry, Files
+from kavach.tools.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, Entry, Files
 from kavach.tools.pickling import pickled
 from kavach.tools.text_files import read_if_present
 
 if TYPE_CHECKING:
     from kavach.tools.front_end import FrontEnd
-
-PACKAGE_FOLDER = os.path.dirname(kavach.__file__)
 
 
 class Checked(NamedTuple):
@@ -45,7 +42,7 @@ class Loader:
     def front_end(self) -> FrontEnd:
         from kavach.tools.front_end import FrontEnd
 
-        return FrontEnd(self.cache, fingerprint(PACKAGE_FOLDER))
+        return FrontEnd(self.cache)
 
     def load(self, entry: Entry) -> Checked:
         key = "program", fingerprint(PACKAGE_FOLDER), fingerprint(LIBRARY_FOLDER), os.path.abspath(entry.root), *entry
