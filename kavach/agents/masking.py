@@ -17,6 +17,7 @@ from kavach.interp.printing import show_plainly
 from kavach.interp.values import ErrorValue, Record, Value
 
 _SHORTEST_KEY = 6  # a shorter text is masked only where it stands as a word, or `1` would spoil every number
+_LONGEST_KEY = 8_192  # bytes; more is a file, which no message would quote whole
 _MOST_FOR_AN_EVENT = 256  # spellings; an event may send a new header value with each of its calls
 
 
@@ -141,7 +142,7 @@ def _secret_texts(pending: list[tuple[Value, bool]]) -> list[str]:
         value, secret = pending.pop()
         if isinstance(value, str) and secret:
             found += [value, value.rpartition(" ")[2]]  # the key of `Bearer KEY` too
-        elif isinstance(value, bytes) and secret:
+        elif isinstance(value, bytes) and secret and len(value) <= _LONGEST_KEY:
             found.append(value.decode(errors="surrogateescape"))
         elif isinstance(value, Record):
             pending += [(item, secret or field.secret) for field, item in zip(value.variant.fields, value, strict=True)]

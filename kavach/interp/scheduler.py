@@ -56,6 +56,7 @@ class Scheduler:
         self.overdue: list[Task] = []  # their timeout has just run out
         self.running: Task | None = None
         self.ending: BaseException | None = None  # why the run is being cut short
+        self.failed_assertion: Panic | None = None  # the first, in whichever task
         self.interrupt_hooks: list[Callable[[], object]] = []
         self._hub = getcurrent()
         self._root: Task | None = None

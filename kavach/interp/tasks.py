@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from greenlet import getcurrent
 
 from kavach.interp.clock import NS_PER_MS
-from kavach.interp.errors import Cancelled, Exit, Failure, Interrupted, Panic
+from kavach.interp.errors import AssertionFailed, Cancelled, Exit, Failure, Interrupted, Panic
 from kavach.interp.printing import printable, show
 from kavach.interp.running import Fiber, current
 from kavach.interp.scheduler import Scheduler
@@ -210,6 +210,8 @@ class Task:
             self.problem = Failure(failure.value, failure.context)  # without the traceback, which holds every frame
         except Panic as panic:
             self.problem = panic.with_traceback(None)
+            if isinstance(panic, AssertionFailed):
+                self.scheduler.failed_assertion = self.scheduler.failed_assertion or panic
         except RecursionError:
             self.problem = Panic("a value is nested too deeply")
         except MemoryError:

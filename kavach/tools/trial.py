@@ -55,6 +55,8 @@ def run_test(launch: Launch, test: Test, seed: int, console: Console, may_exit: 
             else:
                 host.supplied[name] = value
         machine.evaluate(test.body)
+        if in_a_task := current().scheduler.failed_assertion:
+            raise in_a_task
 
     reasons = _attempt(launch, work, offline, RunOptions(seed=seed, virtual_clock=True), console, may_exit)
     if offline.stopped is not None:
