@@ -116,10 +116,12 @@ class RequestMeter(ModelMeter):
         return Tokens(_bytes(self._request), self.settings.max_tokens)
 
     def usage(self, result: Reply) -> Usage:
-        if result.usage and result.usage.input + result.usage.output:
-            return result.usage
-        written = _size([text_of(part) for part in result.message.parts])
-        return Usage(self.estimate.input, written // _BYTES_A_TOKEN + 1)
+        usage = result.usage or Usage()  # a count of 0 is one that was not reported
+        if not usage.input:
+            usage = usage._replace(input=self.estimate.input)
+        if not usage.output and (written := _size([text_of(part) for part in result.message.parts])):
+            usage = usage._replace(output=written // _BYTES_A_TOKEN + 1)
+        return usage
 
     def _answer(self, result: Reply) -> tuple[bool, str]:
         if result.stop not in (Stop.END, Stop.TOOL_USE):
