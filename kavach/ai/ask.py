@@ -182,6 +182,8 @@ def _with_input(function: Function) -> Function:
     So one with attachments leads with a parameter that holds both the prompt and their digests. Rules still find
     the others by name.
     """
-    from dataclasses import replace
+    from copy import copy
 
-    return replace(function, params=[Field("input", STRING, function.span), *function.params])
+    led = copy(function)
+    led.params = [Field("input", STRING, function.span), *function.params]
+    return led
