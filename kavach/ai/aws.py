@@ -27,7 +27,7 @@ def find(model: Settings, service: Service) -> Endpoint:
     place = endpoint.find(model, service._replace(needs_key=model.api_key_env is not None))
     if place.key or model.api_key_env is not None:
         return place
-    if not (place.is_loopback and find_spec("botocore") is None):
+    if not place.is_loopback or find_spec("botocore") or os.environ.keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}:
         require_botocore(f"without a key in {service.key_variable}, signing for Bedrock")
         if credentials := _credentials():
             secrets = tuple([secret for secret in credentials[:3] if secret])
