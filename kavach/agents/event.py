@@ -23,6 +23,7 @@ from kavach.agents.outcomes import Outcome, Unreadable
 from kavach.agents.rules import ToolRequest
 from kavach.agents.stores import Entry, Remove, Request, StoreError, clear_journal, forget_event
 from kavach.agents.turns import Turns
+from kavach.agents.watch import Step
 from kavach.agents.wording import one_line
 from kavach.check.symbols import Function
 from kavach.interp.effects import Call, Handler, Tokens, refuse
@@ -165,8 +166,12 @@ class Event:
         result: Outcome | str,
         used: Tokens | None = None,
         replacing: int | None = None,
+        began: int | None = None,
     ) -> None:
         agent = self.agent
+        for watcher in agent.host.watchers:
+            now = agent.books.now()
+            watcher.called(self, Step(id, call, shown, verdict, result, used, began or now, now))
         if agent.audit:
             agent.audit.record(call_fields(self, id, call, shown, verdict, result, used), replacing)
         elif verdict.startswith("would") or (agent.home.dry_run and verdict.startswith("refused")):

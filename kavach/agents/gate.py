@@ -59,6 +59,7 @@ class Passage:
         self._audit_id: int | None = None
         self.task: Task | None = None
         self._ran = False
+        self._began = agent.books.now()
         self._scheduler = current().scheduler
 
     def start(self) -> None:
@@ -172,7 +173,7 @@ class Passage:
         if self._reservation:
             self._reservation.settle(used, self._agent.books.now())
         if self.is_gated:
-            self.event.report(self.id, self.call, self.shown, verdict, result, used, self._audit_id)
+            self.event.report(self.id, self.call, self.shown, verdict, result, used, self._audit_id, self._began)
 
     def abandon(self, resumes: bool) -> None:
         """The caller no longer waits. With `resumes`, its event goes on in a later run."""

@@ -15,6 +15,7 @@ from kavach.interp.values import Value
 
 if TYPE_CHECKING:
     from kavach.agents.instance import Instance
+    from kavach.agents.watch import Watcher
 
 AGENT_WORK = "agent"
 """The capability of starting an agent and of sending to one. It is a reserved word, so no `can` holds it."""
@@ -31,6 +32,7 @@ class Host:
         self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
         self.home = Home()
         self.instances: list[Instance] = []
+        self.watchers: list[Watcher] = []
 
     def settle(self) -> None:
         """Waits until every event has ended, or waits only for people and timers."""

@@ -181,6 +181,8 @@ class Instance:
         event = self.running[row.id] = Event(self, handler, journal, parameters, args)
         if row.once is not None:
             self.keyed[row.handler, row.once] = event
+        for watcher in self.host.watchers:
+            watcher.began(event)
         return event
 
     def ended(self, event: Event) -> None:
@@ -189,6 +191,8 @@ class Instance:
         self.keeper.release_all_but(self.running)
         if row.once is not None:
             del self.keyed[row.handler, row.once]
+        for watcher in self.host.watchers:
+            watcher.ended(event)
 
 
 def start(agent: Agent, args: list[Value], implementations: dict[str, Value]) -> Instance:

@@ -1,0 +1,1 @@
+"""Kavach inside other systems: the Python API, the server, the web page and telemetry."""
