@@ -119,13 +119,8 @@ class RequestMeter(ModelMeter):
         usage = result.usage or Usage()  # a count of 0 is one that was not reported
         if not usage.input:
             usage = usage._replace(input=self.estimate.input)
-<<<<<<< HEAD
         if not usage.output and (written := size_of_parts(result.message.parts)):
             usage = usage._replace(output=written // BYTES_A_TOKEN + 1)
-=======
-        if not usage.output and (written := _size([text_of(part) for part in result.message.parts])):
-            usage = usage._replace(output=written // _BYTES_A_TOKEN + 1)
->>>>>>> four
         return usage
 
     def _answer(self, result: Reply) -> tuple[bool, str]:
