@@ -22,6 +22,11 @@ class Home(NamedTuple):
     dry_run: bool = False
     ask_person: Callable[[str], str | None] | None = None  # puts a question at the terminal, if there is one
 
+    @property
+    def server_folder(self) -> str:
+        """Holds a server's tokens and results. No agent can have its name."""
+        return os.path.abspath(os.path.join(self.root, self.agents_folder, ".serve"))
+
 
 class Settings(NamedTuple):
     """Each variant is its name."""

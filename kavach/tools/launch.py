@@ -76,7 +76,7 @@ class Launch:
         ]
         home = self.project.home
         unreadable = [*self._keys, *([os.path.join(home.root, home.agents_folder)] if home.in_project else [])]
-        unreadable.append(token_folder())
+        unreadable += [token_folder(), home.server_folder]
         for agent, rules in self.program.rules.items():
             settings = settings_of(agent.name, rules.written, home)
             unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(
