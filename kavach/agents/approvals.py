@@ -141,9 +141,9 @@ class Approvals:
         while (typed := self._home.ask_person(question)) is not None:
             word, _, reason = typed.strip().partition(" ")
             if word.lower().rstrip(",:") in ("n", "no"):
-                return Answer(request.id, "denied", _user(), reason.strip())
+                return Answer(request.id, "denied", login_name(), reason.strip())
             if word.lower() in ("y", "yes") and not reason:
-                return Answer(request.id, "approved", _user())
+                return Answer(request.id, "approved", login_name())
             question = prompt
         self._machine.console.write_error(f"\n{self._how_to_answer(request)}")
         return None if self._stays_open else Answer(request.id, "denied", "", "the terminal was closed")
@@ -169,7 +169,7 @@ class _Keyboard:
                 task.wake()
 
 
-def _user() -> str:
+def login_name() -> str:
     from getpass import getuser
 
     try:

@@ -29,7 +29,7 @@ def call_fields(
         "call": call.name,
         "shown": shown.text(_LONGEST_VALUE),
         "verdict": verdict,
-        "result": result if isinstance(result, str) else clipped(_result(call, shown, result), _LONGEST_VALUE),
+        "result": result if isinstance(result, str) else clipped(result_words(call, shown, result), _LONGEST_VALUE),
     }
     if call.meter:
         cost = used and call.meter.measure(True, used)
@@ -39,7 +39,7 @@ def call_fields(
     return fields
 
 
-def _result(call: Call, shown: Shown, outcome: Outcome) -> str:
+def result_words(call: Call, shown: Shown, outcome: Outcome) -> str:
     if isinstance(outcome.problem, Failure):
         return f"failed: {shown.result(outcome.problem.error)}"
     if isinstance(outcome.problem, Panic):

@@ -14,7 +14,7 @@ from kavach.agents.totals import EXACT, Share, Total, Window
 from kavach.check import tree
 from kavach.interp.effects import Meter, Tokens
 
-_SPANS = {"minute": 60_000, "hour": 3_600_000, "day": DAY_MS, "week": 7 * DAY_MS, "month": 30 * DAY_MS}
+SPANS = {"minute": 60_000, "hour": 3_600_000, "day": DAY_MS, "week": 7 * DAY_MS, "month": 30 * DAY_MS}
 _METERED = ("tokens", "cost")
 
 Totals = MutableMapping[str, Total]
@@ -25,7 +25,7 @@ def load_totals(
 ) -> Totals:
     """The totals of one event, or with no event the rolling ones."""
     mine = [limit for limit in limits if limit.window and (limit.window == "event") == bool(event)]
-    totals: Totals = {m.total: Total(m.total, _SPANS.get(m.window or ""), ledger, books.ids, event) for m in mine}
+    totals: Totals = {m.total: Total(m.total, SPANS.get(m.window or ""), ledger, books.ids, event) for m in mine}
     if totals and ledger and not new:
         for charge in sorted(ledger.find(Charge, event=event), key=lambda charge: charge.at):
             books.saw(charge.at)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from kavach.check.types import Kind
 from kavach.interp.values import Record
 
+HISTORY = 1_000
+
 
 class Home(NamedTuple):
     """Where a program's agents live."""
@@ -17,6 +19,7 @@ class Home(NamedTuple):
     in_project: bool = False
     agents_folder: str = "agents"
     otlp: str | None = None  # the collector of `[log.otlp]`
+    history: int = HISTORY  # how many ended events of each agent keep their timelines
     program: str = ""  # what an operator's command needs at its end to find them: nothing, or a space and a path
     temporary: bool = False  # in a test or a dry run, which keep nothing
     dry_run: bool = False

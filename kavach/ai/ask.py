@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.ai import providers
 from kavach.ai.calls import failure, model_call
+from kavach.ai.live import Relay, live_outside
+from kavach.ai.messages import Listener
 from kavach.ai.messages import Attachment, CountRequest, Fault, Message, Reply, Request, Stop, assistant, user
 from kavach.ai.meter import CountMeter, RequestMeter
 from kavach.ai.settings import Settings
@@ -131,7 +133,9 @@ class _Asking:
             request = request._replace(stream=True)
             progress.begin(request)
         # An event may be replayed, and must then see what it saw before. So it gets the reply, and no pieces.
-        listener = progress if current().group is None else None
+        listener: Listener | None = progress if current().group is None else None
+        if self.type == STRING and (outside := live_outside()):
+            request, listener = request._replace(stream=True), Relay(outside)
         call = model_call(
             self.function, self.arguments, request, RequestMeter(request), lambda c: c.send(request, listener)
         )
@@ -166,8 +170,11 @@ def complete(reply: Reply, model: Settings) -> Reply:
     raise failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
 
 
+CORRECTION = "That answer cannot be used:"
+
+
 def correction(wrong: str) -> Message:
-    return user(f"That answer cannot be used:\n{wrong}\nAnswer again, in full, with only the JSON.")
+    return user(f"{CORRECTION}\n{wrong}\nAnswer again, in full, with only the JSON.")
 
 
 def structured_at_first(model: Settings) -> bool:

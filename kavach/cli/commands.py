@@ -143,7 +143,12 @@ def _parser() -> ArgumentParser:
     test.add_argument("--std", action="store_true", help="run the standard library's own examples")
     test.add_argument("--filter", default="", metavar="TEXT", help="run the tests whose name or place holds TEXT")
     test.add_argument("--seed", type=int, default=0, metavar="N", help="the seed of random numbers (0)")
+
+    doc = command("doc", "--stubs [FILE]", "write a program's Python types as a .pyi file", "doc --stubs desk.kav")
+    doc.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    doc.add_argument("--stubs", action="store_true", required=True, help="for what `kavach.load` gives")
     _add_operator_commands(command)
+    _add_server_commands(command)
     return parser
 
 
@@ -181,6 +186,51 @@ def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
     )
     events.add_argument("words", nargs="*", metavar="FILE", help=_STORE_HELP)
     events.add_argument("--of", metavar="AGENT.HANDLER", help="whose key to forget, when several have it")
+    ui = command(
+        "ui",
+        "[FILE] [--port N] [--as NAME]",
+        "open a local page of requests, timelines and limits",
+        "ui",
+        "ui desk.kav --port 8100 --as ada",
+    )
+    ui.add_argument("file", nargs="?", metavar="FILE", help=_STORE_HELP)
+    ui.add_argument("--port", type=int, default=0, metavar="N", help="on 127.0.0.1; left out, any that is free")
+    ui.add_argument("--as", dest="name", type=_name, metavar="NAME", help="who answers; left out, your login name")
+
+
+def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
+    serve = command(
+        "serve",
+        "[FILE] [--host ADDRESS] [--port N] [--allow-host NAME] [--max-events N] [--model PROVIDER:NAME] [--mcp-stdio]",
+        "run a program, then offer its agents over HTTP and MCP",
+        "serve",
+        "serve desk.kav --port 9000",
+        "serve --mcp-stdio",
+    )
+    serve.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
+    serve.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes any free one (8000)")
+    serve.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="a name that clients use")
+    serve.add_argument("--max-events", type=int, default=10_000, metavar="N", help="the most at one time (10,000)")
+    serve.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
+    serve.add_argument("--mcp-stdio", action="store_true", help="speak MCP on standard input and output, not HTTP")
+    token = command(
+        "token",
+        "(new NAME (--send | --role ROLE) | list | revoke NAME) [FILE]",
+        "make, list or revoke the bearer tokens of a server",
+        "token new shop --send",
+        "token new ada --role finance --role operator",
+        "token revoke ada",
+    )
+    actions = token.add_subparsers(dest="action", required=True, prog="kavach token")
+    new, listing, revoke = [actions.add_parser(name, allow_abbrev=False) for name in ("new", "list", "revoke")]
+    for named in (new, revoke):
+        named.add_argument("name", type=_text, metavar="NAME", help="whose it is, as the audit log will say")
+    for each in (new, listing, revoke):
+        each.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    right = new.add_mutually_exclusive_group(required=True)
+    right.add_argument("--send", action="store_true", help="it may send events and read their results")
+    right.add_argument("--role", type=_text, action="append", default=[], help="it may answer this role's requests")
 
 
 def _is_utf8(text: str) -> bool:

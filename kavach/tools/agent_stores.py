@@ -46,7 +46,7 @@ def find_stores(path: str, loader: Loader) -> tuple[list[str], list[Problem]]:
         raise BadInput(f"there is no file `{path}`", path)
     home = find_project(path).home
     file = inside(path, "src", "main.kav") if is_folder else path
-    program = _program(file, loader)
+    program = program_in(file, loader)
     folders, warnings = [], []
     if program is not None:
         folders = [settings_of(agent.name, rules.written, home).folder for agent, rules in program.rules.items()]
@@ -58,7 +58,7 @@ def find_stores(path: str, loader: Loader) -> tuple[list[str], list[Problem]]:
     return list({os.path.realpath(folder): folder for folder in folders if _has_store(folder)}.values()), warnings
 
 
-def _program(file: str, loader: Loader) -> Program | None:
+def program_in(file: str, loader: Loader) -> Program | None:
     try:
         return loader.load(entry_for(file, with_tests=False)).program
     except BadInput:

@@ -46,6 +46,10 @@ class Launch:
             host, scheduler = machine.local(Host), current().scheduler
             host.outside, host.guard_files = handler, self._guard_files
             host.home, failed = home, None
+            if self.program.agents and not home.temporary:
+                from kavach.tools.timelines import Timelines
+
+                host.watchers.append(machine.local(Timelines))
             try:
                 work(machine)
             except Failure as failure:
@@ -63,6 +67,7 @@ class Launch:
     def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
         """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""
         from kavach.natives.fs import Confined, Protected
+        from kavach.natives.fs_guards import NoPython
         from kavach.natives.mcp_tokens import token_folder
 
         folders = {folder for path in self._sources for folder in folders_above(path)}
@@ -82,6 +87,8 @@ class Launch:
             unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(
                 settings.audit_file
             )
+        if self.program.calls_python:
+            return lambda parent: NoPython(Protected(Confined(parent, grants), unreadable, unwritable), home.root)
         return lambda parent: Protected(Confined(parent, grants), unreadable, unwritable)
 
 

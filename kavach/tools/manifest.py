@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from kavach.agents.settings import HISTORY
 from kavach.tools.problems import BadInput, Problem
 
 Keys = dict[str, "type | Keys"]
@@ -17,7 +18,6 @@ _KEYS: Keys = {
     "log": {"otlp": {"endpoint": str}},
 }
 _WITHOUT_EFFECT = {
-    ("agents", "history"): "no timelines are kept",
     ("test", "generated"): "no tests are generated",
 }
 
@@ -27,6 +27,7 @@ class Manifest(NamedTuple):
     warnings: list[Problem]
     agents_folder: str
     otlp: str | None
+    history: int
 
 
 def parse_manifest(path: str, text: str) -> Manifest:
@@ -59,7 +60,7 @@ def parse_manifest(path: str, text: str) -> Manifest:
     otlp = table.get("log", {}).get("otlp", {}).get("endpoint")
     if otlp is not None and not otlp.startswith(("http://", "https://")):
         raise BadInput(f"`endpoint` of `[log.otlp]` in `{path}` must start with `http://` or `https://`", path)
-    return Manifest(table.get("ai", {}), warnings, folder, otlp)
+    return Manifest(table.get("ai", {}), warnings, folder, otlp, table.get("agents", {}).get("history", HISTORY))
 
 
 def _verify(path: str, table: dict[str, Any], keys: Keys, section: str) -> None:

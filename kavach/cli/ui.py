@@ -1,0 +1,48 @@
+"""`kavach ui`."""
+
+import os
+import socket
+from argparse import Namespace
+from contextlib import closing, suppress
+
+from kavach.agents.approvals import login_name
+from kavach.cache import Cache, user_folder
+from kavach.cli.terminal import Terminal
+from kavach.tools.agent_stores import find_stores, program_in
+from kavach.tools.loader import Loader
+from kavach.tools.project import find_project, inside
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    try:
+        import uvicorn
+
+        from kavach.host.serve.guard import Guard
+        from kavach.host.ui.access import OneTimeLogin
+        from kavach.host.ui.app import App
+    except ImportError:
+        terminal.error(
+            "`kavach ui` needs the extra `serve`: run `pip install '.[serve]'` in Kavach's folder, or "
+            "`pip install 'kavach[serve] @ git+URL'`"
+        )
+        return 1
+    path, loader = options.project or options.file, Loader(Cache(user_folder()))
+    folders, warnings = find_stores(path, loader)
+    project = find_project(path)
+    terminal.findings([*project.warnings, *warnings])
+    program = program_in(inside(path, "src", "main.kav") if os.path.isdir(path) else path, loader)
+    try:
+        listener = socket.create_server(("127.0.0.1", options.port))
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "it must be 0 to 65535"
+        terminal.error(f"port {options.port} can't be used: {cause}", "leave `--port` out to take one that is free")
+        return 1
+    login = OneTimeLogin(options.name or login_name())
+    with listener, closing(App(project, program, login, folders=folders)) as app:
+        terminal.write(f"http://127.0.0.1:{listener.getsockname()[1]}/#login={login.code}\n")
+        terminal.say("Open this address. It logs one browser in, once. Ctrl-C stops the page.")
+        terminal.flush()
+        config = uvicorn.Config(Guard(app), lifespan="off", ws="none", log_level="error", server_header=False)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    return 0

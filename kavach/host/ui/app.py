@@ -1,0 +1,236 @@
+"""The files of the page, and its routes. It belongs behind `serve.guard.Guard`, which checks `Host` and `Origin`."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from importlib.resources import files
+from time import time_ns
+from typing import Any, Protocol, TypeVar
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route, Router
+from starlette.types import Receive, Scope, Send
+
+from kavach.agents.stores import Answer, StoreError
+from kavach.check.tree import Program
+from kavach.check.types import STRING
+from kavach.host.serve.problems import Problem
+from kavach.host.serve.tokens import Token, Tokens
+from kavach.host.ui.access import Door, Person, Session, Sessions, TokenLogin
+from kavach.host.ui.records import Json, Records
+from kavach.tools.project import Project
+
+T = TypeVar("T")
+
+LONGEST_REASON = 1_000
+_MOST_SENT = 1_000
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_HEADERS = {
+    "content-security-policy": _POLICY,
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+class Sender(Protocol):
+    """How Chat reaches the handlers of a server."""
+
+    def agents(self) -> Collection[str]:
+        """Those that are served now."""
+
+    def stream(self, agent: str, handler: str, arguments: dict[str, str]) -> AsyncGenerator[tuple[str, str], None]:
+        """Yields `event` with its id; any of `text`, `restart`, `tool` and `waiting`; and last `result` or `error`."""
+
+
+def mounted(
+    project: Project, program: Program, send: Sender | None, look_up: Callable[[str], Token | None] | None = None
+) -> "App":
+    """The page as a server mounts it, where people log in with their tokens."""
+    return App(project, program, TokenLogin(look_up or Tokens(project.home).find), send)
+
+
+class App:
+    def __init__(
+        self,
+        project: Project,
+        program: Program | None,
+        door: Door,
+        send: Sender | None = None,
+        folders: Sequence[str] = (),
+    ) -> None:
+        self._title = os.path.basename(os.path.abspath(project.home.root))
+        self._program = program
+        self._door = door
+        self._send = send
+        self._sessions = Sessions()
+        self._thread = ThreadPoolExecutor(1, "kavach ui")  # a slow disk then holds up no other route of a server
+        self._records = self._thread.submit(Records, project, program, folders).result()
+        self._files = {file.name: file.read_bytes() for file in (files("kavach.host.ui") / "static").iterdir()}
+        self._router = Router(
+            [
+                _route("GET", "/api/door", self._describe_door),
+                _route("POST", "/api/login", self._log_in),
+                _route("POST", "/api/logout", self._log_out),
+                _route("GET", "/api/inbox", self._inbox),
+                _route("POST", "/api/answer", self._answer),
+                _route("GET", "/api/events", self._events),
+                _route("GET", "/api/events/{place:int}/{id:int}", self._timeline),
+                _route("GET", "/api/limits", self._limits),
+                _route("POST", "/api/chat", self._chat),
+                _route("GET", "/{name:path}", self._file),
+            ]
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._router(scope, receive, send)
+
+    def close(self) -> None:
+        self._thread.submit(self._records.close)
+        self._thread.shutdown()
+
+    async def _read(self, work: Callable[..., T], *args: object) -> T:
+        return await asyncio.wrap_future(self._thread.submit(work, *args))
+
+    def _who(self, request: Request) -> tuple[Person, Session]:
+        session = self._sessions.find(_key(request))
+        person = session.identity() if session else None
+        if session is None or person is None:
+            raise Problem(401, "log in first")
+        return person._replace(sent=session.sent), session
+
+    async def _file(self, request: Request) -> Response:
+        name = request.path_params["name"] or "index.html"
+        if name not in self._files:
+            raise Problem(404, "there is no such page")
+        return Response(self._files[name], media_type=_MEDIA_TYPES.get(os.path.splitext(name)[1]))
+
+    async def _describe_door(self, _: Request) -> Json:
+        return {"tokens": self._door.takes_tokens}
+
+    async def _log_in(self, request: Request) -> Json:
+        identity = self._door.admit((await _body(request, secret=str))["secret"].strip())
+        if identity is None:
+            is_token = self._door.takes_tokens
+            raise Problem(401, "that token is unknown, or revoked" if is_token else "that login is wrong, or was used")
+        return {"key": self._sessions.begin(identity)}
+
+    async def _log_out(self, request: Request) -> Json:
+        self._sessions.end(_key(request))
+        return {}
+
+    async def _inbox(self, request: Request) -> Json:
+        person, _ = self._who(request)
+        you = {"name": person.name, "roles": person.roles, "oversees": person.oversees, "sends": person.may_send}
+        chats = self._chats() if person.may_send else []
+        return await self._read(self._records.inbox, person) | {"you": you, "project": self._title, "chats": chats}
+
+    async def _answer(self, request: Request) -> Json:
+        person, _ = self._who(request)
+        if not person.oversees:
+            raise Problem(403, "a token that sends cannot approve" if person.may_send else "this token has no role")
+        body = await _body(request, place=int, id=str, asked=int, approved=bool, reason=str)
+        if len(body["reason"]) > LONGEST_REASON:
+            raise Problem(422, f"a reason has at most {LONGEST_REASON:,} characters")
+        answer = Answer(body["id"], "approved" if body["approved"] else "denied", person.name, body["reason"].strip())
+        return await self._read(self._records.answer, person, body["place"], body["asked"], answer)
+
+    async def _events(self, request: Request) -> Json:
+        return await self._read(self._records.events, self._who(request)[0], request.query_params.get("holding", ""))
+
+    async def _timeline(self, request: Request) -> Json:
+        place, id = request.path_params["place"], min(request.path_params["id"], 2**62)
+        return await self._read(self._records.timeline, self._who(request)[0], place, id)
+
+    async def _limits(self, request: Request) -> Json:
+        if not self._who(request)[0].oversees:
+            raise Problem(403, "only a token with a role sees the limits")
+        return await self._read(self._records.limits)
+
+    def _chats(self) -> list[Json]:
+        """The served handlers that take only text."""
+        served = self._send.agents() if self._send else ()
+        return [
+            {
+                "agent": agent.name,
+                "handler": name,
+                "params": [param.name for param in handler.params[1:]],
+                "secret": [param.name for param in handler.params[1:] if param.secret],
+                "place": self._records.place_of(agent.name),
+            }
+            for agent in (self._program.agents if self._program else [])
+            for name, handler in agent.handlers.items()
+            if agent.name in served and handler.params[1:] and all(p.type == STRING for p in handler.params[1:])
+        ]
+
+    async def _chat(self, request: Request) -> Response:
+        person, session = self._who(request)
+        if not person.may_send or self._send is None:
+            raise Problem(403, "only a token that sends can chat")
+        body = await _body(request, agent=str, handler=str, arguments=dict)
+        agent, handler, arguments = body["agent"], body["handler"], body["arguments"]
+        chat = next((chat for chat in self._chats() if (chat["agent"], chat["handler"]) == (agent, handler)), None)
+        if chat is None:
+            raise Problem(404, "no such handler is served, or it takes more than text")
+        if set(arguments) != set(chat["params"]) or not all(type(text) is str for text in arguments.values()):
+            raise Problem(422, f"`{agent}.{handler}` takes text for {', '.join(chat['params'])}")
+        pieces = self._send.stream(agent, handler, arguments)
+
+        async def lines() -> AsyncIterator[str]:
+            async with aclosing(pieces):
+                async for kind, text in pieces:
+                    if kind == "event":
+                        session.sent[text] = None
+                        if len(session.sent) > _MOST_SENT:
+                            del session.sent[next(iter(session.sent))]
+                    yield json.dumps([kind, text]) + "\n"
+
+        return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+
+def _route(method: str, path: str, work: Callable[[Request], Awaitable[Json | Response]]) -> Route:
+    async def respond(request: Request) -> Response:
+        try:
+            if path.startswith("/api/") and request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
+                raise Problem(403, "a page of another origin may not use this server")
+            response = await work(request)
+        except Problem as problem:
+            response = problem.response()
+        except StoreError as error:
+            response = Problem(503, str(error)).response()
+        if not isinstance(response, Response):
+            response = Response(json.dumps(response | {"now": time_ns() // 1_000_000}), media_type="application/json")
+        response.headers.update(_HEADERS)
+        return response
+
+    return Route(path, respond, methods=[method])
+
+
+def _key(request: Request) -> str:
+    return request.headers.get("x-kavach-session", "")
+
+
+async def _body(request: Request, **wanted: type) -> dict[str, Any]:
+    """No form can send JSON's media type, and a script of another origin must ask first, and is not answered."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise Problem(415, "send `application/json`")
+    try:
+        body = json.loads(await request.body())
+        json.dumps(body, ensure_ascii=False).encode()  # half a surrogate pair could not be stored
+    except (ValueError, RecursionError):
+        raise Problem(400, "the body is not JSON in UTF-8") from None
+    for name, kind in wanted.items():
+        if not isinstance(body, dict) or type(body.get(name)) is not kind:
+            raise Problem(422, f"`{name}` is missing, or of the wrong type")
+    found: dict[str, Any] = body
+    return found

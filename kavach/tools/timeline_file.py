@@ -1,0 +1,179 @@
+"""An agent's timelines, in a file beside its store. Nothing depends on them, so they are never synced to the disk."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from kavach.agents.stores import KEPT_FOR_MS, StoreError
+from kavach.interp.effects import Tokens
+
+FILE_NAME = "timelines.db"
+FORMAT = 1
+HOUR_MS = 3_600_000
+MOST_STEPS = 500
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY, name TEXT, shown TEXT, began INTEGER, ended INTEGER, state TEXT, result TEXT,
+    steps INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, cost REAL DEFAULT 0, unpriced INTEGER DEFAULT 0
+);
+CREATE INDEX events_by_end ON events (ended);
+CREATE TABLE steps (event INTEGER REFERENCES events ON DELETE CASCADE, fields TEXT);
+CREATE INDEX steps_by_event ON steps (event);
+CREATE TABLE spend (hour INTEGER PRIMARY KEY, requests INTEGER, tokens INTEGER, cost REAL, unpriced INTEGER);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Began(NamedTuple):
+    event: int
+    name: str
+    shown: str
+    at: int
+    is_new: bool
+
+
+class Usage(NamedTuple):
+    provider: str
+    model: str
+    tokens: Tokens
+
+
+class Called(NamedTuple):
+    """With no `fields`, the step is only counted."""
+
+    event: int
+    at: int
+    fields: dict[str, Any] | None
+    usage: Usage | None
+
+
+class Ended(NamedTuple):
+    event: int
+    at: int
+    state: str
+    result: str
+
+
+class Running(NamedTuple):
+    """The events that go on. Any other without an end was dropped, or lost with its process."""
+
+    events: list[int]
+
+
+Change = Began | Called | Ended | Running
+
+
+def remove(folder: str) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.remove(os.path.join(folder, FILE_NAME + suffix))
+
+
+class TimelineFile:
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, FILE_NAME)
+        address = f"file:{quote(os.fsencode(os.path.abspath(self._path)))}?mode=rw"
+        self._database = sqlite3.connect(address, uri=True, timeout=2, isolation_level=None)
+        self._database.row_factory = sqlite3.Row
+        try:
+            for pragma in ("synchronous = OFF", "foreign_keys = ON", "secure_delete = ON"):
+                self._database.execute(f"PRAGMA {pragma}")
+            (format,) = self._database.execute("PRAGMA user_version").fetchone()
+            if format > FORMAT:
+                raise StoreError(f"{self._path} has format {format}, and this Kavach reads up to {FORMAT}: upgrade it")
+        except BaseException:
+            self.close()
+            raise
+        self.is_blank = format == 0
+
+    @classmethod
+    def create(cls, folder: str) -> TimelineFile:
+        """Opens the file, and makes it if there is none."""
+        with suppress(FileExistsError):
+            os.close(os.open(os.path.join(folder, FILE_NAME), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        file = cls(folder)
+        if file.is_blank:
+            file._database.executescript(f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; {_SCHEMA}")
+        return file
+
+    def close(self) -> None:
+        self._database.close()
+
+    def write(self, changes: Iterable[Change], history: int) -> None:
+        run = self._database.execute
+        with self._database:
+            run("BEGIN IMMEDIATE")
+            for change in changes:
+                match change:
+                    case Began():
+                        self._begin(change)
+                    case Called():
+                        self._add(change)
+                    case Ended(event, at, state, result):
+                        run(
+                            "UPDATE events SET ended = ?, state = ?, result = ? WHERE id = ?",
+                            (at, state, result, event),
+                        )
+                    case Running(events):
+                        others = "ended IS NULL AND id NOT IN (SELECT value FROM json_each(?))"
+                        run(f"UPDATE events SET ended = began, state = 'stopped' WHERE {others}", (json.dumps(events),))
+            old = "SELECT id FROM events WHERE ended IS NOT NULL ORDER BY ended DESC, id DESC LIMIT -1 OFFSET ?"
+            run(f"DELETE FROM events WHERE id IN ({old})", (min(history, 2**62),))
+            run("DELETE FROM spend WHERE hour < (SELECT max(hour) FROM spend) - ?", (KEPT_FOR_MS,))
+
+    def _begin(self, began: Began) -> None:
+        run = self._database.execute
+        if began.is_new:  # a store that was removed gives its numbers out again
+            run("DELETE FROM events WHERE id = ?", (began.event,))
+        else:
+            old = "SELECT rowid FROM steps WHERE event = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+            run(f"DELETE FROM steps WHERE rowid IN ({old})", (began.event, MOST_STEPS))
+        run(
+            "INSERT INTO events (id, name, shown, began, state, result) VALUES (?, ?, ?, ?, 'running', '')"
+            " ON CONFLICT DO UPDATE SET ended = NULL, state = 'running', result = ''",
+            began[:4],
+        )
+
+    def _add(self, step: Called) -> None:
+        run, fields = self._database.execute, step.fields
+        spent: tuple[int, float, bool] = (0, 0, False)
+        if step.usage:
+            from kavach.ai.meter import price
+
+            used, cost = step.usage.tokens, price(*step.usage)
+            spent = (used.input + used.output, float(cost or 0), cost is None)
+            fields = fields and fields | {"input": used.input, "output": used.output, "cost": cost}
+            run(
+                "INSERT INTO spend VALUES (?1, 1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+                " SET requests = requests + 1, tokens = tokens + ?2, cost = cost + ?3, unpriced = unpriced + ?4",
+                (step.at - step.at % HOUR_MS, *spent),
+            )
+        sums = "steps = steps + 1, tokens = tokens + ?, cost = cost + ?, unpriced = unpriced + ?"
+        if run(f"UPDATE events SET {sums} WHERE id = ?", (*spent, step.event)).rowcount and fields:
+            run("INSERT INTO steps VALUES (?, ?)", (step.event, json.dumps(fields, default=float)))
+
+    def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
+        """The newest first."""
+        match = "instr(lower(name || ' ' || shown || ' ' || state), lower(?))"
+        return self._rows(f"SELECT * FROM events WHERE {match} ORDER BY id DESC LIMIT ?", holding, most)
+
+    def event(self, id: int) -> list[dict[str, Any]]:
+        return self._rows("SELECT * FROM events WHERE id = ?", id)
+
+    def steps(self, event: int) -> list[dict[str, Any]]:
+        rows = self._rows("SELECT fields FROM steps WHERE event = ? ORDER BY rowid", event)
+        return [json.loads(row["fields"]) for row in rows]
+
+    def spend(self) -> list[dict[str, Any]]:
+        return self._rows("SELECT * FROM spend")
+
+    def _rows(self, query: str, *values: int | str) -> list[dict[str, Any]]:
+        return [] if self.is_blank else [dict(row) for row in self._database.execute(query, values)]

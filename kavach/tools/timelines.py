@@ -1,0 +1,210 @@
+"""Keeps a timeline of each event, for `kavach ui`.
+
+A step is masked and cut to size where it happens, since only there are its secrets known, and then joins a queue.
+A thread prices and writes what has gathered, a few times a second. If it falls behind or fails, timelines lose steps,
+and the event never learns of it.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+from kavach.agents.audit_entries import result_words
+from kavach.agents.masking import Shown
+from kavach.agents.outcomes import Outcome
+from kavach.agents.watch import Step, Watcher
+from kavach.agents.wording import one_line
+from kavach.interp.errors import Failure
+from kavach.interp.running import current_machine
+from kavach.tools import timeline_file
+from kavach.tools.timeline_file import MOST_STEPS, Began, Called, Change, Ended, Running, TimelineFile, Usage
+
+if TYPE_CHECKING:
+    from kavach.agents.event import Event
+    from kavach.agents.instance import Instance
+
+LONGEST_TEXT = 4_000
+_SHORT_TEXT = 100  # once an event has used up its room
+_ROOM = 100_000  # characters for one event
+_MOST_QUEUED = 50_000
+_MOST_QUEUED_WITH_TEXT = 10_000
+_PAUSE = 0.25  # seconds between batches
+
+
+class Timelines(Watcher):
+    """Get it from `machine.local`, which closes it."""
+
+    def __init__(self) -> None:
+        self._writers: dict[Instance, _Writer | None] = {}
+        self._tallies: dict[Event, _Tally] = {}
+        self._console = current_machine().console
+
+    def began(self, event: Event) -> None:
+        agent, row = event.agent, event.journal.row
+        if agent not in self._writers:
+            self._writers[agent] = agent.books.disk and _Writer(agent.settings.folder, agent.home.history)
+        writer = self._writers[agent]
+        if writer is None or not agent.home.history:
+            return
+        self._report(agent, writer)
+        if agent.has_started and not writer.knows_running:
+            writer.knows_running = True
+            writer.queue.append(Running(list(agent.running)))
+        if len(writer.queue) < _MOST_QUEUED:
+            params, values = agent.declared.handlers[row.handler].params[1:], list(event.named_arguments.values())
+            shown = row.shown or Shown(f"{agent.name}.{row.handler}", params, values, event.masks).text(300)
+            self._tallies[event] = _Tally(writer)
+            writer.add(Began(row.id, event.id, shown, row.began, event.journal.is_new))
+
+    def called(self, event: Event, step: Step) -> None:
+        tally = self._tallies.get(event)
+        if tally is None or len(tally.writer.queue) >= _MOST_QUEUED:
+            return
+        tally.steps += 1
+        fields = usage = None
+        if tally.steps <= MOST_STEPS and len(tally.writer.queue) < _MOST_QUEUED_WITH_TEXT:
+            fields = {"began": step.began, "ended": step.ended, "name": step.call.name}
+            texts = _model_texts(event, step, fields) if step.call.meter else _call_texts(step, fields)
+            fields |= {name: tally.fit(text) for name, text in texts.items()}
+            fields["verdict"] = _cut(event.masks.hide(step.verdict), 500)
+        if step.used:
+            from kavach.ai.meter import ModelMeter
+
+            if isinstance(meter := step.call.meter, ModelMeter):
+                usage = Usage(meter.settings.provider, meter.model, step.used)
+        tally.writer.add(Called(event.journal.row.id, step.ended, fields, usage))
+
+    def ended(self, event: Event) -> None:
+        tally = self._tallies.pop(event, None)
+        if tally is None or event.ending is None:
+            return
+        outcome, shown = event.ending.outcome, Shown("", [], [], event.masks)
+        if isinstance(outcome.problem, Failure):
+            state, result = "stopped" if event.ending.unfinished else "failed", shown.result(outcome.problem.error)
+        else:
+            state, result = "done", "" if outcome.value is None else shown.result(outcome.value)
+        tally.writer.add(Ended(event.journal.row.id, event.agent.books.now(), state, _cut(result, LONGEST_TEXT)))
+
+    def close(self) -> None:
+        for agent, writer in self._writers.items():
+            if writer:
+                writer.close()
+                self._report(agent, writer)
+
+    def _report(self, agent: Instance, writer: _Writer) -> None:
+        if writer.trouble and not writer.has_warned:
+            writer.has_warned = True
+            words = f"warning: timelines of agent `{agent.name}` are being lost: {writer.trouble}"
+            self._console.write_error(one_line(words) + "\n")
+
+
+class _Tally:
+    """How much of its room one event has used."""
+
+    def __init__(self, writer: _Writer) -> None:
+        self.writer = writer
+        self.steps = 0
+        self._characters = 0
+
+    def fit(self, text: str) -> str:
+        text = _cut(text, LONGEST_TEXT if self._characters < _ROOM else _SHORT_TEXT)
+        self._characters += len(text)
+        return text
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+
+
+def _call_texts(step: Step, fields: dict[str, Any]) -> dict[str, str]:
+    result = step.result
+    fields["failed"] = isinstance(result, str) or result.problem is not None
+    words = result if isinstance(result, str) else result_words(step.call, step.shown, result)
+    return {"shown": step.shown.text(LONGEST_TEXT), "result": words}
+
+
+def _model_texts(event: Event, step: Step, fields: dict[str, Any]) -> dict[str, str]:
+    """Of a conversation, only what this request adds: the earlier messages are the earlier steps."""
+    from kavach.ai.ask import CORRECTION
+    from kavach.ai.endpoint import without_key
+    from kavach.ai.messages import Attachment, Reply, Request, ToolCall, text_of
+    from kavach.ai.meter import ModelMeter
+
+    meter, request, result = step.call.meter, step.call.detail, step.result
+    assert meter is not None
+    fields["model"] = meter.model
+    if not isinstance(request, Request) or not isinstance(meter, ModelMeter):
+        return _call_texts(step, fields)
+    parts = request.messages[-1].parts if request.messages else ()
+    prompt = "\n\n".join([f"[{part.media_type}]" if isinstance(part, Attachment) else text_of(part) for part in parts])
+    fields["reask"] = len(request.messages) > 1 and prompt.startswith(CORRECTION)
+    texts = {"prompt": prompt}
+    if isinstance(result, Outcome) and result.problem is None:
+        is_whole, texts["result"] = meter.answer(result.value)
+        fields["failed"] = not is_whole
+        if is_whole and isinstance(reply := result.value, Reply):
+            calls = [f"{part.name}({part.arguments})" for part in reply.message.parts if isinstance(part, ToolCall)]
+            texts |= {"result": reply.message.text, "tools": "\n".join(calls)}
+    else:
+        texts["result"] = _call_texts(step, fields)["result"]
+    return {name: without_key(event.masks.hide(text), meter.settings) for name, text in texts.items()}
+
+
+class _Writer:
+    def __init__(self, folder: str, history: int) -> None:
+        self.queue: deque[Change] = deque()
+        self.knows_running = False
+        self.trouble = ""
+        self.has_warned = False
+        self._folder = folder
+        self._history = history
+        self._file: TimelineFile | None = None
+        self._has_work = threading.Event()
+        self._is_closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="kavach timelines", daemon=True)
+        self._thread.start()
+
+    def add(self, change: Change) -> None:
+        self.queue.append(change)
+        if not self._has_work.is_set():
+            self._has_work.set()
+
+    def close(self) -> None:
+        self._is_closing.set()
+        self._has_work.set()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            is_last = self._is_closing.wait(_PAUSE)
+            self._has_work.clear()
+            try:
+                self._write([self.queue.popleft() for _ in range(len(self.queue))])
+            except Exception as error:  # whatever it is, the agent goes on
+                self.trouble = str(error)
+                self._let_go()
+            if is_last:
+                return self._let_go()
+            if not self._is_closing.is_set():
+                self._has_work.wait()
+
+    def _write(self, batch: list[Change], is_second_try: bool = False) -> None:
+        if not self._history:
+            return timeline_file.remove(self._folder)
+        try:
+            self._file = self._file or TimelineFile.create(self._folder)
+            self._file.write(batch, self._history)
+        except sqlite3.DatabaseError as error:  # a power cut may damage a file that is not synced
+            if is_second_try or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            self._let_go()
+            timeline_file.remove(self._folder)
+            self._write(batch, is_second_try=True)
+
+    def _let_go(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
