@@ -1,0 +1,87 @@
+"""The page, as a person uses it in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.ai.fake_server import says
+from tests.desk import PATIENCE, output, running
+from tests.ui.site import MARKUP, SERVE, chromium, client, desk, started, token
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """At a phone's width. A script that fails or that the policy stops fails the test, as does a page too wide."""
+    with browser.new_context(viewport={"width": 360, "height": 740}) as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda said: errors.append(said.text) if "Content Security" in said.text else None)
+        yield page
+        assert errors == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_request_arrives_is_approved_by_keyboard_and_its_event_is_shown(kavach, page):
+    with desk(kavach, says("no idea"), says("400"), says(MARKUP)), started(kavach, "ui", "--as", "pat") as address:
+        page.goto(address)
+        expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+        assert "login" not in page.url
+        with running(kavach) as child:
+            card = page.get_by_role("article", name="Request Desk-1-3")
+            for words in ('Payments.refund(customer: "ada", amount: 400)', "amount > 250", "my 400 euros", "h left"):
+                expect(card).to_contain_text(words)
+            card.get_by_role("textbox").focus()
+            for key in ("Tab", "Tab", "Enter"):
+                page.keyboard.press(key)
+            expect(card).to_contain_text("Approved")
+            card.get_by_role("link", name="Desk-1").press("Enter")
+            expect(page.locator(".title .pill")).to_have_text("done")
+            assert output(child) == f"{MARKUP}\n"
+        expect(page.locator(".step .label b")).to_have_text(["Ai.ask", "Re-ask", "Payments.refund", "Ai.ask"])
+        expect(page.locator(".step").nth(2)).to_contain_text("approved by pat (finance)")
+        last = page.locator(".step").last
+        last.locator("summary").press("Enter")
+        expect(last.get_by_text(MARKUP, exact=True)).to_be_visible()
+        expect(last).to_contain_text("11 tokens in, 7 out")
+        assert page.locator("main img, main pre *").count() == 0
+        with pytest.raises(Exception, match="TrustedHTML"):
+            page.evaluate("document.body.innerHTML = '<b>x</b>'")
+        page.get_by_role("link", name="Limits").click()
+        expect(page.locator(".gauge")).to_contain_text(["400 of 2,000", '1 of 3"ada"', "54 of 200,000"])
+        expect(page.locator(".stat")).to_contain_text(["$0.00", "54", "3"])
+
+
+def test_a_sender_chats_and_only_the_right_role_approves(kavach, page):
+    with desk(kavach, says("400"), says(MARKUP), main=SERVE):
+        sender = token(kavach, "shop", "--send")
+        finance, legal = token(kavach, "pat", "--role", "finance"), token(kavach, "lee", "--role", "legal")
+        with started(kavach, "serve", "--port", "0") as address:
+            page.goto(address)
+            page.get_by_label("Token").fill(sender)
+            page.keyboard.press("Enter")
+            page.get_by_label("customer").fill("ada")
+            page.get_by_label("Message").fill("<i>400</i> euros")
+            page.keyboard.press("Enter")
+            expect(page.get_by_text("waits for a person")).to_be_visible()
+            with client(address, sender) as shop, client(address, legal) as lee, client(address, finance) as pat:
+                (request,) = pat.get("inbox").json()["requests"]
+                answer = request | {"approved": True, "reason": ""}
+                for other in (shop, lee):
+                    assert other.get("inbox").json()["requests"] == []
+                    assert other.post("answer", json=answer).status_code == 403
+                chat = {"agent": "Desk", "handler": "claim", "arguments": {"customer": "bo", "note": "hi"}}
+                assert pat.post("chat", json=chat).status_code == 403
+                assert pat.post("answer", json=answer).status_code == 200
+                expect(page.locator(".said p")).to_have_text(["<i>400</i> euros", MARKUP])
+                page.get_by_role("link", name="Desk-1").click()
+                expect(page.get_by_text("approved by pat (finance)").first).to_be_visible()
+                assert [shop.get(path).status_code for path in ("events/0/1", "limits")] == [404, 403]
+            assert kavach("token", "revoke", "shop").code == 0
+            expect(page.get_by_role("heading", name="Log in")).to_be_visible()
