@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
-from benchmarks import twins
+from benchmarks import served, twins
 from tests.ai.fake_server import FakeServer
 
 HERE = Path(__file__).parent
@@ -33,6 +33,8 @@ class Sizes(NamedTuple):
     calls_in_window: int
     events: int
     tool_steps: int
+    load_seconds: int
+    waiting: int
 
 
 FULL = Sizes(
@@ -44,9 +46,11 @@ FULL = Sizes(
     1_000_000,
     100_000,
     300,
+    5,
+    10_000,
 )
 TINY = Sizes(
-    1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20, 200, 2000, 1000, 30
+    1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20, 200, 2000, 1000, 30, 1, 50
 )
 
 Row = tuple[str, str, str, str]
@@ -98,7 +102,9 @@ def install(folder: Path) -> Path:
     subprocess.run([uv, "build", "-q", "--out-dir", folder / "dist", HERE.parent], check=True)
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
     (wheel,) = (folder / "dist").glob("*.whl")
-    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, wheel], check=True)
+    subprocess.run(
+        [uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, f"{wheel}[serve]"], check=True
+    )
     return python
 
 
@@ -245,8 +251,25 @@ def events(bench: Bench) -> Iterator[Row]:
         yield f"{name}, {size:,} ended events", f"{many:,} KB", f"{size // 10:,}: {few:,} KB", f"{many / few:.2f}"
 
 
+def requests(bench: Bench) -> Iterator[Row]:
+    what = "a served durable handler with one gated call"
+    if (wrk := shutil.which("wrk")) is None:
+        yield what, "skipped: `wrk` is not installed", "", ""
+        return
+    rounds, seconds = min(bench.sizes.rounds, 3), bench.sizes.load_seconds
+    ours, bare = served.rates(wrk, bench.python, bench.copy("served"), bench.environment, rounds, seconds)
+    yield what, f"{ours:,.0f} a second", f"a bare Starlette route: {bare:,.0f} a second", f"{ours / bare:.2f}"
+
+
+def waiting(bench: Bench) -> Iterator[Row]:
+    size = bench.sizes.waiting
+    idle, full = served.megabytes(bench.python, bench.copy("served"), bench.environment, size)
+    yield f"a server's peak memory, {size:,} events waiting for approval", f"{full} MB", f"none: {idle} MB", ""
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, limits, events)}
+    parts |= {part.__name__: part for part in (requests, waiting)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")

@@ -45,6 +45,7 @@ class Ending(NamedTuple):
     outcome: Outcome
     in_doubt: bool = False  # some effect of it may have happened unseen, or may yet
     unfinished: bool = False
+    panic: Panic | None = None  # a sender in Kavach sees only the failure in `outcome`
 
 
 class Event:
@@ -61,6 +62,8 @@ class Event:
         self.passages: dict[str, Passage] = {}
         self.ending: Ending | None = None
         self.is_resting = False
+        self.is_accepted = False  # its row is as safe as its agent's journal can make it
+        self.live: Callable[[str, str], None] | None = None
         self.masks = Masks(current_machine().local(Masks))
         self.masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
         own = load_totals(agent.rules.limits, agent.books, journal.ledger, journal.row.id, journal.is_new)
@@ -77,6 +80,10 @@ class Event:
         self._last_failed = False
         self._root = detach(lambda: self._live([*parameters, *args]), self, agent.model, handler.span)
         self._root.on_end = lambda _: self._wake_watchers()
+
+    def nest_in(self, trace: object) -> None:
+        """Sets the `trace` of its tasks, before the first has its turn."""
+        self._root.trace = trace
 
     @property
     def is_idle(self) -> bool:
@@ -110,6 +117,10 @@ class Event:
     def halt(self, why: str) -> None:
         """Stops the event, and keeps it."""
         self._halted = self._halted or why
+        self._root.cancel()
+
+    def suspend(self) -> None:
+        """Stops it as the end of the run would, so that it goes on when its agent next starts."""
         self._root.cancel()
 
     def _stop(self, why: str) -> NoReturn:
@@ -298,6 +309,7 @@ class Event:
             begun = [] if self.journal.row.ended_by else self.journal.begun()  # a fresh try may go another way
             self.journal.begin()
             self.agent.books.journal.sync()
+            self.is_accepted = True
             recorded = None if self.journal.is_new else self.journal.recorded_order()
             self.turns: Turns = Turns(root.scheduler, self, recorded, begun, self._astray, self._rest)
             root.group = self
@@ -351,7 +363,7 @@ class Event:
             ended_by = " ".join(self._ended_by) if self._last_failed else ""
             journal.set_resting(False)
             journal.save(state=state, note=outcome.problem.summary, ended_by=ended_by)
-            ending = Ending(failure(outcome.problem.summary), True, journal.ledger is not None)
+            ending = Ending(failure(outcome.problem.summary), True, journal.ledger is not None, outcome.problem)
         else:
             ending = Ending(outcome, in_doubt)
             self._record_end(outcome)

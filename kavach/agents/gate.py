@@ -71,6 +71,11 @@ class Passage:
 
     def _pass(self) -> None:
         self._stage = Stage.ADMITTING
+        if self._agent.host.is_closing and self._agent.books.is_durable:
+            self.rest()
+            current().suspend()
+        for watcher in self._agent.host.watchers:
+            watcher.calling(self)
         try:
             try:
                 self._reservation = self._admission.admit()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -33,6 +34,8 @@ class Host:
         self.home = Home()
         self.instances: list[Instance] = []
         self.watchers: list[Watcher] = []
+        self.served: dict[str, Instance] = {}  # what `agents.serve` was given, by name
+        self.is_closing = False  # events that a later run can take up start no further call
 
     def settle(self) -> None:
         """Waits until every event has ended, or waits only for people and timers."""
@@ -43,6 +46,13 @@ class Host:
     def close(self) -> None:
         for agent in reversed(self.instances):
             agent.close()
+
+
+class Implementation(ABC):
+    """One that is no Kavach value. It raises a declared `Failure`, or a `Panic`, which leaves the call in doubt."""
+
+    @abstractmethod
+    def run(self, call: Call) -> Value: ...
 
 
 class Supplied:

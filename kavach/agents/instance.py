@@ -12,7 +12,7 @@ from kavach.agents.books import Books
 from kavach.agents.doubt import Inside
 from kavach.agents.event import Ending, Event, failure
 from kavach.agents.gate import Passage
-from kavach.agents.host import AGENT_WORK, Host
+from kavach.agents.host import AGENT_WORK, Host, Implementation
 from kavach.agents.journal import Journal
 from kavach.agents.keeper import Keeper
 from kavach.agents.limits import load_totals
@@ -110,13 +110,15 @@ class Instance:
     def implementation(self, passage: Passage, inside: Inside) -> Callable[[], Value] | None:
         call = passage.call
         target = self._implementations.get(call.capability)
+        if isinstance(target, Implementation):
+            return lambda: target.run(call)
         if not isinstance(target, Instance):
             return None if target is None else lambda: self._machine.call_method(target, call.method, *call.arguments)
 
         def send() -> Value:
             key = SENT + passage.call_key() if self.joins_by_key(call) else None
             current().handler = self.host.outside
-            ending = target._deliver(target.declared.handlers[call.method], list(call.arguments), key, passage.rest)
+            ending = target.deliver(target.declared.handlers[call.method], list(call.arguments), key, passage.rest)
             inside.met_doubt |= ending.in_doubt
             return ending.outcome.result()
 
@@ -136,16 +138,26 @@ class Instance:
 
         def run() -> Value:
             current().stop_if_cancelled()
-            return self._deliver(handler, args).outcome.result()
+            return self.deliver(handler, args).outcome.result()
 
         return perform(Call(AGENT_WORK, "send", None, args, handler.result, ERROR, run))
 
-    def _deliver(
+    def key_of(self, handler: Function, args: list[Value]) -> str | None:
+        """What the handler's `once by` gives."""
+        once = self.rules.once.get(handler)
+        return show_plainly(self._machine.evaluate(once, *self._parameters, *args)) if once else None
+
+    def submit(self, handler: Function, args: list[Value], key: str | None) -> Event | Ending:
+        """A send from outside the program. It does not wait, and only its key can join it to an earlier one."""
+        shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
+        known = None if key is None else self._recovery.with_key(handler, shown, key)
+        return known or self._accept(handler, args, shown, key)
+
+    def deliver(
         self, handler: Function, args: list[Value], key: str | None = None, rest: Callable[[bool], None] | None = None
     ) -> Ending:
         """`rest` is told whether the event waits only for people and timers."""
-        if once := self.rules.once.get(handler):
-            key = show_plainly(self._machine.evaluate(once, *self._parameters, *args))
+        key = self.key_of(handler, args) or key
         shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
         try:
             known = (

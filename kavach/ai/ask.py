@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kavach.ai import providers
 from kavach.ai.calls import failure, model_call
 from kavach.ai.live import Relay, live_outside
-from kavach.ai.messages import Listener
-from kavach.ai.messages import Attachment, CountRequest, Fault, Message, Reply, Request, Stop, assistant, user
+from kavach.ai.messages import Attachment, CountRequest, Fault, Listener, Message, Reply, Request, Stop, assistant, user
 from kavach.ai.meter import CountMeter, RequestMeter
 from kavach.ai.settings import Settings
 from kavach.ai.validation import verify

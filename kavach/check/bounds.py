@@ -30,6 +30,7 @@ _KINDS = {
     "Reportable": _STORABLE,
     "Key": _DECLARED | {Kind.INT, Kind.BOOL, Kind.CHAR, Kind.STRING, Kind.BYTES, Kind.LIST, Kind.TUPLE, Kind.OPTIONAL},
     "Row": {Kind.RECORD},
+    "Servable": {Kind.AGENT},
     "Cell": _SCALARS | {Kind.OPTIONAL, Kind.UNION},
 }
 _WORDING = {
@@ -43,6 +44,7 @@ _WORDING = {
     "Answer": ("cannot ask a model for `{}`", "use numbers, text, `Bool`, dates, optionals, lists, records and unions"),
     "Reportable": ("cannot give a model `{}`", "return data: text, numbers, records, lists and the like"),
     "Key": ("cannot use `{}` as a key", "use text, an `Int`, or a tuple of them: equal keys must be spelled alike"),
+    "Servable": ("needs an agent, not `{}`", "pass what the agent's `start` gave"),
     "Row": ("cannot use `{}` as a CSV row", "a row is a record of numbers, text, `Bool`, dates and plain variants"),
 }
 _MOST_TYPES = 20_000  # a generic type can hold ever larger forms of itself

@@ -26,6 +26,7 @@ _BOUNDS = (
     "Data",
     "Encodable",
     "Decodable",
+    "Servable",
     "Answer",
     "Row",
     "Key",

@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 
 from kavach.agents.stores import Answer, EventRow, Request
-from kavach.agents.wording import moment
+from kavach.agents.wording import request_json
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.tools.agent_stores import Visit
@@ -18,7 +18,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         waiting = [r for visit in visits for r in _requests(visit) if not r.answer and r.until > visit.now]
         waiting.sort(key=lambda request: request.asked)
         if options.format == "json":
-            return json.dumps([_as_json(request) for request in waiting], indent=2).split("\n")
+            return json.dumps([request_json(request) for request in waiting], indent=2).split("\n")
         if not waiting:
             terminal.say("No request is waiting.")
         return [line for request in waiting for line in ["", *_as_text(request)]][1:]
@@ -29,18 +29,6 @@ def run(options: Namespace, terminal: Terminal) -> int:
 def _requests(visit: Visit) -> list[Request]:
     """Without a journal, a request ends with the process that made it."""
     return [r for r in visit.store.find(Request) if visit.is_live or visit.store.find(EventRow, id=r.event)]
-
-
-def _as_json(request: Request) -> dict[str, str]:
-    return {
-        "id": request.id,
-        "agent_name": request.agent,
-        "call": request.call,
-        "by": request.role,
-        "why": request.why,
-        "asked": moment(request.asked),
-        "until": moment(request.until),
-    }
 
 
 def _as_text(request: Request) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import sys
 from argparse import Namespace
 
+from kavach.agents.settings import Home
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
@@ -17,32 +18,39 @@ from kavach.tools.project import MANIFEST, find_folder, find_project, inside, is
 PANIC = 101
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
+def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Home] | None:
+    """Checks the program that the command names. None once it has said why that cannot run."""
     path = options.project or options.file
     if is_project(path) and os.path.isdir(path):
         path = inside(path, "src", "main.kav")
     elif os.path.isdir(path):
         terminal.error(f"`{path}` is a folder with no `{MANIFEST}`", "name a `.kav` file, or a project's folder")
-        return 1
+        return None
     project = find_project(path)
     cache = Cache(user_folder())
     checked = Loader(cache).load(entry_for(path, with_tests=False))
     terminal.findings([*project.warnings, *checked.diagnostics])
     if checked.program is None:
-        return 1
-    main = checked.program.main
-    if main is None:
+        return None
+    if checked.program.main is None:
         terminal.error(f"`{path}` has nothing to run", "write `fn main() { … }`, or statements at its top level")
-        return 1
-    launch = Launch(checked.program, checked.paths, project, cache.folder)
-    handler = _dry_run(terminal) if options.dry_run else Direct()
-    settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
-    home = project.home._replace(temporary=options.dry_run, dry_run=options.dry_run)
+        return None
+    home = project.home
     if checked.program.agents and not _is_default_program(path):
         from shlex import quote
 
         home = home._replace(program=f" {quote(os.path.abspath(path))}")
-    if checked.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+    return Launch(checked.program, checked.paths, project, cache.folder), home
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    if (prepared := prepare(options, terminal)) is None:
+        return 1
+    launch, home = prepared
+    handler = _dry_run(terminal) if options.dry_run else Direct()
+    settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
+    home = home._replace(temporary=options.dry_run, dry_run=options.dry_run)
+    if launch.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         from kavach.natives.term import ask_person
 
         home = home._replace(ask_person=ask_person)
@@ -55,7 +63,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
     def work(machine: Machine) -> None:
         if trace:
             trace.watch(machine)
-        machine.evaluate(main)
+        assert launch.program.main is not None
+        machine.evaluate(launch.program.main)
 
     try:
         failed = launch.run(work, handler, settings, terminal, home)

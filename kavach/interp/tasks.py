@@ -68,6 +68,13 @@ class Countdown:
 class Group(Protocol):
     """Tasks whose deadlines someone else keeps: those of an agent's event, which records them."""
 
+    live: Callable[[str, str], None] | None
+    """Someone outside the program who hears what models say, as a kind and its text. It never waits.
+
+    The kinds are `text`, `restart` (this request's text so far is void), `guarded` (text may yet be refused),
+    `tool_started` and `tool_finished`.
+    """
+
     def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Limit: ...
 
     @property
@@ -76,13 +83,14 @@ class Group(Protocol):
 
 
 class Task:
-    """`handler`, `model` and `group` are inherited by the tasks that this one spawns, and so is the depth of calls."""
+    """The tasks that this one spawns inherit `handler`, `model`, `group`, `trace` and the depth of calls."""
 
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
         self.scheduler = scheduler
         self.handler = handler
         self.model = model
         self.group: Group | None = None
+        self.trace: object = None  # what telemetry nests its work in: a span, or a dict with a W3C `traceparent`
         self.steps: dict[str, int] = {}  # how many of each kind its event has journaled
         self.parent: Task | None = None
         self.position = 0  # among the tasks that its parent spawned
@@ -126,7 +134,7 @@ class Task:
         """The new task gets its first turn after those that are ready now."""
         child = Task(self.scheduler, work, self.handler, self.model)
         child.parent, child.position, child.span, child.group = self, self._spawned, span, self.group
-        child._depth = self.scheduler.stack.depth
+        child._depth, child.trace = self.scheduler.stack.depth, self.trace
         self._spawned += 1
         child._enter(scope)
         return child

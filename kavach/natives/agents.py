@@ -1,9 +1,10 @@
 """`std.agents`."""
 
 from kavach.agents.doubt import CALL_KEY
-from kavach.agents.host import Host
+from kavach.agents.host import AGENT_WORK, Host
+from kavach.agents.instance import Instance
 from kavach.agents.stores import Answer, StoreError
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import ErrorValue, Record
 from kavach.natives.registry import native
@@ -33,6 +34,12 @@ def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
     except StoreError as error:
         raise Failure(ErrorValue(str(error))) from None
     raise Failure(ErrorValue(f"no request `{id}` is waiting: it may have been answered or withdrawn"))
+
+
+@native("std.agents.serve", effect=AGENT_WORK)
+def serve(agent: Instance) -> None:
+    if current_machine().local(Host).served.setdefault(agent.name, agent) is not agent:
+        raise Panic(f"another `{agent.name}` is already served, and the two would share their addresses")
 
 
 @native("std.agents.call_key", effect=CALL_KEY)

@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING
 from kavach.ai.assistant import subtasks
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import as_written, call_record, record
-from kavach.ai.assistant.seams import Stopped, mistake
+from kavach.ai.assistant.seams import Stopped, Tracing, mistake
 from kavach.ai.assistant.tools import Arguments, Tool, shortened
+from kavach.ai.live import live_outside
 from kavach.ai.locate import Misfit
 from kavach.ai.messages import Message, ToolCall, ToolResult, well_formed
 from kavach.interp import codec, json_text
 from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.tasks import Scope, current
 from kavach.interp.values import ErrorValue, Record
@@ -139,14 +141,15 @@ class Batch:
 
     def _take_up(self, slot: Slot) -> None:
         self._announce(slot)
-        try:
-            if slot.objection:
-                raise _Refused(slot.objection)
-            self._admit(slot)
-        except _Refused as refusal:
-            slot.settle(str(refusal), True)
-        else:
-            self._try(slot)
+        with current_machine().local(Tracing).tool(slot):
+            try:
+                if slot.objection:
+                    raise _Refused(slot.objection)
+                self._admit(slot)
+            except _Refused as refusal:
+                slot.settle(str(refusal), True)
+            else:
+                self._try(slot)
         self._report(slot)
 
     def _admit(self, slot: Slot) -> None:
@@ -209,14 +212,20 @@ class Batch:
         return None
 
     def _announce(self, slot: Slot) -> None:
-        if not slot.is_announced and self._run.events.are_heard:
+        outside, are_heard = live_outside(), self._run.events.are_heard
+        if not slot.is_announced and (outside or are_heard):
             slot.is_announced = True
-            self._run.events.emit("ToolStarted", slot.shown())
+            if outside:
+                outside("tool_started", slot.name)
+            if are_heard:
+                self._run.events.emit("ToolStarted", slot.shown())
 
     def _report(self, slot: Slot) -> None:
         if slot.result and not slot.is_reported:
             self._announce(slot)
             slot.is_reported = True
+            if outside := live_outside():
+                outside("tool_finished", slot.name)
             self._run.events.emit("ToolFinished", record("ToolResult", *slot.result._replace(name=slot.name)))
 
 

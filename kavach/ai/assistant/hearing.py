@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kavach.ai.assistant import subtasks
 from kavach.ai.assistant.events import Events
+from kavach.ai.live import live_outside
 from kavach.ai.messages import Delta, Fault, Message, Reply, Request, Thinking, well_formed
 from kavach.interp.tasks import Line, Scope, current
 
@@ -27,7 +29,10 @@ class Hearing:
 
     def __init__(self, events: Events, lives: list[Callable[[str], None]]) -> None:
         self._events = events
-        self._lives = lives
+        self._outside = outside = live_outside()
+        if outside and events.holds_text:
+            outside("guarded", "")
+        self._lives = lives = [*lives, partial(outside, "text")] if outside else lives
         self._is_journaled = current().group is not None
         self.streams = not events.holds_text and (bool(lives) or (events.has_reader and not self._is_journaled))
         self._queue: deque[Delta | None] = deque()  # None stands for a resend
@@ -91,6 +96,8 @@ class Hearing:
                 self._show(delta)
                 if not self._is_journaled:
                     self._events.emit(_EVENTS[delta.kind], delta.text)
+            elif self._outside:
+                self._outside("restart", "")
             elif not self._is_journaled:
                 self._events.emit("Retrying", "the request failed, and is sent again")
 

@@ -1,0 +1,47 @@
+"""`kavach token`."""
+
+import os
+from argparse import Namespace
+from contextlib import closing
+
+from kavach.agents.stores import StoreError
+from kavach.agents.wording import one_line
+from kavach.cli.stored import NotDone, when
+from kavach.cli.terminal import Terminal
+from kavach.host.serve.tokens import Token, Tokens
+from kavach.tools.project import MANIFEST, find_project, is_project
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    path = options.project or options.file
+    try:
+        if not os.path.isfile(path) and not is_project(path):
+            raise NotDone(f"`{path}` is neither a file nor a folder with a `{MANIFEST}`")
+        with closing(Tokens(find_project(path).home)) as tokens:
+            lines = _act(options, tokens)
+    except (NotDone, StoreError) as error:
+        terminal.error(*map(one_line, error.args))
+        return 1
+    if not lines:
+        terminal.say("There is no token.")
+    terminal.write("".join([f"{one_line(line)}\n" for line in lines]))
+    return 0
+
+
+def _act(options: Namespace, tokens: Tokens) -> list[str]:
+    if options.action == "list":
+        return [f"{token.name}  {_rights(token)}  made {when(token.made)}" for token in tokens.all()]
+    name = options.name
+    if options.action == "revoke":
+        if not tokens.revoke(name):
+            raise NotDone(f"there is no token `{name}`", "`kavach token list` lists them")
+        return [f"revoked {name}"]
+    if not all(word and word.isprintable() for word in (name, *options.role)):
+        raise NotDone("a name or a role must be one line of text, and not empty")
+    if (secret := tokens.create(name, options.role, options.send)) is None:
+        raise NotDone(f"there is a token `{name}` already", "choose another name, or revoke that one first")
+    return [secret]
+
+
+def _rights(token: Token) -> str:
+    return "sends" if token.may_send else f"approves as {', '.join(token.roles)}"

@@ -1,0 +1,178 @@
+"""The HTTP routes. Each names the right that it needs, before it reads a byte of the body."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from functools import cached_property
+from importlib import import_module
+from urllib.parse import quote
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kavach.agents.stores import StoreError
+from kavach.agents.wording import request_json
+from kavach.host.serve.metrics import Metrics
+from kavach.host.serve.openapi import describe
+from kavach.host.serve.problems import Problem
+from kavach.host.serve.service import Service
+from kavach.host.serve.states import unavailable
+from kavach.host.serve.tokens import Token, Tokens
+from kavach.host.serve.traces import continuing_traces
+from kavach.interp import json_text
+from kavach.interp.json_text import Tree
+
+_LONGEST_KEY = 255
+
+
+class Routes:
+    def __init__(self, service: Service, tokens: Tokens, metrics: Metrics) -> None:
+        self._service = service
+        self._tokens = tokens
+        self._metrics = metrics
+        metrics.running.set_function(lambda: service.running)
+        metrics.waiting.set_function(lambda: len(service.requests()))
+
+    def app(self, *more: BaseRoute) -> ASGIApp:
+        routes = [
+            Route("/agents/{agent}/{handler}", self._send, methods=["POST"]),
+            Route("/events/{id}", self._state),
+            Route("/events/{id}/stream", self._stream),
+            Route("/approvals", self._approvals),
+            Route("/approvals/{id}", self._answer, methods=["POST"]),
+            Route("/openapi.json", self._openapi),
+            Route("/healthz", self._health),
+            Route("/metrics", self._count),
+            Route("/mcp", _Mcp(self._service, self._sender)),
+        ]
+        refusals = dict.fromkeys([Problem, HTTPException, StoreError, ClientDisconnect], _refuse)
+        return continuing_traces(Starlette(routes=[*routes, *more], exception_handlers=refusals))
+
+    def _token(self, request: Request) -> Token:
+        token = self._tokens.for_header(request.headers.get("authorization", ""))
+        if token is None:
+            advice = "send `Authorization: Bearer TOKEN`, with a token from `kavach token new`"
+            raise Problem(401, advice, {"WWW-Authenticate": "Bearer"})
+        return token
+
+    def _sender(self, request: Request) -> None:
+        if not self._token(request).may_send:
+            raise Problem(403, "this token may not send: make one with `kavach token new NAME --send`")
+
+    def _approver(self, request: Request) -> Token:
+        if not (token := self._token(request)).roles:
+            raise Problem(403, "this token may not approve: make one with `kavach token new NAME --role ROLE`")
+        return token
+
+    async def _send(self, request: Request) -> Response:
+        self._sender(request)
+        offer = self._service.offers.get((request.path_params["agent"], request.path_params["handler"]))
+        if offer is None:
+            raise Problem(404, "no such handler is served: /openapi.json lists those that are")
+        key, body = _key(request), await request.body()
+        wishes = ",".join(request.headers.getlist("prefer")).lower().split(",")
+        at_once = "respond-async" in [wish.partition(";")[0].strip() for wish in wishes]
+        state = await self._service.send(offer, lambda: _parsed(body), key, at_once)
+        if state.problem:
+            return state.problem.response()
+        if state.is_over:
+            return _json(state.result)
+        return _json(state.tree, 202, {"Location": f"/events/{quote(state.id)}"})
+
+    async def _state(self, request: Request) -> Response:
+        self._sender(request)
+        return _json((await self._service.state(request.path_params["id"])).tree)
+
+    async def _stream(self, request: Request) -> Response:
+        self._sender(request)
+        state = await self._service.state(request.path_params["id"])
+
+        async def lines() -> AsyncIterator[str]:
+            async with aclosing(self._service.follow(state.id)) as feed:
+                async for kind, data in feed:
+                    yield f"event: {kind}\ndata: {json_text.write(data)}\n\n" if kind else ":\n\n"
+
+        return StreamingResponse(lines(), headers={"Cache-Control": "no-store"}, media_type="text/event-stream")
+
+    async def _approvals(self, request: Request) -> Response:
+        roles = self._approver(request).roles
+        return _json([request_json(each) for each in self._service.requests() if each.role in roles])
+
+    async def _answer(self, request: Request) -> Response:
+        token, id = self._approver(request), request.path_params["id"]
+        body = _parsed(await request.body())
+        if not isinstance(body, dict) or not isinstance(approved := body.get("approved"), bool):
+            raise Problem(422, "approved: expected `true` or `false`", path="approved")
+        if not isinstance(reason := body.get("reason"), str | None):
+            raise Problem(422, "reason: expected text", path="reason")
+        await self._service.answer(token, id, approved, (reason or "").strip())
+        return _json({"id": id, "answer": "approved" if approved else "denied"})
+
+    @cached_property
+    def _description(self) -> Tree:
+        return describe(self._service.offers.values())
+
+    async def _openapi(self, request: Request) -> Response:
+        self._token(request)
+        return _json(self._description)
+
+    async def _health(self, request: Request) -> Response:
+        if self._service.host.is_closing:
+            raise unavailable("the server is stopping")
+        return _json({"status": "ok"})
+
+    async def _count(self, request: Request) -> Response:
+        self._token(request)
+        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+class _Mcp:
+    """The MCP library takes longer to import than all the rest, so it waits for its first client."""
+
+    def __init__(self, service: Service, admit: Callable[[Request], None]) -> None:
+        self._service = service
+        self._admit = admit
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._admit(Request(scope))
+        if self._app is None:
+            module = await asyncio.to_thread(import_module, "kavach.host.serve.mcp_tools")
+            self._app = self._app or module.OverHttp(self._service)
+        await self._app(scope, receive, send)
+
+
+def _key(request: Request) -> str | None:
+    keys = request.headers.getlist("idempotency-key")
+    if not keys:
+        return None
+    key = keys[0][1:-1] if len(keys[0]) > 1 and keys[0][0] == keys[0][-1] == '"' else keys[0]
+    if len(keys) > 1 or not 0 < len(key) <= _LONGEST_KEY:
+        raise Problem(400, f"give one `Idempotency-Key`, of 1 to {_LONGEST_KEY} characters")
+    return key
+
+
+def _parsed(body: bytes) -> Tree:
+    try:
+        return json_text.parse(body.decode() or "{}")
+    except UnicodeDecodeError:
+        raise Problem(400, "the body is not UTF-8 text") from None
+    except json_text.JsonError as error:
+        raise Problem(400, f"the body is not JSON: {error}") from None
+
+
+def _json(tree: Tree, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(json_text.write(tree), status, headers, "application/json")
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = Problem(error.status_code, error.detail, error.headers)
+    elif isinstance(error, StoreError):
+        error = unavailable(str(error))
+    return (error if isinstance(error, Problem) else Problem(400, "the body was cut off")).response()

@@ -1,0 +1,159 @@
+"""A server's life: `main`, then clients, then a stop that cuts no call off if it can help it."""
+
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import closing, contextmanager, redirect_stdout
+from typing import Any, NamedTuple, NoReturn
+
+import uvicorn
+from starlette.routing import Mount
+
+from kavach.agents.host import Host
+from kavach.agents.stores import StoreError
+from kavach.host.serve.chat import Chat
+from kavach.host.serve.feeds import Feeds
+from kavach.host.serve.guard import Guard
+from kavach.host.serve.metrics import Metrics
+from kavach.host.serve.offers import Offer, offer, why_not_offered
+from kavach.host.serve.routes import Routes
+from kavach.host.serve.service import Service
+from kavach.host.serve.tokens import Tokens
+from kavach.host.ui.app import mounted
+from kavach.interp.errors import Exit
+from kavach.interp.machine import Machine
+from kavach.interp.tasks import current, sleep, wait_for
+from kavach.tools.project import Project
+
+GRACE_SECONDS = 30
+_LAST_REPLIES_SECONDS = 2
+_BACKLOG = 2048
+
+
+class CannotServe(Exception):
+    """Its arguments are a message, and perhaps a hint."""
+
+
+class Address(NamedTuple):
+    listener: socket.socket
+    names: Sequence[str]  # that `Host` may hold
+
+    @property
+    def url(self) -> str:
+        host, port = self.listener.getsockname()[:2]
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def listen(host: str, port: int, names: Sequence[str]) -> Address:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if not 0 <= port <= 65535 or not host:
+        raise CannotServe("`--host` needs an address, and `--port` a number from 0 to 65535")
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except (OSError, TypeError) as error:
+        raise CannotServe(f"cannot listen on {host}:{port}: {error}", "choose another `--port` or `--host`") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return Address(listener, [host, *names])
+
+
+def serve(machine: Machine, project: Project, address: Address | None, most_events: int) -> NoReturn:
+    """The work of the root task. With no `address` it speaks MCP on standard input and output."""
+    host, feeds, metrics = machine.local(Host), Feeds(), Metrics()
+    host.watchers += [feeds, metrics]
+    assert machine.program.main is not None
+    with redirect_stdout(sys.stdout if address else sys.stderr):
+        machine.evaluate(machine.program.main)
+    service = Service(host, _offers(machine, host), feeds, most_events)
+    if address is None:
+        from kavach.host.serve.mcp_tools import over_stdio
+
+        _until_stopped(over_stdio(service), lambda: None)
+        service.close()
+        sleep(0.1)  # for the last replies
+    else:
+        try:
+            with closing(Tokens(project.home)) as tokens:
+                _over_http(machine, project, service, tokens, metrics, address)
+        except StoreError as error:
+            raise CannotServe(str(error)) from None
+    raise Exit(0)
+
+
+def _offers(machine: Machine, host: Host) -> list[Offer]:
+    if not host.served:
+        raise CannotServe("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
+    offers = []
+    for agent in host.served.values():
+        if not agent.books.is_durable:
+            machine.console.write_error(
+                f"warning: agent `{agent.name}` has no journal on disk, so it never answers 202: a client has to wait "
+                "for the result\n"
+            )
+        for handler in agent.declared.handlers.values():
+            if why := why_not_offered(handler):
+                machine.console.write_error(f"warning: `{handler.title}` is not served: {why}\n")
+            else:
+                offers.append(offer(agent, handler))
+    return offers
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+def _over_http(
+    machine: Machine, project: Project, service: Service, tokens: Tokens, metrics: Metrics, address: Address
+) -> None:
+    say = machine.console.write_error
+    if not tokens.all() and (secret := tokens.create("first", may_send=True)):
+        say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
+    page = Mount("/ui", mounted(project, machine.program, Chat(service), tokens.find))
+    config = uvicorn.Config(
+        Guard(Routes(service, tokens, metrics).app(page), address.names),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_graceful_shutdown=_LAST_REPLIES_SECONDS,
+    )
+    server = _Uvicorn(config)
+    ready = f"Serving {', '.join(service.host.served)} at {address.url}, with its page at {address.url}/ui/\n"
+    serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
+    say(f"Stopping. Calls in flight have {GRACE_SECONDS} seconds, unless another signal comes.\n")
+    service.close()
+    server.should_exit = True
+    wait_for(asyncio.wait([serving]))
+
+
+def _until_stopped(work: Coroutine[Any, Any, None], announce: Callable[[], None]) -> asyncio.Task[None]:
+    """Starts `work`, and waits for its end or a signal. A second signal, or the end of the grace, ends the run."""
+    scheduler = current().scheduler
+    stop = asyncio.Event()
+
+    def begin_to_stop(*_: object) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, scheduler.on_signal)
+        signal.alarm(GRACE_SECONDS)  # a timer of the scheduler would not reach a handler that only computes
+        scheduler.outside.post(stop.set)
+
+    async def run() -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        task.add_done_callback(lambda _: stop.is_set() or begin_to_stop())
+        await stop.wait()
+        if task.done():
+            task.result()
+        return task
+
+    signal.signal(signal.SIGALRM, lambda _, frame: scheduler.on_signal(signal.SIGTERM, frame))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, begin_to_stop)
+    announce()
+    return wait_for(run())

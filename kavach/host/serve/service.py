@@ -1,0 +1,233 @@
+"""What a server does with its agents, whichever protocol asks.
+
+A promised result needs no store of its own. An event with a `once by` key keeps its result for 30 days, written in
+the very commit that ends it. So an event is given a key before its id is handed out, and whenever the process dies,
+the store holds either an event to take up or its result.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from kavach.agents.event import Ending, Event
+from kavach.agents.host import Host
+from kavach.agents.instance import Instance
+from kavach.agents.masking import Shown
+from kavach.agents.outcomes import Unreadable
+from kavach.agents.stores import KEPT_FOR_MS, Answer, EventRow, Request, StoreError
+from kavach.host.serve.bridge import Bridge
+from kavach.host.serve.feeds import Feeds, News, Reader
+from kavach.host.serve.offers import Offer
+from kavach.host.serve.problems import Problem
+from kavach.host.serve.states import State, state_of, stored_state, unavailable, waits_for_person
+from kavach.host.serve.tokens import Token
+from kavach.interp import codec
+from kavach.interp.errors import Panic
+from kavach.interp.json_text import Tree
+from kavach.interp.printing import show_plainly
+from kavach.interp.tasks import Task, current, sleep
+from kavach.interp.values import Value
+
+T = TypeVar("T")
+
+_SERVED = "served as "  # starts a key that only keeps a result; no value prints so
+_QUIET_SECONDS = 15
+
+
+class _Changed(Exception):
+    """Ends a sender's wait, so that it looks at its event again."""
+
+
+class Service:
+    def __init__(self, host: Host, offers: list[Offer], feeds: Feeds, most_events: int) -> None:
+        self.host = host
+        self.offers = {(offer.agent.name, offer.handler.name): offer for offer in offers}
+        self._feeds = feeds
+        self._most_events = most_events
+        self._bridge = Bridge()
+        self._senders: set[Task] = set()
+        self._readers: set[Reader] = set()
+
+    @property
+    def running(self) -> int:
+        return sum(len(agent.running) for agent in self.host.instances)
+
+    async def send(
+        self, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
+    ) -> State:
+        """The event's end; or, once it is on disk, its state if it waits for a person or `at_once` is set."""
+
+        def work() -> State:
+            event = self._submit(offer, arguments(), key)
+            if isinstance(event, State):
+                return event
+            if not offer.agent.books.is_durable:
+                event.follow(lambda _: None)
+            elif at_once or self._wait(event):
+                self._promise(event)
+            return state_of(event)
+
+        return await self._call(work)
+
+    async def state(self, id: str) -> State:
+        return await self._call(lambda: state_of(found) if isinstance(found := self._find(id), Event) else found)
+
+    def follow(self, id: str) -> AsyncGenerator[News, None]:
+        """All that the event has said and says, up to `end`. An empty kind only shows that the server is alive."""
+        return self._read(lambda: self._find(id))
+
+    def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[News, None]:
+        return self._read(lambda: self._submit(offer, arguments, None))
+
+    def requests(self) -> list[Request]:
+        found = [(a, r) for a in self.host.instances if a.running for r in a.books.desk.find(Request, answer="")]
+        return sorted([r for agent, r in found if r.until > agent.books.now()], key=lambda request: request.asked)
+
+    async def answer(self, token: Token, id: str, approved: bool, reason: str) -> None:
+        def work() -> None:
+            found = [(a, r) for a in self.host.instances if a.running for r in a.books.desk.find(Request, id=id)]
+            if not found:
+                raise Problem(404, "no such request is waiting: it may have been answered or withdrawn")
+            if len(found) > 1:
+                raise Problem(409, "several running agents have a request with this id")
+            [(agent, request)] = found
+            if request.role not in token.roles:
+                raise Problem(403, f"this request is for the role `{request.role}`, which the token lacks")
+            if not agent.approvals.answer(Answer(id, "approved" if approved else "denied", token.name, reason)):
+                raise Problem(409, "the request has been answered, or has run out of time, or its event is stopped")
+
+        await self._call(work)
+
+    def close(self) -> None:
+        """Takes no more events, and waits for the calls in flight. Then lets go of every client."""
+        self.host.is_closing = True
+        for task in self._senders:
+            task.interrupt(_Changed())
+        self.host.settle()
+        sleep(0)  # in which the followers of the events that have just ended tell how
+        for reader in self._readers:
+            reader.put_nowait(None)
+
+    async def _call(self, work: Callable[[], T]) -> T:
+        try:
+            return await self._bridge.call(work)
+        except StoreError as error:
+            raise unavailable(str(error)) from None
+
+    async def _read(self, find: Callable[[], Event | State]) -> AsyncGenerator[News, None]:
+        reader: Reader = asyncio.Queue()
+
+        def relay() -> None:
+            try:
+                found = find()
+                state = self._relay(found, reader) if isinstance(found, Event) else found
+                reader.put_nowait(("end", state.tree))
+            except (Problem, StoreError) as error:
+                problem = error if isinstance(error, Problem) else unavailable(str(error))
+                reader.put_nowait(("refused", problem.tree))
+            reader.put_nowait(None)
+
+        self._readers.add(reader)
+        task = self._bridge.start(relay)
+        try:
+            while True:
+                try:
+                    news = await asyncio.wait_for(reader.get(), _QUIET_SECONDS)
+                except TimeoutError:
+                    news = "", {}
+                if news is None:
+                    return
+                yield news
+        finally:
+            self._readers.remove(reader)
+            self._bridge.cancel(task)
+
+    def _relay(self, event: Event, reader: Reader) -> State:
+        told: list[State] = []
+
+        def changed(_: bool) -> None:
+            if event.ending is None and [state := state_of(event)] != told:
+                told[:] = [state]
+                reader.put_nowait(("state", state.tree))
+
+        feed = self._feeds.of(event)
+        changed(True)
+        feed.join(reader)
+        try:
+            event.follow(changed)
+        finally:
+            feed.readers.remove(reader)
+        return state_of(event)
+
+    # These run in a task
+
+    def _submit(self, offer: Offer, arguments: Tree, given_key: str | None) -> Event | State:
+        agent, handler = offer.agent, offer.handler
+        try:
+            args: list[Value] = list(codec.decode(offer.arguments, arguments))
+            key = agent.key_of(handler, args) or (None if given_key is None else show_plainly(given_key))
+        except codec.Mismatch as mismatch:
+            raise Problem(422, str(mismatch), path=mismatch.path) from None
+        except Panic as panic:
+            raise Problem(422, current().scheduler.hide(panic.summary), path="") from None
+        if self.host.is_closing:
+            raise unavailable("the server is stopping")
+        if self.running >= self._most_events and (handler.name, key) not in agent.keyed:
+            raise unavailable(f"{self._most_events:,} events are running, which is the most")
+        try:
+            event = agent.submit(handler, args, key)
+        except Unreadable as why:
+            raise Problem(409, f"the event of this key cannot be read: {why}") from None
+        return self._known(offer, args, key or "") if isinstance(event, Ending) else event
+
+    def _known(self, offer: Offer, args: list[Value], key: str) -> State:
+        """Why a send with this key started nothing."""
+        agent, handler = offer.agent, offer.handler
+        event = agent.keyed.get((handler.name, key))
+        row = event.journal.row if event else agent.books.journal.find(EventRow, once=key, handler=handler.name)[0]
+        if row.digest != Shown(f"{agent.name}.{handler.name}", handler.params[1:], args).digests.exact:
+            raise Problem(409, f"the key {key} was already sent with other arguments")
+        return stored_state(agent, row)
+
+    def _wait(self, event: Event) -> bool:
+        """False once the event has ended. True once it rests, and may for longer than a client would stay."""
+        task = current()
+
+        def rests_long() -> bool:
+            return waits_for_person(event) or (self.host.is_closing and event.is_resting and bool(event.passages))
+
+        self._senders.add(task)
+        try:
+            while event.ending is None and not rests_long():
+                with suppress(_Changed):
+                    event.follow(lambda resting: task.interrupt(_Changed()) if resting else None)
+        finally:
+            self._senders.remove(task)
+        return event.ending is None
+
+    def _promise(self, event: Event) -> None:
+        """Returns once the event and its key are on disk, or it has ended."""
+        journal, agent = event.journal, event.agent
+        self._feeds.of(event)
+        if journal.row.once is None:
+            journal.save(once=_SERVED + event.id)
+            agent.keyed[journal.row.handler, _SERVED + event.id] = event
+        if event.is_accepted:
+            agent.books.journal.sync()
+        while not event.is_accepted and event.ending is None:
+            sleep(0)  # the event's own task writes its row, and learns first whether that worked
+            with suppress(StoreError):
+                agent.books.journal.sync()
+
+    def _find(self, id: str) -> Event | State:
+        match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
+        agent: Instance | None = self.host.served.get(match[1]) if match else None
+        if match and agent:
+            if event := agent.running.get(int(match[2])):
+                return event
+            for row in agent.books.journal.find(EventRow, id=int(match[2])):
+                if row.ended is None or agent.books.now() - row.ended < KEPT_FOR_MS:
+                    return stored_state(agent, row)
+        raise Problem(404, "there is no such event, or its result is no longer kept")

@@ -1,0 +1,117 @@
+"""A real `kavach serve` on loopback, with a token for each right."""
+
+import json
+import re
+from contextlib import contextmanager
+
+import httpx
+
+from tests.desk import eventually
+
+PROGRAM = """
+use std.agents
+use std.fs
+use std.time
+
+type PayError = Declined(code: Int) | Denied(reason: String)
+type Part { name: String, parts: [Part] = [], weight: Decimal? }
+
+capability Payments {
+    fn refund(customer: String, amount: Decimal) -> String ! PayError
+    fn slowly(customer: String) -> String ! PayError
+}
+
+type Bank: Payments {
+    file: String
+
+    fn refund(self, customer: String, amount: Decimal) -> String ! PayError uses Fs.write {
+        if amount == 13 { fail PayError.Declined(51) }
+        fs.append_text(self.file, "{customer}\\n") catch error => { fail PayError.Denied("{error}") }
+        "paid {amount}"
+    }
+
+    fn slowly(self, customer: String) -> String ! PayError uses Fs.write, Clock {
+        fs.append_text(self.file, "begun\\n") catch error => { fail PayError.Denied("{error}") }
+        time.sleep(700.ms)
+        try self.refund(customer, 1)
+    }
+}
+
+agent Desk {
+    settings AgentSettings(audit: Audit(format: AuditFormat.JsonLines))
+    can Payments, Clock, Fs.read
+    approve Payments.refund when amount > 250 by "finance"
+
+    /// Pays a customer back.
+    on pay(customer: String, amount: Decimal) -> String ! Error { try Payments.refund(customer, amount) }
+    on claim(id: Int, customer: String) -> String ! Error once by id { try Payments.refund(customer, 5) }
+    on echo(part: Part) -> Part { part }
+    on later(customer: String) -> String ! Error {
+        time.sleep(150.ms)
+        try Payments.refund(customer, 1)
+    }
+    on twice(customer: String) -> String ! Error {
+        const _ = try Payments.slowly(customer)
+        try Payments.refund("after", 2)
+    }
+    on size(path: String) -> Int ! Error { (try fs.read_bytes(path)).len() }
+    on divide(by: Int) -> Int { 1 / by }
+}
+
+fn main() {
+    print("starting")
+    agents.serve(Desk.start(Payments: Bank(file: "bank.txt")))
+}
+"""
+
+
+class Project:
+    def __init__(self, kavach, source=PROGRAM):
+        self.kavach = kavach
+        kavach.write({"kavach.toml": '[package]\nname = "desk"\n', "src/main.kav": source, "bank.txt": ""})
+        rights = {"shop": ["--send"], "ada": ["--role", "finance"], "lee": ["--role", "legal"]}
+        self.tokens = {name: kavach("token", "new", name, *right).out.strip() for name, right in rights.items()}
+
+    def paid(self):
+        return (self.kavach.folder / "bank.txt").read_text().splitlines()
+
+    @contextmanager
+    def serving(self, *flags):
+        log = self.kavach.folder / "serve.log"
+        with log.open("w") as out, self.kavach.start("serve", "--port", "0", *flags, stdout=out, stderr=out) as child:
+            try:
+                eventually(lambda: "/ui/" in log.read_text() or child.poll() is not None)
+                assert child.poll() is None, log.read_text()
+                self.child, self.url = child, re.search(r"http://127.0.0.1:\d+", log.read_text())[0]
+                with httpx.Client(base_url=self.url, timeout=30) as self.http:
+                    yield self
+            finally:
+                child.kill()
+        assert "Traceback" not in log.read_text()
+
+    def bearer(self, who):
+        return {"Authorization": f"Bearer {self.tokens[who]}"}
+
+    def get(self, path, who="shop"):
+        return self.http.get(path, headers=self.bearer(who))
+
+    def send(self, handler, headers=(), **arguments):
+        return self.http.post(f"/agents/Desk/{handler}", json=arguments, headers=self.bearer("shop") | dict(headers))
+
+    def answer(self, id, who="ada", **body):
+        return self.http.post(f"/approvals/{id}", json=body or {"approved": True}, headers=self.bearer(who))
+
+    def end_of(self, location):
+        return list(self.stream(location))[-1][1]
+
+    def stream(self, location):
+        with self.http.stream("GET", f"{location}/stream", headers=self.bearer("shop")) as reply:
+            assert reply.headers["content-type"].startswith("text/event-stream")
+            for line in reply.iter_lines():
+                if line.startswith("event: "):
+                    kind = line.removeprefix("event: ")
+                elif line.startswith("data: "):
+                    yield kind, json.loads(line.removeprefix("data: "))
+
+
+ASYNC = {"Prefer": "respond-async"}
