@@ -10,6 +10,7 @@ from kavach.interp.effects import Call, Tokens
 
 if TYPE_CHECKING:
     from kavach.agents.event import Event
+    from kavach.agents.gate import Passage
 
 
 class Step(NamedTuple):
@@ -30,6 +31,9 @@ class Watcher:
 
     def began(self, event: Event) -> None:
         """A run of an event begins: its first, or one after a restart."""
+
+    def calling(self, passage: Passage) -> None:
+        """A call comes to the gate, in the task that will run it. One whose outcome is replayed does not."""
 
     def called(self, event: Event, step: Step) -> None: ...
 

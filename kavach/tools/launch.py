@@ -50,6 +50,8 @@ class Launch:
                 from kavach.tools.timelines import Timelines
 
                 host.watchers.append(machine.local(Timelines))
+            if not home.temporary and (home.otlp or any(name.startswith("OTEL_") for name in os.environ)):
+                self._add_telemetry(machine, home)
             try:
                 work(machine)
             except Failure as failure:
@@ -63,6 +65,12 @@ class Launch:
         with self.project.environment():
             failed: Failed | None = machine.run(root, handler)
         return failed
+
+    def _add_telemetry(self, machine: Machine, home: Home) -> None:
+        from kavach.tools.telemetry import traced
+
+        host, service = machine.local(Host), os.path.basename(os.path.abspath(home.root)) if home.in_project else ""
+        host.outside = current().handler = traced(machine, host.outside, home.otlp, service or "kavach")
 
     def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
         """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""

@@ -15,6 +15,12 @@ SETTINGS = "audit: Audit(format: AuditFormat.JsonLines, otlp: true)"
 UNCONFIRMED = "warning: the `[log.otlp]` collector did not confirm 2 of 2 audit entries of agent `Desk`\n"
 
 
+@pytest.fixture(autouse=True)
+def only_the_audit_log(monkeypatch):
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "none")
+    monkeypatch.setenv("OTEL_METRICS_EXPORTER", "none")
+
+
 def desk(kavach, endpoint):
     main, manifest = 'pay(desk, "ada", 4)\npay(desk, "bo", 400)', f'[log.otlp]\nendpoint = "{endpoint}"'
     project(kavach, main, "limit Pay.send { amount <= 100 }", SETTINGS, manifest=manifest)

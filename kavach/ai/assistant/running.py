@@ -7,7 +7,7 @@ from typing import Protocol
 
 from kavach.ai.assistant.loop import Job, Run
 from kavach.ai.assistant.records import record
-from kavach.ai.assistant.seams import Services, Stopped
+from kavach.ai.assistant.seams import Services, Stopped, Tracing
 from kavach.check.types import Type
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
@@ -39,7 +39,7 @@ class Running:
         self._under_way = current_machine().local(_UnderWay)
         self._group = current().group
         self._is_heard = False
-        self.task = current().spawn(self.run.live, scope)
+        self.task = current().spawn(self._live, scope)
         self.task.on_end = self._on_end
         self._under_way[self.task] = self
 
@@ -48,6 +48,10 @@ class Running:
         """The innermost run that the running task works for."""
         under_way = current_machine().local(_UnderWay)
         return next((under_way[task] for task in current().lineage() if task in under_way), None)
+
+    def _live(self) -> None:
+        with current_machine().local(Tracing).run(self.run):
+            self.run.live()
 
     def _on_end(self, task: Task) -> None:
         """A failure that nobody waits for is reported as a task's is."""
