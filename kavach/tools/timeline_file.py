@@ -1,4 +1,8 @@
-"""An agent's timelines, in a file beside its store. Nothing depends on them, so they are never synced to the disk."""
+"""An agent's timelines, in a file beside its store. Nothing depends on them, so they are never synced to the disk.
+
+Loading the price list takes longer than a short run does. So a model request waits in `to_price` until a reader wants
+its cost, or until many have gathered.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,7 @@ FILE_NAME = "timelines.db"
 FORMAT = 1
 HOUR_MS = 3_600_000
 MOST_STEPS = 500
+_MOST_TO_PRICE = 500
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE events (
@@ -24,9 +29,15 @@ CREATE TABLE events (
     steps INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, cost REAL DEFAULT 0, unpriced INTEGER DEFAULT 0
 );
 CREATE INDEX events_by_end ON events (ended);
-CREATE TABLE steps (event INTEGER REFERENCES events ON DELETE CASCADE, fields TEXT);
+CREATE TABLE steps (id INTEGER PRIMARY KEY, event INTEGER REFERENCES events ON DELETE CASCADE, fields TEXT);
 CREATE INDEX steps_by_event ON steps (event);
 CREATE TABLE spend (hour INTEGER PRIMARY KEY, requests INTEGER, tokens INTEGER, cost REAL, unpriced INTEGER);
+CREATE TABLE to_price (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, event INTEGER REFERENCES events ON DELETE SET NULL,
+    step INTEGER REFERENCES steps ON DELETE SET NULL, hour INTEGER, usage TEXT
+);
+CREATE INDEX to_price_by_event ON to_price (event);
+CREATE INDEX to_price_by_step ON to_price (step);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -102,6 +113,7 @@ class TimelineFile:
         file = cls(folder)
         if file.is_blank:
             file._database.executescript(f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; {_SCHEMA}")
+            file.is_blank = False
         return file
 
     def close(self) -> None:
@@ -128,14 +140,35 @@ class TimelineFile:
             old = "SELECT id FROM events WHERE ended IS NOT NULL ORDER BY ended DESC, id DESC LIMIT -1 OFFSET ?"
             run(f"DELETE FROM events WHERE id IN ({old})", (min(history, 2**62),))
             run("DELETE FROM spend WHERE hour < (SELECT max(hour) FROM spend) - ?", (KEPT_FOR_MS,))
+        if run("SELECT count(*) FROM to_price").fetchone()[0] > _MOST_TO_PRICE:
+            self.price()
+
+    def price(self) -> None:
+        """Adds the cost of the requests that have none yet. Of two processes that try, one does."""
+        rows, run = self._rows("SELECT id, usage FROM to_price"), self._database.execute
+        if not rows:
+            return
+        from kavach.ai.meter import price
+
+        usages = {row["id"]: json.loads(row["usage"]) for row in rows}
+        costs = {id: price(provider, model, Tokens(*used)) for id, (provider, model, used) in usages.items()}
+        with self._database:
+            run("BEGIN IMMEDIATE")
+            for id, cost in costs.items():
+                for row in run("DELETE FROM to_price WHERE id = ? RETURNING *", (id,)).fetchall():
+                    values = dict(row) | {"cost": None if cost is None else float(cost)}
+                    sums = "cost = cost + coalesce(:cost, 0), unpriced = unpriced + (:cost IS NULL)"
+                    run(f"UPDATE events SET {sums} WHERE id = :event", values)
+                    run(f"UPDATE spend SET {sums} WHERE hour = :hour", values)
+                    run("UPDATE steps SET fields = json_set(fields, '$.cost', :cost) WHERE id = :step", values)
 
     def _begin(self, began: Began) -> None:
         run = self._database.execute
         if began.is_new:  # a store that was removed gives its numbers out again
             run("DELETE FROM events WHERE id = ?", (began.event,))
         else:
-            old = "SELECT rowid FROM steps WHERE event = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
-            run(f"DELETE FROM steps WHERE rowid IN ({old})", (began.event, MOST_STEPS))
+            old = "SELECT id FROM steps WHERE event = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+            run(f"DELETE FROM steps WHERE id IN ({old})", (began.event, MOST_STEPS))
         run(
             "INSERT INTO events (id, name, shown, began, state, result) VALUES (?, ?, ?, ?, 'running', '')"
             " ON CONFLICT DO UPDATE SET ended = NULL, state = 'running', result = ''",
@@ -143,22 +176,17 @@ class TimelineFile:
         )
 
     def _add(self, step: Called) -> None:
-        run, fields = self._database.execute, step.fields
-        spent: tuple[int, float, bool] = (0, 0, False)
-        if step.usage:
-            from kavach.ai.meter import price
-
-            used, cost = step.usage.tokens, price(*step.usage)
-            spent = (used.input + used.output, float(cost or 0), cost is None)
-            fields = fields and fields | {"input": used.input, "output": used.output, "cost": cost}
-            run(
-                "INSERT INTO spend VALUES (?1, 1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
-                " SET requests = requests + 1, tokens = tokens + ?2, cost = cost + ?3, unpriced = unpriced + ?4",
-                (step.at - step.at % HOUR_MS, *spent),
-            )
-        sums = "steps = steps + 1, tokens = tokens + ?, cost = cost + ?, unpriced = unpriced + ?"
-        if run(f"UPDATE events SET {sums} WHERE id = ?", (*spent, step.event)).rowcount and fields:
-            run("INSERT INTO steps VALUES (?, ?)", (step.event, json.dumps(fields, default=float)))
+        run, usage = self._database.execute, step.usage
+        tokens = usage.tokens.input + usage.tokens.output if usage else 0
+        counted = run("UPDATE events SET steps = steps + 1, tokens = tokens + ? WHERE id = ?", (tokens, step.event))
+        event, id = step.event if counted.rowcount else None, None
+        if event and step.fields:
+            used = {"input": usage.tokens.input, "output": usage.tokens.output} if usage else {}
+            id = run("INSERT INTO steps VALUES (NULL, ?, ?)", (event, json.dumps(step.fields | used))).lastrowid
+        if usage:
+            hour, sums = step.at - step.at % HOUR_MS, "requests = requests + 1, tokens = tokens + excluded.tokens"
+            run(f"INSERT INTO spend VALUES (?, 1, ?, 0, 0) ON CONFLICT DO UPDATE SET {sums}", (hour, tokens))
+            run("INSERT INTO to_price VALUES (NULL, ?, ?, ?, ?)", (event, id, hour, json.dumps(usage)))
 
     def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
         """The newest first."""
@@ -169,7 +197,7 @@ class TimelineFile:
         return self._rows("SELECT * FROM events WHERE id = ?", id)
 
     def steps(self, event: int) -> list[dict[str, Any]]:
-        rows = self._rows("SELECT fields FROM steps WHERE event = ? ORDER BY rowid", event)
+        rows = self._rows("SELECT fields FROM steps WHERE event = ? ORDER BY id", event)
         return [json.loads(row["fields"]) for row in rows]
 
     def spend(self) -> list[dict[str, Any]]:

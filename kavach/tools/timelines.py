@@ -1,7 +1,7 @@
 """Keeps a timeline of each event, for `kavach ui`.
 
 A step is masked and cut to size where it happens, since only there are its secrets known, and then joins a queue.
-A thread prices and writes what has gathered, a few times a second. If it falls behind or fails, timelines lose steps,
+A thread writes what has gathered, a few times a second. If it falls behind or fails, timelines lose steps,
 and the event never learns of it.
 """
 
@@ -10,6 +10,7 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from kavach.agents.audit_entries import result_words
@@ -43,9 +44,25 @@ class Timelines(Watcher):
         self._console = current_machine().console
 
     def began(self, event: Event) -> None:
+        self._safely(self._begin, event)
+
+    def called(self, event: Event, step: Step) -> None:
+        self._safely(self._add, event, step)
+
+    def ended(self, event: Event) -> None:
+        self._safely(self._end, event)
+
+    def _safely(self, record: Callable[..., None], event: Event, *more: Step) -> None:
+        try:
+            record(event, *more)
+        except Exception as error:  # such as a value too deep to show. Its words might hold a secret
+            if writer := self._writers.get(event.agent):
+                writer.trouble = f"a step could not be described ({type(error).__name__})"
+
+    def _begin(self, event: Event) -> None:
         agent, row = event.agent, event.journal.row
         if agent not in self._writers:
-            self._writers[agent] = agent.books.disk and _Writer(agent.settings.folder, agent.home.history)
+            self._writers[agent] = _Writer(agent.settings.folder, agent.home.history) if agent.books.disk else None
         writer = self._writers[agent]
         if writer is None or not agent.home.history:
             return
@@ -59,7 +76,7 @@ class Timelines(Watcher):
             self._tallies[event] = _Tally(writer)
             writer.add(Began(row.id, event.id, shown, row.began, event.journal.is_new))
 
-    def called(self, event: Event, step: Step) -> None:
+    def _add(self, event: Event, step: Step) -> None:
         tally = self._tallies.get(event)
         if tally is None or len(tally.writer.queue) >= _MOST_QUEUED:
             return
@@ -77,7 +94,7 @@ class Timelines(Watcher):
                 usage = Usage(meter.settings.provider, meter.model, step.used)
         tally.writer.add(Called(event.journal.row.id, step.ended, fields, usage))
 
-    def ended(self, event: Event) -> None:
+    def _end(self, event: Event) -> None:
         tally = self._tallies.pop(event, None)
         if tally is None or event.ending is None:
             return

@@ -85,3 +85,17 @@ def test_a_sender_chats_and_only_the_right_role_approves(kavach, page):
                 assert [shop.get(path).status_code for path in ("events/0/1", "limits")] == [404, 403]
             assert kavach("token", "revoke", "shop").code == 0
             expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+
+
+def test_chats_that_wait_leave_the_browser_a_connection(kavach, page):
+    with desk(kavach, says("400"), main=SERVE):
+        sender = token(kavach, "shop", "--send")
+        with started(kavach, "serve", "--port", "0") as address:
+            page.goto(address)
+            page.get_by_label("Token").fill(sender)
+            page.keyboard.press("Enter")
+            for number in range(1, 8):
+                page.get_by_label("Message").fill("400 euros")
+                page.keyboard.press("Enter")
+                expect(page.get_by_role("link", name=f"Desk-{number}")).to_be_visible()
+            expect(page.get_by_text("This event goes on")).to_have_count(4)

@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from kavach.tools.timeline_file import MOST_STEPS, TimelineFile
+from kavach.interp.effects import Tokens
+from kavach.tools.timeline_file import MOST_STEPS, Began, Called, Ended, TimelineFile, Usage
 from tests import desk
 from tests.ai.fake_server import FakeServer, says
 
@@ -19,6 +20,7 @@ def file(kavach):
 
 def kept(kavach):
     with closing(TimelineFile(str(file(kavach).parent))) as timelines:
+        timelines.price()
         return [event | {"kept": timelines.steps(event["id"])} for event in timelines.events(100)]
 
 
@@ -83,8 +85,20 @@ def test_secrets_are_masked_before_text_is_cut_and_cost_is_kept(kavach, monkeypa
     (ask,) = [step for step in event["kept"] if "prompt" in step]
     assert (ask["prompt"][3_991:], ask["result"]) == ("x<secret>", "<secret> and <secret>")
     assert event["tokens"] == 18
-    assert event["cost"] == ask["cost"] > 0
+    assert event["cost"] == pytest.approx(ask["cost"])
+    assert ask["cost"] > 0
     assert not any(piece in file(kavach).read_bytes() for piece in (b"pin-0", b"key-0"))
+
+
+def test_spend_outlasts_its_timelines_and_an_unknown_price_is_not_0(tmp_path):
+    with closing(TimelineFile.create(str(tmp_path))) as timelines:
+        for id, provider in ((1, "Anthropic"), (2, "Ollama")):
+            ask = Called(id, id, {"name": "Ai.ask"}, Usage(provider, "home-made", Tokens(10, 5)))
+            timelines.write([Began(id, f"Desk-{id}", "", id, True), ask, Ended(id, id, "done", "")], history=1)
+        timelines.price()
+        timelines.price()
+        assert timelines.spend() == [{"hour": 0, "requests": 2, "tokens": 30, "cost": 0, "unpriced": 1}]
+        assert [(event["id"], event["unpriced"]) for event in timelines.events(9)] == [(2, 0)]
 
 
 def test_a_timeline_is_bounded(kavach):

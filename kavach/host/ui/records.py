@@ -48,15 +48,19 @@ class Records:
             self._open.popitem()[1][1].close()
 
     def inbox(self, person: Person) -> Json:
-        def waiting(place: int, folder: str) -> list[Json]:
-            with self._visit(folder) as visit:
-                return (
-                    [_described(place, visit, r) for r in _waiting(visit) if person.may_answer(r.role)] if visit else []
-                )
+        counts = []
 
-        requests, problems = self._from_each(waiting)
+        def oldest(place: int, folder: str) -> list[Json]:
+            with self._visit(folder) as visit:
+                if visit is None:
+                    return []
+                theirs = sorted([r for r in _waiting(visit) if person.may_answer(r.role)], key=lambda r: r.asked)
+                counts.append(len(theirs))
+                return [_described(place, visit, request) for request in theirs[:MOST_LISTED]]
+
+        requests, problems = self._from_each(oldest)
         requests.sort(key=lambda request: request["asked"])
-        return {"requests": requests[:MOST_LISTED], "count": len(requests), "problems": problems}
+        return {"requests": requests[:MOST_LISTED], "count": sum(counts), "problems": problems}
 
     def answer(self, person: Person, place: int, asked: int, answer: Answer) -> Json:
         """`asked` ties the answer to the request that was shown, should a new store have given its id out again."""
@@ -162,6 +166,7 @@ class Records:
             return
         try:
             with closing(TimelineFile(folder)) as file:
+                file.price()
                 yield file
         except sqlite3.Error as error:
             raise StoreError(f"{path} can't be read: {error}") from None

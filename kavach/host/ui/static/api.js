@@ -7,9 +7,9 @@ export const session = {
 };
 
 /** With a body it is a POST. A refusal is thrown, with its `status`. */
-export async function request(path, body) {
+export async function request(path, body, signal) {
   const headers = { "x-kavach-session": session.get(), "content-type": "application/json" };
-  const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
+  const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw Object.assign(new Error(problem.detail ?? `status ${response.status}`), { status: response.status });

@@ -3,6 +3,10 @@
 import { explain, request } from "./api.js";
 import { empty, fill, h, heading, pill, redraw, visible } from "./dom.js";
 
+// A browser opens six connections to a server, and an event that waits for a person would hold one for days.
+const MOST_FOLLOWED = 3;
+const followed = new Set();
+
 export function chat() {
   const body = h("");
   const none = () => empty("Nothing to chat with", "No served handler takes only text.");
@@ -20,7 +24,7 @@ function conversation(chats) {
     event.preventDefault();
     form.requestSubmit();
   };
-  const message = h("textarea", { rows: 2, required: "", "aria-label": "Message", placeholder: "Write a message. Enter sends it.", onkeydown });
+  const message = h("textarea", { rows: 2, required: "", "aria-label": "Message", placeholder: "Write a message", onkeydown });
   let inputs;
 
   function drawFields() {
@@ -52,7 +56,10 @@ async function reply(log, { agent, handler, place }, values) {
     bubble.ariaBusy = "false";
   };
   const on = {
-    event: (id) => foot.append(h("a", { href: `#events/${place}/${id.split("-").at(-1)}` }, id)),
+    event: (id) => {
+      foot.append(h("a", { href: `#events/${place}/${id.split("-").at(-1)}` }, id));
+      [...followed.add(following)].slice(0, -MOST_FOLLOWED).forEach((older) => older.abort());
+    },
     text: (text) => { words.append(visible(text)); fill(state, pill("running")); },
     restart: () => fill(words),
     tool: (text) => tools.append(h("code", text)),
@@ -62,8 +69,9 @@ async function reply(log, { agent, handler, place }, values) {
   };
   log.append(bubble);
   log.scrollTop = log.scrollHeight;
+  const following = new AbortController();
   try {
-    const response = await request("chat", { agent, handler, arguments: values });
+    const response = await request("chat", { agent, handler, arguments: values }, following.signal);
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = "", piece; !(piece = await reader.read()).done; ) {
       const lines = (rest + piece.value).split("\n");
@@ -74,6 +82,9 @@ async function reply(log, { agent, handler, place }, values) {
     }
     if (bubble.ariaBusy === "true") end("stopped", "The connection ended before the event did.");
   } catch (error) {
-    end("failed", explain(error));
+    if (following.signal.aborted) end(null, "This event goes on. Its timeline shows how it ends.");
+    else end("failed", explain(error));
+  } finally {
+    followed.delete(following);
   }
 }

@@ -79,7 +79,7 @@ function stepRow(step) {
   const kind = isRefused || step.failed ? "failed" : asksPerson ? "waiting" : step.model ? "model" : "done";
   const bar = h(`span.bar.${kind}`), time = h("span.took");
   const isAsk = "prompt" in step;
-  const used = "input" in step && [`${number(step.input)} tokens in, ${number(step.output)} out`, step.cost === null ? "no known price" : dollars(step.cost)];
+  const used = "input" in step && [`${number(step.input)} tokens in, ${number(step.output)} out`, step.cost === null ? "no known price" : "cost" in step && dollars(step.cost)];
   const gist = step.verdict !== "allowed" ? step.verdict : step.failed ? "failed" : step.tools ? `calls ${step.tools}` : step.model;
   const element = h("details.step",
     h("summary", h("span.label", h("b", step.reask ? "Re-ask" : step.name), h("small", gist ?? "allowed")), h("span.track", bar), time),
