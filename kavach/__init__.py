@@ -1,4 +1,35 @@
-"""Kavach: a small language for AI agents that can be trusted with money, mail and files."""
+"""Kavach: a small language for AI agents that can be trusted with money, mail and files.
 
-__all__ = ["__version__"]
+Every command imports this file, so each name's module is imported only when the name is first used.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kavach.ai.custom import register_provider
+    from kavach.host.errors import CheckError, Failure, Panic
+    from kavach.host.module import Module, load
+del TYPE_CHECKING
+
+__all__ = ["CheckError", "Failure", "Module", "Panic", "__version__", "load", "register_provider"]
 __version__ = "0.1.0"
+
+_HOMES = {
+    "CheckError": "host.errors",
+    "Failure": "host.errors",
+    "Module": "host.module",
+    "Panic": "host.errors",
+    "load": "host.module",
+    "register_provider": "ai.custom",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kavach' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"kavach.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

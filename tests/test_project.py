@@ -4,14 +4,9 @@ import shutil
 
 import pytest
 
-import kavach as package
 from tests.command import ROOT
 
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/kavach.toml"))
-
-
-def test_the_public_names():
-    assert package.__all__ == ["__version__"]
 
 
 def test_the_library_examples(kavach):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.ai import endpoint, providers, responses
 from kavach.ai.gate import Gate
@@ -25,10 +25,13 @@ from kavach.ai.meter import estimated_tokens
 from kavach.ai.providers.wire import WireRequest
 from kavach.ai.responses import Streamed
 from kavach.ai.retries import wait_asked, with_retries
-from kavach.ai.settings import Settings
+from kavach.ai.settings import CUSTOM, Settings
 from kavach.ai.transcript import body_bytes
 from kavach.interp import effects, tasks
 from kavach.interp.machine import current_machine
+
+if TYPE_CHECKING:
+    from kavach.ai.custom import CustomRoute
 
 T = TypeVar("T")
 
@@ -47,6 +50,8 @@ class Client:
 
     def send(self, request: Request, listener: Listener | None = None) -> Reply | Fault:
         """`listener` hears a streamed reply as it comes."""
+        if custom := self._custom(request.model):
+            return custom.send(request, listener)
         route = _Route(request.model, self._http, self._gates)
         provider, loaded = route.provider, (route.place.base, request.model.name)
         request = route.fitted(request)
@@ -82,6 +87,8 @@ class Client:
         return responses.settled(outcome._replace(detail=detail), request, route.writer)
 
     def embed(self, request: EmbedRequest) -> Embeddings | Fault:
+        if custom := self._custom(request.model):
+            return custom.embed(request.texts)
         route = _Route(request.model, self._http, self._gates)
         wire = route.provider.encode_embed(request, route.place.key)
         outcome: Embeddings | Fault = route.post(lambda: wire, route.provider.decode_embed)
@@ -89,7 +96,8 @@ class Client:
 
     def count(self, request: Request) -> int | Fault:
         """An estimate where the provider has no endpoint for it, or a server that speaks its API leaves that out."""
-        if providers.require(request.model.provider).encode_count(request, None) is None:
+        provider = providers.find(request.model.provider)
+        if provider is None or provider.encode_count(request, None) is None:
             return estimated_tokens(request)
         route = _Route(request.model, self._http, self._gates)
         wire = route.provider.encode_count(route.fitted(request), route.place.key)
@@ -97,6 +105,13 @@ class Client:
         outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
         is_absent = isinstance(outcome, Fault) and outcome.status in _NO_SUCH_ENDPOINT and route.was_foreign
         return estimated_tokens(request) if is_absent else outcome
+
+    def _custom(self, model: Settings) -> "CustomRoute | None":
+        if not model.provider.startswith(CUSTOM):
+            return None
+        from kavach.ai.custom import CustomRoute
+
+        return CustomRoute(model, self._gates[model.provider])
 
 
 class _Route:

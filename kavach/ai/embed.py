@@ -17,7 +17,8 @@ _FOR_CHAT = ("effort", "max_tokens", "thinking", "instructions", "stop", "reasks
 def batches(texts: list[str], models: list[Settings]) -> list[EmbedRequest]:
     """Raises `BadSetting` for what is sure to fail, so that no batch is paid for in vain."""
     model = _sole(models)
-    most = min(providers.require(model.provider).embed_batch(model), _MOST_TEXTS)
+    provider = providers.find(model.provider)
+    most = min(provider.embed_batch(model), _MOST_TEXTS) if provider else _MOST_TEXTS
     groups: list[list[str]] = []
     room = 0
     for index, text in enumerate(map(well_formed, texts)):

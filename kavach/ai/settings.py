@@ -9,6 +9,7 @@ from kavach.check import models
 from kavach.interp.values import Record
 
 DEFAULT_MODEL = "claude-haiku-5-5"
+CUSTOM = "Custom:"  # and its name, is the `provider` of a model whose provider is written in Python
 
 PROVIDERS = {
     "anthropic": "Anthropic",
@@ -88,7 +89,7 @@ def _without_openais_key(model: Settings, lineup: list[Settings]) -> Settings:
 def _from_record(model: Record) -> Settings:
     given = {name: value for name in Settings._fields if (value := model.get(name)) is not None}
     for name in given.keys() & {"effort", "provider"}:
-        given[name] = given[name].variant.name
+        given[name] = CUSTOM + given[name][0] if given[name] else given[name].variant.name
     if "timeout" in given:
         given["timeout"] = given["timeout"].get("ms")
     if "stop" in given:

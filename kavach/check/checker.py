@@ -8,6 +8,7 @@ from kavach.check.bounds import check_bounds
 from kavach.check.capabilities import check_capabilities
 from kavach.check.declarations import declare
 from kavach.check.imports import Loader, load_modules
+from kavach.check.python import list_exports
 from kavach.check.secrets import check_secrets
 from kavach.check.world import World
 from kavach.syntax.diagnostic import Diagnostic
@@ -25,6 +26,7 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     check_bounds(world)
     check_capabilities(world)
     check_secrets(world)
+    list_exports(world)
     if all(d.level != "error" for d in world.diagnostics):  # a mistake can hide the place where a variable is read
         for local in world.unread:
             world.warn(f"`{local.name}` is never used", local.span, f"remove it, or name it `_` or `_{local.name}`")

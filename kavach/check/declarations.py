@@ -17,6 +17,7 @@ from kavach.check.annotations import (
 )
 from kavach.check.hints import counted
 from kavach.check.imports import bind_imports
+from kavach.check.python import check_extern
 from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Constant, Dispatch, Function
 from kavach.check.types import (
     ERROR,
@@ -65,6 +66,8 @@ class _Declarer:
             if node.uses is not None:
                 function.uses = tuple(grant for grant, _ in resolve_grants(self.world, site, node.uses))
                 self.world.uses_spans[function] = node.uses[0].span if node.uses else node.name.span
+            if node.foreign is not None:
+                check_extern(self.world, function, node)
         for step in self.last:
             step()
 
@@ -222,15 +225,13 @@ class _Declarer:
         dispatch = Dispatch.NATIVE if node.extern else Dispatch.BODY
         function = Function(node.name.text, module.name, node.name.span, dispatch, owner, (), [], UNIT, NEVER, None)
         function.doc, function.public, function.idempotent = node.doc, node.public, node.idempotent
-        function.changes_self = node.receiver == "inout self"
+        function.changes_self, function.foreign = node.receiver == "inout self", node.foreign
         self.refuse_misplaced(module, node, owner.kind if owner else None)
         return function
 
     def refuse_misplaced(self, module: Module, node: ast.Function, owner: Kind | None) -> None:
         error, span = self.world.error, node.name.span
-        if node.foreign is not None:
-            error("`extern python` is not available in this version", span)
-        elif node.extern and not is_library(module.name):
+        if node.extern and node.foreign is None and not is_library(module.name):
             error("C interop is not supported: `extern fn` is for the standard library alone", span)
         elif node.body is None and not node.extern and owner not in (Kind.INTERFACE, Kind.CAPABILITY):
             error(f"`{node.name.text}` has no body", span, "add one in `{ }`")

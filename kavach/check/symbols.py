@@ -66,6 +66,7 @@ class Function:
     idempotent: bool = False
     changes_self: bool = False  # `push` and its like, which only the standard library declares
     reified: bool = False  # whether its body needs its type arguments at run time
+    foreign: str | None = None  # the `module.function` of `extern python`
 
     @property
     def title(self) -> str:

@@ -520,6 +520,15 @@ class Rules:
 
 
 @plain
+class Exports:
+    """What a Python host must know of a program."""
+
+    declared: dict[str, Function | Definition] = field(default_factory=dict)  # in the entry module, `pub` or not
+    methods: dict[Definition, list[Function]] = field(default_factory=dict)  # of each capability
+    implementers: dict[Definition, list[Definition]] = field(default_factory=dict)  # the types, for each capability
+
+
+@plain
 class Program:
     """A checked program, with the library modules that it names."""
 
@@ -537,6 +546,8 @@ class Program:
     rules: dict[Agent, Rules] = field(default_factory=dict)
     storable_errors: dict[str, Definition] = field(default_factory=dict)  # by qualified name
     answers_requests: bool = False  # whether any code calls `agents.answer`
+    calls_python: bool = False  # whether it declares any `extern python`
+    exports: Exports = field(default_factory=Exports)
     tests: list[Test] = field(default_factory=list)
 
 

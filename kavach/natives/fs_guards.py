@@ -18,6 +18,8 @@ from kavach.natives.fs_paths import denied, entry, fixed_part, is_within, report
 
 Paths = Iterable[str | os.PathLike[str]]
 
+_PYTHON_SUFFIXES = (".py", ".pyc", ".pyd", ".pyw", ".so", ".pth")
+
 
 class _Guard(ABC):
     """The first argument of every `Fs` call is its path."""
@@ -111,6 +113,18 @@ class Protected(_Guard):
         return not any(
             _holds_keys(spelling) or any(is_within(spelling, root) for root in refused) for spelling in _spellings(path)
         )
+
+
+class NoPython(_Guard):
+    """Refuses writes of whatever `extern python` could later import from `folder`."""
+
+    def __init__(self, parent: Handler, folder: str) -> None:
+        super().__init__(parent)
+        self._roots = _spellings(folder or os.curdir)
+
+    def allows(self, call: Call, path: str) -> bool:
+        code = [spelling for spelling in _spellings(path) if spelling.endswith(_PYTHON_SUFFIXES)]
+        return call.capability == "Fs.read" or not any(is_within(each, root) for each in code for root in self._roots)
 
 
 def _spellings(path: str) -> set[str]:

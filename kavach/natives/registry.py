@@ -1,6 +1,7 @@
 """Finds the Python function behind each `extern fn`. A module of natives is imported when it is first needed."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import TypeVar
 
@@ -42,6 +43,10 @@ class StandardLibrary:
     """The `Library` that a `Machine` is given."""
 
     def native(self, function: Function) -> Native:
+        if function.foreign is not None:
+            from kavach.natives.python import call_extern
+
+            return Native(partial(call_extern, function))
         name = function.qualified
         if name not in _natives and function.in_library:
             import_module(f"kavach.natives.{_module_of(function)}")

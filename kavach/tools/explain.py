@@ -82,6 +82,8 @@ class _Page:
             yield "", f"no handler names {', '.join(map(str, unused))}, but a function that is passed in may use it"
         if any(grant.name.partition(".")[0] == "Process" for grant in agent.can):
             yield "", "a child process is not confined: it can do all that this user can"
+        if any(grant.name.partition(".")[0] == "Foreign" for grant in agent.can):
+            yield "", "Python code is not confined: it can do all that this user can"
         if any(grant.name.partition(".")[0] == "Ai" for grant in agent.can):
             yield "model", self._model()
         if any(limit.measure in ("tokens", "cost") for limit in self._rules.limits):

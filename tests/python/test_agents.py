@@ -1,0 +1,162 @@
+"""Agents that Python starts, and capabilities that it implements."""
+
+import asyncio
+import json
+from decimal import Decimal
+
+import pytest
+
+from kavach import Failure, Panic, load
+
+
+class Bank:
+    def __init__(self, problem=None):
+        self.paid, self.problem = [], problem
+
+    def refund(self, amount):
+        self.paid.append(amount)
+        if self.problem:
+            raise self.problem
+        return f"receipt-{len(self.paid)}"
+
+
+class BrokenMail:
+    def send(self, to):
+        raise OSError("no route")
+
+
+async def until_waiting(kavach, folder):
+    while not (requests := json.loads(kavach("approvals", folder, "--format", "json").out)):
+        await asyncio.sleep(0.01)
+    return requests
+
+
+def test_rules_and_keys_hold_across_starts(shop, shop_folder):
+    bank = Bank()
+    for _ in range(2):
+        with shop.Desk.start("#", Payments=bank) as desk:
+            assert desk.claim(1, Decimal("40.10")) == "#receipt-1"
+    with pytest.raises(RuntimeError, match="has stopped"):
+        desk.claim(2, 1)
+    with shop.Desk.start(Payments=bank) as desk, pytest.raises(Failure) as raised:
+        desk.claim(2, 5_000)
+    assert isinstance(raised.value.value, shop.PayError.Denied)
+    assert bank.paid == [Decimal("40.10")]
+    assert (shop_folder / "agents/Desk/audit.log").read_text().count("Payments.refund") >= 2
+
+
+def test_an_async_method_runs_on_the_loop_that_started_the_agent(shop):
+    class AsyncBank:
+        async def refund(self, amount):
+            return str(id(asyncio.get_running_loop()))
+
+    async def main():
+        own = str(id(asyncio.get_running_loop()))
+        async with shop.Desk.start(Payments=AsyncBank()) as desk:
+            assert await desk.claim(1, 5) == own
+        with shop.Desk.start(Payments=AsyncBank()) as desk:  # this blocks the loop, so the method must not need it
+            assert desk.claim(2, 5) != own
+
+    asyncio.run(main())
+
+
+def test_a_declared_failure_may_be_tried_again(shop):
+    bank = Bank(Failure(shop.PayError.Declined(reason="closed")))
+    with shop.Desk.start(Payments=bank) as desk, pytest.raises(Failure, match="closed"):
+        desk.insist(5)
+    assert len(bank.paid) == 2
+
+
+@pytest.mark.parametrize("problem", [ConnectionError("reset"), SystemExit(1), Failure("no PayError")])
+def test_any_other_exception_leaves_the_call_in_doubt(shop, shop_folder, kavach, problem):
+    async def main():
+        bank = Bank(problem)
+        async with shop.Desk.start(Payments=bank) as desk:
+            with pytest.raises(Failure) as raised:
+                await desk.claim(1, 5)
+            assert isinstance(raised.value.value, shop.PayError.Unknown)
+            insisting = asyncio.ensure_future(desk.insist(5))
+            [request] = await until_waiting(kavach, shop_folder)
+        assert "may have happened" in request["why"]
+        assert len(bank.paid) == 2
+        with pytest.raises(RuntimeError, match="stopped before this event ended"):
+            await insisting
+
+    asyncio.run(main())
+
+
+def test_a_waiting_event_goes_on_after_a_restart(shop, shop_folder, kavach):
+    async def main():
+        bank = Bank()
+        async with shop.Desk.start(Payments=bank) as desk:
+            claim = asyncio.ensure_future(desk.claim(1, 400))
+            await until_waiting(kavach, shop_folder)
+            claim.cancel()
+        await asyncio.sleep(0.3)  # the stopped agent's last look for answers
+        desk = await shop.Desk.start(Payments=bank)
+        while not await shop.aio.approve_all():
+            await asyncio.sleep(0.01)
+        assert (await desk.claim(1, 400), bank.paid) == ("receipt-1", [400])
+
+    asyncio.run(main())
+
+
+def test_agents_and_kavach_values_as_implementations(shop, shop_folder, kavach):
+    desk = shop.Desk.start(Payments=shop.FixedBank(receipt="fixed")).open()
+    with shop.Front.start(Desk=desk, Mail=BrokenMail()) as front:
+        assert front.pass_(1) == "fixed"
+        with pytest.raises(RuntimeError, match="must be closed first"):
+            desk.close()
+        with pytest.raises(Panic, match=r"OSError: no route.*not known whether `Mail.send` took effect"):
+            front.mail()
+    assert "in doubt" in kavach("events", shop_folder).out
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({}, "needs the argument `Payments`"),
+        ({"Payments": Bank}, "not its class"),
+        ({"Payments": 1}, "refund.self, amount"),
+    ],
+)
+def test_a_wrong_implementation_is_refused_at_the_start(shop, given, message):
+    with pytest.raises(TypeError, match=message):
+        shop.Desk.start(**given).open()
+
+
+def test_a_start_that_fails_leaves_the_module_working(shop, shop_folder):
+    with shop.Desk.start(Payments=Bank()), load(shop_folder) as other:
+        with pytest.raises(Panic, match="already running"):
+            shop.Desk.start(Payments=Bank()).open()
+        with pytest.raises(Panic, match="cannot start"):
+            other.Desk.start(Payments=Bank()).open()
+        assert other.divide(4, 2) == 2
+
+
+def test_a_journaled_extern_call_is_not_repeated(loaded, tmp_path):
+    (tmp_path / "counter.py").write_text("calls = []\ndef count():\n    calls.append(1)\n    return len(calls)")
+    source = """
+        use std.time
+        extern python "counter.count" fn count() -> Int
+        pub agent A {
+            can Foreign, Clock
+            on go(id: Int) -> Int once by id {
+                const n = count()
+                time.sleep(300.ms)
+                n
+            }
+        }
+        pub fn now() -> Int uses Foreign { count() }
+    """
+
+    async def main():
+        module = loaded(source)
+        async with module.A.start() as agent:
+            first = asyncio.ensure_future(agent.go(1))
+            await asyncio.sleep(0)
+        await asyncio.gather(first, return_exceptions=True)
+        async with module.A.start() as agent:
+            assert (await agent.go(1), module.now()) == (1, 2)
+
+    asyncio.run(main())
