@@ -1,5 +1,6 @@
 """An event that was cut off runs again from its first line, and does nothing twice."""
 
+import os
 import signal
 import stat
 from random import Random
@@ -7,6 +8,7 @@ from random import Random
 import pytest
 
 from kavach.agents.stores import Charge, Entry, EventRow, Request, Unlogged
+from tests.desk import eventually
 from tests.durability.project import desk
 
 HOUR = 3_600_000
@@ -247,10 +249,13 @@ def test_a_secret_argument_lives_only_in_the_store_and_only_until_its_event_ends
     run = project.start()
     request = run.request()
     assert "Desk-1" in project.command("events").end().out
+    eventually(lambda: "timelines.db-wal" in os.listdir(project.store.parent))
     assert {"store.db", "store.db-wal"} >= holders(b"pin-4711") != set()
     assert holders(b"key-0815") == set()
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in project.store.parent.iterdir()}
-    assert modes == dict.fromkeys(["audit.log", "lock", "store.db", "store.db-shm", "store.db-wal"], 0o600)
+    assert set(modes.values()) == {0o600}
+    timelines = {"timelines.db", "timelines.db-shm", "timelines.db-wal"}
+    assert set(modes) == {"audit.log", "lock", "store.db", "store.db-shm", "store.db-wal", *timelines}
     assert stat.S_IMODE(project.store.parent.stat().st_mode) == 0o700
     project.answer(request)
     assert run.end().out == "r-a\n"
