@@ -21,6 +21,7 @@ from tests.providers.harness import (
     request_to,
     send,
     those,
+    with_client,
 )
 
 SEVEN = Answer("7")
@@ -102,15 +103,22 @@ def test_each_of_openais_words_for_spent_quota(word):
         assert adapter(CHAT).classify(429, {}, body) == Fault(429, "spent")
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        {"object": "error", "message": "This model's maximum context length is 4096 tokens."},
-        {"error": {"code": 400, "type": "exceed_context_size_error", "message": "try increasing it"}},
-    ],
-)
-def test_other_servers_words_for_an_overflow(body):
+def test_vllms_words_for_an_overflow():
+    body = {"object": "error", "message": "This model's maximum context length is 4096 tokens."}
     assert adapter(CHAT).classify(400, {}, body).overflow
+
+
+@those(lambda fake: fake in (ANTHROPIC, RESPONSES, CHAT))
+def test_llama_cpps_overflow_is_known_over_each_of_its_apis(fake):
+    body = {"error": {"code": 400, "type": "exceed_context_size_error", "message": "try increasing it"}}
+    assert adapter(fake).classify(400, {}, body).overflow
+
+
+def test_a_server_that_cannot_count_gives_an_estimate_but_an_unknown_model_fails(serve):
+    no_path = {"error": {"message": "File Not Found", "type": "not_found_error", "code": 404}}
+    serve(sends(404, no_path), sends(404, openai.error("no such model", code="model_not_found")))
+    estimate, fault = [with_client(lambda client: client.count(request_to(RESPONSES))) for _ in range(2)]
+    assert (estimate > 0, fault) == (True, Fault(404, "no such model"))
 
 
 def test_geminis_wait_is_in_the_body():

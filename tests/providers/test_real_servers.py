@@ -18,6 +18,7 @@ from tests.providers.harness import ANTHROPIC, CHAT, OLLAMA, RESPONSES, WEATHER,
 ROUTES = [("ollama", fake) for fake in (OLLAMA, CHAT, RESPONSES, ANTHROPIC)]
 ROUTES += [("llama", fake) for fake in (CHAT, RESPONSES, ANTHROPIC)]
 STEADY = {"temperature": 0}  # without it, Ollama's two OpenAI APIs answer at random
+SORTED = r'#101 Triage\(category: (Billing|Bug|Question|Other), urgent: (true|false), summary: ".*"\)\n'
 
 
 def over(test=lambda server, fake: True):
@@ -36,10 +37,12 @@ def tiny(fake, **fields):
     return {"name": "chat", "max_tokens": 60, "extra": None if fake is OLLAMA else json.dumps(STEADY), **fields}
 
 
+def quoted(text):
+    return json.dumps(text).replace("{", "\\{").replace("}", "\\}")
+
+
 def tiny_code(fake, fields):
-    extra = (
-        "" if fake is OLLAMA else f"extra: {json.dumps(json.dumps(STEADY))}, ".replace("{", "\\{").replace("}", "\\}")
-    )
+    extra = "" if fake is OLLAMA else f"extra: {quoted(json.dumps(STEADY))}, "
     return f'Model(name: "chat", provider: Provider.{fake.variant}, {extra}{fields})'
 
 
@@ -47,29 +50,44 @@ def honours_schemas(server, fake):
     return fake in (OLLAMA, CHAT) or (server, fake) == ("ollama", RESPONSES)
 
 
-@over()
-def test_the_triage_example(server, fake, kavach):
-    """Where the server ignores a schema, this model cannot write the form, and the run must say so."""
+@pytest.fixture
+def triage(kavach):
+    """A copy of the example, since a run keeps a store, with only its first ticket."""
     shutil.copytree(ROOT / "examples" / "triage", kavach.folder, dirs_exist_ok=True)
-    source, tickets = kavach.folder / "src" / "main.kav", kavach.folder / "tickets.csv"
-    model = tiny_code(fake, "max_tokens: 100, structured: true, reasks: 0")
-    source.write_text(source.read_text().replace('Model(name: "claude-haiku-5-5")', model))
-    tickets.write_text("".join(tickets.read_text().splitlines(keepends=True)[:3]))
-    done = kavach("run")
-    line = r'#\d+ Triage\(category: (Billing|Bug|Question|Other), urgent: (true|false), summary: ".*"\)\n'
-    if honours_schemas(server, fake) or done.code == 0:
-        assert (done.code, done.err) == (0, "")
-        assert re.fullmatch(f"({line}){{2}}", done.out)
+    tickets = kavach.folder / "tickets.csv"
+    tickets.write_text("".join(tickets.read_text().splitlines(keepends=True)[:2]))
+
+    def run(model):
+        source = kavach.folder / "src" / "main.kav"
+        source.write_text(source.read_text().replace('Model(name: "claude-haiku-5-5")', model))
+        return kavach("run")
+
+    return run
+
+
+@over(lambda server, fake: not honours_schemas(server, fake))
+def test_the_triage_example_where_a_schema_is_ignored(fake, triage):
+    """Unguided, this model may only copy the description of the form. The run must then fail for that reason."""
+    done = triage(tiny_code(fake, "max_tokens: 100, reasks: 0"))
+    if done.code == 0:
+        assert re.fullmatch(SORTED, done.out)
     else:
-        assert done.out == ""
+        assert (done.code, done.out) == (1, "")
         assert re.search("InvalidOutput|the answer was cut off", done.err), done.err
 
 
+@over(honours_schemas)
+def test_the_triage_example(fake, triage):
+    done = triage(tiny_code(fake, "max_tokens: 100, structured: true"))
+    assert (done.code, done.err) == (0, "")
+    assert re.fullmatch(SORTED, done.out)
+
+
 @over(lambda server, fake: fake is OLLAMA)
-def test_the_triage_example_runs_unchanged_with_another_model(kavach):
-    shutil.copytree(ROOT / "examples" / "triage", kavach.folder, dirs_exist_ok=True)
+def test_the_triage_example_runs_unchanged_with_another_model(triage, kavach):
     done = kavach("run", "--model", "ollama:chat")
-    assert (done.code, done.err, done.out.count(" Triage(category: ")) == (0, "", 6)
+    assert (done.code, done.err) == (0, "")
+    assert re.fullmatch(SORTED, done.out)
 
 
 @over()

@@ -113,6 +113,8 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
     match body:
         case {"error": {"message": str(message), "details": {"error_code": "enforced_spend_limit_reached"}}}:
             return Fault(status, message)
+        case {"error": {"message": str(message), "type": "exceed_context_size_error"}}:  # from llama.cpp
+            return Fault(status, message, overflow=True)
         case {"error": {"message": str(message)} | str(message)}:
             change = claude.UNBIND if status == 400 and claude.BOUND_ELSEWHERE in message else ""
             return Fault(status, message, is_transient(status), "prompt is too long" in message, change=change)

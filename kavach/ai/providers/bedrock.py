@@ -65,8 +65,6 @@ def encode(request: Request, key: str | None) -> WireRequest:
         for blocks in [body.get("system"), turns and turns[-1]["content"]]:
             if blocks:
                 blocks.append(_CACHE_POINT)
-    if request.stream:
-        replies.require_botocore("a stream from Bedrock")
     return _call(model, "converse-stream" if request.stream else "converse", key, with_extra(body, model))
 
 
@@ -85,6 +83,7 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
 
 
 def framing() -> Framing:
+    replies.require_botocore("a stream from Bedrock")
     return replies.Frames()
 
 

@@ -58,6 +58,8 @@ def usage(counts: Any, input_field: str, output_field: str) -> Usage | None:
 
 def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None:
     match body:
+        case {"error": {"type": "not_found_error", "message": "File Not Found"}}:
+            return None  # llama.cpp has no such path, so this is no answer of the API
         case {"error": {"message": str()} as error} | ({"message": str()} as error):
             return _fault(status, error)
         case {"error": str(message)} | {"detail": str(message)}:
