@@ -27,7 +27,7 @@ def test_the_code_in_the_manual(kavach):
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_passes_its_tests_and_a_dry_run(name, kavach):
-    shutil.copytree(ROOT / "examples" / name, kavach.folder / name, ignore=shutil.ignore_patterns(".env"))
+    shutil.copytree(ROOT / "examples" / name, kavach.folder / name, ignore=shutil.ignore_patterns(".env", "agents"))
     assert kavach("check", name) == (0, "", "")
     code, _, err = kavach("test", cwd=name)
     assert (code, err) == (0, "")

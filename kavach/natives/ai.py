@@ -43,7 +43,7 @@ def _with_lineup(model: Record | None, work: Callable[[list[Settings]], Value], 
     machine = current_machine()
     try:
         models = lineup(model, machine.options.model_override if is_chat else None, machine.options.ai_defaults)
-        machine.local(KeyVariables).names.update([each.api_key_env for each in models if each.api_key_env])
+        machine.local(KeyVariables).add([each.api_key_env for each in models if each.api_key_env])
         return work(models)
     except BadSetting as bad:
         raise ai_error("Failed", 0, str(bad)) from None
