@@ -94,7 +94,16 @@ class Admission:
             self._objections |= dict.fromkeys(reasons)
         return claims, crowded
 
+    def _honour_denials(self) -> None:
+        """A person's no stands, even if the rule that asked them has been edited since."""
+        for (key, purpose), request in self._event.journal.requests.items():
+            if key == self._passage.entry.key and not purpose.startswith(("again ", "after ")):
+                self._requests.append(request.id)
+                if request.answer == "denied":
+                    self._check(Need(request.role, purpose.removeprefix(f"{request.role} ")), request)
+
     def _get_approvals(self) -> None:
+        self._honour_denials()
         try:
             needs = self._reading.needs()
         except Refused as refusal:
@@ -116,7 +125,7 @@ class Admission:
         doubts, passage = self._doubts(), self._passage
         need = Need(OPERATOR, why)
         request = self._ask(need, purpose, why)
-        if request.answer != "expired":
+        if request.who:  # a refusal that no person gave settles nothing
             open_doubts = self._event.journal.doubts.get(passage.call.name, {})
             for entry in [open_doubts.pop(d.key) for d in doubts if d.key in open_doubts]:
                 if entry.key == passage.entry.key:

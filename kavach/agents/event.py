@@ -343,6 +343,9 @@ class Event:
         else:
             ending = Ending(outcome, in_doubt)
             self._record_end(outcome)
+            for entry in [entry for doubts in journal.doubts.values() for entry in doubts.values()]:
+                if not self.agent.home.temporary:
+                    console.write_error(f"warning: event {self.id} has ended, and {entry.shown} may have happened\n")
         try:
             self.agent.books.desk.sync()
         except StoreError as error:

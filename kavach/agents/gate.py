@@ -6,6 +6,7 @@ Each call goes this way in a task of its own, while the task that made it waits.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from kavach.agents import outcomes
 from kavach.agents.admission import Admission
 from kavach.agents.audit_entries import CUT_OFF, call_fields
 from kavach.agents.doubt import Inside, is_harmless, is_unknown
+from kavach.agents.host import is_declared
 from kavach.agents.limits import Reservation
 from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Outcome, Unreadable
@@ -21,7 +23,7 @@ from kavach.agents.stores import Entry, StoreError
 from kavach.interp.effects import Call, Tokens, refuse
 from kavach.interp.errors import Cancelled, Failure, Panic
 from kavach.interp.tasks import Task, current, detach, sleep
-from kavach.interp.values import Record
+from kavach.interp.values import Record, Value
 
 if TYPE_CHECKING:
     from kavach.agents.event import Event
@@ -117,6 +119,9 @@ class Passage:
             call.run = agent.implementation(self, inside)
         elif call.capability == "Clock":
             self._sleep_what_is_left()
+        reached: list[None] = []  # stays empty if a guard refuses the path
+        if is_file := call.capability.startswith("Fs") and not is_declared(call):
+            call.run = _noting(call.run, reached)
         self._stage, self._ran = Stage.RUNNING, True
         try:
             outcome = Outcome(self.event.run_outside(call))
@@ -126,8 +131,11 @@ class Passage:
             raise Cancelled
         problem = outcome.problem
         in_doubt = isinstance(problem, Panic) or is_unknown(problem) or (problem is not None and inside.met_doubt)
-        self._end(outcome, self._admission.verdict, in_doubt and not self._harmless)
-        if not in_doubt:
+        verdict = self._admission.verdict
+        if is_file and not reached and isinstance(problem, Failure):
+            verdict = "refused: the agent may not use this path"
+        self._end(outcome, verdict, in_doubt and not self._harmless)
+        if problem is None:
             agent.after_send(self)
 
     def call_key(self) -> str:
@@ -197,3 +205,13 @@ class Passage:
         if self.outcome is not None:
             return self.outcome.problem is None
         return self.entry.state == "ended" and outcomes.is_success(self.entry.outcome)
+
+
+def _noting(run: Callable[[], Value] | None, reached: list[None]) -> Callable[[], Value]:
+    assert run is not None
+
+    def noted() -> Value:
+        reached.append(None)
+        return run()
+
+    return noted

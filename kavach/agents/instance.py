@@ -113,14 +113,16 @@ class Instance:
         def send() -> Value:
             key = SENT + passage.call_key() if self.joins_by_key(call) else None
             current().handler = self.host.outside
-            ending = target._deliver(target.declared.handlers[call.method], list(call.arguments), key, passage.rest)
+            afresh = passage.entry.key in passage.event.journal.afresh
+            handler = target.declared.handlers[call.method]
+            ending = target._deliver(handler, list(call.arguments), key, passage.rest, afresh)
             inside.met_doubt |= ending.in_doubt
             return ending.outcome.result()
 
         return send
 
     def after_send(self, passage: Passage) -> None:
-        """Once the outcome is safe here, the other agent need not remember it."""
+        """Once a success is safe here, the other agent need not remember it. A failure may yet be resumed."""
         if self.joins_by_key(passage.call):
             target: Instance = self._implementations[passage.call.capability]
             self.books.journal.then(lambda: target._recovery.forget(SENT + passage.call_key()))
@@ -138,16 +140,25 @@ class Instance:
         return perform(Call(AGENT_WORK, "send", None, args, handler.result, ERROR, run))
 
     def _deliver(
-        self, handler: Function, args: list[Value], key: str | None = None, rest: Callable[[bool], None] | None = None
+        self,
+        handler: Function,
+        args: list[Value],
+        key: str | None = None,
+        rest: Callable[[bool], None] | None = None,
+        resumes: bool = False,
     ) -> Ending:
-        """`rest` is told whether the event waits only for people and timers."""
+        """`rest` is told whether the event waits only for people and timers.
+
+        `resumes` says that a failed event with this key goes on, rather than giving its failure again.
+        """
         if once := self.rules.once.get(handler):
-            key = show_plainly(self._machine.evaluate(once, *self._parameters, *args))
+            key, resumes = show_plainly(self._machine.evaluate(once, *self._parameters, *args)), True
         shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
         try:
-            known = (
-                self._recovery.equal_to(handler, shown) if key is None else self._recovery.with_key(handler, shown, key)
-            )
+            if key is None:
+                known = self._recovery.equal_to(handler, shown)
+            else:
+                known = self._recovery.with_key(handler, args, key, resumes)
             event = known or self._accept(handler, args, shown, key)
         except (StoreError, Unreadable) as error:
             return Ending(failure(f"`{self.name}.{handler.name}` was not accepted: {error}"))

@@ -22,6 +22,7 @@ class Journal:
             {(r.key, r.purpose): r for r in ledger.find(Request, event=row.id)} if ledger and not is_new else {}
         )
         self.doubts: dict[str, dict[str, Entry]] = {}  # by the call's name, then by key
+        self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
         self._strikes = row.strikes
         self._number = max([entry.number for entry in self.unclaimed.values()], default=0)
         self._turn = max([entry.turn or 0 for entry in self.unclaimed.values()], default=0)
@@ -31,7 +32,7 @@ class Journal:
 
     def begin(self) -> None:
         """Stores the event with one more strike, which only getting further or resting takes away."""
-        self._reopen(self.row.ended_by.split())
+        self._reopen(self.afresh)
         self._strikes += 1
         self.save(state="unfinished", strikes=self._strikes, note="", ended=None, result=None, ended_by="")
 

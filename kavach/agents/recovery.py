@@ -13,8 +13,10 @@ from kavach.agents.outcomes import Unreadable
 from kavach.agents.stores import KEPT_FOR_MS, Entry, EventRow, forget_event
 from kavach.check.symbols import Function
 from kavach.check.types import ERROR
+from kavach.interp.equality import equal
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
+from kavach.interp.values import Value
 
 if TYPE_CHECKING:
     from kavach.agents.instance import Instance
@@ -27,6 +29,7 @@ class Recovery:
         self._agent = agent
         self._ledger = agent.books.journal
         self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # by handler and arguments
+        self._recovered: dict[tuple[str, str], Event] = {}  # by handler and key, until a send claims it
 
     def run_unfinished(self) -> None:
         """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
@@ -38,6 +41,8 @@ class Recovery:
                 self.leave_unclaimed(revived.journal.row, revived)
             elif row.once is None:
                 self.leave_unclaimed(row, row.id)
+            elif isinstance(revived, Event) and not row.once.startswith(SENT):
+                self._recovered[row.handler, row.once] = revived
             if row.strikes >= 2 and isinstance(revived, Event):
                 revived.wait(or_rest=True)
         for each in found:
@@ -64,21 +69,40 @@ class Recovery:
             return revived
         return None
 
-    def with_key(self, handler: Function, shown: Shown, key: str) -> Event | Ending | None:
-        event = self._agent.keyed.get((handler.name, key))
-        rows = [event.journal.row] if event else self._ledger.find(EventRow, once=key, handler=handler.name)
+    def with_key(self, handler: Function, args: list[Value], key: str, resumes: bool) -> Event | Ending | None:
+        agent = self._agent
+        recovered = self._recovered.pop((handler.name, key), None)
+        event = agent.keyed.get((handler.name, key)) or (recovered if self._is_as_stored(recovered) else None)
+        rows = [event.journal.row] if event else self._ledger.find(EventRow, once=key)
+        rows = [row for row in rows if row.handler == handler.name or row.handler not in agent.declared.handlers]
         if not rows:
             return None
-        row = rows[0]
+        row = min(rows, key=lambda row: row.handler != handler.name)
         if row.ended is not None and self._agent.books.now() - row.ended >= KEPT_FOR_MS:
             self._ledger.write(*forget_event(row.id))
             return None
-        if row.digest != shown.digests.exact:
+        if row.handler != handler.name:
+            how = f"If `{handler.name}` is not that handler renamed, clear the key with `kavach events forget`"
+            return Ending(failure(f"the key {key} was already sent to a handler that is gone: {row.shown}. {how}"))
+        if not self._has_arguments(row, handler, args):
             return Ending(failure(f"the key {key} was already sent with other arguments: {row.shown}"))
-        if event is None and (row.state == "done" or (row.state == "failed" and key.startswith(SENT))):
+        if event is None and (row.state == "done" or (row.state == "failed" and not resumes)):
             in_doubt = any(entry.doubt == "open" for entry in self._ledger.find(Entry, event=row.id))
             return Ending(outcomes.load(row.result or "", handler.result, ERROR), in_doubt)
         return event or self._revive(row)
+
+    def _is_as_stored(self, event: Event | None) -> bool:
+        """Whether a recovered event has ended, and no operator has forgotten it since."""
+        return event is not None and self._ledger.find(EventRow, id=event.journal.row.id) == [event.journal.row]
+
+    def _has_arguments(self, row: EventRow, handler: Function, args: list[Value]) -> bool:
+        """Last parameters that hold their defaults may have been added since."""
+        name, params, default = f"{self._agent.name}.{handler.name}", handler.params[1:], current_machine().default
+        while Shown(name, params, args[: len(params)]).digests.exact != row.digest:
+            if not params or params[-1].required or not equal(args[len(params) - 1], default(params[-1])):
+                return False
+            params = params[:-1]
+        return True
 
     def forget(self, key: str) -> None:
         if not self._agent.books.is_closed:

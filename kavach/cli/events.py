@@ -18,6 +18,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
         if options.action is None:
             if not events:
                 terminal.say("No event is unfinished.")
+            failed = [(visit, row) for visit in visits for row in visit.store.find(EventRow, state="failed")]
+            events += [event for event in failed if _doubts(*event)]
             return [line for event in events for line in ["", *_described(*event)]][1:]
         found = [(visit, row) for visit, row in events if _id(row) == options.subject]
         visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
@@ -49,6 +51,8 @@ def _described(visit: Visit, row: EventRow) -> list[str]:
     requests = [r for r in visit.store.find(Request, event=row.id) if not r.answer and r.until > visit.now]
     if _is_running(visit, row):
         state, why = "is running", ""
+    elif row.state == "failed":
+        state, why = "has failed", "sending it again asks an operator about the call in doubt"
     elif row.state == "aside" or row.strikes >= MOST_STRIKES:
         state, why = f"is set aside after {MOST_STRIKES} tries", row.note or "the process died while it ran"
     else:

@@ -1,0 +1,88 @@
+"""Ways in which an edit, a second agent or a refusal could have led to paying twice."""
+
+from tests.durability.project import WORLD, desk
+
+TWO_AGENTS = """
+agent Billing {
+    can Bank
+    on both(id: String) -> String ! Error { try Bank.pay("{id}1") + " " + try Bank.pay("{id}2") }
+}
+agent Desk {
+    can Billing
+    on job(id: String) -> String ! Error once by id { try Billing.both(id) }
+}
+fn main() ! Error {
+    const desk = Desk.start(Billing: Billing.start(Bank: World()))
+    for id in cli.args() { print(desk.job(id) catch e => "failed: {e}") }
+}
+"""
+PAY = "try Bank.pay(id)"
+ONCE = desk(PAY, once="once by id")
+APPROVED = desk(PAY, rules='can Bank\napprove Bank.pay by "finance"', once="once by id")
+
+
+def test_a_refusal_that_no_person_gave_keeps_the_doubt(kavach):
+    retries = 'for _ in 0..6 { const _ = Bank.pay(id) catch continue }\n"gave up"'
+    kavach.write({"unknown-a": ""})
+    code, out, err = kavach.run(WORLD + desk(retries), "--", "a")
+    assert (code, out, (kavach.folder / "ledger.txt").read_text()) == (0, "gave up\n", "pay a -\n")
+    assert 'Desk-1 has ended, and Bank.pay(id: "a") may have happened' in err
+
+
+def test_resuming_a_send_resumes_the_other_agents_event(project):
+    project.install(TWO_AGENTS)
+    project.set("decline-a2")
+    assert project.run("a", "a").out == "failed: Declined\n" * 2
+    project.unset("decline-a2")
+    assert project.run("a") == (0, "r-a1 r-a2\n", "")
+    assert project.effects() == ["pay a1", "pay a2", "pay a2", "pay a2"]
+
+
+def test_a_denied_doubt_in_another_agent_is_asked_about_again(project):
+    project.install(TWO_AGENTS)
+    project.cut_off("pay a1", "a")
+    project.run()
+    project.answer(*project.waiting(), "denied")
+    project.run()
+    run = project.start("a")
+    assert (run.request().role, project.effects()) == ("operator", ["pay a1"])
+    run.stop()
+
+
+def test_a_denial_outlasts_an_edit_of_its_rule_and_is_the_first_sends_result(project):
+    project.install(APPROVED)
+    run = project.start("a")
+    request = run.request()
+    run.stop()
+    project.answer(request, "denied")
+    project.install(APPROVED.replace('by "finance"', 'when id == "z" by "finance"'))
+    assert project.run("a").out == 'failed: Denied(reason: "not approved by finance")\n'
+    assert (project.effects(), project.waiting()) == ([], [])
+    assert [entry["verdict"] for entry in project.audit()] == ["refused: not approved by finance (answered by olga)"]
+
+
+def test_a_failed_event_with_a_call_in_doubt_is_listed(project):
+    project.install(ONCE)
+    project.set("unknown-a")
+    project.run("a")
+    listed = project.command("events").end().out
+    assert "Desk-1 has failed" in listed
+    assert 'in doubt  Bank.pay(id: "a")' in listed
+
+
+def test_a_key_outlasts_a_new_default_and_stops_a_renamed_handler(project):
+    project.install(ONCE)
+    project.run("a")
+    project.install(ONCE.replace("job(id: String)", "job(id: String, tries: Int = 1)"))
+    assert project.run("a").out == "r-a\n"
+    project.install(ONCE.replace("job(", "work("))
+    assert "already sent to a handler that is gone" in project.run("a").out
+    assert project.effects() == ["pay a"]
+
+
+def test_a_path_that_a_guard_refuses_is_logged_as_refused(project):
+    project.install(
+        desk('const _ = fs.read_text("absent") catch ""\ntry fs.read_text(".env")', rules="can Bank, Fs.read")
+    )
+    project.run("a")
+    assert [entry["verdict"] for entry in project.audit()] == ["allowed", "refused: the agent may not use this path"]
