@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from greenlet import getcurrent
 
 from kavach.interp.clock import NS_PER_MS
-from kavach.interp.errors import Cancelled, Exit, Failure, Interrupted, Panic
+from kavach.interp.errors import AssertionFailed, Cancelled, Exit, Failure, Interrupted, Panic
 from kavach.interp.printing import printable, show
 from kavach.interp.running import Fiber, current
 from kavach.interp.scheduler import Scheduler
@@ -156,11 +156,10 @@ class Task:
             self.wake()
 
     def time_out(self, ms: int) -> None:
-        """Fails this task's wait. If another task is computing, this one goes first."""
+        """Fails this task's wait. It goes first, since a task ahead of it might compute for ever."""
         if self._leave_line():
             self._thrown = _timed_out(ms)
-            scheduler = self.scheduler
-            (scheduler.ready if scheduler.running is None else scheduler.overdue).append(self)
+            self.scheduler.overdue.append(self)
 
     def shielded(self, work: Callable[[], T]) -> T:
         """Runs clean-up that has to wait. A cancellation takes effect only after it."""
@@ -211,6 +210,8 @@ class Task:
             self.problem = Failure(failure.value, failure.context)  # without the traceback, which holds every frame
         except Panic as panic:
             self.problem = panic.with_traceback(None)
+            if isinstance(panic, AssertionFailed):
+                self.scheduler.failed_assertion = self.scheduler.failed_assertion or panic
         except RecursionError:
             self.problem = Panic("a value is nested too deeply")
         except MemoryError:

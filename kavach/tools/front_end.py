@@ -1,6 +1,5 @@
 """Parses and checks. A run that finds its program in the cache never imports this."""
 
-import os
 import pickle
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -13,9 +12,9 @@ from kavach.check.types import is_library
 from kavach.check.world import World
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic
-from kavach.syntax.parser import GRAMMAR_FILE, Parser, build_tables
+from kavach.syntax.parser import Parser, build_tables
 from kavach.syntax.source import Source
-from kavach.tools.entry import library_modules, library_sources
+from kavach.tools.entry import PACKAGE_FOLDER, library_modules, library_sources
 from kavach.tools.pickling import pickled, recursion_limit
 
 Parsed = tuple[ast.File, list[Diagnostic]]
@@ -26,7 +25,7 @@ _CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 class FrontEnd:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
-        self._version = fingerprint(os.path.dirname(GRAMMAR_FILE))
+        self._version = fingerprint(PACKAGE_FOLDER)
         self._library: dict[str, list[Parsed]] = {}
 
     @cached_property
