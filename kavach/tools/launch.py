@@ -17,8 +17,7 @@ from kavach.interp.printing import show
 from kavach.interp.running import current
 from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.registry import StandardLibrary
-from kavach.tools.entry import LIBRARY_FOLDER, TEST_SUFFIX, stem
-from kavach.tools.loader import PACKAGE_FOLDER
+from kavach.tools.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, TEST_SUFFIX, stem
 from kavach.tools.project import ENV_FILE, MANIFEST, Project, folders_above
 
 
