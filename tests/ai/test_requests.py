@@ -292,6 +292,7 @@ def test_a_program_that_asks_nothing_loads_nothing_for_models(kavach):
     assert not {"std.ai.embed", "std.fs.read_text"} & checked("print(1)").library_functions.keys()
 
 
+@pytest.mark.real_model
 @pytest.mark.skipif("KAVACH_TEST_OLLAMA" not in os.environ, reason="KAVACH_TEST_OLLAMA holds no address of a server")
 def test_the_search_example_finds_by_meaning_on_a_real_server(kavach, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", os.environ["KAVACH_TEST_OLLAMA"])

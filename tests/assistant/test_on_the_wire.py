@@ -184,6 +184,7 @@ def test_a_late_step_makes_as_many_python_calls_as_an_early_one(kavach, serve, p
     assert 0 < min(counts[26:31]) <= max(counts[3:8])
 
 
+@pytest.mark.real_model
 @pytest.mark.skipif(not os.environ.get("KAVACH_TEST_OLLAMA"), reason="KAVACH_TEST_OLLAMA holds no address")
 def test_a_real_model_calls_a_function_and_gets_its_result(kavach, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", os.environ["KAVACH_TEST_OLLAMA"])

@@ -141,7 +141,8 @@ agent Desk {
     can Ai, Bank
     on job(id: String) -> String ! Error once by id {
         const billing = Assistant(name: "billing", tools: [Bank.pay])
-        const running = Assistant(name: "front", handoffs: [billing]).start<String>("transfer_to_billing -, Bank_pay {id}")
+        const front = Assistant(name: "front", handoffs: [billing])
+        const running = front.start<String>("transfer_to_billing -, Bank_pay {id}")
         const events = running.events()
         let seen = 0
         for _ in events { seen += 1 }

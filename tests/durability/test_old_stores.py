@@ -1,7 +1,7 @@
 """Every later version must open a store that an earlier one wrote, and finish its work.
 
-`format_1` is a project that was killed in the middle of `pay c-40`. Never write it again: a new format gets
-a new folder.
+`format_1` is a project that was killed in the middle of `pay c-40`, and `format_2` one that has held a conversation.
+Never write them again: a new format gets a new folder.
 """
 
 import shutil
@@ -44,3 +44,15 @@ def test_a_store_of_format_1_is_finished(project):
     results = [entry["result"] for entry in project.audit() if entry["request"] == "Desk-4-5"]
     assert results == ["cut off: it may have happened", '"r-c-40"']
     assert project.unended() == []
+
+
+def test_a_store_of_format_2_keeps_its_conversation_and_its_notes(project):
+    shutil.copytree(Path(__file__).parent / "format_2", project.folder, dirs_exist_ok=True)
+    with FakeServer(says("Tea.")) as model:
+        project.env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
+        assert project.run("What do I like?") == (0, "Tea.\n", "")
+    *history, last = [str(message) for message in model.requests[0].json["messages"]]
+    for message, words in zip(history, ["I like tea.", "tool_use", "tool_result", "Noted."], strict=True):
+        assert words in message
+    assert "What do I like?" in last
+    assert "green tea" in last

@@ -13,8 +13,11 @@ from kavach.agents.stores import (
     Entry,
     EventRow,
     Expire,
+    Holder,
+    Note,
     Remove,
     Request,
+    Said,
     Setting,
     StoreError,
     Unlogged,
@@ -51,6 +54,9 @@ ROWS = [
     charge(2**62),
     request("Desk-1-1"),
     Unlogged(2**40, 2**33, "1"),
+    Said("ada", 0, "{}"),
+    Holder("Desk-1 /talk1", "ada", 1),
+    Note("drink", "tea"),
 ]
 
 

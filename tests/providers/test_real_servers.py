@@ -15,6 +15,7 @@ from tests.ai.harness import outcome
 from tests.command import ROOT
 from tests.providers.harness import ANTHROPIC, CHAT, OLLAMA, RESPONSES, WEATHER, Heard, either_way, request_to, send
 
+pytestmark = pytest.mark.real_model
 ROUTES = [("ollama", fake) for fake in (OLLAMA, CHAT, RESPONSES, ANTHROPIC)]
 ROUTES += [("llama", fake) for fake in (CHAT, RESPONSES, ANTHROPIC)]
 STEADY = {"temperature": 0}  # without it, Ollama's two OpenAI APIs answer at random
