@@ -110,6 +110,8 @@ class Event:
         """Stops the event, and keeps it."""
         self._halted = self._halted or why
         self._root.cancel()
+        for passage in self.passages.values():
+            passage.caller.interrupt(Cancelled())  # even one that is cleaning up
 
     def _stop(self, why: str) -> NoReturn:
         self.halt(why)

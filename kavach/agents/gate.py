@@ -65,6 +65,12 @@ class Passage:
 
     def start(self) -> None:
         self.task = detach(self._pass, self._agent.host.outside, scheduler=self._scheduler)
+        self.task.on_end = self._release_caller
+
+    def _release_caller(self, _: Task) -> None:
+        """If the run ended or the event halted first, a caller that is cleaning up would otherwise wait for ever."""
+        if self._stage not in (Stage.ENDED, Stage.ABANDONED):
+            self.caller.interrupt(Cancelled())
 
     def rest(self, resting: bool = True) -> None:
         """Says that the call waits only for a person or a timer."""

@@ -86,6 +86,8 @@ def excerpt(text: str, first_line: int, count: int) -> str:
     while last < min(len(lines), first_line + count - 1) and (size := size + len(lines[last])) <= _LONGEST_EXCERPT:
         last += 1
     shown = "".join(lines[first_line - 1 : last])
+    if len(shown) > _LONGEST_EXCERPT:
+        shown = f"{shown[:_LONGEST_EXCERPT]}\n[line {first_line} is cut: it has {len(shown)} characters]\n"
     if last == len(lines):
         return shown
     return f"{shown}[lines {first_line} to {last} of {len(lines)}: go on with `first_line` {last + 1}]"

@@ -6,6 +6,7 @@ path still leads nowhere else, and a write checks that the file still holds what
 """
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -23,7 +24,7 @@ from kavach.natives import fs
 from kavach.natives.fs_guards import Protected
 from kavach.natives.fs_paths import denied, failed, is_within, reporting, resolved
 from kavach.natives.registry import native
-from kavach.natives.workspace_edits import plain
+from kavach.natives.workspace_edits import plain, reject
 
 MAX_FILE_BYTES = 5_000_000
 _MOST_NAMES = 1_000
@@ -202,6 +203,11 @@ def _files(root: _Root, top: str) -> Iterator[str]:
 
 def _is_chosen(name: str, glob: str) -> bool:
     """The glob is matched against the end of the path, and its `*` may cross folders."""
+    if choices := re.search(r"\{([^{}]*,[^{}]*)\}", glob):
+        if glob.count(",") > 16:
+            reject("`glob` has too many choices")
+        before, after = glob[: choices.start()], glob[choices.end() :]
+        return any(_is_chosen(name, before + choice + after) for choice in choices[1].split(","))
     return not glob or fnmatchcase(f"/{name}", "*/" + glob.removeprefix("./").replace("**/", "*"))
 
 

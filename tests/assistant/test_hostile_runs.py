@@ -190,7 +190,7 @@ def test_every_history_is_valid_and_no_call_gets_past_a_rule():
                 case ["end", _]:
                     paid = 0
                 case _:
-                    assert "nobody can answer" in line, seed
+                    assert "nobody can answer" in line or line.endswith("may have happened"), seed
             seen[" ".join(line.split()[:2])] += 1
         assert sum(line.startswith("end ") for line in lines) == 2, seed
     ends = ["Finished", "Ai", "MaxSteps", "OverBudget", "WindowFull", "Cancelled"]

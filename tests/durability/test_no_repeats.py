@@ -1,5 +1,7 @@
 """Ways in which an edit, a second agent or a refusal could have led to paying twice."""
 
+from kavach.agents.stores import Holder, Said
+from tests.ai.fake_server import FakeServer, anthropic_reply, sends
 from tests.durability.project import WORLD, desk
 
 TWO_AGENTS = """
@@ -86,3 +88,23 @@ def test_a_path_that_a_guard_refuses_is_logged_as_refused(project):
     )
     project.run("a")
     assert [entry["verdict"] for entry in project.audit()] == ["allowed", "refused: the agent may not use this path"]
+
+
+def test_a_cancelled_run_leaves_what_it_paid_in_its_conversation(project):
+    body = """
+        const pay = Tool.of(() => try Bank.pay(id), name: "pay")
+        const (send, receive) = Channel<Int>(capacity: 1)
+        const slow = Tool.of(() => { send.put(1)
+            time.sleep(1.hours) }, name: "slow")
+        const run = spawn ask<String>("go", tools: [pay, slow], conversation: "ours")
+        const _ = receive.take()
+        run.cancel()
+        run.wait() catch e => "{e}"
+    """
+    project.install("use std.assistant\n" + desk(body, rules="can Ai, Bank, Clock"))
+    calls = [{"type": "tool_use", "id": name, "name": name, "input": {}} for name in ("pay", "slow")]
+    with FakeServer(*[sends(200, anthropic_reply("", "tool_use") | {"content": [call]}) for call in calls]) as model:
+        project.env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
+        assert project.run("a") == (0, "the task was cancelled\n", "")
+    _, _, paid, _, stopped = [said.message for said in project.rows(Said)]
+    assert ("r-a" in paid, "may have had its effect" in stopped, project.rows(Holder)) == (True, True, [])

@@ -91,6 +91,7 @@ def test_a_mistake_is_explained(kavach):
         (write("old/a"), "a file is where the path needs a folder"),
         (("list_dir", {"path": "old"}), "use `read_file`"),
         (("search", {"pattern": "f("}), "missing ): f(."),
+        (("search", {"pattern": "hit", "glob": "{none,many}"}), "sub/many:200: hit"),
         (("search", {"pattern": "hit", "glob": "**/many"}), "sub/many:200: hit\n[the search stopped early"),
         (("search", {"pattern": "x"}), "[no line matches]\n[files too large to search: 1]"),
     ]

@@ -34,9 +34,9 @@ from kavach.ai.meter import price
 from kavach.ai.settings import BadSetting
 from kavach.ai.validation import verify
 from kavach.check.types import STRING, Type
-from kavach.interp import json_text
+from kavach.interp import codec, json_text
 from kavach.interp.effects import Tokens
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Cancelled, Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.tasks import Scope, Task, current
@@ -109,7 +109,7 @@ class Run:
         return record(f"RunError.{self.stop.kind}", *cause, self.stop.reason, self.history.records())
 
     def abandon(self, reason: str) -> None:
-        """For a run whose outer task was cancelled. Nothing more is stored, and no hook is told."""
+        """For a run whose outer task was cancelled. No hook is told."""
         self.stop = self.stop or Stopped("Cancelled", reason)
         self._close_calls(reason)
 
@@ -140,9 +140,16 @@ class Run:
                 task.shielded(self.team.closers.pop())
 
     def _supervise(self, talk: Talk | None) -> None:
-        with Scope() as scope:
-            self.worker = subtasks.begin(lambda: self._work(talk), scope, self.account.time)
-            subtasks.join(self.worker)
+        try:
+            with Scope() as scope:
+                self.worker = subtasks.begin(lambda: self._work(talk), scope, self.account.time)
+                subtasks.join(self.worker)
+        except Cancelled:
+            group = current().group
+            if talk is not None and not (group and group.resumes):  # the next turn must know what its tools did
+                self.abandon("the task was cancelled")
+                self._store(talk)
+            raise
         if not self.is_decided:
             self.is_decided, self.stop = True, self.account.out_of_time()
         if self.stop is not None:
@@ -150,7 +157,11 @@ class Run:
         if self.history.added and not self.team.all("input_guards"):
             self.history.added += [self.history.kept(user(text)) for text in self.steering]
         if talk is not None:
-            talk.add([to_stored(message) for message in self.history.added])
+            self._store(talk)
+            current().stop_if_cancelled()
+
+    def _store(self, talk: Talk) -> None:
+        current().shielded(lambda: talk.add([to_stored(message) for message in self.history.added]))
 
     def _work(self, talk: Talk | None) -> None:
         try:
@@ -259,7 +270,9 @@ class Run:
             self.output = text if self.form is None else self.form.reader.read(text, request.wrapped)
         except Misfit as misfit:
             return str(misfit)
-        _guard(self.team.all("output_guards"), text)
+        if guards := self.team.all("output_guards"):  # a typed value too, as escapes could hide a word in the text
+            for spelling in dict.fromkeys([text, json_text.write(codec.encode(self.output))] if self.form else [text]):
+                _guard(guards, spelling)
         self._text = text
         self._add(reply.message)
         replied.hearing.tell_rest(reply.message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from itertools import count
 
 from kavach.ai.assistant.seams import Services, attempt, mistake
 from kavach.ai.assistant.tools import Tool, of_schema
@@ -82,9 +83,14 @@ class Team:
         targets += [before.given for before in self.path[-2:-1] if before.name not in names]
         self.targets = {_transfer(target): target for target in targets}
         self.tools = {}
+        given: set[str] = set()
         for tool in [*member.own_tools, *self.targets]:
-            if self.tools.setdefault(tool.offer.name, tool) is not tool:
-                raise mistake(f"two tools of `{member.name}` have the name `{tool.offer.name}`")
+            if tool.name in given:
+                raise mistake(f"two tools of `{member.name}` have the name `{tool.name}`")
+            given.add(tool.name)
+            fitted, numbers = tool.offer.name, count(2)
+            while self.tools.setdefault(tool.offer.name, tool) is not tool:  # two names that were fitted to one
+                tool.offer = tool.offer._replace(name=f"{fitted[:56]}_{next(numbers)}")
 
 
 def _transfer(target: Record) -> Tool:
