@@ -84,7 +84,7 @@ def given_address(model: Settings, service: Service) -> tuple[str, str] | None:
 def _base(address: str, source: str, service: Service) -> Endpoint:
     """With no key yet. The message leaves the address out, as it may hold a password."""
     bare_port = service.bare_port
-    bad = BadSetting(f"{source} must be a base address such as `https://example.com`, with no query")
+    bad = BadSetting(f"{source} must be a base address such as `https://example.com`, with its scheme and no query")
     try:
         if "://" not in address and bare_port is not None:
             parts = urlsplit(f"http://127.0.0.1{address}" if address.startswith(":") else f"http://{address}")

@@ -52,7 +52,6 @@ _KEPT_ORIGINS = 4
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _FRAMING = ("content-length", "transfer-encoding")
-_PROXY_VARIABLES = ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")
 
 
 class Response(NamedTuple):
@@ -84,7 +83,7 @@ class Http:
     def __init__(self) -> None:
         self._most = _socket_allowance()
         self._sockets = asyncio.Semaphore(self._most)
-        self._clients: dict[str, Client] = {}
+        self._clients: dict[tuple[str, bool], Client] = {}
         self._kept: set[str] = set()
 
     async def exchange(
@@ -109,7 +108,8 @@ class Http:
             content=body,
             extensions={"timeout": {"read": seconds}},  # the transport makes it a limit on the whole exchange
         )
-        client = self._client(target.scheme)
+        proxy = _proxy_variable(target)
+        client = self._client(target.scheme, proxy is not None)
         transport = _Unbuffered(client) if tap else HttpxTransport(client)
         await self._sockets.acquire()
         work = asyncio.create_task(_fetch(transport, request, limit, started := asyncio.Event(), tap))
@@ -122,7 +122,7 @@ class Http:
             started.set()
             raise
         except (httpx.HTTPError, PyreqwestError) as error:
-            raise _explained(error, place, timeout_ms) from None
+            raise _explained(error, f"{place} (with {proxy} set)" if proxy else place, timeout_ms) from None
 
     def _release(self, work: asyncio.Task[Response]) -> None:
         self._sockets.release()
@@ -135,8 +135,8 @@ class Http:
             self._kept.add(place)
         return headers if place in self._kept else [*headers, ("connection", "close")]
 
-    def _client(self, scheme: str) -> Client:
-        if scheme not in self._clients:
+    def _client(self, scheme: str, has_proxy: bool) -> Client:
+        if (scheme, has_proxy) not in self._clients:
             builder = (
                 ClientBuilder()
                 .follow_redirects(False)
@@ -145,15 +145,16 @@ class Http:
                 .pool_max_idle_per_host(self._most // _KEPT_ORIGINS)
                 .with_middleware(_drop_unreadable_headers)
             )
-            if scheme == "http" and not any(os.environ.get(name) for name in _PROXY_VARIABLES):
+            builder = builder if has_proxy else builder.no_proxy()
+            if scheme == "http" and not has_proxy:
                 # This client can never meet a certificate, so it need not load the system's, which may be missing.
-                builder = builder.no_proxy().danger_accept_invalid_certs(True)
+                builder = builder.danger_accept_invalid_certs(True)
             try:
-                self._clients[scheme] = builder.build()
+                self._clients[scheme, has_proxy] = builder.build()
             except (PyreqwestError, ValueError) as error:
                 message = f"cannot set up HTTPS; look at SSL_CERT_FILE and SSL_CERT_DIR: {_causes(error)[-1]}"
                 raise NoResponse(message, sent=False, lasting=True) from None
-        return self._clients[scheme]
+        return self._clients[scheme, has_proxy]
 
 
 class _Unbuffered(httpx.AsyncBaseTransport, httpx.AsyncByteStream):
@@ -261,6 +262,17 @@ def _checked_header(name: str, value: str) -> tuple[str, str]:
     if name.lower() in _FRAMING:
         raise _refused(f"the header `{name}` follows from the body, and cannot be set")
     return name, value.strip()
+
+
+def _proxy_variable(target: httpx.URL) -> str | None:
+    """The one that applies. The transport reads `NO_PROXY` too, but misses a port, and `*` for an IP address."""
+    names = [f"{target.scheme}_proxy", f"{target.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY"]
+    name = next((name for name in names if os.environ.get(name)), None)
+    if name is None:
+        return None
+    from urllib import request
+
+    return None if request.proxy_bypass_environment(target.netloc.decode()) else name  # type: ignore[attr-defined]
 
 
 def _refused(message: str) -> NoResponse:

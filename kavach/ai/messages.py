@@ -172,6 +172,11 @@ class Fault(NamedTuple):
     change: str = ""  # an adapter's name for a change that would mend it: the client resends with it in `changes`
 
 
+def sounds_busy(message: str) -> bool:
+    """For an error inside a 200 that has only words to tell what kind it is."""
+    return any(word in message.lower() for word in ("overload", "busy", "try again", "unavailable"))
+
+
 def is_transient(status: int) -> bool:
     return status in (0, 408, 429) or status >= 500
 

@@ -219,8 +219,13 @@ class TestProxies:
         proxy, server = serve(sends(200, "proxied")), serve(sends(200, "direct"))
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         assert (fetched(server.url), proxy.requests[0].path) == ("200 proxied", f"{server.url}/")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        assert fetched(server.url) == "200 direct"
+        for excepted in ("127.0.0.1", "*", server.url.removeprefix("http://"), "127.0.0.0/8"):
+            monkeypatch.setenv("NO_PROXY", excepted)
+            assert fetched(server.url) == "200 direct"
+
+    def test_one_that_fails_is_named(self, serve, monkeypatch):
+        monkeypatch.setenv("HTTP_PROXY", serve(drops()).url)
+        assert "(with HTTP_PROXY set)" in fetched(serve(sends(200, "direct")).url)
 
     def test_https_is_tunnelled_so_the_proxy_sees_no_key(self, serve, authority, monkeypatch):
         async def pipe(reader, writer):

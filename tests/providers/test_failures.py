@@ -224,3 +224,11 @@ def test_thinking_that_is_bound_to_another_conversation_is_dropped(fake, serve):
     server = serve(fake.fails(fake.error(400, "a block is bound to a different conversation")), fake.says(SEVEN))
     assert send(request_to(fake)).message.text == "7"
     assert [b"drop_block" in exchange.body for exchange in server.requests] == [False, True]
+
+
+@pytest.mark.parametrize(("words", "is_resent"), [("server overloaded", True), ("bad template", False)])
+def test_an_error_inside_a_200_with_only_words_is_resent_if_it_says_busy(words, is_resent):
+    from kavach.ai.providers import ollama, openai_common
+
+    faults = ollama.decode({"error": words}), openai_common.fault_inside({"error": {"message": words}})
+    assert [fault.transient for fault in faults] == [is_resent] * 2

@@ -237,6 +237,9 @@ def _thinking(model: Settings) -> dict[str, Any]:
     config: dict[str, Any] = {"includeThoughts": True} if model.thinking else {}
     if model.effort == "Max" or (budgeted and model.effort == "XHigh"):
         raise BadSetting(f"`{model.name}` has no `effort: Effort.{model.effort}`: use `Effort.High`")
+    if model.effort and budgeted and _BUDGETS[model.effort] >= model.max_tokens:
+        budget = f"{_BUDGETS[model.effort]:,} tokens"
+        raise BadSetting(f"on `{model.name}`, this `effort` thinks for up to {budget}: raise `max_tokens` above that")
     if model.effort:
         config |= {"thinkingBudget": _BUDGETS[model.effort]} if budgeted else {"thinkingLevel": model.effort.upper()}
     elif model.thinking and budgeted:

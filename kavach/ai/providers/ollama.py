@@ -28,6 +28,7 @@ from kavach.ai.messages import (
     Usage,
     attachments_of,
     is_transient,
+    sounds_busy,
     texts_of,
 )
 from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged
@@ -78,7 +79,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
 def decode(body: Any) -> Reply | Fault | None:
     match body:
         case {"error": str(message)}:
-            return Fault(200, message, overflow=_is_overflow(message))
+            return Fault(200, message, sounds_busy(message), overflow=_is_overflow(message))
         case {"done": False}:
             return Fault(0, "Ollama stopped before the answer was complete", transient=True)
         case {"done": True, "message": {"content": str(text)} as message}:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kavach.ai.messages import Attachment, Embeddings, EmbedRequest, Fault, ToolResult, Usage, is_transient
+from kavach.ai.messages import Attachment, Embeddings, EmbedRequest, Fault, ToolResult, Usage, is_transient, sounds_busy
 from kavach.ai.providers.wire import WireRequest, count, extra_fields, merged
 from kavach.ai.settings import BadSetting, Settings
 
@@ -90,7 +90,8 @@ def _fault(status: int, error: Mapping[str, Any]) -> Fault:
     message, kind = error["message"], _kind(error)
     if any(sign in kind or sign in message for sign in _OVERFLOW):
         return Fault(status, message, overflow=True)
-    return Fault(status, message, is_transient(status) and not any(sign in kind for sign in _SPENT))
+    is_busy = is_transient(status) or (status == 200 and sounds_busy(message))
+    return Fault(status, message, is_busy and not any(sign in kind for sign in _SPENT))
 
 
 def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any]:
