@@ -166,7 +166,8 @@ def test_a_late_step_makes_as_many_python_calls_as_an_early_one(kavach, serve, p
     counts = [0]
 
     def count(frame, event, argument):
-        counts[-1] += event == "call" and f"{os.sep}kavach{os.sep}ai{os.sep}" in frame.f_code.co_filename
+        file = frame.f_code.co_filename  # how often the transport's coroutines resume depends on timing
+        counts[-1] += event == "call" and f"{os.sep}kavach{os.sep}ai{os.sep}" in file and not file.endswith("http.py")
 
     async def call_again(exchange):
         counts.append(0)
