@@ -118,6 +118,8 @@ class Event:
         """Stops the event, and keeps it."""
         self._halted = self._halted or why
         self._root.cancel()
+        for passage in self.passages.values():
+            passage.caller.interrupt(Cancelled())  # even one that is cleaning up
 
     def suspend(self) -> None:
         """Stops it as the end of the run would, so that it goes on when its agent next starts."""
@@ -367,6 +369,9 @@ class Event:
         else:
             ending = Ending(outcome, in_doubt)
             self._record_end(outcome)
+            for entry in [entry for doubts in journal.doubts.values() for entry in doubts.values()]:
+                if not self.agent.home.temporary:
+                    console.write_error(f"warning: event {self.id} has ended, and {entry.shown} may have happened\n")
         try:
             self.agent.books.desk.sync()
         except StoreError as error:
