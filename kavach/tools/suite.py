@@ -23,7 +23,7 @@ from kavach.tools.trial import run_test
 if TYPE_CHECKING:
     from kavach.tools.code_blocks import Block, Part
 
-MARKDOWN = (".md", ".markdown")
+MARKDOWN = (".md", ".markdown", "llms.txt")
 
 _PAGE_MODULE = "example"  # a reserved word, so no `use` can mean it
 _BLOCK_NAME = "code block"
