@@ -76,7 +76,7 @@ class AgentRules:
         return body
 
     def unless_kept(self, setting: str, what: str, span: Span) -> None:
-        hint = Note(f"run it in a project or give it a `folder` in its `settings`, and leave `{setting}` on")
+        hint = Note(f'add a `kavach.toml`, or write `settings AgentSettings(folder: "…")`, and leave `{setting}` on')
         message = f"{what} starts afresh each run, as agent `{self.agent.name}` keeps no {setting}"
         self.rules.if_not_kept.append((setting, Diagnostic(message, span, (), hint, "warning")))
 
