@@ -51,7 +51,7 @@ def _parse(words: list[str]) -> Namespace:
     split = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
     options, extra = _parser().parse_known_args(words[:split])
     options.args = words[split + 1 :]
-    if options.command == "test":  # argparse takes only the paths that come together
+    if options.command in ("test", "fmt"):  # argparse takes only the paths that come together
         options.paths += [word for word in extra if not word.startswith("-")]
         extra = [word for word in extra if word.startswith("-")]
     elif options.module in ("approvals", "events"):
@@ -59,7 +59,10 @@ def _parse(words: list[str]) -> Namespace:
     if extra:
         advice = "; arguments for the program go after `--`" if options.command == "run" else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
+    if options.command == "fmt":
+        options.file = options.paths or None
     is_named = options.paths or options.std if options.command == "test" else options.file is not None
+    is_named = is_named or (options.command == "doc" and options.std)
     options.project = None if is_named else find_folder(os.curdir)
     if not is_named and options.project is None:
         options.parser.error(f"name a file: there is no `{MANIFEST}` in this folder or above it")
@@ -144,12 +147,33 @@ def _parser() -> ArgumentParser:
     test.add_argument("--filter", default="", metavar="TEXT", help="run the tests whose name or place holds TEXT")
     test.add_argument("--seed", type=int, default=0, metavar="N", help="the seed of random numbers (0)")
 
-    doc = command("doc", "--stubs [FILE]", "write a program's Python types as a .pyi file", "doc --stubs desk.kav")
-    doc.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
-    doc.add_argument("--stubs", action="store_true", required=True, help="for what `kavach.load` gives")
+    _add_author_commands(command)
     _add_operator_commands(command)
     _add_server_commands(command)
     return parser
+
+
+def _add_author_commands(command: Callable[..., ArgumentParser]) -> None:
+    new = command("new", "NAME", "start a project with one agent and a test", "new shop")
+    new.add_argument("file", metavar="NAME", help="the folder to make; one that is there must be empty")
+    fmt = command("fmt", "[PATH ...] [--check]", "give source files the one layout", "fmt", "fmt --check src")
+    fmt.add_argument("paths", nargs="*", metavar="PATH", help="files and folders; left out, the project's .kav files")
+    fmt.add_argument("--check", action="store_true", help="change nothing, and fail if a file would change")
+
+    doc = command(
+        "doc",
+        "[MODULE | --std] [--out DIR [--format markdown|html]] [--stubs]",
+        "show the reference of a module, or write it as pages or as Python types",
+        "doc std.ai",
+        "doc String.split",
+        "doc --out reference",
+        "doc --stubs desk.kav",
+    )
+    doc.add_argument("file", nargs="?", metavar="MODULE", help=f"a module, a name in one, {_FILE_HELP}")
+    doc.add_argument("--std", action="store_true", help="the whole standard library")
+    doc.add_argument("--out", metavar="DIR", help="write Markdown and HTML pages into this folder")
+    doc.add_argument("--format", choices=("markdown", "html"), help="write only one kind of page")
+    doc.add_argument("--stubs", action="store_true", help="write a .pyi file for what `kavach.load` gives")
 
 
 def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:

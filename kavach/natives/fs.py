@@ -110,7 +110,7 @@ def write_bytes(path: str, data: bytes) -> None:
         elif path.endswith(os.sep):
             raise OSError(errno.EISDIR, "")
         else:
-            _replace(resolved(path), data, old)
+            replace_file(resolved(path), data, old)
 
 
 def _existing(path: str) -> os.stat_result | None:
@@ -122,7 +122,7 @@ def _existing(path: str) -> os.stat_result | None:
         return None
 
 
-def _replace(target: str, data: bytes, old: os.stat_result | None) -> None:
+def replace_file(target: str, data: bytes, old: os.stat_result | None) -> None:
     """Fills a new file beside the target, and renames it over the target once all of it is on the disk."""
     temporary = os.path.join(os.path.dirname(target), f".kavach-{os.urandom(8).hex()}.tmp")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)

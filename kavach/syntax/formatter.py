@@ -47,7 +47,7 @@ class _Bracket:
     """An open bracket. The file as a whole is one of depth -1."""
 
     depth: int  # of the line that it belongs to, where its partner goes too
-    has_commas: bool  # whether commas part its items, and not line breaks
+    item_depth: int = 0  # of the line where the current item began
     in_clause: bool = False  # whether the current item has come to a line such as `require …`
 
 
@@ -82,7 +82,7 @@ def _lines(text: str, pieces: list[Piece]) -> list[_Line]:
 
 def _indent(lines: list[_Line]) -> None:
     """However many brackets a line opens, what follows it goes one level deeper."""
-    brackets = [_Bracket(-1, False)]
+    brackets = [_Bracket(-1)]
     depths: dict[int | None, int] = {}  # by a piece's start
     comments: list[_Line] = []  # lines that wait to be indented as the code below them
     for line in lines:
@@ -97,11 +97,11 @@ def _indent(lines: list[_Line]) -> None:
         for piece in code:
             depths[piece.start] = depth
             if piece.begins:
-                brackets[-1].in_clause = False
+                brackets[-1].item_depth, brackets[-1].in_clause = depth, False
             elif piece is code[0] and piece.kind in _CLAUSES:
                 brackets[-1].in_clause = True
             if piece.kind in CLOSER_OF:
-                brackets.append(_Bracket(depths.get(piece.head, depth), piece.kind != "{"))
+                brackets.append(_Bracket(depths.get(piece.head, depth)))
             elif piece.kind in CLOSERS:
                 depth = brackets.pop().depth
 
@@ -111,9 +111,9 @@ def _depth(first: Piece, bracket: _Bracket, depths: dict[int | None, int]) -> in
         return bracket.depth
     if first.head in depths:
         return depths[first.head]
-    if first.begins or (bracket.has_commas and first.kind not in (".", "?.")):
+    if first.begins:
         return bracket.depth + 1
-    return bracket.depth + 2 + (bracket.in_clause and first.kind not in _CLAUSES)
+    return bracket.item_depth + 1 + (bracket.in_clause and first.kind not in _CLAUSES)
 
 
 def _written(text: str, lines: list[_Line]) -> str:

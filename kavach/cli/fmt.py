@@ -1,0 +1,53 @@
+"""`kavach fmt`."""
+
+import os
+from argparse import Namespace
+
+from kavach.cache import Cache, user_folder
+from kavach.cli.drawing import escaped
+from kavach.cli.terminal import Terminal
+from kavach.syntax.diagnostic import Diagnostic
+from kavach.syntax.formatter import Unformattable, format_source
+from kavach.syntax.source import Source
+from kavach.tools.discovery import files_below
+from kavach.tools.entry import SUFFIX
+from kavach.tools.front_end import FrontEnd
+from kavach.tools.problems import BadInput, Problem
+from kavach.tools.rewriting import rewrite
+from kavach.tools.text_files import read_text
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    paths = {os.path.realpath(path): path for named in options.paths or [options.project] for path in _files(named)}
+    parser = FrontEnd(Cache(user_folder())).parser
+    found: list[Diagnostic | Problem] = []
+    changed = 0
+    for path in paths.values():
+        try:
+            text = read_text(path)
+            formatted = format_source(parser, Source(path, text))
+            if formatted != text:
+                if not options.check:
+                    rewrite(path, text, formatted)
+                terminal.write(escaped(path) + "\n")
+                changed += 1
+        except Unformattable as refusal:
+            found += refusal.diagnostics
+        except BadInput as bad:
+            found.append(bad.problem)
+    terminal.findings(found)
+    if changed and options.check:
+        count = "1 file is" if changed == 1 else f"{changed:,} files are"
+        terminal.error(f"{count} not formatted", "run `kavach fmt` without `--check`")
+        return 1
+    return int(bool(found))
+
+
+def _files(path: str) -> list[str]:
+    if os.path.isdir(path):
+        if paths := files_below(path, (SUFFIX,)):
+            return paths
+        raise BadInput(f"there is no `{SUFFIX}` file in `{path}`", path)
+    if os.path.isfile(path) and not path.lower().endswith(SUFFIX):
+        raise BadInput(f"`{path}` is not a `{SUFFIX}` file", path)
+    return [path]
