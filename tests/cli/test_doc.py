@@ -1,0 +1,157 @@
+"""`kavach doc`, apart from its stubs."""
+
+import html
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from kavach.tools.reference import as_html, as_markdown
+from kavach.tools.reference.outline import Item, Page, Part
+from tests.command import ROOT
+
+SHOP = """\
+/// A line of an order.
+pub type Line {
+    /// Single pieces.
+    pub count: Int = 1
+    pub secret key: String = "hunter2"
+    hidden: Int = 0
+    invariant count > 0
+}
+extend Line {
+    pub fn twice(self) -> Int { self.count * 2 }
+    fn hidden_too(self) -> Int { 1 }
+}
+/// Halves.
+pub fn half(n: Int = 2) -> Int
+    require n >= 0
+    ensure result <= n
+    example half(4) == 2
+{ n / 2 }
+type Hidden { n: Int }
+extend Hidden { pub fn hidden_also(self) -> Int { 1 } }
+pub const MOST = 3
+pub capability Mail { idempotent fn send(to: String) }
+pub agent Desk {
+    can Mail
+    limit Mail.send {
+        count <= 3 per day
+    }
+    on go(id: Int) once by id { Mail.send("a") }
+}
+"""
+
+SHOWN = """\
+module shop
+
+// shop.kav:2
+type Line
+    invariant count > 0
+    A line of an order.
+    - count: Int = 1
+        Single pieces.
+    - secret key: String = <secret>
+
+    // shop.kav:10
+    fn twice(self) -> Int
+
+// shop.kav:14
+fn half(n: Int = 2) -> Int
+    require n >= 0
+    ensure result <= n
+    example half(4) == 2
+    Halves.
+
+// shop.kav:21
+const MOST = 3
+
+// shop.kav:22
+capability Mail
+
+    // shop.kav:22
+    idempotent fn send(to: String)
+
+// shop.kav:23
+agent Desk
+    can Mail
+    limit Mail.send {
+        count <= 3 per day
+    }
+
+    // shop.kav:28
+    on go(id: Int)
+        once by id
+"""
+
+
+def test_only_what_is_public_is_shown(kavach):
+    kavach.write({"shop.kav": SHOP})
+    assert kavach("doc", "shop.kav") == kavach("doc", "shop") == (0, SHOWN, "")
+
+
+def test_the_library_by_module_and_by_name(kavach):
+    out = kavach("doc", "std.ai").out
+    assert "- fallbacks: [Model] = []" in out and "// stdlib/ai/ai.kav:" in out and "    example " in out
+    assert kavach("doc", "ai").out == out
+    assert kavach("doc", "std.ai.Model.of").out.count("// stdlib") == 1
+    assert "fn split(self" in kavach("doc", "String.split").out
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "said"),
+    [
+        (["std.jsn"], 1, "did you mean `std.json`?"),
+        (["std.ai.Modle"], 1, "did you mean `Model`?"),
+        ([""], 1, "there is no module"),
+        (["gone.kav"], 1, "there is no file"),
+        (["bad.kav"], 1, "bad.kav:1"),
+        (["std.cli", "--out", "bad.kav"], 1, "cannot write"),
+        (["std.cli", "--std"], 2, "whole library"),
+        (["std.cli", "--format", "html"], 2, "--out DIR"),
+        (["--std", "--stubs"], 2, "neither"),
+    ],
+)
+def test_a_mistake_is_named(kavach, words, code, said):
+    kavach.write({"bad.kav": "pub fn ("})
+    result = kavach("doc", *words)
+    assert (result.code, result.out) == (code, "") and said in result.err
+
+
+def test_pages_replace_only_their_own_kind(kavach):
+    kavach.write({"kavach.toml": '[package]\nname = "a"', "src/index.kav": SHOP, "src/a/b.kav": "", "mine/a.b.md": "x"})
+    for _ in range(2):
+        written = kavach("doc", "--out", "out").out.replace("out/", "").split()
+        assert written == ["README.md", "a.b.md", "index-module.md", "index.html", "a.b.html", "index-module.html"]
+    assert "src/index.kav:14" in (kavach.folder / "out/index-module.html").read_text()
+    assert "left alone" in kavach("doc", "--out", "mine").err
+    assert [path.read_text() for path in (kavach.folder / "mine").iterdir()] == ["x"]
+
+
+def test_a_comment_cannot_steer_the_terminal(kavach):
+    kavach.write({"a.kav": "/// \x1b[2J\npub const A = 1"})
+    _, out, err = kavach("doc", "a.kav")
+    assert "\x1b" not in out + err and "\\u{1B}" in out + err
+
+
+PIECES = ["<img src=x>", "[a](b)", "![a](b)", "`", "``", "```", "~~~", "\\", "\n", "\n\n", " ", "    ", "- ", "# ", "a"]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_a_comment_stays_text(doc):
+    page = Page("m", [Item("f", f"fn f() {doc}", doc, "m.kav:1", [Part(f"a = {doc}", doc)])])
+    for drawn in (as_html.page(page), MarkdownIt().render(as_markdown.page(page))):
+        assert "<img" not in drawn and 'href="b"' not in drawn and drawn.count("<h1") == 1
+        assert "Source: m.kav:1" in html.unescape(re.sub("</?code>", "", drawn))
+
+
+def test_the_library_reference_is_up_to_date(kavach):
+    assert kavach("doc", "--std", "--out", "library", "--format", "markdown").code == 0
+    fresh, kept = (
+        {p.name: p.read_bytes() for p in (top / "library").iterdir()} for top in (kavach.folder, ROOT / "docs")
+    )
+    stale = sorted(name for name in fresh | kept if fresh.get(name) != kept.get(name))
+    assert not stale, "renew it: rm -r docs/library && kavach doc --std --out docs/library --format markdown"
