@@ -13,7 +13,7 @@ from kavach.syntax.lexer import Lexed
 from kavach.syntax.tokens import CLOSER_OF, CLOSERS, CONTEXTUAL, Token
 
 _UNLESS_INFIX = {"<": "OPEN_ANGLE", ">": "CLOSE_ANGLE", "-": "NEGATION", "??": "?"}
-_LINE_GOES_ON_BEFORE = frozenset({"by", "fails", "once", "per", "when", "within", "context", "!"})
+_LINE_GOES_ON_BEFORE = frozenset({"by", "fails", "once", "per", "when", "within", "context", "!", "CASES"})
 _LINE_GOES_ON_AFTER = frozenset({"context", "within", "??"})
 _MEMBERS = (ast.Arm, ast.Argument, ast.Field, ast.Function, ast.Rule)
 
@@ -22,7 +22,9 @@ _MEMBERS = (ast.Arm, ast.Argument, ast.Field, ast.Function, ast.Rule)
 class Piece:
     """A token, a comment, or a whole text literal with all that it interpolates."""
 
-    kind: str  # a token's kind, a contextual keyword, "COMMENT", "SUBJECT" (a leading dot) or one of `_UNLESS_INFIX`
+    # A token's kind, a contextual keyword, a value of `_UNLESS_INFIX`, "COMMENT", "SUBJECT" for a leading dot, or
+    # "CASES" for the `for` of an `eval`.
+    kind: str
     start: int
     end: int
     begins: bool = False  # whether a statement, a declaration, a member or an item of a list starts here
@@ -85,6 +87,9 @@ def _mark_heads(pieces: list[Piece], nodes: list[ast.Node]) -> None:
         elif piece.kind == "}":
             braces[piece.end] = opened.pop()
     for node in nodes:
+        if isinstance(node, ast.Eval):
+            before = range(bisect_left(starts, node.target.span.start), 0, -1)
+            next(pieces[index] for index in before if pieces[index].kind == "for").kind = "CASES"
         body = node.then if isinstance(node, ast.If) else getattr(node, "body", None)
         if isinstance(node, ast.Match | ast.TypeDeclaration | ast.Agent | ast.Extend | ast.Interface | ast.Limit):
             body = node

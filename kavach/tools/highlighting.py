@@ -47,8 +47,8 @@ class KavachLexer(RegexLexer):
             (r"'(?:[^'\\\n]|\\.)*'", String.Char),
             (r"0[xXbBoO]\w+|\d[\d_]*(?:\.\d[\d_]*)?(?:[eE][+-]?\d[\d_]*)?", Number),
             (r"\.\.=?", Operator),
-            (rf"(\??\.)({_NAME}|\d+)", bygroups(Punctuation, Name)),
-            (rf"(fn)([ \t]+)({_NAME})", bygroups(Keyword, Whitespace, Name.Function)),
+            (rf"(\??\.)({_NAME}|\d+)", bygroups(Punctuation, Name)),  # type: ignore[no-untyped-call]
+            (rf"(fn)([ \t]+)({_NAME})", bygroups(Keyword, Whitespace, Name.Function)),  # type: ignore[no-untyped-call]
             (words(sorted(_CONSTANTS), suffix=r"\b"), Keyword.Constant),
             (words(sorted(_OPERATORS), suffix=r"\b"), Operator.Word),
             (words(sorted(RESERVED - _CONSTANTS - _OPERATORS), suffix=r"\b"), Keyword),

@@ -53,6 +53,13 @@ agent Desk {
     }
 }
 
+eval "sorts"
+    with Net = web()
+    for (a, b) in cases()
+{
+    assert eval(a) == b
+}
+
 fn run(f: fn(Int) -> Int?? ! Error)
     require a and
         b
