@@ -1,6 +1,6 @@
 """Measures Kavach as it is installed for users: `python -m benchmarks`, from the root of the repository.
 
-Every figure but those of `limits` and `tool_steps` is of whole processes, and the output of each is checked.
+Every figure but those of `limits`, `tool_steps` and `editing` is of whole processes, and the output of each is checked.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
-from benchmarks import served, twins
+from benchmarks import edits, served, twins
 from tests.ai.fake_server import FakeServer
 
 HERE = Path(__file__).parent
@@ -35,6 +35,7 @@ class Sizes(NamedTuple):
     tool_steps: int
     load_seconds: int
     waiting: int
+    edited_lines: int
 
 
 FULL = Sizes(
@@ -48,9 +49,20 @@ FULL = Sizes(
     300,
     5,
     10_000,
+    1000,
 )
 TINY = Sizes(
-    1, {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000}, 2000, 20, 200, 2000, 1000, 30, 1, 50
+    1,
+    {"loops": 1000, "calls": 10, "records": 1000, "text": 1000, "maps": 1000},
+    2000,
+    20,
+    200,
+    2000,
+    1000,
+    30,
+    1,
+    50,
+    50,
 )
 
 Row = tuple[str, str, str, str]
@@ -103,7 +115,7 @@ def install(folder: Path) -> Path:
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
     (wheel,) = (folder / "dist").glob("*.whl")
     subprocess.run(
-        [uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, f"{wheel}[serve]"], check=True
+        [uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, f"{wheel}[serve,lsp]"], check=True
     )
     return python
 
@@ -267,9 +279,20 @@ def waiting(bench: Bench) -> Iterator[Row]:
     yield f"a server's peak memory, {size:,} events waiting for approval", f"{full} MB", f"none: {idle} MB", ""
 
 
+def editing(bench: Bench) -> Iterator[Row]:
+    """Each `kavach check` gets a text that it has not seen, as each edit is."""
+    lines, kavach, file = bench.sizes.edited_lines, bench.python.with_name("kavach"), bench.folder / "edited.kav"
+    checks = []
+    for number in range(1 + bench.sizes.rounds):
+        file.write_text(edits.program(lines, str(number)))
+        checks.append(bench.once(Command([kavach, "check", file], "")))
+    seconds = median(edits.seconds(kavach, file, lines, bench.environment, 3 * bench.sizes.rounds))
+    yield compared(f"from an edit to its diagnostics, {lines:,} lines", seconds, median(checks[1:]), "`kavach check`")
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, limits, events)}
-    parts |= {part.__name__: part for part in (requests, waiting)}
+    parts |= {part.__name__: part for part in (requests, waiting, editing)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")

@@ -55,6 +55,7 @@ def find_definition(world: World, site: Site, path: list[ast.Name], what: str = 
     """The definition that a dotted name stands for, or None once that is reported."""
     first = path[0]
     symbol = next((p for p in site.type_params if p.name == first.text), None) or world.lookup(site.module, first.text)
+    world.means(first.span, symbol)
     if symbol is None:
         if first.text not in site.module.broken:
             _unknown(world, site, first, what)

@@ -63,6 +63,7 @@ def match_arguments(
         index = None
         if arg.name is not None:
             named, index = True, indexes.get(arg.name.text)
+            c.world.means(arg.name.span, None if index is None else params[index])
             if index is None:
                 _no_such(c, arg.name, title, [p.name for i, p in enumerate(params) if i not in given], what)
             elif index in given:

@@ -138,6 +138,8 @@ def _call_function(
 ) -> tree.Expr:
     """`ready` are the first arguments, already inferred. The last `skipped` of them are also among `node.args`."""
     title = _title(function)
+    if isinstance(node.callee, ast.Member) and node.callee.name.text == function.name:
+        c.world.means(node.callee.name.span, function)
     known = c.instantiate(function.type_params, node, title, function, node.type_args)
     ready = [c.fit(value, substitute(p.type, known)) for value, p in zip(ready, function.params, strict=False)]
     result = substitute(function.result, known)

@@ -10,7 +10,7 @@ from kavach.check.declarations import declare
 from kavach.check.imports import Loader, load_modules
 from kavach.check.python import list_exports
 from kavach.check.secrets import check_secrets
-from kavach.check.world import World
+from kavach.check.world import Index, World
 from kavach.syntax.diagnostic import Diagnostic
 
 
@@ -33,3 +33,13 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     world.program.tests.sort(key=lambda test: (test.span.source.path, test.span.line))
     distinct = {(d.span, d.message): d for d in reversed(world.diagnostics)}
     return world.program, sorted(distinct.values(), key=lambda d: (d.span.source.path, d.span.line, d.span.start))
+
+
+def survey(entry: str, load: Loader, library: Sequence[str], index: Index) -> World:
+    """Fills `index` with what each name means. Unlike `check`, it takes files that are not `complete`."""
+    world = World(entry, library)
+    world.index = index
+    load_modules(world, load)
+    declare(world)
+    check_bodies(world)
+    return world

@@ -235,6 +235,8 @@ class Context(Reporter):
     def declare(self, name: str, type: Type, span: Span, mutable: bool = False) -> tree.Local:
         local = self.temporary(self.solver.resolve(type), span, name)
         local.mutable = mutable
+        if self.world.index and span.text == name:
+            self.world.means(span, local)
         if name != "_":
             self.frame.scopes[-1][name] = local
         if not name.startswith("_"):
@@ -267,10 +269,13 @@ class Context(Reporter):
         return frame.captured.get(name)
 
     def local_names(self) -> Iterator[str]:
+        return (local.name for local in self.locals_in_scope())
+
+    def locals_in_scope(self) -> Iterator[tree.Local]:
         frame: Frame | None = self.frame
         while frame:
             for scope in reversed(frame.scopes):
-                yield from scope
+                yield from scope.values()
             frame = frame.parent
 
 

@@ -97,6 +97,8 @@ def _bind(world: World, module: Module, use: ast.Import) -> None:
     if source is None and names is None:
         source = world.modules.get(_dotted(use.path[:-1]))
         names = [(use.path[-1], use.alias)]
+    for part in use.path if use.names is not None or names is None else use.path[:-1]:
+        world.means(part.span, source)
     if source is None:
         _no_module(world, use)
         module.broken |= {(alias or name).text for name, alias in names or ()}
@@ -142,6 +144,8 @@ def is_public(symbol: Symbol) -> bool:
 def exported(world: World, source: Module, name: ast.Name, user: Module) -> Symbol | None:
     """`source.name` as `user` sees it, or None once that is reported."""
     symbol = source.own.get(name.text)
+    world.follows(name.span, source)
+    world.means(name.span, symbol)
     if symbol is None:
         public = [n for n, s in source.own.items() if is_public(s)]
         world.error(f"module `{source.name}` has no `{name.text}`", name.span, did_you_mean(name.text, public))

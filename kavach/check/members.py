@@ -11,7 +11,7 @@ from kavach.check.world import Module
 from kavach.syntax import ast
 from kavach.syntax.source import Span
 
-_MS_IN = {"ms": 1, "seconds": 1_000, "minutes": 60_000, "hours": 3_600_000, "days": 86_400_000}
+MS_IN = {"ms": 1, "seconds": 1_000, "minutes": 60_000, "hours": 3_600_000, "days": 86_400_000}
 Step = Callable[[tree.Expr], tree.Expr]
 
 
@@ -56,9 +56,9 @@ def _member(c: Context, node: ast.Member, expected: Type | None) -> tree.Expr:
 
 def _read(c: Context, target: tree.Expr, node: ast.Member) -> tree.Expr:
     name = node.name.text
-    if name in _MS_IN and not c.solver.is_open(target.type) and c.solver.unify(target.type, INT):
+    if name in MS_IN and not c.solver.is_open(target.type) and c.solver.unify(target.type, INT):
         duration = c.library_type("Duration")
-        ms = tree.Binary(node.span, INT, "*", target, tree.Value(node.span, INT, _MS_IN[name]))
+        ms = tree.Binary(node.span, INT, "*", target, tree.Value(node.span, INT, MS_IN[name]))
         return tree.Construct(node.span, duration.type, duration.variants[0], [ms])
     type = c.known(target)
     if type is None:
@@ -67,7 +67,8 @@ def _read(c: Context, target: tree.Expr, node: ast.Member) -> tree.Expr:
         return tree.Part(node.span, type.args[int(name)], target, int(name))
     if found := field_of(c, target, type, node.name, node.span):
         return found
-    if methods_of(c, type, name):
+    if methods := methods_of(c, type, name):
+        c.world.means(node.name.span, methods[0])
         c.error(f"`{name}` is a method", node.name.span, f"to call it, write `{name}(…)`")
     else:
         no_member(c, target, type, node.name, "field")
@@ -80,6 +81,7 @@ def field_of(c: Context, target: tree.Expr, type: Type, name: ast.Name, span: Sp
     record = type.definition.variants[0]
     for index, field in enumerate(record.fields):
         if field.name == name.text:
+            c.world.means(name.span, field)
             check_visible(c, type, field, name.span)
             c.facts.reads_secret |= field.secret
             return tree.Part(span, type.field_types(record)[index], target, index)
@@ -101,6 +103,7 @@ def methods_of(c: Context, type: Type, name: str) -> list[Function]:
 
 
 def no_member(c: Context, target: tree.Expr, type: Type, name: ast.Name, what: str) -> None:
+    c.world.follows(name.span, c.solver.resolve(type))
     code = hints.short(target.span.text)
     if type.kind is Kind.OPTIONAL:
         hint = f"write `{code}?.{name.text}`, or take the value out with `??` or `if let`"
@@ -121,7 +124,7 @@ def _member_hint(c: Context, code: str, type: Type, name: str) -> str | None:
         return hints.for_member(name, list(c.world.methods[definition])) or f'write `{code}["{name}"]`'
     if type.kind is Kind.UNION and name in fields:
         return "take the variant apart with `match`"
-    if name in _MS_IN and type.kind in (Kind.FLOAT, Kind.DECIMAL):
+    if name in MS_IN and type.kind in (Kind.FLOAT, Kind.DECIMAL):
         return "a duration counts whole units: use a smaller one, such as `1_500.ms`"
     if type.kind is Kind.MAP and name in ("items", "entries", "iter", "map", "filter", "to_list"):
         return f"write `for (key, value) in {code}`, or use `keys()`, `values()` or `map_values`"
@@ -130,7 +133,7 @@ def _member_hint(c: Context, code: str, type: Type, name: str) -> str | None:
     if type.kind is Kind.PARAMETER and not definition.bounds:
         return f"give `{definition.name}` an interface that has it: `<{definition.name}: …>`"
     known = [m for owner in (definition, *definition.bounds) for m in c.world.methods.get(owner, ())]
-    known += fields if type.kind is Kind.RECORD else list(_MS_IN) if type.kind is Kind.INT else []
+    known += fields if type.kind is Kind.RECORD else list(MS_IN) if type.kind is Kind.INT else []
     return variant_hint(c, name) or hints.for_member(name, known)
 
 

@@ -34,9 +34,13 @@ Static = Symbol | Variant | Provided | Overloads | Literal["reported"]
 def resolve(c: Context, node: ast.Expr) -> Static | None:
     """None when `node` is a variable or any other expression that has to be evaluated."""
     if isinstance(node, ast.Variable):
-        if c.find_local(node.name) or (c.record and any(f.name == node.name for f in c.record.fields)):
+        local = c.find_local(node.name)
+        if local or (c.record and any(f.name == node.name for f in c.record.fields)):
+            c.world.means(node.span, local)
             return None
-        return c.world.lookup(c.site.module, node.name) or _unknown(c, node)
+        symbol = c.world.lookup(c.site.module, node.name)
+        c.world.means(node.span, symbol)
+        return symbol or _unknown(c, node)
     if isinstance(node, ast.Member) and not node.optional:
         return member_of(c, resolve(c, node.target), node.name)
     return None
@@ -47,6 +51,7 @@ def member_of(c: Context, owner: Static | None, name: ast.Name) -> Static | None
         if is_library(owner.name) and name.text not in owner.own:
             found = _variants_named(list(owner.own.values()), name.text)
             if len(found) == 1:
+                c.world.means(name.span, found[0])
                 return found[0]
             if found:
                 spellings = hints.listed([f"{v.owner.name}.{v.name}" for v in found], "or")
@@ -56,7 +61,10 @@ def member_of(c: Context, owner: Static | None, name: ast.Name) -> Static | None
                 return "reported"
         return exported(c.world, owner, name, c.site.module) or "reported"
     if isinstance(owner, Definition):
-        return _of_type(c, owner, name)
+        member = _of_type(c, owner, name)
+        c.world.follows(name.span, owner)
+        c.world.means(name.span, member)
+        return member
     return "reported" if owner == "reported" else None
 
 
@@ -111,6 +119,8 @@ def variant_hint(c: Context, name: str) -> str | None:
 
 def _unknown(c: Context, node: ast.Variable) -> Literal["reported"]:
     name = node.name
+    if c.world.index:
+        c.world.index.scopes[node.span] = [*c.locals_in_scope(), *(c.record.fields if c.record else ())]
     if refusal := left_out(name):
         c.error(refusal[0], node.span, refusal[1])
     elif name not in c.site.module.broken:

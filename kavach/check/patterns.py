@@ -167,6 +167,7 @@ class Patterns:
             c.error(f"unknown name `{first.text}`", first.span, instead[first.text])
             return None
         found = c.world.lookup(c.site.module, first.text) or resolve(c, ast.Variable(first.span, first.text))
+        c.world.means(first.span, found)
         for name in node.path[1:]:
             found = member_of(c, found, name)
         if isinstance(found, Variant):

@@ -91,6 +91,15 @@ class Facts:
     allowed: tuple[Grant, ...] | None = None  # None where `uses` is inferred
 
 
+@plain
+class Index:
+    """What the checked tree leaves out and an editor needs, by the span of a name. A body's last pass wins."""
+
+    meanings: dict[Span, object] = field(default_factory=dict)  # a symbol, a variable, a field, a variant or overloads
+    owners: dict[Span, Module | Definition | Type] = field(default_factory=dict)  # what stands before its dot
+    scopes: dict[Span, list[tree.Local | Field]] = field(default_factory=dict)  # what an unknown name could have been
+
+
 class Reporter:
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
@@ -120,6 +129,7 @@ class World(Reporter):
         self.as_capability: dict[Function, Function] = {}  # a handler, as another agent calls it
         self.facts: list[Facts] = []
         self.unread: list[tree.Local] = []
+        self.index: Index | None = None
         # Declared, with code still to check.
         self.functions: list[tuple[Function, ast.Function, Site]] = []
         self.defaults: list[tuple[Field, ast.Expr, Site]] = []
@@ -129,6 +139,14 @@ class World(Reporter):
         self.tools: list[tuple[ToolShape, Function]] = []
         self.can_spans: dict[Agent, Span] = {}
         self.uses_spans: dict[Function, Span] = {}
+
+    def means(self, name: Span, meaning: object) -> None:
+        if self.index and meaning:
+            self.index.meanings[name] = meaning
+
+    def follows(self, name: Span, owner: Module | Definition | Type) -> None:
+        if self.index:
+            self.index.owners[name] = owner
 
     def lookup(self, module: Module, name: str) -> Symbol | None:
         return module.own.get(name) or module.imported.get(name) or module.opened.get(name) or self.everywhere.get(name)

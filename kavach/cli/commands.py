@@ -61,6 +61,8 @@ def _parse(words: list[str]) -> Namespace:
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
     if options.command == "fmt":
         options.file = options.paths or None
+    if options.command == "lsp":
+        return options
     is_named = options.paths or options.std if options.command == "test" else options.file is not None
     is_named = is_named or (options.command == "doc" and options.std)
     options.project = None if is_named else find_folder(os.curdir)
@@ -137,7 +139,7 @@ def _parser() -> ArgumentParser:
 
     test = command(
         "test",
-        "[PATH ...] [--std] [--filter TEXT] [--seed N]",
+        "[PATH ...] [--std] [--filter TEXT] [--seed N] [--crashes] [--junit FILE]",
         "run examples, test blocks, and the code in comments and Markdown",
         "test",
         "test src README.md --filter refund",
@@ -146,8 +148,12 @@ def _parser() -> ArgumentParser:
     test.add_argument("--std", action="store_true", help="run the standard library's own examples")
     test.add_argument("--filter", default="", metavar="TEXT", help="run the tests whose name or place holds TEXT")
     test.add_argument("--seed", type=int, default=0, metavar="N", help="the seed of random numbers (0)")
+    test.add_argument("--crashes", action="store_true", help="also cut each agent off at every journal write")
+    test.add_argument("--junit", metavar="FILE", help="also write the results there, as JUnit XML")
 
     _add_author_commands(command)
+    lsp = command("lsp", "[--stdio]", "serve an editor with the Language Server Protocol", "lsp")
+    lsp.add_argument("--stdio", action="store_true", help="talk on standard input and output, as it does anyway")
     _add_operator_commands(command)
     _add_server_commands(command)
     return parser

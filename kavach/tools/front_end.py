@@ -19,7 +19,7 @@ from kavach.tools.pickling import pickled, recursion_limit
 
 Parsed = tuple[ast.File, list[Diagnostic]]
 
-_CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
+CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 
 
 class FrontEnd:
@@ -37,6 +37,9 @@ class FrontEnd:
             self._cache.put(key, tables)
         return Parser(tables)
 
+    def parse(self, source: Source) -> Parsed:
+        return self.parser.parse(source)
+
     def check(
         self, entry: str, sources: Callable[[str], list[Source]], added: Mapping[str, Parsed] = {}
     ) -> tuple[Program | None, list[Diagnostic]]:
@@ -45,7 +48,7 @@ class FrontEnd:
 
         def load(name: str) -> list[ast.File]:
             if name not in modules:
-                found = self._library_module(name) if is_library(name) else map(self.parser.parse, sources(name))
+                found = self.library_module(name) if is_library(name) else map(self.parse, sources(name))
                 modules[name] = [*found, added[name]] if name in added else [*found]
             return [file for file, _ in modules[name]]
 
@@ -55,7 +58,7 @@ class FrontEnd:
         diagnostics = [diagnostic for _, mistakes in parsed for diagnostic in mistakes]
         program = None
         if all(file.complete for file, _ in parsed):
-            with recursion_limit(_CHECKER_FRAMES):
+            with recursion_limit(CHECKER_FRAMES):
                 program, found = check(entry, load, library)
             diagnostics += found
         if program is not None and program.agents and not _has_errors(diagnostics):
@@ -65,7 +68,7 @@ class FrontEnd:
         diagnostics.sort(key=lambda d: (d.span.source.path, d.span.line, d.span.start))
         return None if _has_errors(diagnostics) else program, diagnostics
 
-    def _library_module(self, name: str) -> list[Parsed]:
+    def library_module(self, name: str) -> list[Parsed]:
         if name not in self._library:
             self._library[name] = [self._library_file(source) for source in library_sources(name)]
         return self._library[name]

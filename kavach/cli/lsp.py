@@ -1,0 +1,19 @@
+"""`kavach lsp`."""
+
+from argparse import Namespace
+from importlib.util import find_spec
+
+from kavach.cache import Cache, user_folder
+from kavach.cli.terminal import Terminal
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    if not find_spec("pygls"):
+        terminal.error(
+            "`kavach lsp` needs the extra `lsp`: run `pip install '.[lsp]'` in Kavach's folder, or "
+            "`pip install 'kavach[lsp] @ git+URL'`"
+        )
+        return 1
+    from kavach.tools.lsp.server import serve
+
+    return serve(Cache(user_folder()))
