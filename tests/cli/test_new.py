@@ -1,5 +1,6 @@
 """`kavach new`."""
 
+import re
 import tomllib
 
 import pytest
@@ -45,3 +46,10 @@ def test_a_wheel_gets_every_template():
     patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]
     found = {path.name for pattern in patterns["kavach.tools"] for path in (ROOT / "kavach/tools").glob(pattern)}
     assert set(FILES.values()) <= {name for name in found if not name.startswith(".")}
+
+
+def test_the_tutorial_s_two_files_pass_together(kavach):
+    main, tests = re.findall(r"```kav(?:ach)?\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    kavach("new", "shop")
+    kavach.write({"shop/src/main.kav": main, "shop/src/main.test.kav": tests})
+    assert kavach("test", cwd="shop") == (0, "3 passed, 0 failed\n", "")

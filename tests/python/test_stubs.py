@@ -44,4 +44,4 @@ def test_only_its_own_file_is_replaced(kavach):
     kavach.write({"a_kav.pyi": "mine"})
     assert "left alone" in kavach("doc", "--stubs", "a.kav").err
     assert (kavach.folder / "a_kav.pyi").read_text() == "mine"
-    assert kavach("doc", "a.kav").code == 2
+    assert kavach("doc", "a.kav").out.startswith("module a\n")

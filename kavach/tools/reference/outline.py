@@ -93,14 +93,15 @@ def _function(node: ast.Function, owner: str = "", word: str = "fn") -> Item:
 
 def _type(node: ast.TypeDeclaration, added: list[ast.Extend]) -> Item:
     name = node.name.text
-    interfaces = [each for holder in (node, *added) for each in holder.interfaces]
+    holders: list[ast.TypeDeclaration | ast.Extend] = [node, *added]
+    interfaces = [each for holder in holders for each in holder.interfaces]
     head = f"type {name}{_angled(node.type_params)}{_implements(interfaces)}"
     parts = [Part(_field(field), field.doc) for field in node.fields if field.public]
     for variant in node.variants or ():
         fields = f"({', '.join(map(_field, variant.fields))})" if variant.fields else ""
         parts.append(Part(f"{name}.{variant.name.text}{fields}", variant.doc))
         parts += _documented(variant.fields)
-    methods = [_function(method, name) for holder in (node, *added) for method in holder.methods if method.public]
+    methods = [_function(method, name) for holder in holders for method in holder.methods if method.public]
     code = _block(head, [f"invariant {_text(condition)}" for condition in node.invariants])
     return Item(name, code, node.doc, node.span.place, parts, methods)
 
