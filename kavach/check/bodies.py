@@ -6,6 +6,7 @@ from kavach.check import tree
 from kavach.check.annotations import resolve_grants, resolve_type
 from kavach.check.context import Context, Frame
 from kavach.check.durability import check_durability
+from kavach.check.evals import as_loop, taken_apart
 from kavach.check.failures import catching, common_error
 from kavach.check.names import resolve
 from kavach.check.passes import Build, check_body, pure
@@ -19,7 +20,7 @@ from kavach.check.world import Facts, Module, Site, World
 from kavach.syntax import ast
 from kavach.syntax.source import Span
 
-_STAND_INS = {"Ai": ("std.ai.Script", "std.ai.Fake"), "Net": ("std.http.Fake",)}
+_STAND_INS = {"Ai": ("std.ai.Script", "std.ai.Fake", "std.ai.Hostile", "std.ai.Recorded"), "Net": ("std.http.Fake",)}
 
 
 def check_bodies(world: World) -> None:
@@ -76,6 +77,8 @@ class _Bodies:
             for test in [d for file in module.files for d in file.declarations if isinstance(d, ast.Test)]:
                 if self.is_tested(module):
                     self.test(test, module)
+            for evaluation in [d for file in module.files for d in file.declarations if isinstance(d, ast.Eval)]:
+                self.evaluation(evaluation, Site(module))
         for module in sorted(world.modules.values(), key=lambda m: m is self.entry):
             self.statements(module)
         check_durability(world, reach)
@@ -220,6 +223,22 @@ class _Bodies:
             facts.allowed = grants + tuple(Grant(name) for name in implementations)
             body.confined = confinement(grants)
         self.program.tests.append(tree.Test(node.name, module.name, node.span, body, list(implementations.items())))
+
+    def evaluation(self, node: ast.Eval, site: Site) -> None:
+        title = f'eval "{node.name}"'
+        implementations: dict[str, tree.Body] = {}
+        for path, value in node.implementations:
+            if path[0].text == "Ai":
+                self.world.error("an `eval` asks real models, so it cannot replace `Ai`", path[0].span, "use a `test`")
+            else:
+                self.implementation(site, path, value, implementations)
+        loop, facts = self.check(site, title, node.span, lambda c: as_loop(c, node, title, list(implementations)))
+        if node.uses is not None:
+            grants = tuple(grant for grant, _ in resolve_grants(self.world, site, node.uses))
+            facts.allowed = grants + tuple(Grant(name) for name in implementations)
+            loop.confined = confinement(grants)
+        if parts := taken_apart(loop):
+            self.program.evals.append(tree.Eval(node.name, node.span, *parts, list(implementations.items())))
 
     def implementation(self, site: Site, path: list[ast.Name], node: ast.Expr, found: dict[str, tree.Body]) -> None:
         span = path[0].span.to(path[-1].span)

@@ -473,6 +473,17 @@ class Test:
 
 
 @plain
+class Eval:
+    """`cases` gives a list or a range, and `body` takes one of its items. The implementations are as in a `Test`."""
+
+    name: str
+    span: Span
+    cases: Body
+    body: Body
+    implementations: list[tuple[str, Body]]
+
+
+@plain
 class Rule:
     """Its bodies take the agent's parameters, then the call's that are in `params`, then a list of the event's."""
 
@@ -549,6 +560,8 @@ class Program:
     calls_python: bool = False  # whether it declares any `extern python`
     exports: Exports = field(default_factory=Exports)
     tests: list[Test] = field(default_factory=list)
+    promising: list[Function] = field(default_factory=list)  # the program's own pure functions with an `ensure`
+    evals: list[Eval] = field(default_factory=list)
 
 
 def children(node: Node) -> list[Node]:

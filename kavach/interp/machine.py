@@ -34,6 +34,7 @@ class RunOptions(NamedTuple):
     model_override: str | None = None
     ai_defaults: Mapping[str, str] = {}
     virtual_clock: bool = False
+    keeps_judge: bool = False  # whether a model that is given to `ai.judge` wins over `model_override`
 
 
 class Machine:

@@ -39,21 +39,30 @@ class Fake:
         self.rule = rule
 
 
+class Hostile:
+    def __init__(self, runs: int) -> None:
+        self.runs = runs
+
+
 class Script:
     def __init__(self, steps: list[ScriptStep]) -> None:
         self.steps = tuple(steps)
 
 
-def models_for(model: Record | None, is_chat: bool = True) -> list[Settings]:
+class Recorded:
+    """The test runner knows the file, and whether to read or to write it."""
+
+
+def models_for(model: Record | None, may_override: bool = True) -> list[Settings]:
     machine = current_machine()
-    models = lineup(model, machine.options.model_override if is_chat else None, machine.options.ai_defaults)
+    models = lineup(model, machine.options.model_override if may_override else None, machine.options.ai_defaults)
     machine.local(KeyVariables).add([each.api_key_env for each in models if each.api_key_env])
     return models
 
 
-def _with_lineup(model: Record | None, work: Callable[[list[Settings]], Value], is_chat: bool = True) -> Value:
+def _with_lineup(model: Record | None, work: Callable[[list[Settings]], Value], may_override: bool = True) -> Value:
     try:
-        return work(models_for(model, is_chat))
+        return work(models_for(model, may_override))
     except BadSetting as bad:
         raise ai_error("Failed", 0, str(bad)) from None
 
@@ -94,12 +103,23 @@ def count_tokens(prompt: str, model: Record | None) -> Value:
     return _with_lineup(given, lambda models: asking.count_tokens(prompt, given, models[0]))
 
 
+@native("std.ai.judge", composite=True)
+def judge(answer: str, rubric: str, model: Record | None) -> Value:
+    from kavach.ai.judging import VERDICT, prompt
+
+    machine = current_machine()
+    verdict = machine.program.library_types[VERDICT].type
+    question = asking.Question(prompt(answer, rubric), current().model if model is None else model, [])
+    may_override = model is None or not machine.options.keeps_judge
+    return _with_lineup(question.model, lambda models: asking.ask(verdict, question, models), may_override)
+
+
 @native("std.ai.embed", composite=True)
 def embed(texts: list[str], model: Record) -> list[list[float]]:
     from kavach.ai.embed import batches, vectors
     from kavach.natives.tasks import parallel_map
 
-    requests = _with_lineup(model, lambda models: batches(texts, models), is_chat=False)
+    requests = _with_lineup(model, lambda models: batches(texts, models), may_override=False)
     found = parallel_map(requests, lambda request: vectors(request, model), _BATCHES_AT_ONCE)
     if len({len(batch[0]) for batch in found}) > 1:
         raise ai_error("Failed", 200, "the provider's vectors are not all of one length")
@@ -192,6 +212,18 @@ def calls(steps: list[ScriptStep]) -> ScriptStep:
     if any(step.kind == "failure" for step in steps):
         raise Panic("`ai.calls` takes calls, texts and replies, but no failure")
     return ScriptStep("parts", [part for step in steps for part in (step.content if step.kind == "parts" else [step])])
+
+
+@native("std.ai.Recorded.new")
+def recorded() -> Recorded:
+    return Recorded()
+
+
+@native("std.ai.Hostile.new")
+def hostile(runs: int) -> Hostile:
+    if runs < 1:
+        raise Panic(f"`ai.Hostile` needs at least 1 run, and `runs` is {runs}")
+    return Hostile(runs)
 
 
 @native("std.ai.Fake.new")

@@ -53,6 +53,7 @@ def _written_in(program: tree.Program) -> Iterator[str]:
     index = [field.name for field in model.variants[0].fields].index("api_key_env")
     bodies = [*program.bodies.values(), *program.constants.values(), *program.defaults.values()]
     bodies += [*program.models.values(), *[test.body for test in program.tests], *filter(None, [program.main])]
+    bodies += [body for each in program.evals for body in (each.cases, each.body)]
     for body in bodies:
         for node in tree.walk(body):
             if isinstance(node, tree.Construct) and node.variant.owner is model:

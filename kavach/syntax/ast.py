@@ -602,6 +602,18 @@ class Test(Node):
 
 
 @plain
+class Eval(Node):
+    """`eval "name" uses … with Capability = value, … for target in items { }`."""
+
+    name: str
+    uses: list[Use] | None
+    implementations: list[tuple[list[Name], Expr]]
+    target: Pattern
+    items: Expr
+    body: Block
+
+
+@plain
 class Import(Node):
     """`use a.b`, `use a.B as C`, `use a.{B, c as d}`. `names` holds what is in braces, each with its alias."""
 
@@ -610,7 +622,7 @@ class Import(Node):
     names: list[tuple[Name, Name | None]] | None
 
 
-Declaration = Import | Function | TypeDeclaration | Extend | Interface | Agent | Test
+Declaration = Import | Function | TypeDeclaration | Extend | Interface | Agent | Test | Eval
 
 
 @plain

@@ -9,7 +9,7 @@ from kavach.syntax.source import Span
 from kavach.syntax.tables import Rule, Tables
 from kavach.syntax.tokens import CONTEXTUAL, END, Token
 
-_MAY_START_A_LINE = CONTEXTUAL | {"{", "!"}
+_MAY_START_A_LINE = CONTEXTUAL | {"{", "!", "for"}
 _TWO_AFTER_A_TYPE = frozenset({">=", "??"})  # `Set<Int>= …`, `Int??`
 
 
@@ -43,6 +43,8 @@ class Automaton:
             if kind == "NAME":
                 if token.value in CONTEXTUAL and self._is_keyword(token.value):
                     kind = token.value
+                elif token.value == "eval" and pending[-2].kind == "TEXT" and self.accepts("eval"):
+                    kind = "eval"
             elif kind == "NEWLINE":
                 if pending[-2].value in _MAY_START_A_LINE and self._line_goes_on(pending[-2]):
                     pending.pop()
@@ -136,11 +138,13 @@ class Automaton:
         return self.accepts(word) and not self.accepts("NAME")
 
     def _line_goes_on(self, first: Token) -> bool:
-        """Whether the line that starts with `first` goes on with a signature or an `approve`."""
+        """Whether the line that starts with `first` goes on with a signature, an `approve` or an `eval`."""
         if first.kind == "NAME":
             if first.value == "once" and self.pending[-3].value == "by":
                 return self.accepts("once")
             return self.accepts(first.value) and not self.accepts("NEWLINE", "NAME")
+        if first.kind == "for":
+            return self.accepts("for") and not self.accepts("NEWLINE")
         return first.kind in ("{", "!") and self.accepts(first.kind)
 
     def _too_deep(self, start: int) -> None:

@@ -420,6 +420,22 @@ class DeclarationBuilder(ExpressionBuilder):
     ) -> ast.Test:
         return ast.Test(span, name.value, uses, implementations or [], body)
 
+    def evaluation(
+        self,
+        span: Span,
+        _: Mark,
+        name: Token,
+        uses: list[ast.Use] | None,
+        _with: Mark,
+        implementations: list[tuple[list[ast.Name], ast.Expr]] | None,
+        _for: Mark,
+        target: ast.Pattern,
+        _in: Mark,
+        items: ast.Expr,
+        body: ast.Block,
+    ) -> ast.Eval:
+        return ast.Eval(span, name.value, uses, implementations or [], target, items, body)
+
     def implementation(
         self, span: Span, path: list[ast.Name], _: Mark, value: ast.Expr
     ) -> tuple[list[ast.Name], ast.Expr]:

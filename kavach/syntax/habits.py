@@ -98,10 +98,12 @@ def _foreign_word(scene: Scene) -> Mistake | None:
 def _foreign_statement(scene: Scene) -> Mistake | None:
     first = scene.first_word
     word = first.value
+    if scene.previous.value == "eval" and scene.previous.kind == "NAME" and scene.token.kind == "TEXT":
+        return Mistake("an `eval` can be declared only at the top level of a file", None, scene.previous)
     if scene.open or scene.text[first.end : first.end + 2].lstrip().startswith((".", "=", "[")):
         return None
-    if word == "eval" and scene.token.kind == "TEXT":
-        return Mistake("`eval` declarations are not available yet", "a `test` block can check an answer", first)
+    if word == "eval" and scene.token.kind == "{" and scene.accepts("for"):
+        return Mistake("an `eval` needs cases", 'write `eval "name" for case in cases { … }`')
     if not scene.item_may_be("let") or scene.item_has("fn", "let", "const", "use", "type", "for"):
         return None
     if word in _STATEMENTS:
