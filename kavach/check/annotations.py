@@ -152,6 +152,9 @@ def _grant(world: World, site: Site, node: ast.Use) -> tuple[Grant, Definition |
             world.error(f"`{definition.name}` is not a capability", node.span)
             return None
         name, rest, parts = definition.name, node.path[length:], list(world.methods.get(definition, ()))
+    if rest and definition:
+        world.follows(rest[0].span, definition)
+        world.means(rest[0].span, next(iter(world.methods.get(definition, {}).get(rest[0].text, ())), None))
     if rest:
         part = ".".join(n.text for n in rest)
         if part not in parts:

@@ -1,5 +1,6 @@
 """`kavach lsp`."""
 
+import signal
 from argparse import Namespace
 from importlib.util import find_spec
 
@@ -16,4 +17,6 @@ def run(options: Namespace, terminal: Terminal) -> int:
         return 1
     from kavach.tools.lsp.server import serve
 
+    for number in (signal.SIGINT, signal.SIGTERM):  # nothing needs saving, and an orderly exit would wait for input
+        signal.signal(number, signal.SIG_DFL)
     return serve(Cache(user_folder()))

@@ -1,6 +1,7 @@
 """`kavach lsp`, through a real client. In a test's text, `‸` is the cursor."""
 
 import asyncio
+import signal
 import sys
 from pathlib import Path
 
@@ -202,6 +203,8 @@ async def test_definition_in_the_library_which_opens_with_no_errors(editor, code
         "if double(user.‸ {\n    }",
         "for letter in user.n‸",
         'print("😀 {user.‸}")',
+        'print("Dear {user.‸',
+        'print("Dear {user.‸")',
         "const names = users.map(.‸)",
         "const names = users.filter(u => u.‸",
     ],
@@ -241,8 +244,20 @@ async def test_completion_of_modules_and_their_public_names(editor):
     assert {"time", "json"} <= await editor.complete("use std.‸")
 
 
+async def test_completion_of_a_capability_in_an_agent(editor):
+    assert await editor.complete("capability Bank { fn pay(n: Int) }\nagent Desk {\n    can Bank.‸\n}\n") == {"pay"}
+
+
 async def test_formatting(editor):
     whole = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 13))
     assert await editor.format('print( "😀" )') == [lsp.TextEdit(whole, 'print("😀")\n')]
     assert await editor.format("print(1)\n") == []
     assert await editor.format("print( 1") == []
+
+
+async def test_a_signal_ends_a_server_that_waits_for_input():
+    client = await pytest_lsp.ClientServerConfig([sys.executable, "-m", "kavach", "lsp"]).start()
+    await client.initialize_session(lsp.InitializeParams(lsp.ClientCapabilities()))
+    client._server.terminate()
+    assert await asyncio.wait_for(client._server.wait(), 60) == -signal.SIGTERM
+    await client.stop()

@@ -27,6 +27,7 @@ Choices = dict[str, Meaning | None]  # None for a keyword
 _BLANK = "name_at_the_cursor"
 _WORD = re.compile(r"\w*")
 _IMPORT = re.compile(r"\s*use\s+((?:\w+\.)*)")
+_TEXT_ENDINGS = ("", "}", '}"')  # for a cursor in the `{` of a text that is not closed yet
 _ENDINGS = ("", " {}", " => {}", " = 0")
 
 
@@ -36,8 +37,12 @@ def complete(workspace: Workspace, path: str, source: Source, offset: int) -> Ch
     start = offset - _word_length(text[line_start:offset][::-1])
     before, after = text[:start], text[offset + _word_length(text[offset:]) :]
     entry = workspace.entry_of(path)
-    if entry is None or text[start:offset][:1].isdigit() or not _is_code(before + _BLANK + after, start):
+    if entry is None or text[start:offset][:1].isdigit():
         return {}
+    closing = next((end for end in _TEXT_ENDINGS if _is_code(before + _BLANK + end + after, start)), None)
+    if closing is None:
+        return {}
+    after = closing + after
     choices: Choices = {}
     if used := _IMPORT.fullmatch(before, line_start):
         choices = {name: Module(used[1] + name, []) for name in _modules(entry.root, used[1])}

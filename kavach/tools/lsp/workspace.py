@@ -7,12 +7,12 @@ read, and used again only while those are unchanged, so an edit costs only the p
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from kavach.cache import Cache
 from kavach.check.checker import survey
 from kavach.check.types import is_library
 from kavach.check.world import Index, Module, World
+from kavach.plain import plain
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.source import Source
@@ -26,7 +26,8 @@ from kavach.tools.project import find_folder, inside
 from kavach.tools.text_files import read_if_present
 
 
-class Survey(NamedTuple):
+@plain
+class Survey:
     """What the names of one file mean."""
 
     world: World
@@ -100,7 +101,7 @@ class Workspace(Loader):
         files = _Files(entry, self.buffers)
         files.seen[path] = self.buffers[path]
         found = self._survey(path, files)
-        self._surveyed = found and (path, files, found)
+        self._surveyed = (path, files, found) if found else None
         return found
 
     def survey_draft(self, entry: Entry, path: str, text: str) -> Survey | None:
