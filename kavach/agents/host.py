@@ -16,7 +16,9 @@ from kavach.interp.values import Value
 
 if TYPE_CHECKING:
     from kavach.agents.instance import Instance
+    from kavach.agents.ledger import Ledger
     from kavach.agents.watch import Watcher
+    from kavach.interp.tasks import Task
 
 AGENT_WORK = "agent"
 """The capability of starting an agent and of sending to one. It is a reserved word, so no `can` holds it."""
@@ -31,11 +33,18 @@ class Host:
         self.outside: Handler = Direct()  # the run's handler, with no gate or confinement on it
         self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None
         self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
+        self.supplied_below: dict[Task, dict[str, Value]] = {}  # those of each case of an eval, by its task
         self.home = Home()
+        # Given an agent, its parameters and its implementations: what it takes for its disk, in a run that has none.
+        self.stand_in_store: Callable[[Instance, list[Value], dict[str, Value]], Ledger | None] | None = None
         self.instances: list[Instance] = []
         self.watchers: list[Watcher] = []
         self.served: dict[str, Instance] = {}  # what `agents.serve` was given, by name
         self.is_closing = False  # events that a later run can take up start no further call
+
+    def supplied_here(self) -> dict[str, Value]:
+        above = current().lineage() if self.supplied_below else []
+        return next((self.supplied_below[task] for task in above if task in self.supplied_below), self.supplied)
 
     def settle(self) -> None:
         """Waits until every event has ended, or waits only for people and timers."""
@@ -63,7 +72,7 @@ class Supplied:
 
     def perform(self, call: Call) -> Value:
         if call.run is None and is_declared(call):
-            implement(call, current_machine().local(Host).supplied)
+            implement(call, current_machine().local(Host).supplied_here())
         return self._parent.perform(call)
 
 

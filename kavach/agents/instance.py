@@ -51,12 +51,13 @@ class Instance:
         self.running: dict[int, Event] = {}
         self.keyed: dict[tuple[str, str], Event] = {}
         self._parameters = parameters
-        self._implementations = host.supplied | implementations
+        self._implementations = host.supplied_here() | implementations
         machine.local(Masks).learn_fields(list(self._implementations.values()))
         current().scheduler.hide = machine.local(ErrorMasks).hide
         files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
         self.guard_files = host.guard_files(files) if files and host.guard_files else None
-        self.books = books = Books(agent.name, settings, host.home.temporary)
+        stand_in = host.stand_in_store(self, parameters, self._implementations) if host.stand_in_store else None
+        self.books = books = Books(agent.name, settings, host.home.temporary, stand_in)
         host.instances.append(self)
         self.totals = load_totals(self.rules.limits, books, books.totals)
         self.approvals = Approvals(books, self.home)

@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -51,7 +52,7 @@ def _parse(words: list[str]) -> Namespace:
     split = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
     options, extra = _parser().parse_known_args(words[:split])
     options.args = words[split + 1 :]
-    if options.command in ("test", "fmt"):  # argparse takes only the paths that come together
+    if options.command in ("test", "fmt", "eval"):  # argparse takes only the paths that come together
         options.paths += [word for word in extra if not word.startswith("-")]
         extra = [word for word in extra if word.startswith("-")]
     elif options.module in ("approvals", "events"):
@@ -59,7 +60,7 @@ def _parse(words: list[str]) -> Namespace:
     if extra:
         advice = "; arguments for the program go after `--`" if options.command == "run" else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
-    if options.command == "fmt":
+    if options.command in ("fmt", "eval"):
         options.file = options.paths or None
     if options.command == "lsp":
         return options
@@ -113,7 +114,7 @@ def _parser() -> ArgumentParser:
 
     run = command(
         "run",
-        "[FILE] [--model PROVIDER:NAME] [--dry-run] [--trace] [-- ARGS]",
+        "[FILE] [--model PROVIDER:NAME] [--dry-run | --record FILE | --replay FILE] [--trace] [-- ARGS]",
         "check a program, then run it",
         "run hello.kav",
         "run --dry-run",
@@ -121,7 +122,10 @@ def _parser() -> ArgumentParser:
     )
     run.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
     run.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
-    run.add_argument("--dry-run", action="store_true", help="change nothing outside, and make answers up; needs no key")
+    how = run.add_mutually_exclusive_group()
+    how.add_argument("--dry-run", action="store_true", help="change nothing outside, and make answers up; needs no key")
+    how.add_argument("--record", type=_path, metavar="FILE", help="save the exchanges with models")
+    how.add_argument("--replay", type=_path, metavar="FILE", help="take models' answers from FILE; all else is real")
     run.add_argument("--trace", action="store_true", help="show each model request and gated call, then the totals")
 
     check = command(
@@ -139,7 +143,7 @@ def _parser() -> ArgumentParser:
 
     test = command(
         "test",
-        "[PATH ...] [--std] [--filter TEXT] [--seed N] [--crashes] [--junit FILE]",
+        "[PATH ...] [--std] [--filter TEXT] [--seed N] [--record] [--crashes] [--junit FILE]",
         "run examples, test blocks, and the code in comments and Markdown",
         "test",
         "test src README.md --filter refund",
@@ -147,6 +151,7 @@ def _parser() -> ArgumentParser:
     test.add_argument("paths", nargs="*", metavar="PATH", help="files and folders; left out, the project's .kav files")
     test.add_argument("--std", action="store_true", help="run the standard library's own examples")
     test.add_argument("--filter", default="", metavar="TEXT", help="run the tests whose name or place holds TEXT")
+    test.add_argument("--record", action="store_true", help="ask real models for `ai.Recorded()`, and save the answers")
     test.add_argument("--seed", type=int, default=0, metavar="N", help="the seed of random numbers (0)")
     test.add_argument("--crashes", action="store_true", help="also cut each agent off at every journal write")
     test.add_argument("--junit", metavar="FILE", help="also write the results there, as JUnit XML")
@@ -154,6 +159,7 @@ def _parser() -> ArgumentParser:
     _add_author_commands(command)
     lsp = command("lsp", "[--stdio]", "serve an editor with the Language Server Protocol", "lsp")
     lsp.add_argument("--stdio", action="store_true", help="talk on standard input and output, as it does anyway")
+    _add_eval_command(command)
     _add_operator_commands(command)
     _add_server_commands(command)
     return parser
@@ -180,6 +186,24 @@ def _add_author_commands(command: Callable[..., ArgumentParser]) -> None:
     doc.add_argument("--out", metavar="DIR", help="write Markdown and HTML pages into this folder")
     doc.add_argument("--format", choices=("markdown", "html"), help="write only one kind of page")
     doc.add_argument("--stubs", action="store_true", help="write a .pyi file for what `kavach.load` gives")
+
+
+def _add_eval_command(command: Callable[..., ArgumentParser]) -> None:
+    scoring = command(
+        "eval",
+        "[PATH ...] [--model PROVIDER:NAME]... [--repeat N] [--min SHARE] [--jobs N] [--filter TEXT] [--format json]",
+        "score prompts against live models",
+        "eval",
+        "eval --model ollama:qwen3 --model anthropic:claude-haiku-5-5 --repeat 3 --min 0.9",
+    )
+    add = scoring.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files and folders; left out, the project's .kav files")
+    add("--model", type=_model, action="append", metavar="PROVIDER:NAME", help="score this model; it may repeat")
+    add("--repeat", type=_count, default=1, metavar="N", help="run each case N times (1)")
+    add("--min", type=_share, default=0, metavar="SHARE", help="fail if a model passes less than this, from 0 to 1")
+    add("--jobs", type=_count, default=8, metavar="N", help="the most cases at one time (8)")
+    add("--filter", default="", metavar="TEXT", help="run the evals whose name holds TEXT")
+    add("--format", choices=("text", "json"), default="text", help="json gives an array")
 
 
 def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
@@ -277,6 +301,27 @@ def _name(text: str) -> str:
     if not text.strip():
         raise ArgumentTypeError("an answer needs the name of whoever gives it")
     return _text(text)
+
+
+def _path(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("it must name a file")
+    return text
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError("it must be a whole number, 1 or more")
+    return int(text)
+
+
+def _share(text: str) -> object:
+    from decimal import Decimal, InvalidOperation
+
+    with suppress(InvalidOperation):
+        if 0 <= (share := Decimal(text)) <= 1:
+            return share
+    raise ArgumentTypeError("it must be a share from 0 to 1, such as 0.9")
 
 
 def _examples(*lines: str) -> str:

@@ -8,7 +8,7 @@ from kavach.agents.settings import Home
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
-from kavach.interp.errors import Panic
+from kavach.interp.errors import NotRecorded, Panic
 from kavach.interp.machine import Machine, RunOptions
 from kavach.tools.entry import entry_for
 from kavach.tools.launch import Launch
@@ -46,8 +46,15 @@ def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Home] | Non
 def run(options: Namespace, terminal: Terminal) -> int:
     if (prepared := prepare(options, terminal)) is None:
         return 1
-    launch, home = prepared
-    handler = _dry_run(terminal) if options.dry_run else Direct()
+    if options.record is None and options.replay is None:
+        return _run(options, terminal, *prepared, _dry_run(terminal) if options.dry_run else Direct())
+    from kavach.cli.recorded_run import recording, replaying
+
+    around = replaying if options.record is None else recording
+    return around(options, terminal, lambda handler: _run(options, terminal, *prepared, handler))
+
+
+def _run(options: Namespace, terminal: Terminal, launch: Launch, home: Home, handler: Handler) -> int:
     settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
     home = home._replace(temporary=options.dry_run, dry_run=options.dry_run)
     if launch.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
@@ -69,7 +76,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
     try:
         failed = launch.run(work, handler, settings, terminal, home)
     except Panic as panic:
-        terminal.say(panic.report().removeprefix("panic: "), "panic")
+        if not isinstance(panic, NotRecorded):  # which `replaying` reports, caught or not
+            terminal.say(panic.report().removeprefix("panic: "), "panic")
         return PANIC
     finally:
         if trace:

@@ -14,7 +14,13 @@ from kavach.tools.suite import Event, Findings, Suite, files_to_test
 def run(options: Namespace, terminal: Terminal) -> int:
     passed = failed = 0
     shown: set[Hashable] = set()
-    for event in _events(options, Suite(Loader(Cache(user_folder())), terminal, options.filter, options.seed)):
+    suite = Suite(Loader(Cache(user_folder())), terminal, options.filter, options.seed, options.crashes, options.record)
+    events = _events(options, suite)
+    if options.junit is not None:
+        from kavach.cli.junit import reported
+
+        events = reported(events, options.junit)
+    for event in events:
         if isinstance(event, Findings):
             findings = distinct(event.items, shown)
             terminal.findings(findings)
@@ -25,6 +31,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
             failed += 1
         else:
             passed += 1
+        for note in () if isinstance(event, Findings) else event.notes:
+            terminal.write(escaped(f"note: {event.name}: {note}") + "\n")
     if not passed and not failed and options.filter:
         terminal.error(f"no tests found whose name or place holds `{options.filter}`")
     elif not passed and not failed:

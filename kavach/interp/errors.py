@@ -80,6 +80,10 @@ class AssertionFailed(Panic):
     """An `assert` or an `example` that does not hold."""
 
 
+class NotRecorded(AssertionFailed):
+    """A model request that the recording being replayed does not hold."""
+
+
 class Exit(BaseException):
     """Ends the whole run with an exit code."""
 

@@ -99,6 +99,7 @@ class Task:
         self.done = False
         self.value: Value = None
         self.problem: Failure | Panic | None = None
+        self.failed_assertion: Panic | None = None  # the first in this task or below it
         self.on_end: Callable[[Task], None] | None = None
         self._work: Callable[[], Value] | None = work
         self._fiber: Fiber | None = None
@@ -260,6 +261,8 @@ class Task:
             self.problem = panic.with_traceback(None)
             if isinstance(panic, AssertionFailed):
                 self.scheduler.failed_assertion = self.scheduler.failed_assertion or panic
+                for task in self.lineage():
+                    task.failed_assertion = task.failed_assertion or panic
         except RecursionError:
             self.problem = Panic("a value is nested too deeply")
         except MemoryError:

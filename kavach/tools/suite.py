@@ -6,6 +6,7 @@ from contextlib import chdir, contextmanager
 from io import StringIO
 from typing import TYPE_CHECKING, NamedTuple
 
+from kavach.check.symbols import Function
 from kavach.check.tree import Program, Test
 from kavach.interp.console import Console
 from kavach.syntax import ast
@@ -13,6 +14,7 @@ from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.source import Source, Span
 from kavach.tools.discovery import files_below, programs
 from kavach.tools.entry import SUFFIX, Entry, Files, library_modules, library_sources, stem
+from kavach.tools.hostile import Prepare, run_all
 from kavach.tools.launch import Launch
 from kavach.tools.loader import Checked, Loader
 from kavach.tools.problems import BadInput, Problem
@@ -33,6 +35,7 @@ class Outcome(NamedTuple):
     name: str
     place: str
     reasons: Sequence[str] = ()  # why it failed
+    notes: Sequence[str] = ()  # worth knowing, even if it passed
 
 
 class Findings(NamedTuple):
@@ -53,11 +56,21 @@ def files_to_test(path: str, with_markdown: bool) -> list[str]:
 class Suite:
     """`wanted` is the text that a test's name or place must hold, in any letter case."""
 
-    def __init__(self, loader: Loader, console: Console, wanted: str = "", seed: int = 0) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        console: Console,
+        wanted: str = "",
+        seed: int = 0,
+        crashes: bool = False,
+        record: bool = False,
+    ) -> None:
         self._loader = loader
         self._console = console
         self._wanted = wanted.casefold()
         self._seed = seed
+        self._crashes = crashes
+        self._record = record
         self._tested: set[str] = set()  # two programs may share a module
 
     def library(self) -> Iterator[Event]:
@@ -90,6 +103,7 @@ class Suite:
         self._tested.update(map(os.path.realpath, fresh))
         launch = self._launch(checked.program, checked.paths, project)
         yield from self._tests(launch, [test for test in checked.program.tests if test.span.source.path in fresh])
+        yield from self._generated(launch, [f for f in checked.program.promising if f.span.source.path in fresh])
         for module, paths in checked.modules.items():
             for path in paths:
                 text = read_text(path) if path in fresh else ""
@@ -166,8 +180,35 @@ class Suite:
         for test in tests:
             if self._is_wanted(test.name, test.span.place):
                 with _among(files):
-                    reasons = run_test(launch, test, self._seed, self._console)
-                yield Outcome(test.name, test.span.place, reasons)
+                    outcome = self._test(launch, test)
+                yield outcome
+
+    def _test(self, launch: Launch, test: Test) -> Outcome:
+        def run(seed: int, console: Console, prepare: Prepare) -> list[str]:
+            return run_test(launch, test, seed, console, prepare=prepare, record=self._record)
+
+        if not self._crashes:
+            return Outcome(test.name, test.span.place, run_all(test, run, self._seed, self._console, lambda _: None))
+        from kavach.tools.crashes import Crashes
+
+        crashes = Crashes()
+        if reasons := run_all(test, run, self._seed, self._console, crashes.prepare):
+            return Outcome(test.name, test.span.place, reasons)
+        return Outcome(test.name, test.span.place, *crashes.report(launch, self._seed))
+
+    def _generated(self, launch: Launch, functions: list[Function]) -> Iterator[Event]:
+        for function in functions if launch.project.generated else ():
+            name, span = f"{function.title}: generated", function.span
+            if self._is_wanted(name, span.place):
+                from kavach.tools.generated import try_function
+
+                count, folder = launch.project.generated, self._loader.cache.folder
+                reasons, untested = try_function(launch.program, function, count, self._seed, folder)
+                if untested:
+                    message = f"`{function.title}` gets no generated test: {untested}"
+                    yield Findings([Diagnostic(message, span, level="warning")])
+                else:
+                    yield Outcome(name, span.place, reasons)
 
     def _launch(self, program: Program, paths: list[str], project: Project) -> Launch:
         return Launch(program, paths, project, self._loader.cache.folder)

@@ -11,10 +11,12 @@ from kavach.interp.errors import AssertionFailed, Exit, Interrupted, Panic
 from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.tasks import current
 from kavach.interp.values import Value
+from kavach.natives.ai import Recorded
 from kavach.tools.launch import Launch
 
 if TYPE_CHECKING:
     from kavach.natives.ai_fakes import Scripted
+    from kavach.tools.recording import RecordedTest
 
 _HOW_TO_FAKE = {
     "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
@@ -39,16 +41,32 @@ class _Offline:
         raise panic
 
 
-def run_test(launch: Launch, test: Test, seed: int, console: Console, may_exit: bool = False) -> list[str]:
+def run_test(
+    launch: Launch,
+    test: Test,
+    seed: int,
+    console: Console,
+    may_exit: bool = False,
+    prepare: Callable[[Machine], None] | None = None,
+    record: bool = False,
+) -> list[str]:
     """Why the test failed, as lines; none if it passed. With `may_exit`, `cli.exit(0)` is a pass."""
     offline = _Offline(Supplied(Direct()))
     scripts: list[Scripted] = []
+    recordings: list[RecordedTest] = []
 
     def work(machine: Machine) -> None:
         host = machine.local(Host)
+        if prepare:
+            prepare(machine)
         for name, body in test.implementations:
             value = machine.evaluate(body)
-            if name == "Ai":
+            if isinstance(value, Recorded):
+                from kavach.tools.recording import RecordedTest
+
+                recordings.append(RecordedTest(host.outside, test, launch.program.tests, record))
+                current().handler = host.outside = recordings[-1].handler
+            elif name == "Ai":
                 from kavach.natives.ai_fakes import Scripted
 
                 scripts.append(Scripted(host.outside, value))
@@ -66,6 +84,8 @@ def run_test(launch: Launch, test: Test, seed: int, console: Console, may_exit: 
     reasons = _attempt(launch, work, offline, RunOptions(seed=seed, virtual_clock=True), console, may_exit)
     if offline.stopped is not None:
         return _explain(offline.stopped)
+    if recordings:
+        return recordings[0].finish(reasons)
     return reasons or [why for script in scripts if (why := script.unused())]
 
 
