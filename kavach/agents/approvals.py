@@ -90,7 +90,7 @@ class Approvals:
                 task.wake()
 
     def _announce(self, request: Request) -> Task | None:
-        if self._books.disk is not None:
+        if self._books.disk is not None and not self._home.temporary:
             self._keep_polling()
         if self._home.ask_person is None:  # at a terminal, the line would stand under another call's question
             self._machine.console.write_error(self._how_to_answer(request))
@@ -111,7 +111,7 @@ class Approvals:
             self._keep_polling()
 
     def _how_to_answer(self, request: Request) -> str:
-        if self._books.disk is None:
+        if self._books.disk is None or self._home.temporary:
             return ""
         words = f"{request.id}{self._home.program} --as NAME"
         how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"

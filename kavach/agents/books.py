@@ -27,15 +27,15 @@ class Books:
     What the settings do not keep on disk is kept in memory, and totals then need no ledger at all.
     """
 
-    def __init__(self, name: str, settings: Settings, temporary: bool) -> None:
+    def __init__(self, name: str, settings: Settings, temporary: bool, stand_in: Ledger | None = None) -> None:
         self._name = name
         self._machine = current_machine()
         self._folder: Folder | None = None
         self.disk: Ledger | None = None
         self._memory = Ledger()
         stored: dict[str, str] = {}
-        if settings.has_folder and not temporary:
-            self.disk = self._open(settings.folder)
+        if stand_in or (settings.has_folder and not temporary):
+            self.disk = stand_in or self._open(settings.folder)
             stored = dict(self.disk.find(Setting))
         self.desk = self.disk or self._memory
         self.journal = self.desk if settings.journal else self._memory

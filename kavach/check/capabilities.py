@@ -28,6 +28,14 @@ def check_capabilities(world: World) -> None:
             world.error(f"`live` may use only `Console`, but this needs {listed(graph.spell(lacking))}", use.span, hint)
         if facts.allowed is not None:
             graph.check_allowed(facts, facts.allowed)
+    for function, body in world.program.bodies.items():
+        if (
+            body.ensures
+            and function.dispatch is Dispatch.BODY
+            and not function.in_library
+            and not graph.needs(function)
+        ):
+            world.program.promising.append(function)
     for agent in world.agents.values():
         for handler in agent.handlers.values():
             graph.check_handler(agent, handler)

@@ -31,7 +31,7 @@ from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import AssertionFailed
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Value
-from kavach.natives.ai import Fake, Script, ScriptStep
+from kavach.natives.ai import Fake, Hostile, Script, ScriptStep
 
 _CHARACTERS_A_TOKEN = 4
 _DIMENSIONS = 256
@@ -40,10 +40,16 @@ _DIMENSIONS = 256
 class Scripted:
     """Each try takes one step, so resends and re-asks take theirs too."""
 
-    def __init__(self, parent: Handler, script: Script | Fake) -> None:
+    def __init__(self, parent: Handler, script: Script | Fake | Hostile) -> None:
         self._parent = parent
         self._steps = script.steps if isinstance(script, Script) else ()
-        self._rule = script.rule if isinstance(script, Fake) else None
+        self._rule: Callable[[Request | EmbedRequest], ScriptStep] | None = None
+        if isinstance(script, Fake):
+            self._rule = lambda request: script.rule(_as_seen(request))
+        elif isinstance(script, Hostile):
+            from kavach.natives.ai_hostile import Hostility
+
+            self._rule = Hostility(script.runs).step
         self._taken = 0
         self._chance = Random(0).random
 
@@ -69,7 +75,7 @@ class Scripted:
         if self._rule is None and self._taken > len(self._steps):
             words = request.messages[-1].text if isinstance(request, Request) else request.texts[0]
             raise AssertionFailed(self._ran_out(), [f"it says: {words[:200]!r}"])
-        step = self._rule(_as_seen(request)) if self._rule else self._steps[self._taken - 1]
+        step = self._rule(request) if self._rule else self._steps[self._taken - 1]
         if step.kind == "failure":
             return Fault(step.content, "a scripted failure", is_transient(step.content))
         if isinstance(request, EmbedRequest):

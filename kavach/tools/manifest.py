@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from kavach.agents.settings import HISTORY
-from kavach.tools.problems import BadInput, Problem
+from kavach.tools.problems import BadInput
 
 Keys = dict[str, "type | Keys"]
 
@@ -17,14 +17,11 @@ _KEYS: Keys = {
     "test": {"generated": int},
     "log": {"otlp": {"endpoint": str}},
 }
-_WITHOUT_EFFECT = {
-    ("test", "generated"): "no tests are generated",
-}
 
 
 class Manifest(NamedTuple):
     ai: dict[str, str]
-    warnings: list[Problem]
+    generated: int | None
     agents_folder: str
     otlp: str | None
     history: int
@@ -49,18 +46,14 @@ def parse_manifest(path: str, text: str) -> Manifest:
 
         if wrong := defaults_problem(table["ai"]):
             raise BadInput(f"`{path}`: {wrong}", path)
-    warnings = [
-        Problem(f"`{key}` of `[{section}]` in `{path}` has no effect in this version: {why}", path, level="warning")
-        for (section, key), why in _WITHOUT_EFFECT.items()
-        if table.get(section, {}).get(key)
-    ]
     folder = table.get("agents", {}).get("folder", "agents")
     if not folder.strip() or "\0" in folder:
         raise BadInput(f"`folder` of `[agents]` in `{path}` must be a path", path)
     otlp = table.get("log", {}).get("otlp", {}).get("endpoint")
     if otlp is not None and not otlp.startswith(("http://", "https://")):
         raise BadInput(f"`endpoint` of `[log.otlp]` in `{path}` must start with `http://` or `https://`", path)
-    return Manifest(table.get("ai", {}), warnings, folder, otlp, table.get("agents", {}).get("history", HISTORY))
+    generated = table.get("test", {}).get("generated")
+    return Manifest(table.get("ai", {}), generated, folder, otlp, table.get("agents", {}).get("history", HISTORY))
 
 
 def _verify(path: str, table: dict[str, Any], keys: Keys, section: str) -> None:

@@ -11,6 +11,7 @@ from kavach.tools.text_files import read_text
 
 MANIFEST = "kavach.toml"
 ENV_FILE = ".env"
+GENERATED = 100
 
 
 class Project(NamedTuple):
@@ -21,6 +22,7 @@ class Project(NamedTuple):
     variables: Mapping[str, str] = {}
     warnings: Sequence[Problem] = ()
     home: Home = Home()
+    generated: int = GENERATED  # calls of each function that gets a generated test
 
     @contextmanager
     def environment(self) -> Iterator[None]:
@@ -67,7 +69,8 @@ def find_project(path: str) -> Project:
 
         variables = parse_env(env_path, read_text(env_path))
     home = Home(folder, True, manifest.agents_folder, manifest.otlp, manifest.history)
-    return Project(folder, manifest.ai, variables, manifest.warnings, home)
+    generated = GENERATED if manifest.generated is None else manifest.generated
+    return Project(folder, manifest.ai, variables, home=home, generated=generated)
 
 
 def is_project(folder: str) -> bool:

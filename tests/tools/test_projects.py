@@ -96,13 +96,6 @@ def test_a_bad_manifest(text, said, kavach):
     assert said in err
 
 
-def test_a_section_without_effect_gets_a_warning(kavach):
-    kavach.write(PROJECT | {"kavach.toml": "[agents]\nhistory = 0\n[test]\ngenerated = 5"})
-    warning = "warning: `generated` of `[test]` in `kavach.toml` has no effect in this version: "
-    warning += "no tests are generated\n"
-    assert kavach("run") == (0, "one\n", warning)
-
-
 def test_the_ai_section_and_the_model_flag_reach_the_provider(kavach):
     with FakeServer(says("hi")) as server:
         manifest = f'[ai]\nprovider = "ollama"\nmodel = "small"\napi_url = "{server.url}"'

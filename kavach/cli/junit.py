@@ -1,0 +1,81 @@
+"""The results of `kavach test` as JUnit XML, which CI servers read."""
+
+import os
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from time import perf_counter
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from kavach.syntax.diagnostic import Diagnostic
+from kavach.tools.discovery import distinct
+from kavach.tools.entry import SUFFIX
+from kavach.tools.problems import BadInput, Problem
+from kavach.tools.suite import MARKDOWN, Event, Findings
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Case(NamedTuple):
+    name: str
+    place: str
+    reasons: Sequence[str]
+    seconds: float
+    kind: str = "failure"  # or "error", when the tests could not run
+
+
+def reported(events: Iterator[Event], path: str) -> Iterator[Event]:
+    """Passes the events on, and writes the report once they have ended."""
+    if path.lower().endswith((SUFFIX, *MARKDOWN)):
+        raise BadInput(f"`--junit` would overwrite `{path}`", path, hint="name the report first: `--junit report.xml`")
+    cases: list[Case] = []
+    seen: set[Hashable] = set()
+    began = perf_counter()
+    for event in events:
+        seconds = perf_counter() - began
+        if not isinstance(event, Findings):
+            cases.append(Case(event.name, event.place, event.reasons, seconds))
+        elif errors := [(_place(item), item.message) for item in distinct(event.items, seen) if item.level == "error"]:
+            cases.append(Case("check", errors[0][0], [f"{at}: {message}" for at, message in errors], seconds, "error"))
+        yield event
+        began = perf_counter()
+    _write(path, cases)
+
+
+def _place(item: Diagnostic | Problem) -> str:
+    return item.path if isinstance(item, Problem) else item.span.place
+
+
+def _write(path: str, cases: Sequence[Case]) -> None:
+    """One suite for each file."""
+    by_file: dict[str, list[Case]] = {}
+    for case in cases:
+        by_file.setdefault(_legal(re.sub(r"(:\d+){1,2}$", "", case.place)), []).append(case)
+    root = Element("testsuites", _totals("kavach", cases))
+    for file, own in by_file.items():
+        suite = SubElement(root, "testsuite", _totals(file, own))
+        for case in own:
+            named = {"name": _legal(case.name), "classname": file, "file": file, "time": f"{case.seconds:.3f}"}
+            line = re.search(r":(\d+)(:\d+)?$", case.place)
+            element = SubElement(suite, "testcase", named | ({"line": line[1]} if line else {}))
+            if case.reasons:
+                text = _legal("\n".join(case.reasons))
+                SubElement(element, case.kind, message=text.partition("\n")[0]).text = text
+    indent(root)
+    try:
+        os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
+        with open(path, "wb") as out:
+            out.write(tostring(root, "utf-8", xml_declaration=True) + b"\n")
+    except OSError as error:
+        raise BadInput(f"the report cannot be written to `{path}`: {error.strerror}", path) from None
+
+
+def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
+    kinds = [case.kind for case in cases if case.reasons]
+    counts = {"tests": len(cases), "failures": kinds.count("failure"), "errors": kinds.count("error")}
+    seconds = sum(case.seconds for case in cases)
+    return {"name": name, **{key: str(count) for key, count in counts.items()}, "time": f"{seconds:.3f}"}
+
+
+def _legal(text: str) -> str:
+    return _NOT_IN_XML.sub(lambda found: f"\\u{{{ord(found[0]):X}}}", text)
