@@ -31,8 +31,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
             failed += 1
         else:
             passed += 1
-        for note in () if isinstance(event, Findings) else event.notes:
-            terminal.write(escaped(f"note: {event.name}: {note}") + "\n")
+        if not isinstance(event, Findings):
+            terminal.write("".join([escaped(f"note: {event.name}: {note}") + "\n" for note in event.notes]))
     if not passed and not failed and options.filter:
         terminal.error(f"no tests found whose name or place holds `{options.filter}`")
     elif not passed and not failed:

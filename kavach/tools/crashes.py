@@ -99,7 +99,8 @@ class Crashes(Watcher):
         if self._open is not None:
             yield self._open
             return
-        self._open = commit = []
+        commit: Commit = []
+        self._open = commit
         try:
             yield commit
         finally:

@@ -29,7 +29,7 @@ def test_help_shows_an_example(command, kavach):
         ("run a.kav --model qwen3", "PROVIDER:NAME"),
         ("check a.kav --format xml", "invalid choice"),
         ("test a.kav --seed x", "--seed"),
-        ("test a.kav --junit", "unrecognized arguments: --junit"),
+        ("test a.kav --colour", "unrecognized arguments: --colour"),
     ],
 )
 def test_a_wrong_command_line(words, said, kavach):
