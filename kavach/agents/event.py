@@ -29,7 +29,7 @@ from kavach.check.symbols import Function
 from kavach.interp.effects import Call, Handler, Tokens, refuse
 from kavach.interp.errors import Cancelled, Failure, Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import Line, current, detach
+from kavach.interp.tasks import Line, Task, current, detach
 from kavach.interp.values import ErrorValue, Record, Value
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Event:
         self._last_digest = ""
         self._last_failed = False
         self._root = detach(lambda: self._live([*parameters, *args]), self, agent.model, handler.span)
-        self._root.on_end = lambda _: self._wake_watchers()
+        self._root.on_end = self._on_end
 
     def nest_in(self, trace: object) -> None:
         """Sets the `trace` of its tasks, before the first has its turn."""
@@ -309,10 +309,9 @@ class Event:
             begun = [] if self.journal.row.ended_by else self.journal.begun()  # a fresh try may go another way
             self.journal.begin()
             self.agent.books.journal.sync()
-            self.is_accepted = True
             recorded = None if self.journal.is_new else self.journal.recorded_order()
             self.turns: Turns = Turns(root.scheduler, self, recorded, begun, self._astray, self._rest)
-            root.group = self
+            root.group, self.is_accepted = self, True
             outcome = Outcome(machine.evaluate(machine.program.bodies[self._handler], *values))
         except (Failure, Panic) as problem:
             outcome = Outcome(problem=problem)
@@ -344,6 +343,13 @@ class Event:
             self.set_resting(True)
             self.journal.set_resting(True)
             self._wake_watchers(only_for_rest=True)
+
+    def _on_end(self, root: Task) -> None:
+        """Also undoes the references back to the event, so that it is freed without the cycle collector."""
+        self._wake_watchers()
+        root.handler = self._outside
+        if self.is_accepted:
+            self.turns.close()
 
     def _wake_watchers(self, only_for_rest: bool = False) -> None:
         for task in [task for task, or_rest in self._watchers.items() if or_rest or not only_for_rest]:

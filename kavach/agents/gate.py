@@ -86,6 +86,9 @@ class Passage:
                 self._run()
         except (StoreError, Unreadable) as error:
             self.event.halt(str(error))
+        if self._stage is Stage.ENDED:  # these lead back here, which only the cycle collector could free
+            del self._admission
+            self.task = None
 
     def _intend(self) -> None:
         agent, journal = self._agent, self.event.journal
@@ -195,7 +198,8 @@ class Passage:
             elif stage is Stage.RUNNING:
                 self._account(self._admission.verdict, "cancelled" if self._harmless else CUT_OFF)
             elif not resumes and (self.event.withdraw_requests(self.entry.key) or stage in _UNDER_WAY):
-                self._admission.close()
+                if stage is not Stage.ENDED:
+                    self._admission.close()
                 self._account("refused: the task was cancelled", "not run")
             unseen = stage is Stage.RUNNING or (self._succeeded() and not self.entry.doubt)
             if unseen and not self._harmless and not resumes:  # the caller never learns how it went, and may try again

@@ -83,8 +83,14 @@ class Turns:
         if deliver := self._expected.pop(key, None):
             deliver()
 
+    def close(self) -> None:
+        """The event has ended, and is told nothing more."""
+        self._group = None
+        self._astray, self._rest = lambda _: None, lambda _: None
+
     def _look(self) -> None:
-        self._scheduler.when_quiet(self._group, self._step)
+        if self._group is not None:
+            self._scheduler.when_quiet(self._group, self._step)
 
     def _step(self) -> None:
         while self._queue:

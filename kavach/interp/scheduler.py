@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from queue import SimpleQueue
 
     from kavach.interp.outside import Outside
+    from kavach.interp.running import Fiber
     from kavach.interp.tasks import Scope, Task
 
 _TICK_NS = 10_000_000
@@ -58,6 +59,7 @@ class Scheduler:
         self.ending: BaseException | None = None  # why the run is being cut short
         self.failed_assertion: Panic | None = None  # the first, in whichever task
         self.interrupt_hooks: list[Callable[[], object]] = []
+        self.spare_fibers: list[Fiber] = []  # their tasks have ended
         self._hub = getcurrent()
         self._root: Task | None = None
         self._stopping = False
@@ -144,6 +146,7 @@ class Scheduler:
             heapify(self._timers)
 
     def close(self) -> None:
+        self.spare_fibers.clear()
         if self._ticks is not None:
             self._ticks.put(False)
         if self._outside is not None:

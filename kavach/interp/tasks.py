@@ -31,6 +31,8 @@ __all__ = ["Line", "Scope", "Task", "current", "detach", "in_thread", "on_interr
 
 T = TypeVar("T")
 
+_MOST_SPARE_FIBERS = 256
+
 Line = OrderedDict["Task", Value]
 """Tasks that wait for the same thing, first come first served, each with what it brought."""
 
@@ -225,11 +227,15 @@ class Task:
         """Only the scheduler calls this."""
         if self.done:
             return
-        if self._fiber is None:
-            self._fiber = Fiber(self._live)
-            self._fiber.task = self
-            self._fiber.gr_context = getcurrent().gr_context
-        self._fiber.switch()
+        fiber, spare = self._fiber, self.scheduler.spare_fibers
+        if fiber is None:
+            fiber = self._fiber = spare.pop() if spare else Fiber(_carry_tasks)
+            fiber.task = self
+            fiber.gr_context = getcurrent().gr_context
+        fiber.switch()
+        if self.done and len(spare) < _MOST_SPARE_FIBERS:
+            del fiber.task
+            spare.append(fiber)
 
     def _enter(self, scope: Scope) -> None:
         self._scope = scope
@@ -280,7 +286,8 @@ class Task:
             return
         del self._scope.live[self]
         if self.on_end is not None:  # whoever set it deals with the outcome
-            self.on_end(self)
+            on_end, self.on_end = self.on_end, None
+            on_end(self)
         elif isinstance(self.problem, Panic):
             self.problem.mask(self.scheduler.hide)
             self.scheduler.console.write_error(
@@ -288,6 +295,15 @@ class Task:
             )
         elif self.problem is not None and not isinstance(self.problem, _Unwanted):
             self._scope.unread[self] = self.problem
+
+
+def _carry_tasks() -> None:
+    """A fiber runs one task after another, since a new one has to get memory from the system for its frames."""
+    hub = getcurrent().parent
+    assert hub is not None
+    while True:
+        current()._live()
+        hub.switch()
 
 
 class Scope:
