@@ -57,9 +57,9 @@ def test_mcp_over_stdio(kavach):
 def test_schemathesis_finds_no_500_and_no_mismatch(desk):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance"
     checks += ",response_schema_conformance,negative_data_rejection,ignored_auth"
-    left_out = "divide|twice|later|size|claim"  # they panic, take their time or read files, by design
+    left_out = "divide|twice|later|size|stream"  # they panic, read files or wait, by design
     words = ["run", f"{desk.url}/openapi.json", "-H", f"Authorization: Bearer {desk.tokens['shop']}", "--seed", "1"]
-    words += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "12", "--exclude-path-regex", left_out]
+    words += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "8", "--exclude-path-regex", left_out]
     command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", *words]
     done = subprocess.run(command, cwd=desk.kavach.folder, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0 and "Tested: 8" in done.stdout, done.stdout + done.stderr

@@ -75,6 +75,20 @@ def test_sigterm_ends_the_call_in_flight_and_suspends_the_rest(kavach):
     assert desk.paid() == ["old", "begun", "slow", "after"]
 
 
+def test_a_second_signal_cuts_the_call_off_and_leaves_it_in_doubt(kavach):
+    desk = Project(kavach, PROGRAM.replace("700.ms", "60.seconds"))
+    with desk.serving(), ThreadPoolExecutor() as pool:
+        pool.submit(desk.send, "twice", customer="slow")
+        eventually(lambda: "begun" in desk.paid())
+        desk.child.terminate()
+        eventually(lambda: desk.http.get("/healthz").status_code == 503)
+        assert desk.send("pay", customer="late", amount=1).status_code == 503
+        desk.child.terminate()
+        assert desk.child.wait(20) == 143
+    assert kavach("run").code == 0
+    assert ("waits for operator" in kavach("approvals").out, desk.paid()) == (True, ["begun"])
+
+
 def test_the_example_makes_a_first_token_and_pays_after_approval(kavach, monkeypatch):
     async def model(exchange):
         exchange.say("600")

@@ -1,6 +1,6 @@
 """How the page's chat reaches handlers."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 
 from kavach.host.serve.service import Service
@@ -14,7 +14,9 @@ class Chat:
     def agents(self) -> Collection[str]:
         return self._service.host.served.keys()
 
-    async def stream(self, agent: str, handler: str, arguments: dict[str, str]) -> AsyncIterator[tuple[str, str]]:
+    async def stream(
+        self, agent: str, handler: str, arguments: dict[str, str]
+    ) -> AsyncGenerator[tuple[str, str], None]:
         offer = self._service.offers.get((agent, handler))
         if offer is None:
             yield "error", "no such handler is served"

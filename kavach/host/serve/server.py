@@ -1,6 +1,8 @@
 """A server's life: `main`, then clients, then a stop that cuts no call off if it can help it."""
 
 import asyncio
+import gc
+import logging
 import signal
 import socket
 import sys
@@ -30,6 +32,7 @@ from kavach.tools.project import Project
 GRACE_SECONDS = 30
 _LAST_REPLIES_SECONDS = 2
 _BACKLOG = 2048
+_YOUNG_OBJECTS = 50_000  # between collections; with Python's own number, they took a fifth of a busy server's time
 
 
 class CannotServe(Exception):
@@ -105,15 +108,20 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    """A request that a stopping server cuts off is none."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 def _over_http(
     machine: Machine, project: Project, service: Service, tokens: Tokens, metrics: Metrics, address: Address
 ) -> None:
     say = machine.console.write_error
     if not tokens.all() and (secret := tokens.create("first", may_send=True)):
         say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
-    page = Mount("/ui", mounted(project, machine.program, Chat(service), tokens.find))
+    page = mounted(project, machine.program, Chat(service), tokens.find)
     config = uvicorn.Config(
-        Guard(Routes(service, tokens, metrics).app(page), address.names),
+        Guard(Routes(service, tokens, metrics).app(Mount("/ui", page)), address.names),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -125,12 +133,15 @@ def _over_http(
         timeout_graceful_shutdown=_LAST_REPLIES_SECONDS,
     )
     server = _Uvicorn(config)
+    logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
+    gc.set_threshold(_YOUNG_OBJECTS)
     ready = f"Serving {', '.join(service.host.served)} at {address.url}, with its page at {address.url}/ui/\n"
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
     say(f"Stopping. Calls in flight have {GRACE_SECONDS} seconds, unless another signal comes.\n")
     service.close()
     server.should_exit = True
     wait_for(asyncio.wait([serving]))
+    page.close()
 
 
 def _until_stopped(work: Coroutine[Any, Any, None], announce: Callable[[], None]) -> asyncio.Task[None]:
@@ -146,7 +157,7 @@ def _until_stopped(work: Coroutine[Any, Any, None], announce: Callable[[], None]
 
     async def run() -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        task.add_done_callback(lambda _: stop.is_set() or begin_to_stop())
+        task.add_done_callback(lambda _: None if stop.is_set() else begin_to_stop())
         await stop.wait()
         if task.done():
             task.result()
