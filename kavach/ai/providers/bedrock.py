@@ -82,8 +82,6 @@ def encode(request: Request, key: str | None) -> WireRequest:
         if turns:
             blocks = turns[-1]["content"]
             blocks.insert(len(blocks) - bool(request.note), _CACHE_POINT)
-    if request.stream:
-        replies.require_botocore("a stream from Bedrock")
     return _call(model, "converse-stream" if request.stream else "converse", key, with_extra(body, model))
 
 
@@ -102,6 +100,7 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
 
 
 def framing() -> Framing:
+    replies.require_botocore("a stream from Bedrock")
     return replies.Frames()
 
 
