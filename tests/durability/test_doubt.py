@@ -50,6 +50,7 @@ def test_an_approval_covers_one_attempt(project):
 def test_later_calls_of_a_method_in_doubt_wait_also_after_a_crash(project, switch, first):
     cancelled = """fn cancelled(id: String) -> String ! Error {
         const task = spawn Bank.pay(id)
+        time.sleep(1.ms)    // so the next intent is committed after the payment's, which has then started
         const _ = try Bank.mark("meanwhile")
         task.cancel()
         try task.wait()

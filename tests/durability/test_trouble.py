@@ -9,6 +9,7 @@ import pytest
 
 from kavach.agents.folder import Folder
 from kavach.agents.stores import DAY_MS, Entry, StoreError
+from kavach.agents.stores.sqlite import FORMAT
 from tests.command import COMMAND
 from tests.durability.project import desk
 
@@ -146,8 +147,8 @@ def test_a_newer_store_is_named_and_left_alone(midway):
     before = midway.store.read_bytes()
     code, _, err = midway.run("b")
     assert (code, midway.store.read_bytes()) == (1, before)
-    assert "has format 99, and this Kavach reads up to 1: upgrade it" in err
-    edit_store(midway, "PRAGMA user_version = 1")
+    assert f"has format 99, and this Kavach reads up to {FORMAT}: upgrade it" in err
+    edit_store(midway, f"PRAGMA user_version = {FORMAT}")
     assert_finishes(midway)
 
 

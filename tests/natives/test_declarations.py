@@ -17,7 +17,8 @@ NOT_PURE = {
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
 }
 # Tasks, cells and channels have state, and the steps of a script show nothing until a test plays them.
-OF_HANDLES = ("prelude/tasks.kav", "ai/testing.kav")
+OF_HANDLES = ("prelude/tasks.kav", "ai/testing.kav", "http/testing.kav")
+OF_A_RUN = {"partials", "wait", "cancel", "events", "steer", "answer", "is_done", "current"}  # need one under way
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,7 @@ def test_every_extern_has_a_native(library):
     world.modules |= {name: Module(name, files) for name, files in library.items()}
     declare(world)
     externs = [function for function, _, _ in world.functions if function.dispatch is Dispatch.NATIVE]
+    externs = [function for function in externs if function.qualified != "std.assistant.Tool.of"]  # the checker's own
     assert len(externs) > 200
     assert all(callable(StandardLibrary().native(function).run) for function in externs)
 
@@ -59,6 +61,7 @@ def test_every_pure_function_has_an_example(library):
         node
         for module, node in declarations(library)
         if isinstance(node, ast.Function) and node.public and not node.uses
+        if module not in ("std.ai", "std.assistant") or node.name.text not in OF_A_RUN
         if node.name.text not in NOT_PURE.get(module, ()) and not node.span.source.path.endswith(OF_HANDLES)
     ]
     assert len(pure) > 150
