@@ -13,6 +13,7 @@ from kavach.tools.entry import library_modules, library_sources
 # These need no capability, but they are not pure either: they write, read the clock, or never return.
 NOT_PURE = {
     "prelude": {"debug", "panic"},
+    "std.agents": {"serve"},
     "std.log": {"debug", "info", "warn", "error"},
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
 }
