@@ -9,6 +9,10 @@ DEADLINE = "deadline"
 MOST_STRIKES = 3
 
 
+def set_aside(row: EventRow) -> str:
+    return f"is set aside after {MOST_STRIKES} tries" if row.strikes >= MOST_STRIKES else "is set aside"
+
+
 class Journal:
     """With no ledger it records nothing, and only remembers which calls are in doubt."""
 

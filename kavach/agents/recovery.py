@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kavach.agents import outcomes
 from kavach.agents.event import Ending, Event, failure
-from kavach.agents.journal import MOST_STRIKES, Journal
+from kavach.agents.journal import MOST_STRIKES, Journal, set_aside
 from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Unreadable
 from kavach.agents.stores import KEPT_FOR_MS, Entry, EventRow, forget_event
@@ -117,9 +117,7 @@ class Recovery:
             note = row.note or "the process died while it ran"
             self._ledger.write(row._replace(state="aside", note=note))
             how = f"`kavach events retry {id}{agent.home.program}` or `kavach events drop {id}{agent.home.program}`"
-            return Ending(
-                failure(f"event {id} is set aside after {MOST_STRIKES} tries ({note}): use {how}"), True, True
-            )
+            return Ending(failure(f"event {id} {set_aside(row)} ({note}): use {how}"), True, True)
         try:
             if (handler := agent.declared.handlers.get(row.handler)) is None:
                 raise Unreadable("the agent no longer has that handler")

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from kavach.agents.journal import MOST_STRIKES
+from kavach.agents.journal import MOST_STRIKES, set_aside
 from kavach.agents.stores import Entry, EventRow, Request, forget_event
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
@@ -54,7 +54,7 @@ def _described(visit: Visit, row: EventRow) -> list[str]:
     elif row.state == "failed":
         state, why = "has failed", "sending it again asks an operator about the call in doubt"
     elif row.state == "aside" or row.strikes >= MOST_STRIKES:
-        state, why = f"is set aside after {MOST_STRIKES} tries", row.note or "the process died while it ran"
+        state, why = set_aside(row), row.note or "the process died while it ran"
     else:
         state, why = "is unfinished", row.note or "its process ended first; it goes on when the agent next starts"
     return [

@@ -16,16 +16,24 @@ import pydantic
 
 from kavach.check.types import UNIT, Definition, Field, Kind, Type, Variant
 from kavach.host.surface import Surface, attribute_names, is_enum, variant_names
-from kavach.interp.from_python import Modelled, tag_of
+from kavach.interp.from_python import Modelled, may_be_rounded, tag_of
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.to_python import as_plain, to_python
 from kavach.interp.values import INT_MAX, INT_MIN, ErrorValue, Record, Value
 
+
+def _exact(given: object) -> object:
+    """A short float is taken as it was written, since web frameworks make floats of JSON's numbers."""
+    if isinstance(given, float) and may_be_rounded(given):
+        raise ValueError("a `float` of over 15 digits is not exact: give a `Decimal`, or digits as text")
+    return given
+
+
 _LEAVES: dict[str, Any] = {
     "Int": Annotated[int, pydantic.Field(ge=INT_MIN, le=INT_MAX)],
     "Float": float,
-    "Decimal": Decimal,
+    "Decimal": Annotated[Decimal, pydantic.BeforeValidator(_exact)],
     "Bool": bool,
     "String": str,
     "Char": Annotated[str, pydantic.Field(min_length=1, max_length=1)],

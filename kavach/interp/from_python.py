@@ -38,6 +38,11 @@ def from_python(type: Type, given: object, name: str, closed: bool = False) -> V
     return _Reading(name, closed).read(type, given)
 
 
+def may_be_rounded(number: float) -> bool:
+    """A float keeps any 15 digits as they were written, and no more."""
+    return float(f"{number:.15g}") != number
+
+
 def tag_of(variant: Variant) -> str:
     """The key under which a model of a union's variant holds that variant's name."""
     tag = "variant"

@@ -53,6 +53,12 @@ def test_defaults_and_exact_decimals(shop):
     assert shop.total.__doc__ == "Adds the prices up."
 
 
+def test_a_model_refuses_a_float_that_may_be_rounded(shop):
+    assert shop.Item(price=19.99).price == Decimal("19.99")
+    with pytest.raises(ValueError, match="over 15 digits"):
+        shop.Item(price=0.1 + 0.2)
+
+
 def test_every_kind_of_value_comes_back_as_it_went(shop):
     inner = shop.Everything(
         item=shop.Item(price=Decimal("12345678901234567890.1234567890"), size=shop.Size.None_),

@@ -28,6 +28,8 @@ async def use_tools(transport, project):
         assert failed and json.loads(text)["error"] == {"Declined": {"code": 51}}
         failed, text = await call("Desk-pay", customer=1, amount=1)
         assert failed and json.loads(text)["path"] == "customer"
+        failed, text = await call("Desk-pay", customer="mcp", amount=0.1 + 0.2)
+        assert failed and "at most 15 digits" in text
         waiting = json.loads((await call("Desk-pay", customer="mcp", amount=600))[1])
         assert waiting["state"] == "waiting"
         assert project.kavach("approve", f"{waiting['id']}-1", "--as", "ada").code == 0
@@ -52,6 +54,21 @@ def test_mcp_over_stdio(kavach):
         server = StdioServerParameters(command=COMMAND[0], args=words, cwd=kavach.folder, env=cache)
         asyncio.run(use_tools(stdio_client(server, errors), project))
     assert log.read_text().startswith("starting\n") and "Traceback" not in log.read_text()
+
+
+def test_calls_in_flight_are_answered_when_standard_input_ends(kavach):
+    project = Project(kavach)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "shop", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "Desk-later", "arguments": {"customer": "ada"}}},
+    ]
+    lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    with kavach.start("serve", "--mcp-stdio", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        out, _ = child.communicate(lines, timeout=60)
+    assert json.loads(out.splitlines()[-1])["result"]["content"][0]["text"] == "paid 1"
+    assert (child.returncode, project.paid()) == (0, ["ada"])
 
 
 def test_schemathesis_finds_no_500_and_no_mismatch(desk):

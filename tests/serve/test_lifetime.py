@@ -117,3 +117,18 @@ def test_what_cannot_be_served_says_why(kavach):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen on" in kavach("serve", "main.kav", "--port", taken.getsockname()[1]).err
     assert "needs an agent, not `Int`" in kavach.run("use std.agents\nagents.serve(1)").err
+
+
+def test_an_event_whose_client_heard_that_it_stopped_waits_for_an_operator(kavach):
+    paying = 'on divide(by: Int) -> String ! Error { try Payments.refund("{1 / by}", 1) }'
+    source = PROGRAM.replace("on divide(by: Int) -> Int { 1 / by }", paying)
+    project = Project(kavach, source)
+    with project.serving():
+        assert project.send("divide", by=0).status_code == 500
+    kavach.write({"src/main.kav": source.replace("1 / by", "by")})
+    with project.serving():
+        assert (project.get("/events/Desk-1").json()["state"], project.paid()) == ("stopped", [])
+    assert kavach("events").out.startswith("Desk-1 is set aside\n")
+    assert kavach("events", "retry", "Desk-1").code == 0
+    with project.serving():
+        assert (project.end_of("/events/Desk-1")["result"], project.paid()) == ("paid 1", ["0"])

@@ -2,23 +2,30 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server.lowlevel.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
+from mcp.shared.message import SessionMessage
 from starlette.types import Receive, Scope, Send
 
 from kavach import __version__
 from kavach.host.serve.guard import MOST_BODY_BYTES
+from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.service import Service
-from kavach.interp import json_text
+from kavach.interp import codec, json_text
+from kavach.interp.from_python import may_be_rounded
 from kavach.interp.json_text import Tree
 from kavach.interp.schema import schema
 
+_LAST_REPLIES_SECONDS = 30
 _LOOK_UP = types.Tool(
     name="event_result",
     description="Gives the result of an earlier call that had to wait for a person, or says that it still waits.",
@@ -42,7 +49,7 @@ def _server(service: Service) -> Server[Any]:
             if params.name == _LOOK_UP.name:
                 state = await service.state(str(given.get("id")))
             elif params.name in offers:
-                state = await service.send(offers[params.name], lambda: _as_tree(given))
+                state = await service.send(offers[params.name], lambda: _as_tree(offers[params.name], given))
             else:
                 raise MCPError(types.INVALID_PARAMS, "there is no such tool")
         except Problem as problem:
@@ -56,11 +63,25 @@ def _server(service: Service) -> Server[Any]:
     return Server("kavach", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _as_tree(arguments: dict[str, Any]) -> Tree:
+def _as_tree(offer: Offer, arguments: dict[str, Any]) -> Tree:
+    """The MCP library has made floats of the numbers with a fraction, and may have rounded the long ones."""
     try:
-        return json_text.parse(json.dumps(arguments, ensure_ascii=False))
+        tree = json_text.parse(json.dumps(arguments, ensure_ascii=False))
     except json_text.JsonError as error:
         raise Problem(400, f"the arguments are not JSON: {error}") from None
+    rounded = {Decimal(repr(leaf)) for leaf in _leaves(arguments) if type(leaf) is float and may_be_rounded(leaf)}
+    values = _leaves(codec.decode(offer.arguments, tree)) if rounded else ()
+    if any(isinstance(value, Decimal) and value in rounded for value in values):
+        raise Problem(422, "over MCP, a `Decimal` with a fraction can have at most 15 digits", path="")
+    return tree
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
 
 
 def _result(tree: Tree, is_error: bool = False) -> types.CallToolResult:
@@ -89,7 +110,32 @@ class OverHttp:
 
 
 async def over_stdio(service: Service) -> None:
-    """Until standard input ends."""
-    server = _server(service)
-    async with stdio_server() as (reading, writing):
-        await server.run(reading, writing, server.create_initialization_options())
+    """Until standard input ends, and its requests are answered. The library alone would report them as failed."""
+    server, open_ids = _server(service), set[object]()
+    to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def pass_requests() -> None:
+        async with to_server:
+            async for item in reading:
+                match item.message if isinstance(item, SessionMessage) else None:
+                    case types.JSONRPCRequest(id=id):
+                        open_ids.add(id)
+                    case types.JSONRPCNotification(method="notifications/cancelled", params={"requestId": id}):
+                        open_ids.difference_update([each for each in open_ids if each == id])
+                await to_server.send(item)
+            with anyio.move_on_after(_LAST_REPLIES_SECONDS):
+                while open_ids:
+                    await anyio.sleep(0.01)
+
+    async def pass_replies() -> None:
+        async with writing:
+            async for item in from_server:
+                await writing.send(item)
+                if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+                    open_ids.discard(item.message.id)
+
+    async with stdio_server() as (reading, writing), anyio.create_task_group() as relays, replies:
+        relays.start_soon(pass_requests)
+        relays.start_soon(pass_replies)
+        await server.run(requests, replies, server.create_initialization_options())

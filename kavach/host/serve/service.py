@@ -67,6 +67,8 @@ class Service:
                 event.follow(lambda _: None)
             elif at_once or self._wait(event):
                 self._promise(event)
+            elif event.ending and event.ending.unfinished and event.is_accepted and event.journal.row.once is None:
+                self._set_aside(event)
             return state_of(event)
 
         return await self._call(work)
@@ -220,6 +222,11 @@ class Service:
             sleep(0)  # the event's own task writes its row, and learns first whether that worked
             with suppress(StoreError):
                 agent.books.journal.sync()
+
+    def _set_aside(self, event: Event) -> None:
+        """Its client is told that it stopped, and may send a new one, so only an operator may let this one go on."""
+        event.journal.save(state="aside", once=_SERVED + event.id)
+        event.agent.books.journal.sync()
 
     def _find(self, id: str) -> Event | State:
         match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
