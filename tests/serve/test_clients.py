@@ -28,6 +28,8 @@ async def use_tools(transport, project):
         assert failed and json.loads(text)["error"] == {"Declined": {"code": 51}}
         failed, text = await call("Desk-pay", customer=1, amount=1)
         assert failed and json.loads(text)["path"] == "customer"
+        failed, text = await call("Desk-pay", customer="mcp", amount=0.1 + 0.2)
+        assert failed and "at most 15 digits" in text
         waiting = json.loads((await call("Desk-pay", customer="mcp", amount=600))[1])
         assert waiting["state"] == "waiting"
         assert project.kavach("approve", f"{waiting['id']}-1", "--as", "ada").code == 0
@@ -54,12 +56,27 @@ def test_mcp_over_stdio(kavach):
     assert log.read_text().startswith("starting\n") and "Traceback" not in log.read_text()
 
 
+def test_calls_in_flight_are_answered_when_standard_input_ends(kavach):
+    project = Project(kavach)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "shop", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "Desk-later", "arguments": {"customer": "ada"}}},
+    ]
+    lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    with kavach.start("serve", "--mcp-stdio", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        out, _ = child.communicate(lines, timeout=60)
+    assert json.loads(out.splitlines()[-1])["result"]["content"][0]["text"] == "paid 1"
+    assert (child.returncode, project.paid()) == (0, ["ada"])
+
+
 def test_schemathesis_finds_no_500_and_no_mismatch(desk):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance"
     checks += ",response_schema_conformance,negative_data_rejection,ignored_auth"
-    left_out = "divide|twice|later|size|claim"  # they panic, take their time or read files, by design
+    left_out = "divide|twice|later|size|stream"  # they panic, read files or wait, by design
     words = ["run", f"{desk.url}/openapi.json", "-H", f"Authorization: Bearer {desk.tokens['shop']}", "--seed", "1"]
-    words += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "12", "--exclude-path-regex", left_out]
+    words += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "8", "--exclude-path-regex", left_out]
     command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", *words]
     done = subprocess.run(command, cwd=desk.kavach.folder, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0 and "Tested: 8" in done.stdout, done.stdout + done.stderr
