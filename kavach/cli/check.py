@@ -46,8 +46,9 @@ def _check(path: str, checked: list[tuple[Entry, Program]]) -> list[Diagnostic |
         paths = files_below(folder, (SUFFIX,))
         if not paths:
             raise BadInput(f"there is no `{SUFFIX}` file in `{folder}`", folder)
-    projects = dict.fromkeys(map(find_folder, paths))
-    found: list[Diagnostic | Problem] = [w for folder in projects if folder for w in find_project(folder).warnings]
+    for project in filter(None, dict.fromkeys(map(find_folder, paths))):
+        find_project(project)  # which checks its manifest
+    found: list[Diagnostic | Problem] = []
     for result in programs(Loader(Cache(user_folder())), paths):
         found += [result] if isinstance(result, Problem) else result[1].diagnostics
         if not isinstance(result, Problem) and result[1].program is not None:

@@ -73,7 +73,7 @@ def _evals(options: Namespace, terminal: Terminal) -> list[tuple[Launch, Eval]] 
             continue
         entry, checked = each
         project = find_project(entry.path or os.curdir)
-        terminal.findings(distinct([*project.warnings, *checked.diagnostics], shown))
+        terminal.findings(distinct(checked.diagnostics, shown))
         if checked.program is None:
             is_sound = False
             continue

@@ -29,7 +29,7 @@ def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Home] | Non
     project = find_project(path)
     cache = Cache(user_folder())
     checked = Loader(cache).load(entry_for(path, with_tests=False))
-    terminal.findings([*project.warnings, *checked.diagnostics])
+    terminal.findings(checked.diagnostics)
     if checked.program is None:
         return None
     if checked.program.main is None:

@@ -29,7 +29,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     path, loader = options.project or options.file, Loader(Cache(user_folder()))
     folders, warnings = find_stores(path, loader)
     project = find_project(path)
-    terminal.findings([*project.warnings, *warnings])
+    terminal.findings(warnings)
     program = program_in(inside(path, "src", "main.kav") if os.path.isdir(path) else path, loader)
     try:
         listener = socket.create_server(("127.0.0.1", options.port))

@@ -37,7 +37,7 @@ def load(path: str | os.PathLike[str]) -> Module:
         checked = Loader(cache).load(entry_for(file, with_tests=False))
     except BadInput as bad:
         raise CheckError([Finding.of(bad.problem)]) from None
-    findings = [Finding.of(item) for item in project.warnings] + [Finding.of(item) for item in checked.diagnostics]
+    findings = [Finding.of(item) for item in checked.diagnostics]
     if checked.program is None:
         raise CheckError(findings)
     for finding in findings:

@@ -1,12 +1,11 @@
 """A project is a folder with a `kavach.toml`. Paths stay as the user would write them from the current folder."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from kavach.agents.settings import Home
-from kavach.tools.problems import Problem
 from kavach.tools.text_files import read_text
 
 MANIFEST = "kavach.toml"
@@ -20,7 +19,6 @@ class Project(NamedTuple):
     folder: str | None = None
     ai: Mapping[str, str] = {}
     variables: Mapping[str, str] = {}
-    warnings: Sequence[Problem] = ()
     home: Home = Home()
     generated: int = GENERATED  # calls of each function that gets a generated test
 

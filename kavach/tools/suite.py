@@ -96,7 +96,7 @@ class Suite:
         yield from self._program(entry, checked, project)
 
     def _program(self, entry: Entry, checked: Checked, project: Project) -> Iterator[Event]:
-        yield Findings([*project.warnings, *checked.diagnostics])
+        yield Findings(checked.diagnostics)
         if checked.program is None:
             return
         fresh = {path for path in checked.paths if os.path.realpath(path) not in self._tested}
@@ -133,7 +133,6 @@ class Suite:
         from kavach.tools.code_blocks import blocks_in_markdown
 
         page, project = Source(path, read_text(path)), find_project(path)
-        yield Findings(project.warnings)
         root = os.path.dirname(path) if project.folder is None else inside(project.folder, "src")
         for block in blocks_in_markdown(page):
             yield from _reporting(self._page_block(block, Files(Entry(_PAGE_MODULE, root)), project))
