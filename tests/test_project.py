@@ -28,7 +28,7 @@ def test_an_example_passes_its_tests_and_a_dry_run(name, kavach):
     assert (code, err) == (0, "")
     code, _, err = kavach("run", "--dry-run", cwd=name)
     assert code == 0, err
-    assert "[dry run] " in err
+    assert ("[dry run] " in err) == (name != "served")  # whose `main` sends nothing
 
 
 def test_the_sample_manifest_works(kavach):

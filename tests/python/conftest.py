@@ -37,3 +37,8 @@ def loaded(tmp_path):
     yield load_text
     for module in modules:
         module.close()
+
+
+@pytest.fixture(autouse=True)
+def own_providers(monkeypatch):
+    monkeypatch.setattr("kavach.ai.custom._registered", {})
