@@ -14,6 +14,7 @@ from kavach.tools.problems import BadInput
 from kavach.tools.project import find_project, inside, is_project
 from kavach.tools.reference import as_text, site, subjects
 from kavach.tools.reference.outline import Page, outline
+from kavach.tools.reference.secrets import Secrets
 from kavach.tools.text_files import read_if_present
 
 
@@ -31,7 +32,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
     if errors:
         terminal.findings(errors)
         return 1
-    pages = [outline(module, [file for file, _ in files]) for module, files in parsed.items()]
+    trees = [file for files in parsed.values() for file, _ in files]
+    secrets = Secrets(subjects.with_imports(subject, trees, lambda source: parser.parse(source)[0]))
+    pages = [outline(module, [file for file, _ in files], secrets) for module, files in parsed.items()]
     if subject.name:
         everything = pages[0].everything()
         pages = [Page(pages[0].module, [item for item in everything if item.name == subject.name])]

@@ -108,7 +108,8 @@ def test_the_library_by_module_and_by_name(kavach):
         ([""], 1, "there is no module"),
         (["gone.kav"], 1, "there is no file"),
         (["bad.kav"], 1, "bad.kav:1"),
-        (["std.cli", "--out", "bad.kav"], 1, "cannot write"),
+        (["std.cli", "--out", "bad.kav"], 1, "`--out` needs a folder"),
+        (["std.cli", "--out", "bad.kav/pages"], 1, "cannot "),
         (["std.cli", "--std"], 2, "whole library"),
         (["std.cli", "--format", "html"], 2, "--out DIR"),
         (["--std", "--stubs"], 2, "neither"),
@@ -155,3 +156,29 @@ def test_the_library_reference_is_up_to_date(kavach):
     )
     stale = sorted(name for name in fresh | kept if fresh.get(name) != kept.get(name))
     assert not stale, "renew it: rm -r docs/library && kavach doc --std --out docs/library --format markdown"
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ('pub const D = C(k: "SEKRET", n: 7)', "C(k: <secret>, n: 7)"),
+        ('pub fn f(c: C = C(k: "SEKRET")) {}', "c: C = C(k: <secret>)"),
+        ('pub type T { pub c: [C] = [C(k: "SEKRET" + C(k: "SEKRET").k)] }', "[C(k: <secret>)]"),
+        ('pub const D = keys.open("host", "SEKRET")', 'keys.open("host", <secret>)'),
+        ('pub const D = Other(k: "SEKRET") with { k: "SEKRET" }', "Other(k: <secret>) with { k: <secret> }"),
+    ],
+)
+def test_a_literal_given_to_a_secret_is_masked(kavach, code, shown):
+    keys = "pub type C { pub secret k: String, pub n: Int = 1 }\npub fn open(host: String, secret key: String) {}"
+    kavach.write({"keys.kav": keys, "a.kav": f"use keys\nuse keys.{{C, C as Other}}\n{code}"})
+    for word in ("a", "a.kav", "."):
+        out = kavach("doc", word).out
+        assert shown in out and "SEKRET" not in out
+
+
+def test_a_comment_keeps_its_lists_and_the_language_of_its_fences(kavach):
+    doc = "Steps:\n\n3. one\n4. two\n\n```json\n{}\n```\n\n```kavach\nf()\n```"
+    kavach.write({"a.kav": "".join(f"/// {line}\n" for line in doc.split("\n")) + "pub const A = 1"})
+    kavach("doc", "a.kav", "--out", "out")
+    assert doc.replace("kavach", "kav") in (kavach.folder / "out/a.md").read_text()
+    assert '<ol start="3"><li><p>one</p></li><li><p>two</p></li></ol>' in (kavach.folder / "out/a.html").read_text()

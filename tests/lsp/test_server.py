@@ -261,3 +261,33 @@ async def test_a_signal_ends_a_server_that_waits_for_input():
     client._server.terminate()
     assert await asyncio.wait_for(client._server.wait(), 60) == -signal.SIGTERM
     await client.stop()
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "agent A {\n on h(p: P) {\n p.‸",
+        "agent A {\non h(p: P) {\n// }\nprint(p.‸",
+        "type T {\n fn m(self, p: P) {\n p.‸",
+        "type T {\n    fn m(self, p: P) {\n        p.‸\nfn other() {}\n",
+    ],
+)
+async def test_completion_in_blocks_that_are_not_closed(editor, rest):
+    assert "x" in await editor.complete("type P { x: Int }\n" + rest)
+
+
+async def test_hover_shows_no_secret(editor):
+    text = 'pub type C { pub secret k: String }\npub const D = C(k: "SEKRET1")\npub fn f(c: C = C(k: "SEKRET2")) {}'
+    for name in ("D =", "f(", "c:"):
+        assert "SEKRET" not in await editor.hover(text.replace(name, "‸" + name))
+
+
+async def test_hover_shows_images_and_tags_as_text(editor):
+    shown = await editor.hover("/// ![a](b.png) <img src=c> `<d>`\nfn ‸f() {}")
+    assert shown.endswith(r"!\[a\](b.png) \<img src=c\> `<d>`")
+
+
+async def test_a_byte_order_mark_counts_in_the_first_line(editor):
+    editor.type("a.kav", "\ufeffprint(a)\nprint(b)")
+    assert [found.range for found in await editor.diagnostics("a.kav")] == [span(0, 7, 8), span(1, 6, 7)]
+    assert "n: Int" in await editor.hover("\ufefffn f(n‸: Int) {}")

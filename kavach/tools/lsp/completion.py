@@ -17,7 +17,7 @@ from kavach.syntax import ast
 from kavach.syntax.lexer import lex
 from kavach.syntax.report import Report, Stopped
 from kavach.syntax.source import Source, Span
-from kavach.syntax.tokens import CLOSER_OF, CLOSERS, RESERVED
+from kavach.syntax.tokens import CLOSER_OF, CLOSERS, RESERVED, Token
 from kavach.tools.entry import SUFFIX, TEST_SUFFIX, library_modules
 from kavach.tools.lsp.meanings import Meaning
 from kavach.tools.lsp.workspace import Survey, Workspace
@@ -72,22 +72,39 @@ def _word_length(text: str) -> int:
 
 def _is_code(text: str, start: int) -> bool:
     """False inside a comment or a piece of text, but not between the `{ }` of a text."""
+    return any(token.start == start and token.kind == "NAME" for token in _tokens(text))
+
+
+def _tokens(text: str) -> list[Token]:
     try:
-        tokens = lex(Report(Source("", text)))[0]
+        return lex(Report(Source("", text)))[0]
     except Stopped:
-        return False
-    return any(token.start == start and token.kind == "NAME" for token in tokens)
+        return []
 
 
 def _drafts(before: str, after: str) -> Iterator[str]:
-    yield before + _BLANK + after
+    """Blocks that the file leaves open are closed first, or the parser would guess their ends from the indentation."""
     rest, _, below = after.partition("\n")
+    for above in _finished_lines(before, rest):
+        if braces := "}\n" * _open_braces(f"{above}\n{below}"):
+            yield f"{above}\n{braces}{below}"
+        yield f"{above}\n{below}"
+
+
+def _open_braces(text: str) -> int:
+    kinds = [token.kind for token in _tokens(text)]
+    return kinds.count("{") - kinds.count("}")
+
+
+def _finished_lines(before: str, rest: str) -> Iterator[str]:
+    """The text up to the end of the cursor's line."""
+    yield before + _BLANK + rest
     line = before[before.rfind("\n") + 1 :] + _BLANK
     for tail in dict.fromkeys((rest, "")):
         closers = _closers(line + tail)
         for ending in _ENDINGS if tail or not rest.rstrip().endswith("{") else ():
-            yield f"{before}{_BLANK}{tail}{closers}{ending}\n{below}"
-    yield f"{before}{_BLANK}{_closers(line)} {{\n{below}"
+            yield f"{before}{_BLANK}{tail}{closers}{ending}"
+    yield f"{before}{_BLANK}{_closers(line)} {{"
 
 
 def _closers(line: str) -> str:

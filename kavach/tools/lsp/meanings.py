@@ -10,6 +10,7 @@ from kavach.check.world import Module
 from kavach.syntax import ast
 from kavach.syntax.source import Span
 from kavach.tools.lsp.workspace import Survey
+from kavach.tools.reference.as_markdown import comment
 
 Meaning = Local | Field | Variant | Function | Constant | Definition | Module | Provided
 
@@ -59,7 +60,8 @@ def place_of(survey: Survey, meaning: Meaning) -> Span | None:
 
 
 def doc_of(meaning: Meaning) -> str:
-    return "" if isinstance(meaning, Local | Module | Provided) else meaning.doc
+    """As Markdown in which tags, links and images are only text."""
+    return "" if isinstance(meaning, Local | Module | Provided) else comment(meaning.doc, "kavach")
 
 
 def signature(meaning: Meaning) -> str:

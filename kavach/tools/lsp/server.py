@@ -29,6 +29,8 @@ from kavach.tools.problems import Problem
 
 _PAUSE_SECONDS = 0.01  # edits that queued up during a check are all read before the next one
 
+_BOM = "\ufeff"
+
 _SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
 _KINDS: dict[type, lsp.CompletionItemKind] = {
     Local: lsp.CompletionItemKind.Variable,
@@ -169,14 +171,21 @@ class _Session:
 
     def position(self, source: Source, offset: int) -> lsp.Position:
         line, column = source.position(offset)
-        return lsp.Position(line - 1, self.units(source.line_text(line)[: column - 1]))
+        return lsp.Position(line - 1, self.margin(source, line - 1) + self.units(source.line_text(line)[: column - 1]))
 
     def offset(self, source: Source, position: lsp.Position) -> int:
         lines = source.text.split("\n")
         if position.line >= len(lines):
             return len(source.text)
-        column = sum(end <= position.character for end in accumulate(map(self.units, lines[position.line])))
+        character = position.character - self.margin(source, position.line)
+        column = sum(end <= character for end in accumulate(map(self.units, lines[position.line])))
         return sum(len(line) + 1 for line in lines[: position.line]) + column
+
+    def margin(self, source: Source, line: int) -> int:
+        """The width of a BOM that the editor sent before this line, which a `Source` leaves out."""
+        if line == 0 and self.workspace.buffers.get(os.path.realpath(source.path), "").startswith(_BOM):
+            return self.units(_BOM)
+        return 0
 
     def units(self, text: str) -> int:
         """The length in UTF-16, unless the editor has asked for another encoding."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from urllib.parse import quote
 
-from kavach.tools.reference.comments import blocks
+from kavach.tools.reference.comments import Block, blocks, prose
 from kavach.tools.reference.outline import Item, Page
 
 SUFFIX = ".html"
@@ -65,7 +65,17 @@ def _item(item: Item, level: int, seen: Counter[str]) -> Iterator[str]:
 
 
 def _doc(doc: str) -> str:
-    return "".join(f"<p>{block}</p>" if is_prose else block for is_prose, block in blocks(doc, escape, _code, _fence))
+    return "".join(map(_block, blocks(doc)))
+
+
+def _block(block: Block) -> str:
+    if block.type == "fence":
+        return _fence(block.content.removesuffix("\n"))
+    if block.type == "paragraph":
+        return f"<p>{prose(block, escape, _code)}</p>"
+    items = "".join(f"<li>{''.join(map(_block, item.children))}</li>" for item in block.children)
+    start = f' start="{block.attrs["start"]}"' if "start" in block.attrs else ""
+    return f"<{block.tag}{start}>{items}</{block.tag}>"
 
 
 def _code(text: str) -> str:

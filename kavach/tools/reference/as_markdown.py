@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from textwrap import indent
 from urllib.parse import quote
 
-from kavach.tools.reference.comments import blocks
+from kavach.tools.reference.comments import Block, blocks, language, prose
 from kavach.tools.reference.outline import Item, Page
 
 SUFFIX = ".md"
 INDEX = "README"
 
+_LABEL = "kav"
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|#~]|^[-=+](?! )|^-(?=[- ]*$)")
 
 
@@ -31,7 +32,7 @@ def _item(item: Item, level: str) -> Iterator[str]:
     yield f"{level} {_code(item.name)}"
     yield _fence(item.code)
     if item.doc:
-        yield _doc(item.doc)
+        yield comment(item.doc)
     if item.parts:
         yield "\n".join(f"- {_code(part.code)}{_beside(part.doc)}" for part in item.parts)
     yield f"Source: {_code(item.place)}"
@@ -39,16 +40,30 @@ def _item(item: Item, level: str) -> Iterator[str]:
         yield from _item(member, level + "#")
 
 
-def _doc(doc: str) -> str:
-    return "\n\n".join(block for _, block in blocks(doc, _text, _code, _fence))
+def comment(doc: str, own_label: str = _LABEL) -> str:
+    """With no live tag, link or image. `own_label` goes on the fences that hold Kavach."""
+    return "\n\n".join(_block(block, own_label) for block in blocks(doc))
+
+
+def _block(block: Block, own_label: str) -> str:
+    if block.type == "fence":
+        return _fence(block.content.removesuffix("\n"), language(block) or own_label)
+    if block.type == "paragraph":
+        return prose(block, _text, _code)
+    items = []
+    for item in block.children:
+        marker = f"{item.info}{item.markup} "
+        body = "\n\n".join(_block(each, own_label) for each in item.children)
+        items.append(marker + indent(body, " " * len(marker)).lstrip())
+    return "\n".join(items)
 
 
 def _beside(doc: str) -> str:
     """A comment as the rest of a list's item."""
-    text = _doc(doc)
+    text = comment(doc)
     if not text:
         return ""
-    return "\n" + indent(text, "  ") if text.startswith("```") else " — " + indent(text, "  ").lstrip()
+    return "\n" + indent(text, "  ") if blocks(doc)[0].type != "paragraph" else " — " + indent(text, "  ").lstrip()
 
 
 def _text(text: str) -> str:
@@ -64,6 +79,6 @@ def _code(text: str) -> str:
     return ticks + space + " ".join(line.lstrip() or line for line in text.split("\n")) + space + ticks
 
 
-def _fence(text: str) -> str:
+def _fence(text: str, label: str = _LABEL) -> str:
     ticks = _ticks(text, 3)
-    return f"{ticks}kav\n{text}\n{ticks}"
+    return f"{ticks}{label}\n{text}\n{ticks}"

@@ -5,6 +5,8 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from kavach.syntax import ast
+from kavach.syntax.source import Span
+from kavach.tools.reference.secrets import MASK, Secrets, holds_literal
 
 _WIDTH = 100
 _INDENT = "    "
@@ -34,7 +36,7 @@ class Page(NamedTuple):
         return [each for item in self.items for each in (item, *item.members)]
 
 
-def outline(module: str, files: Sequence[ast.File]) -> Page:
+def outline(module: str, files: Sequence[ast.File], secrets: Secrets) -> Page:
     nodes: list[ast.Node] = []
     for file in files:
         nodes += sorted([*file.declarations, *file.statements], key=lambda node: node.span.start)
@@ -44,29 +46,31 @@ def outline(module: str, files: Sequence[ast.File]) -> Page:
         if isinstance(node, ast.Extend) and _is_plain(node) and _dotted(node.path) in own:
             added.setdefault(_dotted(node.path), []).append(node)
     private = {node.name.text for node in nodes if isinstance(node, ast.TypeDeclaration) and not node.public}
-    return Page(module, list(_items(nodes, added, private)))
+    return Page(module, list(_items(nodes, added, private, secrets)))
 
 
-def _items(nodes: list[ast.Node], added: Mapping[str, list[ast.Extend]], private: set[str]) -> Iterator[Item]:
+def _items(
+    nodes: list[ast.Node], added: Mapping[str, list[ast.Extend]], private: set[str], secrets: Secrets
+) -> Iterator[Item]:
     for node in nodes:
         match node:
             case ast.Function(public=True):
-                yield _function(node)
+                yield _function(node, secrets)
             case ast.TypeDeclaration(public=True):
-                yield _type(node, added.get(node.name.text, []))
+                yield _type(node, added.get(node.name.text, []), secrets)
             case ast.Interface(public=True):
                 name = node.name.text
-                members = [_function(method, name) for method in node.methods]
+                members = [_function(method, secrets, name) for method in node.methods]
                 yield Item(name, f"{node.word} {name}", node.doc, node.span.place, members=members)
             case ast.Agent(public=True):
-                yield _agent(node)
+                yield _agent(node, secrets)
             case ast.Let(public=True):
                 name = node.target.span.text
-                code = f"const {name}{_after(': ', node.type)} = {_text(node.value)}"
+                code = f"const {name}{_after(': ', node.type)} = {_text(node.value, secrets.within(node.value))}"
                 yield Item(name, code, node.doc, node.span.place)
             case ast.Extend():
                 name = _dotted(node.path)
-                members = [_function(method, name) for method in node.methods if method.public]
+                members = [_function(method, secrets, name) for method in node.methods if method.public]
                 if (members or node.interfaces) and name not in private and not (name in added and _is_plain(node)):
                     code = f"extend {name}{_angled(node.type_params)}{_implements(node.interfaces)}"
                     yield Item(name, code, "", node.span.place, members=members)
@@ -77,9 +81,9 @@ def _is_plain(node: ast.Extend) -> bool:
     return not any(parameter.bounds for parameter in node.type_params)
 
 
-def _function(node: ast.Function, owner: str = "", word: str = "fn") -> Item:
+def _function(node: ast.Function, secrets: Secrets, owner: str = "", word: str = "fn") -> Item:
     head = f"{'idempotent ' if node.idempotent else ''}{word} {node.name.text}{_angled(node.type_params)}"
-    parameters = [*filter(None, [node.receiver]), *map(_field, node.params)]
+    parameters = [*filter(None, [node.receiver]), *_fields(node.params, secrets)]
     tail = _after(" -> ", node.result) + _after(" ! ", node.error)
     tail += f" uses {_listed(node.uses)}" if node.uses else ""
     clauses = [f"once by {_text(node.once_by)}"] if node.once_by else []
@@ -88,43 +92,47 @@ def _function(node: ast.Function, owner: str = "", word: str = "fn") -> Item:
     clauses += map(_text, node.examples)
     name = f"{owner}.{node.name.text}" if owner else node.name.text
     code = _block(_signature(head, parameters, tail), clauses)
-    return Item(name, code, node.doc, node.span.place, _documented(node.params))
+    return Item(name, code, node.doc, node.span.place, _documented(node.params, secrets))
 
 
-def _type(node: ast.TypeDeclaration, added: list[ast.Extend]) -> Item:
+def _type(node: ast.TypeDeclaration, added: list[ast.Extend], secrets: Secrets) -> Item:
     name = node.name.text
     holders: list[ast.TypeDeclaration | ast.Extend] = [node, *added]
     interfaces = [each for holder in holders for each in holder.interfaces]
     head = f"type {name}{_angled(node.type_params)}{_implements(interfaces)}"
-    parts = [Part(_field(field), field.doc) for field in node.fields if field.public]
+    parts = [Part(_field(field, secrets), field.doc) for field in node.fields if field.public]
     for variant in node.variants or ():
-        fields = f"({', '.join(map(_field, variant.fields))})" if variant.fields else ""
+        fields = f"({', '.join(_fields(variant.fields, secrets))})" if variant.fields else ""
         parts.append(Part(f"{name}.{variant.name.text}{fields}", variant.doc))
-        parts += _documented(variant.fields)
-    methods = [_function(method, name) for holder in holders for method in holder.methods if method.public]
+        parts += _documented(variant.fields, secrets)
+    methods = [_function(method, secrets, name) for holder in holders for method in holder.methods if method.public]
     code = _block(head, [f"invariant {_text(condition)}" for condition in node.invariants])
     return Item(name, code, node.doc, node.span.place, parts, methods)
 
 
-def _agent(node: ast.Agent) -> Item:
+def _agent(node: ast.Agent, secrets: Secrets) -> Item:
     name = node.name.text
-    head = _signature(f"agent {name}", [*map(_field, node.params)], "") if node.params else f"agent {name}"
+    head = _signature(f"agent {name}", _fields(node.params, secrets), "") if node.params else f"agent {name}"
     rules = [f"can {_listed(node.can)}"] if node.can else []
     rules += map(_text, [*node.limits, *node.approvals])
-    handlers = [_function(handler, name, "on") for handler in node.handlers]
-    return Item(name, _block(head, rules), node.doc, node.span.place, _documented(node.params), handlers)
+    handlers = [_function(handler, secrets, name, "on") for handler in node.handlers]
+    return Item(name, _block(head, rules), node.doc, node.span.place, _documented(node.params, secrets), handlers)
 
 
-def _field(node: ast.Field) -> str:
-    default = _after(" = ", node.default)
-    if node.secret and node.default and any(isinstance(each, ast.Text | ast.Number) for each in ast.walk(node.default)):
-        default = " = <secret>"
+def _field(node: ast.Field, secrets: Secrets) -> str:
+    default = ""
+    if value := node.default:
+        default = " = " + (MASK if node.secret and holds_literal(value) else _text(value, secrets.within(value)))
     name = f"{'secret ' if node.secret else ''}{node.name.text}{'?' if node.optional else ''}"
     return f"{name}: {_text(node.type)}{default}"
 
 
-def _documented(fields: list[ast.Field]) -> list[Part]:
-    return [Part(_field(field), field.doc) for field in fields if field.doc]
+def _fields(fields: list[ast.Field], secrets: Secrets) -> list[str]:
+    return [_field(field, secrets) for field in fields]
+
+
+def _documented(fields: list[ast.Field], secrets: Secrets) -> list[Part]:
+    return [Part(_field(field, secrets), field.doc) for field in fields if field.doc]
 
 
 def _signature(head: str, parameters: list[str], tail: str) -> str:
@@ -138,9 +146,12 @@ def _block(head: str, lines: Iterable[str]) -> str:
     return "\n".join([head, *lines]).replace("\n", "\n" + _INDENT)
 
 
-def _text(node: ast.Node) -> str:
+def _text(node: ast.Node, hidden: Sequence[Span] = ()) -> str:
     """As written, less the indentation of the line that it starts on."""
-    first, _, rest = node.span.text.partition("\n")
+    text, start = node.span.text, node.span.start
+    for span in reversed(hidden):
+        text = text[: span.start - start] + MASK + text[span.end - start :]
+    first, _, rest = text.partition("\n")
     if not rest:
         return first
     line = node.span.source.line_text(node.span.line)

@@ -16,6 +16,8 @@ _VIEWS = {"markdown": as_markdown, "html": as_html}
 
 def write(pages: Sequence[Page], folder: str, only: str | None) -> list[str]:
     """Gives the paths that it wrote. `only` is the name of one view."""
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise BadInput(f"`--out` needs a folder, but `{folder}` is a file", folder, hint="name a folder, new or not")
     named = {_file_name(page.module): page for page in pages}
     texts = {}
     for view in [_VIEWS[only]] if only else _VIEWS.values():

@@ -1,9 +1,12 @@
 """Finds the sources that the word after `kavach doc` stands for."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from kavach.syntax import ast
 from kavach.syntax.source import Source
 from kavach.tools.discovery import files_below
 from kavach.tools.entry import LIBRARY_FOLDER, SUFFIX, TEST_SUFFIX, library_modules, library_sources, stem
@@ -15,6 +18,7 @@ from kavach.tools.text_files import read_text
 class Subject(NamedTuple):
     modules: dict[str, list[Source]]
     name: str = ""  # of the one declaration that is wanted
+    roots: tuple[str, ...] = ()  # the folders from which its imports may resolve
 
 
 def library() -> Subject:
@@ -24,9 +28,11 @@ def library() -> Subject:
 def find(word: str) -> Subject:
     """A path comes first, then a module of the project, then one of the library, then a name in the prelude."""
     if os.path.isdir(word) and (paths := _paths_below(word)):
-        return Subject({module: [_source(path)] for module, path in paths.items()})
+        return Subject({module: [_source(path)] for module, path in paths.items()}, roots=_roots(word))
     if os.path.isfile(word) or word.endswith(SUFFIX):
-        return Subject({os.path.basename(stem(word)): [_source(word)]})
+        return Subject(
+            {os.path.basename(stem(word)): [_source(word)]}, roots=_roots(os.path.dirname(word) or os.curdir)
+        )
     project = find_folder(os.curdir)
     root = inside(project, "src") if project else os.curdir
     names = word.split(".")
@@ -34,7 +40,7 @@ def find(word: str) -> Subject:
         for count in range(len(names), 0, -1):
             module, rest = ".".join(names[:count]), ".".join(names[count:])
             if os.path.isfile(path := inside(root, *names[:count]) + SUFFIX):
-                return Subject({module: [_source(path)]}, rest)
+                return Subject({module: [_source(path)]}, rest, (root,))
             for known in (module, f"std.{module}"):
                 if known in library_modules():
                     return Subject({known: _library_module(known)}, rest)
@@ -52,6 +58,26 @@ def unknown(word: str, subject: Subject, names: list[str]) -> BadInput:
     return BadInput(
         message, word, hint=f"did you mean `{close[0]}`?" if close else "`kavach doc --std` shows the library"
     )
+
+
+def with_imports(subject: Subject, files: list[ast.File], parse: Callable[[Source], ast.File]) -> list[ast.File]:
+    """`files`, the prelude, and every module that they lead to and that can be read."""
+    found = [*files, *map(parse, library_sources("prelude"))]
+    seen: set[tuple[str, ...]] = set()
+    for file in found:
+        paths = [tuple(name.text for name in n.path) for n in file.declarations if isinstance(n, ast.Import)]
+        for names in {module for path in paths for module in (path, path[:-1]) if module} - seen:
+            seen.add(names)
+            found += map(parse, library_sources(".".join(names)))
+            for root in subject.roots:
+                with suppress(BadInput):
+                    found.append(parse(_source(inside(root, *names) + SUFFIX)))
+    return found
+
+
+def _roots(folder: str) -> tuple[str, ...]:
+    project = find_folder(folder)
+    return (folder, inside(project, "src")) if project else (folder,)
 
 
 def _paths_below(folder: str) -> dict[str, str]:
