@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
@@ -60,7 +61,23 @@ class Masks:
             return text
         found.sort(key=len, reverse=True)
         forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in found]
-        return re.sub("|".join(forms), SECRET, text)
+        return re.sub("|".join(forms), lambda found: self._mask_for(found[0]), text)
+
+    def _mask_for(self, secret: str) -> str:
+        return SECRET
+
+
+class Sightings:
+    """What the program has read with `env`, and lately given to `reveal`. A recording must hold neither."""
+
+    def __init__(self) -> None:
+        self.variables: dict[str, str] = {}
+        self.revealed: deque[Value] = deque(maxlen=_MOST_FOR_AN_EVENT)
+
+    def take_revealed(self) -> list[str]:
+        found = _secret_texts([(value, True) for value in self.revealed])
+        self.revealed.clear()
+        return found
 
 
 class ErrorMasks(Masks):

@@ -26,7 +26,7 @@ class Case(NamedTuple):
 
 def reported(events: Iterator[Event], path: str) -> Iterator[Event]:
     """Passes the events on, and writes the report once they have ended."""
-    if path.lower().endswith((SUFFIX, *MARKDOWN)):
+    if path.lower().endswith((SUFFIX, *MARKDOWN)) or _holds_other_data(path):
         raise BadInput(f"`--junit` would overwrite `{path}`", path, hint="name the report first: `--junit report.xml`")
     cases: list[Case] = []
     seen: set[Hashable] = set()
@@ -40,6 +40,17 @@ def reported(events: Iterator[Event], path: str) -> Iterator[Event]:
         yield event
         began = perf_counter()
     _write(path, cases)
+
+
+def _holds_other_data(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            head = file.read(200)
+    except OSError:
+        return True
+    return bool(head) and b"<testsuite" not in head
 
 
 def _place(item: Diagnostic | Problem) -> str:

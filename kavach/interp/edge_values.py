@@ -23,6 +23,7 @@ Draw = Callable[[int, int], int]  # a number from the first to the second, both 
 
 _WIDE = 1_000_000
 _FULL_DEPTH = 3
+_LONGEST_TEXT = 10_000
 _TRIES = 10
 _LETTERS = "ab A0,.-/'\"\\{\n\té字😀"
 
@@ -106,7 +107,11 @@ class EdgeValues:
         return made
 
     def text(self) -> str:
-        start = self.pick(self._marks.texts) if self.draw(0, 2) == 2 else ""
+        way = self.draw(0, 3)
+        if way == 3:
+            lengths = [int(number) for number in self._marks.numbers if 0 <= number <= _LONGEST_TEXT]
+            return self.pick(_LETTERS) * (self.pick(lengths or [0]) + self.draw(-1, 1))
+        start = self.pick(self._marks.texts) if way == 2 else ""
         return start + "".join([self.pick(_LETTERS) for _ in self.several(0)])
 
     def _declared(self, type: Type, depth: int) -> Value:

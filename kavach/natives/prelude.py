@@ -3,7 +3,7 @@
 import os
 from typing import NoReturn
 
-from kavach.agents.masking import Masks
+from kavach.agents.masking import Masks, Sightings
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.printing import show, show_code
@@ -29,6 +29,7 @@ def panic(message: str) -> NoReturn:
 
 @native("reveal")
 def reveal(value: Value) -> Value:
+    current_machine().local(Sightings).revealed.append(value)
     return value
 
 
@@ -38,6 +39,7 @@ def env(name: str) -> str:
     if value is None:
         raise Failure(make("EnvError.Missing", name))
     current_machine().local(Masks).add(value)
+    current_machine().local(Sightings).variables[name] = value.strip()
     return value
 
 

@@ -13,13 +13,13 @@ from kavach.agents.host import Host, Supplied
 from kavach.agents.masking import ErrorMasks
 from kavach.ai.ask import CORRECTION
 from kavach.ai.judging import VERDICT
-from kavach.ai.messages import Request
+from kavach.ai.messages import Fault, Request
 from kavach.ai.spending import Spending
 from kavach.check.tree import Eval
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
 from kavach.interp.errors import AssertionFailed, Exit, Failure, Interrupted, Panic
-from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.machine import Machine, RunOptions, current_machine
 from kavach.interp.printing import show, show_plainly
 from kavach.interp.running import current
 from kavach.interp.values import Record, Value
@@ -29,6 +29,7 @@ from kavach.natives.term_bars import Screen
 from kavach.tools.launch import Launch
 from kavach.tools.problems import BadInput
 
+_BAD_SETUP = (401, 403, 404)
 MOST_CASES = 100_000
 
 
@@ -91,6 +92,9 @@ class _Tally:
             if isinstance(failure.value, Record) and failure.value.variant.name == "NoKey":
                 self.stopped = failure
             raise
+        if isinstance(outcome, Fault) and outcome.status in _BAD_SETUP:
+            why = f"the provider answered {outcome.status}: {current_machine().local(ErrorMasks).hide(outcome.message)}"
+            self.stopped = Panic(why, ["hint: check the model's name, address and key"])
         (score.judging if is_judge else score.spending).add(call.meter, outcome)
         if isinstance(request, Request) and not is_judge:
             score.asked[request.model.name] = None

@@ -9,9 +9,10 @@ import os
 import re
 from collections import defaultdict, deque
 from difflib import unified_diff
+from typing import Any
 from zlib import crc32
 
-from kavach.agents.masking import Masks
+from kavach.agents.masking import Masks, Sightings
 from kavach.ai.ask import REJECTED
 from kavach.ai.messages import Fault
 from kavach.ai.spending import Spending
@@ -34,10 +35,28 @@ class _Secrets(Masks):
 
     def __init__(self) -> None:
         super().__init__(current_machine().local(Masks))
+        self._seen = current_machine().local(Sightings)
 
     def note(self, call: Call) -> None:
-        if call.function is not None:
+        for text in self._seen.take_revealed():
+            self._make_room()
+            self.add(text)
+        if call.function is not None and not isinstance(call.detail, Asked):
             self.learn(call.function.params, call.arguments)
+
+    def _mask_for(self, secret: str) -> str:
+        names = [name for name, value in self._seen.variables.items() if value == secret]
+        return f"<secret {min(names)}>" if names else super()._mask_for(secret)
+
+    def restore(self, tree: Any) -> Any:
+        """Puts in what this run has read from each variable that the tree names."""
+        if isinstance(tree, dict):
+            return {key: self.restore(item) for key, item in tree.items()}
+        if isinstance(tree, list):
+            return list(map(self.restore, tree))
+        if isinstance(tree, str):
+            return re.sub("<secret ([^<>]+)>", lambda found: self._seen.variables.get(found[1], found[0]), tree)
+        return tree
 
 
 class Recorder:
@@ -52,8 +71,8 @@ class Recorder:
 
     def perform(self, call: Call) -> Value:
         secrets = current_machine().local(_Secrets)
+        secrets.note(call)
         if not isinstance(call.detail, Asked):
-            secrets.note(call)
             return self._parent.perform(call)
         exchange = Exchange(_task(), request_tree(call.detail, secrets.hide), {})
         self.exchanges.append(exchange)
@@ -93,10 +112,11 @@ class Replayer:
 
     def perform(self, call: Call) -> Value:
         secrets = current_machine().local(_Secrets)
+        secrets.note(call)
         if not isinstance(call.detail, Asked):
-            secrets.note(call)
             return self._parent.perform(call)
-        outcome = outcome_of(self._take(request_tree(call.detail, secrets.hide)))
+        exchange = self._take(request_tree(call.detail, secrets.hide))
+        outcome = outcome_of(exchange._replace(outcome=secrets.restore(exchange.outcome)))
         while outcome is None:  # what gave it up before will do so again
             current().suspend()
         current_machine().local(Spending).add(call.meter, outcome)
@@ -185,4 +205,5 @@ def check_destination(path: str) -> None:
     if os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0):
         if not os.path.isfile(path):
             raise BadInput(f"`{path}` is not a file", path)
-        recording_file.load(path, "only a recording is replaced: remove this file, or name another")
+        if not recording_file.is_begun(path):
+            recording_file.load(path, "only a recording is replaced: remove this file, or name another")

@@ -6,6 +6,7 @@ under `shares` instead of repeating its messages, so a long conversation takes r
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -175,6 +176,13 @@ def _shortened(exchanges: Sequence[Exchange]) -> Iterator[Tree]:
 
 
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
+
+
+def is_begun(path: str) -> bool:
+    """Whether the file starts as a recording of this format does, whatever has become of the rest."""
+    with suppress(OSError), open(path, "rb") as file:
+        return re.search(rf'\{{\s*"{MARK}": {FORMAT},'.encode(), file.read(64)) is not None
+    return False
 
 
 def load(path: str, advice: str) -> list[Exchange]:

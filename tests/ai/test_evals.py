@@ -6,7 +6,7 @@ import re
 import pytest
 
 from kavach.tools.evaluation import Run, Score
-from tests.ai.fake_server import says
+from tests.ai.fake_server import fails, says
 
 DOUBLES = 'eval "doubles" for n in 1..=4 {\nprint("noise")\nassert try ask<Int>("Double {n}") == 2 * n\n}'
 
@@ -129,6 +129,13 @@ def test_a_missing_key_is_no_score_of_zero(kavach, serve, monkeypatch):
     code, out, err = evaluate(kavach, f'eval "e" for n in [1] {{ assert try ask<Int>("A", model: {model}) == n }}')
     assert (code, out) == (1, "")
     assert "set KAVACH_AI_UNSET" in err
+
+
+def test_a_refused_key_is_no_score_of_zero(kavach, serve):
+    serve(fails(401))
+    code, out, err = evaluate(kavach, 'eval "e" for n in [1] { assert try ask<Int>("A") == n }')
+    assert (code, out) == (1, "")
+    assert "has no score: the provider answered 401" in err
 
 
 @pytest.mark.parametrize("words", [("--min", "90"), ("--min", "nan"), ("--repeat", "0"), ("--jobs", "x")])

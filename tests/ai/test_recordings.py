@@ -1,9 +1,12 @@
 import json
 import re
 from pathlib import Path
+from random import Random
 
 import pytest
 
+from kavach.tools.problems import BadInput
+from kavach.tools.recording_file import load, outcome_of
 from tests.ai.fake_server import fails, hangs, says
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -141,3 +144,46 @@ def test_a_recording_of_format_1_still_replays(kavach, resave):
     kavach.write({"r.json": resave(text)})
     printed = kavach.run((FIXTURES / "format_1.kav").read_text(), "--replay", "r.json")
     assert printed == (0, "नमस्ते\nPune\n7\nIt is 31 degrees.\n[[0.5, -1.0]]\n12\n", "")
+
+
+def test_a_variable_is_kept_by_name_and_a_revealed_secret_not_at_all(kavach, serve, monkeypatch):
+    serve(says("400"))
+    monkeypatch.setenv("MOST", "400")
+    source = """type Login { secret word: String }
+        const most = reveal(try env("MOST"))
+        print(try ask<Int>("At most {most}, says {reveal(Login(word: "hunter22").word)}"))"""
+    assert kavach.run(source, "--record", "r.json") == (0, "400\n", "")
+    assert "At most <secret MOST>, says <secret>" in (kavach.folder / "r.json").read_text()
+    assert "400" not in (kavach.folder / "r.json").read_text()
+    assert kavach.run(source, "--replay", "r.json") == (0, "400\n", "")
+
+
+def test_a_damaged_recording_can_be_recorded_again(kavach, serve):
+    serve(says("1"), says("2"))
+    assert kavach.run(ASK, "--record", "r.json").code == 0
+    kavach.write({"r.json": (kavach.folder / "r.json").read_text()[:60]})
+    assert kavach.run(ASK, "--record", "r.json") == kavach.run(ASK, "--replay", "r.json") == (0, "2\n", "")
+
+
+def places(tree):
+    for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(item, dict | list):
+            yield from places(item)
+
+
+def test_any_damage_is_refused_or_leaves_usable_answers(tmp_path):
+    random, path, refused = Random(1), tmp_path / "r.json", 0
+    for _ in range(400):
+        tree = json.loads((FIXTURES / "format_1.json").read_text())
+        holder, key = random.choice(list(places(tree)))
+        holder[key] = random.choice([None, -1, 1e999, "", "x", [], [[]], {}, {"a": 1}, True])
+        path.write_text(json.dumps(tree))
+        try:
+            exchanges = load(str(path), "record it")
+        except BadInput as bad:
+            assert "r.json" in bad.problem.message
+            refused += 1
+        else:
+            assert all(outcome_of(each) is not None or not each.outcome for each in exchanges)
+    assert 0 < refused < 400

@@ -37,6 +37,11 @@ def test_an_off_by_one_is_found_and_its_line_holds_once_mended(kavach):
     assert not (kavach.folder / ".hypothesis").exists()
 
 
+def test_an_off_by_one_in_a_length_is_found(kavach):
+    source = 'fn short(s: String) -> String\n ensure result.len() <= 20\n{ if s.len() > 21 { "" } else { s } }'
+    assert suggested(run(kavach, source)) == f'example short("{"a" * 21}").len() <= 20'
+
+
 def test_a_list_is_shrunk(kavach):
     source = "fn size(xs: [Int]) -> Int\n ensure result == xs.len()\n{ if xs.len() > 2 { 2 } else { xs.len() } }"
     assert suggested(run(kavach, source)) == "example size([0, 0, 0]) == [0, 0, 0].len()"

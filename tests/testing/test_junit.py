@@ -23,6 +23,14 @@ def test_the_report_never_replaces_a_program(kavach):
     assert (kavach.folder / "a.kav").read_text() == TESTS
 
 
+def test_the_report_replaces_only_a_report(kavach):
+    kavach.write({"a.kav": TESTS, "notes.txt": "mine"})
+    assert "would overwrite `notes.txt`" in kavach("test", "--junit", "notes.txt", "a.kav").err
+    assert (kavach.folder / "notes.txt").read_text() == "mine"
+    for _ in range(2):
+        assert "overwrite" not in kavach("test", "--junit", "r.xml", "a.kav").err
+
+
 def test_a_report_that_cannot_be_written_fails_the_run(kavach):
     kavach.write({"a.kav": 'test "a" { assert true }'})
     code, _, err = kavach("test", "a.kav", "--junit", ".")
