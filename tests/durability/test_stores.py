@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -117,6 +118,26 @@ def test_rows_are_found_by_all_the_values_in_the_order_of_their_keys(store):
 def test_changes_are_made_in_order(store):
     store.commit([event(1), Remove(EventRow, "id", 1), Remove(EventRow, "id", 2), event(2), event(2, note="last")])
     assert store.find(EventRow) == [event(2, note="last")]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_commit_of_many_changes_leaves_what_a_commit_of_each_would(new_store, seed):
+    random = Random(seed)
+
+    def change():
+        id, moment = random.randrange(1, 5), random.randrange(10)
+        puts = [event(id, ended=moment), Entry(id, str(moment), "x"), charge(moment, id - 1), request(str(moment), id)]
+        others = [Answer(str(moment), "approved", str(id), ""), Remove(Request, "id", str(moment)), Expire(moment)]
+        return random.choice([*puts * 5, *others, *forget_event(id)])
+
+    changes = [change() for _ in range(100)] + [Setting(f"s{n % 70}", str(n)) for n in range(random.randrange(200))]
+    with new_store() as together, closing(SqliteStore()) as apart:
+        together.commit(changes)
+        for each in changes:
+            apart.commit([each])
+        for table in (EventRow, Entry, Charge, Request):
+            assert together.find(table) == apart.find(table)
+        assert set(together.find(Setting)) & set(changes) == set(apart.find(Setting)) & set(changes)
 
 
 def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(store):

@@ -6,26 +6,15 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
 from urllib.parse import quote
 
 from kavach.agents.stores import (
     Answer,
     Change,
-    Charge,
-    Entry,
-    EventRow,
-    Expire,
-    Holder,
-    Note,
     R,
-    Remove,
-    Request,
-    Said,
-    Setting,
     StoreError,
-    Unlogged,
 )
+from kavach.agents.stores.statements import TABLES, statements
 
 FILE_NAME = "store.db"
 FORMAT = 2
@@ -70,26 +59,6 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
     ),
 }
-_TABLES: dict[type[Any], str] = {
-    Setting: "settings",
-    EventRow: "events",
-    Entry: "entries",
-    Charge: "charges",
-    Request: "requests",
-    Unlogged: "unlogged",
-    Said: "said",
-    Holder: "holders",
-    Note: "notes",
-}
-_PUT: dict[type, str] = {
-    row: f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row._fields))})"
-    for row, table in _TABLES.items()
-}
-_EXPIRE = (
-    *[f"DELETE FROM {t} WHERE event IN (SELECT id FROM events WHERE ended < ?)" for t in ("entries", "charges")],
-    "DELETE FROM events WHERE ended < ?",
-    "DELETE FROM charges WHERE event = 0 AND at < ?",
-)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -140,18 +109,8 @@ class SqliteStore:
         run = self._writer.execute
         with self._naming("written"), self._writer:
             run("BEGIN IMMEDIATE")
-            for change in changes:
-                match change:
-                    case Remove(table, column, value):
-                        run(f"DELETE FROM {_TABLES[table]} WHERE {column} = ?", (value,))
-                    case Answer(id, answer, who, reason):
-                        sql = "UPDATE requests SET answer = ?, who = ?, reason = ? WHERE id = ? AND answer = ''"
-                        run(sql, (answer, who, reason, id))
-                    case Expire():
-                        for sql in _EXPIRE:
-                            run(sql, change)
-                    case _:
-                        run(_PUT[type(change)], change)
+            for sql, values in statements(changes):
+                run(sql, values)
 
     def answer(self, answer: Answer) -> bool:
         """Whether it was the first. Reading the request back cannot tell, as its agent may have removed it by then."""
@@ -162,9 +121,7 @@ class SqliteStore:
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         where = " AND ".join([f"{column} = ?" for column in equal]) or "1"
         with self._naming("read"):
-            rows = self._reader.execute(
-                f"SELECT * FROM {_TABLES[table]} WHERE {where} ORDER BY 1, 2", [*equal.values()]
-            )
+            rows = self._reader.execute(f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY 1, 2", [*equal.values()])
             return [table(*row) for row in rows]
 
     def close(self) -> None:

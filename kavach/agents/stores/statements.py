@@ -1,0 +1,94 @@
+"""A commit's changes as few SQL statements.
+
+Each statement lets go of Python's lock, and the committing thread must then win it back from the busy tasks. So like
+changes to a table share one statement. Only `Expire` reads one table to change another, so the rest need to keep their
+order only within a table.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain, groupby
+from typing import Any
+
+from kavach.agents.stores import (
+    Answer,
+    Change,
+    Charge,
+    Entry,
+    EventRow,
+    Expire,
+    Holder,
+    Note,
+    Remove,
+    Request,
+    Said,
+    Setting,
+    Unlogged,
+)
+
+Statement = tuple[str, Sequence[object]]
+
+TABLES: dict[type[Any], str] = {
+    Setting: "settings",
+    EventRow: "events",
+    Entry: "entries",
+    Charge: "charges",
+    Request: "requests",
+    Unlogged: "unlogged",
+    Said: "said",
+    Holder: "holders",
+    Note: "notes",
+}
+_EXPIRE = (
+    *[f"DELETE FROM {t} WHERE event IN (SELECT id FROM events WHERE ended < ?)" for t in ("entries", "charges")],
+    "DELETE FROM events WHERE ended < ?",
+    "DELETE FROM charges WHERE event = 0 AND at < ?",
+)
+_ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ? WHERE id = ? AND answer = ''"
+_MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
+
+
+def statements(changes: Sequence[Change]) -> Iterator[Statement]:
+    by_table: defaultdict[type[Any], list[Any]] = defaultdict(list)
+    for change in changes:
+        if isinstance(change, Remove):
+            by_table[change.table].append(change)
+        elif isinstance(change, Expire):
+            yield from _merged(by_table)
+            yield from [(sql, change) for sql in _EXPIRE]
+            by_table.clear()
+        else:
+            by_table[Request if isinstance(change, Answer) else type(change)].append(change)
+    yield from _merged(by_table)
+
+
+def _merged(by_table: dict[type[Any], list[Any]]) -> Iterator[Statement]:
+    for table, changes in by_table.items():
+        for (kind, column), run in groupby(changes, lambda each: (type(each), type(each) is Remove and each.column)):
+            if kind is Answer:
+                yield from [(_ANSWER, (each.answer, each.who, each.reason, each.id)) for each in run]
+            elif kind is Remove:
+                yield from [(_delete(table, column, len(part)), part) for part in _parts([each.value for each in run])]
+            else:
+                yield from [(_put(table, len(part)), list(chain(*part))) for part in _parts(list(run))]
+
+
+def _parts(items: list[Any]) -> Iterator[list[Any]]:
+    """Their sizes are powers of two, so that there are few statements to prepare."""
+    start = 0
+    while left := len(items) - start:
+        size = min(1 << left.bit_length() - 1, _MOST_ROWS)
+        yield items[start : start + size]
+        start += size
+
+
+@cache
+def _put(table: Any, rows: int) -> str:
+    row = f"({', '.join('?' * len(table._fields))})"
+    return f"INSERT OR REPLACE INTO {TABLES[table]} VALUES {', '.join([row] * rows)}"
+
+
+@cache
+def _delete(table: Any, column: str, values: int) -> str:
+    return f"DELETE FROM {TABLES[table]} WHERE {column} IN ({', '.join('?' * values)})"
