@@ -63,7 +63,7 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
     yield from _merged(by_table)
 
 
-def _merged(by_table: dict[type[Any], list[Any]]) -> Iterator[Statement]:
+def _merged(by_table: dict[Any, list[Any]]) -> Iterator[Statement]:
     for table, changes in by_table.items():
         for (kind, column), run in groupby(changes, lambda each: (type(each), type(each) is Remove and each.column)):
             if kind is Answer:
