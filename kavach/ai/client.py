@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.ai import endpoint, providers, responses
 from kavach.ai.gate import Gate
-from kavach.ai.http import Http, NoResponse, Response, TooLarge, origin, parse_url
+from kavach.ai.http import Http, NoResponse, Response, TooLarge, address
 from kavach.ai.messages import (
     Embeddings,
     EmbedRequest,
@@ -133,7 +133,7 @@ class _Route:
     def writer(self) -> str:
         """Who may see opaque data again. Two servers that speak one API are two providers."""
         try:
-            return f"{self._model.provider} {origin(parse_url(self.place.base))}"
+            return f"{self._model.provider} {address(self.place.base).origin}"
         except NoResponse:  # sending will say what is wrong with the address
             return self._model.provider
 

@@ -1,4 +1,4 @@
-"""All HTTP, for providers and for `std.http`: httpx's requests over pyreqwest's transport.
+"""All HTTP, for providers and for `std.http`: pyreqwest is the transport, and httpx reads unusual addresses.
 
 One exchange is one request and its whole response. It never follows a redirect, is bounded in time however the bytes
 arrive, and is bounded in size after decompression. The transport reads the proxy variables, `SSL_CERT_FILE` and
@@ -7,12 +7,11 @@ arrive, and is bounded in size after decompression. The transport reads the prox
 - It calls a connection that breaks after the request was written a connect error. Only its causes tell the two apart.
 - A request that is cancelled before the response starts keeps its socket until the response or the time limit comes.
   So it is left to end by itself, and holds its place among the open sockets until then.
-- It holds a body back until 64 KB have come. So a stream goes through `_Unbuffered`, on the same connections.
-- It raises on a response header that is not ASCII, so those are dropped first.
+- It holds a body back until 64 KB have come. So a stream asks for no buffer.
+- It raises on a response header that is not ASCII, so those are left out.
 - Its thread wakes our loop by calling into Python. If the interpreter shuts down during that call, the process aborts.
 """
 
-# ruff: noqa: E402
 from __future__ import annotations
 
 import asyncio
@@ -22,26 +21,24 @@ import re
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-# httpx imports its own command line wherever click and rich are installed, which triples the time that it takes.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-
-import httpx
 from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.compatibility.httpx import HttpxTransport
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 
 from kavach import __version__
 
 if TYPE_CHECKING:
-    from pyreqwest.middleware import Next
-    from pyreqwest.request import Request
-    from pyreqwest.response import Response as RawResponse
+    import httpx
+    from pyreqwest.http import HeaderMap
+    from pyreqwest.request import RequestBuilder
+
+# httpx imports its own command line wherever click and rich are installed, which triples the time that it takes.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 _CONNECT_SECONDS = 20
 _EXIT_SECONDS = 1
@@ -52,12 +49,27 @@ _KEPT_ORIGINS = 4
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _FRAMING = ("content-length", "transfer-encoding")
+_WITH_BODY = ("POST", "PUT", "PATCH")
+# An address that httpx would accept and leave as it is. Ports under 1000 are left to httpx, which drops the usual ones.
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_HOST = rf"(?:{_OCTET}\.){{3}}{_OCTET}|(?!.*xn--)[a-z][a-z\d.-]{{0,252}}"
+_PLAIN_URL = re.compile(rf"(https?)://((?:{_HOST})(?::([1-9]\d{{3,4}}))?)(?:/[\w-][\w.:-]{{0,99}}){{0,20}}", re.ASCII)
 
 
 class Response(NamedTuple):
     status: int
     headers: dict[str, str]  # names in lower case
     body: bytes
+
+
+class Address(NamedTuple):
+    url: str
+    scheme: str
+    netloc: str
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.netloc}"
 
 
 class NoResponse(Exception):
@@ -98,21 +110,21 @@ class Http:
         tap: Tap | None = None,
     ) -> Response:
         """The time limit starts once a socket is free."""
-        target = parse_url(url)
-        place = origin(target)
-        seconds = min(timeout_ms, _LONGEST_MS) / 1000
-        request = httpx.Request(
-            _checked_method(method),
-            target,
-            headers=self._headers(headers, place),
-            content=body,
-            extensions={"timeout": {"read": seconds}},  # the transport makes it a limit on the whole exchange
-        )
+        target = address(url)
+        place = target.origin
+        method = _checked_method(method)
+        fields = self._headers(headers, place)
+        if not body and method in _WITH_BODY:
+            fields.append(("content-length", "0"))
         proxy = _proxy_variable(target)
         client = self._client(target.scheme, proxy is not None)
-        transport = _Unbuffered(client) if tap else HttpxTransport(client)
+        timeout = timedelta(milliseconds=min(timeout_ms, _LONGEST_MS))
+
+        def request() -> RequestBuilder:
+            return client.request(method, target.url).headers(fields).body_bytes(body).timeout(timeout)
+
         await self._sockets.acquire()
-        work = asyncio.create_task(_fetch(transport, request, limit, started := asyncio.Event(), tap))
+        work = asyncio.create_task(_fetch(request, method, limit, started := asyncio.Event(), tap))
         work.add_done_callback(self._release)
         try:
             return await asyncio.shield(work)
@@ -121,7 +133,7 @@ class Http:
                 work.cancel()
             started.set()
             raise
-        except (httpx.HTTPError, PyreqwestError) as error:
+        except PyreqwestError as error:
             raise _explained(error, f"{place} (with {proxy} set)" if proxy else place, timeout_ms) from None
 
     def _release(self, work: asyncio.Task[Response]) -> None:
@@ -143,7 +155,6 @@ class Http:
                 .user_agent(f"kavach/{__version__}")
                 .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
                 .pool_max_idle_per_host(self._most // _KEPT_ORIGINS)
-                .with_middleware(_drop_unreadable_headers)
             )
             builder = builder if has_proxy else builder.no_proxy()
             if scheme == "http" and not has_proxy:
@@ -157,35 +168,19 @@ class Http:
         return self._clients[scheme, has_proxy]
 
 
-class _Unbuffered(httpx.AsyncBaseTransport, httpx.AsyncByteStream):
-    """The transport of one request, and the body of its response, which it gives piece by piece as it comes."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._open = AsyncExitStack()
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        builder = (
-            self._client.request(request.method, str(request.url))
-            .headers(request.headers.multi_items())
-            .body_bytes(request.content)
-            .timeout(timedelta(seconds=request.extensions["timeout"]["read"]))
-            .streamed_read_buffer_limit(0)
-        )
-        response = await self._open.enter_async_context(builder.build_streamed())
-        self._reader = response.body_reader
-        return httpx.Response(response.status, headers=list(response.headers.items()), stream=self)
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while (chunk := await self._reader.read_chunk()) is not None:
-            yield bytes(chunk)
-
-    async def aclose(self) -> None:
-        await self._open.aclose()
+@lru_cache(maxsize=64)
+def address(text: str) -> Address:
+    """What `parse_url` finds. A plain address, as a provider's is, does not wait for httpx to be imported."""
+    if (plain := _PLAIN_URL.fullmatch(text)) and int(plain[3] or 0) < 2**16:
+        return Address(text, plain[1], plain[2])
+    url = parse_url(text)
+    return Address(str(url), url.scheme, url.netloc.decode())
 
 
 @lru_cache(maxsize=64)
 def parse_url(text: str) -> httpx.URL:
+    import httpx
+
     try:
         url = httpx.URL(text)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
@@ -201,6 +196,8 @@ def origin(url: httpx.URL) -> str:
 
 def redirect_target(url: httpx.URL, response: Response) -> httpx.URL | None:
     """Where the response's `location` leads, if that is an address that can be fetched."""
+    import httpx
+
     try:
         return parse_url(str(url.join(response.headers["location"])))
     except (KeyError, ValueError, httpx.InvalidURL, NoResponse):
@@ -208,50 +205,45 @@ def redirect_target(url: httpx.URL, response: Response) -> httpx.URL | None:
 
 
 async def _fetch(
-    transport: httpx.AsyncBaseTransport, request: httpx.Request, limit: int, started: asyncio.Event, tap: Tap | None
+    request: Callable[[], RequestBuilder], method: str, limit: int, started: asyncio.Event, tap: Tap | None
 ) -> Response:
     """`started` is set when the response starts, or sooner by a caller who has given up."""
     if started.is_set():
         raise asyncio.CancelledError
-    response = await transport.handle_async_request(request)
-    stream = response.stream
-    assert isinstance(stream, httpx.AsyncByteStream)
-    try:
+    builder = request().streamed_read_buffer_limit(0) if tap else request()
+    async with builder.build_streamed() as response:
         if started.is_set():
             raise asyncio.CancelledError
         started.set()
-        headers = dict(response.headers.items())
-        has_body = request.method != "HEAD" and response.status_code != 304
+        status, headers = response.status, _readable(response.headers)
+        has_body = method != "HEAD" and status != 304
         if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > limit:
             raise TooLarge
+        reader = response.body_reader
         chunks, size = [], 0
-        async for chunk in stream:  # the transport has decompressed it
+        while (piece := await reader.read_chunk()) is not None:  # the transport has decompressed it
+            chunk = bytes(piece)
             size += len(chunk)
             if size > limit:
                 raise TooLarge
             chunks.append(chunk)
-            if tap and response.is_success:
+            if tap and 200 <= status < 300:
                 tap(chunk)
-        return Response(response.status_code, headers, b"".join(chunks))
-    finally:
-        await stream.aclose()
+        return Response(status, headers, b"".join(chunks))
 
 
-async def _drop_unreadable_headers(request: Request, next_handler: Next) -> RawResponse:
-    response = await next_handler.run(request)
-    headers = response.headers
-    for name in set(headers.keys()):
-        try:
-            headers.getall(name)
-        except ValueError:
-            del headers[name]
-    return response
+def _readable(headers: HeaderMap) -> dict[str, str]:
+    found = {}
+    for name in headers.keys():  # noqa: SIM118
+        with suppress(ValueError):
+            found[name] = ", ".join(headers.getall(name))
+    return found
 
 
 def _checked_method(method: str) -> str:
     if not _TOKEN.fullmatch(method):
         raise _refused(f"{method!r} is not an HTTP method")
-    return method
+    return method.upper()
 
 
 def _checked_header(name: str, value: str) -> tuple[str, str]:
@@ -264,7 +256,7 @@ def _checked_header(name: str, value: str) -> tuple[str, str]:
     return name, value.strip()
 
 
-def _proxy_variable(target: httpx.URL) -> str | None:
+def _proxy_variable(target: Address) -> str | None:
     """The one that applies. The transport reads `NO_PROXY` too, but misses a port, and `*` for an IP address."""
     names = [f"{target.scheme}_proxy", f"{target.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY"]
     name = next((name for name in names if os.environ.get(name)), None)
@@ -272,7 +264,7 @@ def _proxy_variable(target: httpx.URL) -> str | None:
         return None
     from urllib import request
 
-    return None if request.proxy_bypass_environment(target.netloc.decode()) else name  # type: ignore[attr-defined]
+    return None if request.proxy_bypass_environment(target.netloc) else name  # type: ignore[attr-defined]
 
 
 def _refused(message: str) -> NoResponse:
@@ -281,11 +273,10 @@ def _refused(message: str) -> NoResponse:
 
 def _causes(error: BaseException) -> list[str]:
     """The transport's account, from the outermost cause in, without the line that quotes the whole URL."""
-    inner = error.__cause__ if isinstance(error, httpx.HTTPError) and error.__cause__ else error
-    if not isinstance(inner, DetailedPyreqwestError):
-        return [str(inner)]
-    causes = [cause["message"] for cause in inner.details["causes"] or []]
-    return [inner.message, *[cause for cause in causes if " for url (" not in cause]]
+    if not isinstance(error, DetailedPyreqwestError):
+        return [str(error)]
+    causes = [cause["message"] for cause in error.details["causes"] or []]
+    return [error.message, *[cause for cause in causes if " for url (" not in cause]]
 
 
 def _explained(error: Exception, place: str, timeout_ms: int) -> NoResponse:
@@ -295,7 +286,7 @@ def _explained(error: Exception, place: str, timeout_ms: int) -> NoResponse:
         return _refused(f"cannot send a request to {place}: {cause}")
     if "client error (Connect)" in causes:
         return NoResponse(f"cannot connect to {place}: {cause}", sent=False, lasting="certificate" in cause)
-    if isinstance(error, httpx.TimeoutException | TimeoutError):
+    if isinstance(error, TimeoutError):
         return NoResponse(f"timed out after {timeout_ms} ms, with no whole response from {place}", sent=True)
     return NoResponse(f"no whole response came from {place}: {cause}", sent=True)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from kavach.ai.endpoint import Endpoint, without_key
 from kavach.ai.framing import BadStream
-from kavach.ai.http import Response, origin, parse_url
+from kavach.ai.http import Response, address
 from kavach.ai.messages import (
     Embeddings,
     Fault,
@@ -124,7 +124,7 @@ def _is_vector(vector: Any) -> bool:
 
 def foreign(provider: Provider, response: Response, model: Settings, endpoint: Endpoint) -> Fault:
     """Describes a response that the provider's API would not give."""
-    status, place = response.status, origin(parse_url(endpoint.base))
+    status, place = response.status, address(endpoint.base).origin
     if 300 <= status < 400:
         return Fault(status, f"{place} answered with a redirect, which is never followed: give the final address")
     text = response.body.decode(errors="replace").strip()
