@@ -50,7 +50,7 @@ def _dispatch(words: list[str], terminal: Terminal) -> int:
 
 def _parse(words: list[str]) -> Namespace:
     split = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
-    options, extra = _parser().parse_known_args(words[:split])
+    options, extra = _parser(words[0] if words else "").parse_known_args(words[:split])
     options.args = words[split + 1 :]
     if options.command in ("test", "fmt", "eval"):  # argparse takes only the paths that come together
         options.paths += [word for word in extra if not word.startswith("-")]
@@ -88,7 +88,8 @@ def _take_words(options: Namespace, extra: list[str]) -> list[str]:
     return words + [word for word in extra if word.startswith("-")]
 
 
-def _parser() -> ArgumentParser:
+def _parser(first_word: str) -> ArgumentParser:
+    """For `run` and `check`, which must start fast, the other commands are left out."""
     parser = ArgumentParser(
         "kavach",
         description="Kavach: a small language for AI agents that can be trusted with money, mail and files.",
@@ -140,6 +141,8 @@ def _parser() -> ArgumentParser:
     output = check.add_mutually_exclusive_group()
     output.add_argument("--format", choices=("text", "json"), default="text", help="json goes to standard output")
     output.add_argument("--explain", action="store_true", help="print all that each agent can do, and under what rules")
+    if first_word in ("run", "check"):
+        return parser
 
     test = command(
         "test",
