@@ -36,6 +36,7 @@ class Sizes(NamedTuple):
     load_seconds: int
     waiting: int
     edited_lines: int
+    checked_lines: int
 
 
 FULL = Sizes(
@@ -50,6 +51,7 @@ FULL = Sizes(
     5,
     10_000,
     1000,
+    10_000,
 )
 TINY = Sizes(
     1,
@@ -63,6 +65,7 @@ TINY = Sizes(
     1,
     50,
     50,
+    500,
 )
 
 Row = tuple[str, str, str, str]
@@ -290,9 +293,24 @@ def editing(bench: Bench) -> Iterator[Row]:
     yield compared(f"from an edit to its diagnostics, {lines:,} lines", seconds, median(checks[1:]), "`kavach check`")
 
 
+def checking(bench: Bench) -> Iterator[Row]:
+    """Each check gets a text that it has not seen. The second row takes off the time for a file of one line."""
+
+    def seconds(lines: int, number: int) -> float:
+        file = bench.folder / "checked.kav"
+        file.write_text(edits.program(lines, str(number)))
+        return bench.once(Command([bench.python.with_name("kavach"), "check", file], ""))
+
+    many, few = bench.sizes.checked_lines, bench.sizes.checked_lines // 10
+    samples = [[seconds(lines, number) for lines in (0, many, few)] for number in range(1 + bench.sizes.rounds)]
+    idle, long, short = (median(column) for column in zip(*samples[1:], strict=True))
+    yield compared(f"`kavach check`, {many:,} lines", long, short, f"{few:,} lines")
+    yield compared("the same without start-up", long - idle, short - idle, f"{few:,} lines")
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, limits, events)}
-    parts |= {part.__name__: part for part in (requests, waiting, editing)}
+    parts |= {part.__name__: part for part in (requests, waiting, editing, checking)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")

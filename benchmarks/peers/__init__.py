@@ -1,0 +1,1 @@
+"""Kavach beside other ways to run an agent from Python."""

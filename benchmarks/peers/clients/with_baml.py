@@ -1,0 +1,4 @@
+import work
+from baml_client import b
+
+work.perform(b.Sort)
