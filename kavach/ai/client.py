@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.ai import endpoint, providers, responses
-from kavach.ai.gate import Gate
+from kavach.ai.gate import WIDEST, WIDEST_HOSTED, Gate
 from kavach.ai.http import Http, NoResponse, Response, TooLarge, address
 from kavach.ai.messages import (
     Embeddings,
@@ -127,6 +127,9 @@ class _Route:
         self.was_foreign = False  # whether the last response was none that the provider's API gives
         self._model = model
         self._http = http
+        if self.place.base not in gates:
+            # No wider than the sockets, or requests would wait inside the gate, where a 429 cannot hold them back.
+            gates[self.place.base] = Gate(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
         self._gate = gates[self.place.base]
 
     @property

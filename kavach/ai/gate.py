@@ -20,14 +20,16 @@ from kavach.ai.retries import LONGEST_WAIT
 T = TypeVar("T")
 
 WIDEST = 256
+WIDEST_HOSTED = 1024  # a hosted API says 429 when it is full, where one's own server may queue or fail instead
 _LEAST_GROWTH = 0.1
 _PAUSES = 4
 _USUAL_PAUSE = 1.0  # seconds
 
 
 class Gate:
-    def __init__(self) -> None:
-        self.width = float(WIDEST)
+    def __init__(self, widest: int = WIDEST) -> None:
+        self.width = float(widest)
+        self._widest = widest
         self._inside = 0
         self._line: deque[asyncio.Future[None]] = deque()
         self._paused = False
@@ -39,7 +41,7 @@ class Gate:
             had_company = self._inside > 1
             outcome = await attempt()
             if not isinstance(outcome, Fault):
-                self.width = min(WIDEST, self.width + max(1 / self.width, _LEAST_GROWTH))
+                self.width = min(self._widest, self.width + max(1 / self.width, _LEAST_GROWTH))
                 self._pauses_left = _PAUSES
             elif outcome.status == 429 and outcome.transient:
                 self.width = max(1, min(self.width, self._inside - 1))

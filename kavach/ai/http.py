@@ -93,8 +93,8 @@ class Http:
     """The connections of one run. They stay under the limit on open files: half of it busy, and half kept idle."""
 
     def __init__(self) -> None:
-        self._most = _socket_allowance()
-        self._sockets = asyncio.Semaphore(self._most)
+        self.most_sockets = _socket_allowance()
+        self._sockets = asyncio.Semaphore(self.most_sockets)
         self._clients: dict[tuple[str, bool], Client] = {}
         self._kept: set[str] = set()
 
@@ -154,7 +154,7 @@ class Http:
                 .follow_redirects(False)
                 .user_agent(f"kavach/{__version__}")
                 .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
-                .pool_max_idle_per_host(self._most // _KEPT_ORIGINS)
+                .pool_max_idle_per_host(self.most_sockets // _KEPT_ORIGINS)
             )
             builder = builder if has_proxy else builder.no_proxy()
             if scheme == "http" and not has_proxy:

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from kavach.ai.gate import WIDEST, Gate
+from kavach.ai.gate import WIDEST, WIDEST_HOSTED, Gate
 from kavach.ai.messages import Fault, Reply, assistant
 from tests.ai.fake_server import fails
 from tests.ai.harness import run
@@ -41,7 +41,23 @@ class Echo:
 def test_a_thousand_asks_all_get_their_own_answers(serve):
     serve(echo := Echo(seconds=0.1))
     assert run(crowd(1000, "retries: 0")) == "1000"
-    assert 1 < echo.peak <= WIDEST
+    assert 1 < echo.peak <= WIDEST_HOSTED
+
+
+def test_ones_own_server_gets_fewer_at_once(serve):
+    peak = inside = 0
+
+    async def refusing(exchange):
+        nonlocal peak, inside
+        inside += 1
+        peak = max(peak, inside)
+        await asyncio.sleep(0.3)
+        inside -= 1
+        exchange.fail(400)
+
+    server = serve(refusing)
+    assert run(crowd(400, f'provider: Provider.Ollama, api_url: "{server.url}", retries: 0')) == "0"
+    assert 1 < peak <= WIDEST
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs `ulimit`")

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from kavach.ai.http import NoResponse, address, parse_url
 from tests.ai.fake_server import drops, hangs, says, sends, trickles
 from tests.ai.harness import outcome, run
 
@@ -244,3 +245,25 @@ class TestProxies:
         monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2")
         assert outcome('ask<Int>("Go.")') == "7"
         assert [(each.method, "hunter2" in str(each.headers)) for each in proxy.requests] == [("CONNECT", False)]
+
+
+@pytest.mark.parametrize(
+    "host", ["a.example", "A.example", "127.0.0.1", "1.2.3.256", "01.2.3.4", "xn--a", "u:p@a", "é.fr"]
+)
+def test_the_short_way_reads_an_address_as_httpx_does(host):
+    def read(parse, text):
+        try:
+            return parse(text)
+        except NoResponse:
+            return None
+
+    for port in ["", ":80", ":443", ":8080", ":08080", ":65536"]:
+        for path in ["", "/", "/v1/models/m-1.5:count", "/a/../b", "/a b", "/a?b#c", "/a\n"]:
+            url = read(parse_url, text := f"https://{host}{port}{path}")
+            assert read(address, text) == (url and (str(url), url.scheme, url.netloc.decode()))
+
+
+def test_an_empty_post_states_its_length(serve):
+    server = serve(sends(204))
+    call('http.request("post", url)', server.url)
+    assert server.requests[0].headers["content-length"] == "0"

@@ -32,6 +32,7 @@ SERVICE = Service(
     "https://api.anthropic.com",
     ("KAVACH_AI_URL", "ANTHROPIC_BASE_URL"),
     "ANTHROPIC_API_KEY",
+    hosted=True,
 )
 
 fit_schema = claude.fit_schema

@@ -37,6 +37,7 @@ SERVICE = Service(
     "GOOGLE_API_KEY",
     second_key_variable="GEMINI_API_KEY",
     version="/v1beta",
+    hosted=True,
 )
 
 framing = ServerSentEvents

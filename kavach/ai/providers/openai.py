@@ -34,6 +34,7 @@ SERVICE = Service(
     "OPENAI_API_KEY",
     own_version=True,
     hides_cut_off=True,
+    hosted=True,
 )
 
 classify = common.classify

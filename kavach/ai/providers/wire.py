@@ -25,6 +25,7 @@ class Service(NamedTuple):
     version: str = "/v1"  # how its paths start, which an address may therefore end with, or not
     own_version: bool = False  # whether an address with a version in it, such as `/api/v4`, replaces `version`
     hides_cut_off: bool = False  # whether some servers call a reply complete that reached `max_tokens`
+    hosted: bool = False  # whether its servers answer 429 to more requests than they can take
 
 
 class WireRequest(NamedTuple):
