@@ -29,20 +29,9 @@ def measure(runner: Runner, row: Row, rounds: int) -> list[Result]:
 
 def warm_up(runner: Runner, chosen: list[Row]) -> None:
     """Fills the caches, Kavach's of checked programs among them, for the entries that run in every round."""
-    jobs = {(name, job.work): job for row in reversed(rows(TINY).values()) for name, job in row.close.values()}
+    small = {job.work: job for row in rows(TINY).values() for _, job in row.close.values()}
     for name, work in {(name, job.work) for row in chosen for name, job in row.close.values()}:
-        runner.run(name, jobs[name, work])
-
-
-def for_checking(every: dict[str, Row]) -> list[Row]:
-    """Some peers take seconds to import, so each of those runs each kind of work once."""
-    seen: set[tuple[str, str]] = set()
-    chosen = []
-    for row in every.values():
-        distant = {label: (name, job) for label, (name, job) in row.distant.items() if (name, job.work) not in seen}
-        seen |= {(name, job.work) for name, job in distant.values()}
-        chosen.append(row._replace(distant=distant))
-    return chosen
+        runner.run(name, small[work])
 
 
 def arguments() -> argparse.Namespace:
@@ -52,7 +41,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, metavar="N", help="5 by default")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--chart", type=Path, metavar="FILE", help="write an SVG chart")
-    output.add_argument("--tiny", action="store_true", help="check the results at small sizes, and time nothing")
+    output.add_argument("--tiny", action="store_true", help="check the closest peers at small sizes; time nothing")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
@@ -64,7 +53,7 @@ def arguments() -> argparse.Namespace:
 def compare(options: argparse.Namespace, scratch: Path) -> None:
     every = rows(TINY if options.tiny else FULL)
     wanted = {name: every[name] for name in options.only or every}
-    chosen = for_checking(wanted) if options.tiny else list(wanted.values())
+    chosen = [row._replace(distant={}) if options.tiny else row for row in wanted.values()]
     names = sorted({name for row in chosen for name, _ in (row.close | row.distant).values()})
     runner = Runner((options.envs or scratch / "envs").resolve(), scratch)
     for name in names:

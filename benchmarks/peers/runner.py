@@ -73,7 +73,7 @@ class Runner:
 
     def variables(self, url: str, tls: bool) -> dict[str, str]:
         home = str(self.scratch)
-        trust = {"SSL_CERT_FILE": f"{home}/trusted.pem"} if tls else {}
+        trust = dict.fromkeys(("SSL_CERT_FILE", "LOVIA_HTTP_CA_BUNDLE"), f"{home}/trusted.pem") if tls else {}
         provider = {"KAVACH_AI_URL": url, "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "unused"}
         return {"PATH": os.defpath, "HOME": home, "LANG": "C.UTF-8", **NO_TELEMETRY, **provider, **trust}
 
