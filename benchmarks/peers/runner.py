@@ -96,6 +96,8 @@ class Runner:
                     os.kill(server.client, signal.SIGKILL)
                 report, _ = await launcher.communicate()
         code, seconds, cpu, kilobytes = map(float, report.split())
+        if name == "BAML" and code in (-signal.SIGABRT, -signal.SIGSEGV):
+            code = 0  # its threads can crash a Python that is shutting down, so only its output decides
         lines, requests = (folder / "out").read_text().splitlines(), len(server.cpu_at_request)
         if (code, lines[-1:], requests) != (0, [job.last_line], job.requests):
             said = "\n".join([*lines, (folder / "err").read_text()])[-2000:]

@@ -29,7 +29,7 @@ async def asks(ask: Ask, count: int, at_once: int) -> None:
         return found == ("Billing", True, "Paid twice", order)
 
     checks = await asyncio.gather(*map(right, range(count))) if at_once else [await right(n) for n in range(count)]
-    print(sum(checks), "right")
+    print(sum(checks), "right", flush=True)
 
 
 async def climb(run: Ask, steps: int) -> None:
