@@ -251,13 +251,11 @@ def events(bench: Bench) -> Iterator[Row]:
         """The most memory that the process held, and the store that it left."""
         store = bench.folder / "clerk"
         shutil.rmtree(store, ignore_errors=True)
-        with subprocess.Popen(
-            bench.kavach(bench.copy("events"), size), cwd=bench.folder, env=bench.environment, stdout=subprocess.PIPE
-        ) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-            if status or child.communicate()[0] != b"%d\n" % size:
-                sys.exit(f"wrong result from {size} events")
-        peak = usage.ru_maxrss // (1024 if sys.platform == "darwin" else 1)
+        words = [bench.python, "-IS", HERE / "launcher.py", *bench.kavach(bench.copy("events"), size)]
+        _, code, _, _, held = subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split()
+        if int(code) or (bench.folder / "out").read_text() != f"{size}\n":
+            sys.exit(f"wrong result from {size} events")
+        peak = int(held) // (1024 if sys.platform == "darwin" else 1)
         return peak, sum(file.stat().st_size for file in store.iterdir()) // 1024
 
     size = bench.sizes.events
@@ -277,6 +275,9 @@ def requests(bench: Bench) -> Iterator[Row]:
 
 
 def waiting(bench: Bench) -> Iterator[Row]:
+    if sys.platform != "linux":
+        yield "a server's peak memory", "skipped: it needs Linux", "", ""
+        return
     size = bench.sizes.waiting
     idle, full = served.megabytes(bench.python, bench.copy("served"), bench.environment, size)
     yield f"a server's peak memory, {size:,} events waiting for approval", f"{full} MB", f"none: {idle} MB", ""

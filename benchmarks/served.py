@@ -1,6 +1,5 @@
 """Starts servers on loopback, and puts load on them."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -88,9 +87,8 @@ def megabytes(python: Path, program: Path, environment: dict[str, str], events: 
     def peak(count: int) -> int:
         with _kavach(python, program, environment) as server, ThreadPoolExecutor(_SENDERS) as pool:
             list(pool.map(send, [server] * _SENDERS, [count // _SENDERS] * _SENDERS))
-            server.process.kill()
-            usage = os.wait4(server.process.pid, 0)[2]
-        return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) // 1_000_000
+            status = Path(f"/proc/{server.process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 // 1_000_000
 
     give_up = time.monotonic() + 300
     return [peak(0), peak(events)]

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from benchmarks.peers.environments import CLIENTS, KAVACH, slug
 from benchmarks.peers.server import Server, certify
 
+LAUNCHER = Path(__file__).parents[1] / "launcher.py"
 PATIENCE = 300  # seconds
 NO_TELEMETRY = {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -82,7 +83,7 @@ class Runner:
         async with await asyncio.start_server(server.connected, "127.0.0.1", 0, backlog=4096, ssl=tls) as listener:
             url = f"{'https' if tls else 'http'}://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
             launcher = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-IS", Path(__file__).with_name("launcher.py"), *self.command(name, job, folder)),
+                *(sys.executable, "-IS", LAUNCHER, *self.command(name, job, folder)),
                 cwd=folder,
                 env=self.variables(url, job.tls),
                 stdout=asyncio.subprocess.PIPE,

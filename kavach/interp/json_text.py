@@ -217,6 +217,8 @@ def depth(tree: Tree) -> int:
 
 def write(tree: Tree, indent: int | None = None) -> str:
     """JSON text for a tree of any depth, which may also hold `int`s and finite `float`s. Compact with no `indent`."""
+    if type(tree) is Number:
+        return tree.digits
     from json.encoder import encode_basestring as quote
 
     step = " " * (indent or 0)

@@ -9,12 +9,15 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from kavach.agents.stores import KEPT_FOR_MS, StoreError
+from kavach.agents.stores.statements import parts
 from kavach.interp.effects import Tokens
 
 FILE_NAME = "timelines.db"
@@ -123,7 +126,7 @@ class TimelineFile:
         run = self._database.execute
         with self._database:
             run("BEGIN IMMEDIATE")
-            for change in changes:
+            for change in self._write_whole_events(list(changes)):
                 match change:
                     case Began():
                         self._begin(change)
@@ -161,6 +164,31 @@ class TimelineFile:
                     run(f"UPDATE events SET {sums} WHERE id = :event", values)
                     run(f"UPDATE spend SET {sums} WHERE hour = :hour", values)
                     run("UPDATE steps SET fields = json_set(fields, '$.cost', :cost) WHERE id = :step", values)
+
+    def _write_whole_events(self, changes: list[Change]) -> list[Change]:
+        """Writes the new events that end in these changes and asked no model, many to a statement. Gives the rest."""
+        by_event: defaultdict[int, list[Any]] = defaultdict(list)
+        for change in changes:
+            if not isinstance(change, Running):
+                by_event[change.event].append(change)
+        events: list[tuple[object, ...]] = []
+        steps: list[tuple[object, ...]] = []
+        for id, (first, *others) in by_event.items():
+            last = others.pop() if others else None
+            is_whole = isinstance(first, Began) and first.is_new and isinstance(last, Ended)
+            if last and is_whole and all(isinstance(step, Called) and not step.usage for step in others):
+                events.append((*first[:4], *last[1:], len(others)))
+                steps += [(id, json.dumps(step.fields)) for step in others if step.fields]
+        self._for_rows("DELETE FROM events WHERE id IN (VALUES {})", [event[:1] for event in events])
+        self._for_rows("INSERT INTO events (id, name, shown, began, ended, state, result, steps) VALUES {}", events)
+        self._for_rows("INSERT INTO steps (event, fields) VALUES {}", steps)
+        done = {event[0] for event in events}
+        return [change for change in changes if isinstance(change, Running) or change.event not in done]
+
+    def _for_rows(self, sql: str, rows: list[tuple[object, ...]]) -> None:
+        for part in parts(rows):
+            marks = ", ".join([f"({', '.join('?' * len(part[0]))})"] * len(part))
+            self._database.execute(sql.format(marks), list(chain(*part)))
 
     def _begin(self, began: Began) -> None:
         run = self._database.execute

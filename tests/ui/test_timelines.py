@@ -130,3 +130,22 @@ def test_a_file_that_cannot_be_written_costs_one_warning_and_no_event(kavach, ca
     assert (code, out) == PAID[:2]
     assert err.count("warning: timelines of agent `Desk` are being lost") == 1
     assert cause in err
+
+
+def test_whole_events_in_one_batch_are_kept_as_they_would_be_a_change_at_a_time(tmp_path):
+    changes = [Began(n, f"Desk-{n}", "Desk.job()", n, True) for n in range(1, 71)]
+    changes += [Called(n, 80, {"name": name} if name else None, None) for name in ("b", "", "a") for n in range(2, 71)]
+    changes += [Ended(n, 90 + n, "done", str(n)) for n in range(1, 70)]
+
+    def kept(name, batches):
+        (tmp_path / name).mkdir()
+        with closing(TimelineFile.create(str(tmp_path / name))) as timelines:
+            for batch in batches:
+                timelines.write(batch, 100)
+        with closing(sqlite3.connect(tmp_path / name / "timelines.db")) as file:
+            queries = "SELECT * FROM events", "SELECT event, fields FROM steps ORDER BY event, id"
+            return [file.execute(query).fetchall() for query in queries]
+
+    events, steps = kept("together", [changes, changes[:1], changes[-69:-68]])
+    assert [events, steps] == kept("apart", [[change] for change in changes])
+    assert (len(events), len(steps)) == (70, 138)

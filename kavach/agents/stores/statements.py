@@ -69,12 +69,12 @@ def _merged(by_table: dict[Any, list[Any]]) -> Iterator[Statement]:
             if kind is Answer:
                 yield from [(_ANSWER, (each.answer, each.who, each.reason, each.id)) for each in run]
             elif kind is Remove:
-                yield from [(_delete(table, column, len(part)), part) for part in _parts([each.value for each in run])]
+                yield from [(_delete(table, column, len(part)), part) for part in parts([each.value for each in run])]
             else:
-                yield from [(_put(table, len(part)), list(chain(*part))) for part in _parts(list(run))]
+                yield from [(_put(table, len(part)), list(chain(*part))) for part in parts(list(run))]
 
 
-def _parts(items: list[Any]) -> Iterator[list[Any]]:
+def parts(items: list[Any]) -> Iterator[list[Any]]:
     """Their sizes are powers of two, so that there are few statements to prepare."""
     start = 0
     while left := len(items) - start:
