@@ -264,7 +264,23 @@ def _proxy_variable(target: Address) -> str | None:
         return None
     from urllib import request
 
-    return None if request.proxy_bypass_environment(target.netloc) else name  # type: ignore[attr-defined]
+    if request.proxy_bypass_environment(target.netloc):  # type: ignore[attr-defined]
+        return None
+    if not _is_proxy(os.environ[name]):
+        raise _refused(f"{name} must be the address of an HTTP or SOCKS proxy, such as `http://proxy.example:3128`")
+    return name
+
+
+def _is_proxy(text: str) -> bool:
+    """The transport goes round one that it cannot use, and says nothing."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        is_whole = bool(parts.hostname) and parts.port != 0 and not any(map(str.isspace, text))
+    except ValueError:
+        return False
+    return is_whole and parts.scheme in ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 
 
 def _refused(message: str) -> NoResponse:

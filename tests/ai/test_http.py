@@ -224,6 +224,13 @@ class TestProxies:
             monkeypatch.setenv("NO_PROXY", excepted)
             assert fetched(server.url) == "200 direct"
 
+    @pytest.mark.parametrize("proxy", ["ftp://127.0.0.1:1", "http://127.0.0.1:99999", "http://", "http://a b"])
+    def test_one_that_cannot_be_used_is_not_gone_round(self, serve, monkeypatch, proxy):
+        server = serve(sends(200, "direct"))
+        monkeypatch.setenv("HTTP_PROXY", proxy)
+        assert "HTTP_PROXY must be the address of" in fetched(server.url)
+        assert server.requests == []
+
     def test_one_that_fails_is_named(self, serve, monkeypatch):
         monkeypatch.setenv("HTTP_PROXY", serve(drops()).url)
         assert "(with HTTP_PROXY set)" in fetched(serve(sends(200, "direct")).url)
