@@ -29,6 +29,7 @@ from kavach.ai.messages import (
     Usage,
 )
 from kavach.ai.settings import Settings
+from kavach.natives.fs import replace_file
 from kavach.tools.problems import BadInput
 from kavach.tools.text_files import unreadable
 
@@ -145,21 +146,12 @@ def save(path: str, exchanges: Sequence[Exchange]) -> None:
     """The old file stays until the new one is whole."""
     text = json.dumps({MARK: FORMAT, "exchanges": list(_shortened(exchanges))}, indent=2, ensure_ascii=False)
     target = os.path.realpath(path)
-    draft = f"{target}.{os.getpid()}.tmp"
     try:
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        with open(draft, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            if os.path.exists(target):
-                os.chmod(draft, os.stat(target).st_mode)
-            file.write(text + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
+        old = os.stat(target) if os.path.exists(target) else None
+        replace_file(target, f"{text}\n".encode(errors="backslashreplace"), old)
     except OSError as error:
         raise BadInput(f"`{path}` cannot be written: {(error.strerror or 'unknown cause').lower()}", path) from None
-    finally:
-        with suppress(OSError):
-            os.remove(draft)
 
 
 def _shortened(exchanges: Sequence[Exchange]) -> Iterator[Tree]:

@@ -1,7 +1,6 @@
 """A server's life: `main`, then clients, then a stop that cuts no call off if it can help it."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -32,7 +31,6 @@ from kavach.tools.project import Project
 GRACE_SECONDS = 30
 _LAST_REPLIES_SECONDS = 2
 _BACKLOG = 2048
-_YOUNG_OBJECTS = 50_000  # between collections; with Python's own number, they took a fifth of a busy server's time
 
 
 class CannotServe(Exception):
@@ -134,7 +132,6 @@ def _over_http(
     )
     server = _Uvicorn(config)
     logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
-    gc.set_threshold(_YOUNG_OBJECTS)
     ready = f"Serving {', '.join(service.host.served)} at {address.url}, with its page at {address.url}/ui/\n"
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
     say(f"Stopping. Calls in flight have {GRACE_SECONDS} seconds, unless another signal comes.\n")
