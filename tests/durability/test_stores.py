@@ -24,7 +24,9 @@ from kavach.agents.stores import (
     Unlogged,
     forget_event,
 )
+from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.sqlite import SqliteStore
+from tests.cluster import servers
 
 
 def in_a_file(folder):
@@ -32,7 +34,14 @@ def in_a_file(folder):
     return lambda: SqliteStore(path)
 
 
-KINDS = {"memory": lambda _: SqliteStore, "file": in_a_file}  # each makes a new store, and gives the way to open it
+def in_postgres(folder):
+    database = servers.shared_database()
+    PostgresStore.create(database, str(folder))
+    return lambda: PostgresStore(database, str(folder))
+
+
+# Each makes a new store, and gives the way to open it.
+KINDS = {"memory": lambda _: SqliteStore, "file": in_a_file, "postgres": in_postgres}
 LASTING = [kind for kind in KINDS if kind != "memory"]
 
 

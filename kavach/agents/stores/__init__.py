@@ -13,6 +13,14 @@ class StoreError(Exception):
     """The message names the store and the cause."""
 
 
+class Unreachable(StoreError):
+    """A server that may come back. With `maybe_done`, what was asked of it may have been done."""
+
+    def __init__(self, message: str, maybe_done: bool = False) -> None:
+        super().__init__(message)
+        self.maybe_done = maybe_done
+
+
 class Setting(NamedTuple):
     """`identity`, which no other store has, and the counters `runs`, `events` and `clock`."""
 
@@ -117,7 +125,32 @@ class Note(NamedTuple):
     text: str
 
 
-Row = Setting | EventRow | Entry | Charge | Request | Unlogged | Said | Holder | Note
+class Hold(NamedTuple):
+    """A model request under way, with the id of its charge. Only a cluster's store has this and the next two."""
+
+    id: int
+    event: int
+    total: str
+    key: str
+    most: str
+
+
+class Logged(NamedTuple):
+    """An entry of the audit log."""
+
+    id: int
+    fields: str
+
+
+class News(NamedTuple):
+    """What a running event has said to those who follow it."""
+
+    id: int
+    event: int
+    pieces: str
+
+
+Row = Setting | EventRow | Entry | Charge | Request | Unlogged | Said | Holder | Note | Hold | Logged | News
 R = TypeVar("R", bound=Row)
 
 

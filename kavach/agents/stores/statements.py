@@ -40,7 +40,7 @@ TABLES: dict[type[Any], str] = {
     Holder: "holders",
     Note: "notes",
 }
-_EXPIRE = (
+EXPIRE = (
     *[f"DELETE FROM {t} WHERE event IN (SELECT id FROM events WHERE ended < ?)" for t in ("entries", "charges")],
     "DELETE FROM events WHERE ended < ?",
     "DELETE FROM charges WHERE event = 0 AND at < ?",
@@ -56,7 +56,7 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
             by_table[change.table].append(change)
         elif isinstance(change, Expire):
             yield from _merged(by_table)
-            yield from [(sql, change) for sql in _EXPIRE]
+            yield from [(sql, change) for sql in EXPIRE]
             by_table.clear()
         else:
             by_table[Request if isinstance(change, Answer) else type(change)].append(change)

@@ -1,0 +1,140 @@
+"""The store as one schema of a PostgreSQL database."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from kavach.agents.stores import (
+    Answer,
+    Change,
+    Charge,
+    Entry,
+    Expire,
+    Hold,
+    Logged,
+    News,
+    Note,
+    R,
+    Remove,
+    Said,
+    StoreError,
+    statements,
+)
+from kavach.agents.stores.database import Database, Session, escaped
+
+FORMAT = 1
+_TABLES = statements.TABLES | {Hold: "holds", Logged: "audit", News: "news"}
+_KEYS = {Entry: "event, key", Said: "hashed(conversation), position", Note: "hashed(name)"}
+_ANSWER = "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3 WHERE id = $1->>0 AND answer = ''"
+_EXPIRE = [
+    sql.replace("?", "($1->>0)::bigint").replace("charges WHERE event IN", "charges WHERE event <> 0 AND event IN")
+    for sql in statements.EXPIRE
+]
+
+
+def schema_for(name: str) -> str:
+    """Readable, short enough for PostgreSQL, and safe to write into a statement."""
+    return f"kavach_{re.sub('[^a-z0-9]+', '_', name.lower())[-40:].strip('_')}_{sha256(name.encode()).hexdigest()[:12]}"
+
+
+class PostgresStore:
+    """For any thread. Closing it leaves the database open."""
+
+    def __init__(self, database: Database, name: str) -> None:
+        """Raises `StoreError` unless the store exists."""
+        self.database = database
+        self.name = name
+        self.schema = schema_for(name)
+        [(format, self.key)] = self.run("SELECT format, key FROM @.store")
+        if format > FORMAT:
+            reads = f"this Kavach reads up to {FORMAT}: upgrade it"
+            raise StoreError(f"`{name}` in {database.name} has format {format}, and {reads}")
+
+    @classmethod
+    def existing(cls, database: Database, name: str) -> PostgresStore | None:
+        with database.session() as session:
+            exists = _exists(session, name)
+        return cls(database, name) if exists else None
+
+    @classmethod
+    def create(cls, database: Database, name: str) -> PostgresStore:
+        """Opens the store, and makes it if there is none. Of many processes that try, one does."""
+        schema = schema_for(name)
+        with database.transaction() as session:
+            session.run("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", schema)
+            if not _exists(session, name):
+                session.run(f"CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}")
+                for part in ("postgres.sql", "postgres_timelines.sql"):
+                    session.run((files(__package__) / part).read_text())
+                session.run("INSERT INTO store VALUES (%s, %s, %s)", FORMAT, name, os.urandom(32).hex())
+                session.run("INSERT INTO settings VALUES ('identity', %s)", os.urandom(16).hex())
+        return cls(database, name)
+
+    def run(self, sql: str, *values: object, session: Session | None = None) -> list[tuple[Any, ...]]:
+        """In `sql`, `@.` stands for this store's schema."""
+        return (session or self.database).run(sql.replace("@.", f"{self.schema}."), *values)
+
+    def commit(self, changes: Sequence[Change]) -> None:
+        self.run("SELECT @.apply(%s)", steps(changes))
+
+    def answer(self, answer: Answer) -> bool:
+        """Whether it was the first."""
+        sql = "UPDATE @.requests SET answer = %s, who = %s, reason = %s WHERE id = %s AND answer = '' RETURNING id"
+        return bool(self.run(sql, *answer[1:], answer.id))
+
+    def find(self, table: type[R], **equal: int | str) -> list[R]:
+        where = " AND ".join([_equal(table, column, value, "%s") for column, value in equal.items()]) or "true"
+        sql = f"SELECT {', '.join(table._fields)} FROM @.{_TABLES[table]} WHERE {where} ORDER BY 1, 2"
+        return [table(*row) for row in self.run(sql, *equal.values())]
+
+    def now(self) -> int:
+        """By the database's clock."""
+        moment: int = self.run("SELECT @.now_ms()")[0][0]
+        return moment
+
+    def close(self) -> None:
+        pass
+
+
+def _exists(session: Session, name: str) -> bool:
+    return bool(session.run("SELECT 1 FROM pg_namespace WHERE nspname = %s", schema_for(name)))
+
+
+def steps(changes: Sequence[Change]) -> str:
+    """The changes as `apply` in the schema takes them."""
+    found: list[tuple[str, object]] = []
+    for change in changes:
+        values = [escaped(value) for value in change]
+        if isinstance(change, Remove):
+            given = "($1->>0)::bigint" if isinstance(change.value, int) else "$1->>0"
+            where = _equal(change.table, change.column, change.value, given)
+            found.append((f"DELETE FROM {_TABLES[change.table]} WHERE {where}", values[2:]))
+        elif isinstance(change, Answer):
+            found.append((_ANSWER, values))
+        elif isinstance(change, Expire):
+            found += [(sql, values) for sql in _EXPIRE]
+        else:
+            found.append((_put(type(change)), dict(zip(change._fields, values, strict=True))))
+    return json.dumps(found, ensure_ascii=False)
+
+
+def _equal(table: type[Any], column: str, value: int | str, given: str) -> str:
+    """Only the charges of events are in the index by event, and the planner has to be told that this is one."""
+    return f"{column} = {given}" + " AND event <> 0" * (table is Charge and column == "event" and value != 0)
+
+
+@cache
+def _put(table: Any) -> str:
+    name, columns = _TABLES[table], ", ".join(table._fields)
+    changed = ", ".join([f"{column} = excluded.{column}" for column in table._fields[1:]])
+    return (
+        f"INSERT INTO {name} ({columns}) SELECT {columns} FROM json_populate_record(NULL::{name}, $1)"
+        f" ON CONFLICT ({_KEYS.get(table, table._fields[0])}) DO UPDATE SET {changed}"
+    )

@@ -1,0 +1,1 @@
+-- Timelines, for `kavach ui`.
