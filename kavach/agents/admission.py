@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.agents.doubt import STORE
-from kavach.agents.limits import Reservation, judge
+from kavach.agents.limits import Reservation, Standing, judge
 from kavach.agents.rules import Claim, Need, Reading, Refused, ToolRequest, not_approved, with_why
 from kavach.agents.stores import Entry, Remove, Request
 from kavach.agents.totals import Window, wake_next
 from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import current, waiting_for_person
+from kavach.interp.tasks import waiting_for_person
 
 if TYPE_CHECKING:
     from kavach.agents.gate import Passage
@@ -42,9 +43,9 @@ class Admission:
             return f"would be refused: {'; '.join(self._objections)}"
         return f"approved by {', '.join(self._approvers)}" if self._approvers else "allowed"
 
-    def admit(self) -> Reservation:
-        """Raises `Refused`. Nothing waits between the last look at the totals and the reservation."""
-        passage, audit = self._passage, self._agent.audit
+    def admit(self, intend: Callable[[Reservation], None]) -> None:
+        """Raises `Refused`. Nothing comes between the last look at the totals, the reservation and the intent."""
+        passage, audit, books = self._passage, self._agent.audit, self._agent.books
         if audit and passage.is_gated and (trouble := audit.trouble()):
             raise Refused(trouble)
         again = passage.entry.state == "started"  # it has passed the rules, and been counted
@@ -55,19 +56,23 @@ class Admission:
         waited_at: Window | None = None
         try:
             while True:
-                while not (again and passage.repeatable) and (doubts := self._doubts()):
+                books.wait_for_services(passage.rest)
+                if not (again and passage.repeatable) and (doubts := self._doubts()):
                     why = f"an earlier call may have happened: {doubts[0].shown}"
                     self._ask_operator(f"after {doubts[0].key} {doubts[0].attempts}", why)
-                claims, crowded = self._apply_limits(only_metered=again)
-                if crowded is None or self._mode != "Enforce":
-                    under_way = self._agent.settings.under_way
-                    return Reservation(
-                        claims, self._event.totals, under_way, passage.call.meter, self._agent.books.now()
-                    )
+                    continue
+                claims, reasons = self._reading.claims(only_metered=again)
+                with books.weighing(claims):
+                    standing = self._standing(claims, reasons)
+                    self._enforce(standing.reasons)
+                    if (crowded := standing.crowded) is None or self._mode != "Enforce":
+                        under_way = self._agent.settings.under_way
+                        intend(Reservation(claims, self._event.totals, under_way, passage.call.meter, books.now()))
+                        return
                 if waited_at is not None and waited_at is not crowded:
                     wake_next(waited_at)
                 waited_at = crowded
-                current().suspend(crowded.line)
+                crowded.wait()
         finally:
             if waited_at is not None:
                 wake_next(waited_at)
@@ -83,20 +88,23 @@ class Admission:
     def _doubts(self) -> list[Entry]:
         return list(self._event.journal.doubts.get(self._passage.call.name, {}).values())
 
-    def _broken(self, only_metered: bool) -> tuple[list[Claim], list[str], Window | None]:
-        claims, reasons = self._reading.claims(only_metered)
+    def _standing(self, claims: list[Claim], reasons: list[str]) -> Standing:
         if not claims:
-            return claims, reasons, None
+            return Standing(reasons, None)
         standing = judge(claims, self._event.totals, self._agent.settings.under_way, self._agent.books.now())
-        return claims, reasons + standing.reasons, standing.crowded
+        return Standing(reasons + standing.reasons, standing.crowded)
 
-    def _apply_limits(self, only_metered: bool) -> tuple[list[Claim], Window | None]:
-        claims, reasons, crowded = self._broken(only_metered)
+    def _broken(self) -> list[str]:
+        """Why the limits would refuse the call now."""
+        claims, reasons = self._reading.claims(only_metered=False)
+        with self._agent.books.weighing(claims):
+            return self._standing(claims, reasons).reasons
+
+    def _enforce(self, reasons: list[str]) -> None:
         if reasons and self._mode == "Enforce":
             raise Refused(reasons[0])
         if self._mode == "Observe":
             self._objections |= dict.fromkeys(reasons)
-        return claims, crowded
 
     def _honour_denials(self) -> None:
         """A person's no stands, even if the rule that asked them has been edited since."""
@@ -119,9 +127,9 @@ class Admission:
             return
         notes: list[str] = []
         if self._mode == "Suggest":
-            needs, notes = needs or [Need(OPERATOR, "the agent only suggests")], self._broken(False)[1]
+            needs, notes = needs or [Need(OPERATOR, "the agent only suggests")], self._broken()
         elif needs or self._doubts():
-            self._apply_limits(only_metered=False)  # nobody is asked about a call that would be refused anyway
+            self._enforce(self._broken())  # nobody is asked about a call that would be refused anyway
         for need in needs:
             self._check(need, self._ask(need, f"{need.role} {need.why}", "; ".join(filter(None, [need.why, *notes]))))
 
@@ -165,7 +173,7 @@ class Admission:
         self._requests.append(request.id)
         try:
             with waiting_for_person(passage.caller):
-                return agent.approvals.wait(request, passage.rest)
+                return agent.approvals.wait(request, lambda: passage.rest(True, request.until))
         finally:
             passage.rest(False)
 

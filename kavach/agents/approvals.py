@@ -103,19 +103,16 @@ class Approvals:
 
     def _look_for_answers(self) -> None:
         self._poll = None
+        if not self._waiting:
+            return
         with suppress(StoreError):  # the next look may do better, and a request runs out of time all the same
             for answer in ("approved", "denied"):
                 for request in self._desk.find(Request, answer=answer):
                     self._wake(request.id)
-        if self._waiting:
-            self._keep_polling()
+        self._keep_polling()
 
     def _how_to_answer(self, request: Request) -> str:
-        if self._books.disk is None or self._home.temporary:
-            return ""
-        words = f"{request.id}{self._home.program} --as NAME"
-        how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
-        return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
+        return "" if self._books.disk is None or self._home.temporary else how_to_answer(request, self._home)
 
     def _ask_at_terminal(self, request: Request) -> None:
         with self._machine.local(_Keyboard).turn():
@@ -147,6 +144,12 @@ class Approvals:
             question = prompt
         self._machine.console.write_error(f"\n{self._how_to_answer(request)}")
         return None if self._stays_open else Answer(request.id, "denied", "", "the terminal was closed")
+
+
+def how_to_answer(request: Request, home: Home) -> str:
+    words = f"{request.id}{home.program} --as NAME"
+    how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
+    return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
 
 
 class _Keyboard:

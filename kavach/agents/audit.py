@@ -13,10 +13,10 @@ import os
 from collections import Counter
 from typing import Any, Protocol
 
+from kavach.agents.audit_entries import as_line
 from kavach.agents.books import Books
 from kavach.agents.settings import Settings
 from kavach.agents.stores import Remove, Unlogged
-from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
 
 Fields = dict[str, Any]
@@ -30,10 +30,25 @@ class Collector(Protocol):
     def close(self) -> None: ...
 
 
+class Audit(Protocol):
+    def begin(self, fields: Fields) -> int:
+        """Stores the entry that stands if no other replaces it. Gives its id."""
+
+    def withdraw(self, id: int) -> None: ...
+
+    def record(self, fields: Fields, replacing: int | None = None) -> None: ...
+
+    def trouble(self) -> str | None:
+        """Why no call may run."""
+
+    def close(self) -> None:
+        """Call it once all that was recorded is committed."""
+
+
 class AuditLog:
     def __init__(self, path: str, settings: Settings, books: Books, collector: Collector | None) -> None:
         self._path = path
-        self._as_json = settings.audit_format == "JsonLines"
+        self._format = settings.audit_format
         self._makes_folder = os.path.dirname(path) == settings.folder
         self._books = books
         self._disk = books.disk
@@ -45,7 +60,6 @@ class AuditLog:
         self._recover()
 
     def begin(self, fields: Fields) -> int:
-        """Stores the entry that stands if no other replaces it. Gives its id."""
         id = next(self._books.ids)
         if self._disk:
             self._disk.write(Unlogged(id, self._size, json.dumps(fields)))
@@ -62,7 +76,7 @@ class AuditLog:
         self._books.desk.then(lambda: self._append(id, fields))
 
     def trouble(self) -> str | None:
-        """Why no call may run, if the log cannot be opened or still lacks an entry."""
+        """Whether the log cannot be opened, or still lacks an entry."""
         try:
             self._write()
         except OSError as error:
@@ -70,20 +84,10 @@ class AuditLog:
         return None
 
     def close(self) -> None:
-        """Call it once all that was recorded is committed."""
         self._flush()
-        if self._collector:
-            self._collector.close()
-
-    def _line(self, fields: Fields) -> str:
-        if self._as_json:
-            line = json.dumps(fields, ensure_ascii=False)
-            return line if line.isprintable() else json.dumps(fields)
-        usage = "".join([f" {name}={fields[name]}" for name in _USAGE if fields.get(name) is not None])
-        return one_line("{time} {request} {shown} | {verdict} | {result}".format_map(fields) + usage)
 
     def _append(self, id: int, fields: Fields) -> None:
-        line = self._line(fields)
+        line = as_line(fields, self._format)
         self._unwritten.append((id, f"{line}\n".encode()))
         if trouble := self.trouble():
             self._console.write_error(f"error: {trouble} ({self._path}). The entry is: {line}\n")
@@ -134,23 +138,27 @@ class AuditLog:
 
     def _recover(self) -> None:
         rows = self._disk.find(Unlogged) if self._disk else []
-        present: Counter[bytes] = Counter()
-        if rows and os.path.isfile(self._path):
-            try:
-                with open(self._path, "rb") as file:
-                    start = min(row.start for row in rows)
-                    file.seek(start if start <= os.fstat(file.fileno()).st_size else 0)
-                    present.update(file)
-            except OSError:
-                pass  # appending fails too, and says why
-        for row in rows:
-            fields = json.loads(row.fields)
-            if present[line := f"{self._line(fields)}\n".encode()]:
-                present[line] -= 1
-                self._unflushed.append(row.id)
-            else:
-                self._append(row.id, fields)
+        missing = not_in_log(rows, self._path, self._format)
+        self._unflushed += {row.id for row in rows} - {row.id for row in missing}
+        for row in missing:
+            self._append(row.id, json.loads(row.fields))
         self._flush()
 
 
-_USAGE = ("model", "input_tokens", "output_tokens", "cost")
+def not_in_log(rows: list[Unlogged], path: str, format: str) -> list[Unlogged]:
+    present: Counter[bytes] = Counter()
+    if rows and os.path.isfile(path):
+        try:
+            with open(path, "rb") as file:
+                start = min(row.start for row in rows)
+                file.seek(start if start <= os.fstat(file.fileno()).st_size else 0)
+                present.update(file)
+        except OSError:
+            pass  # an entry twice is better than none
+    missing = []
+    for row in rows:
+        if present[line := f"{as_line(json.loads(row.fields), format)}\n".encode()]:
+            present[line] -= 1
+        else:
+            missing.append(row)
+    return missing

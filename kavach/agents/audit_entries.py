@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Outcome
-from kavach.agents.wording import clipped, moment
+from kavach.agents.wording import clipped, moment, one_line
 from kavach.check.types import UNIT
 from kavach.interp.effects import Call, Tokens
 from kavach.interp.errors import Failure, Panic
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 CUT_OFF = "cut off: it may have happened"
 _LONGEST_VALUE = 10_000
+_USAGE = ("model", "input_tokens", "output_tokens", "cost")
 
 
 def call_fields(
@@ -37,6 +38,16 @@ def call_fields(
         fields["input_tokens"], fields["output_tokens"] = used[:2] if used else (None, None)
         fields["cost"] = None if cost is None else float(cost)
     return fields
+
+
+def as_line(fields: dict[str, Any], format: str) -> str:
+    import json
+
+    if format == "JsonLines":
+        line = json.dumps(fields, ensure_ascii=False)
+        return line if line.isprintable() else json.dumps(fields)
+    usage = "".join([f" {name}={fields[name]}" for name in _USAGE if fields.get(name) is not None])
+    return one_line("{time} {request} {shown} | {verdict} | {result}".format_map(fields) + usage)
 
 
 def result_words(call: Call, shown: Shown, outcome: Outcome) -> str:

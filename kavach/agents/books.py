@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import count
@@ -17,6 +18,7 @@ from kavach.interp.tasks import in_thread
 
 if TYPE_CHECKING:
     from kavach.agents.folder import Folder
+    from kavach.agents.rules import Claim
 
 _NOTICED_SET_BACK_MS = 60_000
 
@@ -48,7 +50,7 @@ class Books:
         self.is_closed = False
         self._next_expiry = 0
         run = int(stored.get("runs", 0)) + 1
-        self.ids = count(run << 36)  # for rows that need no pretty number
+        self.ids: Iterator[int] = count(run << 36)  # for rows that need no pretty number
         if self.disk:
             self.disk.write(Setting("runs", str(run)))
             if not self.is_durable:  # their events are forgotten; those of a journal that was turned off are not
@@ -74,6 +76,13 @@ class Books:
 
     def together(self) -> AbstractContextManager[object]:
         return self.desk.together()
+
+    def weighing(self, claims: list[Claim]) -> AbstractContextManager[object]:
+        """Like `together`, and meanwhile nobody else can reserve from the totals of these claims."""
+        return self.desk.together()
+
+    def wait_for_services(self, rest: Callable[[bool, int | None], None]) -> None:
+        """Comes before each call. One machine depends on nothing but its store, which the intent tries."""
 
     def now(self) -> int:
         """The time in milliseconds. When the clock is set back, this goes on from where it was."""

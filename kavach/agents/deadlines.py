@@ -27,6 +27,9 @@ class Deadline:
         self._action = action
         self._timer: Timer | None = None
         self._ms = ms
+        self._patient = patient
+        self._is_paused = False
+        event.deadlines.add(self)
         journal = event.journal
         entry = journal.unclaimed.pop(key, None)
         if entry is None or entry.state == "new":
@@ -41,10 +44,19 @@ class Deadline:
             event.turns.set_resting(key, left > 0)
             self._set(left, self._run_out)
 
+    @property
+    def until(self) -> int | None:
+        return None if self._is_paused else self._due
+
+    @property
+    def survives_a_stop(self) -> bool:
+        """A patient one that was stopped each time that it began to count would never run out."""
+        return not self._patient or self._is_paused
+
     def pause(self, paused: bool) -> None:
         if self._due is None or self._timer is None:
             return
-        now = self._event.agent.books.now()
+        now, self._is_paused = self._event.agent.books.now(), paused
         if paused:
             self._left = self._due - now
             self._scheduler.clear_timer(self._timer)
@@ -54,6 +66,7 @@ class Deadline:
 
     def clear(self) -> None:
         self._due = None
+        self._event.deadlines.discard(self)
         self._event.turns.forget(self._entry.key)
         if self._timer is not None:
             self._scheduler.clear_timer(self._timer)

@@ -60,6 +60,7 @@ class Event:
         self.parameters = parameters
         self.named_arguments = {param.name: value for param, value in zip(handler.params[1:], args, strict=True)}
         self.passages: dict[str, Passage] = {}
+        self.deadlines: set[Deadline] = set()
         self.ending: Ending | None = None
         self.is_resting = False
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
@@ -90,6 +91,16 @@ class Event:
         return self._root.done or self.is_resting
 
     @property
+    def waits_for_person(self) -> bool:
+        return self.is_resting and any(passage.call.capability != "Clock" for passage in self.passages.values())
+
+    @property
+    def has_caught_up(self) -> bool:
+        """Whether this program has replayed all that earlier runs recorded, and found it to be its own."""
+        is_over = self.ending is not None and not self.ending.unfinished
+        return is_over or (self.is_accepted and not self.turns.replaying and self._halted is None)
+
+    @property
     def resumes(self) -> bool:
         root = self._root
         return self.agent.books.is_durable and (root.cancelled or root.scheduler.ending is not None)
@@ -117,13 +128,13 @@ class Event:
     def halt(self, why: str) -> None:
         """Stops the event, and keeps it."""
         self._halted = self._halted or why
+        self.suspend()
+
+    def suspend(self) -> None:
+        """Stops it as the end of the run would, so that a later run can take it up."""
         self._root.cancel()
         for passage in self.passages.values():
             passage.caller.interrupt(Cancelled())  # even one that is cleaning up
-
-    def suspend(self) -> None:
-        """Stops it as the end of the run would, so that it goes on when its agent next starts."""
-        self._root.cancel()
 
     def _stop(self, why: str) -> NoReturn:
         self.halt(why)
@@ -250,9 +261,9 @@ class Event:
         self._note_handed_back(entry, call, outcome)
         return outcome.result()
 
-    def rest_current_call(self) -> None:
+    def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
-        next(passage for passage in self.passages.values() if passage.task is current()).rest()
+        next(passage for passage in self.passages.values() if passage.task is current()).rest(resting)
 
     def _claim(self, key: str, call: Call, shown: Shown) -> Entry:
         journal = self.journal

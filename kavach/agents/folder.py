@@ -9,6 +9,7 @@ from time import monotonic, sleep
 from kavach.agents.stores import Store, StoreError
 
 PATIENCE = 5.0  # seconds
+RETIRED = ".retired"  # ends the name of a store that was moved to a cluster
 
 
 class Folder:
@@ -42,6 +43,9 @@ class Folder:
 
         path = os.path.join(self.path, FILE_NAME)
         if not os.path.lexists(path):
+            if os.path.lexists(path + RETIRED):
+                how = "put `[cluster]` back in `kavach.toml`. To start again with no totals, keys or events, remove"
+                raise StoreError(f"the store {path} has moved to a cluster: {how} {path}{RETIRED}")
             if os.path.exists(f"{path}-wal"):
                 raise StoreError(f"the store {path} is missing, but {path}-wal is not: restore both, or remove both")
             SqliteStore.create(path)

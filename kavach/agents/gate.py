@@ -51,6 +51,7 @@ class Passage:
         self.outcome: Outcome | None = None
         self.is_gated = call.capability not in ("Console", STORE)  # these are journaled, and no more
         self.caller = current()
+        self.until: int | None = None
         self._agent = agent = event.agent
         self._harmless = is_harmless(call)
         self.repeatable = self._harmless or agent.joins_by_key(call)
@@ -73,9 +74,20 @@ class Passage:
         if self._stage not in (Stage.ENDED, Stage.ABANDONED):
             self.caller.interrupt(Cancelled())
 
-    def rest(self, resting: bool = True) -> None:
-        """Says that the call waits only for a person or a timer."""
+    def rest(self, resting: bool = True, until: int | None = None) -> None:
+        """Says that the call waits only for a person, another event or a timer, and when it goes on by itself."""
+        self.until = until
         self.event.turns.set_resting(self.entry.key, resting)
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether an earlier run started it."""
+        return self._before.state == "started"
+
+    @property
+    def survives_a_stop(self) -> bool:
+        """Whether stopping its event now would leave it in no doubt."""
+        return self.repeatable or self._stage is not Stage.RUNNING
 
     def _pass(self) -> None:
         self._stage = Stage.ADMITTING
@@ -86,8 +98,8 @@ class Passage:
             watcher.calling(self)
         try:
             try:
-                self._reservation = self._admission.admit()
-                self._intend()
+                self._admission.admit(self._intend)
+                self._await_intent()
             except Refused as refusal:
                 self._refuse(*refusal.args)
             else:
@@ -98,21 +110,24 @@ class Passage:
             del self._admission
             self.task = None
 
-    def _intend(self) -> None:
+    def _intend(self, reservation: Reservation) -> None:
         agent, journal = self._agent, self.event.journal
+        self._reservation = reservation
         self._before = entry = self.entry
         is_sleep = self.call.capability == "Clock"
         at = entry.at if is_sleep and entry.state == "started" else agent.books.now()
         self._stage = Stage.INTENDED
-        with agent.books.together():
-            self._admission.close()
-            journal.doubts.get(entry.name, {}).pop(entry.key, None)
-            doubt = "" if self.repeatable else "open"
-            self.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
-            journal.set_resting(False)
-            if agent.audit and self.is_gated and not is_sleep:
-                fields = call_fields(self.event, self.id, self.call, self.shown, self._admission.verdict, CUT_OFF)
-                self._audit_id = agent.audit.begin(fields)
+        self._admission.close()
+        journal.doubts.get(entry.name, {}).pop(entry.key, None)
+        doubt = "" if self.repeatable else "open"
+        self.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
+        journal.set_resting(False)
+        if agent.audit and self.is_gated and not is_sleep:
+            fields = call_fields(self.event, self.id, self.call, self.shown, self._admission.verdict, CUT_OFF)
+            self._audit_id = agent.audit.begin(fields)
+
+    def _await_intent(self) -> None:
+        agent = self._agent
         agent.books.desk.sync()
         if agent.audit and self.is_gated and (trouble := agent.audit.trouble()):
             self._undo()
@@ -163,10 +178,11 @@ class Passage:
     def _sleep_what_is_left(self) -> None:
         (length,) = self.call.arguments
         left = length[0] if isinstance(length, Record) else length
-        if self._before.state == "started":
-            left += self.entry.at - self._agent.books.now()
+        until = self.entry.at + left
+        if self.is_repeat:
+            left = until - self._agent.books.now()
             self.call.run = lambda: sleep(max(left, 0) / 1000)
-        self.rest(left > 0)
+        self.rest(left > 0, until)
 
     def _refuse(self, reason: str, who: str = "") -> None:
         try:

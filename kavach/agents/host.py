@@ -15,7 +15,9 @@ from kavach.interp.running import current, current_machine
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
-    from kavach.agents.instance import Instance
+    from kavach.agents.cluster.agent import ClusterAgent
+    from kavach.agents.cluster.link import Link
+    from kavach.agents.instance import Instance, Started
     from kavach.agents.ledger import Ledger
     from kavach.agents.watch import Watcher
     from kavach.interp.tasks import Task
@@ -37,10 +39,13 @@ class Host:
         self.home = Home()
         # Given an agent, its parameters and its implementations: what it takes for its disk, in a run that has none.
         self.stand_in_store: Callable[[Instance, list[Value], dict[str, Value]], Ledger | None] | None = None
-        self.instances: list[Instance] = []
+        self.instances: list[Started] = []
         self.watchers: list[Watcher] = []
-        self.served: dict[str, Instance] = {}  # what `agents.serve` was given, by name
+        self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
         self.is_closing = False  # events that a later run can take up start no further call
+        self.version = ""  # of the program, in a cluster
+        self.link: Link | None = None  # to the cluster, once an agent has started in it
+        self.take_events: Callable[[ClusterAgent], None] | None = None  # a worker's, for each agent that starts
 
     def supplied_here(self) -> dict[str, Value]:
         above = current().lineage() if self.supplied_below else []
@@ -55,6 +60,8 @@ class Host:
     def close(self) -> None:
         for agent in reversed(self.instances):
             agent.close()
+        if self.link:
+            self.link.close()
 
 
 class Implementation(ABC):

@@ -6,7 +6,7 @@ turns. Whose turn it is is stored too: a replay skips the wait, and must still h
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from kavach.agents.ledger import Ledger
 from kavach.agents.stores import Change, Holder, Note, Remove, Said
@@ -19,13 +19,14 @@ class Keeper:
         self._holders = {holder.conversation: holder for holder in ledger.find(Holder)} if is_stored else {}
         self._lines: dict[str, Line] = {}
 
-    def is_taken(self, wanted: Holder) -> bool:
-        return self._holders.get(wanted.conversation, wanted) != wanted
-
-    def take_turn(self, wanted: Holder) -> None:
-        if self.is_taken(wanted):
+    def take_turn(self, wanted: Holder, rest: Callable[[bool], None]) -> None:
+        """Returns once all that the runs before it added can be read. `rest` is told while it waits for those."""
+        if self._holders.get(wanted.conversation, wanted) != wanted:
+            rest(True)
             current().suspend(self._lines.setdefault(wanted.conversation, Line()), wanted)
+            rest(False)
         self._holders[wanted.conversation] = wanted
+        self.ledger.sync()
 
     def release(self, holder: Holder) -> None:
         """Hands the turn to whoever has waited longest."""

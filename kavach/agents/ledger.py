@@ -62,7 +62,7 @@ class DiskLedger(Ledger):
         self.store = store
         self._outside = current().scheduler.outside
         self._queue_lock = threading.RLock()
-        self._commit_lock = threading.Lock()
+        self._commit_lock = threading.RLock()
         self._queue: list[Change] = []
         self._committed = 0
         self._waiting: deque[tuple[int, Task, Line]] = deque()

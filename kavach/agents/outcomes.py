@@ -47,6 +47,19 @@ def load_fields(fields: Sequence[Field], text: str) -> list[Value]:
     return [_restore(f.type, stored[f.name]) if f.name in stored else default(f) for f in fields]
 
 
+def refuse_loss(fields: Sequence[Field], text: str) -> None:
+    """Raises `Unreadable` if the stored values hold something that these fields have no place for."""
+    pending: list[tuple[Tree, Tree]] = [(_parse(text), _parse(save_fields(fields, load_fields(fields, text))))]
+    while pending:
+        stored, kept = pending.pop()
+        if isinstance(stored, dict) and isinstance(kept, dict):
+            if not stored.keys() <= kept.keys():
+                raise Unreadable("it was sent with a parameter or a field that this program lacks")
+            pending += [(item, kept[name]) for name, item in stored.items()]
+        elif isinstance(stored, list) and isinstance(kept, list):
+            pending += zip(stored, kept, strict=False)
+
+
 def save(outcome: Outcome, meter: Meter | None = None) -> str:
     problem = outcome.problem
     if problem is None:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from kavach.agents.instance import Instance
 
 SENT = "sent as "  # starts a key that is a sending agent's `call_key`; no value prints so
+_DIED = "the process died while it ran"
 
 
 class Recovery:
@@ -36,7 +37,7 @@ class Recovery:
         rows = [row for state in ("unfinished", "aside") for row in self._ledger.find(EventRow, state=state)]
         found: list[Event | Ending] = []
         for row in sorted(rows, key=lambda row: row.strikes < 2):
-            found.append(revived := self._revive(row))
+            found.append(revived := revive(self._agent, row))
             if row.once is None and isinstance(revived, Event):
                 self.leave_unclaimed(revived.journal.row, revived)
             elif row.once is None:
@@ -64,7 +65,7 @@ class Recovery:
         if isinstance(first, Event):
             return first
         for row in self._ledger.find(EventRow, id=first):  # unless an operator has dropped it
-            if isinstance(revived := self._revive(row), Ending):
+            if isinstance(revived := revive(self._agent, row), Ending):
                 self.leave_unclaimed(row, row.id)
             return revived
         return None
@@ -74,35 +75,21 @@ class Recovery:
         recovered = self._recovered.pop((handler.name, key), None)
         event = agent.keyed.get((handler.name, key)) or (recovered if self._is_as_stored(recovered) else None)
         rows = [event.journal.row] if event else self._ledger.find(EventRow, once=key)
-        rows = [row for row in rows if row.handler == handler.name or row.handler not in agent.declared.handlers]
-        if not rows:
+        if (row := row_of_key(agent, handler, rows)) is None:
             return None
-        row = min(rows, key=lambda row: row.handler != handler.name)
         if row.ended is not None and self._agent.books.now() - row.ended >= KEPT_FOR_MS:
             self._ledger.write(*forget_event(row.id))
             return None
-        if row.handler != handler.name:
-            how = f"If `{handler.name}` is not that handler renamed, clear the key with `kavach events forget`"
-            return Ending(failure(f"the key {key} was already sent to a handler that is gone: {row.shown}. {how}"))
-        if not self._has_arguments(row, handler, args):
-            return Ending(failure(f"the key {key} was already sent with other arguments: {row.shown}"))
+        if refusal := clash(agent, row, handler, args):
+            return refusal
         if event is None and (row.state == "done" or (row.state == "failed" and not resumes)):
             in_doubt = any(entry.doubt == "open" for entry in self._ledger.find(Entry, event=row.id))
             return Ending(outcomes.load(row.result or "", handler.result, ERROR), in_doubt)
-        return event or self._revive(row)
+        return event or revive(self._agent, row)
 
     def _is_as_stored(self, event: Event | None) -> bool:
         """Whether a recovered event has ended, and no operator has forgotten it since."""
         return event is not None and self._ledger.find(EventRow, id=event.journal.row.id) == [event.journal.row]
-
-    def _has_arguments(self, row: EventRow, handler: Function, args: list[Value]) -> bool:
-        """Last parameters that hold their defaults may have been added since."""
-        name, params, default = f"{self._agent.name}.{handler.name}", handler.params[1:], current_machine().default
-        while Shown(name, params, args[: len(params)]).digests.exact != row.digest:
-            if not params or params[-1].required or not equal(args[len(params) - 1], default(params[-1])):
-                return False
-            params = params[:-1]
-        return True
 
     def forget(self, key: str) -> None:
         if not self._agent.books.is_closed:
@@ -110,26 +97,58 @@ class Recovery:
                 if row.ended is not None:
                     self._ledger.write(*forget_event(row.id))
 
-    def _revive(self, row: EventRow) -> Event | Ending:
-        """Runs a stored event again, unless it cannot or should not run."""
-        agent, id = self._agent, f"{self._agent.name}-{row.id}"
-        if row.state == "aside" or row.strikes >= MOST_STRIKES:
-            note = row.note or "the process died while it ran"
-            self._ledger.write(row._replace(state="aside", note=note))
-            how = f"`kavach events retry {id}{agent.home.program}` or `kavach events drop {id}{agent.home.program}`"
-            return Ending(failure(f"event {id} {set_aside(row)} ({note}): use {how}"), True, True)
-        try:
-            if (handler := agent.declared.handlers.get(row.handler)) is None:
-                raise Unreadable("the agent no longer has that handler")
-            parameters = outcomes.load_fields(agent.declared.params, row.parameters)
-            args = outcomes.load_fields(handler.params[1:], row.arguments)
-        except Unreadable as why:
-            note = f"the program has changed. The event is {row.shown}, and {why}"
-            self._ledger.write(row._replace(note=note))
-            return Ending(failure(f"event {id} was stopped, and is kept: {note}"), True, True)
-        send = Shown(f"{agent.name}.{handler.name}", handler.params[1:], args)
-        row = row._replace(digest=send.digests.exact)  # the handler may have gained a parameter with a default
-        return agent.launch(handler, Journal(self._ledger, row, is_new=False), parameters, args)
+
+def row_of_key(agent: Instance, handler: Function, rows: list[EventRow]) -> EventRow | None:
+    """Of the events with one key, the one that counts for this handler."""
+    rows = [row for row in rows if row.handler == handler.name or row.handler not in agent.declared.handlers]
+    return min(rows, key=lambda row: row.handler != handler.name, default=None)
+
+
+def clash(agent: Instance, row: EventRow, handler: Function, args: list[Value]) -> Ending | None:
+    """Why a send with the key of this event is not the same as it."""
+    if row.handler != handler.name:
+        how = f"If `{handler.name}` is not that handler renamed, clear the key with `kavach events forget`"
+        return Ending(failure(f"the key {row.once} was already sent to a handler that is gone: {row.shown}. {how}"))
+    name, params, default = f"{agent.name}.{handler.name}", handler.params[1:], current_machine().default
+    while Shown(name, params, args[: len(params)]).digests.exact != row.digest:
+        # Last parameters that hold their defaults may have been added since.
+        if not params or params[-1].required or not equal(args[len(params) - 1], default(params[-1])):
+            return Ending(failure(f"the key {row.once} was already sent with other arguments: {row.shown}"))
+        params = params[:-1]
+    return None
+
+
+def is_set_aside(row: EventRow) -> bool:
+    return row.state == "aside" or row.strikes >= MOST_STRIKES
+
+
+def set_aside_ending(agent: Instance, row: EventRow) -> Ending:
+    id, program = f"{agent.name}-{row.id}", agent.home.program
+    how = f"`kavach events retry {id}{program}` or `kavach events drop {id}{program}`"
+    return Ending(failure(f"event {id} {set_aside(row)} ({row.note or _DIED}): use {how}"), True, True)
+
+
+def revive(agent: Instance, row: EventRow, is_new: bool = False, is_foreign: bool = False) -> Event | Ending:
+    """Runs a stored event, unless it cannot or should not run. One that `is_foreign` may be a newer program's."""
+    ledger = agent.books.journal
+    if is_set_aside(row):
+        ledger.write(row._replace(state="aside", note=row.note or _DIED))
+        return set_aside_ending(agent, row)
+    try:
+        if (handler := agent.declared.handlers.get(row.handler)) is None:
+            raise Unreadable("the agent no longer has that handler")
+        parameters = outcomes.load_fields(agent.declared.params, row.parameters)
+        args = outcomes.load_fields(handler.params[1:], row.arguments)
+        if is_foreign:
+            outcomes.refuse_loss(agent.declared.params, row.parameters)
+            outcomes.refuse_loss(handler.params[1:], row.arguments)
+    except Unreadable as why:
+        note = f"the program has changed. The event is {row.shown}, and {why}"
+        ledger.write(row._replace(note=note))
+        return Ending(failure(f"event {agent.name}-{row.id} was stopped, and is kept: {note}"), True, True)
+    send = Shown(f"{agent.name}.{handler.name}", handler.params[1:], args)
+    row = row._replace(digest=send.digests.exact)  # the handler may have gained a parameter with a default
+    return agent.launch(handler, Journal(ledger, row, is_new), parameters, args)
 
 
 def _warn_of(recovered: Event | Ending) -> None:

@@ -87,13 +87,15 @@ def _stored(method: str, given: dict[str, Value], result: Type, work: Callable[[
 
 
 class Conversation:
-    def __init__(self, keeper: Keeper, holder: Holder, messages: list[str]) -> None:
+    def __init__(self, keeper: Keeper, holder: Holder, messages: list[str], take_turn: Callable[[], None]) -> None:
         self._keeper = keeper
+        self._take_turn = take_turn
         self._holder = holder
         self.messages = messages
 
     def add(self, messages: list[str]) -> None:
         def add(changes: list[Change]) -> None:
+            self._take_turn()  # again, if its event was stopped meanwhile
             changes += self._keeper.adding(self._holder, messages)
 
         _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
@@ -107,18 +109,18 @@ def conversation(name: str) -> Iterator[Conversation]:
     token = f"{event.id} {event.next_key('talk')}" if event else str(next(run.numbers))
     holder = Holder(token, name, event.journal.row.id if event else 0)
 
+    def take_turn() -> None:
+        keeper.take_turn(holder, event.rest_current_call if event else lambda _: None)
+
     def open(changes: list[Change]) -> int:
-        if event and keeper.is_taken(holder):
-            event.rest_current_call()
-        keeper.take_turn(holder)
-        keeper.ledger.sync()
+        take_turn()
         changes.append(holder)
         return len(keeper.messages(name))
 
     run.talking.setdefault(task, []).append((keeper, name))
     try:
         length = _stored("open", {"conversation": name}, INT, open)
-        yield Conversation(keeper, holder, keeper.messages(name)[:length])
+        yield Conversation(keeper, holder, keeper.messages(name)[:length], take_turn)
     finally:
         run.talking[task].pop()
         if not run.talking[task]:

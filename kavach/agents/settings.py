@@ -12,6 +12,15 @@ from kavach.interp.values import Record
 HISTORY = 1_000
 
 
+class Cluster(NamedTuple):
+    """The `[cluster]` of `kavach.toml`."""
+
+    package: str  # keeps the agents of two projects apart in one database
+    temporal: str = "localhost:7233"
+    postgres_env: str = "DATABASE_URL"
+    heartbeat: int = 10  # seconds of silence after which a worker is replaced
+
+
 class Home(NamedTuple):
     """Where a program's agents live."""
 
@@ -24,6 +33,7 @@ class Home(NamedTuple):
     temporary: bool = False  # in a test or a dry run, which keep nothing
     dry_run: bool = False
     ask_person: Callable[[str], str | None] | None = None  # puts a question at the terminal, if there is one
+    cluster: Cluster | None = None
 
     @property
     def server_folder(self) -> str:
@@ -43,6 +53,7 @@ class Settings(NamedTuple):
     audit_file: str | None
     audit_format: str
     otlp: bool
+    shared_as: str | None  # the name of its store in the cluster, which it then has in place of the folder's
 
 
 def written_settings(record: Record) -> dict[str, Any]:
@@ -69,9 +80,11 @@ def settings_of(name: str, written: Mapping[str, Any], home: Home) -> Settings:
     state, journal = written.get("state", keeps), written.get("journal", keeps)
     audit = written.get("audit", {})
     file = os.path.join(home.root, audit["file"]) if "file" in audit else os.path.join(folder, "audit.log")
+    has_folder = state or journal or "folder" in written
+    shared_as = home.cluster and f"{home.cluster.package}/{os.path.normpath(written.get('folder', name))}"
     return Settings(
         os.path.normpath(folder),
-        state or journal or "folder" in written,
+        has_folder,
         state,
         journal,
         written.get("mode", "Enforce"),
@@ -79,4 +92,5 @@ def settings_of(name: str, written: Mapping[str, Any], home: Home) -> Settings:
         os.path.normpath(file) if "audit" in written else None,
         audit.get("format", "Text"),
         audit.get("otlp", False),
+        shared_as if has_folder else None,
     )

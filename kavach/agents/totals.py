@@ -13,7 +13,7 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 
 from kavach.agents.ledger import Ledger
 from kavach.agents.stores import Charge, Remove
-from kavach.interp.tasks import Line
+from kavach.interp.tasks import Line, current
 from kavach.plain import plain
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
@@ -45,6 +45,10 @@ class Window:
         self.under_way = 0  # model requests whose size is not known yet
         self.held = ZERO  # the most that those can come to
         self.line = Line()  # the requests that wait for them
+
+    def wait(self) -> None:
+        """Until a request under way may have ended."""
+        current().suspend(self.line)
 
 
 class Total:

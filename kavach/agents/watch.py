@@ -38,4 +38,7 @@ class Watcher:
     def called(self, event: Event, step: Step) -> None: ...
 
     def ended(self, event: Event) -> None:
-        """The run has an `ending`. One that is suspended has none, and is not reported."""
+        """The run has an `ending`."""
+
+    def parked(self, event: Event) -> None:
+        """A worker has let go of it, and goes on. An event that is suspended as its process ends is not reported."""

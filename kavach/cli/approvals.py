@@ -52,5 +52,5 @@ def _answer(visits: list[Visit], answer: Answer) -> list[str]:
     if not visit.store.answer(answer):
         first = [f"{r.answer} by {r.who}" for r in visit.store.find(Request, id=request.id) if r.who]
         raise NotDone(f"request `{request.id}` was already {first[0] if first else 'answered or withdrawn'}")
-    later = [] if visit.is_live else [f"{request.agent} is not running. It acts on this when it next starts."]
+    later = [] if visit.is_live else [f"{request.agent} is not running. It acts on this {visit.later}."]
     return [f"{answer.answer} {request.id}: {request.call}", *later]

@@ -49,7 +49,7 @@ def _dispatch(words: list[str], terminal: Terminal) -> int:
 
 
 def _parse(words: list[str]) -> Namespace:
-    split = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
+    split = words.index("--") if words[:1] in (["run"], ["worker"]) and "--" in words else len(words)
     options, extra = _parser(words[0] if words else "").parse_known_args(words[:split])
     options.args = words[split + 1 :]
     if options.command in ("test", "fmt", "eval"):  # argparse takes only the paths that come together
@@ -58,7 +58,7 @@ def _parse(words: list[str]) -> Namespace:
     elif options.module in ("approvals", "events"):
         extra = _take_words(options, extra)
     if extra:
-        advice = "; arguments for the program go after `--`" if options.command == "run" else ""
+        advice = "; arguments for the program go after `--`" if options.command in ("run", "worker") else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
     if options.command in ("fmt", "eval"):
         options.file = options.paths or None
@@ -165,6 +165,7 @@ def _parser(first_word: str) -> ArgumentParser:
     _add_eval_command(command)
     _add_operator_commands(command)
     _add_server_commands(command)
+    _add_cluster_commands(command)
     return parser
 
 
@@ -288,6 +289,31 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     right = new.add_mutually_exclusive_group(required=True)
     right.add_argument("--send", action="store_true", help="it may send events and read their results")
     right.add_argument("--role", type=_text, action="append", default=[], help="it may answer this role's requests")
+
+
+def _add_cluster_commands(command: Callable[..., ArgumentParser]) -> None:
+    worker = command(
+        "worker",
+        "[FILE] [--max-events N] [--model PROVIDER:NAME] [-- ARGS]",
+        "run a program, and take its agents' events from a cluster",
+        "worker",
+        "worker --max-events 20 --model ollama:qwen3",
+    )
+    worker.add_argument("--max-events", type=_count, default=100, metavar="N", help="of each agent at one time (100)")
+    worker.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
+    audit = command(
+        "audit",
+        "[FILE] [--agent NAME] [--format text|json]",
+        "print the audit log that a cluster keeps",
+        "audit",
+        "audit --agent Desk --format json",
+    )
+    audit.add_argument("--agent", metavar="NAME", help="only this agent's entries")
+    audit.add_argument("--format", choices=("text", "json"), help="json gives a line each; left out, the agent's own")
+    store = command("store", "migrate [FILE]", "move agents' stores from their folders into a cluster", "store migrate")
+    store.add_argument("action", choices=("migrate",), help="copy each store whole, and retire its file")
+    for each in (worker, audit, store):
+        each.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
 
 
 def _is_utf8(text: str) -> bool:

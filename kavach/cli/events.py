@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from kavach.agents.journal import MOST_STRIKES, set_aside
-from kavach.agents.stores import Entry, EventRow, Request, forget_event
+from kavach.agents.stores import Entry, EventRow, Request
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.interp.printing import show_plainly
@@ -23,7 +23,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
             return [line for event in events for line in ["", *_described(*event)]][1:]
         found = [(visit, row) for visit, row in events if _id(row) == options.subject]
         visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
-        if _is_running(visit, row):
+        if visit.is_running(row):
             raise NotDone(f"a live process is running event `{_id(row)}`", "let it end, or stop that process first")
         return _retry(visit, row) if options.action == "retry" else _remove(visit, row, f"dropped {_id(row)}")
 
@@ -42,21 +42,16 @@ def _id(row: EventRow) -> str:
     return f"{_agent(row)}-{row.id}"
 
 
-def _is_running(visit: Visit, row: EventRow) -> bool:
-    """A live agent runs every unfinished event, but for those that have stopped, which have a note."""
-    return visit.is_live and row.state == "unfinished" and not row.note
-
-
 def _described(visit: Visit, row: EventRow) -> list[str]:
     requests = [r for r in visit.store.find(Request, event=row.id) if not r.answer and r.until > visit.now]
-    if _is_running(visit, row):
+    if visit.is_running(row):
         state, why = "is running", ""
     elif row.state == "failed":
         state, why = "has failed", "sending it again asks an operator about the call in doubt"
     elif row.state == "aside" or row.strikes >= MOST_STRIKES:
         state, why = set_aside(row), row.note or "the process died while it ran"
     else:
-        state, why = "is unfinished", row.note or "its process ended first; it goes on when the agent next starts"
+        state, why = "is unfinished", visit.why_unfinished(row)
     return [
         f"{_id(row)} {state}",
         f"  event     {row.shown}",
@@ -73,18 +68,17 @@ def _doubts(visit: Visit, row: EventRow) -> list[Entry]:
     return [
         entry
         for entry in sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
-        if entry.doubt == "open" and (entry.state == "ended" or entry.key in asked or not _is_running(visit, row))
+        if entry.doubt == "open" and (entry.state == "ended" or entry.key in asked or not visit.is_running(row))
     ]
 
 
 def _retry(visit: Visit, row: EventRow) -> list[str]:
-    visit.store.commit([row._replace(state="unfinished", strikes=0, note="an operator has asked for another try")])
-    return [f"{_id(row)} runs again when {_agent(row)} next starts, or is sent the same event: {row.shown}"]
+    return [f"{_id(row)} runs again {visit.retry(row, _agent(row))}: {row.shown}"]
 
 
 def _remove(visit: Visit, row: EventRow, what: str) -> list[str]:
     doubts = _doubts(visit, row)
-    visit.store.commit(forget_event(row.id))
+    visit.remove(row)
     return [f"{what}: {row.shown}", *[f"in doubt, and may have happened: {entry.shown}" for entry in doubts]]
 
 

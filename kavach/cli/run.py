@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 
 from kavach.agents.settings import Home
 from kavach.cache import Cache, user_folder
@@ -11,7 +12,7 @@ from kavach.interp.effects import Direct, Handler
 from kavach.interp.errors import NotRecorded, Panic
 from kavach.interp.machine import Machine, RunOptions
 from kavach.tools.entry import entry_for
-from kavach.tools.launch import Launch
+from kavach.tools.launch import Failed, Launch
 from kavach.tools.loader import Loader
 from kavach.tools.project import MANIFEST, find_folder, find_project, inside, is_project
 
@@ -43,8 +44,20 @@ def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Home] | Non
     return Launch(checked.program, checked.paths, project, cache.folder), home
 
 
+def reaches_workers(options: Namespace, terminal: Terminal, launch: Launch, home: Home) -> bool:
+    """False once it has refused a flag that would seem to steer the asks of agents, which workers make."""
+    flags = [flag for flag in ("model", "record", "replay") if getattr(options, flag, None)]
+    if flags and home.cluster and launch.program.agents:
+        hint = "give it to `kavach worker`" if flags[0] == "model" else f"take `[cluster]` out of `{MANIFEST}` for that"
+        terminal.error(f"`--{flags[0]}` would not reach the agents, which run on the cluster's workers", hint)
+        return False
+    return True
+
+
 def run(options: Namespace, terminal: Terminal) -> int:
     if (prepared := prepare(options, terminal)) is None:
+        return 1
+    if not options.dry_run and not reaches_workers(options, terminal, *prepared):
         return 1
     if options.record is None and options.replay is None:
         return _run(options, terminal, *prepared, _dry_run(terminal) if options.dry_run else Direct())
@@ -74,14 +87,20 @@ def _run(options: Namespace, terminal: Terminal, launch: Launch, home: Home, han
         machine.evaluate(launch.program.main)
 
     try:
-        failed = launch.run(work, handler, settings, terminal, home)
+        return finish(lambda: launch.run(work, handler, settings, terminal, home), terminal)
+    finally:
+        if trace:
+            trace.finish()
+
+
+def finish(run: Callable[[], Failed | None], terminal: Terminal) -> int:
+    """Runs a program, says how it failed, and gives the exit code."""
+    try:
+        failed = run()
     except Panic as panic:
         if not isinstance(panic, NotRecorded):  # which `replaying` reports, caught or not
             terminal.say(panic.report().removeprefix("panic: "), "panic")
         return PANIC
-    finally:
-        if trace:
-            trace.finish()
     if failed is None:
         return 0
     terminal.error(failed.message, failed.hint)

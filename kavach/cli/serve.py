@@ -2,12 +2,12 @@
 
 import sys
 from argparse import Namespace
+from functools import partial
 from importlib.util import find_spec
 
-from kavach.cli.run import PANIC, prepare
+from kavach.cli.run import finish, prepare, reaches_workers
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct
-from kavach.interp.errors import Panic
 from kavach.interp.machine import RunOptions
 
 
@@ -26,25 +26,15 @@ def run(options: Namespace, terminal: Terminal) -> int:
     if options.mcp_stdio:
         terminal.out = sys.stderr
     prepared = prepare(options, terminal)
-    if prepared is None:
+    if prepared is None or not reaches_workers(options, terminal, *prepared):
         return 1
     launch, home = prepared
     launch.program.answers_requests |= not options.mcp_stdio
     try:
         address = None if options.mcp_stdio else listen(options.host, options.port, options.allow_host)
-        failed = launch.run(
-            lambda machine: serve(machine, launch.project, address, options.max_events),
-            Direct(),
-            RunOptions(model_override=options.model),
-            terminal,
-            home,
-        )
+        work = partial(serve, project=launch.project, address=address, most_events=options.max_events)
+        settings = RunOptions(model_override=options.model)
+        return finish(lambda: launch.run(work, Direct(), settings, terminal, home), terminal)
     except CannotServe as cannot:
         terminal.error(*cannot.args)
         return 1
-    except Panic as panic:
-        terminal.say(panic.report().removeprefix("panic: "), "panic")
-        return PANIC
-    if failed:
-        terminal.error(failed.message, failed.hint)
-    return int(failed is not None)

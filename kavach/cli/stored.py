@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import TypeVar
 
-from kavach.agents.stores import StoreError
+from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.agents.wording import moment, one_line
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import Visit, find_stores, visit
+from kavach.tools.agent_stores import Places, Visit, open_and_visit
 from kavach.tools.loader import Loader
 
 T = TypeVar("T")
@@ -21,29 +21,39 @@ class NotDone(Exception):
 
 def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Visit]], list[str]]) -> int:
     """Prints the lines that `work` gives. A store that cannot be opened is an error, but does not hide the others."""
-    folders, warnings = find_stores(options.project or options.file, Loader(Cache(user_folder())))
-    terminal.findings(warnings)
+    places = Places(options.project or options.file, Loader(Cache(user_folder())))
+    terminal.findings(places.warnings)
     with ExitStack() as stack:
-        visits = []
-        for folder in folders:
+        visits: list[Visit] = []
+        for folder in places.folders:
             try:
-                visits.append(stack.enter_context(visit(folder)))
+                visits.append(stack.enter_context(open_and_visit(folder)))
             except StoreError as error:
                 terminal.error(one_line(str(error)))
+        is_whole = len(visits) == len(places.folders)
         try:
+            if places.project.home.cluster:
+                visits += _in_the_cluster(places, stack)
             lines = work(visits)
         except (NotDone, StoreError) as error:
             terminal.error(*map(one_line, error.args))
             return 1
     terminal.write("".join([f"{one_line(line)}\n" for line in lines]))  # a slow reader now holds up no agent
-    return int(len(visits) < len(folders))
+    return int(not is_whole)
+
+
+def _in_the_cluster(places: Places, stack: ExitStack) -> list[Visit]:
+    with needing_the_cluster_extra():
+        from kavach.tools.cluster_stores import ClusterVisit, database_for, shared_stores
+    database = stack.enter_context(closing(database_for(places.project)))
+    return [ClusterVisit(store) for store in shared_stores(places, database)]
 
 
 def the_one(found: Sequence[tuple[Visit, T]], what: str, listed_by: str) -> tuple[Visit, T]:
     if not found:
         raise NotDone(f"there is no {what}", f"`kavach {listed_by}` lists them")
     if len(found) > 1:
-        folders = " and ".join([each.folder for each, _ in found])
+        folders = " and ".join([each.place for each, _ in found])
         raise NotDone(f"{folders} each have a {what}", "name the folder that you mean, after the id")
     return found[0]
 

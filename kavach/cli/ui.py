@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from kavach.agents.approvals import login_name
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import find_stores, program_in
+from kavach.tools.agent_stores import Places
 from kavach.tools.loader import Loader
-from kavach.tools.project import find_project, inside
+from kavach.tools.project import find_project
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
@@ -26,11 +26,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
             "`pip install 'kavach[serve] @ git+URL'`"
         )
         return 1
-    path, loader = options.project or options.file, Loader(Cache(user_folder()))
-    folders, warnings = find_stores(path, loader)
-    project = find_project(path)
-    terminal.findings(warnings)
-    program = program_in(inside(path, "src", "main.kav") if os.path.isdir(path) else path, loader)
+    path = options.project or options.file
+    places = Places(path, Loader(Cache(user_folder())))
+    terminal.findings(places.warnings)
     try:
         listener = socket.create_server(("127.0.0.1", options.port))
     except (OSError, OverflowError) as error:
@@ -38,7 +36,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         terminal.error(f"port {options.port} can't be used: {cause}", "leave `--port` out to take one that is free")
         return 1
     login = OneTimeLogin(options.name or login_name())
-    with listener, closing(App(project, program, login, folders=folders)) as app:
+    with listener, closing(App(find_project(path), places.program, login, folders=places.folders)) as app:
         terminal.write(f"http://127.0.0.1:{listener.getsockname()[1]}/#login={login.code}\n")
         terminal.say("Open this address. It logs one browser in, once. Ctrl-C stops the page.")
         terminal.flush()

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kavach.agents.host import Host
-from kavach.agents.instance import Instance, start
+from kavach.agents.instance import Started
+from kavach.agents.starting import start
 from kavach.check.symbols import Agent, Function
 from kavach.check.types import Definition, Kind
 from kavach.host import errors
@@ -129,7 +130,7 @@ class _Life:
         self.agent = agent
         self.is_stopped = False
         self._arguments, self._given = arguments, given
-        self._instance: Instance | None = None
+        self._instance: Started | None = None
         self._users: list[_Life] = []  # the agents that send to this one
 
     def close(self, timeout: float) -> None:
@@ -197,7 +198,7 @@ class _Life:
             current().shielded(partial(_shut, instance))
 
 
-def _settle(instance: Instance, timeout: float) -> None:
+def _settle(instance: Started, timeout: float) -> None:
     """Waits until each event has ended, or waits only for people and timers."""
     clock = current().scheduler.clock
     deadline = clock.monotonic_ms() + timeout * 1000
@@ -210,7 +211,7 @@ def _settle(instance: Instance, timeout: float) -> None:
             within(int(min(left, 3_600_000)) + 1, wait)
 
 
-def _shut(instance: Instance) -> None:
+def _shut(instance: Started) -> None:
     events = list(instance.running.values())
     for event in events:
         event.suspend()

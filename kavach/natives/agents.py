@@ -2,7 +2,7 @@
 
 from kavach.agents.doubt import CALL_KEY
 from kavach.agents.host import AGENT_WORK, Host
-from kavach.agents.instance import Instance
+from kavach.agents.instance import Started
 from kavach.agents.stores import Answer, StoreError
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
@@ -37,7 +37,7 @@ def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
 
 
 @native("std.agents.serve", effect=AGENT_WORK)
-def serve(agent: Instance) -> None:
+def serve(agent: Started) -> None:
     if current_machine().local(Host).served.setdefault(agent.name, agent) is not agent:
         raise Panic(f"another `{agent.name}` is already served, and the two would share their addresses")
 

@@ -60,7 +60,7 @@ class StandardLibrary:
         return Confined(parent, grants)
 
     def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent:
-        from kavach.agents.instance import start
+        from kavach.agents.starting import start
 
         return start(agent, args, implementations)
 

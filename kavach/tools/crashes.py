@@ -18,9 +18,10 @@ from kavach.agents.doubt import STORE, TOOL, is_harmless
 from kavach.agents.event import Event
 from kavach.agents.gate import Passage
 from kavach.agents.host import Host
-from kavach.agents.instance import Instance, start
+from kavach.agents.instance import Instance
 from kavach.agents.ledger import Ledger
 from kavach.agents.outcomes import Outcome
+from kavach.agents.starting import start
 from kavach.agents.stores import Change, Entry
 from kavach.agents.watch import Step, Watcher
 from kavach.check.symbols import Agent

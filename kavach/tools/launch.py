@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kavach.agents.host import Host
 from kavach.agents.settings import Home, settings_of
+from kavach.cache import digest
 from kavach.check.symbols import Grant
 from kavach.check.tree import Program
 from kavach.interp.console import Console
@@ -19,6 +20,7 @@ from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.registry import StandardLibrary
 from kavach.tools.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, TEST_SUFFIX, stem
 from kavach.tools.project import ENV_FILE, MANIFEST, Project, folders_above
+from kavach.tools.text_files import read_if_present
 
 
 class Failed(NamedTuple):
@@ -46,6 +48,8 @@ class Launch:
             host, scheduler = machine.local(Host), current().scheduler
             host.outside, host.guard_files = handler, self._guard_files
             host.home, failed = home, None
+            if home.cluster and not home.temporary:
+                host.version = self._version()
             if self.program.agents and not home.temporary:
                 from kavach.tools.timelines import Timelines
 
@@ -65,6 +69,11 @@ class Launch:
         with self.project.environment():
             failed: Failed | None = machine.run(root, handler)
         return failed
+
+    def _version(self) -> str:
+        """The same on every machine that has the same source, wherever it lies."""
+        texts = sorted([(read_if_present(path) or "").replace("\r\n", "\n") for path in self._sources])
+        return digest(repr(texts).encode()).hex()
 
     def _add_telemetry(self, machine: Machine, home: Home) -> None:
         from kavach.tools.telemetry import traced

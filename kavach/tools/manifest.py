@@ -1,10 +1,11 @@
 """`kavach.toml`. It is checked against a table here, since importing a validator would slow every run in a project."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from kavach.agents.settings import HISTORY
+from kavach.agents.settings import HISTORY, Cluster
 from kavach.tools.problems import BadInput
 
 Keys = dict[str, "type | Keys"]
@@ -13,7 +14,7 @@ _KEYS: Keys = {
     "package": {"name": str, "version": str, "edition": str},
     "ai": {"provider": str, "model": str, "api_url": str},
     "agents": {"folder": str, "history": int},
-    "cluster": {"temporal": str, "postgres_env": str},
+    "cluster": {"temporal": str, "postgres_env": str, "heartbeat": int},
     "test": {"generated": int},
     "log": {"otlp": {"endpoint": str}},
 }
@@ -25,6 +26,7 @@ class Manifest(NamedTuple):
     agents_folder: str
     otlp: str | None
     history: int
+    cluster: Cluster | None
 
 
 def parse_manifest(path: str, text: str) -> Manifest:
@@ -38,9 +40,6 @@ def parse_manifest(path: str, text: str) -> Manifest:
     _verify(path, table, _KEYS, "")
     if "package" in table and not table["package"].get("name", "").strip():
         raise BadInput(f"`[package]` in `{path}` needs a `name`", path, hint='add a line such as `name = "shop"`')
-    if "cluster" in table:
-        message = f"`[cluster]` in `{path}` is not available in this version"
-        raise BadInput(message, path, hint="remove the section to run on this machine alone")
     if "ai" in table:
         from kavach.ai.validation import defaults_problem
 
@@ -53,7 +52,25 @@ def parse_manifest(path: str, text: str) -> Manifest:
     if otlp is not None and not otlp.startswith(("http://", "https://")):
         raise BadInput(f"`endpoint` of `[log.otlp]` in `{path}` must start with `http://` or `https://`", path)
     generated = table.get("test", {}).get("generated")
-    return Manifest(table.get("ai", {}), generated, folder, otlp, table.get("agents", {}).get("history", HISTORY))
+    history, cluster = table.get("agents", {}).get("history", HISTORY), _cluster(path, table)
+    return Manifest(table.get("ai", {}), generated, folder, otlp, history, cluster)
+
+
+def _cluster(path: str, table: dict[str, Any]) -> Cluster | None:
+    if "cluster" not in table:
+        return None
+    if "package" not in table:
+        message = f"`[cluster]` in `{path}` needs a `[package]`, whose name keeps this project's stores apart"
+        raise BadInput(message, path, hint='add `[package]`, and under it a line such as `name = "shop"`')
+    cluster, where = Cluster(table["package"]["name"], **table["cluster"]), f"of `[cluster]` in `{path}`"
+    if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):[0-9]{1,5}", cluster.temporal):
+        raise BadInput(f"`temporal` {where} must be a host and a port, such as `localhost:7233`", path)
+    if not (cluster.postgres_env.isidentifier() and cluster.postgres_env.isascii()):
+        hint = "the address holds a password, so it goes in the environment, or in `.env`"
+        raise BadInput(f"`postgres_env` {where} must name a variable, such as `DATABASE_URL`", path, hint=hint)
+    if not 1 <= cluster.heartbeat <= 3600:
+        raise BadInput(f"`heartbeat` {where} must be from 1 to 3600 seconds", path)
+    return cluster
 
 
 def _verify(path: str, table: dict[str, Any], keys: Keys, section: str) -> None:

@@ -66,7 +66,7 @@ def find_project(path: str) -> Project:
         from kavach.tools.env_file import parse_env
 
         variables = parse_env(env_path, read_text(env_path))
-    home = Home(folder, True, manifest.agents_folder, manifest.otlp, manifest.history)
+    home = Home(folder, True, manifest.agents_folder, manifest.otlp, manifest.history, cluster=manifest.cluster)
     generated = GENERATED if manifest.generated is None else manifest.generated
     return Project(folder, manifest.ai, variables, home=home, generated=generated)
 

@@ -61,6 +61,8 @@ class Timelines(Watcher):
 
     def _begin(self, event: Event) -> None:
         agent, row = event.agent, event.journal.row
+        if agent.settings.shared_as:
+            return
         if agent not in self._writers:
             self._writers[agent] = _Writer(agent.settings.folder, agent.home.history) if agent.books.disk else None
         writer = self._writers[agent]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
 DAY_MS = 86_400_000
@@ -187,6 +188,18 @@ class Store(Protocol):
         """The committed rows with these values, in the order of their keys."""
 
     def close(self) -> None: ...
+
+
+@contextmanager
+def needing_the_cluster_extra() -> Iterator[None]:
+    """For the imports of a cluster's modules."""
+    try:
+        yield
+    except ImportError:
+        raise StoreError(
+            "`[cluster]` needs the extra `cluster`: run `pip install '.[cluster]'` in Kavach's folder, or "
+            "`pip install 'kavach[cluster] @ git+URL'`"
+        ) from None
 
 
 def forget_event(id: int) -> list[Change]:

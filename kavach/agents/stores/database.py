@@ -1,20 +1,22 @@
 """Connections to PostgreSQL, whose errors become `StoreError`s that name the server and quote no value.
 
-`psycopg_pool` would hide why a connection cannot be made behind a timeout, and that cause is the message that is needed.
+`psycopg_pool` would hide why a connection cannot be made behind a timeout, and users need that cause.
 """
 
 from __future__ import annotations
 
+import os
 import re
 import selectors
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from kavach.agents.settings import Cluster
 from kavach.agents.stores import StoreError, Unreachable
 
 OLDEST = 14
@@ -85,7 +87,9 @@ class Database:
         try:
             given = {name: str(value) for name, value in conninfo_to_dict(address).items()}
         except psycopg.Error:  # whose words may quote the password
-            raise StoreError(f"{variable} is no PostgreSQL address, such as `postgresql://user@host/database`") from None
+            raise StoreError(
+                f"{variable} is no PostgreSQL address, such as `postgresql://user@host/database`"
+            ) from None
         self._parameters: dict[str, Any] = _NETWORK | given | {"client_encoding": "UTF8"}
         place = f"{given.get('host', 'localhost')}:{given.get('port', '5432')}".rpartition("@")[2]
         self.name = f"the store (PostgreSQL at {place})"
@@ -144,6 +148,15 @@ class Database:
             if session.is_open:
                 return session
             session.close()
+
+
+def database_of(cluster: Cluster, variables: Mapping[str, str] = {}) -> Database:
+    """`variables` are those of `.env`, for a command that does not put them in its environment."""
+    name = cluster.postgres_env
+    if not (address := os.environ.get(name, variables.get(name, "")).strip()):
+        example = "such as `postgresql://user@host/database`"
+        raise StoreError(f"`[cluster]` needs PostgreSQL's address, {example}, in the variable {name} or in `.env`")
+    return Database(address, name, cluster.heartbeat * 1000)
 
 
 def _first_line(error: psycopg.Error) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -64,6 +64,14 @@ class PostgresStore:
         return cls(database, name) if exists else None
 
     @classmethod
+    def names(cls, database: Database) -> list[str]:
+        """Of the stores that this user may read."""
+        tables = """
+            SELECT nspname FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid
+            WHERE nspname ~ '^kavach_[a-z0-9_]+$' AND relname = 'store' AND has_table_privilege(c.oid, 'SELECT')"""
+        return sorted([database.run(f"SELECT name FROM {schema}.store")[0][0] for (schema,) in database.run(tables)])
+
+    @classmethod
     def create(cls, database: Database, name: str) -> PostgresStore:
         """Opens the store, and makes it if there is none. Of many processes that try, one does."""
         schema = schema_for(name)
@@ -94,6 +102,13 @@ class PostgresStore:
         sql = f"SELECT {', '.join(table._fields)} FROM @.{_TABLES[table]} WHERE {where} ORDER BY 1, 2"
         return [table(*row) for row in self.run(sql, *equal.values())]
 
+    def audit(self) -> Iterator[str]:
+        """The fields of each entry, oldest first."""
+        sql, place = "SELECT place, fields FROM @.audit WHERE place > %s ORDER BY place LIMIT 1000", 0
+        while page := self.run(sql, place):
+            yield from [fields for _, fields in page]
+            place = page[-1][0]
+
     def now(self) -> int:
         """By the database's clock."""
         moment: int = self.run("SELECT @.now_ms()")[0][0]
@@ -121,7 +136,8 @@ def steps(changes: Sequence[Change]) -> str:
         elif isinstance(change, Expire):
             found += [(sql, values) for sql in _EXPIRE]
         else:
-            found.append((_put(type(change)), dict(zip(change._fields, values, strict=True))))
+            table: Any = type(change)
+            found.append((_put(table), dict(zip(change._fields, values, strict=True))))
     return json.dumps(found, ensure_ascii=False)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from itertools import chain
+from typing import Protocol
 
 from kavach.agents.event import Event
 from kavach.agents.watch import Step, Watcher
@@ -15,15 +16,19 @@ Reader = asyncio.Queue[News | None]
 _MOST_KEPT = 10_000  # pieces, for a client that comes late
 
 
+class Listener(Protocol):
+    def put_nowait(self, news: News, /) -> None: ...
+
+
 class Feed:
     def __init__(self, event: Event) -> None:
-        self.readers: list[Reader] = []
+        self.readers: list[Listener] = []
         self._masks = event.masks
         self._past: deque[News] = deque(maxlen=_MOST_KEPT)
         self._held = ""
         self._is_guarded = False
 
-    def join(self, reader: Reader) -> None:
+    def join(self, reader: Listener) -> None:
         for news in self._past:
             reader.put_nowait(news)
         self.readers.append(reader)

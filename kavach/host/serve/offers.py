@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from kavach.agents.instance import Instance
+from kavach.agents.instance import Started
 from kavach.check.bounds import why_not
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Definition, Kind, Type, Variant
 
 
 class Offer(NamedTuple):
-    agent: Instance
+    agent: Started
     handler: Function
     arguments: Type  # a record with a field for each parameter
 
@@ -19,7 +19,7 @@ class Offer(NamedTuple):
         return f"{self.agent.name}-{self.handler.name}"
 
 
-def offer(agent: Instance, handler: Function) -> Offer:
+def offer(agent: Started, handler: Function) -> Offer:
     record = Definition(Kind.RECORD, handler.title, handler.module)
     record.variants.append(Variant(record, record.name, handler.params[1:]))
     return Offer(agent, handler, record.type)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
@@ -22,13 +21,13 @@ from kavach.host.serve.offers import Offer, offer, why_not_offered
 from kavach.host.serve.routes import Routes
 from kavach.host.serve.service import Service
 from kavach.host.serve.tokens import Tokens
+from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.host.ui.app import mounted
 from kavach.interp.errors import Exit
 from kavach.interp.machine import Machine
-from kavach.interp.tasks import current, sleep, wait_for
+from kavach.interp.tasks import sleep, wait_for
 from kavach.tools.project import Project
 
-GRACE_SECONDS = 30
 _LAST_REPLIES_SECONDS = 2
 _BACKLOG = 2048
 
@@ -66,7 +65,12 @@ def serve(machine: Machine, project: Project, address: Address | None, most_even
     assert machine.program.main is not None
     with redirect_stdout(sys.stdout if address else sys.stderr):
         machine.evaluate(machine.program.main)
-    service = Service(host, _offers(machine, host), feeds, most_events)
+    kind = Service
+    if host.link:
+        from kavach.host.serve.cluster_service import ClusterService
+
+        kind = ClusterService
+    service = kind(host, _offers(machine, host), feeds, most_events)
     if address is None:
         from kavach.host.serve.mcp_tools import over_stdio
 
@@ -134,7 +138,7 @@ def _over_http(
     logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
     ready = f"Serving {', '.join(service.host.served)} at {address.url}, with its page at {address.url}/ui/\n"
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
-    say(f"Stopping. Calls in flight have {GRACE_SECONDS} seconds, unless another signal comes.\n")
+    say(STOPPING)
     service.close()
     server.should_exit = True
     wait_for(asyncio.wait([serving]))
@@ -142,15 +146,9 @@ def _over_http(
 
 
 def _until_stopped(work: Coroutine[Any, Any, None], announce: Callable[[], None]) -> asyncio.Task[None]:
-    """Starts `work`, and waits for its end or a signal. A second signal, or the end of the grace, ends the run."""
-    scheduler = current().scheduler
+    """Starts `work`, and waits for its end or a signal."""
     stop = asyncio.Event()
-
-    def begin_to_stop(*_: object) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, scheduler.on_signal)
-        signal.alarm(GRACE_SECONDS)  # a timer of the scheduler would not reach a handler that only computes
-        scheduler.outside.post(stop.set)
+    begin_to_stop = on_first_signal(stop.set)
 
     async def run() -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -160,8 +158,5 @@ def _until_stopped(work: Coroutine[Any, Any, None], announce: Callable[[], None]
             task.result()
         return task
 
-    signal.signal(signal.SIGALRM, lambda _, frame: scheduler.on_signal(signal.SIGTERM, frame))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, begin_to_stop)
     announce()
     return wait_for(run())

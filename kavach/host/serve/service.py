@@ -13,7 +13,8 @@ from typing import TypeVar
 
 from kavach.agents.event import Ending, Event
 from kavach.agents.host import Host
-from kavach.agents.instance import Instance
+from kavach.agents.instance import Started
+from kavach.agents.local import LocalAgent
 from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Unreadable
 from kavach.agents.stores import KEPT_FOR_MS, Answer, EventRow, Request, StoreError
@@ -21,7 +22,7 @@ from kavach.host.serve.bridge import Bridge
 from kavach.host.serve.feeds import Feeds, News, Reader
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
-from kavach.host.serve.states import State, state_of, stored_state, unavailable, waits_for_person
+from kavach.host.serve.states import State, state_of, stored_state, unavailable
 from kavach.host.serve.tokens import Token
 from kavach.interp import codec
 from kavach.interp.errors import Panic
@@ -32,11 +33,12 @@ from kavach.interp.values import Value
 
 T = TypeVar("T")
 
-_SERVED = "served as "  # starts a key that only keeps a result; no value prints so
+SERVED = "served as "  # starts a key that only keeps a result; no value prints so
+NO_SUCH_EVENT = "there is no such event, or its result is no longer kept"
 _QUIET_SECONDS = 15
 
 
-class _Changed(Exception):
+class Changed(Exception):
     """Ends a sender's wait, so that it looks at its event again."""
 
 
@@ -52,44 +54,35 @@ class Service:
 
     @property
     def running(self) -> int:
+        return self._running_here
+
+    @property
+    def _running_here(self) -> int:
         return sum(len(agent.running) for agent in self.host.instances)
 
     async def send(
         self, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
     ) -> State:
         """The event's end; or, once it is on disk, its state if it waits for a person or `at_once` is set."""
-
-        def work() -> State:
-            event = self._submit(offer, arguments(), key)
-            if isinstance(event, State):
-                return event
-            if not offer.agent.books.is_durable:
-                event.follow(lambda _: None)
-            elif at_once or self._wait(event):
-                self._promise(event)
-            elif event.ending and event.ending.unfinished and event.is_accepted and event.journal.row.once is None:
-                self._set_aside(event)
-            return state_of(event)
-
-        return await self._call(work)
+        return await self._call(lambda: self._send(offer, arguments(), key, at_once))
 
     async def state(self, id: str) -> State:
-        return await self._call(lambda: state_of(found) if isinstance(found := self._find(id), Event) else found)
+        return await self._call(lambda: self._state(*self._named(id)))
 
     def follow(self, id: str) -> AsyncGenerator[News, None]:
         """All that the event has said and says, up to `end`. An empty kind only shows that the server is alive."""
-        return self._read(lambda: self._find(id))
+        return self._read(lambda reader: self._find_and_relay(*self._named(id), reader))
 
     def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[News, None]:
-        return self._read(lambda: self._submit(offer, arguments, None))
+        return self._read(lambda reader: self._send_and_relay(offer, arguments, reader))
 
     def requests(self) -> list[Request]:
-        found = [(a, r) for a in self.host.instances if a.running for r in a.books.desk.find(Request, answer="")]
+        found = self._requests(answer="")
         return sorted([r for agent, r in found if r.until > agent.books.now()], key=lambda request: request.asked)
 
     async def answer(self, token: Token, id: str, approved: bool, reason: str) -> None:
         def work() -> None:
-            found = [(a, r) for a in self.host.instances if a.running for r in a.books.desk.find(Request, id=id)]
+            found = self._requests(id=id)
             if not found:
                 raise Problem(404, "no such request is waiting: it may have been answered or withdrawn")
             if len(found) > 1:
@@ -106,11 +99,18 @@ class Service:
         """Takes no more events, and waits for the calls in flight. Then lets go of every client."""
         self.host.is_closing = True
         for task in self._senders:
-            task.interrupt(_Changed())
+            task.interrupt(Changed())
         self.host.settle()
         sleep(0)  # in which the followers of the events that have just ended tell how
         for reader in self._readers:
             reader.put_nowait(None)
+
+    def _requests(self, **equal: str) -> list[tuple[Started, Request]]:
+        agents = filter(self._may_have_requests, self.host.instances)
+        return [(agent, request) for agent in agents for request in agent.books.desk.find(Request, **equal)]
+
+    def _may_have_requests(self, agent: Started) -> bool:
+        return bool(agent.running)
 
     async def _call(self, work: Callable[[], T]) -> T:
         try:
@@ -118,21 +118,19 @@ class Service:
         except StoreError as error:
             raise unavailable(str(error)) from None
 
-    async def _read(self, find: Callable[[], Event | State]) -> AsyncGenerator[News, None]:
+    async def _read(self, relay: Callable[[Reader], State]) -> AsyncGenerator[News, None]:
         reader: Reader = asyncio.Queue()
 
-        def relay() -> None:
+        def work() -> None:
             try:
-                found = find()
-                state = self._relay(found, reader) if isinstance(found, Event) else found
-                reader.put_nowait(("end", state.tree))
+                reader.put_nowait(("end", relay(reader).tree))
             except (Problem, StoreError) as error:
                 problem = error if isinstance(error, Problem) else unavailable(str(error))
                 reader.put_nowait(("refused", problem.tree))
             reader.put_nowait(None)
 
         self._readers.add(reader)
-        task = self._bridge.start(relay)
+        task = self._bridge.start(work)
         try:
             while True:
                 try:
@@ -146,7 +144,32 @@ class Service:
             self._readers.remove(reader)
             self._bridge.cancel(task)
 
-    def _relay(self, event: Event, reader: Reader) -> State:
+    # These run in a task
+
+    def _send(self, offer: Offer, arguments: Tree, given_key: str | None, at_once: bool) -> State:
+        event = self._submit(offer, arguments, given_key)
+        if isinstance(event, State):
+            return event
+        if not offer.agent.books.is_durable:
+            event.follow(lambda _: None)
+        elif at_once or self._wait(event):
+            self._promise(event)
+        elif event.ending and event.ending.unfinished and event.is_accepted and event.journal.row.once is None:
+            self._set_aside(event)
+        return state_of(event)
+
+    def _state(self, agent: Started, event: int) -> State:
+        return state_of(found) if isinstance(found := self._find(agent, event), Event) else found
+
+    def _send_and_relay(self, offer: Offer, arguments: Tree, reader: Reader) -> State:
+        return self._relay(self._submit(offer, arguments, None), reader)
+
+    def _find_and_relay(self, agent: Started, event: int, reader: Reader) -> State:
+        return self._relay(self._find(agent, event), reader)
+
+    def _relay(self, event: Event | State, reader: Reader) -> State:
+        if isinstance(event, State):
+            return event
         told: list[State] = []
 
         def changed(_: bool) -> None:
@@ -163,20 +186,24 @@ class Service:
             feed.readers.remove(reader)
         return state_of(event)
 
-    # These run in a task
-
-    def _submit(self, offer: Offer, arguments: Tree, given_key: str | None) -> Event | State:
-        agent, handler = offer.agent, offer.handler
+    def _decode(self, offer: Offer, arguments: Tree, given_key: str | None) -> tuple[list[Value], str | None]:
+        """The arguments and the key of a send that may go ahead."""
         try:
             args: list[Value] = list(codec.decode(offer.arguments, arguments))
-            key = agent.key_of(handler, args) or (None if given_key is None else show_plainly(given_key))
+            key = offer.agent.key_of(offer.handler, args) or (None if given_key is None else show_plainly(given_key))
         except codec.Mismatch as mismatch:
             raise Problem(422, str(mismatch), path=mismatch.path) from None
         except Panic as panic:
             raise Problem(422, current().scheduler.hide(panic.summary), path="") from None
         if self.host.is_closing:
             raise unavailable("the server is stopping")
-        if self.running >= self._most_events and (handler.name, key) not in agent.keyed:
+        return args, key
+
+    def _submit(self, offer: Offer, arguments: Tree, given_key: str | None) -> Event | State:
+        agent, handler = offer.agent, offer.handler
+        assert isinstance(agent, LocalAgent)
+        args, key = self._decode(offer, arguments, given_key)
+        if self._running_here >= self._most_events and (handler.name, key) not in agent.keyed:
             raise unavailable(f"{self._most_events:,} events are running, which is the most")
         try:
             event = agent.submit(handler, args, key)
@@ -198,13 +225,13 @@ class Service:
         task = current()
 
         def rests_long() -> bool:
-            return waits_for_person(event) or (self.host.is_closing and event.is_resting and bool(event.passages))
+            return event.waits_for_person or (self.host.is_closing and event.is_resting and bool(event.passages))
 
         self._senders.add(task)
         try:
             while event.ending is None and not rests_long():
-                with suppress(_Changed):
-                    event.follow(lambda resting: task.interrupt(_Changed()) if resting else None)
+                with suppress(Changed):
+                    event.follow(lambda resting: task.interrupt(Changed()) if resting else None)
         finally:
             self._senders.remove(task)
         return event.ending is None
@@ -214,8 +241,8 @@ class Service:
         journal, agent = event.journal, event.agent
         self._feeds.of(event)
         if journal.row.once is None:
-            journal.save(once=_SERVED + event.id)
-            agent.keyed[journal.row.handler, _SERVED + event.id] = event
+            journal.save(once=SERVED + event.id)
+            agent.keyed[journal.row.handler, SERVED + event.id] = event
         if event.is_accepted:
             agent.books.journal.sync()
         while not event.is_accepted and event.ending is None:
@@ -225,16 +252,19 @@ class Service:
 
     def _set_aside(self, event: Event) -> None:
         """Its client is told that it stopped, and may send a new one, so only an operator may let this one go on."""
-        event.journal.save(state="aside", once=_SERVED + event.id)
+        event.journal.save(state="aside", once=SERVED + event.id)
         event.agent.books.journal.sync()
 
-    def _find(self, id: str) -> Event | State:
+    def _named(self, id: str) -> tuple[Started, int]:
         match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
-        agent: Instance | None = self.host.served.get(match[1]) if match else None
-        if match and agent:
-            if event := agent.running.get(int(match[2])):
-                return event
-            for row in agent.books.journal.find(EventRow, id=int(match[2])):
-                if row.ended is None or agent.books.now() - row.ended < KEPT_FOR_MS:
-                    return stored_state(agent, row)
-        raise Problem(404, "there is no such event, or its result is no longer kept")
+        if not match or match[1] not in self.host.served:
+            raise Problem(404, NO_SUCH_EVENT)
+        return self.host.served[match[1]], int(match[2])
+
+    def _find(self, agent: Started, number: int) -> Event | State:
+        if event := agent.running.get(number):
+            return event
+        for row in agent.books.journal.find(EventRow, id=number):
+            if row.ended is None or agent.books.now() - row.ended < KEPT_FOR_MS:
+                return stored_state(agent, row)
+        raise Problem(404, NO_SUCH_EVENT)

@@ -38,13 +38,9 @@ class State(NamedTuple):
         return tree | {"result": self.result} if self.is_over else tree
 
 
-def waits_for_person(event: Event) -> bool:
-    return event.is_resting and any(passage.call.capability != "Clock" for passage in event.passages.values())
-
-
 def state_of(event: Event) -> State:
     if event.ending is None:
-        return State(event.id, "waiting" if waits_for_person(event) and not event.agent.host.is_closing else "running")
+        return State(event.id, "waiting" if event.waits_for_person and not event.agent.host.is_closing else "running")
     if not event.is_accepted:
         raise unavailable(_words(event.ending.outcome, event.masks))
     return ended(event.id, event.ending, event.masks)
@@ -54,9 +50,9 @@ def stored_state(agent: Instance, row: EventRow) -> State:
     """Of an event that is not running."""
     id, handler = f"{agent.name}-{row.id}", agent.declared.handlers.get(row.handler)
     if row.result is None:
-        return _stopped(id, row.note or "it is not running")
+        return stopped(id, row.note or "it is not running")
     if handler is None:
-        return _stopped(id, "it has ended, but the agent no longer has its handler")
+        return stopped(id, "it has ended, but the agent no longer has its handler")
     masks = Masks(current_machine().local(Masks))
     try:
         if row.state == "failed":
@@ -64,7 +60,7 @@ def stored_state(agent: Instance, row: EventRow) -> State:
             masks.learn(handler.params[1:], outcomes.load_fields(handler.params[1:], row.arguments))
         return ended(id, Ending(outcomes.load(row.result, handler.result, ERROR)), masks)
     except Unreadable as why:
-        return _stopped(id, f"it has ended, but its result cannot be read: {why}")
+        return stopped(id, f"it has ended, but its result cannot be read: {why}")
 
 
 def ended(id: str, ending: Ending, masks: Masks) -> State:
@@ -73,7 +69,7 @@ def ended(id: str, ending: Ending, masks: Masks) -> State:
         return State(id, "done", codec.encode(ending.outcome.value, mask=True))
     words = _words(ending.outcome, masks)
     if ending.unfinished or words.startswith("panicked: "):
-        return _stopped(id, words)
+        return stopped(id, words)
     members: dict[str, Tree] = {"event": id}
     error = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
     if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
@@ -85,7 +81,7 @@ def unavailable(why: str) -> Problem:
     return Problem(503, why, {"Retry-After": "5"})
 
 
-def _stopped(id: str, why: str) -> State:
+def stopped(id: str, why: str) -> State:
     return State(id, "stopped", problem=Problem(500, why, event=id))
 
 

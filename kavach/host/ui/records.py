@@ -4,18 +4,16 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from time import time_ns
 from typing import Any, TypeVar
 
-from kavach.agents.folder import unless_held
 from kavach.agents.settings import settings_of
-from kavach.agents.stores import Answer, EventRow, Request, Setting, StoreError
+from kavach.agents.stores import Answer, EventRow, Request, StoreError
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from kavach.check.tree import Program
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.gauges import fixed_bounds, gauges
-from kavach.tools import timeline_file
+from kavach.tools import agent_stores, timeline_file
 from kavach.tools.agent_stores import Visit
 from kavach.tools.project import Project
 from kavach.tools.timeline_file import TimelineFile
@@ -153,10 +151,8 @@ class Records:
             return
         if folder not in self._open:
             self._open[folder] = inode, SqliteStore(path)
-        store = self._open[folder][1]
-        with unless_held(folder) as is_free:
-            seen = [int(row.value) for row in store.find(Setting, name="clock")]
-            yield Visit(folder, store, not is_free, max([time_ns() // 1_000_000, *seen]))
+        with agent_stores.visit(folder, self._open[folder][1]) as found:
+            yield found
 
     @contextmanager
     def _timelines(self, folder: str) -> Iterator[TimelineFile | None]:

@@ -64,10 +64,8 @@ class Recorder(Watcher):
         tracing.run, tracing.tool = self._run, self._tool
 
     def close(self) -> None:
-        for event, span in self._events.items():
-            if not span.is_repeated:
-                self._stopped(span, event.resumes)
-                span.end()
+        for event in list(self._events):
+            self.parked(event)
         self._exporters.close()
 
     def _open(self, parent: object, name: str, attributes: Attributes, kind: SpanKind = SpanKind.INTERNAL) -> Open:
@@ -129,6 +127,13 @@ class Recorder(Watcher):
             self._failed(span, event.ending.outcome.problem)
         self._metrics.event_time.record(span.seconds, span.labels)
         span.end()
+
+    def parked(self, event: Event) -> None:
+        span = self._events.pop(event)
+        del self._at_gate[event]
+        if not span.is_repeated:
+            self._stopped(span, event.resumes)
+            span.end()
 
     # Calls
 

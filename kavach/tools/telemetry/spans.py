@@ -49,6 +49,12 @@ class Open:
     def context(self) -> Context:
         return set_span_in_context(self._span, Context())
 
+    def headers(self) -> dict[str, str]:
+        """The W3C headers with which another process continues the trace."""
+        headers: dict[str, str] = {}
+        TraceContextTextMapPropagator().inject(headers, self.context())
+        return headers
+
     def clean(self, text: str) -> str:
         """Secrets go before the text is cut, which could leave a piece of one."""
         for masks in reversed(self.masks):

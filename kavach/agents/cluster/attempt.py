@@ -1,0 +1,148 @@
+"""One attempt at one event, on a worker: from its claim until the event ends, stops, or rests for long."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from kavach.agents.approvals import Approvals
+from kavach.agents.cluster.agent import ClusterAgent
+from kavach.agents.cluster.books import AttemptBooks, SharedAudit, SharedKeeper, Windows
+from kavach.agents.cluster.fence import FencedLedger, FencedStore
+from kavach.agents.cluster.leases import Lease
+from kavach.agents.cluster.totals import SharedTotal
+from kavach.agents.deadlines import Deadline
+from kavach.agents.event import Ending, Event
+from kavach.agents.gate import Passage
+from kavach.agents.instance import Instance
+from kavach.agents.limits import SPANS
+from kavach.agents.masking import Masks
+from kavach.agents.recovery import revive
+from kavach.agents.stores import KEPT_FOR_MS, Change, EventRow, StoreError
+from kavach.agents.wording import one_line
+from kavach.interp.errors import Failure
+from kavach.interp.printing import show
+from kavach.interp.tasks import current, sleep
+
+_SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here
+_LOOK_SECONDS = 0.02
+
+
+class Parting(NamedTuple):
+    """How an attempt leaves its event."""
+
+    state: str
+    seconds: float | None = None  # until the next attempt, unless something wakes it
+    why: str = ""
+
+
+_CUT_SHORT = Parting("queued", 0)
+_AFTER_TROUBLE = Parting("queued", 1)
+
+
+class Attempt(Instance):
+    """The agent as this attempt's event sees it, with books that write under the attempt's fence."""
+
+    def __init__(self, agent: ClusterAgent, lease: Lease, ids: Iterator[int], windows: Windows) -> None:
+        super().__init__(agent.declared, agent.parameters, agent.implementations, agent.settings)
+        self.lease = lease
+        self.leases = agent.leases
+        self._link = agent.link
+        self._is_foreign = lease.version != self.host.version
+        self._store = FencedStore(agent.link, agent.leases.store, lease, self.host.version)
+        self._ledger = ledger = FencedLedger(self._store)
+        self._event: Event | None = None
+        self.books = books = AttemptBooks(self.name, self.settings, ledger, lease.now, agent.link, windows)
+        books.ids, books.identity = ids, lease.identity
+        rolling = {limit.total for limit in self.rules.limits if limit.window in SPANS}
+        self.totals = {name: SharedTotal(name, ledger, ids, lease.event, books.weighed) for name in rolling}
+        self.approvals = Approvals(books, self.home._replace(ask_person=None))
+        self.keeper = SharedKeeper(ledger, is_stored=False)
+        if self.settings.audit_file is not None:
+            self.audit = SharedAudit(books, lease.event, self.settings.audit_format, agent.collector)
+
+    def run(self) -> float | None:
+        """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""
+        parting, row = _CUT_SHORT, None
+        try:
+            row = next(iter(self._store.find(EventRow, id=self.lease.event)), None)
+            parting = Parting("ended") if row is None or row.ended is not None else self._run(row)
+        except StoreError as error:
+            self._store.lost = self._store.lost or error
+        finally:
+            parting = current().shielded(lambda: self._leave(parting, row))
+        return parting.seconds
+
+    def _run(self, row: EventRow) -> Parting:
+        if self._is_foreign:
+            self._store.is_on_trial = lambda: self._event is None or not self._event.has_caught_up
+        current().trace = json.loads(self.lease.trace or "null")
+        event = revive(self, row, is_new=self.lease.fence == 1, is_foreign=self._is_foreign)
+        if isinstance(event, Ending):
+            return self._over(event, self._machine.local(Masks))
+        self._event = event
+        while True:
+            event.wait(or_rest=True)
+            if event.ending is not None:
+                return self._over(event.ending, event.masks)
+            if parting := self._parking(event):
+                return parting
+            sleep(_LOOK_SECONDS)
+
+    def _over(self, ending: Ending, masks: Masks) -> Parting:
+        problem = ending.outcome.problem
+        words = masks.hide(show(problem.error)) if isinstance(problem, Failure) else ""
+        if words and ending.panic is None and self._store.lost is None:
+            id = f"event {self.name}-{self.lease.event}"
+            self._warn(words if words.startswith(id) else f"{id} failed: {words}")
+        return Parting("stopped", None, words) if ending.unfinished else Parting("ended")
+
+    def _parking(self, event: Event) -> Parting | None:
+        """None if the event had better stay."""
+        if not event.is_resting or not event.passages or not all(p.survives_a_stop for p in event.passages.values()):
+            return None
+        if self.host.is_closing:
+            return _CUT_SHORT
+        waits: list[Passage | Deadline] = [*event.passages.values(), *event.deadlines]
+        left = min([wait.until - self.books.now() for wait in waits if wait.until is not None] + [KEPT_FOR_MS])
+        if left <= _SHORT_WAIT_MS or not all(deadline.survives_a_stop for deadline in event.deadlines):
+            return None
+        if self._link.is_down(self._link.temporal):
+            return _AFTER_TROUBLE
+        return Parting("waiting" if event.waits_for_person else "sleeping", left / 1000)
+
+    def _leave(self, parting: Parting, row: EventRow | None) -> Parting:
+        event = self._event
+        if event is not None and event.ending is None:
+            event.suspend()
+            event.wait()
+            if event.ending is None:
+                for watcher in self.host.watchers:
+                    watcher.parked(event)
+        with suppress(StoreError):  # which is in `lost`
+            try:
+                self._ledger.sync()
+                if self._is_foreign and row is not None:
+                    self._store.end_trial(self._instead(parting, row))
+            finally:
+                self.books.close()
+        if self._store.lost is not None:
+            self._warn(f"this worker has let go of event {self.name}-{self.lease.event}: {self._store.lost}")
+            parting = _AFTER_TROUBLE
+        try:
+            self._link.insist(lambda: self.leases.finish(self.lease, parting.state, parting.why))
+        except StoreError:
+            return _AFTER_TROUBLE  # the lease runs out by itself
+        return parting
+
+    def _instead(self, parting: Parting, row: EventRow) -> list[Change] | None:
+        """All that another version leaves of an event that it could not replay is why."""
+        if not self._store.is_on_trial():
+            return None
+        why = parting.why.partition(" is kept: ")[2] or parting.why
+        return [row._replace(note=why)] if parting.state == "stopped" and not row.note else []
+
+    def _warn(self, words: str) -> None:
+        self._machine.console.write_error(one_line(f"warning: {current().scheduler.hide(words)}") + "\n")

@@ -1,0 +1,152 @@
+"""The store as one attempt may use it.
+
+Every commit names the attempt's fence, and the database refuses it once a later attempt has claimed the event. An
+intent is committed before its effect starts, so an attempt that has been replaced starts none.
+
+A store that cannot be reached is waited for. The outcome of a call in flight is then stored when it is back, and the
+call is in no doubt. A read that waits holds up the whole worker, which could start nothing anyway.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from decimal import Decimal
+from time import monotonic
+from typing import Any, NamedTuple
+
+from kavach.agents.cluster.leases import Lease
+from kavach.agents.cluster.link import Link
+from kavach.agents.ledger import DiskLedger
+from kavach.agents.stores import Change, Hold, R, Remove, StoreError, Unreachable
+from kavach.agents.stores.database import Session
+from kavach.agents.stores.postgres import PostgresStore, steps
+
+_TRUSTED_SHARE = 0.8  # of a lease's time
+
+
+class Weight(NamedTuple):
+    now: int
+    amount: Decimal
+    calls: int
+    under_way: int
+    held: Decimal
+
+
+class FencedStore:
+    """While `is_on_trial`, commits are only collected. So a program that proves to be the wrong one changes nothing."""
+
+    def __init__(self, link: Link, store: PostgresStore, lease: Lease, version: str) -> None:
+        self.is_on_trial: Callable[[], bool] = lambda: False
+        self.lost: StoreError | None = None  # why this attempt can write no more
+        self._link = link
+        self._store = store
+        self._lease = lease
+        self._version = version
+        self._commits = 0
+        self._collected: list[Change] = []
+        self._session: Session | None = None  # of a transaction that holds totals
+        self._confirmed = monotonic()
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether the last commit is so recent that the lease which it renewed cannot have run out."""
+        return monotonic() - self._confirmed < self._link.heartbeat * _TRUSTED_SHARE
+
+    def find(self, table: type[R], **equal: int | str) -> list[R]:
+        return self._link.patiently(lambda: self._store.find(table, **equal))
+
+    def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        return self._link.patiently(lambda: self._store.run(sql, *values))
+
+    def commit(self, changes: Sequence[Change]) -> None:
+        if self.lost:
+            raise StoreError(*self.lost.args)
+        self._collected += changes
+        if self.is_on_trial():
+            self._confirmed = monotonic()
+            return
+        batch, self._collected = steps(self._collected), []
+        self._commits += 1
+        try:
+            is_held = self._commit_weighed(batch) if self._session else self._link.patiently(lambda: self._apply(batch))
+            if not is_held:
+                raise StoreError("another worker has taken it over, or it was dropped")
+        except StoreError as error:
+            self.lost = error
+            raise
+
+    def end_trial(self, instead: Sequence[Change] | None = None) -> None:
+        """Commits what was collected. Or commits these changes `instead`, and leaves the event to its own version."""
+        self.is_on_trial = lambda: False
+        if instead is not None:
+            self._collected, self._version = list(instead), self._lease.version
+        if self._collected:
+            self.commit([])
+
+    def close(self) -> None:
+        pass
+
+    @contextmanager
+    def weighing(self, spans: Mapping[tuple[str, str], int]) -> Iterator[list[Weight]]:
+        """Locks these totals until the next commit. All workers lock in the same order, so none waits in a circle."""
+
+        def begin() -> tuple[ExitStack, list[Weight]]:
+            with ExitStack() as stack:
+                session = stack.enter_context(self._store.database.session())
+                session.run("BEGIN")
+                found = {
+                    total: self._store.run("SELECT * FROM @.weigh(%s, %s, %s)", *total, span, session=session)[0]
+                    for total, span in sorted(spans.items())
+                }
+                self._session = session
+                return stack.pop_all(), [Weight(*found[total]) for total in spans]
+
+        stack, weights = self._link.patiently(begin)
+        with stack:
+            try:
+                yield weights
+            finally:
+                session, self._session = self._session, None
+                if session:
+                    with suppress(StoreError):  # it has only tidied
+                        session.run("COMMIT")
+
+    def _apply(self, batch: str, session: Session | None = None) -> bool:
+        self._confirmed = monotonic()
+        given = self._lease.event, self._lease.fence, self._commits, self._version, batch
+        return bool(self._store.run("SELECT @.apply_as(%s, %s, %s, %s, %s)", *given, session=session)[0][0])
+
+    def _commit_weighed(self, batch: str) -> bool:
+        """It cannot be tried again, since the totals may have changed. But it may have been made."""
+        session, self._session = self._session, None
+        assert session is not None
+        try:
+            is_held = self._apply(batch, session)
+            session.run("COMMIT")
+        except Unreachable:
+            session.close()
+            sql = "SELECT 1 FROM @.leases WHERE event = %s AND fence = %s AND commits = %s"
+            self.query("SELECT 1 FROM @.leases WHERE event = %s FOR SHARE", self._lease.event)  # waits for its end
+            if not self.query(sql, self._lease.event, self._lease.fence, self._commits):
+                raise
+            return True
+        return is_held
+
+
+class FencedLedger(DiskLedger):
+    store: FencedStore
+
+    def sync(self) -> None:
+        """A worker that froze between a commit and this return may have been replaced since, so it asks again."""
+        super().sync()
+        while not self.store.is_sure:
+            self.write(Remove(Hold, "id", 0))
+            super().sync()
+
+    @contextmanager
+    def weighing(self, spans: Mapping[tuple[str, str], int]) -> Iterator[list[Weight]]:
+        """The writes inside are committed in the transaction that read these totals. No task may wait in here."""
+        with self._commit_lock, self._queue_lock, self.store.weighing(spans) as weights:
+            yield weights
+            self.flush(self.written)

@@ -1,0 +1,95 @@
+"""Waits for events that workers run. One task asks the store about all of them at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from kavach.agents.cluster.leases import OVER, Leases, Standing
+from kavach.agents.cluster.link import Link
+from kavach.agents.stores import StoreError
+from kavach.interp.effects import Direct
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks import Line, Task, current, detach, sleep
+
+_POLL_SECONDS = 0.02
+_POLL_SECONDS_PER_EVENT = 0.0002
+_SLOWEST_POLL_SECONDS = 0.25  # once nothing has changed for a while
+_WITHOUT_WORKER_MS = 3_000
+
+
+class Following:
+    def __init__(self, name: str, link: Link, leases: Leases) -> None:
+        self._name = name
+        self._link = link
+        self._leases = leases
+        self._machine = current_machine()
+        self._lines: dict[int, Line] = {}  # each task brings the state and fence that it last saw
+        self._poller: Task | None = None
+        self._pause = _POLL_SECONDS
+        self._look_for_worker = 0
+        self._lacks_worker = False
+        self.is_closed = False
+
+    def wait(self, event: int, changed: Callable[[str], None]) -> Standing | None:
+        """Until it is over, and None if it is gone. `changed` gets each other state. Raises `StoreError`."""
+        seen: tuple[str, int] | None = ("queued", 0)
+        while True:
+            seen = self._next(event, seen)
+            if seen is None or seen[0] in OVER:  # which it may be no longer
+                standing = self._link.insist(partial(self._leases.standing, event))
+                if standing is None or standing.state in OVER:
+                    return standing
+                seen = standing.state, standing.fence
+            changed(seen[0])
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._fail(StoreError("its agent has stopped here, and a worker goes on with it"))
+
+    def _next(self, event: int, seen: tuple[str, int] | None) -> tuple[str, int] | None:
+        if self.is_closed:
+            raise StoreError("its agent has stopped here, and a worker goes on with it")
+        line = self._lines.setdefault(event, Line())
+        self._pause = _POLL_SECONDS
+        if self._poller is None or self._poller.done:
+            self._poller = detach(self._poll, Direct())
+        try:
+            found: tuple[str, int] | None = current().suspend(line, seen)
+            return found
+        finally:
+            if not line and self._lines.get(event) is line:
+                del self._lines[event]
+
+    def _poll(self) -> None:
+        self._look_for_worker = self._machine.clock.monotonic_ms() + _WITHOUT_WORKER_MS
+        try:
+            while self._lines:
+                sleep(self._pause + len(self._lines) * _POLL_SECONDS_PER_EVENT)
+                self._pause = min(self._pause * 1.05, _SLOWEST_POLL_SECONDS)
+                if events := list(self._lines):
+                    self._tell(events, self._link.insist(partial(self._states, events)))
+        except StoreError as error:
+            self._fail(error)
+
+    def _states(self, events: list[int]) -> dict[int, tuple[str, int]]:
+        self._link.attend()
+        return self._leases.states(events)
+
+    def _tell(self, events: list[int], states: dict[int, tuple[str, int]]) -> None:
+        for event in events:
+            for task, seen in list(self._lines.get(event, {}).items()):
+                if states.get(event) != seen:
+                    task.wake(states.get(event))
+        now = self._machine.clock.monotonic_ms()
+        if now >= self._look_for_worker and any(state == "queued" for state, _ in states.values()):
+            self._look_for_worker = now + _WITHOUT_WORKER_MS
+            lacked, self._lacks_worker = self._lacks_worker, not self._link.insist(self._leases.has_worker)
+            if self._lacks_worker and not lacked:
+                self._machine.console.write_error(
+                    f"waiting for a worker of agent `{self._name}`: start one with `kavach worker`\n"
+                )
+
+    def _fail(self, error: StoreError) -> None:
+        for task in [task for line in self._lines.values() for task in line]:
+            task.interrupt(StoreError(*error.args))

@@ -1,0 +1,235 @@
+"""What a cluster knows of each event beside its rows: its workflow, its state, and the one attempt that may write it.
+
+Every method is one statement, which blocks. The functions that they call are in `stores/postgres.sql`.
+"""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from kavach.agents.stores import EventRow
+from kavach.agents.stores.postgres import PostgresStore, schema_for
+
+OVER = ("ended", "stopped")
+RESTING = ("waiting", "sleeping")
+_SIGNAL_AGAIN_MS = 5_000
+_MOST_SIGNALS = 200
+_COLUMNS = ", ".join([f"e.{name}" for name in EventRow._fields])
+_STATE = """CASE
+    WHEN l.state = 'running' AND @.time_left(l.renewed, l.patience) <= 0 THEN 'queued'
+    WHEN l.state IN ('waiting', 'sleeping') AND EXISTS (SELECT FROM @.wakes w WHERE w.event = l.event) THEN 'queued'
+    ELSE l.state END"""
+_WAKE = (
+    "INSERT INTO @.wakes (event, workflow, tried) SELECT event, workflow, {} FROM lease RETURNING id, event, workflow"
+)
+
+
+class Standing(NamedTuple):
+    row: EventRow
+    state: str  # "queued", "running", or one of `RESTING` or `OVER`
+    fence: int
+    why: str  # it stopped
+    in_doubt: bool
+
+
+class Wake(NamedTuple):
+    id: int
+    event: int
+    workflow: str
+
+
+class Lease(NamedTuple):
+    event: int
+    fence: int
+    version: str  # of the program that sent the event, or last got further with it
+    streams: bool  # whether a client may follow it
+    trace: str  # the sender's W3C headers, as JSON
+    identity: str  # the store's
+    now: int
+
+
+class Orphan(NamedTuple):
+    """An event with no key of the program's, whose sender will not collect its result."""
+
+    event: int
+    key: str
+    sender: int
+
+
+class Leases:
+    def __init__(self, store: PostgresStore) -> None:
+        self.store = store
+        self._run = store.run
+        self.queue = f"kavach-{self._hashed('queue')}"
+
+    def workflow(self, handler: str, key: str) -> str:
+        """Whoever reads Temporal cannot tell the key from it, nor try guesses."""
+        return f"kavach-{self._hashed(f'{handler} {key}')}"
+
+    def _hashed(self, text: str) -> str:
+        return hmac.digest(self.store.key.encode(), f"{self.store.name} {text}".encode(), "sha256").hex()[:40]
+
+    # For senders
+
+    def accept(self, row: EventRow, version: str, sender: int | None, streams: bool, trace: str) -> Wake | None:
+        """Numbers and stores an event, unless another has just taken its key."""
+        sql = f"""
+            WITH lease AS (
+                INSERT INTO @.leases (event, workflow, state, version, sender, streams, trace)
+                VALUES (nextval('@.event_numbers'), %s, 'queued', %s, %s, %s, %s)
+                ON CONFLICT (workflow) DO NOTHING RETURNING event, workflow
+            ), made AS (
+                INSERT INTO @.events
+                SELECT event, %s, %s, %s, %s, %s, @.now_ms(), %s, 'unfinished', 0, '', NULL, NULL, '' FROM lease
+            ) {_WAKE.format("@.now_ms()")}"""
+        workflow = self.workflow(row.handler, row.once or "")
+        given = row.handler, row.arguments, row.parameters, row.shown, row.digest, row.once
+        return next((Wake(*made) for made in self._run(sql, workflow, version, sender, streams, trace, *given)), None)
+
+    def resume(self, standing: Standing, afresh: bool = False) -> bool:
+        """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away."""
+        sql = f"""
+            WITH lease AS (
+                UPDATE @.leases SET state = 'queued', why = '' WHERE event = %s AND fence = %s RETURNING event, workflow
+            ), reopened AS (
+                UPDATE @.events SET state = 'unfinished', ended = NULL, result = NULL, note = '',
+                    strikes = CASE WHEN %s THEN 0 ELSE strikes END
+                WHERE id IN (SELECT event FROM lease)
+            ) {_WAKE.format("0")}"""
+        return bool(self._run(sql, standing.row.id, standing.fence, afresh))
+
+    def standing(self, event: int) -> Standing | None:
+        return next(iter(self._select("e.id = %s", event)), None)
+
+    def with_key(self, key: str) -> list[Standing]:
+        return self._select("e.once = %s", key)
+
+    def stopped(self) -> list[Standing]:
+        return self._select("l.state = 'stopped'")
+
+    def _select(self, where: str, *values: object) -> list[Standing]:
+        in_doubt = "EXISTS (SELECT FROM @.entries WHERE event = e.id AND doubt = 'open')"
+        rows = self._run(
+            f"SELECT {_STATE}, l.fence, l.why, {in_doubt}, {_COLUMNS}"
+            f" FROM @.events e JOIN @.leases l ON l.event = e.id WHERE {where} ORDER BY e.id",
+            *values,
+        )
+        return [Standing(EventRow(*row[4:]), *row[:4]) for row in rows]
+
+    def states(self, events: Collection[int]) -> dict[int, tuple[str, int]]:
+        """The state and the fence of each that exists."""
+        sql = f"SELECT l.event, {_STATE}, l.fence FROM @.leases l WHERE l.event = ANY (%s::bigint[])"
+        return {event: (state, fence) for event, state, fence in self._run(sql, list(events))}
+
+    def unfinished(self) -> int:
+        count: int = self._run("SELECT count(*) FROM @.events WHERE state = 'unfinished'")[0][0]
+        return count
+
+    def orphans(self) -> list[tuple[str, str, Orphan]]:
+        """Each with its handler and digest. A live sender holds the advisory lock with its number."""
+        rows = self._run("""
+            SELECT e.handler, e.digest, e.id, e.once, l.sender FROM @.leases l JOIN @.events e ON e.id = l.event
+            WHERE l.sender IS NOT NULL AND pg_try_advisory_xact_lock_shared(l.sender) ORDER BY e.id""")
+        return [(handler, digest, Orphan(*rest)) for handler, digest, *rest in rows]
+
+    def hand_over(self, event: int, before: int, sender: int | None) -> bool:
+        sql = "UPDATE @.leases SET sender = %s WHERE event = %s AND sender = %s RETURNING event"
+        return bool(self._run(sql, sender, event, before))
+
+    def add_waiter(self, event: int, store: str, waiter: int) -> bool:
+        """Its end will wake that event of that store. False if it is over already."""
+        sql = """
+            WITH lease AS (SELECT event FROM @.leases WHERE event = %s AND state NOT IN ('ended', 'stopped') FOR SHARE),
+            added AS (INSERT INTO @.waiters SELECT event, %s, %s FROM lease ON CONFLICT DO NOTHING)
+            SELECT event FROM lease"""
+        return bool(self._run(sql, event, schema_for(store), waiter))
+
+    def forget(self, key: str) -> None:
+        """Drops the event with this key, if it has ended."""
+        ended = "SELECT e.id FROM @.events e JOIN @.leases l ON l.event = e.id WHERE e.once = %s AND l.state = 'ended'"
+        self._remove(ended, key)
+
+    def drop(self, standing: Standing) -> bool:
+        """False if a worker has taken it since."""
+        same = "SELECT event FROM @.leases WHERE event = %s AND fence = %s FOR UPDATE"
+        return self._remove(same, standing.row.id, standing.fence)
+
+    def _remove(self, chosen: str, *values: object) -> bool:
+        sql = f"""
+            WITH gone AS (DELETE FROM @.events WHERE id IN ({chosen}) RETURNING id),
+            a AS (DELETE FROM @.entries WHERE event IN (SELECT id FROM gone)),
+            b AS (DELETE FROM @.charges WHERE event <> 0 AND event IN (SELECT id FROM gone)),
+            c AS (DELETE FROM @.requests WHERE event IN (SELECT id FROM gone))
+            SELECT id FROM gone"""
+        return bool(self._run(sql, *values))
+
+    def set_aside(self, event: int) -> None:
+        stopped = "SELECT event FROM @.leases WHERE event = %s AND state = 'stopped' FOR SHARE"
+        self._run(f"UPDATE @.events SET state = 'aside' WHERE id IN ({stopped})", event)
+
+    def stream(self, event: int) -> None:
+        """From its next attempt on."""
+        self._run("UPDATE @.leases SET streams = true WHERE event = %s AND NOT streams", event)
+
+    def news(self, event: int, after: int) -> list[tuple[int, str]]:
+        sql = "SELECT place, pieces FROM @.news WHERE event = %s AND place > %s ORDER BY place"
+        return [(place, pieces) for place, pieces in self._run(sql, event, after)]
+
+    def has_worker(self) -> bool:
+        return bool(self._run("SELECT 1 FROM @.versions WHERE @.time_left(renewed, patience) > 0 LIMIT 1"))
+
+    def sent(self, wakes: list[Wake]) -> None:
+        sql = """
+            WITH sent AS (DELETE FROM @.wakes WHERE id = ANY (%s::bigint[]) RETURNING event)
+            UPDATE @.leases SET state = 'queued' WHERE event IN (SELECT event FROM sent) AND state = ANY (%s)"""
+        self._run(sql, [wake.id for wake in wakes], list(RESTING))
+
+    # For workers
+
+    def new_run(self) -> int:
+        run: int = self._run("SELECT nextval('@.runs')")[0][0]
+        return run
+
+    def due(self) -> list[Wake]:
+        """Signals that nobody else is sending."""
+        sql = """
+            UPDATE @.wakes SET tried = @.now_ms() WHERE id IN (
+                SELECT id FROM @.wakes WHERE tried < @.now_ms() - %s ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
+            ) RETURNING id, event, workflow"""
+        return [Wake(*row) for row in self._run(sql, _SIGNAL_AGAIN_MS, _MOST_SIGNALS)]
+
+    def claim(self, event: int, version: str, patience_ms: int) -> Lease | int | None:
+        """Or the milliseconds after which to try again, or None if there is nothing to run."""
+        [(fence, wait, *rest)] = self._run("SELECT *, @.now_ms() FROM @.claim(%s, %s, %s)", event, version, patience_ms)
+        return wait if fence is None else Lease(event, fence, *rest)
+
+    def renew(self, run: int, version: str, patience_ms: int, fences: Mapping[int, int]) -> None:
+        """A lease that is locked is being renewed by its commit."""
+        sql = """
+            WITH seen AS (
+                INSERT INTO @.versions VALUES (%s, %s, @.now_ms(), %s)
+                ON CONFLICT (run) DO UPDATE SET renewed = excluded.renewed
+            ) UPDATE @.leases SET renewed = @.now_ms() WHERE event IN (
+                SELECT event FROM @.leases JOIN unnest(%s::bigint[], %s::bigint[]) AS mine (event, fence)
+                USING (event, fence) FOR UPDATE OF leases SKIP LOCKED
+            )"""
+        self._run(sql, run, version, patience_ms, list(fences), list(fences.values()))
+
+    def finish(self, lease: Lease, state: str, why: str) -> None:
+        self._run("SELECT @.finish(%s, %s, %s, %s)", lease.event, lease.fence, state, why)
+
+    def leave(self, run: int) -> None:
+        self._run("DELETE FROM @.versions WHERE run = %s OR @.time_left(renewed, patience) < 0", run)
+
+    def drop_old_news(self, before: int) -> int:
+        """Of events that are over, up to the place that an earlier call gave. Gives the latest place."""
+        sql = """
+            WITH old AS (
+                DELETE FROM @.news n WHERE place <= %s AND NOT EXISTS (
+                    SELECT FROM @.leases l WHERE l.event = n.event AND l.state NOT IN ('ended', 'stopped')
+                )
+            ) SELECT last_value FROM @.places"""
+        place: int = self._run(sql, before)[0][0]
+        return place

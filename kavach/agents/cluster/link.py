@@ -1,0 +1,218 @@
+"""One process's way to Temporal and to PostgreSQL.
+
+Temporal's client has a thread and a loop of its own, so a handler that computes for long misses no heartbeat.
+Statements run in a few more threads, while only the task that needs them waits.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, GetSystemInfoRequest
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError
+
+from kavach.agents.cluster.leases import Leases, Wake
+from kavach.agents.cluster.workflow import EventWorkflow
+from kavach.agents.settings import Cluster
+from kavach.agents.stores import StoreError, Unreachable
+from kavach.agents.stores.database import Session, database_of
+from kavach.agents.wording import one_line
+from kavach.interp.tasks import Line, current, sleep
+
+T = TypeVar("T")
+
+PAUSE = 0.25  # seconds between tries
+_TIMEOUT = timedelta(seconds=5)
+_THREADS = 4
+_MOST_SIGNALS_AT_ONCE = 16
+_LAST_SIGNALS_SECONDS = 2
+_TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)  # the client fails to connect with a plain `RuntimeError`
+
+logging.getLogger("temporalio").addHandler(logging.NullHandler())
+
+
+@cache
+def _quiet_runtime() -> Runtime:
+    """The default one prints each failed poll."""
+    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
+
+
+class Link:
+    def __init__(self, cluster: Cluster) -> None:
+        self.heartbeat = cluster.heartbeat
+        self.database = database_of(cluster)
+        self.sender = secrets.randbits(62) + 1
+        self.loop = asyncio.new_event_loop()
+        self.temporal = f"Temporal at {cluster.temporal}"
+        self._address = cluster.temporal
+        self._scheduler = current().scheduler
+        self._outside = self._scheduler.outside
+        self._threads = ThreadPoolExecutor(_THREADS, "kavach store")
+        self._client: Client | None = None
+        self._probe: Future[Client] | None = None
+        self._signals = asyncio.Semaphore(_MOST_SIGNALS_AT_ONCE)
+        self._sending: set[Future[None]] = set()
+        self._attendance: Session | None = None
+        self._attending = threading.Lock()
+        self._down: dict[str, None] = {}
+        self._is_closed = False
+        self._thread = threading.Thread(target=self.loop.run_forever, name="kavach temporal", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """A signal that is not sent by now is left to the workers."""
+        give_up = time.monotonic() + _LAST_SIGNALS_SECONDS
+        while self._sending and time.monotonic() < give_up:
+            time.sleep(0.01)
+        self._is_closed = True
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self._thread.join()
+        self._threads.shutdown()
+        if self._attendance:
+            self._attendance.close()
+        self.database.close()
+
+    # For tasks
+
+    def wait(self, future: Future[T]) -> T:
+        """Cancelling the task leaves the work to finish unheard."""
+        task, line = current(), Line()
+        future.add_done_callback(lambda _: self._outside.post(lambda: task.wake() if line else None))
+        self._outside.pending += 1
+        try:
+            task.suspend(line)
+        finally:
+            self._outside.pending -= 1
+        return future.result()
+
+    def call(self, work: Callable[[], T]) -> T:
+        return self.wait(self.begin(work))
+
+    def insist(self, work: Callable[[], T]) -> T:
+        """Like `call`, but it waits for a store that cannot be reached."""
+        return self.patiently(lambda: self.call(work), sleep)
+
+    def reach_temporal(self) -> Client:
+        """Raises `Unreachable` unless it answers now. Tasks that ask together share one question."""
+        if self._probe is None or self._probe.done():
+            self._probe = self.start(self.ask_temporal())
+        return self.wait(self._probe)
+
+    def is_down(self, server: str) -> bool:
+        return server in self._down
+
+    # For any thread
+
+    def begin(self, work: Callable[[], T]) -> Future[T]:
+        return self._threads.submit(work)
+
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+
+    def patiently(self, work: Callable[[], T], pause: Callable[[float], None] = time.sleep) -> T:
+        """Tries until the store can be reached, or the run is cut short."""
+        while True:
+            try:
+                found = work()
+            except Unreachable as error:
+                if self._is_closed or self._scheduler.ending is not None:
+                    raise
+                self.note(self.database.name, error)
+                pause(PAUSE)
+            else:
+                self.note(self.database.name, None)
+                return found
+
+    def note(self, server: str, trouble: StoreError | None) -> None:
+        """Says once that a server is lost, and once that it is back."""
+        say = self._scheduler.console.write_error
+        if trouble is None and self._down.pop(server, True) is None:
+            say(f"{server[0].upper()}{server[1:]} is back.\n")
+        elif trouble is not None and server not in self._down:
+            self._down[server] = None
+            say(one_line(f"warning: {trouble}. No effect starts until it is back") + "\n")
+
+    def attend(self) -> None:
+        """Holds the lock by which others know that this process will collect the results of its sends."""
+        with self._attending:
+            if self._attendance is None or not self._attendance.is_open:
+                if self._attendance:
+                    self._attendance.close()
+                self._attendance = self.database.connect()
+                self._attendance.run("SELECT pg_advisory_lock(%s)", self.sender)
+
+    def send_soon(self, leases: Leases, wake: Wake) -> None:
+        self._sending.add(sending := self.start(self.send(leases, [wake])))
+        sending.add_done_callback(self._sending.discard)
+
+    # On the loop
+
+    async def query(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self.begin(work))
+
+    async def send(self, leases: Leases, wakes: list[Wake]) -> None:
+        """Those that do not get through stay in the store, where a worker finds them."""
+        were_sent = await asyncio.gather(*[self._signal(leases.queue, wake) for wake in wakes])
+        if sent := [wake for wake, was_sent in zip(wakes, were_sent, strict=True) if was_sent]:
+            with suppress(StoreError):
+                await self.query(lambda: leases.sent(sent))
+
+    async def _signal(self, queue: str, wake: Wake) -> bool:
+        assert self._client is not None
+        async with self._signals:
+            try:
+                await self._client.start_workflow(
+                    EventWorkflow.run,
+                    args=[wake.event, self.heartbeat],
+                    id=wake.workflow,
+                    task_queue=queue,
+                    task_timeout=timedelta(seconds=min(self.heartbeat, 60)),
+                    start_signal="wake",
+                    start_signal_args=[wake.event],
+                    rpc_timeout=_TIMEOUT,
+                )
+            except _TEMPORAL_ERRORS:
+                return False
+        return True
+
+    async def ask_temporal(self) -> Client:
+        try:
+            async with asyncio.timeout(_TIMEOUT.total_seconds()):
+                if self._client is None:
+                    self._client = await self._connect()
+                await self._client.workflow_service.get_system_info(GetSystemInfoRequest(), timeout=_TIMEOUT)
+        except _TEMPORAL_ERRORS as error:
+            raise Unreachable(f"{self.temporal} can't be reached: {_cause(error)}") from None
+        return self._client
+
+    async def _connect(self) -> Client:
+        """The namespace, a key and TLS come from Temporal's own variables."""
+        try:
+            options = ClientConfig.load_client_connect_config(disable_file=True)
+            options["target_host"] = self._address
+            client = await Client.connect(**options, runtime=_quiet_runtime())
+        except (OSError, ValueError) as error:
+            raise RuntimeError(f"a `TEMPORAL_` variable or the address is wrong ({error})") from None
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
+        return client
+
+
+def _cause(error: Exception) -> str:
+    """A failure to connect comes as the debugging text of several nested errors."""
+    words = str(error)
+    return (
+        words.rpartition('message: "')[2].partition('"')[0] if 'message: "' in words else words or "it does not answer"
+    )

@@ -1,0 +1,64 @@
+"""Rolling totals that all workers share. The store adds them up, and `limits` judges them as it does any other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+
+from kavach.agents.cluster.fence import Weight
+from kavach.agents.ledger import Ledger
+from kavach.agents.stores import Charge, Hold, Remove
+from kavach.agents.totals import Share, Total, Window, wake_next
+from kavach.interp.clock import NS_PER_MS
+from kavach.interp.tasks import current
+
+_POLL_NS = 50 * NS_PER_MS
+
+
+class SharedWindow(Window):
+    """What the store last said. Of a worker's requests that wait here, one at a time asks again."""
+
+    _is_polling = False
+
+    def set(self, weight: Weight) -> None:
+        _, self.amount, self.calls, self.under_way, self.held = weight
+
+    def wait(self) -> None:
+        if not self._is_polling:
+            self._is_polling = True
+            current().scheduler.set_timer(_POLL_NS, self._poll)
+        super().wait()
+
+    def _poll(self) -> None:
+        self._is_polling = False
+        wake_next(self)
+
+
+class SharedTotal(Total):
+    """Each call has a charge of its own, so ending one needs no lock. `weighed` has the windows that are locked."""
+
+    def __init__(
+        self, name: str, ledger: Ledger, ids: Iterator[int], event: int, weighed: Mapping[tuple[str, str], Window]
+    ) -> None:
+        super().__init__(name, None, ledger, ids)
+        self._write = ledger.write
+        self._holder = event
+        self._weighed = weighed
+
+    def window(self, key: str, now: int) -> Window:
+        return self._weighed[self._name, key]
+
+    def add(self, key: str, amount: Decimal, now: int, calls: int = 1) -> Share:
+        self._save(key, share := Share(next(self._ids), now, now, amount, calls))
+        return share
+
+    def take_back(self, key: str, share: Share, amount: Decimal) -> None:
+        self._write(Remove(Charge, "id", share.id))
+
+    def hold(self, key: str, most: Decimal, estimate: Decimal, now: int) -> Share:
+        share = self.add(key, estimate, now, calls=0)
+        self._write(Hold(share.id, self._holder, self._name, key, str(most)))
+        return share
+
+    def release(self, key: str, share: Share, most: Decimal) -> None:
+        self._write(Remove(Charge, "id", share.id), Remove(Hold, "id", share.id))

@@ -1,0 +1,192 @@
+"""Takes one agent's events from Temporal, and gives each attempt a task."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from itertools import count
+from random import uniform
+from time import monotonic
+from weakref import WeakValueDictionary
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from kavach.agents.cluster.agent import ClusterAgent
+from kavach.agents.cluster.attempt import Attempt
+from kavach.agents.cluster.books import Windows
+from kavach.agents.cluster.leases import Lease
+from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow
+from kavach.agents.recovery import is_set_aside
+from kavach.agents.stores import KEPT_FOR_MS, Expire, StoreError, Unreachable
+from kavach.interp.tasks import Task, current, detach
+
+_BEATS = 4  # in the time after which a silent worker is replaced
+_WAKES_SECONDS = 0.2
+_NEWS_SECONDS = 10
+_EXPIRY_SECONDS = 3_600
+_PASS_ON_SECONDS = 0.1, 0.4  # random, so that an event does not keep coming to the same wrong worker
+_GOODBYE_SECONDS = 3
+
+
+class AgentWorker:
+    """`failed` is told, between two turns, if Temporal will hand it no more events."""
+
+    def __init__(self, agent: ClusterAgent, most_events: int, failed: Callable[[str], None]) -> None:
+        self._agent = agent
+        self._link, self._leases, self._host = link, leases, _ = agent.link, agent.leases, agent.host
+        self._scheduler = current().scheduler
+        self._most_events = most_events
+        self._failed = failed
+        self._patience_ms = link.heartbeat * 1000
+        self._run = link.call(leases.new_run)
+        self._ids = count(self._run << 36)
+        self._windows: Windows = WeakValueDictionary()
+        self._fences: dict[int, int] = {}
+        self._tasks: set[Task] = set()
+        self._has_store = True
+        self._news_place = 0
+        self._stop = asyncio.Event()
+        link.call(self._renew)
+        link.call(self._resume_stopped)
+        self._tending = link.start(self._tend())
+        self._serving = link.start(self._serve(link.reach_temporal()))
+
+    def begin_to_stop(self) -> None:
+        self._link.loop.call_soon_threadsafe(self._stop.set)
+
+    def join(self) -> None:
+        """Waits until it has let go of every event, and for a moment longer to tell Temporal and the store."""
+        while self._tasks:
+            next(iter(self._tasks)).join()
+        self._link.wait(self._link.start(self._say_goodbye()))
+
+    def _renew(self) -> None:
+        self._leases.renew(self._run, self._host.version, self._patience_ms, self._fences.copy())
+
+    def _resume_stopped(self) -> None:
+        """As a start on one machine does. This may be the program that can finish them."""
+        for standing in self._leases.stopped():
+            if not is_set_aside(standing.row):
+                self._leases.resume(standing)
+
+    # In tasks
+
+    def _begin(self, event: int, done: Future[float | None]) -> None:
+        def on_end(task: Task) -> None:
+            self._tasks.remove(task)
+            done.set_result(task.value if task.problem is None else 1)
+
+        if self._host.is_closing or self._scheduler.ending is not None:
+            return done.set_result(0)
+        self._tasks.add(task := detach(partial(self._attempt, event), self._host.outside, scheduler=self._scheduler))
+        task.on_end = on_end
+
+    def _attempt(self, event: int) -> float | None:
+        try:
+            lease = self._link.call(partial(self._leases.claim, event, self._host.version, self._patience_ms))
+        except StoreError:
+            return 1
+        if not isinstance(lease, Lease):
+            return None if lease is None else lease / 1000 or uniform(*_PASS_ON_SECONDS)
+        self._fences[event] = lease.fence
+        try:
+            return Attempt(self._agent, lease, self._ids, self._windows).run()
+        finally:
+            if self._fences.get(event) == lease.fence:
+                del self._fences[event]
+
+    # On the link's loop
+
+    async def _serve(self, client: Client) -> None:
+        try:
+            worker = Worker(
+                client,
+                task_queue=self._leases.queue,
+                workflows=[EventWorkflow],
+                activities=[self._take],
+                build_id=self._host.version,  # or the library hashes every loaded module, which takes seconds
+                workflow_runner=UnsandboxedWorkflowRunner(),
+                max_concurrent_activities=self._most_events,
+                max_cached_workflows=0,  # or a workflow's next step would first wait for the worker that had it
+                max_heartbeat_throttle_interval=timedelta(seconds=self._link.heartbeat / _BEATS),
+                disable_eager_activity_execution=True,
+            )
+            running = asyncio.create_task(worker.run())
+            await asyncio.wait([running, asyncio.create_task(self._stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+            if not running.done():
+                await worker.shutdown()
+            await running
+        except Exception as error:
+            why = f"{self._link.temporal} gives this worker no events: {error.__cause__ or error}"
+            self._scheduler.outside.post(partial(self._failed, why))
+
+    @activity.defn(name=ATTEMPT)
+    async def _take(self, event: int) -> float | None:
+        """Only the fence stops an attempt. One that Temporal has given up may still hold its lease, and end well."""
+        done: Future[float | None] = Future()
+        self._scheduler.outside.post(partial(self._begin, event, done))
+        ended = asyncio.wrap_future(done)
+        while not ended.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([ended], timeout=self._link.heartbeat / _BEATS)
+            if self._has_store and not ended.done():  # otherwise a worker that can reach the store should have it
+                activity.heartbeat()
+        return ended.result()
+
+    async def _tend(self) -> None:
+        await asyncio.gather(
+            self._every(self._link.heartbeat / _BEATS, self._keep_leases),
+            self._every(self._link.heartbeat / _BEATS, self._watch_temporal),
+            self._every(_WAKES_SECONDS, self._send_wakes),
+            self._every(_NEWS_SECONDS, partial(self._link.query, self._drop_old_news)),
+            self._every(_EXPIRY_SECONDS, partial(self._link.query, self._expire)),
+        )
+
+    async def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            began = monotonic()
+            with suppress(StoreError):  # of which `_keep_leases` tells
+                await work()
+            await asyncio.sleep(began + seconds - monotonic())
+
+    async def _keep_leases(self) -> None:
+        """In a thread of its own, so that it waits behind no other statement."""
+        trouble = None
+        try:
+            await asyncio.to_thread(self._renew)
+        except StoreError as error:
+            trouble = error
+        self._has_store = trouble is None
+        self._link.note(self._link.database.name, trouble)
+
+    async def _watch_temporal(self) -> None:
+        """An idle worker would otherwise not say why it gets nothing."""
+        trouble = None
+        try:
+            await self._link.ask_temporal()
+        except Unreachable as error:
+            trouble = error
+        self._link.note(self._link.temporal, trouble)
+
+    async def _send_wakes(self) -> None:
+        while wakes := await self._link.query(self._leases.due):
+            await self._link.send(self._leases, wakes)
+
+    def _drop_old_news(self) -> None:
+        self._news_place = self._leases.drop_old_news(self._news_place)
+
+    def _expire(self) -> None:
+        store = self._leases.store
+        store.commit([Expire(store.now() - KEPT_FOR_MS)])
+
+    async def _say_goodbye(self) -> None:
+        self._tending.cancel()
+        with suppress(StoreError):
+            await self._link.query(partial(self._leases.leave, self._run))
+        await asyncio.wait([asyncio.wrap_future(self._serving)], timeout=_GOODBYE_SECONDS)

@@ -1,0 +1,48 @@
+"""`kavach audit`."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing
+
+from kavach.agents.audit_entries import as_line
+from kavach.agents.stores import StoreError, needing_the_cluster_extra
+from kavach.agents.wording import one_line
+from kavach.cache import Cache, user_folder
+from kavach.cli.stored import NotDone
+from kavach.cli.terminal import Terminal
+from kavach.tools.agent_stores import Places
+from kavach.tools.loader import Loader
+
+_FORMATS = {"text": "Text", "json": "JsonLines"}
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    places, is_empty = Places(options.project or options.file, Loader(Cache(user_folder()))), True
+    try:
+        for line in _lines(places, options.agent, _FORMATS.get(options.format)):
+            terminal.write(f"{line}\n")
+            is_empty = False
+    except (NotDone, StoreError) as error:
+        terminal.error(*map(one_line, error.args))
+        return 1
+    if is_empty:
+        terminal.say("There is no entry. An agent makes them if its `settings` have an `audit`.")
+    return 0
+
+
+def _lines(places: Places, agent: str | None, format: str | None) -> Iterator[str]:
+    if places.project.home.cluster is None:
+        files = [f"`{settings.audit_file}`" for settings in places.agents.values() if settings.audit_file]
+        hint = f"read {' and '.join(files)}" if files else "an agent has one if its `settings` have an `audit`"
+        raise NotDone("without a `[cluster]`, an audit log is a file", hint)
+    if agent is not None and places.program is not None and agent not in places.agents:
+        raise NotDone(f"the program has no agent `{agent}`", f"it has {', '.join(places.agents) or 'none'}")
+    with needing_the_cluster_extra():
+        from kavach.tools.cluster_stores import database_for, shared_stores
+    formats = {settings.shared_as: settings.audit_format for settings in places.agents.values()}
+    with closing(database_for(places.project)) as database:
+        for store in shared_stores(places, database):
+            for fields in map(json.loads, store.audit()):
+                if agent in (None, fields["agent"]):
+                    yield as_line(fields, format or formats.get(store.name, "Text"))

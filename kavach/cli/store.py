@@ -1,0 +1,46 @@
+"""`kavach store migrate`."""
+
+import os
+from argparse import Namespace
+from contextlib import closing
+
+from kavach.agents.stores import StoreError, needing_the_cluster_extra
+from kavach.agents.wording import one_line
+from kavach.cache import Cache, user_folder
+from kavach.cli.stored import NotDone
+from kavach.cli.terminal import Terminal
+from kavach.tools.agent_stores import Places
+from kavach.tools.loader import Loader
+from kavach.tools.project import MANIFEST
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    try:
+        _migrate(Places(options.project or options.file, Loader(Cache(user_folder()))), terminal)
+    except (NotDone, StoreError) as error:
+        terminal.error(*map(one_line, error.args))
+        return 1
+    return 0
+
+
+def _migrate(places: Places, terminal: Terminal) -> None:
+    if places.project.home.cluster is None:
+        raise NotDone("there is no cluster to move to", f"name a project with a `[cluster]` in its `{MANIFEST}`")
+    if places.program is None:
+        raise NotDone("the program, which says where its agents are, does not pass the check", "run `kavach check`")
+    with needing_the_cluster_extra():
+        from kavach.agents.cluster.migration import migrate
+        from kavach.tools.cluster_stores import database_for
+    left = {os.path.realpath(folder): folder for folder in places.folders}
+    if not left:
+        terminal.say("No agent has a store in its folder.")
+    with closing(database_for(places.project)) as database:
+        for name, settings in places.agents.items():
+            if settings.shared_as and left.pop(os.path.realpath(settings.folder), None):
+                moved = migrate(settings, database, lambda store, session: None)
+                terminal.write(
+                    f"moved {name}: unfinished events {moved.unfinished:,}, waiting requests {moved.requests:,}, "
+                    f"keys {moved.keys:,}, charges to limits {moved.charges:,}, conversations {moved.conversations:,}\n"
+                )
+    for folder in left.values():
+        terminal.say(one_line(f"{folder} stays, as this program keeps no agent there. Name the file that does."))

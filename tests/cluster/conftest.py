@@ -1,0 +1,32 @@
+from contextlib import closing
+
+import pytest
+
+from tests.cluster import servers
+from tests.cluster.project import ClusterProject
+from tests.durability.launcher import Launcher
+
+
+@pytest.fixture(scope="session")
+def launcher(own_environment):
+    with Launcher() as launcher:
+        yield launcher
+
+
+@pytest.fixture
+def project(launcher, tmp_path):
+    """On servers that other tests share, with a database of its own."""
+    project = ClusterProject(launcher, tmp_path, servers.shared_postgres(), servers.shared_temporal())
+    with closing(project.database):
+        yield project
+    launcher.kill_all()
+
+
+@pytest.fixture
+def fragile(launcher, tmp_path):
+    """On servers that the test may stop."""
+    with servers.Postgres() as postgres, servers.Temporal() as temporal:
+        project = ClusterProject(launcher, tmp_path, postgres, temporal)
+        with closing(project.database):
+            yield project
+        launcher.kill_all()
