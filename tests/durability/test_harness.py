@@ -1,15 +1,18 @@
 """A share of the crash harness, and proof that it notices each kind of broken promise."""
 
 import signal
+from time import monotonic
+from types import SimpleNamespace
 
 import pytest
 
-from kavach.agents.stores import Charge, Entry, EventRow, Remove
-from tests.durability.harness import Broken, harness_in
+from kavach.agents.stores import Charge, Entry, EventRow, Holder, Remove
+from tests.durability.harness import Broken, Trial, harness_in
 from tests.durability.scenarios import SCENARIOS
 
 each_scenario = pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
-SEQUENTIAL = SCENARIOS[0]
+NAMED = {scenario.name: scenario for scenario in SCENARIOS}
+SEQUENTIAL, CALLING, CONVERSATION = NAMED["sequential"], NAMED["calling"], NAMED["conversation"]
 
 
 @pytest.fixture
@@ -28,6 +31,31 @@ def test_a_kill_at_any_commit_breaks_no_promise(harness, scenario):
 @pytest.mark.parametrize("by", [signal.SIGKILL, signal.SIGTERM], ids=lambda by: by.name)
 def test_a_stop_at_a_random_moment_breaks_no_promise(harness, scenario, by):
     assert harness.at_moments(scenario, 3, by=by) >= 3
+
+
+@pytest.mark.parametrize("scenario", [CALLING, CONVERSATION], ids=lambda scenario: scenario.name)
+def test_an_event_set_aside_at_any_commit_breaks_no_promise(harness, scenario):
+    assert harness.at_strikes(scenario) >= 3
+
+
+def test_signals_still_come_in_time_when_the_measured_run_was_slow(harness, monkeypatch):
+    run, runs = Trial.run, []
+
+    def second_is_slow(trial, **options):
+        runs.append(options)
+        assert len(runs) < 200, "no signal comes before its run has ended"
+        if len(runs) == 2:
+            monkeypatch.setattr("tests.durability.harness.time", SimpleNamespace(monotonic=lambda: monotonic() + 600))
+        return run(trial, **options)
+
+    monkeypatch.setattr(Trial, "run", second_is_slow)
+    assert harness.at_moments(SEQUENTIAL, 1) >= 1
+
+
+def test_the_harness_notices_a_turn_that_is_lost_with_no_event_set_aside(harness):
+    with pytest.raises(Broken, match="a replay went another way"), harness.trial(CONVERSATION) as trial:
+        trial.project.cut_off("pay a", "a")
+        trial.project.change(Remove(Holder, "conversation", "ours"))
 
 
 @pytest.mark.parametrize(
