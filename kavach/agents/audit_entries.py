@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kavach.agents.event import Event
 
 CUT_OFF = "cut off: it may have happened"
+SUSPENDED = "suspended: it waits in the other agent"
 _LONGEST_VALUE = 10_000
 _USAGE = ("model", "input_tokens", "output_tokens", "cost")
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from kavach.agents import outcomes
 from kavach.agents.admission import Admission
-from kavach.agents.audit_entries import CUT_OFF, call_fields
+from kavach.agents.audit_entries import CUT_OFF, SUSPENDED, call_fields
 from kavach.agents.doubt import STORE, Inside, is_harmless, is_unknown
 from kavach.agents.host import is_declared
 from kavach.agents.limits import Reservation
@@ -52,6 +52,7 @@ class Passage:
         self.is_gated = call.capability not in ("Console", STORE)  # these are journaled, and no more
         self.caller = current()
         self.until: int | None = None
+        self._is_resting = False  # in a way that a later run can go on with
         self._agent = agent = event.agent
         self._harmless = is_harmless(call)
         self.repeatable = self._harmless or agent.joins_by_key(call)
@@ -76,7 +77,7 @@ class Passage:
 
     def rest(self, resting: bool = True, until: int | None = None) -> None:
         """Says that the call waits only for a person, another event or a timer, and when it goes on by itself."""
-        self.until = until
+        self._is_resting, self.until = resting and self.repeatable, until
         self.event.turns.set_resting(self.entry.key, resting)
 
     @property
@@ -226,7 +227,8 @@ class Passage:
                     self._account("allowed", "cancelled")
                     self.entry = self.event.journal.put(self.entry._replace(state="new"))
             elif stage is Stage.RUNNING:
-                self._account(self._admission.verdict, "cancelled" if self._harmless else CUT_OFF)
+                result = "cancelled" if self._harmless else SUSPENDED if resumes and self._is_resting else CUT_OFF
+                self._account(self._admission.verdict, result)
             elif not resumes and (self.event.withdraw_requests(self.entry.key) or stage in _UNDER_WAY):
                 if stage is not Stage.ENDED:
                     self._admission.close()

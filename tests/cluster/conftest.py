@@ -4,6 +4,7 @@ import pytest
 
 from tests.cluster import servers
 from tests.cluster.project import ClusterProject
+from tests.durability.harness import harness_in
 from tests.durability.launcher import Launcher
 
 
@@ -30,3 +31,11 @@ def fragile(launcher, tmp_path):
         with closing(project.database):
             yield project
         launcher.kill_all()
+
+
+@pytest.fixture
+def model(project):
+    """The crash harness's, which calls the tools that a prompt names."""
+    with harness_in(project.launcher, project.folder) as harness:
+        project.env |= harness.env
+        yield

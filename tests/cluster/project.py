@@ -8,7 +8,7 @@ from kavach.agents.cluster.leases import Leases
 from kavach.agents.stores import Answer
 from kavach.agents.stores.database import Database
 from kavach.agents.stores.postgres import PostgresStore
-from tests.durability.project import Project
+from tests.durability.project import Project, until
 
 HEARTBEAT = 3  # seconds
 
@@ -51,6 +51,22 @@ class ClusterProject(Project):
             with closing(PostgresStore(self.database, name)) as store:
                 found += store.find(table, **equal)
         return found
+
+    def count(self, rows):
+        """Of a table of Desk's, such as `leases WHERE fence > 1`."""
+        return self.shared().run(f"SELECT count(*) FROM @.{rows}")[0][0]
+
+    def histories(self, events, running=0):
+        """All that Temporal has of Desk's workflows, once so many have begun and so few run."""
+        query = f"TaskQueue = '{Leases(self.shared()).queue}'"
+
+        def settled():
+            found = json.loads(self.temporal.command("workflow", "list", "-q", query, "-o", "json").stdout or "[]")
+            is_settled = sum(each["status"].endswith("RUNNING") for each in found) == running
+            return is_settled and len({each["execution"]["workflowId"] for each in found}) == events and found
+
+        ids = [(each["execution"]["workflowId"], each["execution"]["runId"]) for each in until(settled)]
+        return [self.temporal.command("workflow", "show", "-w", id, "-r", run, "-o", "json").stdout for id, run in ids]
 
     def audit(self):
         code, out, _ = self.command("audit", "--format", "json").end()

@@ -190,7 +190,7 @@ class Trial:
             calls.setdefault(entry["request"], []).append(entry)
         for id, (*earlier, last) in calls.items():
             expect(all(entry["shown"] == last["shown"] for entry in earlier), f"{id} names two calls in the log")
-            unended = [entry for entry in earlier if entry["result"].startswith(("cut off", "cancelled"))]
+            unended = [entry for entry in earlier if entry["result"].startswith(("cut off", "cancelled", "suspended"))]
             is_send = last["call"].startswith("Billing")  # which the end of a run cuts short too, while it waits
             expect(earlier == unended and (is_send or len(earlier) <= self.stops), f"{id} is in the log twice")
             expect(not last["result"].startswith("cut off"), f"the log lacks the end of {id}")

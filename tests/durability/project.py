@@ -36,11 +36,11 @@ fn main() ! Error {{
 """
 
 
-def until(condition):
+def until(condition, pause=0.004):
     give_up = time.monotonic() + PATIENCE
     while not (found := condition()):
         assert time.monotonic() < give_up, "it never came to that"
-        time.sleep(0.004)
+        time.sleep(pause)
     return found
 
 

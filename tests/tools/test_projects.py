@@ -85,7 +85,10 @@ def test_a_virtual_environment_named_env_is_left_alone(kavach):
         ('[ai]\nprovider = "acme"', "unknown `provider` `acme`"),
         ("[test]\ngenerated = true", "must be a whole number"),
         ('[log.otlp]\nurl = "a"', "`[log.otlp]` in `kavach.toml` has the unknown key `url`"),
-        ("[cluster]", "`[cluster]` in `kavach.toml` is not available"),
+        ("[cluster]", "`[cluster]` in `kavach.toml` needs a `[package]`"),
+        ('[package]\nname = "a"\n[cluster]\ntemporal = "http://a:1"', "must be a host and a port"),
+        ('[package]\nname = "a"\n[cluster]\npostgres_env = "postgresql://a"', "must name a variable"),
+        ('[package]\nname = "a"\n[cluster]\nheartbeat = 0', "must be from 1 to 3600 seconds"),
         pytest.param("a = " + "[" * 100_000, "nested too deeply", id="deep"),
     ],
 )

@@ -1,0 +1,144 @@
+"""Workers that die, freeze or have another program, and servers that go away."""
+
+import signal
+
+from kavach.agents.stores import Entry, EventRow, Request
+from tests.durability.project import desk, until
+
+TWO_CALLS = 'const _ = Bank.pay(id) catch "denied"\ntry Bank.bonus("{id}2")'
+APPROVED = 'can Bank, Random\napprove Bank.pay by "finance"'
+
+
+def test_a_call_cut_off_by_a_kill_waits_for_an_operator_and_is_in_the_log(project):
+    project.install(desk(TWO_CALLS))
+    first = project.worker()
+    project.set("hold-a")
+    run = project.start("a").until(project.effects)
+    first.stop()
+    project.worker()
+    request = run.request()
+    assert (request.role, request.why) == ("operator", "it was cut off, and may have happened")
+    assert 'in doubt  Bank.pay(id: "a")' in project.command("events").end().out
+    project.answer(request, "denied")
+    assert run.end().out == "r-a2\n"
+    assert project.effects() == ["pay a", "bonus a2"]
+    assert [entry["result"].split(":")[0] for entry in project.audit()] == ["cut off", "not run", '"r-a2"']
+
+
+def test_a_frozen_worker_is_replaced_and_starts_nothing_when_it_wakes(project):
+    project.install(desk('const _ = try Bank.mark(id)\ntry Bank.pay("{id}2")'))
+    frozen = project.worker()
+    project.set("hold-a")
+    run = project.start("a").until(project.effects)
+    frozen.send(signal.SIGSTOP)
+    project.set("hold-a2")
+    project.unset("hold-a")
+    project.worker()
+    until(lambda: "pay a2" in project.effects())
+    journal = project.rows(Entry)
+    frozen.send(signal.SIGCONT)
+    frozen.until(lambda: "has let go of event Desk-1: another worker has taken it over" in frozen.errors)
+    assert project.rows(Entry) == journal
+    project.unset("hold-a2")
+    assert run.end().out == "r-a2\n"
+    assert project.effects() == ["mark a", "mark a", "pay a2"]
+    assert len({key for method, _, key in project.ledger() if method == "mark"}) == 1
+
+
+def test_without_temporal_no_effect_starts_and_all_goes_on_when_it_is_back(fragile):
+    named = f"Temporal at {fragile.temporal.address} can't be reached"
+    away_and_back(fragile, fragile.temporal, named)
+
+
+def test_without_the_store_no_effect_starts_and_the_call_in_flight_is_in_no_doubt(fragile):
+    named = f"the store (PostgreSQL at 127.0.0.1:{fragile.postgres.port}) can't be reached"
+    away_and_back(fragile, fragile.postgres, named)
+    fragile.postgres.stop()
+    code, _, err = fragile.command("approvals").end()
+    assert code == 1 and named in err
+
+
+def away_and_back(project, server, named):
+    waits = 'for id in cli.args() {\nwhile fs.exists("wait-{id}") { time.sleep(5.ms) }\n'
+    project.install(desk(TWO_CALLS).replace("for id in cli.args() {", waits))
+    worker = project.worker()
+    project.set("hold-a")
+    project.set("wait-c")
+    refused = project.start("b", "c").until(lambda: "bonus b2" in project.effects())
+    until(lambda: not project.rows(EventRow))
+    run = project.start("a").until(lambda: "pay a" in project.effects())
+    server.stop()
+    project.unset("hold-a")
+    project.unset("wait-c")
+    worker.until(lambda: f"warning: {named}" in worker.errors)
+    assert f"failed: `Desk.job` was not accepted: {named}" in refused.end().out
+    for late in (project.start("d").end(), project.command("worker").end()):
+        assert late.code == 1 and f"agent `Desk` cannot start: {named}" in late.err
+    assert project.effects() == ["pay b", "bonus b2", "pay a"]
+    server.start()
+    assert run.end().out == "r-a2\n"
+    assert project.effects() == ["pay b", "bonus b2", "pay a", "bonus a2"]
+    worker.until(lambda: "is back" in worker.errors)
+
+
+def test_an_answer_given_while_temporal_is_away_is_acted_on(fragile):
+    fragile.install(desk("try Bank.pay(id)", APPROVED))
+    fragile.worker()
+    request = (run := fragile.start("a")).request()
+    fragile.temporal.stop()
+    assert fragile.command("approve", request.id, "--as", "ada").end().code == 0
+    fragile.temporal.start()
+    assert run.end().out == "r-a\n"
+
+
+def test_another_version_changes_nothing_of_an_event_that_it_cannot_replay(project):
+    old = desk('const n = random.int(0, 1_000_000)\nconst _ = try Bank.mark("{n}")\ntry Bank.pay(id)', APPROVED)
+    project.install(old)
+    first = project.worker()
+    request = (run := project.start("a")).request()
+    project.stop(first)
+    project.answer(request)
+    before = project.rows(Entry), project.rows(Request)
+    project.install(old.replace("random.int(0, 1_000_000)", "random.int(-9, -1)"))
+    wrong = project.worker()
+    assert "event Desk-1 was stopped, and is kept: the program has changed" in run.end().out
+    assert (project.rows(Entry), project.rows(Request)) == before
+    assert "the program has changed" in project.command("events").end().out
+    project.install(old)
+    project.worker()
+    until(lambda: project.state() == "ended")
+    assert project.run("a").out == "r-a\n"
+    assert [effect.split()[0] for effect in project.effects()] == ["mark", "pay"]
+    assert wrong.errors.count("the program has changed") == 1
+
+
+def test_each_version_gets_its_own_events_while_it_has_a_worker(project):
+    for version in ("old", "new"):
+        project.install(desk(f'"{version}"'), heartbeat=20)
+        project.worker()
+    for version in ("old", "new"):
+        project.install(desk(f'"{version}"'), heartbeat=20)
+        assert project.run(*"abcdef").out == f"{version}\n" * 6
+
+
+def test_a_new_version_finishes_an_event_whose_calls_are_the_same(project):
+    project.install(old := desk("const _ = try Bank.mark(id)\ntry Bank.pay(id)", APPROVED))
+    first = project.worker()
+    request = (run := project.start("a")).request()
+    project.stop(first)
+    project.install(old.replace("try Bank.pay(id)", '"new {try Bank.pay(id)}"'))
+    project.worker()
+    project.answer(request)
+    assert run.end().out == "new r-a\n"
+    assert project.effects() == ["mark a", "pay a"]
+
+
+def test_an_old_worker_does_not_drop_an_argument_that_it_lacks(project):
+    project.install(old := desk("try Bank.pay(id)"))
+    project.worker()
+    new = old.replace("job(id: String)", 'job(id: String, unit: String = "eur")').replace("pay(id)", "pay(id + unit)")
+    project.install(new.replace("desk.job(id)", 'desk.job(id, "yen")'))
+    assert "it was sent with a parameter or a field that this program lacks" in project.run("a").out
+    assert project.effects() == []
+    project.worker()
+    assert until(project.effects) == ["pay ayen"]
