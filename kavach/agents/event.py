@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from kavach.agents import outcomes
@@ -234,8 +235,12 @@ class Event:
         with self.agent.books.together():
             if journal.ledger:
                 stored = outcomes.save(outcome)
-                entry = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", outcome=stored)
-                journal.put(entry._replace(at=self.agent.books.now()))
+                new = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", outcome=stored)
+                new = new._replace(at=self.agent.books.now())
+                if entry is None:
+                    journal.put(new)
+                else:  # if this program proves to be the wrong one, the right one needs what it read
+                    self.turns.after_replay(key, partial(journal.put, new))
             if number:
                 self.report(f"{self.id}-{number}", call, shown, "allowed", outcome)
         return outcome.value

@@ -165,6 +165,11 @@ class Started(Instance, ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @property
+    def is_busy_elsewhere(self) -> bool:
+        """Whether a send of this process waits for an event that a worker runs, or has yet to take."""
+        return False
+
     def _filled(self, row: EventRow, handler: Function, args: list[Value], shown: Shown) -> EventRow:
         """A new event's row, with all that running it from the store needs."""
         return row._replace(

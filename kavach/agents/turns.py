@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from kavach.interp.scheduler import Scheduler
 
-Action = Callable[[], None]
+Action = Callable[[], object]
 
 
 class Turns:
@@ -55,10 +55,14 @@ class Turns:
         """`start` begins the work that has no recorded outcome."""
         self._expected[key] = deliver
         self._unasked.pop(key, None)
-        if start is not None and self.replaying:
-            self._held[key] = start
-        elif start is not None:
-            start()
+        if start is not None:
+            self.after_replay(key, start)
+
+    def after_replay(self, key: str, action: Action) -> None:
+        if self.replaying:
+            self._held[key] = action
+        else:
+            action()
 
     def forget(self, key: str) -> None:
         self._expected.pop(key, None)

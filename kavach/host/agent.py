@@ -22,8 +22,10 @@ from kavach.host.surface import Surface, handlers_of, why_not_callable
 from kavach.interp.errors import Exit, Failure
 from kavach.interp.from_python import Modelled, Unfit, from_python
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import current, within
+from kavach.interp.tasks import current, sleep, within
 from kavach.interp.values import Value
+
+_LOOK_SECONDS = 0.02
 
 
 class Loaded(NamedTuple):
@@ -204,8 +206,11 @@ def _settle(instance: Started, timeout: float) -> None:
     deadline = clock.monotonic_ms() + timeout * 1000
     while (left := deadline - clock.monotonic_ms()) > 0:
         busy = next((event for event in instance.running.values() if not event.is_idle), None)
-        if busy is None:
+        if busy is None and not instance.is_busy_elsewhere:
             return
+        if busy is None:
+            sleep(_LOOK_SECONDS)
+            continue
         wait: Callable[[], None] = partial(busy.wait, or_rest=True)
         with suppress(Failure):  # the time is up
             within(int(min(left, 3_600_000)) + 1, wait)

@@ -2,7 +2,9 @@
 
 import json
 import signal
+import time
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -126,7 +128,14 @@ def test_python_sends_to_the_workers(project, monkeypatch):
         project.set("decline-b")
         with pytest.raises(kavach.Failure, match="Declined"):
             agent.job("b")
-    assert project.effects() == ["pay a", "pay b"]
+        project.set("hold-c")
+        with ThreadPoolExecutor(2) as threads:
+            last = threads.submit(agent.job, "c")
+            until(lambda: "pay c" in project.effects())
+            threads.submit(lambda: time.sleep(0.2) or project.unset("hold-c"))
+            agent.close()  # which waits for the send
+            assert last.result() == "r-c"
+    assert project.effects() == ["pay a", "pay b", "pay c"]
 
 
 def test_a_stopping_worker_ends_its_call_and_leaves_the_rest_to_another(project):

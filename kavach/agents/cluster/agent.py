@@ -64,6 +64,7 @@ class ClusterAgent(Started):
         self.books: SharedBooks = SharedBooks(self.name, settings, ledger, link.call(store.now))
         self.approvals = SharedApprovals(self)
         self.following = Following(self.name, link, self.leases)
+        self._sending = 0
         self._orphans: dict[tuple[str, str], deque[Orphan]] = {}  # by handler and arguments
         link.call(link.attend)
         for handler, digest, orphan in link.call(self.leases.orphans):
@@ -78,6 +79,10 @@ class ClusterAgent(Started):
         if self.collector:
             self.collector.close()
         self.books.close()
+
+    @property
+    def is_busy_elsewhere(self) -> bool:
+        return self._sending > self.following.resting
 
     def forget(self, key: str) -> None:
         """If the store is away, the result expires with the others."""
@@ -94,9 +99,19 @@ class ClusterAgent(Started):
         rejoins = sender is not None and sender.is_repeat and not resumes  # and so wants only to hear how it went
         if once := self.key_of(handler, args):
             key, resumes = once, not rejoins
-        if key is None:
-            return self._deliver_unkeyed(handler, args, sender)
-        accept = partial(self.accept, handler, args, key, resumes, rejoins)
+        self._sending += 1
+        try:
+            if key is None:
+                return self._deliver_unkeyed(handler, args, sender)
+            return self._deliver_keyed(
+                handler, args, sender, partial(self.accept, handler, args, key, resumes, rejoins)
+            )
+        finally:
+            self._sending -= 1
+
+    def _deliver_keyed(
+        self, handler: Function, args: list[Value], sender: Passage | None, accept: Callable[[], int | Ending]
+    ) -> Ending:
         try:
             event = accept() if sender is None else self._whenever_reachable(accept)
         except (StoreError, Unreadable) as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from kavach.agents.cluster.leases import OVER, Leases, Standing
+from kavach.agents.cluster.leases import OVER, RESTING, Leases, Standing
 from kavach.agents.cluster.link import Link
 from kavach.agents.stores import StoreError
 from kavach.interp.effects import Direct
@@ -16,6 +16,7 @@ _POLL_SECONDS = 0.02
 _POLL_SECONDS_PER_EVENT = 0.0002
 _SLOWEST_POLL_SECONDS = 0.25  # once nothing has changed for a while
 _WITHOUT_WORKER_MS = 3_000
+_STOPPED = "its agent has stopped here, and a worker goes on with it"
 
 
 class Following:
@@ -29,7 +30,7 @@ class Following:
         self._pause = _POLL_SECONDS
         self._look_for_worker = 0
         self._lacks_worker = False
-        self.is_closed = False
+        self._is_closed = False
 
     def wait(self, event: int, changed: Callable[[str], None]) -> Standing | None:
         """Until it is over, and None if it is gone. `changed` gets each other state. Raises `StoreError`."""
@@ -43,13 +44,18 @@ class Following:
                 seen = standing.state, standing.fence
             changed(seen[0])
 
+    @property
+    def resting(self) -> int:
+        """How many tasks wait for an event that waits only for people and timers."""
+        return sum(bool(seen) and seen[0] in RESTING for line in self._lines.values() for seen in line.values())
+
     def close(self) -> None:
-        self.is_closed = True
-        self._fail(StoreError("its agent has stopped here, and a worker goes on with it"))
+        self._is_closed = True
+        self._fail(StoreError(_STOPPED))
 
     def _next(self, event: int, seen: tuple[str, int] | None) -> tuple[str, int] | None:
-        if self.is_closed:
-            raise StoreError("its agent has stopped here, and a worker goes on with it")
+        if self._is_closed:
+            raise StoreError(_STOPPED)
         line = self._lines.setdefault(event, Line())
         self._pause = _POLL_SECONDS
         if self._poller is None or self._poller.done:

@@ -71,6 +71,7 @@ class Link:
         self._is_closed = False
         self._thread = threading.Thread(target=self.loop.run_forever, name="kavach temporal", daemon=True)
         self._thread.start()
+        self.loop.call_soon_threadsafe(self._watch_store, False)
 
     def close(self) -> None:
         """A signal that is not sent by now is left to the workers."""
@@ -80,7 +81,7 @@ class Link:
         self._is_closed = True
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
-        self._threads.shutdown()
+        self._threads.shutdown(cancel_futures=bool(self._down))
         if self._attendance:
             self._attendance.close()
         self.database.close()
@@ -159,6 +160,13 @@ class Link:
         sending.add_done_callback(self._sending.discard)
 
     # On the loop
+
+    def _watch_store(self, was_silent: bool) -> None:
+        """A statement may wait for a frozen worker's lock for as long as a heartbeat."""
+        name, is_silent = self.database.name, self.database.longest_wait() > self.heartbeat + _TIMEOUT.total_seconds()
+        if is_silent or was_silent:
+            self.note(name, Unreachable(f"{name} can't be reached: it does not answer") if is_silent else None)
+        self.loop.call_later(1, self._watch_store, is_silent)
 
     async def query(self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self.begin(work))

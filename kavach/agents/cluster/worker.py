@@ -49,7 +49,6 @@ class AgentWorker:
         self._windows: Windows = WeakValueDictionary()
         self._fences: dict[int, int] = {}
         self._tasks: set[Task] = set()
-        self._has_store = True
         self._news_place = 0
         self._stop = asyncio.Event()
         link.call(self._renew)
@@ -135,7 +134,7 @@ class AgentWorker:
         while not ended.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([ended], timeout=self._link.heartbeat / _BEATS)
-            if self._has_store and not ended.done():  # otherwise a worker that can reach the store should have it
+            if not self._link.is_down(self._link.database.name):  # or a worker that can reach it should have the event
                 activity.heartbeat()
         return ended.result()
 
@@ -162,7 +161,6 @@ class AgentWorker:
             await asyncio.to_thread(self._renew)
         except StoreError as error:
             trouble = error
-        self._has_store = trouble is None
         self._link.note(self._link.database.name, trouble)
 
     async def _watch_temporal(self) -> None:

@@ -11,6 +11,7 @@ import selectors
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from time import monotonic
 from typing import Any
 
 import psycopg
@@ -96,6 +97,12 @@ class Database:
         self._patience_ms = patience_ms
         self._idle: list[Session] = []
         self._free = threading.Semaphore(_MOST_CONNECTIONS)
+        self._asked: dict[Session, float] = {}  # when each that is in use was taken
+        self._timed_out: tuple[float, str] = 0, ""  # until when no connection is tried, and why
+
+    def longest_wait(self) -> float:
+        """In seconds. A server that is frozen, on a machine that is not, trips no timeout."""
+        return monotonic() - min(self._asked.copy().values(), default=monotonic())
 
     def run(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         with self.session() as session:
@@ -106,9 +113,11 @@ class Database:
         """One that is left in a transaction is closed, which rolls that back."""
         with self._free:
             session = self._reused() or self.connect()
+            self._asked[session] = monotonic()
             try:
                 yield session
             finally:
+                del self._asked[session]
                 if session.connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
                     self._idle.append(session)
                 else:
@@ -123,10 +132,16 @@ class Database:
 
     def connect(self) -> Session:
         """One for the caller alone."""
+        until, message = self._timed_out
+        if monotonic() < until:  # or each of a thousand sends would wait for a timeout of its own
+            raise Unreachable(message)
         try:
             connection = psycopg.connect(autocommit=True, **self._parameters)
         except psycopg.Error as error:
-            raise Unreachable(f"{self.name} can't be reached: {_first_line(error)}") from None
+            message = f"{self.name} can't be reached: {_first_line(error)}"
+            if isinstance(error, psycopg.errors.ConnectionTimeout):
+                self._timed_out = monotonic() + 1, message
+            raise Unreachable(message) from None
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             if connection.info.server_version < OLDEST * 10_000:
