@@ -110,7 +110,7 @@ class Bench:
         return [median(column) for column in zip(*samples[1:], strict=True)]
 
 
-def install(folder: Path) -> Path:
+def install(folder: Path, extras: str = "serve,lsp") -> Path:
     """Builds a wheel, installs it with its bytecode compiled, and gives that environment's Python."""
     uv = shutil.which("uv") or sys.exit("building the wheel needs `uv`; or pass --installed")
     python = folder / "venv" / "bin" / "python"
@@ -118,7 +118,7 @@ def install(folder: Path) -> Path:
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
     (wheel,) = (folder / "dist").glob("*.whl")
     subprocess.run(
-        [uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, f"{wheel}[serve,lsp]"], check=True
+        [uv, "pip", "install", "-q", "--compile-bytecode", "--python", python, f"{wheel}[{extras}]"], check=True
     )
     return python
 

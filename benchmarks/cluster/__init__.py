@@ -1,0 +1,1 @@
+"""Kavach on a cluster of Temporal and PostgreSQL."""

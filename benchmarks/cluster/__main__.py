@@ -1,0 +1,268 @@
+"""Measures a cluster on this one machine: `python -m benchmarks.cluster`, from the root of the repository.
+
+It starts PostgreSQL and Temporal's development server, from `KAVACH_TEST_CLUSTER` or the path. Every result is checked.
+"""
+
+import argparse
+import asyncio
+import os
+import platform
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import mean, median
+from typing import Any, NamedTuple
+
+import pytest
+
+from benchmarks.__main__ import Row, double, install
+from benchmarks.cluster.processes import cpu_seconds
+from benchmarks.cluster.project import Project, Site, kill
+from kavach.agents.cluster.leases import Leases
+from kavach.agents.settings import Cluster
+from kavach.agents.stores import Answer, Request
+from tests.ai import fake_server
+from tests.cluster import servers
+
+FakeServer: Any = fake_server.FakeServer  # like all test code, it has no annotations
+
+DEFAULT_HEARTBEAT = Cluster("").heartbeat
+HAS_PROC = sys.platform == "linux"
+
+
+class Sizes(NamedTuple):
+    workers: tuple[int, ...]
+    delay: float  # of the slow model, in seconds
+    cap: int  # of each worker, low enough that two cores have time to spare
+    waves: int  # the events that are timed, for each place under a cap
+    margin: int  # the waves at each end that are not
+    busy_workers: int  # with no delay, and for reservations
+    busy_cap: int
+    busy_waves: int
+    heartbeats: tuple[int, ...]
+    rounds: int
+    few_calls: int
+    many_calls: int  # past 2,000 rows the store merges a window's charges, so this many take in a whole cycle
+
+
+FULL = Sizes((1, 2, 3), 1, 3, 12, 2, 3, 10, 12, (DEFAULT_HEARTBEAT, 2), 5, 300, 2_004)
+TINY = Sizes((2,), 0.1, 1, 2, 1, 1, 2, 2, (2,), 1, 4, 8)
+
+
+class Load(NamedTuple):
+    """Keeps twice as many events sent as the workers may take, so that none of them waits for the sender."""
+
+    workers: int
+    cap: int
+    delay: float
+    waves: int
+    margin: int
+
+    @property
+    def places(self) -> int:
+        return self.workers * self.cap
+
+    @property
+    def events(self) -> int:
+        return self.places * (self.waves + 2 * self.margin)
+
+
+class SlowModel:
+    """Notes when each ask comes, and the CPU time so far at the first and the last that are timed."""
+
+    def __init__(self, load: Load) -> None:
+        self.process_ids: dict[str, list[int]] = {}
+        self.arrivals: list[float] = []
+        self.most_at_once = 0
+        self._load = load
+        self._at_once = 0
+        self._first, self._last = load.places * load.margin, load.places * (load.margin + load.waves)
+        self._cpu: list[dict[str, float]] = []
+
+    async def answer(self, exchange: Any) -> None:
+        self.arrivals.append(time.monotonic())
+        if HAS_PROC and len(self.arrivals) - 1 in (self._first, self._last):
+            self._cpu.append(cpu_seconds(self.process_ids))
+        self._at_once += 1
+        self.most_at_once = max(self.most_at_once, self._at_once)
+        await asyncio.sleep(self._load.delay)
+        self._at_once -= 1
+        await double(exchange)
+
+    def rate(self) -> float:
+        """Asks come in waves, so this goes from the middle of one wave to the middle of another."""
+        began, ended = (mean(self.arrivals[at : at + self._load.places]) for at in (self._first, self._last))
+        return (self._last - self._first) / (ended - began)
+
+    def cpu_ms_per_event(self) -> dict[str, float]:
+        before, after = self._cpu
+        return {name: (after[name] - before[name]) * 1000 / (self._last - self._first) for name in after}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def under_load(site: Site, load: Load, with_costs: bool) -> Iterator[Row]:
+    model = SlowModel(load)
+    with FakeServer(model.answer) as fake, closing(Project(site, fake.url)) as project:
+        project.add_workers(load.workers, load.cap)
+        writes = project.writes()
+        project.send(("pay", 2 * load.places, load.events // (2 * load.places)))
+        model.process_ids = project.process_ids()
+        project.check(load.events, load.events)
+        project.expect("number of asks", len(model.arrivals), load.events)
+        project.expect("number of asks above the caps", max(0, model.most_at_once - load.places), 0)
+        rate, setting = model.rate(), f"{load.delay:g} s a reply" if load.delay else "no model delay"
+        what = f"events, {counted(load.workers, 'worker')} with a cap of {load.cap}, {setting}"
+        if load.delay:
+            ideal = load.places / load.delay
+            yield what, f"{rate:.1f} a second", f"ideal: {ideal:.1f} a second", f"{rate / ideal:.2f}"
+        else:
+            yield what, f"{rate:.1f} a second", "", ""
+        if not with_costs:
+            return
+        if HAS_PROC:
+            cpu = model.cpu_ms_per_event()
+            shares = "; ".join(f"{name}: {ms:.1f}" for name, ms in cpu.items())
+            yield f"CPU for an event, {setting}", f"{sum(cpu.values()):.1f} ms", shares, ""
+            cores = sum(cpu.values()) * rate / 1000
+            yield f"cores in use, {setting}", f"{cores:.2f}", f"this machine: {os.cpu_count()}", ""
+        else:
+            yield f"CPU for an event, {setting}", "skipped: it needs Linux", "", ""
+        writes, connections = project.writes() - writes, project.connections()
+        history, transactions = project.history_events(load.events), project.final_transactions()
+    yield (
+        f"PostgreSQL transactions for an event, {setting}, polls and start-up included",
+        f"{transactions / load.events:.1f}",
+        f"those that write: {writes / load.events:.1f}",
+        "",
+    )
+    yield f"PostgreSQL connections of a worker, {setting}", f"{connections / load.workers:.1f}", "", ""
+    yield f"Temporal history events for an event, {setting}", f"{history / load.events:.1f}", "", ""
+
+
+def scaling(site: Site, sizes: Sizes) -> Iterator[Row]:
+    for workers in sizes.workers:
+        load = Load(workers, sizes.cap, sizes.delay, sizes.waves, sizes.margin)
+        yield from under_load(site, load, with_costs=workers == max(sizes.workers))
+
+
+def ceiling(site: Site, sizes: Sizes) -> Iterator[Row]:
+    yield from under_load(site, Load(sizes.busy_workers, sizes.busy_cap, 0, sizes.busy_waves, sizes.margin), True)
+
+
+def fail_over(site: Site, sizes: Sizes) -> Iterator[Row]:
+    """The spare starts once the ask is out, so it is known who holds it. The kills are spread between two beats."""
+
+    def seconds(heartbeat: int) -> list[float]:
+        asked: list[float] = []
+        samples = []
+
+        async def hang_once(exchange: Any) -> None:
+            asked.append(time.monotonic())
+            await (fake_server.hangs if len(asked) % 2 else double)(exchange)
+
+        with FakeServer(hang_once) as fake, closing(Project(site, fake.url, heartbeat)) as project:
+            project.add_workers(1, 1)
+            project.send(("pay", 1, sizes.rounds))
+            for round in range(sizes.rounds):
+                project.until("the ask", lambda round=round: len(asked) > 2 * round)
+                project.add_workers(1, 1)
+                beat = heartbeat / 4
+                time.sleep(beat + (asked[-1] + beat * (round + 0.5) / sizes.rounds - time.monotonic()) % beat)
+                project.expect("number of asks before the kill", len(asked), 2 * round + 1)
+                killed = time.monotonic()
+                kill(project.workers.pop(0))
+                project.until("the second ask", lambda round=round: len(asked) > 2 * round + 1)
+                samples.append(asked[2 * round + 1] - killed)
+            project.check(sizes.rounds, sizes.rounds)
+            project.expect("number of asks", len(asked), 2 * sizes.rounds)
+        return samples
+
+    for heartbeat in sizes.heartbeats:
+        what = f"from SIGKILL until another worker asks again, `heartbeat = {heartbeat}`"
+        yield spread(what, seconds(heartbeat))
+
+
+def approval(site: Site, sizes: Sizes) -> Iterator[Row]:
+    """The event has let go of its worker. The answer is written as `kavach approve` does, without that start-up."""
+    rounds, answered = 3 * sizes.rounds, []
+    with closing(Project(site)) as project:
+        project.add_workers(1, 1)
+        project.send(("refund", 1, rounds))
+        store = project.store()
+
+        def parked() -> Request | None:
+            waiting = store.find(Request, answer="")
+            return next((r for r in waiting if Leases(store).states([r.event])[r.event][0] == "waiting"), None)
+
+        for round in range(rounds):
+            request = project.until("the request", parked)
+            time.sleep(0.3 + 0.2 * round / rounds)  # the workflow comes to rest, and answers fall between two polls
+            project.expect("number of calls before the approval", len(project.ledger()), round)
+            answered.append(time.time())
+            store.answer(Answer(request.id, "approved", "ada"))
+        project.check(rounds, 0)
+        samples = [started - at for (_, started), at in zip(project.ledger(), answered, strict=True)]
+    yield spread("from an approval until the call starts", samples)
+
+
+def spread(what: str, seconds: list[float]) -> Row:
+    return what, f"{median(seconds):.2f} s", f"{len(seconds)} from {min(seconds):.2f} to {max(seconds):.2f} s", ""
+
+
+def reservations(site: Site, sizes: Sizes) -> Iterator[Row]:
+    """Two handlers on each worker make calls that do nothing. They read the clock, which leaves out dispatch."""
+    lanes = 2 * sizes.busy_workers
+    few, many = sizes.few_calls // lanes, sizes.many_calls // lanes
+    warm_up, unlimited = ("free", lanes, 1), ("free", lanes, 2 * few)
+    batches = [warm_up, unlimited, *[("limited", lanes, each) for each in (few, many - few, many)]]
+    rates = []
+    with closing(Project(site)) as project:
+        project.add_workers(sizes.busy_workers, 2)
+        project.send(*batches)
+        for (_, _, each), answers in zip(batches, project.answers(), strict=True):
+            made, began, ended = zip(*answers, strict=True)
+            project.expect("numbers of calls", made, (each,) * lanes)
+            rates.append(sum(made) * 1000 / (max(ended) - min(began)))
+        project.expect("total of the limit", project.counted(), 2 * many * lanes)
+    _, free, *limited = rates
+    for (low, high), rate in zip(pairwise((0, few, many, 2 * many)), limited, strict=True):
+        what = f"reservations of one limit by {lanes} handlers, {low * lanes:,} to {high * lanes:,} calls in its window"
+        yield what, f"{rate:,.0f} a second", f"calls with no limit: {free:,.0f} a second", f"{rate / free:.2f}"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (scaling, ceiling, fail_over, approval, reservations)}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
+    parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
+    parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")
+    parser.add_argument("--only", choices=parts, action="append", help="run only this part")
+    options = parser.parse_args()
+    try:
+        for program in ("initdb", "pg_ctl", "temporal"):
+            servers.program(program)
+    except pytest.skip.Exception as missing:
+        print(f"skipped: {missing}", file=sys.stderr)
+        sys.exit(0 if options.tiny else 1)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))  # PostgreSQL would outlive this process
+    with tempfile.TemporaryDirectory() as name, servers.Postgres() as postgres, servers.Temporal() as temporal:
+        python = Path(sys.executable) if options.installed else install(Path(name), "cluster")
+        site = Site(python, Path(name), postgres, temporal)
+        print(
+            f"CPython {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n"
+        )
+        print("| What | Result | Against | Ratio |\n|---|---|---|---|")
+        for part in options.only or parts:
+            for row in parts[part](site, TINY if options.tiny else FULL):
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
