@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from benchmarks.__main__ import Row, double, install
-from benchmarks.cluster.processes import cpu_seconds
+from benchmarks.cluster.processes import cpu_seconds, machine_seconds
 from benchmarks.cluster.project import Project, Site, kill
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Cluster
@@ -50,7 +50,7 @@ class Sizes(NamedTuple):
     many_calls: int  # past 2,000 rows the store merges a window's charges, so this many take in a whole cycle
 
 
-FULL = Sizes((1, 2, 3), 1, 3, 12, 2, 3, 10, 12, (DEFAULT_HEARTBEAT, 2), 5, 300, 2_004)
+FULL = Sizes((1, 2, 3), 1, 2, 14, 2, 3, 10, 12, (DEFAULT_HEARTBEAT, 2), 5, 300, 2_004)
 TINY = Sizes((2,), 0.1, 1, 2, 1, 1, 2, 2, (2,), 1, 4, 8)
 
 
@@ -83,11 +83,13 @@ class SlowModel:
         self._at_once = 0
         self._first, self._last = load.places * load.margin, load.places * (load.margin + load.waves)
         self._cpu: list[dict[str, float]] = []
+        self._machine: list[float] = []
 
     async def answer(self, exchange: Any) -> None:
         self.arrivals.append(time.monotonic())
         if HAS_PROC and len(self.arrivals) - 1 in (self._first, self._last):
             self._cpu.append(cpu_seconds(self.process_ids))
+            self._machine.append(machine_seconds())
         self._at_once += 1
         self.most_at_once = max(self.most_at_once, self._at_once)
         await asyncio.sleep(self._load.delay)
@@ -102,6 +104,12 @@ class SlowModel:
     def cpu_ms_per_event(self) -> dict[str, float]:
         before, after = self._cpu
         return {name: (after[name] - before[name]) * 1000 / (self._last - self._first) for name in after}
+
+    def cores(self) -> tuple[float, float]:
+        """That the cluster kept busy, and that were busy at all. A rate is the machine's if those are all it has."""
+        seconds = self.arrivals[self._last] - self.arrivals[self._first]
+        before, after = (sum(cpu.values()) for cpu in self._cpu)
+        return (after - before) / seconds, (self._machine[1] - self._machine[0]) / seconds
 
 
 def counted(number: int, noun: str) -> str:
@@ -131,8 +139,8 @@ def under_load(site: Site, load: Load, with_costs: bool) -> Iterator[Row]:
             cpu = model.cpu_ms_per_event()
             shares = "; ".join(f"{name}: {ms:.1f}" for name, ms in cpu.items())
             yield f"CPU for an event, {setting}", f"{sum(cpu.values()):.1f} ms", shares, ""
-            cores = sum(cpu.values()) * rate / 1000
-            yield f"cores in use, {setting}", f"{cores:.2f}", f"this machine: {os.cpu_count()}", ""
+            ours, busy = model.cores()
+            yield f"cores in use, {setting}", f"{ours:.2f}", f"by all processes: {busy:.2f} of {os.cpu_count()}", ""
         else:
             yield f"CPU for an event, {setting}", "skipped: it needs Linux", "", ""
         writes, connections = project.writes() - writes, project.connections()

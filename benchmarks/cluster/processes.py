@@ -20,3 +20,9 @@ def cpu_seconds(groups: Mapping[str, Sequence[int]]) -> dict[str, float]:
         return ticks[pid] + sum(map(total, children[pid]))
 
     return {name: sum(map(total, pids)) / os.sysconf("SC_CLK_TCK") for name, pids in groups.items()}
+
+
+def machine_seconds() -> float:
+    """Of all processes, and what the host has taken from this machine."""
+    user, nice, system, _, _, irq, softirq, steal = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return (user + nice + system + irq + softirq + steal) / os.sysconf("SC_CLK_TCK")
