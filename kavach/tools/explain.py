@@ -88,16 +88,17 @@ class _Page:
             yield "model", self._model()
         if any(limit.measure in ("tokens", "cost") for limit in self._rules.limits):
             yield "", f"a request in flight {_UNDER_WAY[settings.under_way]}"
-        parts = {"limit totals": settings.state, "events": settings.journal, "requests": settings.journal}
+        shared = settings.shared_as and f"the cluster's store `{settings.shared_as}`"
+        parts = {"limit totals": settings.state or shared, "events": settings.journal, "requests": settings.journal}
         if kept := [part for part, is_kept in parts.items() if is_kept]:
-            yield "keeps", f"{', '.join(kept)} in {settings.folder}"
+            yield "keeps", f"{', '.join(kept)} in {shared or settings.folder}"
         if lost := [part for part, is_kept in parts.items() if not is_kept]:
             yield "forgets", f"{', '.join(lost)} when the process ends"
         if settings.audit_file is None:
             yield "audit", "NO AUDIT LOG"
         else:
             also = ", and to the `[log.otlp]` collector" if settings.otlp else ""
-            yield "audit", f"{settings.audit_format} in {settings.audit_file}{also}"
+            yield "audit", f"{settings.audit_format} in {shared or settings.audit_file}{also}"
 
     def _model(self) -> str:
         body = self._program.models.get(self._agent)

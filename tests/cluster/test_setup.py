@@ -88,3 +88,9 @@ def test_commands_for_a_cluster_say_that_there_is_none(clustered, command, said)
     clustered.write({"kavach.toml": MANIFEST})
     code, _, err = run(clustered, command)
     assert code == 1 and said in err
+
+
+def test_explain_says_where_things_are_kept(clustered):
+    clustered.write({"src/main.kav": PROGRAM.replace("SETTINGS", "settings AgentSettings(audit: Audit())")})
+    out = clustered("check", "--explain").out
+    assert out.count("the cluster's store `desk/Desk`") == 2 and "agents/" not in out

@@ -45,6 +45,32 @@ def test_a_frozen_worker_is_replaced_and_starts_nothing_when_it_wakes(project):
     assert len({key for method, _, key in project.ledger() if method == "mark"}) == 1
 
 
+def test_a_second_signal_cuts_a_worker_off_and_its_event_goes_on_elsewhere(project):
+    project.install(desk("try Bank.mark(id)"), heartbeat=20)
+    first = project.worker()
+    project.set("hold-a")
+    run = project.start("a").until(project.effects)
+    first.send(signal.SIGTERM)
+    code, _, err = first.until(lambda: "Stopping" in first.errors).stop(signal.SIGTERM)
+    assert (code, len(err.splitlines()), project.state()) == (128 + signal.SIGTERM, 2, "queued")
+    project.unset("hold-a")
+    project.worker()
+    assert run.end().out == "r-a\n"
+
+
+def test_a_store_that_is_silent_is_named(project):
+    project.install(desk("try Bank.pay(id)"), heartbeat=1)
+    worker = project.worker()
+    with project.database.transaction() as session:
+        session.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        project.shared().run("LOCK TABLE @.leases", session=session)
+        run = project.start("a")
+        for each in (worker, run):
+            each.until(lambda each=each: "can't be reached: it does not answer" in each.errors)
+        assert project.effects() == []
+    worker.until(lambda: "is back" in worker.errors and project.effects() == ["pay a"])
+
+
 def test_without_temporal_no_effect_starts_and_all_goes_on_when_it_is_back(fragile):
     named = f"Temporal at {fragile.temporal.address} can't be reached"
     away_and_back(fragile, fragile.temporal, named)

@@ -260,3 +260,13 @@ def test_a_secret_argument_lives_only_in_the_store_and_only_until_its_event_ends
     project.answer(request)
     assert run.end().out == "r-a\n"
     assert holders(b"pin-4711") == set()
+
+
+def test_a_program_that_reads_another_number_and_is_stopped_leaves_the_recorded_one(project):
+    program = desk('const _ = try Bank.pay("{random.int(0, 1_000_000)}")\ntry Bank.mark(id)')
+    project.install(program)
+    project.cut_off("mark a", "a")
+    project.install(program.replace("random.int(0, 1_000_000)", "random.int(-9, -1)"))
+    assert "the program has changed" in project.run().err
+    project.install(program)
+    assert project.run("a") == (0, "r-a\n", "")
