@@ -105,7 +105,8 @@ def test_a_refused_connection_is_unreachable_and_hides_the_query(closed_port):
 )
 def test_once_a_request_has_left_its_fate_is_unknown(serve, step):
     server = serve(step)
-    printed = call('http.request("POST", url + "?token=hunter2", timeout: 200.ms)', server.url)
+    seconds = 2 if step in (hangs, trickles) else 60  # the request must leave within it, on a busy machine too
+    printed = call(f'http.request("POST", url + "?token=hunter2", timeout: {seconds}.seconds)', server.url)
     assert printed.startswith("Unknown(")
     assert "hunter2" not in printed
     assert len(server.requests) == 1
@@ -150,9 +151,13 @@ class TestRedirects:
 
 
 def test_a_cancelled_request_ends_its_wait_and_the_next_one_works(serve):
-    server = serve(hangs, sends(200, "next"))
+    async def by_path(exchange):
+        """On a busy machine, the first request may be cancelled before it arrives."""
+        await (hangs if exchange.path == "/slow" else sends(200, "next"))(exchange)
+
+    server = serve(by_path)
     source = f"""{PRELUDE}
-const slow = spawn http.get(url) within 200.ms
+const slow = spawn http.get(url + "/slow") within 200.ms
 print(match slow.wait() {{ ok(_) => "answered", err(e) => e.message() }})
 print((try http.get(url)).text())"""
     assert run(source, args=[server.url]) == "timed out after 200 ms\nnext"

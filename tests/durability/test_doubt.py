@@ -42,7 +42,7 @@ def test_an_approval_covers_one_attempt(project):
     [
         ("unknown-a", "Bank.pay(id)"),
         ("panic-a", "(spawn Bank.pay(id)).wait()"),
-        ("hold-a", "(spawn Bank.pay(id) within 500.ms).wait()"),
+        ("hold-a", "(spawn Bank.pay(id) within 2.seconds).wait()"),  # a slow disk must have let it start by then
         ("hold-a", "cancelled(id)"),
     ],
     ids=["Unknown", "panic", "deadline", "cancel"],

@@ -30,9 +30,9 @@ type Bank: Payments {
         "paid {amount}"
     }
 
-    fn slowly(self, customer: String) -> String ! PayError uses Fs.write, Clock {
+    fn slowly(self, customer: String) -> String ! PayError uses Fs.read, Fs.write, Clock {
         fs.append_text(self.file, "begun\\n") catch error => { fail PayError.Denied("{error}") }
-        time.sleep(700.ms)
+        while fs.exists("hold") { time.sleep(10.ms) }
         try self.refund(customer, 1)
     }
 }

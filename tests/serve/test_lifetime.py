@@ -52,7 +52,8 @@ def test_every_event_that_got_a_202_ends_once_after_sigkill(kavach):
 
 def test_sigterm_ends_the_call_in_flight_and_suspends_the_rest(kavach):
     desk = Project(kavach)
-    with desk.serving("--max-events", "2"), ThreadPoolExecutor() as pool:
+    (hold := kavach.folder / "hold").touch()
+    with ThreadPoolExecutor() as pool, desk.serving("--max-events", "2"):
         old = desk.send("later", ASYNC, customer="old")
         assert desk.end_of(old.headers["location"])["state"] == "done"
         waiting = desk.send("pay", {"Idempotency-Key": "k"}, customer="large", amount=600)
@@ -62,6 +63,8 @@ def test_sigterm_ends_the_call_in_flight_and_suspends_the_rest(kavach):
         assert (full.status_code, full.headers["retry-after"]) == (503, "5")
         assert desk.send("pay", {"Idempotency-Key": "k"}, customer="large", amount=600).json() == waiting.json()
         desk.child.terminate()
+        eventually(lambda: desk.http.get("/healthz").status_code == 503)
+        hold.unlink()
         assert (desk.child.wait(30), sending.result().status_code) == (0, 202)
     assert desk.paid() == ["old", "begun", "slow"]
     with desk.serving():
@@ -76,7 +79,8 @@ def test_sigterm_ends_the_call_in_flight_and_suspends_the_rest(kavach):
 
 
 def test_a_second_signal_cuts_the_call_off_and_leaves_it_in_doubt(kavach):
-    desk = Project(kavach, PROGRAM.replace("700.ms", "60.seconds"))
+    desk = Project(kavach)
+    (kavach.folder / "hold").touch()
     with desk.serving(), ThreadPoolExecutor() as pool:
         pool.submit(desk.send, "twice", customer="slow")
         eventually(lambda: "begun" in desk.paid())
