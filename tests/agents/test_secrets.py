@@ -89,9 +89,9 @@ def test_an_echo_is_masked(kavach, monkeypatch, source, format):
     with FakeServer(echo) as server:
         program = PROGRAM.replace("SOURCE", SOURCES[source]).replace("HELD", held)
         code, out, err = kavach.run(program.replace("URL", server.url).replace("FORMAT", format))
+    assert code == 1, err
+    assert "error: Rejected(why: " in err, err
     log = (kavach.folder / "desk" / "audit.log").read_text()
-    assert code == 1
-    assert "error: Rejected(why: " in err
     for text in (out, err, log):
         assert "<secret>" in text
         assert "Zq81" not in text
