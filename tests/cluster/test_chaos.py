@@ -50,7 +50,7 @@ def test_no_effect_is_repeated_no_event_is_lost_and_the_limit_is_exact(fragile):
     project, model, ids = fragile, Model(), [f"e{number}" for number in range(EVENTS)]
     with FakeServer(model) as server:
         project.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
-        project.install(program(AGENT))
+        project.install(program(AGENT).replace('"failed: {e}"))', f'"failed: {{e}}"), max: {EVENTS})'))
         workers = [project.worker("--max-events", "10") for _ in range(3)]
         sender = project.start(*ids)
         for accepted in range(100, EVENTS + 1, 100):

@@ -52,3 +52,11 @@ def test_a_send_to_it_fails_and_a_retry_does_not_bring_the_sender_back(project):
     assert project.command("events", "retry", "Billing-1").end().code == 0
     assert project.run() == (0, "", "")
     assert (project.effects(), project.unended()) == (["mark a1"] * 4, [])
+
+
+def test_a_retry_that_ends_together_with_the_turns_holder_loses_no_message(talking):
+    talking.cut_off("mark b", "b")
+    assert talking.command("events", "retry", "Desk-1").end().code == 0
+    assert talking.run("a", "b").code == 0
+    assert [text for text in sorted(texts(talking)) if text.startswith("r-")] == ["r-a", "r-b"]
+    assert len(texts(talking)) == 8
