@@ -1,8 +1,12 @@
 """`kavach store migrate`."""
 
+from __future__ import annotations
+
 import os
 from argparse import Namespace
 from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
 
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.agents.wording import one_line
@@ -12,6 +16,10 @@ from kavach.cli.terminal import Terminal
 from kavach.tools.agent_stores import Places
 from kavach.tools.loader import Loader
 from kavach.tools.project import MANIFEST
+
+if TYPE_CHECKING:
+    from kavach.agents.stores.database import Session
+    from kavach.agents.stores.postgres import PostgresStore
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
@@ -31,13 +39,19 @@ def _migrate(places: Places, terminal: Terminal) -> None:
     with needing_the_cluster_extra():
         from kavach.agents.cluster.migration import migrate
         from kavach.tools.cluster_stores import database_for
+        from kavach.tools.timeline_tables import copy_timelines
+
+    def timelines(folder: str, store: PostgresStore, session: Session) -> None:
+        if trouble := copy_timelines(folder, places.project.home.history, store, session):
+            terminal.say(one_line(f"warning: timelines are left behind: {trouble}"))
+
     left = {os.path.realpath(folder): folder for folder in places.folders}
     if not left:
         terminal.say("No agent has a store in its folder.")
     with closing(database_for(places.project)) as database:
         for name, settings in places.agents.items():
             if settings.shared_as and left.pop(os.path.realpath(settings.folder), None):
-                moved = migrate(settings, database, lambda store, session: None)
+                moved = migrate(settings, database, partial(timelines, settings.folder))
                 terminal.write(
                     f"moved {name}: unfinished events {moved.unfinished:,}, waiting requests {moved.requests:,}, "
                     f"keys {moved.keys:,}, charges to limits {moved.charges:,}, conversations {moved.conversations:,}\n"

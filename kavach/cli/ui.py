@@ -36,7 +36,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
         terminal.error(f"port {options.port} can't be used: {cause}", "leave `--port` out to take one that is free")
         return 1
     login = OneTimeLogin(options.name or login_name())
-    with listener, closing(App(find_project(path), places.program, login, folders=places.folders)) as app:
+    app = App(find_project(path), places.program, login, None, places.folders, places.is_whole_project)
+    with listener, closing(app):
         terminal.write(f"http://127.0.0.1:{listener.getsockname()[1]}/#login={login.code}\n")
         terminal.say("Open this address. It logs one browser in, once. Ctrl-C stops the page.")
         terminal.flush()

@@ -9,21 +9,19 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from kavach.agents.stores import KEPT_FOR_MS, StoreError
 from kavach.agents.stores.statements import parts
 from kavach.interp.effects import Tokens
+from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Change, Run, Running, Usage, runs_in
 
 FILE_NAME = "timelines.db"
 FORMAT = 1
-HOUR_MS = 3_600_000
-MOST_STEPS = 500
 _MOST_TO_PRICE = 500
 _SCHEMA = f"""
 BEGIN;
@@ -46,49 +44,33 @@ COMMIT;
 """
 
 
-class Began(NamedTuple):
-    event: int
-    name: str
-    shown: str
-    at: int
-    is_new: bool
+class FileDestination:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._file: TimelineFile | None = None
 
+    def write(self, changes: list[Change], history: int, is_second_try: bool = False) -> None:
+        if not history:
+            return self._remove()
+        try:
+            self._file = self._file or TimelineFile.create(self._folder)
+            self._file.write(changes, history)
+        except sqlite3.DatabaseError as error:  # a power cut may damage a file that is not synced
+            if is_second_try or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            self._remove()
+            self.write(changes, history, is_second_try=True)
 
-class Usage(NamedTuple):
-    provider: str
-    model: str
-    tokens: Tokens
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
 
-
-class Called(NamedTuple):
-    """With no `fields`, the step is only counted."""
-
-    event: int
-    at: int
-    fields: dict[str, Any] | None
-    usage: Usage | None
-
-
-class Ended(NamedTuple):
-    event: int
-    at: int
-    state: str
-    result: str
-
-
-class Running(NamedTuple):
-    """The events that go on. Any other without an end was dropped, or lost with its process."""
-
-    events: list[int]
-
-
-Change = Began | Called | Ended | Running
-
-
-def remove(folder: str) -> None:
-    for suffix in ("-wal", "-shm", ""):
-        with suppress(FileNotFoundError):
-            os.remove(os.path.join(folder, FILE_NAME + suffix))
+    def _remove(self) -> None:
+        self.close()
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                os.remove(os.path.join(self._folder, FILE_NAME + suffix))
 
 
 class TimelineFile:
@@ -122,24 +104,14 @@ class TimelineFile:
     def close(self) -> None:
         self._database.close()
 
-    def write(self, changes: Iterable[Change], history: int) -> None:
+    def write(self, changes: Sequence[Change], history: int) -> None:
         run = self._database.execute
         with self._database:
             run("BEGIN IMMEDIATE")
-            for change in self._write_whole_events(list(changes)):
-                match change:
-                    case Began():
-                        self._begin(change)
-                    case Called():
-                        self._add(change)
-                    case Ended(event, at, state, result):
-                        run(
-                            "UPDATE events SET ended = ?, state = ?, result = ? WHERE id = ?",
-                            (at, state, result, event),
-                        )
-                    case Running(events):
-                        others = "ended IS NULL AND id NOT IN (SELECT value FROM json_each(?))"
-                        run(f"UPDATE events SET ended = began, state = 'stopped' WHERE {others}", (json.dumps(events),))
+            for running in [change for change in changes if isinstance(change, Running)]:
+                others = "ended IS NULL AND id NOT IN (SELECT value FROM json_each(?))"
+                run(f"UPDATE events SET ended = began, state = 'stopped' WHERE {others}", (json.dumps(running.events),))
+            self._write_runs(runs_in(changes))
             old = "SELECT id FROM events WHERE ended IS NOT NULL ORDER BY ended DESC, id DESC LIMIT -1 OFFSET ?"
             run(f"DELETE FROM events WHERE id IN ({old})", (min(history, 2**62),))
             run("DELETE FROM spend WHERE hour < (SELECT max(hour) FROM spend) - ?", (KEPT_FOR_MS,))
@@ -151,44 +123,44 @@ class TimelineFile:
         rows, run = self._rows("SELECT id, usage FROM to_price"), self._database.execute
         if not rows:
             return
-        from kavach.ai.meter import price
-
         usages = {row["id"]: json.loads(row["usage"]) for row in rows}
-        costs = {id: price(provider, model, Tokens(*used)) for id, (provider, model, used) in usages.items()}
+        costs = {id: Usage(provider, model, Tokens(*used)).cost() for id, (provider, model, used) in usages.items()}
         with self._database:
             run("BEGIN IMMEDIATE")
             for id, cost in costs.items():
                 for row in run("DELETE FROM to_price WHERE id = ? RETURNING *", (id,)).fetchall():
-                    values = dict(row) | {"cost": None if cost is None else float(cost)}
+                    values = dict(row) | {"cost": cost}
                     sums = "cost = cost + coalesce(:cost, 0), unpriced = unpriced + (:cost IS NULL)"
                     run(f"UPDATE events SET {sums} WHERE id = :event", values)
                     run(f"UPDATE spend SET {sums} WHERE hour = :hour", values)
                     run("UPDATE steps SET fields = json_set(fields, '$.cost', :cost) WHERE id = :step", values)
 
-    def _write_whole_events(self, changes: list[Change]) -> list[Change]:
-        """Writes the new events that end in these changes and asked no model, many to a statement. Gives the rest."""
-        by_event: defaultdict[int, list[Any]] = defaultdict(list)
-        for change in changes:
-            if not isinstance(change, Running):
-                by_event[change.event].append(change)
+    def _write_runs(self, runs: list[Run]) -> None:
+        """New events that end in this batch and asked no model go many to a statement."""
         events: list[tuple[object, ...]] = []
         steps: list[tuple[object, ...]] = []
-        for id, (first, *others) in by_event.items():
-            last = others.pop() if others else None
-            is_whole = isinstance(first, Began) and first.is_new and isinstance(last, Ended)
-            if last and is_whole and all(isinstance(step, Called) and not step.usage for step in others):
-                events.append((*first[:4], *last[1:], len(others)))
-                steps += [(id, json.dumps(step.fields)) for step in others if step.fields]
-        self._for_rows("DELETE FROM events WHERE id IN (VALUES {})", [event[:1] for event in events])
-        self._for_rows("INSERT INTO events (id, name, shown, began, ended, state, result, steps) VALUES {}", events)
-        self._for_rows("INSERT INTO steps (event, fields) VALUES {}", steps)
-        done = {event[0] for event in events}
-        return [change for change in changes if isinstance(change, Running) or change.event not in done]
+        others = []
+        for run in runs:
+            if run.began and run.began.is_new and run.ended and not any(step.usage for step in run.steps):
+                events.append((*run.began[:4], *run.ended[1:4], len(run.steps)))
+                steps += [(run.event, json.dumps(step.fields)) for step in run.steps if step.fields]
+            else:
+                others.append(run)
+        self._put("events (id, name, shown, began, ended, state, result, steps)", events)
+        self._put("steps (event, fields)", steps)
+        for run in others:
+            if run.began:
+                self._begin(run.began)
+            for step in run.steps:
+                self._add(step)
+            if run.ended:
+                end = "UPDATE events SET ended = ?, state = ?, result = ? WHERE id = ?"
+                self._database.execute(end, (*run.ended[1:4], run.event))
 
-    def _for_rows(self, sql: str, rows: list[tuple[object, ...]]) -> None:
+    def _put(self, table: str, rows: list[tuple[object, ...]]) -> None:
         for part in parts(rows):
             marks = ", ".join([f"({', '.join('?' * len(part[0]))})"] * len(part))
-            self._database.execute(sql.format(marks), list(chain(*part)))
+            self._database.execute(f"INSERT OR REPLACE INTO {table} VALUES {marks}", list(chain(*part)))
 
     def _begin(self, began: Began) -> None:
         run = self._database.execute
@@ -204,20 +176,17 @@ class TimelineFile:
         )
 
     def _add(self, step: Called) -> None:
-        run, usage = self._database.execute, step.usage
-        tokens = usage.tokens.input + usage.tokens.output if usage else 0
+        run, usage, tokens = self._database.execute, step.usage, step.tokens
         counted = run("UPDATE events SET steps = steps + 1, tokens = tokens + ? WHERE id = ?", (tokens, step.event))
         event, id = step.event if counted.rowcount else None, None
         if event and step.fields:
-            used = {"input": usage.tokens.input, "output": usage.tokens.output} if usage else {}
-            id = run("INSERT INTO steps VALUES (NULL, ?, ?)", (event, json.dumps(step.fields | used))).lastrowid
+            id = run("INSERT INTO steps VALUES (NULL, ?, ?)", (event, json.dumps(step.fields | step.used))).lastrowid
         if usage:
-            hour, sums = step.at - step.at % HOUR_MS, "requests = requests + 1, tokens = tokens + excluded.tokens"
+            hour, sums = step.hour, "requests = requests + 1, tokens = tokens + excluded.tokens"
             run(f"INSERT INTO spend VALUES (?, 1, ?, 0, 0) ON CONFLICT DO UPDATE SET {sums}", (hour, tokens))
             run("INSERT INTO to_price VALUES (NULL, ?, ?, ?, ?)", (event, id, hour, json.dumps(usage)))
 
     def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
-        """The newest first."""
         match = "instr(lower(name || ' ' || shown || ' ' || state), lower(?))"
         return self._rows(f"SELECT * FROM events WHERE {match} ORDER BY id DESC LIMIT ?", holding, most)
 

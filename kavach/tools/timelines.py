@@ -2,28 +2,29 @@
 
 A step is masked and cut to size where it happens, since only there are its secrets known, and then joins a queue.
 A thread writes what has gathered, a few times a second. If it falls behind or fails, timelines lose steps,
-and the event never learns of it.
+and the event never learns of it. A batch that a cluster's database surely did not get waits until that is back.
 """
 
 from __future__ import annotations
 
-import sqlite3
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from kavach.agents.audit_entries import result_words
 from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Outcome
+from kavach.agents.stores import Unreachable
 from kavach.agents.watch import Step, Watcher
 from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.running import current_machine
-from kavach.tools import timeline_file
-from kavach.tools.timeline_file import MOST_STEPS, Began, Called, Change, Ended, Running, TimelineFile, Usage
+from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Change, Destination, Ended, Running, Usage
+from kavach.tools.timeline_file import FileDestination
 
 if TYPE_CHECKING:
+    from kavach.agents.cluster.attempt import Attempt
     from kavach.agents.event import Event
     from kavach.agents.instance import Instance
 
@@ -39,7 +40,7 @@ class Timelines(Watcher):
     """Get it from `machine.local`, which closes it."""
 
     def __init__(self) -> None:
-        self._writers: dict[Instance, _Writer | None] = {}
+        self._writers: dict[Instance | str, _Writer | None] = {}
         self._tallies: dict[Event, _Tally] = {}
         self._console = current_machine().console
 
@@ -52,31 +53,35 @@ class Timelines(Watcher):
     def ended(self, event: Event) -> None:
         self._safely(self._end, event)
 
+    def parked(self, event: Event) -> None:
+        self._tallies.pop(event, None)
+
     def _safely(self, record: Callable[..., None], event: Event, *more: Step) -> None:
         try:
             record(event, *more)
         except Exception as error:  # such as a value too deep to show. Its words might hold a secret
-            if writer := self._writers.get(event.agent):
+            if writer := self._writers.get(_key(event.agent)):
                 writer.trouble = f"a step could not be described ({type(error).__name__})"
 
     def _begin(self, event: Event) -> None:
         agent, row = event.agent, event.journal.row
-        if agent.settings.shared_as:
-            return
-        if agent not in self._writers:
-            self._writers[agent] = _Writer(agent.settings.folder, agent.home.history) if agent.books.disk else None
-        writer = self._writers[agent]
+        if (key := _key(agent)) not in self._writers:
+            self._writers[key] = (
+                _Writer(agent.name, _destination(agent), agent.home.history) if agent.books.disk else None
+            )
+        writer = self._writers[key]
         if writer is None or not agent.home.history:
             return
-        self._report(agent, writer)
+        self._report(writer)
         if agent.has_started and not writer.knows_running:
             writer.knows_running = True
             writer.queue.append(Running(list(agent.running)))
         if len(writer.queue) < _MOST_QUEUED:
             params, values = agent.declared.handlers[row.handler].params[1:], list(event.named_arguments.values())
             shown = row.shown or Shown(f"{agent.name}.{row.handler}", params, values, event.masks).text(300)
-            self._tallies[event] = _Tally(writer)
-            writer.add(Began(row.id, event.id, shown, row.began, event.journal.is_new))
+            attempt = cast("Attempt", agent).lease.fence if agent.settings.shared_as else 0
+            self._tallies[event] = _Tally(writer, attempt, {} if event.journal.is_new else _waits(event))
+            writer.add(Began(row.id, event.id, shown, row.began, event.journal.is_new, attempt))
 
     def _add(self, event: Event, step: Step) -> None:
         tally = self._tallies.get(event)
@@ -85,7 +90,7 @@ class Timelines(Watcher):
         tally.steps += 1
         fields = usage = None
         if tally.steps <= MOST_STEPS and len(tally.writer.queue) < _MOST_QUEUED_WITH_TEXT:
-            fields = {"began": step.began, "ended": step.ended, "name": step.call.name}
+            fields = {"began": tally.waits.get(step.id, step.began), "ended": step.ended, "name": step.call.name}
             texts = _model_texts(event, step, fields) if step.call.meter else _call_texts(step, fields)
             fields |= {name: tally.fit(text) for name, text in texts.items()}
             fields["verdict"] = _cut(event.masks.hide(step.verdict), 500)
@@ -94,7 +99,7 @@ class Timelines(Watcher):
 
             if isinstance(meter := step.call.meter, ModelMeter):
                 usage = Usage(meter.settings.provider, meter.model, step.used)
-        tally.writer.add(Called(event.journal.row.id, step.ended, fields, usage))
+        tally.writer.add(Called(event.journal.row.id, step.ended, fields, usage, tally.attempt))
 
     def _end(self, event: Event) -> None:
         tally = self._tallies.pop(event, None)
@@ -105,26 +110,52 @@ class Timelines(Watcher):
             state, result = "stopped" if event.ending.unfinished else "failed", shown.result(outcome.problem.error)
         else:
             state, result = "done", "" if outcome.value is None else shown.result(outcome.value)
-        tally.writer.add(Ended(event.journal.row.id, event.agent.books.now(), state, _cut(result, LONGEST_TEXT)))
+        now = event.agent.books.now()
+        tally.writer.add(Ended(event.journal.row.id, now, state, _cut(result, LONGEST_TEXT), tally.attempt))
 
     def close(self) -> None:
-        for agent, writer in self._writers.items():
+        for writer in self._writers.values():
             if writer:
                 writer.close()
-                self._report(agent, writer)
+                self._report(writer)
 
-    def _report(self, agent: Instance, writer: _Writer) -> None:
+    def _report(self, writer: _Writer) -> None:
         if writer.trouble and not writer.has_warned:
             writer.has_warned = True
-            words = f"warning: timelines of agent `{agent.name}` are being lost: {writer.trouble}"
+            words = f"warning: timelines of agent `{writer.agent}` are being lost: {writer.trouble}"
             self._console.write_error(one_line(words) + "\n")
+
+
+def _key(agent: Instance) -> Instance | str:
+    """On a worker each attempt has an `Instance` of its own, and they share their store's writer."""
+    return agent.settings.shared_as or agent
+
+
+def _destination(agent: Instance) -> Destination:
+    if not agent.settings.shared_as:
+        return FileDestination(agent.settings.folder)
+    from kavach.tools.timeline_tables import TablesDestination
+
+    return TablesDestination(cast("Attempt", agent).leases.store)
+
+
+def _waits(event: Event) -> dict[str, int]:
+    """Since when each call has waited that an earlier run left with a person or a timer, by its id."""
+    journal = event.journal
+    since = {key: e.at for key, e in journal.unclaimed.items() if e.state == "started" and e.name.startswith("Clock.")}
+    for request in journal.requests.values():
+        since[request.key] = min(request.asked, since.get(request.key, request.asked))
+    entries = [entry for key, entry in journal.unclaimed.items() if key in since and key not in journal.afresh]
+    return {f"{event.id}-{entry.number}": since[entry.key] for entry in entries}
 
 
 class _Tally:
     """How much of its room one event has used."""
 
-    def __init__(self, writer: _Writer) -> None:
+    def __init__(self, writer: _Writer, attempt: int, waits: dict[str, int]) -> None:
         self.writer = writer
+        self.attempt = attempt
+        self.waits = waits
         self.steps = 0
         self._characters = 0
 
@@ -173,14 +204,14 @@ def _model_texts(event: Event, step: Step, fields: dict[str, Any]) -> dict[str, 
 
 
 class _Writer:
-    def __init__(self, folder: str, history: int) -> None:
+    def __init__(self, agent: str, destination: Destination, history: int) -> None:
+        self.agent = agent
         self.queue: deque[Change] = deque()
         self.knows_running = False
         self.trouble = ""
         self.has_warned = False
-        self._folder = folder
+        self._destination = destination
         self._history = history
-        self._file: TimelineFile | None = None
         self._has_work = threading.Event()
         self._is_closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="kavach timelines", daemon=True)
@@ -200,30 +231,17 @@ class _Writer:
         while True:
             is_last = self._is_closing.wait(_PAUSE)
             self._has_work.clear()
+            batch = [self.queue.popleft() for _ in range(len(self.queue))]
             try:
-                self._write([self.queue.popleft() for _ in range(len(self.queue))])
+                self._destination.write(batch, self._history)
             except Exception as error:  # whatever it is, the agent goes on
+                self._destination.close()
+                may_wait = not is_last and len(batch) + len(self.queue) < _MOST_QUEUED_WITH_TEXT
+                if may_wait and isinstance(error, Unreachable) and not error.maybe_done:
+                    self.queue.extendleft(reversed(batch))
+                    continue
                 self.trouble = str(error)
-                self._let_go()
             if is_last:
-                return self._let_go()
+                return self._destination.close()
             if not self._is_closing.is_set():
                 self._has_work.wait()
-
-    def _write(self, batch: list[Change], is_second_try: bool = False) -> None:
-        if not self._history:
-            return timeline_file.remove(self._folder)
-        try:
-            self._file = self._file or TimelineFile.create(self._folder)
-            self._file.write(batch, self._history)
-        except sqlite3.DatabaseError as error:  # a power cut may damage a file that is not synced
-            if is_second_try or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise
-            self._let_go()
-            timeline_file.remove(self._folder)
-            self._write(batch, is_second_try=True)
-
-    def _let_go(self) -> None:
-        if self._file:
-            self._file.close()
-        self._file = None

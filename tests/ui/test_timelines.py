@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from kavach.interp.effects import Tokens
-from kavach.tools.timeline_file import MOST_STEPS, Began, Called, Ended, TimelineFile, Usage
+from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Ended, Usage
+from kavach.tools.timeline_file import TimelineFile
 from tests import desk
 from tests.ai.fake_server import FakeServer, says
 
@@ -146,6 +147,6 @@ def test_whole_events_in_one_batch_are_kept_as_they_would_be_a_change_at_a_time(
             queries = "SELECT * FROM events", "SELECT event, fields FROM steps ORDER BY event, id"
             return [file.execute(query).fetchall() for query in queries]
 
-    events, steps = kept("together", [changes, changes[:1], changes[-69:-68]])
+    events, steps = kept("together", [changes, changes, changes[:1], changes[-69:-68]])
     assert [events, steps] == kept("apart", [[change] for change in changes])
     assert (len(events), len(steps)) == (70, 138)

@@ -68,6 +68,7 @@ class App:
         door: Door,
         send: Sender | None = None,
         folders: Sequence[str] = (),
+        is_whole_project: bool = False,
     ) -> None:
         self._title = os.path.basename(os.path.abspath(project.home.root))
         self._program = program
@@ -75,7 +76,7 @@ class App:
         self._send = send
         self._sessions = Sessions()
         self._thread = ThreadPoolExecutor(1, "kavach ui")  # a slow disk then holds up no other route of a server
-        self._records = self._thread.submit(Records, project, program, folders).result()
+        self._records = self._thread.submit(Records, project, program, folders, is_whole_project).result()
         self._files = {file.name: file.read_bytes() for file in (files("kavach.host.ui") / "static").iterdir()}
         self._router = Router(
             [

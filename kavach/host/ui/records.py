@@ -1,22 +1,20 @@
-"""What the page shows, read from the agents' folders beside the process that may be running them."""
+"""What the page shows, read from the agents' stores beside the processes that may be running them."""
 
 import os
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
-from kavach.agents.settings import settings_of
-from kavach.agents.stores import Answer, EventRow, Request, StoreError
-from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
+from kavach.agents.settings import Settings, settings_of
+from kavach.agents.stores import Answer, Request, StoreError, Unreachable
 from kavach.check.tree import Program
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.gauges import fixed_bounds, gauges
-from kavach.tools import agent_stores, timeline_file
+from kavach.host.ui.places import InCluster, InFolder, Place, SharedStores
 from kavach.tools.agent_stores import Visit
 from kavach.tools.project import Project
-from kavach.tools.timeline_file import TimelineFile
+from kavach.tools.timeline_changes import Kept
 
 MOST_LISTED = 200
 
@@ -25,36 +23,41 @@ Json = dict[str, Any]
 
 
 class Records:
-    """For one thread. A store stays open, since opening checks all of it, but a folder is locked only for a moment.
+    """For one thread. A store is known to the page by its `place` in `_places`, which only grows.
 
-    A folder is known to the page by its `place` in `_folders`.
+    With `is_whole_project`, that takes in the cluster's stores of agents that the program does not declare.
     """
 
-    def __init__(self, project: Project, program: Program | None, folders: Sequence[str]) -> None:
-        self._home = project.home
-        self._agents = [
-            (agent.name, rules, settings_of(agent.name, rules.written, project.home))
-            for agent, rules in (program.rules if program else {}).items()
-        ]
+    def __init__(
+        self, project: Project, program: Program | None, folders: Sequence[str], is_whole_project: bool
+    ) -> None:
+        self._home = home = project.home
         self._bounds = fixed_bounds(program) if program else {}
-        named = [*[settings.folder for _, _, settings in self._agents], *folders]
-        self._folders = list(dict.fromkeys(map(os.path.realpath, named)))
-        self._open: dict[str, tuple[int, SqliteStore]] = {}
+        self._shared = SharedStores(project)
+        self._looks_for_more = is_whole_project and home.cluster is not None
+        self._places: list[Place] = []
+        self._known: dict[str, int] = {}  # by a folder's real path, or a name in the cluster
+        declared = program.rules if program else {}
+        self._agents = {a.name: (rules, settings_of(a.name, rules.written, home)) for a, rules in declared.items()}
+        self._place_of = {name: self._add(settings) for name, (_, settings) in self._agents.items()}
+        for folder in folders:
+            self._add_folder(folder)
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1][1].close()
+        for place in self._places:
+            place.close()
+        self._shared.close()
 
     def inbox(self, person: Person) -> Json:
         counts = []
 
-        def oldest(place: int, folder: str) -> list[Json]:
-            with self._visit(folder) as visit:
+        def oldest(place: int) -> list[Json]:
+            with (where := self._places[place]).visit() as visit:
                 if visit is None:
                     return []
-                theirs = sorted([r for r in _waiting(visit) if person.may_answer(r.role)], key=lambda r: r.asked)
+                theirs = sorted([r for r in where.waiting(visit) if person.may_answer(r.role)], key=lambda r: r.asked)
                 counts.append(len(theirs))
-                return [_described(place, visit, request) for request in theirs[:MOST_LISTED]]
+                return self._described(place, visit, theirs[:MOST_LISTED])
 
         requests, problems = self._from_each(oldest)
         requests.sort(key=lambda request: request["asked"])
@@ -62,18 +65,19 @@ class Records:
 
     def answer(self, person: Person, place: int, asked: int, answer: Answer) -> Json:
         """`asked` ties the answer to the request that was shown, should a new store have given its id out again."""
-        with self._visit(self._folder(place)) as visit:
-            found = [r for r in _waiting(visit) if (r.id, r.asked) == (answer.id, asked)] if visit else []
+        with (where := self._at(place)).visit() as visit:
+            found = [r for r in where.waiting(visit) if (r.id, r.asked) == (answer.id, asked)] if visit else []
             if found and not person.may_answer(found[0].role):
                 raise Problem(403, f"{person.name} may not answer for {found[0].role}")
             if not (visit and found and visit.store.answer(answer)):
                 raise Problem(409, f"{answer.id} no longer waits: it was answered, withdrawn or ran out of time")
-            return {"live": visit.is_live}
+            later = "" if visit.is_live else f"{found[0].agent} {where.idle}. It acts on this {visit.later}."
+            return {"live": visit.is_live, "later": later}
 
     def events(self, person: Person, holding: str) -> Json:
-        def listed(place: int, folder: str) -> list[Json]:
-            with self._timelines(folder) as file:
-                rows = file.events(MOST_LISTED, holding) if file else []
+        def listed(place: int) -> list[Json]:
+            with self._timelines(place) as kept:
+                rows = kept.events(MOST_LISTED, holding) if kept else []
             return self._placed(place, [row | {"result": ""} for row in rows if person.may_see(row["name"])])
 
         events, problems = self._from_each(listed)
@@ -81,102 +85,84 @@ class Records:
         return {"events": events[:MOST_LISTED], "history": self._home.history, "problems": problems}
 
     def timeline(self, person: Person, place: int, id: int) -> Json:
-        folder = self._folder(place)
-        with self._timelines(folder) as file:
-            rows, steps = (file.event(id), file.steps(id)) if file else ([], [])
+        where = self._at(place)
+        with self._timelines(place) as kept:
+            rows, steps = (kept.event(id), kept.steps(id)) if kept else ([], [])
         if not rows or not person.may_see(rows[0]["name"]):
             raise Problem(404, "no timeline of this event is kept")
-        with self._visit(folder) as visit:
-            waiting = [_described(place, visit, r) for r in _waiting(visit) if r.event == id] if visit else []
+        with where.visit() as visit:
+            waiting = self._described(place, visit, [r for r in where.waiting(visit) if r.event == id]) if visit else []
         return {"event": self._placed(place, rows)[0], "steps": steps, "waiting": waiting}
 
     def limits(self) -> Json:
-        def hours(_: int, folder: str) -> list[Json]:
-            with self._timelines(folder) as file:
-                return file.spend() if file else []
+        def hours(place: int) -> list[Json]:
+            with self._timelines(place) as kept:
+                return kept.spend() if kept else []
 
-        spend, problems = self._from_each(hours)
-        agents = []
-        for name, rules, settings in self._agents:
-            try:
-                with self._visit(os.path.realpath(settings.folder)) as visit:
-                    limits = gauges(name, rules, self._bounds, visit)
-                agents.append({"name": name, "limits": limits, "kept": settings.state})
-            except StoreError as error:
-                problems.append(str(error))
+        def limited(place: int) -> list[Json]:
+            if not (here := {name: agent for name, agent in self._agents.items() if self._place_of[name] == place}):
+                return []
+            with self._places[place].visit() as visit:
+                return [
+                    {"name": name, "limits": gauges(name, rules, self._bounds, visit), "kept": settings.state}
+                    for name, (rules, settings) in here.items()
+                ]
+
+        (spend, problems), (agents, more) = self._from_each(hours), self._from_each(limited)
+        problems = list(dict.fromkeys(problems + more))
         return {"agents": agents, "spend": spend, "history": self._home.history, "problems": problems}
 
     def place_of(self, agent: str) -> int:
-        folder = next(settings.folder for name, _, settings in self._agents if name == agent)
-        return self._folders.index(os.path.realpath(folder))
+        return self._place_of[agent]
+
+    def _add(self, settings: Settings) -> int:
+        return self._add_shared(settings.shared_as) if settings.shared_as else self._add_folder(settings.folder)
+
+    def _add_folder(self, folder: str) -> int:
+        return self._numbered(path := os.path.realpath(folder), InFolder(path))
+
+    def _add_shared(self, name: str) -> int:
+        return self._numbered(name, InCluster(self._shared, name))
+
+    def _numbered(self, key: str, place: Place) -> int:
+        if key not in self._known:
+            self._known[key] = len(self._places)
+            self._places.append(place)
+        return self._known[key]
+
+    def _at(self, place: int) -> Place:
+        if not 0 <= place < len(self._places):
+            raise Problem(404, "there is no such agent")
+        return self._places[place]
+
+    def _timelines(self, place: int) -> AbstractContextManager[Kept | None]:
+        return self._places[place].timelines() if self._home.history else nullcontext()
 
     def _placed(self, place: int, rows: list[Json]) -> list[Json]:
-        """The store says whether an event without an end runs, waits for a person, or waits for its process."""
-        if any(row["ended"] is None for row in rows):
-            with self._visit(self._folders[place]) as visit:
-                asking = {request.event for request in _waiting(visit)} if visit else set()
-                state = "running" if visit and visit.is_live else "suspended"
-            for row in [row for row in rows if row["ended"] is None]:
-                row["state"] = "waiting" if row["id"] in asking else state
+        self._places[place].add_states(rows)
         return [row | {"place": place} for row in rows]
 
-    def _from_each(self, read: Callable[[int, str], list[T]]) -> tuple[list[T], list[str]]:
-        """A folder that cannot be read does not hide the others."""
-        found, problems = [], []
-        for place, folder in enumerate(self._folders):
+    def _described(self, place: int, visit: Visit, requests: list[Request]) -> list[Json]:
+        sends = self._places[place].sends(visit, {request.event for request in requests})
+        return [
+            {name: getattr(request, name) for name in ("id", "event", "agent", "call", "role", "why", "asked", "until")}
+            | {"place": place, "sent": sends.get(request.event, ""), "live": visit.is_live}
+            for request in requests
+        ]
+
+    def _from_each(self, read: Callable[[int], list[T]]) -> tuple[list[T], list[str]]:
+        """A store that cannot be read does not hide the others. A server that is away is waited for only once."""
+        found: list[T] = []
+        problems: list[StoreError] = []
+        try:
+            for name in self._shared.names() if self._looks_for_more else ():
+                self._add_shared(name)
+        except StoreError as error:
+            problems.append(error)
+        for place, where in enumerate(self._places):
             try:
-                found += read(place, folder)
+                if isinstance(where, InFolder) or not any(isinstance(problem, Unreachable) for problem in problems):
+                    found += read(place)
             except StoreError as error:
-                problems.append(str(error))
-        return found, problems
-
-    def _folder(self, place: int) -> str:
-        if not 0 <= place < len(self._folders):
-            raise Problem(404, "there is no such agent")
-        return self._folders[place]
-
-    @contextmanager
-    def _visit(self, folder: str) -> Iterator[Visit | None]:
-        """None until the agent has made its store."""
-        path, inode = os.path.join(folder, FILE_NAME), None
-        try:
-            with suppress(FileNotFoundError):
-                inode = os.stat(path).st_ino
-        except OSError as error:
-            raise StoreError(f"the store {path} can't be read: {error.strerror}") from None
-        if folder in self._open and self._open[folder][0] != inode:
-            self._open.pop(folder)[1].close()
-        if inode is None:
-            yield None
-            return
-        if folder not in self._open:
-            self._open[folder] = inode, SqliteStore(path)
-        with agent_stores.visit(folder, self._open[folder][1]) as found:
-            yield found
-
-    @contextmanager
-    def _timelines(self, folder: str) -> Iterator[TimelineFile | None]:
-        path = os.path.join(folder, timeline_file.FILE_NAME)
-        if not self._home.history or not os.path.exists(path):
-            yield None
-            return
-        try:
-            with closing(TimelineFile(folder)) as file:
-                file.price()
-                yield file
-        except sqlite3.Error as error:
-            raise StoreError(f"{path} can't be read: {error}") from None
-
-
-def _waiting(visit: Visit) -> list[Request]:
-    """Without a journal, a request ends with the process that made it."""
-    unanswered = [request for request in visit.store.find(Request, answer="") if request.until > visit.now]
-    return [r for r in unanswered if visit.is_live or visit.store.find(EventRow, id=r.event)]
-
-
-def _described(place: int, visit: Visit, request: Request) -> Json:
-    sent = [row.shown for row in visit.store.find(EventRow, id=request.event)]
-    fields = {
-        name: getattr(request, name) for name in ("id", "event", "agent", "call", "role", "why", "asked", "until")
-    }
-    return fields | {"place": place, "sent": "".join(sent), "live": visit.is_live}
+                problems.append(error)
+        return found, list(dict.fromkeys(map(str, problems)))

@@ -8,16 +8,16 @@ export function inbox() {
   const list = h(".stack"), rest = h("");
   return {
     element: h("", heading("Inbox", "Calls that wait for a person. None runs until it is approved."), list, rest),
-    update({ requests, count, now, you }) {
+    update({ requests, count, now, you, problems }) {
       const waiting = new Map(requests.map((request) => [`${request.place} ${request.id} ${request.asked}`, request]));
       for (const [key, request] of waiting) {
         if (!cards.has(key)) list.append(cards.set(key, card(request)).get(key).element);
       }
-      for (const [key, each] of cards) each.update(waiting.get(key), now);
-      redraw(rest, [cards.size, count], () => {
+      for (const [key, each] of cards) each.update(waiting.get(key), now, problems.length > 0);
+      redraw(rest, [cards.size, count, problems.length], () => {
         if (count > requests.length) return h("p.faint", `${number(count - requests.length)} newer requests follow as these are answered.`);
         const whose = you.roles ? ` for ${you.roles.join(" or ")}` : "";
-        return !cards.size && empty("Nothing is waiting", `A request${whose} shows here as soon as an agent makes it.`);
+        return !cards.size && !problems.length && empty("Nothing is waiting", `A request${whose} shows here as soon as an agent makes it.`);
       });
     },
   };
@@ -41,8 +41,7 @@ function card(request) {
     if (isAnswered) return;
     isAnswered = true;
     try {
-      const { live } = await call("answer", { place, id, asked, approved, reason: reason.value });
-      const later = !live && `${request.agent} is not running. It acts on this when it next starts.`;
+      const { later } = await call("answer", { place, id, asked, approved, reason: reason.value });
       fill(note);
       settle(approved ? pill("done", "Approved") : pill("failed", "Denied"), later);
       outcome.focus();
@@ -61,13 +60,13 @@ function card(request) {
       h("dt", "Event"), h("dd", link, " ", request.sent && code(request.sent))),
     actions, note);
 
-  function update(latest, now) {
+  function update(latest, now, isUnsure) {
     const ms = request.until - now;
     left.textContent = ms > 1e11 ? "no time limit" : `${span(Math.max(ms, 0))} left`;
     left.classList.toggle("soon", ms < 600_000);
     if (isAnswered) return;
     if (!latest) {
-      if (actions.isConnected) settle(pill("stopped", ms > 0 ? "Answered elsewhere, or withdrawn" : "Ran out of time"));
+      if (actions.isConnected && !(isUnsure && ms > 0)) settle(pill("stopped", ms > 0 ? "Answered elsewhere, or withdrawn" : "Ran out of time"));
     } else if (outcome.isConnected) { // its store could not be read for a while
       outcome.replaceWith(actions);
       element.classList.remove("settled");

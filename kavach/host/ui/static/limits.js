@@ -23,7 +23,8 @@ export function limits() {
   async function update() {
     latest = await call("limits");
     const limited = latest.agents.filter((agent) => agent.limits.length);
-    redraw(gauges, limited, () => (limited.length ? limited.map(agent) : empty("No totals", "No agent here has a limit with a window.")));
+    const isUnsure = latest.problems.length > 0;
+    redraw(gauges, [limited, isUnsure], () => (limited.length || isUnsure ? limited.map(agent) : empty("No totals", "No agent here has a limit with a window.")));
     drawSpend();
     return latest.problems;
   }

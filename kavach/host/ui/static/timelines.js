@@ -1,6 +1,8 @@
 import { call } from "./api.js";
 import { code, cost, dollars, empty, h, heading, moment, number, pill, plural, redraw, span, stat } from "./dom.js";
 
+const AT_A_HALT = ["suspended", "stopped", "ended", "done", "failed"];
+
 export function events() {
   const list = h("");
   const search = h("input.search", { type: "search", placeholder: "Filter by id, text or state", "aria-label": "Filter", oninput: update });
@@ -8,8 +10,9 @@ export function events() {
     const holding = search.value;
     const { events, history, problems } = await call(`events?holding=${encodeURIComponent(holding)}`);
     if (holding === search.value) {
-      redraw(list, [events, !holding], () => {
+      redraw(list, [events, !holding, problems.length], () => {
         if (events.length) return h(".card.rows", events.map(row));
+        if (problems.length) return null;
         if (!history) return empty("Timelines are off", h("code", "kavach.toml"), " has ", h("code", "history = 0"), ".");
         return holding ? empty("No event matches") : empty("No events yet", "Each event shows here as it begins.");
       });
@@ -43,7 +46,7 @@ export function timeline(place, id) {
     const { event, now } = data;
     const waits = data.waiting.map((r) => ({ name: r.call.split("(")[0], shown: r.call, began: r.asked, verdict: `waits for ${r.role}` }));
     const steps = [...data.steps, ...waits].sort((a, b) => a.began - b.began);
-    const last = Math.max(event.ended ?? (event.state === "suspended" ? 0 : now), ...steps.map((step) => step.ended ?? now));
+    const last = Math.max(event.ended ?? (AT_A_HALT.includes(event.state) ? 0 : now), ...steps.map((step) => step.ended ?? now));
     const whole = Math.max(last - event.began, 1);
     redraw(top, [event.state, event.shown], () => [
       h(".title", h("h1", event.name), pill(event.state), h("time", moment(event.began))), h(".call", code(event.shown))]);

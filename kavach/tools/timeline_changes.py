@@ -1,0 +1,123 @@
+"""What a timeline is told of its event, wherever it is kept. In a cluster, `attempt` is the fence of the run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from kavach.interp.effects import Tokens
+
+MOST_STEPS = 500
+_HOUR_MS = 3_600_000
+
+
+class Began(NamedTuple):
+    event: int
+    name: str
+    shown: str
+    at: int
+    is_new: bool
+    attempt: int = 0
+
+
+class Usage(NamedTuple):
+    provider: str
+    model: str
+    tokens: Tokens
+
+    def cost(self) -> float | None:
+        """The first call may load the price list, which is slow."""
+        from kavach.ai.meter import price
+
+        return None if (dollars := price(*self)) is None else float(dollars)
+
+
+class Called(NamedTuple):
+    """With no `fields`, the step is only counted."""
+
+    event: int
+    at: int
+    fields: dict[str, Any] | None
+    usage: Usage | None
+    attempt: int = 0
+
+    @property
+    def hour(self) -> int:
+        return self.at - self.at % _HOUR_MS
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.tokens.input + self.usage.tokens.output if self.usage else 0
+
+    @property
+    def used(self) -> dict[str, int]:
+        """What a model request adds to its `fields`."""
+        return {"input": self.usage.tokens.input, "output": self.usage.tokens.output} if self.usage else {}
+
+
+class Ended(NamedTuple):
+    event: int
+    at: int
+    state: str
+    result: str
+    attempt: int = 0
+
+
+class Running(NamedTuple):
+    """The events that go on in a folder. Any other without an end was dropped, or lost with its process."""
+
+    events: list[int]
+
+
+Change = Began | Called | Ended | Running
+
+
+@dataclass(slots=True)
+class Run:
+    """As much of one run of an event as one batch has."""
+
+    event: int
+    attempt: int
+    began: Began | None
+    steps: list[Called]
+    ended: Ended | None = None
+
+
+def runs_in(changes: Iterable[Change]) -> list[Run]:
+    runs: list[Run] = []
+    latest: dict[tuple[int, int], Run] = {}
+    for change in changes:
+        if isinstance(change, Running):
+            continue
+        key, began = (change.event, change.attempt), change if isinstance(change, Began) else None
+        if began or (run := latest.get(key)) is None:
+            run = latest[key] = Run(*key, began, [])
+            runs.append(run)
+        if isinstance(change, Called):
+            run.steps.append(change)
+        elif isinstance(change, Ended):
+            run.ended = change
+    return runs
+
+
+class Destination(Protocol):
+    """Where one thread writes. It opens at its first use, and again after `close`."""
+
+    def write(self, changes: list[Change], history: int) -> None:
+        """With a `history` of 0, it removes all that is kept."""
+
+    def close(self) -> None: ...
+
+
+class Kept(Protocol):
+    """What the page reads."""
+
+    def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
+        """The newest first."""
+
+    def event(self, id: int) -> list[dict[str, Any]]: ...
+
+    def steps(self, event: int) -> list[dict[str, Any]]: ...
+
+    def spend(self) -> list[dict[str, Any]]: ...

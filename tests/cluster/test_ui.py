@@ -1,0 +1,328 @@
+"""The page over a cluster, and the timelines that workers keep for it."""
+
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+
+from kavach.agents.stores.postgres import PostgresStore
+from kavach.interp.effects import Tokens
+from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Ended, Usage
+from kavach.tools.timeline_tables import TablesDestination, TimelineTables
+from tests.ai.fake_server import FakeServer, says
+from tests.ai.test_requests import streams
+from tests.durability.project import desk, until
+from tests.ui.site import client
+
+RULES = """
+    can Ai, Bank, Clock
+    limit Bank.pay { count <= 9 per day }
+    approve Bank.bonus by "finance" within 1.days
+"""
+BODY = """
+    if id == "nap" { time.sleep(1.hours) }
+    if id == "doze" { time.sleep(3.seconds) }
+    if id.starts_with("ask") { const _ = try ask<String>("Is {id} fine?") }
+    const paid = try Bank.pay(id)
+    if id.ends_with("big") { try Bank.bonus(id) } else { paid }
+"""
+PROGRAM = desk(BODY, RULES).replace("    for id in", "    agents.serve(desk)\n    for id in")
+
+
+@pytest.fixture(scope="module")
+def model():
+    with FakeServer(says("yes")) as server:
+        yield server
+
+
+def install(project, model, more="", **options):
+    project.install(PROGRAM, **options)
+    project.env["ANTHROPIC_API_KEY"] = "key-0123456789"
+    with open(project.folder / "kavach.toml", "a") as manifest:
+        manifest.write(f'[ai]\nprovider = "anthropic"\nmodel = "claude-haiku-5-5"\napi_url = "{model.url}"\n{more}\n')
+
+
+@contextmanager
+def page(project):
+    run = project.command("ui", "--as", "pat")
+    run.until(lambda: "Open this address" in run.errors and run._out.read_text())
+    with client(run._out.read_text().strip()) as http:
+        yield http
+    run.stop()
+
+
+def states(http, holding=""):
+    return {e["name"]: e["state"] for e in http.get("events", params={"holding": holding}).json()["events"]}
+
+
+def timeline(http, id, state, steps):
+    """Once it has come that far."""
+
+    def look():
+        found = http.get(f"events/0/{id}").json()
+        return "event" in found and (found["event"]["state"], len(found["steps"])) == (state, steps) and found
+
+    return until(look)
+
+
+def approval(http):
+    (request,) = until(lambda: http.get("inbox").json()["requests"])
+    return request | {"approved": True, "reason": ""}
+
+
+def test_an_event_is_followed_and_answered_across_two_workers(project, model):
+    install(project, model)
+    with page(project) as http:
+        assert (http.get("inbox").json()["problems"], states(http)) == ([], {})
+        sender = project.start("ask-big")
+        assert timeline(http, 1, "queued", 0)["event"]["shown"] == 'Desk.job(id: "ask-big")'
+        first = project.worker()
+        assert [request["call"] for request in timeline(http, 1, "waiting", 2)["waiting"]] == [
+            'Bank.bonus(id: "ask-big")'
+        ]
+        assert (states(http, "WAITING"), states(http, "running")) == ({"Desk-1": "waiting"}, {})
+        project.stop(first)
+        answer = approval(http)
+        assert answer["sent"] == 'Desk.job(id: "ask-big")'
+        later = "Desk has no worker. It acts on this when a worker starts."
+        assert http.post("answer", json=answer).json()["later"] == later
+        assert http.post("answer", json=answer).status_code == 409
+        assert states(http) == {"Desk-1": "queued"}
+        second = project.worker()
+        assert sender.end().out == "r-ask-big\n"
+        assert "timelines" not in project.stop(second)[0].err
+        found, limits = timeline(http, 1, "done", 3), http.get("limits").json()
+    event, (ask, *_) = found["event"], found["steps"]
+    assert [step["verdict"] for step in found["steps"]] == ["allowed", "allowed", "approved by pat (finance)"]
+    assert (event["result"], event["steps"], event["tokens"], ask["result"]) == ('"r-ask-big"', 3, 18, "yes")
+    assert [(hour["requests"], hour["cost"]) for hour in limits["spend"]] == [(1, event["cost"])]
+    assert found["steps"][2]["began"] == answer["asked"]
+    assert event["cost"] == ask["cost"] > 0
+    assert limits["agents"][0]["limits"][0]["totals"] == [{"key": "", "used": "1"}]
+    assert not (project.folder / "agents").exists()
+
+
+def test_events_that_run_sleep_stop_and_are_dropped(project, model):
+    install(project, model)
+    project.set("hold-slow")
+    project.set("panic-bad")
+    project.worker()
+    with page(project) as http:
+        for number, (id, state) in enumerate({"nap": "sleeping", "slow": "running", "bad": "stopped"}.items(), 1):
+            project.start(id)
+            until(lambda: states(http).get(f"Desk-{number}") == state)  # noqa: B023
+        until(lambda: project.shared().run("SELECT 1 FROM @.timelines WHERE id = 1"))
+        assert project.command("events", "drop", "Desk-1").end().code == 0
+        assert states(http) == {"Desk-1": "ended", "Desk-2": "running", "Desk-3": "stopped"}
+
+
+def test_a_sleep_that_held_no_worker_is_drawn_whole(project, model):
+    install(project, model)
+    project.worker()
+    assert project.run("doze").code == 0
+    with page(project) as http:
+        sleep, _ = timeline(http, 1, "done", 2)["steps"]
+    assert sleep["ended"] - sleep["began"] > 2_000
+
+
+def test_only_the_last_events_are_kept_and_0_keeps_none(project, model):
+    for history, kept in ((2, {"Desk-2": "done", "Desk-3": "done"}), (0, {})):
+        install(project, model, f"[agents]\nhistory = {history}")
+        worker = project.worker()
+        assert project.run("ask", "b", "c").code == 0
+        project.stop(worker)
+        with page(project) as http:
+            assert states(http) == kept
+        tables = "timelines", "timeline_steps", "timeline_spend"
+        assert [len(project.shared().run(f"SELECT 1 FROM @.{t}")) for t in tables] == [history, history, history // 2]
+
+
+def test_timelines_that_cannot_be_written_cost_one_warning_and_no_event(project, model):
+    install(project, model)
+    worker = project.worker()
+    project.shared().run("DROP TABLE @.timeline_steps")
+    assert project.run("a", "b").out == "r-a\nr-b\n"
+    assert project.stop(worker)[0].err.count("warning: timelines of agent `Desk` are being lost") == 1
+
+
+def test_no_event_waits_for_timelines_and_a_batch_that_is_refused_is_sent_again(project, model):
+    install(project, model)
+    project.worker()
+    with project.database.transaction() as session:
+        session.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        session.run(f"SET LOCAL search_path = {project.shared().schema}")
+        project.shared().run("SELECT @.take_lock('timelines')", session=session)
+        assert project.run("a", "b").out == "r-a\nr-b\n"
+        waiters = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"
+        [(writer,)] = until(lambda: project.database.run(waiters))
+        project.database.run("SELECT pg_cancel_backend(%s)", writer)
+    with page(project) as http:
+        until(lambda: states(http) == {"Desk-1": "done", "Desk-2": "done"})
+
+
+def test_the_page_names_a_store_that_is_down_and_recovers(fragile, model):
+    install(fragile, model)
+    fragile.worker()
+    fragile.start("big")
+    with page(fragile) as http:
+        answer = approval(http)
+        fragile.postgres.stop()
+        down = f"the store (PostgreSQL at 127.0.0.1:{fragile.postgres.port}) can't be reached"
+        for path in ("inbox", "events", "limits"):
+            (problem,) = http.get(path).json()["problems"]
+            assert down in problem
+        for refusal in (http.get("events/0/1"), http.post("answer", json=answer)):
+            assert (refusal.status_code, down in refusal.json()["detail"]) == (503, True)
+        with page(fragile) as later:
+            fragile.postgres.start()
+            assert later.get("inbox").json()["count"] == 1
+        assert http.post("answer", json=answer).status_code == 200
+        until(lambda: states(http) == {"Desk-1": "done"})
+
+
+def test_a_program_that_fails_the_check_hides_no_request(project, model):
+    install(project, model)
+    project.worker()
+    project.start("big").request()
+    (project.folder / "src/main.kav").write_text("agent {")
+    with page(project) as http:
+        assert http.post("answer", json=approval(http)).json()["later"] == ""
+
+
+@pytest.fixture
+def streaming_model():
+    with FakeServer(streams("It is ", "fine.")) as server:
+        yield server
+
+
+def test_chat_under_serve(project, streaming_model):
+    install(project, streaming_model)
+    sends, approves = (
+        project.command("token", "new", *words).end().out.strip()
+        for words in (["app", "--send"], ["pat", "--role", "finance"])
+    )
+    project.worker()
+    assert project.run("other").code == 0
+    server = project.command("serve", "--port", "0")
+    address = until(lambda: re.search(r"http://\S+/ui/", server.errors))[0]
+    with client(address, sends) as sender, client(address, approves) as approver:
+        assert [(chat["handler"], chat["place"]) for chat in sender.get("inbox").json()["chats"]] == [("job", 0)]
+        message, heard = {"agent": "Desk", "handler": "job", "arguments": {"id": "ask-big"}}, []
+        with sender.stream("POST", "chat", json=message) as reply:
+            for line in reply.iter_lines():
+                heard.append(json.loads(line))
+                if heard[-1][0] == "waiting" and heard.count(heard[-1]) == 1:
+                    assert approver.post("answer", json=approval(approver)).json()["live"]
+        assert (heard[0], heard[-1]) == (["event", "Desk-2"], ["result", "r-ask-big"])
+        assert "".join([text for kind, text in heard if kind == "text"]) == "It is fine."
+        assert [text for kind, text in heard if kind == "tool"] == [
+            "Bank.pay: allowed",
+            "Bank.bonus: approved by pat (finance)",
+        ]
+        timeline(sender, 2, "done", 3)
+        assert states(sender) == {"Desk-2": "done"}
+
+
+def test_a_move_takes_timelines_and_spend_along(project, model):
+    install(project, model, in_cluster=False)
+    run = project.start("ask", "ask-big")
+    run.until(lambda: run.announced)
+    project.stop(run)
+    with page(project) as http:
+        before = timeline(http, 1, "done", 2), http.get("limits").json()["spend"]
+    install(project, model)
+    assert project.command("store", "migrate").end().code == 0
+    with page(project) as http:
+        assert (timeline(http, 1, "done", 2) | {"now": 0}, http.get("limits").json()["spend"]) == (
+            before[0] | {"now": 0},
+            before[1],
+        )
+        assert states(http) == {"Desk-1": "done", "Desk-2": "queued"}
+        project.worker()
+        http.post("answer", json=approval(http))
+        assert timeline(http, 2, "done", 3)["event"]["tokens"] == 18
+
+
+def test_a_damaged_file_of_timelines_stops_no_move(project, model):
+    install(project, model, in_cluster=False)
+    project.run("a")
+    (project.store.parent / "timelines.db").write_text("not a database " * 99)
+    install(project, model)
+    code, out, err = project.command("store", "migrate").end()
+    assert (code, out[:10]) == (0, "moved Desk")
+    assert "timelines are left behind" in err
+
+
+@pytest.mark.parametrize("manifest", ["", "[cluster]\n"])
+def test_the_page_without_the_extra(kavach, manifest):
+    kavach.write({"kavach.toml": f'[package]\nname = "desk"\nversion = "0.1.0"\n{manifest}', "src/main.kav": ""})
+    script = "import sys; sys.modules.update(psycopg=None, temporalio=None); from kavach.cli import main; main()"
+    with subprocess.Popen([sys.executable, "-c", script, "ui"], cwd=kavach.folder, stdout=subprocess.PIPE) as child:
+        try:
+            with client(child.stdout.readline().decode().strip()) as http:
+                problems = [problem for path in ("inbox", "limits") for problem in http.get(path).json()["problems"]]
+        finally:
+            child.kill()
+    assert ["needs the extra `cluster`" in problem for problem in problems] == [True, True] * bool(manifest)
+
+
+# The tables, where the order of batches can be chosen
+
+
+@pytest.fixture
+def store(project):
+    return PostgresStore.create(project.database, "desk/Desk")
+
+
+def write(store, *batches, history=100):
+    with closing(TablesDestination(store)) as destination:
+        for batch in batches:
+            destination.write(batch, history)
+
+
+def run_of(event, attempt, text, state=None, steps=1):
+    step = Called(event, 5, {"name": text}, Usage("Anthropic", "home-made", Tokens(10, 5)), attempt)
+    end = [Ended(event, 9, state, text, attempt)] if state else []
+    return [Began(event, f"Desk-{event}", text, 1, attempt == 1, attempt), *[step] * steps, *end]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_later_attempt_says_how_an_event_ended(store, order):
+    write(store, *[run_of(1, 1, "a", "stopped"), run_of(1, 2, "b"), run_of(1, 3, "c", "done")][::order])
+    (event,) = (tables := TimelineTables(store)).events(9)
+    assert [event[name] for name in ("state", "result", "steps", "tokens", "unpriced")] == ["done", "c", 3, 45, 3]
+    assert [step["name"] for step in tables.steps(1)] == ["a", "b", "c"]
+
+
+def test_any_text_is_kept_and_found(store):
+    text = "a\0b\1 '%s' @. \\u0000 \"é😀"
+    write(store, run_of(1, 1, text, "done"), run_of(2, 1, "other", "done"))
+    (event,) = TimelineTables(store).events(9, text)
+    assert event["shown"] == event["result"] == TimelineTables(store).steps(1)[0]["name"] == text
+
+
+def test_a_timeline_of_many_attempts_is_bounded(store):
+    write(store, *[run_of(1, attempt, "a", steps=400) for attempt in (1, 2, 3)])
+    assert len(TimelineTables(store).steps(1)) == MOST_STEPS + 400
+
+
+def test_a_timeline_with_no_end_goes_once_its_event_has(store):
+    write(store, run_of(1, 1, "a") + run_of(2, 1, "b"), history=1)
+    assert [(event["id"], event["state"]) for event in TimelineTables(store).events(9)] == [(2, "ended")]
+    write(store, [Ended(2, 9, "done", "late", 1)])
+    assert TimelineTables(store).event(2)[0]["result"] == "late"
+
+
+def test_workers_that_write_the_same_events_lose_nothing(store):
+    def work(attempt):
+        batch = [change for event in range(1, 21)[:: (-1) ** attempt] for change in run_of(event, attempt, "a", "done")]
+        write(store, *[batch] * 5)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(work, range(1, 5)))
+    assert {event["steps"] for event in TimelineTables(store).events(99)} == {20}
+    assert [hour["requests"] for hour in TimelineTables(store).spend()] == [400]
