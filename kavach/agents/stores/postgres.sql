@@ -118,7 +118,7 @@ CREATE INDEX ON news (event, place);
 CREATE FUNCTION time_left(renewed bigint, patience bigint) RETURNS bigint LANGUAGE sql
     RETURN greatest(renewed, (extract(epoch FROM pg_postmaster_start_time()) * 1000)::bigint) + patience - now_ms();
 
-CREATE FUNCTION take_lock(name text) RETURNS void LANGUAGE sql
+CREATE FUNCTION take_lock(name text) RETURNS void LANGUAGE sql SET search_path FROM CURRENT
     RETURN pg_advisory_xact_lock(hashtextextended(current_schema() || ' ' || name, 0));
 
 CREATE FUNCTION wake(number bigint) RETURNS void LANGUAGE sql BEGIN ATOMIC
