@@ -36,6 +36,7 @@ class Admission:
         self._objections: dict[str, None] = {}  # what would have refused it, in `Observe`
         self._requests: list[str] = []
         self._answered: list[Entry] = []
+        self._settled: list[Request] = []
 
     @property
     def verdict(self) -> str:
@@ -84,6 +85,12 @@ class Admission:
         if self._requests:
             self._agent.books.desk.write(*[Remove(Request, "id", id) for id in self._requests])
         self._answered, self._requests = [], []
+
+    def reopen(self) -> None:
+        """The call did not start after all, so a later run needs the answers that it had."""
+        self._requests = [request.id for request in self._settled]
+        if self._settled:
+            self._agent.books.desk.write(*self._settled)
 
     def _doubts(self) -> list[Entry]:
         return list(self._event.journal.doubts.get(self._passage.call.name, {}).values())
@@ -173,7 +180,8 @@ class Admission:
         self._requests.append(request.id)
         try:
             with waiting_for_person(passage.caller):
-                return agent.approvals.wait(request, lambda: passage.rest(True, request.until))
+                self._settled.append(agent.approvals.wait(request, lambda: passage.rest(True, request.until)))
+                return self._settled[-1]
         finally:
             passage.rest(False)
 

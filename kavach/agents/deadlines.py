@@ -19,7 +19,7 @@ _GRACE_MS = 50  # how long a deadline waits for its turn before it stops a task 
 
 class Deadline:
     def __init__(self, event: Event, key: str, ms: int, action: Callable[[], None], patient: bool) -> None:
-        """How long a `patient` one was paused is not journaled, so after a restart it starts again."""
+        """A `patient` one journals, as `requests`, the time that it had used when it was last paused."""
         self._due: int | None = None  # while it counts down
         self._left = 0
         self._event = event
@@ -39,7 +39,7 @@ class Deadline:
         if entry.state == "ended":
             self._set(ms + _GRACE_MS, self._insist)
         else:
-            left = ms if patient else entry.at + ms - event.agent.books.now()
+            left = ms - entry.requests if patient else entry.at + ms - event.agent.books.now()
             self._due = event.agent.books.now() + left
             event.turns.set_resting(key, left > 0)
             self._set(left, self._run_out)
@@ -60,6 +60,7 @@ class Deadline:
         if paused:
             self._left = self._due - now
             self._scheduler.clear_timer(self._timer)
+            self._entry = self._event.journal.put(self._entry._replace(requests=self._ms - self._left))
         else:
             self._due = now + self._left
             self._set(self._left, self._run_out)

@@ -28,7 +28,7 @@ from kavach.agents.watch import Step
 from kavach.agents.wording import one_line
 from kavach.check.symbols import Function
 from kavach.interp.effects import Call, Handler, Tokens, refuse
-from kavach.interp.errors import Cancelled, Failure, Panic
+from kavach.interp.errors import Cancelled, Exit, Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import Line, Task, current, detach
 from kavach.interp.values import ErrorValue, Record, Value
@@ -63,7 +63,9 @@ class Event:
         self.passages: dict[str, Passage] = {}
         self.deadlines: set[Deadline] = set()
         self.ending: Ending | None = None
+        self.steps = 0  # replayed ones too
         self.is_resting = False
+        self.was_parked = False  # its last run did all that follows from what it recorded
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
         self.live: Callable[[str, str], None] | None = None
         self.masks = Masks(current_machine().local(Masks))
@@ -154,16 +156,16 @@ class Event:
         return self._outside.perform(call) if capability == CALL_KEY else self._call(call)
 
     @property
-    def _is_repeating(self) -> bool:
+    def is_repeating(self) -> bool:
         """Whether an earlier run got further than this."""
-        return self.turns.replaying and (self.turns.has_more or bool(self.journal.unclaimed))
+        return self.turns.replaying and (self.was_parked or self.turns.has_more or bool(self.journal.unclaimed))
 
     def _forbid(self, call: Call) -> NoReturn:
         name = self.agent.name
         reason = f"agent `{name}` may not use `{call.name if is_declared(call) else call.capability}`"
         if call.capability == AGENT_WORK:
             reason = f"a handler of `{name}` may not start an agent or send to one"
-        if not self._is_repeating:
+        if not self.is_repeating:
             self.report(
                 f"{self.id}-{self.journal.next_number()}",
                 call,
@@ -204,7 +206,7 @@ class Event:
             current_machine().console.write_error(one_line(f"{prefix}{shown.text(200)} -> {verdict}") + "\n")
 
     def _say(self, call: Call) -> Value:
-        if self._is_repeating and (call.capability == "Log" or call.method in ("print", "write")):
+        if self.is_repeating and (call.capability == "Log" or call.method in ("print", "write")):
             return None
         if self.journal.ledger:
             try:
@@ -218,6 +220,7 @@ class Event:
     def next_key(self, kind: str) -> str:
         """Each kind of step counts apart, so that adding a clock read moves no call."""
         task = current()
+        self.steps += 1
         position = task.steps[kind] = task.steps.get(kind, 0) + 1
         return f"{'.'.join(map(str, task.path))}/{kind}{position}"
 
@@ -335,9 +338,10 @@ class Event:
             outcome = Outcome(problem=problem)
         except StoreError as error:
             self._halted = str(error)
-        except BaseException:
-            if self._halted is None:  # the run is ending, which is no crash
-                self.journal.suspend()
+        except BaseException as why:
+            if self._halted is None:
+                if isinstance(root.scheduler.ending or why, Cancelled | Exit):  # a fault of ours counts as a crash
+                    self.journal.suspend()
                 raise
         started, root.group = root.group is not None, None
         if started and not isinstance(outcome.problem, Panic) and (key := self.turns.first_unasked):

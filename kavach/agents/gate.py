@@ -86,6 +86,12 @@ class Passage:
         return self._before.state == "started"
 
     @property
+    def is_afresh(self) -> bool:
+        """Whether it ended its event, which has been sent again since."""
+        was_reopened = self._before.state == "new" and self._before.attempts > 0
+        return was_reopened or self.entry.key in self.event.journal.afresh
+
+    @property
     def survives_a_stop(self) -> bool:
         """Whether stopping its event now would leave it in no doubt."""
         return self.repeatable or self._stage is not Stage.RUNNING
@@ -138,6 +144,7 @@ class Passage:
         """The intent was written, but the call is known not to have started."""
         with self._agent.books.together():
             self.entry = self.event.journal.put(self._before)
+            self._admission.reopen()
             if self._reservation:
                 self._reservation.cancel()
             if self._agent.audit and self._audit_id:

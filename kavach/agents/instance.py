@@ -82,9 +82,8 @@ class Instance:
         def send() -> Value:
             key = SENT + passage.call_key() if self.joins_by_key(call) else None
             current().handler = self.host.outside
-            afresh = passage.entry.key in passage.event.journal.afresh
             handler = target.declared.handlers[call.method]
-            ending = target.deliver(handler, list(call.arguments), key, passage, afresh)
+            ending = target.deliver(handler, list(call.arguments), key, passage, passage.is_afresh)
             inside.met_doubt |= ending.in_doubt
             return ending.outcome.result()
 

@@ -14,10 +14,12 @@ from kavach.host.serve import feeds
 from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.interp import json_text
 from kavach.interp.clock import NS_PER_MS
-from kavach.interp.errors import Exit
+from kavach.interp.effects import Call, Handler
+from kavach.interp.errors import Exit, Panic
 from kavach.interp.machine import Machine
 from kavach.interp.scheduler import Timer
 from kavach.interp.tasks import Line, Task, current, detach
+from kavach.interp.values import Value
 
 _NEWS_NS = 100 * NS_PER_MS
 
@@ -48,7 +50,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
         elif not workers:
             give_up(StoreError("`main` started no agent that keeps a journal, so this worker would have nothing to do"))
 
-    host.take_events = take_events
+    host.take_events, host.outside = take_events, _NoExit(host.outside)
     host.watchers.append(_Relays())
     begin_to_stop = on_first_signal(lambda: stop(Exit(0)))
     body = machine.program.main
@@ -71,17 +73,31 @@ def work(machine: Machine, most_events: int) -> NoReturn:
     raise reasons[0]
 
 
+class _NoExit:
+    """For events. One that ended its worker would go on to end each of the others."""
+
+    def __init__(self, parent: Handler) -> None:
+        self._parent = parent
+
+    def perform(self, call: Call) -> Value:
+        if call.name == "Console.exit":
+            raise Panic("in a cluster, an event cannot end its process")
+        return self._parent.perform(call)
+
+
 class _Relay:
     """Passes what an event says to the store, a few times a second, where a server reads it."""
 
     def __init__(self, event: Event) -> None:
         self._books = event.agent.books
-        self._event = event.journal.row.id
+        self._event = event
         self._scheduler = current().scheduler
         self._pieces: list[feeds.News] = []
         self._timer: Timer | None = None
 
     def put_nowait(self, news: feeds.News) -> None:
+        if self._event.is_repeating:
+            return
         self._pieces.append(news)
         self._timer = self._timer or self._scheduler.set_timer(_NEWS_NS, self.flush)
 
@@ -89,7 +105,7 @@ class _Relay:
         if self._timer:
             self._scheduler.clear_timer(self._timer)
             pieces = json_text.write([list(piece) for piece in self._pieces])
-            self._books.desk.write(News(next(self._books.ids), self._event, pieces))
+            self._books.desk.write(News(next(self._books.ids), self._event.journal.row.id, pieces))
         self._pieces, self._timer = [], None
 
 

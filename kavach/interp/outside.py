@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import asyncio
 
     from kavach.interp.event_loop import EventLoop
+    from kavach.interp.tasks import Task
 
 _LONGEST_WAIT = 1.0  # seconds; Python notices a signal that another thread took only when this one wakes
 
@@ -26,6 +27,7 @@ _LONGEST_WAIT = 1.0  # seconds; Python notices a signal that another thread took
 class Outside:
     def __init__(self) -> None:
         self.pending = 0  # coroutines and threads that a task is waiting for
+        self.in_threads: set[Task] = set()  # the tasks that wait for one
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._loop: EventLoop | None = None
 

@@ -477,8 +477,10 @@ def in_thread(work: Callable[[], T]) -> T:
 
     outside.start_thread(work, done)
     outside.pending += 1
+    outside.in_threads.add(task)
     try:
         result: T = task.suspend(line)
     finally:
+        outside.in_threads.discard(task)
         outside.pending -= 1
     return result

@@ -23,7 +23,7 @@ class ClusterVisit(Visit):
     def __init__(self, store: PostgresStore) -> None:
         self._leases = Leases(store)
         self._seen: dict[int, Standing | None] = {}
-        super().__init__(f"`{store.name}` in the cluster", store, self._leases.has_worker(), store.now())
+        super().__init__(f"`{store.name}` in the cluster", store, bool(self._leases.versions()), store.now())
 
     def is_running(self, row: EventRow) -> bool:
         return self.state(row.id) == "running"

@@ -90,6 +90,35 @@ def test_an_equal_send_leaves_the_event_of_a_live_sender_alone(project):
     assert first.end().out == second.end().out == "r-a\n"
 
 
+def test_a_sender_that_only_lost_its_connection_keeps_its_event(project):
+    waits = 'for id in cli.args() {\nprint("started")\nwhile fs.exists("wait") { time.sleep(5.ms) }\n'
+    project.install(desk(PAY).replace("for id in cli.args() {", waits))
+    project.worker()
+    project.set("hold-a")
+    first = project.start("a").until(project.effects)
+    first.send(signal.SIGSTOP)
+    its_lock = (
+        "FROM pg_locks, @.leases WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = sender"
+    )
+    assert project.shared().run(f"SELECT pg_terminate_backend(pid, 60000) {its_lock}") == [(True,)]
+    project.set("wait")
+    second = project.start("a")
+    second.until(lambda: second.output)
+    first.send(signal.SIGCONT)
+    until(lambda: project.shared().run(f"SELECT 1 {its_lock}"))
+    project.unset("wait")
+    second.until(lambda: project.effects() == ["pay a", "pay a"])
+    project.unset("hold-a")
+    assert first.end().out == second.end().out == "started\nr-a\n"
+
+
+def test_an_event_cannot_end_its_worker(project):
+    project.install(desk('if id == "x" { cli.exit(3) }\n' + PAY))
+    project.worker()
+    failed, paid = project.run("x", "a").out.splitlines()
+    assert "an event cannot end its process" in failed and paid == "r-a"
+
+
 def test_a_panic_is_kept_and_set_aside_until_an_operator_retries(project):
     project.install(desk('if (try Bank.mark(id)) == "r-a" { panic("no") }\n"fine"', once="once by id"))
     project.worker()

@@ -133,6 +133,18 @@ def test_a_stream_has_what_the_model_says_on_a_worker(project, serve):
     assert (news[-1][0], json.loads(news[-1][1])["result"]) == ("end", "Hello there")
 
 
+def test_a_stream_tells_of_each_tool_once_though_its_event_is_replayed(project, model, serve):
+    asking = 'try ask<String>("Bank_bonus x, Bank_pay big", tools: [Bank.bonus, Bank.pay])'
+    project.install("use std.assistant\n" + PROGRAM.replace("try Bank.pay(id)", asking))
+    project.worker()
+    _, shop, _ = serve(project, "ada")
+    with shop.stream("GET", f"{job(shop, 'a', **ASYNC).headers['location']}/stream") as reply:
+        until(lambda: project.state() == "waiting")
+        project.answer(*project.waiting())
+        news = re.findall(r"event: tool_started\ndata: (.*)", reply.read().decode())
+    assert [json.loads(data)["name"] for data in news] == ["Bank_bonus", "Bank_pay"]
+
+
 def test_a_server_names_what_it_cannot_reach_and_recovers(fragile, serve):
     fragile.install(PROGRAM)
     fragile.worker()

@@ -1,9 +1,12 @@
 """Workers that die, freeze or have another program, and servers that go away."""
 
 import signal
+import time
 
 from kavach.agents.stores import Entry, EventRow, Request
+from tests.cluster import servers
 from tests.durability.project import desk, until
+from tests.durability.scenarios import program
 
 TWO_CALLS = 'const _ = Bank.pay(id) catch "denied"\ntry Bank.bonus("{id}2")'
 APPROVED = 'can Bank, Random\napprove Bank.pay by "finance"'
@@ -69,6 +72,23 @@ def test_a_store_that_is_silent_is_named(project):
             each.until(lambda each=each: "can't be reached: it does not answer" in each.errors)
         assert project.effects() == []
     worker.until(lambda: "is back" in worker.errors and project.effects() == ["pay a"])
+
+
+def test_a_store_that_was_away_without_a_restart_leaves_no_call_in_doubt(project):
+    project.install(program(desk("try Bank.pay(id)").partition("fn main")[0]), heartbeat=4)
+    workers, ids = [project.worker("--max-events", "4") for _ in range(2)], "abcdef"
+    for id in ids:
+        project.set(f"hold-{id}")
+    run = project.start(*ids).until(lambda: len(project.effects()) == len(ids))
+    name = project.env["DATABASE_URL"].rpartition("/")[2]
+    servers.shared_database().run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    servers.shared_database().run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", name)
+    time.sleep(7)  # in which the leases run out, and Temporal hands the events out again
+    servers.shared_database().run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    until(lambda: all("is back" in worker.errors for worker in workers))
+    for id in ids:
+        project.unset(f"hold-{id}")
+    assert sorted(run.end().out.split()) == [f"r-{id}" for id in ids]
 
 
 def test_without_temporal_no_effect_starts_and_all_goes_on_when_it_is_back(fragile):

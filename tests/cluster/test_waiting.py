@@ -1,22 +1,9 @@
-"""An event that waits for a person, a timer, another agent or its turn holds no worker."""
+"""An event that waits for a person, a timer or its turn holds no worker."""
 
-from kavach.agents.stores import EventRow, Holder, Request, Said
-from tests.durability.project import AUDITED, desk, until
-from tests.durability.scenarios import program
+from kavach.agents.stores import EventRow, Holder, Said
+from tests.durability.project import desk, until
 
 APPROVED = 'can Bank, Clock\napprove Bank.pay when id.starts_with("big") by "finance"'
-NESTED = f"""
-agent Billing {{
-    {AUDITED}
-    can Bank
-    approve Bank.pay when id == "big" by "finance"
-    on charge(id: String) -> String ! Error once by id {{ try Bank.pay(id) }}
-}}
-agent Desk {{
-    {AUDITED}
-    can Billing.charge
-    on job(id: String) -> String ! Error {{ try Billing.charge(id) }}
-}}"""
 
 
 def test_an_approval_is_answered_with_all_workers_down_and_ends_on_another(project):
@@ -65,23 +52,6 @@ def test_a_timer_brings_back_a_sleep_a_deadline_and_a_request_that_ran_out(proje
     ]
 
 
-def test_an_event_that_waits_in_another_agent_holds_no_worker_and_is_asked_about_once(project):
-    project.install(program(NESTED, "Desk.start(Billing: Billing.start(Bank: World()))"))
-    project.worker("--max-events", "1")
-    run = project.start("big")
-    until(lambda: project.state() == "waiting")
-    assert project.run("a").out == "r-a\n"
-    [request] = project.waiting()
-    project.answer(request, "denied")
-    assert "not approved by finance" in run.end().out
-    again = project.start("big")
-    project.answer(*until(project.waiting))
-    assert again.end().out == "r-big\n"
-    assert project.effects() == ["pay a", "pay big"]
-    assert project.rows(Request) == []
-    assert [entry["result"] for entry in project.audit() if "cut off" in entry["result"]] == []
-
-
 def test_runs_of_a_conversation_take_turns_across_workers(project, model):
     body = 'try ask<String>("Bank_pay {id}", tools: [Bank.pay], conversation: "ours")'
     project.install("use std.assistant\n" + desk(body, APPROVED.replace("can", "can Ai,")))
@@ -109,3 +79,57 @@ def test_code_lists_and_answers_the_requests_of_workers(project):
     assert project.run().code == 0
     assert run.end().out == "r-big\n"
     assert project.audit()[-1]["verdict"] == "approved by code (finance)"
+
+
+def test_a_replay_after_a_wait_prints_nothing_again(project):
+    body = (
+        'const paying = spawn Bank.pay(id)\nconst _ = try Bank.mark(id)\nprint("before")\nprint(try paying.wait())\nid'
+    )
+    project.install(desk(body, APPROVED.replace("Clock", "Console")))
+    worker = project.worker()
+    project.answer((run := project.start("big")).request())
+    assert run.end().out == "big\n"
+    assert project.stop(worker)[0].out == "before\nr-big\n"
+
+
+def test_the_timeout_of_a_tool_keeps_the_time_that_it_used_before_each_approval(project, model):
+    slow = """use std.assistant
+    /// Pays three times.
+    fn slow(id: String) -> String ! Error {
+        for n in 1..=3 {
+            time.sleep(1_600.ms)
+            const _ = try Bank.pay("big{n}")
+        }
+        id
+    }"""
+    body = 'const tools: [Tool] = [Tool.of(slow) with { timeout: 3.seconds }]\ntry ask<String>("slow a", tools: tools)'
+    project.install(slow + desk(body, APPROVED.replace("can", "can Ai,")))
+    project.worker()
+    run = project.start("a")
+    run.until(lambda: run.announced or run.has_ended)
+    for request in project.waiting():
+        project.answer(request)
+    assert run.end().out.startswith("saw-3")
+    assert project.effects() in ([], ["pay big1"])  # none on a machine that stalls
+
+
+def test_an_event_that_waits_only_for_a_deadline_leaves_and_one_that_waits_for_nothing_stops(project):
+    body = """
+        const (send, receive) = Channel<Int>(capacity: 1)
+        if id == "late" { return "{try receive.take().timeout(1.days)}" }
+        for n in receive { send.put(n) }
+        id
+    """
+    project.install(desk(body))
+    project.worker("--max-events", "1")
+    project.start("late")
+    until(lambda: project.count("leases WHERE state = 'sleeping'"))
+    assert "event Desk-2 was stopped, and is kept: deadlock" in project.run("stuck").out
+
+
+def test_a_long_journal_is_not_replayed_for_a_short_sleep(project):
+    body = "for _ in 1..=3_000 { const _ = time.now_ms() }\ntime.sleep(1_500.ms)\nid"
+    project.install(desk(body, once="once by id"))
+    project.worker()
+    assert project.run("a").out == "a\n"
+    assert project.count("leases WHERE fence = 1") == 1

@@ -63,6 +63,10 @@ class Run:
         return self._code is not None
 
     @property
+    def output(self):
+        return self._out.read_text()
+
+    @property
     def errors(self):
         return self._err.read_text()
 
@@ -91,7 +95,7 @@ class Run:
 
     def end(self):
         until(lambda: self.has_ended)
-        return Result(self._code, self._out.read_text(), self.errors)
+        return Result(self._code, self.output, self.errors)
 
 
 class Project:

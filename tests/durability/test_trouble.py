@@ -1,8 +1,10 @@
 """Whatever is wrong with the disk, the store, the clock or the program is said, starts no effect and loses nothing."""
 
 import os
+import signal
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -224,3 +226,19 @@ def test_an_edit_that_changes_the_calls_stops_the_event_and_keeps_it(midway, old
         assert complaint in err
     midway.install(PROGRAM)
     assert_finishes(midway)
+
+
+def test_a_signal_between_an_approval_and_its_call_keeps_the_approval(project):
+    project.install(desk("try Bank.pay(id)", 'can Bank\napprove Bank.pay by "finance"'))
+    request = (run := project.start("a")).request()
+    with closing(sqlite3.connect(project.store, isolation_level=None)) as other:
+        run.send(signal.SIGSTOP)
+        project.answer(request)
+        other.execute("BEGIN IMMEDIATE")  # which keeps the intent from the disk
+        run.send(signal.SIGCONT)
+        time.sleep(0.6)
+        run.send(signal.SIGTERM)
+        time.sleep(0.2)
+    run.end()
+    assert project.run("a") == (0, "r-a\n", "")
+    assert project.effects() == ["pay a"]

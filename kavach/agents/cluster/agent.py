@@ -113,7 +113,7 @@ class ClusterAgent(Started):
         self, handler: Function, args: list[Value], sender: Passage | None, accept: Callable[[], int | Ending]
     ) -> Ending:
         try:
-            event = accept() if sender is None else self._whenever_reachable(accept)
+            event = accept() if sender is None else self._whenever_reachable(accept, sender)
         except (StoreError, Unreadable) as error:
             return self._not_accepted(handler, error)
         return event if isinstance(event, Ending) else self._follow(handler, args, event, sender)
@@ -124,16 +124,15 @@ class ClusterAgent(Started):
         try:
             key = self._adopted(same) or key
             event = self.accept(handler, args, key, sender=me)
+            ending = event if isinstance(event, Ending) else self._follow(handler, args, event, sender)
+        except Cancelled:
+            if current().scheduler.ending is None:  # the program no longer wants it
+                self.link.begin(partial(self.leases.disown, key))
+            raise
         except (StoreError, Unreadable) as error:
             if (ending := self._not_accepted(handler, error)).in_doubt:
                 self._orphans.setdefault(same, deque()).append(Orphan(0, key, me))
             return ending
-        try:
-            ending = event if isinstance(event, Ending) else self._follow(handler, args, event, sender)
-        except Cancelled:
-            if isinstance(event, int) and current().scheduler.ending is None:  # the program no longer wants it
-                self.link.begin(partial(self.leases.hand_over, event, me, None))
-            raise
         if ending.unfinished:
             self._orphans.setdefault(same, deque()).append(Orphan(0, key, me))
         else:
@@ -145,10 +144,10 @@ class ClusterAgent(Started):
         """The key of an equal event that nobody waits for."""
         me, orphans = self.link.sender, self._orphans.get(same)
         while orphans:
-            event, key, before = orphan = orphans.popleft()
+            orphan = orphans.popleft()
             try:
-                if before == me or self.link.call(partial(self.leases.hand_over, event, before, me)):
-                    return key
+                if orphan.sender == me or self.link.call(partial(self.leases.adopt, orphan, me)):
+                    return orphan.key
             except StoreError:
                 orphans.appendleft(orphan)
                 raise
@@ -170,6 +169,8 @@ class ClusterAgent(Started):
         while True:
             known = {standing.row: standing for standing in link.call(partial(leases.with_key, key))}
             if (row := row_of_key(self, handler, list(known))) is None:
+                if rejoins and (dropped := link.call(partial(leases.dropped, handler.name, key))):
+                    return self.ending_of(handler, dropped, None)
                 new = EventRow(0, handler.name, "", "", "", "", 0, key)
                 new = self._filled(new, handler, args, self._shown(handler, args))
                 if wake := link.call(partial(leases.accept, new, self.host.version, sender, streams, _trace())):
@@ -214,7 +215,7 @@ class ClusterAgent(Started):
         is_resting, theirs = state in RESTING, sender.event.agent.settings.shared_as
         if is_resting and theirs:
             is_resting = self.link.insist(partial(self.leases.add_waiter, event, theirs, sender.entry.event))
-        sender.rest(is_resting)
+        sender.rest(is_resting or self.host.is_closing)
 
     def _announce(self, event: int, announced: set[str], state: str) -> None:
         """A worker has said so itself."""
@@ -224,12 +225,13 @@ class ClusterAgent(Started):
                     announced.add(request.id)
                     self._machine.console.write_error(how_to_answer(request, self.home))
 
-    def _whenever_reachable(self, accept: Callable[[], int | Ending]) -> int | Ending:
+    def _whenever_reachable(self, accept: Callable[[], int | Ending], sender: Passage) -> int | Ending:
         """For another agent's send. Its key makes a second try safe, and a failure would be journaled for good."""
         while True:
             try:
                 return accept()
             except Unreachable:
+                sender.rest(self.host.is_closing)
                 sleep(PAUSE)
 
     def _not_accepted(self, handler: Function, error: Exception) -> Ending:

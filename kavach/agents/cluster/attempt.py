@@ -20,14 +20,15 @@ from kavach.agents.instance import Instance
 from kavach.agents.limits import SPANS
 from kavach.agents.masking import Masks
 from kavach.agents.recovery import revive
-from kavach.agents.stores import KEPT_FOR_MS, Change, EventRow, StoreError
+from kavach.agents.stores import KEPT_FOR_MS, EventRow, StoreError
 from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.printing import show
 from kavach.interp.tasks import current, sleep
 
-_SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here
+_SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here, and 1 ms later for each step to replay
 _LOOK_SECONDS = 0.02
+_MOST_LOOKS_WHEN_STUCK = 25  # a task that has just come back from a thread looks stuck for a turn or two
 
 
 class Parting(NamedTuple):
@@ -36,6 +37,7 @@ class Parting(NamedTuple):
     state: str
     seconds: float | None = None  # until the next attempt, unless something wakes it
     why: str = ""
+    is_parked: bool = False
 
 
 _CUT_SHORT = Parting("queued", 0)
@@ -54,6 +56,7 @@ class Attempt(Instance):
         self._store = FencedStore(agent.link, agent.leases.store, lease, self.host.version)
         self._ledger = ledger = FencedLedger(self._store)
         self._event: Event | None = None
+        self._in_threads = current().scheduler.outside.in_threads
         self.books = books = AttemptBooks(self.name, self.settings, ledger, lease.now, agent.link, windows)
         books.ids, books.identity = ids, lease.identity
         rolling = {limit.total for limit in self.rules.limits if limit.window in SPANS}
@@ -77,18 +80,24 @@ class Attempt(Instance):
 
     def _run(self, row: EventRow) -> Parting:
         if self._is_foreign:
-            self._store.is_on_trial = lambda: self._event is None or not self._event.has_caught_up
+            struck = row._replace(strikes=row.strikes + 1)
+            self._store.begin_trial(struck, lambda: self._event is None or not self._event.has_caught_up)
         current().trace = json.loads(self.lease.trace or "null")
         event = revive(self, row, is_new=self.lease.fence == 1, is_foreign=self._is_foreign)
         if isinstance(event, Ending):
             return self._over(event, self._machine.local(Masks))
-        self._event = event
+        self._event, event.was_parked = event, self.lease.was_parked
+        stuck = 0
         while True:
             event.wait(or_rest=True)
             if event.ending is not None:
                 return self._over(event.ending, event.masks)
-            if parting := self._parking(event):
-                return parting
+            is_idle = event.is_resting and not any(task.group is event for task in self._in_threads)
+            stuck = stuck + 1 if is_idle and not event.passages and not event.deadlines else 0
+            if stuck > _MOST_LOOKS_WHEN_STUCK:
+                event.halt("deadlock: each of its tasks is waiting on a channel or on another task")
+            elif is_idle and not stuck and (parting := self._parking(event)):
+                return parting._replace(is_parked=True)
             sleep(_LOOK_SECONDS)
 
     def _over(self, ending: Ending, masks: Masks) -> Parting:
@@ -101,13 +110,13 @@ class Attempt(Instance):
 
     def _parking(self, event: Event) -> Parting | None:
         """None if the event had better stay."""
-        if not event.is_resting or not event.passages or not all(p.survives_a_stop for p in event.passages.values()):
+        if not all(passage.survives_a_stop for passage in event.passages.values()):
             return None
         if self.host.is_closing:
             return _CUT_SHORT
         waits: list[Passage | Deadline] = [*event.passages.values(), *event.deadlines]
         left = min([wait.until - self.books.now() for wait in waits if wait.until is not None] + [KEPT_FOR_MS])
-        if left <= _SHORT_WAIT_MS or not all(deadline.survives_a_stop for deadline in event.deadlines):
+        if left <= _SHORT_WAIT_MS + event.steps or not all(deadline.survives_a_stop for deadline in event.deadlines):
             return None
         if self._link.is_down(self._link.temporal):
             return _AFTER_TROUBLE
@@ -125,24 +134,32 @@ class Attempt(Instance):
             try:
                 self._ledger.sync()
                 if self._is_foreign and row is not None:
-                    self._store.end_trial(self._instead(parting, row))
+                    parting = self._end_trial(parting, row)
             finally:
                 self.books.close()
         if self._store.lost is not None:
             self._warn(f"this worker has let go of event {self.name}-{self.lease.event}: {self._store.lost}")
             parting = _AFTER_TROUBLE
         try:
-            self._link.insist(lambda: self.leases.finish(self.lease, parting.state, parting.why))
+            self._link.insist(lambda: self.leases.finish(self.lease, parting.state, parting.why, parting.is_parked))
         except StoreError:
             return _AFTER_TROUBLE  # the lease runs out by itself
         return parting
 
-    def _instead(self, parting: Parting, row: EventRow) -> list[Change] | None:
+    def _end_trial(self, parting: Parting, row: EventRow) -> Parting:
         """All that another version leaves of an event that it could not replay is why."""
         if not self._store.is_on_trial():
-            return None
-        why = parting.why.partition(" is kept: ")[2] or parting.why
-        return [row._replace(note=why)] if parting.state == "stopped" and not row.note else []
+            self._store.end_trial()
+        elif parting.state != "stopped":
+            self._store.end_trial([row])
+        elif self.lease.version in self._link.insist(self.leases.versions):  # its own has come meanwhile
+            self._store.end_trial([row])
+            return _CUT_SHORT
+        else:
+            self._store.end_trial(
+                [row._replace(note=row.note or parting.why.partition(" is kept: ")[2] or parting.why)]
+            )
+        return parting
 
     def _warn(self, words: str) -> None:
         self._machine.console.write_error(one_line(f"warning: {current().scheduler.hide(words)}") + "\n")

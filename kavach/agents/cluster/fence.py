@@ -76,6 +76,12 @@ class FencedStore:
             self.lost = error
             raise
 
+    def begin_trial(self, strike: Change, is_on_trial: Callable[[], bool]) -> None:
+        """Only the strike is committed, so that an event which kills its workers is set aside under any version."""
+        mine, self._version = self._version, self._lease.version
+        self.commit([strike])
+        self._version, self.is_on_trial = mine, is_on_trial
+
     def end_trial(self, instead: Sequence[Change] | None = None) -> None:
         """Commits what was collected. Or commits these changes `instead`, and leaves the event to its own version."""
         self.is_on_trial = lambda: False

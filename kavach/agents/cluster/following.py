@@ -33,8 +33,9 @@ class Following:
         self._is_closed = False
 
     def wait(self, event: int, changed: Callable[[str], None]) -> Standing | None:
-        """Until it is over, and None if it is gone. `changed` gets each other state. Raises `StoreError`."""
+        """Until it is over, and None if it is gone. `changed` gets each state before. Raises `StoreError`."""
         seen: tuple[str, int] | None = ("queued", 0)
+        changed("queued")
         while True:
             seen = self._next(event, seen)
             if seen is None or seen[0] in OVER:  # which it may be no longer
@@ -48,6 +49,11 @@ class Following:
     def resting(self) -> int:
         """How many tasks wait for an event that waits only for people and timers."""
         return sum(bool(seen) and seen[0] in RESTING for line in self._lines.values() for seen in line.values())
+
+    def tell_again(self) -> None:
+        """Gives each `changed` the state that it had last."""
+        for task, seen in [waiter for line in self._lines.values() for waiter in line.items()]:
+            task.wake(seen)
 
     def close(self) -> None:
         self._is_closed = True
@@ -90,7 +96,7 @@ class Following:
         now = self._machine.clock.monotonic_ms()
         if now >= self._look_for_worker and any(state == "queued" for state, _ in states.values()):
             self._look_for_worker = now + _WITHOUT_WORKER_MS
-            lacked, self._lacks_worker = self._lacks_worker, not self._link.insist(self._leases.has_worker)
+            lacked, self._lacks_worker = self._lacks_worker, not self._link.insist(self._leases.versions)
             if self._lacks_worker and not lacked:
                 self._machine.console.write_error(
                     f"waiting for a worker of agent `{self._name}`: start one with `kavach worker`\n"

@@ -9,7 +9,7 @@ import hmac
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kavach.agents.stores import EventRow
+from kavach.agents.stores import KEPT_FOR_MS, EventRow, Expire
 from kavach.agents.stores.postgres import PostgresStore, schema_for
 
 OVER = ("ended", "stopped")
@@ -46,6 +46,7 @@ class Lease(NamedTuple):
     version: str  # of the program that sent the event, or last got further with it
     streams: bool  # whether a client may follow it
     trace: str  # the sender's W3C headers, as JSON
+    was_parked: bool
     identity: str  # the store's
     now: int
 
@@ -80,6 +81,8 @@ class Leases:
                 INSERT INTO @.leases (event, workflow, state, version, sender, streams, trace)
                 VALUES (nextval('@.event_numbers'), %s, 'queued', %s, %s, %s, %s)
                 ON CONFLICT (workflow) DO NOTHING RETURNING event, workflow
+            ), afresh AS (
+                DELETE FROM @.dropped WHERE workflow IN (SELECT workflow FROM lease)
             ), made AS (
                 INSERT INTO @.events
                 SELECT event, %s, %s, %s, %s, %s, @.now_ms(), %s, 'unfinished', 0, '', NULL, NULL, '' FROM lease
@@ -134,9 +137,21 @@ class Leases:
             WHERE l.sender IS NOT NULL AND pg_try_advisory_xact_lock_shared(l.sender) ORDER BY e.id""")
         return [(handler, digest, Orphan(*rest)) for handler, digest, *rest in rows]
 
-    def hand_over(self, event: int, before: int, sender: int | None) -> bool:
-        sql = "UPDATE @.leases SET sender = %s WHERE event = %s AND sender = %s RETURNING event"
-        return bool(self._run(sql, sender, event, before))
+    def adopt(self, orphan: Orphan, sender: int) -> bool:
+        """False if another has, or its own sender had only lost its connection."""
+        sql = """
+            UPDATE @.leases SET sender = %s WHERE event = %s AND sender = %s AND pg_try_advisory_xact_lock_shared(%s)
+            RETURNING event"""
+        return bool(self._run(sql, sender, orphan.event, orphan.sender, orphan.sender))
+
+    def disown(self, key: str) -> None:
+        """No later send is to take it up."""
+        self._run("UPDATE @.leases SET sender = NULL WHERE event IN (SELECT id FROM @.events WHERE once = %s)", key)
+
+    def dropped(self, handler: str, key: str) -> int | None:
+        """The event that had this key, if it was dropped and no other has had the key since."""
+        rows = self._run("SELECT event FROM @.dropped WHERE workflow = %s", self.workflow(handler, key))
+        return rows[0][0] if rows else None
 
     def add_waiter(self, event: int, store: str, waiter: int) -> bool:
         """Its end will wake that event of that store. False if it is over already."""
@@ -149,21 +164,28 @@ class Leases:
     def forget(self, key: str) -> None:
         """Drops the event with this key, if it has ended."""
         ended = "SELECT e.id FROM @.events e JOIN @.leases l ON l.event = e.id WHERE e.once = %s AND l.state = 'ended'"
-        self._remove(ended, key)
+        self._remove(ended, False, key)
 
     def drop(self, standing: Standing) -> bool:
         """False if a worker has taken it since."""
         same = "SELECT event FROM @.leases WHERE event = %s AND fence = %s FOR UPDATE"
-        return self._remove(same, standing.row.id, standing.fence)
+        return self._remove(same, True, standing.row.id, standing.fence)
 
-    def _remove(self, chosen: str, *values: object) -> bool:
+    def _remove(self, chosen: str, is_noted: bool, *values: object) -> bool:
         sql = f"""
             WITH gone AS (DELETE FROM @.events WHERE id IN ({chosen}) RETURNING id),
             a AS (DELETE FROM @.entries WHERE event IN (SELECT id FROM gone)),
             b AS (DELETE FROM @.charges WHERE event <> 0 AND event IN (SELECT id FROM gone)),
-            c AS (DELETE FROM @.requests WHERE event IN (SELECT id FROM gone))
-            SELECT id FROM gone"""
-        return bool(self._run(sql, *values))
+            c AS (DELETE FROM @.requests WHERE event IN (SELECT id FROM gone)),
+            noted AS (
+                INSERT INTO @.dropped SELECT workflow, event, @.now_ms() FROM @.leases
+                WHERE %s AND event IN (SELECT id FROM gone) ON CONFLICT DO NOTHING
+            ) SELECT id FROM gone"""
+        return bool(self._run(sql, *values, is_noted))
+
+    def expire(self) -> None:
+        self.store.commit([Expire(before := self.store.now() - KEPT_FOR_MS)])
+        self._run("DELETE FROM @.dropped WHERE at < %s", before)
 
     def set_aside(self, event: int) -> None:
         stopped = "SELECT event FROM @.leases WHERE event = %s AND state = 'stopped' FOR SHARE"
@@ -177,8 +199,9 @@ class Leases:
         sql = "SELECT place, pieces FROM @.news WHERE event = %s AND place > %s ORDER BY place"
         return [(place, pieces) for place, pieces in self._run(sql, event, after)]
 
-    def has_worker(self) -> bool:
-        return bool(self._run("SELECT 1 FROM @.versions WHERE @.time_left(renewed, patience) > 0 LIMIT 1"))
+    def versions(self) -> set[str]:
+        """Those of the program that have a worker."""
+        return {row[0] for row in self._run("SELECT version FROM @.versions WHERE @.time_left(renewed, patience) > 0")}
 
     def sent(self, wakes: list[Wake]) -> None:
         sql = """
@@ -200,9 +223,10 @@ class Leases:
             ) RETURNING id, event, workflow"""
         return [Wake(*row) for row in self._run(sql, _SIGNAL_AGAIN_MS, _MOST_SIGNALS)]
 
-    def claim(self, event: int, version: str, patience_ms: int) -> Lease | int | None:
+    def claim(self, event: int, version: str, patience_ms: int, may_replace: bool) -> Lease | int | None:
         """Or the milliseconds after which to try again, or None if there is nothing to run."""
-        [(fence, wait, *rest)] = self._run("SELECT *, @.now_ms() FROM @.claim(%s, %s, %s)", event, version, patience_ms)
+        sql = "SELECT *, @.now_ms() FROM @.claim(%s, %s, %s, %s)"
+        [(fence, wait, *rest)] = self._run(sql, event, version, patience_ms, may_replace)
         return wait if fence is None else Lease(event, fence, *rest)
 
     def renew(self, run: int, version: str, patience_ms: int, fences: Mapping[int, int]) -> None:
@@ -217,8 +241,8 @@ class Leases:
             )"""
         self._run(sql, run, version, patience_ms, list(fences), list(fences.values()))
 
-    def finish(self, lease: Lease, state: str, why: str) -> None:
-        self._run("SELECT @.finish(%s, %s, %s, %s)", lease.event, lease.fence, state, why)
+    def finish(self, lease: Lease, state: str, why: str, is_parked: bool) -> None:
+        self._run("SELECT @.finish(%s, %s, %s, %s, %s)", lease.event, lease.fence, state, why, is_parked)
 
     def leave(self, run: int) -> None:
         self._run("DELETE FROM @.versions WHERE run = %s OR @.time_left(renewed, patience) < 0", run)

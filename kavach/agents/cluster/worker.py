@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from itertools import count
-from random import uniform
 from time import monotonic
 from weakref import WeakValueDictionary
 
@@ -23,14 +22,13 @@ from kavach.agents.cluster.books import Windows
 from kavach.agents.cluster.leases import Lease
 from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow
 from kavach.agents.recovery import is_set_aside
-from kavach.agents.stores import KEPT_FOR_MS, Expire, StoreError, Unreachable
+from kavach.agents.stores import StoreError, Unreachable
 from kavach.interp.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
 _WAKES_SECONDS = 0.2
 _NEWS_SECONDS = 10
 _EXPIRY_SECONDS = 3_600
-_PASS_ON_SECONDS = 0.1, 0.4  # random, so that an event does not keep coming to the same wrong worker
 _GOODBYE_SECONDS = 3
 
 
@@ -50,6 +48,8 @@ class AgentWorker:
         self._fences: dict[int, int] = {}
         self._tasks: set[Task] = set()
         self._news_place = 0
+        self._renewed = monotonic()
+        self._replaces_from = 0.0
         self._stop = asyncio.Event()
         link.call(self._renew)
         link.call(self._resume_stopped)
@@ -58,6 +58,7 @@ class AgentWorker:
 
     def begin_to_stop(self) -> None:
         self._link.loop.call_soon_threadsafe(self._stop.set)
+        self._agent.following.tell_again()  # so that the events which wait for this agent's rest
 
     def join(self) -> None:
         """Waits until it has let go of every event, and for a moment longer to tell Temporal and the store."""
@@ -67,6 +68,14 @@ class AgentWorker:
 
     def _renew(self) -> None:
         self._leases.renew(self._run, self._host.version, self._patience_ms, self._fences.copy())
+        if self._was_away:
+            self._replaces_from = monotonic() + self._link.heartbeat
+        self._renewed = monotonic()
+
+    @property
+    def _was_away(self) -> bool:
+        """If the store was, so that leases ran out, their workers deserve a heartbeat's time to renew them."""
+        return monotonic() - self._renewed > self._link.heartbeat * (_BEATS - 1) / _BEATS
 
     def _resume_stopped(self) -> None:
         """As a start on one machine does. This may be the program that can finish them."""
@@ -87,12 +96,18 @@ class AgentWorker:
         task.on_end = on_end
 
     def _attempt(self, event: int) -> float | None:
+        def claim() -> Lease | int | None:
+            may_replace = not self._was_away and monotonic() >= self._replaces_from
+            return self._leases.claim(event, self._host.version, self._patience_ms, may_replace)
+
+        if event in self._fences:  # Temporal has given up an attempt that goes on here
+            return 1
         try:
-            lease = self._link.call(partial(self._leases.claim, event, self._host.version, self._patience_ms))
+            lease = self._link.call(claim)
         except StoreError:
             return 1
         if not isinstance(lease, Lease):
-            return None if lease is None else lease / 1000 or uniform(*_PASS_ON_SECONDS)
+            return None if lease is None else lease / 1000
         self._fences[event] = lease.fence
         try:
             return Attempt(self._agent, lease, self._ids, self._windows).run()
@@ -144,7 +159,7 @@ class AgentWorker:
             self._every(self._link.heartbeat / _BEATS, self._watch_temporal),
             self._every(_WAKES_SECONDS, self._send_wakes),
             self._every(_NEWS_SECONDS, partial(self._link.query, self._drop_old_news)),
-            self._every(_EXPIRY_SECONDS, partial(self._link.query, self._expire)),
+            self._every(_EXPIRY_SECONDS, partial(self._link.query, self._leases.expire)),
         )
 
     async def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
@@ -178,10 +193,6 @@ class AgentWorker:
 
     def _drop_old_news(self) -> None:
         self._news_place = self._leases.drop_old_news(self._news_place)
-
-    def _expire(self) -> None:
-        store = self._leases.store
-        store.commit([Expire(store.now() - KEPT_FOR_MS)])
 
     async def _say_goodbye(self) -> None:
         self._tending.cancel()

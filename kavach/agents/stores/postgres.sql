@@ -85,10 +85,14 @@ CREATE TABLE leases (
     event bigint PRIMARY KEY REFERENCES events ON DELETE CASCADE, workflow text NOT NULL UNIQUE, state text NOT NULL,
     version text NOT NULL, sender bigint, streams boolean NOT NULL DEFAULT false, trace text NOT NULL DEFAULT '',
     fence bigint NOT NULL DEFAULT 0, commits bigint NOT NULL DEFAULT 0,
-    renewed bigint NOT NULL DEFAULT 0, patience bigint NOT NULL DEFAULT 0, why text NOT NULL DEFAULT ''
+    renewed bigint NOT NULL DEFAULT 0, patience bigint NOT NULL DEFAULT 0, why text NOT NULL DEFAULT '',
+    parked boolean NOT NULL DEFAULT false, passes bigint NOT NULL DEFAULT 0
 );
 CREATE INDEX ON leases (sender) WHERE sender IS NOT NULL;
 CREATE INDEX ON leases (state) WHERE state = 'stopped';
+
+-- The keys of dropped events. Another agent's send that is replayed must not take one for a send that never arrived.
+CREATE TABLE dropped (workflow text PRIMARY KEY, event bigint NOT NULL, at bigint NOT NULL);
 
 -- Signals that Temporal has yet to get. Each is committed with its cause, so none is lost between the two servers.
 CREATE TABLE wakes (
@@ -177,8 +181,8 @@ CREATE TRIGGER dropped AFTER DELETE ON leases FOR EACH ROW WHEN (OLD.state <> 'e
 
 -- Begins an attempt, and gives its fence. With no fence, `wait` says when to try again, if ever.
 CREATE FUNCTION claim(
-    number bigint, mine text, patience_ms bigint,
-    OUT fence bigint, OUT wait bigint, OUT version text, OUT streams boolean, OUT trace text, OUT identity text
+    number bigint, mine text, patience_ms bigint, may_replace boolean, OUT fence bigint, OUT wait bigint,
+    OUT version text, OUT streams boolean, OUT trace text, OUT parked boolean, OUT identity text
 ) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE lease leases;
 BEGIN
@@ -187,18 +191,21 @@ BEGIN
         RETURN;
     ELSIF lease.state = 'running' AND time_left(lease.renewed, lease.patience) > 0 THEN
         wait = least(time_left(lease.renewed, lease.patience), 1000);
+    ELSIF lease.state = 'running' AND NOT may_replace THEN
+        wait = 1000;
     ELSIF lease.version <> mine AND EXISTS (
         SELECT FROM versions v WHERE v.version = lease.version AND time_left(v.renewed, v.patience) > 0
     ) THEN
-        wait = 0;
+        UPDATE leases SET passes = passes + 1 WHERE event = number;
+        wait = least(100 * 1.5 ^ least(lease.passes, 20), 10000) * (0.5 + random());
     ELSE
         fence = lease.fence + 1;
-        UPDATE leases SET fence = claim.fence, commits = 0, state = 'running', renewed = now_ms(), patience = patience_ms
-            WHERE event = number;
+        UPDATE leases SET fence = claim.fence, commits = 0, state = 'running', renewed = now_ms(), patience = patience_ms,
+            parked = false, passes = 0 WHERE event = number;
         DELETE FROM wakes WHERE event = number;
         PERFORM cut_off(number);
-        SELECT lease.version, lease.streams, lease.trace, value INTO version, streams, trace, identity
-            FROM settings WHERE name = 'identity';
+        SELECT lease.version, lease.streams, lease.trace, lease.parked, value
+            INTO version, streams, trace, parked, identity FROM settings WHERE name = 'identity';
     END IF;
 END $$;
 
@@ -215,10 +222,11 @@ BEGIN
     RETURN made IS NOT NULL;
 END $$;
 
-CREATE FUNCTION finish(number bigint, held bigint, how text, words text) RETURNS void
+CREATE FUNCTION finish(number bigint, held bigint, how text, words text, rested boolean) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    UPDATE leases SET state = how, why = words WHERE event = number AND fence = held AND state = 'running';
+    UPDATE leases SET state = how, why = words, parked = rested
+        WHERE event = number AND fence = held AND state = 'running';
     IF FOUND THEN
         PERFORM cut_off(number);
         IF how IN ('ended', 'stopped') THEN
