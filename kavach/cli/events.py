@@ -56,6 +56,7 @@ def _described(visit: Visit, row: EventRow) -> list[str]:
         f"{_id(row)} {state}",
         f"  event     {row.shown}",
         f"  began     {when(row.began)}",
+        *([f"  version   {version}"] if (version := visit.version(row)) else []),
         *([f"  why       {why}"] if why else []),
         *[f"  waits     for {request.role} to answer {request.id}" for request in requests],
         *[f"  in doubt  {entry.shown}" for entry in _doubts(visit, row)],

@@ -52,6 +52,9 @@ def _migrate(places: Places, terminal: Terminal) -> None:
         for name, settings in places.agents.items():
             if settings.shared_as and left.pop(os.path.realpath(settings.folder), None):
                 moved = migrate(settings, database, partial(timelines, settings.folder))
+                if moved is None:
+                    terminal.write(f"{name} had been moved before, and its file is now retired\n")
+                    continue
                 terminal.write(
                     f"moved {name}: unfinished events {moved.unfinished:,}, waiting requests {moved.requests:,}, "
                     f"keys {moved.keys:,}, charges to limits {moved.charges:,}, conversations {moved.conversations:,}\n"

@@ -33,7 +33,7 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
         is_whole = len(visits) == len(places.folders)
         try:
             if places.project.home.cluster:
-                visits += _in_the_cluster(places, stack)
+                visits += _in_the_cluster(places, stack, terminal)
             lines = work(visits)
         except (NotDone, StoreError) as error:
             terminal.error(*map(one_line, error.args))
@@ -42,11 +42,16 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
     return int(not is_whole)
 
 
-def _in_the_cluster(places: Places, stack: ExitStack) -> list[Visit]:
+def _in_the_cluster(places: Places, stack: ExitStack, terminal: Terminal) -> list[Visit]:
     with needing_the_cluster_extra():
         from kavach.tools.cluster_stores import ClusterVisit, database_for, shared_stores
     database = stack.enter_context(closing(database_for(places.project)))
-    return [ClusterVisit(store) for store in shared_stores(places, database)]
+    stores = shared_stores(places, database)
+    for folder in places.folders:
+        terminal.say(one_line(f"the agent in {folder} cannot start until `kavach store migrate` moves it"), "warning")
+    if not stores and not places.folders:
+        terminal.say(f"no agent of this program has ever started in {database.name}", "warning")
+    return [ClusterVisit(store) for store in stores]
 
 
 def the_one(found: Sequence[tuple[Visit, T]], what: str, listed_by: str) -> tuple[Visit, T]:

@@ -42,7 +42,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
 
     def take_events(agent: ClusterAgent) -> None:
         workers.append(AgentWorker(agent, most_events, lambda why: give_up(StoreError(why))))
-        say(f"Taking events of {agent.name}, at most {most_events:,} at a time.\n")
+        say(f"Taking events of {agent.name}, at most {most_events:,} at a time, with version {host.version}.\n")
 
     def main_ended(main: Task) -> None:
         if main.problem is not None and not main.cancelled:

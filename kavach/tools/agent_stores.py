@@ -43,6 +43,10 @@ class Visit:
     def why_unfinished(self, row: EventRow) -> str:
         return row.note or "its process ended first; it goes on when the agent next starts"
 
+    def version(self, row: EventRow) -> str:
+        """Of the program that the event belongs to, where that is known."""
+        return ""
+
     def retry(self, row: EventRow, agent: str) -> str:
         """Gives when it will run."""
         self.store.commit([row._replace(state="unfinished", strikes=0, note="an operator has asked for another try")])

@@ -9,7 +9,7 @@ from kavach.tools.project import Project
 
 _WHY = {
     "queued": "it waits for a worker",
-    "waiting": "it waits for a person or another event, and holds no worker",
+    "waiting": "it waits for a person, another agent or its turn in a conversation, and holds no worker",
     "sleeping": "it waits for a timer, and holds no worker",
 }
 
@@ -31,6 +31,9 @@ class ClusterVisit(Visit):
     def why_unfinished(self, row: EventRow) -> str:
         return _WHY.get(self.state(row.id), row.note)
 
+    def version(self, row: EventRow) -> str:
+        return standing.version if (standing := self._standing(row.id)) else ""
+
     def retry(self, row: EventRow, agent: str) -> str:
         if not self._leases.resume(self._unchanged(row), afresh=True):
             raise self._too_late()
@@ -42,12 +45,15 @@ class ClusterVisit(Visit):
 
     def state(self, event: int) -> str:
         """As `Standing` has it, or `gone`."""
+        return standing.state if (standing := self._standing(event)) else "gone"
+
+    def _standing(self, event: int) -> Standing | None:
         if event not in self._seen:
             self._seen[event] = self._leases.standing(event)
-        return standing.state if (standing := self._seen[event]) else "gone"
+        return self._seen[event]
 
     def _unchanged(self, row: EventRow) -> Standing:
-        if self.state(row.id) == "running" or not (standing := self._seen[row.id]) or standing.row != row:
+        if not (standing := self._standing(row.id)) or standing.state == "running" or standing.row != row:
             raise self._too_late()
         return standing
 

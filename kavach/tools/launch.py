@@ -73,7 +73,7 @@ class Launch:
     def _version(self) -> str:
         """The same on every machine that has the same source, wherever it lies."""
         texts = sorted([(read_if_present(path) or "").replace("\r\n", "\n") for path in self._sources])
-        return digest(repr(texts).encode()).hex()
+        return digest(repr(texts).encode()).hex()[:12]
 
     def _add_telemetry(self, machine: Machine, home: Home) -> None:
         from kavach.tools.telemetry import traced

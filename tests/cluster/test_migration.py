@@ -80,7 +80,7 @@ def test_a_move_that_was_cut_off_before_the_rename_ends_and_copies_nothing_twice
     project.command("store", "migrate").end()
     project.change(Note("since", "then"))
     local.store.with_name("store.db.retired").rename(local.store)
-    assert project.command("store", "migrate").end().code == 0
+    assert "had been moved before" in project.command("store", "migrate").end().out
     assert not local.store.exists()
     assert (len(project.rows(EventRow)), project.rows(Note)) == (1, [Note("since", "then")])
 
@@ -100,5 +100,5 @@ def test_a_store_in_use_on_either_side_is_left_as_it_is(project, tmp_path_factor
     identity = project.rows(Setting)
     project.stop(worker)
     code, _, err = project.command("store", "migrate").end()
-    assert code == 1 and "can't be merged" in err
+    assert code == 1 and "has accepted events in the cluster" in err and "effects can be repeated" in err
     assert local.store.exists() and project.rows(Setting) == identity

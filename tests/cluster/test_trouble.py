@@ -62,16 +62,50 @@ def test_a_second_signal_cuts_a_worker_off_and_its_event_goes_on_elsewhere(proje
 
 
 def test_a_store_that_is_silent_is_named(project):
-    project.install(desk("try Bank.pay(id)"), heartbeat=1)
-    worker = project.worker()
+    waits = 'for id in cli.args() {\nprint("started")\nwhile fs.exists("wait") { time.sleep(5.ms) }\n'
+    project.install(desk("try Bank.pay(id)").replace("for id in cli.args() {", waits), heartbeat=1)
+    project.set("wait")
+    worker, run = project.worker(), project.start("a")
+    run.until(lambda: run.output)
     with project.database.transaction() as session:
         session.run("SET LOCAL idle_in_transaction_session_timeout = 0")
         project.shared().run("LOCK TABLE @.leases", session=session)
-        run = project.start("a")
-        for each in (worker, run):
-            each.until(lambda each=each: "can't be reached: it does not answer" in each.errors)
-        assert project.effects() == []
-    worker.until(lambda: "is back" in worker.errors and project.effects() == ["pay a"])
+        project.unset("wait")
+        assert "was not accepted" in run.end().out and "can't be reached: it does not answer" in run.output
+        worker.until(lambda: "can't be reached: it does not answer" in worker.errors)
+    worker.until(lambda: "is back" in worker.errors)
+    assert project.rows(EventRow) == project.effects() == []
+
+
+def test_a_user_who_may_not_read_the_store_is_not_told_that_it_is_empty(project):
+    project.install(desk("try Bank.pay(id)"))
+    assert "no agent of this program has ever started" in project.command("approvals").end().err
+    project.run()
+    project.database.run(f"CREATE USER {(user := project.env['DATABASE_URL'].rpartition('/')[2])}")
+    project.env["DATABASE_URL"] = project.env["DATABASE_URL"].replace("kavach@", f"{user}@")
+    for command in ("approvals", "events", "audit"):
+        code, _, err = project.command(command).end()
+        assert code == 1 and "permission denied" in err
+
+
+def test_an_event_whose_workflow_is_lost_gets_another(project):
+    project.install(desk("const _ = try Bank.mark(id)\ntry Bank.pay(id)"), heartbeat=1)
+    assert project.run().code == 0
+    run = project.start("a")
+    project.histories(1, running=1)
+    [(workflow,)] = project.shared().run("SELECT workflow FROM @.leases")
+    until(lambda: not project.count("wakes"))
+    assert project.temporal.command("workflow", "terminate", "-w", workflow).returncode == 0
+    project.worker()
+    run.until(project.effects)
+
+
+def test_a_worker_that_only_computes_keeps_no_new_event(project):
+    project.install(desk('const _ = try Bank.mark(id)\nwhile id == "spin" { }\nid'))
+    project.worker()
+    project.start("spin").until(project.effects)
+    project.worker()
+    assert project.run(*"abc").out == "a\nb\nc\n"
 
 
 def test_a_store_that_was_away_without_a_restart_leaves_no_call_in_doubt(project):

@@ -232,8 +232,11 @@ def test_a_signal_between_an_approval_and_its_call_keeps_the_approval(project):
     project.install(desk("try Bank.pay(id)", 'can Bank\napprove Bank.pay by "finance"'))
     request = (run := project.start("a")).request()
     with closing(sqlite3.connect(project.store, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")  # first, so that the run is not stopped with the lock in its hands
         run.send(signal.SIGSTOP)
-        project.answer(request)
+        other.execute("UPDATE requests SET answer = 'approved', who = 'olga' WHERE id = ?", [request.id])
+        time.sleep(0.1)
+        other.execute("COMMIT")
         other.execute("BEGIN IMMEDIATE")  # which keeps the intent from the disk
         run.send(signal.SIGCONT)
         time.sleep(0.6)

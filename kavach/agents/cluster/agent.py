@@ -167,7 +167,10 @@ class ClusterAgent(Started):
         link, leases = self.link, self.leases
         link.reach_temporal()
         while True:
-            known = {standing.row: standing for standing in link.call(partial(leases.with_key, key))}
+            try:
+                known = {standing.row: standing for standing in link.call(partial(leases.with_key, key))}
+            except Unreachable as error:
+                raise Unreachable(*error.args) from None  # nothing was stored, whatever became of this
             if (row := row_of_key(self, handler, list(known))) is None:
                 if rejoins and (dropped := link.call(partial(leases.dropped, handler.name, key))):
                     return self.ending_of(handler, dropped, None)

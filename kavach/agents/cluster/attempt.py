@@ -141,7 +141,7 @@ class Attempt(Instance):
             self._warn(f"this worker has let go of event {self.name}-{self.lease.event}: {self._store.lost}")
             parting = _AFTER_TROUBLE
         try:
-            self._link.insist(lambda: self.leases.finish(self.lease, parting.state, parting.why, parting.is_parked))
+            self._link.insist(lambda: self.leases.finish(self.lease, *parting))
         except StoreError:
             return _AFTER_TROUBLE  # the lease runs out by itself
         return parting

@@ -12,6 +12,9 @@ from typing import NamedTuple
 from kavach.agents.stores import KEPT_FOR_MS, EventRow, Expire
 from kavach.agents.stores.postgres import PostgresStore, schema_for
 
+Next = float | str | None
+"""What follows an attempt: the seconds until the next, the version of the program that should make it, or nothing."""
+
 OVER = ("ended", "stopped")
 RESTING = ("waiting", "sleeping")
 _SIGNAL_AGAIN_MS = 5_000
@@ -32,6 +35,7 @@ class Standing(NamedTuple):
     fence: int
     why: str  # it stopped
     in_doubt: bool
+    version: str
 
 
 class Wake(NamedTuple):
@@ -95,7 +99,8 @@ class Leases:
         """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away."""
         sql = f"""
             WITH lease AS (
-                UPDATE @.leases SET state = 'queued', why = '' WHERE event = %s AND fence = %s RETURNING event, workflow
+                UPDATE @.leases SET state = 'queued', why = '', due = @.now_ms()
+                WHERE event = %s AND fence = %s RETURNING event, workflow
             ), reopened AS (
                 UPDATE @.events SET state = 'unfinished', ended = NULL, result = NULL, note = '',
                     strikes = CASE WHEN %s THEN 0 ELSE strikes END
@@ -115,11 +120,11 @@ class Leases:
     def _select(self, where: str, *values: object) -> list[Standing]:
         in_doubt = "EXISTS (SELECT FROM @.entries WHERE event = e.id AND doubt = 'open')"
         rows = self._run(
-            f"SELECT {_STATE}, l.fence, l.why, {in_doubt}, {_COLUMNS}"
+            f"SELECT {_STATE}, l.fence, l.why, {in_doubt}, l.version, {_COLUMNS}"
             f" FROM @.events e JOIN @.leases l ON l.event = e.id WHERE {where} ORDER BY e.id",
             *values,
         )
-        return [Standing(EventRow(*row[4:]), *row[:4]) for row in rows]
+        return [Standing(EventRow(*row[5:]), *row[:5]) for row in rows]
 
     def states(self, events: Collection[int]) -> dict[int, tuple[str, int]]:
         """The state and the fence of each that exists."""
@@ -206,7 +211,8 @@ class Leases:
     def sent(self, wakes: list[Wake]) -> None:
         sql = """
             WITH sent AS (DELETE FROM @.wakes WHERE id = ANY (%s::bigint[]) RETURNING event)
-            UPDATE @.leases SET state = 'queued' WHERE event IN (SELECT event FROM sent) AND state = ANY (%s)"""
+            UPDATE @.leases SET state = 'queued', due = @.now_ms()
+            WHERE event IN (SELECT event FROM sent) AND state = ANY (%s)"""
         self._run(sql, [wake.id for wake in wakes], list(RESTING))
 
     # For workers
@@ -223,11 +229,23 @@ class Leases:
             ) RETURNING id, event, workflow"""
         return [Wake(*row) for row in self._run(sql, _SIGNAL_AGAIN_MS, _MOST_SIGNALS)]
 
-    def claim(self, event: int, version: str, patience_ms: int, may_replace: bool) -> Lease | int | None:
-        """Or the milliseconds after which to try again, or None if there is nothing to run."""
+    def claim(self, event: int, version: str, patience_ms: int, may_replace: bool) -> Lease | Next:
         sql = "SELECT *, @.now_ms() FROM @.claim(%s, %s, %s, %s)"
         [(fence, wait, *rest)] = self._run(sql, event, version, patience_ms, may_replace)
-        return wait if fence is None else Lease(event, fence, *rest)
+        return Lease(event, fence, *rest) if fence else wait / 1000 if wait else rest[0]
+
+    def wake_overdue(self, after_ms: int) -> None:
+        """Temporal may have lost their workflows. Or they are in a long queue, so each is woken less and less often."""
+        sql = f"""
+            WITH lease AS (
+                UPDATE @.leases l SET due = @.now_ms() + least(@.now_ms() - began, 3600000) FROM @.events e
+                WHERE e.id = event AND event IN (
+                    SELECT event FROM @.leases WHERE state <> 'ended' AND due < (SELECT @.now_ms() - %s)
+                    AND state <> 'stopped' AND (state <> 'running' OR @.time_left(renewed, patience) <= 0)
+                    FOR UPDATE SKIP LOCKED
+                ) RETURNING event, workflow
+            ) {_WAKE.format("0")}"""
+        self._run(sql, after_ms)
 
     def renew(self, run: int, version: str, patience_ms: int, fences: Mapping[int, int]) -> None:
         """A lease that is locked is being renewed by its commit."""
@@ -241,8 +259,9 @@ class Leases:
             )"""
         self._run(sql, run, version, patience_ms, list(fences), list(fences.values()))
 
-    def finish(self, lease: Lease, state: str, why: str, is_parked: bool) -> None:
-        self._run("SELECT @.finish(%s, %s, %s, %s, %s)", lease.event, lease.fence, state, why, is_parked)
+    def finish(self, lease: Lease, state: str, seconds: float | None, why: str, is_parked: bool) -> None:
+        values = lease.event, lease.fence, state, why, is_parked, round((seconds or 0) * 1000)
+        self._run("SELECT @.finish(%s, %s, %s, %s, %s, %s)", *values)
 
     def leave(self, run: int) -> None:
         self._run("DELETE FROM @.versions WHERE run = %s OR @.time_left(renewed, patience) < 0", run)

@@ -15,7 +15,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, GetSystemInfoRequest
@@ -30,7 +30,7 @@ from kavach.agents.settings import Cluster
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session, database_of
 from kavach.agents.wording import one_line
-from kavach.interp.tasks import Line, current, sleep
+from kavach.interp.tasks import Line, Task, current, sleep
 
 T = TypeVar("T")
 
@@ -67,6 +67,7 @@ class Link:
         self._sending: set[Future[None]] = set()
         self._attendance: Session | None = None
         self._attending = threading.Lock()
+        self._callers: dict[Task, Future[Any]] = {}
         self._down: dict[str, None] = {}
         self._is_closed = False
         self._thread = threading.Thread(target=self.loop.run_forever, name="kavach temporal", daemon=True)
@@ -79,9 +80,9 @@ class Link:
         while self._sending and time.monotonic() < give_up:
             time.sleep(0.01)
         self._is_closed = True
+        self._threads.shutdown(cancel_futures=bool(self._down))
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
-        self._threads.shutdown(cancel_futures=bool(self._down))
         if self._attendance:
             self._attendance.close()
         self.database.close()
@@ -100,7 +101,18 @@ class Link:
         return future.result()
 
     def call(self, work: Callable[[], T]) -> T:
-        return self.wait(self.begin(work))
+        """Raises `Unreachable` if the store falls silent meanwhile."""
+        future = self.begin(work)
+        self._callers[task := current()] = future
+        try:
+            return self.wait(future)
+        finally:
+            del self._callers[task]
+
+    def _give_up_calls(self, why: str) -> None:
+        for task, future in self._callers.items():
+            if not future.done():
+                task.interrupt(Unreachable(why, maybe_done=not future.cancel()))
 
     def insist(self, work: Callable[[], T]) -> T:
         """Like `call`, but it waits for a store that cannot be reached."""
@@ -164,11 +176,18 @@ class Link:
     def _watch_store(self, was_silent: bool) -> None:
         """A statement may wait for a frozen worker's lock for as long as a heartbeat."""
         name, is_silent = self.database.name, self.database.longest_wait() > self.heartbeat + _TIMEOUT.total_seconds()
-        if is_silent or was_silent:
-            self.note(name, Unreachable(f"{name} can't be reached: it does not answer") if is_silent else None)
+        if is_silent:
+            self.note(name, Unreachable(why := f"{name} can't be reached: it does not answer"))
+            self._outside.post(partial(self._give_up_calls, why))
+            if self._is_closed or self._scheduler.ending is not None:
+                self.database.break_off()
+        elif was_silent:
+            self.note(name, None)
         self.loop.call_later(1, self._watch_store, is_silent)
 
     async def query(self, work: Callable[[], T]) -> T:
+        if self._is_closed:
+            raise StoreError("the run has ended")
         return await asyncio.wrap_future(self.begin(work))
 
     async def send(self, leases: Leases, wakes: list[Wake]) -> None:
@@ -221,6 +240,8 @@ class Link:
 def _cause(error: Exception) -> str:
     """A failure to connect comes as the debugging text of several nested errors."""
     words = str(error)
+    if "InvalidContentType" in words:
+        return "it does not speak TLS, which `TEMPORAL_TLS` or `TEMPORAL_API_KEY` turns on"
     return (
         words.rpartition('message: "')[2].partition('"')[0] if 'message: "' in words else words or "it does not answer"
     )

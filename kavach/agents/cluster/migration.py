@@ -53,8 +53,8 @@ class Moved(NamedTuple):
     conversations: int
 
 
-def migrate(settings: Settings, database: Database, more: Callable[[PostgresStore, Session], None]) -> Moved:
-    """`more` copies what lies beside the store, in the same transaction. Raises `StoreError`."""
+def migrate(settings: Settings, database: Database, more: Callable[[PostgresStore, Session], None]) -> Moved | None:
+    """None if only the rename was left. `more` copies what lies beside the store, in the same transaction."""
     assert settings.shared_as is not None
     path = os.path.join(settings.folder, FILE_NAME)
     with ExitStack() as stack:
@@ -72,7 +72,9 @@ def migrate(settings: Settings, database: Database, more: Callable[[PostgresStor
     return moved
 
 
-def _copy(old: Store, new: PostgresStore, settings: Settings, more: Callable[[PostgresStore, Session], None]) -> Moved:
+def _copy(
+    old: Store, new: PostgresStore, settings: Settings, more: Callable[[PostgresStore, Session], None]
+) -> Moved | None:
     counters = dict(old.find(Setting))
     mark = Setting(_MOVED, f"{counters['identity']} {counters.get('runs', 0)}")
     events, charges, said = old.find(EventRow), old.find(Charge), old.find(Said)
@@ -87,7 +89,7 @@ def _copy(old: Store, new: PostgresStore, settings: Settings, more: Callable[[Po
         len({row.conversation for row in said}),
     )
     if new.find(Setting, name=_MOVED) == [mark]:
-        return moved
+        return None
     unlogged = not_in_log(old.find(Unlogged), settings.audit_file or "", settings.audit_format)
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
     rows += [row._replace(once=_key(row)) for row in events]
@@ -116,8 +118,14 @@ def _take_unused(new: PostgresStore, session: Session, events: int, runs: int) -
         raise StoreError(f"a worker is running `{new.name}` in the cluster: stop it first")
     used = "SELECT 1 FROM @.settings WHERE name = 'moved' UNION SELECT 1 FROM @.event_numbers WHERE is_called"
     if new.run(used, session=session):
-        how = f"Keep one: remove the file, or else `DROP SCHEMA {new.schema} CASCADE`"
-        raise StoreError(f"`{new.name}` has had events in the cluster too, and the two can't be merged. {how}")
+        is_used = new.run("SELECT is_called FROM @.event_numbers", session=session)[0][0]
+        holds = "has accepted events in the cluster" if is_used else "was filled from another copy of this store"
+        raise StoreError(
+            f"`{new.name}` {holds}, and the two can't be merged",
+            "whichever you give up, its keys, totals and unfinished events are forgotten, so its effects can be "
+            f"repeated. To give up the cluster's, run `DROP SCHEMA {new.schema} CASCADE`, and move the file again. To "
+            "give up the file, put it elsewhere",
+        )
     numbers = "SELECT setval('@.event_numbers', %s, false), setval('@.runs', %s, false)"
     new.run(numbers, events + 1, runs + 1, session=session)
 

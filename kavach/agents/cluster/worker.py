@@ -19,13 +19,16 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.attempt import Attempt
 from kavach.agents.cluster.books import Windows
-from kavach.agents.cluster.leases import Lease
-from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow
+from kavach.agents.cluster.leases import Lease, Next
+from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow, queue_of
 from kavach.agents.recovery import is_set_aside
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.interp.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
+_POLLS = 2  # of each kind; each that a frozen worker has open takes a task, and keeps it for a heartbeat
+_BUSY_SECONDS = 1
+_OVERDUE_BEATS = 6
 _WAKES_SECONDS = 0.2
 _NEWS_SECONDS = 10
 _EXPIRY_SECONDS = 3_600
@@ -51,6 +54,7 @@ class AgentWorker:
         self._renewed = monotonic()
         self._replaces_from = 0.0
         self._stop = asyncio.Event()
+        self._places = asyncio.Semaphore(most_events)
         link.call(self._renew)
         link.call(self._resume_stopped)
         self._tending = link.start(self._tend())
@@ -85,18 +89,20 @@ class AgentWorker:
 
     # In tasks
 
-    def _begin(self, event: int, done: Future[float | None]) -> None:
+    def _begin(self, event: int, done: Future[Next]) -> None:
         def on_end(task: Task) -> None:
             self._tasks.remove(task)
             done.set_result(task.value if task.problem is None else 1)
 
+        if not done.set_running_or_notify_cancel():
+            return
         if self._host.is_closing or self._scheduler.ending is not None:
             return done.set_result(0)
         self._tasks.add(task := detach(partial(self._attempt, event), self._host.outside, scheduler=self._scheduler))
         task.on_end = on_end
 
-    def _attempt(self, event: int) -> float | None:
-        def claim() -> Lease | int | None:
+    def _attempt(self, event: int) -> Next:
+        def claim() -> Lease | Next:
             may_replace = not self._was_away and monotonic() >= self._replaces_from
             return self._leases.claim(event, self._host.version, self._patience_ms, may_replace)
 
@@ -107,7 +113,7 @@ class AgentWorker:
         except StoreError:
             return 1
         if not isinstance(lease, Lease):
-            return None if lease is None else lease / 1000
+            return lease
         self._fences[event] = lease.fence
         try:
             return Attempt(self._agent, lease, self._ids, self._windows).run()
@@ -118,46 +124,62 @@ class AgentWorker:
     # On the link's loop
 
     async def _serve(self, client: Client) -> None:
+        """It polls the agent's queue, and one for the events that only its version of the program should run."""
+        queue, version = self._leases.queue, self._host.version
+        polling = partial(
+            Worker,
+            client,
+            activities=[self._take],
+            build_id=version,  # or the library hashes every loaded module, which takes seconds
+            max_concurrent_activities=self._most_events,
+            max_concurrent_activity_task_polls=_POLLS,
+            max_concurrent_workflow_task_polls=_POLLS,
+            max_cached_workflows=0,  # or a workflow's next step would first wait for the worker that had it
+            max_heartbeat_throttle_interval=timedelta(seconds=self._link.heartbeat / _BEATS),
+            disable_eager_activity_execution=True,
+        )
         try:
-            worker = Worker(
-                client,
-                task_queue=self._leases.queue,
-                workflows=[EventWorkflow],
-                activities=[self._take],
-                build_id=self._host.version,  # or the library hashes every loaded module, which takes seconds
-                workflow_runner=UnsandboxedWorkflowRunner(),
-                max_concurrent_activities=self._most_events,
-                max_cached_workflows=0,  # or a workflow's next step would first wait for the worker that had it
-                max_heartbeat_throttle_interval=timedelta(seconds=self._link.heartbeat / _BEATS),
-                disable_eager_activity_execution=True,
-            )
-            running = asyncio.create_task(worker.run())
-            await asyncio.wait([running, asyncio.create_task(self._stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+            workers = [
+                polling(task_queue=queue, workflows=[EventWorkflow], workflow_runner=UnsandboxedWorkflowRunner()),
+                polling(task_queue=queue_of(queue, version)),
+            ]
+            running = asyncio.gather(*[worker.run() for worker in workers])
+            running.add_done_callback(lambda _: self._stop.set())
+            await self._stop.wait()
             if not running.done():
-                await worker.shutdown()
+                await asyncio.gather(*[worker.shutdown() for worker in workers])
             await running
         except Exception as error:
             why = f"{self._link.temporal} gives this worker no events: {error.__cause__ or error}"
             self._scheduler.outside.post(partial(self._failed, why))
 
     @activity.defn(name=ATTEMPT)
-    async def _take(self, event: int) -> float | None:
+    async def _take(self, event: int) -> Next:
         """Only the fence stops an attempt. One that Temporal has given up may still hold its lease, and end well."""
-        done: Future[float | None] = Future()
-        self._scheduler.outside.post(partial(self._begin, event, done))
-        ended = asyncio.wrap_future(done)
-        while not ended.done():
+        attempt = asyncio.create_task(self._hand_to_a_task(event))
+        while not attempt.done():
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([ended], timeout=self._link.heartbeat / _BEATS)
+                await asyncio.wait([attempt], timeout=self._link.heartbeat / _BEATS)
             if not self._link.is_down(self._link.database.name):  # or a worker that can reach it should have the event
                 activity.heartbeat()
-        return ended.result()
+        return attempt.result()
+
+    async def _hand_to_a_task(self, event: int) -> Next:
+        """If a handler that only computes keeps it from its turn, it goes back, for another worker."""
+        async with self._places:  # which the two queues share
+            done: Future[Next] = Future()
+            self._scheduler.outside.post(partial(self._begin, event, done))
+            ended = asyncio.wrap_future(done)
+            await asyncio.wait([ended], timeout=_BUSY_SECONDS)
+            return 0 if done.cancel() else await ended
 
     async def _tend(self) -> None:
+        wake_overdue = partial(self._leases.wake_overdue, _OVERDUE_BEATS * self._patience_ms)
         await asyncio.gather(
             self._every(self._link.heartbeat / _BEATS, self._keep_leases),
             self._every(self._link.heartbeat / _BEATS, self._watch_temporal),
             self._every(_WAKES_SECONDS, self._send_wakes),
+            self._every(self._link.heartbeat, partial(self._link.query, wake_overdue)),
             self._every(_NEWS_SECONDS, partial(self._link.query, self._drop_old_news)),
             self._every(_EXPIRY_SECONDS, partial(self._link.query, self._leases.expire)),
         )
@@ -170,7 +192,7 @@ class AgentWorker:
             await asyncio.sleep(began + seconds - monotonic())
 
     async def _keep_leases(self) -> None:
-        """In a thread of its own, so that it waits behind no other statement."""
+        """In a thread of its own, so that it is not queued behind the claims."""
         trouble = None
         try:
             await asyncio.to_thread(self._renew)

@@ -8,9 +8,10 @@ from __future__ import annotations
 import os
 import re
 import selectors
+import socket
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from time import monotonic
 from typing import Any
 
@@ -103,6 +104,12 @@ class Database:
     def longest_wait(self) -> float:
         """In seconds. A server that is frozen, on a machine that is not, trips no timeout."""
         return monotonic() - min(self._asked.copy().values(), default=monotonic())
+
+    def break_off(self) -> None:
+        """Fails the statements that other threads wait for."""
+        for session in self._asked.copy():
+            with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(session.connection.fileno())) as line:
+                line.shutdown(socket.SHUT_RDWR)
 
     def run(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         with self.session() as session:

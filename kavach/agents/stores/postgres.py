@@ -11,6 +11,8 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
+from psycopg.sql import Literal
+
 from kavach.agents.stores import (
     Answer,
     Change,
@@ -65,11 +67,9 @@ class PostgresStore:
 
     @classmethod
     def names(cls, database: Database) -> list[str]:
-        """Of the stores that this user may read."""
-        tables = """
-            SELECT nspname FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid
-            WHERE nspname ~ '^kavach_[a-z0-9_]+$' AND relname = 'store' AND has_table_privilege(c.oid, 'SELECT')"""
-        return sorted([database.run(f"SELECT name FROM {schema}.store")[0][0] for (schema,) in database.run(tables)])
+        """Of all its stores, also those that this user may not read. Each is the comment on its schema."""
+        schemas = database.run("SELECT nspname, obj_description(oid, 'pg_namespace') FROM pg_namespace")
+        return sorted([name for schema, name in schemas if name and schema == schema_for(name)])
 
     @classmethod
     def create(cls, database: Database, name: str) -> PostgresStore:
@@ -79,9 +79,10 @@ class PostgresStore:
             session.run("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", schema)
             if not _exists(session, name):
                 session.run(f"CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}")
+                session.run(f"COMMENT ON SCHEMA {schema} IS {Literal(escaped(name)).as_string(session.connection)}")
                 for part in ("postgres.sql", "postgres_timelines.sql"):
                     session.run((files(__package__) / part).read_text())
-                session.run("INSERT INTO store VALUES (%s, %s, %s)", FORMAT, name, os.urandom(32).hex())
+                session.run("INSERT INTO store VALUES (%s, %s)", FORMAT, os.urandom(32).hex())
                 session.run("INSERT INTO settings VALUES ('identity', %s)", os.urandom(16).hex())
         return cls(database, name)
 

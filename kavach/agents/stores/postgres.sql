@@ -1,6 +1,6 @@
 -- One agent's store, made in a schema of its own. The first part has the rows that a SQLite store has.
 
-CREATE TABLE store (format integer NOT NULL, name text NOT NULL, key text NOT NULL);
+CREATE TABLE store (format integer NOT NULL, key text NOT NULL);
 
 CREATE FUNCTION now_ms() RETURNS bigint LANGUAGE sql
     RETURN floor(extract(epoch FROM clock_timestamp()) * 1000);
@@ -86,10 +86,10 @@ CREATE TABLE leases (
     version text NOT NULL, sender bigint, streams boolean NOT NULL DEFAULT false, trace text NOT NULL DEFAULT '',
     fence bigint NOT NULL DEFAULT 0, commits bigint NOT NULL DEFAULT 0,
     renewed bigint NOT NULL DEFAULT 0, patience bigint NOT NULL DEFAULT 0, why text NOT NULL DEFAULT '',
-    parked boolean NOT NULL DEFAULT false, passes bigint NOT NULL DEFAULT 0
+    parked boolean NOT NULL DEFAULT false, due bigint NOT NULL DEFAULT now_ms()  -- when an attempt should come
 );
 CREATE INDEX ON leases (sender) WHERE sender IS NOT NULL;
-CREATE INDEX ON leases (state) WHERE state = 'stopped';
+CREATE INDEX ON leases (due) WHERE state <> 'ended';
 
 -- The keys of dropped events. Another agent's send that is replayed must not take one for a send that never arrived.
 CREATE TABLE dropped (workflow text PRIMARY KEY, event bigint NOT NULL, at bigint NOT NULL);
@@ -179,7 +179,7 @@ BEGIN
 END $$;
 CREATE TRIGGER dropped AFTER DELETE ON leases FOR EACH ROW WHEN (OLD.state <> 'ended') EXECUTE FUNCTION on_drop();
 
--- Begins an attempt, and gives its fence. With no fence, `wait` says when to try again, if ever.
+-- Begins an attempt, and gives its fence. Or gives the time to `wait`, the `version` that should try, or nothing.
 CREATE FUNCTION claim(
     number bigint, mine text, patience_ms bigint, may_replace boolean, OUT fence bigint, OUT wait bigint,
     OUT version text, OUT streams boolean, OUT trace text, OUT parked boolean, OUT identity text
@@ -196,12 +196,11 @@ BEGIN
     ELSIF lease.version <> mine AND EXISTS (
         SELECT FROM versions v WHERE v.version = lease.version AND time_left(v.renewed, v.patience) > 0
     ) THEN
-        UPDATE leases SET passes = passes + 1 WHERE event = number;
-        wait = least(100 * 1.5 ^ least(lease.passes, 20), 10000) * (0.5 + random());
+        version = lease.version;
     ELSE
         fence = lease.fence + 1;
         UPDATE leases SET fence = claim.fence, commits = 0, state = 'running', renewed = now_ms(), patience = patience_ms,
-            parked = false, passes = 0 WHERE event = number;
+            parked = false, due = now_ms() WHERE event = number;
         DELETE FROM wakes WHERE event = number;
         PERFORM cut_off(number);
         SELECT lease.version, lease.streams, lease.trace, lease.parked, value
@@ -222,10 +221,10 @@ BEGIN
     RETURN made IS NOT NULL;
 END $$;
 
-CREATE FUNCTION finish(number bigint, held bigint, how text, words text, rested boolean) RETURNS void
+CREATE FUNCTION finish(number bigint, held bigint, how text, words text, rested boolean, wait_ms bigint) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    UPDATE leases SET state = how, why = words, parked = rested
+    UPDATE leases SET state = how, why = words, parked = rested, due = now_ms() + wait_ms
         WHERE event = number AND fence = held AND state = 'running';
     IF FOUND THEN
         PERFORM cut_off(number);

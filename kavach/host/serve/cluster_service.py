@@ -9,7 +9,7 @@ from kavach.agents.cluster.leases import OVER, Standing
 from kavach.agents.event import Ending
 from kavach.agents.instance import Started
 from kavach.agents.outcomes import Unreadable
-from kavach.agents.stores import KEPT_FOR_MS, StoreError
+from kavach.agents.stores import KEPT_FOR_MS, Request, StoreError
 from kavach.host.serve.feeds import Reader
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
@@ -26,12 +26,18 @@ class ClusterService(Service):
     """An agent that keeps nothing still runs in the server."""
 
     @property
-    def running(self) -> int:
-        shared = [agent.leases.unfinished() for agent in self.host.instances if isinstance(agent, ClusterAgent)]
-        return super().running + sum(shared)
+    def _shared(self) -> list[ClusterAgent]:
+        return [agent for agent in self.host.instances if isinstance(agent, ClusterAgent)]
 
-    def _may_have_requests(self, agent: Started) -> bool:
-        return isinstance(agent, ClusterAgent) or super()._may_have_requests(agent)
+    def _count_running(self) -> int:
+        return super()._count_running() + sum(agent.link.call(agent.leases.unfinished) for agent in self._shared)
+
+    def _requests(self, **equal: str) -> list[tuple[Started, Request]]:
+        found = super()._requests(**equal)
+        for agent in self._shared:
+            requests = agent.link.call(partial(agent.leases.store.find, Request, **equal))
+            found += [(agent, request) for request in requests]
+        return found
 
     def _send(self, offer: Offer, arguments: Tree, given_key: str | None, at_once: bool) -> State:
         if not isinstance(agent := offer.agent, ClusterAgent):

@@ -35,8 +35,6 @@ class Routes:
         self._service = service
         self._tokens = tokens
         self._metrics = metrics
-        metrics.running.set_function(lambda: service.running)
-        metrics.waiting.set_function(lambda: len(service.requests()))
 
     def app(self, *more: BaseRoute) -> ASGIApp:
         routes = [
@@ -101,7 +99,7 @@ class Routes:
 
     async def _approvals(self, request: Request) -> Response:
         roles = self._approver(request).roles
-        return _json([request_json(each) for each in self._service.requests() if each.role in roles])
+        return _json([request_json(each) for each in await self._service.requests() if each.role in roles])
 
     async def _answer(self, request: Request) -> Response:
         token, id = self._approver(request), request.path_params["id"]
@@ -128,6 +126,8 @@ class Routes:
 
     async def _count(self, request: Request) -> Response:
         self._token(request)
+        self._metrics.running.set(await self._service.running())
+        self._metrics.waiting.set(len(await self._service.requests()))
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -52,9 +52,8 @@ class Service:
         self._senders: set[Task] = set()
         self._readers: set[Reader] = set()
 
-    @property
-    def running(self) -> int:
-        return self._running_here
+    async def running(self) -> int:
+        return await self._call(self._count_running)
 
     @property
     def _running_here(self) -> int:
@@ -76,8 +75,8 @@ class Service:
     def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[News, None]:
         return self._read(lambda reader: self._send_and_relay(offer, arguments, reader))
 
-    def requests(self) -> list[Request]:
-        found = self._requests(answer="")
+    async def requests(self) -> list[Request]:
+        found = await self._call(lambda: self._requests(answer=""))
         return sorted([r for agent, r in found if r.until > agent.books.now()], key=lambda request: request.asked)
 
     async def answer(self, token: Token, id: str, approved: bool, reason: str) -> None:
@@ -106,11 +105,10 @@ class Service:
             reader.put_nowait(None)
 
     def _requests(self, **equal: str) -> list[tuple[Started, Request]]:
-        agents = filter(self._may_have_requests, self.host.instances)
-        return [(agent, request) for agent in agents for request in agent.books.desk.find(Request, **equal)]
+        return [(a, r) for a in self.host.instances if a.running for r in a.books.desk.find(Request, **equal)]
 
-    def _may_have_requests(self, agent: Started) -> bool:
-        return bool(agent.running)
+    def _count_running(self) -> int:
+        return self._running_here
 
     async def _call(self, work: Callable[[], T]) -> T:
         try:
