@@ -11,18 +11,25 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 from urllib.parse import quote
 
 from kavach.agents.stores import KEPT_FOR_MS, StoreError
 from kavach.agents.stores.statements import parts
 from kavach.interp.effects import Tokens
-from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Change, Run, Running, Usage, runs_in
+from kavach.tools.timeline_changes import MOST_STEPS, Began, Change, Run, Running, Usage, runs_in
 
 FILE_NAME = "timelines.db"
 FORMAT = 1
 _MOST_TO_PRICE = 500
+_EVENTS = "events (id, name, shown, began, ended, state, result, steps, tokens)"
+_STEPS = "steps (id, event, fields)"
+_TO_PRICE = "to_price (event, step, hour, usage)"
+_SPEND = """
+INSERT INTO spend VALUES (?, 1, ?, 0, 0)
+ON CONFLICT DO UPDATE SET requests = requests + 1, tokens = tokens + excluded.tokens
+"""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE events (
@@ -136,26 +143,33 @@ class TimelineFile:
                     run("UPDATE steps SET fields = json_set(fields, '$.cost', :cost) WHERE id = :step", values)
 
     def _write_runs(self, runs: list[Run]) -> None:
-        """New events that end in this batch and asked no model go many to a statement."""
-        events: list[tuple[object, ...]] = []
-        steps: list[tuple[object, ...]] = []
-        others = []
+        """Rows go many to a statement, since each statement has to win Python's lock back from the busy tasks."""
+        rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in (_EVENTS, _STEPS, _TO_PRICE)}
+        ids = count(self._database.execute("SELECT coalesce(max(id), 0) + 1 FROM steps").fetchone()[0])
         for run in runs:
-            if run.began and run.began.is_new and run.ended and not any(step.usage for step in run.steps):
-                events.append((*run.began[:4], *run.ended[1:4], len(run.steps)))
-                steps += [(run.event, json.dumps(step.fields)) for step in run.steps if step.fields]
-            else:
-                others.append(run)
-        self._put("events (id, name, shown, began, ended, state, result, steps)", events)
-        self._put("steps (event, fields)", steps)
-        for run in others:
-            if run.began:
-                self._begin(run.began)
+            counts, event = (len(run.steps), sum(step.tokens for step in run.steps)), run.event
+            if run.began and run.began.is_new and run.ended:
+                rows[_EVENTS].append((*run.began[:4], *run.ended[1:4], *counts))
+            elif not self._update(run, counts):
+                event = 0  # its timeline is gone, and only what it spends is kept
             for step in run.steps:
-                self._add(step)
-            if run.ended:
-                end = "UPDATE events SET ended = ?, state = ?, result = ? WHERE id = ?"
-                self._database.execute(end, (*run.ended[1:4], run.event))
+                if id := event and step.fields and next(ids):
+                    rows[_STEPS].append((id, event, json.dumps((step.fields or {}) | step.used)))
+                if step.usage:
+                    self._database.execute(_SPEND, (step.hour, step.tokens))
+                    rows[_TO_PRICE].append((event or None, id or None, step.hour, json.dumps(step.usage)))
+        for table, its_rows in rows.items():
+            self._put(table, its_rows)
+
+    def _update(self, run: Run, counts: tuple[int, int]) -> bool:
+        """Whether the event has a timeline."""
+        execute = self._database.execute
+        if run.began:
+            self._begin(run.began)
+        if run.ended:
+            execute("UPDATE events SET ended = ?, state = ?, result = ? WHERE id = ?", (*run.ended[1:4], run.event))
+        more = "UPDATE events SET steps = steps + ?, tokens = tokens + ? WHERE id = ?"
+        return execute(more, (*counts, run.event)).rowcount > 0
 
     def _put(self, table: str, rows: list[tuple[object, ...]]) -> None:
         for part in parts(rows):
@@ -174,17 +188,6 @@ class TimelineFile:
             " ON CONFLICT DO UPDATE SET ended = NULL, state = 'running', result = ''",
             began[:4],
         )
-
-    def _add(self, step: Called) -> None:
-        run, usage, tokens = self._database.execute, step.usage, step.tokens
-        counted = run("UPDATE events SET steps = steps + 1, tokens = tokens + ? WHERE id = ?", (tokens, step.event))
-        event, id = step.event if counted.rowcount else None, None
-        if event and step.fields:
-            id = run("INSERT INTO steps VALUES (NULL, ?, ?)", (event, json.dumps(step.fields | step.used))).lastrowid
-        if usage:
-            hour, sums = step.hour, "requests = requests + 1, tokens = tokens + excluded.tokens"
-            run(f"INSERT INTO spend VALUES (?, 1, ?, 0, 0) ON CONFLICT DO UPDATE SET {sums}", (hour, tokens))
-            run("INSERT INTO to_price VALUES (NULL, ?, ?, ?, ?)", (event, id, hour, json.dumps(usage)))
 
     def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
         match = "instr(lower(name || ' ' || shown || ' ' || state), lower(?))"
