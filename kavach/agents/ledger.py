@@ -11,11 +11,11 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from queue import Empty, SimpleQueue
 
 from kavach.agents.stores import Change, R, Store, StoreError
+from kavach.interp.mailbox import Mailbox
 from kavach.interp.tasks import Line, Task, current
 
 _LINGER = 0.002  # seconds
@@ -67,7 +67,7 @@ class DiskLedger(Ledger):
         self._committed = 0
         self._waiting: deque[tuple[int, Task, Line]] = deque()
         self._actions: deque[tuple[int, Callable[[], None]]] = deque()
-        self._calls: SimpleQueue[bool | None] = SimpleQueue()  # True: commit now; False: soon; None: stop
+        self._calls: Mailbox[bool | None] = Mailbox()  # True: commit now; False: soon; None: stop
         self._called: bool | None = None
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -120,11 +120,10 @@ class DiskLedger(Ledger):
             self._calls.put(urgent)
 
     def _work(self) -> None:
-        while (call := self._calls.get()) is not None:
-            if call is False:
-                with suppress(Empty):
-                    if self._calls.get(timeout=_LINGER) is None:
-                        return
+        calls = self._calls
+        while calls.wait() and (call := calls.items.popleft()) is not None:
+            if call is False and calls.wait(_LINGER) and calls.items.popleft() is None:
+                return
             self._report(*self._commit())
 
     def _report(self, reached: int, error: StoreError | None) -> None:

@@ -10,9 +10,9 @@ import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from contextvars import copy_context
-from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
+from kavach.interp.mailbox import Mailbox
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Outside:
     def __init__(self) -> None:
         self.pending = 0  # coroutines and threads that a task is waiting for
         self.in_threads: set[Task] = set()  # the tasks that wait for one
-        self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._posted: Mailbox[Callable[[], None]] = Mailbox()
         self._loop: EventLoop | None = None
 
     def start_coroutine(self, coroutine: Coroutine[Any, Any, Value], done: Callable[[], None]) -> asyncio.Task[Value]:
@@ -70,14 +70,13 @@ class Outside:
         """Returns when something has happened, and after `seconds` at the latest."""
         seconds = _LONGEST_WAIT if seconds is None else min(seconds, _LONGEST_WAIT)
         if self._loop is not None:
-            timer = self._loop.call_later(seconds if self._posted.empty() else 0, self._loop.stop)
+            timer = self._loop.call_later(0 if self._posted.items else seconds, self._loop.stop)
             self._loop.run_forever()
             timer.cancel()
         elif seconds > 0:
-            with suppress(Empty):
-                self._posted.get(timeout=seconds)()
-        while not self._posted.empty():
-            self._posted.get()()
+            self._posted.wait(seconds)
+        while self._posted.items:
+            self._posted.items.popleft()()
 
     def close(self) -> None:
         if self._loop is not None:
