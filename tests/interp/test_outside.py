@@ -11,14 +11,14 @@ def test_a_wait_whose_time_is_up_before_it_begins_ends():
     outside, heard = Outside(), []
 
     def wait_often():
-        for number in range(2_000):
+        for number in range(30_000):
             outside.post(lambda number=number: heard.append(number))
             outside.wait(1)
-            outside.wait(1e-7)
+            outside.wait(1e-9)
 
     (waiting := Thread(target=wait_often, daemon=True)).start()
     waiting.join(60)
-    assert heard == list(range(2_000))
+    assert heard == list(range(30_000))
 
 
 def test_nothing_that_many_threads_put_is_missed():
