@@ -14,7 +14,8 @@ stack's alarm every few milliseconds, and the task's next call or loop comes to 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from heapq import heapify, heappop, heappush
 from time import monotonic_ns, sleep
 from typing import TYPE_CHECKING
@@ -63,6 +64,7 @@ class Scheduler:
         self._hub = getcurrent()
         self._root: Task | None = None
         self._stopping = False
+        self._holds_signals = False
         self._quiet: dict[object, Callable[[], None]] = {}
         self._outside: Outside | None = None
         self._timers: list[tuple[int, int, Timer]] = []
@@ -119,10 +121,19 @@ class Scheduler:
         """Ends the run. A running task is stopped on the spot, as it may be deep in a native that never looks up."""
         interrupted = Interrupted(128 + number)
         self.end(interrupted)
-        if getcurrent() is not self._hub:
+        if getcurrent() is not self._hub and not self._holds_signals:
             raise interrupted
         if self._outside is not None:
             self._outside.post(lambda: None)
+
+    @contextmanager
+    def holding_signals(self) -> Iterator[None]:
+        """For a step that must not be cut in two, and does not wait. A signal then stops the task at its next wait."""
+        self._holds_signals = True
+        try:
+            yield
+        finally:
+            self._holds_signals = False
 
     def set_timer(self, ns: int, action: Callable[[], None], is_limit: bool = False) -> Timer:
         """Timers that are due together fire in the order they were set. A limit fires even while a task computes."""

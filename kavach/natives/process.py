@@ -26,15 +26,18 @@ def _error(variant: str, *fields: str) -> Failure:
 
 @native("std.process.run")
 def run(program: str, args: list[str], env: dict[str, str]) -> Value:
-    child = _start(program, args, env)
+    started: Popen[bytes] | None = None
     try:
+        with tasks.current().scheduler.holding_signals():  # or the child could start, and never be killed
+            started = child = _start(program, args, env)
         output = tasks.in_thread(lambda: _collect(child))
         if output is None:
             raise _error("Unknown", f"`{program}` was killed, as it wrote more than {MAX_OUTPUT_BYTES // 10**6} MB")
     except BaseException:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
+        if started:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(started.pid, signal.SIGKILL)
+                started.wait()
         raise
     status = child.returncode if child.returncode >= 0 else 128 - child.returncode
     return make("std.process.Output", status, *[data.decode(errors="replace") for data in output])

@@ -52,13 +52,17 @@ def ask_operator(call: Record) -> None:
 @native("std.workspace.run")
 def run(program: str, args: list[str], env: dict[str, str], folder: str, timeout: Record) -> Record:
     """As in `std.process`, the child is started and killed on the task's own stack, so a cancel cannot miss it."""
-    child = _start(program, args, env, folder)
+    started: Popen[bytes] | None = None
     try:
+        with tasks.current().scheduler.holding_signals():
+            started = child = _start(program, args, env, folder)
         output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-        status = child.wait()
+        if started:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(started.pid, signal.SIGKILL)
+            started.wait()
+    status = child.returncode
     return make("std.process.Output", status if status >= 0 else 128 - status, output, why_killed)
 
 
