@@ -25,6 +25,12 @@ def own_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", params=["local", "cluster"])
+def in_cluster(request):
+    """Runs a test twice: with agents in the process that starts them, and on the workers of a real cluster."""
+    return request.param == "cluster"
+
+
 @pytest.fixture
 def kavach(tmp_path):
     """The command, in an empty folder."""

@@ -1,15 +1,13 @@
-"""Stored requests, and the commands that list and answer them."""
+"""Requests in an agent's folder. `tests/operator` has what a cluster shares with it."""
 
 import re
 import shlex
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import datetime, timedelta
 
 import pytest
 
-from tests.desk import FINANCE, eventually, output, paid, program, project, running, waiting
+from tests.desk import eventually, paid, program, project, running, waiting
 
 LEAVE = 'const _ = spawn pay(desk, "ada", 400)\ntime.sleep(1.ms)'  # `main` ends while the request waits
 
@@ -23,38 +21,6 @@ def leave_request(kavach, **parts):
 def edit_store(kavach, sql):
     with closing(sqlite3.connect(kavach.folder / "agents/Desk/store.db")) as store, store:
         store.execute(sql)
-
-
-def test_a_running_agent_notices_an_answer(kavach):
-    project(kavach)
-    with running(kavach) as child:
-        assert child.stderr.readline().endswith(
-            "Answer with `kavach approve Desk-1-1 --as NAME` or `kavach deny Desk-1-1 --as NAME`\n"
-        )
-        assert paid(kavach) == []
-        assert kavach("approve", "Desk-1-1", "--as", "bo") == (
-            0,
-            'approved Desk-1-1: Pay.send(to: "ada", amount: 400)\n',
-            "",
-        )
-        assert output(child) == "paid 400\n"
-    assert kavach("approvals") == (0, "", "No request is waiting.\n")
-
-
-def test_the_listing(kavach):
-    leave_request(kavach, rules=f"{FINANCE} within 2.days")
-    (request,) = waiting(kavach)
-    asked, until = (datetime.fromisoformat(request.pop(name)) for name in ("asked", "until"))
-    assert until - asked == timedelta(days=2)
-    call = 'Pay.send(to: "ada", amount: 400)'
-    assert request == {"id": "Desk-1-1", "agent_name": "Desk", "call": call, "by": "finance", "why": "amount > 250"}
-    assert kavach("approvals", cwd="src").out.splitlines() == [
-        "Desk-1-1 waits for finance",
-        f"  call   {call}",
-        "  why    amount > 250",
-        f"  asked  {asked:%F %T} UTC",
-        f"  until  {until:%F %T} UTC",
-    ]
 
 
 def test_a_request_outlasts_a_kill_and_is_answered_while_nothing_runs(kavach):
@@ -73,30 +39,11 @@ def test_a_request_outlasts_a_kill_and_is_answered_while_nothing_runs(kavach):
     assert "(answered by bo)" in (kavach.folder / "agents/Desk/audit.log").read_text()
 
 
-def test_of_answers_that_race_exactly_one_is_told_that_it_won(kavach):
-    project(kavach)
-    words = ["approve", "deny"] * 2
-    with running(kavach) as child, ThreadPoolExecutor(4) as pool:
-        child.stderr.readline()
-        codes = list(pool.map(lambda word: kavach.process(word, "Desk-1-1", "--as", "bo").code, words))
-        output(child)
-    assert sorted(codes) == [0, 1, 1, 1]
-    assert paid(kavach) == ([400] if words[codes.index(0)] == "approve" else [])
-
-
 def test_an_answer_given_between_runs_is_acted_on_before_start_returns(kavach):
     leave_request(kavach)
     kavach("approve", "Desk-1-1", "--as", "bo")
     project(kavach, 'print(fs.exists("paid.txt"))')
     assert kavach("run").out == "true\n"
-
-
-def test_an_approval_does_not_pass_to_a_changed_call(kavach):
-    leave_request(kavach)
-    assert kavach("approve", "Desk-1-1", "--as", "bo").code == 0
-    project(kavach, 'print("started")', body="try Pay.send(to, amount * 2)")
-    assert "the program has changed" in kavach("run").err
-    assert paid(kavach) == []
 
 
 def test_a_cancelled_call_withdraws_its_request(kavach):
@@ -115,14 +62,6 @@ def test_a_cancelled_call_withdraws_its_request(kavach):
         assert "may have been answered or withdrawn" in kavach("approve", first["id"], "--as", "bo").err
 
 
-def test_an_expired_request_cannot_be_approved(kavach):
-    leave_request(kavach)
-    edit_store(kavach, "UPDATE requests SET asked = 0, until = 1000")
-    assert waiting(kavach) == []
-    code, _, err = kavach("approve", "Desk-1-1", "--as", "bo")
-    assert (code, err) == (1, "error: request `Desk-1-1` ran out at 1970-01-01 00:00:01 UTC, so its call is refused\n")
-
-
 def test_a_clock_set_back_does_not_revive_a_request(kavach):
     leave_request(kavach)
     edit_store(kavach, "UPDATE settings SET value = (SELECT until FROM requests) WHERE name = 'clock'")
@@ -135,14 +74,6 @@ def test_without_a_journal_a_request_ends_with_its_process(kavach):
         child.stderr.readline()
         assert len(waiting(kavach)) == 1
     assert waiting(kavach) == []
-
-
-def test_stored_text_is_escaped(kavach):
-    leave_request(kavach)
-    edit_store(kavach, "UPDATE requests SET call = char(27, 155, 10, 8238), role = char(13), why = char(10, 127)")
-    shown = [kavach("approvals"), kavach("approvals", "--format", "json"), kavach("approve", "Desk-1-1", "--as", "b")]
-    assert [result.out.count("\n") for result in shown] == [5, 11, 2]
-    assert all(result.out.replace("\n", "").isprintable() for result in shown)
 
 
 @pytest.mark.parametrize("words", ["approvals", "events", "approve Desk-1-1 --as bo", "events drop Desk-1"])

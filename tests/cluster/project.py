@@ -2,7 +2,7 @@
 
 import json
 import signal
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.stores import Answer
@@ -11,6 +11,10 @@ from kavach.agents.stores.postgres import PostgresStore
 from tests.durability.project import Project, until
 
 HEARTBEAT = 3  # seconds
+
+
+def manifest_table(temporal, heartbeat=HEARTBEAT):
+    return f'[cluster]\ntemporal = "{temporal.address}"\nheartbeat = {heartbeat}\n'
 
 
 class ClusterProject(Project):
@@ -27,11 +31,18 @@ class ClusterProject(Project):
         super().install(program)
         if in_cluster:
             with open(self.folder / "kavach.toml", "a") as manifest:
-                manifest.write(f'[cluster]\ntemporal = "{self.temporal.address}"\nheartbeat = {heartbeat}\n')
+                manifest.write(manifest_table(self.temporal, heartbeat))
 
     def worker(self, *flags):
         worker = self.command("worker", *flags)
         return worker.until(lambda: "Taking events of Desk" in worker.errors)
+
+    @contextmanager
+    def live(self):
+        with super().live():
+            self.worker()
+            yield
+        until(lambda: not Leases(self.shared()).versions(), 0.1)
 
     def stop(self, *workers):
         for worker in workers:

@@ -132,14 +132,6 @@ def test_a_panic_is_kept_and_set_aside_until_an_operator_retries(project):
     assert project.effects() == ["mark a"]
 
 
-def test_an_operator_cannot_drop_a_running_event(project):
-    project.install(desk(PAY))
-    project.worker()
-    project.set("hold-a")
-    project.start("a").until(project.effects)
-    assert "a live process is running event `Desk-1`" in project.command("events", "drop", "Desk-1").end().err
-
-
 def test_python_sends_to_the_workers(project, monkeypatch):
     project.install(desk(PAY).replace("agent Desk", "pub agent Desk"))
     source = project.folder / "src" / "main.kav"

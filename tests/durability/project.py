@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -112,6 +112,15 @@ class Project:
 
     def command(self, *words, **options):
         return Run(self, next(self._runs), words, options)
+
+    def do(self, *words):
+        return self.command(*words).end()
+
+    @contextmanager
+    def live(self):
+        """Inside, a send is run. Afterwards all that was started has been killed."""
+        yield
+        self.launcher.kill_all()
 
     def start(self, *args, **options):
         return self.command("run", "--", *args, **options)

@@ -5,7 +5,8 @@ from tests.serve.served import Project
 
 
 @pytest.fixture(scope="session")
-def desk(tmp_path_factory, own_environment):
+def desk(tmp_path_factory, own_environment, in_cluster):
     """One server for the tests that leave it running."""
-    with Project(Kavach(tmp_path_factory.mktemp("desk"))).serving("--allow-host", "desk.test") as project:
+    project = Project(Kavach(tmp_path_factory.mktemp("desk")), in_cluster=in_cluster)
+    with project.serving("--allow-host", "desk.test"):
         yield project

@@ -1,11 +1,13 @@
-"""A real `kavach serve` on loopback, with a token for each right."""
+"""A real `kavach serve` on loopback, with a token for each right. In a cluster, a worker runs beside it."""
 
 import json
 import re
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 
+from tests.cluster import servers
+from tests.cluster.project import manifest_table
 from tests.desk import eventually
 
 PROGRAM = """
@@ -56,6 +58,7 @@ agent Desk {
     }
     on size(path: String) -> Int ! Error { (try fs.read_bytes(path)).len() }
     on divide(by: Int) -> Int { 1 / by }
+    on refuse(words: String) ! Error { fail Error(words) }
 }
 
 fn main() {
@@ -66,25 +69,45 @@ fn main() {
 
 
 class Project:
-    def __init__(self, kavach, source=PROGRAM):
+    def __init__(self, kavach, source=PROGRAM, in_cluster=False):
         self.kavach = kavach
-        kavach.write({"kavach.toml": '[package]\nname = "desk"\n', "src/main.kav": source, "bank.txt": ""})
+        self.in_cluster = in_cluster
+        manifest = '[package]\nname = "desk"\n'
+        if in_cluster:
+            manifest += manifest_table(servers.shared_temporal())
+            kavach.write({".env": f"DATABASE_URL={servers.shared_postgres().new_database()}\n"})
+        kavach.write({"kavach.toml": manifest, "src/main.kav": source, "bank.txt": ""})
         rights = {"shop": ["--send"], "ada": ["--role", "finance"], "lee": ["--role", "legal"]}
         self.tokens = {name: kavach("token", "new", name, *right).out.strip() for name, right in rights.items()}
 
     def paid(self):
         return (self.kavach.folder / "bank.txt").read_text().splitlines()
 
+    def audit(self):
+        log = self.kavach.folder / "agents/Desk/audit.log"
+        return self.kavach("audit").out if self.in_cluster else log.read_text()
+
     @contextmanager
     def serving(self, *flags):
-        log = self.kavach.folder / "serve.log"
-        with log.open("w") as out, self.kavach.start("serve", "--port", "0", *flags, stdout=out, stderr=out) as child:
+        with ExitStack() as stack:
+            self.child, said = stack.enter_context(self._running("/ui/", "serve", "--port", "0", *flags))
+            self.url = re.search(r"http://127.0.0.1:\d+", said)[0]
+            if self.in_cluster:
+                worker, _ = stack.enter_context(self._running("Taking events", "worker"))
+                stack.callback(worker.wait, 60)
+                stack.callback(worker.terminate)  # or events would wait a heartbeat for its version of the program
+            self.http = stack.enter_context(httpx.Client(base_url=self.url, timeout=60))
+            yield self
+
+    @contextmanager
+    def _running(self, ready, *words):
+        """Gives the process and what it has said, once that holds `ready`."""
+        log = self.kavach.folder / f"{words[0]}.log"
+        with log.open("w") as out, self.kavach.start(*words, stdout=out, stderr=out) as child:
             try:
-                eventually(lambda: "/ui/" in log.read_text() or child.poll() is not None)
+                eventually(lambda: ready in log.read_text() or child.poll() is not None)
                 assert child.poll() is None, log.read_text()
-                self.child, self.url = child, re.search(r"http://127.0.0.1:\d+", log.read_text())[0]
-                with httpx.Client(base_url=self.url, timeout=30) as self.http:
-                    yield self
+                yield child, log.read_text()
             finally:
                 child.kill()
         assert "Traceback" not in log.read_text()

@@ -123,10 +123,10 @@ def test_what_cannot_be_served_says_why(kavach):
     assert "needs an agent, not `Int`" in kavach.run("use std.agents\nagents.serve(1)").err
 
 
-def test_an_event_whose_client_heard_that_it_stopped_waits_for_an_operator(kavach):
+def test_an_event_whose_client_heard_that_it_stopped_waits_for_an_operator(kavach, in_cluster):
     paying = 'on divide(by: Int) -> String ! Error { try Payments.refund("{1 / by}", 1) }'
     source = PROGRAM.replace("on divide(by: Int) -> Int { 1 / by }", paying)
-    project = Project(kavach, source)
+    project = Project(kavach, source, in_cluster)
     with project.serving():
         assert project.send("divide", by=0).status_code == 500
     kavach.write({"src/main.kav": source.replace("1 / by", "by")})

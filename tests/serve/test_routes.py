@@ -1,9 +1,12 @@
+"""The routes of `kavach serve`. Each test runs against a local agent and against a cluster."""
+
 import json
 import re
 
 import pytest
 
-from tests.serve.served import ASYNC
+from tests.desk import eventually
+from tests.serve.served import ASYNC, PROGRAM, Project
 
 
 def request_of(desk, reply):
@@ -37,6 +40,43 @@ def test_a_panic_fails_only_its_event(desk):
     assert desk.send("divide", by=1).json() == 1
 
 
+@pytest.mark.parametrize("words", ["panicked: customer", "event Desk-1 was stopped, and is kept: customer"])
+def test_a_failure_is_one_whatever_it_says(desk, words):
+    for headers in ({}, {"Idempotency-Key": words}):
+        reply = desk.send("refuse", headers, words=words)
+        assert (reply.status_code, reply.json()["detail"]) == (424, words)
+    assert desk.get(f"/events/{reply.json()['event']}").json()["state"] == "failed"
+
+
+def test_a_key_outlasts_a_new_parameter_with_a_default(kavach, in_cluster):
+    desk = Project(kavach, in_cluster=in_cluster)
+    with desk.serving():
+        assert desk.send("claim", id=1, customer="ada").json() == "paid 5"
+    kavach.write({"src/main.kav": PROGRAM.replace("Int, customer: String", 'Int, customer: String, by: String = ""')})
+    with desk.serving():
+        again, other = desk.send("claim", id=1, customer="ada"), desk.send("claim", id=1, customer="ada", by="bo")
+    assert (again.status_code, again.json(), other.status_code, desk.paid()) == (200, "paid 5", 409, ["ada"])
+
+
+def test_the_key_of_a_handler_that_is_gone_is_a_conflict(kavach, in_cluster):
+    desk = Project(kavach, in_cluster=in_cluster)
+    with desk.serving():
+        assert desk.send("claim", id=1, customer="ada").json() == "paid 5"
+    kavach.write({"src/main.kav": PROGRAM.replace("on claim(", "on demand(")})
+    with desk.serving():
+        reply = desk.send("demand", id=1, customer="ada")
+    assert (reply.status_code, desk.paid()) == (409, ["ada"])
+    assert "a handler that is gone" in reply.json()["detail"] and "ada" not in reply.text
+
+
+def test_only_an_event_with_a_key_or_a_202_is_kept(desk):
+    plain = desk.send("pay", customer="x", amount=13).json()["event"]
+    keyed = desk.send("pay", {"Idempotency-Key": "kept"}, customer="x", amount=13).json()["event"]
+    eventually(lambda: desk.get(f"/events/{plain}").status_code == 404)
+    assert desk.get(f"/events/{keyed}").json()["state"] == "failed"
+    assert [desk.get(f"/events/{id}").status_code for id in ("Desk-99999", "Other-1", "Desk")] == [404] * 3
+
+
 def test_keys_make_a_repeat_do_nothing(desk):
     for key in ("k1", '"k1"'):
         assert desk.send("pay", {"Idempotency-Key": key}, customer="keyed", amount=3).json() == "paid 3"
@@ -63,8 +103,7 @@ def test_only_the_role_approves_and_the_log_names_the_token(desk):
     assert desk.end_of(reply.headers["location"]) == reply.json() | {"state": "done", "result": "paid 600"}
     assert desk.answer(request["id"], approved=False).status_code == 404
     assert desk.paid().count("large") == 1
-    log = desk.kavach.folder / "agents/Desk/audit.log"
-    assert "approved by ada (finance)" in log.read_text()
+    assert "approved by ada (finance)" in desk.audit()
 
 
 def test_a_denial_gives_its_reason(desk):
@@ -144,7 +183,7 @@ def test_the_page_chats_with_a_handler(desk):
     assert (first[0], call, result) == ("event", ["tool", "Payments.refund: allowed"], ["result", "paid 1"])
 
 
-def test_metrics_count_events_and_calls(desk):
+def test_metrics_count_the_events_and_calls_of_this_process(desk):
     def counts():
         lines = r'^(kavach_calls_total.*refund.*"allowed"}|kavach_event_seconds_count.*"pay",outcome="done"}) (.*)'
         return [float(number) for _, number in re.findall(lines, desk.get("/metrics").text, re.M)]
@@ -152,4 +191,17 @@ def test_metrics_count_events_and_calls(desk):
     desk.send("pay", customer="x", amount=1)
     before = counts()
     desk.send("pay", customer="x", amount=1)
-    assert counts() == [before[0] + 1, before[1] + 1]
+    assert counts() == ([] if desk.in_cluster else [before[0] + 1, before[1] + 1])
+
+
+def test_metrics_count_what_waits(desk):
+    def gauges():
+        found = re.findall(r"^kavach_(?:events_running|approvals_waiting) (.*)", desk.get("/metrics").text, re.M)
+        return list(map(float, found))
+
+    running, waiting = gauges()
+    reply = desk.send("pay", customer="counted", amount=600)
+    assert gauges() == [running + 1, waiting + 1]
+    desk.answer(request_of(desk, reply)["id"], approved=False)
+    desk.end_of(reply.headers["location"])
+    assert gauges() == [running, waiting]

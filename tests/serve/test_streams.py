@@ -35,7 +35,7 @@ CALL = [
 ]
 
 
-def test_text_and_tools_are_heard_live_but_no_secret_or_guarded_text(kavach):
+def test_text_and_tools_are_heard_live_but_no_secret_or_guarded_text(kavach, in_cluster):
     heard = threading.Event()
 
     def once_heard(step):
@@ -62,7 +62,7 @@ def test_text_and_tools_are_heard_live_but_no_secret_or_guarded_text(kavach):
     with FakeServer(*steps) as fake, pytest.MonkeyPatch.context() as environment:
         environment.setenv("ANTHROPIC_BASE_URL", fake.url)
         environment.setenv("ANTHROPIC_API_KEY", "test")
-        with Project(kavach, PROGRAM).serving() as desk:
+        with Project(kavach, PROGRAM, in_cluster).serving() as desk:
             plain = list(follow("plain", "text", login={"key": "hunter2000"}))
             helped, guarded = list(follow("helped", "state")), list(follow("guarded", "state"))
     start, asked, done = ("state", "running"), ("call", "Ai.ask"), ("end", "done")

@@ -13,7 +13,7 @@ from kavach.agents.stores import KEPT_FOR_MS, Request, StoreError
 from kavach.host.serve.feeds import Reader
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
-from kavach.host.serve.service import NO_SUCH_EVENT, SERVED, Changed, Service
+from kavach.host.serve.service import NO_SUCH_EVENT, SERVED, Changed, Service, conflict
 from kavach.host.serve.states import State, stopped, stored_state, unavailable
 from kavach.interp import json_text
 from kavach.interp.json_text import Tree
@@ -88,7 +88,8 @@ class ClusterService(Service):
         except Unreadable as why:
             raise Problem(422, str(why), path="") from None
         if isinstance(event, Ending):
-            raise Problem(409, f"the key {key} was already sent with other arguments")
+            rows = agent.link.call(partial(agent.leases.with_key, key or ""))
+            raise conflict(key, all(each.row.handler != offer.handler.name for each in rows))
         return event, None if key else made_up
 
     def _wait_for(self, agent: ClusterAgent, event: int, made_up: str | None) -> State:

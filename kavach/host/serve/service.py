@@ -15,8 +15,8 @@ from kavach.agents.event import Ending, Event
 from kavach.agents.host import Host
 from kavach.agents.instance import Started
 from kavach.agents.local import LocalAgent
-from kavach.agents.masking import Shown
 from kavach.agents.outcomes import Unreadable
+from kavach.agents.recovery import clash, row_of_key
 from kavach.agents.stores import KEPT_FOR_MS, Answer, EventRow, Request, StoreError
 from kavach.host.serve.bridge import Bridge
 from kavach.host.serve.feeds import Feeds, News, Reader
@@ -36,6 +36,11 @@ T = TypeVar("T")
 SERVED = "served as "  # starts a key that only keeps a result; no value prints so
 NO_SUCH_EVENT = "there is no such event, or its result is no longer kept"
 _QUIET_SECONDS = 15
+
+
+def conflict(key: str | None, is_gone: bool) -> Problem:
+    how = "to a handler that is gone" if is_gone else "with other arguments"
+    return Problem(409, f"the key {key} was already sent {how}")
 
 
 class Changed(Exception):
@@ -213,9 +218,10 @@ class Service:
         """Why a send with this key started nothing."""
         agent, handler = offer.agent, offer.handler
         event = agent.keyed.get((handler.name, key))
-        row = event.journal.row if event else agent.books.journal.find(EventRow, once=key, handler=handler.name)[0]
-        if row.digest != Shown(f"{agent.name}.{handler.name}", handler.params[1:], args).digests.exact:
-            raise Problem(409, f"the key {key} was already sent with other arguments")
+        row = event.journal.row if event else row_of_key(agent, handler, agent.books.journal.find(EventRow, once=key))
+        assert row is not None
+        if clash(agent, row, handler, args):
+            raise conflict(key, row.handler != handler.name)
         return stored_state(agent, row)
 
     def _wait(self, event: Event) -> bool:

@@ -68,7 +68,7 @@ def ended(id: str, ending: Ending, masks: Masks) -> State:
     if not isinstance(failure, Failure):
         return State(id, "done", codec.encode(ending.outcome.value, mask=True))
     words = _words(ending.outcome, masks)
-    if ending.unfinished or words.startswith("panicked: "):
+    if ending.unfinished or ending.panic is not None:
         return stopped(id, words)
     members: dict[str, Tree] = {"event": id}
     error = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
