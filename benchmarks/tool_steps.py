@@ -11,8 +11,8 @@ from contextlib import redirect_stdout
 from statistics import median
 from typing import Any
 
-from kavach.ai.http import Http
 from kavach.cli.commands import execute
+from kavach.net.http import Http
 
 
 def main(program: str, step: int) -> None:

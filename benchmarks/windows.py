@@ -8,10 +8,10 @@ from decimal import Decimal
 from itertools import count
 from timeit import repeat
 
-from kavach.agents.limits import judge
-from kavach.agents.rules import Claim
-from kavach.agents.stores import DAY_MS
-from kavach.agents.totals import Total
+from kavach.agents.gate.limits import judge
+from kavach.agents.gate.rules import Claim
+from kavach.agents.gate.totals import Total
+from kavach.agents.stores.rows import DAY_MS
 from kavach.check.tree import Limit
 
 calls, checks = map(int, sys.argv[1:])

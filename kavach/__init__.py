@@ -5,21 +5,21 @@ Every command imports this file, so each name's module is imported only when the
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kavach.ai.custom import register_provider
-    from kavach.host.errors import CheckError, Failure, Panic
-    from kavach.host.module import Module, load
+    from kavach.ai.transport.custom import register_provider
+    from kavach.host.python.errors import CheckError, Failure, Panic
+    from kavach.host.python.module import Module, load
 del TYPE_CHECKING
 
 __all__ = ["CheckError", "Failure", "Module", "Panic", "__version__", "load", "register_provider"]
 __version__ = "0.1.0"
 
 _HOMES = {
-    "CheckError": "host.errors",
-    "Failure": "host.errors",
-    "Module": "host.module",
-    "Panic": "host.errors",
-    "load": "host.module",
-    "register_provider": "ai.custom",
+    "CheckError": "host.python.errors",
+    "Failure": "host.python.errors",
+    "Module": "host.python.module",
+    "Panic": "host.python.errors",
+    "load": "host.python.module",
+    "register_provider": "ai.transport.custom",
 }
 
 

@@ -25,7 +25,7 @@ from benchmarks.cluster.processes import cpu_seconds, machine_seconds
 from benchmarks.cluster.project import Project, Site, kill
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Cluster
-from kavach.agents.stores import Answer, Request
+from kavach.agents.stores.rows import Answer, Request
 from tests.ai import fake_server
 from tests.cluster import servers
 

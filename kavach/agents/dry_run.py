@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from random import Random
 
-from kavach.agents.doubt import CALL_KEY, STORE, TOOL
-from kavach.agents.host import AGENT_WORK, is_to_agent
+from kavach.agents.context import AGENT_WORK, is_to_agent
+from kavach.agents.gate.doubt import CALL_KEY, STORE, TOOL
 from kavach.agents.masking import Shown
 from kavach.agents.wording import clipped
 from kavach.check.types import UNIT
+from kavach.data.samples.samples import NoSample, sample
 from kavach.interp.effects import Call, Handler, refuse
 from kavach.interp.machine import make
-from kavach.interp.samples import NoSample, sample
 from kavach.interp.values import Value
 
 _REAL = ("Console", "Fs.read", "Env", "Clock", "Random", "Time", "Log", "Approvals", CALL_KEY, STORE, TOOL, AGENT_WORK)

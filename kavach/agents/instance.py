@@ -6,31 +6,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kavach.agents import outcomes
-from kavach.agents.doubt import Inside
-from kavach.agents.event import Ending, Event
-from kavach.agents.gate import Passage
-from kavach.agents.host import AGENT_WORK, Host, Implementation
-from kavach.agents.journal import Journal
+from kavach.agents.context import AGENT_WORK, Host, Implementation
+from kavach.agents.events.event import Ending, Event
+from kavach.agents.events.recovery import SENT
+from kavach.agents.gate.doubt import Inside
+from kavach.agents.gate.gated_call import Passage
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.journal import Journal
 from kavach.agents.masking import ErrorMasks, Masks, Shown
-from kavach.agents.recovery import SENT
 from kavach.agents.settings import Settings
-from kavach.agents.stores import EventRow
+from kavach.agents.stores.rows import EventRow
 from kavach.check.symbols import Agent, Function, Grant
 from kavach.check.types import ERROR
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Exit
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
-from kavach.interp.tasks import current
+from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
-    from kavach.agents.approvals import Approvals
-    from kavach.agents.audit import Audit, Collector
-    from kavach.agents.books import Books
-    from kavach.agents.keeper import Keeper
-    from kavach.agents.limits import Totals
+    from kavach.agents.audit.log import Audit, Collector
+    from kavach.agents.gate.approvals import Approvals
+    from kavach.agents.gate.limits import Totals
+    from kavach.agents.stores.conversations import Keeper
+    from kavach.agents.stores.storage import Books
 
 
 class Instance:
@@ -181,7 +181,7 @@ class Started(Instance, ABC):
     def _open_collector(self) -> None:
         if self.settings.otlp and self.home.otlp:
             try:
-                from kavach.agents.otlp import OtlpCollector
+                from kavach.agents.audit.otlp import OtlpCollector
             except ImportError:
                 self._machine.console.write_error(
                     f"error: agent `{self.name}` has `otlp: true`, which needs the extra `otel`: run "

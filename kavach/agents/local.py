@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from kavach.agents.approvals import Approvals
-from kavach.agents.books import Books
-from kavach.agents.event import Ending, Event, failure
-from kavach.agents.gate import Passage
+from kavach.agents.events.event import Ending, Event, failure
+from kavach.agents.events.recovery import Recovery
+from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.limits import load_totals
 from kavach.agents.instance import Started
-from kavach.agents.journal import Journal
-from kavach.agents.keeper import Keeper
-from kavach.agents.limits import load_totals
+from kavach.agents.journal.journal import Journal
+from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import Shown
-from kavach.agents.outcomes import Unreadable
-from kavach.agents.recovery import Recovery
 from kavach.agents.settings import Settings
-from kavach.agents.stores import EventRow, StoreError
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.conversations import Keeper
+from kavach.agents.stores.rows import EventRow
+from kavach.agents.stores.storage import Books
 from kavach.check.symbols import Agent, Function
 from kavach.interp.values import Value
 
@@ -33,7 +34,7 @@ class LocalAgent(Started):
         self.keeper = Keeper(books.desk, is_stored=books.disk is not None)
         self._recovery = Recovery(self)
         if settings.audit_file is not None and not self.home.temporary:
-            from kavach.agents.audit import AuditLog
+            from kavach.agents.audit.log import AuditLog
 
             self._open_collector()
             self.audit = AuditLog(settings.audit_file, settings, books, self.collector)

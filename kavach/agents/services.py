@@ -11,24 +11,24 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
 
-from kavach.agents.approvals import Approvals
-from kavach.agents.books import Books
-from kavach.agents.doubt import STORE, TOOL
-from kavach.agents.event import Event
-from kavach.agents.host import Host
-from kavach.agents.keeper import Keeper
+from kavach.agents.context import Host
+from kavach.agents.events.event import Event
+from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.doubt import STORE, TOOL
+from kavach.agents.gate.rules import Need, ToolRequest, not_approved
 from kavach.agents.masking import Shown
-from kavach.agents.rules import Need, ToolRequest, not_approved
 from kavach.agents.settings import settings_of
-from kavach.agents.stores import Answer, Change, Holder, Note, Remove, Request
+from kavach.agents.stores.conversations import Keeper
+from kavach.agents.stores.rows import Answer, Change, Holder, Note, Remove, Request
+from kavach.agents.stores.storage import Books
 from kavach.agents.wording import one_line
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import BOOL, INT, STRING, UNIT, Field, Type, map_of
-from kavach.interp import codec, json_text
+from kavach.data import codec, json_text
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import Task, current, waiting_for_person
+from kavach.interp.tasks.tasks import Task, current, waiting_for_person
 from kavach.interp.values import Value
 
 

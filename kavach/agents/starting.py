@@ -2,7 +2,7 @@
 
 import os
 
-from kavach.agents.host import AGENT_WORK, Host
+from kavach.agents.context import AGENT_WORK, Host
 from kavach.agents.instance import Started
 from kavach.agents.local import LocalAgent
 from kavach.agents.settings import settings_of

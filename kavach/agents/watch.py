@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Shown
-from kavach.agents.outcomes import Outcome
 from kavach.interp.effects import Call, Tokens
 
 if TYPE_CHECKING:
-    from kavach.agents.event import Event
-    from kavach.agents.gate import Passage
+    from kavach.agents.events.event import Event
+    from kavach.agents.gate.gated_call import Passage
 
 
 class Step(NamedTuple):

@@ -24,7 +24,7 @@ from kavach.interp.running import current
 from kavach.interp.values import Record, Value
 
 if TYPE_CHECKING:
-    from kavach.ai.forms import Form
+    from kavach.ai.answers.forms import Form
     from kavach.ai.progress import Progress
 
 _OK = 200
@@ -81,8 +81,8 @@ class _Asking:
             self._fall_back(outcome)
 
     def typed(self) -> Value:
-        from kavach.ai.forms import Forms
-        from kavach.ai.reader import Misfit
+        from kavach.ai.answers.forms import Forms
+        from kavach.ai.answers.reader import Misfit
 
         form = current_machine().local(Forms)[self.type]
         for model in self.models:
@@ -97,7 +97,7 @@ class _Asking:
                 return form.reader.read(answer, request.wrapped)
             except Misfit as misfit:
                 if len(corrections) >= request.model.reasks:
-                    from kavach.ai.endpoint import without_key
+                    from kavach.ai.transport.endpoint import without_key
 
                     raise failure("InvalidOutput", without_key(answer, request.model)) from None
                 corrections.append((answer, str(misfit)))

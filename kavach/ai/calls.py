@@ -16,15 +16,15 @@ from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
-    from kavach.ai.client import Client
+    from kavach.ai.transport.client import Client
 
 
 def model_call(
     function: Function, arguments: Sequence[Value], request: object, meter: ModelMeter, send: Callable[[Client], Any]
 ) -> effects.Call:
     def run() -> Any:
-        from kavach.ai.client import Client
-        from kavach.ai.endpoint import MissingKey
+        from kavach.ai.transport.client import Client
+        from kavach.ai.transport.endpoint import MissingKey
 
         machine = current_machine()
         try:

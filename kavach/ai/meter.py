@@ -195,7 +195,7 @@ class CountMeter(ModelMeter):
 
 
 def _number(value: float) -> Any:
-    from kavach.interp.json_text import Number
+    from kavach.data.json_text import Number
 
     return Number(repr(value))
 

@@ -7,7 +7,7 @@ from kavach.check.context import Context
 from kavach.check.lambdas import argument
 from kavach.check.names import left_out_value
 from kavach.check.types import UNIT, UNKNOWN, Definition, Field, Type, substitute
-from kavach.plain import field, plain
+from kavach.light_dataclass import field, plain
 from kavach.syntax import ast
 
 _SAMPLING = ("temperature", "top_p", "top_k")

@@ -18,7 +18,7 @@ from kavach.check.solver import WHOLE, Solver
 from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.types import DECIMAL, FLOAT, INT, UNIT, UNKNOWN, Definition, Kind, Type, Variant
 from kavach.check.world import Demand, Facts, Reporter, Site, Use, World
-from kavach.plain import field, plain
+from kavach.light_dataclass import field, plain
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 from kavach.syntax.source import Span

@@ -5,19 +5,7 @@ from collections.abc import Hashable
 from kavach.check import tree
 from kavach.check.context import Context, rule
 from kavach.check.solver import FRACTION, WHOLE
-from kavach.check.types import (
-    BOOL,
-    CHAR,
-    STRING,
-    UNIT,
-    UNKNOWN,
-    Kind,
-    Type,
-    list_of,
-    map_of,
-    optional,
-    tuple_of,
-)
+from kavach.check.types import BOOL, CHAR, STRING, UNIT, UNKNOWN, Kind, Type, list_of, map_of, optional, tuple_of
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 from kavach.syntax.source import Span

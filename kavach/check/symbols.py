@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kavach.check.types import Definition, Field, Type, is_library
-from kavach.plain import field, plain
+from kavach.light_dataclass import field, plain
 from kavach.syntax.source import Span
 
 BUILT_IN_CAPABILITIES = (

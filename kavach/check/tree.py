@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from kavach.check.symbols import Agent, Constant, Function, Grant
 from kavach.check.types import Definition, Field, Type, Variant
-from kavach.plain import field, plain
+from kavach.light_dataclass import field, plain
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.source import Span
 

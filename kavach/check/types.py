@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from kavach.plain import field, plain
+from kavach.light_dataclass import field, plain
 from kavach.syntax.source import Span
 
 

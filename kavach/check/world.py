@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kavach.check import tree
 from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
-from kavach.plain import field, plain
+from kavach.light_dataclass import field, plain
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span

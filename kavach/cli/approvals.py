@@ -3,11 +3,11 @@
 import json
 from argparse import Namespace
 
-from kavach.agents.stores import Answer, EventRow, Request
+from kavach.agents.stores.rows import Answer, EventRow, Request
 from kavach.agents.wording import request_json
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import Visit
+from kavach.host.operator.places import Visit
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

@@ -5,14 +5,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
 
-from kavach.agents.audit_entries import as_line
+from kavach.agents.audit.entries import as_line
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.agents.wording import one_line
 from kavach.cache import Cache, user_folder
 from kavach.cli.stored import NotDone
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import Places
-from kavach.tools.loader import Loader
+from kavach.host.operator.places import Places
+from kavach.project.loader import Loader
 
 _FORMATS = {"text": "Text", "json": "JsonLines"}
 
@@ -39,7 +39,7 @@ def _lines(places: Places, agent: str | None, format: str | None) -> Iterator[st
     if agent is not None and places.program is not None and agent not in places.agents:
         raise NotDone(f"the program has no agent `{agent}`", f"it has {', '.join(places.agents) or 'none'}")
     with needing_the_cluster_extra():
-        from kavach.tools.cluster_stores import database_for, shared_stores
+        from kavach.host.operator.in_cluster import database_for, shared_stores
     formats = {settings.shared_as: settings.audit_format for settings in places.agents.values()}
     with closing(database_for(places.project)) as database:
         for store in shared_stores(places, database):

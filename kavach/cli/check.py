@@ -6,13 +6,13 @@ from argparse import Namespace
 from kavach.cache import Cache, user_folder
 from kavach.check.tree import Program
 from kavach.cli.terminal import Terminal
+from kavach.project.discovery import distinct, files_below, programs
+from kavach.project.entry import SUFFIX, Entry
+from kavach.project.loader import Loader
+from kavach.project.problems import BadInput, Problem
+from kavach.project.project import find_folder, find_project, inside, is_project
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span
-from kavach.tools.discovery import distinct, files_below, programs
-from kavach.tools.entry import SUFFIX, Entry
-from kavach.tools.loader import Loader
-from kavach.tools.problems import BadInput, Problem
-from kavach.tools.project import find_folder, find_project, inside, is_project
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
@@ -29,7 +29,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         terminal.findings(found)
     has_errors = any(item.level == "error" for item in found)
     if options.explain and not has_errors:
-        from kavach.tools.explain import explain
+        from kavach.authoring.explain import explain
 
         pages = explain(checked)
         terminal.write("\n\n".join(pages))

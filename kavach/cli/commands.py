@@ -10,8 +10,8 @@ from importlib import import_module
 from kavach import __version__
 from kavach.cli.terminal import Terminal
 from kavach.interp.errors import Exit
-from kavach.tools.problems import BadInput
-from kavach.tools.project import MANIFEST, find_folder
+from kavach.project.problems import BadInput
+from kavach.project.project import MANIFEST, find_folder
 
 _FILE_HELP = "a .kav file or a project's folder; left out, the project around the current folder"
 _STORE_HELP = "a .kav file, or a project's or an agent's folder; left out, the project around the current folder"

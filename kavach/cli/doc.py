@@ -4,18 +4,18 @@ import os
 import re
 from argparse import Namespace
 
+from kavach.authoring.reference import as_text, site, subjects
+from kavach.authoring.reference.outline import Page, outline
+from kavach.authoring.reference.secrets import Secrets
 from kavach.cache import Cache, user_folder
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
-from kavach.host.stubs import HEADER, stubs
-from kavach.tools.entry import entry_for, stem
-from kavach.tools.loader import Loader
-from kavach.tools.problems import BadInput
-from kavach.tools.project import find_project, inside, is_project
-from kavach.tools.reference import as_text, site, subjects
-from kavach.tools.reference.outline import Page, outline
-from kavach.tools.reference.secrets import Secrets
-from kavach.tools.text_files import read_if_present
+from kavach.host.python.stubs import HEADER, stubs
+from kavach.project.entry import entry_for, stem
+from kavach.project.loader import Loader
+from kavach.project.problems import BadInput
+from kavach.project.project import find_project, inside, is_project
+from kavach.project.text_files import read_if_present
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

@@ -2,9 +2,9 @@
 
 import re
 
+from kavach.project.problems import Problem
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span
-from kavach.tools.problems import Problem
 
 _COLOURS = {"error": "1;31", "panic": "1;31", "failed": "1;31", "warning": "1;33", "note": "1", "hint": "1;36"}
 _MARGIN_COLOUR = "1;34"

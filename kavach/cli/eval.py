@@ -13,13 +13,13 @@ from kavach.cache import Cache, user_folder
 from kavach.check.tree import Eval
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
-from kavach.tools.discovery import distinct, programs
-from kavach.tools.evaluation import Score, score_eval
-from kavach.tools.launch import Launch
-from kavach.tools.loader import Loader
-from kavach.tools.problems import BadInput, Problem
-from kavach.tools.project import find_project
-from kavach.tools.suite import files_to_test
+from kavach.project.discovery import distinct, programs
+from kavach.project.launch import Launch
+from kavach.project.loader import Loader
+from kavach.project.problems import BadInput, Problem
+from kavach.project.project import find_project
+from kavach.testing.evaluation import Score, score_eval
+from kavach.testing.suite import files_to_test
 
 _HEADINGS = ("model", "passed", "re-asks", "tokens", "cost", "median", "p95")
 _LONGEST_LINE = 300

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from kavach.agents.journal import MOST_STRIKES, set_aside
-from kavach.agents.stores import Entry, EventRow, Request
+from kavach.agents.journal.journal import MOST_STRIKES, set_aside
+from kavach.agents.stores.rows import Entry, EventRow, Request
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
+from kavach.host.operator.places import Visit
 from kavach.interp.printing import show_plainly
-from kavach.tools.agent_stores import Visit
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

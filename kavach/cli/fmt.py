@@ -6,15 +6,15 @@ from argparse import Namespace
 from kavach.cache import Cache, user_folder
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
+from kavach.project.discovery import files_below
+from kavach.project.entry import SUFFIX
+from kavach.project.front_end import FrontEnd
+from kavach.project.problems import BadInput, Problem
+from kavach.project.rewriting import rewrite
+from kavach.project.text_files import read_text
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.formatter import Unformattable, format_source
 from kavach.syntax.source import Source
-from kavach.tools.discovery import files_below
-from kavach.tools.entry import SUFFIX
-from kavach.tools.front_end import FrontEnd
-from kavach.tools.problems import BadInput, Problem
-from kavach.tools.rewriting import rewrite
-from kavach.tools.text_files import read_text
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

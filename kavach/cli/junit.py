@@ -7,11 +7,11 @@ from time import perf_counter
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from kavach.project.discovery import distinct
+from kavach.project.entry import SUFFIX
+from kavach.project.problems import BadInput, Problem
 from kavach.syntax.diagnostic import Diagnostic
-from kavach.tools.discovery import distinct
-from kavach.tools.entry import SUFFIX
-from kavach.tools.problems import BadInput, Problem
-from kavach.tools.suite import MARKDOWN, Event, Findings
+from kavach.testing.suite import MARKDOWN, Event, Findings
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -15,7 +15,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
             "`pip install 'kavach[lsp] @ git+URL'`"
         )
         return 1
-    from kavach.tools.lsp.server import serve
+    from kavach.authoring.lsp.server import serve
 
     for number in (signal.SIGINT, signal.SIGTERM):  # nothing needs saving, and an orderly exit would wait for input
         signal.signal(number, signal.SIG_DFL)

@@ -7,12 +7,12 @@ from argparse import Namespace
 from string import Template
 
 from kavach.cli.terminal import Terminal
-from kavach.tools.entry import PACKAGE_FOLDER
-from kavach.tools.problems import BadInput
-from kavach.tools.project import MANIFEST
-from kavach.tools.text_files import read_text
+from kavach.project.entry import PACKAGE_FOLDER
+from kavach.project.problems import BadInput
+from kavach.project.project import MANIFEST
+from kavach.project.text_files import read_text
 
-TEMPLATE_FOLDER = os.path.join(PACKAGE_FOLDER, "tools", "template")
+TEMPLATE_FOLDER = os.path.join(PACKAGE_FOLDER, "authoring", "template")
 
 # No template's own name starts with a dot, since a wheel would leave it out.
 FILES = {

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
 from kavach.interp.errors import Exit
-from kavach.tools.recording import Recorder, Replayer, check_destination
-from kavach.tools.recording_file import save
+from kavach.testing.recording import Recorder, Replayer, check_destination
+from kavach.testing.recording_file import save
 
 
 def recording(options: Namespace, terminal: Terminal, run: Callable[[Handler], int]) -> int:

@@ -11,10 +11,10 @@ from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
 from kavach.interp.errors import NotRecorded, Panic
 from kavach.interp.machine import Machine, RunOptions
-from kavach.tools.entry import entry_for
-from kavach.tools.launch import Failed, Launch
-from kavach.tools.loader import Loader
-from kavach.tools.project import MANIFEST, find_folder, find_project, inside, is_project
+from kavach.project.entry import entry_for
+from kavach.project.launch import Failed, Launch
+from kavach.project.loader import Loader
+from kavach.project.project import MANIFEST, find_folder, find_project, inside, is_project
 
 PANIC = 101
 
@@ -76,7 +76,7 @@ def _run(options: Namespace, terminal: Terminal, launch: Launch, home: Home, han
         home = home._replace(ask_person=ask_person)
     trace = None
     if options.trace:
-        from kavach.tools.trace import Trace
+        from kavach.observe.trace import Trace
 
         handler = trace = Trace(handler, terminal.say)
 
@@ -116,7 +116,7 @@ def _is_default_program(path: str) -> bool:
 def _dry_run(terminal: Terminal) -> Handler:
     from kavach.agents.dry_run import DryRun
     from kavach.cli.drawing import escaped
-    from kavach.natives.ai_fakes import Simulated
+    from kavach.natives.ai.fakes import Simulated
 
     terminal.say("This is a dry run: no model is asked, nothing is sent or written, and the answers are made up.")
     dry_run = DryRun(Direct(), lambda line: terminal.say(escaped(line)))

@@ -13,9 +13,9 @@ from kavach.agents.wording import one_line
 from kavach.cache import Cache, user_folder
 from kavach.cli.stored import NotDone
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import Places
-from kavach.tools.loader import Loader
-from kavach.tools.project import MANIFEST
+from kavach.host.operator.places import Places
+from kavach.project.loader import Loader
+from kavach.project.project import MANIFEST
 
 if TYPE_CHECKING:
     from kavach.agents.stores.database import Session
@@ -38,8 +38,8 @@ def _migrate(places: Places, terminal: Terminal) -> None:
         raise NotDone("the program, which says where its agents are, does not pass the check", "run `kavach check`")
     with needing_the_cluster_extra():
         from kavach.agents.cluster.migration import migrate
-        from kavach.tools.cluster_stores import database_for
-        from kavach.tools.timeline_tables import copy_timelines
+        from kavach.host.operator.in_cluster import database_for
+        from kavach.observe.timelines.tables import copy_timelines
 
     def timelines(folder: str, store: PostgresStore, session: Session) -> None:
         if trouble := copy_timelines(folder, places.project.home.history, store, session):

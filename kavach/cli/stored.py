@@ -9,8 +9,8 @@ from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.agents.wording import moment, one_line
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import Places, Visit, open_and_visit
-from kavach.tools.loader import Loader
+from kavach.host.operator.places import Places, Visit, open_and_visit
+from kavach.project.loader import Loader
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
 
 def _in_the_cluster(places: Places, stack: ExitStack, terminal: Terminal) -> list[Visit]:
     with needing_the_cluster_extra():
-        from kavach.tools.cluster_stores import ClusterVisit, database_for, shared_stores
+        from kavach.host.operator.in_cluster import ClusterVisit, database_for, shared_stores
     database = stack.enter_context(closing(database_for(places.project)))
     stores = shared_stores(places, database)
     for folder in places.folders:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 
 from kavach.interp.console import Console
+from kavach.project.problems import Problem
 from kavach.syntax.diagnostic import Diagnostic
-from kavach.tools.problems import Problem
 
 MOST_FINDINGS = 100
 

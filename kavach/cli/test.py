@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator
 from kavach.cache import Cache, user_folder
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
-from kavach.tools.discovery import distinct
-from kavach.tools.loader import Loader
-from kavach.tools.suite import Event, Findings, Suite, files_to_test
+from kavach.project.discovery import distinct
+from kavach.project.loader import Loader
+from kavach.testing.suite import Event, Findings, Suite, files_to_test
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

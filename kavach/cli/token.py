@@ -9,7 +9,7 @@ from kavach.agents.wording import one_line
 from kavach.cli.stored import NotDone, when
 from kavach.cli.terminal import Terminal
 from kavach.host.serve.tokens import Token, Tokens
-from kavach.tools.project import MANIFEST, find_project, is_project
+from kavach.project.project import MANIFEST, find_project, is_project
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

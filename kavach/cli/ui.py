@@ -5,12 +5,12 @@ import socket
 from argparse import Namespace
 from contextlib import closing, suppress
 
-from kavach.agents.approvals import login_name
+from kavach.agents.gate.approvals import login_name
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
-from kavach.tools.agent_stores import Places
-from kavach.tools.loader import Loader
-from kavach.tools.project import find_project
+from kavach.host.operator.places import Places
+from kavach.project.loader import Loader
+from kavach.project.project import find_project
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

@@ -7,7 +7,7 @@ from kavach.cli.run import finish, prepare
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct
 from kavach.interp.machine import RunOptions
-from kavach.tools.project import MANIFEST
+from kavach.project.project import MANIFEST
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable
 
-from kavach.interp.tasks import current
+from kavach.interp.tasks.tasks import current
 
 GRACE_SECONDS = 30
 STOPPING = f"Stopping. Calls in flight have {GRACE_SECONDS} seconds, unless another signal comes.\n"

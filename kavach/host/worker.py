@@ -7,18 +7,19 @@ from typing import NoReturn
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.attempt import Attempt
 from kavach.agents.cluster.worker import AgentWorker
-from kavach.agents.event import Event
-from kavach.agents.host import Host
-from kavach.agents.stores import News, StoreError
+from kavach.agents.context import Host
+from kavach.agents.events.event import Event
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import News
+from kavach.data import json_text
 from kavach.host.serve import feeds
 from kavach.host.stopping import STOPPING, on_first_signal
-from kavach.interp import json_text
-from kavach.interp.clock import NS_PER_MS
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Exit, Panic
 from kavach.interp.machine import Machine
-from kavach.interp.scheduler import Timer
-from kavach.interp.tasks import Line, Task, current, detach
+from kavach.interp.tasks.clock import NS_PER_MS
+from kavach.interp.tasks.scheduler import Timer
+from kavach.interp.tasks.tasks import Line, Task, current, detach
 from kavach.interp.values import Value
 
 _NEWS_NS = 100 * NS_PER_MS

@@ -15,7 +15,7 @@ from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 
 
 class Tokens(NamedTuple):

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple, TypeVar
 from kavach.check.symbols import Function
 from kavach.check.tree import Body, Program
 from kavach.check.types import Field, Kind, Type, Variant
-from kavach.interp.clock import Clock
+from kavach.interp.compile.linker import Linker
 from kavach.interp.console import Console
 from kavach.interp.effects import Direct, Handler
 from kavach.interp.errors import Interrupted, Panic
 from kavach.interp.library import Library
-from kavach.interp.linker import Linker
 from kavach.interp.running import MACHINE, current_machine
-from kavach.interp.scheduler import Scheduler
-from kavach.interp.stack import CallStack
-from kavach.interp.tasks import Scope, Task
+from kavach.interp.tasks.clock import Clock
+from kavach.interp.tasks.scheduler import Scheduler
+from kavach.interp.tasks.stack import CallStack
+from kavach.interp.tasks.tasks import Scope, Task
 from kavach.interp.values import Record, Value
 
 __all__ = ["Machine", "RunOptions", "current_machine", "make"]

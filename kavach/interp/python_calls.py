@@ -8,7 +8,7 @@ from inspect import isawaitable, iscoroutinefunction
 from traceback import walk_tb
 from typing import TYPE_CHECKING, Any
 
-from kavach.interp.tasks import in_thread, wait_for
+from kavach.interp.tasks.tasks import in_thread, wait_for
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

@@ -9,7 +9,7 @@ from greenlet import getcurrent, greenlet
 
 if TYPE_CHECKING:
     from kavach.interp.machine import Machine
-    from kavach.interp.tasks import Task
+    from kavach.interp.tasks.tasks import Task
 
 MACHINE: ContextVar[Machine] = ContextVar("machine")
 

@@ -1,9 +1,10 @@
 """`std.agents`."""
 
-from kavach.agents.doubt import CALL_KEY
-from kavach.agents.host import AGENT_WORK, Host
+from kavach.agents.context import AGENT_WORK, Host
+from kavach.agents.gate.doubt import CALL_KEY
 from kavach.agents.instance import Started
-from kavach.agents.stores import Answer, StoreError
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import Answer
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import ErrorValue, Record

@@ -12,10 +12,10 @@ from kavach.ai.assistant.running import Running, finished
 from kavach.ai.assistant.seams import Services, Stopped
 from kavach.ai.calls import failure
 from kavach.check.types import STRING, Type
-from kavach.interp import codec
+from kavach.data import codec
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.values import ErrorValue, Record, Value
-from kavach.natives.ai import models_for
+from kavach.natives.ai.functions import models_for
 from kavach.natives.registry import native
 from kavach.natives.tasks import CLOSED, Channel, Receiver
 

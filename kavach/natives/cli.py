@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 
-from kavach.interp import tasks
 from kavach.interp.errors import Exit, Panic
 from kavach.interp.machine import current_machine
+from kavach.interp.tasks import tasks
 from kavach.interp.values import Value
 from kavach.natives.registry import native
 

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from kavach.interp import tasks
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
+from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.registry import native
 
 if TYPE_CHECKING:
-    from kavach.ai.http import Http, Response
+    from kavach.net.http import Http, Response
 
 BODY_LIMIT = 100_000_000
 _USUAL_TIMEOUT_MS = 60_000
@@ -33,7 +33,7 @@ def post(url: str, body: bytes, headers: dict[str, str]) -> Record:
 
 @native("std.http.post_json")
 def post_json(url: str, body: Value, headers: dict[str, str]) -> Record:
-    from kavach.interp import codec, json_text
+    from kavach.data import codec, json_text
 
     if "content-type" not in [name.lower() for name in headers]:
         headers = headers | {"content-type": "application/json"}
@@ -69,7 +69,7 @@ def text(response: Record) -> str:
 
 
 def _send(method: str, url: str, body: bytes, headers: dict[str, str], timeout_ms: int) -> Record:
-    from kavach.ai.http import Http, NoResponse, TooLarge
+    from kavach.net.http import Http, NoResponse, TooLarge
 
     try:
         response = tasks.wait_for(_follow(current_machine().local(Http), method, url, body, headers, timeout_ms))
@@ -82,7 +82,7 @@ def _send(method: str, url: str, body: bytes, headers: dict[str, str], timeout_m
 
 async def _follow(http: Http, method: str, url: str, body: bytes, headers: dict[str, str], timeout_ms: int) -> Response:
     """Follows redirects. Neither the caller's headers nor the body go to another origin, and HTTPS is never left."""
-    from kavach.ai.http import NoResponse, origin, parse_url, redirect_target
+    from kavach.net.http import NoResponse, origin, parse_url, redirect_target
 
     deadline = monotonic() + timeout_ms / 1000
     response = await http.exchange(method, url, headers, body, timeout_ms=timeout_ms, limit=BODY_LIMIT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kavach.interp import codec, json_text
+from kavach.data import codec, json_text
 from kavach.interp.effects import Call, Handler
 from kavach.interp.machine import make
 from kavach.interp.values import Record, Value

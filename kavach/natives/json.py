@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from kavach.check.types import Type
-from kavach.interp import codec, json_text, scalars
+from kavach.data import codec, json_text, scalars
+from kavach.data.schema import schema
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
-from kavach.interp.schema import schema
 from kavach.interp.values import Record, Value
 from kavach.natives.registry import native
 

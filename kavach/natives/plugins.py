@@ -35,9 +35,9 @@ def _stored_name(scope: str, name: str) -> str:
 
 @native("std.plugins.resolve")
 def resolve(path: str, root: str) -> str:
-    from kavach.natives import workspace_files
+    from kavach.natives.workspace import files
 
-    return workspace_files.resolve(path, root)
+    return files.resolve(path, root)
 
 
 @native("std.plugins.parse_skill")

@@ -10,9 +10,9 @@ import signal
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
 
-from kavach.interp import tasks
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
+from kavach.interp.tasks import tasks
 from kavach.interp.values import Value
 from kavach.natives.key_variables import KeyVariables
 from kavach.natives.registry import native

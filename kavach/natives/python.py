@@ -10,15 +10,15 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NoReturn
 
-from kavach.agents.host import Host
+from kavach.agents.context import Host
 from kavach.agents.masking import Masks
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT
+from kavach.data.from_python import Unfit, from_python
+from kavach.data.to_python import to_python
 from kavach.interp.errors import Failure, Panic
-from kavach.interp.from_python import Unfit, from_python
 from kavach.interp.machine import current_machine
 from kavach.interp.python_calls import Raised, call_python, described
-from kavach.interp.to_python import to_python
 from kavach.interp.values import ErrorValue, Value
 
 

@@ -22,6 +22,7 @@ _PRELUDE_MODULES = {
     "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
     "ai": ("ask",),
 }
+_FOLDERS = ("ai", "csv", "fs", "mcp", "workspace")  # modules whose natives are in `functions.py` there
 _MODULE_OF = {name: module for module, names in _PRELUDE_MODULES.items() for name in names}
 
 _natives: dict[str, Native] = {}
@@ -49,13 +50,14 @@ class StandardLibrary:
             return Native(partial(call_extern, function))
         name = function.qualified
         if name not in _natives and function.in_library:
-            import_module(f"kavach.natives.{_module_of(function)}")
+            module = _module_of(function)
+            import_module(f"kavach.natives.{module}{'.functions' * (module in _FOLDERS)}")
         if name not in _natives:
             raise Panic(f"`{name}` is declared `extern`, but nothing implements it")
         return _natives[name]
 
     def confine(self, parent: Handler, grants: tuple[Grant, ...]) -> Handler:
-        from kavach.natives.fs import Confined
+        from kavach.natives.fs.functions import Confined
 
         return Confined(parent, grants)
 
@@ -63,6 +65,11 @@ class StandardLibrary:
         from kavach.agents.starting import start
 
         return start(agent, args, implementations)
+
+    def show_json(self, value: Value) -> str:
+        from kavach.data import encoder, json_text
+
+        return json_text.write(encoder.encode(value))
 
 
 def _module_of(function: Function) -> str:

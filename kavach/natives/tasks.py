@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from kavach.interp.errors import Failure, Panic
-from kavach.interp.tasks import Line, Scope, Task, current
+from kavach.interp.tasks.tasks import Line, Scope, Task, current
 from kavach.interp.values import Value
 from kavach.natives.registry import native
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from kavach.interp import tasks
 from kavach.interp.machine import current_machine
+from kavach.interp.tasks import tasks
 from kavach.natives.registry import native
 from kavach.natives.sizes import not_negative
 from kavach.natives.term_bars import Progress, Screen

@@ -3,9 +3,9 @@
 import re
 from datetime import MAXYEAR, MINYEAR, date, datetime, timedelta
 
-from kavach.interp import tasks
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
+from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.registry import native
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 from kavach.syntax.source import Source, Span
 
 

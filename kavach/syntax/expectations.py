@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from kavach.syntax.errors.context import Mistake, Scene
 from kavach.syntax.report import excerpt
-from kavach.syntax.scene import Mistake, Scene
 from kavach.syntax.tokens import END, RESERVED, Token
 
 _DECLARATIONS = frozenset({"fn", "type", "use", "extend", "interface", "capability", "agent", "test", "extern", "pub"})

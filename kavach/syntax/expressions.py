@@ -5,7 +5,7 @@ A method gets the span of the whole rule and then its symbols.
 
 from typing import Literal, TypeVar
 
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 from kavach.syntax import ast
 from kavach.syntax.report import Report
 from kavach.syntax.source import Span

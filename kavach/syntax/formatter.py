@@ -9,7 +9,7 @@ unless its tree and its comments are the same.
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.lexer import Lexed, lex

@@ -11,7 +11,7 @@ opening quote and reads the text again with none. It gives up once it has gone b
 import re
 from typing import NamedTuple
 
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 from kavach.syntax.literals import check_escapes, dedent, number_digits, unescape
 from kavach.syntax.report import MAX_NESTING, MAX_WORD_LENGTH, Report, Stopped, excerpt
 from kavach.syntax.source import Span
@@ -245,7 +245,7 @@ class _Lexer:
         return self._word(start, end)
 
     def _foreign(self, start: int, end: int) -> int:
-        from kavach.syntax.foreign import read_foreign
+        from kavach.syntax.errors.symbols import read_foreign
 
         found = read_foreign(self.text, start, end, in_brackets=bool(self.open) and self.open[-1] != "{")
         if found.tokens is None and self.texts and not found.operator:

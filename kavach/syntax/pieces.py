@@ -6,7 +6,7 @@ A token's spelling does not settle its spacing: `<` compares or opens type argum
 
 from bisect import bisect_left
 
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 from kavach.syntax import ast
 from kavach.syntax.layout import arrange
 from kavach.syntax.lexer import Lexed

@@ -5,9 +5,10 @@ is dropped and reading resumes at the next one in the same `{ }`. Brackets are b
 by counting. Either way a token is used up, so recovery ends.
 """
 
-from kavach.syntax import expectations, habits
+from kavach.syntax import expectations
 from kavach.syntax.automaton import Automaton
-from kavach.syntax.scene import Mistake, Scene
+from kavach.syntax.errors import other_languages
+from kavach.syntax.errors.context import Mistake, Scene
 from kavach.syntax.tokens import CLOSER_OF, CLOSERS, END, Token
 
 # What stands in for an item's spoiled head, so that the mistakes in its body are still found.
@@ -33,7 +34,7 @@ def recover(automaton: Automaton) -> None:
     if report.is_damaged(scene.token.start):
         _skip_item(scene)
         return
-    found = (rule(scene) for rule in habits.RULES + expectations.RULES)
+    found = (rule(scene) for rule in other_languages.RULES + expectations.RULES)
     mistake = next(filter(None, found), None) or expectations.unexpected(scene)
     # The line break before a `}` is no token, but the mistake lies at the end of the line above.
     cut_short = scene.token.kind == "}" and "\n" in scene.text[scene.previous.end : scene.token.start]
@@ -59,7 +60,7 @@ def _skip_item(scene: Scene, mistake: Mistake | None = None) -> None:
     automaton, pending = scene.automaton, scene.automaton.pending
     whole_block = mistake is not None and mistake.spoils_block
     word = scene.first_word.value
-    head = _HEADS.get(habits.SPELLINGS.get(word, word))
+    head = _HEADS.get(other_languages.SPELLINGS.get(word, word))
     depth = len(scene.open)
     automaton.cut(scene.item_height)
     while pending[-1].kind != END and (depth or pending[-1].kind != "}"):

@@ -1,6 +1,6 @@
 """Tokens, and the words that are special."""
 
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 
 
 @plain

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from kavach.agents.gate.totals import Total
 from kavach.agents.settings import Home
-from kavach.agents.totals import Total
 from kavach.ai.messages import Fault, Reply, Request, Usage, assistant, user
 from kavach.ai.meter import RequestMeter
 from kavach.ai.settings import parse_model
@@ -21,10 +21,10 @@ from kavach.cache import Cache, user_folder
 from kavach.interp.console import Console
 from kavach.interp.effects import Direct, Tokens
 from kavach.interp.machine import RunOptions
-from kavach.tools.entry import entry_for
-from kavach.tools.launch import Launch
-from kavach.tools.loader import Loader
-from kavach.tools.project import find_project
+from kavach.project.entry import entry_for
+from kavach.project.launch import Launch
+from kavach.project.loader import Loader
+from kavach.project.project import find_project
 from tests.ai.fake_server import FakeServer, anthropic_reply, says
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from kavach.ai.gate import WIDEST, WIDEST_HOSTED, Gate
 from kavach.ai.messages import Fault, Reply, assistant
+from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Gate
 from tests.ai.fake_server import fails
 from tests.ai.harness import run
 

@@ -1,4 +1,4 @@
-from kavach.ai.describe import describe
+from kavach.ai.answers.describe import describe
 from tests.ai.harness import TYPES, Types
 
 

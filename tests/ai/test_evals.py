@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kavach.tools.evaluation import Run, Score
+from kavach.testing.evaluation import Run, Score
 from tests.ai.fake_server import fails, says
 
 DOUBLES = 'eval "doubles" for n in 1..=4 {\nprint("noise")\nassert try ask<Int>("Double {n}") == 2 * n\n}'

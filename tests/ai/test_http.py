@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from kavach.ai.http import NoResponse, address, parse_url
+from kavach.net.http import NoResponse, address, parse_url
 from tests.ai.fake_server import drops, hangs, says, sends, trickles
 from tests.ai.harness import outcome, run
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.ai import stored
-from kavach.ai.framing import Event, JsonLines, ServerSentEvents
+from kavach.ai.answers.partial_json import NOTHING, read_so_far
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -23,10 +23,10 @@ from kavach.ai.messages import (
     for_provider,
 )
 from kavach.ai.meter import RequestMeter
-from kavach.ai.partial_json import NOTHING, read_so_far
 from kavach.ai.progress import Progress
 from kavach.ai.settings import Settings
-from kavach.interp import json_text
+from kavach.ai.transport.framing import Event, JsonLines, ServerSentEvents
+from kavach.data import json_text
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

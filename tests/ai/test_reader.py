@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kavach.ai.reader import Misfit, Reader
-from kavach.interp import codec, json_text
-from kavach.interp.samples import sample
+from kavach.ai.answers.reader import Misfit, Reader
+from kavach.data import codec, json_text
+from kavach.data.samples.samples import sample
 from tests.ai.answers import ACCEPTED, PACKAGINGS, REFUSED, T, U
 from tests.ai.harness import Types
 

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from kavach.tools.problems import BadInput
-from kavach.tools.recording_file import load, outcome_of
+from kavach.project.problems import BadInput
+from kavach.testing.recording_file import load, outcome_of
 from tests.ai.fake_server import fails, hangs, says
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -6,9 +6,9 @@ import os
 
 import pytest
 
-from kavach.ai.client import REPLY_LIMIT, Client
 from kavach.ai.messages import Request, Stop, Thinking, user
 from kavach.ai.settings import Settings
+from kavach.ai.transport.client import REPLY_LIMIT, Client
 from kavach.interp.machine import Machine, current_machine
 from kavach.natives.registry import StandardLibrary
 from tests.ai.fake_server import anthropic_error, anthropic_reply, fails, says, sends
@@ -282,7 +282,7 @@ def test_a_program_loads_only_the_provider_that_it_uses(kavach, serve):
         "ollama",
         "wire",
     }
-    assert not modules & {"botocore", "kavach.ai.aws", "genai_prices"}
+    assert not modules & {"botocore", "kavach.ai.transport.aws", "genai_prices"}
 
 
 def test_a_program_that_asks_nothing_loads_nothing_for_models(kavach):

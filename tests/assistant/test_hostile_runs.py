@@ -6,16 +6,16 @@ import random
 import re
 from collections import Counter
 
-from kavach.agents.host import Host
+from kavach.agents.context import Host
 from kavach.ai import providers, stored
 from kavach.ai.assistant.records import message_of
 from kavach.ai.messages import Fault, Message, Reply, Request, Stop, Text, Thinking, ToolCall, ToolResult, size_of
 from kavach.ai.settings import PROVIDERS
 from kavach.ai.transcript import body_bytes
-from kavach.interp import tasks
 from kavach.interp.console import Console
 from kavach.interp.effects import Direct
 from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.tasks import tasks
 from kavach.natives.registry import StandardLibrary
 from tests.ai.harness import checked
 

@@ -13,10 +13,10 @@ from kavach.interp.console import Console
 from kavach.interp.effects import Direct, refuse
 from kavach.interp.errors import Exit, Failure, Panic
 from kavach.interp.machine import Machine, RunOptions
-from kavach.interp.tasks import current
+from kavach.interp.tasks.tasks import current
 from kavach.natives.registry import StandardLibrary
+from kavach.project.front_end import FrontEnd
 from kavach.syntax.source import Source
-from kavach.tools.front_end import FrontEnd
 from tests.command import ROOT
 
 ROUNDS = int(os.environ.get("KAVACH_FUZZ_ROUNDS", 600))

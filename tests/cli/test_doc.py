@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from kavach.tools.reference import as_html, as_markdown
-from kavach.tools.reference.outline import Item, Page, Part
+from kavach.authoring.reference import as_html, as_markdown
+from kavach.authoring.reference.outline import Item, Page, Part
 from tests.command import ROOT
 
 SHOP = """\

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from kavach.tools.problems import BadInput
-from kavach.tools.rewriting import rewrite
+from kavach.project.problems import BadInput
+from kavach.project.rewriting import rewrite
 
 UNTIDY, TIDY = "if a{\nprint( 1 )\n}\n", "if a {\n    print(1)\n}\n"
 

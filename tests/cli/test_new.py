@@ -44,7 +44,7 @@ def test_a_fresh_repository_counts_as_empty(kavach):
 
 def test_a_wheel_gets_every_template():
     patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]
-    found = {path.name for pattern in patterns["kavach.tools"] for path in (ROOT / "kavach/tools").glob(pattern)}
+    found = {path.name for each in patterns["kavach.authoring"] for path in (ROOT / "kavach/authoring").glob(each)}
     assert set(FILES.values()) <= {name for name in found if not name.startswith(".")}
 
 

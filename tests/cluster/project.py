@@ -5,9 +5,9 @@ import signal
 from contextlib import closing, contextmanager
 
 from kavach.agents.cluster.leases import Leases
-from kavach.agents.stores import Answer
 from kavach.agents.stores.database import Database
 from kavach.agents.stores.postgres import PostgresStore
+from kavach.agents.stores.rows import Answer
 from tests.durability.project import Project, until
 
 HEARTBEAT = 3  # seconds

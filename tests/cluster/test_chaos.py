@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections import Counter
 
-from kavach.agents.stores import Entry, EventRow
+from kavach.agents.stores.rows import Entry, EventRow
 from tests.ai.fake_server import FakeServer
 from tests.durability.harness import effect_of
 from tests.durability.project import AUDITED, until

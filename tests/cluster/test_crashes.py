@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from kavach.agents.stores import EventRow
+from kavach.agents.stores.rows import EventRow
 from tests.durability.harness import Trial
 from tests.durability.project import until
 from tests.durability.scenarios import SCENARIOS

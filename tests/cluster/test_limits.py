@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
-from kavach.agents.stores import Charge, Hold
 from kavach.agents.stores.postgres import PostgresStore
+from kavach.agents.stores.rows import Charge, Hold
 from tests.ai.fake_server import FakeServer
 from tests.cluster import servers
 from tests.durability.project import until

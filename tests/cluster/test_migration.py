@@ -2,7 +2,7 @@
 
 import shutil
 
-from kavach.agents.stores import Charge, Entry, EventRow, Note, Request, Said, Setting
+from kavach.agents.stores.rows import Charge, Entry, EventRow, Note, Request, Said, Setting
 from tests.durability.project import Project, desk, until
 
 BODY = """

@@ -7,7 +7,7 @@ new folder.
 import shutil
 from pathlib import Path
 
-from kavach.agents.stores import EventRow
+from kavach.agents.stores.rows import EventRow
 from tests.durability.project import until
 
 WRITTEN_MS = 1_798_753_009_000

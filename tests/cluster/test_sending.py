@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import kavach
-from kavach.agents.stores import Entry, EventRow
+from kavach.agents.stores.rows import Entry, EventRow
 from tests.durability.project import desk, until
 
 PAY = "try Bank.pay(id)"

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from kavach.agents.stores import EventRow
+from kavach.agents.stores.rows import EventRow
 from tests.ai.fake_server import FakeServer
 from tests.ai.test_requests import streams
 from tests.durability.project import AUDITED, PATIENCE, until

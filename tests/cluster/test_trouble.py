@@ -3,7 +3,7 @@
 import signal
 import time
 
-from kavach.agents.stores import Entry, EventRow, Request
+from kavach.agents.stores.rows import Entry, EventRow, Request
 from tests.cluster import servers
 from tests.durability.project import desk, until
 from tests.durability.scenarios import program

@@ -2,7 +2,7 @@
 
 import signal
 
-from kavach.agents.stores import Request
+from kavach.agents.stores.rows import Request
 from tests.durability.project import AUDITED, until
 from tests.durability.scenarios import program
 

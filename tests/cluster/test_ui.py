@@ -11,8 +11,8 @@ import pytest
 
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.interp.effects import Tokens
-from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Ended, Usage
-from kavach.tools.timeline_tables import TablesDestination, TimelineTables
+from kavach.observe.timelines.changes import MOST_STEPS, Began, Called, Ended, Usage
+from kavach.observe.timelines.tables import TablesDestination, TimelineTables
 from tests.ai.fake_server import FakeServer, says
 from tests.ai.test_requests import streams
 from tests.durability.project import desk, until

@@ -1,6 +1,6 @@
 """An event that waits for a person, a timer or its turn holds no worker."""
 
-from kavach.agents.stores import EventRow, Holder, Said
+from kavach.agents.stores.rows import EventRow, Holder, Said
 from tests.durability.project import desk, until
 
 APPROVED = 'can Bank, Clock\napprove Bank.pay when id.starts_with("big") by "finance"'

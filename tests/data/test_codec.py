@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kavach.interp import codec
+from kavach.data import codec
+from kavach.data.json_text import Number, parse, write
+from kavach.data.samples.samples import sample
+from kavach.data.schema import schema
 from kavach.interp.equality import equal
-from kavach.interp.json_text import Number, parse, write
 from kavach.interp.printing import show_code
-from kavach.interp.samples import sample
-from kavach.interp.schema import schema
 
 DECLARATIONS = """
 type Grade = A | InProgress

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kavach.interp import codec
+from kavach.data import codec
+from kavach.data.json_text import Number
+from kavach.data.scalars import iso
 from kavach.interp.equality import equal
 from kavach.interp.errors import Failure
-from kavach.interp.json_text import Number
 from kavach.interp.printing import show, show_code
-from kavach.interp.scalars import iso
-from kavach.natives import csv
+from kavach.natives.csv import functions as csv
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 

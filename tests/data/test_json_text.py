@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kavach.interp import json_text
-from kavach.interp.json_text import DuplicateKey, JsonError, Number, Syntax, TooDeep, TooLarge, parse, write
+from kavach.data import json_text
+from kavach.data.json_text import DuplicateKey, JsonError, Number, Syntax, TooDeep, TooLarge, parse, write
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

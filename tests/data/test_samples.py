@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
+from kavach.data.samples.samples import NoSample, sample
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
-from kavach.interp.samples import NoSample, sample
 
 DECLARATIONS = """
 const LEAST = 1_000_000

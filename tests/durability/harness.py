@@ -20,8 +20,8 @@ from contextlib import contextmanager
 from itertools import count
 from random import Random
 
-from kavach.agents.journal import MOST_STRIKES
-from kavach.agents.stores import Entry, Holder, Request, Said
+from kavach.agents.journal.journal import MOST_STRIKES
+from kavach.agents.stores.rows import Entry, Holder, Request, Said
 from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.durability.launcher import Launcher
 from tests.durability.project import Project, until

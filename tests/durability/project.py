@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
-from kavach.agents.stores import Answer, EventRow, Request
+from kavach.agents.stores.rows import Answer, EventRow, Request
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from tests.command import Kavach, Result
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kavach.agents.stores import Charge, Entry, EventRow, Holder, Remove
+from kavach.agents.stores.rows import Charge, Entry, EventRow, Holder, Remove
 from tests.durability.harness import Broken, Trial, harness_in
 from tests.durability.scenarios import SCENARIOS
 

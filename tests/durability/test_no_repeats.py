@@ -1,6 +1,6 @@
 """Ways in which an edit, a second agent or a refusal could have led to paying twice."""
 
-from kavach.agents.stores import Holder, Said
+from kavach.agents.stores.rows import Holder, Said
 from tests.ai.fake_server import FakeServer, anthropic_reply, sends
 from tests.durability.project import WORLD, desk
 

@@ -1,6 +1,6 @@
 """`once by`: a key that was seen in the last 30 days does no work again."""
 
-from kavach.agents.stores import DAY_MS, Entry, EventRow
+from kavach.agents.stores.rows import DAY_MS, Entry, EventRow
 from tests.ai.fake_server import FakeServer, fails, says
 from tests.durability.project import desk
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from kavach.agents.stores import Charge, Entry, EventRow, Request, Unlogged
+from kavach.agents.stores.rows import Charge, Entry, EventRow, Request, Unlogged
 from tests.desk import eventually
 from tests.durability.project import desk
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kavach.agents.stores import Holder, Said
+from kavach.agents.stores.rows import Holder, Said
 from tests.durability.harness import harness_in
 from tests.durability.scenarios import SCENARIOS
 

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kavach.agents.stores import (
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.postgres import PostgresStore
+from kavach.agents.stores.rows import (
     Answer,
     Charge,
     Entry,
@@ -20,11 +22,9 @@ from kavach.agents.stores import (
     Request,
     Said,
     Setting,
-    StoreError,
     Unlogged,
     forget_event,
 )
-from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.sqlite import SqliteStore
 from tests.cluster import servers
 

@@ -9,8 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from kavach.agents.folder import Folder
-from kavach.agents.stores import DAY_MS, Entry, StoreError
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.folder import Folder
+from kavach.agents.stores.rows import DAY_MS, Entry
 from kavach.agents.stores.sqlite import FORMAT
 from tests.command import COMMAND
 from tests.durability.project import desk

@@ -3,8 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
 
-from kavach.interp.mailbox import Mailbox
-from kavach.interp.outside import Outside
+from kavach.interp.tasks.mailbox import Mailbox
+from kavach.interp.tasks.outside import Outside
 
 
 def test_a_wait_whose_time_is_up_before_it_begins_ends():

@@ -9,11 +9,11 @@ import time
 
 import pytest
 
-from kavach.interp import tasks
 from kavach.interp.console import Console
 from kavach.interp.effects import Direct, refuse
 from kavach.interp.errors import AssertionFailed, Exit, Failure, Interrupted, Panic
 from kavach.interp.machine import Machine, current_machine
+from kavach.interp.tasks import tasks
 from kavach.natives.registry import StandardLibrary
 from tests.interp.harness import checked, machine_for, run
 

@@ -5,7 +5,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from kavach.natives.mcp_server import Server
+from kavach.natives.mcp.server import Server
 
 ECHO = 'show("echo", ["text": "hi"])'
 SIGN_IN = """use std.mcp

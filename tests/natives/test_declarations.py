@@ -6,9 +6,9 @@ from kavach.check.declarations import declare
 from kavach.check.symbols import Dispatch
 from kavach.check.world import Module, World
 from kavach.natives.registry import StandardLibrary
+from kavach.project.entry import library_modules, library_sources
 from kavach.syntax import ast
 from kavach.syntax.parser import Parser, build_tables
-from kavach.tools.entry import library_modules, library_sources
 
 # These need no capability, but they are not pure either: they write, read the clock, or never return.
 NOT_PURE = {

@@ -14,8 +14,8 @@ from kavach.interp.printing import show
 from kavach.interp.values import INT_MAX, INT_MIN
 from kavach.natives import numbers, random, regex, strings, time
 from kavach.natives.registry import StandardLibrary
+from kavach.project.front_end import FrontEnd
 from kavach.syntax.source import Source
-from kavach.tools.front_end import FrontEnd
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 number_like = st.text("0123456789+-.eE_ ,\uff11²nainf", max_size=8)

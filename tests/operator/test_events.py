@@ -1,6 +1,6 @@
 """`kavach events`. Each test runs on one machine and in a cluster."""
 
-from kavach.agents.stores import EventRow
+from kavach.agents.stores.rows import EventRow
 from tests.durability.project import desk, until
 
 PAY = "try Bank.pay(id)"

@@ -3,7 +3,7 @@
 import json
 from datetime import datetime, timedelta
 
-from kavach.agents.stores import Request
+from kavach.agents.stores.rows import Request
 from tests.durability.project import desk, until
 from tests.ui.site import client
 

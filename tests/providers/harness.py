@@ -5,14 +5,14 @@ import json
 import pytest
 
 from kavach.ai import providers
-from kavach.ai.client import Client
-from kavach.ai.forms import Form
-from kavach.ai.http import Response
+from kavach.ai.answers.forms import Form
 from kavach.ai.messages import Request, Thinking, Tool, ToolCall, user
-from kavach.ai.responses import Streamed
 from kavach.ai.settings import Settings
+from kavach.ai.transport.client import Client
+from kavach.ai.transport.responses import Streamed
 from kavach.interp.machine import Machine, RunOptions, current_machine
 from kavach.natives.registry import StandardLibrary
+from kavach.net.http import Response
 from tests.ai.harness import TYPES, Types, checked
 from tests.providers.fakes.anthropic import Anthropic
 from tests.providers.fakes.base import Answer

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from kavach.ai import aws
-from kavach.ai.endpoint import MissingKey
 from kavach.ai.providers.bedrock import SERVICE
 from kavach.ai.settings import BadSetting
+from kavach.ai.transport import aws
+from kavach.ai.transport.endpoint import MissingKey
 from tests.providers.fakes.base import Answer
 from tests.providers.harness import BEDROCK, either_way, model_of, request_to, send
 

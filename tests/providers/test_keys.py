@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 import pytest
 
-from kavach.ai import endpoint
-from kavach.ai.endpoint import MissingKey
 from kavach.ai.settings import BadSetting
+from kavach.ai.transport import endpoint
+from kavach.ai.transport.endpoint import MissingKey
 from tests.ai.fake_server import sends
 from tests.ai.harness import outcome
 from tests.providers.fakes.base import Answer

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kavach.ai.messages import Message, Text, Thinking, ToolCall, ToolResult, assistant, user
-from kavach.ai.retries import wait_asked
 from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.transport.retries import wait_asked
 from kavach.ai.validation import defaults_problem, model_text_problem, verify
 from tests.ai.harness import TYPES
 from tests.providers.fakes.base import sse

@@ -6,8 +6,8 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kavach.ai.framing import BadStream, Event
 from kavach.ai.messages import Embeddings, Fault, Reply
+from kavach.ai.transport.framing import BadStream, Event
 from tests.ai.fake_server import drops
 from tests.providers.fakes.base import Answer
 from tests.providers.harness import BEDROCK, FULL, Heard, adapter, answer_in, read_stream, request_to, send, those

@@ -41,4 +41,4 @@ def loaded(tmp_path):
 
 @pytest.fixture(autouse=True)
 def own_providers(monkeypatch):
-    monkeypatch.setattr("kavach.ai.custom._registered", {})
+    monkeypatch.setattr("kavach.ai.transport.custom._registered", {})

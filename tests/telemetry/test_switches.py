@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from kavach.tools.telemetry.settings import settings_from
+from kavach.observe.telemetry.settings import settings_from
 from tests.ai.fake_server import FakeServer, hangs, sends
 from tests.desk import paid, project
 from tests.telemetry.collector import Collector, plain

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kavach.agents.settings import Home
 from kavach.host.serve.tokens import Tokens
-from kavach.tools.timeline_file import TimelineFile
+from kavach.observe.timelines.file import TimelineFile
 
 OLD = Path(__file__).parent / "format_1"
 

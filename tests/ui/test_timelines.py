@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from kavach.interp.effects import Tokens
-from kavach.tools.timeline_changes import MOST_STEPS, Began, Called, Ended, Usage
-from kavach.tools.timeline_file import TimelineFile
+from kavach.observe.timelines.changes import MOST_STEPS, Began, Called, Ended, Usage
+from kavach.observe.timelines.file import TimelineFile
 from tests import desk
 from tests.ai.fake_server import FakeServer, says
 

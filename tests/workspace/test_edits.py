@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.interp.errors import Failure
-from kavach.natives.workspace_edits import BOM, edited, excerpt, rewritten, split_lines
-from kavach.natives.workspace_patch import patched
+from kavach.natives.workspace.edits import BOM, edited, excerpt, rewritten, split_lines
+from kavach.natives.workspace.patch import patched
 
 quick = settings(derandomize=True, max_examples=120, deadline=None, database=None)
 LINE = st.sampled_from(["a", "b", "", "  c", "-- d", "++ e", "@@", "\\", "é\f", "```"])

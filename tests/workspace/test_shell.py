@@ -3,7 +3,7 @@ import select
 
 import pytest
 
-from kavach.natives.workspace_shell import starts_with_words
+from kavach.natives.workspace.shell import starts_with_words
 from tests.workspace.driving import drive
 
 

@@ -13,11 +13,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpcore
 import pytest
 
-from kavach.ai.http import NoResponse, TooLarge, parse_url
 from kavach.interp.console import Console
 from kavach.interp.machine import Machine, RunOptions
-from kavach.natives.public_web import Network, NotPublic, fetch
 from kavach.natives.registry import StandardLibrary
+from kavach.net.http import NoResponse, TooLarge, parse_url
+from kavach.net.public_web import Network, NotPublic, fetch
 from tests.ai.fake_server import FakeServer, sends
 from tests.ai.harness import checked
 from tests.workspace.driving import drive

@@ -14,27 +14,28 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from kavach.agents import outcomes
-from kavach.agents.approvals import Approvals, how_to_answer
-from kavach.agents.cluster.books import SharedBooks
 from kavach.agents.cluster.following import Following
 from kavach.agents.cluster.leases import OVER, RESTING, Leases, Orphan, Standing
 from kavach.agents.cluster.link import PAUSE, Link
-from kavach.agents.event import Ending, failure
-from kavach.agents.gate import Passage
+from kavach.agents.cluster.storage import SharedBooks
+from kavach.agents.events.event import Ending, failure
+from kavach.agents.events.recovery import SENT, clash, is_set_aside, row_of_key, set_aside_ending
+from kavach.agents.gate.approvals import Approvals, how_to_answer
+from kavach.agents.gate.gated_call import Passage
 from kavach.agents.instance import Started
-from kavach.agents.ledger import Ledger
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import ErrorMasks, Shown
-from kavach.agents.outcomes import Unreadable
-from kavach.agents.recovery import SENT, clash, is_set_aside, row_of_key, set_aside_ending
 from kavach.agents.settings import Settings
-from kavach.agents.stores import KEPT_FOR_MS, Answer, EventRow, Request, StoreError, Unreachable
+from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.postgres import PostgresStore
+from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, EventRow, Request
 from kavach.agents.stores.sqlite import FILE_NAME
+from kavach.agents.stores.write_queue import Ledger
 from kavach.check.symbols import Agent, Function
 from kavach.check.types import ERROR
 from kavach.interp.errors import Cancelled, Panic
-from kavach.interp.tasks import current, sleep
+from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
 _PANICKED = "panicked: "

@@ -7,24 +7,25 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kavach.agents.approvals import Approvals
 from kavach.agents.cluster.agent import ClusterAgent
-from kavach.agents.cluster.books import AttemptBooks, SharedAudit, SharedKeeper, Windows
 from kavach.agents.cluster.fence import FencedLedger, FencedStore
 from kavach.agents.cluster.leases import Lease
+from kavach.agents.cluster.storage import AttemptBooks, SharedAudit, SharedKeeper, Windows
 from kavach.agents.cluster.totals import SharedTotal
-from kavach.agents.deadlines import Deadline
-from kavach.agents.event import Ending, Event
-from kavach.agents.gate import Passage
+from kavach.agents.events.deadlines import Deadline
+from kavach.agents.events.event import Ending, Event
+from kavach.agents.events.recovery import revive
+from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.limits import SPANS
 from kavach.agents.instance import Instance
-from kavach.agents.limits import SPANS
 from kavach.agents.masking import Masks
-from kavach.agents.recovery import revive
-from kavach.agents.stores import KEPT_FOR_MS, EventRow, StoreError
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import KEPT_FOR_MS, EventRow
 from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.printing import show
-from kavach.interp.tasks import current, sleep
+from kavach.interp.tasks.tasks import current, sleep
 
 _SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here, and 1 ms later for each step to replay
 _LOOK_SECONDS = 0.02

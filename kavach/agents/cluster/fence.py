@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 
 from kavach.agents.cluster.leases import Lease
 from kavach.agents.cluster.link import Link
-from kavach.agents.ledger import DiskLedger
-from kavach.agents.stores import Change, Hold, R, Remove, StoreError, Unreachable
+from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.postgres import PostgresStore, steps
+from kavach.agents.stores.rows import Change, Hold, R, Remove
+from kavach.agents.stores.write_queue import DiskLedger
 
 _TRUSTED_SHARE = 0.8  # of a lease's time
 

@@ -10,7 +10,7 @@ from kavach.agents.cluster.link import Link
 from kavach.agents.stores import StoreError
 from kavach.interp.effects import Direct
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import Line, Task, current, detach, sleep
+from kavach.interp.tasks.tasks import Line, Task, current, detach, sleep
 
 _POLL_SECONDS = 0.02
 _POLL_SECONDS_PER_EVENT = 0.0002

@@ -9,8 +9,8 @@ import hmac
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kavach.agents.stores import KEPT_FOR_MS, EventRow, Expire
 from kavach.agents.stores.postgres import PostgresStore, schema_for
+from kavach.agents.stores.rows import KEPT_FOR_MS, EventRow, Expire
 
 Next = float | str | None
 """What follows an attempt: the seconds until the next, the version of the program that should make it, or nothing."""

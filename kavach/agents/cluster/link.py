@@ -30,7 +30,7 @@ from kavach.agents.settings import Cluster
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session, database_of
 from kavach.agents.wording import one_line
-from kavach.interp.tasks import Line, Task, current, sleep
+from kavach.interp.tasks.tasks import Line, Task, current, sleep
 
 T = TypeVar("T")
 

@@ -11,12 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple, TypeVar
 
-from kavach.agents.audit import not_in_log
+from kavach.agents.audit.log import not_in_log
 from kavach.agents.cluster.leases import Leases
-from kavach.agents.folder import RETIRED, Folder
-from kavach.agents.recovery import SENT, is_set_aside
+from kavach.agents.events.recovery import SENT, is_set_aside
 from kavach.agents.settings import Settings
-from kavach.agents.stores import (
+from kavach.agents.stores import Store, StoreError
+from kavach.agents.stores.database import Database, Session
+from kavach.agents.stores.folder import RETIRED, Folder
+from kavach.agents.stores.postgres import PostgresStore, steps
+from kavach.agents.stores.rows import (
     Change,
     Charge,
     Entry,
@@ -27,12 +30,8 @@ from kavach.agents.stores import (
     Request,
     Said,
     Setting,
-    Store,
-    StoreError,
     Unlogged,
 )
-from kavach.agents.stores.database import Database, Session
-from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.sqlite import FILE_NAME
 
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
 from kavach.agents.cluster.fence import Weight
-from kavach.agents.ledger import Ledger
-from kavach.agents.stores import Charge, Hold, Remove
-from kavach.agents.totals import Share, Total, Window, wake_next
-from kavach.interp.clock import NS_PER_MS
-from kavach.interp.tasks import current
+from kavach.agents.gate.totals import Share, Total, Window, wake_next
+from kavach.agents.stores.rows import Charge, Hold, Remove
+from kavach.agents.stores.write_queue import Ledger
+from kavach.interp.tasks.clock import NS_PER_MS
+from kavach.interp.tasks.tasks import current
 
 _POLL_NS = 50 * NS_PER_MS
 

@@ -18,12 +18,12 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.attempt import Attempt
-from kavach.agents.cluster.books import Windows
 from kavach.agents.cluster.leases import Lease, Next
+from kavach.agents.cluster.storage import Windows
 from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow, queue_of
-from kavach.agents.recovery import is_set_aside
+from kavach.agents.events.recovery import is_set_aside
 from kavach.agents.stores import StoreError, Unreachable
-from kavach.interp.tasks import Task, current, detach
+from kavach.interp.tasks.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
 _POLLS = 2  # of each kind; each that a frozen worker has open takes a task, and keeps it for a heartbeat

@@ -13,23 +13,9 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import (
-    Answer,
-    Change,
-    Charge,
-    Entry,
-    Expire,
-    Hold,
-    Logged,
-    News,
-    Note,
-    R,
-    Remove,
-    Said,
-    StoreError,
-    statements,
-)
+from kavach.agents.stores import StoreError, statements
 from kavach.agents.stores.database import Database, Session, escaped
+from kavach.agents.stores.rows import Answer, Change, Charge, Entry, Expire, Hold, Logged, News, Note, R, Remove, Said
 
 FORMAT = 1
 _TABLES = statements.TABLES | {Hold: "holds", Logged: "audit", News: "news"}

@@ -8,12 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import quote
 
-from kavach.agents.stores import (
-    Answer,
-    Change,
-    R,
-    StoreError,
-)
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import Answer, Change, R
 from kavach.agents.stores.statements import TABLES, statements
 
 FILE_NAME = "store.db"

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
-from kavach.agents.stores import (
+from kavach.agents.stores.rows import (
     Answer,
     Change,
     Charge,

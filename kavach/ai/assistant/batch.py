@@ -10,19 +10,19 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from kavach.ai.answers.locate import Misfit
 from kavach.ai.assistant import subtasks
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import as_written, call_record, record
 from kavach.ai.assistant.seams import Stopped, Tracing, mistake
 from kavach.ai.assistant.tools import Arguments, Tool, shortened
 from kavach.ai.live import live_outside
-from kavach.ai.locate import Misfit
 from kavach.ai.messages import Message, ToolCall, ToolResult, well_formed
-from kavach.interp import codec, json_text
+from kavach.data import codec, json_text
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
-from kavach.interp.tasks import Scope, current
+from kavach.interp.tasks.tasks import Scope, current
 from kavach.interp.values import ErrorValue, Record
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from kavach.ai.assistant.records import record
 from kavach.ai.assistant.team import Team
-from kavach.interp.tasks import Scope, current
+from kavach.interp.tasks.tasks import Scope, current
 from kavach.interp.values import Record, Value
 
 _ENDS = ("Finished", "Failed")

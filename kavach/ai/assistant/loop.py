@@ -13,33 +13,33 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
+from kavach.ai.answers.forms import Forms
+from kavach.ai.answers.locate import Misfit
 from kavach.ai.ask import complete, correction
 from kavach.ai.assistant import subtasks
 from kavach.ai.assistant.batch import Batch
 from kavach.ai.assistant.budget import Account
 from kavach.ai.assistant.events import Events
-from kavach.ai.assistant.hearing import thinking_of
 from kavach.ai.assistant.history import History, calls_of, to_stored
 from kavach.ai.assistant.records import record, usage_record
 from kavach.ai.assistant.requests import Replied, Requests, Topic
 from kavach.ai.assistant.seams import Services, Stopped, Talk, ai_stop, mistake
+from kavach.ai.assistant.streaming import thinking_of
 from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.window import View
 from kavach.ai.attachments import checked
 from kavach.ai.calls import failure
-from kavach.ai.forms import Forms
-from kavach.ai.locate import Misfit
 from kavach.ai.messages import Attachment, Message, Stop, ToolCall, user
 from kavach.ai.meter import price
 from kavach.ai.settings import BadSetting
 from kavach.ai.validation import verify
 from kavach.check.types import STRING, Type
-from kavach.interp import codec, json_text
+from kavach.data import codec, json_text
 from kavach.interp.effects import Tokens
 from kavach.interp.errors import Cancelled, Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
-from kavach.interp.tasks import Scope, Task, current
+from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import Record, Value
 
 _STUCK_AFTER = 3
@@ -289,7 +289,7 @@ class Run:
             self.events.emit("Retrying", f"the answer cannot be used: {wrong}")
         self._finish_step(replied)
         if misfits > model.reasks:
-            from kavach.ai.endpoint import without_key
+            from kavach.ai.transport.endpoint import without_key
 
             raise failure("InvalidOutput", without_key(message.text, model))
 

@@ -4,8 +4,8 @@ import json
 
 from kavach.ai import stored
 from kavach.ai.messages import Attachment, Message, Part, Text, Thinking, ToolCall, ToolResult, Usage
-from kavach.interp import codec, json_text
-from kavach.interp.json_text import Tree
+from kavach.data import codec, json_text
+from kavach.data.json_text import Tree
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Record, Value
 

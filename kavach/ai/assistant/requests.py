@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.ai import providers
 from kavach.ai.ask import REJECTED, structured_at_first, with_input
-from kavach.ai.assistant.hearing import Hearing
 from kavach.ai.assistant.history import calls_of
 from kavach.ai.assistant.records import message_record
 from kavach.ai.assistant.seams import Stopped, attempt
+from kavach.ai.assistant.streaming import Hearing
 from kavach.ai.assistant.tools import shortened
 from kavach.ai.assistant.window import as_text
 from kavach.ai.attachments import described

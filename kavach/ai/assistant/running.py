@@ -11,7 +11,7 @@ from kavach.ai.assistant.seams import Services, Stopped, Tracing
 from kavach.check.types import Type
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks import Scope, Task, current
+from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import ErrorValue, Record, Value
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from kavach.interp.errors import Panic
-from kavach.interp.tasks import Line, Scope, Task, current
+from kavach.interp.tasks.tasks import Line, Scope, Task, current
 from kavach.interp.values import Value
 
 

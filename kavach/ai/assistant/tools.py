@@ -8,20 +8,20 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from kavach.ai import messages
+from kavach.ai.answers.locate import Misfit, Wanted, locate
+from kavach.ai.answers.reader import Reader
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import call_record, with_defaults
 from kavach.ai.assistant.seams import mistake
-from kavach.ai.locate import Misfit, Wanted, locate
-from kavach.ai.reader import Reader
 from kavach.check.symbols import ToolShape
 from kavach.check.types import UNIT
-from kavach.interp import codec, json_text
+from kavach.data import codec, json_text
+from kavach.data.json_text import Tree
+from kavach.data.schema import schema
 from kavach.interp.errors import Failure
-from kavach.interp.json_text import Tree
 from kavach.interp.machine import current_machine
-from kavach.interp.schema import schema
 from kavach.interp.values import ErrorValue, Record, Value
-from kavach.plain import plain
+from kavach.light_dataclass import plain
 
 _USUAL = {"retries": 0, "parallel": True, "max_output_chars": 50_000}
 

@@ -5,10 +5,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from kavach.ai.framing import Framing
 from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Reply, Request
 from kavach.ai.providers.wire import Service, StreamDecoder, WireRequest
 from kavach.ai.settings import PROVIDERS, BadSetting, Settings
+from kavach.ai.transport.framing import Framing
 
 _MODULES = {variant: word for word, variant in PROVIDERS.items()}
 

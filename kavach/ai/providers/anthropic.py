@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from kavach.ai.framing import BadStream, Event, ServerSentEvents
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -26,6 +25,7 @@ from kavach.ai.messages import (
 from kavach.ai.providers import claude
 from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged, turns_of
 from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
 SERVICE = Service(
     "Anthropic's Messages API",

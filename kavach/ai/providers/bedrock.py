@@ -1,4 +1,4 @@
-"""Amazon Bedrock's Converse API. `kavach.ai.aws` finds its address and signs its requests."""
+"""Amazon Bedrock's Converse API. `kavach.ai.transport.aws` finds its address and signs its requests."""
 
 import json
 import re
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
-from kavach.ai.framing import Framing
 from kavach.ai.messages import (
     Attachment,
     Embeddings,
@@ -37,13 +36,14 @@ from kavach.ai.providers.wire import (
     with_extra,
 )
 from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.transport.framing import Framing
 
 SERVICE = Service(
     "Bedrock's Converse API",
     "https://bedrock-runtime.{region}.amazonaws.com",
     ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
     "AWS_BEARER_TOKEN_BEDROCK",
-    access="kavach.ai.aws",
+    access="kavach.ai.transport.aws",
 )
 
 stream = replies.Stream

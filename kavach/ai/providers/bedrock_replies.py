@@ -6,11 +6,11 @@ from collections import defaultdict
 from importlib.util import find_spec
 from typing import Any
 
-from kavach.ai.framing import BadStream, Event
 from kavach.ai.messages import Delta, Fault, Message, Part, Reply, Stop, Text, Thinking, ToolCall, Usage, is_transient
 from kavach.ai.providers import claude
 from kavach.ai.providers.wire import count
 from kavach.ai.settings import BadSetting
+from kavach.ai.transport.framing import BadStream, Event
 
 _SLICE = 16_384  # botocore copies what is left after each frame, so it is given little at a time
 _OVERFLOW = ("input is too long", "prompt is too long")

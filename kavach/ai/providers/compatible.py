@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from kavach.ai.framing import BadStream, Event, ServerSentEvents
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -22,6 +21,7 @@ from kavach.ai.messages import (
 from kavach.ai.providers import openai_common as common
 from kavach.ai.providers.wire import Service, WireRequest, arguments_of, fitted_id, turns_of, with_extra
 from kavach.ai.settings import BadSetting
+from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
 SERVICE = Service(
     "a Chat Completions API", "https://api.openai.com", ("OPENAI_BASE_URL",), "OPENAI_API_KEY", own_version=True

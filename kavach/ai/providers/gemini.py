@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from kavach.ai.framing import BadStream, Event, ServerSentEvents
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -29,6 +28,7 @@ from kavach.ai.messages import (
 )
 from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, path_segment, turns_of, with_extra
 from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
 SERVICE = Service(
     "the Gemini API",

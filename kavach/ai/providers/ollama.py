@@ -9,7 +9,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from kavach.ai.framing import BadStream, Event, JsonLines
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -33,6 +32,7 @@ from kavach.ai.messages import (
 )
 from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged, turns_of
 from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.transport.framing import BadStream, Event, JsonLines
 
 SERVICE = Service(
     "Ollama's chat API",

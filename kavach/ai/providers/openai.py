@@ -7,7 +7,6 @@ item needs beside the part's own fields: all of a reasoning item, and the ids th
 from itertools import groupby
 from typing import Any
 
-from kavach.ai.framing import BadStream, Event, ServerSentEvents
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -26,6 +25,7 @@ from kavach.ai.messages import (
 from kavach.ai.providers import openai_common as common
 from kavach.ai.providers.wire import Service, WireRequest, fitted_id, turns_of, with_extra
 from kavach.ai.settings import BadSetting
+from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
 SERVICE = Service(
     "OpenAI's Responses API",

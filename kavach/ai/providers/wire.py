@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
-from kavach.ai.framing import Event
 from kavach.ai.messages import Delta, Fault, Message, Reply, Request, ToolCall
 from kavach.ai.settings import BadSetting, Settings
+from kavach.ai.transport.framing import Event
 
 
 class Service(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from kavach.host.serve.traces import INCOMING
-from kavach.interp.tasks import Task, current, detach
+from kavach.interp.tasks.tasks import Task, current, detach
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 
+from kavach.data import json_text
 from kavach.host.serve.service import Service
-from kavach.interp import json_text
 
 
 class Chat:

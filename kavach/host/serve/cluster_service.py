@@ -6,18 +6,19 @@ from functools import partial
 
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.leases import OVER, Standing
-from kavach.agents.event import Ending
+from kavach.agents.events.event import Ending
 from kavach.agents.instance import Started
-from kavach.agents.outcomes import Unreadable
-from kavach.agents.stores import KEPT_FOR_MS, Request, StoreError
+from kavach.agents.journal.outcomes import Unreadable
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import KEPT_FOR_MS, Request
+from kavach.data import json_text
+from kavach.data.json_text import Tree
 from kavach.host.serve.feeds import Reader
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.service import NO_SUCH_EVENT, SERVED, Changed, Service, conflict
 from kavach.host.serve.states import State, stopped, stored_state, unavailable
-from kavach.interp import json_text
-from kavach.interp.json_text import Tree
-from kavach.interp.tasks import current, sleep
+from kavach.interp.tasks.tasks import current, sleep
 
 _NEWS_SECONDS = 0.1
 

@@ -5,10 +5,10 @@ from collections import deque
 from itertools import chain
 from typing import Protocol
 
-from kavach.agents.event import Event
+from kavach.agents.events.event import Event
 from kavach.agents.watch import Step, Watcher
 from kavach.ai.messages import well_formed
-from kavach.interp.json_text import Tree
+from kavach.data.json_text import Tree
 
 News = tuple[str, dict[str, Tree]]
 Reader = asyncio.Queue[News | None]

@@ -16,14 +16,14 @@ from mcp.shared.message import SessionMessage
 from starlette.types import Receive, Scope, Send
 
 from kavach import __version__
+from kavach.data import codec, json_text
+from kavach.data.from_python import may_be_rounded
+from kavach.data.json_text import Tree
+from kavach.data.schema import schema
 from kavach.host.serve.guard import MOST_BODY_BYTES
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.service import Service
-from kavach.interp import codec, json_text
-from kavach.interp.from_python import may_be_rounded
-from kavach.interp.json_text import Tree
-from kavach.interp.schema import schema
 
 _LAST_REPLIES_SECONDS = 30
 _LOOK_UP = types.Tool(

@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from kavach.agents.event import Event
+from kavach.agents.events.event import Event
 from kavach.agents.watch import Step, Watcher
 
 _SECONDS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)

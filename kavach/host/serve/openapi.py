@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from kavach import __version__
+from kavach.data.schema import Schema, schema
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import PROBLEM_JSON
-from kavach.interp.schema import Schema, schema
 
 _TEXT = {"type": "string"}
 _MEANINGS = {

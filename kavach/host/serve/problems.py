@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from starlette.responses import Response
 
-from kavach.interp.json_text import Tree, write
+from kavach.data.json_text import Tree, write
 
 PROBLEM_JSON = "application/problem+json"
 

@@ -17,6 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kavach.agents.stores import StoreError
 from kavach.agents.wording import request_json
+from kavach.data import json_text
+from kavach.data.json_text import Tree
 from kavach.host.serve.metrics import Metrics
 from kavach.host.serve.openapi import describe
 from kavach.host.serve.problems import Problem
@@ -24,8 +26,6 @@ from kavach.host.serve.service import Service
 from kavach.host.serve.states import unavailable
 from kavach.host.serve.tokens import Token, Tokens
 from kavach.host.serve.traces import continuing_traces
-from kavach.interp import json_text
-from kavach.interp.json_text import Tree
 
 _LONGEST_KEY = 255
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import uvicorn
 from starlette.routing import Mount
 
-from kavach.agents.host import Host
+from kavach.agents.context import Host
 from kavach.agents.stores import StoreError
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.feeds import Feeds
@@ -25,8 +25,8 @@ from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.host.ui.app import mounted
 from kavach.interp.errors import Exit
 from kavach.interp.machine import Machine
-from kavach.interp.tasks import sleep, wait_for
-from kavach.tools.project import Project
+from kavach.interp.tasks.tasks import sleep, wait_for
+from kavach.project.project import Project
 
 _LAST_REPLIES_SECONDS = 2
 _BACKLOG = 2048

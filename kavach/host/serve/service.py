@@ -11,24 +11,25 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from kavach.agents.event import Ending, Event
-from kavach.agents.host import Host
+from kavach.agents.context import Host
+from kavach.agents.events.event import Ending, Event
+from kavach.agents.events.recovery import clash, row_of_key
 from kavach.agents.instance import Started
+from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.local import LocalAgent
-from kavach.agents.outcomes import Unreadable
-from kavach.agents.recovery import clash, row_of_key
-from kavach.agents.stores import KEPT_FOR_MS, Answer, EventRow, Request, StoreError
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, EventRow, Request
+from kavach.data import codec
+from kavach.data.json_text import Tree
 from kavach.host.serve.bridge import Bridge
 from kavach.host.serve.feeds import Feeds, News, Reader
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.states import State, state_of, stored_state, unavailable
 from kavach.host.serve.tokens import Token
-from kavach.interp import codec
 from kavach.interp.errors import Panic
-from kavach.interp.json_text import Tree
 from kavach.interp.printing import show_plainly
-from kavach.interp.tasks import Task, current, sleep
+from kavach.interp.tasks.tasks import Task, current, sleep
 from kavach.interp.values import Value
 
 T = TypeVar("T")

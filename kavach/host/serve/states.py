@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from kavach.agents import outcomes
-from kavach.agents.event import Ending, Event
+from kavach.agents.events.event import Ending, Event
 from kavach.agents.instance import Instance
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.masking import ErrorMasks, Masks
-from kavach.agents.outcomes import Outcome, Unreadable
-from kavach.agents.stores import EventRow
+from kavach.agents.stores.rows import EventRow
 from kavach.check.types import ERROR
+from kavach.data import codec
+from kavach.data.json_text import Tree
 from kavach.host.serve.problems import Problem
-from kavach.interp import codec
 from kavach.interp.errors import Failure
-from kavach.interp.json_text import Tree
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.values import ErrorValue, Record

@@ -15,14 +15,15 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from kavach.agents.stores import Answer, StoreError
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import Answer
 from kavach.check.tree import Program
 from kavach.check.types import STRING
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.tokens import Token, Tokens
 from kavach.host.ui.access import Door, Person, Session, Sessions, TokenLogin
 from kavach.host.ui.records import Json, Records
-from kavach.tools.project import Project
+from kavach.project.project import Project
 
 T = TypeVar("T")
 

@@ -7,18 +7,18 @@ from functools import partial
 from io import StringIO
 from typing import Any
 
-from kavach.agents.limits import SPANS
-from kavach.agents.stores import Charge, EventRow
-from kavach.agents.totals import EXACT
+from kavach.agents.gate.limits import SPANS
+from kavach.agents.gate.totals import EXACT
+from kavach.agents.stores.rows import Charge, EventRow
 from kavach.check import tree
+from kavach.host.operator.places import Visit
 from kavach.interp.console import Console
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import Machine
-from kavach.interp.tasks import current
+from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Record
 from kavach.natives.registry import StandardLibrary
-from kavach.tools.agent_check import TIME_LIMIT_MS
-from kavach.tools.agent_stores import Visit
+from kavach.project.agent_check import TIME_LIMIT_MS
 
 MOST_KEYS = 6
 

@@ -6,15 +6,16 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from kavach.agents.settings import Settings, settings_of
-from kavach.agents.stores import Answer, Request, StoreError, Unreachable
+from kavach.agents.stores import StoreError, Unreachable
+from kavach.agents.stores.rows import Answer, Request
 from kavach.check.tree import Program
+from kavach.host.operator.in_folder import InCluster, InFolder, Place, SharedStores
+from kavach.host.operator.places import Visit
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.gauges import fixed_bounds, gauges
-from kavach.host.ui.places import InCluster, InFolder, Place, SharedStores
-from kavach.tools.agent_stores import Visit
-from kavach.tools.project import Project
-from kavach.tools.timeline_changes import Kept
+from kavach.observe.timelines.changes import Kept
+from kavach.project.project import Project
 
 MOST_LISTED = 200
 

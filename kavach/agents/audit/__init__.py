@@ -1,0 +1,1 @@
+"""The audit log, which has one entry for each gated call."""

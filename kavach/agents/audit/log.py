@@ -1,0 +1,164 @@
+"""The audit log: one entry for each gated call, however the process ends.
+
+A file and a database cannot be changed in one step, so an entry goes to the store first. With a call's intent goes an
+entry that says the call was cut off; with its outcome goes the true one, in that one's place. Only then is it
+appended to the log, and it leaves the store once the log is on disk. At the next start, what is still in the store
+is appended unless the log already has it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from typing import Any, Protocol
+
+from kavach.agents.audit.entries import as_line
+from kavach.agents.settings import Settings
+from kavach.agents.stores.rows import Remove, Unlogged
+from kavach.agents.stores.storage import Books
+from kavach.interp.machine import current_machine
+
+Fields = dict[str, Any]
+_MOST_UNFLUSHED = 256
+
+
+class Collector(Protocol):
+    def send(self, fields: Fields, line: str) -> None:
+        """Returns at once."""
+
+    def close(self) -> None: ...
+
+
+class Audit(Protocol):
+    def begin(self, fields: Fields) -> int:
+        """Stores the entry that stands if no other replaces it. Gives its id."""
+
+    def withdraw(self, id: int) -> None: ...
+
+    def record(self, fields: Fields, replacing: int | None = None) -> None: ...
+
+    def trouble(self) -> str | None:
+        """Why no call may run."""
+
+    def close(self) -> None:
+        """Call it once all that was recorded is committed."""
+
+
+class AuditLog:
+    def __init__(self, path: str, settings: Settings, books: Books, collector: Collector | None) -> None:
+        self._path = path
+        self._format = settings.audit_format
+        self._makes_folder = os.path.dirname(path) == settings.folder
+        self._books = books
+        self._disk = books.disk
+        self._collector = collector
+        self._console = current_machine().console
+        self._unwritten: list[tuple[int, bytes]] = []
+        self._unflushed: list[int] = []
+        self._size = 0
+        self._recover()
+
+    def begin(self, fields: Fields) -> int:
+        id = next(self._books.ids)
+        if self._disk:
+            self._disk.write(Unlogged(id, self._size, json.dumps(fields)))
+        return id
+
+    def withdraw(self, id: int) -> None:
+        if self._disk:
+            self._disk.write(Remove(Unlogged, "id", id))
+
+    def record(self, fields: Fields, replacing: int | None = None) -> None:
+        id = replacing or next(self._books.ids)
+        if self._disk:
+            self._disk.write(Unlogged(id, self._size, json.dumps(fields)))
+        self._books.desk.then(lambda: self._append(id, fields))
+
+    def trouble(self) -> str | None:
+        """Whether the log cannot be opened, or still lacks an entry."""
+        try:
+            self._write()
+        except OSError as error:
+            return f"the audit log can't be written: {error.strerror}"
+        return None
+
+    def close(self) -> None:
+        self._flush()
+
+    def _append(self, id: int, fields: Fields) -> None:
+        line = as_line(fields, self._format)
+        self._unwritten.append((id, f"{line}\n".encode()))
+        if trouble := self.trouble():
+            self._console.write_error(f"error: {trouble} ({self._path}). The entry is: {line}\n")
+        if self._collector:
+            self._collector.send(fields, line)
+        if len(self._unflushed) >= _MOST_UNFLUSHED:
+            self._flush()
+
+    def _open(self) -> int:
+        """The log is opened for each write, so it may be rotated at any time."""
+        if self._makes_folder and not self._size:
+            os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
+        return os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def _write(self) -> None:
+        file = self._open()
+        try:
+            size = os.fstat(file).st_size
+            if size < self._size:
+                self._forget_written()  # they are in the file that was rotated away
+            is_torn = self._unwritten and size and os.pread(file, 1, size - 1) != b"\n"
+            self._size = size
+            data = b"\n" * bool(is_torn)
+            while self._unwritten:
+                id, line = self._unwritten[0]
+                data += line
+                while data:
+                    data = data[os.write(file, data) :]
+                self._size += len(line)
+                self._unflushed.append(id)
+                del self._unwritten[0]
+        finally:
+            os.close(file)
+
+    def _flush(self) -> None:
+        if self._disk and self._unflushed and os.path.isfile(self._path):
+            try:
+                with open(self._path, "rb") as file:
+                    os.fsync(file.fileno())
+            except OSError:
+                return  # so they stay in the store
+        self._forget_written()
+
+    def _forget_written(self) -> None:
+        if self._disk and self._unflushed:
+            self._disk.write(*[Remove(Unlogged, "id", id) for id in self._unflushed])
+        self._unflushed.clear()
+
+    def _recover(self) -> None:
+        rows = self._disk.find(Unlogged) if self._disk else []
+        missing = not_in_log(rows, self._path, self._format)
+        self._unflushed += {row.id for row in rows} - {row.id for row in missing}
+        for row in missing:
+            self._append(row.id, json.loads(row.fields))
+        self._flush()
+
+
+def not_in_log(rows: list[Unlogged], path: str, format: str) -> list[Unlogged]:
+    present: Counter[bytes] = Counter()
+    if rows and os.path.isfile(path):
+        try:
+            with open(path, "rb") as file:
+                start = min(row.start for row in rows)
+                file.seek(start if start <= os.fstat(file.fileno()).st_size else 0)
+                present.update(file)
+        except OSError:
+            pass  # an entry twice is better than none
+    missing = []
+    for row in rows:
+        if present[line := f"{as_line(json.loads(row.fields), format)}\n".encode()]:
+            present[line] -= 1
+        else:
+            missing.append(row)
+    return missing

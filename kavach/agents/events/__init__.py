@@ -1,0 +1,1 @@
+"""Events: running a handler once, and running it again from its journal."""

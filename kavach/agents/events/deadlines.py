@@ -1,0 +1,94 @@
+"""A `within` or a `.timeout` inside an event. When it was set is journaled, and so is its running out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kavach.agents.journal.journal import DEADLINE
+from kavach.agents.stores.rows import Entry
+from kavach.interp.tasks.clock import NS_PER_MS
+from kavach.interp.tasks.scheduler import Timer
+from kavach.interp.tasks.tasks import current
+
+if TYPE_CHECKING:
+    from kavach.agents.events.event import Event
+
+_GRACE_MS = 50  # how long a deadline waits for its turn before it stops a task that only computes
+
+
+class Deadline:
+    def __init__(self, event: Event, key: str, ms: int, action: Callable[[], None], patient: bool) -> None:
+        """A `patient` one journals, as `requests`, the time that it had used when it was last paused."""
+        self._due: int | None = None  # while it counts down
+        self._left = 0
+        self._event = event
+        self._scheduler = current().scheduler
+        self._action = action
+        self._timer: Timer | None = None
+        self._ms = ms
+        self._patient = patient
+        self._is_paused = False
+        event.deadlines.add(self)
+        journal = event.journal
+        entry = journal.unclaimed.pop(key, None)
+        if entry is None or entry.state == "new":
+            entry = journal.put(Entry(journal.row.id, key, DEADLINE, state="started", at=event.agent.books.now()))
+        self._entry = entry
+        event.turns.expect(key, self._deliver, None)
+        if entry.state == "ended":
+            self._set(ms + _GRACE_MS, self._insist)
+        else:
+            left = ms - entry.requests if patient else entry.at + ms - event.agent.books.now()
+            self._due = event.agent.books.now() + left
+            event.turns.set_resting(key, left > 0)
+            self._set(left, self._run_out)
+
+    @property
+    def until(self) -> int | None:
+        return None if self._is_paused else self._due
+
+    @property
+    def survives_a_stop(self) -> bool:
+        """A patient one that was stopped each time that it began to count would never run out."""
+        return not self._patient or self._is_paused
+
+    def pause(self, paused: bool) -> None:
+        if self._due is None or self._timer is None:
+            return
+        now, self._is_paused = self._event.agent.books.now(), paused
+        if paused:
+            self._left = self._due - now
+            self._scheduler.clear_timer(self._timer)
+            self._entry = self._event.journal.put(self._entry._replace(requests=self._ms - self._left))
+        else:
+            self._due = now + self._left
+            self._set(self._left, self._run_out)
+
+    def clear(self) -> None:
+        self._due = None
+        self._event.deadlines.discard(self)
+        self._event.turns.forget(self._entry.key)
+        if self._timer is not None:
+            self._scheduler.clear_timer(self._timer)
+
+    def _set(self, ms: int, action: Callable[[], None]) -> None:
+        self._timer = self._scheduler.set_timer(ms * NS_PER_MS, action, is_limit=True)
+
+    def _run_out(self) -> None:
+        """In a replay it joins the queue behind all that was recorded."""
+        self._due = None
+        self._event.journal.end(self._entry, None)
+        self._event.turns.arrived(self._entry.key)
+        self._set(self._ms + _GRACE_MS if self._event.turns.replaying else _GRACE_MS, self._insist)
+
+    def _insist(self) -> None:
+        running = self._scheduler.running
+        if running is not None and running.group is self._event:
+            self._event.turns.deliver_now(self._entry.key)
+        else:
+            self._set(_GRACE_MS, self._insist)
+
+    def _deliver(self) -> None:
+        self.clear()
+        self._action()

@@ -1,0 +1,160 @@
+"""Works out what an agent's rules say of one call. Nothing here changes a total."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from kavach.agents.gate.totals import ZERO
+from kavach.agents.masking import Masks
+from kavach.agents.stores.rows import DAY_MS, Answer, Change, Request
+from kavach.agents.wording import duration, one_line
+from kavach.check import tree
+from kavach.interp.effects import Call
+from kavach.interp.equality import from_key
+from kavach.interp.errors import Panic
+from kavach.interp.machine import current_machine
+from kavach.interp.printing import show_plainly
+from kavach.interp.values import Record, Value
+from kavach.light_dataclass import plain
+
+
+class Refused(Exception):
+    """The gate does not let a call run. Its arguments are the reason, and who answered if someone did."""
+
+
+class Claim(NamedTuple):
+    """What a call would add to a limit's total. For `tokens` and `cost`, `amount` is the most that it could."""
+
+    limit: tree.Limit
+    key: str
+    amount: Decimal
+    bound: Decimal
+
+
+class Need(NamedTuple):
+    """An approval that a call needs."""
+
+    role: str
+    why: str = ""
+    within: int = 7 * DAY_MS
+
+
+@plain
+class ToolRequest:
+    """The `detail` of a call that does nothing but ask a person about a tool. The program may answer it too."""
+
+    need: Need
+    announce: Callable[[str], None] | None
+    answer: Answer | None = None
+    stored_as: str | None = None
+
+    def storing(self, request: Request) -> list[Change]:
+        """The request, and an answer that came before it."""
+        self.stored_as = request.id
+        return [request, *([self.answer._replace(id=request.id)] if self.answer else [])]
+
+
+def not_approved(need: Need, request: Request) -> str | None:
+    if request.answer == "expired":
+        return f"not approved by {need.role} within {duration(request.until - request.asked)}"
+    reason = f": {request.reason}" if request.reason else ""
+    return f"not approved by {with_why(need.role, need.why)}{reason}" if request.answer == "denied" else None
+
+
+def with_why(role: str, why: str) -> str:
+    return f"{role} ({why})" if why else role
+
+
+def broken(limit: tree.Limit) -> str:
+    return f"limit broken: {limit.text}"
+
+
+class Reading:
+    """The rules, as they apply to one call of one event."""
+
+    def __init__(
+        self, rules: tree.Rules, call: Call, parameters: Sequence[Value], event: Mapping[str, Value], masks: Masks
+    ) -> None:
+        targets = (call.name, call.capability, call.capability.partition(".")[0])
+        self._limits = [limit for limit in rules.limits if limit.target in targets]
+        self._approvals = [approval for approval in rules.approvals if approval.target in targets]
+        self._call = call
+        self._parameters = parameters
+        self._event = event
+        self._masks = masks
+
+    def claims(self, only_metered: bool) -> tuple[list[Claim], list[str]]:
+        """The claims, and the reasons of the limits that are broken whatever the totals are."""
+        claims, reasons = [], []
+        for limit in self._limits:
+            if only_metered and limit.measure not in ("tokens", "cost"):
+                continue
+            try:
+                if limit.measure is not None:
+                    claims.append(self._claim(limit))
+                elif not self._work_out(limit, limit.value):
+                    reasons.append(broken(limit))
+            except Panic as panic:
+                self._explain(limit.text, panic)
+                reasons.append(broken(limit))
+        return claims, reasons
+
+    def needs(self) -> list[Need]:
+        needs = []
+        for rule in self._approvals:
+            try:
+                if rule.condition is None or self._work_out(rule, rule.condition):
+                    need = Need(self._work_out(rule, rule.role), rule.text)
+                    needs.append(need._replace(within=self._work_out(rule, rule.within)[0]) if rule.within else need)
+            except Panic as panic:
+                self._explain(f"approve {rule.target}", panic)
+                raise Refused(f"the approval rule for {rule.target} could not be worked out") from None
+        return needs
+
+    def _claim(self, limit: tree.Limit) -> Claim:
+        amount: Decimal | None = Decimal(1)
+        if limit.measure == "sum":
+            amount = max(_number(self._work_out(limit, limit.value)), ZERO)
+        elif limit.measure != "count":
+            assert self._call.meter is not None
+            amount = self._call.meter.measure(limit.measure == "cost", self._call.meter.largest)
+            if amount is None:
+                raise Panic(f"no price is known for the model `{self._call.meter.model}`")
+        key = show_plainly(self._work_out(limit, limit.key)) if limit.key else ""
+        assert amount is not None
+        return Claim(limit, key, amount, _number(self._work_out(limit, limit.bound)))
+
+    def _work_out(self, rule: tree.Limit | tree.Approval, body: tree.Body | None) -> Value:
+        assert body is not None
+        if missing := [name for name in rule.event if name not in self._event]:
+            raise Panic(f"this event has no `{missing[0]}`")
+        given = [*[self._call.argument(name) for name in rule.params], [self._event[name] for name in rule.event]]
+        if _holds_nan(given):
+            raise Panic("it met a NaN")
+        return current_machine().evaluate(body, *self._parameters, *given)
+
+    def _explain(self, rule: str, panic: Panic) -> None:
+        cause = one_line(self._masks.hide(panic.message))
+        current_machine().console.write_error(f"warning: the rule `{rule}` refuses a call, because {cause}\n")
+
+
+def _number(value: Value) -> Decimal:
+    number = Decimal(value[0] if isinstance(value, Record) else repr(value) if type(value) is float else value)
+    if not number.is_finite():
+        raise Panic(f"it met {'a NaN' if number.is_nan() else 'an infinity'}")
+    return number
+
+
+def _holds_nan(values: list[Value]) -> bool:
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if type(value) is float and value != value:
+            return True
+        if isinstance(value, dict):
+            pending += [*[from_key(key) for key in value], *value.values()]
+        elif isinstance(value, list | tuple):
+            pending += value
+    return False

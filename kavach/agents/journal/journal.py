@@ -1,0 +1,95 @@
+"""One event's entries: what earlier runs recorded, and what this one adds."""
+
+from __future__ import annotations
+
+from kavach.agents.stores.rows import Entry, EventRow, Request
+from kavach.agents.stores.write_queue import Ledger
+
+DEADLINE = "deadline"
+MOST_STRIKES = 3
+
+
+def set_aside(row: EventRow) -> str:
+    return f"is set aside after {MOST_STRIKES} tries" if row.strikes >= MOST_STRIKES else "is set aside"
+
+
+class Journal:
+    """With no ledger it records nothing, and only remembers which calls are in doubt."""
+
+    def __init__(self, ledger: Ledger | None, row: EventRow, is_new: bool) -> None:
+        self.ledger = ledger
+        self.row = row
+        self.is_new = is_new
+        self.written = 0  # how far the ledger must be committed to hold all of this event
+        self.unclaimed = {e.key: e for e in ledger.find(Entry, event=row.id)} if ledger and not is_new else {}
+        self.requests = (
+            {(r.key, r.purpose): r for r in ledger.find(Request, event=row.id)} if ledger and not is_new else {}
+        )
+        self.doubts: dict[str, dict[str, Entry]] = {}  # by the call's name, then by key
+        self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
+        self._strikes = row.strikes
+        self._number = max([entry.number for entry in self.unclaimed.values()], default=0)
+        self._turn = max([entry.turn or 0 for entry in self.unclaimed.values()], default=0)
+        for entry in self.unclaimed.values():
+            if entry.doubt == "open":
+                self.doubts.setdefault(entry.name, {})[entry.key] = entry
+
+    def begin(self) -> None:
+        """Stores the event with one more strike, which only getting further or resting takes away."""
+        self._reopen(self.afresh)
+        self._strikes += 1
+        self.save(state="unfinished", strikes=self._strikes, note="", ended=None, result=None, ended_by="")
+
+    def _reopen(self, keys: list[str]) -> None:
+        """What ended the event is tried afresh, and the deadlines around it start again."""
+        for key, entry in self.unclaimed.items() if keys else ():
+            if key in keys or (entry.name == DEADLINE and entry.state != "ended"):
+                state, attempts = "started" if entry.doubt else "new", entry.attempts + 1
+                self.unclaimed[key] = self.put(entry._replace(state=state, attempts=attempts, turn=None, outcome=None))
+
+    def recorded_order(self) -> list[str]:
+        return [key for _, key in sorted((e.turn, e.key) for e in self.unclaimed.values() if e.turn is not None)]
+
+    def begun(self) -> list[str]:
+        return [key for key, entry in self.unclaimed.items() if entry.state == "started" and entry.name != DEADLINE]
+
+    def next_number(self) -> int:
+        self._number += 1
+        return self._number
+
+    def put(self, entry: Entry) -> Entry:
+        if entry.doubt != "open":
+            self.doubts.get(entry.name, {}).pop(entry.key, None)
+        elif entry.key in self.doubts.get(entry.name, ()):
+            self.doubts[entry.name][entry.key] = entry
+        if self.ledger:
+            self.ledger.write(entry)
+            self.written = self.ledger.written
+        return entry
+
+    def end(self, entry: Entry, outcome: str | None, is_progress: bool = True) -> Entry:
+        self._turn += 1
+        if is_progress:
+            self._strikes = 1
+        self.set_resting(False)
+        return self.put(entry._replace(state="ended", turn=self._turn, outcome=outcome))
+
+    def doubt(self, entry: Entry) -> Entry:
+        """Later calls of this method wait for an operator."""
+        entry = self.put(entry._replace(doubt="open"))
+        self.doubts.setdefault(entry.name, {})[entry.key] = entry
+        return entry
+
+    def set_resting(self, resting: bool) -> None:
+        """An event that only waits is not what kills the process."""
+        strikes = 0 if resting else self._strikes
+        if strikes != self.row.strikes:
+            self.save(strikes=strikes)
+
+    def suspend(self, note: str = "") -> None:
+        self.save(strikes=min(self.row.strikes, self._strikes - 1), note=note)
+
+    def save(self, **changes: object) -> None:
+        self.row = self.row._replace(**changes)  # type: ignore[arg-type]
+        if self.ledger:
+            self.ledger.write(self.row)

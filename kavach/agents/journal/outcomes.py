@@ -1,0 +1,124 @@
+"""Values and outcomes as the store keeps them: JSON that is read back by type."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kavach.check.types import UNIT, Field, Kind, Type
+from kavach.data import codec, json_text
+from kavach.data.json_text import Tree
+from kavach.interp.effects import Meter
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import current_machine
+from kavach.interp.printing import show
+from kavach.interp.values import ErrorValue, Record, Value
+
+MOST_DEPTH = 2_000
+_NO_LIMIT = 2**62
+
+
+class Unreadable(Exception):
+    """Stored data does not fit the program's types, or a value cannot be stored."""
+
+
+class Outcome(NamedTuple):
+    value: Value = None
+    problem: Failure | Panic | None = None
+
+    def result(self) -> Value:
+        if isinstance(self.problem, Failure):
+            raise Failure(self.problem.value, self.problem.context)
+        if self.problem is not None:
+            raise self.problem
+        return self.value
+
+
+def save_fields(fields: Sequence[Field], values: Sequence[Value]) -> str:
+    return _write({field.name: codec.encode(value) for field, value in zip(fields, values, strict=True)})
+
+
+def load_fields(fields: Sequence[Field], text: str) -> list[Value]:
+    """A parameter that was added since takes its default."""
+    stored = _parse(text)
+    if missing := [field.name for field in fields if field.required and field.name not in stored]:
+        raise Unreadable(f"it has no `{missing[0]}`")
+    default = current_machine().default
+    return [_restore(f.type, stored[f.name]) if f.name in stored else default(f) for f in fields]
+
+
+def refuse_loss(fields: Sequence[Field], text: str) -> None:
+    """Raises `Unreadable` if the stored values hold something that these fields have no place for."""
+    pending: list[tuple[Tree, Tree]] = [(_parse(text), _parse(save_fields(fields, load_fields(fields, text))))]
+    while pending:
+        stored, kept = pending.pop()
+        if isinstance(stored, dict) and isinstance(kept, dict):
+            if not stored.keys() <= kept.keys():
+                raise Unreadable("it was sent with a parameter or a field that this program lacks")
+            pending += [(item, kept[name]) for name, item in stored.items()]
+        elif isinstance(stored, list) and isinstance(kept, list):
+            pending += zip(stored, kept, strict=False)
+
+
+def save(outcome: Outcome, meter: Meter | None = None) -> str:
+    problem = outcome.problem
+    if problem is None:
+        return _write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value)})
+    if isinstance(problem, Panic):
+        return _write({"panic": problem.message})
+    error, context = problem.value, problem.context
+    if isinstance(error, ErrorValue):
+        error, context = error.value, context + error.context
+    stored: dict[str, Tree] = {"message": show(error), "context": list(context)}
+    if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
+        stored |= {"type": error.variant.owner.qualified, "error": codec.encode(error)}
+    return _write(stored)
+
+
+def is_success(text: str | None) -> bool:
+    return text is None or text.startswith('{"ok"')
+
+
+def load(text: str, result: Type, error: Type, meter: Meter | None = None) -> Outcome:
+    stored = _parse(text)
+    if "ok" in stored:
+        return Outcome(
+            meter.load(stored["ok"]) if meter else None if result == UNIT else _restore(result, stored["ok"])
+        )
+    if "panic" in stored:
+        return Outcome(problem=Panic(stored["panic"]))
+    if not {"context", "message"} <= stored.keys():
+        raise Unreadable("it is damaged")
+    context = tuple(stored["context"])
+    if error.kind is not Kind.ERROR:
+        return Outcome(problem=Failure(_restore(error, stored.get("error")), context))
+    try:
+        value = _restore(current_machine().program.storable_errors[stored["type"]].type, stored["error"])
+    except (KeyError, Unreadable):
+        value = ErrorValue(stored["message"])  # an `Error` whose type is gone still has its words
+    return Outcome(problem=Failure(value, context))
+
+
+def _write(tree: Tree) -> str:
+    text = json_text.write(tree)
+    if text.count("[") + text.count("{") > MOST_DEPTH and json_text.depth(tree) > MOST_DEPTH:
+        raise Unreadable(f"a value that is nested more than {MOST_DEPTH:,} deep cannot be stored")
+    return text
+
+
+def _parse(text: str) -> dict[str, Tree]:
+    try:
+        tree = json_text.parse(text, _NO_LIMIT, MOST_DEPTH)
+    except json_text.JsonError:
+        tree = None
+    if not isinstance(tree, dict):
+        raise Unreadable("it is damaged")
+    return tree
+
+
+def _restore(type: Type, tree: Tree) -> Value:
+    try:
+        return codec.restore(type, tree)
+    except codec.Mismatch as mismatch:
+        where = f" at `{mismatch.path}`" if mismatch.path else ""
+        raise Unreadable(f"it is no `{type}`: expected {mismatch.expected}{where}") from None

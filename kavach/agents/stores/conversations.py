@@ -1,0 +1,57 @@
+"""Conversations and notes.
+
+A conversation only grows, so a journal need record no more of it than its length. Runs of one conversation take
+turns. Whose turn it is is stored too: a replay skips the wait, and must still have the turn that it had.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+
+from kavach.agents.stores.rows import Change, Holder, Note, Remove, Said
+from kavach.agents.stores.write_queue import Ledger
+from kavach.interp.tasks.tasks import Line, current
+
+
+class Keeper:
+    def __init__(self, ledger: Ledger, is_stored: bool) -> None:
+        self.ledger = ledger
+        self._holders = {holder.conversation: holder for holder in ledger.find(Holder)} if is_stored else {}
+        self._lines: dict[str, Line] = {}
+
+    def take_turn(self, wanted: Holder, rest: Callable[[bool], None]) -> None:
+        """Returns once all that the runs before it added can be read. `rest` is told while it waits for those."""
+        if self._holders.get(wanted.conversation, wanted) != wanted:
+            rest(True)
+            current().suspend(self._lines.setdefault(wanted.conversation, Line()), wanted)
+            rest(False)
+        self._holders[wanted.conversation] = wanted
+        self.ledger.sync()
+
+    def release(self, holder: Holder) -> None:
+        """Hands the turn to whoever has waited longest."""
+        name = holder.conversation
+        if self._holders.get(name) != holder:
+            return
+        self.ledger.write(Remove(Holder, "token", holder.token))
+        if line := self._lines.get(name):
+            task, self._holders[name] = next(iter(line.items()))
+            task.wake()
+        else:
+            del self._holders[name]
+            self._lines.pop(name, None)
+
+    def release_all_but(self, events: Container[int]) -> None:
+        for holder in [holder for holder in self._holders.values() if holder.event not in events]:
+            self.release(holder)
+
+    def messages(self, conversation: str) -> list[str]:
+        return [said.message for said in self.ledger.find(Said, conversation=conversation)]
+
+    def adding(self, holder: Holder, messages: list[str]) -> list[Change]:
+        first = len(self.messages(holder.conversation))
+        rows = [Said(holder.conversation, first + at, message) for at, message in enumerate(messages)]
+        return [*rows, Remove(Holder, "token", holder.token)]
+
+    def notes(self) -> dict[str, str]:
+        return dict(self.ledger.find(Note))

@@ -1,0 +1,125 @@
+"""All that a running agent keeps, and where each part of it goes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from itertools import count
+from typing import TYPE_CHECKING
+
+from kavach.agents.settings import Settings
+from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, EventRow, Expire, Remove, Request, Setting
+from kavach.agents.stores.write_queue import DiskLedger, Ledger
+from kavach.agents.wording import duration
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks.tasks import in_thread
+
+if TYPE_CHECKING:
+    from kavach.agents.gate.rules import Claim
+    from kavach.agents.stores.folder import Folder
+
+_NOTICED_SET_BACK_MS = 60_000
+
+
+class Books:
+    """`desk` holds requests and counters, `journal` events, and `totals` rolling limits.
+
+    What the settings do not keep on disk is kept in memory, and totals then need no ledger at all.
+    """
+
+    def __init__(self, name: str, settings: Settings, temporary: bool, stand_in: Ledger | None = None) -> None:
+        self._name = name
+        self._machine = current_machine()
+        self._folder: Folder | None = None
+        self.disk: Ledger | None = None
+        self._memory = Ledger()
+        stored: dict[str, str] = {}
+        if stand_in or (settings.has_folder and not temporary):
+            self.disk = stand_in or self._open(settings.folder)
+            stored = dict(self.disk.find(Setting))
+        self.desk = self.disk or self._memory
+        self.journal = self.desk if settings.journal else self._memory
+        self.totals = self.disk if settings.state else None
+        self.is_durable = self.journal is self.disk
+        self._identity = stored.get("identity")
+        self._events = int(stored.get("events", 0))
+        self._ahead = int(stored.get("clock", 0)) - self._machine.clock.monotonic_ms()
+        self._warned = False
+        self.is_closed = False
+        self._next_expiry = 0
+        run = int(stored.get("runs", 0)) + 1
+        self.ids: Iterator[int] = count(run << 36)  # for rows that need no pretty number
+        if self.disk:
+            self.disk.write(Setting("runs", str(run)))
+            if not self.is_durable:  # their events are forgotten; those of a journal that was turned off are not
+                self._drop_orphans(self.disk)
+
+    def _open(self, path: str) -> Ledger:
+        from kavach.agents.stores.folder import Folder
+
+        self._folder = in_thread(lambda: Folder(path))
+        try:
+            return DiskLedger(self._folder.open_store())
+        except BaseException:
+            self._folder.release()
+            raise
+
+    def _drop_orphans(self, disk: Ledger) -> None:
+        orphans = [request for request in disk.find(Request) if not disk.find(EventRow, id=request.event)]
+        disk.write(*[Remove(Request, "id", request.id) for request in orphans])
+
+    @cached_property
+    def identity(self) -> str:
+        return self._identity or os.urandom(16).hex()
+
+    def together(self) -> AbstractContextManager[object]:
+        return self.desk.together()
+
+    def weighing(self, claims: list[Claim]) -> AbstractContextManager[object]:
+        """Like `together`, and meanwhile nobody else can reserve from the totals of these claims."""
+        return self.desk.together()
+
+    def wait_for_services(self, rest: Callable[[bool, int | None], None]) -> None:
+        """Comes before each call. One machine depends on nothing but its store, which the intent tries."""
+
+    def now(self) -> int:
+        """The time in milliseconds. When the clock is set back, this goes on from where it was."""
+        clock = self._machine.clock
+        elapsed = clock.monotonic_ms()
+        lead = self._ahead - (clock.now_ms() - elapsed)
+        if lead < 0:
+            self._ahead -= lead
+        elif lead > _NOTICED_SET_BACK_MS and not self._warned and not clock.virtual:
+            self._warned = True
+            self._machine.console.write_error(
+                f"warning: the clock is {duration(round(lead, -3))} behind the last time that agent `{self._name}` "
+                "saw, so its limits and waits go on from that later time\n"
+            )
+        return self._ahead + elapsed
+
+    def new_event(self) -> int:
+        """A number that this store has never given out."""
+        self._events += 1
+        if self.disk:
+            now = self.now()
+            self.disk.write(Setting("events", str(self._events)), Setting("clock", str(now)))
+            if now >= self._next_expiry:
+                self._next_expiry = now + DAY_MS // 24
+                self.disk.write(Expire(now - KEPT_FOR_MS))
+        return self._events
+
+    def saw(self, moment: int) -> None:
+        """A stored time that `now` must not be before."""
+        self._ahead = max(self._ahead, moment - self._machine.clock.monotonic_ms())
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._memory.close()
+        try:
+            if self.disk:
+                self.disk.close()
+        finally:
+            if self._folder:
+                self._folder.release()

@@ -1,0 +1,54 @@
+"""All that an ask works out from its type, once a run: the words of the prompt, the schemas and the reader."""
+
+from typing import Any
+
+from kavach.ai import providers
+from kavach.ai.answers.describe import describe
+from kavach.ai.answers.reader import Reader, is_object
+from kavach.ai.settings import BadSetting, Settings
+from kavach.check.types import Type
+
+
+class Form:
+    def __init__(self, type: Type) -> None:
+        self.type = type
+        self.reader = Reader(type)
+        self.needs_wrapper = not is_object(type)  # structured output takes only an object
+        self.description = describe(type)
+        self._schemas: dict[tuple[str, str], dict[str, Any] | None] = {}
+
+    def instruction(self, wrapped: bool) -> str:
+        what = '{"value": X}, where X has' if wrapped else "JSON of"
+        return f"Answer with only {what} this form:\n{self.description}"
+
+    def schema(self, model: Settings) -> dict[str, Any] | None:
+        """The schema for the model's structured-output mode, or None if that cannot take the type."""
+        key = model.provider, model.name
+        if key not in self._schemas:
+            provider, whole = providers.find(model.provider), self._whole_schema()
+            self._schemas[key] = provider.fit_schema(whole, model.name) if provider else whole
+        return self._schemas[key]
+
+    def verify(self, model: Settings) -> None:
+        if model.structured and self.schema(model) is None:
+            raise BadSetting(
+                f"`structured: true` cannot be honoured: the structured output of `{model.name}` does not take "
+                f"`{self.type}`, which holds itself or has too many optional fields and choices"
+            )
+
+    def _whole_schema(self) -> dict[str, Any]:
+        from kavach.data.schema import schema
+
+        inner = schema(self.type)
+        if not self.needs_wrapper:
+            return inner
+        shared = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
+        return {"type": "object", "properties": {"value": inner}, "required": ["value"], **shared}
+
+
+class Forms(dict[Type, Form]):
+    """One for each run."""
+
+    def __missing__(self, type: Type) -> Form:
+        self[type] = Form(type)
+        return self[type]

@@ -1,0 +1,77 @@
+"""Turns a model's answer into a value of the type asked for, or says what is wrong with it."""
+
+from kavach.ai.answers.locate import Misfit, Wanted, fold, locate
+from kavach.check.types import Kind, Type
+from kavach.data import codec
+from kavach.data.json_text import Tree
+from kavach.data.scalars import DATE, DATE_TIME
+from kavach.interp.values import Value
+
+__all__ = ["Misfit", "Reader"]
+
+_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+_WRAPPER = frozenset(["value"])
+_A_NUMBER = r"-?\d+(?:[.,:/-]\d+)*"
+_A_TRUTH = r"\b(?:[Tt]rue|[Ff]alse|TRUE|FALSE|Yes|No)\b"
+_PLACEHOLDERS = ("string", "<string>", "...", "…")
+
+
+class Reader:
+    """For any answer type but `String`, whose answer is the reply as it is."""
+
+    def __init__(self, type: Type) -> None:
+        self._type = type
+        present = type.args[0] if type.kind is Kind.OPTIONAL else type
+        self._wanted = _wanted(present)._replace(may_be_null=present is not type)
+        variants = present.definition.variants
+        self._fields = {fold(field.name) for field in variants[0].fields} if is_object(present) else set()
+        self._has_own_value = "value" in self._fields or (
+            present.kind is Kind.UNION and any(fold(variant.name) == "value" for variant in variants)
+        )
+
+    def read(self, answer: str, wrapped: bool = False) -> Value:
+        """Raises `Misfit`. `wrapped` says that `{"value": …}` was asked for, which settles whose `value` it is."""
+        tree = locate(answer, self._wanted)
+        if type(tree) is dict and tree.keys() == _WRAPPER and (wrapped or not self._has_own_value):
+            tree = tree["value"]
+        if self._fields and type(tree) is dict:
+            self._refuse_echo(tree)
+        try:
+            return codec.decode(self._type, tree, lenient=True)
+        except codec.Mismatch as mismatch:
+            raise Misfit(str(mismatch)) from None
+
+    def _refuse_echo(self, tree: dict[str, Tree]) -> None:
+        """A schema, the form itself, or an answer one level too deep can all pass for a record with few demands."""
+        given = [value for value in tree.values() if value is not None]
+        if len(given) > 1 and all(value in _PLACEHOLDERS for value in given):
+            raise Misfit("it repeats the form instead of filling it in")
+        for key, inner in tree.items():
+            if type(inner) is dict and fold(key) not in self._fields:
+                missing = self._fields if key == "properties" else self._fields.difference(map(fold, tree))
+                if not missing.isdisjoint(map(fold, inner)):
+                    raise Misfit(f"the fields and their values belong at the top, not inside `{key[:40]}`")
+
+
+def is_object(type: Type) -> bool:
+    """Whether the type's JSON is always an object of its fields."""
+    return type.kind is Kind.RECORD and type.definition.qualified not in (DATE, DATE_TIME)
+
+
+def _wanted(type: Type) -> Wanted:
+    variants = type.definition.variants
+    if is_object(type):
+        return Wanted(_WRAPPER | {fold(field.name) for field in variants[0].fields})
+    match type.kind:
+        case Kind.LIST:
+            item = type.args[0].args[0] if type.args[0].kind is Kind.OPTIONAL else type.args[0]
+            return Wanted(None, is_list=True, of_numbers=item.kind in _NUMBERS)
+        case Kind.UNION:
+            return Wanted(None, word=rf"\b(?:{'|'.join([variant.name for variant in variants])})\b")
+        case Kind.BOOL:
+            return Wanted(None, word=_A_TRUTH, common_word=True)
+        case Kind.CHAR:
+            return Wanted(None, word=r"^\S$", common_word=True)
+        case Kind.STRING:
+            return Wanted(None)  # only quoted text counts, or "I found none" would be the value
+    return Wanted(None, word=_A_NUMBER, common_word=True)

@@ -1,0 +1,193 @@
+"""Sends a request to its real provider: through the gate, over HTTP, and again if need be."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from kavach.ai import providers
+from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Listener, Reply, Request, Stop, for_provider
+from kavach.ai.meter import estimated_tokens
+from kavach.ai.providers.wire import WireRequest
+from kavach.ai.settings import CUSTOM, Settings
+from kavach.ai.transcript import body_bytes
+from kavach.ai.transport import endpoint, responses
+from kavach.ai.transport.responses import Streamed
+from kavach.ai.transport.retries import wait_asked, with_retries
+from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Gate
+from kavach.interp import effects
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks import tasks
+from kavach.net.http import Http, NoResponse, Response, TooLarge, address
+
+if TYPE_CHECKING:
+    from kavach.ai.transport.custom import CustomRoute
+
+T = TypeVar("T")
+
+REPLY_LIMIT = 32_000_000
+_NO_SUCH_ENDPOINT = (404, 405, 501)
+
+
+class Client:
+    """One for each run. Each method raises `BadSetting` or `MissingKey` before anything is sent."""
+
+    def __init__(self) -> None:
+        self._http = current_machine().local(Http)
+        self._gates: defaultdict[str, Gate] = defaultdict(Gate)
+        self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def send(self, request: Request, listener: Listener | None = None) -> Reply | Fault:
+        """`listener` hears a streamed reply as it comes."""
+        if custom := self._custom(request.model):
+            return custom.send(request, listener)
+        route = _Route(request.model, self._http, self._gates)
+        provider, loaded = route.provider, (route.place.base, request.model.name)
+        request = route.fitted(request)
+
+        def encode() -> WireRequest:
+            nonlocal request
+            request = request._replace(window=self._windows[loaded], changes=frozenset(self._changes[loaded]))
+            return provider.encode(request, route.place.key)
+
+        def begin() -> Streamed | None:
+            if listener:
+                listener.restart()
+            return Streamed(provider, listener) if request.stream else None
+
+        def within(window: int) -> Reply | Fault:
+            # A model's window only grows, since each change has the server load the model again.
+            self._windows[loaded] = max(self._windows[loaded], window)
+            while True:
+                outcome: Reply | Fault = route.post(encode, provider.decode, begin)
+                if not isinstance(outcome, Fault) or not outcome.change or outcome.change in request.changes:
+                    return outcome
+                self._changes[loaded].add(outcome.change)
+
+        outcome = within(guess := provider.window(request, worst_case=False))
+        if isinstance(outcome, Fault) and outcome.overflow and (most := provider.window(request, True)) > guess:
+            outcome = within(most)
+        if isinstance(outcome, Fault):
+            return outcome
+        is_at_cap = outcome.usage is not None and outcome.usage.output >= request.model.max_tokens
+        if is_at_cap and provider.SERVICE.hides_cut_off and outcome.stop in (Stop.END, Stop.TOOL_USE):
+            outcome = outcome._replace(stop=Stop.CUT_OFF)
+        detail = outcome.detail and responses.printable(outcome.detail, request.model, route.place)
+        return responses.settled(outcome._replace(detail=detail), request, route.writer)
+
+    def embed(self, request: EmbedRequest) -> Embeddings | Fault:
+        if custom := self._custom(request.model):
+            return custom.embed(request.texts)
+        route = _Route(request.model, self._http, self._gates)
+        wire = route.provider.encode_embed(request, route.place.key)
+        outcome: Embeddings | Fault = route.post(lambda: wire, route.provider.decode_embed)
+        return outcome if isinstance(outcome, Fault) else responses.checked(outcome, len(request.texts))
+
+    def count(self, request: Request) -> int | Fault:
+        """An estimate where the provider has no endpoint for it, or a server that speaks its API leaves that out."""
+        provider = providers.find(request.model.provider)
+        if provider is None or provider.encode_count(request, None) is None:
+            return estimated_tokens(request)
+        route = _Route(request.model, self._http, self._gates)
+        wire = route.provider.encode_count(route.fitted(request), route.place.key)
+        assert wire is not None
+        outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
+        is_absent = isinstance(outcome, Fault) and outcome.status in _NO_SUCH_ENDPOINT and route.was_foreign
+        return estimated_tokens(request) if is_absent else outcome
+
+    def _custom(self, model: Settings) -> "CustomRoute | None":
+        if not model.provider.startswith(CUSTOM):
+            return None
+        from kavach.ai.transport.custom import CustomRoute
+
+        return CustomRoute(model, self._gates[model.provider])
+
+
+class _Route:
+    """The way of one call to its model. The address and the key come from that model alone."""
+
+    def __init__(self, model: Settings, http: Http, gates: defaultdict[str, Gate]) -> None:
+        self.provider = providers.require(model.provider)
+        service = self.provider.SERVICE
+        if service.access:
+            self.place: endpoint.Endpoint = tasks.in_thread(partial(import_module(service.access).find, model, service))
+        else:
+            self.place = endpoint.find(model, service)
+        self.was_foreign = False  # whether the last response was none that the provider's API gives
+        self._model = model
+        self._http = http
+        if self.place.base not in gates:
+            # No wider than the sockets, or requests would wait inside the gate, where a 429 cannot hold them back.
+            gates[self.place.base] = Gate(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
+        self._gate = gates[self.place.base]
+
+    @property
+    def writer(self) -> str:
+        """Who may see opaque data again. Two servers that speak one API are two providers."""
+        try:
+            return f"{self._model.provider} {address(self.place.base).origin}"
+        except NoResponse:  # sending will say what is wrong with the address
+            return self._model.provider
+
+    def fitted(self, request: Request) -> Request:
+        writer = self.writer
+        fresh = [fitted for message in request.fresh if (fitted := for_provider(message, writer)).parts]
+        if request.prefix is None:
+            return request._replace(messages=tuple(fresh))
+        earlier = request.prefix.transcript.for_provider(writer)
+        return request._replace(messages=(*earlier.messages, *fresh), prefix=earlier.prefix())
+
+    def post(
+        self,
+        encode: Callable[[], WireRequest],
+        decode: Callable[[Any], T | Fault | None],
+        begin: Callable[[], Streamed | None] = lambda: None,
+    ) -> T | Fault:
+        """`begin` is called before each try, and `encode` once that has its turn."""
+        last: T | Fault | None = None
+
+        def attempt() -> T | Fault:
+            nonlocal last
+            if isinstance(last, Fault):
+                effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
+            stream = begin()
+            last = tasks.wait_for(self._gate.run(lambda: self._try(encode(), decode, stream)))
+            return last
+
+        return with_retries(attempt, self._model.retries, random.random)
+
+    async def _try(self, wire: WireRequest, decode: Callable[[Any], Any], stream: Streamed | None) -> Any:
+        try:
+            response = await self._exchange(wire, stream)
+        except NoResponse as error:
+            dropped = Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
+            return self._masked((stream and stream.reported()) or dropped)
+        except TooLarge:
+            return Fault(0, f"the provider's reply is larger than the limit of {REPLY_LIMIT // 1_000_000} MB")
+        outcome = stream.read(response) if stream else responses.read(self.provider, response, decode)
+        self.was_foreign = outcome is None
+        if outcome is None:
+            outcome = responses.foreign(self.provider, response, self._model, self.place)
+        if not isinstance(outcome, Fault):
+            return outcome
+        wait = wait_asked(response.headers, time.time())
+        return self._masked(outcome if wait is None else outcome._replace(wait=wait))
+
+    async def _exchange(self, wire: WireRequest, stream: Streamed | None) -> Response:
+        url, content = self.place.url(wire.path), body_bytes(wire.body)
+        headers = wire.headers | {"content-type": "application/json"}
+        if self.place.sign:
+            from asyncio import to_thread
+
+            headers = await to_thread(self.place.sign, url, headers, content)
+        tap = stream.tap if stream else None
+        return await self._http.exchange(
+            "POST", url, headers, content, timeout_ms=self._model.timeout, limit=REPLY_LIMIT, tap=tap
+        )
+
+    def _masked(self, fault: Fault) -> Fault:
+        return fault._replace(message=responses.printable(fault.message, self._model, self.place))

@@ -1,0 +1,1 @@
+"""Help in writing programs: the language server, reference pages, highlighting and the project template."""

@@ -1,0 +1,109 @@
+"""A value as a JSON tree. The value alone decides its form, since each record knows its variant."""
+
+from __future__ import annotations
+
+import re
+
+from kavach.check.types import Definition, Kind
+from kavach.data.json_text import NUMBER, Number, Tree
+from kavach.data.scalars import DATE, DATE_TIME, iso
+from kavach.interp.equality import from_key
+from kavach.interp.errors import SECRET
+from kavach.interp.values import Char, KeySet, Record, Value
+
+NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # JSON has no such numbers, so they are text
+_KEY_KINDS = (Kind.STRING, Kind.CHAR, Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+
+
+def encode(value: Value, mask: bool = False) -> Tree:
+    """Works one level at a time, replacing the values in each new container, so that no depth is too great.
+
+    With `mask`, secret fields are hidden.
+    """
+    root = [value]
+    pending: list[Tree] = [root]
+    while pending:
+        holder = pending.pop()
+        for place, item in enumerate(holder) if type(holder) is list else holder.items():
+            if type(item) is not str:
+                node = holder[place] = _top_level(_masked(item) if mask and isinstance(item, Record) else item)
+                if type(node) is list or type(node) is dict:
+                    pending.append(node)
+    return root[0]
+
+
+def _masked(record: Record) -> Record:
+    return type(record)([SECRET if f.secret else item for f, item in zip(record.variant.fields, record, strict=True)])
+
+
+def is_object_key(definition: Definition) -> bool:
+    """Whether a map with such keys is a JSON object. Any other map is a list of pairs."""
+    return definition.kind in _KEY_KINDS or _is_one_word(definition)
+
+
+def _is_one_word(definition: Definition) -> bool:
+    if definition.kind is Kind.UNION:
+        return not any(variant.fields for variant in definition.variants)
+    return definition.qualified in (DATE, DATE_TIME)
+
+
+class _Fields(dict[str, Value]):
+    """The fields of a variant, on their way to being an object."""
+
+
+def _top_level(value: Value) -> Tree:
+    """A finished leaf, or a new list or dict whose items are still values."""
+    kind = type(value)
+    if value is None or kind is bool:
+        return value
+    if kind is int:
+        return Number(str(value))
+    if isinstance(value, Record):
+        return _record(value)
+    if kind is list or kind is tuple:
+        return list(value)
+    if kind is _Fields:
+        return dict(value)
+    if kind is float:
+        return NOT_FINITE.get(repr(value)) or Number(repr(value))
+    if kind is str or kind is Char:
+        return str(value)
+    if isinstance(value, dict):
+        return _keyed(value)
+    if kind is bytes:
+        from binascii import b2a_base64
+
+        return b2a_base64(value, newline=False).decode()
+    return Number(format(value, "f"))  # a Decimal
+
+
+def _record(record: Record) -> Tree:
+    variant = record.variant
+    owner = variant.owner.qualified
+    if owner == "Json":
+        if variant.name == "Number":  # a program can put any text there, and it must not become syntax
+            return Number(record[0]) if re.fullmatch(NUMBER, record[0]) else record[0]
+        return _top_level(record[0]) if record else None
+    if owner in (DATE, DATE_TIME):
+        return iso(record)
+    fields = {field.name: item for field, item in zip(variant.fields, record, strict=True)}
+    if variant.owner.kind is Kind.RECORD:
+        return fields
+    return {variant.name: _Fields(fields)} if fields else variant.name
+
+
+def _keyed(table: dict[Value, Value]) -> Tree:
+    keys = [from_key(key) for key in table]
+    if type(table) is KeySet:
+        return keys
+    if all(_names_a_field(key) for key in keys):
+        fields = {str(_top_level(key)): item for key, item in zip(keys, table.values(), strict=True)}
+        if len(fields) == len(keys):  # two keys that are both NaN would be one field
+            return fields
+    return list(zip(keys, table.values(), strict=True))
+
+
+def _names_a_field(key: Value) -> bool:
+    if isinstance(key, Record):
+        return _is_one_word(key.variant.owner)
+    return key is not None and not isinstance(key, bool | bytes | list | tuple | dict)

@@ -1,0 +1,131 @@
+"""Readers for the JSON values that hold no others: strict ones, and lenient ones for a model's answer.
+
+A lenient reader takes off packaging that has exactly one reading, and leaves the judgement to the strict one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from kavach.check.types import Kind
+from kavach.data import scalars
+from kavach.data.encoder import NOT_FINITE
+from kavach.data.json_text import NUMBER, Number, Tree
+from kavach.data.misfits import misfit
+from kavach.interp.arithmetic import DECIMAL_DIGITS
+from kavach.interp.values import Char, Value
+
+Reader = Callable[[Tree], Value]
+
+_WHOLE = "a whole number that fits `Int`"
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def _number(read: Callable[[str], Value], expected: str) -> Reader:
+    def number(tree: Tree) -> Value:
+        if type(tree) is not Number:
+            raise misfit("a number", tree)
+        value = read(tree.digits)
+        if value is None:
+            raise misfit(expected, tree)
+        return value
+
+    return number
+
+
+def _bool(tree: Tree) -> Value:
+    if type(tree) is not bool:
+        raise misfit("`true` or `false`", tree)
+    return tree
+
+
+def _string(tree: Tree) -> Value:
+    if type(tree) is not str:
+        raise misfit("text", tree)
+    return tree
+
+
+def _char(tree: Tree) -> Value:
+    if type(tree) is not str or len(tree) != 1:
+        raise misfit("text of one character", tree)
+    return Char(tree)
+
+
+def _bytes(tree: Tree) -> Value:
+    from binascii import a2b_base64
+
+    try:
+        return a2b_base64(tree, strict_mode=True)
+    except (TypeError, ValueError):
+        raise misfit("base64 text", tree) from None
+
+
+def _never(tree: Tree) -> Value:
+    raise misfit("nothing, as `Never` has no values", tree)
+
+
+STRICT: dict[Kind, Reader] = {
+    Kind.INT: _number(scalars.read_int, _WHOLE),
+    Kind.FLOAT: _number(scalars.read_float, "a number that fits `Float`"),
+    Kind.DECIMAL: _number(scalars.read_decimal, f"a number of at most {DECIMAL_DIGITS:,} digits"),
+    Kind.BOOL: _bool,
+    Kind.STRING: _string,
+    Kind.CHAR: _char,
+    Kind.BYTES: _bytes,
+    Kind.NEVER: _never,
+}
+
+
+def _stored_float(tree: Tree) -> Value:
+    return float(tree) if tree in NOT_FINITE.values() else STRICT[Kind.FLOAT](tree)
+
+
+STORED = STRICT | {Kind.FLOAT: _stored_float}
+
+
+def _unquoted(tree: Tree) -> Tree:
+    quoted = re.fullmatch(rf"\s*+(?:\+(?!-))?({NUMBER})\s*", tree) if type(tree) is str else None
+    return Number(quoted[1]) if quoted else tree
+
+
+def _lenient_int(tree: Tree) -> Value:
+    if type(tree) is str and re.fullmatch(r"[+-]?[1-9][0-9]{0,2}\.000", tree.strip()):
+        raise misfit(_WHOLE, tree)  # "5.000" is five, or five thousand
+    return _whole(_unquoted(tree))
+
+
+def _lenient_bool(tree: Tree) -> Value:
+    return _bool(_TRUTHS.get(tree.strip().lower(), tree) if type(tree) is str else tree)
+
+
+_whole = _number(scalars.read_whole, _WHOLE)
+
+LENIENT = STRICT | {
+    Kind.INT: _lenient_int,
+    Kind.FLOAT: lambda tree: STRICT[Kind.FLOAT](_unquoted(tree)),
+    Kind.DECIMAL: lambda tree: STRICT[Kind.DECIMAL](_unquoted(tree)),
+    Kind.BOOL: _lenient_bool,
+    Kind.STRING: lambda tree: tree.digits if type(tree) is Number else _string(tree),
+    Kind.CHAR: lambda tree: _char(tree.digits if type(tree) is Number else tree),
+}
+
+
+def date_reader(make: Callable[[tuple[int, ...]], Value], with_time: bool, lenient: bool) -> Reader:
+    read = scalars.read_date_time if with_time else scalars.read_date
+    expected = "a date and time such as `2026-11-04T09:30:00Z`" if with_time else "a date such as `2026-11-04`"
+
+    def date(tree: Tree) -> Value:
+        fields = read(_bare_date(tree, with_time) if lenient else tree) if type(tree) is str else None
+        if fields is None:
+            raise misfit(expected, tree)
+        return make(fields)
+
+    return date
+
+
+def _bare_date(text: str, with_time: bool) -> str:
+    """Midnight adds nothing to a date. Digits past the millisecond would be lost, so they spoil the text."""
+    if with_time:
+        return "" if re.search(r"\.[0-9]{3}0*+[1-9]", text) else text.strip()
+    return re.sub(r"[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?$", "", text.strip())

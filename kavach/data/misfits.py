@@ -1,0 +1,61 @@
+"""What is wrong with a tree that does not fit its type, and where."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kavach.data.json_text import Tree, write
+
+_LONGEST_QUOTE = 60
+
+
+class Mismatch(Exception):
+    """`path` leads to the place (`lines[1].quantity`), and is empty for the root.
+
+    For a model's answer, `found` describes what stood there, and `others` are the next few mismatches.
+    """
+
+    def __init__(self, path: str, expected: str, found: str | None = None, others: Sequence[Mismatch] = ()) -> None:
+        super().__init__(path, expected)
+        self.path = path
+        self.expected = expected
+        self.found = found
+        self.others = others
+
+    def __str__(self) -> str:
+        """One line for each mismatch, in words that can go back to a model."""
+        place = f"{self.path}: " if self.path else ""
+        found = f", found {self.found}" if self.found else ""
+        return "\n".join([f"{place}expected {self.expected}{found}", *map(str, self.others)])
+
+
+class Misfits(Exception):
+    """Mismatches on their way up. Each container adds its step, so a tree that fits never pays for paths."""
+
+    def __init__(self, items: list[Mismatch]) -> None:
+        self.items = items
+
+    def under(self, step: str) -> list[Mismatch]:
+        return [Mismatch(_join(step, item.path), item.expected, item.found) for item in self.items]
+
+
+def misfit(expected: str, found: Tree) -> Misfits:
+    return Misfits([Mismatch("", expected, _describe(found))])
+
+
+def key_step(key: str) -> str:
+    return key if key.isidentifier() else f"[{write(key)}]"
+
+
+def _join(step: str, rest: str) -> str:
+    return step + rest if not rest or rest.startswith("[") else f"{step}.{rest}"
+
+
+def _describe(tree: Tree) -> str:
+    if isinstance(tree, list):
+        return "a list"
+    if isinstance(tree, dict):
+        keys = ", ".join([_describe(key) for key in list(tree)[:5]])
+        return f"an object with the keys {keys}" if tree else "an empty object"
+    text = write(tree)
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"

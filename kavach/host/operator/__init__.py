@@ -1,0 +1,1 @@
+"""An operator's view of agents' stores, from beside the processes that run them."""

@@ -1,0 +1,1 @@
+"""The Python API: a Kavach program as a module, with functions, types and agents."""

@@ -1,0 +1,78 @@
+"""A Python object as the implementation of a capability."""
+
+from __future__ import annotations
+
+from asyncio import AbstractEventLoop
+from collections.abc import Sequence
+from inspect import signature
+from typing import NoReturn
+
+from kavach.agents.context import Implementation
+from kavach.agents.masking import Masks
+from kavach.check.symbols import Function
+from kavach.check.types import STRING, UNIT
+from kavach.data.from_python import Unfit, from_python
+from kavach.host.python import errors
+from kavach.host.python.models import Models
+from kavach.host.python.surface import python_names, why_not_callable
+from kavach.interp.effects import Call
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import current_machine
+from kavach.interp.python_calls import Raised, call_python, described
+from kavach.interp.values import Value
+
+
+class PythonImplementation(Implementation):
+    """Only a declared failure says that a call did not happen. After anything else, it may have."""
+
+    def __init__(
+        self, given: object, methods: Sequence[Function], models: Models, loop: AbstractEventLoop | None
+    ) -> None:
+        """Raises `TypeError` if `given` cannot take each call of `methods`."""
+        self._given, self._models, self._loop = given, models, loop
+        if isinstance(given, type):
+            raise TypeError(f"an implementation is an object, and not its class: pass `{given.__name__}(…)`")
+        for method in methods:
+            self._verify(method)
+
+    def _verify(self, method: Function) -> None:
+        if why := why_not_callable(method):
+            raise TypeError(f"`{method.title}` cannot be implemented in Python: {why}")
+        name = method_name(method.name)
+        wanted = f"`{name}({', '.join(['self', *[param.name for param in method.params]])})`"
+        try:
+            signature(getattr(self._given, name)).bind(*method.params)
+        except (AttributeError, TypeError):
+            raise TypeError(f"`{type(self._given).__name__}` needs a method {wanted}, for `{method.title}`") from None
+        except ValueError:
+            pass  # it is written in C, and does not say what it takes
+
+    def run(self, call: Call) -> Value:
+        args = [self._models.to_python(arg) for arg in call.arguments]
+        try:
+            result = call_python(getattr(self._given, method_name(call.method)), *args, loop=self._loop)
+            return None if call.result == UNIT else from_python(call.result, result, "result")
+        except Unfit as unfit:
+            self._doubt(call, f"did not return `{call.result}`: {unfit}")
+        except Raised as raised:
+            error = raised.error
+        if not isinstance(error, errors.Failure):
+            self._doubt(call, f"raised {described(error)}")
+        try:
+            raise Failure(from_python(call.error, error.value, "value"))
+        except Unfit as unfit:
+            self._doubt(call, f"raised a `Failure` that holds no `{call.error}`: {unfit}")
+
+    def _doubt(self, call: Call, what: str) -> NoReturn:
+        machine = current_machine()
+        masks = Masks(machine.local(Masks))
+        masks.learn(call.function.params if call.function else (), call.arguments)
+        message = masks.hide(f"`{type(self._given).__name__}.{call.method}` {what}")
+        for variant in call.error.definition.variants:
+            if variant.name == "Unknown" and [field.type for field in variant.fields] in ([], [STRING]):
+                raise Failure(machine.record_class(variant)([message] * len(variant.fields)))
+        raise Panic(f"{message}, so it is not known whether `{call.name}` took effect")
+
+
+def method_name(name: str) -> str:
+    return python_names([name], ())[0]

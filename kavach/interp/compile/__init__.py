@@ -1,0 +1,1 @@
+"""The compiler, which turns the checked tree into Python closures."""

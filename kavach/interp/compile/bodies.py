@@ -1,0 +1,162 @@
+"""Whole bodies, with their contracts, tasks and confinement; and lambdas, which are bodies that capture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kavach.check import tree
+from kavach.check.symbols import Grant
+from kavach.interp.compile.assertions import contract
+from kavach.interp.compile.code import RETURN, Code, Frame
+from kavach.interp.effects import Call, Handler
+from kavach.interp.library import Library
+from kavach.interp.tasks.tasks import Scope, Task, current
+from kavach.interp.values import Value
+
+if TYPE_CHECKING:
+    from kavach.interp.compile.compiler import Compiler
+
+_SCOPE = -2  # the slot that `_with_scope` adds
+
+
+def body(c: Compiler) -> Code:
+    code = c.branch(c.body.value, last=True)
+    if c.signals:
+        code = _with_returns(code)
+    if c.body.requires or c.body.ensures:
+        code = _with_contracts(c, code)
+    if c.spawns:
+        code = _with_scope(code)
+    if c.confined:
+        code = _confined(code, c.linker.library, c.confined)
+    return code
+
+
+def blank_slots(body: tree.Body) -> list[Value]:
+    """What follows the arguments in a new frame."""
+    return [None] * (body.size - len(body.params) + 1)
+
+
+def lambda_(c: Compiler, node: tree.Lambda, own_tasks: bool = False) -> Code:
+    """With `own_tasks`, what the lambda spawns belongs to its call, not to the function around it."""
+    inner = c.inner(node.body)
+    code = inner.run()
+    stack = c.linker.stack
+    blank = blank_slots(node.body)
+    first = len(node.body.params)
+    copies = [(outer.slot, own.slot - first) for outer, own in node.captures]
+    if inner.spawns and not own_tasks:
+        c.spawns = True
+        copies.append((_SCOPE, -1))
+
+    def make(f: Frame) -> Callable[..., Value]:
+        rest = blank.copy()
+        for source, target in copies:
+            rest[target] = f[source]
+
+        def call(*args: Value) -> Value:
+            depth = stack.depth
+            if depth >= stack.limit:
+                stack.check(None)
+            stack.depth = depth + 1
+            try:
+                return code([*args, *rest])
+            finally:
+                stack.depth = depth
+
+        return call
+
+    return make
+
+
+def spawn(c: Compiler, node: tree.Spawn) -> Code:
+    c.spawns = True
+    make_work = lambda_(c, node.work, own_tasks=True)
+    within = c.value(node.within) if node.within else None
+    span = node.span
+
+    def run(f: Frame) -> Task:
+        work = make_work(f)
+        limit = within(f) if within else None
+        task = current().spawn(work, f[_SCOPE].home(), span)
+        if limit is not None:
+            task.set_deadline(limit[0])
+        return task
+
+    return run
+
+
+def with_scope_given(c: Compiler, native: Callable[..., Value]) -> Code:
+    """A native that spawns, as a function value whose tasks belong to the function that names it."""
+    c.spawns = True
+
+    def make(f: Frame) -> Callable[..., Value]:
+        scope = f[_SCOPE]
+        return lambda *args: native(*args, scope.home())
+
+    return make
+
+
+def _with_returns(code: Code) -> Code:
+    def run(f: Frame) -> Value:
+        value = code(f)
+        return f[-1] if value is RETURN else value
+
+    return run
+
+
+def _with_contracts(c: Compiler, code: Code) -> Code:
+    requires = [contract(c, clause) for clause in c.body.requires]
+    ensures = [contract(c, clause) for clause in c.body.ensures]
+    result = c.body.result.slot if c.body.result else -1
+
+    def run(f: Frame) -> Value:
+        for check in requires:
+            check(f)
+        f[result] = value = code(f)
+        for check in ensures:
+            check(f)
+        return value
+
+    return run
+
+
+def _with_scope(code: Code) -> Code:
+    """A lambda's frame arrives with its maker's scope in the last slot."""
+
+    def run(f: Frame) -> Value:
+        with Scope(f[-1]) as scope:
+            f[-1:] = scope, None
+            return code(f)
+
+    return run
+
+
+def _confined(code: Code, library: Library, grants: tuple[Grant, ...]) -> Code:
+    def run(f: Frame) -> Value:
+        task = current()
+        before: Handler = task.handler
+        if type(before) is _Confinement and grants in before.stacked:
+            return code(f)  # so recursion does not make the chain of handlers longer
+        task.handler = _Confinement(library, before, grants)
+        try:
+            return code(f)
+        finally:
+            task.handler = before
+
+    return run
+
+
+class _Confinement:
+    """The library's confining handler, and the grants that it and those directly below it enforce."""
+
+    def __init__(self, library: Library, parent: Handler, grants: tuple[Grant, ...]) -> None:
+        self.stacked: tuple[tuple[Grant, ...], ...] = (
+            grants,
+            *(parent.stacked if type(parent) is _Confinement else ()),
+        )
+        self._handler = library.confine(parent, grants)
+
+    def perform(self, call: Call) -> Value:
+        return self._handler.perform(call)

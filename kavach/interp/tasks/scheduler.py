@@ -1,0 +1,266 @@
+"""Decides which task runs.
+
+Every task is a greenlet that switches back here when it waits. The next to run is the one that became ready first.
+Between rounds the scheduler fires the timers that are due and collects finished I/O. Those are the only two things
+that can differ between runs, so a run is repeated exactly by repeating their order.
+
+With nobody ready, the process waits for I/O or the next timer. A virtual clock jumps to that timer instead, unless
+I/O is pending. With neither to wait for, the tasks are deadlocked.
+
+A task that only computes never switches back. So while a deadline or a timeout is set, a thread rings the call
+stack's alarm every few milliseconds, and the task's next call or loop comes to `_attend`.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from heapq import heapify, heappop, heappush
+from time import monotonic_ns, sleep
+from typing import TYPE_CHECKING
+
+from greenlet import getcurrent
+
+from kavach.interp.console import Console
+from kavach.interp.errors import Exit, Interrupted, Panic
+from kavach.interp.tasks.clock import Clock
+from kavach.interp.tasks.stack import CallStack
+
+if TYPE_CHECKING:
+    from queue import SimpleQueue
+
+    from kavach.interp.running import Fiber
+    from kavach.interp.tasks.outside import Outside
+    from kavach.interp.tasks.tasks import Scope, Task
+
+_TICK_NS = 10_000_000
+_FREE_TICKS = 25  # how long tasks may compute before a virtual clock counts it, so that quick tests stay exact
+
+
+class Timer:
+    __slots__ = ("action", "is_limit")
+
+    def __init__(self, action: Callable[[], None], is_limit: bool) -> None:
+        self.action: Callable[[], None] | None = action  # None once it has fired or been cleared
+        self.is_limit = is_limit
+
+
+class Scheduler:
+    background: Scope  # holds the tasks that belong to the run and to no function
+
+    def __init__(self, clock: Clock, console: Console, stack: CallStack) -> None:
+        self.clock = clock
+        self.console = console
+        self.hide: Callable[[str], str] = str  # masks keys in errors that go to standard error, once an agent runs
+        self.stack = stack
+        self.ready: deque[Task] = deque()
+        self.overdue: list[Task] = []  # their timeout has just run out
+        self.running: Task | None = None
+        self.ending: BaseException | None = None  # why the run is being cut short
+        self.failed_assertion: Panic | None = None  # the first, in whichever task
+        self.interrupt_hooks: list[Callable[[], object]] = []
+        self.spare_fibers: list[Fiber] = []  # their tasks have ended
+        self._hub = getcurrent()
+        self._root: Task | None = None
+        self._stopping = False
+        self._holds_signals = False
+        self._quiet: dict[object, Callable[[], None]] = {}
+        self._outside: Outside | None = None
+        self._timers: list[tuple[int, int, Timer]] = []
+        self._timers_made = 0
+        self._timers_set = 0
+        self._limits_set = 0
+        self._ticks: SimpleQueue[bool] | None = None
+        self._tick_asked = False
+        self._busy_ticks = 0
+        stack.on_alarm = self._attend
+
+    @property
+    def outside(self) -> Outside:
+        if self._outside is None:
+            from kavach.interp.tasks.outside import Outside
+
+            self._outside = Outside()
+        return self._outside
+
+    def run(self, root: Task) -> None:
+        """Gives out turns until `root` has ended."""
+        self._root = root
+        while not root.done:
+            try:
+                self._stop_if_asked()
+                self._round()
+                if self._quiet and not self._stopping:
+                    self._serve_quiet()
+                if not root.done and not self._gather():
+                    if self.ending is not None and root.cancelled:
+                        break  # a signal landed in the middle of some task's bookkeeping
+                    root.interrupt(Panic("deadlock: every task is waiting on a channel or on another task"))
+            except Exit as exit:
+                self.end(exit)
+        self._stopping = False  # the next root task cleans up after this one
+
+    def pause(self) -> None:
+        """Ends the running task's turn."""
+        depth = self.stack.depth
+        self._hub.switch()
+        self.stack.depth = depth
+
+    def when_quiet(self, group: object, action: Callable[[], None]) -> None:
+        """Runs `action` between two rounds, once no task of the group is ready."""
+        self._quiet[group] = action
+
+    def end(self, why: BaseException) -> None:
+        """Cuts the run short: every task is cancelled. Only sets flags, so that a signal handler may call it."""
+        self.ending = self.ending or why
+        self._stopping = True
+        self.stack.ring()
+
+    def on_signal(self, number: int, _frame: object) -> None:
+        """Ends the run. A running task is stopped on the spot, as it may be deep in a native that never looks up."""
+        interrupted = Interrupted(128 + number)
+        self.end(interrupted)
+        if getcurrent() is not self._hub and not self._holds_signals:
+            raise interrupted
+        if self._outside is not None:
+            self._outside.post(lambda: None)
+
+    @contextmanager
+    def holding_signals(self) -> Iterator[None]:
+        """For a step that must not be cut in two, and does not wait. A signal then stops the task at its next wait."""
+        self._holds_signals = True
+        try:
+            yield
+        finally:
+            self._holds_signals = False
+
+    def set_timer(self, ns: int, action: Callable[[], None], is_limit: bool = False) -> Timer:
+        """Timers that are due together fire in the order they were set. A limit fires even while a task computes."""
+        timer = Timer(action, is_limit)
+        self._timers_made += 1
+        self._timers_set += 1
+        heappush(self._timers, (self.clock.elapsed_ns() + max(ns, 0), self._timers_made, timer))
+        if is_limit:
+            self._limits_set += 1
+            self._ask_for_tick()
+        return timer
+
+    def clear_timer(self, timer: Timer) -> None:
+        if timer.action is None:
+            return
+        timer.action = None
+        self._timers_set -= 1
+        self._limits_set -= timer.is_limit
+        if len(self._timers) > 2 * self._timers_set + 64:
+            self._timers[:] = [entry for entry in self._timers if entry[2].action is not None]
+            heapify(self._timers)
+
+    def close(self) -> None:
+        self.spare_fibers.clear()
+        if self._ticks is not None:
+            self._ticks.put(False)
+        if self._outside is not None:
+            self._outside.close()
+
+    def _round(self) -> None:
+        """One turn for each task that is ready now."""
+        ready = self.ready
+        for _ in range(len(ready)):
+            self.running = task = ready.popleft()
+            try:
+                task.take_turn()
+            finally:
+                self.running = None
+            if self._stopping:
+                return
+
+    def _serve_quiet(self) -> None:
+        busy = {task.group for task in (*self.ready, *self.overdue)}
+        for group in [group for group in self._quiet if group not in busy]:
+            self._quiet.pop(group)()
+
+    def _stop_if_asked(self) -> None:
+        if self._stopping and self._root is not None:
+            self._stopping = False
+            self._root.cancel()
+
+    def _gather(self) -> bool:
+        """Makes ready whoever can go on, waiting if nobody can yet. False when nobody ever will."""
+        pending = self._outside is not None and self._outside.pending > 0
+        due_in = self._fire_timers()
+        self._hurry_overdue()
+        if self.ready or self._stopping or self._quiet:
+            if pending:
+                self._wait(0)
+        elif due_in is None and not pending:
+            return False
+        elif due_in is not None and self.clock.virtual and not pending:
+            self._busy_ticks = 0
+            self.clock.advance(due_in)
+        else:
+            self.console.flush()
+            self._wait(due_in)
+        return True
+
+    def _wait(self, ns: int | None) -> None:
+        started = monotonic_ns()
+        self.outside.wait(None if ns is None else ns / 1e9)
+        waited = monotonic_ns() - started
+        self.clock.advance(waited if ns is None else min(waited, ns))
+
+    def _fire_timers(self) -> int | None:
+        """Fires those that are due, and says how long it is until the next."""
+        timers = self._timers
+        now = self.clock.elapsed_ns() if timers else 0
+        while timers:
+            when, _, timer = timers[0]
+            action = timer.action
+            if action is not None and when > now:
+                return when - now
+            heappop(timers)
+            if action is not None:
+                self.clear_timer(timer)
+                action()
+        return None
+
+    def _attend(self) -> None:
+        """Runs in a task that has heard the alarm."""
+        task = self.running
+        if task is None:
+            return
+        self._stop_if_asked()
+        self._tick_asked = False
+        if self._limits_set:
+            self._ask_for_tick()
+            self._busy_ticks += 1
+            if self._busy_ticks > _FREE_TICKS:
+                self.clock.advance(_TICK_NS)
+            self._fire_timers()
+        if self.overdue:
+            self.ready.appendleft(task)
+            self._hurry_overdue()
+            self.pause()
+        task.stop_if_cancelled()
+
+    def _hurry_overdue(self) -> None:
+        self.ready.extendleft(reversed(self.overdue))
+        self.overdue.clear()
+
+    def _ask_for_tick(self) -> None:
+        if self._ticks is None:
+            from queue import SimpleQueue
+            from threading import Thread
+
+            self._ticks = SimpleQueue()
+            Thread(target=_tick, args=(self._ticks, self.stack), daemon=True).start()
+        if not self._tick_asked and self._ticks.empty():
+            self._tick_asked = True
+            self._ticks.put(True)
+
+
+def _tick(requests: SimpleQueue[bool], stack: CallStack) -> None:
+    """Rings once for each request, so the thread rests while every task waits."""
+    while requests.get():
+        sleep(_TICK_NS / 1e9)
+        stack.ring()

@@ -1,0 +1,91 @@
+"""Numbers in CSV cells, as each part of the world writes them.
+
+A cell is read twice: with a point as its decimal mark, and with a comma. Most cells have one reading, or two equal
+ones. `1.234` and `1,234` have two, and take the mark that the rest of their column shows.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kavach.check.types import Kind
+from kavach.data import scalars
+from kavach.interp.arithmetic import DECIMAL_DIGITS
+from kavach.interp.values import Value
+from kavach.natives.csv.cells import BadCell, CellReader, refuse_shortened
+
+_TYPED = str.maketrans(
+    "\u2212\u2013\uff0d\u00a0\u202f\u2009\u2019\uff0e\uff0c" + "".join([chr(0xFF10 + digit) for digit in range(10)]),
+    "---   '.,0123456789",
+)
+_SWAPPED = str.maketrans(".,", ",.")
+_UNGROUPED = str.maketrans("", "", ", '")
+_GROUPED = r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})++|(?: [0-9]{3})++|(?:'[0-9]{3})++)|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+_WITH_A_POINT = re.compile(rf"(?:(?:[0-9]*+|{_GROUPED})\.[0-9]++|[0-9]++|{_GROUPED})(?:[eE][+-]?[0-9]++)?")
+_MONEY = r"[$\u00a3\u00a5\u20a0-\u20c0]"
+_SIGNED = re.compile(
+    rf"(?P<open>\()?(?P<sign>[+-])?(?:(?P<before>{_MONEY}) ?(?P<inner>-)?)?"
+    rf"(?P<digits>[0-9.,](?:[0-9.,']|[eE][+-]?| (?=[0-9]))*+)(?P<trailing>-)?(?: ?(?P<after>{_MONEY}))?(?(open)\))"
+)
+_PLAIN = re.compile(r"-?[0-9]++(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")
+_READERS: dict[Kind, tuple[CellReader, str]] = {
+    Kind.INT: (scalars.read_whole, "a whole number that fits `Int`"),
+    Kind.FLOAT: (scalars.read_float, "a number that fits `Float`"),
+    Kind.DECIMAL: (scalars.read_decimal, f"a number of at most {DECIMAL_DIGITS:,} digits"),
+}
+
+
+class _Readings(NamedTuple):
+    """A cell's plain digits if the decimal mark is a point, and if it is a comma."""
+
+    point: str | None = None
+    comma: str | None = None
+    currency: str = ""
+
+
+def _readings(cell: str) -> _Readings:
+    if _PLAIN.fullmatch(cell):
+        return _Readings(cell, None if "." in cell else cell)
+    parts = _SIGNED.fullmatch(cell.translate(_TYPED).strip())
+    signs = [sign for sign in parts.group("open", "sign", "inner", "trailing") if sign] if parts else []
+    if parts is None or len(signs) > 1 or (parts["before"] and parts["after"]):
+        return _Readings()
+    sign = "-" if signs and signs != ["+"] else ""
+    point, comma = [
+        sign + digits.translate(_UNGROUPED) if _WITH_A_POINT.fullmatch(digits) else None
+        for digits in (parts["digits"], parts["digits"].translate(_SWAPPED))
+    ]
+    return _Readings(point, comma, parts["before"] or parts["after"] or "")
+
+
+class NumberColumn:
+    def __init__(self, kind: Kind, cells: Iterable[str]) -> None:
+        self._kind = kind
+        self._readings = {cell: _readings(cell) for cell in cells}
+        found = self._readings.values()
+        self._currencies = sorted({readings.currency for readings in found if readings.currency})
+        self.marks = {"." if point else "," for point, comma, _ in found if bool(point) != bool(comma)}
+
+    def read(self, cell: str, points_expected: bool) -> Value:
+        """`points_expected` says that the file's separator is a comma and that no column shows decimal commas."""
+        point, comma, currency = self._readings[cell]
+        if self._kind is not Kind.FLOAT:
+            refuse_shortened(cell)
+        if currency and len(self._currencies) > 1:
+            raise BadCell(f"the column mixes {' and '.join(self._currencies)}; give the currency a column of its own")
+        digits = point or comma
+        if point and comma and point != comma:
+            if len(self.marks) == 1:
+                digits = point if "." in self.marks else comma
+            elif not (points_expected and ("." in point or self._kind is Kind.INT)):
+                whole, fraction = (comma, point) if "." in point else (point, comma)
+                raise BadCell(f"this could be {whole} or {fraction}; write `{whole}` or `{fraction}0`")
+        if digits is None:
+            raise BadCell("expected a number, such as `1234.5`, with no unit or other text")
+        read, expected = _READERS[self._kind]
+        value = read(digits)
+        if value is None:
+            raise BadCell(f"expected {expected}")
+        return value

@@ -1,0 +1,1 @@
+"""The natives of `std.fs`, and the guards that confine them."""

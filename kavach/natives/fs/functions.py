@@ -1,0 +1,179 @@
+"""`std.fs`. Whatever makes or replaces something works on `resolved(path)`, which is the path that the guards judge."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+
+from kavach.interp.machine import current_machine, make
+from kavach.interp.tasks import tasks
+from kavach.interp.values import Value
+from kavach.natives.fs.guards import Confined, Protected
+from kavach.natives.fs.paths import failed, reporting, resolved
+from kavach.natives.registry import native
+
+__all__ = ["Confined", "Protected"]
+
+MAX_FILE_BYTES = 1_000_000_000
+
+# The shell may have pointed these at a file, which must be neither replaced nor opened at a second position.
+_OWN_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+
+
+@native("std.fs.read_text")
+def read_text(path: str) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        advice = "save the file as UTF-8 (in a spreadsheet, as `CSV UTF-8`), or use `fs.read_bytes`"
+        raise failed(path, f"line {line} is not UTF-8 text: {advice}") from None
+
+
+@native("std.fs.read_bytes")
+def read_bytes(path: str) -> bytes:
+    with reporting(path):
+        info = os.stat(path)
+        _check_size(path, info.st_size)
+        if stat.S_ISREG(info.st_mode):
+            return _read(path, -1)
+        data = tasks.in_thread(lambda: _read(path, MAX_FILE_BYTES + 1))  # a pipe or a device may wait, or never end
+        _check_size(path, len(data))
+        return data
+
+
+def read_at_most(path: str, size: int) -> bytes:
+    with reporting(path):
+        return _read(path, size) if os.path.isfile(path) else tasks.in_thread(lambda: _read(path, size))
+
+
+def _check_size(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise failed(path, f"the file is larger than the limit of {MAX_FILE_BYTES // 10**9} GB")
+
+
+def _read(path: str, at_most: int) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(at_most)
+
+
+@native("std.fs.stat")
+def file_info(path: str) -> Value:
+    with reporting(path):
+        info = os.stat(path)
+    return make("std.fs.FileInfo", info.st_size, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1_000_000)
+
+
+@native("std.fs.exists")
+def exists(path: str) -> bool:
+    return os.path.exists(path)
+
+
+@native("std.fs.list")
+def list_names(path: str) -> list[str]:
+    with reporting(path):
+        return _sorted_text(path, os.listdir(path))
+
+
+@native("std.fs.glob")
+def glob(path: str) -> list[str]:
+    from kavach.natives.fs.glob import matches
+
+    with reporting(path):
+        return _sorted_text(path, matches(path))
+
+
+def _sorted_text(path: str, names: list[str]) -> list[str]:
+    """A name that is not text could not be opened again, and leaving it out would lose a file unnoticed."""
+    for name in names:
+        try:
+            name.encode()
+        except UnicodeEncodeError:
+            shown = os.fsencode(name).decode(errors="replace")
+            raise failed(path, f"the name `{shown}` is not UTF-8: rename that file") from None
+    return sorted(names)
+
+
+@native("std.fs.write_text")
+def write_text(path: str, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+@native("std.fs.write_bytes")
+def write_bytes(path: str, data: bytes) -> None:
+    with reporting(path):
+        old = _existing(path)
+        if old and (path in _OWN_STREAMS or not stat.S_ISREG(old.st_mode)):
+            _append(path, data)
+        elif old and not os.access(path, os.W_OK):  # a rename would ignore the file's own permissions
+            raise PermissionError
+        elif path.endswith(os.sep):
+            raise OSError(errno.EISDIR, "")
+        else:
+            replace_file(resolved(path), data, old)
+
+
+def _existing(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        if os.path.lexists(resolved(path)):  # `missing/../file`, or an empty path
+            raise
+        return None
+
+
+def replace_file(target: str, data: bytes, old: os.stat_result | None) -> None:
+    """Fills a new file beside the target, and renames it over the target once all of it is on the disk."""
+    temporary = os.path.join(os.path.dirname(target), f".kavach-{os.urandom(8).hex()}.tmp")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if old:
+                with suppress(PermissionError):
+                    os.fchown(descriptor, old.st_uid, old.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+            os.fsync(descriptor)
+        os.replace(temporary, target)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+@native("std.fs.append_text")
+def append_text(path: str, text: str) -> None:
+    with reporting(path):
+        _append(path, text.encode())
+
+
+def _append(path: str, data: bytes) -> None:
+    def write() -> None:
+        with open(path, "ab") as file:
+            file.write(data)
+
+    old = _existing(path)
+    if path in _OWN_STREAMS:
+        current_machine().console.flush()
+        with open(_OWN_STREAMS[path], "wb", closefd=False) as stream:
+            stream.write(data)
+    elif old and stat.S_ISFIFO(old.st_mode):  # it waits for a reader
+        tasks.in_thread(write)
+    else:
+        write()
+
+
+@native("std.fs.remove")
+def remove(path: str) -> None:
+    with reporting(path):
+        if stat.S_ISDIR(os.lstat(path).st_mode):
+            os.rmdir(path)
+        else:
+            os.unlink(path)
+
+
+@native("std.fs.create_dir")
+def create_dir(path: str) -> None:
+    with reporting(path):
+        os.makedirs(path and resolved(path), exist_ok=True)

@@ -1,0 +1,36 @@
+"""Matches a glob pattern. Python's own `**` follows links, and two that lead upward make its search exponential."""
+
+import os
+from glob import glob
+
+from kavach.natives.fs.paths import fixed_part
+
+
+def matches(pattern: str) -> list[str]:
+    start = fixed_part(pattern)
+    if start == pattern:
+        return [pattern] if os.path.lexists(pattern) else []
+    names = pattern[len(start) :].lstrip(os.sep).split(os.sep)
+    if names[-1] == "**":
+        names.append("*")
+    paths = {start}
+    for name in names:
+        paths = {found for path in paths for found in _step(path, name)}
+    return list(paths)
+
+
+def _step(path: str, name: str) -> list[str]:
+    if not os.path.isdir(path or os.curdir):
+        return []
+    if name == "**":
+        return _folders(path)
+    return [os.path.join(path, found) for found in (glob(name, root_dir=path or None) if name else [""])]
+
+
+def _folders(top: str) -> list[str]:
+    """`top` and the folders below it, but for hidden ones and links."""
+    found = [top]
+    for folder in found:
+        below = (os.path.join(folder, name) for name in glob("*", root_dir=folder or None))
+        found += [path for path in below if os.path.isdir(path) and not os.path.islink(path)]
+    return found

@@ -1,0 +1,138 @@
+"""Effect handlers that keep `std.fs` away from paths.
+
+A guard judges where a path really leads, after `..` and links. It does so when the call reaches it, and again just
+before the call runs, since a handler below may have made it wait. Each guard only refuses and then asks its parent,
+so a stack of them allows only what all of them allow.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cache
+
+from kavach.check.symbols import Grant
+from kavach.interp.effects import Call, Handler
+from kavach.interp.errors import Failure
+from kavach.interp.values import Value
+from kavach.natives.fs.paths import denied, entry, fixed_part, is_within, reporting, resolved
+
+Paths = Iterable[str | os.PathLike[str]]
+
+_PYTHON_SUFFIXES = (".py", ".pyc", ".pyd", ".pyw", ".so", ".pth")
+
+
+class _Guard(ABC):
+    """The first argument of every `Fs` call is its path."""
+
+    def __init__(self, parent: Handler) -> None:
+        self.parent = parent
+
+    @abstractmethod
+    def allows(self, call: Call, path: str) -> bool: ...
+
+    def perform(self, call: Call) -> Value:
+        if call.capability.partition(".")[0] != "Fs":
+            return self.parent.perform(call)
+        if not self._admits(call):
+            return False
+        run = call.run
+        assert run is not None
+
+        def guarded() -> Value:
+            if not self._admits(call):
+                return False
+            return self._visible(call, run()) if call.method == "glob" else run()
+
+        call.run = guarded
+        return self.parent.perform(call)
+
+    def _admits(self, call: Call) -> bool:
+        """Fails a refused call, except that it gives False for `exists`, which cannot fail."""
+        path = call.arguments[0]
+        try:
+            with reporting(path):
+                if not self.allows(call, fixed_part(path) if call.method == "glob" else path):
+                    raise denied(path)
+        except Failure:
+            if call.method == "exists":
+                return False
+            raise
+        return True
+
+    def _visible(self, call: Call, matches: list[str]) -> list[str]:
+        """The matches that stay allowed all the way: one that leaves and comes back would show names from outside."""
+        start = fixed_part(call.arguments[0])
+
+        @cache
+        def visible(path: str) -> bool:
+            try:
+                return len(path) <= len(start) or (self.allows(call, path) and visible(os.path.dirname(path)))
+            except OSError:
+                return False
+
+        return [path for path in matches if visible(path)]
+
+
+class Confined(_Guard):
+    """For `uses Fs("./data")` and `can Fs.read("./data")`: a call stays in the roots of the grants that cover it."""
+
+    def __init__(self, parent: Handler, grants: Iterable[Grant]) -> None:
+        super().__init__(parent)
+        self._roots = [(grant, root) for grant in grants if (root := _root(grant))]
+
+    def allows(self, call: Call, path: str) -> bool:
+        real = entry(path) if call.method == "remove" else resolved(path)
+        return any(
+            (grant.covers(call.capability) or grant.name == f"Fs.{call.method}") and is_within(real, root)
+            for grant, root in self._roots
+        )
+
+
+def _root(grant: Grant) -> str | None:
+    """None for a folder that cannot be resolved, which therefore grants nothing."""
+    try:
+        return os.sep if grant.root is None else resolved(grant.root)
+    except (OSError, ValueError):
+        return None
+
+
+class Protected(_Guard):
+    """For an agent's handlers. It refuses files of keys and `unreadable` paths, and writes to `unwritable` ones.
+
+    Letter case is ignored, as some file systems ignore it.
+    """
+
+    def __init__(self, parent: Handler, unreadable: Paths, unwritable: Paths) -> None:
+        super().__init__(parent)
+        self._unreadable = {spelling for path in unreadable for spelling in _spellings(os.fspath(path))}
+        self._unwritable = {spelling for path in unwritable for spelling in _spellings(os.fspath(path))}
+        self._unwritable |= self._unreadable
+
+    def allows(self, call: Call, path: str) -> bool:
+        refused = self._unreadable if call.capability == "Fs.read" else self._unwritable
+        return not any(
+            _holds_keys(spelling) or any(is_within(spelling, root) for root in refused) for spelling in _spellings(path)
+        )
+
+
+class NoPython(_Guard):
+    """Refuses writes of whatever `extern python` could later import from `folder`."""
+
+    def __init__(self, parent: Handler, folder: str) -> None:
+        super().__init__(parent)
+        self._roots = _spellings(folder or os.curdir)
+
+    def allows(self, call: Call, path: str) -> bool:
+        code = [spelling for spelling in _spellings(path) if spelling.endswith(_PYTHON_SUFFIXES)]
+        return call.capability == "Fs.read" or not any(is_within(each, root) for each in code for root in self._roots)
+
+
+def _spellings(path: str) -> set[str]:
+    """The path as written counts too, or a link to a protected file could be removed and a file put in its place."""
+    return {form.casefold() for form in (os.path.abspath(path), entry(path), resolved(path))}
+
+
+def _holds_keys(path: str) -> bool:
+    name = os.path.basename(path)
+    is_dotenv = name == ".env" or (name.startswith(".env.") and name != ".env.example")
+    return is_dotenv or (name == "environ" and is_within(path, "/proc"))

@@ -1,0 +1,1 @@
+"""The natives of `std.mcp`, a client of MCP servers."""

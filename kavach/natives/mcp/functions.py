@@ -1,0 +1,110 @@
+"""`std.mcp`.
+
+A gate, a journal and an audit log know a server by its name alone, so its address or token may change between a run
+and its replay. `through` ties each call to the whole `McpServer`, and whichever call really runs opens the session:
+a dry run opens none, and a replay may skip the list. The SDK is imported only then.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Coroutine
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from kavach.agents.masking import Masks
+from kavach.data import codec, json_text
+from kavach.interp.effects import Call, Handler
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine, make
+from kavach.interp.tasks import tasks
+from kavach.interp.values import Record, Value
+from kavach.natives.mcp.server import Fault, Server
+from kavach.natives.registry import native
+
+if TYPE_CHECKING:
+    from kavach.natives.mcp.sessions import Sessions
+
+T = TypeVar("T")
+
+_SHORTEST_REAL_KEY = 8  # a server's environment also holds settings, such as `1`
+
+
+class _Through:
+    def __init__(self, parent: Handler, server: Server) -> None:
+        self._parent = parent
+        self._server = server
+
+    def perform(self, call: Call) -> Value:
+        run = list_tools if call.method == "list" else call_tool
+        call.run, call.detail = partial(run, self._server, *call.arguments[1:]), self._server
+        return self._parent.perform(call)
+
+
+@native("std.mcp.through")
+def through(record: Record, request: Callable[[], Value]) -> Value:
+    task, server = tasks.current(), Server.of(record)
+    for secret in server.secrets:
+        if len(secret) >= _SHORTEST_REAL_KEY:
+            current_machine().local(Masks).add(secret)
+    before = task.handler
+    task.handler = _Through(before, server)
+    try:
+        return request()
+    finally:
+        task.handler = before
+
+
+@native("std.mcp.list")
+def list_tools(server: Server) -> list[Record]:
+    listed = _wait(server, "", lambda sessions: sessions.list_tools(server))
+    try:
+        return [make("std.mcp.Listed", t.name, t.description or t.title or "", _json(t.input_schema)) for t in listed]
+    except json_text.JsonError:
+        raise _error("Unavailable", server.name, "the schema of one of its tools is too large or too deep") from None
+
+
+@native("std.mcp.call")
+def call_tool(server: Server, tool: str, arguments: Record) -> Record:
+    if arguments.variant.name != "Object":
+        raise _error("Failed", tool, "the arguments must be a JSON object")
+    try:
+        given = json.loads(json_text.write(codec.encode(arguments)), parse_float=_finite)
+    except ValueError:
+        raise _error("Failed", tool, "a number in the arguments is too large to send") from None
+    result = _wait(server, tool, lambda sessions: sessions.call_tool(server, tool, given))
+    try:
+        return make("Json.Text", result) if isinstance(result, str) else _json(result)
+    except json_text.JsonError:
+        raise _error("Unknown", f"`{tool}` of `{server.name}` gave a result that is too large or too deep") from None
+
+
+def _wait(server: Server, tool: str, request: Callable[[Sessions], Coroutine[Any, Any, T]]) -> T:
+    if find_spec("mcp") is None:
+        message = "MCP needs the extra `mcp`: in Kavach's folder, run `pip install '.[mcp]'`"
+        raise _error("Unavailable", server.name, message)
+    from kavach.natives.mcp.sessions import Sessions
+
+    try:
+        return tasks.wait_for(request(current_machine().local(Sessions)))
+    except Fault as fault:
+        message = current_machine().local(Masks).hide(fault.message)
+        if fault.kind == "Unknown":
+            raise _error("Unknown", f"`{tool}` of `{server.name}` may have run, but {message}") from None
+        raise _error(fault.kind, tool if fault.kind == "Failed" else server.name, message) from None
+
+
+def _finite(digits: str) -> float:
+    if math.isinf(number := float(digits)):
+        raise ValueError(digits)
+    return number
+
+
+def _json(data: object) -> Record:
+    return codec.to_json(json_text.parse(json.dumps(data, ensure_ascii=False)))
+
+
+def _error(variant: str, *fields: str) -> Failure:
+    return Failure(make(f"std.mcp.McpError.{variant}", *fields))

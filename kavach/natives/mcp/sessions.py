@@ -1,0 +1,233 @@
+"""A run's sessions with MCP servers.
+
+The SDK's client must be entered and left in one asyncio task, so each session has a task that holds it open. Requests
+run in their callers' tasks, and cancelling one leaves the session to the others. A session that is over takes no new
+request, and is closed when its last one ends.
+
+A request is sent a second time only when the server has said that it does not know the session, and so ran nothing.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+import httpx2
+import mcp_types as types
+from mcp import Client
+from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
+from pydantic import ValidationError
+
+from kavach import __version__
+from kavach.interp.tasks import tasks
+from kavach.natives.mcp import http, stdio
+from kavach.natives.mcp.server import Fault, Server
+
+T = TypeVar("T")
+
+MOST_PAGES = 1_000
+_SIGN_IN_SECONDS = 300  # what the SDK gives a person
+_CLOSING_SECONDS = 3
+# The SDK gives these codes to a reply that it cannot use, too, so they do not prove that the server turned a call down.
+_UNCLEAR_CODES = (types.PARSE_ERROR, types.INVALID_REQUEST, types.INTERNAL_ERROR, types.CONNECTION_CLOSED)
+
+for _logger in ("mcp", "client"):  # without a handler, what the SDK logs would reach standard error as tracebacks
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+class _Session:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.client: Client | None = None  # once it has opened
+        self.over: str | None = None  # why it takes no more requests
+        self._status: int | None = None  # of the last message that was refused while it opened
+        self._requests = 0
+        self._settled = asyncio.Event()
+        self._closing = asyncio.Event()
+        self.holder = asyncio.create_task(self._hold())
+
+    async def request(self, send: Callable[[Client], Awaitable[T]]) -> T:
+        self._requests += 1
+        try:
+            await self._settled.wait()
+            if self.client is None or self.over:
+                raise Fault("Unavailable", self.over or "its session has ended")
+            return await send(self.client)
+        finally:
+            self._requests -= 1
+            if self.over and not self._requests:
+                self._closing.set()
+
+    def end(self, why: str) -> None:
+        self.over = self.over or why
+        if not self._requests:
+            self._closing.set()
+
+    def close(self) -> None:
+        self._closing.set()
+        if not self._settled.is_set():
+            self.holder.cancel()
+
+    def explain(self, error: BaseException) -> str:
+        """Never the words of an HTTP error, which may quote the URL or a header."""
+        match error := _cause(error):
+            case Fault():
+                return error.message
+            case TimeoutError() | RequestTimeoutError() | httpx2.TimeoutException():
+                return f"no answer came within {self.server.seconds:g} seconds"
+            case PreRegistrationRequiredError():
+                return f"register a client with {error.issuer}, and give it as `OAuth(client: OAuthClient(…))`"
+            case OAuthError():
+                return f"signing in failed: {error}"
+            case httpx2.ConnectError():
+                return f"no connection could be made: {error}"
+            case httpx2.HTTPStatusError():
+                return self._refusal(error.response.status_code)
+            case ConnectionClosedError() | httpx2.RequestError():
+                return self.over or "the connection was lost"
+            case MCPError():
+                return self._refusal(self._status) if self._status and not self.client else error.message
+            case ValidationError():
+                return "its answer does not follow the protocol"
+        return str(error) or type(error).__name__
+
+    def _refusal(self, status: int) -> str:
+        if status in (401, 403):
+            return f"it answered with status {status}: give it a `token` or `oauth` that it accepts"
+        other = "sse" if self.server.transport == "http" else "http"
+        advice = f": check the address, or try `McpServer.{other}`" if status in (400, 404, 405) else ""
+        return f"it answered with status {status}{advice}"
+
+    def _refused(self, response: httpx2.Response) -> None:
+        self._status = status = response.status_code
+        has_session = "mcp-session-id" in response.request.headers
+        if self.server.transport == "sse" and self.client and status != 401:
+            self.end(f"it answered with status {status}")
+            self._closing.set()  # the SDK sends nothing more, and would leave its requests waiting
+        elif self.client and has_session and status in (400, 404):  # some servers say 400 of a session that they forgot
+            self.end("its session has expired")
+
+    def _transport(self) -> AbstractAsyncContextManager[Any]:
+        if self.server.transport == "stdio":
+            return stdio.stdio(self.server, self.end)
+        if self.server.transport == "sse":
+            return http.sse(self.server, self._refused, self.end)
+        return http.streamable(self.server, self._refused)
+
+    async def _hold(self) -> None:
+        server = self.server
+        client = Client(
+            self._transport(),
+            read_timeout_seconds=server.seconds,
+            client_info=types.Implementation(name="kavach", version=__version__),
+            mode="legacy" if server.transport == "sse" else "auto",
+            validate_tool_results=False,  # it would send a list request that no gate has seen
+            cache=None,
+        )
+        try:
+            async with asyncio.timeout(server.seconds + _SIGN_IN_SECONDS * bool(server.oauth)) as limit, client:
+                limit.reschedule(None)
+                self.client = client
+                self._settled.set()
+                await self._closing.wait()
+                limit.reschedule(asyncio.get_running_loop().time() + _CLOSING_SECONDS)
+        except Exception as error:
+            self.over = self.explain(error)
+        finally:
+            self.end("its session has ended")
+            self._settled.set()
+
+
+class Sessions:
+    """One for each run."""
+
+    def __init__(self) -> None:
+        self._current: dict[Server, _Session] = {}
+        self._open: set[_Session] = set()
+
+    async def list_tools(self, server: Server) -> list[types.Tool]:
+        return await self._request(server, _all_pages, is_call=False)
+
+    async def call_tool(self, server: Server, tool: str, arguments: dict[str, Any]) -> object:
+        """The result's text, or its data if it has no text."""
+        result = await self._request(server, lambda client: client.call_tool(tool, arguments), is_call=True)
+        text = "\n".join([_text(block) for block in result.content])
+        if result.is_error:
+            raise Fault("Failed", text or "the tool failed, and did not say why")
+        return text if text or result.structured_content is None else result.structured_content
+
+    def close(self) -> None:
+        tasks.wait_for(self._close())
+
+    async def _close(self) -> None:
+        for session in self._open:
+            session.close()
+        await asyncio.gather(*[session.holder for session in self._open], return_exceptions=True)
+
+    async def _request(self, server: Server, send: Callable[[Client], Awaitable[T]], is_call: bool) -> T:
+        session = self._session(server, is_call)
+        try:
+            try:
+                return await session.request(send)
+            except SessionNotFoundError:
+                session = self._session(server, is_call)
+                return await session.request(send)
+        except Fault:
+            raise
+        except Exception as error:
+            cause, why = _cause(error), session.explain(error)
+            unsent = OAuthError | SessionNotFoundError | httpx2.ConnectError | httpx2.ConnectTimeout
+            # The SDK reconnects to a stream that broke off, so there a failure to connect comes after the sending.
+            was_sent = not isinstance(cause, unsent) or (cause is not error and not _never_sent(error))
+            if not is_call or not was_sent:
+                raise Fault("Unavailable", why) from None
+            is_answer = type(cause) is MCPError and cause.code not in _UNCLEAR_CODES
+            raise Fault("Failed" if is_answer else "Unknown", why) from None
+
+    def _session(self, server: Server, is_call: bool) -> _Session:
+        """A call does not start a dead program again, as it may count on what that one held. A list does."""
+        session = self._current.get(server)
+        if session and (not session.over or (is_call and server.transport == "stdio" and session.client)):
+            return session
+        new = self._current[server] = _Session(server)
+        self._open.add(new)
+        new.holder.add_done_callback(lambda _: self._open.discard(new))
+        return new
+
+
+async def _all_pages(client: Client) -> list[types.Tool]:
+    found: dict[str, types.Tool] = {}
+    cursors: list[str | None] = [None]
+    while len(cursors) <= MOST_PAGES:
+        page = await client.list_tools(cursor=cursors[-1])
+        found |= {tool.name: tool for tool in page.tools}
+        if not page.next_cursor:
+            return list(found.values())
+        if page.next_cursor in cursors:
+            raise Fault("Unavailable", "its list of tools goes round in a circle")
+        cursors.append(page.next_cursor)
+    raise Fault("Unavailable", f"its list of tools has more than {MOST_PAGES:,} pages")
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"[link to {block.name}: {block.uri}]"
+        case types.EmbeddedResource():
+            return f"[the file {block.resource.uri}, which is not text]"
+    return f"[{block.mime_type}, which is not text]"
+
+
+def _cause(error: BaseException) -> BaseException:
+    """What went wrong, out of the SDK's wrappings."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error.__cause__ if isinstance(error, MCPError) and error.__cause__ else error
+
+
+def _never_sent(error: BaseException) -> bool:
+    return isinstance(error, MCPError) and error.message.startswith("HTTP request failed")

@@ -1,0 +1,1 @@
+"""The natives of `std.workspace`, the tools of a coding assistant."""

@@ -1,0 +1,239 @@
+"""The calls that the file tools make.
+
+A tool first resolves its path, in a call of its own, so that a replay meets the same path whatever the disk holds by
+then. Rules and approvals judge that path. As a call may wait days for a person, each one checks as it runs that the
+path still leads nowhere else, and a write checks that the file still holds what the edit was made from.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from threading import Event
+from typing import Any
+
+from kavach.agents.context import Host
+from kavach.check.symbols import Grant
+from kavach.interp.effects import Call, Direct, perform
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine, make
+from kavach.interp.tasks import tasks
+from kavach.interp.values import Record
+from kavach.natives.fs.functions import read_at_most, write_bytes
+from kavach.natives.fs.guards import Protected
+from kavach.natives.fs.paths import denied, failed, is_within, reporting, resolved
+from kavach.natives.registry import native
+from kavach.natives.workspace.edits import plain, reject
+
+MAX_FILE_BYTES = 5_000_000
+_MOST_NAMES = 1_000
+_MOST_FOUND_FILES = 50
+_MOST_SEARCHED_FILES = 100_000
+_LONGEST_MATCH = 300
+_NOT_SEARCHED = frozenset({".mypy_cache", ".ruff_cache", ".tox", ".venv", "__pycache__", "node_modules", "venv"})
+_READ, _WRITE = Call("Fs.read", "read_text"), Call("Fs.write", "write_text")
+
+
+class _Handlers:
+    """What `std.fs` refuses in a handler. The tools refuse it everywhere, since a model chooses their paths."""
+
+    def __init__(self) -> None:
+        guard_files = current_machine().local(Host).guard_files
+        guard = guard_files((Grant("Fs"),))(Direct()) if guard_files else Protected(Direct(), [], [])
+        assert isinstance(guard, Protected)
+        self.allows = guard.allows
+
+
+class _Root:
+    def __init__(self, root: str) -> None:
+        with reporting(root):
+            self.path = resolved(root)
+            self._git = resolved(os.path.join(root, ".git"))
+        if not os.path.isdir(self.path):
+            raise failed(root, f"the workspace's root, {root}, is not a folder")
+        self._allows = current_machine().local(_Handlers).allows
+
+    def admits(self, path: str) -> bool:
+        real = resolved(path)
+        names = f"{path}{os.sep}{real}".casefold().split(os.sep)
+        in_git = ".git" in names or is_within(real, self._git)
+        return is_within(real, self.path) and not in_git and self._allows(_READ, path)
+
+    def entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
+        """Those that a tool could be given, by name."""
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            try:
+                entry.name.encode()
+                if self.admits(entry.path):
+                    yield entry
+            except (OSError, UnicodeEncodeError):
+                continue
+
+
+@native("std.workspace.joined")
+def joined(root: str, path: str) -> str:
+    return os.path.join(root, path) or os.curdir
+
+
+@native("std.workspace.resolve")
+def resolve(path: str, root: str) -> str:
+    with reporting(path):
+        if not _Root(root).admits(path):
+            raise denied(path)
+        real = resolved(path)
+    if real != real.encode(errors="replace").decode():
+        raise failed(path, "it leads to a name that is not UTF-8")
+    return real
+
+
+def _check_unmoved(path: str) -> None:
+    if resolved(path) != path:
+        raise failed(path, "a link has just been put on its way, so nothing was done")
+
+
+@native("std.workspace.read_text")
+def read_text(path: str) -> str:
+    """With its byte order mark, which a write must put back."""
+    with reporting(path):
+        _check_unmoved(path)
+        info = os.stat(path)
+        if stat.S_ISDIR(info.st_mode):
+            raise failed(path, "it is a folder: give the path of a file in it")
+        if not stat.S_ISREG(info.st_mode):
+            raise failed(path, "it is a pipe or a device, not a file")
+        data = read_at_most(path, MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise failed(path, f"it is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+    if (text := _as_text(data)) is None:
+        raise failed(path, "it is not UTF-8 text, so these tools can neither read nor change it")
+    return text
+
+
+def _as_text(data: bytes) -> str | None:
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+@native("std.workspace.write_text", composite=True)
+def write_text(path: str, text: str, before: str | None) -> None:
+    """Its call is that of `fs.write_text`, so that requests and the audit log do not also carry `before`."""
+
+    def write() -> None:
+        with reporting(path):
+            _check_unmoved(path)
+            if not current_machine().local(_Handlers).allows(_WRITE, path):
+                raise denied(path)
+            if (read_text(path) if os.path.lexists(path) else None) not in (before, text):
+                raise failed(path, "it has changed since this edit was made, so nothing was written. Read it again")
+            if len(data := text.encode()) > MAX_FILE_BYTES or b"\0" in data:
+                raise failed(path, f"the text must be at most {MAX_FILE_BYTES // 10**6} MB, with no NUL character")
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        write_bytes(path, data)
+
+    function = current_machine().program.library_functions["std.fs.write_text"]
+    perform(Call("Fs.write", "write_text", function, [path, text], function.result, function.error, write))
+
+
+@native("std.workspace.list")
+def list_names(path: str, root: str) -> list[str]:
+    names: list[str] = []
+    with reporting(path):
+        _check_unmoved(path)
+        if os.path.isfile(path):
+            raise failed(path, "it is a file: use `read_file`")
+        for entry in _Root(root).entries(path):
+            if len(names) == _MOST_NAMES:
+                return [*names, f"[only the first {_MOST_NAMES:,} names are shown: find others with `search`]"]
+            names.append(entry.name + "/" * entry.is_dir())
+    return names
+
+
+@native("std.workspace.search")
+def search(path: str, pattern: str, glob: str, root: str) -> Record:
+    """The files that have a matching line."""
+    try:
+        regex = _compiled(pattern)
+    except ValueError as error:
+        advice = "Put `\\` before a bracket or other sign that stands for itself"
+        raise failed(path, f"`pattern` is no regular expression in RE2's syntax: {error}. {advice}") from None
+    top, over = _Root(root), Event()
+
+    def walk() -> tuple[list[tuple[str, str]], bool, int]:
+        found: list[tuple[str, str]] = []
+        too_large = 0
+        for searched, file in enumerate(_files(top, path) if os.path.isdir(path) else [path]):
+            if over.is_set() or searched == _MOST_SEARCHED_FILES or len(found) == _MOST_FOUND_FILES:
+                return found, True, too_large
+            name = os.path.relpath(file, top.path)
+            if not os.path.isfile(file) or not _is_chosen(name, glob):
+                continue
+            try:
+                if os.path.getsize(file) > MAX_FILE_BYTES:
+                    too_large += 1
+                elif next(_matches(_as_text(read_at_most(file, MAX_FILE_BYTES)) or "", regex), None):
+                    found.append((file, name))
+            except (OSError, Failure):
+                continue
+        return found, False, too_large
+
+    with reporting(path):
+        _check_unmoved(path)
+        os.stat(path)
+        try:
+            found, is_cut, too_large = tasks.in_thread(walk)
+        finally:
+            over.set()
+    return make("std.workspace.Found", [make("std.workspace.FoundFile", *file) for file in found], is_cut, too_large)
+
+
+def _files(root: _Root, top: str) -> Iterator[str]:
+    """Follows no links: what one leads to inside the root is met under its own name."""
+    pending = [top]
+    while pending:
+        try:
+            entries = [entry for entry in root.entries(pending.pop()) if not entry.is_symlink()]
+        except OSError:
+            continue
+        yield from [entry.path for entry in entries if not entry.is_dir()]
+        pending += [entry.path for entry in reversed(entries) if entry.is_dir() and entry.name not in _NOT_SEARCHED]
+
+
+def _is_chosen(name: str, glob: str) -> bool:
+    """The glob is matched against the end of the path, and its `*` may cross folders."""
+    if choices := re.search(r"\{([^{}]*,[^{}]*)\}", glob):
+        if glob.count(",") > 16:
+            reject("`glob` has too many choices")
+        before, after = glob[: choices.start()], glob[choices.end() :]
+        return any(_is_chosen(name, before + choice + after) for choice in choices[1].split(","))
+    return not glob or fnmatchcase(f"/{name}", "*/" + glob.removeprefix("./").replace("**/", "*"))
+
+
+def _compiled(pattern: str) -> Any:
+    import re2  # type: ignore[import-untyped]
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern.encode(), options)  # alone first, so that an error quotes only what was given
+        return re2.compile(b"(?m)" + pattern.encode(), options)
+    except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+def _matches(text: str, regex: Any) -> Iterator[str]:
+    data = plain(text).encode()
+    if not data or not regex.search(data):
+        return
+    for number, line in enumerate(data.removesuffix(b"\n").split(b"\n"), 1):
+        if match := regex.search(line):
+            start = max(0, match.start() - _LONGEST_MATCH // 2) if len(line) > _LONGEST_MATCH else 0
+            shown = line[start : start + _LONGEST_MATCH].decode(errors="ignore")
+            yield f"{number}: {'…' * (start > 0)}{shown}{'…' * (len(line) > start + _LONGEST_MATCH)}"
+
+
+@native("std.workspace.matching_lines")
+def matching_lines(text: str, pattern: str, most: int) -> list[str]:
+    return [line for _, line in zip(range(most), _matches(text, _compiled(pattern)), strict=False)]

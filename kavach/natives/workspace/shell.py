@@ -1,0 +1,112 @@
+"""The `shell` tool: which commands need no approval, and how one is run.
+
+A command is matched against a prefix only if all of it fits a small grammar of plain words, in which the shell can
+find no second command. Whatever the grammar does not know is left to a person.
+"""
+
+import os
+import re
+import selectors
+import shlex
+import signal
+from contextlib import suppress
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from time import monotonic
+
+from kavach.data import codec
+from kavach.interp.errors import Failure
+from kavach.interp.machine import make
+from kavach.interp.tasks import tasks
+from kavach.interp.values import ErrorValue, Record
+from kavach.natives.process import MAX_OUTPUT_BYTES
+from kavach.natives.registry import native
+
+_PLAIN_COMMAND = re.compile(r"""(?:[\w \t@%+=:,./^~*?\[\]-]|'[^'\0\n]*'|"[^"$`\\\0\n]*")*+""")
+_INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
+_NOT_INTERACTIVE = {"GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1", "PAGER": "cat", "TERM": "dumb"}
+_KEPT_BYTES = 20_000  # of the start of the output, and of its end
+_POLL_SECONDS = 0.05
+
+
+@native("std.workspace.starts_with_words")
+def starts_with_words(command: str, prefix: str) -> bool:
+    first = _words(prefix)
+    return bool(first) and _words(command)[: len(first)] == first
+
+
+def _words(command: str) -> list[str]:
+    command = command.strip(" \t\n")
+    return shlex.split(command) if _PLAIN_COMMAND.fullmatch(command) else []
+
+
+@native("std.workspace.ask_operator")
+def ask_operator(call: Record) -> None:
+    from kavach.ai.assistant.running import Running
+
+    running = Running.around()
+    assert running is not None  # nothing but a run can call a tool
+    arguments, why = codec.encode(call.get("arguments")), "the command is not in `allow`"
+    if (refusal := running.run.ask_person("operator", call.get("name"), arguments, why, [call])) is not None:
+        raise Failure(ErrorValue(f"the command did not run: {refusal}"))
+
+
+@native("std.workspace.run")
+def run(program: str, args: list[str], env: dict[str, str], folder: str, timeout: Record) -> Record:
+    """As in `std.process`, the child is started and killed on the task's own stack, so a cancel cannot miss it."""
+    started: Popen[bytes] | None = None
+    try:
+        with tasks.current().scheduler.holding_signals():
+            started = child = _start(program, args, env, folder)
+        output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
+    finally:
+        if started:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(started.pid, signal.SIGKILL)
+            started.wait()
+    status = child.returncode
+    return make("std.process.Output", status if status >= 0 else 128 - status, output, why_killed)
+
+
+def _start(program: str, args: list[str], env: dict[str, str], folder: str) -> Popen[bytes]:
+    variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _NOT_INTERACTIVE | env
+    try:
+        return Popen(
+            [program, *args],
+            cwd=folder or os.curdir,
+            env=variables,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        message = f"{error.filename}: {(error.strerror or 'it cannot be started').lower()}"
+    except ValueError:
+        message = "no command or variable can hold a NUL character, and no variable's name an `=`"
+    raise Failure(make("std.process.ProcessError.Failed", program, message))
+
+
+def _collect(child: Popen[bytes], seconds: float) -> tuple[str, str]:
+    """The output, and why the child must be killed if it must. What it left in the background is not waited for."""
+    assert child.stdout
+    deadline, kept, size, why_killed = monotonic() + seconds, bytearray(), 0, ""
+    with child.stdout, selectors.PollSelector() as pipe:
+        pipe.register(child.stdout, selectors.EVENT_READ)
+        while not why_killed:
+            has_ended = child.poll() is not None
+            if pipe.select(0 if has_ended else _POLL_SECONDS if pipe.get_map() else _POLL_SECONDS / 10):
+                chunk = os.read(child.stdout.fileno(), 1 << 16)
+                if not chunk:
+                    pipe.unregister(child.stdout)
+                size += len(chunk)
+                kept += chunk
+                del kept[_KEPT_BYTES:-_KEPT_BYTES]
+            elif has_ended:
+                break
+            if size > MAX_OUTPUT_BYTES:
+                why_killed = f"killed after {MAX_OUTPUT_BYTES // 10**6} MB of output: ask for less"
+            elif monotonic() > deadline:
+                why_killed = f"killed after {seconds:g} seconds: run a smaller job, and nothing that waits or serves"
+    if size > len(kept):
+        kept[_KEPT_BYTES:_KEPT_BYTES] = f"\n[{size - len(kept):,} bytes left out]\n".encode()
+    return kept.decode(errors="replace"), why_killed

@@ -1,0 +1,36 @@
+"""Traces and metrics for OpenTelemetry. The SDK is imported only once they are known to be on."""
+
+import os
+
+from kavach.interp.effects import Handler
+from kavach.interp.errors import Exit
+from kavach.interp.machine import Machine
+from kavach.observe.telemetry.settings import settings_from
+
+_INSTALL = "the extra `otel`: run `pip install '.[otel]'` in Kavach's folder, or `pip install 'kavach[otel] @ git+URL'`"
+
+
+def traced(machine: Machine, handler: Handler, endpoint: str | None, service: str) -> Handler:
+    """The run's handler, with telemetry on it if that is on. `endpoint` is that of `[log.otlp]`.
+
+    Variables are often set for a whole machine, so one that cannot be honoured does not stop the program.
+    """
+    try:
+        settings = settings_from(os.environ, endpoint, service)
+        if settings is None:
+            return handler
+        from kavach.observe.telemetry.exporters import Exporters
+
+        exporters = Exporters(settings, machine.console)
+    except ImportError:
+        if endpoint is not None:
+            machine.console.write_error(f"error: `[log.otlp]` needs {_INSTALL}\n")
+            raise Exit(1) from None
+        machine.console.write_error(f"warning: telemetry is off, since it needs {_INSTALL}\n")
+        return handler
+    except (ValueError, RuntimeError) as error:  # the SDK raises both for its own variables
+        machine.console.write_error(f"warning: telemetry is off: {error}\n")
+        return handler
+    from kavach.observe.telemetry.recorder import Recorder
+
+    return Recorder(machine, handler, exporters, settings.with_content)

@@ -1,0 +1,1 @@
+"""Timelines: the steps of each event, kept for the page to show."""

@@ -1,0 +1,208 @@
+"""An agent's timelines, in a file beside its store. Nothing depends on them, so they are never synced to the disk.
+
+Loading the price list takes longer than a short run does. So a model request waits in `to_price` until a reader wants
+its cost, or until many have gathered.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, count
+from typing import Any
+from urllib.parse import quote
+
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import KEPT_FOR_MS
+from kavach.agents.stores.statements import parts
+from kavach.interp.effects import Tokens
+from kavach.observe.timelines.changes import MOST_STEPS, Began, Change, Run, Running, Usage, runs_in
+
+FILE_NAME = "timelines.db"
+FORMAT = 1
+_MOST_TO_PRICE = 500
+_EVENTS = "events (id, name, shown, began, ended, state, result, steps, tokens)"
+_STEPS = "steps (id, event, fields)"
+_TO_PRICE = "to_price (event, step, hour, usage)"
+_SPEND = """
+INSERT INTO spend VALUES (?, 1, ?, 0, 0)
+ON CONFLICT DO UPDATE SET requests = requests + 1, tokens = tokens + excluded.tokens
+"""
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY, name TEXT, shown TEXT, began INTEGER, ended INTEGER, state TEXT, result TEXT,
+    steps INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, cost REAL DEFAULT 0, unpriced INTEGER DEFAULT 0
+);
+CREATE INDEX events_by_end ON events (ended);
+CREATE TABLE steps (id INTEGER PRIMARY KEY, event INTEGER REFERENCES events ON DELETE CASCADE, fields TEXT);
+CREATE INDEX steps_by_event ON steps (event);
+CREATE TABLE spend (hour INTEGER PRIMARY KEY, requests INTEGER, tokens INTEGER, cost REAL, unpriced INTEGER);
+CREATE TABLE to_price (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, event INTEGER REFERENCES events ON DELETE SET NULL,
+    step INTEGER REFERENCES steps ON DELETE SET NULL, hour INTEGER, usage TEXT
+);
+CREATE INDEX to_price_by_event ON to_price (event);
+CREATE INDEX to_price_by_step ON to_price (step);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class FileDestination:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._file: TimelineFile | None = None
+
+    def write(self, changes: list[Change], history: int, is_second_try: bool = False) -> None:
+        if not history:
+            return self._remove()
+        try:
+            self._file = self._file or TimelineFile.create(self._folder)
+            self._file.write(changes, history)
+        except sqlite3.DatabaseError as error:  # a power cut may damage a file that is not synced
+            if is_second_try or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            self._remove()
+            self.write(changes, history, is_second_try=True)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    def _remove(self) -> None:
+        self.close()
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                os.remove(os.path.join(self._folder, FILE_NAME + suffix))
+
+
+class TimelineFile:
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, FILE_NAME)
+        address = f"file:{quote(os.fsencode(os.path.abspath(self._path)))}?mode=rw"
+        self._database = sqlite3.connect(address, uri=True, timeout=2, isolation_level=None)
+        self._database.row_factory = sqlite3.Row
+        try:
+            for pragma in ("synchronous = OFF", "foreign_keys = ON", "secure_delete = ON"):
+                self._database.execute(f"PRAGMA {pragma}")
+            (format,) = self._database.execute("PRAGMA user_version").fetchone()
+            if format > FORMAT:
+                raise StoreError(f"{self._path} has format {format}, and this Kavach reads up to {FORMAT}: upgrade it")
+        except BaseException:
+            self.close()
+            raise
+        self.is_blank = format == 0
+
+    @classmethod
+    def create(cls, folder: str) -> TimelineFile:
+        """Opens the file, and makes it if there is none."""
+        with suppress(FileExistsError):
+            os.close(os.open(os.path.join(folder, FILE_NAME), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        file = cls(folder)
+        if file.is_blank:
+            file._database.executescript(f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; {_SCHEMA}")
+            file.is_blank = False
+        return file
+
+    def close(self) -> None:
+        self._database.close()
+
+    def write(self, changes: Sequence[Change], history: int) -> None:
+        run = self._database.execute
+        with self._database:
+            run("BEGIN IMMEDIATE")
+            for running in [change for change in changes if isinstance(change, Running)]:
+                others = "ended IS NULL AND id NOT IN (SELECT value FROM json_each(?))"
+                run(f"UPDATE events SET ended = began, state = 'stopped' WHERE {others}", (json.dumps(running.events),))
+            self._write_runs(runs_in(changes))
+            old = "SELECT id FROM events WHERE ended IS NOT NULL ORDER BY ended DESC, id DESC LIMIT -1 OFFSET ?"
+            run(f"DELETE FROM events WHERE id IN ({old})", (min(history, 2**62),))
+            run("DELETE FROM spend WHERE hour < (SELECT max(hour) FROM spend) - ?", (KEPT_FOR_MS,))
+        if run("SELECT count(*) FROM to_price").fetchone()[0] > _MOST_TO_PRICE:
+            self.price()
+
+    def price(self) -> None:
+        """Adds the cost of the requests that have none yet. Of two processes that try, one does."""
+        rows, run = self._rows("SELECT id, usage FROM to_price"), self._database.execute
+        if not rows:
+            return
+        usages = {row["id"]: json.loads(row["usage"]) for row in rows}
+        costs = {id: Usage(provider, model, Tokens(*used)).cost() for id, (provider, model, used) in usages.items()}
+        with self._database:
+            run("BEGIN IMMEDIATE")
+            for id, cost in costs.items():
+                for row in run("DELETE FROM to_price WHERE id = ? RETURNING *", (id,)).fetchall():
+                    values = dict(row) | {"cost": cost}
+                    sums = "cost = cost + coalesce(:cost, 0), unpriced = unpriced + (:cost IS NULL)"
+                    run(f"UPDATE events SET {sums} WHERE id = :event", values)
+                    run(f"UPDATE spend SET {sums} WHERE hour = :hour", values)
+                    run("UPDATE steps SET fields = json_set(fields, '$.cost', :cost) WHERE id = :step", values)
+
+    def _write_runs(self, runs: list[Run]) -> None:
+        """Rows go many to a statement, since each statement has to win Python's lock back from the busy tasks."""
+        rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in (_EVENTS, _STEPS, _TO_PRICE)}
+        ids = count(self._database.execute("SELECT coalesce(max(id), 0) + 1 FROM steps").fetchone()[0])
+        for run in runs:
+            counts, event = (len(run.steps), sum(step.tokens for step in run.steps)), run.event
+            if run.began and run.began.is_new and run.ended:
+                rows[_EVENTS].append((*run.began[:4], *run.ended[1:4], *counts))
+            elif not self._update(run, counts):
+                event = 0  # its timeline is gone, and only what it spends is kept
+            for step in run.steps:
+                if id := event and step.fields and next(ids):
+                    rows[_STEPS].append((id, event, json.dumps((step.fields or {}) | step.used)))
+                if step.usage:
+                    self._database.execute(_SPEND, (step.hour, step.tokens))
+                    rows[_TO_PRICE].append((event or None, id or None, step.hour, json.dumps(step.usage)))
+        for table, its_rows in rows.items():
+            self._put(table, its_rows)
+
+    def _update(self, run: Run, counts: tuple[int, int]) -> bool:
+        """Whether the event has a timeline."""
+        execute = self._database.execute
+        if run.began:
+            self._begin(run.began)
+        if run.ended:
+            execute("UPDATE events SET ended = ?, state = ?, result = ? WHERE id = ?", (*run.ended[1:4], run.event))
+        more = "UPDATE events SET steps = steps + ?, tokens = tokens + ? WHERE id = ?"
+        return execute(more, (*counts, run.event)).rowcount > 0
+
+    def _put(self, table: str, rows: list[tuple[object, ...]]) -> None:
+        for part in parts(rows):
+            marks = ", ".join([f"({', '.join('?' * len(part[0]))})"] * len(part))
+            self._database.execute(f"INSERT OR REPLACE INTO {table} VALUES {marks}", list(chain(*part)))
+
+    def _begin(self, began: Began) -> None:
+        run = self._database.execute
+        if began.is_new:  # a store that was removed gives its numbers out again
+            run("DELETE FROM events WHERE id = ?", (began.event,))
+        else:
+            old = "SELECT id FROM steps WHERE event = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+            run(f"DELETE FROM steps WHERE id IN ({old})", (began.event, MOST_STEPS))
+        run(
+            "INSERT INTO events (id, name, shown, began, state, result) VALUES (?, ?, ?, ?, 'running', '')"
+            " ON CONFLICT DO UPDATE SET ended = NULL, state = 'running', result = ''",
+            began[:4],
+        )
+
+    def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
+        match = "instr(lower(name || ' ' || shown || ' ' || state), lower(?))"
+        return self._rows(f"SELECT * FROM events WHERE {match} ORDER BY id DESC LIMIT ?", holding, most)
+
+    def event(self, id: int) -> list[dict[str, Any]]:
+        return self._rows("SELECT * FROM events WHERE id = ?", id)
+
+    def steps(self, event: int) -> list[dict[str, Any]]:
+        rows = self._rows("SELECT fields FROM steps WHERE event = ? ORDER BY id", event)
+        return [json.loads(row["fields"]) for row in rows]
+
+    def spend(self) -> list[dict[str, Any]]:
+        return self._rows("SELECT * FROM spend")
+
+    def _rows(self, query: str, *values: int | str) -> list[dict[str, Any]]:
+        return [] if self.is_blank else [dict(row) for row in self._database.execute(query, values)]

@@ -1,0 +1,1 @@
+"""Projects: finding a program's files and settings, checking and caching it, and launching it."""

@@ -1,0 +1,118 @@
+"""Runs checked code in a project: what `kavach run` and each test have in common."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from kavach.agents.context import Host
+from kavach.agents.settings import Home, settings_of
+from kavach.cache import digest
+from kavach.check.symbols import Grant
+from kavach.check.tree import Program
+from kavach.interp.console import Console
+from kavach.interp.effects import Handler
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.printing import show
+from kavach.interp.running import current
+from kavach.interp.values import ErrorValue, Record, Value
+from kavach.natives.registry import StandardLibrary
+from kavach.project.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, TEST_SUFFIX, stem
+from kavach.project.project import ENV_FILE, MANIFEST, Project, folders_above
+from kavach.project.text_files import read_if_present
+
+
+class Failed(NamedTuple):
+    """An error that nothing caught, as text."""
+
+    message: str
+    hint: str | None
+
+
+class Launch:
+    def __init__(self, program: Program, sources: Sequence[str], project: Project, cache_folder: str) -> None:
+        self.program = program
+        self._sources = [os.path.abspath(path) for path in sources]
+        self.project = project
+        self._keys = [] if project.folder is None else [os.path.abspath(os.path.join(project.folder, ENV_FILE))]
+        self._cache_folder = cache_folder
+
+    def run(
+        self, work: Callable[[Machine], Value], handler: Handler, options: RunOptions, console: Console, home: Home
+    ) -> Failed | None:
+        """Runs `work` on a new machine. A `Panic` or an `Exit` is raised."""
+        machine = Machine(self.program, StandardLibrary(), options._replace(ai_defaults=self.project.ai), console)
+
+        def root() -> Failed | None:
+            host, scheduler = machine.local(Host), current().scheduler
+            host.outside, host.guard_files = handler, self._guard_files
+            host.home, failed = home, None
+            if home.cluster and not home.temporary:
+                host.version = self._version()
+            if self.program.agents and not home.temporary:
+                from kavach.observe.timelines.recorder import Timelines
+
+                host.watchers.append(machine.local(Timelines))
+            if not home.temporary and (home.otlp or any(name.startswith("OTEL_") for name in os.environ)):
+                self._add_telemetry(machine, home)
+            try:
+                work(machine)
+            except Failure as failure:
+                failed = Failed(show(failure.error), _hint(failure.value))  # here, as `Display` needs a task
+            except Panic as panic:
+                panic.mask(scheduler.hide)
+                raise
+            host.settle()
+            return failed and Failed(scheduler.hide(failed.message), failed.hint and scheduler.hide(failed.hint))
+
+        with self.project.environment():
+            failed: Failed | None = machine.run(root, handler)
+        return failed
+
+    def _version(self) -> str:
+        """The same on every machine that has the same source, wherever it lies."""
+        texts = sorted([(read_if_present(path) or "").replace("\r\n", "\n") for path in self._sources])
+        return digest(repr(texts).encode()).hex()[:12]
+
+    def _add_telemetry(self, machine: Machine, home: Home) -> None:
+        from kavach.observe.telemetry import traced
+
+        host, service = machine.local(Host), os.path.basename(os.path.abspath(home.root)) if home.in_project else ""
+        host.outside = current().handler = traced(machine, host.outside, home.otlp, service or "kavach")
+
+    def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
+        """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""
+        from kavach.natives.fs.functions import Confined, Protected
+        from kavach.natives.fs.guards import NoPython
+        from kavach.natives.mcp.tokens import token_folder
+
+        folders = {folder for path in self._sources for folder in folders_above(path)}
+        unwritable = [
+            *self._sources,
+            *[stem(path) + TEST_SUFFIX for path in self._sources],
+            *[os.path.join(folder, MANIFEST) for folder in folders],
+            self._cache_folder,
+            PACKAGE_FOLDER,
+            LIBRARY_FOLDER,
+        ]
+        home = self.project.home
+        unreadable = [*self._keys, *([os.path.join(home.root, home.agents_folder)] if home.in_project else [])]
+        unreadable += [token_folder(), home.server_folder]
+        for agent, rules in self.program.rules.items():
+            settings = settings_of(agent.name, rules.written, home)
+            unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(
+                settings.audit_file
+            )
+        if self.program.calls_python:
+            return lambda parent: NoPython(Protected(Confined(parent, grants), unreadable, unwritable), home.root)
+        return lambda parent: Protected(Confined(parent, grants), unreadable, unwritable)
+
+
+def _hint(error: Value) -> str | None:
+    """The `Hint:` line in the doc comment of a library error's variant, with its fields put in."""
+    record = error.value if isinstance(error, ErrorValue) else error
+    if not isinstance(record, Record) or not record.variant.owner.in_library:
+        return None
+    _, found, hint = record.variant.doc.rpartition("Hint: ")
+    return re.sub(r"\{(\w+)\}", lambda field: show(record.get(field[1])), hint) if found else None

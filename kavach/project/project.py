@@ -1,0 +1,75 @@
+"""A project is a folder with a `kavach.toml`. Paths stay as the user would write them from the current folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from kavach.agents.settings import Home
+from kavach.project.text_files import read_text
+
+MANIFEST = "kavach.toml"
+ENV_FILE = ".env"
+GENERATED = 100
+
+
+class Project(NamedTuple):
+    """With no `folder`, it holds the settings of a file that is in no project."""
+
+    folder: str | None = None
+    ai: Mapping[str, str] = {}
+    variables: Mapping[str, str] = {}
+    home: Home = Home()
+    generated: int = GENERATED  # calls of each function that gets a generated test
+
+    @contextmanager
+    def environment(self) -> Iterator[None]:
+        """Sets the variables of `.env` that are not set already, for a while."""
+        added = {name: value for name, value in self.variables.items() if name not in os.environ}
+        os.environ.update(added)
+        try:
+            yield
+        finally:
+            for name in added:
+                del os.environ[name]
+
+
+def inside(folder: str, *names: str) -> str:
+    """A path with no `./` in front. Any `..` stays, since what comes before it may be a link."""
+    return os.path.join(folder, *names).removeprefix(os.curdir + os.sep)
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """The folder that `path` is or lies in, then each one above it."""
+    folder = os.path.realpath(path if os.path.isdir(path) else os.path.dirname(path))
+    while True:
+        yield folder if os.path.isabs(path) else os.path.relpath(folder)
+        if folder == (folder := os.path.dirname(folder)):
+            return
+
+
+def find_folder(path: str) -> str | None:
+    return next((folder for folder in folders_above(path) if is_project(folder)), None)
+
+
+def find_project(path: str) -> Project:
+    """The project around a file or a folder."""
+    folder = find_folder(path)
+    if folder is None:
+        return Project(home=Home(os.path.dirname(path)))
+    from kavach.project.manifest import parse_manifest
+
+    manifest_path, env_path = inside(folder, MANIFEST), inside(folder, ENV_FILE)
+    manifest = parse_manifest(manifest_path, read_text(manifest_path))
+    variables = {}
+    if os.path.exists(env_path) and not os.path.isdir(env_path):  # Python users keep virtual environments there
+        from kavach.project.env_file import parse_env
+
+        variables = parse_env(env_path, read_text(env_path))
+    home = Home(folder, True, manifest.agents_folder, manifest.otlp, manifest.history, cluster=manifest.cluster)
+    generated = GENERATED if manifest.generated is None else manifest.generated
+    return Project(folder, manifest.ai, variables, home=home, generated=generated)
+
+
+def is_project(folder: str) -> bool:
+    return os.path.lexists(inside(folder, MANIFEST))

@@ -1,0 +1,1 @@
+"""What `kavach test` and `kavach eval` run."""

@@ -1,0 +1,191 @@
+"""Finds what a crash would do to the agents of a test.
+
+After a crash a store holds every commit up to some point, and none after it. So the test runs with its commits
+noted in order, and each point in that list is one crash: the agents start again on stores that hold just those
+commits, and the real recovery takes up their events. No effect runs a second time. A call that gets through the
+gate is given the outcome that it had in the test, and is reported if it had begun before the cut.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from io import StringIO
+from typing import NamedTuple
+
+from kavach.agents.context import Host
+from kavach.agents.events.event import Event
+from kavach.agents.gate.doubt import STORE, TOOL, is_harmless
+from kavach.agents.gate.gated_call import Passage
+from kavach.agents.instance import Instance
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.starting import start
+from kavach.agents.stores.rows import Change, Entry
+from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.watch import Step, Watcher
+from kavach.check.symbols import Agent
+from kavach.interp.console import Console
+from kavach.interp.effects import Call, Direct
+from kavach.interp.errors import Panic
+from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.printing import printable
+from kavach.interp.tasks.tasks import Task, current
+from kavach.interp.values import Value
+from kavach.project.launch import Launch
+
+Commit = list[tuple[int, Change]]  # each change with the number of its agent
+Place = tuple[int, int, str]  # of a call: its agent's number, its event, and its key in the journal
+
+_WAITS = "would wait for an operator"
+_REPEATS = "would repeat"
+_SAFE = "would repeat, which is safe"
+_STOPS = "would not recover"
+_HINTS = {
+    _WAITS: "if the other side ignores a second call with the same `agents.call_key()`, mark the method `idempotent`",
+    _REPEATS: "an agent keeps a journal in a project, or with a `folder` in its `settings`, unless `journal` is off",
+}
+
+
+class Report(NamedTuple):
+    reasons: list[str]  # why the test fails
+    notes: list[str]
+
+
+class _Started(NamedTuple):
+    agent: Agent
+    parameters: str
+    targets: dict[str, int]  # the durable agents that it sends to
+
+
+class _NotingLedger(Ledger):
+    def __init__(self, crashes: Crashes, number: int) -> None:
+        self._crashes, self._number = crashes, number
+
+    def write(self, *changes: Change) -> None:
+        super().write(*changes)
+        with self._crashes.one_commit() as commit:
+            commit += [(self._number, change) for change in changes]
+
+    def together(self) -> AbstractContextManager[object]:
+        return self._crashes.one_commit()
+
+
+class Crashes(Watcher):
+    """`prepare` the machine of a test, and once that has passed, ask for the `report`."""
+
+    def __init__(self) -> None:
+        self.commits: list[Commit] = []
+        self.started: list[_Started] = []
+        self._numbers: dict[Instance, int] = {}
+        self._open: Commit | None = None
+        self._found: dict[tuple[str, str], str] = {}  # by what would happen and to which call: when
+
+    def prepare(self, machine: Machine) -> None:
+        host = machine.local(Host)
+        host.stand_in_store = self._store
+        host.watchers.append(self)
+
+    def _store(self, agent: Instance, parameters: list[Value], implementations: dict[str, Value]) -> Ledger | None:
+        if not (agent.settings.has_folder and agent.settings.journal):
+            return None
+        known = self._numbers
+        targets = {name: known[to] for name, to in implementations.items() if isinstance(to, Instance) and to in known}
+        known[agent] = len(self.started)
+        self.started.append(_Started(agent.declared, outcomes.save_fields(agent.declared.params, parameters), targets))
+        return _NotingLedger(self, known[agent])
+
+    @contextmanager
+    def one_commit(self) -> Iterator[Commit]:
+        if self._open is not None:
+            yield self._open
+            return
+        commit: Commit = []
+        self._open = commit
+        try:
+            yield commit
+        finally:
+            self._open = None
+            if commit:
+                self.commits.append(commit)
+
+    def called(self, event: Event, step: Step) -> None:
+        if not event.agent.books.is_durable and isinstance(step.result, Outcome) and not is_harmless(step.call):
+            why = f"`{event.agent.name}` keeps no journal, so an event that is sent again starts over"
+            self._found.setdefault((_REPEATS, step.shown.text(200)), why)
+
+    def report(self, launch: Launch, seed: int) -> Report:
+        ended = {place: entry for place, entry in _entries(self.commits) if entry.state == "ended"}
+        for cut in range(1, len(self.commits) + 1):
+            for finding in _Recovery(self.started, self.commits[:cut], ended).run(launch, seed):
+                self._found.setdefault(finding, f"after a crash at journal write {cut} of {len(self.commits)}")
+        lines = [(what, printable(f"{call} {what}: {when}")) for (what, call), when in self._found.items()]
+        hints = [f"hint: {hint}" for what, hint in _HINTS.items() if any(what == each for each, _ in lines)]
+        reasons = [line for what, line in lines if what != _SAFE]
+        return Report(reasons + hints, [line for what, line in lines if what == _SAFE])
+
+
+def _entries(commits: list[Commit]) -> list[tuple[Place, Entry]]:
+    changes = [each for commit in commits for each in commit]
+    return [((number, row.event, row.key), row) for number, row in changes if isinstance(row, Entry)]
+
+
+class _Recovery(Watcher):
+    """The run after one crash, and the handler that stands for the world in it."""
+
+    def __init__(self, started: list[_Started], commits: list[Commit], ended: dict[Place, Entry]) -> None:
+        self._started, self._commits, self._ended = started, commits, ended
+        self._begun = {place for place, entry in _entries(commits) if entry.state == "started"}
+        self._numbers: dict[Instance, int] = {}
+        self._passages: dict[Task, Passage] = {}
+        self._found: list[tuple[str, str]] = []
+
+    def run(self, launch: Launch, seed: int) -> list[tuple[str, str]]:
+        options, home = RunOptions(seed=seed, virtual_clock=True), launch.project.home._replace(temporary=True)
+        try:
+            launch.run(self._restart, self, options, Console(StringIO(), StringIO()), home)
+        except Panic as panic:
+            self._found.append((_STOPS, f"the test's agents ({panic.message})"))
+        return self._found
+
+    def _restart(self, machine: Machine) -> None:
+        host = machine.local(Host)
+        host.stand_in_store = self._store
+        host.watchers.append(self)
+        for agent, parameters, targets in self._started:
+            given = {name: host.instances[number] for name, number in targets.items()}
+            start(agent, outcomes.load_fields(agent.params, parameters), given)
+        host.settle()
+        for instance in host.instances:
+            self._found += [(_WAITS, r.call) for r in instance.approvals.waiting() if r.purpose.startswith("again ")]
+
+    def _store(self, agent: Instance, _parameters: list[Value], _implementations: dict[str, Value]) -> Ledger:
+        self._numbers[agent] = number = len(self._numbers)
+        ledger = Ledger()
+        ledger.write(*[change for commit in self._commits for owner, change in commit if owner == number])
+        return ledger
+
+    def calling(self, passage: Passage) -> None:
+        self._passages[current()] = passage
+
+    def ended(self, event: Event) -> None:
+        row = event.journal.row
+        if event.ending and event.ending.unfinished and event.ending.panic is None:
+            self._found.append((_STOPS, f"{row.shown} ({row.note})"))
+
+    def perform(self, call: Call) -> Value:
+        passage = self._passages.get(current())
+        if passage is None or passage.call is not call or call.capability in (STORE, TOOL, "Env", "Clock"):
+            return Direct().perform(call)
+        agent, entry = passage.event.agent, passage.entry
+        if agent.joins_by_key(call):
+            return Direct().perform(call)
+        place = self._numbers[agent], entry.event, entry.key
+        is_effect = call.capability == "Ai" or not is_harmless(call) or bool(call.function and call.function.idempotent)
+        if place in self._begun and is_effect:
+            self._found.append((_SAFE, call.name) if is_harmless(call) else (_REPEATS, passage.shown.text(200)))
+        known = self._ended.get(place)
+        if known is not None and known.outcome is not None and known.digest == entry.digest:
+            return outcomes.load(known.outcome, call.result, call.error, call.meter).result()
+        passage.rest()  # the test never saw this call end, so the event can be followed no further
+        return current().suspend()

@@ -1,0 +1,115 @@
+"""Runs one test: on a new machine, with a seed, a virtual clock, and nothing that reaches a model or the network."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kavach.agents.context import Host, Supplied
+from kavach.check.tree import Test
+from kavach.interp.console import Console
+from kavach.interp.effects import Call, Direct, Handler
+from kavach.interp.errors import AssertionFailed, Exit, Interrupted, Panic
+from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.tasks.tasks import current
+from kavach.interp.values import Value
+from kavach.natives.ai.functions import Recorded
+from kavach.project.launch import Launch
+
+if TYPE_CHECKING:
+    from kavach.natives.ai.fakes import Scripted
+    from kavach.testing.recording import RecordedTest
+
+_HOW_TO_FAKE = {
+    "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
+    "Net": ("HTTP request", "give the test `with Net = http.Fake(request => …)`, after `use std.http`"),
+    "Mcp": ("MCP server, which is on another machine", "give the code a local server, or tools of the test's own"),
+}
+
+
+class _Offline:
+    """Keeps its first panic, since a task or an agent may turn that into an error that the test catches."""
+
+    def __init__(self, parent: Handler) -> None:
+        self._parent = parent
+        self.stopped: Panic | None = None
+
+    def perform(self, call: Call) -> Value:
+        if call.capability not in _HOW_TO_FAKE or getattr(call.detail, "is_local", False):
+            return self._parent.perform(call)
+        what, how = _HOW_TO_FAKE[call.capability]
+        panic = AssertionFailed(f"nothing fakes this {what}", [f"hint: {how}"])
+        self.stopped = self.stopped or panic
+        raise panic
+
+
+def run_test(
+    launch: Launch,
+    test: Test,
+    seed: int,
+    console: Console,
+    may_exit: bool = False,
+    prepare: Callable[[Machine], None] | None = None,
+    record: bool = False,
+) -> list[str]:
+    """Why the test failed, as lines; none if it passed. With `may_exit`, `cli.exit(0)` is a pass."""
+    offline = _Offline(Supplied(Direct()))
+    scripts: list[Scripted] = []
+    recordings: list[RecordedTest] = []
+
+    def work(machine: Machine) -> None:
+        host = machine.local(Host)
+        if prepare:
+            prepare(machine)
+        for name, body in test.implementations:
+            value = machine.evaluate(body)
+            if isinstance(value, Recorded):
+                from kavach.testing.recording import RecordedTest
+
+                recordings.append(RecordedTest(host.outside, test, launch.program.tests, record))
+                current().handler = host.outside = recordings[-1].handler
+            elif name == "Ai":
+                from kavach.natives.ai.fakes import Scripted
+
+                scripts.append(Scripted(host.outside, value))
+                current().handler = host.outside = scripts[-1]
+            elif name == "Net":
+                from kavach.natives.http_fake import Faked
+
+                current().handler = host.outside = Faked(host.outside, value)
+            else:
+                host.supplied[name] = value
+        machine.evaluate(test.body)
+        if in_a_task := current().scheduler.failed_assertion:
+            raise in_a_task
+
+    reasons = _attempt(launch, work, offline, RunOptions(seed=seed, virtual_clock=True), console, may_exit)
+    if offline.stopped is not None:
+        return _explain(offline.stopped)
+    if recordings:
+        return recordings[0].finish(reasons)
+    return reasons or [why for script in scripts if (why := script.unused())]
+
+
+def _attempt(
+    launch: Launch,
+    work: Callable[[Machine], None],
+    handler: Handler,
+    options: RunOptions,
+    console: Console,
+    may_exit: bool,
+) -> list[str]:
+    try:
+        failed = launch.run(work, handler, options, console, launch.project.home._replace(temporary=True))
+    except Panic as panic:
+        return _explain(panic)
+    except Exit as exit:
+        if isinstance(exit, Interrupted) or console.lost:
+            raise
+        return [] if may_exit and exit.code == 0 else [f"it ended the program with `cli.exit({exit.code})`"]
+    if failed is None:
+        return []
+    return [f"error: {failed.message}", *([f"hint: {failed.hint}"] if failed.hint else [])]
+
+
+def _explain(panic: Panic) -> list[str]:
+    report = panic.report()
+    return (report.removeprefix("panic: ") if isinstance(panic, AssertionFailed) else report).split("\n")

@@ -1,1 +1,0 @@
-"""What the commands are made of: projects, loading, running and testing."""
