@@ -23,19 +23,19 @@ def field(*, default: Any = _REQUIRED, default_factory: Callable[[], Any] | None
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
-def plain(cls: type[T]) -> type[T]:
+def light_dataclass(cls: type[T]) -> type[T]:
     """Like `@dataclass(slots=True, eq=False, repr=False)`: instances compare and hash by identity."""
     members = {name: value for name, value in vars(cls).items() if name not in ("__dict__", "__weakref__")}
     written = {name: members.pop(name, _REQUIRED) for name in cls.__annotations__}
     own = {name: value if isinstance(value, _Field) else field(default=value) for name, value in written.items()}
-    fields: dict[str, _Field] = getattr(cls, "__plain_fields__", {}) | own
+    fields: dict[str, _Field] = getattr(cls, "__light_fields__", {}) | own
 
     def first_init(self: T, *args: Any, **named: Any) -> None:
         init = _write_init(fields)
         setattr(made, "__init__", init)  # noqa: B010
         init(self, *args, **named)
 
-    members |= {"__slots__": tuple(own), "__plain_fields__": fields, "__init__": first_init}
+    members |= {"__slots__": tuple(own), "__light_fields__": fields, "__init__": first_init}
     members["__match_args__"] = tuple([name for name, each in fields.items() if each.init])
     made: type[T] = type(cls.__name__, cls.__bases__, members | {"__qualname__": cls.__qualname__})
     return made

@@ -25,7 +25,7 @@ from benchmarks.cluster.processes import cpu_seconds, machine_seconds
 from benchmarks.cluster.project import Project, Site, kill
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Cluster
-from kavach.agents.stores.rows import Answer, Request
+from kavach.agents.stores.rows import Answer, ApprovalRow
 from tests.ai import fake_server
 from tests.cluster import servers
 
@@ -206,8 +206,8 @@ def approval(site: Site, sizes: Sizes) -> Iterator[Row]:
         project.send(("refund", 1, rounds))
         store = project.store()
 
-        def parked() -> Request | None:
-            waiting = store.find(Request, answer="")
+        def parked() -> ApprovalRow | None:
+            waiting = store.find(ApprovalRow, answer="")
             return next((r for r in waiting if Leases(store).states([r.event])[r.event][0] == "waiting"), None)
 
         for round in range(rounds):

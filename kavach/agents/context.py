@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.check.symbols import Dispatch, Grant
 from kavach.check.types import Kind
 from kavach.interp.effects import Call, Direct, Handler
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kavach.agents.cluster.agent import ClusterAgent
     from kavach.agents.cluster.link import Link
     from kavach.agents.instance import Instance, Started
-    from kavach.agents.stores.write_queue import Ledger
+    from kavach.agents.stores.write_queue import WriteQueue
     from kavach.agents.watch import Watcher
     from kavach.interp.tasks.tasks import Task
 
@@ -28,17 +28,17 @@ AGENT_WORK = "agent"
 FileGuard = Callable[[Handler], Handler]
 
 
-class Host:
-    """Whoever starts a run fills in `machine.local(Host)`. Without `guard_files`, no agent gets at a file."""
+class AgentContext:
+    """Whoever starts a run fills in `machine.local(AgentContext)`. Without `guard_files`, no agent gets at a file."""
 
     def __init__(self) -> None:
         self.outside: Handler = Direct()  # the run's handler, with no gate or confinement on it
         self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None
         self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
         self.supplied_below: dict[Task, dict[str, Value]] = {}  # those of each case of an eval, by its task
-        self.home = Home()
+        self.deployment = Deployment()
         # Given an agent, its parameters and its implementations: what it takes for its disk, in a run that has none.
-        self.stand_in_store: Callable[[Instance, list[Value], dict[str, Value]], Ledger | None] | None = None
+        self.stand_in_store: Callable[[Instance, list[Value], dict[str, Value]], WriteQueue | None] | None = None
         self.instances: list[Started] = []
         self.watchers: list[Watcher] = []
         self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
@@ -79,7 +79,7 @@ class Supplied:
 
     def perform(self, call: Call) -> Value:
         if call.run is None and is_declared(call):
-            implement(call, current_machine().local(Host).supplied_here())
+            implement(call, current_machine().local(AgentContext).supplied_here())
         return self._parent.perform(call)
 
 
@@ -102,7 +102,7 @@ def _run_outside(implementation: Value, call: Call) -> Value:
     """An implementation answers to its own `uses`: the caller's gate, folders and model do not reach into it."""
     machine, task = current_machine(), current()
     before = task.handler, task.model
-    task.handler, task.model = machine.local(Host).outside, None
+    task.handler, task.model = machine.local(AgentContext).outside, None
     try:
         if is_to_agent(call):
             return implementation.send(call.function, list(call.arguments))

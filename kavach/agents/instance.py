@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kavach.agents.context import AGENT_WORK, Host, Implementation
+from kavach.agents.context import AGENT_WORK, AgentContext, Implementation
 from kavach.agents.events.event import Ending, Event
 from kavach.agents.events.recovery import SENT
 from kavach.agents.gate.doubt import Inside
-from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
 from kavach.agents.masking import ErrorMasks, Masks, Shown
@@ -29,27 +29,27 @@ if TYPE_CHECKING:
     from kavach.agents.audit.log import Audit, Collector
     from kavach.agents.gate.approvals import Approvals
     from kavach.agents.gate.limits import Totals
-    from kavach.agents.stores.conversations import Keeper
-    from kavach.agents.stores.storage import Books
+    from kavach.agents.stores.conversations import Conversations
+    from kavach.agents.stores.storage import AgentStorage
 
 
 class Instance:
     """What an event needs of its agent. A subclass says where these four are kept."""
 
-    books: Books
+    storage: AgentStorage
     totals: Totals
     approvals: Approvals
-    keeper: Keeper
+    conversations: Conversations
 
     def __init__(
         self, agent: Agent, parameters: list[Value], implementations: dict[str, Value], settings: Settings
     ) -> None:
         self._machine = machine = current_machine()
-        self.host = host = machine.local(Host)
+        self.context = context = machine.local(AgentContext)
         self.declared = agent
         self.name = agent.name
         self.settings = settings
-        self.home = host.home
+        self.deployment = context.deployment
         self.rules = machine.program.rules[agent]
         self.model = machine.evaluate(machine.program.models[agent]) if agent in machine.program.models else None
         self.audit: Audit | None = None
@@ -59,7 +59,7 @@ class Instance:
         self.parameters = parameters
         self.implementations = implementations
         files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
-        self.guard_files = host.guard_files(files) if files and host.guard_files else None
+        self.guard_files = context.guard_files(files) if files and context.guard_files else None
 
     # What the gate asks of the agent
 
@@ -69,10 +69,10 @@ class Instance:
     def joins_by_key(self, call: Call) -> bool:
         """Whether this is a send to an agent that would know it again after a crash."""
         target = self.implementations.get(call.capability)
-        return isinstance(target, Started) and target.books.is_durable and self.books.is_durable
+        return isinstance(target, Started) and target.storage.is_durable and self.storage.is_durable
 
-    def implementation(self, passage: Passage, inside: Inside) -> Callable[[], Value] | None:
-        call = passage.call
+    def implementation(self, gated: GatedCall, inside: Inside) -> Callable[[], Value] | None:
+        call = gated.call
         target = self.implementations.get(call.capability)
         if isinstance(target, Implementation):
             return lambda: target.run(call)
@@ -80,20 +80,20 @@ class Instance:
             return None if target is None else lambda: self._machine.call_method(target, call.method, *call.arguments)
 
         def send() -> Value:
-            key = SENT + passage.call_key() if self.joins_by_key(call) else None
-            current().handler = self.host.outside
+            key = SENT + gated.call_key() if self.joins_by_key(call) else None
+            current().handler = self.context.outside
             handler = target.declared.handlers[call.method]
-            ending = target.deliver(handler, list(call.arguments), key, passage, passage.is_afresh)
+            ending = target.deliver(handler, list(call.arguments), key, gated, gated.is_afresh)
             inside.met_doubt |= ending.in_doubt
             return ending.outcome.result()
 
         return send
 
-    def after_send(self, passage: Passage) -> None:
+    def after_send(self, gated: GatedCall) -> None:
         """Once a success is safe here, the other agent need not remember it. A failure may yet be resumed."""
-        if self.joins_by_key(passage.call):
-            target: Started = self.implementations[passage.call.capability]
-            self.books.journal.then(lambda: target.forget(SENT + passage.call_key()))
+        if self.joins_by_key(gated.call):
+            target: Started = self.implementations[gated.call.capability]
+            self.storage.events.then(lambda: target.forget(SENT + gated.call_key()))
 
     # Its events
 
@@ -102,17 +102,17 @@ class Instance:
         event = self.running[row.id] = Event(self, handler, journal, parameters, args)
         if row.once is not None:
             self.keyed[row.handler, row.once] = event
-        for watcher in self.host.watchers:
+        for watcher in self.context.watchers:
             watcher.began(event)
         return event
 
     def ended(self, event: Event) -> None:
         row = event.journal.row
         del self.running[row.id]
-        self.keeper.release_all_but(self.running)
+        self.conversations.release_all_but(self.running)
         if row.once is not None:
             del self.keyed[row.handler, row.once]
-        for watcher in self.host.watchers:
+        for watcher in self.context.watchers:
             watcher.ended(event)
 
 
@@ -123,7 +123,7 @@ class Started(Instance, ABC):
         self, agent: Agent, parameters: list[Value], implementations: dict[str, Value], settings: Settings
     ) -> None:
         machine = current_machine()
-        super().__init__(agent, parameters, machine.local(Host).supplied_here() | implementations, settings)
+        super().__init__(agent, parameters, machine.local(AgentContext).supplied_here() | implementations, settings)
         machine.local(Masks).learn_fields(list(self.implementations.values()))
         current().scheduler.hide = machine.local(ErrorMasks).hide
         self.collector: Collector | None = None
@@ -149,7 +149,7 @@ class Started(Instance, ABC):
         handler: Function,
         args: list[Value],
         key: str | None = None,
-        sender: Passage | None = None,
+        sender: GatedCall | None = None,
         resumes: bool = False,
     ) -> Ending:
         """`sender`, another agent's call, is told whether the event waits only for people and timers.
@@ -179,7 +179,7 @@ class Started(Instance, ABC):
         )
 
     def _open_collector(self) -> None:
-        if self.settings.otlp and self.home.otlp:
+        if self.settings.otlp and self.deployment.otlp:
             try:
                 from kavach.agents.audit.otlp import OtlpCollector
             except ImportError:
@@ -188,4 +188,4 @@ class Started(Instance, ABC):
                     "`pip install '.[otel]'` in Kavach's folder, or `pip install 'kavach[otel] @ git+URL'`\n"
                 )
                 raise Exit(1) from None
-            self.collector = OtlpCollector(self.home.otlp, self.name)
+            self.collector = OtlpCollector(self.deployment.otlp, self.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from kavach.agents.events.event import Ending, Event, failure
 from kavach.agents.events.recovery import Recovery
 from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.limits import load_totals
 from kavach.agents.instance import Started
 from kavach.agents.journal.journal import Journal
@@ -13,9 +13,9 @@ from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import Shown
 from kavach.agents.settings import Settings
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.conversations import Keeper
+from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import EventRow
-from kavach.agents.stores.storage import Books
+from kavach.agents.stores.storage import AgentStorage
 from kavach.check.symbols import Agent, Function
 from kavach.interp.values import Value
 
@@ -25,35 +25,35 @@ class LocalAgent(Started):
         self, agent: Agent, parameters: list[Value], implementations: dict[str, Value], settings: Settings
     ) -> None:
         super().__init__(agent, parameters, implementations, settings)
-        host = self.host
-        stand_in = host.stand_in_store(self, parameters, self.implementations) if host.stand_in_store else None
-        self.books = books = Books(agent.name, settings, host.home.temporary, stand_in)
-        host.instances.append(self)
-        self.totals = load_totals(self.rules.limits, books, books.totals)
-        self.approvals = Approvals(books, self.home)
-        self.keeper = Keeper(books.desk, is_stored=books.disk is not None)
+        context = self.context
+        stand_in = context.stand_in_store(self, parameters, self.implementations) if context.stand_in_store else None
+        self.storage = storage = AgentStorage(agent.name, settings, context.deployment.temporary, stand_in)
+        context.instances.append(self)
+        self.totals = load_totals(self.rules.limits, storage, storage.totals)
+        self.approvals = Approvals(storage, self.deployment)
+        self.conversations = Conversations(storage.requests, is_stored=storage.disk is not None)
         self._recovery = Recovery(self)
-        if settings.audit_file is not None and not self.home.temporary:
+        if settings.audit_file is not None and not self.deployment.temporary:
             from kavach.agents.audit.log import AuditLog
 
             self._open_collector()
-            self.audit = AuditLog(settings.audit_file, settings, books, self.collector)
-        books.desk.sync()
-        if books.is_durable:
+            self.audit = AuditLog(settings.audit_file, settings, storage, self.collector)
+        storage.requests.sync()
+        if storage.is_durable:
             self._recovery.run_unfinished()
-        self.keeper.release_all_but(self.running)
+        self.conversations.release_all_but(self.running)
         self.has_started = True
 
     def close(self) -> None:
         try:
             try:
-                self.books.desk.flush(self.books.desk.written)
+                self.storage.requests.flush(self.storage.requests.written)
             finally:
                 if self.audit:
                     self.audit.close()
                 if self.collector:
                     self.collector.close()
-                self.books.close()
+                self.storage.close()
         except StoreError as error:
             self._machine.console.write_error(f"warning: agent `{self.name}` has stopped, and {error}\n")
 
@@ -71,7 +71,7 @@ class LocalAgent(Started):
         handler: Function,
         args: list[Value],
         key: str | None = None,
-        sender: Passage | None = None,
+        sender: GatedCall | None = None,
         resumes: bool = False,
     ) -> Ending:
         if once := self.key_of(handler, args):
@@ -95,9 +95,9 @@ class LocalAgent(Started):
         return event.ending
 
     def _accept(self, handler: Function, args: list[Value], shown: Shown, key: str | None) -> Event:
-        books = self.books
-        row = EventRow(books.new_event(), handler.name, "", "", "", "", books.now(), key)
-        ledger = books.journal if books.is_durable or key is not None else None
-        if ledger:
+        storage = self.storage
+        row = EventRow(storage.new_event(), handler.name, "", "", "", "", storage.now(), key)
+        writes = storage.events if storage.is_durable or key is not None else None
+        if writes:
             row = self._filled(row, handler, args, shown)
-        return self.launch(handler, Journal(ledger, row, is_new=True), self.parameters, args)
+        return self.launch(handler, Journal(writes, row, is_new=True), self.parameters, args)

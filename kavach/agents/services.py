@@ -11,16 +11,16 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Event
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.doubt import STORE, TOOL
 from kavach.agents.gate.rules import Need, ToolRequest, not_approved
 from kavach.agents.masking import Shown
 from kavach.agents.settings import settings_of
-from kavach.agents.stores.conversations import Keeper
-from kavach.agents.stores.rows import Answer, Change, Holder, Note, Remove, Request
-from kavach.agents.stores.storage import Books
+from kavach.agents.stores.conversations import Conversations
+from kavach.agents.stores.rows import Answer, ApprovalRow, Change, Holder, Note, Remove
+from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.wording import one_line
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import BOOL, INT, STRING, UNIT, Field, Type, map_of
@@ -40,22 +40,24 @@ class _Run:
     """Stands in for an agent, and knows which requests code may answer."""
 
     def __init__(self) -> None:
-        home = current_machine().local(Host).home
-        self.books = Books("assistant", settings_of("assistant", {"state": False, "journal": False}, home), True)
+        deployment = current_machine().local(AgentContext).deployment
+        self.storage = AgentStorage(
+            "assistant", settings_of("assistant", {"state": False, "journal": False}, deployment), True
+        )
         self.numbers = count(1)
-        self.talking: dict[Task, list[tuple[Keeper, str]]] = {}
+        self.talking: dict[Task, list[tuple[Conversations, str]]] = {}
         self.answerable: dict[str, tuple[ToolRequest, Approvals]] = {}
 
     @cached_property
-    def keeper(self) -> Keeper:
-        return Keeper(self.books.desk, is_stored=False)
+    def conversations(self) -> Conversations:
+        return Conversations(self.storage.requests, is_stored=False)
 
     @cached_property
     def approvals(self) -> Approvals:
-        return Approvals(self.books, current_machine().local(Host).home)
+        return Approvals(self.storage, current_machine().local(AgentContext).deployment)
 
     def close(self) -> None:
-        self.books.close()
+        self.storage.close()
 
 
 def _event() -> Event | None:
@@ -63,8 +65,8 @@ def _event() -> Event | None:
     return group if isinstance(group, Event) else None
 
 
-def _keeper() -> Keeper:
-    return event.agent.keeper if (event := _event()) else current_machine().local(_Run).keeper
+def _conversations() -> Conversations:
+    return event.agent.conversations if (event := _event()) else current_machine().local(_Run).conversations
 
 
 def _call(capability: str, method: str, given: dict[str, Value], result: Type, run: Callable[[], Value]) -> Call:
@@ -79,7 +81,7 @@ def _stored(method: str, given: dict[str, Value], result: Type, work: Callable[[
     changes: list[Change] = []
     if _event() is None:
         value = work(changes)
-        _keeper().ledger.write(*changes)
+        _conversations().writes.write(*changes)
         return value
     call = _call(STORE, method, given, result, lambda: work(changes))
     call.detail = changes
@@ -87,8 +89,10 @@ def _stored(method: str, given: dict[str, Value], result: Type, work: Callable[[
 
 
 class Conversation:
-    def __init__(self, keeper: Keeper, holder: Holder, messages: list[str], take_turn: Callable[[], None]) -> None:
-        self._keeper = keeper
+    def __init__(
+        self, conversations: Conversations, holder: Holder, messages: list[str], take_turn: Callable[[], None]
+    ) -> None:
+        self._conversations = conversations
         self._take_turn = take_turn
         self._holder = holder
         self.messages = messages
@@ -96,42 +100,42 @@ class Conversation:
     def add(self, messages: list[str]) -> None:
         def add(changes: list[Change]) -> None:
             self._take_turn()  # again, if its event was stopped meanwhile
-            changes += self._keeper.adding(self._holder, messages)
+            changes += self._conversations.adding(self._holder, messages)
 
         _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
 
 
 @contextmanager
 def conversation(name: str) -> Iterator[Conversation]:
-    run, keeper, event, task = current_machine().local(_Run), _keeper(), _event(), current()
-    if any((keeper, name) in run.talking.get(above, ()) for above in task.lineage()):
+    run, conversations, event, task = current_machine().local(_Run), _conversations(), _event(), current()
+    if any((conversations, name) in run.talking.get(above, ()) for above in task.lineage()):
         raise Busy(name)
     token = f"{event.id} {event.next_key('talk')}" if event else str(next(run.numbers))
     holder = Holder(token, name, event.journal.row.id if event else 0)
 
     def take_turn() -> None:
-        keeper.take_turn(holder, event.rest_current_call if event else lambda _: None)
+        conversations.take_turn(holder, event.rest_current_call if event else lambda _: None)
 
     def open(changes: list[Change]) -> int:
         take_turn()
         changes.append(holder)
-        return len(keeper.messages(name))
+        return len(conversations.messages(name))
 
-    run.talking.setdefault(task, []).append((keeper, name))
+    run.talking.setdefault(task, []).append((conversations, name))
     try:
         length = _stored("open", {"conversation": name}, INT, open)
-        yield Conversation(keeper, holder, keeper.messages(name)[:length], take_turn)
+        yield Conversation(conversations, holder, conversations.messages(name)[:length], take_turn)
     finally:
         run.talking[task].pop()
         if not run.talking[task]:
             del run.talking[task]
         if not (event and event.resumes):
-            keeper.release(holder)
+            conversations.release(holder)
 
 
 def notes() -> dict[str, str]:
-    keeper = _keeper()
-    found: dict[str, str] = _stored("notes", {}, map_of(STRING, STRING), lambda _: keeper.notes())
+    conversations = _conversations()
+    found: dict[str, str] = _stored("notes", {}, map_of(STRING, STRING), lambda _: conversations.notes())
     return found
 
 
@@ -177,25 +181,25 @@ def _as_json(arguments: str) -> Value:
 
 
 def _ask_outside(run: _Run, call: Call, asked: ToolRequest) -> str | None:
-    machine, need, now = current_machine(), asked.need, run.books.now()
-    home, shown = machine.local(Host).home, Shown.of(call)
+    machine, need, now = current_machine(), asked.need, run.storage.now()
+    deployment, shown = machine.local(AgentContext).deployment, Shown.of(call)
     id = f"assistant-{next(run.numbers)}"
-    request = Request(id, 0, "", "", "an assistant", shown.text(), need.role, need.why, now, now + need.within)
+    request = ApprovalRow(id, 0, "", "", "an assistant", shown.text(), need.role, need.why, now, now + need.within)
     needs = one_line(f"{shown.text(200)} needs approval by {need.role}")
     if asked.announce:
         asked.announce(id)
-    if home.dry_run:
+    if deployment.dry_run:
         machine.console.write_error(f"[dry run] {needs}: taken as given\n")
         return None
-    if not asked.announce and home.ask_person is None:
+    if not asked.announce and deployment.ask_person is None:
         machine.console.write_error(f"{needs}, but nobody can answer: run at a terminal, or in an agent\n")
         return not_approved(need, request._replace(answer="denied"))
-    run.books.desk.write(*asked.storing(request))
+    run.storage.requests.write(*asked.storing(request))
     try:
         with waiting_for_person(current()):
             return not_approved(need, run.approvals.wait(request, lambda: None))
     finally:
-        run.books.desk.write(Remove(Request, "id", id))
+        run.storage.requests.write(Remove(ApprovalRow, "id", id))
 
 
 def answer_request(id: str, approved: bool, reason: str | None) -> bool:

@@ -21,7 +21,7 @@ class Cluster(NamedTuple):
     heartbeat: int = 10  # seconds of silence after which a worker is replaced
 
 
-class Home(NamedTuple):
+class Deployment(NamedTuple):
     """Where a program's agents live."""
 
     root: str = ""  # paths in settings are relative to it
@@ -74,14 +74,14 @@ def problem(written: Mapping[str, Any]) -> str | None:
     return None
 
 
-def settings_of(name: str, written: Mapping[str, Any], home: Home) -> Settings:
-    keeps = home.in_project or "folder" in written
-    folder = os.path.join(home.root, written.get("folder", os.path.join(home.agents_folder, name)))
+def settings_of(name: str, written: Mapping[str, Any], deployment: Deployment) -> Settings:
+    keeps = deployment.in_project or "folder" in written
+    folder = os.path.join(deployment.root, written.get("folder", os.path.join(deployment.agents_folder, name)))
     state, journal = written.get("state", keeps), written.get("journal", keeps)
     audit = written.get("audit", {})
-    file = os.path.join(home.root, audit["file"]) if "file" in audit else os.path.join(folder, "audit.log")
+    file = os.path.join(deployment.root, audit["file"]) if "file" in audit else os.path.join(folder, "audit.log")
     has_folder = state or journal or "folder" in written
-    shared_as = home.cluster and f"{home.cluster.package}/{os.path.normpath(written.get('folder', name))}"
+    shared_as = deployment.cluster and f"{deployment.cluster.package}/{os.path.normpath(written.get('folder', name))}"
     return Settings(
         os.path.normpath(folder),
         has_folder,

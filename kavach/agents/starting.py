@@ -2,7 +2,7 @@
 
 import os
 
-from kavach.agents.context import AGENT_WORK, Host
+from kavach.agents.context import AGENT_WORK, AgentContext
 from kavach.agents.instance import Started
 from kavach.agents.local import LocalAgent
 from kavach.agents.settings import settings_of
@@ -22,16 +22,16 @@ def start(agent: Agent, args: list[Value], implementations: dict[str, Value]) ->
 
 def _start(agent: Agent, args: list[Value], implementations: dict[str, Value]) -> Started:
     machine = current_machine()
-    host = machine.local(Host)
-    settings = settings_of(agent.name, machine.program.rules[agent].written, host.home)
-    if settings.has_folder and not host.home.temporary:
+    context = machine.local(AgentContext)
+    settings = settings_of(agent.name, machine.program.rules[agent].written, context.deployment)
+    if settings.has_folder and not context.deployment.temporary:
         folder = os.path.realpath(settings.folder)
-        if any(other.books.disk and os.path.realpath(other.settings.folder) == folder for other in host.instances):
+        if any(other.storage.disk and os.path.realpath(other.settings.folder) == folder for other in context.instances):
             hint = "hint: start it once and pass it around, or turn `state` and `journal` off in its `settings`"
             raise Panic(f"an agent is already running in {settings.folder}, and a folder has only one", [hint])
     try:
         kind: type[Started] = LocalAgent
-        if settings.shared_as and not host.home.temporary:
+        if settings.shared_as and not context.deployment.temporary:
             with needing_the_cluster_extra():
                 from kavach.agents.cluster.agent import ClusterAgent
             kind = ClusterAgent

@@ -10,7 +10,7 @@ from kavach.interp.effects import Call, Tokens
 
 if TYPE_CHECKING:
     from kavach.agents.events.event import Event
-    from kavach.agents.gate.gated_call import Passage
+    from kavach.agents.gate.gated_call import GatedCall
 
 
 class Step(NamedTuple):
@@ -32,7 +32,7 @@ class Watcher:
     def began(self, event: Event) -> None:
         """A run of an event begins: its first, or one after a restart."""
 
-    def calling(self, passage: Passage) -> None:
+    def calling(self, gated: GatedCall) -> None:
         """A call comes to the gate, in the task that will run it. One whose outcome is replayed does not."""
 
     def called(self, event: Event, step: Step) -> None: ...

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kavach.agents.stores.rows import Request
+    from kavach.agents.stores.rows import ApprovalRow
 
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1_000))
 
@@ -38,7 +38,7 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"
 
 
-def request_json(request: Request) -> dict[str, str]:
+def request_json(request: ApprovalRow) -> dict[str, str]:
     return {
         "id": request.id,
         "agent_name": request.agent,

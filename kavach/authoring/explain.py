@@ -54,7 +54,7 @@ class _Page:
         self._calls = [call for calls in self._rules.reach.values() for call in calls]
 
     def _settings_of(self, agent: Agent) -> Settings:
-        return settings_of(agent.name, self._program.rules[agent].written, self._project.home)
+        return settings_of(agent.name, self._program.rules[agent].written, self._project.deployment)
 
     def lines(self) -> Iterator[str]:
         agent, span = self._agent, self._agent.definition.span

@@ -7,14 +7,14 @@ from kavach.check.context import Context
 from kavach.check.lambdas import argument
 from kavach.check.names import left_out_value
 from kavach.check.types import UNIT, UNKNOWN, Definition, Field, Type, substitute
-from kavach.light_dataclass import field, plain
+from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax import ast
 
 _SAMPLING = ("temperature", "top_p", "top_k")
 _MODEL_SPELLINGS = {"system": "instructions", "model": "name", "base_url": "api_url", "api_key": "api_key_env"}
 
 
-@plain
+@light_dataclass
 class Arguments:
     """One value for each parameter. `written` has the indexes of those that the call gives, in the call's order."""
 

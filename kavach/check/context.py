@@ -18,7 +18,7 @@ from kavach.check.solver import WHOLE, Solver
 from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.types import DECIMAL, FLOAT, INT, UNIT, UNKNOWN, Definition, Kind, Type, Variant
 from kavach.check.world import Demand, Facts, Reporter, Site, Use, World
-from kavach.light_dataclass import field, plain
+from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 from kavach.syntax.source import Span
@@ -36,7 +36,7 @@ def rule(kind: type[N]) -> Callable[[Rule[N]], Rule[N]]:
     return register
 
 
-@plain
+@light_dataclass
 class Loop:
     """A loop that is being checked."""
 
@@ -45,7 +45,7 @@ class Loop:
     broken: bool = False
 
 
-@plain
+@light_dataclass
 class Frame:
     """A function, a lambda or a spawned block that is being checked."""
 
@@ -65,7 +65,7 @@ class Frame:
     signature: Span | None = None  # of a declared function, for hints
 
 
-@plain
+@light_dataclass
 class Memory:
     """What earlier passes over the same body found out."""
 

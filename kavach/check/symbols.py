@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kavach.check.types import Definition, Field, Type, is_library
-from kavach.light_dataclass import field, plain
+from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax.source import Span
 
 BUILT_IN_CAPABILITIES = (
@@ -47,7 +47,7 @@ class Dispatch(Enum):
     HANDLER = auto()  # a send to the agent that is the first argument
 
 
-@plain
+@light_dataclass
 class Function:
     """A signature. A method's first parameter is `self`."""
 
@@ -87,7 +87,7 @@ class Function:
         return is_library(self.module)
 
 
-@plain
+@light_dataclass
 class Constant:
     """A top-level `const`. It is pure, so it can be worked out at its first use."""
 
@@ -99,7 +99,7 @@ class Constant:
     doc: str = ""
 
 
-@plain
+@light_dataclass
 class Agent:
     """An `agent`. A handler's body takes the agent's parameters, then the handler's own (without `self`)."""
 
@@ -114,7 +114,7 @@ class Agent:
         return self.definition.name
 
 
-@plain
+@light_dataclass
 class ToolShape:
     """A function as a model is told of it. `arguments` is a record of its parameters, with `require`s as invariants."""
 

@@ -12,12 +12,12 @@ from typing import Any, Literal
 
 from kavach.check.symbols import Agent, Constant, Function, Grant
 from kavach.check.types import Definition, Field, Type, Variant
-from kavach.light_dataclass import field, plain
+from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.source import Span
 
 
-@plain
+@light_dataclass
 class Local:
     """A variable. Its slot is its place in the frame of the one body that it belongs to."""
 
@@ -29,12 +29,12 @@ class Local:
     secret: bool = False
 
 
-@plain
+@light_dataclass
 class Node:
     """Anything that `children` walks into."""
 
 
-@plain
+@light_dataclass
 class Expr(Node):
     """`secret` says that the value comes from a secret, so a panic here must not show it or its operands."""
 
@@ -43,7 +43,7 @@ class Expr(Node):
     secret: bool = field(default=False, init=False)
 
 
-@plain
+@light_dataclass
 class Contract(Node):
     """A `require`, `ensure` or `invariant`. `shown` are the variables and fields in it, to print when it fails."""
 
@@ -53,7 +53,7 @@ class Contract(Node):
     shown: list[Expr]
 
 
-@plain
+@light_dataclass
 class Body(Node):
     """Code with a frame of its own. The parameters have the first slots. A body of type `()` gives None."""
 
@@ -67,63 +67,63 @@ class Body(Node):
     confined: tuple[Grant, ...] = ()  # the `Fs` items of `uses`, when one of them names a folder
 
 
-@plain
+@light_dataclass
 class Value(Expr):
     """A number, `Bool` or text as its Python value (a `Char` is a plain `str` here), or None for `none` and `()`."""
 
     value: Any
 
 
-@plain
+@light_dataclass
 class Load(Expr):
     """Reads a variable."""
 
     local: Local
 
 
-@plain
+@light_dataclass
 class LoadConstant(Expr):
     """Reads a top-level `const`."""
 
     constant: Constant
 
 
-@plain
+@light_dataclass
 class Default(Expr):
     """The written default of a field or a parameter."""
 
     of: Field
 
 
-@plain
+@light_dataclass
 class Text(Expr):
     """Interpolation: the parts as `print` shows them, joined."""
 
     parts: list[Expr]
 
 
-@plain
+@light_dataclass
 class MakeList(Expr):
     """`[a, b]`."""
 
     items: list[Expr]
 
 
-@plain
+@light_dataclass
 class MakeTuple(Expr):
     """`(a, b)`."""
 
     items: list[Expr]
 
 
-@plain
+@light_dataclass
 class MakeMap(Expr):
     """`items` holds a key, its value, the next key, and so on."""
 
     items: list[Expr]
 
 
-@plain
+@light_dataclass
 class Construct(Expr):
     """Makes a record or a variant, and checks its invariants."""
 
@@ -131,7 +131,7 @@ class Construct(Expr):
     values: list[Expr]
 
 
-@plain
+@light_dataclass
 class With(Expr):
     """A copy of a record with the fields at `indexes` replaced. Checks its invariants."""
 
@@ -140,7 +140,7 @@ class With(Expr):
     values: list[Expr]
 
 
-@plain
+@light_dataclass
 class Part(Expr):
     """A field of a record, or an item of a tuple."""
 
@@ -148,7 +148,7 @@ class Part(Expr):
     index: int
 
 
-@plain
+@light_dataclass
 class Index(Expr):
     """`target[index]` on a list, `Bytes` or a map."""
 
@@ -156,7 +156,7 @@ class Index(Expr):
     index: Expr
 
 
-@plain
+@light_dataclass
 class Unary(Expr):
     """`-` on a number or a `Duration`; `not`."""
 
@@ -164,7 +164,7 @@ class Unary(Expr):
     operand: Expr
 
 
-@plain
+@light_dataclass
 class Binary(Expr):
     """`+ - * / % ** .. ..= and or ??`.
 
@@ -177,7 +177,7 @@ class Binary(Expr):
     right: Expr
 
 
-@plain
+@light_dataclass
 class Compare(Expr):
     """A chain. Each operand is evaluated at most once. One side of `==` or `!=` may be an optional of the other."""
 
@@ -185,7 +185,7 @@ class Compare(Expr):
     ops: list[str]
 
 
-@plain
+@light_dataclass
 class IfPresent(Expr):
     """`?.`: `none` when `value` is, else `then` with the value in `local`."""
 
@@ -194,7 +194,7 @@ class IfPresent(Expr):
     then: Expr
 
 
-@plain
+@light_dataclass
 class Call(Expr):
     """Calls a declared function. When it `changes_self`, the first argument is a place, as in `Assign`.
 
@@ -207,7 +207,7 @@ class Call(Expr):
     args: list[Expr]
 
 
-@plain
+@light_dataclass
 class FunctionValue(Expr):
     """A declared function, named as a value."""
 
@@ -215,7 +215,7 @@ class FunctionValue(Expr):
     type_args: list[Type]
 
 
-@plain
+@light_dataclass
 class CallValue(Expr):
     """Calls a function value."""
 
@@ -223,7 +223,7 @@ class CallValue(Expr):
     args: list[Expr]
 
 
-@plain
+@light_dataclass
 class Lambda(Expr):
     """Each capture is (the maker's variable, the lambda's own): copied when it is made, and afresh for each call."""
 
@@ -231,7 +231,7 @@ class Lambda(Expr):
     body: Body
 
 
-@plain
+@light_dataclass
 class Spawn(Expr):
     """Runs `work`, which has no parameters, as a task."""
 
@@ -239,7 +239,7 @@ class Spawn(Expr):
     within: Expr | None
 
 
-@plain
+@light_dataclass
 class Timeout(Expr):
     """`call.timeout(limit)`: works out the call's arguments, then the limit, then bounds the call's wait."""
 
@@ -247,7 +247,7 @@ class Timeout(Expr):
     limit: Expr
 
 
-@plain
+@light_dataclass
 class Start(Expr):
     """`Agent.start(…)`. `supplied` names the capability of each implementation. The rest come from the test."""
 
@@ -257,14 +257,14 @@ class Start(Expr):
     implementations: list[Expr]
 
 
-@plain
+@light_dataclass
 class Try(Expr):
     """A failure of `operand` leaves the body: no `Catch` around it in this body takes it."""
 
     operand: Expr
 
 
-@plain
+@light_dataclass
 class Catch(Expr):
     """When `operand` fails, `fallback`, with the error in `local`. A local of type `Error` keeps the context."""
 
@@ -273,7 +273,7 @@ class Catch(Expr):
     fallback: Expr
 
 
-@plain
+@light_dataclass
 class Context(Expr):
     """When `operand` fails, for `Try` too, works out `text` and adds it to the failure."""
 
@@ -281,21 +281,21 @@ class Context(Expr):
     text: Expr
 
 
-@plain
+@light_dataclass
 class Fail(Expr):
     """Fails the body. Like `Try`, it passes every `Catch` around it in this body."""
 
     error: Expr
 
 
-@plain
+@light_dataclass
 class Return(Expr):
     """Leaves the body. It may stand inside any expression, and so may `Jump`."""
 
     value: Expr
 
 
-@plain
+@light_dataclass
 class Jump(Expr):
     """Leaves a loop, or goes to its next round."""
 
@@ -303,14 +303,14 @@ class Jump(Expr):
     loop: int  # the `label` of a loop around it in this body
 
 
-@plain
+@light_dataclass
 class Block(Expr):
     """Its value is the last item's, or None when its type is `()`."""
 
     items: list[Expr]
 
 
-@plain
+@light_dataclass
 class If(Expr):
     """With no `otherwise`, its type is `()`."""
 
@@ -319,7 +319,7 @@ class If(Expr):
     otherwise: Expr | None
 
 
-@plain
+@light_dataclass
 class Arm(Node):
     """One case of a `Match`."""
 
@@ -328,7 +328,7 @@ class Arm(Node):
     value: Expr
 
 
-@plain
+@light_dataclass
 class Match(Expr):
     """Some arm always matches."""
 
@@ -336,7 +336,7 @@ class Match(Expr):
     arms: list[Arm]
 
 
-@plain
+@light_dataclass
 class Let(Expr):
     """`target` cannot fail to match: it is made of `Bind`, `Anything` and `IsTuple`."""
 
@@ -344,7 +344,7 @@ class Let(Expr):
     value: Expr
 
 
-@plain
+@light_dataclass
 class Assign(Expr):
     """`target` is a place: a `Load` under any number of `Part`s and `Index`es, of which only the last is on a map.
 
@@ -357,7 +357,7 @@ class Assign(Expr):
     value: Expr
 
 
-@plain
+@light_dataclass
 class For(Expr):
     """Over a range, a list, a set, a map (as pairs) or a `Receiver`. `target` is as in `Let`."""
 
@@ -367,7 +367,7 @@ class For(Expr):
     body: Expr
 
 
-@plain
+@light_dataclass
 class While(Expr):
     """`while condition { }`."""
 
@@ -376,7 +376,7 @@ class While(Expr):
     body: Expr
 
 
-@plain
+@light_dataclass
 class Assert(Expr):
     """An `assert` or an `example`. When the condition is one comparison, a failure shows both sides."""
 
@@ -384,7 +384,7 @@ class Assert(Expr):
     message: Expr | None
 
 
-@plain
+@light_dataclass
 class AssertFails(Expr):
     """`example operand fails error`. With `variant` instead of `error` any fields do; with neither, any failure."""
 
@@ -393,43 +393,43 @@ class AssertFails(Expr):
     variant: Variant | None
 
 
-@plain
+@light_dataclass
 class Pattern(Node):
     """Only `Anything`, `Bind` and `IsNone` are ever tried on `none`: the checker wraps the others in `IsPresent`."""
 
 
-@plain
+@light_dataclass
 class Anything(Pattern):
     """`_`."""
 
 
-@plain
+@light_dataclass
 class Bind(Pattern):
     """A name."""
 
     local: Local
 
 
-@plain
+@light_dataclass
 class IsNone(Pattern):
     """`none`."""
 
 
-@plain
+@light_dataclass
 class IsPresent(Pattern):
     """Not `none`, and matches `inner`."""
 
     inner: Pattern
 
 
-@plain
+@light_dataclass
 class IsValue(Pattern):
     """A literal."""
 
     value: Value
 
 
-@plain
+@light_dataclass
 class InRange(Pattern):
     """A range of numbers or characters."""
 
@@ -438,14 +438,14 @@ class InRange(Pattern):
     inclusive: bool
 
 
-@plain
+@light_dataclass
 class IsTuple(Pattern):
     """`(a, b)`."""
 
     items: list[Pattern]
 
 
-@plain
+@light_dataclass
 class IsVariant(Pattern):
     """One pattern for each field. With `in_error` the subject is an `Error`, which may hold anything, or wrap it."""
 
@@ -454,14 +454,14 @@ class IsVariant(Pattern):
     in_error: bool
 
 
-@plain
+@light_dataclass
 class Either(Pattern):
     """`a | b`. The options bind no names."""
 
     options: list[Pattern]
 
 
-@plain
+@light_dataclass
 class Test:
     """An `example` line or a `test` block. Each implementation is (a capability's name, the body that makes it)."""
 
@@ -472,7 +472,7 @@ class Test:
     implementations: list[tuple[str, Body]] = field(default_factory=list)
 
 
-@plain
+@light_dataclass
 class Eval:
     """`cases` gives a list or a range, and `body` takes one of its items. The implementations are as in a `Test`."""
 
@@ -483,7 +483,7 @@ class Eval:
     implementations: list[tuple[str, Body]]
 
 
-@plain
+@light_dataclass
 class Rule:
     """Its bodies take the agent's parameters, then the call's that are in `params`, then a list of the event's."""
 
@@ -493,7 +493,7 @@ class Rule:
     event: list[str]
 
 
-@plain
+@light_dataclass
 class Limit(Rule):
     """With no `measure`, `value` is a condition. For a `sum`, it is the call's amount."""
 
@@ -506,7 +506,7 @@ class Limit(Rule):
     total: str = ""  # names the stored total: all of the rule but its bound
 
 
-@plain
+@light_dataclass
 class Approval(Rule):
     """`text` is the condition."""
 
@@ -516,7 +516,7 @@ class Approval(Rule):
     written: str = ""  # all after the target
 
 
-@plain
+@light_dataclass
 class Rules:
     """What an agent declares, besides its model."""
 
@@ -530,7 +530,7 @@ class Rules:
     if_not_kept: list[tuple[str, Diagnostic]] = field(default_factory=list)  # warnings, if this setting is off
 
 
-@plain
+@light_dataclass
 class Exports:
     """What a Python host must know of a program."""
 
@@ -539,7 +539,7 @@ class Exports:
     implementers: dict[Definition, list[Definition]] = field(default_factory=dict)  # the types, for each capability
 
 
-@plain
+@light_dataclass
 class Program:
     """A checked program, with the library modules that it names."""
 

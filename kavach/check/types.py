@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from kavach.light_dataclass import field, plain
+from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax.source import Span
 
 
@@ -42,7 +42,7 @@ class Kind(Enum):
     VARIABLE = "type variable"  # only while a body is being checked
 
 
-@plain
+@light_dataclass
 class Definition:
     """What a type's name stands for. A record has one variant, named as the record is."""
 
@@ -78,7 +78,7 @@ class _BuiltIn(Definition):
         return built_in, (self.kind,)  # stays the one object when a cached program is read back
 
 
-@plain
+@light_dataclass
 class Field:
     """A field of a variant, or a parameter of a function. An optional field's `type` is the optional type."""
 
@@ -96,7 +96,7 @@ class Field:
         return not self.has_default and self.type.kind is not Kind.OPTIONAL
 
 
-@plain
+@light_dataclass
 class Variant:
     """One way to make a record or a union."""
 

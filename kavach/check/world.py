@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kavach.check import tree
 from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
-from kavach.light_dataclass import field, plain
+from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span
@@ -35,7 +35,7 @@ _BOUNDS = (
 _SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.STRING)
 
 
-@plain
+@light_dataclass
 class Module:
     """A namespace. Its own names win over imported ones, and those over the types that `use std.x` opens."""
 
@@ -75,7 +75,7 @@ class Demand(NamedTuple):
     source: tuple[Function, Definition] | None = None
 
 
-@plain
+@light_dataclass
 class Facts:
     """What the whole-program passes need to know of one body."""
 
@@ -91,7 +91,7 @@ class Facts:
     allowed: tuple[Grant, ...] | None = None  # None where `uses` is inferred
 
 
-@plain
+@light_dataclass
 class Index:
     """What the checked tree leaves out and an editor needs, by the span of a name. A body's last pass wins."""
 

@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 
-from kavach.agents.stores.rows import Answer, EventRow, Request
+from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
 from kavach.agents.wording import request_json
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
@@ -26,12 +26,12 @@ def run(options: Namespace, terminal: Terminal) -> int:
     return with_stores(options, terminal, work)
 
 
-def _requests(visit: Visit) -> list[Request]:
+def _requests(visit: Visit) -> list[ApprovalRow]:
     """Without a journal, a request ends with the process that made it."""
-    return [r for r in visit.store.find(Request) if visit.is_live or visit.store.find(EventRow, id=r.event)]
+    return [r for r in visit.store.find(ApprovalRow) if visit.is_live or visit.store.find(EventRow, id=r.event)]
 
 
-def _as_text(request: Request) -> list[str]:
+def _as_text(request: ApprovalRow) -> list[str]:
     return [
         f"{request.id} waits for {request.role}",
         f"  call   {request.call}",
@@ -50,7 +50,7 @@ def _answer(visits: list[Visit], answer: Answer) -> list[str]:
     if request.answer == "expired" or (not request.answer and request.until <= visit.now):
         raise NotDone(f"request `{request.id}` ran out at {when(request.until)}, so its call is refused")
     if not visit.store.answer(answer):
-        first = [f"{r.answer} by {r.who}" for r in visit.store.find(Request, id=request.id) if r.who]
+        first = [f"{r.answer} by {r.who}" for r in visit.store.find(ApprovalRow, id=request.id) if r.who]
         raise NotDone(f"request `{request.id}` was already {first[0] if first else 'answered or withdrawn'}")
     later = [] if visit.is_live else [f"{request.agent} is not running. It acts on this {visit.later}."]
     return [f"{answer.answer} {request.id}: {request.call}", *later]

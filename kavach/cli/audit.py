@@ -32,7 +32,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 
 def _lines(places: Places, agent: str | None, format: str | None) -> Iterator[str]:
-    if places.project.home.cluster is None:
+    if places.project.deployment.cluster is None:
         files = [f"`{settings.audit_file}`" for settings in places.agents.values() if settings.audit_file]
         hint = f"read {' and '.join(files)}" if files else "an agent has one if its `settings` have an `audit`"
         raise NotDone("without a `[cluster]`, an audit log is a file", hint)

@@ -67,7 +67,7 @@ def _write_stubs(path: str, terminal: Terminal) -> int:
         return 1
     # A stub named `main.pyi` would stand in for the user's own `main.py`.
     name = re.sub(r"\W|^(?=\d)", "_", os.path.basename(stem(path)))
-    target = inside(find_project(path).home.root, f"{name}_kav.pyi")
+    target = inside(find_project(path).deployment.root, f"{name}_kav.pyi")
     if not (read_if_present(target) or HEADER).startswith(HEADER.rstrip()):
         raise BadInput(f"`{target}` was not written by this command, so it is left alone", target, hint="move it away")
     try:

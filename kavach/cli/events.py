@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from kavach.agents.journal.journal import MOST_STRIKES, set_aside
-from kavach.agents.stores.rows import Entry, EventRow, Request
+from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Visit
@@ -43,7 +43,7 @@ def _id(row: EventRow) -> str:
 
 
 def _described(visit: Visit, row: EventRow) -> list[str]:
-    requests = [r for r in visit.store.find(Request, event=row.id) if not r.answer and r.until > visit.now]
+    requests = [r for r in visit.store.find(ApprovalRow, event=row.id) if not r.answer and r.until > visit.now]
     if visit.is_running(row):
         state, why = "is running", ""
     elif row.state == "failed":
@@ -65,7 +65,7 @@ def _described(visit: Visit, row: EventRow) -> list[str]:
 
 def _doubts(visit: Visit, row: EventRow) -> list[Entry]:
     """In a running event, a call that has started and that no operator is asked about is only in flight."""
-    asked = {request.key for request in visit.store.find(Request, event=row.id)}
+    asked = {request.key for request in visit.store.find(ApprovalRow, event=row.id)}
     return [
         entry
         for entry in sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)

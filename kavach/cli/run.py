@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
@@ -19,7 +19,7 @@ from kavach.project.project import MANIFEST, find_folder, find_project, inside, 
 PANIC = 101
 
 
-def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Home] | None:
+def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Deployment] | None:
     """Checks the program that the command names. None once it has said why that cannot run."""
     path = options.project or options.file
     if is_project(path) and os.path.isdir(path):
@@ -36,18 +36,18 @@ def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Home] | Non
     if checked.program.main is None:
         terminal.error(f"`{path}` has nothing to run", "write `fn main() { … }`, or statements at its top level")
         return None
-    home = project.home
+    deployment = project.deployment
     if checked.program.agents and not _is_default_program(path):
         from shlex import quote
 
-        home = home._replace(program=f" {quote(os.path.abspath(path))}")
-    return Launch(checked.program, checked.paths, project, cache.folder), home
+        deployment = deployment._replace(program=f" {quote(os.path.abspath(path))}")
+    return Launch(checked.program, checked.paths, project, cache.folder), deployment
 
 
-def reaches_workers(options: Namespace, terminal: Terminal, launch: Launch, home: Home) -> bool:
+def reaches_workers(options: Namespace, terminal: Terminal, launch: Launch, deployment: Deployment) -> bool:
     """False once it has refused a flag that would seem to steer the asks of agents, which workers make."""
     flags = [flag for flag in ("model", "record", "replay") if getattr(options, flag, None)]
-    if flags and home.cluster and launch.program.agents:
+    if flags and deployment.cluster and launch.program.agents:
         hint = "give it to `kavach worker`" if flags[0] == "model" else f"take `[cluster]` out of `{MANIFEST}` for that"
         terminal.error(f"`--{flags[0]}` would not reach the agents, which run on the cluster's workers", hint)
         return False
@@ -67,13 +67,13 @@ def run(options: Namespace, terminal: Terminal) -> int:
     return around(options, terminal, lambda handler: _run(options, terminal, *prepared, handler))
 
 
-def _run(options: Namespace, terminal: Terminal, launch: Launch, home: Home, handler: Handler) -> int:
+def _run(options: Namespace, terminal: Terminal, launch: Launch, deployment: Deployment, handler: Handler) -> int:
     settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
-    home = home._replace(temporary=options.dry_run, dry_run=options.dry_run)
+    deployment = deployment._replace(temporary=options.dry_run, dry_run=options.dry_run)
     if launch.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         from kavach.natives.term import ask_person
 
-        home = home._replace(ask_person=ask_person)
+        deployment = deployment._replace(ask_person=ask_person)
     trace = None
     if options.trace:
         from kavach.observe.trace import Trace
@@ -87,7 +87,7 @@ def _run(options: Namespace, terminal: Terminal, launch: Launch, home: Home, han
         machine.evaluate(launch.program.main)
 
     try:
-        return finish(lambda: launch.run(work, handler, settings, terminal, home), terminal)
+        return finish(lambda: launch.run(work, handler, settings, terminal, deployment), terminal)
     finally:
         if trace:
             trace.finish()

@@ -28,13 +28,13 @@ def run(options: Namespace, terminal: Terminal) -> int:
     prepared = prepare(options, terminal)
     if prepared is None or not reaches_workers(options, terminal, *prepared):
         return 1
-    launch, home = prepared
+    launch, deployment = prepared
     launch.program.answers_requests |= not options.mcp_stdio
     try:
         address = None if options.mcp_stdio else listen(options.host, options.port, options.allow_host)
         work = partial(serve, project=launch.project, address=address, most_events=options.max_events)
         settings = RunOptions(model_override=options.model)
-        return finish(lambda: launch.run(work, Direct(), settings, terminal, home), terminal)
+        return finish(lambda: launch.run(work, Direct(), settings, terminal, deployment), terminal)
     except CannotServe as cannot:
         terminal.error(*cannot.args)
         return 1

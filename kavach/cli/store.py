@@ -32,7 +32,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 
 def _migrate(places: Places, terminal: Terminal) -> None:
-    if places.project.home.cluster is None:
+    if places.project.deployment.cluster is None:
         raise NotDone("there is no cluster to move to", f"name a project with a `[cluster]` in its `{MANIFEST}`")
     if places.program is None:
         raise NotDone("the program, which says where its agents are, does not pass the check", "run `kavach check`")
@@ -42,7 +42,7 @@ def _migrate(places: Places, terminal: Terminal) -> None:
         from kavach.observe.timelines.tables import copy_timelines
 
     def timelines(folder: str, store: PostgresStore, session: Session) -> None:
-        if trouble := copy_timelines(folder, places.project.home.history, store, session):
+        if trouble := copy_timelines(folder, places.project.deployment.history, store, session):
             terminal.say(one_line(f"warning: timelines are left behind: {trouble}"))
 
     left = {os.path.realpath(folder): folder for folder in places.folders}

@@ -32,7 +32,7 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
                 terminal.error(one_line(str(error)))
         is_whole = len(visits) == len(places.folders)
         try:
-            if places.project.home.cluster:
+            if places.project.deployment.cluster:
                 visits += _in_the_cluster(places, stack, terminal)
             lines = work(visits)
         except (NotDone, StoreError) as error:

@@ -17,7 +17,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     try:
         if not os.path.isfile(path) and not is_project(path):
             raise NotDone(f"`{path}` is neither a file nor a folder with a `{MANIFEST}`")
-        with closing(Tokens(find_project(path).home)) as tokens:
+        with closing(Tokens(find_project(path).deployment)) as tokens:
             lines = _act(options, tokens)
     except (NotDone, StoreError) as error:
         terminal.error(*map(one_line, error.args))

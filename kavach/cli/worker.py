@@ -13,8 +13,8 @@ from kavach.project.project import MANIFEST
 def run(options: Namespace, terminal: Terminal) -> int:
     if (prepared := prepare(options, terminal)) is None:
         return 1
-    launch, home = prepared
-    if home.cluster is None:
+    launch, deployment = prepared
+    if deployment.cluster is None:
         hint = f"add `[cluster]` to `{MANIFEST}`, or use `kavach run` or `kavach serve` on one machine"
         terminal.error("a worker needs a cluster", hint)
         return 1
@@ -23,7 +23,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
             from kavach.host.worker import work
         settings = RunOptions(options.args, model_override=options.model)
         return finish(
-            lambda: launch.run(lambda machine: work(machine, options.max_events), Direct(), settings, terminal, home),
+            lambda: launch.run(
+                lambda machine: work(machine, options.max_events), Direct(), settings, terminal, deployment
+            ),
             terminal,
         )
     except StoreError as error:

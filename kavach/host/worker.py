@@ -7,7 +7,7 @@ from typing import NoReturn
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.attempt import Attempt
 from kavach.agents.cluster.worker import AgentWorker
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Event
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import News
@@ -27,7 +27,7 @@ _NEWS_NS = 100 * NS_PER_MS
 
 def work(machine: Machine, most_events: int) -> NoReturn:
     """The work of the root task. Raises `StoreError`, or what `main` failed with."""
-    host, root, say = machine.local(Host), current(), machine.console.write_error
+    context, root, say = machine.local(AgentContext), current(), machine.console.write_error
     workers: list[AgentWorker] = []
     reasons: list[BaseException] = []  # to stop
     line = Line()
@@ -43,7 +43,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
 
     def take_events(agent: ClusterAgent) -> None:
         workers.append(AgentWorker(agent, most_events, lambda why: give_up(StoreError(why))))
-        say(f"Taking events of {agent.name}, at most {most_events:,} at a time, with version {host.version}.\n")
+        say(f"Taking events of {agent.name}, at most {most_events:,} at a time, with version {context.version}.\n")
 
     def main_ended(main: Task) -> None:
         if main.problem is not None and not main.cancelled:
@@ -51,8 +51,8 @@ def work(machine: Machine, most_events: int) -> NoReturn:
         elif not workers:
             give_up(StoreError("`main` started no agent that keeps a journal, so this worker would have nothing to do"))
 
-    host.take_events, host.outside = take_events, _NoExit(host.outside)
-    host.watchers.append(_Relays())
+    context.take_events, context.outside = take_events, _NoExit(context.outside)
+    context.watchers.append(_Relays())
     begin_to_stop = on_first_signal(lambda: stop(Exit(0)))
     body = machine.program.main
     assert body is not None
@@ -63,7 +63,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
         root.suspend(line)
     finally:
         root.scheduler.outside.pending -= 1
-    host.is_closing = True
+    context.is_closing = True
     main.cancel()
     if isinstance(reasons[0], Exit):
         say(STOPPING)
@@ -90,7 +90,7 @@ class _Relay:
     """Passes what an event says to the store, a few times a second, where a server reads it."""
 
     def __init__(self, event: Event) -> None:
-        self._books = event.agent.books
+        self._storage = event.agent.storage
         self._event = event
         self._scheduler = current().scheduler
         self._pieces: list[feeds.News] = []
@@ -106,7 +106,7 @@ class _Relay:
         if self._timer:
             self._scheduler.clear_timer(self._timer)
             pieces = json_text.write([list(piece) for piece in self._pieces])
-            self._books.desk.write(News(next(self._books.ids), self._event.journal.row.id, pieces))
+            self._storage.requests.write(News(next(self._storage.ids), self._event.journal.row.id, pieces))
         self._pieces, self._timer = [], None
 
 

@@ -15,7 +15,7 @@ from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 
 
 class Tokens(NamedTuple):
@@ -55,7 +55,7 @@ class Meter(Protocol):
     def load(self, tree: Any) -> Any: ...
 
 
-@plain
+@light_dataclass
 class Call:
     """One request to the outside. `arguments` match the parameters of `function`."""
 

@@ -1,6 +1,6 @@
 """`std.agents`."""
 
-from kavach.agents.context import AGENT_WORK, Host
+from kavach.agents.context import AGENT_WORK, AgentContext
 from kavach.agents.gate.doubt import CALL_KEY
 from kavach.agents.instance import Started
 from kavach.agents.stores import StoreError
@@ -16,7 +16,7 @@ _LAST_MOMENT = 253_402_300_799_999  # of the year 9999
 
 @native("std.agents.waiting")
 def waiting() -> list[Record]:
-    requests = [r for agent in current_machine().local(Host).instances for r in agent.approvals.waiting()]
+    requests = [r for agent in current_machine().local(AgentContext).instances for r in agent.approvals.waiting()]
     return [
         make("std.agents.Request", r.id, r.agent, r.call, r.role, r.why, utc(r.asked), utc(min(r.until, _LAST_MOMENT)))
         for r in sorted(requests, key=lambda request: request.asked)
@@ -29,7 +29,7 @@ def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
         raise Failure(ErrorValue("an answer needs the name of whoever gives it"))
     given = Answer(id, "approved" if approved else "denied", by, reason or "")
     try:
-        for agent in current_machine().local(Host).instances:
+        for agent in current_machine().local(AgentContext).instances:
             if agent.approvals.answer(given):
                 return
     except StoreError as error:
@@ -39,7 +39,7 @@ def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
 
 @native("std.agents.serve", effect=AGENT_WORK)
 def serve(agent: Started) -> None:
-    if current_machine().local(Host).served.setdefault(agent.name, agent) is not agent:
+    if current_machine().local(AgentContext).served.setdefault(agent.name, agent) is not agent:
         raise Panic(f"another `{agent.name}` is already served, and the two would share their addresses")
 
 

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NoReturn
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.masking import Masks
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT
@@ -49,7 +49,7 @@ def _function(name: str) -> Callable[..., Any]:
     machine = current_machine()
     found = machine.local(_Found)
     if name not in found:
-        folder = os.path.realpath(machine.local(Host).home.root)
+        folder = os.path.realpath(machine.local(AgentContext).deployment.root)
         try:
             target = call_python(_import, name, folder)
         except Raised as raised:

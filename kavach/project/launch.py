@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kavach.agents.context import Host
-from kavach.agents.settings import Home, settings_of
+from kavach.agents.context import AgentContext
+from kavach.agents.settings import Deployment, settings_of
 from kavach.cache import digest
 from kavach.check.symbols import Grant
 from kavach.check.tree import Program
@@ -39,23 +39,28 @@ class Launch:
         self._cache_folder = cache_folder
 
     def run(
-        self, work: Callable[[Machine], Value], handler: Handler, options: RunOptions, console: Console, home: Home
+        self,
+        work: Callable[[Machine], Value],
+        handler: Handler,
+        options: RunOptions,
+        console: Console,
+        deployment: Deployment,
     ) -> Failed | None:
         """Runs `work` on a new machine. A `Panic` or an `Exit` is raised."""
         machine = Machine(self.program, StandardLibrary(), options._replace(ai_defaults=self.project.ai), console)
 
         def root() -> Failed | None:
-            host, scheduler = machine.local(Host), current().scheduler
-            host.outside, host.guard_files = handler, self._guard_files
-            host.home, failed = home, None
-            if home.cluster and not home.temporary:
-                host.version = self._version()
-            if self.program.agents and not home.temporary:
+            context, scheduler = machine.local(AgentContext), current().scheduler
+            context.outside, context.guard_files = handler, self._guard_files
+            context.deployment, failed = deployment, None
+            if deployment.cluster and not deployment.temporary:
+                context.version = self._version()
+            if self.program.agents and not deployment.temporary:
                 from kavach.observe.timelines.recorder import Timelines
 
-                host.watchers.append(machine.local(Timelines))
-            if not home.temporary and (home.otlp or any(name.startswith("OTEL_") for name in os.environ)):
-                self._add_telemetry(machine, home)
+                context.watchers.append(machine.local(Timelines))
+            if not deployment.temporary and (deployment.otlp or any(name.startswith("OTEL_") for name in os.environ)):
+                self._add_telemetry(machine, deployment)
             try:
                 work(machine)
             except Failure as failure:
@@ -63,7 +68,7 @@ class Launch:
             except Panic as panic:
                 panic.mask(scheduler.hide)
                 raise
-            host.settle()
+            context.settle()
             return failed and Failed(scheduler.hide(failed.message), failed.hint and scheduler.hide(failed.hint))
 
         with self.project.environment():
@@ -75,11 +80,14 @@ class Launch:
         texts = sorted([(read_if_present(path) or "").replace("\r\n", "\n") for path in self._sources])
         return digest(repr(texts).encode()).hex()[:12]
 
-    def _add_telemetry(self, machine: Machine, home: Home) -> None:
+    def _add_telemetry(self, machine: Machine, deployment: Deployment) -> None:
         from kavach.observe.telemetry import traced
 
-        host, service = machine.local(Host), os.path.basename(os.path.abspath(home.root)) if home.in_project else ""
-        host.outside = current().handler = traced(machine, host.outside, home.otlp, service or "kavach")
+        context, service = (
+            machine.local(AgentContext),
+            os.path.basename(os.path.abspath(deployment.root)) if deployment.in_project else "",
+        )
+        context.outside = current().handler = traced(machine, context.outside, deployment.otlp, service or "kavach")
 
     def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
         """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""
@@ -96,16 +104,19 @@ class Launch:
             PACKAGE_FOLDER,
             LIBRARY_FOLDER,
         ]
-        home = self.project.home
-        unreadable = [*self._keys, *([os.path.join(home.root, home.agents_folder)] if home.in_project else [])]
-        unreadable += [token_folder(), home.server_folder]
+        deployment = self.project.deployment
+        unreadable = [
+            *self._keys,
+            *([os.path.join(deployment.root, deployment.agents_folder)] if deployment.in_project else []),
+        ]
+        unreadable += [token_folder(), deployment.server_folder]
         for agent, rules in self.program.rules.items():
-            settings = settings_of(agent.name, rules.written, home)
+            settings = settings_of(agent.name, rules.written, deployment)
             unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(
                 settings.audit_file
             )
         if self.program.calls_python:
-            return lambda parent: NoPython(Protected(Confined(parent, grants), unreadable, unwritable), home.root)
+            return lambda parent: NoPython(Protected(Confined(parent, grants), unreadable, unwritable), deployment.root)
         return lambda parent: Protected(Confined(parent, grants), unreadable, unwritable)
 
 

@@ -51,7 +51,7 @@ class Loader:
             return checked
         from kavach.project.placement import check_placement
 
-        found = check_placement(checked.program, find_project(entry.path or entry.root).home)
+        found = check_placement(checked.program, find_project(entry.path or entry.root).deployment)
         program = None if any(diagnostic.level == "error" for diagnostic in found) else checked.program
         return Checked(program, checked.diagnostics + found, checked.modules)
 

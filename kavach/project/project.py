@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.project.text_files import read_text
 
 MANIFEST = "kavach.toml"
@@ -19,7 +19,7 @@ class Project(NamedTuple):
     folder: str | None = None
     ai: Mapping[str, str] = {}
     variables: Mapping[str, str] = {}
-    home: Home = Home()
+    deployment: Deployment = Deployment()
     generated: int = GENERATED  # calls of each function that gets a generated test
 
     @contextmanager
@@ -56,7 +56,7 @@ def find_project(path: str) -> Project:
     """The project around a file or a folder."""
     folder = find_folder(path)
     if folder is None:
-        return Project(home=Home(os.path.dirname(path)))
+        return Project(deployment=Deployment(os.path.dirname(path)))
     from kavach.project.manifest import parse_manifest
 
     manifest_path, env_path = inside(folder, MANIFEST), inside(folder, ENV_FILE)
@@ -66,9 +66,11 @@ def find_project(path: str) -> Project:
         from kavach.project.env_file import parse_env
 
         variables = parse_env(env_path, read_text(env_path))
-    home = Home(folder, True, manifest.agents_folder, manifest.otlp, manifest.history, cluster=manifest.cluster)
+    deployment = Deployment(
+        folder, True, manifest.agents_folder, manifest.otlp, manifest.history, cluster=manifest.cluster
+    )
     generated = GENERATED if manifest.generated is None else manifest.generated
-    return Project(folder, manifest.ai, variables, home=home, generated=generated)
+    return Project(folder, manifest.ai, variables, deployment=deployment, generated=generated)
 
 
 def is_project(folder: str) -> bool:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.syntax.source import Source, Span
 
 
-@plain
+@light_dataclass
 class Node:
     """Anything with a place in the source."""
 
     span: Span
 
 
-@plain
+@light_dataclass
 class Name(Node):
     """A name where it is declared, or after a dot."""
 
@@ -26,7 +26,7 @@ class Name(Node):
 # Types
 
 
-@plain
+@light_dataclass
 class NamedType(Node):
     """`Int`, `billing.Invoice`, `Set<T>`."""
 
@@ -34,21 +34,21 @@ class NamedType(Node):
     args: list[TypeExpr]
 
 
-@plain
+@light_dataclass
 class OptionalType(Node):
     """`T?`."""
 
     inner: TypeExpr
 
 
-@plain
+@light_dataclass
 class ListType(Node):
     """`[T]`."""
 
     item: TypeExpr
 
 
-@plain
+@light_dataclass
 class MapType(Node):
     """`[K: V]`."""
 
@@ -56,14 +56,14 @@ class MapType(Node):
     value: TypeExpr
 
 
-@plain
+@light_dataclass
 class TupleType(Node):
     """`(A, B)`, or `()` for no value. `(A)` is `A`."""
 
     items: list[TypeExpr]
 
 
-@plain
+@light_dataclass
 class FunctionType(Node):
     """`fn(A) -> B ! E`."""
 
@@ -78,17 +78,17 @@ TypeExpr = NamedType | OptionalType | ListType | MapType | TupleType | FunctionT
 # Expressions
 
 
-@plain
+@light_dataclass
 class Expr(Node):
     """An expression. It is also a statement."""
 
 
-@plain
+@light_dataclass
 class Invalid(Expr):
     """Stands for something that the parser has already reported."""
 
 
-@plain
+@light_dataclass
 class Number(Expr):
     """`digits` is decimal text with no `_`, so `0xff` is "255". Only a pattern's has a sign."""
 
@@ -96,73 +96,73 @@ class Number(Expr):
     whole: bool  # written with no point and no exponent
 
 
-@plain
+@light_dataclass
 class Text(Expr):
     """Text of any form, with escapes and indentation worked out."""
 
     parts: list[str | Expr]
 
 
-@plain
+@light_dataclass
 class Char(Expr):
     """`'a'`."""
 
     value: str
 
 
-@plain
+@light_dataclass
 class Bool(Expr):
     """`true`, `false`."""
 
     value: bool
 
 
-@plain
+@light_dataclass
 class Nothing(Expr):
     """`none`."""
 
 
-@plain
+@light_dataclass
 class Variable(Expr):
     """A bare name, `self` included."""
 
     name: str
 
 
-@plain
+@light_dataclass
 class Subject(Expr):
     """The unwritten value before a leading dot: `.age` is `Member(Subject, age)`."""
 
 
-@plain
+@light_dataclass
 class Group(Expr):
     """`(e)`."""
 
     inner: Expr
 
 
-@plain
+@light_dataclass
 class TupleOf(Expr):
     """`(a, b)`, or `()`."""
 
     items: list[Expr]
 
 
-@plain
+@light_dataclass
 class ListOf(Expr):
     """`[a, b]`."""
 
     items: list[Expr]
 
 
-@plain
+@light_dataclass
 class MapOf(Expr):
     """`[k: v]`, `[:]`."""
 
     entries: list[tuple[Expr, Expr]]
 
 
-@plain
+@light_dataclass
 class Member(Expr):
     """`a.name`, `a?.name`, and `a.0` with the name "0"."""
 
@@ -171,7 +171,7 @@ class Member(Expr):
     optional: bool
 
 
-@plain
+@light_dataclass
 class Argument(Node):
     """`value` or `name: value`."""
 
@@ -179,7 +179,7 @@ class Argument(Node):
     value: Expr
 
 
-@plain
+@light_dataclass
 class Call(Expr):
     """`callee<type_args>(args)`."""
 
@@ -188,7 +188,7 @@ class Call(Expr):
     args: list[Argument]
 
 
-@plain
+@light_dataclass
 class Index(Expr):
     """`target[index]`."""
 
@@ -196,7 +196,7 @@ class Index(Expr):
     index: Expr
 
 
-@plain
+@light_dataclass
 class With(Expr):
     """`target with { name: value }`. Every argument has a name."""
 
@@ -204,7 +204,7 @@ class With(Expr):
     changes: list[Argument]
 
 
-@plain
+@light_dataclass
 class Unary(Expr):
     """`-a`, `not a`."""
 
@@ -212,7 +212,7 @@ class Unary(Expr):
     operand: Expr
 
 
-@plain
+@light_dataclass
 class Binary(Expr):
     """One of `** * / % + - .. ..= and or ??`."""
 
@@ -221,7 +221,7 @@ class Binary(Expr):
     right: Expr
 
 
-@plain
+@light_dataclass
 class Compare(Expr):
     """`a < b <= c`: one more operand than operators."""
 
@@ -229,21 +229,21 @@ class Compare(Expr):
     ops: list[str]
 
 
-@plain
+@light_dataclass
 class Try(Expr):
     """`try chain`."""
 
     operand: Expr
 
 
-@plain
+@light_dataclass
 class Spawn(Expr):
     """`spawn chain`, `spawn { }`."""
 
     operand: Expr
 
 
-@plain
+@light_dataclass
 class Within(Expr):
     """`operand within limit`."""
 
@@ -251,7 +251,7 @@ class Within(Expr):
     limit: Expr
 
 
-@plain
+@light_dataclass
 class Context(Expr):
     """`operand context text`."""
 
@@ -259,7 +259,7 @@ class Context(Expr):
     text: Expr
 
 
-@plain
+@light_dataclass
 class Catch(Expr):
     """`operand catch fallback`, `operand catch name => fallback`."""
 
@@ -268,7 +268,7 @@ class Catch(Expr):
     fallback: Expr
 
 
-@plain
+@light_dataclass
 class Lambda(Expr):
     """`x => body`, `(a: Int, b) => body`."""
 
@@ -276,14 +276,14 @@ class Lambda(Expr):
     body: Expr
 
 
-@plain
+@light_dataclass
 class Block(Expr):
     """`{ statements }`."""
 
     statements: list[Statement]
 
 
-@plain
+@light_dataclass
 class If(Expr):
     """`if condition { } else …`, and with a binding `if let binding = condition { }`."""
 
@@ -293,7 +293,7 @@ class If(Expr):
     otherwise: Expr | None  # a Block or an If
 
 
-@plain
+@light_dataclass
 class Arm(Node):
     """`pattern if guard => body`. A body that is an assignment is wrapped in a Block."""
 
@@ -302,7 +302,7 @@ class Arm(Node):
     body: Expr
 
 
-@plain
+@light_dataclass
 class Match(Expr):
     """`match subject { arms }`."""
 
@@ -310,21 +310,21 @@ class Match(Expr):
     arms: list[Arm]
 
 
-@plain
+@light_dataclass
 class Return(Expr):
     """`return`, `return value`."""
 
     value: Expr | None
 
 
-@plain
+@light_dataclass
 class Fail(Expr):
     """`fail error`."""
 
     error: Expr
 
 
-@plain
+@light_dataclass
 class Jump(Expr):
     """`break`, `continue`, with or without a label."""
 
@@ -335,7 +335,7 @@ class Jump(Expr):
 # Statements
 
 
-@plain
+@light_dataclass
 class Let(Node):
     """`let target: T = value`, `const …`. Only a top-level `const` can be `pub` or have a doc comment."""
 
@@ -347,7 +347,7 @@ class Let(Node):
     doc: str = ""
 
 
-@plain
+@light_dataclass
 class Assign(Node):
     """`target = value`. For `+=` and its like, `op` is "+"."""
 
@@ -356,7 +356,7 @@ class Assign(Node):
     value: Expr
 
 
-@plain
+@light_dataclass
 class For(Node):
     """`label: for target in items { }`."""
 
@@ -366,7 +366,7 @@ class For(Node):
     body: Block
 
 
-@plain
+@light_dataclass
 class While(Node):
     """`label: while condition { }`, and with a binding `while let binding = condition { }`."""
 
@@ -376,7 +376,7 @@ class While(Node):
     body: Block
 
 
-@plain
+@light_dataclass
 class Assert(Node):
     """`assert condition`, `assert condition, message`."""
 
@@ -390,21 +390,21 @@ Statement = Let | Assign | For | While | Assert | Expr
 # Patterns
 
 
-@plain
+@light_dataclass
 class NamePattern(Node):
     """A name, or `_`."""
 
     name: str
 
 
-@plain
+@light_dataclass
 class LiteralPattern(Node):
     """A number, text with no interpolation, a character, a `Bool` or `none`."""
 
     value: Number | Text | Char | Bool | Nothing
 
 
-@plain
+@light_dataclass
 class RangePattern(Node):
     """`1..10`, `'a'..='z'`."""
 
@@ -413,14 +413,14 @@ class RangePattern(Node):
     inclusive: bool
 
 
-@plain
+@light_dataclass
 class TuplePattern(Node):
     """`(a, b)`."""
 
     items: list[Pattern]
 
 
-@plain
+@light_dataclass
 class VariantPattern(Node):
     """`Shape.Dot`, `Shape.Rect(w, height: _)`, `ok(p)`. `fields` is None when no brackets are written."""
 
@@ -428,7 +428,7 @@ class VariantPattern(Node):
     fields: list[tuple[Name | None, Pattern]] | None
 
 
-@plain
+@light_dataclass
 class EitherPattern(Node):
     """`a | b`."""
 
@@ -441,7 +441,7 @@ Pattern = NamePattern | LiteralPattern | RangePattern | TuplePattern | VariantPa
 # Declarations. A `doc` is the text of the `///` lines, without the marks and one space, joined by line breaks.
 
 
-@plain
+@light_dataclass
 class Field(Node):
     """A field or a parameter. `nick?: String` has `optional`, and the type `String`."""
 
@@ -454,7 +454,7 @@ class Field(Node):
     doc: str
 
 
-@plain
+@light_dataclass
 class TypeParameter(Node):
     """`T`, `T: I + J`."""
 
@@ -462,7 +462,7 @@ class TypeParameter(Node):
     bounds: list[NamedType]
 
 
-@plain
+@light_dataclass
 class Use(Node):
     """An item of `uses` or `can`: `Net`, `Payments.refund`, `Fs.read("./data")`."""
 
@@ -470,7 +470,7 @@ class Use(Node):
     root: Expr | None
 
 
-@plain
+@light_dataclass
 class Example(Node):
     """`example condition`, `example call fails`, `example call fails error`."""
 
@@ -479,7 +479,7 @@ class Example(Node):
     error: Expr | None
 
 
-@plain
+@light_dataclass
 class Function(Node):
     """A function, a method, a signature in an interface or a capability, or an `on` handler."""
 
@@ -502,7 +502,7 @@ class Function(Node):
     once_by: Expr | None = None
 
 
-@plain
+@light_dataclass
 class Variant(Node):
     """`Dot`, `Circle(radius: Float)`."""
 
@@ -511,7 +511,7 @@ class Variant(Node):
     doc: str
 
 
-@plain
+@light_dataclass
 class TypeDeclaration(Node):
     """A record, a union (which has `variants`), or in the standard library an `extern type`."""
 
@@ -527,7 +527,7 @@ class TypeDeclaration(Node):
     extern: bool = False
 
 
-@plain
+@light_dataclass
 class Extend(Node):
     """`extend Box<T>: I { }`. `extend [T]` has the path `List`, and `extend [K: V]` the path `Map`."""
 
@@ -537,7 +537,7 @@ class Extend(Node):
     methods: list[Function]
 
 
-@plain
+@light_dataclass
 class Interface(Node):
     """`interface I { }`, `capability C { }`."""
 
@@ -548,7 +548,7 @@ class Interface(Node):
     doc: str
 
 
-@plain
+@light_dataclass
 class Rule(Node):
     """One line of a `limit`: `condition per window by key`. The window `event` is `per event`."""
 
@@ -557,7 +557,7 @@ class Rule(Node):
     key: Expr | None
 
 
-@plain
+@light_dataclass
 class Limit(Node):
     """`limit target { rules }`."""
 
@@ -565,7 +565,7 @@ class Limit(Node):
     rules: list[Rule]
 
 
-@plain
+@light_dataclass
 class Approve(Node):
     """`approve target when condition by role within limit`."""
 
@@ -575,7 +575,7 @@ class Approve(Node):
     limit: Expr | None
 
 
-@plain
+@light_dataclass
 class Agent(Node):
     """`agent Name(params) { }`. Several `can` lines add up; the parser reports a second `model` or `settings`."""
 
@@ -591,7 +591,7 @@ class Agent(Node):
     doc: str
 
 
-@plain
+@light_dataclass
 class Test(Node):
     """`test "name" uses … with Capability = value, … { }`."""
 
@@ -601,7 +601,7 @@ class Test(Node):
     body: Block
 
 
-@plain
+@light_dataclass
 class Eval(Node):
     """`eval "name" uses … with Capability = value, … for target in items { }`."""
 
@@ -613,7 +613,7 @@ class Eval(Node):
     body: Block
 
 
-@plain
+@light_dataclass
 class Import(Node):
     """`use a.b`, `use a.B as C`, `use a.{B, c as d}`. `names` holds what is in braces, each with its alias."""
 
@@ -625,7 +625,7 @@ class Import(Node):
 Declaration = Import | Function | TypeDeclaration | Extend | Interface | Agent | Test | Eval
 
 
-@plain
+@light_dataclass
 class File:
     """A parsed file. A top-level `const` is among the statements."""
 

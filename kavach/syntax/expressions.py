@@ -5,7 +5,7 @@ A method gets the span of the whole rule and then its symbols.
 
 from typing import Literal, TypeVar
 
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.syntax import ast
 from kavach.syntax.report import Report
 from kavach.syntax.source import Span
@@ -16,7 +16,7 @@ Outcome = tuple[ast.TypeExpr | None, ast.TypeExpr | None]  # `-> T` and `! E`
 Mark = Token | None  # punctuation, which says nothing more than the rule does
 
 
-@plain
+@light_dataclass
 class _Parentheses:
     """What may become a group, a tuple or a lambda's parameters."""
 

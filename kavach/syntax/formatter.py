@@ -9,7 +9,7 @@ unless its tree and its comments are the same.
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.lexer import Lexed, lex
@@ -35,14 +35,14 @@ class Unformattable(Exception):
         self.diagnostics = diagnostics
 
 
-@plain
+@light_dataclass
 class _Line:
     pieces: list[Piece]
     after_blank: bool
     depth: int = 0
 
 
-@plain
+@light_dataclass
 class _Bracket:
     """An open bracket. The file as a whole is one of depth -1."""
 

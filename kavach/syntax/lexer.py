@@ -11,7 +11,7 @@ opening quote and reads the text again with none. It gives up once it has gone b
 import re
 from typing import NamedTuple
 
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.syntax.literals import check_escapes, dedent, number_digits, unescape
 from kavach.syntax.report import MAX_NESTING, MAX_WORD_LENGTH, Report, Stopped, excerpt
 from kavach.syntax.source import Span
@@ -53,7 +53,7 @@ class Lexed(NamedTuple):
     balanced: bool  # whether every bracket has its partner
 
 
-@plain
+@light_dataclass
 class _OpenText:
     """Text whose closing quote is still to come."""
 

@@ -6,7 +6,7 @@ A token's spelling does not settle its spacing: `<` compares or opens type argum
 
 from bisect import bisect_left
 
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.syntax import ast
 from kavach.syntax.layout import arrange
 from kavach.syntax.lexer import Lexed
@@ -18,7 +18,7 @@ _LINE_GOES_ON_AFTER = frozenset({"context", "within", "??"})
 _MEMBERS = (ast.Arm, ast.Argument, ast.Field, ast.Function, ast.Rule)
 
 
-@plain
+@light_dataclass
 class Piece:
     """A token, a comment, or a whole text literal with all that it interpolates."""
 

@@ -1,9 +1,9 @@
 """Tokens, and the words that are special."""
 
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 
 
-@plain
+@light_dataclass
 class Token:
     """`kind` is the spelling of a symbol or a reserved word, or else a terminal that `grammar.lark` declares.
 

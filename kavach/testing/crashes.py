@@ -13,16 +13,16 @@ from contextlib import AbstractContextManager, contextmanager
 from io import StringIO
 from typing import NamedTuple
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Event
 from kavach.agents.gate.doubt import STORE, TOOL, is_harmless
-from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.instance import Instance
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.starting import start
 from kavach.agents.stores.rows import Change, Entry
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.agents.watch import Step, Watcher
 from kavach.check.symbols import Agent
 from kavach.interp.console import Console
@@ -58,7 +58,7 @@ class _Started(NamedTuple):
     targets: dict[str, int]  # the durable agents that it sends to
 
 
-class _NotingLedger(Ledger):
+class _NotingWriteQueue(WriteQueue):
     def __init__(self, crashes: Crashes, number: int) -> None:
         self._crashes, self._number = crashes, number
 
@@ -82,18 +82,18 @@ class Crashes(Watcher):
         self._found: dict[tuple[str, str], str] = {}  # by what would happen and to which call: when
 
     def prepare(self, machine: Machine) -> None:
-        host = machine.local(Host)
-        host.stand_in_store = self._store
-        host.watchers.append(self)
+        context = machine.local(AgentContext)
+        context.stand_in_store = self._store
+        context.watchers.append(self)
 
-    def _store(self, agent: Instance, parameters: list[Value], implementations: dict[str, Value]) -> Ledger | None:
+    def _store(self, agent: Instance, parameters: list[Value], implementations: dict[str, Value]) -> WriteQueue | None:
         if not (agent.settings.has_folder and agent.settings.journal):
             return None
         known = self._numbers
         targets = {name: known[to] for name, to in implementations.items() if isinstance(to, Instance) and to in known}
         known[agent] = len(self.started)
         self.started.append(_Started(agent.declared, outcomes.save_fields(agent.declared.params, parameters), targets))
-        return _NotingLedger(self, known[agent])
+        return _NotingWriteQueue(self, known[agent])
 
     @contextmanager
     def one_commit(self) -> Iterator[Commit]:
@@ -110,7 +110,7 @@ class Crashes(Watcher):
                 self.commits.append(commit)
 
     def called(self, event: Event, step: Step) -> None:
-        if not event.agent.books.is_durable and isinstance(step.result, Outcome) and not is_harmless(step.call):
+        if not event.agent.storage.is_durable and isinstance(step.result, Outcome) and not is_harmless(step.call):
             why = f"`{event.agent.name}` keeps no journal, so an event that is sent again starts over"
             self._found.setdefault((_REPEATS, step.shown.text(200)), why)
 
@@ -137,36 +137,39 @@ class _Recovery(Watcher):
         self._started, self._commits, self._ended = started, commits, ended
         self._begun = {place for place, entry in _entries(commits) if entry.state == "started"}
         self._numbers: dict[Instance, int] = {}
-        self._passages: dict[Task, Passage] = {}
+        self._calls: dict[Task, GatedCall] = {}
         self._found: list[tuple[str, str]] = []
 
     def run(self, launch: Launch, seed: int) -> list[tuple[str, str]]:
-        options, home = RunOptions(seed=seed, virtual_clock=True), launch.project.home._replace(temporary=True)
+        options, deployment = (
+            RunOptions(seed=seed, virtual_clock=True),
+            launch.project.deployment._replace(temporary=True),
+        )
         try:
-            launch.run(self._restart, self, options, Console(StringIO(), StringIO()), home)
+            launch.run(self._restart, self, options, Console(StringIO(), StringIO()), deployment)
         except Panic as panic:
             self._found.append((_STOPS, f"the test's agents ({panic.message})"))
         return self._found
 
     def _restart(self, machine: Machine) -> None:
-        host = machine.local(Host)
-        host.stand_in_store = self._store
-        host.watchers.append(self)
+        context = machine.local(AgentContext)
+        context.stand_in_store = self._store
+        context.watchers.append(self)
         for agent, parameters, targets in self._started:
-            given = {name: host.instances[number] for name, number in targets.items()}
+            given = {name: context.instances[number] for name, number in targets.items()}
             start(agent, outcomes.load_fields(agent.params, parameters), given)
-        host.settle()
-        for instance in host.instances:
+        context.settle()
+        for instance in context.instances:
             self._found += [(_WAITS, r.call) for r in instance.approvals.waiting() if r.purpose.startswith("again ")]
 
-    def _store(self, agent: Instance, _parameters: list[Value], _implementations: dict[str, Value]) -> Ledger:
+    def _store(self, agent: Instance, _parameters: list[Value], _implementations: dict[str, Value]) -> WriteQueue:
         self._numbers[agent] = number = len(self._numbers)
-        ledger = Ledger()
-        ledger.write(*[change for commit in self._commits for owner, change in commit if owner == number])
-        return ledger
+        writes = WriteQueue()
+        writes.write(*[change for commit in self._commits for owner, change in commit if owner == number])
+        return writes
 
-    def calling(self, passage: Passage) -> None:
-        self._passages[current()] = passage
+    def calling(self, gated: GatedCall) -> None:
+        self._calls[current()] = gated
 
     def ended(self, event: Event) -> None:
         row = event.journal.row
@@ -174,18 +177,18 @@ class _Recovery(Watcher):
             self._found.append((_STOPS, f"{row.shown} ({row.note})"))
 
     def perform(self, call: Call) -> Value:
-        passage = self._passages.get(current())
-        if passage is None or passage.call is not call or call.capability in (STORE, TOOL, "Env", "Clock"):
+        gated = self._calls.get(current())
+        if gated is None or gated.call is not call or call.capability in (STORE, TOOL, "Env", "Clock"):
             return Direct().perform(call)
-        agent, entry = passage.event.agent, passage.entry
+        agent, entry = gated.event.agent, gated.entry
         if agent.joins_by_key(call):
             return Direct().perform(call)
         place = self._numbers[agent], entry.event, entry.key
         is_effect = call.capability == "Ai" or not is_harmless(call) or bool(call.function and call.function.idempotent)
         if place in self._begun and is_effect:
-            self._found.append((_SAFE, call.name) if is_harmless(call) else (_REPEATS, passage.shown.text(200)))
+            self._found.append((_SAFE, call.name) if is_harmless(call) else (_REPEATS, gated.shown.text(200)))
         known = self._ended.get(place)
         if known is not None and known.outcome is not None and known.digest == entry.digest:
             return outcomes.load(known.outcome, call.result, call.error, call.meter).result()
-        passage.rest()  # the test never saw this call end, so the event can be followed no further
+        gated.rest()  # the test never saw this call end, so the event can be followed no further
         return current().suspend()

@@ -9,7 +9,7 @@ from math import ceil
 from time import monotonic
 from typing import NamedTuple
 
-from kavach.agents.context import Host, Supplied
+from kavach.agents.context import AgentContext, Supplied
 from kavach.agents.masking import ErrorMasks
 from kavach.ai.ask import CORRECTION
 from kavach.ai.judging import VERDICT
@@ -110,7 +110,9 @@ def score_eval(launch: Launch, evaluation: Eval, model: str | None, rounds: int,
         round = _Round(score, number, label, jobs)
         options = RunOptions(seed=0, model_override=model, keeps_judge=True)
         try:
-            failed = launch.run(round.work, round.tally, options, console, launch.project.home._replace(temporary=True))
+            failed = launch.run(
+                round.work, round.tally, options, console, launch.project.deployment._replace(temporary=True)
+            )
         except Panic as panic:
             raise _unusable(evaluation, panic.message, "; ".join(panic.notes).removeprefix("hint: ") or None) from None
         except Exit as exit:
@@ -137,12 +139,12 @@ class _Round:
         self.tally = _Tally(Supplied(Direct()), score)
 
     def work(self, machine: Machine) -> None:
-        host = machine.local(Host)
+        context = machine.local(AgentContext)
         for name, body in self._evaluation.implementations:
             if name == "Net":
-                current().handler = host.outside = Faked(host.outside, machine.evaluate(body))
+                current().handler = context.outside = Faked(context.outside, machine.evaluate(body))
             else:
-                host.supplied[name] = machine.evaluate(body)
+                context.supplied[name] = machine.evaluate(body)
         cases = machine.evaluate(self._evaluation.cases)
         if not cases or cases[MOST_CASES:]:
             raise Panic(f"it has more than the limit of {MOST_CASES:,} cases" if cases else "it has no cases")
@@ -159,8 +161,8 @@ class _Round:
         self._score.runs += parallel_map(list(enumerate(cases, 1)), one, self._jobs)
 
     def _run(self, machine: Machine, number: int, case: Value) -> Run:
-        host, task, started = machine.local(Host), current(), monotonic()
-        own = host.supplied_below[task] = {}
+        context, task, started = machine.local(AgentContext), current(), monotonic()
+        own = context.supplied_below[task] = {}
         reasons: list[str] = []
         try:
             for name, body in self._evaluation.implementations:
@@ -175,6 +177,6 @@ class _Round:
             reasons = panic.lines(callers=False)
             reasons[0] = reasons[0].removeprefix("panic: ") if isinstance(panic, AssertionFailed) else reasons[0]
         finally:
-            del host.supplied_below[task]
+            del context.supplied_below[task]
         seconds, hide = monotonic() - started, machine.local(ErrorMasks).hide
         return Run(self._number, number, show_plainly(case, hide) if reasons else "", seconds, list(map(hide, reasons)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kavach.agents.context import Host, Supplied
+from kavach.agents.context import AgentContext, Supplied
 from kavach.check.tree import Test
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
@@ -56,7 +56,7 @@ def run_test(
     recordings: list[RecordedTest] = []
 
     def work(machine: Machine) -> None:
-        host = machine.local(Host)
+        context = machine.local(AgentContext)
         if prepare:
             prepare(machine)
         for name, body in test.implementations:
@@ -64,19 +64,19 @@ def run_test(
             if isinstance(value, Recorded):
                 from kavach.testing.recording import RecordedTest
 
-                recordings.append(RecordedTest(host.outside, test, launch.program.tests, record))
-                current().handler = host.outside = recordings[-1].handler
+                recordings.append(RecordedTest(context.outside, test, launch.program.tests, record))
+                current().handler = context.outside = recordings[-1].handler
             elif name == "Ai":
                 from kavach.natives.ai.fakes import Scripted
 
-                scripts.append(Scripted(host.outside, value))
-                current().handler = host.outside = scripts[-1]
+                scripts.append(Scripted(context.outside, value))
+                current().handler = context.outside = scripts[-1]
             elif name == "Net":
                 from kavach.natives.http_fake import Faked
 
-                current().handler = host.outside = Faked(host.outside, value)
+                current().handler = context.outside = Faked(context.outside, value)
             else:
-                host.supplied[name] = value
+                context.supplied[name] = value
         machine.evaluate(test.body)
         if in_a_task := current().scheduler.failed_assertion:
             raise in_a_task
@@ -98,7 +98,7 @@ def _attempt(
     may_exit: bool,
 ) -> list[str]:
     try:
-        failed = launch.run(work, handler, options, console, launch.project.home._replace(temporary=True))
+        failed = launch.run(work, handler, options, console, launch.project.deployment._replace(temporary=True))
     except Panic as panic:
         return _explain(panic)
     except Exit as exit:

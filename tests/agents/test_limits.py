@@ -13,7 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kavach.agents.gate.totals import Total
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.ai.messages import Fault, Reply, Request, Usage, assistant, user
 from kavach.ai.meter import RequestMeter
 from kavach.ai.settings import parse_model
@@ -125,7 +125,10 @@ def test_totals_agree_with_a_list_of_every_call(launch, tmp_path_factory, runs):
             steps.append(f"{clock},{customer},{amount}")
         out = io.StringIO()
         options = RunOptions([steps[0].partition(",")[0], " ".join(steps)], virtual_clock=True)
-        assert launch.run(lambda m: m.evaluate(m.program.main), Direct(), options, Console(out), Home(folder)) is None
+        assert (
+            launch.run(lambda m: m.evaluate(m.program.main), Direct(), options, Console(out), Deployment(folder))
+            is None
+        )
         assert [json.loads(word) for word in out.getvalue().split()] == expected
 
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from kavach.ai.messages import Fault, Reply, assistant
-from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Gate
+from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
 from tests.ai.fake_server import fails
 from tests.ai.harness import run
 
@@ -102,16 +102,16 @@ def test_the_gate_narrows_widens_and_loses_no_place_to_a_cancellation():
         return outcome
 
     async def scenario():
-        gate, reply = Gate(), Reply(assistant("a"))
-        await gate.run(lambda: giving(Fault(429, "", transient=True)))
-        assert gate.width == 1
-        stuck = [asyncio.create_task(gate.run(asyncio.Event().wait)) for _ in range(3)]
+        throttle, reply = Throttle(), Reply(assistant("a"))
+        await throttle.run(lambda: giving(Fault(429, "", transient=True)))
+        assert throttle.width == 1
+        stuck = [asyncio.create_task(throttle.run(asyncio.Event().wait)) for _ in range(3)]
         await asyncio.sleep(0)
         stuck[0].cancel()
         await asyncio.sleep(0)  # the second is let in, and has not run yet
         stuck[1].cancel()
         stuck[2].cancel()
-        assert await asyncio.wait_for(gate.run(lambda: giving(reply)), 10) == reply
-        assert gate.width == 2
+        assert await asyncio.wait_for(throttle.run(lambda: giving(reply)), 10) == reply
+        assert throttle.width == 2
 
     asyncio.run(scenario())

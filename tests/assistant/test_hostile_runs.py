@@ -6,7 +6,7 @@ import random
 import re
 from collections import Counter
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.ai import providers, stored
 from kavach.ai.assistant.records import message_of
 from kavach.ai.messages import Fault, Message, Reply, Request, Stop, Text, Thinking, ToolCall, ToolResult, size_of
@@ -166,7 +166,7 @@ def play(seed):
     handler = Hostile(chance)
 
     def work():
-        machine.local(Host).outside = handler
+        machine.local(AgentContext).outside = handler
         arguments = chance.randrange(1, 60), chance.choice([15, 40, 10_000]), chance.random() < 0.5
         return [message_of(each) for each in machine.evaluate(twice, *arguments)]
 

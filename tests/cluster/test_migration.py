@@ -2,7 +2,7 @@
 
 import shutil
 
-from kavach.agents.stores.rows import Charge, Entry, EventRow, Note, Request, Said, Setting
+from kavach.agents.stores.rows import ApprovalRow, Charge, Entry, EventRow, MessageRow, Note, Setting
 from tests.durability.project import Project, desk, until
 
 BODY = """
@@ -29,7 +29,7 @@ def test_totals_requests_events_keys_and_conversations_go_on_in_the_cluster(proj
     waiting.stop()
     local.cut_off("mark cut", "cut")
     local.change(Note("drink", "tea"))
-    before = {table: local.rows(table) for table in (EventRow, Entry, Charge, Request, Said, Note)}
+    before = {table: local.rows(table) for table in (EventRow, Entry, Charge, ApprovalRow, MessageRow, Note)}
     project.install(PROGRAM)
     assert "`kavach store migrate` moves it" in project.command("worker").end().err
 

@@ -3,7 +3,7 @@
 import signal
 import time
 
-from kavach.agents.stores.rows import Entry, EventRow, Request
+from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
 from tests.cluster import servers
 from tests.durability.project import desk, until
 from tests.durability.scenarios import program
@@ -178,11 +178,11 @@ def test_another_version_changes_nothing_of_an_event_that_it_cannot_replay(proje
     request = (run := project.start("a")).request()
     project.stop(first)
     project.answer(request)
-    before = project.rows(Entry), project.rows(Request)
+    before = project.rows(Entry), project.rows(ApprovalRow)
     project.install(old.replace("random.int(0, 1_000_000)", "random.int(-9, -1)"))
     wrong = project.worker()
     assert "event Desk-1 was stopped, and is kept: the program has changed" in run.end().out
-    assert (project.rows(Entry), project.rows(Request)) == before
+    assert (project.rows(Entry), project.rows(ApprovalRow)) == before
     assert "the program has changed" in project.command("events").end().out
     project.install(old)
     project.worker()

@@ -2,7 +2,7 @@
 
 import signal
 
-from kavach.agents.stores.rows import Request
+from kavach.agents.stores.rows import ApprovalRow
 from tests.durability.project import AUDITED, until
 from tests.durability.scenarios import program
 
@@ -42,7 +42,7 @@ def test_an_event_that_waits_in_another_agent_holds_no_worker_and_is_asked_about
     project.answer(*until(project.waiting))
     assert again.end().out == "r-big\n"
     assert project.effects() == ["bonus for-big", "bonus for-a", "pay a", "pay big"]
-    assert project.rows(Request) == []
+    assert project.rows(ApprovalRow) == []
     assert [entry["result"] for entry in project.audit() if "cut off" in entry["result"]] == []
 
 

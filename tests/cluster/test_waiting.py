@@ -1,6 +1,6 @@
 """An event that waits for a person, a timer or its turn holds no worker."""
 
-from kavach.agents.stores.rows import EventRow, Holder, Said
+from kavach.agents.stores.rows import EventRow, Holder, MessageRow
 from tests.durability.project import desk, until
 
 APPROVED = 'can Bank, Clock\napprove Bank.pay when id.starts_with("big") by "finance"'
@@ -65,7 +65,7 @@ def test_runs_of_a_conversation_take_turns_across_workers(project, model):
     project.answer(request)
     assert [run.end().out.split("-")[1] for run in (first, *later)] == ["3", "7", "11", "15"]
     assert project.effects() == ["pay big", "pay a", "pay b", "pay c"]
-    assert [said.position for said in project.rows(Said)] == list(range(16))
+    assert [said.position for said in project.rows(MessageRow)] == list(range(16))
     assert project.rows(Holder) == []
 
 

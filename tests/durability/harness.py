@@ -21,7 +21,7 @@ from itertools import count
 from random import Random
 
 from kavach.agents.journal.journal import MOST_STRIKES
-from kavach.agents.stores.rows import Entry, Holder, Request, Said
+from kavach.agents.stores.rows import ApprovalRow, Entry, Holder, MessageRow
 from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.durability.launcher import Launcher
 from tests.durability.project import Project, until
@@ -164,9 +164,11 @@ class Trial:
     def check(self):
         self._check_effects(due := self._due(), happened := Counter(self.project.effects()))
         self._check_audit(due, happened)
-        expect(not self.project.rows(Entry) and not self.project.rows(Request), "an ended event left its journal")
+        expect(not self.project.rows(Entry) and not self.project.rows(ApprovalRow), "an ended event left its journal")
         expect(not self.project.rows(Holder), "an ended run kept its conversation's turn")
-        expect(len(self.project.rows(Said)) == self.scenario.said, "a conversation lost a message, or has one twice")
+        expect(
+            len(self.project.rows(MessageRow)) == self.scenario.said, "a conversation lost a message, or has one twice"
+        )
 
     def _check_effects(self, scenario, happened):
         for effect, times in happened.items():

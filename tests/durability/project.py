@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
-from kavach.agents.stores.rows import Answer, EventRow, Request
+from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from tests.command import Kavach, Result
 
@@ -165,7 +165,7 @@ class Project:
         return [row for row in self.rows(EventRow) if row.ended is None]
 
     def waiting(self):
-        return self.rows(Request, answer="")
+        return self.rows(ApprovalRow, answer="")
 
     def answer(self, request, answer="approved"):
         with closing(SqliteStore(str(self.folder / "agents" / request.agent / FILE_NAME))) as store:

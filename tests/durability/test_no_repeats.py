@@ -1,6 +1,6 @@
 """Ways in which an edit, a second agent or a refusal could have led to paying twice."""
 
-from kavach.agents.stores.rows import Holder, Said
+from kavach.agents.stores.rows import Holder, MessageRow
 from tests.ai.fake_server import FakeServer, anthropic_reply, sends
 from tests.durability.project import WORLD, desk
 
@@ -106,5 +106,5 @@ def test_a_cancelled_run_leaves_what_it_paid_in_its_conversation(project):
     with FakeServer(*[sends(200, anthropic_reply("", "tool_use") | {"content": [call]}) for call in calls]) as model:
         project.env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
         assert project.run("a") == (0, "the task was cancelled\n", "")
-    _, _, paid, _, stopped = [said.message for said in project.rows(Said)]
+    _, _, paid, _, stopped = [said.message for said in project.rows(MessageRow)]
     assert ("r-a" in paid, "may have had its effect" in stopped, project.rows(Holder)) == (True, True, [])

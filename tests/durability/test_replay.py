@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from kavach.agents.stores.rows import Charge, Entry, EventRow, Request, Unlogged
+from kavach.agents.stores.rows import ApprovalRow, Charge, Entry, EventRow, PendingAuditRow
 from tests.desk import eventually
 from tests.durability.project import desk
 
@@ -223,7 +223,7 @@ def test_ended_events_leave_the_store(project):
     project.install(desk(TWO_STEPS, "can Bank\nlimit Bank.pay { count <= 1 per event }"))
     project.set("decline-b1")
     assert project.run("a", "b").out == "r-a1 r-a2\nfailed: Declined\n"
-    assert [project.rows(table) for table in (EventRow, Entry, Charge, Request, Unlogged)] == [[]] * 5
+    assert [project.rows(table) for table in (EventRow, Entry, Charge, ApprovalRow, PendingAuditRow)] == [[]] * 5
 
 
 SECRET_KEEPER = """

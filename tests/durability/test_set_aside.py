@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kavach.agents.stores.rows import Holder, Said
+from kavach.agents.stores.rows import Holder, MessageRow
 from tests.durability.harness import harness_in
 from tests.durability.scenarios import SCENARIOS
 
@@ -24,7 +24,7 @@ def talking(project, launcher, tmp_path):
 
 def texts(project):
     """What each stored message says, or the tool that it calls."""
-    parts = [json.loads(said.message)["parts"][0] for said in sorted(project.rows(Said))]
+    parts = [json.loads(said.message)["parts"][0] for said in sorted(project.rows(MessageRow))]
     return [part.get("text") or part["name"] for part in parts]
 
 

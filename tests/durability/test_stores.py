@@ -12,17 +12,17 @@ from kavach.agents.stores import StoreError
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import (
     Answer,
+    ApprovalRow,
     Charge,
     Entry,
     EventRow,
     Expire,
     Holder,
+    MessageRow,
     Note,
+    PendingAuditRow,
     Remove,
-    Request,
-    Said,
     Setting,
-    Unlogged,
     forget_event,
 )
 from kavach.agents.stores.sqlite import SqliteStore
@@ -50,7 +50,7 @@ def event(id, **changes):
 
 
 def request(id, event=1):
-    return Request(id, event, "/call1", "finance", "Desk", "Bank.pay()", "finance", "", 5, 2**62)
+    return ApprovalRow(id, event, "/call1", "finance", "Desk", "Bank.pay()", "finance", "", 5, 2**62)
 
 
 def charge(id, event=0, at=5):
@@ -63,8 +63,8 @@ ROWS = [
     Entry(1, "0.1/call2", "Bank.pay", turn=3, outcome='{"ok":1}'),
     charge(2**62),
     request("Desk-1-1"),
-    Unlogged(2**40, 2**33, "1"),
-    Said("ada", 0, "{}"),
+    PendingAuditRow(2**40, 2**33, "1"),
+    MessageRow("ada", 0, "{}"),
     Holder("Desk-1 /talk1", "ada", 1),
     Note("drink", "tea"),
 ]
@@ -136,7 +136,7 @@ def test_a_commit_of_many_changes_leaves_what_a_commit_of_each_would(new_store, 
     def change():
         id, moment = random.randrange(1, 5), random.randrange(10)
         puts = [event(id, ended=moment), Entry(id, str(moment), "x"), charge(moment, id - 1), request(str(moment), id)]
-        others = [Answer(str(moment), "approved", str(id), ""), Remove(Request, "id", str(moment)), Expire(moment)]
+        others = [Answer(str(moment), "approved", str(id), ""), Remove(ApprovalRow, "id", str(moment)), Expire(moment)]
         return random.choice([*puts * 5, *others, *forget_event(id)])
 
     changes = [change() for _ in range(100)] + [Setting(f"s{n % 70}", str(n)) for n in range(random.randrange(200))]
@@ -144,7 +144,7 @@ def test_a_commit_of_many_changes_leaves_what_a_commit_of_each_would(new_store, 
         together.commit(changes)
         for each in changes:
             apart.commit([each])
-        for table in (EventRow, Entry, Charge, Request):
+        for table in (EventRow, Entry, Charge, ApprovalRow):
             assert together.find(table) == apart.find(table)
         assert set(together.find(Setting)) & set(changes) == set(apart.find(Setting)) & set(changes)
 
@@ -159,14 +159,14 @@ def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(store):
 def test_the_first_answer_wins(store):
     store.commit([request("a"), request("b"), Answer("a", "denied", "olga", "no"), Answer("gone", "approved")])
     store.commit([Answer("a", "approved", "ivan")])
-    assert store.find(Request) == [request("a")._replace(answer="denied", who="olga", reason="no"), request("b")]
+    assert store.find(ApprovalRow) == [request("a")._replace(answer="denied", who="olga", reason="no"), request("b")]
 
 
 def test_forgetting_an_event_leaves_other_events_and_rolling_totals(store):
     kept = [event(2), Entry(2, "a", "x"), charge(2, event=2), charge(3), request("b", event=2)]
     store.commit([event(1), Entry(1, "a", "x"), charge(1, event=1), request("a"), *kept])
     store.commit(forget_event(1))
-    assert [row for table in (EventRow, Entry, Charge, Request) for row in store.find(table)] == kept
+    assert [row for table in (EventRow, Entry, Charge, ApprovalRow) for row in store.find(table)] == kept
 
 
 def test_expiry_drops_only_what_ended_or_was_charged_before_the_time(store):
@@ -195,11 +195,11 @@ def test_of_many_who_answer_at_once_all_see_one_answer(connect):
     def answer(who):
         with closing(connect()) as own:
             own.commit([Answer("a", "approved", str(who))])
-            return own.find(Request)[0].who
+            return own.find(ApprovalRow)[0].who
 
     with closing(connect()) as store, ThreadPoolExecutor(4) as threads:
         store.commit([request("a")])
-        assert set(threads.map(answer, range(8))) == {store.find(Request)[0].who}
+        assert set(threads.map(answer, range(8))) == {store.find(ApprovalRow)[0].who}
 
 
 def test_a_reader_never_sees_half_a_commit(connect):

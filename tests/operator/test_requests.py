@@ -3,7 +3,7 @@
 import json
 from datetime import datetime, timedelta
 
-from kavach.agents.stores.rows import Request
+from kavach.agents.stores.rows import ApprovalRow
 from tests.durability.project import desk, until
 from tests.ui.site import client
 
@@ -118,4 +118,4 @@ def test_the_page_shows_a_request_and_its_event_and_takes_the_first_answer(proje
             until(lambda: [event["state"] for event in http.get("events").json()["events"]] == ["done"])
             (step,) = http.get("events/0/1").json()["steps"]
     assert (step["shown"], step["verdict"], step["result"]) == (CALL, "approved by pat (finance)", '"r-a"')
-    assert project.rows(Request) == []
+    assert project.rows(ApprovalRow) == []

@@ -4,7 +4,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.host.serve.tokens import Tokens
 from kavach.observe.timelines.file import TimelineFile
 
@@ -12,8 +12,8 @@ OLD = Path(__file__).parent / "format_1"
 
 
 def test_tokens_keep_their_rights(tmp_path):
-    shutil.copytree(OLD, (home := Home(str(tmp_path))).server_folder)
-    with closing(Tokens(home)) as tokens:
+    shutil.copytree(OLD, (deployment := Deployment(str(tmp_path))).server_folder)
+    with closing(Tokens(deployment)) as tokens:
         assert tokens.find("kav_LFnpHqb6lBH_OdWe30z3ShqcTIazx5s8OJundUKboK0")[:3] == ("shop", (), True)
         assert tokens.find("kav_7X_ZCJiNz02Lb7w7qzpBr-6SD9DQJsxQGp2toWBDkIw")[:3] == ("ada", ("finance",), False)
 

@@ -25,7 +25,7 @@ def call_fields(
     event: Event, id: str, call: Call, shown: Shown, verdict: str, result: Outcome | str, used: Tokens | None = None
 ) -> dict[str, Any]:
     fields: dict[str, Any] = {
-        "time": moment(event.agent.books.now()),
+        "time": moment(event.agent.storage.now()),
         "agent": event.agent.name,
         "request": id,
         "call": call.name,

@@ -15,8 +15,8 @@ from typing import Any, Protocol
 
 from kavach.agents.audit.entries import as_line
 from kavach.agents.settings import Settings
-from kavach.agents.stores.rows import Remove, Unlogged
-from kavach.agents.stores.storage import Books
+from kavach.agents.stores.rows import PendingAuditRow, Remove
+from kavach.agents.stores.storage import AgentStorage
 from kavach.interp.machine import current_machine
 
 Fields = dict[str, Any]
@@ -46,12 +46,12 @@ class Audit(Protocol):
 
 
 class AuditLog:
-    def __init__(self, path: str, settings: Settings, books: Books, collector: Collector | None) -> None:
+    def __init__(self, path: str, settings: Settings, storage: AgentStorage, collector: Collector | None) -> None:
         self._path = path
         self._format = settings.audit_format
         self._makes_folder = os.path.dirname(path) == settings.folder
-        self._books = books
-        self._disk = books.disk
+        self._storage = storage
+        self._disk = storage.disk
         self._collector = collector
         self._console = current_machine().console
         self._unwritten: list[tuple[int, bytes]] = []
@@ -60,20 +60,20 @@ class AuditLog:
         self._recover()
 
     def begin(self, fields: Fields) -> int:
-        id = next(self._books.ids)
+        id = next(self._storage.ids)
         if self._disk:
-            self._disk.write(Unlogged(id, self._size, json.dumps(fields)))
+            self._disk.write(PendingAuditRow(id, self._size, json.dumps(fields)))
         return id
 
     def withdraw(self, id: int) -> None:
         if self._disk:
-            self._disk.write(Remove(Unlogged, "id", id))
+            self._disk.write(Remove(PendingAuditRow, "id", id))
 
     def record(self, fields: Fields, replacing: int | None = None) -> None:
-        id = replacing or next(self._books.ids)
+        id = replacing or next(self._storage.ids)
         if self._disk:
-            self._disk.write(Unlogged(id, self._size, json.dumps(fields)))
-        self._books.desk.then(lambda: self._append(id, fields))
+            self._disk.write(PendingAuditRow(id, self._size, json.dumps(fields)))
+        self._storage.requests.then(lambda: self._append(id, fields))
 
     def trouble(self) -> str | None:
         """Whether the log cannot be opened, or still lacks an entry."""
@@ -133,11 +133,11 @@ class AuditLog:
 
     def _forget_written(self) -> None:
         if self._disk and self._unflushed:
-            self._disk.write(*[Remove(Unlogged, "id", id) for id in self._unflushed])
+            self._disk.write(*[Remove(PendingAuditRow, "id", id) for id in self._unflushed])
         self._unflushed.clear()
 
     def _recover(self) -> None:
-        rows = self._disk.find(Unlogged) if self._disk else []
+        rows = self._disk.find(PendingAuditRow) if self._disk else []
         missing = not_in_log(rows, self._path, self._format)
         self._unflushed += {row.id for row in rows} - {row.id for row in missing}
         for row in missing:
@@ -145,7 +145,7 @@ class AuditLog:
         self._flush()
 
 
-def not_in_log(rows: list[Unlogged], path: str, format: str) -> list[Unlogged]:
+def not_in_log(rows: list[PendingAuditRow], path: str, format: str) -> list[PendingAuditRow]:
     present: Counter[bytes] = Counter()
     if rows and os.path.isfile(path):
         try:

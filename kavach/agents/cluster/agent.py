@@ -17,11 +17,11 @@ from typing import Any
 from kavach.agents.cluster.following import Following
 from kavach.agents.cluster.leases import OVER, RESTING, Leases, Orphan, Standing
 from kavach.agents.cluster.link import PAUSE, Link
-from kavach.agents.cluster.storage import SharedBooks
+from kavach.agents.cluster.storage import SharedStorage
 from kavach.agents.events.event import Ending, failure
 from kavach.agents.events.recovery import SENT, clash, is_set_aside, row_of_key, set_aside_ending
 from kavach.agents.gate.approvals import Approvals, how_to_answer
-from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.instance import Started
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Unreadable
@@ -29,9 +29,9 @@ from kavach.agents.masking import ErrorMasks, Shown
 from kavach.agents.settings import Settings
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.postgres import PostgresStore
-from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, EventRow, Request
+from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, ApprovalRow, EventRow
 from kavach.agents.stores.sqlite import FILE_NAME
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check.symbols import Agent, Function
 from kavach.check.types import ERROR
 from kavach.interp.errors import Cancelled, Panic
@@ -50,19 +50,19 @@ class ClusterAgent(Started):
         self, agent: Agent, parameters: list[Value], implementations: dict[str, Value], settings: Settings
     ) -> None:
         super().__init__(agent, parameters, implementations, settings)
-        host, cluster, name = self.host, self.home.cluster, settings.shared_as
+        context, cluster, name = self.context, self.deployment.cluster, settings.shared_as
         assert cluster is not None and name is not None
         if not settings.journal:
             raise StoreError("it has `journal: false`, and a cluster hands an event to a worker through its journal")
         if os.path.lexists(path := os.path.join(settings.folder, FILE_NAME)):
-            how = f"`kavach store migrate{self.home.program}` moves it"
+            how = f"`kavach store migrate{self.deployment.program}` moves it"
             raise StoreError(f"its totals, keys and events are in {path}, which a cluster does not read: {how}")
-        self.link = link = host.link = host.link or Link(cluster)
+        self.link = link = context.link = context.link or Link(cluster)
         self.leases = Leases(store := link.call(partial(PostgresStore.create, link.database, name)))
         link.reach_temporal()
-        ledger = Ledger()
-        ledger.store = store
-        self.books: SharedBooks = SharedBooks(self.name, settings, ledger, link.call(store.now))
+        writes = WriteQueue()
+        writes.store = store
+        self.storage: SharedStorage = SharedStorage(self.name, settings, writes, link.call(store.now))
         self.approvals = SharedApprovals(self)
         self.following = Following(self.name, link, self.leases)
         self._sending = 0
@@ -70,16 +70,16 @@ class ClusterAgent(Started):
         link.call(link.attend)
         for handler, digest, orphan in link.call(self.leases.orphans):
             self._orphans.setdefault((handler, digest), deque()).append(orphan)
-        host.instances.append(self)
-        if host.take_events:
+        context.instances.append(self)
+        if context.take_events:
             self._open_collector()
-            host.take_events(self)
+            context.take_events(self)
 
     def close(self) -> None:
         self.following.close()
         if self.collector:
             self.collector.close()
-        self.books.close()
+        self.storage.close()
 
     @property
     def is_busy_elsewhere(self) -> bool:
@@ -94,7 +94,7 @@ class ClusterAgent(Started):
         handler: Function,
         args: list[Value],
         key: str | None = None,
-        sender: Passage | None = None,
+        sender: GatedCall | None = None,
         resumes: bool = False,
     ) -> Ending:
         rejoins = sender is not None and sender.is_repeat and not resumes  # and so wants only to hear how it went
@@ -111,7 +111,7 @@ class ClusterAgent(Started):
             self._sending -= 1
 
     def _deliver_keyed(
-        self, handler: Function, args: list[Value], sender: Passage | None, accept: Callable[[], int | Ending]
+        self, handler: Function, args: list[Value], sender: GatedCall | None, accept: Callable[[], int | Ending]
     ) -> Ending:
         try:
             event = accept() if sender is None else self._whenever_reachable(accept, sender)
@@ -119,7 +119,7 @@ class ClusterAgent(Started):
             return self._not_accepted(handler, error)
         return event if isinstance(event, Ending) else self._follow(handler, args, event, sender)
 
-    def _deliver_unkeyed(self, handler: Function, args: list[Value], sender: Passage | None) -> Ending:
+    def _deliver_unkeyed(self, handler: Function, args: list[Value], sender: GatedCall | None) -> Ending:
         same, me = (handler.name, self._shown(handler, args).digests.exact), self.link.sender
         key = random_key()
         try:
@@ -177,10 +177,10 @@ class ClusterAgent(Started):
                     return self.ending_of(handler, dropped, None)
                 new = EventRow(0, handler.name, "", "", "", "", 0, key)
                 new = self._filled(new, handler, args, self._shown(handler, args))
-                if wake := link.call(partial(leases.accept, new, self.host.version, sender, streams, _trace())):
+                if wake := link.call(partial(leases.accept, new, self.context.version, sender, streams, _trace())):
                     link.send_soon(leases, wake)
                     return wake.event
-            elif row.ended is not None and self.books.now() - row.ended >= KEPT_FOR_MS:
+            elif row.ended is not None and self.storage.now() - row.ended >= KEPT_FOR_MS:
                 link.call(partial(leases.drop, known[row]))
             elif refusal := clash(self, row, handler, args):
                 return refusal
@@ -201,7 +201,7 @@ class ClusterAgent(Started):
         except Unreadable as why:
             return Ending(failure(f"event {id} has ended, but its result cannot be read: {why}"), True, True)
 
-    def _follow(self, handler: Function, args: list[Value], event: int, sender: Passage | None) -> Ending:
+    def _follow(self, handler: Function, args: list[Value], event: int, sender: GatedCall | None) -> Ending:
         changed = partial(self._rest, event, sender) if sender else partial(self._announce, event, set())
         try:
             ending = self.ending_of(handler, event, self.following.wait(event, changed))
@@ -214,28 +214,28 @@ class ClusterAgent(Started):
             self._machine.local(ErrorMasks).learn([*self.declared.params, *handler.params[1:]], self.parameters + args)
         return ending
 
-    def _rest(self, event: int, sender: Passage, state: str) -> None:
+    def _rest(self, event: int, sender: GatedCall, state: str) -> None:
         """The sending event may then be let go of, so the store must first know to wake it."""
         is_resting, theirs = state in RESTING, sender.event.agent.settings.shared_as
         if is_resting and theirs:
             is_resting = self.link.insist(partial(self.leases.add_waiter, event, theirs, sender.entry.event))
-        sender.rest(is_resting or self.host.is_closing)
+        sender.rest(is_resting or self.context.is_closing)
 
     def _announce(self, event: int, announced: set[str], state: str) -> None:
         """A worker has said so itself."""
-        if state == "waiting" and self.host.take_events is None:
-            for request in self.link.insist(partial(self.leases.store.find, Request, event=event, answer="")):
+        if state == "waiting" and self.context.take_events is None:
+            for request in self.link.insist(partial(self.leases.store.find, ApprovalRow, event=event, answer="")):
                 if request.id not in announced:
                     announced.add(request.id)
-                    self._machine.console.write_error(how_to_answer(request, self.home))
+                    self._machine.console.write_error(how_to_answer(request, self.deployment))
 
-    def _whenever_reachable(self, accept: Callable[[], int | Ending], sender: Passage) -> int | Ending:
+    def _whenever_reachable(self, accept: Callable[[], int | Ending], sender: GatedCall) -> int | Ending:
         """For another agent's send. Its key makes a second try safe, and a failure would be journaled for good."""
         while True:
             try:
                 return accept()
             except Unreachable:
-                sender.rest(self.host.is_closing)
+                sender.rest(self.context.is_closing)
                 sleep(PAUSE)
 
     def _not_accepted(self, handler: Function, error: Exception) -> Ending:
@@ -263,14 +263,14 @@ class SharedApprovals(Approvals):
     """For code that answers requests, whichever worker made them."""
 
     def __init__(self, agent: ClusterAgent) -> None:
-        super().__init__(agent.books, agent.home)
+        super().__init__(agent.storage, agent.deployment)
         self._link, self._store = agent.link, agent.leases.store
 
-    def waiting(self) -> list[Request]:
-        unanswered = self._link.insist(partial(self._store.find, Request, answer=""))
-        return [request for request in unanswered if request.until > self._books.now()]
+    def waiting(self) -> list[ApprovalRow]:
+        unanswered = self._link.insist(partial(self._store.find, ApprovalRow, answer=""))
+        return [request for request in unanswered if request.until > self._storage.now()]
 
     def answer(self, answer: Answer, is_early: bool = False) -> bool:
-        found = self._link.call(partial(self._store.find, Request, id=answer.id))
-        is_open = bool(found) and found[0].until > self._books.now()
+        found = self._link.call(partial(self._store.find, ApprovalRow, id=answer.id))
+        is_open = bool(found) and found[0].until > self._storage.now()
         return is_open and self._link.call(partial(self._store.answer, answer))

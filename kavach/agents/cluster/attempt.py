@@ -8,15 +8,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kavach.agents.cluster.agent import ClusterAgent
-from kavach.agents.cluster.fence import FencedLedger, FencedStore
+from kavach.agents.cluster.fence import FencedStore, FencedWriteQueue
 from kavach.agents.cluster.leases import Lease
-from kavach.agents.cluster.storage import AttemptBooks, SharedAudit, SharedKeeper, Windows
+from kavach.agents.cluster.storage import AttemptStorage, SharedAudit, SharedConversations, Windows
 from kavach.agents.cluster.totals import SharedTotal
 from kavach.agents.events.deadlines import Deadline
 from kavach.agents.events.event import Ending, Event
 from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.limits import SPANS
 from kavach.agents.instance import Instance
 from kavach.agents.masking import Masks
@@ -53,19 +53,19 @@ class Attempt(Instance):
         self.lease = lease
         self.leases = agent.leases
         self._link = agent.link
-        self._is_foreign = lease.version != self.host.version
-        self._store = FencedStore(agent.link, agent.leases.store, lease, self.host.version)
-        self._ledger = ledger = FencedLedger(self._store)
+        self._is_foreign = lease.version != self.context.version
+        self._store = FencedStore(agent.link, agent.leases.store, lease, self.context.version)
+        self._writes = writes = FencedWriteQueue(self._store)
         self._event: Event | None = None
         self._in_threads = current().scheduler.outside.in_threads
-        self.books = books = AttemptBooks(self.name, self.settings, ledger, lease.now, agent.link, windows)
-        books.ids, books.identity = ids, lease.identity
+        self.storage = storage = AttemptStorage(self.name, self.settings, writes, lease.now, agent.link, windows)
+        storage.ids, storage.identity = ids, lease.identity
         rolling = {limit.total for limit in self.rules.limits if limit.window in SPANS}
-        self.totals = {name: SharedTotal(name, ledger, ids, lease.event, books.weighed) for name in rolling}
-        self.approvals = Approvals(books, self.home._replace(ask_person=None))
-        self.keeper = SharedKeeper(ledger, is_stored=False)
+        self.totals = {name: SharedTotal(name, writes, ids, lease.event, storage.weighed) for name in rolling}
+        self.approvals = Approvals(storage, self.deployment._replace(ask_person=None))
+        self.conversations = SharedConversations(writes, is_stored=False)
         if self.settings.audit_file is not None:
-            self.audit = SharedAudit(books, lease.event, self.settings.audit_format, agent.collector)
+            self.audit = SharedAudit(storage, lease.event, self.settings.audit_format, agent.collector)
 
     def run(self) -> float | None:
         """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""
@@ -94,7 +94,7 @@ class Attempt(Instance):
             if event.ending is not None:
                 return self._over(event.ending, event.masks)
             is_idle = event.is_resting and not any(task.group is event for task in self._in_threads)
-            stuck = stuck + 1 if is_idle and not event.passages and not event.deadlines else 0
+            stuck = stuck + 1 if is_idle and not event.calls and not event.deadlines else 0
             if stuck > _MOST_LOOKS_WHEN_STUCK:
                 event.halt("deadlock: each of its tasks is waiting on a channel or on another task")
             elif is_idle and not stuck and (parting := self._parking(event)):
@@ -111,12 +111,12 @@ class Attempt(Instance):
 
     def _parking(self, event: Event) -> Parting | None:
         """None if the event had better stay."""
-        if not all(passage.survives_a_stop for passage in event.passages.values()):
+        if not all(gated.survives_a_stop for gated in event.calls.values()):
             return None
-        if self.host.is_closing:
+        if self.context.is_closing:
             return _CUT_SHORT
-        waits: list[Passage | Deadline] = [*event.passages.values(), *event.deadlines]
-        left = min([wait.until - self.books.now() for wait in waits if wait.until is not None] + [KEPT_FOR_MS])
+        waits: list[GatedCall | Deadline] = [*event.calls.values(), *event.deadlines]
+        left = min([wait.until - self.storage.now() for wait in waits if wait.until is not None] + [KEPT_FOR_MS])
         if left <= _SHORT_WAIT_MS + event.steps or not all(deadline.survives_a_stop for deadline in event.deadlines):
             return None
         if self._link.is_down(self._link.temporal):
@@ -129,15 +129,15 @@ class Attempt(Instance):
             event.suspend()
             event.wait()
             if event.ending is None:
-                for watcher in self.host.watchers:
+                for watcher in self.context.watchers:
                     watcher.parked(event)
         with suppress(StoreError):  # which is in `lost`
             try:
-                self._ledger.sync()
+                self._writes.sync()
                 if self._is_foreign and row is not None:
                     parting = self._end_trial(parting, row)
             finally:
-                self.books.close()
+                self.storage.close()
         if self._store.lost is not None:
             self._warn(f"this worker has let go of event {self.name}-{self.lease.event}: {self._store.lost}")
             parting = _AFTER_TROUBLE

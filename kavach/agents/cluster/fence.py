@@ -21,7 +21,7 @@ from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import Change, Hold, R, Remove
-from kavach.agents.stores.write_queue import DiskLedger
+from kavach.agents.stores.write_queue import DiskWriteQueue
 
 _TRUSTED_SHARE = 0.8  # of a lease's time
 
@@ -141,7 +141,7 @@ class FencedStore:
         return is_held
 
 
-class FencedLedger(DiskLedger):
+class FencedWriteQueue(DiskWriteQueue):
     store: FencedStore
 
     def sync(self) -> None:

@@ -20,17 +20,17 @@ from kavach.agents.stores.database import Database, Session
 from kavach.agents.stores.folder import RETIRED, Folder
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import (
+    ApprovalRow,
     Change,
     Charge,
     Entry,
     EventRow,
     Holder,
     Logged,
+    MessageRow,
     Note,
-    Request,
-    Said,
+    PendingAuditRow,
     Setting,
-    Unlogged,
 )
 from kavach.agents.stores.sqlite import FILE_NAME
 
@@ -76,10 +76,12 @@ def _copy(
 ) -> Moved | None:
     counters = dict(old.find(Setting))
     mark = Setting(_MOVED, f"{counters['identity']} {counters.get('runs', 0)}")
-    events, charges, said = old.find(EventRow), old.find(Charge), old.find(Said)
+    events, charges, said = old.find(EventRow), old.find(Charge), old.find(MessageRow)
     unfinished = {row.id for row in events if row.ended is None}
     known = {row.id for row in events}
-    requests = [request for request in old.find(Request) if request.event in known]  # others died with their process
+    requests = [
+        request for request in old.find(ApprovalRow) if request.event in known
+    ]  # others died with their process
     moved = Moved(
         len(unfinished),
         sum(row.once is not None for row in events),
@@ -89,7 +91,7 @@ def _copy(
     )
     if new.find(Setting, name=_MOVED) == [mark]:
         return None
-    unlogged = not_in_log(old.find(Unlogged), settings.audit_file or "", settings.audit_format)
+    unlogged = not_in_log(old.find(PendingAuditRow), settings.audit_file or "", settings.audit_format)
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
     rows += [row._replace(once=_key(row)) for row in events]
     rows += [*old.find(Note), *[Logged(row.id, row.fields) for row in unlogged]]

@@ -8,29 +8,29 @@ from contextlib import contextmanager
 
 from kavach.agents.audit.entries import as_line
 from kavach.agents.audit.log import Collector, Fields
-from kavach.agents.cluster.fence import FencedLedger
+from kavach.agents.cluster.fence import FencedWriteQueue
 from kavach.agents.cluster.link import PAUSE, Link
 from kavach.agents.cluster.totals import SharedWindow
 from kavach.agents.gate.limits import SPANS
 from kavach.agents.gate.rules import Claim
 from kavach.agents.settings import Settings
 from kavach.agents.stores import Unreachable
-from kavach.agents.stores.conversations import Keeper
-from kavach.agents.stores.rows import Holder, Logged, Remove, Unlogged
-from kavach.agents.stores.storage import Books
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.conversations import Conversations
+from kavach.agents.stores.rows import Holder, Logged, PendingAuditRow, Remove
+from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.tasks import sleep
 
 Windows = MutableMapping[tuple[str, str], SharedWindow]  # by total and key
 _WITHOUT_TEMPORAL_MS = 2_000  # after which an event that was let go of is tried again
 
 
-class SharedBooks(Books):
+class SharedStorage(AgentStorage):
     """All is in one ledger, and the time is the database's."""
 
-    def __init__(self, name: str, settings: Settings, ledger: Ledger, now: int) -> None:
+    def __init__(self, name: str, settings: Settings, writes: WriteQueue, now: int) -> None:
         super().__init__(name, settings, temporary=True)
-        self.disk = self.desk = self.journal = self.totals = ledger
+        self.disk = self.requests = self.events = self.totals = writes
         self.is_durable = True
         self.set_time(now)
 
@@ -41,13 +41,13 @@ class SharedBooks(Books):
         return self._ahead + self._machine.clock.monotonic_ms()
 
 
-class AttemptBooks(SharedBooks):
+class AttemptStorage(SharedStorage):
     def __init__(
-        self, name: str, settings: Settings, ledger: FencedLedger, now: int, link: Link, windows: Windows
+        self, name: str, settings: Settings, writes: FencedWriteQueue, now: int, link: Link, windows: Windows
     ) -> None:
-        super().__init__(name, settings, ledger, now)
+        super().__init__(name, settings, writes, now)
         self.weighed: Windows = {}
-        self._ledger = ledger
+        self._writes = writes
         self._link = link
         self._windows = windows
 
@@ -58,7 +58,7 @@ class AttemptBooks(SharedBooks):
             with self.together():
                 yield
             return
-        with self._ledger.weighing(spans) as weights:
+        with self._writes.weighing(spans) as weights:
             self.set_time(max(weight.now for weight in weights))
             self.weighed.clear()
             for total, weight in zip(spans, weights, strict=True):
@@ -84,25 +84,25 @@ class AttemptBooks(SharedBooks):
 class SharedAudit:
     """The log is in the store, so an entry is committed with the outcome that it tells of."""
 
-    def __init__(self, books: Books, event: int, format: str, collector: Collector | None) -> None:
-        self._ledger = books.desk
-        self._ids = books.ids
+    def __init__(self, storage: AgentStorage, event: int, format: str, collector: Collector | None) -> None:
+        self._writes = storage.requests
+        self._ids = storage.ids
         self._event = event
         self._format = format
         self._collector = collector
 
     def begin(self, fields: Fields) -> int:
-        self._ledger.write(Unlogged(id := next(self._ids), self._event, json.dumps(fields)))
+        self._writes.write(PendingAuditRow(id := next(self._ids), self._event, json.dumps(fields)))
         return id
 
     def withdraw(self, id: int) -> None:
-        self._ledger.write(Remove(Unlogged, "id", id))
+        self._writes.write(Remove(PendingAuditRow, "id", id))
 
     def record(self, fields: Fields, replacing: int | None = None) -> None:
         entry = Logged(replacing or next(self._ids), json.dumps(fields))
-        self._ledger.write(*([Remove(Unlogged, "id", replacing)] if replacing else []), entry)
+        self._writes.write(*([Remove(PendingAuditRow, "id", replacing)] if replacing else []), entry)
         if collector := self._collector:
-            self._ledger.then(lambda: collector.send(fields, as_line(fields, self._format)))
+            self._writes.then(lambda: collector.send(fields, as_line(fields, self._format)))
 
     def trouble(self) -> None:
         return None
@@ -111,22 +111,22 @@ class SharedAudit:
         pass
 
 
-class SharedKeeper(Keeper):
+class SharedConversations(Conversations):
     """The store keeps the line, and wakes the event whose turn has come."""
 
-    ledger: FencedLedger
+    writes: FencedWriteQueue
 
     def take_turn(self, wanted: Holder, rest: Callable[[bool], None]) -> None:
-        self.ledger.write(wanted)
-        self.ledger.sync()
+        self.writes.write(wanted)
+        self.writes.sync()
         first = "SELECT token FROM @.holders WHERE conversation = %s ORDER BY place LIMIT 1"
-        while self.ledger.store.query(first, wanted.conversation) not in ([(wanted.token,)], []):
+        while self.writes.store.query(first, wanted.conversation) not in ([(wanted.token,)], []):
             rest(True)
             sleep(PAUSE)
         rest(False)
 
     def release(self, holder: Holder) -> None:
-        self.ledger.write(Remove(Holder, "token", holder.token))
+        self.writes.write(Remove(Holder, "token", holder.token))
 
     def release_all_but(self, events: Container[int]) -> None:
         """The store does so when a lease says that its event is over."""

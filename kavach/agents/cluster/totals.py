@@ -8,7 +8,7 @@ from decimal import Decimal
 from kavach.agents.cluster.fence import Weight
 from kavach.agents.gate.totals import Share, Total, Window, wake_next
 from kavach.agents.stores.rows import Charge, Hold, Remove
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.tasks import current
 
@@ -38,10 +38,10 @@ class SharedTotal(Total):
     """Each call has a charge of its own, so ending one needs no lock. `weighed` has the windows that are locked."""
 
     def __init__(
-        self, name: str, ledger: Ledger, ids: Iterator[int], event: int, weighed: Mapping[tuple[str, str], Window]
+        self, name: str, writes: WriteQueue, ids: Iterator[int], event: int, weighed: Mapping[tuple[str, str], Window]
     ) -> None:
-        super().__init__(name, None, ledger, ids)
-        self._write = ledger.write
+        super().__init__(name, None, writes, ids)
+        self._write = writes.write
         self._holder = event
         self._weighed = weighed
 

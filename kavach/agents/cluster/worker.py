@@ -40,7 +40,7 @@ class AgentWorker:
 
     def __init__(self, agent: ClusterAgent, most_events: int, failed: Callable[[str], None]) -> None:
         self._agent = agent
-        self._link, self._leases, self._host = link, leases, _ = agent.link, agent.leases, agent.host
+        self._link, self._leases, self._context = link, leases, _ = agent.link, agent.leases, agent.context
         self._scheduler = current().scheduler
         self._most_events = most_events
         self._failed = failed
@@ -71,7 +71,7 @@ class AgentWorker:
         self._link.wait(self._link.start(self._say_goodbye()))
 
     def _renew(self) -> None:
-        self._leases.renew(self._run, self._host.version, self._patience_ms, self._fences.copy())
+        self._leases.renew(self._run, self._context.version, self._patience_ms, self._fences.copy())
         if self._was_away:
             self._replaces_from = monotonic() + self._link.heartbeat
         self._renewed = monotonic()
@@ -96,15 +96,15 @@ class AgentWorker:
 
         if not done.set_running_or_notify_cancel():
             return
-        if self._host.is_closing or self._scheduler.ending is not None:
+        if self._context.is_closing or self._scheduler.ending is not None:
             return done.set_result(0)
-        self._tasks.add(task := detach(partial(self._attempt, event), self._host.outside, scheduler=self._scheduler))
+        self._tasks.add(task := detach(partial(self._attempt, event), self._context.outside, scheduler=self._scheduler))
         task.on_end = on_end
 
     def _attempt(self, event: int) -> Next:
         def claim() -> Lease | Next:
             may_replace = not self._was_away and monotonic() >= self._replaces_from
-            return self._leases.claim(event, self._host.version, self._patience_ms, may_replace)
+            return self._leases.claim(event, self._context.version, self._patience_ms, may_replace)
 
         if event in self._fences:  # Temporal has given up an attempt that goes on here
             return 1
@@ -125,7 +125,7 @@ class AgentWorker:
 
     async def _serve(self, client: Client) -> None:
         """It polls the agent's queue, and one for the events that only its version of the program should run."""
-        queue, version = self._leases.queue, self._host.version
+        queue, version = self._leases.queue, self._context.version
         polling = partial(
             Worker,
             client,

@@ -33,15 +33,15 @@ class Deadline:
         journal = event.journal
         entry = journal.unclaimed.pop(key, None)
         if entry is None or entry.state == "new":
-            entry = journal.put(Entry(journal.row.id, key, DEADLINE, state="started", at=event.agent.books.now()))
+            entry = journal.put(Entry(journal.row.id, key, DEADLINE, state="started", at=event.agent.storage.now()))
         self._entry = entry
-        event.turns.expect(key, self._deliver, None)
+        event.order.expect(key, self._deliver, None)
         if entry.state == "ended":
             self._set(ms + _GRACE_MS, self._insist)
         else:
-            left = ms - entry.requests if patient else entry.at + ms - event.agent.books.now()
-            self._due = event.agent.books.now() + left
-            event.turns.set_resting(key, left > 0)
+            left = ms - entry.requests if patient else entry.at + ms - event.agent.storage.now()
+            self._due = event.agent.storage.now() + left
+            event.order.set_resting(key, left > 0)
             self._set(left, self._run_out)
 
     @property
@@ -56,7 +56,7 @@ class Deadline:
     def pause(self, paused: bool) -> None:
         if self._due is None or self._timer is None:
             return
-        now, self._is_paused = self._event.agent.books.now(), paused
+        now, self._is_paused = self._event.agent.storage.now(), paused
         if paused:
             self._left = self._due - now
             self._scheduler.clear_timer(self._timer)
@@ -68,7 +68,7 @@ class Deadline:
     def clear(self) -> None:
         self._due = None
         self._event.deadlines.discard(self)
-        self._event.turns.forget(self._entry.key)
+        self._event.order.forget(self._entry.key)
         if self._timer is not None:
             self._scheduler.clear_timer(self._timer)
 
@@ -79,13 +79,13 @@ class Deadline:
         """In a replay it joins the queue behind all that was recorded."""
         self._due = None
         self._event.journal.end(self._entry, None)
-        self._event.turns.arrived(self._entry.key)
-        self._set(self._ms + _GRACE_MS if self._event.turns.replaying else _GRACE_MS, self._insist)
+        self._event.order.arrived(self._entry.key)
+        self._set(self._ms + _GRACE_MS if self._event.order.replaying else _GRACE_MS, self._insist)
 
     def _insist(self) -> None:
         running = self._scheduler.running
         if running is not None and running.group is self._event:
-            self._event.turns.deliver_now(self._entry.key)
+            self._event.order.deliver_now(self._entry.key)
         else:
             self._set(_GRACE_MS, self._insist)
 

@@ -15,16 +15,16 @@ from kavach.agents.audit.entries import call_fields
 from kavach.agents.context import AGENT_WORK, is_declared
 from kavach.agents.events.deadlines import Deadline
 from kavach.agents.gate.doubt import CALL_KEY, STORE, TOOL
-from kavach.agents.gate.gated_call import Passage
+from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.limits import load_totals
 from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import MOST_STRIKES, Journal
 from kavach.agents.journal.outcomes import Outcome, Unreadable
-from kavach.agents.journal.replay_order import Turns
+from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Entry, Remove, Request, clear_journal, forget_event
+from kavach.agents.stores.rows import ApprovalRow, Entry, Remove, clear_journal, forget_event
 from kavach.agents.watch import Step
 from kavach.agents.wording import one_line
 from kavach.check.symbols import Function
@@ -61,7 +61,7 @@ class Event:
         self.id = f"{agent.name}-{journal.row.id}"
         self.parameters = parameters
         self.named_arguments = {param.name: value for param, value in zip(handler.params[1:], args, strict=True)}
-        self.passages: dict[str, Passage] = {}
+        self.calls: dict[str, GatedCall] = {}
         self.deadlines: set[Deadline] = set()
         self.ending: Ending | None = None
         self.steps = 0  # replayed ones too
@@ -71,11 +71,11 @@ class Event:
         self.live: Callable[[str, str], None] | None = None
         self.masks = Masks(current_machine().local(Masks))
         self.masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
-        own = load_totals(agent.rules.limits, agent.books, journal.ledger, journal.row.id, journal.is_new)
+        own = load_totals(agent.rules.limits, agent.storage, journal.writes, journal.row.id, journal.is_new)
         self.totals = ChainMap(own, agent.totals) if own else agent.totals
         self._handler = handler
         self._outside = current().handler
-        agent.books.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
+        agent.storage.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
         self._guarded: Handler | None = None
         self._watchers = Line()
         self._followers: list[Callable[[bool], None]] = []
@@ -96,18 +96,18 @@ class Event:
 
     @property
     def waits_for_person(self) -> bool:
-        return self.is_resting and any(passage.call.capability != "Clock" for passage in self.passages.values())
+        return self.is_resting and any(gated.call.capability != "Clock" for gated in self.calls.values())
 
     @property
     def has_caught_up(self) -> bool:
         """Whether this program has replayed all that earlier runs recorded, and found it to be its own."""
         is_over = self.ending is not None and not self.ending.unfinished
-        return is_over or (self.is_accepted and not self.turns.replaying and self._halted is None)
+        return is_over or (self.is_accepted and not self.order.replaying and self._halted is None)
 
     @property
     def resumes(self) -> bool:
         root = self._root
-        return self.agent.books.is_durable and (root.cancelled or root.scheduler.ending is not None)
+        return self.agent.storage.is_durable and (root.cancelled or root.scheduler.ending is not None)
 
     def follow(self, rest: Callable[[bool], None]) -> None:
         """Waits for the end, and tells `rest` each time that the event begins or ceases to rest."""
@@ -137,8 +137,8 @@ class Event:
     def suspend(self) -> None:
         """Stops it as the end of the run would, so that a later run can take it up."""
         self._root.cancel()
-        for passage in self.passages.values():
-            passage.caller.interrupt(Cancelled())  # even one that is cleaning up
+        for gated in self.calls.values():
+            gated.caller.interrupt(Cancelled())  # even one that is cleaning up
 
     def _stop(self, why: str) -> NoReturn:
         self.halt(why)
@@ -159,7 +159,7 @@ class Event:
     @property
     def is_repeating(self) -> bool:
         """Whether an earlier run got further than this."""
-        return self.turns.replaying and (self.was_parked or self.turns.has_more or bool(self.journal.unclaimed))
+        return self.order.replaying and (self.was_parked or self.order.has_more or bool(self.journal.unclaimed))
 
     def _forbid(self, call: Call) -> NoReturn:
         name = self.agent.name
@@ -197,21 +197,21 @@ class Event:
         began: int | None = None,
     ) -> None:
         agent = self.agent
-        for watcher in agent.host.watchers:
-            now = agent.books.now()
+        for watcher in agent.context.watchers:
+            now = agent.storage.now()
             watcher.called(self, Step(id, call, shown, verdict, result, used, began or now, now))
         if agent.audit:
             agent.audit.record(call_fields(self, id, call, shown, verdict, result, used), replacing)
-        elif verdict.startswith("would") or (agent.home.dry_run and verdict.startswith("refused")):
-            prefix = "[dry run] " if agent.home.dry_run else f"{agent.name}: "
+        elif verdict.startswith("would") or (agent.deployment.dry_run and verdict.startswith("refused")):
+            prefix = "[dry run] " if agent.deployment.dry_run else f"{agent.name}: "
             current_machine().console.write_error(one_line(f"{prefix}{shown.text(200)} -> {verdict}") + "\n")
 
     def _say(self, call: Call) -> Value:
         if self.is_repeating and (call.capability == "Log" or call.method in ("print", "write")):
             return None
-        if self.journal.ledger:
+        if self.journal.writes:
             try:
-                self.journal.ledger.flush(
+                self.journal.writes.flush(
                     self.journal.written
                 )  # so nothing is said of an outcome that a crash could lose
             except StoreError as error:
@@ -228,23 +228,23 @@ class Event:
     def _read(self, call: Call) -> Value:
         """The clock and chance answer at once, so their order among other tasks' steps does not matter."""
         journal, shown = self.journal, Shown.of(call, self.masks)
-        key, digest = self.next_key("read"), shown.digests.exact if journal.ledger else ""
+        key, digest = self.next_key("read"), shown.digests.exact if journal.writes else ""
         entry = journal.unclaimed.pop(key, None)
-        is_stopwatch = call.name == "Time.monotonic_ms" and self.agent.books.is_durable
+        is_stopwatch = call.name == "Time.monotonic_ms" and self.agent.storage.is_durable
         if entry is not None and entry.exact == digest:
             return self._recorded(entry, call).result()
         # The run's own stopwatch starts from 0 again after a restart, and the agent's time does not.
-        outcome = Outcome(self.agent.books.now() if is_stopwatch else self._outside.perform(call))
+        outcome = Outcome(self.agent.storage.now() if is_stopwatch else self._outside.perform(call))
         number = journal.next_number() if call.capability == "Random" else 0
-        with self.agent.books.together():
-            if journal.ledger:
+        with self.agent.storage.together():
+            if journal.writes:
                 stored = outcomes.save(outcome)
                 new = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", outcome=stored)
-                new = new._replace(at=self.agent.books.now())
+                new = new._replace(at=self.agent.storage.now())
                 if entry is None:
                     journal.put(new)
                 else:  # if this program proves to be the wrong one, the right one needs what it read
-                    self.turns.after_replay(key, partial(journal.put, new))
+                    self.order.after_replay(key, partial(journal.put, new))
             if number:
                 self.report(f"{self.id}-{number}", call, shown, "allowed", outcome)
         return outcome.value
@@ -255,28 +255,28 @@ class Event:
         entry = self._claim(self.next_key("call"), call, shown)
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
             call.detail.announce(f"{self.id}-{entry.number}")
-        passage = self.passages[entry.key] = Passage(self, call, shown, entry)
+        gated = self.calls[entry.key] = GatedCall(self, call, shown, entry)
         self.set_resting(False)
-        self.turns.expect(entry.key, task.wake, None if entry.state == "ended" else passage.start)
+        self.order.expect(entry.key, task.wake, None if entry.state == "ended" else gated.start)
         try:
             task.suspend(line)
         except BaseException:
-            self.turns.forget(entry.key)
-            passage.abandon(self.resumes)
+            self.order.forget(entry.key)
+            gated.abandon(self.resumes)
             raise
         finally:
-            del self.passages[entry.key]
-        outcome = passage.outcome or self._recorded(entry, call)
+            del self.calls[entry.key]
+        outcome = gated.outcome or self._recorded(entry, call)
         self._note_handed_back(entry, call, outcome)
         return outcome.result()
 
     def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
-        next(passage for passage in self.passages.values() if passage.task is current()).rest(resting)
+        next(gated for gated in self.calls.values() if gated.task is current()).rest(resting)
 
     def _claim(self, key: str, call: Call, shown: Shown) -> Entry:
         journal = self.journal
-        masked, exact = shown.digests if journal.ledger else ("", "")
+        masked, exact = shown.digests if journal.writes else ("", "")
         text = shown.text(_LONGEST_STORED_ARGUMENT)
         recorded = journal.unclaimed.pop(key, None)
         if recorded is None:
@@ -292,7 +292,7 @@ class Event:
         """Those that an earlier run made for this call. Says whether there were any."""
         found = [self.journal.requests.pop(each) for each in list(self.journal.requests) if each[0] == key]
         if found:
-            self.agent.books.desk.write(*[Remove(Request, "id", request.id) for request in found])
+            self.agent.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in found])
         return bool(found)
 
     def _recorded(self, entry: Entry, call: Call) -> Outcome:
@@ -330,9 +330,9 @@ class Event:
         try:
             begun = [] if self.journal.row.ended_by else self.journal.begun()  # a fresh try may go another way
             self.journal.begin()
-            self.agent.books.journal.sync()
+            self.agent.storage.events.sync()
             recorded = None if self.journal.is_new else self.journal.recorded_order()
-            self.turns: Turns = Turns(root.scheduler, self, recorded, begun, self._astray, self._rest)
+            self.order: ReplayOrder = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
             root.group, self.is_accepted = self, True
             outcome = Outcome(machine.evaluate(machine.program.bodies[self._handler], *values))
         except (Failure, Panic) as problem:
@@ -345,7 +345,7 @@ class Event:
                     self.journal.suspend()
                 raise
         started, root.group = root.group is not None, None
-        if started and not isinstance(outcome.problem, Panic) and (key := self.turns.first_unasked):
+        if started and not isinstance(outcome.problem, Panic) and (key := self.order.first_unasked):
             self._halted = self._halted or _changed(self.journal.unclaimed[key].shown, "it now ends without that call")
         self.ending = ending = root.shielded(lambda: self._conclude(outcome, started))
         self.agent.ended(self)
@@ -372,7 +372,7 @@ class Event:
         self._wake_watchers()
         root.handler = self._outside
         if self.is_accepted:
-            self.turns.close()
+            self.order.close()
 
     def _wake_watchers(self, only_for_rest: bool = False) -> None:
         for task in [task for task, or_rest in self._watchers.items() if or_rest or not only_for_rest]:
@@ -392,15 +392,15 @@ class Event:
             ended_by = " ".join(self._ended_by) if self._last_failed else ""
             journal.set_resting(False)
             journal.save(state=state, note=outcome.problem.summary, ended_by=ended_by)
-            ending = Ending(failure(outcome.problem.summary), True, journal.ledger is not None, outcome.problem)
+            ending = Ending(failure(outcome.problem.summary), True, journal.writes is not None, outcome.problem)
         else:
             ending = Ending(outcome, in_doubt)
             self._record_end(outcome)
             for entry in [entry for doubts in journal.doubts.values() for entry in doubts.values()]:
-                if not self.agent.home.temporary:
+                if not self.agent.deployment.temporary:
                     console.write_error(f"warning: event {self.id} has ended, and {entry.shown} may have happened\n")
         try:
-            self.agent.books.desk.sync()
+            self.agent.storage.requests.sync()
         except StoreError as error:
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
@@ -408,28 +408,28 @@ class Event:
 
     def _keep_halted(self, why: str, started: bool) -> Ending:
         journal = self.journal
-        if journal.ledger is None or (self.journal.is_new and not started):
-            if journal.ledger:
-                journal.ledger.write(*forget_event(journal.row.id))
+        if journal.writes is None or (self.journal.is_new and not started):
+            if journal.writes:
+                journal.writes.write(*forget_event(journal.row.id))
             return Ending(failure(f"event {self.id} was {'stopped' if started else 'not accepted'}: {why}"), started)
         journal.suspend(why)
         return Ending(failure(f"event {self.id} was stopped, and is kept: {why}"), True, True)
 
     def _record_end(self, outcome: Outcome) -> None:
-        journal, ledger = self.journal, self.journal.ledger
-        if ledger is None:
+        journal, writes = self.journal, self.journal.writes
+        if writes is None:
             return
         if journal.row.once is None:
-            ledger.write(*forget_event(journal.row.id))
+            writes.write(*forget_event(journal.row.id))
             return
         try:
             result = outcomes.save(outcome)
         except Unreadable as why:
             result = outcomes.save(failure(f"event {self.id} has ended, but {why}"))
-        now = self.agent.books.now()
-        with ledger.together():
+        now = self.agent.storage.now()
+        with writes.together():
             if outcome.problem is None:
-                ledger.write(*clear_journal(journal.row.id))
+                writes.write(*clear_journal(journal.row.id))
                 journal.save(state="done", ended=now, result=result, arguments="{}", parameters="{}")
             else:
                 by_a_call = self._last_failed or _is_ai_error(outcome.problem)

@@ -28,13 +28,13 @@ _DIED = "the process died while it ran"
 class Recovery:
     def __init__(self, agent: Instance) -> None:
         self._agent = agent
-        self._ledger = agent.books.journal
+        self._writes = agent.storage.events
         self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # by handler and arguments
         self._recovered: dict[tuple[str, str], Event] = {}  # by handler and key, until a send claims it
 
     def run_unfinished(self) -> None:
         """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
-        rows = [row for state in ("unfinished", "aside") for row in self._ledger.find(EventRow, state=state)]
+        rows = [row for state in ("unfinished", "aside") for row in self._writes.find(EventRow, state=state)]
         found: list[Event | Ending] = []
         for row in sorted(rows, key=lambda row: row.strikes < 2):
             found.append(revived := revive(self._agent, row))
@@ -50,7 +50,7 @@ class Recovery:
             if isinstance(each, Event):
                 each.wait(or_rest=True)
             _warn_of(each)
-        self._ledger.sync()
+        self._writes.sync()
 
     def leave_unclaimed(self, row: EventRow, event: Event | int) -> None:
         self._unclaimed.setdefault((row.handler, row.digest), deque()).append(event)
@@ -64,7 +64,7 @@ class Recovery:
             del self._unclaimed[same]
         if isinstance(first, Event):
             return first
-        for row in self._ledger.find(EventRow, id=first):  # unless an operator has dropped it
+        for row in self._writes.find(EventRow, id=first):  # unless an operator has dropped it
             if isinstance(revived := revive(self._agent, row), Ending):
                 self.leave_unclaimed(row, row.id)
             return revived
@@ -74,28 +74,28 @@ class Recovery:
         agent = self._agent
         recovered = self._recovered.pop((handler.name, key), None)
         event = agent.keyed.get((handler.name, key)) or (recovered if self._is_as_stored(recovered) else None)
-        rows = [event.journal.row] if event else self._ledger.find(EventRow, once=key)
+        rows = [event.journal.row] if event else self._writes.find(EventRow, once=key)
         if (row := row_of_key(agent, handler, rows)) is None:
             return None
-        if row.ended is not None and self._agent.books.now() - row.ended >= KEPT_FOR_MS:
-            self._ledger.write(*forget_event(row.id))
+        if row.ended is not None and self._agent.storage.now() - row.ended >= KEPT_FOR_MS:
+            self._writes.write(*forget_event(row.id))
             return None
         if refusal := clash(agent, row, handler, args):
             return refusal
         if event is None and (row.state == "done" or (row.state == "failed" and not resumes)):
-            in_doubt = any(entry.doubt == "open" for entry in self._ledger.find(Entry, event=row.id))
+            in_doubt = any(entry.doubt == "open" for entry in self._writes.find(Entry, event=row.id))
             return Ending(outcomes.load(row.result or "", handler.result, ERROR), in_doubt)
         return event or revive(self._agent, row)
 
     def _is_as_stored(self, event: Event | None) -> bool:
         """Whether a recovered event has ended, and no operator has forgotten it since."""
-        return event is not None and self._ledger.find(EventRow, id=event.journal.row.id) == [event.journal.row]
+        return event is not None and self._writes.find(EventRow, id=event.journal.row.id) == [event.journal.row]
 
     def forget(self, key: str) -> None:
-        if not self._agent.books.is_closed:
-            for row in self._ledger.find(EventRow, once=key):
+        if not self._agent.storage.is_closed:
+            for row in self._writes.find(EventRow, once=key):
                 if row.ended is not None:
-                    self._ledger.write(*forget_event(row.id))
+                    self._writes.write(*forget_event(row.id))
 
 
 def row_of_key(agent: Instance, handler: Function, rows: list[EventRow]) -> EventRow | None:
@@ -123,16 +123,16 @@ def is_set_aside(row: EventRow) -> bool:
 
 
 def set_aside_ending(agent: Instance, row: EventRow) -> Ending:
-    id, program = f"{agent.name}-{row.id}", agent.home.program
+    id, program = f"{agent.name}-{row.id}", agent.deployment.program
     how = f"`kavach events retry {id}{program}` or `kavach events drop {id}{program}`"
     return Ending(failure(f"event {id} {set_aside(row)} ({row.note or _DIED}): use {how}"), True, True)
 
 
 def revive(agent: Instance, row: EventRow, is_new: bool = False, is_foreign: bool = False) -> Event | Ending:
     """Runs a stored event, unless it cannot or should not run. One that `is_foreign` may be a newer program's."""
-    ledger = agent.books.journal
+    writes = agent.storage.events
     if is_set_aside(row):
-        ledger.write(row._replace(state="aside", note=row.note or _DIED))
+        writes.write(row._replace(state="aside", note=row.note or _DIED))
         return set_aside_ending(agent, row)
     try:
         if (handler := agent.declared.handlers.get(row.handler)) is None:
@@ -144,11 +144,11 @@ def revive(agent: Instance, row: EventRow, is_new: bool = False, is_foreign: boo
             outcomes.refuse_loss(handler.params[1:], row.arguments)
     except Unreadable as why:
         note = f"the program has changed. The event is {row.shown}, and {why}"
-        ledger.write(row._replace(note=note))
+        writes.write(row._replace(note=note))
         return Ending(failure(f"event {agent.name}-{row.id} was stopped, and is kept: {note}"), True, True)
     send = Shown(f"{agent.name}.{handler.name}", handler.params[1:], args)
     row = row._replace(digest=send.digests.exact)  # the handler may have gained a parameter with a default
-    return agent.launch(handler, Journal(ledger, row, is_new), parameters, args)
+    return agent.launch(handler, Journal(writes, row, is_new), parameters, args)
 
 
 def _warn_of(recovered: Event | Ending) -> None:

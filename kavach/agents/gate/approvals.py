@@ -10,10 +10,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Answer, Request
-from kavach.agents.stores.storage import Books
+from kavach.agents.stores.rows import Answer, ApprovalRow
+from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.clock import NS_PER_MS
@@ -24,26 +24,26 @@ _POLL_NS = 200 * NS_PER_MS
 
 
 class Approvals:
-    def __init__(self, books: Books, home: Home) -> None:
-        self._books = books
-        self._desk = books.desk
-        self._home = home
+    def __init__(self, storage: AgentStorage, deployment: Deployment) -> None:
+        self._storage = storage
+        self._requests = storage.requests
+        self._deployment = deployment
         self._machine = current_machine()
         self._scheduler = current().scheduler
-        self._waiting: dict[str, tuple[Request, Line]] = {}
+        self._waiting: dict[str, tuple[ApprovalRow, Line]] = {}
         self._poll: Timer | None = None
-        self._stays_open = books.disk is not None or home.temporary or self._machine.program.answers_requests
-        self.can_be_answered = self._stays_open or home.ask_person is not None
+        self._stays_open = storage.disk is not None or deployment.temporary or self._machine.program.answers_requests
+        self.can_be_answered = self._stays_open or deployment.ask_person is not None
 
-    def waiting(self) -> list[Request]:
+    def waiting(self) -> list[ApprovalRow]:
         return [request for request, _ in self._waiting.values() if not self._stored(request).answer]
 
-    def wait(self, request: Request, rest: Callable[[], None]) -> Request:
+    def wait(self, request: ApprovalRow, rest: Callable[[], None]) -> ApprovalRow:
         """Gives the request, which the caller has written to the desk, once it has an answer.
 
         The run may end once `rest` is called, so by then the request is stored, announced, and known to be open.
         """
-        self._desk.sync()
+        self._requests.sync()
         if (stored := self._stored(request)).answer:
             return stored
         line = Line()
@@ -51,7 +51,7 @@ class Approvals:
         asker = self._announce(request)
         try:
             while not (stored := self._stored(request)).answer:
-                if (left := request.until - self._books.now()) <= 0:
+                if (left := request.until - self._storage.now()) <= 0:
                     self.answer(Answer(request.id, "expired"))
                     continue
                 timer = self._scheduler.set_timer(left * NS_PER_MS, current().wake)
@@ -69,20 +69,20 @@ class Approvals:
     def answer(self, answer: Answer, is_early: bool = False) -> bool:
         """Whether this was the first answer. One that `is_early` may come while its request is being stored."""
         if is_early and answer.id not in self._waiting:
-            self._desk.write(answer)
-            self._desk.sync()
+            self._requests.write(answer)
+            self._requests.sync()
             self._wake(answer.id)
             return True
         if answer.id not in self._waiting or self._stored(request := self._waiting[answer.id][0]).answer:
             return False
-        self._desk.write(answer if self._books.now() < request.until else Answer(answer.id, "expired"))
-        self._desk.sync()
+        self._requests.write(answer if self._storage.now() < request.until else Answer(answer.id, "expired"))
+        self._requests.sync()
         stored = self._stored(request)
         self._wake(answer.id)
         return (stored.answer, stored.who, stored.reason) == answer[1:]
 
-    def _stored(self, request: Request) -> Request:
-        found = self._desk.find(Request, id=request.id)
+    def _stored(self, request: ApprovalRow) -> ApprovalRow:
+        found = self._requests.find(ApprovalRow, id=request.id)
         return found[0] if found else request._replace(answer="denied", reason="the request was removed")
 
     def _wake(self, id: str) -> None:
@@ -90,10 +90,10 @@ class Approvals:
             for task in list(self._waiting[id][1]):
                 task.wake()
 
-    def _announce(self, request: Request) -> Task | None:
-        if self._books.disk is not None and not self._home.temporary:
+    def _announce(self, request: ApprovalRow) -> Task | None:
+        if self._storage.disk is not None and not self._deployment.temporary:
             self._keep_polling()
-        if self._home.ask_person is None:  # at a terminal, the line would stand under another call's question
+        if self._deployment.ask_person is None:  # at a terminal, the line would stand under another call's question
             self._machine.console.write_error(self._how_to_answer(request))
             return None
         return detach(lambda: self._ask_at_terminal(request), current().handler)
@@ -108,14 +108,16 @@ class Approvals:
             return
         with suppress(StoreError):  # the next look may do better, and a request runs out of time all the same
             for answer in ("approved", "denied"):
-                for request in self._desk.find(Request, answer=answer):
+                for request in self._requests.find(ApprovalRow, answer=answer):
                     self._wake(request.id)
         self._keep_polling()
 
-    def _how_to_answer(self, request: Request) -> str:
-        return "" if self._books.disk is None or self._home.temporary else how_to_answer(request, self._home)
+    def _how_to_answer(self, request: ApprovalRow) -> str:
+        return (
+            "" if self._storage.disk is None or self._deployment.temporary else how_to_answer(request, self._deployment)
+        )
 
-    def _ask_at_terminal(self, request: Request) -> None:
+    def _ask_at_terminal(self, request: ApprovalRow) -> None:
         with self._machine.local(_Keyboard).turn():
             try:
                 answer = self._read_answer(request)
@@ -128,15 +130,15 @@ class Approvals:
         except StoreError as error:
             self._machine.console.write_error(f"error: {error}\n")
 
-    def _read_answer(self, request: Request) -> Answer | None:
-        assert self._home.ask_person is not None
+    def _read_answer(self, request: ApprovalRow) -> Answer | None:
+        assert self._deployment.ask_person is not None
         prompt = one_line(f"Approve {request.id} as {request.role}? [y/n, or n and a reason] ")
         lines = [f"{request.agent} wants to call {request.call}"]
         lines += [f"  because {request.why}"] if request.why else []
-        if self._books.disk is not None:
-            lines.append(f"  from another terminal: `kavach approve {request.id}{self._home.program} --as NAME`")
+        if self._storage.disk is not None:
+            lines.append(f"  from another terminal: `kavach approve {request.id}{self._deployment.program} --as NAME`")
         question = "".join([f"{one_line(line)}\n" for line in lines]) + prompt
-        while (typed := self._home.ask_person(question)) is not None:
+        while (typed := self._deployment.ask_person(question)) is not None:
             word, _, reason = typed.strip().partition(" ")
             if word.lower().rstrip(",:") in ("n", "no"):
                 return Answer(request.id, "denied", login_name(), reason.strip())
@@ -147,8 +149,8 @@ class Approvals:
         return None if self._stays_open else Answer(request.id, "denied", "", "the terminal was closed")
 
 
-def how_to_answer(request: Request, home: Home) -> str:
-    words = f"{request.id}{home.program} --as NAME"
+def how_to_answer(request: ApprovalRow, deployment: Deployment) -> str:
+    words = f"{request.id}{deployment.program} --as NAME"
     how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
     return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
 

@@ -42,7 +42,7 @@ class Stage(Enum):
 _UNDER_WAY = (Stage.ADMITTING, Stage.INTENDED)
 
 
-class Passage:
+class GatedCall:
     def __init__(self, event: Event, call: Call, shown: Shown, entry: Entry) -> None:
         self.event = event
         self.call = call
@@ -64,11 +64,11 @@ class Passage:
         self._audit_id: int | None = None
         self.task: Task | None = None
         self._ran = False
-        self._began = agent.books.now()
+        self._began = agent.storage.now()
         self._scheduler = current().scheduler
 
     def start(self) -> None:
-        self.task = detach(self._pass, self._agent.host.outside, scheduler=self._scheduler)
+        self.task = detach(self._pass, self._agent.context.outside, scheduler=self._scheduler)
         self.task.on_end = self._release_caller
 
     def _release_caller(self, _: Task) -> None:
@@ -79,7 +79,7 @@ class Passage:
     def rest(self, resting: bool = True, until: int | None = None) -> None:
         """Says that the call waits only for a person, another event or a timer, and when it goes on by itself."""
         self._is_resting, self.until = resting and self.repeatable, until
-        self.event.turns.set_resting(self.entry.key, resting)
+        self.event.order.set_resting(self.entry.key, resting)
 
     @property
     def is_repeat(self) -> bool:
@@ -99,10 +99,10 @@ class Passage:
 
     def _pass(self) -> None:
         self._stage = Stage.ADMITTING
-        if self._agent.host.is_closing and self._agent.books.is_durable:
+        if self._agent.context.is_closing and self._agent.storage.is_durable:
             self.rest()
             current().suspend()
-        for watcher in self._agent.host.watchers:
+        for watcher in self._agent.context.watchers:
             watcher.calling(self)
         try:
             try:
@@ -123,7 +123,7 @@ class Passage:
         self._reservation = reservation
         self._before = entry = self.entry
         is_sleep = self.call.capability == "Clock"
-        at = entry.at if is_sleep and entry.state == "started" else agent.books.now()
+        at = entry.at if is_sleep and entry.state == "started" else agent.storage.now()
         self._stage = Stage.INTENDED
         self._admission.close()
         journal.doubts.get(entry.name, {}).pop(entry.key, None)
@@ -136,14 +136,14 @@ class Passage:
 
     def _await_intent(self) -> None:
         agent = self._agent
-        agent.books.desk.sync()
+        agent.storage.requests.sync()
         if agent.audit and self.is_gated and (trouble := agent.audit.trouble()):
             self._undo()
             raise Refused(trouble)
 
     def _undo(self) -> None:
         """The intent was written, but the call is known not to have started."""
-        with self._agent.books.together():
+        with self._agent.storage.together():
             self.entry = self.event.journal.put(self._before)
             self._admission.reopen()
             if self._reservation:
@@ -154,7 +154,7 @@ class Passage:
 
     def _run(self) -> None:
         call, agent = self.call, self._agent
-        inside = current().handler = Inside(agent.host.outside, self.call_key, self.event.masks)
+        inside = current().handler = Inside(agent.context.outside, self.call_key, self.event.masks)
         if call.run is None:
             call.run = agent.implementation(self, inside)
         elif call.capability == "Clock":
@@ -181,7 +181,7 @@ class Passage:
     def call_key(self) -> str:
         from hashlib import blake2b
 
-        whole = f"{self._agent.books.identity} {self.entry.event} {self.entry.key} {self.entry.digest}"
+        whole = f"{self._agent.storage.identity} {self.entry.event} {self.entry.key} {self.entry.digest}"
         return blake2b(whole.encode(), digest_size=16).hexdigest()
 
     def _sleep_what_is_left(self) -> None:
@@ -189,7 +189,7 @@ class Passage:
         left = length[0] if isinstance(length, Record) else length
         until = self.entry.at + left
         if self.is_repeat:
-            left = until - self._agent.books.now()
+            left = until - self._agent.storage.now()
             self.call.run = lambda: sleep(max(left, 0) / 1000)
         self.rest(left > 0, until)
 
@@ -202,23 +202,23 @@ class Passage:
     def _end(self, outcome: Outcome, verdict: str, in_doubt: bool) -> None:
         journal, call = self.event.journal, self.call
         is_variable = call.name == "Env.env" and outcome.problem is None  # read again on replay, and never stored
-        stored = outcomes.save(outcome, call.meter) if journal.ledger and not is_variable else None
+        stored = outcomes.save(outcome, call.meter) if journal.writes and not is_variable else None
         used = call.meter.used(outcome.value) if call.meter and outcome.problem is None else None
-        with self._agent.books.together():
+        with self._agent.storage.together():
             self._admission.close()
             if call.capability == STORE and isinstance(call.detail, list):
-                self._agent.keeper.ledger.write(*call.detail)
+                self._agent.conversations.writes.write(*call.detail)
             self._account(verdict, outcome if self._ran else "not run", used)
             entry = self.entry._replace(doubt="open" if in_doubt else "") if self._ran else self.entry
             self.entry = journal.end(entry, stored, is_progress=not isinstance(outcome.problem, Panic))
             if in_doubt:
                 journal.doubt(self.entry)
         self._stage, self.outcome = Stage.ENDED, outcome
-        self.event.turns.arrived(self.entry.key)
+        self.event.order.arrived(self.entry.key)
 
     def _account(self, verdict: str, result: Outcome | str, used: Tokens | None = None) -> None:
         if self._reservation:
-            self._reservation.settle(used, self._agent.books.now())
+            self._reservation.settle(used, self._agent.storage.now())
         if self.is_gated:
             self.event.report(self.id, self.call, self.shown, verdict, result, used, self._audit_id, self._began)
 
@@ -227,7 +227,7 @@ class Passage:
         if self.task is not None:
             self.task.cancel()
         stage = self._stage
-        with self._agent.books.together():
+        with self._agent.storage.together():
             if stage is Stage.INTENDED:
                 self._undo()
             if self.call.capability == "Clock" and (stage is Stage.RUNNING or self.entry.state == "started"):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from kavach.agents.gate.rules import Claim, broken
 from kavach.agents.gate.totals import EXACT, Share, Total, Window
 from kavach.agents.stores.rows import DAY_MS, Charge
-from kavach.agents.stores.storage import Books
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check import tree
 from kavach.interp.effects import Meter, Tokens
 
@@ -21,25 +21,25 @@ Totals = MutableMapping[str, Total]
 
 
 def load_totals(
-    limits: Iterable[tree.Limit], books: Books, ledger: Ledger | None, event: int = 0, new: bool = False
+    limits: Iterable[tree.Limit], storage: AgentStorage, writes: WriteQueue | None, event: int = 0, new: bool = False
 ) -> Totals:
     """The totals of one event, or with no event the rolling ones."""
     mine = [limit for limit in limits if limit.window and (limit.window == "event") == bool(event)]
-    totals: Totals = {m.total: Total(m.total, SPANS.get(m.window or ""), ledger, books.ids, event) for m in mine}
-    if totals and ledger and not new:
-        for charge in sorted(ledger.find(Charge, event=event), key=lambda charge: charge.at):
-            books.saw(charge.at)
+    totals: Totals = {m.total: Total(m.total, SPANS.get(m.window or ""), writes, storage.ids, event) for m in mine}
+    if totals and writes and not new:
+        for charge in sorted(writes.find(Charge, event=event), key=lambda charge: charge.at):
+            storage.saw(charge.at)
             if charge.total in totals:
                 totals[charge.total].restore(charge)
     return totals
 
 
-class Standing(NamedTuple):
+class LimitCheck(NamedTuple):
     reasons: list[str]
     crowded: Window | None  # where the call would be refused only because of requests under way
 
 
-def judge(claims: list[Claim], totals: Totals, under_way: str, now: int) -> Standing:
+def judge(claims: list[Claim], totals: Totals, under_way: str, now: int) -> LimitCheck:
     reasons, crowded = [], None
     for claim in claims:
         window = totals[claim.limit.total].window(claim.key, now)
@@ -48,7 +48,7 @@ def judge(claims: list[Claim], totals: Totals, under_way: str, now: int) -> Stan
             reasons.append(broken(claim.limit))
         elif not with_others:
             crowded = window
-    return Standing(reasons, crowded)
+    return LimitCheck(reasons, crowded)
 
 
 def _fits(claim: Claim, window: Window, under_way: str) -> tuple[bool, bool]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kavach.agents.gate.totals import ZERO
 from kavach.agents.masking import Masks
-from kavach.agents.stores.rows import DAY_MS, Answer, Change, Request
+from kavach.agents.stores.rows import DAY_MS, Answer, ApprovalRow, Change
 from kavach.agents.wording import duration, one_line
 from kavach.check import tree
 from kavach.interp.effects import Call
@@ -17,7 +17,7 @@ from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
 from kavach.interp.values import Record, Value
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 
 
 class Refused(Exception):
@@ -41,7 +41,7 @@ class Need(NamedTuple):
     within: int = 7 * DAY_MS
 
 
-@plain
+@light_dataclass
 class ToolRequest:
     """The `detail` of a call that does nothing but ask a person about a tool. The program may answer it too."""
 
@@ -50,13 +50,13 @@ class ToolRequest:
     answer: Answer | None = None
     stored_as: str | None = None
 
-    def storing(self, request: Request) -> list[Change]:
+    def storing(self, request: ApprovalRow) -> list[Change]:
         """The request, and an answer that came before it."""
         self.stored_as = request.id
         return [request, *([self.answer._replace(id=request.id)] if self.answer else [])]
 
 
-def not_approved(need: Need, request: Request) -> str | None:
+def not_approved(need: Need, request: ApprovalRow) -> str | None:
     if request.answer == "expired":
         return f"not approved by {need.role} within {duration(request.until - request.asked)}"
     reason = f": {request.reason}" if request.reason else ""

@@ -12,16 +12,16 @@ from collections.abc import Iterator
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 
 from kavach.agents.stores.rows import Charge, Remove
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.tasks import Line, current
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 ZERO = Decimal(0)
 _EXACT = 1_000
 
 
-@plain
+@light_dataclass
 class Share:
     """A charge, while it is in a window."""
 
@@ -54,10 +54,12 @@ class Window:
 class Total:
     """One limit's windows. `span` is in milliseconds, and None for `per event`."""
 
-    def __init__(self, name: str, span: int | None, ledger: Ledger | None, ids: Iterator[int], event: int = 0) -> None:
+    def __init__(
+        self, name: str, span: int | None, writes: WriteQueue | None, ids: Iterator[int], event: int = 0
+    ) -> None:
         self._name = name
         self._span = span
-        self._ledger = ledger
+        self._writes = writes
         self._ids = ids
         self._event = event
         self._windows: OrderedDict[str, Window] = OrderedDict()  # the longest unused first
@@ -105,8 +107,8 @@ class Total:
         window = self._windows[key]
         window.under_way -= 1
         window.held = EXACT.subtract(window.held, most)
-        if self._ledger:
-            self._ledger.write(Remove(Charge, "id", share.id))
+        if self._writes:
+            self._writes.write(Remove(Charge, "id", share.id))
         wake_next(window)
 
     def _keep(self, key: str) -> Window:
@@ -120,8 +122,8 @@ class Total:
             holder.calls += calls
 
     def _save(self, key: str, share: Share) -> None:
-        if self._ledger:
-            self._ledger.write(Charge(share.id, self._event, self._name, key, share.at, str(share.amount), share.calls))
+        if self._writes:
+            self._writes.write(Charge(share.id, self._event, self._name, key, share.at, str(share.amount), share.calls))
 
     def _expire(self, key: str, now: int) -> None:
         window = self._windows.get(key)
@@ -131,8 +133,8 @@ class Total:
             share = window.shares.popleft()
             self._move(window, share, share.amount.copy_negate(), -share.calls)
             share.expired = True
-            if self._ledger:
-                self._ledger.write(Remove(Charge, "id", share.id))
+            if self._writes:
+                self._writes.write(Remove(Charge, "id", share.id))
         if not window.shares and not window.under_way and not window.line:
             del self._windows[key]
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kavach.agents.stores.rows import Entry, EventRow, Request
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
+from kavach.agents.stores.write_queue import WriteQueue
 
 DEADLINE = "deadline"
 MOST_STRIKES = 3
@@ -16,14 +16,14 @@ def set_aside(row: EventRow) -> str:
 class Journal:
     """With no ledger it records nothing, and only remembers which calls are in doubt."""
 
-    def __init__(self, ledger: Ledger | None, row: EventRow, is_new: bool) -> None:
-        self.ledger = ledger
+    def __init__(self, writes: WriteQueue | None, row: EventRow, is_new: bool) -> None:
+        self.writes = writes
         self.row = row
         self.is_new = is_new
         self.written = 0  # how far the ledger must be committed to hold all of this event
-        self.unclaimed = {e.key: e for e in ledger.find(Entry, event=row.id)} if ledger and not is_new else {}
+        self.unclaimed = {e.key: e for e in writes.find(Entry, event=row.id)} if writes and not is_new else {}
         self.requests = (
-            {(r.key, r.purpose): r for r in ledger.find(Request, event=row.id)} if ledger and not is_new else {}
+            {(r.key, r.purpose): r for r in writes.find(ApprovalRow, event=row.id)} if writes and not is_new else {}
         )
         self.doubts: dict[str, dict[str, Entry]] = {}  # by the call's name, then by key
         self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
@@ -62,9 +62,9 @@ class Journal:
             self.doubts.get(entry.name, {}).pop(entry.key, None)
         elif entry.key in self.doubts.get(entry.name, ()):
             self.doubts[entry.name][entry.key] = entry
-        if self.ledger:
-            self.ledger.write(entry)
-            self.written = self.ledger.written
+        if self.writes:
+            self.writes.write(entry)
+            self.written = self.writes.written
         return entry
 
     def end(self, entry: Entry, outcome: str | None, is_progress: bool = True) -> Entry:
@@ -91,5 +91,5 @@ class Journal:
 
     def save(self, **changes: object) -> None:
         self.row = self.row._replace(**changes)  # type: ignore[arg-type]
-        if self.ledger:
-            self.ledger.write(self.row)
+        if self.writes:
+            self.writes.write(self.row)

@@ -16,7 +16,7 @@ from kavach.interp.tasks.scheduler import Scheduler
 Action = Callable[[], object]
 
 
-class Turns:
+class ReplayOrder:
     def __init__(
         self,
         scheduler: Scheduler,

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container
 
-from kavach.agents.stores.rows import Change, Holder, Note, Remove, Said
-from kavach.agents.stores.write_queue import Ledger
+from kavach.agents.stores.rows import Change, Holder, MessageRow, Note, Remove
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.tasks import Line, current
 
 
-class Keeper:
-    def __init__(self, ledger: Ledger, is_stored: bool) -> None:
-        self.ledger = ledger
-        self._holders = {holder.conversation: holder for holder in ledger.find(Holder)} if is_stored else {}
+class Conversations:
+    def __init__(self, writes: WriteQueue, is_stored: bool) -> None:
+        self.writes = writes
+        self._holders = {holder.conversation: holder for holder in writes.find(Holder)} if is_stored else {}
         self._lines: dict[str, Line] = {}
 
     def take_turn(self, wanted: Holder, rest: Callable[[bool], None]) -> None:
@@ -26,14 +26,14 @@ class Keeper:
             current().suspend(self._lines.setdefault(wanted.conversation, Line()), wanted)
             rest(False)
         self._holders[wanted.conversation] = wanted
-        self.ledger.sync()
+        self.writes.sync()
 
     def release(self, holder: Holder) -> None:
         """Hands the turn to whoever has waited longest."""
         name = holder.conversation
         if self._holders.get(name) != holder:
             return
-        self.ledger.write(Remove(Holder, "token", holder.token))
+        self.writes.write(Remove(Holder, "token", holder.token))
         if line := self._lines.get(name):
             task, self._holders[name] = next(iter(line.items()))
             task.wake()
@@ -46,12 +46,12 @@ class Keeper:
             self.release(holder)
 
     def messages(self, conversation: str) -> list[str]:
-        return [said.message for said in self.ledger.find(Said, conversation=conversation)]
+        return [said.message for said in self.writes.find(MessageRow, conversation=conversation)]
 
     def adding(self, holder: Holder, messages: list[str]) -> list[Change]:
         first = len(self.messages(holder.conversation))
-        rows = [Said(holder.conversation, first + at, message) for at, message in enumerate(messages)]
+        rows = [MessageRow(holder.conversation, first + at, message) for at, message in enumerate(messages)]
         return [*rows, Remove(Holder, "token", holder.token)]
 
     def notes(self) -> dict[str, str]:
-        return dict(self.ledger.find(Note))
+        return dict(self.writes.find(Note))

@@ -15,11 +15,24 @@ from psycopg.sql import Literal
 
 from kavach.agents.stores import StoreError, statements
 from kavach.agents.stores.database import Database, Session, escaped
-from kavach.agents.stores.rows import Answer, Change, Charge, Entry, Expire, Hold, Logged, News, Note, R, Remove, Said
+from kavach.agents.stores.rows import (
+    Answer,
+    Change,
+    Charge,
+    Entry,
+    Expire,
+    Hold,
+    Logged,
+    MessageRow,
+    News,
+    Note,
+    R,
+    Remove,
+)
 
 FORMAT = 1
 _TABLES = statements.TABLES | {Hold: "holds", Logged: "audit", News: "news"}
-_KEYS = {Entry: "event, key", Said: "hashed(conversation), position", Note: "hashed(name)"}
+_KEYS = {Entry: "event, key", MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
 _ANSWER = "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3 WHERE id = $1->>0 AND answer = ''"
 _EXPIRE = [
     sql.replace("?", "($1->>0)::bigint").replace("charges WHERE event IN", "charges WHERE event <> 0 AND event IN")

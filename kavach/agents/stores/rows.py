@@ -65,7 +65,7 @@ class Charge(NamedTuple):
     calls: int
 
 
-class Request(NamedTuple):
+class ApprovalRow(NamedTuple):
     """A call that waits for a person."""
 
     id: str
@@ -83,7 +83,7 @@ class Request(NamedTuple):
     reason: str = ""
 
 
-class Unlogged(NamedTuple):
+class PendingAuditRow(NamedTuple):
     """An audit entry that is not known to be safe in the log. If it is there, it is past `start`."""
 
     id: int
@@ -91,7 +91,7 @@ class Unlogged(NamedTuple):
     fields: str
 
 
-class Said(NamedTuple):
+class MessageRow(NamedTuple):
     """One message of a conversation."""
 
     conversation: str
@@ -137,7 +137,20 @@ class News(NamedTuple):
     pieces: str
 
 
-Row = Setting | EventRow | Entry | Charge | Request | Unlogged | Said | Holder | Note | Hold | Logged | News
+Row = (
+    Setting
+    | EventRow
+    | Entry
+    | Charge
+    | ApprovalRow
+    | PendingAuditRow
+    | MessageRow
+    | Holder
+    | Note
+    | Hold
+    | Logged
+    | News
+)
 R = TypeVar("R", bound=Row)
 
 
@@ -163,7 +176,7 @@ class Expire(NamedTuple):
 
 
 Change = Row | Remove | Answer | Expire
-"""A row replaces the one with the same key: the first two columns of an `Entry` or a `Said`, else the first."""
+"""A row replaces the one with the same key: the first two columns of an `Entry` or a `MessageRow`, else the first."""
 
 
 def forget_event(id: int) -> list[Change]:
@@ -171,4 +184,4 @@ def forget_event(id: int) -> list[Change]:
 
 
 def clear_journal(event: int) -> list[Change]:
-    return [Remove(table, "event", event) for table in (Entry, Charge, Request)]
+    return [Remove(table, "event", event) for table in (Entry, Charge, ApprovalRow)]

@@ -13,18 +13,18 @@ from typing import Any
 
 from kavach.agents.stores.rows import (
     Answer,
+    ApprovalRow,
     Change,
     Charge,
     Entry,
     EventRow,
     Expire,
     Holder,
+    MessageRow,
     Note,
+    PendingAuditRow,
     Remove,
-    Request,
-    Said,
     Setting,
-    Unlogged,
 )
 
 Statement = tuple[str, Sequence[object]]
@@ -34,9 +34,9 @@ TABLES: dict[type[Any], str] = {
     EventRow: "events",
     Entry: "entries",
     Charge: "charges",
-    Request: "requests",
-    Unlogged: "unlogged",
-    Said: "said",
+    ApprovalRow: "requests",
+    PendingAuditRow: "unlogged",
+    MessageRow: "said",
     Holder: "holders",
     Note: "notes",
 }
@@ -59,7 +59,7 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
             yield from [(sql, change) for sql in EXPIRE]
             by_table.clear()
         else:
-            by_table[Request if isinstance(change, Answer) else type(change)].append(change)
+            by_table[ApprovalRow if isinstance(change, Answer) else type(change)].append(change)
     yield from _merged(by_table)
 
 

@@ -10,8 +10,8 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from kavach.agents.settings import Settings
-from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, EventRow, Expire, Remove, Request, Setting
-from kavach.agents.stores.write_queue import DiskLedger, Ledger
+from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, ApprovalRow, EventRow, Expire, Remove, Setting
+from kavach.agents.stores.write_queue import DiskWriteQueue, WriteQueue
 from kavach.agents.wording import duration
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import in_thread
@@ -23,26 +23,26 @@ if TYPE_CHECKING:
 _NOTICED_SET_BACK_MS = 60_000
 
 
-class Books:
+class AgentStorage:
     """`desk` holds requests and counters, `journal` events, and `totals` rolling limits.
 
     What the settings do not keep on disk is kept in memory, and totals then need no ledger at all.
     """
 
-    def __init__(self, name: str, settings: Settings, temporary: bool, stand_in: Ledger | None = None) -> None:
+    def __init__(self, name: str, settings: Settings, temporary: bool, stand_in: WriteQueue | None = None) -> None:
         self._name = name
         self._machine = current_machine()
         self._folder: Folder | None = None
-        self.disk: Ledger | None = None
-        self._memory = Ledger()
+        self.disk: WriteQueue | None = None
+        self._memory = WriteQueue()
         stored: dict[str, str] = {}
         if stand_in or (settings.has_folder and not temporary):
             self.disk = stand_in or self._open(settings.folder)
             stored = dict(self.disk.find(Setting))
-        self.desk = self.disk or self._memory
-        self.journal = self.desk if settings.journal else self._memory
+        self.requests = self.disk or self._memory
+        self.events = self.requests if settings.journal else self._memory
         self.totals = self.disk if settings.state else None
-        self.is_durable = self.journal is self.disk
+        self.is_durable = self.events is self.disk
         self._identity = stored.get("identity")
         self._events = int(stored.get("events", 0))
         self._ahead = int(stored.get("clock", 0)) - self._machine.clock.monotonic_ms()
@@ -56,30 +56,30 @@ class Books:
             if not self.is_durable:  # their events are forgotten; those of a journal that was turned off are not
                 self._drop_orphans(self.disk)
 
-    def _open(self, path: str) -> Ledger:
+    def _open(self, path: str) -> WriteQueue:
         from kavach.agents.stores.folder import Folder
 
         self._folder = in_thread(lambda: Folder(path))
         try:
-            return DiskLedger(self._folder.open_store())
+            return DiskWriteQueue(self._folder.open_store())
         except BaseException:
             self._folder.release()
             raise
 
-    def _drop_orphans(self, disk: Ledger) -> None:
-        orphans = [request for request in disk.find(Request) if not disk.find(EventRow, id=request.event)]
-        disk.write(*[Remove(Request, "id", request.id) for request in orphans])
+    def _drop_orphans(self, disk: WriteQueue) -> None:
+        orphans = [request for request in disk.find(ApprovalRow) if not disk.find(EventRow, id=request.event)]
+        disk.write(*[Remove(ApprovalRow, "id", request.id) for request in orphans])
 
     @cached_property
     def identity(self) -> str:
         return self._identity or os.urandom(16).hex()
 
     def together(self) -> AbstractContextManager[object]:
-        return self.desk.together()
+        return self.requests.together()
 
     def weighing(self, claims: list[Claim]) -> AbstractContextManager[object]:
         """Like `together`, and meanwhile nobody else can reserve from the totals of these claims."""
-        return self.desk.together()
+        return self.requests.together()
 
     def wait_for_services(self, rest: Callable[[bool, int | None], None]) -> None:
         """Comes before each call. One machine depends on nothing but its store, which the intent tries."""

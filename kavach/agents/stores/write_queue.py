@@ -22,7 +22,7 @@ from kavach.interp.tasks.tasks import Line, Task, current
 _LINGER = 0.002  # seconds
 
 
-class Ledger:
+class WriteQueue:
     """One in memory, where every write is done at once."""
 
     written = 0
@@ -58,7 +58,7 @@ class Ledger:
             self.store.close()
 
 
-class DiskLedger(Ledger):
+class DiskWriteQueue(WriteQueue):
     def __init__(self, store: Store) -> None:
         self.store = store
         self._outside = current().scheduler.outside

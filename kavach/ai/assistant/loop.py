@@ -244,7 +244,7 @@ class Run:
         pairs = zip(calls_of(written), calls_of(self._add(written)), strict=True)
         batch = self._batch = Batch(self, [call._replace(id=kept.id) for call, kept in pairs])
         if not self.events.holds_text:
-            replied.hearing.tell_rest(written)
+            replied.streaming.tell_rest(written)
         batch.run(last_is_cut=replied.reply.stop not in _WHOLE and isinstance(written.parts[-1], ToolCall))
         self._add(batch.close())
         self._batch = None
@@ -275,7 +275,7 @@ class Run:
                 _guard(guards, spelling)
         self._text = text
         self._add(reply.message)
-        replied.hearing.tell_rest(reply.message)
+        replied.streaming.tell_rest(reply.message)
         self._finish_step(replied)
         return None
 
@@ -283,7 +283,7 @@ class Run:
         message, model = replied.reply.message, replied.request.model
         self._add(message)
         if not self.events.holds_text:
-            replied.hearing.tell_rest(message)
+            replied.streaming.tell_rest(message)
         if misfits <= model.reasks:
             self._add(correction(wrong))
             self.events.emit("Retrying", f"the answer cannot be used: {wrong}")

@@ -11,7 +11,7 @@ from kavach.ai.ask import REJECTED, structured_at_first, with_input
 from kavach.ai.assistant.history import calls_of
 from kavach.ai.assistant.records import message_record
 from kavach.ai.assistant.seams import Stopped, attempt
-from kavach.ai.assistant.streaming import Hearing
+from kavach.ai.assistant.streaming import Streaming
 from kavach.ai.assistant.tools import shortened
 from kavach.ai.assistant.window import as_text
 from kavach.ai.attachments import described
@@ -46,7 +46,7 @@ class Replied(NamedTuple):
     request: Request
     reply: Reply
     meter: RequestMeter
-    hearing: Hearing
+    streaming: Streaming
 
 
 class Requests:
@@ -64,15 +64,15 @@ class Requests:
             bare = self._bare(model, note, is_reask)
             self._fit(bare)
             request = run.view.put_into(bare)
-            hearing = Hearing(run.events, run.team.all("live"))
-            outcome, meter = self._perform(request._replace(stream=hearing.streams), topic, hearing)
+            streaming = Streaming(run.events, run.team.all("live"))
+            outcome, meter = self._perform(request._replace(stream=streaming.streams), topic, streaming)
             if words := _overflow(outcome):
                 if has_overflowed or not run.team.active.given.get("window").get("compact"):
                     raise Stopped("WindowFull", words)
                 has_overflowed = True
                 self._overflowed[model.name] = self._size(bare) - 1
             elif isinstance(outcome, Reply):
-                return Replied(request, outcome, meter, hearing)
+                return Replied(request, outcome, meter, streaming)
             elif is_reask and outcome.status in REJECTED and request.schema is not None:
                 is_reask = False  # this model or server may have no structured output
             else:
@@ -96,7 +96,9 @@ class Requests:
             request = request._replace(wrapped=True, note=note + '\n\nGive the answer X as {"value": X}.')
         return request._replace(tools=()) if is_reask and not _takes(request) else request
 
-    def _perform(self, request: Request, topic: Topic, hearing: Hearing | None) -> tuple[Reply | Fault, RequestMeter]:
+    def _perform(
+        self, request: Request, topic: Topic, streaming: Streaming | None
+    ) -> tuple[Reply | Fault, RequestMeter]:
         run, meter = self._run, RequestMeter(request)
         run.account.admit_request(request.model)
         function = current_machine().program.library_functions["ask"]
@@ -105,7 +107,7 @@ class Requests:
             function = with_input(function)
             arguments = (topic.text, [described(file) for file in topic.files]), *arguments
         call = model_call(
-            function, arguments, request, meter, lambda c: hearing.send(c, request) if hearing else c.send(request)
+            function, arguments, request, meter, lambda c: streaming.send(c, request) if streaming else c.send(request)
         )
         call.result = request.answer
         outcome: Reply | Fault = effects.perform(call)

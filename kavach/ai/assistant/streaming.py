@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _EVENTS = {"text": "TextDelta", "thinking": "ThinkingDelta"}
 
 
-class Hearing:
+class Streaming:
     """For one request."""
 
     def __init__(self, events: Events, lives: list[Callable[[str], None]]) -> None:

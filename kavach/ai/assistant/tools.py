@@ -21,7 +21,7 @@ from kavach.data.schema import schema
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.values import ErrorValue, Record, Value
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 
 _USUAL = {"retries": 0, "parallel": True, "max_output_chars": 50_000}
 
@@ -77,7 +77,7 @@ def _object(text: str) -> dict[str, Tree]:
     return tree
 
 
-@plain
+@light_dataclass
 class Code:
     """The private part of a `Tool`."""
 

@@ -1,4 +1,4 @@
-"""Sends a request to its real provider: through the gate, over HTTP, and again if need be."""
+"""Sends a request to its real provider: through the throttle, over HTTP, and again if need be."""
 
 import random
 import time
@@ -17,7 +17,7 @@ from kavach.ai.transcript import body_bytes
 from kavach.ai.transport import endpoint, responses
 from kavach.ai.transport.responses import Streamed
 from kavach.ai.transport.retries import wait_asked, with_retries
-from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Gate
+from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
 from kavach.interp import effects
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
@@ -37,7 +37,7 @@ class Client:
 
     def __init__(self) -> None:
         self._http = current_machine().local(Http)
-        self._gates: defaultdict[str, Gate] = defaultdict(Gate)
+        self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
@@ -45,7 +45,7 @@ class Client:
         """`listener` hears a streamed reply as it comes."""
         if custom := self._custom(request.model):
             return custom.send(request, listener)
-        route = _Route(request.model, self._http, self._gates)
+        route = _Route(request.model, self._http, self._throttles)
         provider, loaded = route.provider, (route.place.base, request.model.name)
         request = route.fitted(request)
 
@@ -82,7 +82,7 @@ class Client:
     def embed(self, request: EmbedRequest) -> Embeddings | Fault:
         if custom := self._custom(request.model):
             return custom.embed(request.texts)
-        route = _Route(request.model, self._http, self._gates)
+        route = _Route(request.model, self._http, self._throttles)
         wire = route.provider.encode_embed(request, route.place.key)
         outcome: Embeddings | Fault = route.post(lambda: wire, route.provider.decode_embed)
         return outcome if isinstance(outcome, Fault) else responses.checked(outcome, len(request.texts))
@@ -92,7 +92,7 @@ class Client:
         provider = providers.find(request.model.provider)
         if provider is None or provider.encode_count(request, None) is None:
             return estimated_tokens(request)
-        route = _Route(request.model, self._http, self._gates)
+        route = _Route(request.model, self._http, self._throttles)
         wire = route.provider.encode_count(route.fitted(request), route.place.key)
         assert wire is not None
         outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
@@ -104,13 +104,13 @@ class Client:
             return None
         from kavach.ai.transport.custom import CustomRoute
 
-        return CustomRoute(model, self._gates[model.provider])
+        return CustomRoute(model, self._throttles[model.provider])
 
 
 class _Route:
     """The way of one call to its model. The address and the key come from that model alone."""
 
-    def __init__(self, model: Settings, http: Http, gates: defaultdict[str, Gate]) -> None:
+    def __init__(self, model: Settings, http: Http, throttles: defaultdict[str, Throttle]) -> None:
         self.provider = providers.require(model.provider)
         service = self.provider.SERVICE
         if service.access:
@@ -120,10 +120,10 @@ class _Route:
         self.was_foreign = False  # whether the last response was none that the provider's API gives
         self._model = model
         self._http = http
-        if self.place.base not in gates:
-            # No wider than the sockets, or requests would wait inside the gate, where a 429 cannot hold them back.
-            gates[self.place.base] = Gate(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
-        self._gate = gates[self.place.base]
+        if self.place.base not in throttles:
+            # No wider than the sockets, or requests would wait inside the throttle, where a 429 cannot hold them back.
+            throttles[self.place.base] = Throttle(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
+        self._throttle = throttles[self.place.base]
 
     @property
     def writer(self) -> str:
@@ -155,7 +155,7 @@ class _Route:
             if isinstance(last, Fault):
                 effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
             stream = begin()
-            last = tasks.wait_for(self._gate.run(lambda: self._try(encode(), decode, stream)))
+            last = tasks.wait_for(self._throttle.run(lambda: self._try(encode(), decode, stream)))
             return last
 
         return with_retries(attempt, self._model.retries, random.random)

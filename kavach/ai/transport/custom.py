@@ -1,4 +1,4 @@
-"""Providers written in Python. One stands where HTTP does: below retries, the adaptive gate and an agent's rules."""
+"""Providers written in Python. One stands where HTTP does: below retries, the throttle and an agent's rules."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from kavach.ai.settings import CUSTOM, BadSetting, Settings
 from kavach.ai.transport import responses
 from kavach.ai.transport.endpoint import Endpoint, MissingKey
 from kavach.ai.transport.retries import with_retries
-from kavach.ai.transport.throttle import Gate
+from kavach.ai.transport.throttle import Throttle
 from kavach.interp import effects
 from kavach.interp.python_calls import Raised, call_python, described
 from kavach.interp.tasks import tasks
@@ -82,8 +82,8 @@ def register_provider(name: str, provider: Provider) -> None:
 class CustomRoute:
     """The way of one call to a custom provider. Raises `BadSetting` or `MissingKey` before anything is sent."""
 
-    def __init__(self, model: Settings, gate: Gate) -> None:
-        self._model, self._gate = model, gate
+    def __init__(self, model: Settings, throttle: Throttle) -> None:
+        self._model, self._throttle = model, throttle
         self._name = model.provider.removeprefix(CUSTOM)
         self._provider = _registered.get(self._name) or _installed(self._name)
         self._key = os.environ.get(model.api_key_env, "").strip() if model.api_key_env else None
@@ -124,7 +124,7 @@ class CustomRoute:
             nonlocal last
             if isinstance(last, Fault):
                 effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
-            last = tasks.wait_for(self._gate.run(lambda: self._try(function, args, read)))
+            last = tasks.wait_for(self._throttle.run(lambda: self._try(function, args, read)))
             return last
 
         return with_retries(attempt, self._model.retries, random.random)

@@ -1,8 +1,8 @@
-"""The adaptive gate, which all requests to one address pass.
+"""The adaptive throttle, which all requests to one address pass.
 
 It starts wide. A 429 narrows it to the requests still in flight, which is what the server has just shown that it
-takes, and each success widens it a little. A 429 that came while others were in flight is the gate's misjudgement
-rather than the request's bad luck, so it costs no retry. That cannot go on for ever: without successes the gate
+takes, and each success widens it a little. A 429 that came while others were in flight is the throttle's misjudgement
+rather than the request's bad luck, so it costs no retry. That cannot go on for ever: without successes the throttle
 narrows to one request, and then every 429 counts.
 
 A 429 for a lone request means a limit on rate, which no width can meet. Those in line then wait together, or they
@@ -26,7 +26,7 @@ _PAUSES = 4
 _USUAL_PAUSE = 1.0  # seconds
 
 
-class Gate:
+class Throttle:
     def __init__(self, widest: int = WIDEST) -> None:
         self.width = float(widest)
         self._widest = widest

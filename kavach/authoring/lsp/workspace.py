@@ -12,7 +12,7 @@ from kavach.cache import Cache
 from kavach.check.checker import survey
 from kavach.check.types import is_library
 from kavach.check.world import Index, Module, World
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.project.discovery import distinct, files_below, programs
 from kavach.project.entry import LIBRARY_FOLDER, SUFFIX, Entry, Files, library_modules
 from kavach.project.front_end import CHECKER_FRAMES, FrontEnd, Parsed
@@ -26,7 +26,7 @@ from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.source import Source
 
 
-@plain
+@light_dataclass
 class Survey:
     """What the names of one file mean."""
 

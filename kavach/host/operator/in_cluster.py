@@ -63,14 +63,14 @@ class ClusterVisit(Visit):
 
 
 def database_for(project: Project) -> Database:
-    assert project.home.cluster is not None
-    return database_of(project.home.cluster, project.variables)
+    assert project.deployment.cluster is not None
+    return database_of(project.deployment.cluster, project.variables)
 
 
 def shared_stores(places: Places, database: Database) -> list[PostgresStore]:
-    assert places.project.home.cluster is not None
+    assert places.project.deployment.cluster is not None
     if places.is_whole_project:
-        prefix = f"{places.project.home.cluster.package}/"
+        prefix = f"{places.project.deployment.cluster.package}/"
         return [PostgresStore(database, name) for name in PostgresStore.names(database) if name.startswith(prefix)]
     names = dict.fromkeys([settings.shared_as for settings in places.agents.values()])
     return [store for name in names if name and (store := PostgresStore.existing(database, name))]

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
-from kavach.agents.stores.rows import EventRow, Request
+from kavach.agents.stores.rows import ApprovalRow, EventRow
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from kavach.host.operator import places
 from kavach.host.operator.places import Visit
@@ -69,7 +69,7 @@ class InFolder:
         except sqlite3.Error as error:
             raise StoreError(f"{path} can't be read: {error}") from None
 
-    def waiting(self, visit: Visit) -> list[Request]:
+    def waiting(self, visit: Visit) -> list[ApprovalRow]:
         """Without a journal, a request ends with the process that made it."""
         return [r for r in _unanswered(visit) if visit.is_live or visit.store.find(EventRow, id=r.event)]
 
@@ -98,7 +98,7 @@ class SharedStores:
             self._database.close()
 
     def names(self) -> list[str]:
-        database, cluster = self._open(), self._project.home.cluster
+        database, cluster = self._open(), self._project.deployment.cluster
         from kavach.agents.stores.postgres import PostgresStore
 
         return [name for name in PostgresStore.names(database) if cluster and name.startswith(f"{cluster.package}/")]
@@ -142,7 +142,7 @@ class InCluster:
 
         yield TimelineTables(store) if store else None
 
-    def waiting(self, visit: Visit) -> list[Request]:
+    def waiting(self, visit: Visit) -> list[ApprovalRow]:
         return _unanswered(visit)
 
     def sends(self, visit: Visit, events: Collection[int]) -> dict[int, str]:
@@ -158,5 +158,5 @@ class InCluster:
 Place = InFolder | InCluster
 
 
-def _unanswered(visit: Visit) -> list[Request]:
-    return [request for request in visit.store.find(Request, answer="") if request.until > visit.now]
+def _unanswered(visit: Visit) -> list[ApprovalRow]:
+    return [request for request in visit.store.find(ApprovalRow, answer="") if request.until > visit.now]

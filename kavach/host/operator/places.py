@@ -91,18 +91,18 @@ class Places:
         if not os.path.exists(path):
             raise BadInput(f"there is no file `{path}`", path)
         self.project = find_project(path)
-        home, file = self.project.home, inside(path, "src", "main.kav") if is_folder else path
+        deployment, file = self.project.deployment, inside(path, "src", "main.kav") if is_folder else path
         self.program = program = program_in(file, loader)
         if program is not None:
-            self.agents = {a.name: settings_of(a.name, rules.written, home) for a, rules in program.rules.items()}
-        elif os.path.exists(file) and home.cluster is None:
+            self.agents = {a.name: settings_of(a.name, rules.written, deployment) for a, rules in program.rules.items()}
+        elif os.path.exists(file) and deployment.cluster is None:
             message = f"`{file}` does not pass the check, so an agent with a `folder` of its own may be missing here"
             hint = "name that agent's folder in place of the program"
             self.warnings = [Problem(message, file, hint=hint, level="warning")]
         self.is_whole_project = is_folder or program is None
         folders = [settings.folder for settings in self.agents.values()]
         if self.is_whole_project:
-            folders += _folders_in(inside(home.root, home.agents_folder))
+            folders += _folders_in(inside(deployment.root, deployment.agents_folder))
         self.folders = list({os.path.realpath(folder): folder for folder in folders if _has_store(folder)}.values())
 
 

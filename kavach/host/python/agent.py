@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.instance import Started
 from kavach.agents.starting import start
 from kavach.check.symbols import Agent, Function
@@ -148,13 +148,13 @@ class _Life:
             raise RuntimeError(f"this `{self.agent.name}.start(…)` has been used: call `start` again")
         values = self._arguments.values(self._given)
         implementations = {need.name: self._implementation(need, loop) for need in self.agent.needs}
-        task, host = current(), current_machine().local(Host)
-        before = list(host.instances)
+        task, context = current(), current_machine().local(AgentContext)
+        before = list(context.instances)
         try:
             self._instance = task.shielded(lambda: start(self.agent, values, implementations))
         except Exit:  # which would end a program, and here ends only this start
             why = self.runtime.console.last_error.removeprefix("error: ").strip()
-            for half_started in [each for each in host.instances if each.declared is self.agent]:
+            for half_started in [each for each in context.instances if each.declared is self.agent]:
                 if half_started not in before:
                     task.shielded(partial(_shut, half_started))
             raise errors.Panic(why) from None
@@ -225,4 +225,4 @@ def _shut(instance: Started) -> None:
     try:
         instance.close()
     finally:
-        instance.host.instances.remove(instance)
+        instance.context.instances.remove(instance)

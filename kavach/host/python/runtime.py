@@ -143,9 +143,9 @@ class Runtime:
     # On the run's own thread
 
     def _live(self, launch: Launch, path: str) -> None:
-        home = launch.project.home._replace(program=f" {quote(path)}")
+        deployment = launch.project.deployment._replace(program=f" {quote(path)}")
         try:
-            launch.run(self._serve, Direct(), RunOptions(), self.console, home)
+            launch.run(self._serve, Direct(), RunOptions(), self.console, deployment)
         except Exit as exit:
             self._end(partial(errors.Panic, f"`{self._name}` has ended, with exit code {exit.code}"))
         except BaseException as error:

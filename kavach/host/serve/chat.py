@@ -12,7 +12,7 @@ class Chat:
         self._service = service
 
     def agents(self) -> Collection[str]:
-        return self._service.host.served.keys()
+        return self._service.context.served.keys()
 
     async def stream(
         self, agent: str, handler: str, arguments: dict[str, str]

@@ -10,7 +10,7 @@ from kavach.agents.events.event import Ending
 from kavach.agents.instance import Started
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import KEPT_FOR_MS, Request
+from kavach.agents.stores.rows import KEPT_FOR_MS, ApprovalRow
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.host.serve.feeds import Reader
@@ -28,15 +28,15 @@ class ClusterService(Service):
 
     @property
     def _shared(self) -> list[ClusterAgent]:
-        return [agent for agent in self.host.instances if isinstance(agent, ClusterAgent)]
+        return [agent for agent in self.context.instances if isinstance(agent, ClusterAgent)]
 
     def _count_running(self) -> int:
         return super()._count_running() + sum(agent.link.call(agent.leases.unfinished) for agent in self._shared)
 
-    def _requests(self, **equal: str) -> list[tuple[Started, Request]]:
+    def _requests(self, **equal: str) -> list[tuple[Started, ApprovalRow]]:
         found = super()._requests(**equal)
         for agent in self._shared:
-            requests = agent.link.call(partial(agent.leases.store.find, Request, **equal))
+            requests = agent.link.call(partial(agent.leases.store.find, ApprovalRow, **equal))
             found += [(agent, request) for request in requests]
         return found
 
@@ -105,7 +105,7 @@ class ClusterService(Service):
 
         self._senders.add(task)
         try:
-            if self.host.is_closing:
+            if self.context.is_closing:
                 raise Changed
             standing = agent.following.wait(event, changed)
         except (Changed, StoreError):
@@ -124,7 +124,7 @@ class ClusterService(Service):
 
 
 def _state_of(agent: ClusterAgent, standing: Standing | None) -> State:
-    if standing is None or agent.books.now() - (standing.row.ended or agent.books.now()) >= KEPT_FOR_MS:
+    if standing is None or agent.storage.now() - (standing.row.ended or agent.storage.now()) >= KEPT_FOR_MS:
         raise Problem(404, NO_SUCH_EVENT)
     id, row = f"{agent.name}-{standing.row.id}", standing.row
     if standing.state not in OVER:

@@ -30,4 +30,6 @@ class Metrics(Watcher):
         ending, row = event.ending, event.journal.row
         assert ending is not None
         outcome = "stopped" if ending.unfinished else "failed" if ending.outcome.problem else "done"
-        self._events.labels(event.agent.name, row.handler, outcome).observe((event.agent.books.now() - row.began) / 1e3)
+        self._events.labels(event.agent.name, row.handler, outcome).observe(
+            (event.agent.storage.now() - row.began) / 1e3
+        )

@@ -120,7 +120,7 @@ class Routes:
         return _json(self._description)
 
     async def _health(self, request: Request) -> Response:
-        if self._service.host.is_closing:
+        if self._service.context.is_closing:
             raise unavailable("the server is stopping")
         return _json({"status": "ok"})
 

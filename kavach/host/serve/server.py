@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import uvicorn
 from starlette.routing import Mount
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.stores import StoreError
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.feeds import Feeds
@@ -38,7 +38,7 @@ class CannotServe(Exception):
 
 class Address(NamedTuple):
     listener: socket.socket
-    names: Sequence[str]  # that `Host` may hold
+    names: Sequence[str]  # that `AgentContext` may hold
 
     @property
     def url(self) -> str:
@@ -60,17 +60,17 @@ def listen(host: str, port: int, names: Sequence[str]) -> Address:
 
 def serve(machine: Machine, project: Project, address: Address | None, most_events: int) -> NoReturn:
     """The work of the root task. With no `address` it speaks MCP on standard input and output."""
-    host, feeds, metrics = machine.local(Host), Feeds(), Metrics()
-    host.watchers += [feeds, metrics]
+    context, feeds, metrics = machine.local(AgentContext), Feeds(), Metrics()
+    context.watchers += [feeds, metrics]
     assert machine.program.main is not None
     with redirect_stdout(sys.stdout if address else sys.stderr):
         machine.evaluate(machine.program.main)
     kind = Service
-    if host.link:
+    if context.link:
         from kavach.host.serve.cluster_service import ClusterService
 
         kind = ClusterService
-    service = kind(host, _offers(machine, host), feeds, most_events)
+    service = kind(context, _offers(machine, context), feeds, most_events)
     if address is None:
         from kavach.host.serve.mcp_tools import over_stdio
 
@@ -79,19 +79,19 @@ def serve(machine: Machine, project: Project, address: Address | None, most_even
         sleep(0.1)  # for the last replies
     else:
         try:
-            with closing(Tokens(project.home)) as tokens:
+            with closing(Tokens(project.deployment)) as tokens:
                 _over_http(machine, project, service, tokens, metrics, address)
         except StoreError as error:
             raise CannotServe(str(error)) from None
     raise Exit(0)
 
 
-def _offers(machine: Machine, host: Host) -> list[Offer]:
-    if not host.served:
+def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
+    if not context.served:
         raise CannotServe("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
     offers = []
-    for agent in host.served.values():
-        if not agent.books.is_durable:
+    for agent in context.served.values():
+        if not agent.storage.is_durable:
             machine.console.write_error(
                 f"warning: agent `{agent.name}` has no journal on disk, so it never answers 202: a client has to wait "
                 "for the result\n"
@@ -136,7 +136,7 @@ def _over_http(
     )
     server = _Uvicorn(config)
     logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
-    ready = f"Serving {', '.join(service.host.served)} at {address.url}, with its page at {address.url}/ui/\n"
+    ready = f"Serving {', '.join(service.context.served)} at {address.url}, with its page at {address.url}/ui/\n"
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
     say(STOPPING)
     service.close()

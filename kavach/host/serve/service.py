@@ -11,14 +11,14 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Ending, Event
 from kavach.agents.events.recovery import clash, row_of_key
 from kavach.agents.instance import Started
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.local import LocalAgent
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, EventRow, Request
+from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, ApprovalRow, EventRow
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.host.serve.bridge import Bridge
@@ -49,8 +49,8 @@ class Changed(Exception):
 
 
 class Service:
-    def __init__(self, host: Host, offers: list[Offer], feeds: Feeds, most_events: int) -> None:
-        self.host = host
+    def __init__(self, context: AgentContext, offers: list[Offer], feeds: Feeds, most_events: int) -> None:
+        self.context = context
         self.offers = {(offer.agent.name, offer.handler.name): offer for offer in offers}
         self._feeds = feeds
         self._most_events = most_events
@@ -63,7 +63,7 @@ class Service:
 
     @property
     def _running_here(self) -> int:
-        return sum(len(agent.running) for agent in self.host.instances)
+        return sum(len(agent.running) for agent in self.context.instances)
 
     async def send(
         self, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
@@ -81,9 +81,9 @@ class Service:
     def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[News, None]:
         return self._read(lambda reader: self._send_and_relay(offer, arguments, reader))
 
-    async def requests(self) -> list[Request]:
+    async def requests(self) -> list[ApprovalRow]:
         found = await self._call(lambda: self._requests(answer=""))
-        return sorted([r for agent, r in found if r.until > agent.books.now()], key=lambda request: request.asked)
+        return sorted([r for agent, r in found if r.until > agent.storage.now()], key=lambda request: request.asked)
 
     async def answer(self, token: Token, id: str, approved: bool, reason: str) -> None:
         def work() -> None:
@@ -102,16 +102,18 @@ class Service:
 
     def close(self) -> None:
         """Takes no more events, and waits for the calls in flight. Then lets go of every client."""
-        self.host.is_closing = True
+        self.context.is_closing = True
         for task in self._senders:
             task.interrupt(Changed())
-        self.host.settle()
+        self.context.settle()
         sleep(0)  # in which the followers of the events that have just ended tell how
         for reader in self._readers:
             reader.put_nowait(None)
 
-    def _requests(self, **equal: str) -> list[tuple[Started, Request]]:
-        return [(a, r) for a in self.host.instances if a.running for r in a.books.desk.find(Request, **equal)]
+    def _requests(self, **equal: str) -> list[tuple[Started, ApprovalRow]]:
+        return [
+            (a, r) for a in self.context.instances if a.running for r in a.storage.requests.find(ApprovalRow, **equal)
+        ]
 
     def _count_running(self) -> int:
         return self._running_here
@@ -154,7 +156,7 @@ class Service:
         event = self._submit(offer, arguments, given_key)
         if isinstance(event, State):
             return event
-        if not offer.agent.books.is_durable:
+        if not offer.agent.storage.is_durable:
             event.follow(lambda _: None)
         elif at_once or self._wait(event):
             self._promise(event)
@@ -199,7 +201,7 @@ class Service:
             raise Problem(422, str(mismatch), path=mismatch.path) from None
         except Panic as panic:
             raise Problem(422, current().scheduler.hide(panic.summary), path="") from None
-        if self.host.is_closing:
+        if self.context.is_closing:
             raise unavailable("the server is stopping")
         return args, key
 
@@ -219,7 +221,7 @@ class Service:
         """Why a send with this key started nothing."""
         agent, handler = offer.agent, offer.handler
         event = agent.keyed.get((handler.name, key))
-        row = event.journal.row if event else row_of_key(agent, handler, agent.books.journal.find(EventRow, once=key))
+        row = event.journal.row if event else row_of_key(agent, handler, agent.storage.events.find(EventRow, once=key))
         assert row is not None
         if clash(agent, row, handler, args):
             raise conflict(key, row.handler != handler.name)
@@ -230,7 +232,7 @@ class Service:
         task = current()
 
         def rests_long() -> bool:
-            return event.waits_for_person or (self.host.is_closing and event.is_resting and bool(event.passages))
+            return event.waits_for_person or (self.context.is_closing and event.is_resting and bool(event.calls))
 
         self._senders.add(task)
         try:
@@ -249,27 +251,27 @@ class Service:
             journal.save(once=SERVED + event.id)
             agent.keyed[journal.row.handler, SERVED + event.id] = event
         if event.is_accepted:
-            agent.books.journal.sync()
+            agent.storage.events.sync()
         while not event.is_accepted and event.ending is None:
             sleep(0)  # the event's own task writes its row, and learns first whether that worked
             with suppress(StoreError):
-                agent.books.journal.sync()
+                agent.storage.events.sync()
 
     def _set_aside(self, event: Event) -> None:
         """Its client is told that it stopped, and may send a new one, so only an operator may let this one go on."""
         event.journal.save(state="aside", once=SERVED + event.id)
-        event.agent.books.journal.sync()
+        event.agent.storage.events.sync()
 
     def _named(self, id: str) -> tuple[Started, int]:
         match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
-        if not match or match[1] not in self.host.served:
+        if not match or match[1] not in self.context.served:
             raise Problem(404, NO_SUCH_EVENT)
-        return self.host.served[match[1]], int(match[2])
+        return self.context.served[match[1]], int(match[2])
 
     def _find(self, agent: Started, number: int) -> Event | State:
         if event := agent.running.get(number):
             return event
-        for row in agent.books.journal.find(EventRow, id=number):
-            if row.ended is None or agent.books.now() - row.ended < KEPT_FOR_MS:
+        for row in agent.storage.events.find(EventRow, id=number):
+            if row.ended is None or agent.storage.now() - row.ended < KEPT_FOR_MS:
                 return stored_state(agent, row)
         raise Problem(404, NO_SUCH_EVENT)

@@ -40,7 +40,9 @@ class State(NamedTuple):
 
 def state_of(event: Event) -> State:
     if event.ending is None:
-        return State(event.id, "waiting" if event.waits_for_person and not event.agent.host.is_closing else "running")
+        return State(
+            event.id, "waiting" if event.waits_for_person and not event.agent.context.is_closing else "running"
+        )
     if not event.is_accepted:
         raise unavailable(_words(event.ending.outcome, event.masks))
     return ended(event.id, event.ending, event.masks)

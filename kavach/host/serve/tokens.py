@@ -8,7 +8,7 @@ from hashlib import sha256
 from time import time_ns
 from typing import NamedTuple
 
-from kavach.agents.settings import Home
+from kavach.agents.settings import Deployment
 from kavach.host.serve.database import connect, naming
 
 _SCHEMA = [
@@ -27,8 +27,8 @@ class Token(NamedTuple):
 class Tokens:
     """A project's tokens. Every look-up reads the file, so a revoked one stops at once. Raises `StoreError`."""
 
-    def __init__(self, home: Home) -> None:
-        self._path = os.path.join(home.server_folder, "tokens.db")
+    def __init__(self, deployment: Deployment) -> None:
+        self._path = os.path.join(deployment.server_folder, "tokens.db")
         self._database = connect(self._path, _SCHEMA)
 
     def create(self, name: str, roles: Sequence[str] = (), may_send: bool = False) -> str | None:

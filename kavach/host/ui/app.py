@@ -58,7 +58,7 @@ def mounted(
     project: Project, program: Program, send: Sender | None, look_up: Callable[[str], Token | None] | None = None
 ) -> "App":
     """The page as a server mounts it, where people log in with their tokens."""
-    return App(project, program, TokenLogin(look_up or Tokens(project.home).find), send)
+    return App(project, program, TokenLogin(look_up or Tokens(project.deployment).find), send)
 
 
 class App:
@@ -71,7 +71,7 @@ class App:
         folders: Sequence[str] = (),
         is_whole_project: bool = False,
     ) -> None:
-        self._title = os.path.basename(os.path.abspath(project.home.root))
+        self._title = os.path.basename(os.path.abspath(project.deployment.root))
         self._program = program
         self._door = door
         self._send = send

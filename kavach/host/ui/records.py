@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from kavach.agents.settings import Settings, settings_of
 from kavach.agents.stores import StoreError, Unreachable
-from kavach.agents.stores.rows import Answer, Request
+from kavach.agents.stores.rows import Answer, ApprovalRow
 from kavach.check.tree import Program
 from kavach.host.operator.in_folder import InCluster, InFolder, Place, SharedStores
 from kavach.host.operator.places import Visit
@@ -32,14 +32,16 @@ class Records:
     def __init__(
         self, project: Project, program: Program | None, folders: Sequence[str], is_whole_project: bool
     ) -> None:
-        self._home = home = project.home
+        self._deployment = deployment = project.deployment
         self._bounds = fixed_bounds(program) if program else {}
         self._shared = SharedStores(project)
-        self._looks_for_more = is_whole_project and home.cluster is not None
+        self._looks_for_more = is_whole_project and deployment.cluster is not None
         self._places: list[Place] = []
         self._known: dict[str, int] = {}  # by a folder's real path, or a name in the cluster
         declared = program.rules if program else {}
-        self._agents = {a.name: (rules, settings_of(a.name, rules.written, home)) for a, rules in declared.items()}
+        self._agents = {
+            a.name: (rules, settings_of(a.name, rules.written, deployment)) for a, rules in declared.items()
+        }
         self._place_of = {name: self._add(settings) for name, (_, settings) in self._agents.items()}
         for folder in folders:
             self._add_folder(folder)
@@ -83,7 +85,7 @@ class Records:
 
         events, problems = self._from_each(listed)
         events.sort(key=lambda event: event["began"], reverse=True)
-        return {"events": events[:MOST_LISTED], "history": self._home.history, "problems": problems}
+        return {"events": events[:MOST_LISTED], "history": self._deployment.history, "problems": problems}
 
     def timeline(self, person: Person, place: int, id: int) -> Json:
         where = self._at(place)
@@ -111,7 +113,7 @@ class Records:
 
         (spend, problems), (agents, more) = self._from_each(hours), self._from_each(limited)
         problems = list(dict.fromkeys(problems + more))
-        return {"agents": agents, "spend": spend, "history": self._home.history, "problems": problems}
+        return {"agents": agents, "spend": spend, "history": self._deployment.history, "problems": problems}
 
     def place_of(self, agent: str) -> int:
         return self._place_of[agent]
@@ -137,13 +139,13 @@ class Records:
         return self._places[place]
 
     def _timelines(self, place: int) -> AbstractContextManager[Kept | None]:
-        return self._places[place].timelines() if self._home.history else nullcontext()
+        return self._places[place].timelines() if self._deployment.history else nullcontext()
 
     def _placed(self, place: int, rows: list[Json]) -> list[Json]:
         self._places[place].add_states(rows)
         return [row | {"place": place} for row in rows]
 
-    def _described(self, place: int, visit: Visit, requests: list[Request]) -> list[Json]:
+    def _described(self, place: int, visit: Visit, requests: list[ApprovalRow]) -> list[Json]:
         sends = self._places[place].sends(visit, {request.event for request in requests})
         return [
             {name: getattr(request, name) for name in ("id", "event", "agent", "call", "role", "why", "asked", "until")}

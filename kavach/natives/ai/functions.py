@@ -16,7 +16,7 @@ from kavach.interp.machine import current_machine, make
 from kavach.interp.running import current
 from kavach.interp.tasks.tasks import Scope
 from kavach.interp.values import Record, Value
-from kavach.light_dataclass import plain
+from kavach.light_dataclass import light_dataclass
 from kavach.natives.key_variables import KeyVariables
 from kavach.natives.registry import native
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _BATCHES_AT_ONCE = 4
 
 
-@plain
+@light_dataclass
 class ScriptStep:
     kind: str  # the function of `std.ai` that made it
     content: Value

@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from threading import Event
 from typing import Any
 
-from kavach.agents.context import Host
+from kavach.agents.context import AgentContext
 from kavach.check.symbols import Grant
 from kavach.interp.effects import Call, Direct, perform
 from kavach.interp.errors import Failure
@@ -39,7 +39,7 @@ class _Handlers:
     """What `std.fs` refuses in a handler. The tools refuse it everywhere, since a model chooses their paths."""
 
     def __init__(self) -> None:
-        guard_files = current_machine().local(Host).guard_files
+        guard_files = current_machine().local(AgentContext).guard_files
         guard = guard_files((Grant("Fs"),))(Direct()) if guard_files else Protected(Direct(), [], [])
         assert isinstance(guard, Protected)
         self.allows = guard.allows

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from opentelemetry.trace import SpanKind
 
 from kavach.agents.audit.entries import result_words
-from kavach.agents.context import AGENT_WORK, Host
+from kavach.agents.context import AGENT_WORK, AgentContext
 from kavach.agents.gate.doubt import CALL_KEY, STORE, TOOL
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Masks, Shown
@@ -39,7 +39,7 @@ from kavach.observe.telemetry.spans import Open, error_type
 
 if TYPE_CHECKING:
     from kavach.agents.events.event import Event
-    from kavach.agents.gate.gated_call import Passage
+    from kavach.agents.gate.gated_call import GatedCall
     from kavach.ai.assistant.batch import Slot
     from kavach.ai.assistant.loop import Run
 
@@ -58,7 +58,7 @@ class Recorder(Watcher):
         self._masks = Masks(machine.local(Masks))  # the latest secrets of any call, whose echo may leave its event
         self._events: dict[Event, Open] = {}
         self._at_gate: dict[Event, dict[str, Open]] = {}
-        machine.local(Host).watchers.append(self)
+        machine.local(AgentContext).watchers.append(self)
         machine.local(lambda: self)  # so that the run closes it
         tracing = machine.local(Tracing)
         tracing.run, tracing.tool = self._run, self._tool
@@ -137,10 +137,10 @@ class Recorder(Watcher):
 
     # Calls
 
-    def calling(self, passage: Passage) -> None:
-        if passage.is_gated:
-            span = self._open_call(passage.caller.trace, passage.call, passage.shown)
-            current().trace = self._at_gate[passage.event][passage.id] = span
+    def calling(self, gated: GatedCall) -> None:
+        if gated.is_gated:
+            span = self._open_call(gated.caller.trace, gated.call, gated.shown)
+            current().trace = self._at_gate[gated.event][gated.id] = span
 
     def called(self, event: Event, step: Step) -> None:
         self._events[event].is_replaying = False

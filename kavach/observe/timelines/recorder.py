@@ -67,10 +67,10 @@ class Timelines(Watcher):
         agent, row = event.agent, event.journal.row
         if (key := _key(agent)) not in self._writers:
             self._writers[key] = (
-                _Writer(agent.name, _destination(agent), agent.home.history) if agent.books.disk else None
+                _Writer(agent.name, _destination(agent), agent.deployment.history) if agent.storage.disk else None
             )
         writer = self._writers[key]
-        if writer is None or not agent.home.history:
+        if writer is None or not agent.deployment.history:
             return
         self._report(writer)
         if agent.has_started and not writer.knows_running:
@@ -110,7 +110,7 @@ class Timelines(Watcher):
             state, result = "stopped" if event.ending.unfinished else "failed", shown.result(outcome.problem.error)
         else:
             state, result = "done", "" if outcome.value is None else shown.result(outcome.value)
-        now = event.agent.books.now()
+        now = event.agent.storage.now()
         tally.writer.add(Ended(event.journal.row.id, now, state, _cut(result, LONGEST_TEXT), tally.attempt))
 
     def close(self) -> None:
