@@ -18,6 +18,7 @@ from kavach.agents.settings import Settings
 from kavach.agents.stores.rows import EventRow
 from kavach.check.symbols import Agent, Function, Grant
 from kavach.check.types import ERROR
+from kavach.extras import needs_extra
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Exit
 from kavach.interp.machine import current_machine
@@ -183,9 +184,7 @@ class Started(Instance, ABC):
             try:
                 from kavach.agents.audit.otlp import OtlpCollector
             except ImportError:
-                self._machine.console.write_error(
-                    f"error: agent `{self.name}` has `otlp: true`, which needs the extra `otel`: run "
-                    "`pip install '.[otel]'` in Kavach's folder, or `pip install 'kavach[otel] @ git+URL'`\n"
-                )
+                why = needs_extra(f"agent `{self.name}` has `otlp: true`, which", "otel")
+                self._machine.console.write_error(f"error: {why}\n")
                 raise Exit(1) from None
             self.collector = OtlpCollector(self.deployment.otlp, self.name)

@@ -124,7 +124,7 @@ class _Asking:
         for answer, wrong in corrections:
             messages.append(assistant(answer if answer.strip() else "(no answer)"))
             messages.append(correction(wrong))
-        return Request(model, tuple(messages), self.type, schema, wrapped)
+        return Request(model, tuple(messages), self.type, schema, wrapped, is_reask=bool(corrections))
 
     def _perform(self, request: Request) -> Reply | Fault:
         progress = self.progress
@@ -169,11 +169,8 @@ def complete(reply: Reply, model: Settings) -> Reply:
     raise failure("Failed", _OK, f"{message}: {reply.detail}" if reply.detail else message)
 
 
-CORRECTION = "That answer cannot be used:"
-
-
 def correction(wrong: str) -> Message:
-    return user(f"{CORRECTION}\n{wrong}\nAnswer again, in full, with only the JSON.")
+    return user(f"That answer cannot be used:\n{wrong}\nAnswer again, in full, with only the JSON.")
 
 
 def structured_at_first(model: Settings) -> bool:

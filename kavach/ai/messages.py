@@ -112,6 +112,7 @@ class Request(NamedTuple):
     changes: frozenset[str] = frozenset()  # each `Fault.change` that this model has asked for in this run
     prefix: Prefix | None = None  # only saves work: `messages` is whole without it
     note: str = ""  # the text of the last part of the last message, if no later request will repeat that part
+    is_reask: bool = False  # it tells the model what was wrong with its last answer
 
     @property
     def fresh(self) -> tuple[Message, ...]:

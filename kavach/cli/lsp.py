@@ -6,14 +6,12 @@ from importlib.util import find_spec
 
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
+from kavach.extras import needs_extra
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
     if not find_spec("pygls"):
-        terminal.error(
-            "`kavach lsp` needs the extra `lsp`: run `pip install '.[lsp]'` in Kavach's folder, or "
-            "`pip install 'kavach[lsp] @ git+URL'`"
-        )
+        terminal.error(needs_extra("`kavach lsp`", "lsp"))
         return 1
     from kavach.authoring.lsp.server import serve
 

@@ -7,16 +7,14 @@ from importlib.util import find_spec
 
 from kavach.cli.run import finish, prepare, reaches_workers
 from kavach.cli.terminal import Terminal
+from kavach.extras import needs_extra
 from kavach.interp.effects import Direct
 from kavach.interp.machine import RunOptions
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
     if not all(find_spec(name) for name in ("mcp", "prometheus_client", "starlette", "uvicorn")):
-        terminal.error(
-            "`kavach serve` needs the extra `serve`: run `pip install '.[serve]'` in Kavach's folder, or "
-            "`pip install 'kavach[serve] @ git+URL'`"
-        )
+        terminal.error(needs_extra("`kavach serve`", "serve"))
         return 1
     from kavach.host.serve.server import CannotServe, listen, serve
 

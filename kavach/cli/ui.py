@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from kavach.agents.gate.approvals import login_name
 from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
+from kavach.extras import needs_extra
 from kavach.host.operator.places import Places
 from kavach.project.loader import Loader
 from kavach.project.project import find_project
@@ -21,10 +22,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         from kavach.host.ui.access import OneTimeLogin
         from kavach.host.ui.app import App
     except ImportError:
-        terminal.error(
-            "`kavach ui` needs the extra `serve`: run `pip install '.[serve]'` in Kavach's folder, or "
-            "`pip install 'kavach[serve] @ git+URL'`"
-        )
+        terminal.error(needs_extra("`kavach ui`", "serve"))
         return 1
     path = options.project or options.file
     places = Places(path, Loader(Cache(user_folder())))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
-from kavach.interp.errors import Failure, Panic
+from kavach.interp.errors import Failure, Panic, Refusal
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
 from kavach.light_dataclass import light_dataclass
@@ -117,8 +117,15 @@ def refuse(call: Call, reason: str) -> NoReturn:
         _fail(variants["Denied"], reason)
     message = f"`{call.name}` was refused: {reason}"
     if call.error.kind is Kind.ERROR:
-        raise Failure(ErrorValue(message))
+        raise noted(Refusal(ErrorValue(message)))
     raise Panic(message)
+
+
+def noted(refusal: Refusal) -> Refusal:
+    """Counts it for the running task and those above, since the program may go on to fail in words of its own."""
+    for task in current().lineage():
+        task.refusals += 1
+    return refusal
 
 
 def _fail(variant: Variant, *fields: Value) -> NoReturn:

@@ -31,6 +31,10 @@ class Failure(Exception):
         return ErrorValue(self.value, self.context)
 
 
+class Refusal(Failure):
+    """The failure of a call that was not run, and whose error type is `Error`, which has no variant to say so."""
+
+
 class Site(NamedTuple):
     """A place in the program, and the name of the function that holds it."""
 
@@ -59,9 +63,14 @@ class Panic(Exception):
         self.message, self.notes = hide(self.message), [hide(note) for note in self.notes]
 
     @property
+    def located(self) -> str:
+        """The message, and where it happened."""
+        return self.message + (f" at {self.sites[0].span.place}" if self.sites else "")
+
+    @property
     def summary(self) -> str:
         """What a wait for the panicked task fails with."""
-        return f"panicked: {self.message}" + (f" at {self.sites[0].span.place}" if self.sites else "")
+        return f"panicked: {self.located}"
 
     def report(self, callers: bool = True) -> str:
         """The text for standard error, without the last line break."""

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from kavach.agents.context import AgentContext, Supplied
 from kavach.agents.masking import ErrorMasks
-from kavach.ai.ask import CORRECTION
 from kavach.ai.judging import VERDICT
 from kavach.ai.messages import Fault, Request
 from kavach.ai.spending import Spending
@@ -98,7 +97,7 @@ class _Tally:
         (score.judging if is_judge else score.spending).add(call.meter, outcome)
         if isinstance(request, Request) and not is_judge:
             score.asked[request.model.name] = None
-            score.reasks += len(request.messages) > 1 and request.messages[-1].text.startswith(CORRECTION)
+            score.reasks += request.is_reask
         return outcome
 
 

@@ -16,12 +16,12 @@ def test_the_long_job_survives_being_killed(kavach):
     copy(kavach, "long_job")
 
     def delivered():
-        return sorted(path.read_text() for path in kavach.folder.glob("depot/*"))
+        return sorted(path.read_text() for path in kavach.folder.glob("depot/*.txt"))
 
     with running(kavach, "--", "monday", "100") as child:
         eventually(lambda: len(delivered()) >= 3)
     assert child.returncode == -9
-    first = {path: path.stat().st_mtime_ns for path in kavach.folder.glob("depot/*")}
+    first = {path: path.stat().st_mtime_ns for path in kavach.folder.glob("depot/*.txt")}
     assert len(first) < 20
     assert kavach("events").out.startswith("Courier-1 is unfinished")
     code, out, err = kavach("run", "--", "monday", "100")

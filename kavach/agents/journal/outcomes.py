@@ -8,14 +8,15 @@ from typing import NamedTuple
 from kavach.check.types import UNIT, Field, Kind, Type
 from kavach.data import codec, json_text
 from kavach.data.json_text import Tree
-from kavach.interp.effects import Meter
-from kavach.interp.errors import Failure, Panic
+from kavach.interp.effects import Meter, noted
+from kavach.interp.errors import Failure, Panic, Refusal
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.values import ErrorValue, Record, Value
 
 MOST_DEPTH = 2_000
 _NO_LIMIT = 2**62
+_OLD_REFUSAL = "` was refused: "  # all that marks one in a stored failure that has no `refused`
 
 
 class Unreadable(Exception):
@@ -27,6 +28,8 @@ class Outcome(NamedTuple):
     problem: Failure | Panic | None = None
 
     def result(self) -> Value:
+        if isinstance(self.problem, Refusal):
+            raise noted(Refusal(self.problem.value, self.problem.context))
         if isinstance(self.problem, Failure):
             raise Failure(self.problem.value, self.problem.context)
         if self.problem is not None:
@@ -66,10 +69,10 @@ def save(outcome: Outcome, meter: Meter | None = None) -> str:
         return _write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value)})
     if isinstance(problem, Panic):
         return _write({"panic": problem.message})
-    error, context = problem.value, problem.context
+    error, context, is_refusal = problem.value, problem.context, isinstance(problem, Refusal)
     if isinstance(error, ErrorValue):
         error, context = error.value, context + error.context
-    stored: dict[str, Tree] = {"message": show(error), "context": list(context)}
+    stored: dict[str, Tree] = {"message": show(error), "context": list(context), "refused": is_refusal}
     if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
         stored |= {"type": error.variant.owner.qualified, "error": codec.encode(error)}
     return _write(stored)
@@ -96,7 +99,8 @@ def load(text: str, result: Type, error: Type, meter: Meter | None = None) -> Ou
         value = _restore(current_machine().program.storable_errors[stored["type"]].type, stored["error"])
     except (KeyError, Unreadable):
         value = ErrorValue(stored["message"])  # an `Error` whose type is gone still has its words
-    return Outcome(problem=Failure(value, context))
+    is_refusal = stored.get("refused", _OLD_REFUSAL in stored["message"])
+    return Outcome(problem=(Refusal if is_refusal else Failure)(value, context))
 
 
 def _write(tree: Tree) -> str:

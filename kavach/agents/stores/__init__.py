@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from kavach.agents.stores.rows import Change, R
+from kavach.extras import needs_extra
 
 
 class StoreError(Exception):
@@ -35,7 +36,4 @@ def needing_the_cluster_extra() -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise StoreError(
-            "`[cluster]` needs the extra `cluster`: run `pip install '.[cluster]'` in Kavach's folder, or "
-            "`pip install 'kavach[cluster] @ git+URL'`"
-        ) from None
+        raise StoreError(needs_extra("`[cluster]`", "cluster")) from None

@@ -195,6 +195,7 @@ class Batch:
 
         for left in range(tool.retries, -1, -1):
             current().stop_if_cancelled()
+            refusals = current().refusals
             try:
                 if tool.timeout is None:
                     return attempt()
@@ -207,7 +208,7 @@ class Batch:
                 failure = task.problem
             except Failure as raised:
                 failure, late = raised, ""
-            if not left or _is_refusal(failure):
+            if not left or _is_refusal(failure, current().refusals > refusals):
                 return slot.settle(show(failure.error) + late, True)
         return None
 
@@ -235,7 +236,7 @@ def _roles(verdict: Record, refused: str) -> list[str]:
     return [verdict[0]] if verdict.variant.name == "Ask" else []
 
 
-def _is_refusal(failure: Failure) -> bool:
+def _is_refusal(failure: Failure, met_refusal: bool) -> bool:
     """Another attempt would only put the same question to a rule or a person."""
     value = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
-    return value.variant.name == "Denied" if isinstance(value, Record) else "` was refused: " in str(value)
+    return value.variant.name == "Denied" if isinstance(value, Record) else met_refusal

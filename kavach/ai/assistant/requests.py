@@ -58,10 +58,10 @@ class Requests:
         run = self._run
         notes = [attempt("`notes`", function) for function in run.team.active.all("notes")]
         note = "".join([f"\n\n{text}" for text in notes if text.strip()])
-        has_overflowed = False
+        has_overflowed, adds_schema = False, is_reask
         while True:
             model = run.team.active.models[0]
-            bare = self._bare(model, note, is_reask)
+            bare = self._bare(model, note, adds_schema)._replace(is_reask=is_reask)
             self._fit(bare)
             request = run.view.put_into(bare)
             streaming = Streaming(run.events, run.team.all("live"))
@@ -73,13 +73,13 @@ class Requests:
                 self._overflowed[model.name] = self._size(bare) - 1
             elif isinstance(outcome, Reply):
                 return Replied(request, outcome, meter, streaming)
-            elif is_reask and outcome.status in REJECTED and request.schema is not None:
-                is_reask = False  # this model or server may have no structured output
+            elif adds_schema and outcome.status in REJECTED and request.schema is not None:
+                adds_schema = False  # this model or server may have no structured output
             else:
                 self._fall_back(outcome)
             run.events.emit("Retrying", words or (outcome.message if isinstance(outcome, Fault) else ""))
 
-    def _bare(self, model: Settings, note: str, is_reask: bool) -> Request:
+    def _bare(self, model: Settings, note: str, adds_schema: bool) -> Request:
         """The request without its messages."""
         run, form = self._run, self._run.form
         tools = tuple([tool.offer for tool in run.team.tools.values()])
@@ -89,12 +89,12 @@ class Requests:
             texts.append(lead + form.instruction(wrapped=False))
         model = model._replace(instructions="\n\n".join(filter(None, texts)) or None)
         request = Request(model, (), run.type, tools=tools, cache=True, note=note)
-        if form is None or not (is_reask or model.structured or (not tools and structured_at_first(model))):
+        if form is None or not (adds_schema or model.structured or (not tools and structured_at_first(model))):
             return request
         request = request._replace(schema=form.schema(model))
         if request.schema is not None and form.needs_wrapper:
             request = request._replace(wrapped=True, note=note + '\n\nGive the answer X as {"value": X}.')
-        return request._replace(tools=()) if is_reask and not _takes(request) else request
+        return request._replace(tools=()) if adds_schema and not _takes(request) else request
 
     def _perform(
         self, request: Request, topic: Topic, streaming: Streaming | None

@@ -11,6 +11,7 @@ from kavach.ai.providers import claude
 from kavach.ai.providers.wire import count
 from kavach.ai.settings import BadSetting
 from kavach.ai.transport.framing import BadStream, Event
+from kavach.extras import needs_extra
 
 _SLICE = 16_384  # botocore copies what is left after each frame, so it is given little at a time
 _OVERFLOW = ("input is too long", "prompt is too long")
@@ -28,7 +29,7 @@ _STOPS = {
 
 def require_botocore(purpose: str) -> None:
     if find_spec("botocore") is None:
-        raise BadSetting(f"{purpose} needs the extra `bedrock`: in Kavach's folder, run `pip install '.[bedrock]'`")
+        raise BadSetting(needs_extra(purpose, "bedrock"))
 
 
 def reply(blocks: list[Any], reason: str, usage: Any) -> Reply:

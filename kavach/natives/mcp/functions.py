@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.agents.masking import Masks
 from kavach.data import codec, json_text
+from kavach.extras import needs_extra
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
@@ -83,8 +84,7 @@ def call_tool(server: Server, tool: str, arguments: Record) -> Record:
 
 def _wait(server: Server, tool: str, request: Callable[[Sessions], Coroutine[Any, Any, T]]) -> T:
     if find_spec("mcp") is None:
-        message = "MCP needs the extra `mcp`: in Kavach's folder, run `pip install '.[mcp]'`"
-        raise _error("Unavailable", server.name, message)
+        raise _error("Unavailable", server.name, needs_extra("MCP", "mcp"))
     from kavach.natives.mcp.sessions import Sessions
 
     try:

@@ -4,6 +4,7 @@ import re
 import warnings
 from importlib.util import find_spec
 
+from kavach.extras import needs_extra
 from kavach.interp.errors import Exit, Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
@@ -24,7 +25,7 @@ _TEXT = re.compile(r"text/.*|application/(?:.*\+)?(?:json|xml|javascript|yaml)")
 @native("std.workspace.require_web")
 def require_web() -> None:
     if find_spec("trafilatura") is None:
-        message = "reading web pages needs the extra `web`: in Kavach's folder, run `pip install '.[web]'`"
+        message = needs_extra("reading web pages", "web")
         current_machine().console.write_error(f"error: {message}\n")
         raise Exit(1)
 

@@ -2,12 +2,11 @@
 
 import os
 
+from kavach.extras import needs_extra
 from kavach.interp.effects import Handler
 from kavach.interp.errors import Exit
 from kavach.interp.machine import Machine
 from kavach.observe.telemetry.settings import settings_from
-
-_INSTALL = "the extra `otel`: run `pip install '.[otel]'` in Kavach's folder, or `pip install 'kavach[otel] @ git+URL'`"
 
 
 def traced(machine: Machine, handler: Handler, endpoint: str | None, service: str) -> Handler:
@@ -24,9 +23,9 @@ def traced(machine: Machine, handler: Handler, endpoint: str | None, service: st
         exporters = Exporters(settings, machine.console)
     except ImportError:
         if endpoint is not None:
-            machine.console.write_error(f"error: `[log.otlp]` needs {_INSTALL}\n")
+            machine.console.write_error(f"error: {needs_extra('`[log.otlp]`', 'otel')}\n")
             raise Exit(1) from None
-        machine.console.write_error(f"warning: telemetry is off, since it needs {_INSTALL}\n")
+        machine.console.write_error(f"warning: telemetry is off, since {needs_extra('it', 'otel')}\n")
         return handler
     except (ValueError, RuntimeError) as error:  # the SDK raises both for its own variables
         machine.console.write_error(f"warning: telemetry is off: {error}\n")

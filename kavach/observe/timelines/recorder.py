@@ -178,7 +178,6 @@ def _call_texts(step: Step, fields: dict[str, Any]) -> dict[str, str]:
 
 def _model_texts(event: Event, step: Step, fields: dict[str, Any]) -> dict[str, str]:
     """Of a conversation, only what this request adds: the earlier messages are the earlier steps."""
-    from kavach.ai.ask import CORRECTION
     from kavach.ai.messages import Attachment, Reply, Request, ToolCall, text_of
     from kavach.ai.meter import ModelMeter
     from kavach.ai.transport.endpoint import without_key
@@ -190,7 +189,7 @@ def _model_texts(event: Event, step: Step, fields: dict[str, Any]) -> dict[str, 
         return _call_texts(step, fields)
     parts = request.messages[-1].parts if request.messages else ()
     prompt = "\n\n".join([f"[{part.media_type}]" if isinstance(part, Attachment) else text_of(part) for part in parts])
-    fields["reask"] = len(request.messages) > 1 and prompt.startswith(CORRECTION)
+    fields["reask"] = request.is_reask
     texts = {"prompt": prompt}
     if isinstance(result, Outcome) and result.problem is None:
         is_whole, texts["result"] = meter.answer(result.value)
