@@ -15,37 +15,31 @@ from kavach.interp.running import current, current_machine
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
-    from kavach.agents.cluster.agent import ClusterAgent
-    from kavach.agents.cluster.link import Link
-    from kavach.agents.instance import Instance, Started
+    from kavach.agents.config import AgentConfig
+    from kavach.agents.started import Started
     from kavach.agents.stores.write_queue import WriteQueue
     from kavach.agents.watch import Watcher
     from kavach.interp.tasks.tasks import Task
-
-AGENT_WORK = "agent"
-"""The capability of starting an agent and of sending to one. It is a reserved word, so no `can` holds it."""
 
 FileGuard = Callable[[Handler], Handler]
 
 
 class AgentContext:
-    """Whoever starts a run fills in `machine.local(AgentContext)`. Without `guard_files`, no agent gets at a file."""
+    """What the agents of one run share. Whoever starts the run fills in `machine.local(AgentContext)`."""
 
     def __init__(self) -> None:
         self.outside: Handler = Direct()  # the run's handler, with no gate or confinement on it
-        self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None
+        self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None  # or no agent gets at a file
         self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
         self.supplied_below: dict[Task, dict[str, Value]] = {}  # those of each case of an eval, by its task
         self.deployment = Deployment()
-        # Given an agent, its parameters and its implementations: what it takes for its disk, in a run that has none.
-        self.stand_in_store: Callable[[Instance, list[Value], dict[str, Value]], WriteQueue | None] | None = None
+        self.stand_in_store: Callable[[AgentConfig], WriteQueue | None] | None = None  # for a disk, in a test
         self.instances: list[Started] = []
         self.watchers: list[Watcher] = []
         self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
         self.is_closing = False  # events that a later run can take up start no further call
         self.version = ""  # of the program, in a cluster
-        self.link: Link | None = None  # to the cluster, once an agent has started in it
-        self.take_events: Callable[[ClusterAgent], None] | None = None  # a worker's, for each agent that starts
+        self.closing: list[Callable[[], None]] = []  # what the agents need until they have closed
 
     def supplied_here(self) -> dict[str, Value]:
         above = current().lineage() if self.supplied_below else []
@@ -53,26 +47,25 @@ class AgentContext:
 
     def settle(self) -> None:
         """Waits until every event has ended, or waits only for people and timers."""
-        while busy := [e for agent in self.instances for e in agent.running.values() if not e.is_idle]:
-            for event in busy:
-                event.wait(or_rest=True)
+        while any(agent.settle() for agent in list(self.instances)):
+            pass  # an event that went on may have woken one of another agent
 
     def close(self) -> None:
         for agent in reversed(self.instances):
             agent.close()
-        if self.link:
-            self.link.close()
+        for close in self.closing:
+            close()
 
 
 class Implementation(ABC):
-    """One that is no Kavach value. It raises a declared `Failure`, or a `Panic`, which leaves the call in doubt."""
+    """An implementation of a capability in Python. It raises a declared `Failure`, or a `Panic`, which is a doubt."""
 
     @abstractmethod
     def run(self, call: Call) -> Value: ...
 
 
 class Supplied:
-    """Lets a test's own code call the implementations that its `with` gives."""
+    """The effect handler that lets a test's own code call the implementations that its `with` gives."""
 
     def __init__(self, parent: Handler) -> None:
         self._parent = parent

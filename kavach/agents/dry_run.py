@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from kavach.agents.context import AGENT_WORK, is_to_agent
-from kavach.agents.gate.doubt import CALL_KEY, STORE, TOOL
+from kavach.agents.context import is_to_agent
 from kavach.agents.masking import Shown
 from kavach.agents.wording import clipped
 from kavach.check.types import UNIT
@@ -13,13 +12,12 @@ from kavach.interp.effects import Call, Handler, refuse
 from kavach.interp.machine import make
 from kavach.interp.values import Value
 
-_REAL = ("Console", "Fs.read", "Env", "Clock", "Random", "Time", "Log", "Approvals", CALL_KEY, STORE, TOOL, AGENT_WORK)
 _LONGEST_ARGUMENT = 80
 _LONGEST_RESULT = 200
 
 
 class DryRun:
-    """Only the capabilities known to change nothing stay real. Asks are for a handler above, which calls `show`."""
+    """The effect handler that makes results up. Asks are for a handler above it, which calls `show`."""
 
     def __init__(self, parent: Handler, report: Callable[[str], None]) -> None:
         self._parent = parent
@@ -27,7 +25,7 @@ class DryRun:
         self._random = Random(0)
 
     def perform(self, call: Call) -> Value:
-        if call.capability in _REAL or is_to_agent(call):
+        if call.traits.is_real_in_dry_run or is_to_agent(call):
             return self._parent.perform(call)
         value = self._made_up(call)
         self.show(call, value)

@@ -2,102 +2,278 @@
 
 from __future__ import annotations
 
-from kavach.agents.events.event import Ending, Event, failure
-from kavach.agents.events.recovery import Recovery
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from kavach.agents.audit.log import AuditLog, open_collector
+from kavach.agents.config import AgentConfig
+from kavach.agents.context import AgentContext
+from kavach.agents.ending import Ending, not_accepted, stopped
+from kavach.agents.events.event import Event
+from kavach.agents.events.recovery import revive, stored_ending
 from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.gated_call import GatedCall
+from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.limits import load_totals
-from kavach.agents.instance import Started
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.masking import Shown
-from kavach.agents.settings import Settings
+from kavach.agents.keys import SENT, SERVED, Accepted, Conflict, Known, decide
+from kavach.agents.masking import Masks, Shown
+from kavach.agents.started import Activity, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import EventRow
-from kavach.agents.stores.storage import AgentStorage
-from kavach.check.symbols import Agent, Function
+from kavach.agents.stores.rows import Answer, ApprovalRow, Entry, EventRow, forget_event
+from kavach.agents.stores.storage import LocalStorage
+from kavach.check.symbols import Function
+from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
 
 class LocalAgent(Started):
-    def __init__(
-        self, agent: Agent, parameters: list[Value], implementations: dict[str, Value], settings: Settings
-    ) -> None:
-        super().__init__(agent, parameters, implementations, settings)
-        context = self.context
-        stand_in = context.stand_in_store(self, parameters, self.implementations) if context.stand_in_store else None
-        self.storage = storage = AgentStorage(agent.name, settings, context.deployment.temporary, stand_in)
-        context.instances.append(self)
-        self.totals = load_totals(self.rules.limits, storage, storage.totals)
-        self.approvals = Approvals(storage, self.deployment)
-        self.conversations = Conversations(storage.requests, is_stored=storage.disk is not None)
-        self._recovery = Recovery(self)
-        if settings.audit_file is not None and not self.deployment.temporary:
-            from kavach.agents.audit.log import AuditLog
+    """An agent on one machine. Starting it runs its unfinished events, until each has ended or rests."""
 
-            self._open_collector()
-            self.audit = AuditLog(settings.audit_file, settings, storage, self.collector)
+    runs_here = True
+
+    def __init__(self, config: AgentConfig) -> None:
+        super().__init__(config)
+        context, settings, deployment = current_machine().local(AgentContext), config.settings, config.deployment
+        stand_in = context.stand_in_store(config) if context.stand_in_store else None
+        self._storage = storage = LocalStorage(config.name, settings, deployment.temporary, stand_in)
+        self.is_durable = storage.is_durable
+        self._console = current_machine().console
+        self._running: dict[int, Event] = {}
+        self._keyed: dict[tuple[str, str | None], Event] = {}  # those that run, by handler and key
+        self._recovered: dict[tuple[str, str], Event] = {}  # by handler and key, until a send claims it
+        self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # with no key, by handler and arguments
+        self._has_started = False
+        self._audit = self._collector = None
+        self._approvals = Approvals(storage, deployment)
+        context.instances.append(self)
+        totals = load_totals(config.rules.limits, storage, storage.totals)
+        conversations = Conversations(storage.requests, storage.is_stored)
+        if settings.audit_file is not None and not deployment.temporary:
+            self._collector = open_collector(config)
+            self._audit = AuditLog(settings.audit_file, settings, storage, self._collector)
+        self._resources = Resources(config, storage, totals, self._approvals, conversations, self._audit)
         storage.requests.sync()
         if storage.is_durable:
-            self._recovery.run_unfinished()
-        self.conversations.release_all_but(self.running)
-        self.has_started = True
+            self._run_unfinished()
+        conversations.release_all_but(self._running)
+        self._has_started = True
+
+    def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
+        once = self.config.key_of(handler, args)
+        key, resumes = (once, True) if once or not sender else (sender.key, sender.is_afresh)
+        try:
+            found = self._without_key(handler, args) if key is None else self._with_key(handler, args, key, resumes)
+        except (StoreError, Unreadable) as error:
+            return self._not_accepted(handler, error)
+        if isinstance(found, Conflict):
+            return not_accepted(found.explain(handler))
+        if isinstance(event := found, Event):
+            event.follow(lambda: sender and sender.rest(event.is_resting))
+            if event.ending and event.ending.is_kept and key is None:
+                self._leave_unclaimed(event.journal.row, event.journal.row.id)
+        return found.ending or stopped("the task was cancelled")
+
+    def forget(self, key: str) -> None:
+        for row in [] if self._storage.is_closed else self._storage.events.find(EventRow, once=key):
+            if row.ended is not None:
+                self._storage.events.write(*forget_event(row.id))
+
+    def submit(self, handler: Function, args: list[Value], key: str | None, streams: bool) -> EventStatus | Conflict:
+        found = self._accept(handler, args, None) if key is None else self._with_key(handler, args, key, True)
+        return _status(found) if isinstance(found, Event) else found
+
+    def status(self, event: int) -> EventStatus | None:
+        if event in self._running:
+            return _status(self._running[event])
+        rows = self._storage.events.find(EventRow, id=event)
+        return next((self._stored(row) for row in rows if not row.has_expired(self.now())), None)
+
+    def follow(
+        self, status: EventStatus, until: Callable[[Activity], bool], hear: Callable[[Piece], None] | None = None
+    ) -> EventStatus:
+        if status.ending or until(status.activity):
+            return status
+        event = self._running[status.row.id]
+        if hear:
+            event.feed().join(hear)
+        try:
+            event.follow(lambda: event.ending is None and until(event.activity))
+        finally:
+            if hear:
+                event.feed().readers.remove(hear)
+        return _status(event)
+
+    def ask_again(self) -> None:
+        for event in self._running.values():
+            event.ask_again()
+
+    def keep(self, status: EventStatus) -> EventStatus:
+        """An event with a key keeps its result, in the commit that ends it. So one that has none is given one."""
+        event, writes = self._running[status.row.id], self._storage.events
+        event.feed()
+        if status.row.once is None:
+            event.journal.save(once=SERVED + event.id)
+            self._keyed[status.row.handler, SERVED + event.id] = event
+        if event.is_accepted:
+            writes.sync()
+        while not event.is_accepted and event.ending is None:
+            sleep(0)  # the event's own task writes its row, and learns first whether that worked
+            with suppress(StoreError):
+                writes.sync()
+        return _status(event)
+
+    def release(self, status: EventStatus) -> None:
+        row = status.row
+        if row.once is None and status.ending and status.ending.is_kept:
+            self._storage.events.write(row._replace(state="aside", once=SERVED + self.config.event_id(row.id)))
+            self._storage.events.sync()
+
+    def unfinished(self) -> int:
+        return len(self._running)
+
+    def is_running(self, handler: Function, key: str | None) -> bool:
+        return (handler.name, key) in self._keyed
+
+    def requests(self, **equal: str) -> list[ApprovalRow]:
+        return self._storage.requests.find(ApprovalRow, **equal) if self._running else []
+
+    def waiting(self) -> list[ApprovalRow]:
+        return self._approvals.waiting()
+
+    def answer(self, answer: Answer) -> bool:
+        return self._approvals.answer(answer)
+
+    def now(self) -> int:
+        return self._storage.now()
+
+    def settle(self, elsewhere: bool = False) -> bool:
+        busy = [event for event in self._running.values() if not event.is_idle]
+        for event in busy:
+            event.settle()
+        return bool(busy)
+
+    def suspend(self) -> None:
+        events = list(self._running.values())
+        for event in events:
+            event.suspend()
+        for event in events:
+            event.wait()
 
     def close(self) -> None:
         try:
             try:
-                self.storage.requests.flush(self.storage.requests.written)
+                self._storage.requests.flush(self._storage.requests.written)
             finally:
-                if self.audit:
-                    self.audit.close()
-                if self.collector:
-                    self.collector.close()
-                self.storage.close()
+                for part in filter(None, [self._audit, self._collector, self._storage]):
+                    part.close()
         except StoreError as error:
-            self._machine.console.write_error(f"warning: agent `{self.name}` has stopped, and {error}\n")
+            self._console.write_error(f"warning: agent `{self.config.name}` has stopped, and {error}\n")
 
-    def forget(self, key: str) -> None:
-        self._recovery.forget(key)
+    # Finding the event of a send
 
-    def submit(self, handler: Function, args: list[Value], key: str | None) -> Event | Ending:
-        """A send from outside the program. It does not wait, and only its key can join it to an earlier one."""
-        shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
-        known = None if key is None else self._recovery.with_key(handler, args, key, resumes=True)
-        return known or self._accept(handler, args, shown, key)
+    def _with_key(
+        self, handler: Function, args: list[Value], key: str, resumes: bool
+    ) -> Event | EventStatus | Conflict:
+        writes, recovered = self._storage.events, self._recovered.pop((handler.name, key), None)
+        event = self._keyed.get((handler.name, key))
+        if not event and recovered and writes.find(EventRow, id=recovered.journal.row.id) == [recovered.journal.row]:
+            event = recovered  # it has ended, and no operator has forgotten it since
+        rows = [event.journal.row] if event else writes.find(EventRow, once=key)
+        match decision := decide(self.config, handler, args, rows, self.now(), resumes):
+            case Accepted(expired):
+                if expired:
+                    writes.write(*forget_event(expired.id))
+                return self._accept(handler, args, key)
+            case Known(row, runs_again):
+                return event or (self._revive(row) if runs_again else self._stored(row))
+            case _:
+                return decision
 
-    def deliver(
-        self,
-        handler: Function,
-        args: list[Value],
-        key: str | None = None,
-        sender: GatedCall | None = None,
-        resumes: bool = False,
-    ) -> Ending:
-        if once := self.key_of(handler, args):
-            key, resumes = once, True
-        shown = Shown(f"{self.name}.{handler.name}", handler.params[1:], args)
-        try:
-            if key is None:
-                known = self._recovery.equal_to(handler, shown)
-            else:
-                known = self._recovery.with_key(handler, args, key, resumes)
-            event = known or self._accept(handler, args, shown, key)
-        except (StoreError, Unreadable) as error:
-            return Ending(failure(f"`{self.name}.{handler.name}` was not accepted: {error}"))
-        if isinstance(event, Ending):
-            return event
-        event.follow(sender.rest if sender else lambda _: None)
-        if event.ending is None:
-            return Ending(failure("the task was cancelled"), True, True)
-        if event.ending.unfinished and key is None:
-            self._recovery.leave_unclaimed(event.journal.row, event.journal.row.id)
-        return event.ending
+    def _without_key(self, handler: Function, args: list[Value]) -> Event | EventStatus:
+        """The first send that equals a recovered or unfinished event takes it up, and so does no work twice."""
+        same = handler.name, self.config.shown(handler, args).digests.exact if self._unclaimed else ""
+        if waiting := self._unclaimed.get(same):
+            first = waiting.popleft()
+            if not waiting:
+                del self._unclaimed[same]
+            if isinstance(first, Event):
+                return first
+            for row in self._storage.events.find(EventRow, id=first):  # unless an operator has dropped it
+                if isinstance(revived := self._revive(row), EventStatus):
+                    self._leave_unclaimed(row, row.id)
+                return revived
+        return self._accept(handler, args, None)
 
-    def _accept(self, handler: Function, args: list[Value], shown: Shown, key: str | None) -> Event:
-        storage = self.storage
+    def _leave_unclaimed(self, row: EventRow, event: Event | int) -> None:
+        self._unclaimed.setdefault((row.handler, row.digest), deque()).append(event)
+
+    def _stored(self, row: EventRow) -> EventStatus:
+        in_doubt = any(entry.doubt == "open" for entry in self._storage.events.find(Entry, event=row.id))
+        return EventStatus(row, ending=stored_ending(self.config, row, in_doubt))
+
+    # Running events
+
+    def _accept(self, handler: Function, args: list[Value], key: str | None) -> Event:
+        storage = self._storage
         row = EventRow(storage.new_event(), handler.name, "", "", "", "", storage.now(), key)
         writes = storage.events if storage.is_durable or key is not None else None
         if writes:
-            row = self._filled(row, handler, args, shown)
-        return self.launch(handler, Journal(writes, row, is_new=True), self.parameters, args)
+            row = self._filled(row, handler, args, self.config.shown(handler, args))
+        return self._added(Event(self._resources, handler, Journal(writes, row, True), self.config.parameters, args))
+
+    def _revive(self, row: EventRow) -> Event | EventStatus:
+        found = revive(self._resources, row)
+        return self._added(found) if isinstance(found, Event) else EventStatus(row, ending=found)
+
+    def _added(self, event: Event) -> Event:
+        row, event.on_end = event.journal.row, self._ended
+        self._running[row.id] = event
+        if row.once is not None:
+            self._keyed[row.handler, row.once] = event
+        return event
+
+    def _ended(self, event: Event) -> None:
+        row, ending = event.journal.row, event.ending
+        del self._running[row.id]
+        self._keyed.pop((row.handler, row.once), None)
+        self._resources.conversations.release_all_but(self._running)
+        if self._has_started and not event.followers and ending and not ending.panic and ending.outcome.problem:
+            words = current().shielded(lambda: _words(ending, event.masks))
+            self._console.write_error(f"error in a task nobody waited for: {words} (event {event.id})\n")
+
+    def _run_unfinished(self) -> None:
+        """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
+        rows = [row for state in ("unfinished", "aside") for row in self._storage.events.find(EventRow, state=state)]
+        found: dict[int, Event | EventStatus] = {}
+        for row in sorted(rows, key=lambda row: row.strikes < 2):
+            revived = found[row.id] = self._revive(row)
+            if not isinstance(revived, Event):
+                if row.once is None:
+                    self._leave_unclaimed(row, row.id)
+                continue
+            if row.once is None:
+                self._leave_unclaimed(revived.journal.row, revived)
+            elif not row.once.startswith(SENT):
+                self._recovered[row.handler, row.once] = revived
+            if row.strikes >= 2:
+                revived.settle()
+        for number, each in found.items():
+            if isinstance(each, Event):
+                each.settle()
+            if (ending := each.ending) and ending.outcome.problem:  # nobody may be waiting to hear of it
+                self._console.write_error(f"warning: {ending.warning(self.config.event_id(number), _words(ending))}\n")
+        self._storage.events.sync()
+
+
+def _status(event: Event) -> EventStatus:
+    return EventStatus(event.journal.row, event.activity, event.ending, event.masks)
+
+
+def _words(ending: Ending, masks: Masks | None = None) -> str:
+    assert isinstance(ending.outcome.problem, Failure)
+    return Shown("", [], [], masks).result(ending.outcome.problem.error)

@@ -14,21 +14,20 @@ from itertools import count
 from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Event
 from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.doubt import STORE, TOOL
 from kavach.agents.gate.rules import Need, ToolRequest, not_approved
 from kavach.agents.masking import Shown
 from kavach.agents.settings import settings_of
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import Answer, ApprovalRow, Change, Holder, Note, Remove
-from kavach.agents.stores.storage import AgentStorage
-from kavach.agents.wording import one_line
+from kavach.agents.stores.storage import LocalStorage
+from kavach.check.built_in import STORE, TOOL
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import BOOL, INT, STRING, UNIT, Field, Type, map_of
 from kavach.data import codec, json_text
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks.tasks import Task, current, waiting_for_person
+from kavach.interp.tasks.tasks import Task, current
 from kavach.interp.values import Value
 
 
@@ -40,10 +39,8 @@ class _Run:
     """Stands in for an agent, and knows which requests code may answer."""
 
     def __init__(self) -> None:
-        deployment = current_machine().local(AgentContext).deployment
-        self.storage = AgentStorage(
-            "assistant", settings_of("assistant", {"state": False, "journal": False}, deployment), True
-        )
+        self._deployment = deployment = current_machine().local(AgentContext).deployment
+        self.storage = LocalStorage("assistant", settings_of("assistant", {}, deployment), temporary=True)
         self.numbers = count(1)
         self.talking: dict[Task, list[tuple[Conversations, str]]] = {}
         self.answerable: dict[str, tuple[ToolRequest, Approvals]] = {}
@@ -54,7 +51,7 @@ class _Run:
 
     @cached_property
     def approvals(self) -> Approvals:
-        return Approvals(self.storage, current_machine().local(AgentContext).deployment)
+        return Approvals(self.storage, self._deployment, is_of_agent=False)
 
     def close(self) -> None:
         self.storage.close()
@@ -66,7 +63,7 @@ def _event() -> Event | None:
 
 
 def _conversations() -> Conversations:
-    return event.agent.conversations if (event := _event()) else current_machine().local(_Run).conversations
+    return event.gate.conversations if (event := _event()) else current_machine().local(_Run).conversations
 
 
 def _call(capability: str, method: str, given: dict[str, Value], result: Type, run: Callable[[], Value]) -> Call:
@@ -89,6 +86,8 @@ def _stored(method: str, given: dict[str, Value], result: Type, work: Callable[[
 
 
 class Conversation:
+    """A stored conversation, while one run of an assistant has the turn in it."""
+
     def __init__(
         self, conversations: Conversations, holder: Holder, messages: list[str], take_turn: Callable[[], None]
     ) -> None:
@@ -149,7 +148,7 @@ def request_approval(
 ) -> str | None:
     """None once a person approves, and otherwise the reason. `answerable` gets an id for `answer_request`."""
     run, event = current_machine().local(_Run), _event()
-    approvals = event.agent.approvals if event else run.approvals
+    approvals = event.gate.approvals if event else run.approvals
     ids: list[str] = []
 
     def announce(id: str) -> None:
@@ -181,23 +180,15 @@ def _as_json(arguments: str) -> Value:
 
 
 def _ask_outside(run: _Run, call: Call, asked: ToolRequest) -> str | None:
-    machine, need, now = current_machine(), asked.need, run.storage.now()
-    deployment, shown = machine.local(AgentContext).deployment, Shown.of(call)
-    id = f"assistant-{next(run.numbers)}"
+    need, now, shown, id = asked.need, run.storage.now(), Shown.of(call), f"assistant-{next(run.numbers)}"
     request = ApprovalRow(id, 0, "", "", "an assistant", shown.text(), need.role, need.why, now, now + need.within)
-    needs = one_line(f"{shown.text(200)} needs approval by {need.role}")
     if asked.announce:
         asked.announce(id)
-    if deployment.dry_run:
-        machine.console.write_error(f"[dry run] {needs}: taken as given\n")
-        return None
-    if not asked.announce and deployment.ask_person is None:
-        machine.console.write_error(f"{needs}, but nobody can answer: run at a terminal, or in an agent\n")
-        return not_approved(need, request._replace(answer="denied"))
+    if unasked := run.approvals.without_asking(request, shown, asked):
+        return not_approved(need, unasked)
     run.storage.requests.write(*asked.storing(request))
     try:
-        with waiting_for_person(current()):
-            return not_approved(need, run.approvals.wait(request, lambda: None))
+        return not_approved(need, run.approvals.wait(request, current(), lambda: None))
     finally:
         run.storage.requests.write(Remove(ApprovalRow, "id", id))
 

@@ -1,44 +1,51 @@
-"""How timelines, telemetry and a server learn what agents do. A watcher never waits, and changes nothing."""
+"""How timelines, telemetry and a server's metrics learn what agents do."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from kavach.agents.journal.outcomes import Outcome
-from kavach.agents.masking import Shown
-from kavach.interp.effects import Call, Tokens
+from kavach.light_dataclass import light_dataclass
 
 if TYPE_CHECKING:
-    from kavach.agents.events.event import Event
-    from kavach.agents.gate.gated_call import GatedCall
+    from kavach.agents.config import AgentConfig
+    from kavach.agents.ending import Ending
+    from kavach.agents.finished_call import FinishedCall
+    from kavach.agents.journal.step import Step
+    from kavach.agents.masking import Masks
+    from kavach.agents.stores.postgres import PostgresStore
+    from kavach.agents.stores.rows import EventRow
+    from kavach.interp.values import Value
 
 
-class Step(NamedTuple):
-    """A gated call that has ended, been refused or been cut off. A replay reports none again."""
+@light_dataclass
+class EventRun:
+    """The facts about one run of an event: its first, or one after a restart."""
 
-    id: str
-    call: Call
-    shown: Shown  # masks the call, and with `result` its outcome
-    verdict: str
-    result: Outcome | str
-    used: Tokens | None
-    began: int  # when the handler made the call, in milliseconds
-    ended: int
+    id: str  # the event's, such as `Desk-7`
+    agent: AgentConfig
+    row: EventRow  # as it was when the run began
+    args: list[Value]
+    masks: Masks
+    is_new: bool
+    is_durable: bool
+    waits: dict[str, int]  # by a call's id, since when it has waited for a person or a timer in earlier runs
+    shared: PostgresStore | None  # its store, in a cluster
+    attempt: int  # its fence, in a cluster
+    trace: object = None  # which a watcher may set in `began`, for the event's tasks
 
 
 class Watcher:
-    """Add one to `Host.watchers` before any agent starts."""
+    """Hears of events and their calls, and never waits. Add one to `AgentContext.watchers` before any agent starts."""
 
-    def began(self, event: Event) -> None:
-        """A run of an event begins: its first, or one after a restart."""
+    def began(self, run: EventRun) -> None: ...
 
-    def calling(self, gated: GatedCall) -> None:
+    def calling(self, run: EventRun, step: Step) -> None:
         """A call comes to the gate, in the task that will run it. One whose outcome is replayed does not."""
 
-    def called(self, event: Event, step: Step) -> None: ...
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        """A gated call is over. A replay reports none again."""
 
-    def ended(self, event: Event) -> None:
-        """The run has an `ending`."""
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None: ...
 
-    def parked(self, event: Event) -> None:
-        """A worker has let go of it, and goes on. An event that is suspended as its process ends is not reported."""
+    def parked(self, run: EventRun) -> None:
+        """A worker has let go of the event, and goes on. One that is suspended as its process ends is not reported."""

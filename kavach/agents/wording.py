@@ -1,12 +1,5 @@
 """Times and untrusted text, as an agent's messages show them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from kavach.agents.stores.rows import ApprovalRow
-
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1_000))
 
 
@@ -36,15 +29,3 @@ def one_line(text: str) -> str:
 def clipped(text: str, most: int) -> str:
     """Keeps the last character, which closes a value."""
     return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"
-
-
-def request_json(request: ApprovalRow) -> dict[str, str]:
-    return {
-        "id": request.id,
-        "agent_name": request.agent,
-        "call": request.call,
-        "by": request.role,
-        "why": request.why,
-        "asked": moment(request.asked),
-        "until": moment(request.until),
-    }

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from io import StringIO
 from typing import Any
 
-from kavach.agents.gate.doubt import is_harmless
 from kavach.agents.settings import Settings, settings_of, written_settings
 from kavach.agents.wording import one_line
+from kavach.check.built_in import traits_of
 from kavach.check.reach import call_name, capability_of, is_under
 from kavach.check.symbols import Agent, Function
 from kavach.check.tree import Program, Rule
@@ -77,7 +77,8 @@ class _Page:
         agent, settings = self._agent, self._settings
         yield "mode", f"{settings.mode}: {_MODES[settings.mode]}"
         yield "can", ", ".join(map(str, agent.can)) or "nothing outside"
-        unused = [g for g in agent.can if g.name != "Console" and not any(is_under(c, g.name) for c in self._calls)]
+        gated = [grant for grant in agent.can if traits_of(grant.name).is_gated]
+        unused = [g for g in gated if not any(is_under(c, g.name) for c in self._calls)]
         if unused:
             yield "", f"no handler names {', '.join(map(str, unused))}, but a function that is passed in may use it"
         if any(grant.name.partition(".")[0] == "Process" for grant in agent.can):
@@ -122,7 +123,7 @@ class _Page:
             within = "" if approval.within else " within 7.days"
             always = "" if approval.condition else "always, "
             yield "approval", f"{always}{approval.written}{within}{_shared(approval, call)}"
-        is_suggested = self._settings.mode == "Suggest" and capability not in ("Ai", "Clock", "Random")
+        is_suggested = self._settings.mode == "Suggest" and traits_of(capability).is_suggested
         if is_suggested and all(approval.condition for approval in approvals):
             yield "approval", f'{"otherwise" if approvals else "always,"} by "operator", as the agent only suggests'
         missing = ["NO LIMIT"] * (not limits) + ["NO APPROVAL"] * (not approvals and not is_suggested)
@@ -131,7 +132,7 @@ class _Page:
         yield "repeat", self._repeat(call, capability)
 
     def _repeat(self, call: Function, capability: str) -> str:
-        if is_harmless(Call(capability, call.name, call, [None] * len(call.params))):
+        if Call(capability, call.name, call, [None] * len(call.params)).is_harmless:
             return "safe, as it is declared `idempotent`" if call.idempotent else "safe"
         if call.owner and call.owner.kind is Kind.AGENT and self._settings.journal:
             other = next(agent for agent in self._program.agents if agent.definition is call.owner)

@@ -1,16 +1,15 @@
 """Which gated calls each handler can make, and what a rule's target stands for."""
 
+from kavach.check.built_in import traits_of
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.world import Use, World
-
-_NOT_GATED = ("Console", "Approvals")
 
 
 def capability_of(function: Function) -> str | None:
     """`Fs.read`, `Payments`; None unless a call of this function passes an agent's gate."""
     if function.dispatch is Dispatch.CAPABILITY and function.owner:
         return function.owner.name
-    if function.dispatch is Dispatch.NATIVE and function.uses and function.uses[0].name not in _NOT_GATED:
+    if function.dispatch is Dispatch.NATIVE and function.uses and traits_of(function.uses[0].name).is_gated:
         return function.uses[0].name
     return None
 

@@ -3,11 +3,10 @@
 import json
 from argparse import Namespace
 
-from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
-from kavach.agents.wording import request_json
+from kavach.agents.stores.rows import Answer, ApprovalRow
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
-from kavach.host.operator.places import Visit
+from kavach.host.operator.visit import Visit
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
@@ -15,20 +14,14 @@ def run(options: Namespace, terminal: Terminal) -> int:
         if options.command != "approvals":
             word = "approved" if options.command == "approve" else "denied"
             return _answer(visits, Answer(options.id, word, options.name, options.reason))
-        waiting = [r for visit in visits for r in _requests(visit) if not r.answer and r.until > visit.now]
-        waiting.sort(key=lambda request: request.asked)
+        waiting = sorted([r for visit in visits for r in visit.waiting()], key=lambda request: request.asked)
         if options.format == "json":
-            return json.dumps([request_json(request) for request in waiting], indent=2).split("\n")
+            return json.dumps([request.as_json() for request in waiting], indent=2).split("\n")
         if not waiting:
             terminal.say("No request is waiting.")
         return [line for request in waiting for line in ["", *_as_text(request)]][1:]
 
     return with_stores(options, terminal, work)
-
-
-def _requests(visit: Visit) -> list[ApprovalRow]:
-    """Without a journal, a request ends with the process that made it."""
-    return [r for r in visit.store.find(ApprovalRow) if visit.is_live or visit.store.find(EventRow, id=r.event)]
 
 
 def _as_text(request: ApprovalRow) -> list[str]:
@@ -42,7 +35,7 @@ def _as_text(request: ApprovalRow) -> list[str]:
 
 
 def _answer(visits: list[Visit], answer: Answer) -> list[str]:
-    found = [(visit, request) for visit in visits for request in _requests(visit) if request.id == answer.id]
+    found = [(visit, request) for visit in visits for request in visit.requests(id=answer.id)]
     if not found:
         message = f"no request `{answer.id}` is waiting: it may have been answered or withdrawn"
         raise NotDone(message, "`kavach approvals` lists those that are")

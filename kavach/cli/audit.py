@@ -6,19 +6,17 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from kavach.agents.audit.entries import as_line
-from kavach.agents.stores import StoreError, needing_the_cluster_extra
+from kavach.agents.stores import StoreError
 from kavach.agents.wording import one_line
-from kavach.cache import Cache, user_folder
 from kavach.cli.stored import NotDone
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
-from kavach.project.loader import Loader
 
 _FORMATS = {"text": "Text", "json": "JsonLines"}
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
-    places, is_empty = Places(options.project or options.file, Loader(Cache(user_folder()))), True
+    places, is_empty = Places(options.project or options.file), True
     try:
         for line in _lines(places, options.agent, _FORMATS.get(options.format)):
             terminal.write(f"{line}\n")
@@ -38,11 +36,9 @@ def _lines(places: Places, agent: str | None, format: str | None) -> Iterator[st
         raise NotDone("without a `[cluster]`, an audit log is a file", hint)
     if agent is not None and places.program is not None and agent not in places.agents:
         raise NotDone(f"the program has no agent `{agent}`", f"it has {', '.join(places.agents) or 'none'}")
-    with needing_the_cluster_extra():
-        from kavach.host.operator.in_cluster import database_for, shared_stores
     formats = {settings.shared_as: settings.audit_format for settings in places.agents.values()}
-    with closing(database_for(places.project)) as database:
-        for store in shared_stores(places, database):
+    with closing(places.shared):
+        for store in places.shared_stores():
             for fields in map(json.loads, store.audit()):
                 if agent in (None, fields["agent"]):
                     yield as_line(fields, format or formats.get(store.name, "Text"))

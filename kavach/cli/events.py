@@ -2,11 +2,10 @@
 
 from argparse import Namespace
 
-from kavach.agents.journal.journal import MOST_STRIKES, set_aside
-from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
+from kavach.agents.stores.rows import Entry, EventRow
 from kavach.cli.stored import NotDone, the_one, when, with_stores
 from kavach.cli.terminal import Terminal
-from kavach.host.operator.places import Visit
+from kavach.host.operator.visit import Visit
 from kavach.interp.printing import show_plainly
 
 
@@ -25,7 +24,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
         visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
         if visit.is_running(row):
             raise NotDone(f"a live process is running event `{_id(row)}`", "let it end, or stop that process first")
-        return _retry(visit, row) if options.action == "retry" else _remove(visit, row, f"dropped {_id(row)}")
+        if options.action == "retry":
+            return [f"{_id(row)} runs again {visit.retry(row)}: {row.shown}"]
+        return _remove(visit, row, f"dropped {_id(row)}")
 
     return with_stores(options, terminal, work)
 
@@ -34,22 +35,17 @@ def _unended(visit: Visit) -> list[EventRow]:
     return sorted([row for state in ("unfinished", "aside") for row in visit.store.find(EventRow, state=state)])
 
 
-def _agent(row: EventRow) -> str:
-    return row.shown.partition(".")[0]
-
-
 def _id(row: EventRow) -> str:
-    return f"{_agent(row)}-{row.id}"
+    return f"{row.agent}-{row.id}"
 
 
 def _described(visit: Visit, row: EventRow) -> list[str]:
-    requests = [r for r in visit.store.find(ApprovalRow, event=row.id) if not r.answer and r.until > visit.now]
     if visit.is_running(row):
         state, why = "is running", ""
     elif row.state == "failed":
         state, why = "has failed", "sending it again asks an operator about the call in doubt"
-    elif row.state == "aside" or row.strikes >= MOST_STRIKES:
-        state, why = set_aside(row), row.note or "the process died while it ran"
+    elif row.is_set_aside:
+        state, why = row.set_aside_text, row.why_set_aside
     else:
         state, why = "is unfinished", visit.why_unfinished(row)
     return [
@@ -58,23 +54,19 @@ def _described(visit: Visit, row: EventRow) -> list[str]:
         f"  began     {when(row.began)}",
         *([f"  version   {version}"] if (version := visit.version(row)) else []),
         *([f"  why       {why}"] if why else []),
-        *[f"  waits     for {request.role} to answer {request.id}" for request in requests],
+        *[f"  waits     for {request.role} to answer {request.id}" for request in visit.waiting(event=row.id)],
         *[f"  in doubt  {entry.shown}" for entry in _doubts(visit, row)],
     ]
 
 
 def _doubts(visit: Visit, row: EventRow) -> list[Entry]:
     """In a running event, a call that has started and that no operator is asked about is only in flight."""
-    asked = {request.key for request in visit.store.find(ApprovalRow, event=row.id)}
+    asked = {request.key for request in visit.requests(event=row.id)}
     return [
         entry
         for entry in sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
         if entry.doubt == "open" and (entry.state == "ended" or entry.key in asked or not visit.is_running(row))
     ]
-
-
-def _retry(visit: Visit, row: EventRow) -> list[str]:
-    return [f"{_id(row)} runs again {visit.retry(row, _agent(row))}: {row.shown}"]
 
 
 def _remove(visit: Visit, row: EventRow, what: str) -> list[str]:
@@ -90,12 +82,12 @@ def _forget(visits: list[Visit], key: str, of: str | None) -> list[str]:
         for visit in visits
         for spelling in (key, show_plainly(key))
         for row in visit.store.find(EventRow, once=spelling)
-        if of in (None, _agent(row), f"{_agent(row)}.{row.handler}")
+        if of in (None, row.agent, f"{row.agent}.{row.handler}")
     ]
     if not found:
         raise NotDone(f"no event{f' of `{of}`' if of else ''} has the key {key}")
     if len(found) > 1:
-        handlers = sorted({f"`--of {_agent(row)}.{row.handler}`" for _, row in found})
+        handlers = sorted({f"`--of {row.agent}.{row.handler}`" for _, row in found})
         hint = f"add {' or '.join(handlers)}" if len(handlers) > 1 else "name the agent's folder, after the key"
         raise NotDone(f"{len(found)} events have the key {key}", hint)
     visit, row = found[0]

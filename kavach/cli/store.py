@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING
 
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.agents.wording import one_line
-from kavach.cache import Cache, user_folder
 from kavach.cli.stored import NotDone
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
-from kavach.project.loader import Loader
 from kavach.project.project import MANIFEST
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
 
 def run(options: Namespace, terminal: Terminal) -> int:
     try:
-        _migrate(Places(options.project or options.file, Loader(Cache(user_folder()))), terminal)
+        _migrate(Places(options.project or options.file), terminal)
     except (NotDone, StoreError) as error:
         terminal.error(*map(one_line, error.args))
         return 1
@@ -38,7 +36,6 @@ def _migrate(places: Places, terminal: Terminal) -> None:
         raise NotDone("the program, which says where its agents are, does not pass the check", "run `kavach check`")
     with needing_the_cluster_extra():
         from kavach.agents.cluster.migration import migrate
-        from kavach.host.operator.in_cluster import database_for
         from kavach.observe.timelines.tables import copy_timelines
 
     def timelines(folder: str, store: PostgresStore, session: Session) -> None:
@@ -48,7 +45,7 @@ def _migrate(places: Places, terminal: Terminal) -> None:
     left = {os.path.realpath(folder): folder for folder in places.folders}
     if not left:
         terminal.say("No agent has a store in its folder.")
-    with closing(database_for(places.project)) as database:
+    with closing(places.shared.database()) as database:
         for name, settings in places.agents.items():
             if settings.shared_as and left.pop(os.path.realpath(settings.folder), None):
                 moved = migrate(settings, database, partial(timelines, settings.folder))

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import TypeVar
 
-from kavach.agents.stores import StoreError, needing_the_cluster_extra
+from kavach.agents.stores import StoreError
 from kavach.agents.wording import moment, one_line
-from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
-from kavach.host.operator.places import Places, Visit, open_and_visit
-from kavach.project.loader import Loader
+from kavach.host.operator.in_cluster import ClusterVisit
+from kavach.host.operator.in_folder import InFolder
+from kavach.host.operator.places import Places
+from kavach.host.operator.visit import Visit
 
 T = TypeVar("T")
 
@@ -21,13 +22,14 @@ class NotDone(Exception):
 
 def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Visit]], list[str]]) -> int:
     """Prints the lines that `work` gives. A store that cannot be opened is an error, but does not hide the others."""
-    places = Places(options.project or options.file, Loader(Cache(user_folder())))
+    places = Places(options.project or options.file)
     terminal.findings(places.warnings)
     with ExitStack() as stack:
         visits: list[Visit] = []
         for folder in places.folders:
             try:
-                visits.append(stack.enter_context(open_and_visit(folder)))
+                place = stack.enter_context(closing(InFolder(folder)))
+                visits += filter(None, [stack.enter_context(place.visit())])
             except StoreError as error:
                 terminal.error(one_line(str(error)))
         is_whole = len(visits) == len(places.folders)
@@ -43,10 +45,7 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
 
 
 def _in_the_cluster(places: Places, stack: ExitStack, terminal: Terminal) -> list[Visit]:
-    with needing_the_cluster_extra():
-        from kavach.host.operator.in_cluster import ClusterVisit, database_for, shared_stores
-    database = stack.enter_context(closing(database_for(places.project)))
-    stores = shared_stores(places, database)
+    database, stores = stack.enter_context(closing(places.shared)).database(), places.shared_stores()
     for folder in places.folders:
         terminal.say(one_line(f"the agent in {folder} cannot start until `kavach store migrate` moves it"), "warning")
     if not stores and not places.folders:

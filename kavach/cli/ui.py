@@ -6,11 +6,9 @@ from argparse import Namespace
 from contextlib import closing, suppress
 
 from kavach.agents.gate.approvals import login_name
-from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
 from kavach.extras import needs_extra
 from kavach.host.operator.places import Places
-from kavach.project.loader import Loader
 from kavach.project.project import find_project
 
 
@@ -25,7 +23,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         terminal.error(needs_extra("`kavach ui`", "serve"))
         return 1
     path = options.project or options.file
-    places = Places(path, Loader(Cache(user_folder())))
+    places = Places(path)
     terminal.findings(places.warnings)
     try:
         listener = socket.create_server(("127.0.0.1", options.port))

@@ -4,25 +4,16 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from kavach.agents.cluster.agent import ClusterAgent
-from kavach.agents.cluster.attempt import Attempt
+from kavach.agents.cluster.agent import ClusterAgent, Membership
 from kavach.agents.cluster.worker import AgentWorker
 from kavach.agents.context import AgentContext
-from kavach.agents.events.event import Event
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import News
-from kavach.data import json_text
-from kavach.host.serve import feeds
 from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Exit, Panic
 from kavach.interp.machine import Machine
-from kavach.interp.tasks.clock import NS_PER_MS
-from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import Line, Task, current, detach
 from kavach.interp.values import Value
-
-_NEWS_NS = 100 * NS_PER_MS
 
 
 def work(machine: Machine, most_events: int) -> NoReturn:
@@ -42,8 +33,11 @@ def work(machine: Machine, most_events: int) -> NoReturn:
         begin_to_stop()
 
     def take_events(agent: ClusterAgent) -> None:
+        name = agent.config.name
         workers.append(AgentWorker(agent, most_events, lambda why: give_up(StoreError(why))))
-        say(f"Taking events of {agent.name}, at most {most_events:,} at a time, with version {context.version}.\n")
+        say(
+            f"Taking events of {name}, at most {most_events:,} at a time, with version {context.version}.\n"
+        )
 
     def main_ended(main: Task) -> None:
         if main.problem is not None and not main.cancelled:
@@ -51,8 +45,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
         elif not workers:
             give_up(StoreError("`main` started no agent that keeps a journal, so this worker would have nothing to do"))
 
-    context.take_events, context.outside = take_events, _NoExit(context.outside)
-    context.watchers.append(_Relays())
+    machine.local(Membership).take_events, context.outside = take_events, _NoExit(context.outside)
     begin_to_stop = on_first_signal(lambda: stop(Exit(0)))
     body = machine.program.main
     assert body is not None
@@ -84,45 +77,3 @@ class _NoExit:
         if call.name == "Console.exit":
             raise Panic("in a cluster, an event cannot end its process")
         return self._parent.perform(call)
-
-
-class _Relay:
-    """Passes what an event says to the store, a few times a second, where a server reads it."""
-
-    def __init__(self, event: Event) -> None:
-        self._storage = event.agent.storage
-        self._event = event
-        self._scheduler = current().scheduler
-        self._pieces: list[feeds.News] = []
-        self._timer: Timer | None = None
-
-    def put_nowait(self, news: feeds.News) -> None:
-        if self._event.is_repeating:
-            return
-        self._pieces.append(news)
-        self._timer = self._timer or self._scheduler.set_timer(_NEWS_NS, self.flush)
-
-    def flush(self) -> None:
-        if self._timer:
-            self._scheduler.clear_timer(self._timer)
-            pieces = json_text.write([list(piece) for piece in self._pieces])
-            self._storage.requests.write(News(next(self._storage.ids), self._event.journal.row.id, pieces))
-        self._pieces, self._timer = [], None
-
-
-class _Relays(feeds.Feeds):
-    def __init__(self) -> None:
-        super().__init__()
-        self._relays: dict[Event, _Relay] = {}
-
-    def began(self, event: Event) -> None:
-        if isinstance(event.agent, Attempt) and event.agent.lease.streams:
-            self._relays[event] = _Relay(event)
-            self.of(event).join(self._relays[event])
-
-    def ended(self, event: Event) -> None:
-        super().ended(event)
-        if relay := self._relays.pop(event, None):
-            relay.flush()
-
-    parked = ended

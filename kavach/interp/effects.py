@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn, Protocol
 
+from kavach.check.built_in import Traits, traits_of
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
 from kavach.interp.errors import Failure, Panic, Refusal
@@ -73,6 +74,17 @@ class Call:
     def name(self) -> str:
         """`Fs.read_text`, `Payments.refund`."""
         return f"{self.capability.partition('.')[0]}.{self.method}"
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.capability, self.method)
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether running it twice does no more than running it once."""
+        if self.traits.is_repeatable or (self.function and self.function.idempotent):
+            return True
+        return self.capability == "Net" and str(self.argument("method")).upper() in ("GET", "HEAD")
 
     def argument(self, name: str) -> Value:
         """The value of the parameter with this name, or None if there is none."""

@@ -1,10 +1,10 @@
 """`std.agents`."""
 
-from kavach.agents.context import AGENT_WORK, AgentContext
-from kavach.agents.gate.doubt import CALL_KEY
-from kavach.agents.instance import Started
+from kavach.agents.context import AgentContext
+from kavach.agents.started import Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Answer
+from kavach.check.built_in import AGENT_WORK, CALL_KEY
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import ErrorValue, Record
@@ -16,7 +16,7 @@ _LAST_MOMENT = 253_402_300_799_999  # of the year 9999
 
 @native("std.agents.waiting")
 def waiting() -> list[Record]:
-    requests = [r for agent in current_machine().local(AgentContext).instances for r in agent.approvals.waiting()]
+    requests = [r for agent in current_machine().local(AgentContext).instances for r in agent.waiting()]
     return [
         make("std.agents.Request", r.id, r.agent, r.call, r.role, r.why, utc(r.asked), utc(min(r.until, _LAST_MOMENT)))
         for r in sorted(requests, key=lambda request: request.asked)
@@ -30,7 +30,7 @@ def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
     given = Answer(id, "approved" if approved else "denied", by, reason or "")
     try:
         for agent in current_machine().local(AgentContext).instances:
-            if agent.approvals.answer(given):
+            if agent.answer(given):
                 return
     except StoreError as error:
         raise Failure(ErrorValue(str(error))) from None
@@ -39,8 +39,8 @@ def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
 
 @native("std.agents.serve", effect=AGENT_WORK)
 def serve(agent: Started) -> None:
-    if current_machine().local(AgentContext).served.setdefault(agent.name, agent) is not agent:
-        raise Panic(f"another `{agent.name}` is already served, and the two would share their addresses")
+    if current_machine().local(AgentContext).served.setdefault(agent.config.name, agent) is not agent:
+        raise Panic(f"another `{agent.config.name}` is already served, and the two would share their addresses")
 
 
 @native("std.agents.call_key", effect=CALL_KEY)

@@ -4,25 +4,23 @@ import time
 from collections.abc import Callable
 from decimal import Decimal
 
-from kavach.agents.context import AGENT_WORK
-from kavach.agents.gate.doubt import CALL_KEY
+from kavach.agents.finished_call import FinishedCall, NoOutcome, tokens_used
+from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.wording import clipped, one_line
 from kavach.ai.meter import ModelMeter
 from kavach.ai.spending import Spending
 from kavach.ai.transport.endpoint import without_key
-from kavach.check.types import UNIT
 from kavach.interp.effects import Call, Handler, Watchers
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import Machine, current_machine
 from kavach.interp.values import Value
 
-_NOT_GATED = ("Console", "Time", "Log", "Approvals", CALL_KEY, AGENT_WORK)
 _LONGEST = 200
 
 
 class Trace:
-    """A call gets its line when it ends, since calls overlap."""
+    """The effect handler that writes a line for each call. A call gets its line when it ends, since calls overlap."""
 
     def __init__(self, parent: Handler, report: Callable[[str], None]) -> None:
         self._parent = parent
@@ -36,25 +34,23 @@ class Trace:
         machine.local(Watchers).append(self._remark)
 
     def perform(self, call: Call) -> Value:
-        if call.capability in _NOT_GATED:
+        if not call.traits.is_traced:
             return self._parent.perform(call)
-        started, result = time.monotonic(), "cancelled"
+        started = time.monotonic()
+        result: Outcome | NoOutcome = NoOutcome.CANCELLED
         self._requests += call.meter is not None
         self._running.add(call)
         try:
             value = self._parent.perform(call)
             self._spending.add(call.meter, value)
-            result = _result(call, value)
+            result = Outcome(value)
             return value
-        except Failure as failure:
-            result = f"failed: {_shown(call, failure.error)}"
-            raise
-        except Panic:
-            result = "panicked"
+        except (Failure, Panic) as problem:
+            result = Outcome(problem=problem)
             raise
         finally:
             self._running.remove(call)
-            self._say(f"{_named(call)} -> {result} [{time.monotonic() - started:.2f} s]")
+            self._say(f"{_named(call)} -> {_result(call, result)} [{time.monotonic() - started:.2f} s]")
 
     def finish(self) -> None:
         usage, requests = self._spending.usage, f"{self._requests} model request{'s' * (self._requests != 1)}"
@@ -75,18 +71,9 @@ def _named(call: Call) -> str:
     return f"{call.meter.model}: {_masked(call, shown.text())}" if call.meter else shown.text(_LONGEST)
 
 
-def _result(call: Call, value: Value) -> str:
-    meter = call.meter
-    if meter is None:
-        return "done" if call.result == UNIT else _shown(call, value)
-    is_whole, words = meter.answer(value)
-    result = _shown(call, words) if is_whole else f"failed: {_shown(call, words)}"
-    used = meter.used(value)
-    return f"{result} ({_spent(used.input, used.output, meter.measure(True, used))})" if used else result
-
-
-def _shown(call: Call, value: Value) -> str:
-    return _masked(call, Shown.of(call).result(value))
+def _result(call: Call, result: Outcome | NoOutcome) -> str:
+    text, used = _masked(call, FinishedCall(call, Shown.of(call), result).result_text), tokens_used(call, result)
+    return f"{text} ({_spent(*used[:2], call.meter.measure(True, used))})" if used and call.meter else text
 
 
 def _masked(call: Call, text: str) -> str:

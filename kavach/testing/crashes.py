@@ -13,17 +13,20 @@ from contextlib import AbstractContextManager, contextmanager
 from io import StringIO
 from typing import NamedTuple
 
+from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
-from kavach.agents.events.event import Event
-from kavach.agents.gate.doubt import STORE, TOOL, is_harmless
-from kavach.agents.gate.gated_call import GatedCall
-from kavach.agents.instance import Instance
+from kavach.agents.ending import Ending
+from kavach.agents.finished_call import FinishedCall
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.journal.step import Step
+from kavach.agents.started import Started
 from kavach.agents.starting import start
 from kavach.agents.stores.rows import Change, Entry
 from kavach.agents.stores.write_queue import WriteQueue
-from kavach.agents.watch import Step, Watcher
+from kavach.agents.wait import Wait, WaitKind
+from kavach.agents.watch import EventRun, Watcher
+from kavach.check.built_in import Journaled
 from kavach.check.symbols import Agent
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct
@@ -48,6 +51,8 @@ _HINTS = {
 
 
 class Report(NamedTuple):
+    """What crashes would do to a test."""
+
     reasons: list[str]  # why the test fails
     notes: list[str]
 
@@ -72,12 +77,12 @@ class _NotingWriteQueue(WriteQueue):
 
 
 class Crashes(Watcher):
-    """`prepare` the machine of a test, and once that has passed, ask for the `report`."""
+    """The commits of one test. `prepare` its machine, and once it has passed, ask for the `report`."""
 
     def __init__(self) -> None:
         self.commits: list[Commit] = []
         self.started: list[_Started] = []
-        self._numbers: dict[Instance, int] = {}
+        self._numbers: dict[AgentConfig, int] = {}
         self._open: Commit | None = None
         self._found: dict[tuple[str, str], str] = {}  # by what would happen and to which call: when
 
@@ -86,13 +91,15 @@ class Crashes(Watcher):
         context.stand_in_store = self._store
         context.watchers.append(self)
 
-    def _store(self, agent: Instance, parameters: list[Value], implementations: dict[str, Value]) -> WriteQueue | None:
+    def _store(self, agent: AgentConfig) -> WriteQueue | None:
         if not (agent.settings.has_folder and agent.settings.journal):
             return None
         known = self._numbers
-        targets = {name: known[to] for name, to in implementations.items() if isinstance(to, Instance) and to in known}
+        others = {name: to.config for name, to in agent.implementations.items() if isinstance(to, Started)}
+        targets = {name: known[to] for name, to in others.items() if to in known}
         known[agent] = len(self.started)
-        self.started.append(_Started(agent.declared, outcomes.save_fields(agent.declared.params, parameters), targets))
+        parameters = outcomes.save_fields(agent.declared.params, agent.parameters)
+        self.started.append(_Started(agent.declared, parameters, targets))
         return _NotingWriteQueue(self, known[agent])
 
     @contextmanager
@@ -109,10 +116,10 @@ class Crashes(Watcher):
             if commit:
                 self.commits.append(commit)
 
-    def called(self, event: Event, step: Step) -> None:
-        if not event.agent.storage.is_durable and isinstance(step.result, Outcome) and not is_harmless(step.call):
-            why = f"`{event.agent.name}` keeps no journal, so an event that is sent again starts over"
-            self._found.setdefault((_REPEATS, step.shown.text(200)), why)
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        if not run.is_durable and isinstance(finished.result, Outcome) and not finished.call.is_harmless:
+            why = f"`{run.agent.name}` keeps no journal, so an event that is sent again starts over"
+            self._found.setdefault((_REPEATS, finished.shown.text(200)), why)
 
     def report(self, launch: Launch, seed: int) -> Report:
         ended = {place: entry for place, entry in _entries(self.commits) if entry.state == "ended"}
@@ -136,15 +143,13 @@ class _Recovery(Watcher):
     def __init__(self, started: list[_Started], commits: list[Commit], ended: dict[Place, Entry]) -> None:
         self._started, self._commits, self._ended = started, commits, ended
         self._begun = {place for place, entry in _entries(commits) if entry.state == "started"}
-        self._numbers: dict[Instance, int] = {}
-        self._calls: dict[Task, GatedCall] = {}
+        self._numbers: dict[AgentConfig, int] = {}
+        self._calls: dict[Task, tuple[EventRun, Step]] = {}
         self._found: list[tuple[str, str]] = []
 
     def run(self, launch: Launch, seed: int) -> list[tuple[str, str]]:
-        options, deployment = (
-            RunOptions(seed=seed, virtual_clock=True),
-            launch.project.deployment._replace(temporary=True),
-        )
+        options = RunOptions(seed=seed, virtual_clock=True)
+        deployment = launch.project.deployment._replace(temporary=True)
         try:
             launch.run(self._restart, self, options, Console(StringIO(), StringIO()), deployment)
         except Panic as panic:
@@ -160,35 +165,32 @@ class _Recovery(Watcher):
             start(agent, outcomes.load_fields(agent.params, parameters), given)
         context.settle()
         for instance in context.instances:
-            self._found += [(_WAITS, r.call) for r in instance.approvals.waiting() if r.purpose.startswith("again ")]
+            self._found += [(_WAITS, r.call) for r in instance.waiting() if r.asks_to_repeat]
 
-    def _store(self, agent: Instance, _parameters: list[Value], _implementations: dict[str, Value]) -> WriteQueue:
+    def _store(self, agent: AgentConfig) -> WriteQueue:
         self._numbers[agent] = number = len(self._numbers)
         writes = WriteQueue()
         writes.write(*[change for commit in self._commits for owner, change in commit if owner == number])
         return writes
 
-    def calling(self, gated: GatedCall) -> None:
-        self._calls[current()] = gated
+    def calling(self, run: EventRun, step: Step) -> None:
+        self._calls[current()] = run, step
 
-    def ended(self, event: Event) -> None:
-        row = event.journal.row
-        if event.ending and event.ending.unfinished and event.ending.panic is None:
-            self._found.append((_STOPS, f"{row.shown} ({row.note})"))
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        if ending.is_kept and ending.panic is None:
+            self._found.append((_STOPS, f"{run.row.shown} ({ending.reason})"))
 
     def perform(self, call: Call) -> Value:
-        gated = self._calls.get(current())
-        if gated is None or gated.call is not call or call.capability in (STORE, TOOL, "Env", "Clock"):
+        run, step = self._calls.get(current(), (None, None))
+        reaches_out = call.traits.needs_permission and call.traits.journaled is Journaled.CALL
+        if run is None or step is None or step.call is not call or step.joins or not reaches_out:
             return Direct().perform(call)
-        agent, entry = gated.event.agent, gated.entry
-        if agent.joins_by_key(call):
-            return Direct().perform(call)
-        place = self._numbers[agent], entry.event, entry.key
-        is_effect = call.capability == "Ai" or not is_harmless(call) or bool(call.function and call.function.idempotent)
+        place = self._numbers[run.agent], step.entry.event, step.entry.key
+        is_effect = call.meter or not call.is_harmless or (call.function and call.function.idempotent)
         if place in self._begun and is_effect:
-            self._found.append((_SAFE, call.name) if is_harmless(call) else (_REPEATS, gated.shown.text(200)))
+            self._found.append((_SAFE, call.name) if call.is_harmless else (_REPEATS, step.shown.text(200)))
         known = self._ended.get(place)
-        if known is not None and known.outcome is not None and known.digest == entry.digest:
+        if known is not None and known.outcome is not None and known.digest == step.entry.digest:
             return outcomes.load(known.outcome, call.result, call.error, call.meter).result()
-        gated.rest()  # the test never saw this call end, so the event can be followed no further
+        step.rest(Wait(WaitKind.SERVICE))  # the test never saw this call end, so the event can be followed no further
         return current().suspend()

@@ -42,7 +42,8 @@ class ClusterProject(Project):
         with super().live():
             self.worker()
             yield
-        until(lambda: not Leases(self.shared()).versions(), 0.1)
+        held = "leases WHERE state = 'running' AND @.time_left(renewed, patience) > 0"
+        until(lambda: not Leases(self.shared()).versions() and not self.count(held), 0.1)
 
     def stop(self, *workers):
         for worker in workers:
@@ -53,8 +54,8 @@ class ClusterProject(Project):
         return PostgresStore(self.database, f"desk/{agent}")
 
     def state(self, event=1, agent="Desk"):
-        standing = Leases(self.shared(agent)).standing(event)
-        return standing and standing.state
+        leased = Leases(self.shared(agent)).find(event)
+        return leased and leased.state
 
     def rows(self, table, **equal):
         found = []

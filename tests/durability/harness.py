@@ -20,8 +20,7 @@ from contextlib import contextmanager
 from itertools import count
 from random import Random
 
-from kavach.agents.journal.journal import MOST_STRIKES
-from kavach.agents.stores.rows import ApprovalRow, Entry, Holder, MessageRow
+from kavach.agents.stores.rows import MOST_STRIKES, ApprovalRow, Entry, Holder, MessageRow
 from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.durability.launcher import Launcher
 from tests.durability.project import Project, until

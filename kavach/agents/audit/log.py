@@ -11,42 +11,48 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from typing import Any, Protocol
+from typing import Protocol
 
-from kavach.agents.audit.entries import as_line
+from kavach.agents.audit.entries import Fields, as_line, stored_verdict
+from kavach.agents.config import AgentConfig
+from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings
+from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import PendingAuditRow, Remove
-from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.stores.storage import LocalStorage
+from kavach.extras import needs_extra
 from kavach.interp.machine import current_machine
 
-Fields = dict[str, Any]
 _MOST_UNFLUSHED = 256
 
 
 class Collector(Protocol):
-    def send(self, fields: Fields, line: str) -> None:
+    """A server that gets a copy of each entry."""
+
+    def send(self, fields: Fields, verdict: VerdictKind, line: str) -> None:
         """Returns at once."""
 
     def close(self) -> None: ...
 
 
 class Audit(Protocol):
+    """An audit log, as the gate writes it."""
+
     def begin(self, fields: Fields) -> int:
         """Stores the entry that stands if no other replaces it. Gives its id."""
 
     def withdraw(self, id: int) -> None: ...
 
-    def record(self, fields: Fields, replacing: int | None = None) -> None: ...
+    def record(self, fields: Fields, verdict: VerdictKind, replacing: int | None) -> None: ...
 
     def trouble(self) -> str | None:
         """Why no call may run."""
 
-    def close(self) -> None:
-        """Call it once all that was recorded is committed."""
-
 
 class AuditLog:
-    def __init__(self, path: str, settings: Settings, storage: AgentStorage, collector: Collector | None) -> None:
+    """The audit log as a file, on one machine."""
+
+    def __init__(self, path: str, settings: Settings, storage: LocalStorage, collector: Collector | None) -> None:
         self._path = path
         self._format = settings.audit_format
         self._makes_folder = os.path.dirname(path) == settings.folder
@@ -69,11 +75,11 @@ class AuditLog:
         if self._disk:
             self._disk.write(Remove(PendingAuditRow, "id", id))
 
-    def record(self, fields: Fields, replacing: int | None = None) -> None:
+    def record(self, fields: Fields, verdict: VerdictKind, replacing: int | None) -> None:
         id = replacing or next(self._storage.ids)
         if self._disk:
             self._disk.write(PendingAuditRow(id, self._size, json.dumps(fields)))
-        self._storage.requests.then(lambda: self._append(id, fields))
+        self._storage.requests.then(lambda: self._append(id, fields, verdict))
 
     def trouble(self) -> str | None:
         """Whether the log cannot be opened, or still lacks an entry."""
@@ -84,15 +90,16 @@ class AuditLog:
         return None
 
     def close(self) -> None:
+        """Call it once all that was recorded is committed."""
         self._flush()
 
-    def _append(self, id: int, fields: Fields) -> None:
+    def _append(self, id: int, fields: Fields, verdict: VerdictKind) -> None:
         line = as_line(fields, self._format)
         self._unwritten.append((id, f"{line}\n".encode()))
         if trouble := self.trouble():
             self._console.write_error(f"error: {trouble} ({self._path}). The entry is: {line}\n")
         if self._collector:
-            self._collector.send(fields, line)
+            self._collector.send(fields, verdict, line)
         if len(self._unflushed) >= _MOST_UNFLUSHED:
             self._flush()
 
@@ -141,8 +148,18 @@ class AuditLog:
         missing = not_in_log(rows, self._path, self._format)
         self._unflushed += {row.id for row in rows} - {row.id for row in missing}
         for row in missing:
-            self._append(row.id, json.loads(row.fields))
+            self._append(row.id, fields := json.loads(row.fields), stored_verdict(fields))
         self._flush()
+
+
+def open_collector(agent: AgentConfig) -> Collector | None:
+    if not (agent.settings.otlp and agent.deployment.otlp):
+        return None
+    try:
+        from kavach.agents.audit.otlp import OtlpCollector
+    except ImportError:
+        raise StoreError(needs_extra("its `otlp: true`", "otel")) from None
+    return OtlpCollector(agent.deployment.otlp, agent.name)
 
 
 def not_in_log(rows: list[PendingAuditRow], path: str, format: str) -> list[PendingAuditRow]:

@@ -12,7 +12,8 @@ from opentelemetry.sdk.logs.export import BatchLogRecordProcessor, LogRecordExpo
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 
 from kavach import __version__
-from kavach.agents.audit.log import Fields
+from kavach.agents.audit.entries import Fields
+from kavach.agents.finished_call import VerdictKind
 from kavach.interp.machine import current_machine
 
 _MOST_QUEUED = 10_000
@@ -33,7 +34,7 @@ class _CountingExporter(OTLPLogExporter):
 
 
 class OtlpCollector:
-    """`endpoint` is the collector's address, with or without the path for logs."""
+    """An OpenTelemetry collector of audit entries. `endpoint` is its address, with or without the path for logs."""
 
     def __init__(self, endpoint: str, agent_name: str) -> None:
         path = f"/{DEFAULT_LOGS_EXPORT_PATH}"
@@ -47,8 +48,8 @@ class OtlpCollector:
         )
         self._logger = self._provider.get_logger("kavach.audit", __version__)
 
-    def send(self, fields: Fields, line: str) -> None:
-        is_allowed = fields["verdict"].startswith(("allowed", "approved"))
+    def send(self, fields: Fields, verdict: VerdictKind, line: str) -> None:
+        is_allowed = verdict in (VerdictKind.ALLOWED, VerdictKind.APPROVED)
         severity = SeverityNumber.INFO if is_allowed else SeverityNumber.WARN
         self._sent += 1
         self._logger.emit(

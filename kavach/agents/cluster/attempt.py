@@ -5,73 +5,67 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.fence import FencedStore, FencedWriteQueue
-from kavach.agents.cluster.leases import Lease
-from kavach.agents.cluster.storage import AttemptStorage, SharedAudit, SharedConversations, Windows
+from kavach.agents.cluster.leases import Lease, Parting
+from kavach.agents.cluster.storage import ClusterStorage, SharedAudit, SharedConversations, Windows
 from kavach.agents.cluster.totals import SharedTotal
-from kavach.agents.events.deadlines import Deadline
-from kavach.agents.events.event import Ending, Event
+from kavach.agents.ending import Ending
+from kavach.agents.events.event import Event
 from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.gated_call import GatedCall
-from kavach.agents.gate.limits import SPANS
-from kavach.agents.instance import Instance
+from kavach.agents.gate.gate import Resources
+from kavach.agents.gate.limits import SPANS, Totals
 from kavach.agents.masking import Masks
+from kavach.agents.started import Activity, Piece
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import KEPT_FOR_MS, EventRow
+from kavach.agents.stores.rows import KEPT_FOR_MS, EventRow, News
 from kavach.agents.wording import one_line
+from kavach.data import json_text
 from kavach.interp.errors import Failure
+from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
+from kavach.interp.tasks.clock import NS_PER_MS
+from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current, sleep
 
 _SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here, and 1 ms later for each step to replay
 _LOOK_SECONDS = 0.02
 _MOST_LOOKS_WHEN_STUCK = 25  # a task that has just come back from a thread looks stuck for a turn or two
-
-
-class Parting(NamedTuple):
-    """How an attempt leaves its event."""
-
-    state: str
-    seconds: float | None = None  # until the next attempt, unless something wakes it
-    why: str = ""
-    is_parked: bool = False
-
-
+_NEWS_NS = 100 * NS_PER_MS
 _CUT_SHORT = Parting("queued", 0)
 _AFTER_TROUBLE = Parting("queued", 1)
 
 
-class Attempt(Instance):
-    """The agent as this attempt's event sees it, with books that write under the attempt's fence."""
+class Attempt:
+    """One worker's try at an event. It gives the event storage that writes under its fence, and says when to leave."""
 
     def __init__(self, agent: ClusterAgent, lease: Lease, ids: Iterator[int], windows: Windows) -> None:
-        super().__init__(agent.declared, agent.parameters, agent.implementations, agent.settings)
-        self.lease = lease
-        self.leases = agent.leases
-        self._link = agent.link
-        self._is_foreign = lease.version != self.context.version
-        self._store = FencedStore(agent.link, agent.leases.store, lease, self.context.version)
+        config, self._link, self._leases, self._context = agent.config, agent.link, agent.leases, agent.context
+        self._lease = lease
+        self._id = config.event_id(lease.event)
+        self._is_foreign = lease.version != agent.context.version
+        self._store = FencedStore(agent.link, agent.leases.store, lease, agent.context.version)
         self._writes = writes = FencedWriteQueue(self._store)
+        self._storage = storage = ClusterStorage(writes, lease, agent.link, ids, windows)
+        self._scheduler = current().scheduler
         self._event: Event | None = None
-        self._in_threads = current().scheduler.outside.in_threads
-        self.storage = storage = AttemptStorage(self.name, self.settings, writes, lease.now, agent.link, windows)
-        storage.ids, storage.identity = ids, lease.identity
-        rolling = {limit.total for limit in self.rules.limits if limit.window in SPANS}
-        self.totals = {name: SharedTotal(name, writes, ids, lease.event, storage.weighed) for name in rolling}
-        self.approvals = Approvals(storage, self.deployment._replace(ask_person=None))
-        self.conversations = SharedConversations(writes, is_stored=False)
-        if self.settings.audit_file is not None:
-            self.audit = SharedAudit(storage, lease.event, self.settings.audit_format, agent.collector)
+        self._reason = ""  # why it stopped
+        self._pieces: list[Piece] = []  # that the store does not have yet
+        self._news_timer: Timer | None = None
+        rolling = {limit.total for limit in config.rules.limits if limit.window in SPANS}
+        totals: Totals = {name: SharedTotal(name, writes, ids, lease.event, storage.weighed) for name in rolling}
+        approvals, audit = Approvals(storage, config.deployment._replace(ask_person=None)), None
+        if config.settings.audit_file is not None:
+            audit = SharedAudit(storage, lease.event, config.settings.audit_format, agent.collector)
+        self._resources = Resources(config, storage, totals, approvals, SharedConversations(writes, False), audit)
 
     def run(self) -> float | None:
         """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""
         parting, row = _CUT_SHORT, None
         try:
-            row = next(iter(self._store.find(EventRow, id=self.lease.event)), None)
+            row = next(iter(self._store.find(EventRow, id=self._lease.event)), None)
             parting = Parting("ended") if row is None or row.ended is not None else self._run(row)
         except StoreError as error:
             self._store.lost = self._store.lost or error
@@ -83,17 +77,19 @@ class Attempt(Instance):
         if self._is_foreign:
             struck = row._replace(strikes=row.strikes + 1)
             self._store.begin_trial(struck, lambda: self._event is None or not self._event.has_caught_up)
-        current().trace = json.loads(self.lease.trace or "null")
-        event = revive(self, row, is_new=self.lease.fence == 1, is_foreign=self._is_foreign)
+        current().trace = json.loads(self._lease.trace or "null")
+        event = revive(self._resources, row, is_new=self._lease.fence == 1, is_foreign=self._is_foreign)
         if isinstance(event, Ending):
-            return self._over(event, self._machine.local(Masks))
-        self._event, event.was_parked = event, self.lease.was_parked
+            return self._over(event, current_machine().local(Masks))
+        self._event, event.was_parked = event, self._lease.was_parked
+        if self._lease.streams:
+            event.feed().join(self._hear)
         stuck = 0
         while True:
-            event.wait(or_rest=True)
+            event.settle()
             if event.ending is not None:
                 return self._over(event.ending, event.masks)
-            is_idle = event.is_resting and not any(task.group is event for task in self._in_threads)
+            is_idle = event.is_resting and not any(task.group is event for task in self._scheduler.outside.in_threads)
             stuck = stuck + 1 if is_idle and not event.calls and not event.deadlines else 0
             if stuck > _MOST_LOOKS_WHEN_STUCK:
                 event.halt("deadlock: each of its tasks is waiting on a channel or on another task")
@@ -102,47 +98,49 @@ class Attempt(Instance):
             sleep(_LOOK_SECONDS)
 
     def _over(self, ending: Ending, masks: Masks) -> Parting:
-        problem = ending.outcome.problem
+        problem, self._reason = ending.outcome.problem, masks.hide(ending.reason)
+        if ending.panic:  # which has been printed
+            return Parting("stopped", None, True, masks.hide(ending.panic.located))
         words = masks.hide(show(problem.error)) if isinstance(problem, Failure) else ""
-        if words and ending.panic is None and self._store.lost is None:
-            id = f"event {self.name}-{self.lease.event}"
-            self._warn(words if words.startswith(id) else f"{id} failed: {words}")
-        return Parting("stopped", None, words) if ending.unfinished else Parting("ended")
+        if words and self._store.lost is None:
+            self._warn(ending.warning(self._id, words))
+        return Parting("stopped", why=words) if ending.is_kept else Parting("ended")
 
     def _parking(self, event: Event) -> Parting | None:
         """None if the event had better stay."""
         if not all(gated.survives_a_stop for gated in event.calls.values()):
             return None
-        if self.context.is_closing:
+        if self._context.is_closing:
             return _CUT_SHORT
-        waits: list[GatedCall | Deadline] = [*event.calls.values(), *event.deadlines]
-        left = min([wait.until - self.storage.now() for wait in waits if wait.until is not None] + [KEPT_FOR_MS])
+        ends = [gated.step.wait.until for gated in event.calls.values() if gated.step.wait]
+        ends += [deadline.until for deadline in event.deadlines]
+        left = min([end - self._storage.now() for end in ends if end is not None] + [KEPT_FOR_MS])
         if left <= _SHORT_WAIT_MS + event.steps or not all(deadline.survives_a_stop for deadline in event.deadlines):
             return None
         if self._link.is_down(self._link.temporal):
             return _AFTER_TROUBLE
-        return Parting("waiting" if event.waits_for_person else "sleeping", left / 1000)
+        return Parting("waiting" if event.activity is Activity.WAITING else "sleeping", left / 1000)
 
     def _leave(self, parting: Parting, row: EventRow | None) -> Parting:
         event = self._event
         if event is not None and event.ending is None:
             event.suspend()
             event.wait()
-            if event.ending is None:
-                for watcher in self.context.watchers:
-                    watcher.parked(event)
+            for watcher in event.gate.watchers if event.ending is None else ():
+                watcher.parked(event.gate.run)
+        self._write_news()
         with suppress(StoreError):  # which is in `lost`
             try:
                 self._writes.sync()
                 if self._is_foreign and row is not None:
                     parting = self._end_trial(parting, row)
             finally:
-                self.storage.close()
+                self._writes.close()
         if self._store.lost is not None:
-            self._warn(f"this worker has let go of event {self.name}-{self.lease.event}: {self._store.lost}")
+            self._warn(f"this worker has let go of event {self._id}: {self._store.lost}")
             parting = _AFTER_TROUBLE
         try:
-            self._link.insist(lambda: self.leases.finish(self.lease, *parting))
+            self._link.insist(lambda: self._leases.finish(self._lease, parting))
         except StoreError:
             return _AFTER_TROUBLE  # the lease runs out by itself
         return parting
@@ -153,14 +151,25 @@ class Attempt(Instance):
             self._store.end_trial()
         elif parting.state != "stopped":
             self._store.end_trial([row])
-        elif self.lease.version in self._link.insist(self.leases.versions):  # its own has come meanwhile
+        elif self._lease.version in self._link.insist(self._leases.versions):  # its own has come meanwhile
             self._store.end_trial([row])
             return _CUT_SHORT
         else:
-            self._store.end_trial(
-                [row._replace(note=row.note or parting.why.partition(" is kept: ")[2] or parting.why)]
-            )
+            self._store.end_trial([row._replace(note=row.note or self._reason)])
         return parting
 
+    def _hear(self, piece: Piece) -> None:
+        """What the event says goes to the store a few times a second, where a server reads it."""
+        if self._event and not self._event.is_repeating:
+            self._pieces.append(piece)
+            self._news_timer = self._news_timer or self._scheduler.set_timer(_NEWS_NS, self._write_news)
+
+    def _write_news(self) -> None:
+        if self._news_timer:
+            self._scheduler.clear_timer(self._news_timer)
+            pieces = json_text.write([list(piece) for piece in self._pieces])
+            self._writes.write(News(next(self._storage.ids), self._lease.event, pieces))
+        self._pieces, self._news_timer = [], None
+
     def _warn(self, words: str) -> None:
-        self._machine.console.write_error(one_line(f"warning: {current().scheduler.hide(words)}") + "\n")
+        self._scheduler.console.write_error(one_line(f"warning: {self._scheduler.hide(words)}") + "\n")

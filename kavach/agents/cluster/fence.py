@@ -9,7 +9,7 @@ call is in no doubt. A read that waits holds up the whole worker, which could st
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 from time import monotonic
@@ -21,12 +21,15 @@ from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import Change, Hold, R, Remove
+from kavach.agents.stores.storage import Spans
 from kavach.agents.stores.write_queue import DiskWriteQueue
 
 _TRUSTED_SHARE = 0.8  # of a lease's time
 
 
 class Weight(NamedTuple):
+    """A rolling total, as the database has added it up."""
+
     now: int
     amount: Decimal
     calls: int
@@ -35,13 +38,16 @@ class Weight(NamedTuple):
 
 
 class FencedStore:
-    """While `is_on_trial`, commits are only collected. So a program that proves to be the wrong one changes nothing."""
+    """The store of one attempt, which the database lets write only until a later attempt claims the event.
+
+    While `is_on_trial`, commits are only collected. So a program that proves to be the wrong one changes nothing.
+    """
 
     def __init__(self, link: Link, store: PostgresStore, lease: Lease, version: str) -> None:
         self.is_on_trial: Callable[[], bool] = lambda: False
         self.lost: StoreError | None = None  # why this attempt can write no more
         self._link = link
-        self._store = store
+        self.shared = store
         self._lease = lease
         self._version = version
         self._commits = 0
@@ -55,10 +61,10 @@ class FencedStore:
         return monotonic() - self._confirmed < self._link.heartbeat * _TRUSTED_SHARE
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
-        return self._link.patiently(lambda: self._store.find(table, **equal))
+        return self._link.patiently(lambda: self.shared.find(table, **equal))
 
     def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
-        return self._link.patiently(lambda: self._store.run(sql, *values))
+        return self._link.patiently(lambda: self.shared.run(sql, *values))
 
     def commit(self, changes: Sequence[Change]) -> None:
         if self.lost:
@@ -95,15 +101,15 @@ class FencedStore:
         pass
 
     @contextmanager
-    def weighing(self, spans: Mapping[tuple[str, str], int]) -> Iterator[list[Weight]]:
+    def weighing(self, spans: Spans) -> Iterator[list[Weight]]:
         """Locks these totals until the next commit. All workers lock in the same order, so none waits in a circle."""
 
         def begin() -> tuple[ExitStack, list[Weight]]:
             with ExitStack() as stack:
-                session = stack.enter_context(self._store.database.session())
+                session = stack.enter_context(self.shared.database.session())
                 session.run("BEGIN")
                 found = {
-                    total: self._store.run("SELECT * FROM @.weigh(%s, %s, %s)", *total, span, session=session)[0]
+                    total: self.shared.run("SELECT * FROM @.weigh(%s, %s, %s)", *total, span, session=session)[0]
                     for total, span in sorted(spans.items())
                 }
                 self._session = session
@@ -122,7 +128,7 @@ class FencedStore:
     def _apply(self, batch: str, session: Session | None = None) -> bool:
         self._confirmed = monotonic()
         given = self._lease.event, self._lease.fence, self._commits, self._version, batch
-        return bool(self._store.run("SELECT @.apply_as(%s, %s, %s, %s, %s)", *given, session=session)[0][0])
+        return bool(self.shared.run("SELECT @.apply_as(%s, %s, %s, %s, %s)", *given, session=session)[0][0])
 
     def _commit_weighed(self, batch: str) -> bool:
         """It cannot be tried again, since the totals may have changed. But it may have been made."""
@@ -142,6 +148,8 @@ class FencedStore:
 
 
 class FencedWriteQueue(DiskWriteQueue):
+    """The write queue of one attempt."""
+
     store: FencedStore
 
     def sync(self) -> None:
@@ -152,7 +160,7 @@ class FencedWriteQueue(DiskWriteQueue):
             super().sync()
 
     @contextmanager
-    def weighing(self, spans: Mapping[tuple[str, str], int]) -> Iterator[list[Weight]]:
+    def weighing(self, spans: Spans) -> Iterator[list[Weight]]:
         """The writes inside are committed in the transaction that read these totals. No task may wait in here."""
         with self._commit_lock, self._queue_lock, self.store.weighing(spans) as weights:
             yield weights

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
-from kavach.agents.cluster.leases import OVER, RESTING, Leases, Standing
+from kavach.agents.cluster.leases import RESTING, Leases
 from kavach.agents.cluster.link import Link
 from kavach.agents.stores import StoreError
 from kavach.interp.effects import Direct
@@ -20,6 +19,8 @@ _STOPPED = "its agent has stopped here, and a worker goes on with it"
 
 
 class Following:
+    """The tasks of this process that wait for events of one agent."""
+
     def __init__(self, name: str, link: Link, leases: Leases) -> None:
         self._name = name
         self._link = link
@@ -32,26 +33,13 @@ class Following:
         self._lacks_worker = False
         self._is_closed = False
 
-    def wait(self, event: int, changed: Callable[[str], None]) -> Standing | None:
-        """Until it is over, and None if it is gone. `changed` gets each state before. Raises `StoreError`."""
-        seen: tuple[str, int] | None = ("queued", 0)
-        changed("queued")
-        while True:
-            seen = self._next(event, seen)
-            if seen is None or seen[0] in OVER:  # which it may be no longer
-                standing = self._link.insist(partial(self._leases.standing, event))
-                if standing is None or standing.state in OVER:
-                    return standing
-                seen = standing.state, standing.fence
-            changed(seen[0])
-
     @property
     def resting(self) -> int:
         """How many tasks wait for an event that waits only for people and timers."""
         return sum(bool(seen) and seen[0] in RESTING for line in self._lines.values() for seen in line.values())
 
     def tell_again(self) -> None:
-        """Gives each `changed` the state that it had last."""
+        """Gives each task that waits the state that it had last."""
         for task, seen in [waiter for line in self._lines.values() for waiter in line.items()]:
             task.wake(seen)
 
@@ -59,7 +47,8 @@ class Following:
         self._is_closed = True
         self._fail(StoreError(_STOPPED))
 
-    def _next(self, event: int, seen: tuple[str, int] | None) -> tuple[str, int] | None:
+    def next(self, event: int, seen: tuple[str, int] | None) -> tuple[str, int] | None:
+        """Waits until its state and fence are not those `seen`. None if it is gone. Raises `StoreError`."""
         if self._is_closed:
             raise StoreError(_STOPPED)
         line = self._lines.setdefault(event, Line())

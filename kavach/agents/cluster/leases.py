@@ -17,6 +17,7 @@ Next = float | str | None
 
 OVER = ("ended", "stopped")
 RESTING = ("waiting", "sleeping")
+_PANIC_MARK = "panicked: "  # the format has no column for a panic, and begins `why` so
 _SIGNAL_AGAIN_MS = 5_000
 _MOST_SIGNALS = 200
 _COLUMNS = ", ".join([f"e.{name}" for name in EventRow._fields])
@@ -29,22 +30,29 @@ _WAKE = (
 )
 
 
-class Standing(NamedTuple):
+class LeasedEvent(NamedTuple):
+    """An event's row, and what its lease says of it."""
+
     row: EventRow
     state: str  # "queued", "running", or one of `RESTING` or `OVER`
     fence: int
-    why: str  # it stopped
     in_doubt: bool
     version: str
+    is_panic: bool
+    why: str  # it stopped
 
 
 class Wake(NamedTuple):
+    """A signal that an event's workflow has yet to get."""
+
     id: int
     event: int
     workflow: str
 
 
 class Lease(NamedTuple):
+    """An attempt's right to write an event."""
+
     event: int
     fence: int
     version: str  # of the program that sent the event, or last got further with it
@@ -53,6 +61,16 @@ class Lease(NamedTuple):
     was_parked: bool
     identity: str  # the store's
     now: int
+
+
+class Parting(NamedTuple):
+    """How an attempt leaves its event."""
+
+    state: str
+    seconds: float | None = None  # until the next attempt, unless something wakes it
+    is_panic: bool = False
+    why: str = ""  # it stopped
+    is_parked: bool = False
 
 
 class Orphan(NamedTuple):
@@ -64,6 +82,8 @@ class Orphan(NamedTuple):
 
 
 class Leases:
+    """The leases of one agent's events."""
+
     def __init__(self, store: PostgresStore) -> None:
         self.store = store
         self._run = store.run
@@ -95,7 +115,7 @@ class Leases:
         given = row.handler, row.arguments, row.parameters, row.shown, row.digest, row.once
         return next((Wake(*made) for made in self._run(sql, workflow, version, sender, streams, trace, *given)), None)
 
-    def resume(self, standing: Standing, afresh: bool = False) -> bool:
+    def resume(self, leased: LeasedEvent, afresh: bool = False) -> bool:
         """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away."""
         sql = f"""
             WITH lease AS (
@@ -106,25 +126,25 @@ class Leases:
                     strikes = CASE WHEN %s THEN 0 ELSE strikes END
                 WHERE id IN (SELECT event FROM lease)
             ) {_WAKE.format("0")}"""
-        return bool(self._run(sql, standing.row.id, standing.fence, afresh))
+        return bool(self._run(sql, leased.row.id, leased.fence, afresh))
 
-    def standing(self, event: int) -> Standing | None:
+    def find(self, event: int) -> LeasedEvent | None:
         return next(iter(self._select("e.id = %s", event)), None)
 
-    def with_key(self, key: str) -> list[Standing]:
+    def with_key(self, key: str) -> list[LeasedEvent]:
         return self._select("e.once = %s", key)
 
-    def stopped(self) -> list[Standing]:
+    def stopped(self) -> list[LeasedEvent]:
         return self._select("l.state = 'stopped'")
 
-    def _select(self, where: str, *values: object) -> list[Standing]:
+    def _select(self, where: str, *values: object) -> list[LeasedEvent]:
         in_doubt = "EXISTS (SELECT FROM @.entries WHERE event = e.id AND doubt = 'open')"
         rows = self._run(
-            f"SELECT {_STATE}, l.fence, l.why, {in_doubt}, l.version, {_COLUMNS}"
+            f"SELECT {_STATE}, l.fence, {in_doubt}, l.version, l.why, {_COLUMNS}"
             f" FROM @.events e JOIN @.leases l ON l.event = e.id WHERE {where} ORDER BY e.id",
             *values,
         )
-        return [Standing(EventRow(*row[5:]), *row[:5]) for row in rows]
+        return [LeasedEvent(EventRow(*row[5:]), row[0], row[1], row[2], row[3], *_read_why(row[4])) for row in rows]
 
     def states(self, events: Collection[int]) -> dict[int, tuple[str, int]]:
         """The state and the fence of each that exists."""
@@ -171,10 +191,10 @@ class Leases:
         ended = "SELECT e.id FROM @.events e JOIN @.leases l ON l.event = e.id WHERE e.once = %s AND l.state = 'ended'"
         self._remove(ended, False, key)
 
-    def drop(self, standing: Standing) -> bool:
+    def drop(self, leased: LeasedEvent) -> bool:
         """False if a worker has taken it since."""
         same = "SELECT event FROM @.leases WHERE event = %s AND fence = %s FOR UPDATE"
-        return self._remove(same, True, standing.row.id, standing.fence)
+        return self._remove(same, True, leased.row.id, leased.fence)
 
     def _remove(self, chosen: str, is_noted: bool, *values: object) -> bool:
         sql = f"""
@@ -259,8 +279,9 @@ class Leases:
             )"""
         self._run(sql, run, version, patience_ms, list(fences), list(fences.values()))
 
-    def finish(self, lease: Lease, state: str, seconds: float | None, why: str, is_parked: bool) -> None:
-        values = lease.event, lease.fence, state, why, is_parked, round((seconds or 0) * 1000)
+    def finish(self, lease: Lease, parting: Parting) -> None:
+        why, wait_ms = _PANIC_MARK * parting.is_panic + parting.why, round((parting.seconds or 0) * 1000)
+        values = lease.event, lease.fence, parting.state, why, parting.is_parked, wait_ms
         self._run("SELECT @.finish(%s, %s, %s, %s, %s, %s)", *values)
 
     def leave(self, run: int) -> None:
@@ -276,3 +297,7 @@ class Leases:
             ) SELECT last_value FROM @.places"""
         place: int = self._run(sql, before)[0][0]
         return place
+
+
+def _read_why(stored: str) -> tuple[bool, str]:
+    return stored.startswith(_PANIC_MARK), stored.removeprefix(_PANIC_MARK)

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from kavach.agents.audit.log import not_in_log
 from kavach.agents.cluster.leases import Leases
-from kavach.agents.events.recovery import SENT, is_set_aside
+from kavach.agents.keys import SENT
 from kavach.agents.settings import Settings
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.database import Database, Session
@@ -45,6 +45,8 @@ _LEASES = """
 
 
 class Moved(NamedTuple):
+    """How many of each were moved."""
+
     unfinished: int
     keys: int
     requests: int
@@ -136,7 +138,7 @@ def _key(row: EventRow) -> str:
 
 
 def _state(row: EventRow) -> str:
-    return "ended" if row.ended is not None else "stopped" if is_set_aside(row) else "queued"
+    return "ended" if row.ended is not None else "stopped" if row.is_set_aside else "queued"
 
 
 def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -21,8 +21,7 @@ from kavach.agents.cluster.attempt import Attempt
 from kavach.agents.cluster.leases import Lease, Next
 from kavach.agents.cluster.storage import Windows
 from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow, queue_of
-from kavach.agents.events.recovery import is_set_aside
-from kavach.agents.stores import StoreError, Unreachable
+from kavach.agents.stores import StoreError
 from kavach.interp.tasks.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
@@ -36,7 +35,7 @@ _GOODBYE_SECONDS = 3
 
 
 class AgentWorker:
-    """`failed` is told, between two turns, if Temporal will hand it no more events."""
+    """The worker of one agent in this process. `failed` is told if Temporal will hand it no more events."""
 
     def __init__(self, agent: ClusterAgent, most_events: int, failed: Callable[[str], None]) -> None:
         self._agent = agent
@@ -62,7 +61,7 @@ class AgentWorker:
 
     def begin_to_stop(self) -> None:
         self._link.loop.call_soon_threadsafe(self._stop.set)
-        self._agent.following.tell_again()  # so that the events which wait for this agent's rest
+        self._agent.ask_again()  # so that the events which wait for this agent's rest
 
     def join(self) -> None:
         """Waits until it has let go of every event, and for a moment longer to tell Temporal and the store."""
@@ -83,9 +82,9 @@ class AgentWorker:
 
     def _resume_stopped(self) -> None:
         """As a start on one machine does. This may be the program that can finish them."""
-        for standing in self._leases.stopped():
-            if not is_set_aside(standing.row):
-                self._leases.resume(standing)
+        for leased in self._leases.stopped():
+            if not leased.row.is_set_aside:
+                self._leases.resume(leased)
 
     # In tasks
 
@@ -175,9 +174,12 @@ class AgentWorker:
 
     async def _tend(self) -> None:
         wake_overdue = partial(self._leases.wake_overdue, _OVERDUE_BEATS * self._patience_ms)
+        renew = partial(asyncio.to_thread, self._renew)  # in a thread of its own, or it would queue behind the claims
         await asyncio.gather(
-            self._every(self._link.heartbeat / _BEATS, self._keep_leases),
-            self._every(self._link.heartbeat / _BEATS, self._watch_temporal),
+            self._every(self._link.heartbeat / _BEATS, partial(self._watch, self._link.database.name, renew)),
+            self._every(
+                self._link.heartbeat / _BEATS, partial(self._watch, self._link.temporal, self._link.ask_temporal)
+            ),
             self._every(_WAKES_SECONDS, self._send_wakes),
             self._every(self._link.heartbeat, partial(self._link.query, wake_overdue)),
             self._every(_NEWS_SECONDS, partial(self._link.query, self._drop_old_news)),
@@ -187,27 +189,18 @@ class AgentWorker:
     async def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
         while True:
             began = monotonic()
-            with suppress(StoreError):  # of which `_keep_leases` tells
+            with suppress(StoreError):  # of which `_watch` tells
                 await work()
             await asyncio.sleep(began + seconds - monotonic())
 
-    async def _keep_leases(self) -> None:
-        """In a thread of its own, so that it is not queued behind the claims."""
+    async def _watch(self, server: str, use: Callable[[], Awaitable[object]]) -> None:
+        """Says when a server is lost or back. An idle worker would otherwise not say why it gets nothing."""
         trouble = None
         try:
-            await asyncio.to_thread(self._renew)
+            await use()
         except StoreError as error:
             trouble = error
-        self._link.note(self._link.database.name, trouble)
-
-    async def _watch_temporal(self) -> None:
-        """An idle worker would otherwise not say why it gets nothing."""
-        trouble = None
-        try:
-            await self._link.ask_temporal()
-        except Unreachable as error:
-            trouble = error
-        self._link.note(self._link.temporal, trouble)
+        self._link.note(server, trouble)
 
     async def _send_wakes(self) -> None:
         while wakes := await self._link.query(self._leases.due):

@@ -23,6 +23,8 @@ def queue_of(queue: str, version: str) -> str:
 
 @workflow.defn(name="KavachEvent", sandboxed=False)
 class EventWorkflow:
+    """Makes attempts at one event until one says that it is over, with a timer or a signal between them."""
+
     def __init__(self) -> None:
         self._event = 0
         self._is_woken = False

@@ -3,45 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from kavach.agents.gate.gate import Gate
 from kavach.agents.journal.journal import DEADLINE
+from kavach.agents.journal.replay_order import Action, ReplayOrder
 from kavach.agents.stores.rows import Entry
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current
 
-if TYPE_CHECKING:
-    from kavach.agents.events.event import Event
-
 _GRACE_MS = 50  # how long a deadline waits for its turn before it stops a task that only computes
 
 
 class Deadline:
-    def __init__(self, event: Event, key: str, ms: int, action: Callable[[], None], patient: bool) -> None:
-        """A `patient` one journals, as `requests`, the time that it had used when it was last paused."""
+    """A time limit inside an event, which outlasts a restart. It is among the event's `deadlines` until it is cleared.
+
+    A `patient` one journals, as `requests`, the time that it had used when it was last paused.
+    """
+
+    def __init__(
+        self, gate: Gate, order: ReplayOrder, deadlines: set[Deadline], key: str, ms: int, action: Action, patient: bool
+    ) -> None:
         self._due: int | None = None  # while it counts down
         self._left = 0
-        self._event = event
-        self._scheduler = current().scheduler
+        self._journal, self._now = journal, now = gate.journal, gate.storage.now
+        self._order = order
+        self._deadlines = deadlines
+        self._scheduler, self._group = current().scheduler, current().group
         self._action = action
         self._timer: Timer | None = None
         self._ms = ms
         self._patient = patient
         self._is_paused = False
-        event.deadlines.add(self)
-        journal = event.journal
+        deadlines.add(self)
         entry = journal.unclaimed.pop(key, None)
         if entry is None or entry.state == "new":
-            entry = journal.put(Entry(journal.row.id, key, DEADLINE, state="started", at=event.agent.storage.now()))
+            entry = journal.put(Entry(journal.row.id, key, DEADLINE, state="started", at=now()))
         self._entry = entry
-        event.order.expect(key, self._deliver, None)
+        order.expect(key, self._deliver, None)
         if entry.state == "ended":
             self._set(ms + _GRACE_MS, self._insist)
         else:
-            left = ms - entry.requests if patient else entry.at + ms - event.agent.storage.now()
-            self._due = event.agent.storage.now() + left
-            event.order.set_resting(key, left > 0)
+            left = ms - entry.requests if patient else entry.at + ms - now()
+            self._due = now() + left
+            order.set_resting(key, left > 0)
             self._set(left, self._run_out)
 
     @property
@@ -56,19 +61,19 @@ class Deadline:
     def pause(self, paused: bool) -> None:
         if self._due is None or self._timer is None:
             return
-        now, self._is_paused = self._event.agent.storage.now(), paused
+        now, self._is_paused = self._now(), paused
         if paused:
             self._left = self._due - now
             self._scheduler.clear_timer(self._timer)
-            self._entry = self._event.journal.put(self._entry._replace(requests=self._ms - self._left))
+            self._entry = self._journal.put(self._entry._replace(requests=self._ms - self._left))
         else:
             self._due = now + self._left
             self._set(self._left, self._run_out)
 
     def clear(self) -> None:
         self._due = None
-        self._event.deadlines.discard(self)
-        self._event.order.forget(self._entry.key)
+        self._deadlines.discard(self)
+        self._order.forget(self._entry.key)
         if self._timer is not None:
             self._scheduler.clear_timer(self._timer)
 
@@ -78,14 +83,14 @@ class Deadline:
     def _run_out(self) -> None:
         """In a replay it joins the queue behind all that was recorded."""
         self._due = None
-        self._event.journal.end(self._entry, None)
-        self._event.order.arrived(self._entry.key)
-        self._set(self._ms + _GRACE_MS if self._event.order.replaying else _GRACE_MS, self._insist)
+        self._journal.end(self._entry, None)
+        self._order.arrived(self._entry.key)
+        self._set(self._ms + _GRACE_MS if self._order.replaying else _GRACE_MS, self._insist)
 
     def _insist(self) -> None:
         running = self._scheduler.running
-        if running is not None and running.group is self._event:
-            self._event.order.deliver_now(self._entry.key)
+        if running is not None and running.group is self._group:
+            self._order.deliver_now(self._entry.key)
         else:
             self._set(_GRACE_MS, self._insist)
 

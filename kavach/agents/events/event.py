@@ -6,128 +6,132 @@ recorded outcome is handed back in its turn, and a step without one goes to the 
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NoReturn
 
-from kavach.agents.audit.entries import call_fields
-from kavach.agents.context import AGENT_WORK, is_declared
+from kavach.agents.context import is_declared
+from kavach.agents.ending import Ending, EndingKind, ended, failure, not_accepted, panicked, stopped, stopped_and_kept
 from kavach.agents.events.deadlines import Deadline
-from kavach.agents.gate.doubt import CALL_KEY, STORE, TOOL
+from kavach.agents.events.feed import Feed
+from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind
+from kavach.agents.gate.gate import Gate, Resources
 from kavach.agents.gate.gated_call import GatedCall
-from kavach.agents.gate.limits import load_totals
 from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.journal import outcomes
-from kavach.agents.journal.journal import MOST_STRIKES, Journal
+from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.replay_order import ReplayOrder
+from kavach.agents.journal.step import Step
 from kavach.agents.masking import ErrorMasks, Masks, Shown
+from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import ApprovalRow, Entry, Remove, clear_journal, forget_event
-from kavach.agents.watch import Step
-from kavach.agents.wording import one_line
+from kavach.agents.stores.rows import Entry, clear_journal, forget_event
+from kavach.agents.wait import WaitKind
+from kavach.agents.watch import EventRun
+from kavach.check.built_in import AGENT_WORK, Journaled
 from kavach.check.symbols import Function
-from kavach.interp.effects import Call, Handler, Tokens, refuse
+from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Exit, Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import Line, Task, current, detach
-from kavach.interp.values import ErrorValue, Record, Value
+from kavach.interp.values import Record, Value
 
-if TYPE_CHECKING:
-    from kavach.agents.instance import Instance
-
-_FREE = ("Time", "Log", CALL_KEY, STORE, TOOL)  # need no permission
 _LONGEST_STORED_ARGUMENT = 300
 
 
-class Ending(NamedTuple):
-    """How a run of an event ended, as its senders see it."""
-
-    outcome: Outcome
-    in_doubt: bool = False  # some effect of it may have happened unseen, or may yet
-    unfinished: bool = False
-    panic: Panic | None = None  # a sender in Kavach sees only the failure in `outcome`
-
-
 class Event:
-    """It can do no more to files than the task that makes it: its sender, or after a restart its agent's starter."""
+    """One run of a handler. It replays the journal, and sends each new call to the gate.
+
+    It begins at the next turn, in a task of its own.
+    """
 
     def __init__(
-        self, agent: Instance, handler: Function, journal: Journal, parameters: list[Value], args: list[Value]
+        self, resources: Resources, handler: Function, journal: Journal, parameters: list[Value], args: list[Value]
     ) -> None:
-        self.agent = agent
+        agent, storage = self._agent, self._storage = resources.agent, resources.storage
         self.journal = journal
-        self.id = f"{agent.name}-{journal.row.id}"
-        self.parameters = parameters
-        self.named_arguments = {param.name: value for param, value in zip(handler.params[1:], args, strict=True)}
-        self.calls: dict[str, GatedCall] = {}
+        self.id = id = agent.event_id(journal.row.id)
+        self.calls: dict[str, GatedCall] = {}  # that are open, by key
         self.deadlines: set[Deadline] = set()
         self.ending: Ending | None = None
+        self.on_end: Callable[[Event], None] | None = None  # is called in its task, once it has an ending
         self.steps = 0  # replayed ones too
+        self.followers = 0
         self.is_resting = False
         self.was_parked = False  # its last run did all that follows from what it recorded
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
         self.live: Callable[[str, str], None] | None = None
-        self.masks = Masks(current_machine().local(Masks))
-        self.masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
-        own = load_totals(agent.rules.limits, agent.storage, journal.writes, journal.row.id, journal.is_new)
-        self.totals = ChainMap(own, agent.totals) if own else agent.totals
+        self.masks = masks = Masks(current_machine().local(Masks))
+        masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
+        waits = {f"{id}-{number}": since for number, since in journal.waits().items()}
+        where = storage.is_durable, waits, storage.shared, storage.attempt
+        run = EventRun(id, agent, journal.row, args, masks, journal.is_new, *where)
+        self.gate = gate = Gate(resources, journal, run, parameters)
+        storage.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
         self._handler = handler
-        self._outside = current().handler
-        agent.storage.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
-        self._guarded: Handler | None = None
-        self._watchers = Line()
-        self._followers: list[Callable[[bool], None]] = []
+        self._feed: Feed | None = None
+        self._waiting = Line()  # each task brings the test that ends its wait
         self._halted: str | None = None
         self._ended_by: list[str] = []  # the failure, or the run of one ask's requests, that was handed back last
         self._last_digest = ""
         self._last_failed = False
         self._root = detach(lambda: self._live([*parameters, *args]), self, agent.model, handler.span)
         self._root.on_end = self._on_end
-
-    def nest_in(self, trace: object) -> None:
-        """Sets the `trace` of its tasks, before the first has its turn."""
-        self._root.trace = trace
+        for watcher in gate.watchers:
+            watcher.began(run)
+        self._root.trace = run.trace
 
     @property
     def is_idle(self) -> bool:
         return self._root.done or self.is_resting
 
     @property
-    def waits_for_person(self) -> bool:
-        return self.is_resting and any(gated.call.capability != "Clock" for gated in self.calls.values())
+    def activity(self) -> Activity:
+        if not self.is_resting or not self.calls:
+            return Activity.RUNNING
+        waits = [gated.step.wait for gated in self.calls.values()]
+        return Activity.SLEEPING if all(wait and wait.kind is WaitKind.TIMER for wait in waits) else Activity.WAITING
 
     @property
     def has_caught_up(self) -> bool:
         """Whether this program has replayed all that earlier runs recorded, and found it to be its own."""
-        is_over = self.ending is not None and not self.ending.unfinished
-        return is_over or (self.is_accepted and not self.order.replaying and self._halted is None)
+        is_over = self.ending is not None and not self.ending.is_kept
+        return is_over or (self.is_accepted and not self._order.replaying and self._halted is None)
 
     @property
     def resumes(self) -> bool:
         root = self._root
-        return self.agent.storage.is_durable and (root.cancelled or root.scheduler.ending is not None)
+        return self._storage.is_durable and (root.cancelled or root.scheduler.ending is not None)
 
-    def follow(self, rest: Callable[[bool], None]) -> None:
-        """Waits for the end, and tells `rest` each time that the event begins or ceases to rest."""
-        self._followers.append(rest)
+    def feed(self) -> Feed:
+        """From here on, the event's models are asked to stream."""
+        if self._feed is None:
+            self._feed = Feed(self.masks)
+            self.gate.watchers, self.live = [*self.gate.watchers, self._feed], self._feed.hear
+        return self._feed
+
+    def wait(self, until: Callable[[], object] = lambda: False) -> None:
+        """Until the run has ended, or `until` holds. That is asked now, and when the event begins or ceases to rest."""
+        while not self._root.done and not until():
+            current().suspend(self._waiting, until)
+
+    def settle(self) -> None:
+        """Waits until the run has ended, or waits only for people and timers."""
+        self.wait(lambda: self.is_resting)
+
+    def follow(self, until: Callable[[], object]) -> None:
+        """Like `wait`, for someone who passes the ending on."""
+        self.followers += 1
         try:
-            rest(self.is_resting)
-            self.wait()
+            self.wait(until)
         finally:
-            self._followers.remove(rest)
+            self.followers -= 1
 
-    def set_resting(self, resting: bool) -> None:
-        if resting != self.is_resting:
-            self.is_resting = resting
-            for follower in self._followers:
-                follower(resting)
-
-    def wait(self, or_rest: bool = False) -> None:
-        """Until the run has ended, or with `or_rest` waits only for people and timers."""
-        while not self._root.done and not (or_rest and self.is_resting):
-            current().suspend(self._watchers, or_rest)
+    def ask_again(self) -> None:
+        for task, until in list(self._waiting.items()):
+            if self._root.done or until():
+                task.wake()
 
     def halt(self, why: str) -> None:
         """Stops the event, and keeps it."""
@@ -138,7 +142,7 @@ class Event:
         """Stops it as the end of the run would, so that a later run can take it up."""
         self._root.cancel()
         for gated in self.calls.values():
-            gated.caller.interrupt(Cancelled())  # even one that is cleaning up
+            gated.step.caller.interrupt(Cancelled())  # even one that is cleaning up
 
     def _stop(self, why: str) -> NoReturn:
         self.halt(why)
@@ -147,76 +151,43 @@ class Event:
     # The steps
 
     def perform(self, call: Call) -> Value:
-        capability = call.capability
-        if capability not in _FREE and call.name != "Console.print" and not self.agent.may(call):
+        traits = call.traits
+        if traits.needs_permission and not self._agent.may(call):
             self._forbid(call)
-        if capability in ("Time", "Random"):
+        if traits.journaled is Journaled.READ:
             return self._read(call)
-        if capability in ("Console", "Log") and call.method != "prompt":
-            return self._say(call)
-        return self._outside.perform(call) if capability == CALL_KEY else self._call(call)
+        if traits.journaled is Journaled.QUIET and self.is_repeating:
+            return None
+        return self._say(call) if traits.journaled in (Journaled.QUIET, Journaled.NEVER) else self._call(call)
 
     @property
     def is_repeating(self) -> bool:
         """Whether an earlier run got further than this."""
-        return self.order.replaying and (self.was_parked or self.order.has_more or bool(self.journal.unclaimed))
+        return self._order.replaying and (self.was_parked or self._order.has_more or bool(self.journal.unclaimed))
 
     def _forbid(self, call: Call) -> NoReturn:
-        name = self.agent.name
+        name = self._agent.name
         reason = f"agent `{name}` may not use `{call.name if is_declared(call) else call.capability}`"
         if call.capability == AGENT_WORK:
             reason = f"a handler of `{name}` may not start an agent or send to one"
         if not self.is_repeating:
-            self.report(
-                f"{self.id}-{self.journal.next_number()}",
-                call,
-                Shown.of(call, self.masks),
-                f"refused: {reason}",
-                "not run",
-            )
+            refused = FinishedCall(call, Shown.of(call, self.masks), NoOutcome.NOT_RUN)
+            self._report(self.journal.next_number(), refused._replace(verdict=Verdict(VerdictKind.REFUSED, reason)))
         refuse(call, reason)
 
-    def run_outside(self, call: Call) -> Value:
-        """Runs a call that the gate has let through."""
-        if call.capability.partition(".")[0] != "Fs":
-            return self._outside.perform(call)
-        if self.agent.guard_files is None:
-            refuse(call, "this run gives agents no access to files")
-        self._guarded = self._guarded or self.agent.guard_files(self._outside)
-        return self._guarded.perform(call)
-
-    def report(
-        self,
-        id: str,
-        call: Call,
-        shown: Shown,
-        verdict: str,
-        result: Outcome | str,
-        used: Tokens | None = None,
-        replacing: int | None = None,
-        began: int | None = None,
-    ) -> None:
-        agent = self.agent
-        for watcher in agent.context.watchers:
-            now = agent.storage.now()
-            watcher.called(self, Step(id, call, shown, verdict, result, used, began or now, now))
-        if agent.audit:
-            agent.audit.record(call_fields(self, id, call, shown, verdict, result, used), replacing)
-        elif verdict.startswith("would") or (agent.deployment.dry_run and verdict.startswith("refused")):
-            prefix = "[dry run] " if agent.deployment.dry_run else f"{agent.name}: "
-            current_machine().console.write_error(one_line(f"{prefix}{shown.text(200)} -> {verdict}") + "\n")
+    def _report(self, number: int, finished: FinishedCall) -> None:
+        """For a call that took no time."""
+        now = self._storage.now()
+        self.gate.report(finished._replace(id=f"{self.id}-{number}", began=now, ended=now))
 
     def _say(self, call: Call) -> Value:
-        if self.is_repeating and (call.capability == "Log" or call.method in ("print", "write")):
-            return None
+        """Nothing is said of an outcome that a crash could lose."""
         if self.journal.writes:
             try:
-                self.journal.writes.flush(
-                    self.journal.written
-                )  # so nothing is said of an outcome that a crash could lose
+                self.journal.writes.flush(self.journal.written)
             except StoreError as error:
                 self._stop(str(error))
-        return self._outside.perform(call)
+        return self.gate.outside.perform(call)
 
     def next_key(self, kind: str) -> str:
         """Each kind of step counts apart, so that adding a clock read moves no call."""
@@ -227,41 +198,42 @@ class Event:
 
     def _read(self, call: Call) -> Value:
         """The clock and chance answer at once, so their order among other tasks' steps does not matter."""
-        journal, shown = self.journal, Shown.of(call, self.masks)
+        journal, storage, shown = self.journal, self._storage, Shown.of(call, self.masks)
         key, digest = self.next_key("read"), shown.digests.exact if journal.writes else ""
         entry = journal.unclaimed.pop(key, None)
-        is_stopwatch = call.name == "Time.monotonic_ms" and self.agent.storage.is_durable
         if entry is not None and entry.exact == digest:
             return self._recorded(entry, call).result()
         # The run's own stopwatch starts from 0 again after a restart, and the agent's time does not.
-        outcome = Outcome(self.agent.storage.now() if is_stopwatch else self._outside.perform(call))
-        number = journal.next_number() if call.capability == "Random" else 0
-        with self.agent.storage.together():
+        is_stopwatch = call.name == "Time.monotonic_ms" and storage.is_durable
+        outcome = Outcome(storage.now() if is_stopwatch else self.gate.outside.perform(call))
+        number = journal.next_number() if call.traits.is_gated else 0
+        with storage.together():
             if journal.writes:
-                stored = outcomes.save(outcome)
-                new = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", outcome=stored)
-                new = new._replace(at=self.agent.storage.now())
+                new = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", storage.now())
+                put = partial(journal.put, new._replace(outcome=outcomes.save(outcome)))
                 if entry is None:
-                    journal.put(new)
+                    put()
                 else:  # if this program proves to be the wrong one, the right one needs what it read
-                    self.order.after_replay(key, partial(journal.put, new))
+                    self._order.after_replay(key, put)
             if number:
-                self.report(f"{self.id}-{number}", call, shown, "allowed", outcome)
+                self._report(number, FinishedCall(call, shown, outcome))
         return outcome.value
 
     def _call(self, call: Call) -> Value:
-        task, line, shown = current(), Line(), Shown.of(call, self.masks)
+        task, line, shown, order = current(), Line(), Shown.of(call, self.masks), self._order
         task.stop_if_cancelled()
         entry = self._claim(self.next_key("call"), call, shown)
+        id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
-            call.detail.announce(f"{self.id}-{entry.number}")
-        gated = self.calls[entry.key] = GatedCall(self, call, shown, entry)
-        self.set_resting(False)
-        self.order.expect(entry.key, task.wake, None if entry.state == "ended" else gated.start)
+            call.detail.announce(id)
+        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless)
+        gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt)
+        self._rest(False)
+        order.expect(entry.key, task.wake, None if entry.state == "ended" else gated.start)
         try:
             task.suspend(line)
         except BaseException:
-            self.order.forget(entry.key)
+            order.forget(entry.key)
             gated.abandon(self.resumes)
             raise
         finally:
@@ -272,7 +244,7 @@ class Event:
 
     def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
-        next(gated for gated in self.calls.values() if gated.task is current()).rest(resting)
+        next(gated for gated in self.calls.values() if gated.task is current()).rest_for_event(resting)
 
     def _claim(self, key: str, call: Call, shown: Shown) -> Entry:
         journal = self.journal
@@ -284,20 +256,13 @@ class Event:
         if recorded.digest == masked or recorded.exact == exact:
             return recorded
         if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
-            self.withdraw_requests(key)
+            self.gate.withdraw_requests(key)
             return recorded._replace(name=call.name, digest=masked, exact=exact, shown=text)
         self._stop(_changed(recorded.shown, f"it now calls {text}"))
 
-    def withdraw_requests(self, key: str) -> bool:
-        """Those that an earlier run made for this call. Says whether there were any."""
-        found = [self.journal.requests.pop(each) for each in list(self.journal.requests) if each[0] == key]
-        if found:
-            self.agent.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in found])
-        return bool(found)
-
     def _recorded(self, entry: Entry, call: Call) -> Outcome:
         if entry.outcome is None:
-            return Outcome(self._outside.perform(call))
+            return Outcome(self.gate.outside.perform(call))
         try:
             return outcomes.load(entry.outcome, call.result, call.error, call.meter)
         except Unreadable as why:
@@ -320,19 +285,19 @@ class Event:
             self._ended_by, self._last_failed, self._last_digest = [key], True, ""
             action()
 
-        return Deadline(self, key, ms, fire, patient)
+        return Deadline(self.gate, self._order, self.deadlines, key, ms, fire, patient)
 
     # The run
 
     def _live(self, values: list[Value]) -> None:
-        root, machine = current(), current_machine()
+        root, machine, journal = current(), current_machine(), self.journal
         outcome = Outcome()
         try:
-            begun = [] if self.journal.row.ended_by else self.journal.begun()  # a fresh try may go another way
-            self.journal.begin()
-            self.agent.storage.events.sync()
-            recorded = None if self.journal.is_new else self.journal.recorded_order()
-            self.order: ReplayOrder = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
+            begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
+            journal.begin()
+            self._storage.events.sync()
+            recorded = None if journal.is_new else journal.recorded_order()
+            self._order: ReplayOrder = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
             root.group, self.is_accepted = self, True
             outcome = Outcome(machine.evaluate(machine.program.bodies[self._handler], *values))
         except (Failure, Panic) as problem:
@@ -342,17 +307,16 @@ class Event:
         except BaseException as why:
             if self._halted is None:
                 if isinstance(root.scheduler.ending or why, Cancelled | Exit):  # a fault of ours counts as a crash
-                    self.journal.suspend()
+                    journal.suspend()
                 raise
-        started, root.group = root.group is not None, None
-        if started and not isinstance(outcome.problem, Panic) and (key := self.order.first_unasked):
-            self._halted = self._halted or _changed(self.journal.unclaimed[key].shown, "it now ends without that call")
-        self.ending = ending = root.shielded(lambda: self._conclude(outcome, started))
-        self.agent.ended(self)
-        is_unheard = self.agent.has_started and not self._followers and not isinstance(outcome.problem, Panic)
-        if is_unheard and isinstance(unheard := ending.outcome.problem, Failure):
-            words = root.shielded(lambda: Shown("", [], [], self.masks).result(unheard.error))
-            machine.console.write_error(f"error in a task nobody waited for: {words} (event {self.id})\n")
+        root.group = None
+        if self.is_accepted and not isinstance(outcome.problem, Panic) and (key := self._order.first_unasked):
+            self._halted = self._halted or _changed(journal.unclaimed[key].shown, "it now ends without that call")
+        self.ending = ending = root.shielded(lambda: self._conclude(outcome))
+        for watcher in self.gate.watchers:
+            watcher.ended(self.gate.run, ending, self._storage.now())
+        if self.on_end:
+            self.on_end(self)
 
     def _astray(self, key: str) -> None:
         if self._root.group is self:
@@ -360,60 +324,59 @@ class Event:
             self.halt(_changed(entry.shown or f"a {entry.name}", "it no longer gets there"))
 
     def _rest(self, resting: bool) -> None:
-        if not resting:
-            self.set_resting(False)
-        elif self._root.group is self and not self._root.cancelled:
-            self.set_resting(True)
+        if resting and (self._root.group is not self or self._root.cancelled):
+            return
+        if resting != self.is_resting:
+            self.is_resting = resting
+            self.ask_again()
+        if resting:
             self.journal.set_resting(True)
-            self._wake_watchers(only_for_rest=True)
 
     def _on_end(self, root: Task) -> None:
         """Also undoes the references back to the event, so that it is freed without the cycle collector."""
-        self._wake_watchers()
-        root.handler = self._outside
+        self.ask_again()
+        root.handler = self.gate.outside
         if self.is_accepted:
-            self.order.close()
+            self._order.close()
 
-    def _wake_watchers(self, only_for_rest: bool = False) -> None:
-        for task in [task for task, or_rest in self._watchers.items() if or_rest or not only_for_rest]:
-            task.wake()
-
-    def _conclude(self, outcome: Outcome, started: bool) -> Ending:
+    def _conclude(self, outcome: Outcome) -> Ending:
         journal, console = self.journal, current_machine().console
-        in_doubt = any(journal.doubts.values())
         if outcome.problem is not None:
             current_machine().local(ErrorMasks).inherit(self.masks)
         if self._halted is not None:
-            ending = self._keep_halted(self._halted, started)
-        elif isinstance(outcome.problem, Panic):
-            outcome.problem.mask(self.masks.hide)
-            console.write_error(outcome.problem.report(callers=False) + "\n")
-            state = "aside" if journal.row.strikes >= MOST_STRIKES else "unfinished"
+            ending = self._keep_halted(self._halted)
+        elif isinstance(panic := outcome.problem, Panic):
+            panic.mask(self.masks.hide)
+            console.write_error(panic.report(callers=False) + "\n")
+            state = "aside" if journal.row.is_set_aside else "unfinished"
             ended_by = " ".join(self._ended_by) if self._last_failed else ""
             journal.set_resting(False)
-            journal.save(state=state, note=outcome.problem.summary, ended_by=ended_by)
-            ending = Ending(failure(outcome.problem.summary), True, journal.writes is not None, outcome.problem)
+            journal.save(state=state, note=panic.summary, ended_by=ended_by)
+            ending = panicked(panic, is_kept=journal.writes is not None)
         else:
-            ending = Ending(outcome, in_doubt)
+            ending = ended(outcome, any(journal.doubts.values()))
             self._record_end(outcome)
             for entry in [entry for doubts in journal.doubts.values() for entry in doubts.values()]:
-                if not self.agent.deployment.temporary:
+                if not self._agent.deployment.temporary:
                     console.write_error(f"warning: event {self.id} has ended, and {entry.shown} may have happened\n")
         try:
-            self.agent.storage.requests.sync()
+            self._storage.requests.sync()
         except StoreError as error:
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
         return ending
 
-    def _keep_halted(self, why: str, started: bool) -> Ending:
+    def _keep_halted(self, why: str) -> Ending:
         journal = self.journal
-        if journal.writes is None or (self.journal.is_new and not started):
-            if journal.writes:
-                journal.writes.write(*forget_event(journal.row.id))
-            return Ending(failure(f"event {self.id} was {'stopped' if started else 'not accepted'}: {why}"), started)
-        journal.suspend(why)
-        return Ending(failure(f"event {self.id} was stopped, and is kept: {why}"), True, True)
+        if journal.writes and (self.is_accepted or not journal.is_new):
+            journal.suspend(why)
+            ending = stopped_and_kept(self.id, why)
+            return ending if self.is_accepted else ending._replace(kind=EndingKind.NOT_ACCEPTED)
+        if journal.writes:
+            journal.writes.write(*forget_event(journal.row.id))
+        if self.is_accepted:
+            return stopped(f"event {self.id} was stopped: {why}", is_kept=False)
+        return not_accepted(f"event {self.id} was not accepted: {why}")
 
     def _record_end(self, outcome: Outcome) -> None:
         journal, writes = self.journal, self.journal.writes
@@ -426,7 +389,7 @@ class Event:
             result = outcomes.save(outcome)
         except Unreadable as why:
             result = outcomes.save(failure(f"event {self.id} has ended, but {why}"))
-        now = self.agent.storage.now()
+        now = self._storage.now()
         with writes.together():
             if outcome.problem is None:
                 writes.write(*clear_journal(journal.row.id))
@@ -442,10 +405,6 @@ def _is_ai_error(problem: Failure | Panic) -> bool:
     return isinstance(value, Record) and value.variant.owner.qualified == "std.ai.AiError"
 
 
-def failure(message: str) -> Outcome:
-    return Outcome(problem=Failure(ErrorValue(message)))
-
-
 def _changed(recorded: str, now: str) -> str:
-    advice = "Run the program as it was to finish the event, or drop it with `kavach events drop`"
+    advice = "EventRun the program as it was to finish the event, or drop it with `kavach events drop`"
     return f"the program has changed. The journal has {recorded}, and {now}. {advice}"

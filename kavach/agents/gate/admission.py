@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from kavach.agents.gate.doubt import STORE
-from kavach.agents.gate.limits import LimitCheck, Reservation, judge
-from kavach.agents.gate.rules import Claim, Need, Reading, Refused, ToolRequest, not_approved, with_why
+from kavach.agents.finished_call import Verdict, VerdictKind
+from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.limits import LimitCheck, Reservation, judge, spans_of
+from kavach.agents.gate.rules import Claim, Need, Refused, ToolRequest, not_approved, with_why
 from kavach.agents.gate.totals import Window, wake_next
-from kavach.agents.stores.rows import ApprovalRow, Entry, Remove
-from kavach.agents.wording import one_line
-from kavach.interp.machine import current_machine
-from kavach.interp.tasks.tasks import waiting_for_person
-
-if TYPE_CHECKING:
-    from kavach.agents.gate.gated_call import GatedCall
+from kavach.agents.journal.step import Step
+from kavach.agents.stores.rows import AFTER_DOUBT, AGAIN, ApprovalRow, Entry, Remove
+from kavach.agents.wait import Wait, WaitKind
 
 OPERATOR = "operator"
-_NEVER_SUGGESTED = ("Ai", "Clock", "Random", "Console", STORE)
 
 
 class Admission:
-    def __init__(self, gated: GatedCall) -> None:
-        self._gated = gated
-        self._event = event = gated.event
-        self._agent = agent = event.agent
-        self._reading = Reading(agent.rules, gated.call, event.parameters, event.named_arguments, event.masks)
-        mode = agent.settings.mode
-        self._mode = "Enforce" if mode == "Suggest" and gated.call.capability in _NEVER_SUGGESTED else mode
-        self._tool = gated.call.detail if isinstance(gated.call.detail, ToolRequest) else None
-        if self._tool:  # a tool's own demand holds in every mode
-            self._mode = "Enforce"
+    """The decision on one call, and the requests to people that it takes to reach it."""
+
+    def __init__(self, gate: Gate, step: Step) -> None:
+        self._gate = gate
+        self._step = step
+        self._reading = gate.reading(step.call)
+        self._tool = step.call.detail if isinstance(step.call.detail, ToolRequest) else None
+        self._mode = mode = gate.agent.settings.mode
+        if self._tool or (mode == "Suggest" and not step.call.traits.is_suggested):
+            self._mode = "Enforce"  # a tool's own demand holds in every mode
         self._approvers: list[str] = []
         self._objections: dict[str, None] = {}  # what would have refused it, in `Observe`
         self._requests: list[str] = []
@@ -39,36 +34,34 @@ class Admission:
         self._settled: list[ApprovalRow] = []
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         if self._objections:
-            return f"would be refused: {'; '.join(self._objections)}"
-        return f"approved by {', '.join(self._approvers)}" if self._approvers else "allowed"
+            return Verdict(VerdictKind.WOULD_REFUSE, "; ".join(self._objections))
+        return Verdict(VerdictKind.APPROVED, who=", ".join(self._approvers)) if self._approvers else Verdict()
 
     def admit(self, intend: Callable[[Reservation], None]) -> None:
         """Raises `Refused`. Nothing comes between the last look at the totals, the reservation and the intent."""
-        gated, audit, storage = self._gated, self._agent.audit, self._agent.storage
-        if audit and gated.is_gated and (trouble := audit.trouble()):
-            raise Refused(trouble)
-        again = gated.entry.state == "started"  # it has passed the rules, and been counted
-        if again and not gated.repeatable:
-            self._ask_operator(f"again {gated.entry.attempts}", "it was cut off, and may have happened")
+        step, gate, storage = self._step, self._gate, self._gate.storage
+        again = step.entry.state == "started"  # it has passed the rules, and been counted
+        if again and not step.is_repeatable:
+            self._ask_operator(f"{AGAIN}{step.entry.attempts}", "it was cut off, and may have happened")
         elif not again:
             self._get_approvals()
         waited_at: Window | None = None
         try:
             while True:
-                storage.wait_for_services(gated.rest)
-                if not (again and gated.repeatable) and (doubts := self._doubts()):
+                storage.wait_for_services(step.rest)
+                if not (again and step.is_repeatable) and (doubts := self._doubts()):
                     why = f"an earlier call may have happened: {doubts[0].shown}"
-                    self._ask_operator(f"after {doubts[0].key} {doubts[0].attempts}", why)
+                    self._ask_operator(f"{AFTER_DOUBT}{doubts[0].key} {doubts[0].attempts}", why)
                     continue
                 claims, reasons = self._reading.claims(only_metered=again)
-                with storage.weighing(claims):
-                    standing = self._standing(claims, reasons)
-                    self._enforce(standing.reasons)
-                    if (crowded := standing.crowded) is None or self._mode != "Enforce":
-                        under_way = self._agent.settings.under_way
-                        intend(Reservation(claims, self._event.totals, under_way, gated.call.meter, storage.now()))
+                with storage.weighing(spans_of(claims)):
+                    check = self._check_limits(claims, reasons)
+                    self._enforce(check.reasons)
+                    if (crowded := check.crowded) is None or self._mode != "Enforce":
+                        under_way = gate.agent.settings.under_way
+                        intend(Reservation(claims, gate.totals, under_way, step.call.meter, storage.now()))
                         return
                 if waited_at is not None and waited_at is not crowded:
                     wake_next(waited_at)
@@ -81,31 +74,31 @@ class Admission:
     def close(self) -> None:
         """Writes what the answers settled, and removes the requests."""
         for entry in self._answered:
-            self._event.journal.put(entry)
+            self._gate.journal.put(entry)
         if self._requests:
-            self._agent.storage.requests.write(*[Remove(ApprovalRow, "id", id) for id in self._requests])
+            self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", id) for id in self._requests])
         self._answered, self._requests = [], []
 
     def reopen(self) -> None:
         """The call did not start after all, so a later run needs the answers that it had."""
         self._requests = [request.id for request in self._settled]
         if self._settled:
-            self._agent.storage.requests.write(*self._settled)
+            self._gate.storage.requests.write(*self._settled)
 
     def _doubts(self) -> list[Entry]:
-        return list(self._event.journal.doubts.get(self._gated.call.name, {}).values())
+        return list(self._gate.journal.doubts.get(self._step.call.name, {}).values())
 
-    def _standing(self, claims: list[Claim], reasons: list[str]) -> LimitCheck:
+    def _check_limits(self, claims: list[Claim], reasons: list[str]) -> LimitCheck:
         if not claims:
             return LimitCheck(reasons, None)
-        standing = judge(claims, self._event.totals, self._agent.settings.under_way, self._agent.storage.now())
-        return LimitCheck(reasons + standing.reasons, standing.crowded)
+        check = judge(claims, self._gate.totals, self._gate.agent.settings.under_way, self._gate.storage.now())
+        return LimitCheck(reasons + check.reasons, check.crowded)
 
     def _broken(self) -> list[str]:
         """Why the limits would refuse the call now."""
         claims, reasons = self._reading.claims(only_metered=False)
-        with self._agent.storage.weighing(claims):
-            return self._standing(claims, reasons).reasons
+        with self._gate.storage.weighing(spans_of(claims)):
+            return self._check_limits(claims, reasons).reasons
 
     def _enforce(self, reasons: list[str]) -> None:
         if reasons and self._mode == "Enforce":
@@ -115,11 +108,11 @@ class Admission:
 
     def _honour_denials(self) -> None:
         """A person's no stands, even if the rule that asked them has been edited since."""
-        for (key, purpose), request in self._event.journal.requests.items():
-            if key == self._gated.entry.key and not purpose.startswith(("again ", "after ")):
+        for request in self._gate.journal.requests.values():
+            if request.key == self._step.entry.key and request.rule is not None:
                 self._requests.append(request.id)
                 if request.answer == "denied":
-                    self._check(Need(request.role, purpose.removeprefix(f"{request.role} ")), request)
+                    self._check(Need(request.role, request.rule), request)
 
     def _get_approvals(self) -> None:
         self._honour_denials()
@@ -141,15 +134,14 @@ class Admission:
             self._check(need, self._ask(need, f"{need.role} {need.why}", "; ".join(filter(None, [need.why, *notes]))))
 
     def _ask_operator(self, purpose: str, why: str) -> None:
-        doubts, gated = self._doubts(), self._gated
-        need = Need(OPERATOR, why)
+        doubts, step, need = self._doubts(), self._step, Need(OPERATOR, why)
         request = self._ask(need, purpose, why)
         if request.who:  # a refusal that no person gave settles nothing
-            open_doubts = self._event.journal.doubts.get(gated.call.name, {})
+            open_doubts = self._gate.journal.doubts.get(step.call.name, {})
             for entry in [open_doubts.pop(d.key) for d in doubts if d.key in open_doubts]:
-                if entry.key == gated.entry.key:
-                    gated.entry = gated.entry._replace(doubt="answered")
-                elif entry.state == "ended" or entry.key not in self._event.calls:
+                if entry.key == step.entry.key:
+                    step.entry = step.entry._replace(doubt="answered")
+                elif entry.state == "ended" or not step.order.expects(entry.key):
                     self._answered.append(entry._replace(doubt="answered"))
         self._check(need, request)
 
@@ -160,38 +152,26 @@ class Admission:
 
     def _ask(self, need: Need, purpose: str, why: str) -> ApprovalRow:
         """The request with its answer. One that an earlier run made is taken up where it was."""
-        gated, agent, journal = self._gated, self._agent, self._event.journal
-        key, now = gated.entry.key, agent.storage.now()
-        request = journal.requests.pop((key, purpose), None)
+        step, gate, storage = self._step, self._gate, self._gate.storage
+        entry, now = step.entry, storage.now()
+        request = gate.journal.requests.pop((entry.key, purpose), None)
         if request is None:
-            count = gated.entry.requests + 1
-            id = gated.id if count == 1 else f"{gated.id}.{count}"
-            until = min(now + max(need.within, 0), 2**62)
+            count, until = entry.requests + 1, min(now + max(need.within, 0), 2**62)
+            id, call = step.id if count == 1 else f"{step.id}.{count}", step.shown.text()
             request = ApprovalRow(
-                id, gated.entry.event, key, purpose, agent.name, gated.shown.text(), need.role, why, now, until
+                id, entry.event, entry.key, purpose, gate.agent.name, call, need.role, why, now, until
             )
-            if unasked := self._without_asking(request):
+            if unasked := gate.approvals.without_asking(request, step.shown, self._tool):
                 return unasked
-            with agent.storage.together():
-                gated.entry = journal.put(gated.entry._replace(requests=count))
-                agent.storage.requests.write(*(self._tool.storing(request) if self._tool else [request]))
+            with storage.together():
+                step.entry = gate.journal.put(entry._replace(requests=count))
+                storage.requests.write(*(self._tool.storing(request) if self._tool else [request]))
         elif self._tool:
-            agent.storage.requests.write(*self._tool.storing(request)[1:])
+            storage.requests.write(*self._tool.storing(request)[1:])
         self._requests.append(request.id)
+        wait = Wait(WaitKind.PERSON, request.until)
         try:
-            with waiting_for_person(gated.caller):
-                self._settled.append(agent.approvals.wait(request, lambda: gated.rest(True, request.until)))
-                return self._settled[-1]
+            self._settled.append(gate.approvals.wait(request, step.caller, lambda: step.rest(wait)))
+            return self._settled[-1]
         finally:
-            gated.rest(False)
-
-    def _without_asking(self, request: ApprovalRow) -> ApprovalRow | None:
-        say = current_machine().console.write_error
-        needs = one_line(f"{self._gated.shown.text(200)} needs approval by {with_why(request.role, request.why)}")
-        if self._agent.deployment.dry_run:
-            say(f"[dry run] {needs}: taken as given\n")
-            return request._replace(answer="approved", who="the dry run")
-        if not self._agent.approvals.can_be_answered and not (self._tool and self._tool.announce):
-            say(f"{needs}, but nobody can answer: run at a terminal or in a project, or give the agent a `folder`\n")
-            return request._replace(answer="denied")
-        return None
+            step.rest(None)

@@ -10,6 +10,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from kavach.agents.gate.rules import ToolRequest, with_why
+from kavach.agents.masking import Shown
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Answer, ApprovalRow
@@ -18,13 +20,15 @@ from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Timer
-from kavach.interp.tasks.tasks import Line, Task, current, detach
+from kavach.interp.tasks.tasks import Line, Task, current, detach, waiting_for_person
 
 _POLL_NS = 200 * NS_PER_MS
 
 
 class Approvals:
-    def __init__(self, storage: AgentStorage, deployment: Deployment) -> None:
+    """The requests that tasks of this process wait for, and the ways in which each can be answered."""
+
+    def __init__(self, storage: AgentStorage, deployment: Deployment, is_of_agent: bool = True) -> None:
         self._storage = storage
         self._requests = storage.requests
         self._deployment = deployment
@@ -32,17 +36,35 @@ class Approvals:
         self._scheduler = current().scheduler
         self._waiting: dict[str, tuple[ApprovalRow, Line]] = {}
         self._poll: Timer | None = None
-        self._stays_open = storage.disk is not None or deployment.temporary or self._machine.program.answers_requests
-        self.can_be_answered = self._stays_open or deployment.ask_person is not None
+        self._is_of_agent = is_of_agent
+        self._is_shown = storage.is_stored and not deployment.temporary  # to other processes
+        self._stays_open = storage.is_stored or deployment.temporary or self._machine.program.answers_requests
 
     def waiting(self) -> list[ApprovalRow]:
         return [request for request, _ in self._waiting.values() if not self._stored(request).answer]
 
-    def wait(self, request: ApprovalRow, rest: Callable[[], None]) -> ApprovalRow:
-        """Gives the request, which the caller has written to the desk, once it has an answer.
+    def without_asking(self, request: ApprovalRow, shown: Shown, tool: ToolRequest | None) -> ApprovalRow | None:
+        """The request with its answer, in a dry run or if nobody could give one."""
+        say, why = self._machine.console.write_error, request.why if self._is_of_agent else ""
+        needs = one_line(f"{shown.text(200)} needs approval by {with_why(request.role, why)}")
+        if self._deployment.dry_run:
+            say(f"[dry run] {needs}: taken as given\n")
+            return request._replace(answer="approved", who="the dry run")
+        if (self._is_of_agent and self._stays_open) or self._deployment.ask_person or (tool and tool.announce):
+            return None
+        where = " or in a project, or give the agent a `folder`" if self._is_of_agent else ", or in an agent"
+        say(f"{needs}, but nobody can answer: run at a terminal{where}\n")
+        return request._replace(answer="denied")
+
+    def wait(self, request: ApprovalRow, caller: Task, rest: Callable[[], None]) -> ApprovalRow:
+        """Gives the request, which has been written to the storage, once it has an answer.
 
         The run may end once `rest` is called, so by then the request is stored, announced, and known to be open.
         """
+        with waiting_for_person(caller):
+            return self._wait(request, rest)
+
+    def _wait(self, request: ApprovalRow, rest: Callable[[], None]) -> ApprovalRow:
         self._requests.sync()
         if (stored := self._stored(request)).answer:
             return stored
@@ -91,7 +113,7 @@ class Approvals:
                 task.wake()
 
     def _announce(self, request: ApprovalRow) -> Task | None:
-        if self._storage.disk is not None and not self._deployment.temporary:
+        if self._is_shown:
             self._keep_polling()
         if self._deployment.ask_person is None:  # at a terminal, the line would stand under another call's question
             self._machine.console.write_error(self._how_to_answer(request))
@@ -113,9 +135,7 @@ class Approvals:
         self._keep_polling()
 
     def _how_to_answer(self, request: ApprovalRow) -> str:
-        return (
-            "" if self._storage.disk is None or self._deployment.temporary else how_to_answer(request, self._deployment)
-        )
+        return how_to_answer(request, self._deployment) if self._is_shown else ""
 
     def _ask_at_terminal(self, request: ApprovalRow) -> None:
         with self._machine.local(_Keyboard).turn():
@@ -135,7 +155,7 @@ class Approvals:
         prompt = one_line(f"Approve {request.id} as {request.role}? [y/n, or n and a reason] ")
         lines = [f"{request.agent} wants to call {request.call}"]
         lines += [f"  because {request.why}"] if request.why else []
-        if self._storage.disk is not None:
+        if self._storage.is_stored:
             lines.append(f"  from another terminal: `kavach approve {request.id}{self._deployment.program} --as NAME`")
         question = "".join([f"{one_line(line)}\n" for line in lines]) + prompt
         while (typed := self._deployment.ask_person(question)) is not None:

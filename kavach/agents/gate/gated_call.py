@@ -1,36 +1,39 @@
 """The way of one call out of an agent: limits, approval, limits again, the intent, the effect, the outcome, the audit.
 
 Each call goes this way in a task of its own, while the task that made it waits. If that one is cancelled, it calls
-`abandon`, which puts the books right at once from the stage that the call has reached.
+`abandon`, which at once makes the journal, the totals and the audit log agree with the stage that was reached.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from functools import partial
 
-from kavach.agents.audit.entries import CUT_OFF, SUSPENDED, call_fields
-from kavach.agents.context import is_declared
+from kavach.agents.audit.entries import audit_fields
+from kavach.agents.context import Implementation
+from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
 from kavach.agents.gate.admission import Admission
-from kavach.agents.gate.doubt import STORE, Inside, is_harmless, is_unknown
+from kavach.agents.gate.doubt import Inside, is_unknown
+from kavach.agents.gate.gate import Gate, is_on_files
 from kavach.agents.gate.limits import Reservation
 from kavach.agents.gate.rules import Refused
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
-from kavach.agents.masking import Shown
+from kavach.agents.journal.step import Step
+from kavach.agents.keys import SENT
+from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Entry
-from kavach.interp.effects import Call, Tokens, refuse
+from kavach.agents.wait import Wait, WaitKind
+from kavach.check.built_in import STORE, Journaled
+from kavach.interp.effects import refuse
 from kavach.interp.errors import Cancelled, Failure, Panic
+from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import Task, current, detach, sleep
 from kavach.interp.values import Record, Value
 
-if TYPE_CHECKING:
-    from kavach.agents.events.event import Event
 
-
-class Stage(Enum):
+class _Stage(Enum):
     NOT_BEGUN = auto()
     ADMITTING = auto()
     INTENDED = auto()  # the intent is on its way to the disk
@@ -39,217 +42,230 @@ class Stage(Enum):
     ABANDONED = auto()
 
 
-_UNDER_WAY = (Stage.ADMITTING, Stage.INTENDED)
-
-
 class GatedCall:
-    def __init__(self, event: Event, call: Call, shown: Shown, entry: Entry) -> None:
-        self.event = event
-        self.call = call
-        self.shown = shown
-        self.entry = entry
-        self.id = f"{event.id}-{entry.number}"
+    """One call on its way through the gate. It calls `halt` if the store fails it, and its event cannot go on."""
+
+    def __init__(self, gate: Gate, step: Step, halt: Callable[[str], None]) -> None:
+        self.step = step
         self.outcome: Outcome | None = None
-        self.is_gated = call.capability not in ("Console", STORE)  # these are journaled, and no more
-        self.caller = current()
-        self.until: int | None = None
-        self._is_resting = False  # in a way that a later run can go on with
-        self._agent = agent = event.agent
-        self._harmless = is_harmless(call)
-        self.repeatable = self._harmless or agent.joins_by_key(call)
-        self._stage = Stage.NOT_BEGUN
-        self._admission = Admission(self)
-        self._before = entry
+        self.task: Task | None = None
+        self._gate = gate
+        self._halt = halt
+        self._storage = gate.storage
+        self._traits = traits = step.call.traits
+        self._audit = gate.audit if traits.is_gated else None
+        self._is_timer = traits.journaled is Journaled.TIMER
+        self._stage = _Stage.NOT_BEGUN
+        self._admission = Admission(gate, step)
+        self._before = step.entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
-        self.task: Task | None = None
         self._ran = False
-        self._began = agent.storage.now()
-        self._scheduler = current().scheduler
+        self._began = gate.storage.now()
 
     def start(self) -> None:
-        self.task = detach(self._pass, self._agent.context.outside, scheduler=self._scheduler)
+        self.task = detach(self._pass, self._gate.context.outside, scheduler=self.step.caller.scheduler)
         self.task.on_end = self._release_caller
 
     def _release_caller(self, _: Task) -> None:
         """If the run ended or the event halted first, a caller that is cleaning up would otherwise wait for ever."""
-        if self._stage not in (Stage.ENDED, Stage.ABANDONED):
-            self.caller.interrupt(Cancelled())
-
-    def rest(self, resting: bool = True, until: int | None = None) -> None:
-        """Says that the call waits only for a person, another event or a timer, and when it goes on by itself."""
-        self._is_resting, self.until = resting and self.repeatable, until
-        self.event.order.set_resting(self.entry.key, resting)
-
-    @property
-    def is_repeat(self) -> bool:
-        """Whether an earlier run started it."""
-        return self._before.state == "started"
-
-    @property
-    def is_afresh(self) -> bool:
-        """Whether it ended its event, which has been sent again since."""
-        was_reopened = self._before.state == "new" and self._before.attempts > 0
-        return was_reopened or self.entry.key in self.event.journal.afresh
+        if self._stage not in (_Stage.ENDED, _Stage.ABANDONED):
+            self.step.caller.interrupt(Cancelled())
 
     @property
     def survives_a_stop(self) -> bool:
         """Whether stopping its event now would leave it in no doubt."""
-        return self.repeatable or self._stage is not Stage.RUNNING
+        return self.step.is_repeatable or self._stage is not _Stage.RUNNING
 
     def _pass(self) -> None:
-        self._stage = Stage.ADMITTING
-        if self._agent.context.is_closing and self._agent.storage.is_durable:
-            self.rest()
+        self._stage = _Stage.ADMITTING
+        if self._gate.context.is_closing and self._storage.is_durable:
+            self.step.rest(Wait(WaitKind.SERVICE))
             current().suspend()
-        for watcher in self._agent.context.watchers:
-            watcher.calling(self)
+        for watcher in self._gate.watchers:
+            watcher.calling(self._gate.run, self.step)
         try:
             try:
+                self._check_audit()
                 self._admission.admit(self._intend)
-                self._await_intent()
+                self._storage.requests.sync()
+                self._check_audit()
             except Refused as refusal:
                 self._refuse(*refusal.args)
             else:
                 self._run()
         except (StoreError, Unreadable) as error:
-            self.event.halt(str(error))
-        if self._stage is Stage.ENDED:  # these lead back here, which only the cycle collector could free
-            del self._admission
+            self._halt(str(error))
+        if self._stage is _Stage.ENDED:  # the task leads back here, which only the cycle collector could free
             self.task = None
 
+    def _check_audit(self) -> None:
+        if self._audit and (trouble := self._audit.trouble()):
+            if self._stage is _Stage.INTENDED:
+                self._undo()
+            raise Refused(trouble)
+
     def _intend(self, reservation: Reservation) -> None:
-        agent, journal = self._agent, self.event.journal
+        step, journal = self.step, self._gate.journal
         self._reservation = reservation
-        self._before = entry = self.entry
-        is_sleep = self.call.capability == "Clock"
-        at = entry.at if is_sleep and entry.state == "started" else agent.storage.now()
-        self._stage = Stage.INTENDED
+        self._before = entry = step.entry
+        at = entry.at if self._is_timer and entry.state == "started" else self._storage.now()
+        self._stage = _Stage.INTENDED
         self._admission.close()
         journal.doubts.get(entry.name, {}).pop(entry.key, None)
-        doubt = "" if self.repeatable else "open"
-        self.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
+        doubt = "" if step.is_repeatable else "open"
+        step.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
         journal.set_resting(False)
-        if agent.audit and self.is_gated and not is_sleep:
-            fields = call_fields(self.event, self.id, self.call, self.shown, self._admission.verdict, CUT_OFF)
-            self._audit_id = agent.audit.begin(fields)
-
-    def _await_intent(self) -> None:
-        agent = self._agent
-        agent.storage.requests.sync()
-        if agent.audit and self.is_gated and (trouble := agent.audit.trouble()):
-            self._undo()
-            raise Refused(trouble)
+        if self._audit and not self._is_timer:
+            cut_off = self._finished(self._admission.verdict, NoOutcome.CUT_OFF)
+            self._audit_id = self._audit.begin(audit_fields(self._gate.agent.name, cut_off))
 
     def _undo(self) -> None:
         """The intent was written, but the call is known not to have started."""
-        with self._agent.storage.together():
-            self.entry = self.event.journal.put(self._before)
+        with self._storage.together():
+            self.step.entry = self._gate.journal.put(self._before)
             self._admission.reopen()
             if self._reservation:
                 self._reservation.cancel()
-            if self._agent.audit and self._audit_id:
-                self._agent.audit.withdraw(self._audit_id)
-        self._stage, self._audit_id = Stage.ADMITTING, None
+            if self._audit and self._audit_id:
+                self._audit.withdraw(self._audit_id)
+        self._stage, self._audit_id = _Stage.ADMITTING, None
 
     def _run(self) -> None:
-        call, agent = self.call, self._agent
-        inside = current().handler = Inside(agent.context.outside, self.call_key, self.event.masks)
-        if call.run is None:
-            call.run = agent.implementation(self, inside)
-        elif call.capability == "Clock":
+        call, gate = self.step.call, self._gate
+        inside = current().handler = Inside(gate.context.outside, self._call_key, gate.run.masks)
+        target = gate.agent.implementations.get(call.capability)
+        if call.run is None and target is not None:
+            call.run = partial(self._run_target, target, inside)
+        elif self._is_timer:
             self._sleep_what_is_left()
         reached: list[None] = []  # stays empty if a guard refuses the path
-        if is_file := call.capability.startswith("Fs") and not is_declared(call):
+        if is_file := is_on_files(call):
             call.run = _noting(call.run, reached)
-        self._stage, self._ran = Stage.RUNNING, True
+        self._stage, self._ran = _Stage.RUNNING, True
         try:
-            outcome = Outcome(self.event.run_outside(call))
+            outcome = Outcome(gate.run_outside(call))
         except (Failure, Panic) as raised:
             outcome = Outcome(problem=raised)
-        if self._stage is not Stage.RUNNING:
+        call.run = None  # which may lead back here
+        if self._stage is not _Stage.RUNNING:
             raise Cancelled
         problem = outcome.problem
         in_doubt = isinstance(problem, Panic) or is_unknown(problem) or (problem is not None and inside.met_doubt)
         verdict = self._admission.verdict
         if is_file and not reached and isinstance(problem, Failure):
-            verdict = "refused: the agent may not use this path"
-        self._end(outcome, verdict, in_doubt and not self._harmless)
-        if problem is None:
-            agent.after_send(self)
+            verdict = Verdict(VerdictKind.REFUSED, "the agent may not use this path")
+        self._end(outcome, verdict, in_doubt and not call.is_harmless)
+        if problem is None and self.step.joins:  # once it is safe here. A failure may yet be resumed
+            self._storage.events.then(partial(gate.agent.implementations[call.capability].forget, self._send_key()))
 
-    def call_key(self) -> str:
+    def _run_target(self, target: Value, inside: Inside) -> Value:
+        """Runs a declared capability: an object of Python's, a value of Kavach's, or another agent."""
+        step, call, gate = self.step, self.step.call, self._gate
+        if isinstance(target, Implementation):
+            return target.run(call)
+        if not isinstance(target, Started):
+            return current_machine().call_method(target, call.method, *call.arguments)
+        was_reopened = self._before.state == "new" and self._before.attempts > 0
+        sender = Sender(
+            self._send_key() if step.joins else None,
+            self._before.state == "started",
+            was_reopened or step.entry.key in gate.journal.afresh,
+            self.rest_for_event,
+            gate.agent.settings.shared_as,
+            step.entry.event,
+        )
+        current().handler = gate.context.outside
+        ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
+        inside.met_doubt |= ending.in_doubt
+        return ending.outcome.result()
+
+    def rest_for_event(self, resting: bool) -> None:
+        """Says whether the call waits for another event, which may wait for a person."""
+        self.step.rest(Wait(WaitKind.EVENT) if resting else None)
+
+    def _call_key(self) -> str:
         from hashlib import blake2b
 
-        whole = f"{self._agent.storage.identity} {self.entry.event} {self.entry.key} {self.entry.digest}"
+        entry = self.step.entry
+        whole = f"{self._storage.identity} {entry.event} {entry.key} {entry.digest}"
         return blake2b(whole.encode(), digest_size=16).hexdigest()
 
+    def _send_key(self) -> str:
+        return SENT + self._call_key()
+
     def _sleep_what_is_left(self) -> None:
-        (length,) = self.call.arguments
+        call = self.step.call
+        (length,) = call.arguments
         left = length[0] if isinstance(length, Record) else length
-        until = self.entry.at + left
-        if self.is_repeat:
-            left = until - self._agent.storage.now()
-            self.call.run = lambda: sleep(max(left, 0) / 1000)
-        self.rest(left > 0, until)
+        until = self.step.entry.at + left
+        if self._before.state == "started":
+            left = until - self._storage.now()
+            call.run = lambda: sleep(max(left, 0) / 1000)
+        self.step.rest(Wait(WaitKind.TIMER, until) if left > 0 else None)
 
     def _refuse(self, reason: str, who: str = "") -> None:
         try:
-            refuse(self.call, reason)
+            refuse(self.step.call, reason)
         except (Failure, Panic) as problem:
-            self._end(Outcome(problem=problem), f"refused: {reason}" + (f" (answered by {who})" if who else ""), False)
+            self._end(Outcome(problem=problem), Verdict(VerdictKind.REFUSED, reason, who), False)
 
-    def _end(self, outcome: Outcome, verdict: str, in_doubt: bool) -> None:
-        journal, call = self.event.journal, self.call
-        is_variable = call.name == "Env.env" and outcome.problem is None  # read again on replay, and never stored
-        stored = outcomes.save(outcome, call.meter) if journal.writes and not is_variable else None
-        used = call.meter.used(outcome.value) if call.meter and outcome.problem is None else None
-        with self._agent.storage.together():
+    def _end(self, outcome: Outcome, verdict: Verdict, in_doubt: bool) -> None:
+        step, call, journal = self.step, self.step.call, self._gate.journal
+        is_read_again = self._traits.journaled is Journaled.FRESH and outcome.problem is None
+        stored = outcomes.save(outcome, call.meter) if journal.writes and not is_read_again else None
+        with self._storage.together():
             self._admission.close()
             if call.capability == STORE and isinstance(call.detail, list):
-                self._agent.conversations.writes.write(*call.detail)
-            self._account(verdict, outcome if self._ran else "not run", used)
-            entry = self.entry._replace(doubt="open" if in_doubt else "") if self._ran else self.entry
-            self.entry = journal.end(entry, stored, is_progress=not isinstance(outcome.problem, Panic))
+                self._gate.conversations.writes.write(*call.detail)
+            self._account(verdict, outcome if self._ran else NoOutcome.NOT_RUN)
+            entry = step.entry._replace(doubt="open" if in_doubt else "") if self._ran else step.entry
+            step.entry = journal.end(entry, stored, is_progress=not isinstance(outcome.problem, Panic))
             if in_doubt:
-                journal.doubt(self.entry)
-        self._stage, self.outcome = Stage.ENDED, outcome
-        self.event.order.arrived(self.entry.key)
+                journal.doubt(step.entry)
+        self._stage, self.outcome = _Stage.ENDED, outcome
+        step.order.arrived(step.entry.key)
 
-    def _account(self, verdict: str, result: Outcome | str, used: Tokens | None = None) -> None:
+    def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
+        step, used = self.step, tokens_used(self.step.call, result)
+        return FinishedCall(step.call, step.shown, result, used, step.id, verdict, self._began, self._storage.now())
+
+    def _account(self, verdict: Verdict, result: Outcome | NoOutcome) -> None:
+        finished = self._finished(verdict, result)
         if self._reservation:
-            self._reservation.settle(used, self._agent.storage.now())
-        if self.is_gated:
-            self.event.report(self.id, self.call, self.shown, verdict, result, used, self._audit_id, self._began)
+            self._reservation.settle(finished.used, finished.ended)
+        if self._traits.is_gated:
+            self._gate.report(finished, self._audit_id)
 
     def abandon(self, resumes: bool) -> None:
         """The caller no longer waits. With `resumes`, its event goes on in a later run."""
         if self.task is not None:
             self.task.cancel()
-        stage = self._stage
-        with self._agent.storage.together():
-            if stage is Stage.INTENDED:
+        step, stage, journal, is_harmless = self.step, self._stage, self._gate.journal, self.step.call.is_harmless
+        is_under_way = stage in (_Stage.ADMITTING, _Stage.INTENDED)
+        with self._storage.together():
+            if stage is _Stage.INTENDED:
                 self._undo()
-            if self.call.capability == "Clock" and (stage is Stage.RUNNING or self.entry.state == "started"):
+            if self._is_timer and (stage is _Stage.RUNNING or step.entry.state == "started"):
                 if not resumes:  # a sleep has one audit entry, from the run in which it is over
-                    self._account("allowed", "cancelled")
-                    self.entry = self.event.journal.put(self.entry._replace(state="new"))
-            elif stage is Stage.RUNNING:
-                result = "cancelled" if self._harmless else SUSPENDED if resumes and self._is_resting else CUT_OFF
-                self._account(self._admission.verdict, result)
-            elif not resumes and (self.event.withdraw_requests(self.entry.key) or stage in _UNDER_WAY):
-                if stage is not Stage.ENDED:
+                    self._account(Verdict(), NoOutcome.CANCELLED)
+                    step.entry = journal.put(step.entry._replace(state="new"))
+            elif stage is _Stage.RUNNING:
+                cut = NoOutcome.SUSPENDED if resumes and step.wait and step.is_repeatable else NoOutcome.CUT_OFF
+                self._account(self._admission.verdict, NoOutcome.CANCELLED if is_harmless else cut)
+            elif not resumes and (self._gate.withdraw_requests(step.entry.key) or is_under_way):
+                if stage is not _Stage.ENDED:
                     self._admission.close()
-                self._account("refused: the task was cancelled", "not run")
-            unseen = stage is Stage.RUNNING or (self._succeeded() and not self.entry.doubt)
-            if unseen and not self._harmless and not resumes:  # the caller never learns how it went, and may try again
-                self.entry = self.event.journal.doubt(self.entry)
-        self._stage = Stage.ABANDONED
+                self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
+            unseen = stage is _Stage.RUNNING or (self._succeeded() and not step.entry.doubt)
+            if unseen and not is_harmless and not resumes:  # the caller never learns how it went, and may try again
+                step.entry = journal.doubt(step.entry)
+        self._stage = _Stage.ABANDONED
 
     def _succeeded(self) -> bool:
         if self.outcome is not None:
             return self.outcome.problem is None
-        return self.entry.state == "ended" and outcomes.is_success(self.entry.outcome)
+        return self.step.entry.state == "ended" and outcomes.is_success(self.step.entry.outcome)
 
 
 def _noting(run: Callable[[], Value] | None, reached: list[None]) -> Callable[[], Value]:

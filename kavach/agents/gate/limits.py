@@ -1,4 +1,7 @@
-"""Holds claims against totals. Judging and reserving never wait, so nothing can come between the two."""
+"""Judges a call by the limits that have totals, and reserves its share of each.
+
+Judging and reserving never wait, so nothing can come between the two.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from typing import NamedTuple
 from kavach.agents.gate.rules import Claim, broken
 from kavach.agents.gate.totals import EXACT, Share, Total, Window
 from kavach.agents.stores.rows import DAY_MS, Charge
-from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.stores.storage import AgentStorage, Spans
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check import tree
 from kavach.interp.effects import Meter, Tokens
@@ -34,7 +37,13 @@ def load_totals(
     return totals
 
 
+def spans_of(claims: list[Claim]) -> Spans:
+    return {(c.limit.total, c.key): SPANS[c.limit.window] for c in claims if c.limit.window in SPANS}
+
+
 class LimitCheck(NamedTuple):
+    """What the limits say of a call. It may run if there are no `reasons` against it."""
+
     reasons: list[str]
     crowded: Window | None  # where the call would be refused only because of requests under way
 

@@ -43,7 +43,7 @@ class Need(NamedTuple):
 
 @light_dataclass
 class ToolRequest:
-    """The `detail` of a call that does nothing but ask a person about a tool. The program may answer it too."""
+    """A question to a person about a tool, as the `detail` of a call that only asks it. The program may answer too."""
 
     need: Need
     announce: Callable[[str], None] | None

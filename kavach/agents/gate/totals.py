@@ -1,5 +1,6 @@
-"""Rolling totals. Checking one looks at no charge but those that have just left its window.
+"""The totals of limits, each over a window of time.
 
+Checking one looks at no charge but those that have just left its window.
 A window holds its charges oldest first, beside their sum. It is exact to the millisecond up to `_EXACT` charges. Past
 that, calls that come within a thousandth of the window share a charge, which has the time of the last of them. So
 memory and the store are bounded however many calls there are, and a total can only stay high slightly longer.
@@ -23,7 +24,7 @@ _EXACT = 1_000
 
 @light_dataclass
 class Share:
-    """A charge, while it is in a window."""
+    """What some calls added to a total, while it is in a window. It is stored as a `Charge`."""
 
     id: int
     opened: int

@@ -1,26 +1,22 @@
-"""One event's entries: what earlier runs recorded, and what this one adds."""
+"""The journal of one event: what earlier runs recorded, and what this one adds."""
 
 from __future__ import annotations
 
 from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
+from kavach.check.built_in import Journaled, traits_of
 
 DEADLINE = "deadline"
-MOST_STRIKES = 3
-
-
-def set_aside(row: EventRow) -> str:
-    return f"is set aside after {MOST_STRIKES} tries" if row.strikes >= MOST_STRIKES else "is set aside"
 
 
 class Journal:
-    """With no ledger it records nothing, and only remembers which calls are in doubt."""
+    """The recorded steps of one event. With no `writes` it records nothing, and only remembers what is in doubt."""
 
     def __init__(self, writes: WriteQueue | None, row: EventRow, is_new: bool) -> None:
         self.writes = writes
         self.row = row
         self.is_new = is_new
-        self.written = 0  # how far the ledger must be committed to hold all of this event
+        self.written = 0  # how far `writes` must be committed to hold all of this event
         self.unclaimed = {e.key: e for e in writes.find(Entry, event=row.id)} if writes and not is_new else {}
         self.requests = (
             {(r.key, r.purpose): r for r in writes.find(ApprovalRow, event=row.id)} if writes and not is_new else {}
@@ -52,6 +48,13 @@ class Journal:
 
     def begun(self) -> list[str]:
         return [key for key, entry in self.unclaimed.items() if entry.state == "started" and entry.name != DEADLINE]
+
+    def waits(self) -> dict[int, int]:
+        """By its number, since when each call has waited that an earlier run left with a person or a timer."""
+        since = {key: e.at for key, e in self.unclaimed.items() if e.state == "started" and _is_timer(e)}
+        for request in self.requests.values():
+            since[request.key] = min(request.asked, since.get(request.key, request.asked))
+        return {e.number: since[key] for key, e in self.unclaimed.items() if key in since and key not in self.afresh}
 
     def next_number(self) -> int:
         self._number += 1
@@ -93,3 +96,7 @@ class Journal:
         self.row = self.row._replace(**changes)  # type: ignore[arg-type]
         if self.writes:
             self.writes.write(self.row)
+
+
+def _is_timer(entry: Entry) -> bool:
+    return traits_of(entry.name.partition(".")[0]).journaled is Journaled.TIMER

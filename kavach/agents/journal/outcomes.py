@@ -24,6 +24,8 @@ class Unreadable(Exception):
 
 
 class Outcome(NamedTuple):
+    """What a call or a handler came to: a value, or else a problem."""
+
     value: Value = None
     problem: Failure | Panic | None = None
 

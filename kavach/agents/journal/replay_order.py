@@ -1,4 +1,4 @@
-"""Makes an event with several tasks repeatable.
+"""The order in which outcomes are handed back, which makes an event with several tasks repeatable.
 
 Left alone, the tasks of an event would race on the order in which their calls come back. Here an outcome is handed
 back only when none of the event's tasks can run, and only one at a time. What the event does is then decided by the
@@ -17,6 +17,8 @@ Action = Callable[[], object]
 
 
 class ReplayOrder:
+    """The queue from which an event's tasks get their outcomes, in an order that a replay can repeat."""
+
     def __init__(
         self,
         scheduler: Scheduler,
@@ -57,6 +59,9 @@ class ReplayOrder:
         self._unasked.pop(key, None)
         if start is not None:
             self.after_replay(key, start)
+
+    def expects(self, key: str) -> bool:
+        return key in self._expected
 
     def after_replay(self, key: str, action: Action) -> None:
         if self.replaying:

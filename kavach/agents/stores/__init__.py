@@ -9,7 +9,7 @@ from kavach.extras import needs_extra
 
 
 class StoreError(Exception):
-    """The message names the store and the cause."""
+    """A store cannot be used. The message names it and the cause."""
 
 
 class Unreachable(StoreError):
@@ -21,6 +21,8 @@ class Unreachable(StoreError):
 
 
 class Store(Protocol):
+    """The rows of one agent."""
+
     def commit(self, changes: Sequence[Change]) -> None:
         """Makes all the changes, in order and durably, or none. One thread at a time may call it."""
 

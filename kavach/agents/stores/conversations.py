@@ -14,6 +14,8 @@ from kavach.interp.tasks.tasks import Line, current
 
 
 class Conversations:
+    """An agent's stored conversations and notes, and the line of runs that wait for their turn in each."""
+
     def __init__(self, writes: WriteQueue, is_stored: bool) -> None:
         self.writes = writes
         self._holders = {holder.conversation: holder for holder in writes.find(Holder)} if is_stored else {}

@@ -13,7 +13,7 @@ RETIRED = ".retired"  # ends the name of a store that was moved to a cluster
 
 
 class Folder:
-    """Holding it is a lock that the system drops when the process ends, however it ends."""
+    """A held folder. Its lock is one that the system drops when the process ends, however it ends."""
 
     def __init__(self, path: str, patience: float = PATIENCE) -> None:
         self.path = path

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeVar
 
+from kavach.agents.wording import moment
+
 DAY_MS = 86_400_000
 KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long a `once by` key counts
+MOST_STRIKES = 3
+AGAIN, AFTER_DOUBT = "again ", "after "  # begin the `purpose` of a request about a call in doubt, or one after it
 
 
 class Setting(NamedTuple):
-    """`identity`, which no other store has, and the counters `runs`, `events` and `clock`."""
+    """A fact about the store: its `identity`, which no other has, or the counter `runs`, `events` or `clock`."""
 
     name: str
     value: str
@@ -32,6 +36,25 @@ class EventRow(NamedTuple):
     ended: int | None = None
     result: str | None = None
     ended_by: str = ""  # the keys of the entries to try afresh
+
+    @property
+    def agent(self) -> str:
+        return self.shown.partition(".")[0]
+
+    @property
+    def is_set_aside(self) -> bool:
+        return self.state == "aside" or self.strikes >= MOST_STRIKES
+
+    @property
+    def set_aside_text(self) -> str:
+        return f"is set aside after {MOST_STRIKES} tries" if self.strikes >= MOST_STRIKES else "is set aside"
+
+    @property
+    def why_set_aside(self) -> str:
+        return self.note or "the process died while it ran"
+
+    def has_expired(self, now: int) -> bool:
+        return self.ended is not None and now - self.ended >= KEPT_FOR_MS
 
 
 class Entry(NamedTuple):
@@ -66,12 +89,12 @@ class Charge(NamedTuple):
 
 
 class ApprovalRow(NamedTuple):
-    """A call that waits for a person."""
+    """A request: a call that waits for a person, and their answer."""
 
     id: str
     event: int
     key: str
-    purpose: str  # tells apart the requests of one call
+    purpose: str  # tells apart the requests of one call. For a rule, it is the role, a space and the rule's reason
     agent: str
     call: str
     role: str
@@ -81,6 +104,19 @@ class ApprovalRow(NamedTuple):
     answer: str = ""  # or "approved", "denied", "expired"
     who: str = ""
     reason: str = ""
+
+    @property
+    def rule(self) -> str | None:
+        """The reason of the rule that asked. None if an operator is asked because a call is in doubt."""
+        return self.purpose[len(self.role) + 1 :] if self.purpose.startswith(f"{self.role} ") else None
+
+    @property
+    def asks_to_repeat(self) -> bool:
+        return self.rule is None and self.purpose.startswith(AGAIN)
+
+    def as_json(self) -> dict[str, str]:
+        times = {"asked": moment(self.asked), "until": moment(self.until)}
+        return {"id": self.id, "agent_name": self.agent, "call": self.call, "by": self.role, "why": self.why} | times
 
 
 class PendingAuditRow(NamedTuple):
@@ -108,6 +144,8 @@ class Holder(NamedTuple):
 
 
 class Note(NamedTuple):
+    """A text that an assistant keeps between runs."""
+
     name: str
     text: str
 
@@ -155,6 +193,8 @@ R = TypeVar("R", bound=Row)
 
 
 class Remove(NamedTuple):
+    """Deletes the rows that have this value."""
+
     table: type[Row]
     column: str
     value: int | str

@@ -6,10 +6,10 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from urllib.parse import quote
 
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Answer, Change, R
+from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 from kavach.agents.stores.statements import TABLES, statements
 
 FILE_NAME = "store.db"
@@ -59,7 +59,7 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class SqliteStore:
-    """With no path it lives in memory. A file is read through a second connection, which never waits for a commit."""
+    """A store in SQLite, or with no path in memory. A file has a second connection for reads, which never waits."""
 
     def __init__(self, path: str | None = None) -> None:
         self._path = path or "in memory"
@@ -69,12 +69,10 @@ class SqliteStore:
             return
         with self._naming("opened"):
             self._verify_header(path)
-            self._reader = _connect(path)
+            self._reader = connect(path)
             try:
                 self._verify()
-                self._writer = _connect(path)
-                for pragma in ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"):
-                    self._writer.execute(f"PRAGMA {pragma}")
+                self._writer = connect(path, "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304")
                 _upgrade(self._writer)
             except BaseException:
                 self._reader.close()
@@ -88,8 +86,8 @@ class SqliteStore:
             for left_over in (draft, f"{draft}-journal", f"{draft}-wal"):
                 with suppress(FileNotFoundError):
                     os.remove(left_over)
-            os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600))
-            with closing(_connect(draft)) as database:
+            make_private(draft)
+            with closing(connect(draft)) as database:
                 _fill(database)
                 database.execute("PRAGMA journal_mode = WAL")
             os.replace(draft, path)
@@ -126,7 +124,7 @@ class SqliteStore:
 
     def _verify_header(self, path: str) -> None:
         """Looks at the file alone. Opening it in earnest would delete its `-wal`, where the latest commits are."""
-        with closing(_connect(path, "immutable=1&mode=ro")) as file:
+        with closing(connect(path, how="immutable=1&mode=ro")) as file:
             try:
                 if file.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
                     raise self._damaged("it is not an agent's store")
@@ -135,14 +133,8 @@ class SqliteStore:
                     raise
 
     def _verify(self) -> None:
-        (application,), (format,) = (
-            self._reader.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version")
-        )
-        if application == _APPLICATION and format > FORMAT:
-            raise StoreError(
-                f"the store {self._path} has format {format}, and this Kavach reads up to {FORMAT}: upgrade it"
-            )
-        if application != _APPLICATION or format < 1:
+        is_ours = self._reader.execute("PRAGMA application_id").fetchone() == (_APPLICATION,)
+        if not is_ours or format_of(self._reader, f"the store {self._path}", FORMAT) < 1:
             raise self._damaged("it is not an agent's store")
         if self._reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise self._damaged("it fails SQLite's own check")
@@ -159,11 +151,6 @@ class SqliteStore:
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
                 raise self._damaged(error) from None
             raise StoreError(f"the store {self._path} can't be {verb}: {error}") from None
-
-
-def _connect(path: str, how: str = "mode=rw") -> sqlite3.Connection:
-    address = f"file:{quote(os.fsencode(os.path.abspath(path)))}?{how}"
-    return sqlite3.connect(address, uri=True, timeout=10, isolation_level=None, check_same_thread=False)
 
 
 def _fill(database: sqlite3.Connection) -> None:

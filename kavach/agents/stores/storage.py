@@ -1,33 +1,62 @@
-"""All that a running agent keeps, and where each part of it goes."""
+"""The storage that an event is given, and its form on one machine. `cluster/storage.py` has the other."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from kavach.agents.settings import Settings
 from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, ApprovalRow, EventRow, Expire, Remove, Setting
 from kavach.agents.stores.write_queue import DiskWriteQueue, WriteQueue
+from kavach.agents.wait import Wait
 from kavach.agents.wording import duration
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import in_thread
 
 if TYPE_CHECKING:
-    from kavach.agents.gate.rules import Claim
     from kavach.agents.stores.folder import Folder
+    from kavach.agents.stores.postgres import PostgresStore
+
+Spans = Mapping[tuple[str, str], int]
+"""The windows of some rolling totals, in milliseconds, by the total's name and key."""
 
 _NOTICED_SET_BACK_MS = 60_000
 
 
-class AgentStorage:
-    """`desk` holds requests and counters, `journal` events, and `totals` rolling limits.
+class AgentStorage(Protocol):
+    """Where a running event writes, and the clock that it goes by."""
 
-    What the settings do not keep on disk is kept in memory, and totals then need no ledger at all.
-    """
+    requests: WriteQueue  # also of conversations and of the audit log
+    events: WriteQueue  # and their journals
+    is_stored: bool  # whether `requests` outlast the process
+    is_durable: bool  # whether `events` do
+    identity: str  # which no other store has
+    ids: Iterator[int]  # for rows that need no pretty number
+    shared: PostgresStore | None = None  # the store, in a cluster
+    attempt: int = 0  # the fence under which it writes there
+
+    def now(self) -> int:
+        """The time in milliseconds, which never goes back."""
+
+    def saw(self, moment: int) -> None:
+        """A stored time that `now` must not be before."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """The writes inside are committed together. No task may wait in here."""
+        return self.requests.together()
+
+    def weighing(self, spans: Spans) -> AbstractContextManager[object]:
+        """Like `together`, and meanwhile nobody else can reserve from these totals."""
+
+    def wait_for_services(self, rest: Callable[[Wait | None], None]) -> None:
+        """Comes before each call, and returns once the servers that it needs are there."""
+
+
+class LocalStorage(AgentStorage):
+    """The storage of an agent on one machine. What its settings do not keep on disk is kept in memory."""
 
     def __init__(self, name: str, settings: Settings, temporary: bool, stand_in: WriteQueue | None = None) -> None:
         self._name = name
@@ -42,15 +71,15 @@ class AgentStorage:
         self.requests = self.disk or self._memory
         self.events = self.requests if settings.journal else self._memory
         self.totals = self.disk if settings.state else None
-        self.is_durable = self.events is self.disk
-        self._identity = stored.get("identity")
+        self.is_stored, self.is_durable = self.disk is not None, self.events is self.disk
+        self.identity = stored.get("identity") or os.urandom(16).hex()
         self._events = int(stored.get("events", 0))
         self._ahead = int(stored.get("clock", 0)) - self._machine.clock.monotonic_ms()
         self._warned = False
         self.is_closed = False
         self._next_expiry = 0
         run = int(stored.get("runs", 0)) + 1
-        self.ids: Iterator[int] = count(run << 36)  # for rows that need no pretty number
+        self.ids = count(run << 36)
         if self.disk:
             self.disk.write(Setting("runs", str(run)))
             if not self.is_durable:  # their events are forgotten; those of a journal that was turned off are not
@@ -70,22 +99,14 @@ class AgentStorage:
         orphans = [request for request in disk.find(ApprovalRow) if not disk.find(EventRow, id=request.event)]
         disk.write(*[Remove(ApprovalRow, "id", request.id) for request in orphans])
 
-    @cached_property
-    def identity(self) -> str:
-        return self._identity or os.urandom(16).hex()
-
-    def together(self) -> AbstractContextManager[object]:
+    def weighing(self, spans: Spans) -> AbstractContextManager[object]:
         return self.requests.together()
 
-    def weighing(self, claims: list[Claim]) -> AbstractContextManager[object]:
-        """Like `together`, and meanwhile nobody else can reserve from the totals of these claims."""
-        return self.requests.together()
-
-    def wait_for_services(self, rest: Callable[[bool, int | None], None]) -> None:
-        """Comes before each call. One machine depends on nothing but its store, which the intent tries."""
+    def wait_for_services(self, rest: Callable[[Wait | None], None]) -> None:
+        """One machine depends on nothing but its store, which the intent tries."""
 
     def now(self) -> int:
-        """The time in milliseconds. When the clock is set back, this goes on from where it was."""
+        """When the clock is set back, this goes on from where it was."""
         clock = self._machine.clock
         elapsed = clock.monotonic_ms()
         lead = self._ahead - (clock.now_ms() - elapsed)
@@ -111,7 +132,6 @@ class AgentStorage:
         return self._events
 
     def saw(self, moment: int) -> None:
-        """A stored time that `now` must not be before."""
         self._ahead = max(self._ahead, moment - self._machine.clock.monotonic_ms())
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Writes to a store without holding up the tasks.
+"""The write queue, through which tasks write to a store without waiting for it.
 
 A write only joins a queue. A thread commits all that is queued in one transaction, so a hundred tasks that wait for the
 disk together pay for one flush. A write that nobody waits for lingers a moment, which lets one step's outcome share a
@@ -23,7 +23,7 @@ _LINGER = 0.002  # seconds
 
 
 class WriteQueue:
-    """One in memory, where every write is done at once."""
+    """The way to write to a store and read it. This one has a store in memory, where every write is done at once."""
 
     written = 0
 
@@ -59,6 +59,8 @@ class WriteQueue:
 
 
 class DiskWriteQueue(WriteQueue):
+    """The queue of a store that outlasts the process. A thread commits its writes in groups."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._outside = current().scheduler.outside

@@ -1,76 +1,133 @@
-"""A project's stores in a cluster, for an operator. It needs no Temporal: workers pass each change on to that."""
+"""An operator's view of stores in a cluster. It needs no Temporal: workers pass each change on to that.
 
-from kavach.agents.cluster.leases import Leases, Standing
-from kavach.agents.stores import StoreError
-from kavach.agents.stores.database import Database, database_of
-from kavach.agents.stores.postgres import PostgresStore
+This module is imported without the extra `cluster` too, so that the page can say what is missing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.agents.stores.rows import EventRow
-from kavach.host.operator.places import Places, Visit
+from kavach.host.operator.visit import Visit
 from kavach.project.project import Project
+
+if TYPE_CHECKING:
+    from kavach.agents.cluster.leases import LeasedEvent
+    from kavach.agents.stores.database import Database
+    from kavach.agents.stores.postgres import PostgresStore
+    from kavach.observe.timelines.changes import Kept
 
 _WHY = {
     "queued": "it waits for a worker",
     "waiting": "it waits for a person, another agent or its turn in a conversation, and holds no worker",
     "sleeping": "it waits for a timer, and holds no worker",
 }
+_TOO_LATE = "a worker has taken that event meanwhile, so nothing was changed"
 
 
 class ClusterVisit(Visit):
-    """It `is_live` while it has a worker. Nothing is locked, so a change is refused if a worker came first."""
+    """A visit to a cluster's store. Nothing is locked, so a change is refused if a worker came first."""
 
-    later = "when a worker starts"
-    store: PostgresStore
+    idle, later = "has no worker", "when a worker starts"
 
     def __init__(self, store: PostgresStore) -> None:
+        from kavach.agents.cluster.leases import Leases
+
         self._leases = Leases(store)
-        self._seen: dict[int, Standing | None] = {}
-        super().__init__(f"`{store.name}` in the cluster", store, bool(self._leases.versions()), store.now())
+        self._seen: dict[int, LeasedEvent | None] = {}
+        self.place, self.store = f"`{store.name}` in the cluster", store
+        self.is_live, self.now = bool(self._leases.versions()), store.now()
+
+    def sends(self, events: Collection[int]) -> dict[int, str]:
+        """The database may be far away, so this is one query."""
+        sql = "SELECT id, shown FROM @.events WHERE id = ANY (%s::bigint[])"
+        return dict(self._leases.store.run(sql, list(events)))
 
     def is_running(self, row: EventRow) -> bool:
-        return self.state(row.id) == "running"
+        return (leased := self._leased(row)) is not None and leased.state == "running"
 
     def why_unfinished(self, row: EventRow) -> str:
-        return _WHY.get(self.state(row.id), row.note)
+        return _WHY.get(leased.state, row.note) if (leased := self._leased(row)) else row.note
 
     def version(self, row: EventRow) -> str:
-        return standing.version if (standing := self._standing(row.id)) else ""
+        return leased.version if (leased := self._leased(row)) else ""
 
-    def retry(self, row: EventRow, agent: str) -> str:
+    def retry(self, row: EventRow) -> str:
         if not self._leases.resume(self._unchanged(row), afresh=True):
-            raise self._too_late()
-        return f"as soon as a worker of {agent} is free"
+            raise StoreError(_TOO_LATE)
+        return f"as soon as a worker of {row.agent} is free"
 
     def remove(self, row: EventRow) -> None:
         if not self._leases.drop(self._unchanged(row)):
-            raise self._too_late()
+            raise StoreError(_TOO_LATE)
 
-    def state(self, event: int) -> str:
-        """As `Standing` has it, or `gone`."""
-        return standing.state if (standing := self._standing(event)) else "gone"
+    def _leased(self, row: EventRow) -> LeasedEvent | None:
+        if row.id not in self._seen:
+            self._seen[row.id] = self._leases.find(row.id)
+        return self._seen[row.id]
 
-    def _standing(self, event: int) -> Standing | None:
-        if event not in self._seen:
-            self._seen[event] = self._leases.standing(event)
-        return self._seen[event]
-
-    def _unchanged(self, row: EventRow) -> Standing:
-        if not (standing := self._standing(row.id)) or standing.state == "running" or standing.row != row:
-            raise self._too_late()
-        return standing
-
-    def _too_late(self) -> StoreError:
-        return StoreError("a worker has taken that event meanwhile, so nothing was changed")
+    def _unchanged(self, row: EventRow) -> LeasedEvent:
+        if not (leased := self._leased(row)) or leased.state == "running" or leased.row != row:
+            raise StoreError(_TOO_LATE)
+        return leased
 
 
-def database_for(project: Project) -> Database:
-    assert project.deployment.cluster is not None
-    return database_of(project.deployment.cluster, project.variables)
+class SharedStores:
+    """A project's stores in its cluster. Each use tries afresh, so the page shows any trouble only while it lasts."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._cluster = project.deployment.cluster
+        self._database: Database | None = None
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def database(self) -> Database:
+        assert self._cluster is not None
+        with needing_the_cluster_extra():
+            from kavach.agents.stores.database import database_of
+        self._database = self._database or database_of(self._cluster, self._project.variables)
+        return self._database
+
+    def names(self) -> list[str]:
+        """Of all the project's stores, whether or not its program still declares their agents."""
+        database, cluster = self.database(), self._cluster
+        from kavach.agents.stores.postgres import PostgresStore
+
+        return [name for name in PostgresStore.names(database) if cluster and name.startswith(f"{cluster.package}/")]
+
+    def find(self, name: str) -> PostgresStore | None:
+        database = self.database()
+        from kavach.agents.stores.postgres import PostgresStore
+
+        return PostgresStore.existing(database, name)
 
 
-def shared_stores(places: Places, database: Database) -> list[PostgresStore]:
-    assert places.project.deployment.cluster is not None
-    if places.is_whole_project:
-        prefix = f"{places.project.deployment.cluster.package}/"
-        return [PostgresStore(database, name) for name in PostgresStore.names(database) if name.startswith(prefix)]
-    names = dict.fromkeys([settings.shared_as for settings in places.agents.values()])
-    return [store for name in names if name and (store := PostgresStore.existing(database, name))]
+class InCluster:
+    """A store in the cluster as a `Place`."""
+
+    def __init__(self, stores: SharedStores, name: str) -> None:
+        self._stores = stores
+        self._name = name
+
+    def close(self) -> None:
+        """The database is shared."""
+
+    @contextmanager
+    def visit(self) -> Iterator[Visit | None]:
+        yield ClusterVisit(store) if (store := self._stores.find(self._name)) else None
+
+    @contextmanager
+    def timelines(self) -> Iterator[Kept | None]:
+        store = self._stores.find(self._name)
+        from kavach.observe.timelines.tables import TimelineTables
+
+        yield TimelineTables(store) if store else None
+
+    def add_states(self, rows: list[dict[str, Any]]) -> None:
+        """They came with the rows."""

@@ -1,79 +1,29 @@
-"""Finds the stores of a program's agents, and opens them beside the processes that may be running them."""
+"""Finds where a program's agents have their stores."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from time import time_ns
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from kavach.agents.settings import Settings, settings_of
-from kavach.agents.stores import Store
-from kavach.agents.stores.folder import unless_held
-from kavach.agents.stores.rows import Answer, EventRow, Setting, forget_event
-from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
+from kavach.agents.stores.sqlite import FILE_NAME
+from kavach.cache import Cache, user_folder
 from kavach.check.tree import Program
+from kavach.host.operator.in_cluster import SharedStores
 from kavach.project.entry import entry_for
 from kavach.project.loader import Loader
 from kavach.project.problems import BadInput, Problem
 from kavach.project.project import MANIFEST, Project, find_project, inside, is_project
 from kavach.project.text_files import unreadable
 
-
-class Answering(Store, Protocol):
-    def answer(self, answer: Answer) -> bool:
-        """Whether it was the first."""
-
-
-class Visit:
-    """An open store in a folder. Unless its agent `is_live`, none can start until the visit ends."""
-
-    later = "when it next starts"  # is when an agent that is not live goes on
-
-    def __init__(self, place: str, store: Answering, is_live: bool, now: int) -> None:
-        self.place = place
-        self.store = store
-        self.is_live = is_live
-        self.now = now  # never before a time that the agent has seen
-
-    def is_running(self, row: EventRow) -> bool:
-        """A live agent runs every unfinished event, but for those that have stopped, which have a note."""
-        return self.is_live and row.state == "unfinished" and not row.note
-
-    def why_unfinished(self, row: EventRow) -> str:
-        return row.note or "its process ended first; it goes on when the agent next starts"
-
-    def version(self, row: EventRow) -> str:
-        """Of the program that the event belongs to, where that is known."""
-        return ""
-
-    def retry(self, row: EventRow, agent: str) -> str:
-        """Gives when it will run."""
-        self.store.commit([row._replace(state="unfinished", strikes=0, note="an operator has asked for another try")])
-        return f"when {agent} next starts, or is sent the same event"
-
-    def remove(self, row: EventRow) -> None:
-        self.store.commit(forget_event(row.id))
-
-
-@contextmanager
-def visit(folder: str, store: SqliteStore) -> Iterator[Visit]:
-    with unless_held(folder) as is_free:
-        seen = [int(row.value) for row in store.find(Setting, name="clock")]
-        yield Visit(folder, store, not is_free, max([time_ns() // 1_000_000, *seen]))
-
-
-@contextmanager
-def open_and_visit(folder: str) -> Iterator[Visit]:
-    with closing(SqliteStore(os.path.join(folder, FILE_NAME))) as store, visit(folder, store) as found:
-        yield found
+if TYPE_CHECKING:
+    from kavach.agents.stores.postgres import PostgresStore
 
 
 class Places:
     """Where a program, a project or one agent's folder keeps its agents."""
 
-    def __init__(self, path: str, loader: Loader) -> None:
+    def __init__(self, path: str) -> None:
         self.project = Project()
         self.program: Program | None = None
         self.agents: dict[str, Settings] = {}  # those that the program declares
@@ -81,9 +31,15 @@ class Places:
         self.is_whole_project = False  # and so takes in agents that the program does not declare
         self.warnings: list[Problem] = []
         if not _has_store(path) or is_project(path):
-            self._look(path, loader)
+            self._look(path)
+        self.shared = SharedStores(self.project)
 
-    def _look(self, path: str, loader: Loader) -> None:
+    def shared_stores(self) -> list[PostgresStore]:
+        """Those that exist in the cluster. Close `shared` afterwards."""
+        declared = dict.fromkeys([settings.shared_as for settings in self.agents.values() if settings.shared_as])
+        return list(filter(None, map(self.shared.find, self.shared.names() if self.is_whole_project else declared)))
+
+    def _look(self, path: str) -> None:
         is_folder = os.path.isdir(path)
         if is_folder and not is_project(path):
             hint = "name a `.kav` file, a project's folder or an agent's folder"
@@ -92,7 +48,7 @@ class Places:
             raise BadInput(f"there is no file `{path}`", path)
         self.project = find_project(path)
         deployment, file = self.project.deployment, inside(path, "src", "main.kav") if is_folder else path
-        self.program = program = program_in(file, loader)
+        self.program = program = _program_in(file)
         if program is not None:
             self.agents = {a.name: settings_of(a.name, rules.written, deployment) for a, rules in program.rules.items()}
         elif os.path.exists(file) and deployment.cluster is None:
@@ -106,9 +62,9 @@ class Places:
         self.folders = list({os.path.realpath(folder): folder for folder in folders if _has_store(folder)}.values())
 
 
-def program_in(file: str, loader: Loader) -> Program | None:
+def _program_in(file: str) -> Program | None:
     try:
-        return loader.load(entry_for(file, with_tests=False)).program
+        return Loader(Cache(user_folder())).load(entry_for(file, with_tests=False)).program
     except BadInput:
         return None
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from kavach.agents.context import AgentContext
-from kavach.agents.instance import Started
-from kavach.agents.starting import start
+from kavach.agents.started import Started
+from kavach.agents.starting import CannotStart, start
 from kavach.check.symbols import Agent, Function
 from kavach.check.types import Definition, Kind
 from kavach.data.from_python import Modelled, Unfit, from_python
@@ -20,22 +20,22 @@ from kavach.host.python.implementations import PythonImplementation
 from kavach.host.python.models import Models
 from kavach.host.python.runtime import GRACE, Runtime, as_panic
 from kavach.host.python.surface import Surface, handlers_of, why_not_callable
-from kavach.interp.errors import Exit, Failure
+from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks.tasks import current, sleep, within
+from kavach.interp.tasks.tasks import current, within
 from kavach.interp.values import Value
-
-_LOOK_SECONDS = 0.02
 
 
 class Loaded(NamedTuple):
+    """The parts of a loaded program that its agents need."""
+
     runtime: Runtime
     surface: Surface
     models: Models
 
 
 class AgentType:
-    """`module.Desk`."""
+    """An agent's declaration as Python sees it, such as `module.Desk`."""
 
     def __init__(self, loaded: Loaded, agent: Agent) -> None:
         self.__doc__ = agent.definition.doc
@@ -104,7 +104,7 @@ class _Handle:
 
 
 class RunningAgent(_Handle):
-    """Each handler is a method. `aio` has them as `async` ones."""
+    """A started agent, with a method for each handler. `aio` has them as `async` ones."""
 
     def __init__(self, life: _Life) -> None:
         super().__init__(life, is_async=False)
@@ -115,7 +115,7 @@ class RunningAgent(_Handle):
 
 
 class AsyncRunningAgent(_Handle):
-    """Each handler is an `async` method."""
+    """A started agent, with an `async` method for each handler."""
 
     def __init__(self, life: _Life) -> None:
         super().__init__(life, is_async=True)
@@ -152,12 +152,11 @@ class _Life:
         before = list(context.instances)
         try:
             self._instance = task.shielded(lambda: start(self.agent, values, implementations))
-        except Exit:  # which would end a program, and here ends only this start
-            why = self.runtime.console.last_error.removeprefix("error: ").strip()
-            for half_started in [each for each in context.instances if each.declared is self.agent]:
+        except CannotStart as error:  # which would end a program, and here ends only this start
+            for half_started in [each for each in context.instances if each.config.declared is self.agent]:
                 if half_started not in before:
                     task.shielded(partial(_shut, half_started))
-            raise errors.Panic(why) from None
+            raise errors.Panic(error.why) from None
         if task.cancelled:
             self._stop(0)
 
@@ -183,7 +182,7 @@ class _Life:
         ending = self._instance.deliver(handler, args)
         if ending.panic is not None:
             raise as_panic(ending.panic, current().scheduler)
-        if self.is_stopped and ending.unfinished:
+        if self.is_stopped and ending.is_kept:
             raise RuntimeError(f"agent `{self.agent.name}` stopped before this event ended")
         return ending.outcome.result()
 
@@ -205,24 +204,14 @@ def _settle(instance: Started, timeout: float) -> None:
     clock = current().scheduler.clock
     deadline = clock.monotonic_ms() + timeout * 1000
     while (left := deadline - clock.monotonic_ms()) > 0:
-        busy = next((event for event in instance.running.values() if not event.is_idle), None)
-        if busy is None and not instance.is_busy_elsewhere:
-            return
-        if busy is None:
-            sleep(_LOOK_SECONDS)
-            continue
-        wait: Callable[[], None] = partial(busy.wait, or_rest=True)
         with suppress(Failure):  # the time is up
-            within(int(min(left, 3_600_000)) + 1, wait)
+            if not within(int(min(left, 3_600_000)) + 1, partial(instance.settle, elsewhere=True)):
+                return
 
 
 def _shut(instance: Started) -> None:
-    events = list(instance.running.values())
-    for event in events:
-        event.suspend()
-    for event in events:
-        event.wait()
+    instance.suspend()
     try:
         instance.close()
     finally:
-        instance.context.instances.remove(instance)
+        current_machine().local(AgentContext).instances.remove(instance)

@@ -2,11 +2,11 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from kavach.agents.events.event import Event
-from kavach.agents.watch import Step, Watcher
+from kavach.agents.ending import Ending
+from kavach.agents.finished_call import FinishedCall
+from kavach.agents.watch import EventRun, Watcher
 
 _SECONDS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
-_VERDICTS = ("allowed", "approved", "would be refused")
 
 
 class Metrics(Watcher):
@@ -19,17 +19,11 @@ class Metrics(Watcher):
         self._calls = Counter("kavach_calls", "Gated calls.", ["agent", "call", "verdict"], registry=into)
         self._tokens = Counter("kavach_tokens", "Tokens of model requests.", ["agent", "direction"], registry=into)
 
-    def called(self, event: Event, step: Step) -> None:
-        verdict = next((word for word in _VERDICTS if step.verdict.startswith(word)), "refused")
-        self._calls.labels(event.agent.name, step.call.name, verdict).inc()
-        if step.used:
-            self._tokens.labels(event.agent.name, "input").inc(max(step.used.input, 0))
-            self._tokens.labels(event.agent.name, "output").inc(max(step.used.output, 0))
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        self._calls.labels(run.agent.name, finished.call.name, finished.verdict.kind.value).inc()
+        if used := finished.used:
+            self._tokens.labels(run.agent.name, "input").inc(max(used.input, 0))
+            self._tokens.labels(run.agent.name, "output").inc(max(used.output, 0))
 
-    def ended(self, event: Event) -> None:
-        ending, row = event.ending, event.journal.row
-        assert ending is not None
-        outcome = "stopped" if ending.unfinished else "failed" if ending.outcome.problem else "done"
-        self._events.labels(event.agent.name, row.handler, outcome).observe(
-            (event.agent.storage.now() - row.began) / 1e3
-        )
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        self._events.labels(run.agent.name, run.row.handler, ending.state).observe((now - run.row.began) / 1e3)

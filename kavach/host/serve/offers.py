@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kavach.agents.instance import Started
+from kavach.agents.started import Started
 from kavach.check.bounds import why_not
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Definition, Kind, Type, Variant
@@ -16,7 +16,7 @@ class Offer(NamedTuple):
     @property
     def name(self) -> str:
         """For an operation or a tool. Models' providers take no dot there, and no Kavach name has a hyphen."""
-        return f"{self.agent.name}-{self.handler.name}"
+        return f"{self.agent.config.name}-{self.handler.name}"
 
 
 def offer(agent: Started, handler: Function) -> Offer:

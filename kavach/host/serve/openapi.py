@@ -30,7 +30,7 @@ def describe(offers: Iterable[Offer]) -> Schema:
     for offer in offers:
         arguments = _hoisted(schema(offer.arguments), f"{offer.name}-arguments", schemas)
         result = _hoisted(schema(offer.handler.result), f"{offer.name}-result", schemas)
-        paths[f"/agents/{offer.agent.name}/{offer.handler.name}"] = {"post": _send(offer, arguments, result)}
+        paths[f"/agents/{offer.agent.config.name}/{offer.handler.name}"] = {"post": _send(offer, arguments, result)}
     by_id = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": _TEXT}]}
     state = _reply("The event.", _named("Event"))
     stream = _reply("Server-sent events, of which the last is `end`.", {}, "text/event-stream")
@@ -64,7 +64,7 @@ def _send(offer: Offer, arguments: Schema, result: Schema) -> Schema:
         _header("Idempotency-Key", "A repeat within 30 days joins the first send, or gets its result.", maxLength=255),
         _header("Prefer", "`respond-async` asks for a 202."),
     ]
-    about = {"description": offer.handler.doc, "tags": [offer.agent.name], "parameters": headers}
+    about = {"description": offer.handler.doc, "tags": [offer.agent.config.name], "parameters": headers}
     return operation | about | _body(arguments)
 
 

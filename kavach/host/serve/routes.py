@@ -16,7 +16,6 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kavach.agents.stores import StoreError
-from kavach.agents.wording import request_json
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.host.serve.metrics import Metrics
@@ -99,7 +98,7 @@ class Routes:
 
     async def _approvals(self, request: Request) -> Response:
         roles = self._approver(request).roles
-        return _json([request_json(each) for each in await self._service.requests() if each.role in roles])
+        return _json([each.as_json() for each in await self._service.requests() if each.role in roles])
 
     async def _answer(self, request: Request) -> Response:
         token, id = self._approver(request), request.path_params["id"]

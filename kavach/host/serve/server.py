@@ -14,7 +14,6 @@ from starlette.routing import Mount
 from kavach.agents.context import AgentContext
 from kavach.agents.stores import StoreError
 from kavach.host.serve.chat import Chat
-from kavach.host.serve.feeds import Feeds
 from kavach.host.serve.guard import Guard
 from kavach.host.serve.metrics import Metrics
 from kavach.host.serve.offers import Offer, offer, why_not_offered
@@ -60,17 +59,12 @@ def listen(host: str, port: int, names: Sequence[str]) -> Address:
 
 def serve(machine: Machine, project: Project, address: Address | None, most_events: int) -> NoReturn:
     """The work of the root task. With no `address` it speaks MCP on standard input and output."""
-    context, feeds, metrics = machine.local(AgentContext), Feeds(), Metrics()
-    context.watchers += [feeds, metrics]
+    context, metrics = machine.local(AgentContext), Metrics()
+    context.watchers.append(metrics)
     assert machine.program.main is not None
     with redirect_stdout(sys.stdout if address else sys.stderr):
         machine.evaluate(machine.program.main)
-    kind = Service
-    if context.link:
-        from kavach.host.serve.cluster_service import ClusterService
-
-        kind = ClusterService
-    service = kind(context, _offers(machine, context), feeds, most_events)
+    service = Service(context, _offers(machine, context), most_events)
     if address is None:
         from kavach.host.serve.mcp_tools import over_stdio
 
@@ -91,12 +85,12 @@ def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
         raise CannotServe("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
     offers = []
     for agent in context.served.values():
-        if not agent.storage.is_durable:
+        if not agent.is_durable:
             machine.console.write_error(
-                f"warning: agent `{agent.name}` has no journal on disk, so it never answers 202: a client has to wait "
-                "for the result\n"
+                f"warning: agent `{agent.config.name}` has no journal on disk, so it never answers 202: a client has "
+                "to wait for the result\n"
             )
-        for handler in agent.declared.handlers.values():
+        for handler in agent.config.declared.handlers.values():
             if why := why_not_offered(handler):
                 machine.console.write_error(f"warning: `{handler.title}` is not served: {why}\n")
             else:

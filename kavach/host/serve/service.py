@@ -1,69 +1,48 @@
-"""What a server does with its agents, whichever protocol asks.
-
-A promised result needs no store of its own. An event with a `once by` key keeps its result for 30 days, written in
-the very commit that ends it. So an event is given a key before its id is handed out, and whenever the process dies,
-the store holds either an event to take up or its result.
-"""
+"""What a server does with its agents, whichever protocol asks and wherever their events run."""
 
 import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from kavach.agents.context import AgentContext
-from kavach.agents.events.event import Ending, Event
-from kavach.agents.events.recovery import clash, row_of_key
-from kavach.agents.instance import Started
 from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.local import LocalAgent
+from kavach.agents.keys import Conflict
+from kavach.agents.started import Activity, EventStatus, Piece, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import KEPT_FOR_MS, Answer, ApprovalRow, EventRow
+from kavach.agents.stores.rows import Answer, ApprovalRow
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.host.serve.bridge import Bridge
-from kavach.host.serve.feeds import Feeds, News, Reader
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
-from kavach.host.serve.states import State, state_of, stored_state, unavailable
+from kavach.host.serve.states import State, state_of, stopped, unavailable
 from kavach.host.serve.tokens import Token
 from kavach.interp.errors import Panic
 from kavach.interp.printing import show_plainly
-from kavach.interp.tasks.tasks import Task, current, sleep
+from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
 T = TypeVar("T")
+Reader = asyncio.Queue[Piece | None]
 
-SERVED = "served as "  # starts a key that only keeps a result; no value prints so
-NO_SUCH_EVENT = "there is no such event, or its result is no longer kept"
+_NO_SUCH_EVENT = "there is no such event, or its result is no longer kept"
 _QUIET_SECONDS = 15
 
 
-def conflict(key: str | None, is_gone: bool) -> Problem:
-    how = "to a handler that is gone" if is_gone else "with other arguments"
-    return Problem(409, f"the key {key} was already sent {how}")
-
-
-class Changed(Exception):
-    """Ends a sender's wait, so that it looks at its event again."""
-
-
 class Service:
-    def __init__(self, context: AgentContext, offers: list[Offer], feeds: Feeds, most_events: int) -> None:
+    """The work behind the HTTP routes, the MCP tools and the page's chat. It knows an agent only as a `Started`."""
+
+    def __init__(self, context: AgentContext, offers: list[Offer], most_events: int) -> None:
         self.context = context
-        self.offers = {(offer.agent.name, offer.handler.name): offer for offer in offers}
-        self._feeds = feeds
+        self.offers = {(offer.agent.config.name, offer.handler.name): offer for offer in offers}
         self._most_events = most_events
         self._bridge = Bridge()
-        self._senders: set[Task] = set()
+        self._clients = 0  # that wait for a result
         self._readers: set[Reader] = set()
 
     async def running(self) -> int:
-        return await self._call(self._count_running)
-
-    @property
-    def _running_here(self) -> int:
-        return sum(len(agent.running) for agent in self.context.instances)
+        return await self._call(lambda: sum(agent.unfinished() for agent in self.context.instances))
 
     async def send(
         self, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
@@ -72,18 +51,18 @@ class Service:
         return await self._call(lambda: self._send(offer, arguments(), key, at_once))
 
     async def state(self, id: str) -> State:
-        return await self._call(lambda: self._state(*self._named(id)))
+        return await self._call(lambda: self._state(*self._find(id)))
 
-    def follow(self, id: str) -> AsyncGenerator[News, None]:
+    def follow(self, id: str) -> AsyncGenerator[Piece, None]:
         """All that the event has said and says, up to `end`. An empty kind only shows that the server is alive."""
-        return self._read(lambda reader: self._find_and_relay(*self._named(id), reader))
+        return self._read(lambda: self._find(id))
 
-    def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[News, None]:
-        return self._read(lambda reader: self._send_and_relay(offer, arguments, reader))
+    def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[Piece, None]:
+        return self._read(lambda: (offer.agent, self._submit(offer, *self._decode(offer, arguments, None), True)))
 
     async def requests(self) -> list[ApprovalRow]:
         found = await self._call(lambda: self._requests(answer=""))
-        return sorted([r for agent, r in found if r.until > agent.storage.now()], key=lambda request: request.asked)
+        return sorted([r for agent, r in found if r.until > agent.now()], key=lambda request: request.asked)
 
     async def answer(self, token: Token, id: str, approved: bool, reason: str) -> None:
         def work() -> None:
@@ -95,7 +74,7 @@ class Service:
             [(agent, request)] = found
             if request.role not in token.roles:
                 raise Problem(403, f"this request is for the role `{request.role}`, which the token lacks")
-            if not agent.approvals.answer(Answer(id, "approved" if approved else "denied", token.name, reason)):
+            if not agent.answer(Answer(id, "approved" if approved else "denied", token.name, reason)):
                 raise Problem(409, "the request has been answered, or has run out of time, or its event is stopped")
 
         await self._call(work)
@@ -103,20 +82,15 @@ class Service:
     def close(self) -> None:
         """Takes no more events, and waits for the calls in flight. Then lets go of every client."""
         self.context.is_closing = True
-        for task in self._senders:
-            task.interrupt(Changed())
+        for agent in self.context.instances:
+            agent.ask_again()
         self.context.settle()
         sleep(0)  # in which the followers of the events that have just ended tell how
         for reader in self._readers:
             reader.put_nowait(None)
 
     def _requests(self, **equal: str) -> list[tuple[Started, ApprovalRow]]:
-        return [
-            (a, r) for a in self.context.instances if a.running for r in a.storage.requests.find(ApprovalRow, **equal)
-        ]
-
-    def _count_running(self) -> int:
-        return self._running_here
+        return [(agent, request) for agent in self.context.instances for request in agent.requests(**equal)]
 
     async def _call(self, work: Callable[[], T]) -> T:
         try:
@@ -124,12 +98,12 @@ class Service:
         except StoreError as error:
             raise unavailable(str(error)) from None
 
-    async def _read(self, relay: Callable[[Reader], State]) -> AsyncGenerator[News, None]:
+    async def _read(self, find: Callable[[], tuple[Started, EventStatus]]) -> AsyncGenerator[Piece, None]:
         reader: Reader = asyncio.Queue()
 
         def work() -> None:
             try:
-                reader.put_nowait(("end", relay(reader).tree))
+                reader.put_nowait(("end", self._relay(*find(), reader).tree))
             except (Problem, StoreError) as error:
                 problem = error if isinstance(error, Problem) else unavailable(str(error))
                 reader.put_nowait(("refused", problem.tree))
@@ -153,50 +127,22 @@ class Service:
     # These run in a task
 
     def _send(self, offer: Offer, arguments: Tree, given_key: str | None, at_once: bool) -> State:
-        event = self._submit(offer, arguments, given_key)
-        if isinstance(event, State):
-            return event
-        if not offer.agent.storage.is_durable:
-            event.follow(lambda _: None)
-        elif at_once or self._wait(event):
-            self._promise(event)
-        elif event.ending and event.ending.unfinished and event.is_accepted and event.journal.row.once is None:
-            self._set_aside(event)
-        return state_of(event)
-
-    def _state(self, agent: Started, event: int) -> State:
-        return state_of(found) if isinstance(found := self._find(agent, event), Event) else found
-
-    def _send_and_relay(self, offer: Offer, arguments: Tree, reader: Reader) -> State:
-        return self._relay(self._submit(offer, arguments, None), reader)
-
-    def _find_and_relay(self, agent: Started, event: int, reader: Reader) -> State:
-        return self._relay(self._find(agent, event), reader)
-
-    def _relay(self, event: Event | State, reader: Reader) -> State:
-        if isinstance(event, State):
-            return event
-        told: list[State] = []
-
-        def changed(_: bool) -> None:
-            if event.ending is None and [state := state_of(event)] != told:
-                told[:] = [state]
-                reader.put_nowait(("state", state.tree))
-
-        feed = self._feeds.of(event)
-        changed(True)
-        feed.join(reader)
-        try:
-            event.follow(changed)
-        finally:
-            feed.readers.remove(reader)
-        return state_of(event)
+        agent, (args, key) = offer.agent, self._decode(offer, arguments, given_key)
+        status = self._submit(offer, args, key, streams=at_once)
+        latest = status if at_once and agent.is_durable else self._wait(agent, status)
+        if latest is None:
+            return stopped(agent.config.event_id(status.row.id), "it was dropped")
+        if latest.ending is None:
+            latest = agent.keep(latest)
+        elif key is None:
+            agent.release(latest)
+        return self._state(agent, latest)
 
     def _decode(self, offer: Offer, arguments: Tree, given_key: str | None) -> tuple[list[Value], str | None]:
         """The arguments and the key of a send that may go ahead."""
         try:
             args: list[Value] = list(codec.decode(offer.arguments, arguments))
-            key = offer.agent.key_of(offer.handler, args) or (None if given_key is None else show_plainly(given_key))
+            key = offer.agent.config.key_of(offer.handler, args) or (given_key and show_plainly(given_key))
         except codec.Mismatch as mismatch:
             raise Problem(422, str(mismatch), path=mismatch.path) from None
         except Panic as panic:
@@ -205,73 +151,55 @@ class Service:
             raise unavailable("the server is stopping")
         return args, key
 
-    def _submit(self, offer: Offer, arguments: Tree, given_key: str | None) -> Event | State:
-        agent, handler = offer.agent, offer.handler
-        assert isinstance(agent, LocalAgent)
-        args, key = self._decode(offer, arguments, given_key)
-        if self._running_here >= self._most_events and (handler.name, key) not in agent.keyed:
-            raise unavailable(f"{self._most_events:,} events are running, which is the most")
+    def _submit(self, offer: Offer, args: list[Value], key: str | None, streams: bool) -> EventStatus:
+        """The cap is on what holds this process's memory: events that run here, or else the clients that wait."""
+        agent, most = offer.agent, self._most_events
+        if not agent.runs_here and self._clients >= most:
+            raise unavailable(f"{most:,} clients are waiting for a result, which is the most")
+        running = sum(each.unfinished() for each in self.context.instances if each.runs_here)
+        if agent.runs_here and running >= most and not agent.is_running(offer.handler, key):
+            raise unavailable(f"{most:,} events are running, which is the most")
         try:
-            event = agent.submit(handler, args, key)
+            found = agent.submit(offer.handler, args, key, streams)
         except Unreadable as why:
-            raise Problem(409, f"the event of this key cannot be read: {why}") from None
-        return self._known(offer, args, key or "") if isinstance(event, Ending) else event
+            raise Problem(422, str(why), path="") from None
+        if isinstance(found, Conflict):
+            raise Problem(409, found.summary)
+        return found
 
-    def _known(self, offer: Offer, args: list[Value], key: str) -> State:
-        """Why a send with this key started nothing."""
-        agent, handler = offer.agent, offer.handler
-        event = agent.keyed.get((handler.name, key))
-        row = event.journal.row if event else row_of_key(agent, handler, agent.storage.events.find(EventRow, once=key))
-        assert row is not None
-        if clash(agent, row, handler, args):
-            raise conflict(key, row.handler != handler.name)
-        return stored_state(agent, row)
+    def _wait(self, agent: Started, status: EventStatus) -> EventStatus | None:
+        """Until the event is over, or may take longer than a client would stay."""
 
-    def _wait(self, event: Event) -> bool:
-        """False once the event has ended. True once it rests, and may for longer than a client would stay."""
-        task = current()
+        def is_long(activity: Activity) -> bool:
+            is_left = self.context.is_closing and (activity is Activity.SLEEPING or not agent.runs_here)
+            return agent.is_durable and (is_left or activity is Activity.WAITING)
 
-        def rests_long() -> bool:
-            return event.waits_for_person or (self.context.is_closing and event.is_resting and bool(event.calls))
-
-        self._senders.add(task)
+        self._clients += 1
         try:
-            while event.ending is None and not rests_long():
-                with suppress(Changed):
-                    event.follow(lambda resting: task.interrupt(Changed()) if resting else None)
+            return agent.follow(status, is_long)
+        except StoreError:  # the event goes on, so the client is given its id
+            return status
         finally:
-            self._senders.remove(task)
-        return event.ending is None
+            self._clients -= 1
 
-    def _promise(self, event: Event) -> None:
-        """Returns once the event and its key are on disk, or it has ended."""
-        journal, agent = event.journal, event.agent
-        self._feeds.of(event)
-        if journal.row.once is None:
-            journal.save(once=SERVED + event.id)
-            agent.keyed[journal.row.handler, SERVED + event.id] = event
-        if event.is_accepted:
-            agent.storage.events.sync()
-        while not event.is_accepted and event.ending is None:
-            sleep(0)  # the event's own task writes its row, and learns first whether that worked
-            with suppress(StoreError):
-                agent.storage.events.sync()
+    def _relay(self, agent: Started, status: EventStatus, reader: Reader) -> State:
+        told: list[State] = []
 
-    def _set_aside(self, event: Event) -> None:
-        """Its client is told that it stopped, and may send a new one, so only an operator may let this one go on."""
-        event.journal.save(state="aside", once=SERVED + event.id)
-        event.agent.storage.events.sync()
+        def changed(activity: Activity) -> bool:
+            if [state := self._state(agent, EventStatus(status.row, activity))] != told:
+                told[:] = [state]
+                reader.put_nowait(("state", state.tree))
+            return False
 
-    def _named(self, id: str) -> tuple[Started, int]:
+        if (last := agent.follow(status, changed, reader.put_nowait)) is None:
+            raise Problem(404, _NO_SUCH_EVENT)
+        return self._state(agent, last)
+
+    def _find(self, id: str) -> tuple[Started, EventStatus]:
         match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
-        if not match or match[1] not in self.context.served:
-            raise Problem(404, NO_SUCH_EVENT)
-        return self.context.served[match[1]], int(match[2])
+        if match and (agent := self.context.served.get(match[1])) and (status := agent.status(int(match[2]))):
+            return agent, status
+        raise Problem(404, _NO_SUCH_EVENT)
 
-    def _find(self, agent: Started, number: int) -> Event | State:
-        if event := agent.running.get(number):
-            return event
-        for row in agent.storage.events.find(EventRow, id=number):
-            if row.ended is None or agent.storage.now() - row.ended < KEPT_FOR_MS:
-                return stored_state(agent, row)
-        raise Problem(404, NO_SUCH_EVENT)
+    def _state(self, agent: Started, status: EventStatus) -> State:
+        return state_of(agent.config, status, self.context.is_closing)

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from kavach.agents.events.event import Ending, Event
-from kavach.agents.instance import Instance
+from kavach.agents.config import AgentConfig
+from kavach.agents.ending import EndingKind
 from kavach.agents.journal import outcomes
-from kavach.agents.journal.outcomes import Outcome, Unreadable
+from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import ErrorMasks, Masks
+from kavach.agents.started import Activity, EventStatus
 from kavach.agents.stores.rows import EventRow
-from kavach.check.types import ERROR
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.host.serve.problems import Problem
@@ -21,6 +21,8 @@ FAILED = 424  # a status of its own: unlike the other 4xx, the handler ran, and 
 
 
 class State(NamedTuple):
+    """What `GET /events/ID` says."""
+
     id: str
     name: str  # "running", "waiting", "done", "failed" or "stopped"
     result: Tree = None
@@ -38,39 +40,20 @@ class State(NamedTuple):
         return tree | {"result": self.result} if self.is_over else tree
 
 
-def state_of(event: Event) -> State:
-    if event.ending is None:
-        return State(
-            event.id, "waiting" if event.waits_for_person and not event.agent.context.is_closing else "running"
-        )
-    if not event.is_accepted:
-        raise unavailable(_words(event.ending.outcome, event.masks))
-    return ended(event.id, event.ending, event.masks)
-
-
-def stored_state(agent: Instance, row: EventRow) -> State:
-    """Of an event that is not running."""
-    id, handler = f"{agent.name}-{row.id}", agent.declared.handlers.get(row.handler)
-    if row.result is None:
-        return stopped(id, row.note or "it is not running")
-    if handler is None:
-        return stopped(id, "it has ended, but the agent no longer has its handler")
-    masks = Masks(current_machine().local(Masks))
+def state_of(agent: AgentConfig, status: EventStatus, is_closing: bool) -> State:
+    id, ending = agent.event_id(status.row.id), status.ending
+    if ending is None:
+        return State(id, "waiting" if status.activity is Activity.WAITING and not is_closing else "running")
+    if not isinstance(failure := ending.outcome.problem, Failure):
+        return State(id, "done", codec.encode(ending.outcome.value, mask=True))
     try:
-        if row.state == "failed":
-            masks.learn(agent.declared.params, outcomes.load_fields(agent.declared.params, row.parameters))
-            masks.learn(handler.params[1:], outcomes.load_fields(handler.params[1:], row.arguments))
-        return ended(id, Ending(outcomes.load(row.result, handler.result, ERROR)), masks)
+        masks = status.masks or _stored_masks(agent, status.row)
     except Unreadable as why:
         return stopped(id, f"it has ended, but its result cannot be read: {why}")
-
-
-def ended(id: str, ending: Ending, masks: Masks) -> State:
-    failure = ending.outcome.problem
-    if not isinstance(failure, Failure):
-        return State(id, "done", codec.encode(ending.outcome.value, mask=True))
-    words = _words(ending.outcome, masks)
-    if ending.unfinished or ending.panic is not None:
+    words = _hidden(ending.reason if ending.kind is EndingKind.SET_ASIDE else show(failure.error), masks)
+    if ending.kind is EndingKind.NOT_ACCEPTED:
+        raise unavailable(words)
+    if ending.kind is not EndingKind.FAILED:
         return stopped(id, words)
     members: dict[str, Tree] = {"event": id}
     error = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
@@ -87,10 +70,13 @@ def stopped(id: str, why: str) -> State:
     return State(id, "stopped", problem=Problem(500, why, event=id))
 
 
-def _words(outcome: Outcome, masks: Masks) -> str:
-    assert isinstance(outcome.problem, Failure)
-    words: str = _hidden(show(outcome.problem.error), masks)
-    return words
+def _stored_masks(agent: AgentConfig, row: EventRow) -> Masks:
+    """The secrets that a failed event was given."""
+    masks, handler = Masks(current_machine().local(Masks)), agent.declared.handlers.get(row.handler)
+    if row.state == "failed" and handler:
+        masks.learn(agent.declared.params, outcomes.load_fields(agent.declared.params, row.parameters))
+        masks.learn(handler.params[1:], outcomes.load_fields(handler.params[1:], row.arguments))
+    return masks
 
 
 def _hidden(tree: Tree, masks: Masks) -> Tree:

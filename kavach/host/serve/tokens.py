@@ -3,18 +3,22 @@
 import json
 import os
 import secrets
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from time import time_ns
 from typing import NamedTuple
 
 from kavach.agents.settings import Deployment
-from kavach.host.serve.database import connect, naming
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 
-_SCHEMA = [
+FORMAT = 1
+_SCHEMA = (
     "CREATE TABLE tokens (name TEXT PRIMARY KEY, roles TEXT NOT NULL, sends INTEGER NOT NULL,"
     " made INTEGER NOT NULL, hash TEXT NOT NULL UNIQUE)"
-]
+)
 
 
 class Token(NamedTuple):
@@ -29,13 +33,23 @@ class Tokens:
 
     def __init__(self, deployment: Deployment) -> None:
         self._path = os.path.join(deployment.server_folder, "tokens.db")
-        self._database = connect(self._path, _SCHEMA)
+        with self._naming(), ExitStack() as on_failure:
+            os.makedirs(deployment.server_folder, mode=0o700, exist_ok=True)
+            make_private(self._path)
+            self._database = connect(self._path, "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
+            on_failure.callback(self._database.close)
+            with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                if format_of(self._database, self._path, FORMAT) == 0:
+                    self._database.execute(_SCHEMA)
+                    self._database.execute(f"PRAGMA user_version = {FORMAT}")
+            on_failure.pop_all()
 
     def create(self, name: str, roles: Sequence[str] = (), may_send: bool = False) -> str | None:
         """The secret, which is not kept. None if the name is taken."""
         secret = f"kav_{secrets.token_urlsafe(32)}"
         row = name, json.dumps(sorted(set(roles))), may_send, time_ns() // 1_000_000, _hash(secret)
-        with naming(self._path):
+        with self._naming():
             added = self._database.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?, ?)", row).rowcount
         return secret if added else None
 
@@ -51,14 +65,21 @@ class Tokens:
         return self.find(secret.strip()) if scheme.lower() == "bearer" else None
 
     def revoke(self, name: str) -> bool:
-        with naming(self._path):
+        with self._naming():
             return self._database.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount > 0
 
     def close(self) -> None:
         self._database.close()
 
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"{self._path} can't be used: {getattr(error, 'strerror', None) or error}") from None
+
     def _select(self, rest: str, *values: str) -> list[Token]:
-        with naming(self._path):
+        with self._naming():
             rows = self._database.execute(f"SELECT name, roles, sends, made FROM tokens {rest}", values).fetchall()
         return [Token(name, tuple(json.loads(roles)), bool(sends), made) for name, roles, sends, made in rows]
 

@@ -11,7 +11,7 @@ from kavach.agents.gate.limits import SPANS
 from kavach.agents.gate.totals import EXACT
 from kavach.agents.stores.rows import Charge, EventRow
 from kavach.check import tree
-from kavach.host.operator.places import Visit
+from kavach.host.operator.visit import Visit
 from kavach.interp.console import Console
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import Machine

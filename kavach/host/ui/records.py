@@ -9,8 +9,9 @@ from kavach.agents.settings import Settings, settings_of
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.rows import Answer, ApprovalRow
 from kavach.check.tree import Program
-from kavach.host.operator.in_folder import InCluster, InFolder, Place, SharedStores
-from kavach.host.operator.places import Visit
+from kavach.host.operator.in_cluster import InCluster, SharedStores
+from kavach.host.operator.in_folder import InFolder
+from kavach.host.operator.visit import Place, Visit
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.gauges import fixed_bounds, gauges
@@ -55,10 +56,10 @@ class Records:
         counts = []
 
         def oldest(place: int) -> list[Json]:
-            with (where := self._places[place]).visit() as visit:
+            with self._places[place].visit() as visit:
                 if visit is None:
                     return []
-                theirs = sorted([r for r in where.waiting(visit) if person.may_answer(r.role)], key=lambda r: r.asked)
+                theirs = sorted([r for r in visit.waiting() if person.may_answer(r.role)], key=lambda r: r.asked)
                 counts.append(len(theirs))
                 return self._described(place, visit, theirs[:MOST_LISTED])
 
@@ -68,13 +69,13 @@ class Records:
 
     def answer(self, person: Person, place: int, asked: int, answer: Answer) -> Json:
         """`asked` ties the answer to the request that was shown, should a new store have given its id out again."""
-        with (where := self._at(place)).visit() as visit:
-            found = [r for r in where.waiting(visit) if (r.id, r.asked) == (answer.id, asked)] if visit else []
+        with self._at(place).visit() as visit:
+            found = [r for r in visit.waiting(id=answer.id) if r.asked == asked] if visit else []
             if found and not person.may_answer(found[0].role):
                 raise Problem(403, f"{person.name} may not answer for {found[0].role}")
             if not (visit and found and visit.store.answer(answer)):
                 raise Problem(409, f"{answer.id} no longer waits: it was answered, withdrawn or ran out of time")
-            later = "" if visit.is_live else f"{found[0].agent} {where.idle}. It acts on this {visit.later}."
+            later = "" if visit.is_live else f"{found[0].agent} {visit.idle}. It acts on this {visit.later}."
             return {"live": visit.is_live, "later": later}
 
     def events(self, person: Person, holding: str) -> Json:
@@ -94,7 +95,7 @@ class Records:
         if not rows or not person.may_see(rows[0]["name"]):
             raise Problem(404, "no timeline of this event is kept")
         with where.visit() as visit:
-            waiting = self._described(place, visit, [r for r in where.waiting(visit) if r.event == id]) if visit else []
+            waiting = self._described(place, visit, visit.waiting(event=id)) if visit else []
         return {"event": self._placed(place, rows)[0], "steps": steps, "waiting": waiting}
 
     def limits(self) -> Json:
@@ -146,7 +147,7 @@ class Records:
         return [row | {"place": place} for row in rows]
 
     def _described(self, place: int, visit: Visit, requests: list[ApprovalRow]) -> list[Json]:
-        sends = self._places[place].sends(visit, {request.event for request in requests})
+        sends = visit.sends({request.event for request in requests})
         return [
             {name: getattr(request, name) for name in ("id", "event", "agent", "call", "role", "why", "asked", "until")}
             | {"place": place, "sent": sends.get(request.event, ""), "live": visit.is_live}

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING
 
 from opentelemetry.trace import SpanKind
 
-from kavach.agents.audit.entries import result_words
-from kavach.agents.context import AGENT_WORK, AgentContext
-from kavach.agents.gate.doubt import CALL_KEY, STORE, TOOL
+from kavach.agents.context import AgentContext
+from kavach.agents.finished_call import FinishedCall, NoOutcome, VerdictKind
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Masks, Shown
-from kavach.agents.watch import Step, Watcher
+from kavach.agents.watch import EventRun, Watcher
 from kavach.ai.assistant.seams import Tracing
 from kavach.ai.messages import Fault, Reply, Request, Stop
 from kavach.ai.meter import ModelMeter
+from kavach.check.built_in import TOOL
 from kavach.data import json_text
 from kavach.interp.effects import Call, Handler, Tokens
 from kavach.interp.errors import Failure, Panic
@@ -38,34 +38,34 @@ from kavach.observe.telemetry.metrics import Metrics
 from kavach.observe.telemetry.spans import Open, error_type
 
 if TYPE_CHECKING:
-    from kavach.agents.events.event import Event
-    from kavach.agents.gate.gated_call import GatedCall
+    from kavach.agents.ending import Ending
+    from kavach.agents.journal.step import Step
     from kavach.ai.assistant.batch import Slot
     from kavach.ai.assistant.loop import Run
 
-_NO_SPAN = ("Console", "Time", "Log", "Random", "Approvals", CALL_KEY, STORE, TOOL, AGENT_WORK)
-_VERDICTS = {"refused:": "refused", "would": "would_refuse", "approved": "approved"}  # by the first word
 _AGENT = "gen_ai.agent.name"
 _OPERATION = "gen_ai.operation.name"
 
 
 class Recorder(Watcher):
+    """The maker of one run's spans and metrics."""
+
     def __init__(self, machine: Machine, parent: Handler, exporters: Exporters, with_content: bool) -> None:
         self._parent = parent
         self._exporters = exporters
         self._with_content = with_content
         self._metrics = Metrics(exporters.meter)
         self._masks = Masks(machine.local(Masks))  # the latest secrets of any call, whose echo may leave its event
-        self._events: dict[Event, Open] = {}
-        self._at_gate: dict[Event, dict[str, Open]] = {}
+        self._events: dict[EventRun, Open] = {}
+        self._at_gate: dict[EventRun, dict[str, Open]] = {}
         machine.local(AgentContext).watchers.append(self)
         machine.local(lambda: self)  # so that the run closes it
         tracing = machine.local(Tracing)
         tracing.run, tracing.tool = self._run, self._tool
 
     def close(self) -> None:
-        for event in list(self._events):
-            self.parked(event)
+        for run in list(self._events):
+            self.parked(run)
         self._exporters.close()
 
     def _open(self, parent: object, name: str, attributes: Attributes, kind: SpanKind = SpanKind.INTERNAL) -> Open:
@@ -110,58 +110,53 @@ class Recorder(Watcher):
 
     # Events
 
-    def began(self, event: Event) -> None:
-        name, is_resumed = event.agent.name, not event.journal.is_new
-        labels = {_AGENT: name, "kavach.event.handler": event.journal.row.handler}
-        given = {_OPERATION: "invoke_agent", "kavach.event.id": event.id, "kavach.resumed": is_resumed or None}
-        span = self._open(current().trace, f"invoke_agent {name}", labels | given)
+    def began(self, run: EventRun) -> None:
+        name, is_resumed = run.agent.name, not run.is_new
+        labels = {_AGENT: name, "kavach.event.handler": run.row.handler}
+        given = {_OPERATION: "invoke_agent", "kavach.event.id": run.id, "kavach.resumed": is_resumed or None}
+        span = run.trace = self._open(current().trace, f"invoke_agent {name}", labels | given)
         span.event, span.is_replaying, span.is_in_call, span.labels = span, is_resumed, False, labels
-        span.masks += (event.masks,)
-        self._events[event], self._at_gate[event] = span, {}
-        event.nest_in(span)
+        span.masks += (run.masks,)
+        self._events[run], self._at_gate[run] = span, {}
 
-    def ended(self, event: Event) -> None:
-        span = self._events.pop(event)
-        del self._at_gate[event]
-        if event.ending is not None and event.ending.outcome.problem is not None:
-            self._failed(span, event.ending.outcome.problem)
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        span = self._events.pop(run)
+        del self._at_gate[run]
+        if ending.outcome.problem is not None:
+            self._failed(span, ending.outcome.problem)
         self._metrics.event_time.record(span.seconds, span.labels)
         span.end()
 
-    def parked(self, event: Event) -> None:
-        span = self._events.pop(event)
-        del self._at_gate[event]
+    def parked(self, run: EventRun) -> None:
+        span = self._events.pop(run)
+        del self._at_gate[run]
         if not span.is_repeated:
-            self._stopped(span, event.resumes)
+            self._stopped(span, run.is_durable)
             span.end()
 
     # Calls
 
-    def calling(self, gated: GatedCall) -> None:
-        if gated.is_gated:
-            span = self._open_call(gated.caller.trace, gated.call, gated.shown)
-            current().trace = self._at_gate[gated.event][gated.id] = span
+    def calling(self, run: EventRun, step: Step) -> None:
+        if step.call.traits.is_gated:
+            current().trace = self._at_gate[run][step.id] = self._open_call(step.caller.trace, step.call, step.shown)
 
-    def called(self, event: Event, step: Step) -> None:
-        self._events[event].is_replaying = False
-        span = self._at_gate[event].pop(step.id, None) or self._open_call(current().trace, step.call, step.shown)
-        verdict = _VERDICTS.get(step.verdict.partition(" ")[0], "allowed")
-        span.set({"kavach.call.id": step.id, "kavach.verdict": verdict})
-        if self._with_content and verdict != "allowed":
-            span.set({"kavach.verdict.reason": span.clean(step.verdict)})
-        labels = {_AGENT: event.agent.name, "kavach.call.name": step.call.name, "kavach.verdict": verdict}
-        if isinstance(step.result, Outcome):
-            self._note_outcome(span, step.call, step.shown, step.result)
-        else:
-            self._fail(span, "refused" if verdict == "refused" else "cancelled", step.result)
-        if verdict in ("refused", "would_refuse") and step.call.capability != TOOL:  # the tool call counts that one
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        call, kind, verdict = finished.call, finished.verdict.kind, finished.verdict.kind.name.lower()
+        self._events[run].is_replaying = False
+        span = self._at_gate[run].pop(finished.id, None) or self._open_call(current().trace, call, finished.shown)
+        span.set({"kavach.call.id": finished.id, "kavach.verdict": verdict})
+        if self._with_content and kind is not VerdictKind.ALLOWED:
+            span.set({"kavach.verdict.reason": span.clean(finished.verdict.text)})
+        labels = {_AGENT: run.agent.name, "kavach.call.name": call.name, "kavach.verdict": verdict}
+        self._note_result(span, finished)
+        if kind in (VerdictKind.REFUSED, VerdictKind.WOULD_REFUSE) and call.capability != TOOL:  # its tool counts that
             self._metrics.refusals.add(1, labels | {"kavach.refused_by": "gate"})
         self._metrics.call_time.record(span.seconds, labels)
         span.end()
 
     def perform(self, call: Call) -> Value:
         task = current()
-        if call.capability in _NO_SPAN or task.group is not None:  # an event's own task comes here only to replay
+        if not call.traits.has_span or task.group is not None:  # an event's own task comes here only to replay
             return self._parent.perform(call)
         shown = Shown.of(call, self._masks)
         if isinstance(task.trace, Open) and task.trace.call is call:
@@ -169,7 +164,7 @@ class Recorder(Watcher):
         span = self._open_call(task.trace, call, shown)
         with self._within(span):
             value = self._send(span, call)
-            self._note_outcome(span, call, shown, Outcome(value))
+            self._note_result(span, FinishedCall(call, shown, Outcome(value)))
             return value
 
     def _open_call(self, parent: object, call: Call, shown: Shown) -> Open:
@@ -189,11 +184,13 @@ class Recorder(Watcher):
             span.set({"kavach.call.arguments": span.clean(shown.text())})
         return span
 
-    def _note_outcome(self, span: Open, call: Call, shown: Shown, outcome: Outcome) -> None:
-        if outcome.problem is not None:
-            self._failed(span, outcome.problem)
+    def _note_result(self, span: Open, finished: FinishedCall) -> None:
+        if isinstance(result := finished.result, NoOutcome):
+            self._fail(span, "refused" if finished.verdict.kind is VerdictKind.REFUSED else "cancelled", result.value)
+        elif result.problem is not None:
+            self._failed(span, result.problem)
         elif self._with_content and span.model is None:
-            span.set({"kavach.call.result": span.clean(result_words(call, shown, outcome))})
+            span.set({"kavach.call.result": span.clean(finished.result_text)})
 
     def _send(self, span: Open, call: Call) -> Value:
         """A model request is timed here, without its wait at the gate."""

@@ -13,6 +13,8 @@ _HOUR_MS = 3_600_000
 
 
 class Began(NamedTuple):
+    """A run of an event has begun."""
+
     event: int
     name: str
     shown: str
@@ -21,20 +23,30 @@ class Began(NamedTuple):
     attempt: int = 0
 
 
+class Price(NamedTuple):
+    """What a model request cost in dollars: as its step shows it, and as it adds to the sums of its event and hour."""
+
+    shown: float | None
+    cost: float
+    unpriced: int
+
+
 class Usage(NamedTuple):
+    """What a model request used."""
+
     provider: str
     model: str
     tokens: Tokens
 
-    def cost(self) -> float | None:
+    def price(self) -> Price:
         """The first call may load the price list, which is slow."""
         from kavach.ai.meter import price
 
-        return None if (dollars := price(*self)) is None else float(dollars)
+        return Price(None, 0, 1) if (dollars := price(*self)) is None else Price(float(dollars), float(dollars), 0)
 
 
 class Called(NamedTuple):
-    """With no `fields`, the step is only counted."""
+    """A gated call is over. With no `fields`, it is only counted."""
 
     event: int
     at: int
@@ -57,6 +69,8 @@ class Called(NamedTuple):
 
 
 class Ended(NamedTuple):
+    """A run of an event has ended."""
+
     event: int
     at: int
     state: str
@@ -102,7 +116,7 @@ def runs_in(changes: Iterable[Change]) -> list[Run]:
 
 
 class Destination(Protocol):
-    """Where one thread writes. It opens at its first use, and again after `close`."""
+    """Where one thread writes timelines. It opens at its first use, and again after `close`."""
 
     def write(self, changes: list[Change], history: int) -> None:
         """With a `history` of 0, it removes all that is kept."""
@@ -111,7 +125,7 @@ class Destination(Protocol):
 
 
 class Kept(Protocol):
-    """What the page reads."""
+    """Stored timelines, as the page reads them."""
 
     def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
         """The newest first."""

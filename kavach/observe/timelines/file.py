@@ -13,10 +13,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain, count
 from typing import Any
-from urllib.parse import quote
 
-from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import KEPT_FOR_MS
+from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 from kavach.agents.stores.statements import parts
 from kavach.interp.effects import Tokens
 from kavach.observe.timelines.changes import MOST_STEPS, Began, Change, Run, Running, Usage, runs_in
@@ -53,6 +52,8 @@ COMMIT;
 
 
 class FileDestination:
+    """The file as a `Destination`. One that is damaged is begun again."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._file: TimelineFile | None = None
@@ -82,27 +83,22 @@ class FileDestination:
 
 
 class TimelineFile:
+    """The open file, for the thread that writes it or for the page."""
+
     def __init__(self, folder: str) -> None:
-        self._path = os.path.join(folder, FILE_NAME)
-        address = f"file:{quote(os.fsencode(os.path.abspath(self._path)))}?mode=rw"
-        self._database = sqlite3.connect(address, uri=True, timeout=2, isolation_level=None)
+        path = os.path.join(folder, FILE_NAME)
+        self._database = connect(path, "synchronous = OFF", "foreign_keys = ON", "secure_delete = ON", patience=2)
         self._database.row_factory = sqlite3.Row
         try:
-            for pragma in ("synchronous = OFF", "foreign_keys = ON", "secure_delete = ON"):
-                self._database.execute(f"PRAGMA {pragma}")
-            (format,) = self._database.execute("PRAGMA user_version").fetchone()
-            if format > FORMAT:
-                raise StoreError(f"{self._path} has format {format}, and this Kavach reads up to {FORMAT}: upgrade it")
+            self.is_blank = format_of(self._database, path, FORMAT) == 0
         except BaseException:
             self.close()
             raise
-        self.is_blank = format == 0
 
     @classmethod
     def create(cls, folder: str) -> TimelineFile:
         """Opens the file, and makes it if there is none."""
-        with suppress(FileExistsError):
-            os.close(os.open(os.path.join(folder, FILE_NAME), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        make_private(os.path.join(folder, FILE_NAME))
         file = cls(folder)
         if file.is_blank:
             file._database.executescript(f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; {_SCHEMA}")
@@ -132,16 +128,15 @@ class TimelineFile:
         if not rows:
             return
         usages = {row["id"]: json.loads(row["usage"]) for row in rows}
-        costs = {id: Usage(provider, model, Tokens(*used)).cost() for id, (provider, model, used) in usages.items()}
+        prices = {id: Usage(provider, model, Tokens(*used)).price() for id, (provider, model, used) in usages.items()}
         with self._database:
             run("BEGIN IMMEDIATE")
-            for id, cost in costs.items():
+            for id, price in prices.items():
                 for row in run("DELETE FROM to_price WHERE id = ? RETURNING *", (id,)).fetchall():
-                    values = dict(row) | {"cost": cost}
-                    sums = "cost = cost + coalesce(:cost, 0), unpriced = unpriced + (:cost IS NULL)"
+                    values, sums = dict(row) | price._asdict(), "cost = cost + :cost, unpriced = unpriced + :unpriced"
                     run(f"UPDATE events SET {sums} WHERE id = :event", values)
                     run(f"UPDATE spend SET {sums} WHERE hour = :hour", values)
-                    run("UPDATE steps SET fields = json_set(fields, '$.cost', :cost) WHERE id = :step", values)
+                    run("UPDATE steps SET fields = json_set(fields, '$.cost', :shown) WHERE id = :step", values)
 
     def _write_runs(self, runs: list[Run]) -> None:
         """Rows go many to a statement, since each statement has to win Python's lock back from the busy tasks."""

@@ -10,23 +10,20 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
-from kavach.agents.audit.entries import result_words
+from kavach.agents.config import AgentConfig
+from kavach.agents.ending import Ending
+from kavach.agents.finished_call import FinishedCall
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Shown
 from kavach.agents.stores import Unreachable
-from kavach.agents.watch import Step, Watcher
+from kavach.agents.watch import EventRun, Watcher
 from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.running import current_machine
 from kavach.observe.timelines.changes import MOST_STEPS, Began, Called, Change, Destination, Ended, Running, Usage
 from kavach.observe.timelines.file import FileDestination
-
-if TYPE_CHECKING:
-    from kavach.agents.cluster.attempt import Attempt
-    from kavach.agents.events.event import Event
-    from kavach.agents.instance import Instance
 
 LONGEST_TEXT = 4_000
 _SHORT_TEXT = 100  # once an event has used up its room
@@ -37,87 +34,80 @@ _PAUSE = 0.25  # seconds between batches
 
 
 class Timelines(Watcher):
-    """Get it from `machine.local`, which closes it."""
+    """The watcher that makes timelines. Get it from `machine.local`, which closes it."""
 
     def __init__(self) -> None:
-        self._writers: dict[Instance | str, _Writer | None] = {}
-        self._tallies: dict[Event, _Tally] = {}
+        self._writers: dict[AgentConfig, _Writer] = {}
+        self._tallies: dict[EventRun, _Tally] = {}
         self._console = current_machine().console
 
-    def began(self, event: Event) -> None:
-        self._safely(self._begin, event)
+    def began(self, run: EventRun) -> None:
+        if run.agent.settings.has_folder:
+            self._safely(self._begin, run)
 
-    def called(self, event: Event, step: Step) -> None:
-        self._safely(self._add, event, step)
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        self._safely(self._add, run, finished)
 
-    def ended(self, event: Event) -> None:
-        self._safely(self._end, event)
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        self._safely(self._end, run, ending, now)
 
-    def parked(self, event: Event) -> None:
-        self._tallies.pop(event, None)
+    def parked(self, run: EventRun) -> None:
+        self._tallies.pop(run, None)
 
-    def _safely(self, record: Callable[..., None], event: Event, *more: Step) -> None:
+    def _safely(self, record: Callable[..., None], run: EventRun, *more: object) -> None:
         try:
-            record(event, *more)
+            record(run, *more)
         except Exception as error:  # such as a value too deep to show. Its words might hold a secret
-            if writer := self._writers.get(_key(event.agent)):
+            if writer := self._writers.get(run.agent):
                 writer.trouble = f"a step could not be described ({type(error).__name__})"
 
-    def _begin(self, event: Event) -> None:
-        agent, row = event.agent, event.journal.row
-        if (key := _key(agent)) not in self._writers:
-            self._writers[key] = (
-                _Writer(agent.name, _destination(agent), agent.deployment.history) if agent.storage.disk else None
-            )
-        writer = self._writers[key]
-        if writer is None or not agent.deployment.history:
+    def _begin(self, run: EventRun) -> None:
+        agent, row = run.agent, run.row
+        if agent not in self._writers:
+            self._writers[agent] = _Writer(agent.name, _destination(run), agent.deployment.history)
+        writer = self._writers[agent]
+        if not agent.deployment.history:
             return
         self._report(writer)
-        if agent.has_started and not writer.knows_running:
-            writer.knows_running = True
-            writer.queue.append(Running(list(agent.running)))
+        if writer.recovered is not None and not run.shared:
+            writer.recovered.add(row.id)
+            if run.is_new:
+                writer.queue.append(Running(list(writer.recovered)))
+                writer.recovered = None
         if len(writer.queue) < _MOST_QUEUED:
-            params, values = agent.declared.handlers[row.handler].params[1:], list(event.named_arguments.values())
-            shown = row.shown or Shown(f"{agent.name}.{row.handler}", params, values, event.masks).text(300)
-            attempt = cast("Attempt", agent).lease.fence if agent.settings.shared_as else 0
-            self._tallies[event] = _Tally(writer, attempt, {} if event.journal.is_new else _waits(event))
-            writer.add(Began(row.id, event.id, shown, row.began, event.journal.is_new, attempt))
+            shown = row.shown or agent.shown(agent.declared.handlers[row.handler], run.args, run.masks).text(300)
+            self._tallies[run] = _Tally(writer)
+            writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt))
 
-    def _add(self, event: Event, step: Step) -> None:
-        tally = self._tallies.get(event)
+    def _add(self, run: EventRun, step: FinishedCall) -> None:
+        tally = self._tallies.get(run)
         if tally is None or len(tally.writer.queue) >= _MOST_QUEUED:
             return
         tally.steps += 1
         fields = usage = None
         if tally.steps <= MOST_STEPS and len(tally.writer.queue) < _MOST_QUEUED_WITH_TEXT:
-            fields = {"began": tally.waits.get(step.id, step.began), "ended": step.ended, "name": step.call.name}
-            texts = _model_texts(event, step, fields) if step.call.meter else _call_texts(step, fields)
+            began = run.waits.get(step.id, step.began)
+            fields = {"began": began, "ended": step.ended, "name": step.call.name, "failed": step.has_failed}
+            texts = _model_texts(run, step, fields) if step.call.meter else _call_texts(step)
             fields |= {name: tally.fit(text) for name, text in texts.items()}
-            fields["verdict"] = _cut(event.masks.hide(step.verdict), 500)
+            fields["verdict"] = _cut(run.masks.hide(step.verdict.text), 500)
         if step.used:
             from kavach.ai.meter import ModelMeter
 
             if isinstance(meter := step.call.meter, ModelMeter):
                 usage = Usage(meter.settings.provider, meter.model, step.used)
-        tally.writer.add(Called(event.journal.row.id, step.ended, fields, usage, tally.attempt))
+        tally.writer.add(Called(run.row.id, step.ended, fields, usage, run.attempt))
 
-    def _end(self, event: Event) -> None:
-        tally = self._tallies.pop(event, None)
-        if tally is None or event.ending is None:
-            return
-        outcome, shown = event.ending.outcome, Shown("", [], [], event.masks)
-        if isinstance(outcome.problem, Failure):
-            state, result = "stopped" if event.ending.unfinished else "failed", shown.result(outcome.problem.error)
-        else:
-            state, result = "done", "" if outcome.value is None else shown.result(outcome.value)
-        now = event.agent.storage.now()
-        tally.writer.add(Ended(event.journal.row.id, now, state, _cut(result, LONGEST_TEXT), tally.attempt))
+    def _end(self, run: EventRun, ending: Ending, now: int) -> None:
+        if tally := self._tallies.pop(run, None):
+            value = problem.error if isinstance(problem := ending.outcome.problem, Failure) else ending.outcome.value
+            result = "" if value is None else Shown("", [], [], run.masks).result(value)
+            tally.writer.add(Ended(run.row.id, now, ending.state, _cut(result, LONGEST_TEXT), run.attempt))
 
     def close(self) -> None:
         for writer in self._writers.values():
-            if writer:
-                writer.close()
-                self._report(writer)
+            writer.close()
+            self._report(writer)
 
     def _report(self, writer: _Writer) -> None:
         if writer.trouble and not writer.has_warned:
@@ -126,36 +116,19 @@ class Timelines(Watcher):
             self._console.write_error(one_line(words) + "\n")
 
 
-def _key(agent: Instance) -> Instance | str:
-    """On a worker each attempt has an `Instance` of its own, and they share their store's writer."""
-    return agent.settings.shared_as or agent
-
-
-def _destination(agent: Instance) -> Destination:
-    if not agent.settings.shared_as:
-        return FileDestination(agent.settings.folder)
+def _destination(run: EventRun) -> Destination:
+    if run.shared is None:
+        return FileDestination(run.agent.settings.folder)
     from kavach.observe.timelines.tables import TablesDestination
 
-    return TablesDestination(cast("Attempt", agent).leases.store)
-
-
-def _waits(event: Event) -> dict[str, int]:
-    """Since when each call has waited that an earlier run left with a person or a timer, by its id."""
-    journal = event.journal
-    since = {key: e.at for key, e in journal.unclaimed.items() if e.state == "started" and e.name.startswith("Clock.")}
-    for request in journal.requests.values():
-        since[request.key] = min(request.asked, since.get(request.key, request.asked))
-    entries = [entry for key, entry in journal.unclaimed.items() if key in since and key not in journal.afresh]
-    return {f"{event.id}-{entry.number}": since[entry.key] for entry in entries}
+    return TablesDestination(run.shared)
 
 
 class _Tally:
     """How much of its room one event has used."""
 
-    def __init__(self, writer: _Writer, attempt: int, waits: dict[str, int]) -> None:
+    def __init__(self, writer: _Writer) -> None:
         self.writer = writer
-        self.attempt = attempt
-        self.waits = waits
         self.steps = 0
         self._characters = 0
 
@@ -169,14 +142,11 @@ def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
 
 
-def _call_texts(step: Step, fields: dict[str, Any]) -> dict[str, str]:
-    result = step.result
-    fields["failed"] = isinstance(result, str) or result.problem is not None
-    words = result if isinstance(result, str) else result_words(step.call, step.shown, result)
-    return {"shown": step.shown.text(LONGEST_TEXT), "result": words}
+def _call_texts(step: FinishedCall) -> dict[str, str]:
+    return {"shown": step.shown.text(LONGEST_TEXT), "result": step.result_text}
 
 
-def _model_texts(event: Event, step: Step, fields: dict[str, Any]) -> dict[str, str]:
+def _model_texts(run: EventRun, step: FinishedCall, fields: dict[str, Any]) -> dict[str, str]:
     """Of a conversation, only what this request adds: the earlier messages are the earlier steps."""
     from kavach.ai.messages import Attachment, Reply, Request, ToolCall, text_of
     from kavach.ai.meter import ModelMeter
@@ -186,27 +156,26 @@ def _model_texts(event: Event, step: Step, fields: dict[str, Any]) -> dict[str, 
     assert meter is not None
     fields["model"] = meter.model
     if not isinstance(request, Request) or not isinstance(meter, ModelMeter):
-        return _call_texts(step, fields)
+        return _call_texts(step)
     parts = request.messages[-1].parts if request.messages else ()
     prompt = "\n\n".join([f"[{part.media_type}]" if isinstance(part, Attachment) else text_of(part) for part in parts])
     fields["reask"] = request.is_reask
     texts = {"prompt": prompt}
     if isinstance(result, Outcome) and result.problem is None:
         is_whole, texts["result"] = meter.answer(result.value)
-        fields["failed"] = not is_whole
         if is_whole and isinstance(reply := result.value, Reply):
             calls = [f"{part.name}({part.arguments})" for part in reply.message.parts if isinstance(part, ToolCall)]
             texts |= {"result": reply.message.text, "tools": "\n".join(calls)}
     else:
-        texts["result"] = _call_texts(step, fields)["result"]
-    return {name: without_key(event.masks.hide(text), meter.settings) for name, text in texts.items()}
+        texts["result"] = step.result_text
+    return {name: without_key(run.masks.hide(text), meter.settings) for name, text in texts.items()}
 
 
 class _Writer:
     def __init__(self, agent: str, destination: Destination, history: int) -> None:
         self.agent = agent
         self.queue: deque[Change] = deque()
-        self.knows_running = False
+        self.recovered: set[int] | None = set()  # the events of earlier runs that went on, until a new one begins
         self.trouble = ""
         self.has_warned = False
         self._destination = destination

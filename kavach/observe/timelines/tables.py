@@ -49,7 +49,7 @@ _EVENTS = """
 
 
 class TablesDestination:
-    """It has a connection of its own, so that no event waits for one."""
+    """The tables as a `Destination`. It has a connection of its own, so that no event waits for one."""
 
     def __init__(self, store: PostgresStore) -> None:
         self._store = store
@@ -81,8 +81,8 @@ def _priced(run: Run, hours: list[Json]) -> Json:
     for step in run.steps:
         used: Json = step.used
         if step.usage:
-            used["cost"] = cost = step.usage.cost()
-            spent.append(dict(zip(_HOUR, (step.hour, 1, step.tokens, cost or 0, int(cost is None)), strict=True)))
+            used["cost"], cost, unpriced = step.usage.price()
+            spent.append(dict(zip(_HOUR, (step.hour, 1, step.tokens, cost, unpriced), strict=True)))
         if step.fields:
             kept.append(json.dumps(step.fields | used))
     hours += spent
@@ -124,7 +124,7 @@ def copy_timelines(folder: str, history: int, store: PostgresStore, session: Ses
 
 
 class TimelineTables:
-    """For the page. The state of an event that is not over is that of its lease."""
+    """The tables, as the page reads them. The state of an event that is not over is that of its lease."""
 
     def __init__(self, store: PostgresStore) -> None:
         self._store = store

@@ -1,0 +1,45 @@
+"""An agent as it was started: its declaration, and all that was chosen for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from kavach.agents.masking import Masks, Shown
+from kavach.agents.settings import Deployment, Settings
+from kavach.check.symbols import Agent, Function
+from kavach.check.tree import Rules
+from kavach.interp.effects import Call, Handler
+from kavach.interp.machine import current_machine
+from kavach.interp.printing import show_plainly
+from kavach.interp.values import Value
+from kavach.light_dataclass import light_dataclass
+
+
+@light_dataclass
+class AgentConfig:
+    """The facts about a started agent that never change. They are the same on one machine and in a cluster."""
+
+    name: str
+    declared: Agent
+    rules: Rules
+    settings: Settings
+    deployment: Deployment
+    parameters: list[Value]
+    implementations: dict[str, Value]  # by capability
+    model: Value
+    guard_files: Callable[[Handler], Handler] | None  # keeps file calls inside the folders of its `can`
+
+    def may(self, call: Call) -> bool:
+        return any(grant.covers(call.capability) or grant.name == call.name for grant in self.declared.can)
+
+    def event_id(self, number: int) -> str:
+        return f"{self.name}-{number}"
+
+    def key_of(self, handler: Function, args: list[Value]) -> str | None:
+        """What the handler's `once by` gives."""
+        once = self.rules.once.get(handler)
+        return show_plainly(current_machine().evaluate(once, *self.parameters, *args)) if once else None
+
+    def shown(self, handler: Function, args: list[Value], masks: Masks | None = None) -> Shown:
+        """A send, as people and the store see it."""
+        return Shown(f"{self.name}.{handler.name}", handler.params[1:], args, masks)

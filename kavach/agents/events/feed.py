@@ -1,0 +1,75 @@
+"""What a running event says, for the clients that follow it. Nothing here outlasts its event."""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import chain
+
+from kavach.agents.ending import Ending
+from kavach.agents.finished_call import FinishedCall
+from kavach.agents.masking import Masks
+from kavach.agents.started import Piece
+from kavach.agents.watch import EventRun, Watcher
+from kavach.data.json_text import Tree
+
+_MOST_KEPT = 10_000  # pieces, for a client that comes late
+
+
+class Feed(Watcher):
+    """The stream of one event: its models' text, its tools and its calls, with secrets masked."""
+
+    def __init__(self, masks: Masks) -> None:
+        self.readers: list[Callable[[Piece], None]] = []
+        self._masks = masks
+        self._past: deque[Piece] = deque(maxlen=_MOST_KEPT)
+        self._held = ""
+        self._is_guarded = False
+
+    def join(self, reader: Callable[[Piece], None]) -> None:
+        for piece in self._past:
+            reader(piece)
+        self.readers.append(reader)
+
+    def hear(self, kind: str, text: str) -> None:
+        """Once an output guard is at work no text is passed on, since a tool's or a guard's own ask may quote it."""
+        if kind == "guarded":
+            self._is_guarded = True
+        elif kind == "restart":
+            self._held = ""
+            self._tell(kind, {})
+        elif kind != "text":
+            self._tell(kind, {"name": self._masks.hide(text)})
+        elif not self._is_guarded:
+            text = self._masks.hide(self._held + text)
+            safe = self._safe_length(text)
+            self._held = text[:safe]
+            self._release()
+            self._held = text[safe:]
+
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        self._release()
+        verdict = self._masks.hide(finished.verdict.text)
+        self._tell("call", {"id": finished.id, "call": finished.call.name, "verdict": verdict})
+
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        self._release()
+
+    def parked(self, run: EventRun) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        text, self._held = self._held, ""
+        if text:
+            self._tell("text", {"text": text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")})
+
+    def _tell(self, kind: str, data: dict[str, Tree]) -> None:
+        self._past.append((kind, data))
+        for reader in self.readers:
+            reader((kind, data))
+
+    def _safe_length(self, text: str) -> int:
+        """Leaves out an end that the next piece may make into a secret, or into a whole character."""
+        safe = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
+        for secret in chain(self._masks.texts, self._masks.parent.texts if self._masks.parent else ()):
+            starts = range(max(len(text) - len(secret) + 1, 0), safe)
+            safe = next((at for at in starts if secret.startswith(text[at:])), safe)
+        return safe

@@ -1,0 +1,85 @@
+"""One description of a call that is over, for the audit log, the trace, timelines and telemetry."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.masking import Shown
+from kavach.check.types import UNIT
+from kavach.interp.effects import Call, Tokens
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.values import ErrorValue
+
+
+class VerdictKind(StrEnum):
+    """What the gate decided. Each value is how a verdict of that kind begins in the audit log."""
+
+    ALLOWED = "allowed"
+    APPROVED = "approved"
+    REFUSED = "refused"
+    WOULD_REFUSE = "would be refused"  # in the mode `Observe`, which lets the call run
+
+
+class Verdict(NamedTuple):
+    """The gate's decision on a call, with its reason and the people who answered."""
+
+    kind: VerdictKind = VerdictKind.ALLOWED
+    reason: str = ""
+    who: str = ""
+
+    @property
+    def text(self) -> str:
+        if self.kind is VerdictKind.APPROVED:
+            return f"{self.kind} by {self.who}"
+        answered = f" (answered by {self.who})" if self.who else ""
+        return f"{self.kind}: {self.reason}{answered}" if self.reason else self.kind.value
+
+
+class NoOutcome(StrEnum):
+    """Why a call has no outcome of its own."""
+
+    NOT_RUN = "not run"
+    CANCELLED = "cancelled"
+    CUT_OFF = "cut off: it may have happened"
+    SUSPENDED = "suspended: it waits in the other agent"
+
+
+class FinishedCall(NamedTuple):
+    """A call that has ended, been refused or been cut off. Only one that came to a gate has an id and times."""
+
+    call: Call
+    shown: Shown  # masks the call and its outcome
+    result: Outcome | NoOutcome
+    used: Tokens | None = None
+    id: str = ""
+    verdict: Verdict = Verdict()
+    began: int = 0  # when the handler made the call, in milliseconds
+    ended: int = 0
+
+    @property
+    def has_failed(self) -> bool:
+        if isinstance(self.result, NoOutcome) or self.result.problem is not None:
+            return True
+        return self.call.meter is not None and not self.call.meter.answer(self.result.value)[0]
+
+    @property
+    def result_text(self) -> str:
+        """On one line, with secrets masked."""
+        call, shown, result = self[:3]
+        if isinstance(result, NoOutcome):
+            return result.value
+        if isinstance(result.problem, Failure):
+            return f"failed: {shown.result(result.problem.error)}"
+        if isinstance(result.problem, Panic):
+            return shown.result(ErrorValue(result.problem.summary))
+        if call.meter:
+            is_whole, words = call.meter.answer(result.value)
+            return shown.result(words) if is_whole else f"failed: {shown.result(ErrorValue(words))}"
+        return "done" if call.result == UNIT else shown.result(result.value)
+
+
+def tokens_used(call: Call, result: Outcome | NoOutcome) -> Tokens | None:
+    is_answered = isinstance(result, Outcome) and result.problem is None
+    return call.meter.used(result[0]) if call.meter and is_answered else None

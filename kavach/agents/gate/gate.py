@@ -1,0 +1,97 @@
+"""What the calls of one run of an event share on their way out: rules, totals, the journal and the storage."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from typing import NamedTuple
+
+from kavach.agents.audit.entries import audit_fields
+from kavach.agents.audit.log import Audit
+from kavach.agents.config import AgentConfig
+from kavach.agents.context import AgentContext
+from kavach.agents.finished_call import FinishedCall, VerdictKind
+from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.limits import Totals, load_totals
+from kavach.agents.gate.rules import Reading
+from kavach.agents.journal.journal import Journal
+from kavach.agents.started import Started
+from kavach.agents.stores.conversations import Conversations
+from kavach.agents.stores.rows import ApprovalRow, Remove
+from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.watch import EventRun
+from kavach.agents.wording import one_line
+from kavach.interp.effects import Call, Handler, refuse
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks.tasks import current
+from kavach.interp.values import Value
+
+
+class Resources(NamedTuple):
+    """What an event is given to run with. On one machine events share one, and in a cluster each attempt has one."""
+
+    agent: AgentConfig
+    storage: AgentStorage
+    totals: Totals  # of the rolling limits
+    approvals: Approvals
+    conversations: Conversations
+    audit: Audit | None
+
+
+class Gate:
+    """The gate of one run of an event. A `GatedCall` takes one call through it.
+
+    It can do no more to files than the task that makes it: the event's sender, or after a restart its agent's starter.
+    """
+
+    def __init__(self, resources: Resources, journal: Journal, run: EventRun, parameters: list[Value]) -> None:
+        self.agent, self.storage, rolling, self.approvals, self.conversations, self.audit = resources
+        self.journal = journal
+        self.run = run
+        self.context = current_machine().local(AgentContext)
+        self.watchers = self.context.watchers
+        self.outside = current().handler
+        own = load_totals(self.agent.rules.limits, self.storage, journal.writes, journal.row.id, journal.is_new)
+        self.totals = ChainMap(own, rolling) if own else rolling
+        self._parameters = parameters
+        params = self.agent.declared.handlers[journal.row.handler].params[1:]
+        self._arguments = {param.name: value for param, value in zip(params, run.args, strict=True)}
+        self._guarded: Handler | None = None
+
+    def reading(self, call: Call) -> Reading:
+        return Reading(self.agent.rules, call, self._parameters, self._arguments, self.run.masks)
+
+    def joins_by_key(self, call: Call) -> bool:
+        """Whether this is a send to an agent that would know it again after a crash."""
+        target = self.agent.implementations.get(call.capability)
+        return target is not None and isinstance(target, Started) and target.is_durable and self.storage.is_durable
+
+    def run_outside(self, call: Call) -> Value:
+        """Runs a call that has been let through."""
+        if not is_on_files(call):
+            return self.outside.perform(call)
+        if self.agent.guard_files is None:
+            refuse(call, "this run gives agents no access to files")
+        self._guarded = self._guarded or self.agent.guard_files(self.outside)
+        return self._guarded.perform(call)
+
+    def report(self, finished: FinishedCall, replacing: int | None = None) -> None:
+        """Tells the watchers and the audit log, where it takes the place of the entry `replacing`."""
+        for watcher in self.watchers:
+            watcher.called(self.run, finished)
+        verdict, is_dry = finished.verdict, self.agent.deployment.dry_run
+        if self.audit:
+            self.audit.record(audit_fields(self.agent.name, finished), verdict.kind, replacing)
+        elif verdict.kind is VerdictKind.WOULD_REFUSE or (is_dry and verdict.kind is VerdictKind.REFUSED):
+            line = f"{'[dry run]' if is_dry else f'{self.agent.name}:'} {finished.shown.text(200)} -> {verdict.text}"
+            current_machine().console.write_error(one_line(line) + "\n")
+
+    def withdraw_requests(self, key: str) -> bool:
+        """Removes those that an earlier run made for this call. Says whether there were any."""
+        found = [self.journal.requests.pop(each) for each in list(self.journal.requests) if each[0] == key]
+        if found:
+            self.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in found])
+        return bool(found)
+
+
+def is_on_files(call: Call) -> bool:
+    return call.capability.partition(".")[0] == "Fs"

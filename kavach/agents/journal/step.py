@@ -1,0 +1,31 @@
+"""A call while it is an open step of its event."""
+
+from __future__ import annotations
+
+from kavach.agents.journal.replay_order import ReplayOrder
+from kavach.agents.masking import Shown
+from kavach.agents.stores.rows import Entry
+from kavach.agents.wait import Wait
+from kavach.interp.effects import Call
+from kavach.interp.tasks.tasks import Task
+from kavach.light_dataclass import light_dataclass
+
+
+@light_dataclass
+class Step:
+    """One call of a running event, from when a task makes it until that task has the outcome."""
+
+    id: str  # such as `Desk-7-2`
+    call: Call
+    shown: Shown
+    entry: Entry  # as the journal has it
+    caller: Task
+    order: ReplayOrder
+    joins: bool  # it is a send to an agent that would know it again after a crash
+    is_repeatable: bool  # it is harmless, or it joins
+    wait: Wait | None = None
+
+    def rest(self, wait: Wait | None) -> None:
+        """Says what the call waits for, or with None that it goes on."""
+        self.wait = wait
+        self.order.set_resting(self.entry.key, wait is not None)

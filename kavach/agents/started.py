@@ -1,0 +1,171 @@
+"""The one contract of a started agent. `local.py` keeps it in this process, and `cluster/agent.py` on workers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from kavach.agents.config import AgentConfig
+from kavach.agents.ending import Ending, not_accepted
+from kavach.agents.journal import outcomes
+from kavach.agents.keys import Conflict
+from kavach.agents.masking import Masks, Shown
+from kavach.agents.stores import Unreachable
+from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
+from kavach.check.built_in import AGENT_WORK
+from kavach.check.symbols import Function
+from kavach.check.types import ERROR
+from kavach.data.json_text import Tree
+from kavach.interp.effects import Call, perform
+from kavach.interp.tasks.tasks import current
+from kavach.interp.values import Value
+
+Piece = tuple[str, dict[str, Tree]]
+"""Something that a running event says to those who follow it: a kind, and its data."""
+
+
+class Activity(Enum):
+    """What an event is doing until it is over."""
+
+    RUNNING = auto()  # or waiting for a worker
+    WAITING = auto()  # for a person, for another event that waits, or for its turn in a conversation
+    SLEEPING = auto()  # only for timers
+
+
+class EventStatus(NamedTuple):
+    """Where an event stands. It is over once it has an `ending`."""
+
+    row: EventRow
+    activity: Activity = Activity.RUNNING
+    ending: Ending | None = None
+    masks: Masks | None = None  # the secrets that it has met, if it ran in this process
+
+
+class Sender(NamedTuple):
+    """The call with which another agent's event sends."""
+
+    key: str | None  # by which the send is known again, if both agents keep a journal
+    is_repeat: bool  # an earlier run of that event started it
+    is_afresh: bool  # it ended that event, which has been sent again since
+    rest: Callable[[bool], None]  # is told whether the event that it sent waits only for people and timers
+    shared_as: str | None  # the name of that agent's store in a cluster
+    event: int
+
+
+class Started(ABC):
+    """A started agent, which is the value that `start` gives. Its methods run in a task, and may raise `StoreError`."""
+
+    is_durable: bool  # whether its events outlast this process
+    runs_here: bool  # whether they run in this process
+
+    def __init__(self, config: AgentConfig) -> None:
+        self.config = config
+
+    # For a program, and for other agents
+
+    def send(self, function: Function, args: list[Value]) -> Value:
+        """Runs a handler as an event, and waits for it. It is a call like any other, so an event can refuse it."""
+        handler = self.config.declared.handlers[function.name]
+
+        def run() -> Value:
+            current().stop_if_cancelled()
+            return self.deliver(handler, args).outcome.result()
+
+        return perform(Call(AGENT_WORK, "send", None, args, handler.result, ERROR, run))
+
+    @abstractmethod
+    def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
+        """Sends, and waits for the end. Without a key, it takes up an equal event that a past run left unfinished."""
+
+    @abstractmethod
+    def forget(self, key: str) -> None:
+        """Drops the event with this key, if it has ended. It does not wait."""
+
+    # For a server
+
+    @abstractmethod
+    def submit(self, handler: Function, args: list[Value], key: str | None, streams: bool) -> EventStatus | Conflict:
+        """Sends without waiting. Only its key joins it to an earlier event. With `streams`, a client will listen."""
+
+    @abstractmethod
+    def status(self, event: int) -> EventStatus | None:
+        """None if there is no such event, or its result is no longer kept."""
+
+    @abstractmethod
+    def follow(
+        self, status: EventStatus, until: Callable[[Activity], bool], hear: Callable[[Piece], None] | None = None
+    ) -> EventStatus | None:
+        """Waits for the end, or for `until`, which is asked now and at each change. None if the event was dropped."""
+
+    @abstractmethod
+    def ask_again(self) -> None:
+        """Asks each follower's `until` once more."""
+
+    @abstractmethod
+    def keep(self, status: EventStatus) -> EventStatus:
+        """Makes sure that an unfinished event and its result outlast this process, before a client is given its id."""
+
+    @abstractmethod
+    def release(self, status: EventStatus) -> None:
+        """The client of an event with no key has been told its end, and may send a new one.
+
+        So its result is forgotten. If it stopped it is set aside, and only an operator may let it go on.
+        """
+
+    @abstractmethod
+    def unfinished(self) -> int:
+        """How many events run or wait."""
+
+    def is_running(self, handler: Function, key: str | None) -> bool:
+        """Whether the event with this key runs in this process."""
+        return False
+
+    # For approvers
+
+    @abstractmethod
+    def requests(self, **equal: str) -> list[ApprovalRow]:
+        """The stored requests with these values."""
+
+    @abstractmethod
+    def waiting(self) -> list[ApprovalRow]:
+        """The requests that can be answered now."""
+
+    @abstractmethod
+    def answer(self, answer: Answer) -> bool:
+        """Whether it was the first answer to a request that waits."""
+
+    @abstractmethod
+    def now(self) -> int:
+        """The agent's time in milliseconds, by which its requests run out."""
+
+    # For whoever stops it
+
+    @abstractmethod
+    def settle(self, elsewhere: bool = False) -> bool:
+        """Waits until its events here have ended or rest, and says whether it had to.
+
+        With `elsewhere`, those too for which a send of this process waits.
+        """
+
+    @abstractmethod
+    def suspend(self) -> None:
+        """Stops its events here, so that a later run can take them up."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _filled(self, row: EventRow, handler: Function, args: list[Value], shown: Shown) -> EventRow:
+        """A new event's row, with all that running it from the store needs."""
+        return row._replace(
+            arguments=outcomes.save_fields(handler.params[1:], args),
+            parameters=outcomes.save_fields(self.config.declared.params, self.config.parameters),
+            shown=shown.text(300),
+            digest=shown.digests.exact,
+        )
+
+    def _not_accepted(self, handler: Function, error: Exception) -> Ending:
+        maybe = isinstance(error, Unreachable) and error.maybe_done
+        how = "may or may not have been accepted" if maybe else "was not accepted"
+        return not_accepted(f"`{self.config.name}.{handler.name}` {how}: {error}", maybe)
