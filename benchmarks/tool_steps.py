@@ -12,12 +12,12 @@ from statistics import median
 from typing import Any
 
 from kavach.cli.commands import execute
-from kavach.net.http import Http
+from kavach.net.connections import Connections
 
 
 def main(program: str, step: int) -> None:
     gaps: list[int] = []
-    ended, exchange = 0, Http.exchange
+    ended, exchange = 0, Connections.exchange
 
     async def timed(*args: Any, **options: Any) -> Any:
         nonlocal ended
@@ -26,7 +26,7 @@ def main(program: str, step: int) -> None:
         ended = time.thread_time_ns()
         return response
 
-    setattr(Http, "exchange", timed)  # noqa: B010
+    setattr(Connections, "exchange", timed)  # noqa: B010
     reach = step // 30
     with redirect_stdout(io.StringIO()) as out:
         execute(["run", program, "--", str(step + reach)])

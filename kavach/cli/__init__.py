@@ -18,6 +18,7 @@ def main() -> int:
     if sys.getfilesystemencoding() != "utf-8":  # paths, arguments and variables are UTF-8 too, in any locale
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its command line is most of its import time
     sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)

@@ -1,24 +1,18 @@
-"""`std.http`."""
+"""The natives of `std.http`."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from time import monotonic
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.registry import native
-
-if TYPE_CHECKING:
-    from kavach.net.http import Http, Response
+from kavach.net.http import NoResponse, Response, TooLarge
 
 BODY_LIMIT = 100_000_000
 _USUAL_TIMEOUT_MS = 60_000
-_MOST_REDIRECTS = 10
-_REDIRECTS = (301, 302, 303, 307, 308)
 
 
 @native("std.http.get")
@@ -56,8 +50,6 @@ def url_encode(text: str) -> str:
 
 @native("std.http.Response.text")
 def text(response: Record) -> str:
-    import re
-
     from kavach.ai.messages import well_formed
 
     body: bytes = response.get("body")
@@ -69,43 +61,20 @@ def text(response: Record) -> str:
 
 
 def _send(method: str, url: str, body: bytes, headers: dict[str, str], timeout_ms: int) -> Record:
-    from kavach.net.http import Http, NoResponse, TooLarge
+    from kavach.net.client import Client
 
+    client = current_machine().local(Client)
+    return awaited(client.follow(method, url, headers, body, timeout_ms, BODY_LIMIT), BODY_LIMIT)
+
+
+def awaited(sending: Coroutine[Any, Any, Response], limit: int) -> Record:
+    """Waits for a request, and gives its `Response` or fails with its `HttpError`."""
     try:
-        response = tasks.wait_for(_follow(current_machine().local(Http), method, url, body, headers, timeout_ms))
+        return make("std.http.Response", *tasks.wait_for(sending))
     except NoResponse as error:
         raise Failure(make(f"std.http.HttpError.{'Unknown' if error.sent else 'Unreachable'}", str(error))) from None
     except TooLarge:
-        raise Failure(make("std.http.HttpError.TooLarge", BODY_LIMIT)) from None
-    return make("std.http.Response", *response)
-
-
-async def _follow(http: Http, method: str, url: str, body: bytes, headers: dict[str, str], timeout_ms: int) -> Response:
-    """Follows redirects. Neither the caller's headers nor the body go to another origin, and HTTPS is never left."""
-    from kavach.net.http import NoResponse, origin, parse_url, redirect_target
-
-    deadline = monotonic() + timeout_ms / 1000
-    response = await http.exchange(method, url, headers, body, timeout_ms=timeout_ms, limit=BODY_LIMIT)
-    here = parse_url(url)
-    for redirects in range(_MOST_REDIRECTS + 1):
-        there = redirect_target(here, response) if response.status in _REDIRECTS else None
-        if there is None or (here.scheme, there.scheme) == ("https", "http"):
-            return response
-        if redirects == _MOST_REDIRECTS:
-            break
-        if (response.status == 303 and method != "HEAD") or (response.status in (301, 302) and method == "POST"):
-            method, body = "GET", b""
-        if origin(there) != origin(here):
-            if body or method not in ("GET", "HEAD"):
-                return response
-            headers = {}
-        here = there
-        left_ms = max(1, round((deadline - monotonic()) * 1000))
-        try:
-            response = await http.exchange(method, str(here), headers, body, timeout_ms=left_ms, limit=BODY_LIMIT)
-        except NoResponse as error:
-            raise NoResponse(f"after a redirect, {error}", sent=True) from None
-    raise NoResponse(f"more than {_MOST_REDIRECTS} redirects, the last from {origin(here)}", sent=True)
+        raise Failure(make("std.http.HttpError.TooLarge", limit)) from None
 
 
 @native("std.http.Fake.new")

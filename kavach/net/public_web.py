@@ -1,30 +1,23 @@
-"""One GET that can reach only a public address.
+"""The web tool's address guard: an httpx transport that can reach only public addresses.
 
-The name is resolved once, every address that it has is checked, and the socket is opened to one of those very
-addresses, so a name that changes its answer gains nothing. The HTTP client is given no other way to connect. It uses
-no proxy either, since a proxy would resolve the name again where we cannot see.
+The name is resolved once, every address that it has is checked, and the request is sent to one of those very
+addresses, so a name that changes its answer gains nothing. It uses no proxy, since a proxy would resolve the name
+again where we cannot see.
 """
-
-from __future__ import annotations
 
 import asyncio
 import os
 import socket
 import ssl
-import threading
 import zlib
-from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import TYPE_CHECKING, Any
 
-import httpcore
+import httpx
 
-from kavach import __version__
-from kavach.net.http import NoResponse, Response, TooLarge
-
-if TYPE_CHECKING:
-    import httpx
+from kavach.interp.tasks.threads import in_daemon_thread
+from kavach.net.http import NoResponse, TooLarge
 
 Address = IPv4Address | IPv6Address
 
@@ -45,15 +38,11 @@ _NOT_PUBLIC = [
         "168.63.129.16",
     )
 ]
-_HEADERS = {
-    "user-agent": f"kavach/{__version__}",
-    "accept": "text/html, text/*;q=0.9, */*;q=0.5",
-    "accept-encoding": "gzip",
-}
-_BROKEN = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.TimeoutException, OSError, zlib.error)
 
 
 class NotPublic(Exception):
+    """A host that the guard refuses."""
+
     def __init__(self, host: str) -> None:
         super().__init__(f"{host} is not a public address, and only those are fetched")
 
@@ -80,89 +69,73 @@ def literal_address(host: str) -> Address | None:
     return address
 
 
-class Network:
-    """All that `fetch` does to the outside. A run has one."""
+class PublicOnly(httpx.AsyncBaseTransport):
+    """The guard, as a transport for `Client`. It reaches the outside only through `resolve` and `connect`."""
 
     async def resolve(self, host: str) -> list[str]:
-        """In a daemon thread: the loop's own would hold up the exit until the resolver gave up."""
-        answer: Future[list[str]] = Future()
-        answer.set_running_or_notify_cancel()
+        try:
+            found = await in_daemon_thread(lambda: socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM))
+        except (OSError, UnicodeError):
+            return []
+        return [str(each[4][0]) for each in found]
 
-        def look_up() -> None:
-            try:
-                answer.set_result([str(found[4][0]) for found in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)])
-            except (OSError, UnicodeError):
-                answer.set_result([])
-
-        threading.Thread(target=look_up, daemon=True).start()
-        return await asyncio.wrap_future(answer)
-
-    async def connect(self, address: str, port: int, seconds: float | None) -> httpcore.AsyncNetworkStream:
-        return await httpcore.AnyIOBackend().connect_tcp(address, port, seconds)
+    async def connect(self, request: httpx.Request) -> httpx.Response:
+        """Sends a request whose host is an IP address. Its connection is its own, as names may share an address."""
+        limit, body = request.extensions["limit"], bytearray()
+        async with httpx.AsyncHTTPTransport(verify=request.url.scheme == "https" and self._tls) as transport:
+            response = await transport.handle_async_request(request)
+            if response.is_success:  # no other body is read by anyone
+                async for chunk in response.aiter_raw():
+                    body += chunk
+                    if len(body) > limit:
+                        raise TooLarge
+        fields = {name.decode().lower(): value.decode(errors="replace") for name, value in response.headers.raw}
+        stream = httpx.ByteStream(_unpacked(bytes(body), fields.get("content-encoding", ""), limit))
+        return httpx.Response(response.status_code, headers=httpx.Headers(fields, "utf-8"), stream=stream)
 
     @cached_property
-    def tls(self) -> ssl.SSLContext:
+    def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
 
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        host, seconds = request.url.host, request.extensions["timeout_ms"] / 1000
+        try:
+            async with asyncio.timeout(seconds):
+                *others, last = await self._public_addresses(request.url.raw_host.decode())
+                for address in others:
+                    with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                        return await self.connect(_pinned(request, address, _CONNECT_SECONDS))
+                return await self.connect(_pinned(request, last, None))
+        except TimeoutError:
+            raise NoResponse(f"no whole response came from {host} in {seconds:g} seconds", sent=True) from None
+        except httpx.ConnectError as error:
+            raise NoResponse(f"cannot connect to {host}: {error}{_about_proxies()}", sent=False) from None
+        except (httpx.TransportError, OSError, zlib.error) as error:
+            cause = str(error) or "the connection broke"
+            raise NoResponse(f"no whole response came from {host}: {cause}", sent=True) from None
 
-class _Pinned(httpcore.AsyncNetworkBackend):
-    def __init__(self, network: Network, addresses: list[Address]) -> None:
-        self._network = network
-        self._addresses = addresses
-
-    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore.AsyncNetworkStream:
-        for address in self._addresses[:-1]:
-            try:
-                return await self._network.connect(str(address), port, _CONNECT_SECONDS)
-            except (httpcore.ConnectError, httpcore.ConnectTimeout):
-                continue
-        return await self._network.connect(str(self._addresses[-1]), port, None)
-
-
-async def fetch(url: httpx.URL, network: Network, seconds: float, limit: int) -> Response:
-    """`seconds` covers the whole exchange, and `limit` the body both as it is sent and unpacked."""
-    try:
-        async with asyncio.timeout(seconds):
-            backend = _Pinned(network, await _public_addresses(url.raw_host.decode(), network))
-            tls = network.tls if url.scheme == "https" else None
-            async with httpcore.AsyncConnectionPool(ssl_context=tls, network_backend=backend) as pool:
-                return await _exchange(pool, url, limit)
-    except TimeoutError:
-        raise NoResponse(f"no whole response came from {url.host} in {seconds:g} seconds", sent=True) from None
-    except httpcore.ConnectError as error:
-        raise NoResponse(f"cannot connect to {url.host}: {error}{_about_proxies()}", sent=False) from None
-    except _BROKEN as error:
-        cause = str(error) or "the connection broke"
-        raise NoResponse(f"no whole response came from {url.host}: {cause}", sent=True) from None
+    async def _public_addresses(self, host: str) -> list[Address]:
+        if literal := literal_address(host):
+            return [literal]
+        addresses = [ip_address(text) for text in await self.resolve(host)]
+        if not addresses:
+            raise NoResponse(f"no address was found for {host}: check its spelling{_about_proxies()}", sent=False)
+        if not all(is_public(address) for address in addresses):
+            raise NotPublic(host)
+        return addresses
 
 
-async def _public_addresses(host: str, network: Network) -> list[Address]:
-    if literal := literal_address(host):
-        return [literal]
-    addresses = [ip_address(text) for text in await network.resolve(host)]
-    if not addresses:
-        raise NoResponse(f"no address was found for {host}: check its spelling{_about_proxies()}", sent=False)
-    if not all(is_public(address) for address in addresses):
-        raise NotPublic(host)
-    return addresses
+def _pinned(request: httpx.Request, address: Address, connect_seconds: float | None) -> httpx.Request:
+    """The request, bound for `address`. The `host` header and the certificate's check still have the name."""
+    url = request.url.copy_with(host=str(address))
+    extensions = request.extensions | {"sni_hostname": request.url.raw_host.decode()}
+    extensions["timeout"] = {"connect": connect_seconds}
+    return httpx.Request(request.method, url, headers=request.headers, stream=request.stream, extensions=extensions)
 
 
 def _about_proxies() -> str:
     has_proxy = any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ)
     return " (a proxy is set, but pages are never fetched through one)" if has_proxy else ""
-
-
-async def _exchange(pool: httpcore.AsyncConnectionPool, url: httpx.URL, limit: int) -> Response:
-    target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
-    async with pool.stream("GET", target, headers=[("host", url.netloc), *_HEADERS.items()]) as response:
-        headers = {name.decode().lower(): value.decode(errors="replace") for name, value in response.headers}
-        body = bytearray()
-        if 200 <= response.status < 300:  # no other body is read by anyone
-            async for chunk in response.aiter_stream():
-                body += chunk
-                if len(body) > limit:
-                    raise TooLarge
-    return Response(response.status, headers, _unpacked(bytes(body), headers.get("content-encoding", ""), limit))
 
 
 def _unpacked(body: bytes, encoding: str, limit: int) -> bytes:

@@ -2,11 +2,14 @@
 
 import asyncio
 import gzip
+import logging
 import shutil
 import ssl
 import subprocess
+from contextlib import suppress
 
 import pytest
+from pyreqwest.http import Url
 
 from kavach.net.http import NoResponse, address, parse_url
 from tests.ai.fake_server import drops, hangs, says, sends, trickles
@@ -75,6 +78,7 @@ def test_text(serve, body, headers, text):
         'http.get(url.replace("http", "ftp"))',
         "http.get(url.slice(0, 0))",
         'http.get(url + "00000")',
+        'http.get(url.replace("//1", "//%31"))',
     ],
 )
 def test_a_malformed_request_never_leaves(serve, code):
@@ -146,8 +150,9 @@ class TestRedirects:
     def test_a_failure_after_one_is_unknown(self, serve, closed_port):
         assert fetched(serve(redirects(303, closed_port)).url).startswith('Unknown(message: "after a redirect')
 
-    def test_one_that_leads_off_the_web_is_returned(self, serve):
-        assert fetched(serve(redirects(302, "mailto:ada")).url) == "302 "
+    @pytest.mark.parametrize("location", ["mailto:ada", "http://127.0.0.1:port/"])
+    def test_one_that_leads_off_the_web_is_returned(self, serve, location):
+        assert fetched(serve(redirects(302, location)).url) == "302 "
 
 
 def test_a_cancelled_request_ends_its_wait_and_the_next_one_works(serve):
@@ -273,6 +278,33 @@ def test_the_short_way_reads_an_address_as_httpx_does(host):
         for path in ["", "/", "/v1/models/m-1.5:count", "/a/../b", "/a b", "/a?b#c", "/a\n"]:
             url = read(parse_url, text := f"https://{host}{port}{path}")
             assert read(address, text) == (url and (str(url), url.scheme, url.netloc.decode()))
+
+
+def test_the_host_that_httpx_reads_is_the_one_that_pyreqwest_connects_to():
+    for middle in [*map(chr, range(128)), "%2e", "%61", "ß", "\u3002", "\\@", "@@"]:
+        with suppress(NoResponse, ValueError):  # one of the two refuses it, so nothing is sent
+            target = address(text := f"http://a{middle}b.test/")
+            assert Url(target.url).host_str == parse_url(text).raw_host.decode()
+
+
+def test_a_request_has_only_the_headers_that_it_was_given_and_no_cookie(serve):
+    server = serve(
+        sends(302, headers={"set-cookie": "a=1", "location": "/"}), sends(200, headers={"set-cookie": "b=2"})
+    )
+    run(f"{PRELUDE}\nfor _ in 0..2 {{ const _ = try http.get(url) }}", args=[server.url])
+    assert [sorted(each.headers) for each in server.requests] == [
+        ["accept", "accept-encoding", "host", "user-agent"]
+    ] * 3
+    fetched(server.url, '["Host": "other.test", "User-Agent": "mine"]')
+    assert [server.requests[-1].headers[name] for name in ("host", "user-agent")] == ["other.test", "mine"]
+
+
+def test_httpx_sends_the_request_and_logs_only_its_origin(serve, caplog):
+    server = serve(sends(200, "in"))
+    with caplog.at_level(logging.INFO, "httpx"):
+        assert fetched(server.url.replace("//", "//ada:hunter2@") + "/hunter2?token=hunter2") == "200 in"
+    assert caplog.messages == [f'HTTP Request: GET {server.url} "HTTP/1.1 200 OK"']
+    assert server.requests[0].headers["authorization"] == "Basic YWRhOmh1bnRlcjI="
 
 
 def test_an_empty_post_states_its_length(serve):

@@ -10,14 +10,15 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpcore
+import httpx
 import pytest
 
 from kavach.interp.console import Console
 from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.registry import StandardLibrary
-from kavach.net.http import NoResponse, TooLarge, parse_url
-from kavach.net.public_web import Network, NotPublic, fetch
+from kavach.net.client import Client
+from kavach.net.http import NoResponse, TooLarge
+from kavach.net.public_web import NotPublic, PublicOnly
 from tests.ai.fake_server import FakeServer, sends
 from tests.ai.harness import checked
 from tests.workspace.driving import drive
@@ -36,6 +37,7 @@ class Pages(BaseHTTPRequestHandler):
         packed = {"content-encoding": "gzip"}
         status, headers, body = {
             "/moved": (302, {"location": "http://inner.test/"}, b""),
+            "/odd": (200, {"x-name": "é", "X-Tag": "a", "x-tag": "b"}, b""),
             "/packed": (200, packed, gzip.compress(b"unpacked")),
             "/swells": (200, packed, gzip.compress(b"x" * (LIMIT + 1))),
             "/cut": (200, packed, gzip.compress(b"unpacked")[:-9]),
@@ -63,7 +65,7 @@ def port():
         server.shutdown()
 
 
-class Wired(Network):
+class Wired(PublicOnly):
     """Each look-up takes the next answer. `PUBLIC` leads to the test's server, and any other address nowhere."""
 
     def __init__(self, port, *answers):
@@ -72,14 +74,15 @@ class Wired(Network):
     async def resolve(self, host):
         return self.answers.pop(0)
 
-    async def connect(self, address, port, seconds):
-        self.tried.append((address, port))
-        if address != PUBLIC:
-            raise httpcore.ConnectError("refused by the test")
-        return await super().connect("127.0.0.1", self.port, seconds)
+    async def connect(self, request):
+        self.tried.append((request.url.host, request.url.port or 80))
+        if request.url.host != PUBLIC:
+            raise httpx.ConnectError("refused by the test")
+        request.url = request.url.copy_with(host="127.0.0.1", port=self.port)
+        return await super().connect(request)
 
     def get(self, url, seconds=20):
-        return asyncio.run(fetch(parse_url(url), self, seconds, LIMIT))
+        return asyncio.run(Client(self).send("GET", url, {}, b"", seconds * 1000, LIMIT))
 
 
 @pytest.mark.parametrize("address", PRIVATE)
@@ -132,7 +135,7 @@ def test_a_program_resolves_and_checks_each_redirect(port):
     """)
     out, wired = io.StringIO(), Wired(port, [PUBLIC], [PUBLIC], [PUBLIC], ["10.0.0.1"])
     machine = Machine(program, StandardLibrary(), RunOptions(), Console(out, out))
-    network = machine.local(Network)
+    network = machine.local(PublicOnly)
     network.resolve, network.connect = wired.resolve, wired.connect
     machine.run(lambda: machine.evaluate(program.main), None)
     assert out.getvalue().splitlines() == [
@@ -164,6 +167,7 @@ def test_bodies_are_bounded_and_whole(port):
         return Wired(port).get(f"http://{PUBLIC}{path}", seconds)
 
     assert get("/packed").body == b"unpacked"
+    assert [get("/odd").headers[name] for name in ("x-name", "x-tag")] == ["\ufffd", "b"]
     for path, error in {"/large": TooLarge, "/swells": TooLarge, "/cut": NoResponse, "/short": NoResponse}.items():
         with pytest.raises(error):
             get(path)

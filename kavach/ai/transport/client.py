@@ -21,7 +21,8 @@ from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
 from kavach.interp import effects
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
-from kavach.net.http import Http, NoResponse, Response, TooLarge, address
+from kavach.net.connections import Connections
+from kavach.net.http import NoResponse, Response, TooLarge, address, checked_headers
 
 if TYPE_CHECKING:
     from kavach.ai.transport.custom import CustomRoute
@@ -36,7 +37,7 @@ class Client:
     """One for each run. Each method raises `BadSetting` or `MissingKey` before anything is sent."""
 
     def __init__(self) -> None:
-        self._http = current_machine().local(Http)
+        self._http = current_machine().local(Connections)
         self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -110,7 +111,7 @@ class Client:
 class _Route:
     """The way of one call to its model. The address and the key come from that model alone."""
 
-    def __init__(self, model: Settings, http: Http, throttles: defaultdict[str, Throttle]) -> None:
+    def __init__(self, model: Settings, http: Connections, throttles: defaultdict[str, Throttle]) -> None:
         self.provider = providers.require(model.provider)
         service = self.provider.SERVICE
         if service.access:
@@ -186,7 +187,7 @@ class _Route:
             headers = await to_thread(self.place.sign, url, headers, content)
         tap = stream.tap if stream else None
         return await self._http.exchange(
-            "POST", url, headers, content, timeout_ms=self._model.timeout, limit=REPLY_LIMIT, tap=tap
+            "POST", url, checked_headers(headers), content, timeout_ms=self._model.timeout, limit=REPLY_LIMIT, tap=tap
         )
 
     def _masked(self, fault: Fault) -> Fault:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import random
-import threading
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any, TypeVar
 
@@ -22,6 +21,7 @@ from kavach.ai.transport.throttle import Throttle
 from kavach.interp import effects
 from kavach.interp.python_calls import Raised, call_python, described
 from kavach.interp.tasks import tasks
+from kavach.interp.tasks.threads import in_daemon_thread
 
 T = TypeVar("T")
 
@@ -94,7 +94,7 @@ class CustomRoute:
         model = self._model
         turns = [messages.for_provider(message, model.provider) for message in request.messages]
         asked = self._request(tuple([turn for turn in turns if turn.parts]), request.schema, request.tools)
-        outcome = self._post(self._provider, (asked,), _reply)
+        outcome = self._post(partial(self._provider, asked), _reply)
         if isinstance(outcome, Fault):
             return outcome
         reply = responses.settled(outcome, request, model.provider)
@@ -107,7 +107,7 @@ class CustomRoute:
         embed = getattr(self._provider, "embed", None)
         if embed is None:
             raise BadSetting(f"the provider `{self._name}` has no `embed` method")
-        outcome = self._post(embed, (self._request(()), list(texts)), lambda vectors: Embeddings(list(vectors)))
+        outcome = self._post(partial(embed, self._request(()), list(texts)), lambda vectors: Embeddings(list(vectors)))
         return outcome if isinstance(outcome, Fault) else responses.checked(outcome, len(texts))
 
     def _request(
@@ -117,23 +117,23 @@ class CustomRoute:
         settings = {name: getattr(self._model, name) for name in names}
         return Request(self._model.name, turns, schema, tools, api_key=self._key, **settings)
 
-    def _post(self, function: Callable[..., Any], args: tuple[object, ...], read: Callable[[Any], T]) -> T | Fault:
+    def _post(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
         last: T | Fault | None = None
 
         def attempt() -> T | Fault:
             nonlocal last
             if isinstance(last, Fault):
                 effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
-            last = tasks.wait_for(self._throttle.run(lambda: self._try(function, args, read)))
+            last = tasks.wait_for(self._throttle.run(lambda: self._try(call, read)))
             return last
 
         return with_retries(attempt, self._model.retries, random.random)
 
-    async def _try(self, function: Callable[..., Any], args: tuple[object, ...], read: Callable[[Any], T]) -> T | Fault:
+    async def _try(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
         limit = asyncio.timeout(self._model.timeout / 1000)
         try:
             async with limit:
-                result = function(*args) if iscoroutinefunction(function) else await _in_thread(function, args)
+                result = call() if iscoroutinefunction(call) else await in_daemon_thread(call)
                 return read(await result if isawaitable(result) else result)
         except ProviderError as error:
             fault = Fault(error.status, str(error), messages.is_transient(error.status), wait=error.retry_after)
@@ -142,23 +142,6 @@ class CustomRoute:
             fault = Fault(0, f"the provider `{self._name}` {what}", isinstance(error, TimeoutError | ConnectionError))
         place = Endpoint("", None, secrets=(self._key or "",))
         return fault._replace(message=responses.printable(fault.message, self._model, place))
-
-
-def _in_thread(function: Callable[..., Any], args: tuple[object, ...]) -> Awaitable[Any]:
-    """Unlike asyncio's own threads, this one does not hold up the exit when it is stuck."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(function(*args))
-        except StopIteration as error:  # which no asyncio future can hold
-            future.set_exception(RuntimeError(described(error)))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(future)
 
 
 def _reply(given: object) -> messages.Reply:

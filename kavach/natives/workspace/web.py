@@ -7,16 +7,16 @@ from importlib.util import find_spec
 from kavach.extras import needs_extra
 from kavach.interp.errors import Exit, Failure
 from kavach.interp.machine import current_machine, make
-from kavach.interp.tasks import tasks
 from kavach.interp.values import Record
 from kavach.natives import http
 from kavach.natives.registry import native
 from kavach.natives.workspace.edits import reject
+from kavach.net.http import REDIRECTS, NoResponse, parse_url
 
 MAX_PAGE_BYTES = 5_000_000
-_TIMEOUT_SECONDS = 30
+_TIMEOUT_MS = 30_000
+_HEADERS = {"accept": "text/html, text/*;q=0.9, */*;q=0.5", "accept-encoding": "gzip"}
 _MOST_ELEMENTS = 25_000  # finding the main text takes more than linear time, while all other tasks wait
-_REDIRECTS = (301, 302, 303, 307, 308)
 _SITE = re.compile(r"[\w-]+(?:\.[\w-]+)*\.?")
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(r"text/.*|application/(?:.*\+)?(?:json|xml|javascript|yaml)")
@@ -38,7 +38,6 @@ def is_site(name: str) -> bool:
 @native("std.workspace.checked_url")
 def checked_url(url: str, allow: list[str] | None) -> str:
     """The address in the one spelling that rules see and that is fetched. This much needs no network."""
-    from kavach.net.http import NoResponse, parse_url
     from kavach.net.public_web import NotPublic, literal_address
 
     try:
@@ -56,19 +55,14 @@ def checked_url(url: str, allow: list[str] | None) -> str:
 
 @native("std.workspace.get")
 def get(url: str, _headers: dict[str, str]) -> Record:
-    from kavach.net.http import NoResponse, TooLarge, parse_url
-    from kavach.net.public_web import Network, NotPublic, fetch
+    from kavach.net.client import Client
+    from kavach.net.public_web import NotPublic, PublicOnly
 
-    network = current_machine().local(Network)
+    client = Client(current_machine().local(PublicOnly))
     try:
-        response = tasks.wait_for(fetch(parse_url(url), network, _TIMEOUT_SECONDS, MAX_PAGE_BYTES))
+        return http.awaited(client.send("GET", url, _HEADERS, b"", _TIMEOUT_MS, MAX_PAGE_BYTES), MAX_PAGE_BYTES)
     except NotPublic as error:
         raise Failure(make("std.http.HttpError.Denied", str(error))) from None
-    except NoResponse as error:
-        raise Failure(make(f"std.http.HttpError.{'Unknown' if error.sent else 'Unreachable'}", str(error))) from None
-    except TooLarge:
-        raise Failure(make("std.http.HttpError.TooLarge", MAX_PAGE_BYTES)) from None
-    return make("std.http.Response", *response)
 
 
 @native("std.workspace.redirect")
@@ -76,7 +70,7 @@ def redirect(url: str, response: Record) -> str | None:
     from urllib.parse import urljoin
 
     location: str | None = response.get("headers").get("location")
-    if response.get("status") not in _REDIRECTS or location is None:
+    if response.get("status") not in REDIRECTS or location is None:
         return None
     try:
         return urljoin(url, location)

@@ -1,0 +1,215 @@
+"""A run's open connections, which model requests use directly and `std.http` through httpx. pyreqwest keeps them.
+
+One exchange is one request and its whole response. It never follows a redirect, is bounded in time however the bytes
+arrive, and is bounded in size after decompression. pyreqwest reads the proxy variables, `SSL_CERT_FILE` and
+`SSL_CERT_DIR`. No other module imports it, and five of its habits shape this one:
+
+- It calls a connection that breaks after the request was written a connect error. Only its causes tell the two apart.
+- A request that is cancelled before the response starts keeps its socket until the response or the time limit comes.
+  So it is left to end by itself, and holds its place among the open sockets until then.
+- It holds a body back until 64 KB have come. So a stream asks for no buffer.
+- It raises on a response header that is not ASCII, so those are left out.
+- Its thread wakes our loop by calling into Python. If the interpreter shuts down during that call, the process aborts.
+"""
+
+import asyncio
+import atexit
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from pyreqwest.client import Client, ClientBuilder
+from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
+from pyreqwest.http import HeaderMap
+from pyreqwest.request import RequestBuilder
+
+from kavach.net.http import USER_AGENT, Address, NoResponse, Response, TooLarge, address, refused
+
+_CONNECT_SECONDS = 20
+_EXIT_SECONDS = 1
+_LONGEST_MS = 365 * 24 * 3600 * 1000
+_MOST_SOCKETS = 1024
+_SPARE_FILES = 48
+_KEPT_ORIGINS = 4
+
+Tap = Callable[[bytes], None]
+"""Is given each piece of a 2xx response's body as it arrives."""
+
+
+class Connections:
+    """The connections of one run. They stay under the limit on open files: half of it busy, and half kept idle."""
+
+    def __init__(self) -> None:
+        self.most_sockets = _socket_allowance()
+        self._sockets = asyncio.Semaphore(self.most_sockets)
+        self._clients: dict[tuple[str, bool], Client] = {}
+        self._kept: set[str] = set()
+
+    async def exchange(
+        self,
+        method: str,
+        url: str,
+        headers: list[tuple[str, str]],
+        body: bytes,
+        *,
+        timeout_ms: int,
+        limit: int,
+        tap: Tap | None = None,
+    ) -> Response:
+        """`headers` have passed `checked_headers`. The time limit starts once a socket is free."""
+        target = address(url)
+        place = target.origin
+        if len(self._kept) < _KEPT_ORIGINS:
+            self._kept.add(place)
+        fields = headers if place in self._kept else [*headers, ("connection", "close")]
+        proxy = _proxy_variable(target)
+        client = self._client(target.scheme, proxy is not None)
+        timeout = timedelta(milliseconds=min(timeout_ms, _LONGEST_MS))
+
+        def request() -> RequestBuilder:
+            return client.request(method, target.url).headers(fields).body_bytes(body).timeout(timeout)
+
+        await self._sockets.acquire()
+        work = asyncio.create_task(_fetch(request, method, limit, started := asyncio.Event(), tap))
+        work.add_done_callback(self._release)
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            if started.is_set():
+                work.cancel()
+            started.set()
+            raise
+        except PyreqwestError as error:
+            raise _explained(error, f"{place} (with {proxy} set)" if proxy else place, timeout_ms) from None
+
+    def _release(self, work: asyncio.Task[Response]) -> None:
+        self._sockets.release()
+        if not work.cancelled():
+            work.exception()  # or asyncio would report the failure of a request that was given up
+
+    def _client(self, scheme: str, has_proxy: bool) -> Client:
+        if (scheme, has_proxy) not in self._clients:
+            builder = (
+                ClientBuilder()
+                .follow_redirects(False)
+                .user_agent(USER_AGENT)
+                .connect_timeout(timedelta(seconds=_CONNECT_SECONDS))
+                .pool_max_idle_per_host(self.most_sockets // _KEPT_ORIGINS)
+            )
+            builder = builder if has_proxy else builder.no_proxy()
+            if scheme == "http" and not has_proxy:
+                # This client can never meet a certificate, so it need not load the system's, which may be missing.
+                builder = builder.danger_accept_invalid_certs(True)
+            try:
+                self._clients[scheme, has_proxy] = builder.build()
+            except (PyreqwestError, ValueError) as error:
+                message = f"cannot set up HTTPS; look at SSL_CERT_FILE and SSL_CERT_DIR: {_causes(error)[-1]}"
+                raise refused(message) from None
+        return self._clients[scheme, has_proxy]
+
+
+async def _fetch(
+    request: Callable[[], RequestBuilder], method: str, limit: int, started: asyncio.Event, tap: Tap | None
+) -> Response:
+    """`started` is set when the response starts, or sooner by a caller who has given up."""
+    if started.is_set():
+        raise asyncio.CancelledError
+    builder = request().streamed_read_buffer_limit(0) if tap else request()
+    async with builder.build_streamed() as response:
+        if started.is_set():
+            raise asyncio.CancelledError
+        started.set()
+        status, headers = response.status, _readable(response.headers)
+        has_body = method != "HEAD" and status != 304
+        if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > limit:
+            raise TooLarge
+        reader = response.body_reader
+        chunks, size = [], 0
+        while (piece := await reader.read_chunk()) is not None:  # pyreqwest has decompressed it
+            chunk = bytes(piece)
+            size += len(chunk)
+            if size > limit:
+                raise TooLarge
+            chunks.append(chunk)
+            if tap and 200 <= status < 300:
+                tap(chunk)
+        return Response(status, headers, b"".join(chunks))
+
+
+def _readable(headers: HeaderMap) -> dict[str, str]:
+    found = {}
+    for name in headers.keys():  # noqa: SIM118
+        with suppress(ValueError):
+            found[name] = ", ".join(headers.getall(name))
+    return found
+
+
+def _proxy_variable(target: Address) -> str | None:
+    """The one that applies. pyreqwest reads `NO_PROXY` too, but misses a port, and `*` for an IP address."""
+    names = [f"{target.scheme}_proxy", f"{target.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY"]
+    name = next((name for name in names if os.environ.get(name)), None)
+    if name is None:
+        return None
+    from urllib import request
+
+    if request.proxy_bypass_environment(target.netloc):  # type: ignore[attr-defined]
+        return None
+    if not _is_proxy(os.environ[name]):
+        raise refused(f"{name} must be the address of an HTTP or SOCKS proxy, such as `http://proxy.example:3128`")
+    return name
+
+
+def _is_proxy(text: str) -> bool:
+    """pyreqwest goes round one that it cannot use, and says nothing."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        is_whole = bool(parts.hostname) and parts.port != 0 and not any(map(str.isspace, text))
+    except ValueError:
+        return False
+    return is_whole and parts.scheme in ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
+
+
+def _causes(error: BaseException) -> list[str]:
+    """pyreqwest's account, from the outermost cause in, without the line that quotes the whole URL."""
+    if not isinstance(error, DetailedPyreqwestError):
+        return [str(error)]
+    causes = [cause["message"] for cause in error.details["causes"] or []]
+    return [error.message, *[cause for cause in causes if " for url (" not in cause]]
+
+
+def _explained(error: Exception, place: str, timeout_ms: int) -> NoResponse:
+    causes = _causes(error)
+    cause = re.sub(r" \(os error \d+\)", "", causes[-1])
+    if isinstance(error, ValueError):  # pyreqwest would not build the request
+        return refused(f"cannot send a request to {place}: {cause}")
+    if "client error (Connect)" in causes:
+        return NoResponse(f"cannot connect to {place}: {cause}", sent=False, lasting="certificate" in cause)
+    if isinstance(error, TimeoutError):
+        return NoResponse(f"timed out after {timeout_ms} ms, with no whole response from {place}", sent=True)
+    return NoResponse(f"no whole response came from {place}: {cause}", sent=True)
+
+
+@atexit.register
+def _let_pyreqwest_leave_python() -> None:
+    """Its thread is one that `threading` does not know. Sleeping hands it the interpreter's lock."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}:
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.0002)
+
+
+def _socket_allowance() -> int:
+    if sys.platform == "win32":
+        return _MOST_SOCKETS
+    import resource
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return _MOST_SOCKETS if files < 0 else max(_KEPT_ORIGINS, min(_MOST_SOCKETS, (files - _SPARE_FILES) // 2))
