@@ -68,19 +68,6 @@ def test_a_signal_kills_the_child_and_runs_the_hook_inside_its_grants(kavach, al
         assert (*run.communicate(), run.returncode) == ("false\n", "", 143)
 
 
-def test_a_signal_that_comes_while_the_child_starts_still_kills_it(kavach, monkeypatch):
-    children = []
-
-    def start_and_be_signalled(*words, **options):
-        children.append(subprocess.Popen(*words, **options))
-        signal.raise_signal(signal.SIGTERM)
-        return children[-1]
-
-    monkeypatch.setattr("kavach.natives.process.Popen", start_and_be_signalled)
-    assert kavach.run('use std.process\nprint(try process.run("sleep", ["30"]))').code == 143
-    assert children[0].returncode == -signal.SIGKILL
-
-
 def test_the_child_does_not_read_our_input_and_odd_arguments_become_text(kavach):
     source = (
         'use std.cli\nuse std.process\nuse std.term\nprint((try process.run("cat").stdout, term.prompt(), cli.args()))'

@@ -1,7 +1,7 @@
-"""A server's process, as a transport for the SDK's client.
+"""An MCP server's process, as a transport for the SDK's client.
 
 The SDK's own transport ends a server's children only when the server has to be killed, and reads a line of any length.
-Here the server leads a process group, which is killed as soon as the server is gone, however that came about.
+Here they are killed as soon as the server is gone, however that came about.
 """
 
 import asyncio
@@ -9,7 +9,8 @@ import math
 import os
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from subprocess import PIPE, Popen
 from typing import Any
 
 import anyio
@@ -17,6 +18,8 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from kavach.interp.tasks.threads import in_daemon_thread
+from kavach.natives import children
 from kavach.natives.mcp.server import MOST_MESSAGE_BYTES, Fault, Server
 
 _GRACE = 0.5  # seconds to leave after its input closes, and again after SIGTERM
@@ -24,29 +27,53 @@ _KEPT_ERROR_BYTES = 4_000
 _SHOWN_LINES = 3
 
 
-class _Child(asyncio.SubprocessProtocol):
-    def __init__(self, ended: Callable[[str], None]) -> None:
+class _Output(asyncio.Protocol):
+    """One of the server's two pipes to us."""
+
+    def __init__(self, receive: Callable[[bytes], None]) -> None:
+        self._receive = receive
+        self.closed = asyncio.get_running_loop().create_future()
+
+    async def read(self, pipe: object) -> asyncio.ReadTransport:
+        return (await asyncio.get_running_loop().connect_read_pipe(lambda: self, pipe))[0]
+
+    def data_received(self, data: bytes) -> None:
+        self._receive(data)
+
+    def connection_lost(self, _error: Exception | None) -> None:
+        self.closed.set_result(None)
+
+
+class _Process:
+    def __init__(self, server: Server, killing: ExitStack) -> None:
+        self.child, self._killing = _start(server, killing), killing
         self._deliver, self.incoming = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
-        self._ended = ended
         self._line = bytearray()
         self._errors = b""
         self._why = ""
-        self._exited = False
-        self._gone = asyncio.Event()
 
-    def connection_made(self, transport: Any) -> None:
-        self._process: asyncio.SubprocessTransport = transport
-        self._input: asyncio.WriteTransport = transport.get_pipe_transport(0)
+    async def watch(self, ended: Callable[[str], None]) -> None:
+        """Passes on what the server writes, until it is gone."""
+        outputs = {self.child.stdout: _Output(self._on_output), self.child.stderr: _Output(self._on_errors)}
+        with self._deliver, ExitStack() as pipes:
+            for pipe, output in outputs.items():
+                pipes.enter_context(closing(await output.read(pipe)))
+            status = await in_daemon_thread(lambda: children.exit_status(self.child))
+            self._killing.close()
+            await asyncio.wait([each.closed for each in outputs.values()], timeout=_GRACE)  # a daemon may hold them
+            why = self._why or f"its process ended with status {status}"
+            lines = self._errors.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
+            ended(f"{why}, after writing: {' '.join(' '.join(lines).split())}" if lines else why)
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 2:
-            self._errors = (self._errors + data)[-_KEPT_ERROR_BYTES:]
-            return
+    def _on_errors(self, data: bytes) -> None:
+        self._errors = (self._errors + data)[-_KEPT_ERROR_BYTES:]
+
+    def _on_output(self, data: bytes) -> None:
         self._line += data
         if len(self._line) > MOST_MESSAGE_BYTES:
             self._why = f"it was stopped, as it wrote a line of more than {MOST_MESSAGE_BYTES // 10**6} MB"
             self._line.clear()
-            self._signal(signal.SIGKILL)
+            self._killing.close()
         elif b"\n" in data:
             *lines, self._line = self._line.split(b"\n")
             for line in lines:
@@ -54,70 +81,42 @@ class _Child(asyncio.SubprocessProtocol):
                     message = jsonrpc_message_adapter.validate_json(line, by_name=False)
                     self._deliver.send_nowait(SessionMessage(message))
 
-    def process_exited(self) -> None:
-        self._signal(signal.SIGKILL)
-        self._exited = True
-        asyncio.get_running_loop().call_later(_GRACE, self._process.close)  # a daemon may still hold the pipes
-
-    def connection_lost(self, _error: Exception | None) -> None:
-        status = self._process.get_returncode() or 0
-        why = self._why or f"its process ended with status {status if status >= 0 else 128 - status}"
-        last = " ".join(" ".join(self._errors.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]).split())
-        self._ended(f"{why}, after writing: {last}" if last else why)
-        self._deliver.close()
-        self._process.close()
-        self._gone.set()
-
     async def write_all(self, outgoing: AsyncIterator[SessionMessage]) -> None:
-        async for item in outgoing:
-            if not self._input.is_closing():
-                self._input.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-
-    async def stop(self) -> None:
-        self._input.close()
-        try:
-            for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._gone.wait(), _GRACE)
-                    return
-                self._signal(number)
-        finally:
-            self._signal(signal.SIGKILL)  # for when the wait is cancelled
-
-    def _signal(self, number: int) -> None:
-        if not self._exited:  # after that, the id may become another's
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.get_pid(), number)
+        """Cancelling it closes the server's input."""
+        pipe, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, self.child.stdin)
+        with closing(pipe):
+            async for item in outgoing:
+                if not pipe.is_closing():
+                    pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
 
 @asynccontextmanager
 async def stdio(server: Server, ended: Callable[[str], None]) -> AsyncIterator[Any]:
     """`ended` is told why the server is gone, before any request fails for that."""
-    child = await _start(server, ended)
     send, outgoing = anyio.create_memory_object_stream[SessionMessage](math.inf)
-    writing = asyncio.create_task(child.write_all(outgoing))
-    with child.incoming, send, outgoing:
-        try:
-            yield child.incoming, send
-        finally:
-            writing.cancel()
-            await child.stop()
+    with send, outgoing, ExitStack() as killing:
+        process = _Process(server, killing)
+        watching, writing = asyncio.create_task(process.watch(ended)), asyncio.create_task(process.write_all(outgoing))
+        with process.incoming:
+            try:
+                yield process.incoming, send
+            finally:
+                writing.cancel()
+                for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
+                    await asyncio.wait([watching], timeout=_GRACE)
+                    if process.child.returncode is None:  # after that, the id may become another's
+                        with suppress(ProcessLookupError, PermissionError):
+                            os.killpg(process.child.pid, number)
 
 
-async def _start(server: Server, ended: Callable[[str], None]) -> _Child:
-    variables = get_default_environment() | dict(server.env)
+def _start(server: Server, killing: ExitStack) -> Popen[bytes]:
     if server.cwd is not None and not os.path.isdir(server.cwd):
         raise Fault("Unavailable", f"there is no folder `{server.cwd}` to start it in")
+    command, inherits = [server.target, *server.args], get_default_environment().__contains__
     try:
-        _, child = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Child(ended), server.target, *server.args, env=variables, cwd=server.cwd, start_new_session=True
-        )
-    except FileNotFoundError:
-        advice = "install it or give its path, with its arguments in the list after it"
-        raise Fault("Unavailable", f"there is no program `{server.target}`: {advice}") from None
-    except OSError as error:
-        raise Fault("Unavailable", f"`{server.target}` cannot be started: {str(error.strerror).lower()}") from None
-    except ValueError:
-        message = "no argument or variable can hold a NUL character, and no variable's name an `=`"
-        raise Fault("Unavailable", message) from None
-    return child
+        return children.start(killing, command, inherits, dict(server.env), folder=server.cwd, stdin=PIPE)
+    except children.CannotStart as error:
+        if error.is_missing:
+            advice = "install it or give its path, with its arguments in the list after it"
+            raise Fault("Unavailable", f"there is no program `{server.target}`: {advice}") from None
+        raise Fault("Unavailable", f"`{server.target}` cannot be started: {error}") from None

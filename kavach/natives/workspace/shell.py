@@ -8,9 +8,8 @@ import os
 import re
 import selectors
 import shlex
-import signal
-from contextlib import suppress
-from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from contextlib import ExitStack
+from subprocess import STDOUT, Popen
 from time import monotonic
 
 from kavach.data import codec
@@ -18,7 +17,7 @@ from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import ErrorValue, Record
-from kavach.natives.process import MAX_OUTPUT_BYTES
+from kavach.natives.children import MAX_OUTPUT_BYTES, CannotStart, exit_status, start
 from kavach.natives.registry import native
 
 _PLAIN_COMMAND = re.compile(r"""(?:[\w \t@%+=:,./^~*?\[\]-]|'[^'\0\n]*'|"[^"$`\\\0\n]*")*+""")
@@ -52,38 +51,15 @@ def ask_operator(call: Record) -> None:
 
 @native("std.workspace.run")
 def run(program: str, args: list[str], env: dict[str, str], folder: str, timeout: Record) -> Record:
-    """As in `std.process`, the child is started and killed on the task's own stack, so a cancel cannot miss it."""
-    started: Popen[bytes] | None = None
-    try:
-        with tasks.current().scheduler.holding_signals():
-            started = child = _start(program, args, env, folder)
+    command, given = [program, *args], _NOT_INTERACTIVE | env
+    with ExitStack() as killing:
+        try:
+            child = start(killing, command, _INHERITED.__contains__, given, folder=folder or os.curdir, stderr=STDOUT)
+        except CannotStart as error:
+            message = str(error) if error.path is None else f"{error.path}: {error}"
+            raise Failure(make("std.process.ProcessError.Failed", program, message)) from None
         output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
-    finally:
-        if started:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(started.pid, signal.SIGKILL)
-            started.wait()
-    status = child.returncode
-    return make("std.process.Output", status if status >= 0 else 128 - status, output, why_killed)
-
-
-def _start(program: str, args: list[str], env: dict[str, str], folder: str) -> Popen[bytes]:
-    variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _NOT_INTERACTIVE | env
-    try:
-        return Popen(
-            [program, *args],
-            cwd=folder or os.curdir,
-            env=variables,
-            stdin=DEVNULL,
-            stdout=PIPE,
-            stderr=STDOUT,
-            start_new_session=True,
-        )
-    except OSError as error:
-        message = f"{error.filename}: {(error.strerror or 'it cannot be started').lower()}"
-    except ValueError:
-        message = "no command or variable can hold a NUL character, and no variable's name an `=`"
-    raise Failure(make("std.process.ProcessError.Failed", program, message))
+    return make("std.process.Output", exit_status(child), output, why_killed)
 
 
 def _collect(child: Popen[bytes], seconds: float) -> tuple[str, str]:
