@@ -1,4 +1,4 @@
-"""The `kavach` command: the only place that prints diagnostics or ends the process."""
+"""The `kavach` command: the only place that prints diagnostics, or sets up or ends the process."""
 
 import gc
 import os
@@ -11,6 +11,20 @@ from typing import NoReturn, TextIO
 INTERNAL_ERROR = 70
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has the collector walk each new tree again and again
+_LOGGERS = {"mcp": ("mcp", "client"), "opentelemetry": ("opentelemetry",), "temporalio": ("temporalio",)}
+
+
+class _QuietImports:
+    """Silences a library's loggers when it is imported, which spares other runs the import of `logging`.
+
+    With no handler, each failed try would reach standard error, some as tracebacks.
+    """
+
+    def find_spec(self, name: str, *_: object) -> None:
+        for logger in _LOGGERS.get(name, ()):
+            import logging
+
+            logging.getLogger(logger).addHandler(logging.NullHandler())
 
 
 def main() -> int:
@@ -19,6 +33,7 @@ def main() -> int:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its command line is most of its import time
+    sys.meta_path.insert(0, _QuietImports())
     sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)

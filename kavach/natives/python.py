@@ -1,13 +1,15 @@
-"""`extern python`. The linker makes each call an effect, so this runs only once the handlers have allowed it."""
+"""Runs `extern python` functions. Each call is an effect, so it gets here only once the handlers have allowed it."""
 
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from hashlib import blake2b
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
+from threading import Lock
 from typing import Any, NoReturn
 
 from kavach.agents.context import AgentContext
@@ -21,9 +23,24 @@ from kavach.interp.machine import current_machine
 from kavach.interp.python_calls import Raised, call_python, described
 from kavach.interp.values import ErrorValue, Value
 
+_path_lock = Lock()
+
 
 class _Found(dict[str, Callable[..., Any]]):
-    """A run's Python functions, by their dotted names."""
+    """A run's Python functions, by their dotted names. While it has them, their folder is on `sys.path`.
+
+    It goes last, so that none of its files replaces a module that Kavach or its host needs. Each run adds an entry of
+    its own, and removes the last such one.
+    """
+
+    def __init__(self) -> None:
+        self.folder = os.path.realpath(current_machine().local(AgentContext).deployment.root)
+        with _path_lock:
+            sys.path.append(self.folder)
+
+    def close(self) -> None:
+        with _path_lock, suppress(ValueError):
+            del sys.path[-1 - sys.path[::-1].index(self.folder)]
 
 
 def call_extern(function: Function, *args: Value) -> Value:
@@ -46,14 +63,12 @@ def call_extern(function: Function, *args: Value) -> Value:
 
 def _function(name: str) -> Callable[..., Any]:
     """One that cannot be found is a mistake in the program, so it panics whatever error is declared."""
-    machine = current_machine()
-    found = machine.local(_Found)
+    found = current_machine().local(_Found)
     if name not in found:
-        folder = os.path.realpath(machine.local(AgentContext).deployment.root)
         try:
-            target = call_python(_import, name, folder)
+            target = call_python(_import, name, found.folder)
         except Raised as raised:
-            hint = f"hint: a module is looked for in {folder}, then in the environment of {sys.executable}"
+            hint = f"hint: a module is looked for in {found.folder}, then in the environment of {sys.executable}"
             raise Panic(f"cannot import `{name}`: {described(raised.error)}", [hint]) from None
         if not callable(target):
             raise Panic(f"`{name}` is no function, but of the class `{type(target).__name__}`")
@@ -62,9 +77,6 @@ def _function(name: str) -> Callable[..., Any]:
 
 
 def _import(name: str, folder: str) -> object:
-    """The folder goes last on the path, so that none of its files replaces a module that Kavach or its host needs."""
-    if folder not in sys.path:
-        sys.path.append(folder)
     invalidate_caches()
     first, *rest = name.split(".")
     module = import_module(_import_name(first, folder))

@@ -1,27 +1,28 @@
-"""Trees as bytes, for the cache, and room for code that recurses over them."""
+"""Turns syntax trees into bytes for the cache, and gives code that recurses over them enough room."""
 
 import pickle
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_PICKLE_DEPTH = 5_000  # pickling recurses in C, where a limit that is too high ends in a crash
+from kavach.interp.tasks.stack import RECURSION_LIMIT
+
+_PICKLE_DEPTH = 5_000
 
 
 @contextmanager
 def recursion_limit(frames: int) -> Iterator[None]:
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(frames)
+    """Raises Python's recursion limit to at least `frames`, for a while."""
+    RECURSION_LIMIT.need(block := object(), frames)
     try:
         yield
     finally:
-        sys.setrecursionlimit(before)
+        RECURSION_LIMIT.need(block, 0)
 
 
 def pickled(tree: object) -> bytes | None:
     """None for a tree that is too deep to keep."""
     try:
-        with recursion_limit(_PICKLE_DEPTH):
+        with RECURSION_LIMIT.exactly(_PICKLE_DEPTH):
             return pickle.dumps(tree, pickle.HIGHEST_PROTOCOL)
     except RecursionError:
         return None

@@ -1,6 +1,7 @@
 """A project is a folder with a `kavach.toml`. Paths stay as the user would write them from the current folder."""
 
 import os
+from _thread import allocate_lock
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,9 +13,12 @@ MANIFEST = "kavach.toml"
 ENV_FILE = ".env"
 GENERATED = 100
 
+_held: list[str] = []  # the variables that came from a `.env`, once for each project that is using them
+_lock = allocate_lock()
+
 
 class Project(NamedTuple):
-    """With no `folder`, it holds the settings of a file that is in no project."""
+    """A project's settings. With no `folder`, they are those of a file that is in no project."""
 
     folder: str | None = None
     ai: Mapping[str, str] = {}
@@ -24,14 +28,21 @@ class Project(NamedTuple):
 
     @contextmanager
     def environment(self) -> Iterator[None]:
-        """Sets the variables of `.env` that are not set already, for a while."""
-        added = {name: value for name, value in self.variables.items() if name not in os.environ}
-        os.environ.update(added)
+        """Sets the variables of `.env` that are not set already, for a while. Projects that overlap must agree."""
+        with _lock:
+            held = {name: value for name, value in self.variables.items() if name in _held or name not in os.environ}
+            if clashes := [name for name, value in held.items() if os.environ.get(name, value) != value]:
+                raise RuntimeError(f"another open program's `.env` gives {clashes[0]} a different value")
+            os.environ.update(held)
+            _held.extend(held)
         try:
             yield
         finally:
-            for name in added:
-                del os.environ[name]
+            with _lock:
+                for name in held:
+                    _held.remove(name)
+                    if name not in _held:
+                        os.environ.pop(name, None)
 
 
 def inside(folder: str, *names: str) -> str:

@@ -7,7 +7,6 @@ Statements run in a few more threads, while only the task that needs them waits.
 from __future__ import annotations
 
 import asyncio
-import logging
 import secrets
 import threading
 import time
@@ -40,8 +39,6 @@ _THREADS = 4
 _MOST_SIGNALS_AT_ONCE = 16
 _LAST_SIGNALS_SECONDS = 2
 _TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)  # the client fails to connect with a plain `RuntimeError`
-
-logging.getLogger("temporalio").addHandler(logging.NullHandler())
 
 
 @cache

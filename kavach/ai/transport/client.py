@@ -1,6 +1,5 @@
 """Sends a request to its real provider: through the throttle, over HTTP, and again if need be."""
 
-import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,9 +15,8 @@ from kavach.ai.settings import CUSTOM, Settings
 from kavach.ai.transcript import body_bytes
 from kavach.ai.transport import endpoint, responses
 from kavach.ai.transport.responses import Streamed
-from kavach.ai.transport.retries import wait_asked, with_retries
+from kavach.ai.transport.retries import wait_asked
 from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
-from kavach.interp import effects
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
 from kavach.net.connections import Connections
@@ -149,21 +147,13 @@ class _Route:
         begin: Callable[[], Streamed | None] = lambda: None,
     ) -> T | Fault:
         """`begin` is called before each try, and `encode` once that has its turn."""
-        last: T | Fault | None = None
+        return self._throttle.send(self._model, lambda: partial(self._try, encode, decode, begin()))
 
-        def attempt() -> T | Fault:
-            nonlocal last
-            if isinstance(last, Fault):
-                effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
-            stream = begin()
-            last = tasks.wait_for(self._throttle.run(lambda: self._try(encode(), decode, stream)))
-            return last
-
-        return with_retries(attempt, self._model.retries, random.random)
-
-    async def _try(self, wire: WireRequest, decode: Callable[[Any], Any], stream: Streamed | None) -> Any:
+    async def _try(
+        self, encode: Callable[[], WireRequest], decode: Callable[[Any], Any], stream: Streamed | None
+    ) -> Any:
         try:
-            response = await self._exchange(wire, stream)
+            response = await self._exchange(encode(), stream)
         except NoResponse as error:
             dropped = Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
             return self._masked((stream and stream.reported()) or dropped)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,11 +15,8 @@ from kavach.ai.messages import Delta, Embeddings, Fault, Listener, Message, Stop
 from kavach.ai.settings import CUSTOM, BadSetting, Settings
 from kavach.ai.transport import responses
 from kavach.ai.transport.endpoint import Endpoint, MissingKey
-from kavach.ai.transport.retries import with_retries
 from kavach.ai.transport.throttle import Throttle
-from kavach.interp import effects
 from kavach.interp.python_calls import Raised, call_python, described
-from kavach.interp.tasks import tasks
 from kavach.interp.tasks.threads import in_daemon_thread
 
 T = TypeVar("T")
@@ -118,16 +114,7 @@ class CustomRoute:
         return Request(self._model.name, turns, schema, tools, api_key=self._key, **settings)
 
     def _post(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
-        last: T | Fault | None = None
-
-        def attempt() -> T | Fault:
-            nonlocal last
-            if isinstance(last, Fault):
-                effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
-            last = tasks.wait_for(self._throttle.run(lambda: self._try(call, read)))
-            return last
-
-        return with_retries(attempt, self._model.retries, random.random)
+        return self._throttle.send(self._model, lambda: partial(self._try, call, read))
 
     async def _try(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
         limit = asyncio.timeout(self._model.timeout / 1000)

@@ -12,10 +12,14 @@ would all spend their retries at once. If a few such pauses bring no success, th
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from random import SystemRandom
 from typing import TypeVar
 
 from kavach.ai.messages import Fault
-from kavach.ai.transport.retries import LONGEST_WAIT
+from kavach.ai.settings import Settings
+from kavach.ai.transport.retries import LONGEST_WAIT, with_retries
+from kavach.interp import effects
+from kavach.interp.tasks import tasks
 
 T = TypeVar("T")
 
@@ -24,6 +28,7 @@ WIDEST_HOSTED = 1024  # a hosted API says 429 when it is full, where one's own s
 _LEAST_GROWTH = 0.1
 _PAUSES = 4
 _USUAL_PAUSE = 1.0  # seconds
+_chance = SystemRandom().random  # the `random` module's own sequence is the host's
 
 
 class Throttle:
@@ -34,6 +39,19 @@ class Throttle:
         self._line: deque[asyncio.Future[None]] = deque()
         self._paused = False
         self._pauses_left = _PAUSES
+
+    def send(self, model: Settings, next_try: Callable[[], Callable[[], Awaitable[T | Fault]]]) -> T | Fault:
+        """Makes a request, with the model's retries. `next_try` is called in the task, and its result in its turn."""
+        last: T | Fault | None = None
+
+        def attempt() -> T | Fault:
+            nonlocal last
+            if isinstance(last, Fault):
+                effects.remark(f"{model.name} is asked again after status {last.status}: {last.message}")
+            last = tasks.wait_for(self.run(next_try()))
+            return last
+
+        return with_retries(attempt, model.retries, _chance)
 
     async def run(self, attempt: Callable[[], Awaitable[T | Fault]]) -> T | Fault:
         await self._enter()

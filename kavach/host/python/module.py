@@ -43,8 +43,7 @@ def load(path: str | os.PathLike[str]) -> Module:
     for finding in findings:
         warnings.warn(str(finding), stacklevel=2)
     surface = Surface(checked.program)
-    launch = Launch(checked.program, checked.paths, project._replace(variables={}), cache.folder)
-    runtime = Runtime(launch, file, project.variables)
+    runtime = Runtime(Launch(checked.program, checked.paths, project, cache.folder), file)
     try:
         models = runtime.call(lambda: Models(surface, os.path.basename(stem(file))))
     except BaseException:

@@ -14,10 +14,10 @@ import atexit
 import os
 import sys
 import threading
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from shlex import quote
 from typing import Any, NamedTuple
@@ -63,7 +63,7 @@ class HostConsole(Console):
 
 
 class Runtime:
-    def __init__(self, launch: Launch, path: str, variables: Mapping[str, str]) -> None:
+    def __init__(self, launch: Launch, path: str) -> None:
         self.console = HostConsole()
         self._name = os.path.basename(path)
         self._lock = threading.Lock()
@@ -74,7 +74,7 @@ class Runtime:
         self._is_idle = False  # whether the root is waiting for work, and not for the run to end
         self._process = os.getpid()
         self._held = ExitStack()
-        self._held.enter_context(_environment.holding(variables))
+        self._held.enter_context(launch.project.environment())  # here, so that a clash is raised to the caller
         self._held.callback(atexit.unregister, self._at_exit)
         atexit.register(self._at_exit)
         self._thread = threading.Thread(target=self._live, args=(launch, path), name="kavach", daemon=True)
@@ -221,31 +221,3 @@ def as_panic(panic: Panic, scheduler: Scheduler) -> errors.Panic:
 def _settle(outcome: Callable[[Any], None], value: object) -> None:
     with suppress(InvalidStateError):  # its caller has stopped waiting
         outcome(value)
-
-
-class _Environment:
-    """The variables that open programs took from their `.env`. A process has one environment, so they must agree."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders: Counter[str] = Counter()
-
-    @contextmanager
-    def holding(self, variables: Mapping[str, str]) -> Iterator[None]:
-        with self._lock:
-            held = {name: value for name, value in variables.items() if self._holders[name] or name not in os.environ}
-            if clashes := [name for name, value in held.items() if os.environ.get(name, value) != value]:
-                raise RuntimeError(f"another open program's `.env` gives {clashes[0]} a different value")
-            os.environ.update(held)
-            self._holders.update(held.keys())
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders.subtract(held.keys())
-                for name in held:
-                    if not self._holders[name]:
-                        os.environ.pop(name, None)
-
-
-_environment = _Environment()

@@ -1,16 +1,17 @@
-"""Counts the depth of calls, and is where running code looks up from its work.
+"""The call stack of a run. It limits the depth of calls, and lets the scheduler interrupt running code.
 
 A call compares `depth` with `limit`, and a loop reads `alarm`. Either goes to `check` only when something is up, so
 the usual cost is one comparison. `ring` makes both go there, and is safe from a thread or a signal handler.
 
 Calls between Python functions use no C stack, so deep recursion needs only a high enough recursion limit. That limit
 also protects C code, such as a JSON reader, from input that is nested too deeply. So it is raised in steps, as far as
-the program really goes, and put back when no run is left.
+the program really goes, and put back when the run ends.
 """
 
 import sys
 from _thread import allocate_lock
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from kavach.interp.errors import Panic, Site
 
@@ -22,36 +23,40 @@ _FRAMES_PER_CALL = 24  # for the wrappers, natives and handlers between two bodi
 _FRAMES_PER_LEVEL = 3  # of nesting in a body
 
 
-class _RecursionLimit:
-    """Python has one for all threads, so the runs that are under way share it."""
+class RecursionLimit:
+    """Python's recursion limit, which all threads share: the most that anyone needs now, or else the host's own."""
 
     def __init__(self) -> None:
         self._lock = allocate_lock()
-        self._runs = 0
-        self._before = 0
+        self._needs: dict[object, int] = {}
+        self._hosts = self._last_set = 0
 
-    def enter(self) -> None:
+    def need(self, who: object, frames: int) -> None:
+        """Replaces what `who` needed before. Needing 0 ends the need."""
         with self._lock:
-            if not self._runs:
-                self._before = sys.getrecursionlimit()
-            self._runs += 1
+            if sys.getrecursionlimit() != self._last_set:
+                self._hosts = sys.getrecursionlimit()
+            self._needs = {each: most for each, most in (self._needs | {who: frames}).items() if most}
+            self._last_set = max([self._hosts, *self._needs.values()])
+            sys.setrecursionlimit(self._last_set)
 
-    def raise_to(self, frames: int) -> None:
+    @contextmanager
+    def exactly(self, frames: int) -> Iterator[None]:
+        """For a short call of C code, which a limit that is too high would let overflow the stack."""
         with self._lock:
-            sys.setrecursionlimit(max(frames, sys.getrecursionlimit()))
+            before = sys.getrecursionlimit()
+            sys.setrecursionlimit(frames)
+            try:
+                yield
+            finally:
+                sys.setrecursionlimit(before)
 
-    def leave(self) -> None:
-        with self._lock:
-            self._runs -= 1
-            if not self._runs:
-                sys.setrecursionlimit(self._before)
 
-
-_recursion_limit = _RecursionLimit()
+RECURSION_LIMIT = RecursionLimit()
 
 
 class CallStack:
-    """A run takes place inside `with stack:`."""
+    """The depth of a run's calls, and its alarm. A run takes place inside `with stack:`."""
 
     __slots__ = ("_allowed", "_tallest", "alarm", "depth", "limit", "on_alarm")
 
@@ -63,12 +68,11 @@ class CallStack:
         self._tallest = 0
 
     def __enter__(self) -> None:
-        _recursion_limit.enter()
         self.limit = self._allowed = _FIRST_STEP
         self._make_room()
 
     def __exit__(self, *_: object) -> None:
-        _recursion_limit.leave()
+        RECURSION_LIMIT.need(self, 0)
 
     def ring(self) -> None:
         self.alarm = True
@@ -97,4 +101,4 @@ class CallStack:
 
     def _make_room(self) -> None:
         per_call = _FRAMES_PER_CALL + _FRAMES_PER_LEVEL * self._tallest
-        _recursion_limit.raise_to(_SPARE_FRAMES + self._allowed * per_call)
+        RECURSION_LIMIT.need(self, _SPARE_FRAMES + self._allowed * per_call)

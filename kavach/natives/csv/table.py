@@ -9,13 +9,13 @@ Spreadsheets and people pad cells, so cells are trimmed. But in a file that quot
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from importlib.util import find_spec, module_from_spec
+from typing import Any, NamedTuple
 
 from kavach.check.types import Field
 from kavach.data.json_text import MAX_BYTES, is_longer
@@ -32,6 +32,18 @@ _HEADER_WITHIN = 100  # lines from the top
 _HEADER_HEIGHT = 20  # lines, since a name may be wrapped inside its cell
 _LONGEST_NAME = 200
 _QUOTING = 'put quotes around the whole cell, and write a quote inside it as `""`'
+
+
+def _own_csv() -> Any:
+    """A second instance of the module behind `csv`, whose limit on a cell's size is not the whole process's."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(MAX_BYTES)
+    return module
+
+
+csv = _own_csv()
 
 
 class Exact(str):
@@ -79,7 +91,6 @@ def read_table(text: str, fields: Sequence[Field]) -> Table:
     """Fails with a `CsvError` when the table as a whole cannot be read."""
     if is_longer(text, MAX_BYTES):
         raise Failure(error("TooLarge", MAX_BYTES))
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # the module has no setting for one reader
     lines = io.StringIO(text.lstrip("\ufeff"), newline="").readlines()
     separators = SEPARATORS
     if lines and (stated := re.fullmatch(r'"?sep=([^"\r\n ])"?[\s,;]*', lines[0], re.IGNORECASE)):

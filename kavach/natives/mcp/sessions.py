@@ -8,7 +8,6 @@ A request is sent a second time only when the server has said that it does not k
 """
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
@@ -32,9 +31,6 @@ _SIGN_IN_SECONDS = 300  # what the SDK gives a person
 _CLOSING_SECONDS = 3
 # The SDK gives these codes to a reply that it cannot use, too, so they do not prove that the server turned a call down.
 _UNCLEAR_CODES = (types.PARSE_ERROR, types.INVALID_REQUEST, types.INTERNAL_ERROR, types.CONNECTION_CLOSED)
-
-for _logger in ("mcp", "client"):  # without a handler, what the SDK logs would reach standard error as tracebacks
-    logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
 class _Session:

@@ -1,7 +1,6 @@
 """`fetch_text`: which addresses it may be given, and the readable text of a response."""
 
 import re
-import warnings
 from importlib.util import find_spec
 
 from kavach.extras import needs_extra
@@ -95,9 +94,7 @@ def readable(url: str, response: Record) -> str:
 
 
 def _article(html: str | bytes, url: str) -> str:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about SOCKS, for downloads that it is never asked to make
-        import trafilatura
+    import trafilatura
 
     page = trafilatura.load_html(html, MAX_PAGE_BYTES)
     if page is None:  # a fragment

@@ -1,6 +1,5 @@
 """The SDK's side of a run. Its providers are not the global ones, which belong to a program that embeds Kavach."""
 
-import logging
 import os
 import time
 from collections.abc import Sequence
@@ -28,8 +27,6 @@ from kavach.observe.telemetry.settings import CONSOLE, Settings
 _MOST_QUEUED = 10_000
 _BATCH_DELAY_MS = 500
 _PATIENCE_AT_EXIT = 1.5  # seconds
-
-logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # or it prints each failed try
 
 
 class _CountingExporter(OTLPSpanExporter):
