@@ -1,4 +1,4 @@
-"""`http.Fake`: a handler that stands where the network does."""
+"""`http.Fake`, which answers a test's HTTP requests in place of the network."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,15 @@ from kavach.interp.values import Record, Value
 
 
 class Fake:
+    """A fake network that answers by calling a function."""
+
     def __init__(self, rule: Callable[[Record], Record]) -> None:
         self.rule = rule
 
 
 class Faked:
+    """The effect handler that gives each `Net` call to a `Fake`."""
+
     def __init__(self, parent: Handler, fake: Fake) -> None:
         self._parent = parent
         self._rule = fake.rule

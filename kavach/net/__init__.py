@@ -1,1 +1,1 @@
-"""HTTP clients, and the guard on the addresses that they may reach."""
+"""HTTP: the httpx client, the connections under it, and the guard on the addresses that the web tool may reach."""

@@ -1,4 +1,4 @@
-"""One process's way to Temporal and to PostgreSQL.
+"""A process's connections to a cluster's two servers, Temporal and PostgreSQL.
 
 Temporal's client has a thread and a loop of its own, so a handler that computes for long misses no heartbeat.
 Statements run in a few more threads, while only the task that needs them waits.
@@ -48,6 +48,8 @@ def _quiet_runtime() -> Runtime:
 
 
 class Link:
+    """Runs statements and sends signals for a run's tasks, and reports when a server is lost or back."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.heartbeat = cluster.heartbeat
         self.database = database_of(cluster)

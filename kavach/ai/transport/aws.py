@@ -1,4 +1,4 @@
-"""Where Bedrock's requests go, and who signs them. botocore reads AWS's variables, files and credential services.
+"""Finds the address of AWS Bedrock and signs its requests. botocore reads AWS's settings and credentials.
 
 An API key needs none of that, so with one, and a region in a variable, botocore is not even imported.
 """

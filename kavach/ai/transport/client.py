@@ -1,4 +1,4 @@
-"""Sends a request to its real provider: through the throttle, over HTTP, and again if need be."""
+"""Sends a model request to its real provider: through the throttle, over HTTP, and again if need be."""
 
 import time
 from collections import defaultdict
@@ -32,7 +32,7 @@ _NO_SUCH_ENDPOINT = (404, 405, 501)
 
 
 class Client:
-    """One for each run. Each method raises `BadSetting` or `MissingKey` before anything is sent."""
+    """A run's sender of model requests. A method raises `BadSetting` or `MissingKey` before anything is sent."""
 
     def __init__(self) -> None:
         self._http = current_machine().local(Connections)
@@ -107,7 +107,7 @@ class Client:
 
 
 class _Route:
-    """The way of one call to its model. The address and the key come from that model alone."""
+    """Sends one call to its model. The address and the key come from that model alone."""
 
     def __init__(self, model: Settings, http: Connections, throttles: defaultdict[str, Throttle]) -> None:
         self.provider = providers.require(model.provider)

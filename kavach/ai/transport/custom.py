@@ -1,4 +1,4 @@
-"""Providers written in Python. One stands where HTTP does: below retries, the throttle and an agent's rules."""
+"""Model providers written in Python. One stands where HTTP does: below retries, the throttle and an agent's rules."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """Without `usage`, limits count an estimate."""
+    """What a provider answers. Without `usage`, limits count an estimate."""
 
     text: str = ""
     tool_calls: Sequence[ToolCall] = ()
@@ -76,7 +76,7 @@ def register_provider(name: str, provider: Provider) -> None:
 
 
 class CustomRoute:
-    """The way of one call to a custom provider. Raises `BadSetting` or `MissingKey` before anything is sent."""
+    """Sends one model's requests to a provider in Python. Making one may raise `BadSetting` or `MissingKey`."""
 
     def __init__(self, model: Settings, throttle: Throttle) -> None:
         self._model, self._throttle = model, throttle

@@ -1,4 +1,4 @@
-"""Where a model's requests go, and the key that goes with them. Both come from the model and the environment."""
+"""Finds a model's server address and API key, in the model's settings and the environment."""
 
 import os
 import re
@@ -16,10 +16,12 @@ _SHORT_KEY = 8
 
 
 class MissingKey(Exception):
-    """Its one argument is the variable that is not set."""
+    """The error for an API key that is not set. Its one argument is the variable's name."""
 
 
 class Endpoint(NamedTuple):
+    """A model server's address, and the credentials for it."""
+
     base: str  # with no slash at the end, nor the provider's usual version
     key: str | None
     sign: Callable[[str, dict[str, str], bytes], dict[str, str]] | None = None

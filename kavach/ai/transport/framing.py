@@ -1,4 +1,4 @@
-"""Splits the bytes of a stream into events, the same however they arrive.
+"""Splits the bytes of a streamed response into events, the same however they arrive.
 
 Lines end at CR, LF or CRLF and nowhere else, since JSON text may hold U+2028 and its like. Bytes are decoded only as
 whole lines, so a character may span chunks. Each byte is looked at once. A last line with no end is never an event.
@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 
 class BadStream(Exception):
-    """The stream holds what its API would not send."""
+    """The error for a stream that holds what its API would not send."""
 
 
 class Event(NamedTuple):
+    """One message of a stream."""
+
     name: str  # empty where the framing gives none
     data: str
 
@@ -25,6 +27,8 @@ class Event(NamedTuple):
 
 
 class Framing(Protocol):
+    """A parser that splits a stream into events."""
+
     def feed(self, chunk: bytes) -> list[Event]:
         """The events that this chunk completes. May raise `BadStream`."""
 
@@ -51,6 +55,8 @@ class _Lines:
 
 
 class JsonLines:
+    """The framing in which each line is an event."""
+
     def __init__(self) -> None:
         self._lines = _Lines()
 
@@ -59,6 +65,8 @@ class JsonLines:
 
 
 class ServerSentEvents:
+    """The framing of `text/event-stream`."""
+
     def __init__(self) -> None:
         self._lines = _Lines()
         self._name = ""

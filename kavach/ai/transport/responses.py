@@ -1,4 +1,4 @@
-"""What the client makes of a response, whole or streamed, beyond what its provider's module reads."""
+"""Turns a provider's HTTP response, whole or streamed, into a checked reply or an error that is safe to show."""
 
 import json
 import math
@@ -35,7 +35,7 @@ _STREAM_TYPES = ("event-stream", "eventstream", "ndjson")
 
 
 class Streamed:
-    """One try's stream. Only its last event makes it a reply."""
+    """The reader of one streamed response. Only its last event makes it a reply."""
 
     def __init__(self, provider: Provider, listener: Listener | None) -> None:
         self._provider = provider

@@ -1,4 +1,4 @@
-"""When a request is sent again, and how long it waits first."""
+"""Retries of model requests: when one is sent again, and how long it waits first."""
 
 import math
 from collections.abc import Callable, Mapping

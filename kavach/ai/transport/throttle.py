@@ -1,4 +1,4 @@
-"""The adaptive throttle, which all requests to one address pass.
+"""Limits how many model requests are in flight to one address, and adapts that limit to the server.
 
 It starts wide. A 429 narrows it to the requests still in flight, which is what the server has just shown that it
 takes, and each success widens it a little. A 429 that came while others were in flight is the throttle's misjudgement
@@ -32,6 +32,8 @@ _chance = SystemRandom().random  # the `random` module's own sequence is the hos
 
 
 class Throttle:
+    """The queue of requests to one address. `width` is how many may be in flight."""
+
     def __init__(self, widest: int = WIDEST) -> None:
         self.width = float(widest)
         self._widest = widest

@@ -103,6 +103,8 @@ class Module(_Names):
 
 
 class AsyncModule(_Names):
+    """A loaded program with `async` functions, which is `Module.aio`."""
+
     def __init__(self, loaded: Loaded, path: str, close: Callable[[float], None]) -> None:
         super().__init__(loaded, path, is_async=True)
         self.__close = close

@@ -1,4 +1,4 @@
-"""One run of a program that lasts until it is closed, on a thread of its own.
+"""Runs a program that Python has loaded, on a thread of its own, until it is closed.
 
 A machine and its greenlets belong to one thread. So callers, on any thread or loop, only queue work and wait on a
 future, and the root task turns each piece into a task. Plain and `async` calls differ only in how they wait.
@@ -45,7 +45,7 @@ class _Job(NamedTuple):
 
 
 class HostConsole(Console):
-    """Writes to whatever `sys.stdout` and `sys.stderr` are at the time, as notebooks and test runners replace them."""
+    """A console that writes to the current `sys.stdout` and `sys.stderr`, which notebooks and test runners replace."""
 
     last_error = ""
 
@@ -63,6 +63,8 @@ class HostConsole(Console):
 
 
 class Runtime:
+    """A loaded program's thread, and the queue through which other threads give it work."""
+
     def __init__(self, launch: Launch, path: str) -> None:
         self.console = HostConsole()
         self._name = os.path.basename(path)

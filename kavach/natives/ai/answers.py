@@ -2,7 +2,7 @@
 
 
 class Answers:
-    """One for each run."""
+    """The answers that `ai.Hostile` has given in one run."""
 
     def __init__(self) -> None:
         self.runs = 0  # that the test wants; 0 if its model is not hostile

@@ -1,4 +1,4 @@
-"""Handlers that stand where the provider does: a test's script, and a dry run's samples. Neither needs a key."""
+"""Fake models, as effect handlers: a test's script, and a dry run's samples. Neither needs a key."""
 
 import re
 from collections.abc import Callable
@@ -38,7 +38,7 @@ _DIMENSIONS = 256
 
 
 class Scripted:
-    """Each try takes one step, so resends and re-asks take theirs too."""
+    """Answers model requests from a test's script or rule. Each try takes a step, so resends and re-asks do too."""
 
     def __init__(self, parent: Handler, script: Script | Fake | Hostile) -> None:
         self._parent = parent
@@ -89,7 +89,7 @@ class Scripted:
 
 
 class Simulated:
-    """Answers with a sample of the type, and tells `report` the call and the value."""
+    """Answers a dry run's model requests with a sample of the type, and tells `report` the call and the value."""
 
     def __init__(self, parent: Handler, report: Callable[[Call, Value], None]) -> None:
         self._parent = parent

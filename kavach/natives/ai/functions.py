@@ -1,4 +1,4 @@
-"""`ask` and `std.ai`."""
+"""The natives of `ask` and `std.ai`."""
 
 from __future__ import annotations
 
@@ -30,27 +30,35 @@ _BATCHES_AT_ONCE = 4
 
 @light_dataclass
 class ScriptStep:
+    """What a fake model does with one request."""
+
     kind: str  # the function of `std.ai` that made it
     content: Value
 
 
 class Fake:
+    """`ai.Fake`: a fake model that answers by calling a function."""
+
     def __init__(self, rule: Callable[[Record], ScriptStep]) -> None:
         self.rule = rule
 
 
 class Hostile:
+    """`ai.Hostile`: a fake model that gives extreme answers, over several runs of a test."""
+
     def __init__(self, runs: int) -> None:
         self.runs = runs
 
 
 class Script:
+    """`ai.Script`: a fake model that gives a fixed list of answers."""
+
     def __init__(self, steps: list[ScriptStep]) -> None:
         self.steps = tuple(steps)
 
 
 class Recorded:
-    """The test runner knows the file, and whether to read or to write it."""
+    """`ai.Recorded`: a model whose answers are kept in a file. The test runner reads or writes that."""
 
 
 def models_for(model: Record | None, may_override: bool = True) -> list[Settings]:

@@ -71,7 +71,7 @@ class _Extremes(EdgeValues):
 
 
 class Hostility:
-    """The run's seed decides every answer."""
+    """Makes up the answers of `ai.Hostile`. The run's seed decides every one."""
 
     def __init__(self, runs: int) -> None:
         machine = current_machine()

@@ -1,4 +1,4 @@
-"""`ai.Stream`: an ask in a task of its own, and the partials that it leaves for other tasks."""
+"""`ai.Stream`, which lets a program read a model's answer while it arrives."""
 
 from collections.abc import Callable
 
@@ -13,6 +13,8 @@ from kavach.natives.tasks import CLOSED, Receiver
 
 
 class Stream:
+    """An ask in a task of its own, and the partial answers that it leaves for other tasks."""
+
     def __init__(self, ask: Callable[[Progress], Value], scope: Scope) -> None:
         if not scope.is_open:
             raise Panic("this `ai.stream` belongs to a function that has returned; pass a lambda that calls it instead")

@@ -1,4 +1,4 @@
-"""What the readers of CSV cells share, and the cells that need no look at their column."""
+"""Reads the CSV cells that need no look at their column, and holds what all readers of cells share."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _UNITS |= {"h": 3_600_000, "hour": 3_600_000, "d": 86_400_000, "day": 86_400_000
 
 
 class BadCell(Exception):
-    """Says what is wrong with a cell, and how to mend it."""
+    """The error for a cell that cannot be read. It says what is wrong, and how to mend it."""
 
 
 def unguarded(cell: str) -> str:

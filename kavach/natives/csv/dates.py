@@ -1,4 +1,4 @@
-"""Dates in CSV cells. `01/02/2024` has two readings, and takes the order that the rest of its column shows."""
+"""Reads dates in CSV cells. `01/02/2024` has two readings, and takes the order that the rest of its column shows."""
 
 from __future__ import annotations
 
@@ -55,6 +55,8 @@ def _iso(year: str, month: str, day: str) -> str | None:
 
 
 class DateColumn:
+    """The reader of one column of dates."""
+
     def __init__(self, with_time: bool, cells: Iterable[str]) -> None:
         self._with_time = with_time
         self._readings = {cell: _readings(cell) for cell in cells}

@@ -1,4 +1,4 @@
-"""`std.csv`. `csv_table` finds the rows; here each becomes a record, and records become text that reads back equal."""
+"""The natives of `std.csv`. They turn a table's rows into records, and records into text that reads back equal."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Numbers in CSV cells, as each part of the world writes them.
+"""Reads numbers in CSV cells, as each part of the world writes them.
 
 A cell is read twice: with a point as its decimal mark, and with a comma. Most cells have one reading, or two equal
 ones. `1.234` and `1,234` have two, and take the mark that the rest of their column shows.
@@ -61,6 +61,8 @@ def _readings(cell: str) -> _Readings:
 
 
 class NumberColumn:
+    """The reader of one column of numbers."""
+
     def __init__(self, kind: Kind, cells: Iterable[str]) -> None:
         self._kind = kind
         self._readings = {cell: _readings(cell) for cell in cells}

@@ -53,6 +53,8 @@ class Exact(str):
 
 
 class Row(NamedTuple):
+    """One row of a table, with its number as a spreadsheet shows it."""
+
     number: int
     cells: list[str]
     fault: str = ""  # why its cells cannot be trusted
@@ -62,6 +64,8 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
+    """The header and rows of a CSV text, with the column of each wanted field."""
+
     separator: str
     names: list[str]
     columns: list[int | None]  # for each field

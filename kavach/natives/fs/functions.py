@@ -1,4 +1,4 @@
-"""`std.fs`. Whatever makes or replaces something works on `resolved(path)`, which is the path that the guards judge."""
+"""The natives of `std.fs`. Whatever makes or replaces something works on `resolved(path)`, which the guards judge."""
 
 import errno
 import os

@@ -74,7 +74,7 @@ class _Guard(ABC):
 
 
 class Confined(_Guard):
-    """For `uses Fs("./data")` and `can Fs.read("./data")`: a call stays in the roots of the grants that cover it."""
+    """The guard for `uses Fs("./data")` and `can Fs.read("./data")`. It keeps a call in the folders granted to it."""
 
     def __init__(self, parent: Handler, grants: Iterable[Grant]) -> None:
         super().__init__(parent)
@@ -97,7 +97,7 @@ def _root(grant: Grant) -> str | None:
 
 
 class Protected(_Guard):
-    """For an agent's handlers. It refuses files of keys and `unreadable` paths, and writes to `unwritable` ones.
+    """The guard that keeps an agent from files of keys and `unreadable` paths, and from writing `unwritable` ones.
 
     Letter case is ignored, as some file systems ignore it.
     """
@@ -116,7 +116,7 @@ class Protected(_Guard):
 
 
 class NoPython(_Guard):
-    """Refuses writes of whatever `extern python` could later import from `folder`."""
+    """The guard that refuses writes of whatever `extern python` could later import from `folder`."""
 
     def __init__(self, parent: Handler, folder: str) -> None:
         super().__init__(parent)

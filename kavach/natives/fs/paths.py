@@ -1,4 +1,4 @@
-"""Where a path really leads, and the `FsError` for what goes wrong on the way."""
+"""Finds where a path really leads, and turns the system's errors into an `FsError`."""
 
 import errno
 import os

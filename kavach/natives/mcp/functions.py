@@ -1,4 +1,4 @@
-"""`std.mcp`.
+"""The natives of `std.mcp`, which list and call the tools of an MCP server.
 
 A gate, a journal and an audit log know a server by its name alone, so its address or token may change between a run
 and its replay. `through` ties each call to the whole `McpServer`, and whichever call really runs opens the session:

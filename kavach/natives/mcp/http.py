@@ -1,4 +1,4 @@
-"""The SDK's two HTTP transports, with a bearer token or OAuth."""
+"""Connects to an MCP server over HTTP, by either of the SDK's two transports, with a bearer token or OAuth."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable

@@ -1,4 +1,4 @@
-"""An `McpServer` as plain values, which key its session."""
+"""The settings of an MCP server, as plain Python values."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ MOST_MESSAGE_BYTES = 32_000_000
 
 
 class Fault(Exception):
-    """`kind` names a variant of `McpError`."""
+    """The error for a request to an MCP server. `kind` names a variant of `McpError`."""
 
     def __init__(self, kind: Literal["Unavailable", "Failed", "Unknown"], message: str) -> None:
         self.kind = kind
@@ -20,6 +20,8 @@ class Fault(Exception):
 
 
 class OAuthClient(NamedTuple):
+    """An OAuth client that was registered beforehand."""
+
     issuer: str
     id: str
     redirect_uri: str
@@ -27,11 +29,15 @@ class OAuthClient(NamedTuple):
 
 
 class OAuth(NamedTuple):
+    """How to sign in to a server."""
+
     scopes: tuple[str, ...] | None
     client: OAuthClient | None
 
 
 class Server(NamedTuple):
+    """How to start or reach an MCP server. Equal ones share a session."""
+
     name: str
     seconds: float
     transport: str

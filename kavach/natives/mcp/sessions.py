@@ -137,7 +137,7 @@ class _Session:
 
 
 class Sessions:
-    """One for each run."""
+    """A run's open MCP sessions, one for each server."""
 
     def __init__(self) -> None:
         self._current: dict[Server, _Session] = {}

@@ -1,4 +1,4 @@
-"""A file's text as a model reads and edits it: with no byte order mark, and with `\\n` ending each line.
+"""Shows and edits a file's text for a model, which sees no byte order mark, and `\\n` ending each line.
 
 An edit puts both back. The lines that it does not touch keep their own ends, and new ones get the file's usual end.
 """

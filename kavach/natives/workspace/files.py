@@ -1,4 +1,4 @@
-"""The calls that the file tools make.
+"""The natives of the workspace's file tools, which read, write, list and search inside one folder.
 
 A tool first resolves its path, in a call of its own, so that a replay meets the same path whatever the disk holds by
 then. Rules and approvals judge that path. As a call may wait days for a person, each one checks as it runs that the

@@ -1,4 +1,4 @@
-"""`std.workspace`. Its tools are written in Kavach, and each of these modules gives some of them their natives."""
+"""The natives of `std.workspace`, gathered from their modules. Its tools are written in Kavach."""
 
 from kavach.natives.workspace import edits, files, patch, shell, web
 

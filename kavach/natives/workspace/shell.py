@@ -1,4 +1,4 @@
-"""The `shell` tool: which commands need no approval, and how one is run.
+"""The natives of the `shell` tool: which commands need no approval, and how one is run.
 
 A command is matched against a prefix only if all of it fits a small grammar of plain words, in which the shell can
 find no second command. Whatever the grammar does not know is left to a person.

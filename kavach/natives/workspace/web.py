@@ -1,4 +1,4 @@
-"""`fetch_text`: which addresses it may be given, and the readable text of a response."""
+"""The natives of the web tool: which addresses it may be given, and the readable text of a response."""
 
 import re
 from importlib.util import find_spec

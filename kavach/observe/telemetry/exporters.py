@@ -1,4 +1,4 @@
-"""The SDK's side of a run. Its providers are not the global ones, which belong to a program that embeds Kavach."""
+"""Sets up the OpenTelemetry SDK for a run. The global providers are left to a program that embeds Kavach."""
 
 import os
 import time
@@ -52,6 +52,8 @@ class _Printer(StringIO):
 
 
 class Exporters:
+    """A run's tracer and meter, and the exporters that send on what they record."""
+
     def __init__(self, settings: Settings, console: Console) -> None:
         self.spans_ended = 0
         self._console = console
