@@ -282,7 +282,7 @@ def test_a_program_loads_only_the_provider_that_it_uses(kavach, serve):
         "ollama",
         "wire",
     }
-    assert not modules & {"botocore", "kavach.ai.transport.aws", "genai_prices"}
+    assert not modules & {"botocore", "kavach.ai.transport.aws", "genai_prices", "httpx"}
 
 
 def test_a_program_that_asks_nothing_loads_nothing_for_models(kavach):
