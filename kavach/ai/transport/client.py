@@ -1,6 +1,5 @@
-"""Sends a request to its real provider: through the throttle, over HTTP, and again if need be."""
+"""Sends a model request to its real provider: through the throttle, over HTTP, and again if need be."""
 
-import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,12 +15,12 @@ from kavach.ai.settings import CUSTOM, Settings
 from kavach.ai.transcript import body_bytes
 from kavach.ai.transport import endpoint, responses
 from kavach.ai.transport.responses import Streamed
-from kavach.ai.transport.retries import wait_asked, with_retries
+from kavach.ai.transport.retries import wait_asked
 from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
-from kavach.interp import effects
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
-from kavach.net.http import Http, NoResponse, Response, TooLarge, address
+from kavach.net.connections import Connections
+from kavach.net.http import NoResponse, Response, TooLarge, address, checked_headers
 
 if TYPE_CHECKING:
     from kavach.ai.transport.custom import CustomRoute
@@ -33,10 +32,10 @@ _NO_SUCH_ENDPOINT = (404, 405, 501)
 
 
 class Client:
-    """One for each run. Each method raises `BadSetting` or `MissingKey` before anything is sent."""
+    """A run's sender of model requests. A method raises `BadSetting` or `MissingKey` before anything is sent."""
 
     def __init__(self) -> None:
-        self._http = current_machine().local(Http)
+        self._http = current_machine().local(Connections)
         self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -108,9 +107,9 @@ class Client:
 
 
 class _Route:
-    """The way of one call to its model. The address and the key come from that model alone."""
+    """Sends one call to its model. The address and the key come from that model alone."""
 
-    def __init__(self, model: Settings, http: Http, throttles: defaultdict[str, Throttle]) -> None:
+    def __init__(self, model: Settings, http: Connections, throttles: defaultdict[str, Throttle]) -> None:
         self.provider = providers.require(model.provider)
         service = self.provider.SERVICE
         if service.access:
@@ -148,21 +147,13 @@ class _Route:
         begin: Callable[[], Streamed | None] = lambda: None,
     ) -> T | Fault:
         """`begin` is called before each try, and `encode` once that has its turn."""
-        last: T | Fault | None = None
+        return self._throttle.send(self._model, lambda: partial(self._try, encode, decode, begin()))
 
-        def attempt() -> T | Fault:
-            nonlocal last
-            if isinstance(last, Fault):
-                effects.remark(f"{self._model.name} is asked again after status {last.status}: {last.message}")
-            stream = begin()
-            last = tasks.wait_for(self._throttle.run(lambda: self._try(encode(), decode, stream)))
-            return last
-
-        return with_retries(attempt, self._model.retries, random.random)
-
-    async def _try(self, wire: WireRequest, decode: Callable[[Any], Any], stream: Streamed | None) -> Any:
+    async def _try(
+        self, encode: Callable[[], WireRequest], decode: Callable[[Any], Any], stream: Streamed | None
+    ) -> Any:
         try:
-            response = await self._exchange(wire, stream)
+            response = await self._exchange(encode(), stream)
         except NoResponse as error:
             dropped = Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
             return self._masked((stream and stream.reported()) or dropped)
@@ -186,7 +177,7 @@ class _Route:
             headers = await to_thread(self.place.sign, url, headers, content)
         tap = stream.tap if stream else None
         return await self._http.exchange(
-            "POST", url, headers, content, timeout_ms=self._model.timeout, limit=REPLY_LIMIT, tap=tap
+            "POST", url, checked_headers(headers), content, timeout_ms=self._model.timeout, limit=REPLY_LIMIT, tap=tap
         )
 
     def _masked(self, fault: Fault) -> Fault:

@@ -43,8 +43,7 @@ def load(path: str | os.PathLike[str]) -> Module:
     for finding in findings:
         warnings.warn(str(finding), stacklevel=2)
     surface = Surface(checked.program)
-    launch = Launch(checked.program, checked.paths, project._replace(variables={}), cache.folder)
-    runtime = Runtime(launch, file, project.variables)
+    runtime = Runtime(Launch(checked.program, checked.paths, project, cache.folder), file)
     try:
         models = runtime.call(lambda: Models(surface, os.path.basename(stem(file))))
     except BaseException:
@@ -104,6 +103,8 @@ class Module(_Names):
 
 
 class AsyncModule(_Names):
+    """A loaded program with `async` functions, which is `Module.aio`."""
+
     def __init__(self, loaded: Loaded, path: str, close: Callable[[float], None]) -> None:
         super().__init__(loaded, path, is_async=True)
         self.__close = close

@@ -1,6 +1,5 @@
-"""The SDK's side of a run. Its providers are not the global ones, which belong to a program that embeds Kavach."""
+"""Sets up the OpenTelemetry SDK for a run. The global providers are left to a program that embeds Kavach."""
 
-import logging
 import os
 import time
 from collections.abc import Sequence
@@ -29,8 +28,6 @@ _MOST_QUEUED = 10_000
 _BATCH_DELAY_MS = 500
 _PATIENCE_AT_EXIT = 1.5  # seconds
 
-logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # or it prints each failed try
-
 
 class _CountingExporter(OTLPSpanExporter):
     delivered = 0
@@ -55,6 +52,8 @@ class _Printer(StringIO):
 
 
 class Exporters:
+    """A run's tracer and meter, and the exporters that send on what they record."""
+
     def __init__(self, settings: Settings, console: Console) -> None:
         self.spans_ended = 0
         self._console = console
