@@ -35,9 +35,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
     def take_events(agent: ClusterAgent) -> None:
         name = agent.config.name
         workers.append(AgentWorker(agent, most_events, lambda why: give_up(StoreError(why))))
-        say(
-            f"Taking events of {name}, at most {most_events:,} at a time, with version {context.version}.\n"
-        )
+        say(f"Taking events of {name}, at most {most_events:,} at a time, with version {context.version}.\n")
 
     def main_ended(main: Task) -> None:
         if main.problem is not None and not main.cancelled:

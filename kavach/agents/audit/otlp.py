@@ -1,6 +1,5 @@
 """Sends audit entries to an OpenTelemetry collector, from the SDK's own thread. The file stays the record."""
 
-import logging
 from collections.abc import Sequence
 from datetime import datetime
 from threading import Thread
@@ -19,8 +18,6 @@ from kavach.interp.machine import current_machine
 _MOST_QUEUED = 10_000
 _BATCH_DELAY_MS = 200
 _PATIENCE_AT_EXIT = 1.5  # seconds
-
-logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # or it prints each failed try
 
 
 class _CountingExporter(OTLPLogExporter):

@@ -47,14 +47,12 @@ class _Job(NamedTuple):
 class HostConsole(Console):
     """A console that writes to the current `sys.stdout` and `sys.stderr`, which notebooks and test runners replace."""
 
-    last_error = ""
-
     def write(self, text: str) -> None:
         self.out = sys.stdout
         super().write(text)
 
     def write_error(self, text: str) -> None:
-        self.err, self.last_error = sys.stderr, text
+        self.err = sys.stderr
         super().write_error(text)
 
     def flush(self) -> None:
