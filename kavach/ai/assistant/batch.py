@@ -6,15 +6,18 @@ what was finished, and fills the rest.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from kavach.ai.answers.locate import Misfit
 from kavach.ai.assistant import subtasks
+from kavach.ai.assistant.budget import Account
+from kavach.ai.assistant.events import Events
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import as_written, call_record, record
 from kavach.ai.assistant.seams import Stopped, Tracing, mistake
+from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import Arguments, Tool, shortened
 from kavach.ai.live import live_outside
 from kavach.ai.messages import Message, ToolCall, ToolResult, well_formed
@@ -25,8 +28,8 @@ from kavach.interp.printing import show
 from kavach.interp.tasks.tasks import Scope, current
 from kavach.interp.values import ErrorValue, Record
 
-if TYPE_CHECKING:
-    from kavach.ai.assistant.loop import Run
+AskPerson = Callable[[str, str, json_text.Tree, str, list[Record]], str | None]
+"""Takes a role, a tool's name, its arguments, why it is asked, and the calls. Gives the reason for a refusal."""
 
 _AT_ONCE = 16
 _LONGEST_ERROR = 4000  # for a call that never reached its tool
@@ -64,9 +67,8 @@ class Slot:
 
 
 class Batch:
-    def __init__(self, run: Run, calls: list[ToolCall]) -> None:
-        self._run = run
-        self._team = team = run.team
+    def __init__(self, calls: list[ToolCall], team: Team, events: Events, account: Account, ask: AskPerson) -> None:
+        self._team, self._events, self._account, self._ask_person = team, events, account, ask
         by_name = {tool.name: tool for tool in team.tools.values()} | team.tools
         self.slots = [Slot(call, by_name.get(call.name)) for call in calls]
         self.target: Record | None = None
@@ -124,7 +126,7 @@ class Batch:
         if not plans:
             return ""
         calls = [slot.shown() for slot in self.slots]
-        self._run.events.emit("PlanProposed", calls)
+        self._events.emit("PlanProposed", calls)
         try:
             roles = []
             for plan in plans:
@@ -156,7 +158,7 @@ class Batch:
         """The outermost `permission` is asked last, and people after that, so that they judge the final arguments."""
         assert slot.tool is not None
         roles: dict[str, str] = {}
-        for permission in reversed(self._run.permissions()):
+        for permission in self._team.permissions():
             verdict = permission(slot.shown())
             if verdict.variant.name == "Change" and (
                 wrong := self._read(slot, json_text.write(codec.encode(verdict[0])))
@@ -168,21 +170,21 @@ class Batch:
         for role, why in roles.items():
             self._afford(slot)
             self._ask(role, slot.name, slot.tree, why, [slot.shown()])
-        self._run.events.give_way()
+        self._events.give_way()
         if self._afford(slot):
-            self._run.account.count_call()
+            self._account.count_call()
 
     def _afford(self, slot: Slot) -> bool:
         """Whether the call counts toward the budget, which has room for it."""
         if slot.tool in self._team.targets:
             return False
-        if stop := self._run.account.no_call_left():
+        if stop := self._account.no_call_left():
             self.stop = stop
             raise _Refused(f"Not run: {stop.reason}")
         return True
 
     def _ask(self, role: str, name: str, arguments: json_text.Tree, why: str, calls: list[Record]) -> None:
-        if (reason := self._run.ask_person(role, name, arguments, why, calls)) is not None:
+        if (reason := self._ask_person(role, name, arguments, why, calls)) is not None:
             raise _Refused(f"Refused: {reason}")
 
     def _try(self, slot: Slot) -> None:
@@ -213,13 +215,13 @@ class Batch:
         return None
 
     def _announce(self, slot: Slot) -> None:
-        outside, are_heard = live_outside(), self._run.events.are_heard
+        outside, are_heard = live_outside(), self._events.are_heard
         if not slot.is_announced and (outside or are_heard):
             slot.is_announced = True
             if outside:
                 outside("tool_started", slot.name)
             if are_heard:
-                self._run.events.emit("ToolStarted", slot.shown())
+                self._events.emit("ToolStarted", slot.shown())
 
     def _report(self, slot: Slot) -> None:
         if slot.result and not slot.is_reported:
@@ -227,7 +229,7 @@ class Batch:
             slot.is_reported = True
             if outside := live_outside():
                 outside("tool_finished", slot.name)
-            self._run.events.emit("ToolFinished", record("ToolResult", *slot.result._replace(name=slot.name)))
+            self._events.emit("ToolFinished", record("ToolResult", *slot.result._replace(name=slot.name)))
 
 
 def _roles(verdict: Record, refused: str) -> list[str]:

@@ -62,11 +62,10 @@ class Run:
     ) -> None:
         """`above` is the run that delegates to this one."""
         self.services = services
-        self.type = type
         self.job = job
         self.form = None if type == STRING else current_machine().local(Forms)[type]
         self.chain: list[Run] = [self, *(above.chain if above else ())]
-        self.team: Team = Team(services, above.team.active.model if above else current().model)
+        self.team: Team = Team(services, above.team if above else None)
         self.events: Events = Events(self.team, reader, above.events if above else None)
         self.account: Account = Account(job.assistant.get("budget"), above.account if above else None)
         self.history = History()
@@ -84,10 +83,6 @@ class Run:
         self._files: tuple[Attachment, ...] = ()
         self._batch: Batch | None = None
         self._failures: dict[tuple[str, str, str], int] = {}
-
-    def permissions(self) -> list[Callable[[Record], Record]]:
-        """The outermost first."""
-        return [permission for run in reversed(self.chain) for permission in run.team.all("permission")]
 
     def ask_person(self, role: str, name: str, arguments: json_text.Tree, why: str, calls: list[Record]) -> str | None:
         """None once it is approved, and otherwise the reason. Only a run from `start` has an id to answer it by."""
@@ -188,7 +183,7 @@ class Run:
             self.view.add(message)
         self._turn_to(job.assistant)
         self.view.pinned.append(self._add(user(job.prompt, self._files)))
-        return Topic(job.prompt, self._files)
+        return Topic(job.prompt, self._files, job.attachments)
 
     def _turn_to(self, assistant: Record) -> None:
         if self.team.turn_to(assistant):
@@ -206,7 +201,8 @@ class Run:
         return message
 
     def _converse(self, topic: Topic) -> None:
-        requests, most = Requests(self), self.job.assistant.get("max_steps")
+        requests = Requests(self.team, self.view, self.events, self.account, self.form)
+        most = self.job.assistant.get("max_steps")
         misfits, is_reask, has_answer = 0, False, False
         while True:
             self.events.give_way()
@@ -214,11 +210,11 @@ class Run:
                 self.is_decided = True
                 return
             if said := self._take_steering():
-                topic = Topic(f"{topic.text}\n\n{said}", topic.files) if self.steps == 0 else Topic(said)
+                topic = topic._replace(text=f"{topic.text}\n\n{said}") if self.steps == 0 else Topic(said)
                 is_reask = False
             if self.steps == most:
                 raise Stopped("MaxSteps", f"there is no answer after {most} step{'s' * (most > 1)}")
-            replied = requests.next(topic, is_reask)
+            replied = requests.next(topic, is_reask, self.steps)
             self.steps += 1
             self.thinking += filter(None, [thinking_of(replied.reply.message)])
             is_reask = has_answer = False
@@ -242,7 +238,8 @@ class Run:
     def _use_tools(self, replied: Replied) -> None:
         written = replied.reply.message
         pairs = zip(calls_of(written), calls_of(self._add(written)), strict=True)
-        batch = self._batch = Batch(self, [call._replace(id=kept.id) for call, kept in pairs])
+        calls = [call._replace(id=kept.id) for call, kept in pairs]
+        batch = self._batch = Batch(calls, self.team, self.events, self.account, self.ask_person)
         if not self.events.holds_text:
             replied.streaming.tell_rest(written)
         batch.run(last_is_cut=replied.reply.stop not in _WHOLE and isinstance(written.parts[-1], ToolCall))

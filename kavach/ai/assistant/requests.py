@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kavach.ai import providers
+from kavach.ai.answers.forms import Form
 from kavach.ai.ask import REJECTED, structured_at_first, with_input
+from kavach.ai.assistant.budget import Account
+from kavach.ai.assistant.events import Events
 from kavach.ai.assistant.history import calls_of
 from kavach.ai.assistant.records import message_record
 from kavach.ai.assistant.seams import Stopped, attempt
 from kavach.ai.assistant.streaming import Streaming
+from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import shortened
-from kavach.ai.assistant.window import as_text
+from kavach.ai.assistant.window import View, as_text
 from kavach.ai.attachments import described
 from kavach.ai.calls import failure, model_call
 from kavach.ai.messages import Attachment, Fault, Message, Reply, Request, Stop, size_of, size_of_texts, user
 from kavach.ai.meter import BYTES_A_TOKEN, RequestMeter, context_window
 from kavach.ai.settings import BadSetting, Settings
+from kavach.check.types import STRING
 from kavach.interp import effects
 from kavach.interp.machine import current_machine
-from kavach.interp.values import Value
-
-if TYPE_CHECKING:
-    from kavach.ai.assistant.loop import Run
+from kavach.interp.values import Record, Value
 
 _FULL, _AIM = 0.85, 0.6
 _SMALL = 16_000  # tokens. Below it the list of models, which is slow to load, is not asked for a context's size
@@ -40,6 +43,7 @@ class Topic(NamedTuple):
 
     text: str
     files: tuple[Attachment, ...] = ()
+    attachments: Sequence[Record] = ()  # the same files, as the program gave them
 
 
 class Replied(NamedTuple):
@@ -50,24 +54,25 @@ class Replied(NamedTuple):
 
 
 class Requests:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, team: Team, view: View, events: Events, account: Account, form: Form | None) -> None:
+        """`form` is that of the answer, or None for plain text."""
+        self._team, self._view, self._events, self._account, self._form = team, view, events, account, form
         self._overflowed: dict[str, int] = {}  # by model, a size that its provider has refused
 
-    def next(self, topic: Topic, is_reask: bool) -> Replied:
-        run = self._run
-        notes = [attempt("`notes`", function) for function in run.team.active.all("notes")]
+    def next(self, topic: Topic, is_reask: bool, steps: int) -> Replied:
+        """`steps` is how many replies the run has had."""
+        notes = [attempt("`notes`", function) for function in self._team.active.all("notes")]
         note = "".join([f"\n\n{text}" for text in notes if text.strip()])
         has_overflowed, adds_schema = False, is_reask
         while True:
-            model = run.team.active.models[0]
+            model = self._team.active.models[0]
             bare = self._bare(model, note, adds_schema)._replace(is_reask=is_reask)
-            self._fit(bare)
-            request = run.view.put_into(bare)
-            streaming = Streaming(run.events, run.team.all("live"))
+            self._fit(bare, steps)
+            request = self._view.put_into(bare)
+            streaming = Streaming(self._events, self._team.all("live"))
             outcome, meter = self._perform(request._replace(stream=streaming.streams), topic, streaming)
             if words := _overflow(outcome):
-                if has_overflowed or not run.team.active.given.get("window").get("compact"):
+                if has_overflowed or not self._team.active.given.get("window").get("compact"):
                     raise Stopped("WindowFull", words)
                 has_overflowed = True
                 self._overflowed[model.name] = self._size(bare) - 1
@@ -77,18 +82,18 @@ class Requests:
                 adds_schema = False  # this model or server may have no structured output
             else:
                 self._fall_back(outcome)
-            run.events.emit("Retrying", words or (outcome.message if isinstance(outcome, Fault) else ""))
+            self._events.emit("Retrying", words or (outcome.message if isinstance(outcome, Fault) else ""))
 
     def _bare(self, model: Settings, note: str, adds_schema: bool) -> Request:
         """The request without its messages."""
-        run, form = self._run, self._run.form
-        tools = tuple([tool.offer for tool in run.team.tools.values()])
-        texts = [model.instructions, run.team.active.instructions]
+        form = self._form
+        tools = tuple([tool.offer for tool in self._team.tools.values()])
+        texts = [model.instructions, self._team.active.instructions]
         if form is not None:
             lead = "When you need no more tools, give your final answer. " if tools else ""
             texts.append(lead + form.instruction(wrapped=False))
         model = model._replace(instructions="\n\n".join(filter(None, texts)) or None)
-        request = Request(model, (), run.type, tools=tools, cache=True, note=note)
+        request = Request(model, (), form.type if form else STRING, tools=tools, cache=True, note=note)
         if form is None or not (adds_schema or model.structured or (not tools and structured_at_first(model))):
             return request
         request = request._replace(schema=form.schema(model))
@@ -99,10 +104,10 @@ class Requests:
     def _perform(
         self, request: Request, topic: Topic, streaming: Streaming | None
     ) -> tuple[Reply | Fault, RequestMeter]:
-        run, meter = self._run, RequestMeter(request)
-        run.account.admit_request(request.model)
+        meter = RequestMeter(request)
+        self._account.admit_request(request.model)
         function = current_machine().program.library_functions["ask"]
-        arguments: tuple[Value, ...] = topic.text, run.team.active.model, run.job.attachments if topic.files else []
+        arguments: tuple[Value, ...] = topic.text, self._team.active.model, list(topic.attachments)
         if topic.files:
             function = with_input(function)
             arguments = (topic.text, [described(file) for file in topic.files]), *arguments
@@ -112,44 +117,45 @@ class Requests:
         call.result = request.answer
         outcome: Reply | Fault = effects.perform(call)
         if isinstance(outcome, Reply):
-            run.account.add(meter, outcome)
+            self._account.add(meter, outcome)
         return outcome, meter
 
     def _fall_back(self, fault: Fault) -> None:
-        models = self._run.team.active.models
+        models = self._team.active.models
         if not fault.transient or len(models) == 1:
             raise failure("Failed", fault.status, fault.message)
         models.popleft()
 
     def _size(self, bare: Request) -> int:
-        return size_of(bare) + size_of_texts([bare.note]) + self._run.view.size
+        return size_of(bare) + size_of_texts([bare.note]) + self._view.size
 
     def _limit(self, model: Settings, size: int) -> float:
-        tokens, chars, _, _ = self._run.team.active.given.get("window")
+        tokens, chars, _, _ = self._team.active.given.get("window")
         if tokens is None and size // BYTES_A_TOKEN + model.max_tokens > _SMALL:
             context = _context_window(model.provider, model.name)
             tokens = context and max(context - model.max_tokens, context // 2)
         limits = [None if tokens is None else tokens * BYTES_A_TOKEN, chars, self._overflowed.get(model.name)]
         return min([limit for limit in limits if limit is not None], default=inf)
 
-    def _fit(self, bare: Request) -> None:
-        run, before = self._run, self._size(bare)
+    def _fit(self, bare: Request, steps: int) -> None:
+        before = self._size(bare)
         limit = self._limit(bare.model, before)
         if before < limit * _FULL:
             return
-        if run.team.active.given.get("window").get("compact"):
-            room = int(limit * _AIM) - (before - run.view.size)
-            run.view.compact(room, before > limit, lambda old, most: self._summary(old, most, int(limit * _AIM)))
+        if self._team.active.given.get("window").get("compact"):
+            aim = int(limit * _AIM)
+            room = aim - (before - self._view.size)
+            self._view.compact(room, before > limit, lambda old, most: self._summary(old, most, aim, steps))
         size = self._size(bare)
         if size < before:
-            run.events.emit("Compacted", before // BYTES_A_TOKEN, size // BYTES_A_TOKEN)
+            self._events.emit("Compacted", before // BYTES_A_TOKEN, size // BYTES_A_TOKEN)
         if size > limit:
             sizes = [f"about {n // BYTES_A_TOKEN} tokens ({n} characters)" for n in (size, int(limit))]
             raise Stopped("WindowFull", f"the request takes {sizes[0]}, and the window holds {sizes[1]}")
 
-    def _summary(self, old: list[Message], most: int, room: int) -> str:
+    def _summary(self, old: list[Message], most: int, room: int, steps: int) -> str:
         """A text that is too long for one request is summed up piece by piece, each with the summary so far."""
-        member = self._run.team.active
+        member = self._team.active
         if (own := member.given.get("window").get("summarize")) is not None:
             return str(attempt("the window's `summarize`", own, [message_record(message) for message in old]))
         text, summary = as_text(old), ""
@@ -158,9 +164,7 @@ class Requests:
             prompt = user(f"{summary}\n{text[start : start + length]}".strip() or "(no text)")
             while True:
                 request = Request(member.models[0]._replace(instructions=_SUM_UP.format(most)), (prompt,))
-                outcome, _ = self._perform(
-                    request, Topic(f"(a summary after step {self._run.steps}, from {start})"), None
-                )
+                outcome, _ = self._perform(request, Topic(f"(a summary after step {steps}, from {start})"), None)
                 if isinstance(outcome, Reply):
                     break
                 if outcome.overflow:

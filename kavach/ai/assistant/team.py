@@ -9,6 +9,7 @@ from itertools import count
 from kavach.ai.assistant.seams import Services, attempt, mistake
 from kavach.ai.assistant.tools import Tool, of_schema
 from kavach.ai.settings import Settings
+from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Record, Value
 
 
@@ -33,13 +34,15 @@ class Member:
 class Team:
     """`path` leads from the first assistant to the active one. The rules of all on it hold, so no handoff sheds one."""
 
-    def __init__(self, services: Services, model: Record | None) -> None:
+    def __init__(self, services: Services, above: Team | None) -> None:
+        """`above` is the team of the run that delegates to this one."""
         self.path: list[Member] = []
         self.tools: dict[str, Tool] = {}  # under the names that the model is given
         self.targets: dict[Tool, Record] = {}
         self.closers: list[Callable[[], None]] = []
         self._services = services
-        self._model = model
+        self._above = above
+        self._model: Record | None = above.active.model if above else current().model
         self._members: dict[int, Member] = {}
 
     @property
@@ -48,6 +51,10 @@ class Team:
 
     def all(self, field: str) -> list[Value]:
         return [function for member in self.path for function in member.all(field)]
+
+    def permissions(self) -> list[Callable[[Record], Record]]:
+        """The innermost first, ending with those of the runs that delegated to this one."""
+        return [*reversed(self.all("permission")), *(self._above.permissions() if self._above else ())]
 
     def turn_to(self, given: Record) -> bool:
         """Makes an assistant the active one, and says whether it is new to the run."""
