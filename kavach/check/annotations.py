@@ -100,7 +100,7 @@ def _unknown(world: World, site: Site, name: ast.Name, what: str) -> None:
         return
     types = [n for n in world.names_in(site.module) if isinstance(world.lookup(site.module, n), Definition)]
     known = [*BUILT_IN_CAPABILITIES, *types] if what == "capability" else types
-    hint = hints.for_type(name.text) or missing_use(world, name.text) if what == "type" else None
+    hint = hints.FOR_TYPE.get(name.text) or missing_use(world, name.text) if what == "type" else None
     world.error(f"unknown {what} `{name.text}`", name.span, hint or hints.did_you_mean(name.text, known))
 
 

@@ -111,7 +111,8 @@ class _Bodies:
         node, site = self.world.constants[constant]
 
         def build(c: Context) -> tree.Body:
-            with pure(c, f"the module-wide `const {constant.name}`"):
+            hint = "work it out in `main`, and pass it as an argument"
+            with pure(c, f"the module-wide `const {constant.name}`", hint):
                 value, _ = initial_value(c, node)
             return tree.Body(constant.name, [], value, c.frame.size)
 

@@ -21,8 +21,8 @@ _MOST_NOTES = 12
 def check_capabilities(world: World) -> None:
     graph = _Graph(world)
     for facts in world.facts:
-        for what, uses in facts.pure:
-            graph.check_pure(what, uses)
+        for what, hint, uses in facts.pure:
+            graph.check_pure(what, hint, uses)
         for use, lacking in graph.missing(facts.printing, (Grant("Console"),)):
             hint = "it is not journaled, so do the rest in a hook"
             world.error(f"`live` may use only `Console`, but this needs {listed(graph.spell(lacking))}", use.span, hint)
@@ -125,10 +125,9 @@ class _Graph:
             notes.append(Note(step.why, step.span))
         return list(dict.fromkeys(notes)) if len(notes) <= _MOST_NOTES else list(dict.fromkeys(notes[:6] + notes[-6:]))
 
-    def check_pure(self, what: str, uses: list[Use]) -> None:
+    def check_pure(self, what: str, hint: str | None, uses: list[Use]) -> None:
         for use, lacking in self.missing(uses, ()):
             does = f"would {lacking[0]}" if lacking[0] in _AGENT_WORK else f"needs {listed(self.spell(lacking))}"
-            hint = "work it out in `main`, and pass it as an argument" if "`const" in what else None
             self.world.error(f"{what} must be pure, but this {does}", use.span, hint, self.chain("it", use, lacking[0]))
 
     def check_allowed(self, facts: Facts, allowed: tuple[Grant, ...]) -> None:

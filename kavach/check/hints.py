@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-_VALUES = {
+FOR_LITERAL = {
     **dict.fromkeys(("null", "nil", "None", "NULL", "undefined"), "write `none`"),
-    **dict.fromkeys(("println", "printf", "puts", "echo", "console"), "write `print(…)`"),
-    **dict.fromkeys(("Some", "some"), "a value fits an optional as it is: leave this out"),
     "True": "write `true`",
     "False": "write `false`",
+}
+FOR_VALUE = FOR_LITERAL | {
+    **dict.fromkeys(("println", "printf", "puts", "echo", "console"), "write `print(…)`"),
+    **dict.fromkeys(("Some", "some"), "a value fits an optional as it is: leave this out"),
     "this": "write `self`",
     "Ok": "give the value itself: a function that does not `fail` has succeeded",
     "Err": "write `fail error`",
@@ -24,7 +26,7 @@ _VALUES = {
     "result": "`result` exists only in an `ensure`",
     **{name: f"it is a method: write `value.{name}(…)`" for name in ("abs", "min", "max", "sum", "round")},
 }
-_TYPES = {
+FOR_TYPE = {
     **dict.fromkeys(("int", "integer", "Integer", "long"), "write `Int`"),
     **dict.fromkeys(("str", "string", "Str", "Text"), "write `String`"),
     **dict.fromkeys(("bool", "boolean", "Boolean"), "write `Bool`"),
@@ -59,14 +61,6 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     spelled = {c.lower(): c for c in islice(candidates, _MOST_CANDIDATES) if c != name}
     close = get_close_matches(name.lower()[:100], spelled, n=1, cutoff=0.7)
     return f"did you mean `{spelled[close[0]]}`?" if close else None
-
-
-def for_value(name: str) -> str | None:
-    return _VALUES.get(name)
-
-
-def for_type(name: str) -> str | None:
-    return _TYPES.get(name)
 
 
 def for_member(name: str, members: Sequence[str]) -> str | None:

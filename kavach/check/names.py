@@ -140,7 +140,7 @@ def _hint_for(c: Context, name: str) -> str | None:
                     return "a top-level `let` is seen only by the statements after it: pass it as an argument"
     return (
         variant_hint(c, name)
-        or hints.for_value(name)
+        or hints.FOR_VALUE.get(name)
         or missing_use(c.world, name)
         or hints.did_you_mean(name, [*c.local_names(), *c.world.names_in(c.site.module)])
     )

@@ -23,13 +23,13 @@ Build = Callable[[Context], tree.Body]
 
 
 @contextmanager
-def pure(c: Context, what: str) -> Iterator[None]:
-    """Code in here may not fail, leave, or use any capability."""
+def pure(c: Context, what: str, hint: str | None = None) -> Iterator[None]:
+    """Code in here may not fail, leave, or use any capability. `hint` is for code that uses one."""
     frame, uses = c.frame, c.facts.uses
     outer = frame.title, frame.result, frame.error, frame.signature
     frame.title, frame.result, frame.error, frame.signature = what, NEVER, NEVER, None
     c.facts.uses = []
-    c.facts.pure.append((what, c.facts.uses))
+    c.facts.pure.append((what, hint, c.facts.uses))
     yield
     frame.title, frame.result, frame.error, frame.signature = outer
     c.facts.uses = uses

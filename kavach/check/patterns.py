@@ -108,8 +108,8 @@ class Patterns:
                 node.span,
                 f"a variant is written with its type: `{union.name}.{name}`",
             )
-        elif hints.for_value(name) in ("write `none`", "write `true`", "write `false`"):
-            c.error(f"`{name}` would be a new variable", node.span, hints.for_value(name))
+        elif name in hints.FOR_LITERAL:
+            c.error(f"`{name}` would be a new variable", node.span, hints.FOR_LITERAL[name])
         elif name[0].isupper():
             hint = variant_hint(c, name) or f"to compare with a value, write `x if x == {name}`"
             c.error(f"`{name}` would be a new variable", node.span, hint)

@@ -83,7 +83,7 @@ class Facts:
     owner: Function | Constant | Field | None = None
     body: tree.Body | None = None
     uses: list[Use] = field(default_factory=list)
-    pure: list[tuple[str, list[Use]]] = field(default_factory=list)  # parts that may use nothing, by description
+    pure: list[tuple[str, str | None, list[Use]]] = field(default_factory=list)  # see `passes.pure`
     printing: list[Use] = field(default_factory=list)  # by code that may use `Console` alone
     demands: list[Demand] = field(default_factory=list)
     reads_secret: bool = False

@@ -18,7 +18,8 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 class Case(NamedTuple):
     name: str
-    place: str
+    path: str
+    line: int | None
     reasons: Sequence[str]
     seconds: float
     kind: str = "failure"  # or "error", when the tests could not run
@@ -34,9 +35,10 @@ def reported(events: Iterator[Event], path: str) -> Iterator[Event]:
     for event in events:
         seconds = perf_counter() - began
         if not isinstance(event, Findings):
-            cases.append(Case(event.name, event.place, event.reasons, seconds))
+            cases.append(Case(event.name, event.span.source.path, event.span.line, event.reasons, seconds))
         elif errors := [(_place(item), item.message) for item in distinct(event.items, seen) if item.level == "error"]:
-            cases.append(Case("check", errors[0][0], [f"{at}: {message}" for at, message in errors], seconds, "error"))
+            reasons = [f"{file}{f':{line}' if line else ''}: {message}" for (file, line), message in errors]
+            cases.append(Case("check", *errors[0][0], reasons, seconds, "error"))
         yield event
         began = perf_counter()
     _write(path, cases)
@@ -53,22 +55,21 @@ def _holds_other_data(path: str) -> bool:
     return bool(head) and b"<testsuite" not in head
 
 
-def _place(item: Diagnostic | Problem) -> str:
-    return item.path if isinstance(item, Problem) else item.span.place
+def _place(item: Diagnostic | Problem) -> tuple[str, int | None]:
+    return (item.path, None) if isinstance(item, Problem) else (item.span.source.path, item.span.line)
 
 
 def _write(path: str, cases: Sequence[Case]) -> None:
     """One suite for each file."""
     by_file: dict[str, list[Case]] = {}
     for case in cases:
-        by_file.setdefault(_legal(re.sub(r"(:\d+){1,2}$", "", case.place)), []).append(case)
+        by_file.setdefault(_legal(case.path), []).append(case)
     root = Element("testsuites", _totals("kavach", cases))
     for file, own in by_file.items():
         suite = SubElement(root, "testsuite", _totals(file, own))
         for case in own:
             named = {"name": _legal(case.name), "classname": file, "file": file, "time": f"{case.seconds:.3f}"}
-            line = re.search(r":(\d+)(:\d+)?$", case.place)
-            element = SubElement(suite, "testcase", named | ({"line": line[1]} if line else {}))
+            element = SubElement(suite, "testcase", named | ({"line": str(case.line)} if case.line else {}))
             if case.reasons:
                 text = _legal("\n".join(case.reasons))
                 SubElement(element, case.kind, message=text.partition("\n")[0]).text = text

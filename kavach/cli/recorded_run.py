@@ -45,7 +45,7 @@ def replaying(options: Namespace, terminal: Terminal, run: Callable[[Handler], i
             raise
         code = 0
     if replayer.stopped is not None:
-        terminal.say(replayer.stopped.report(callers=False).removeprefix("panic: "), "error")
+        terminal.say(replayer.stopped.details(callers=False), "error")
         return 1
     if code == 0 and (unused := replayer.unused()):
         terminal.say(unused, "warning")

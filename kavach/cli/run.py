@@ -99,7 +99,7 @@ def finish(run: Callable[[], Failed | None], terminal: Terminal) -> int:
         failed = run()
     except Panic as panic:
         if not isinstance(panic, NotRecorded):  # which `replaying` reports, caught or not
-            terminal.say(panic.report().removeprefix("panic: "), "panic")
+            terminal.say(panic.details(), "panic")
         return PANIC
     if failed is None:
         return 0

@@ -27,7 +27,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
             failed += any(item.level == "error" for item in findings)
         elif event.reasons:
             details = "".join(f"\n  {line}" for reason in event.reasons for line in reason.split("\n"))
-            terminal.say(escaped(f"{event.name} ({event.place})") + details, "failed")
+            terminal.say(escaped(f"{event.name} ({event.span.place})") + details, "failed")
             failed += 1
         else:
             passed += 1

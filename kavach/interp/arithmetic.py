@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Clamped, Context, Decimal, DecimalException, Inexact, Rounded
 
-from kavach.interp.errors import Panic
+from kavach.interp.errors import OverLimit, Panic
 from kavach.interp.values import INT_MAX, INT_MIN
 
 DECIMAL_DIGITS = 100_000
@@ -19,7 +19,7 @@ _ONE = Decimal(1)
 
 
 def overflow() -> Panic:
-    return Panic("integer overflow: the result does not fit the 64 bits of an `Int`")
+    return OverLimit("integer overflow: the result does not fit the 64 bits of an `Int`")
 
 
 def _by_zero() -> Panic:
@@ -27,7 +27,7 @@ def _by_zero() -> Panic:
 
 
 def _too_long() -> Panic:
-    return Panic(f"a `Decimal` may have at most {DECIMAL_DIGITS:,} digits")
+    return OverLimit(f"a `Decimal` may have at most {DECIMAL_DIGITS:,} digits")
 
 
 def checked(n: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from kavach.check.tree import Contract
 from kavach.interp.values import ErrorValue, Value
 from kavach.syntax.source import Span
 
@@ -45,9 +46,10 @@ class Site(NamedTuple):
 class Panic(Exception):
     """A bug in the program. It gathers `sites` as it unwinds: where it happened, then the callers."""
 
-    def __init__(self, message: str, notes: list[str] | None = None) -> None:
+    def __init__(self, message: str, notes: list[str] | None = None, hint: str = "") -> None:
         self.message = message
         self.notes = notes or []  # such as the values in a broken contract
+        self.hint = hint
         self.sites: list[Site] = []
 
     def __str__(self) -> str:
@@ -60,7 +62,7 @@ class Panic(Exception):
         return self
 
     def mask(self, hide: Callable[[str], str]) -> None:
-        self.message, self.notes = hide(self.message), [hide(note) for note in self.notes]
+        self.message, self.notes, self.hint = hide(self.message), list(map(hide, self.notes)), hide(self.hint)
 
     @property
     def located(self) -> str:
@@ -74,15 +76,32 @@ class Panic(Exception):
 
     def report(self, callers: bool = True) -> str:
         """The text for standard error, without the last line break."""
-        return "\n".join(self.lines(callers))
+        return f"panic: {self.details(callers)}"
 
-    def lines(self, callers: bool) -> list[str]:
-        lines = [f"panic: {self.message}"]
+    def details(self, callers: bool = True) -> str:
+        """The report without its label."""
+        return "\n".join(self.lines(callers, label=""))
+
+    def lines(self, callers: bool = True, label: str = "panic: ") -> list[str]:
+        lines = [label + self.message]
         lines += [f"  at {site.span.place}" for site in self.sites[:1]]
         lines += [f"  {note}" for note in self.notes]
+        lines += [f"  hint: {self.hint}"] if self.hint else []
         if callers:
             lines += _collapse([f"  called from {site.function} ({site.span.place})" for site in self.sites[1:]])
         return lines
+
+
+class OverLimit(Panic):
+    """A number or a value that is too large for its type, for a limit of ours, or for the memory."""
+
+
+class ContractBroken(Panic):
+    """A `require`, an `ensure` or an `invariant` that does not hold."""
+
+    def __init__(self, clause: Contract, notes: list[str]) -> None:
+        super().__init__(f"contract failed: {clause.word} {clause.text}", notes)
+        self.clause = clause
 
 
 class AssertionFailed(Panic):

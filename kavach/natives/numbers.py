@@ -9,7 +9,7 @@ import re
 from decimal import MAX_PREC, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 
 from kavach.interp.arithmetic import DECIMAL_DIGITS, checked, decimal_of, int_div
-from kavach.interp.errors import Failure, Panic
+from kavach.interp.errors import Failure, OverLimit, Panic
 from kavach.interp.machine import make
 from kavach.interp.values import INT_MAX, INT_MIN, Char, Value
 from kavach.natives.registry import native
@@ -53,7 +53,7 @@ def new_int(value: Value) -> int:
         return ord(value) if type(value) is Char else _parse_int(value)
     _need_finite(value, "Int")
     if not INT_MIN - 1 < value < INT_MAX + 1:
-        raise Panic("integer overflow: the number does not fit the 64 bits of an `Int`")
+        raise OverLimit("integer overflow: the number does not fit the 64 bits of an `Int`")
     return int(value)
 
 

@@ -1,6 +1,6 @@
 """Checks on the counts and positions that natives are given, which refuse a wild one before memory is spent."""
 
-from kavach.interp.errors import Panic
+from kavach.interp.errors import OverLimit, Panic
 
 MAX_LENGTH = 100_000_000
 
@@ -13,4 +13,4 @@ def not_negative(number: int, what: str) -> int:
 
 def check_length(length: int, what: str, unit: str) -> None:
     if length > MAX_LENGTH:
-        raise Panic(f"the {what} would have {length:,} {unit}, and the limit is {MAX_LENGTH:,}")
+        raise OverLimit(f"the {what} would have {length:,} {unit}, and the limit is {MAX_LENGTH:,}")

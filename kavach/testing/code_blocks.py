@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from kavach.syntax.lexer import lex
 from kavach.syntax.report import Report
-from kavach.syntax.source import Source
+from kavach.syntax.source import Source, Span
 
 _FILE_LINE = re.compile(r"\s*// file: *(\S+)\s*")
 
@@ -23,7 +23,7 @@ class Part(NamedTuple):
 
 
 class Block(NamedTuple):
-    place: str
+    span: Span  # the start of its opening fence
     marks: list[str]  # the words after `kavach`
     parts: list[Part]
     output: str | None
@@ -49,7 +49,7 @@ def _blocks(file: Source, markdown: str, first_line: int) -> Iterator[Block]:
         if language == "kavach" and token.map:
             line = first_line + token.map[0]
             output = after.content if after and after.info.lower().split() == ["output"] else None
-            yield Block(f"{file.path}:{line}", marks, _parts(file, token.content, line + 1), output)
+            yield Block(Span(Source(file.path, "", line), 0, 0), marks, _parts(file, token.content, line + 1), output)
 
 
 def _parts(file: Source, code: str, first_line: int) -> list[Part]:

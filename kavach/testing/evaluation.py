@@ -75,11 +75,12 @@ class _Tally:
         self._parent = parent
         self._score = score
         self.stopped: Failure | Panic | None = None  # what says nothing of the model, so that no score is given
+        self.key_hint = ""  # for a missing key. The error's own hint offers a dry run, which an eval does not have
 
     def perform(self, call: Call) -> Value:
         if call.capability in ("Net", "Mcp") and not getattr(call.detail, "is_local", False):
             advice = "give the eval `with Net = http.Fake(request => …)`, or a local MCP server"
-            self.stopped = AssertionFailed(f"nothing fakes this call of `{call.name}`", [f"hint: {advice}"])
+            self.stopped = AssertionFailed(f"nothing fakes this call of `{call.name}`", hint=advice)
             raise self.stopped
         if call.meter is None:
             return self._parent.perform(call)
@@ -89,11 +90,12 @@ class _Tally:
             outcome = self._parent.perform(call)
         except Failure as failure:
             if isinstance(failure.value, Record) and failure.value.variant.name == "NoKey":
-                self.stopped = failure
+                self.stopped, variable = failure, current().scheduler.hide(failure.value[0])
+                self.key_hint = f"set {variable} in the environment or in a `.env` file beside `kavach.toml`"
             raise
         if isinstance(outcome, Fault) and outcome.status in _BAD_SETUP:
             why = f"the provider answered {outcome.status}: {current_machine().local(ErrorMasks).hide(outcome.message)}"
-            self.stopped = Panic(why, ["hint: check the model's name, address and key"])
+            self.stopped = Panic(why, hint="check the model's name, address and key")
         (score.judging if is_judge else score.spending).add(call.meter, outcome)
         if isinstance(request, Request) and not is_judge:
             score.asked[request.model.name] = None
@@ -113,13 +115,13 @@ def score_eval(launch: Launch, evaluation: Eval, model: str | None, rounds: int,
                 round.work, round.tally, options, console, launch.project.deployment._replace(temporary=True)
             )
         except Panic as panic:
-            raise _unusable(evaluation, panic.message, "; ".join(panic.notes).removeprefix("hint: ") or None) from None
+            raise _unusable(evaluation, panic.message, panic.hint or "; ".join(panic.notes) or None) from None
         except Exit as exit:
             if isinstance(exit, Interrupted) or console.lost:
                 raise
             raise _unusable(evaluation, f"it ended the program with `cli.exit({exit.code})`") from None
         if failed is not None:
-            raise _unusable(evaluation, failed.message, failed.hint and failed.hint.partition(", or try")[0])
+            raise _unusable(evaluation, failed.message, round.tally.key_hint or failed.hint)
     return score
 
 
@@ -172,9 +174,10 @@ class _Round:
                 raise task.failed_assertion
         except Failure as failure:
             reasons = [f"error: {show(failure.error)}"]
+        except AssertionFailed as failed:
+            reasons = failed.lines(callers=False, label="")
         except Panic as panic:
             reasons = panic.lines(callers=False)
-            reasons[0] = reasons[0].removeprefix("panic: ") if isinstance(panic, AssertionFailed) else reasons[0]
         finally:
             del context.supplied_below[task]
         seconds, hide = monotonic() - started, machine.local(ErrorMasks).hide

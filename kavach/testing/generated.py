@@ -21,7 +21,7 @@ from kavach.check.types import INT, Type, substitute
 from kavach.data.samples.edge_values import Draw, EdgeValues, landmarks
 from kavach.data.samples.samples import NoSample
 from kavach.interp.console import Console
-from kavach.interp.errors import Failure, Panic
+from kavach.interp.errors import ContractBroken, Failure, OverLimit, Panic
 from kavach.interp.library import Native
 from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.running import current
@@ -33,7 +33,6 @@ MOST_STEPS = 5_000  # calls and rounds of loops
 MOST_DEPTH = 50  # counting memory costs more with each call that is under way
 MOST_BYTES = 16_000_000
 
-_TOO_LARGE = ("integer overflow", "out of memory", "a `Decimal` may have", "a value is nested")
 _FITS_INT = ("Ordered", "Number", "Data", "Encodable", "Decodable")
 
 
@@ -133,6 +132,8 @@ class _Subject:
             machine.function(self._function, [INT] * len(self._function.type_params))(*args)
         except Failure:
             pass  # it promises nothing when it fails
+        except OverLimit:
+            raise _SetAside from None
         except Panic as panic:
             self._blame(panic, args)
             return False
@@ -140,12 +141,10 @@ class _Subject:
         return True
 
     def _blame(self, panic: Panic, args: list[Value]) -> None:
-        if panic.message.startswith(_TOO_LARGE) or ", and the limit is " in panic.message:
-            raise _SetAside
         self.judged += 1
-        broken = next((c for c in self._body.ensures if panic.message == f"contract failed: ensure {c.text}"), None)
+        broken = panic.clause if isinstance(panic, ContractBroken) and panic.clause in self._body.ensures else None
         line = example_line(self._function, self._body, args, broken)
-        self.reasons = [*panic.report().removeprefix("panic: ").split("\n"), "to keep this case, add:", f"  {line}"]
+        self.reasons = [*panic.details().split("\n"), "to keep this case, add:", f"  {line}"]
 
     def _keep_within_budget(self) -> None:
         """An alarm that is rung again each time it is heard is heard at every step."""

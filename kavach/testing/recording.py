@@ -136,9 +136,9 @@ class Replayer:
                     return exchange
         is_first = self.stopped is None
         if self.stopped is None:
-            notes = [*self._difference(request), f"hint: if the change is meant, {self._advice}"]
-            self.stopped = NotRecorded(f"`{self._path}` has no answer to this request", notes)
-        raise self.stopped if is_first else NotRecorded(self.stopped.message, self.stopped.notes)
+            notes, hint = self._difference(request), f"if the change is meant, {self._advice}"
+            self.stopped = NotRecorded(f"`{self._path}` has no answer to this request", notes, hint)
+        raise self.stopped if is_first else NotRecorded(self.stopped.message, self.stopped.notes, self.stopped.hint)
 
     def _difference(self, request: Tree) -> list[str]:
         """From the unused request that has the most lines in common with this one."""
@@ -167,15 +167,14 @@ class RecordedTest:
             path = _path_for(test, tests)
             self.handler = Recorder(parent, path) if record else Replayer(parent, path, "run `kavach test --record`")
         except BadInput as bad:
-            hint = bad.problem.hint
-            raise NotRecorded(bad.problem.message, [f"hint: {hint}"] if hint else []) from None
+            raise NotRecorded(bad.problem.message, hint=bad.problem.hint or "") from None
 
     def finish(self, reasons: list[str]) -> list[str]:
         """Why the test failed, given why its code did. Only a test that passed is saved."""
         handler = self.handler
         if isinstance(handler, Replayer):
             if handler.stopped is not None:
-                return handler.stopped.report().removeprefix("panic: ").split("\n")
+                return handler.stopped.details().split("\n")
             return reasons or list(filter(None, [handler.unused()]))
         if why := "the test failed" if reasons else handler.flaw():
             return [*reasons, f"`{handler.path}` was not written: {why}"]

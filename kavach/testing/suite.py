@@ -33,7 +33,7 @@ _BLOCK_NAME = "code block"
 
 class Outcome(NamedTuple):
     name: str
-    place: str
+    span: Span
     reasons: Sequence[str] = ()  # why it failed
     notes: Sequence[str] = ()  # worth knowing, even if it passed
 
@@ -116,16 +116,17 @@ class Suite:
     def _comment_block(self, block: "Block", module: str, entry: Entry, project: Project) -> Iterator[Event]:
         """The block becomes one more file of its module, with a test that holds its statements."""
         if len(block.parts) > 1:
-            yield Outcome(_BLOCK_NAME, block.place, ["`// file:` is for blocks in Markdown files"])
+            yield Outcome(_BLOCK_NAME, block.span, ["`// file:` is for blocks in Markdown files"])
             return
         source = block.parts[0].source
         file, mistakes = self._loader.front_end.parser.parse(source)
-        _statements_to_test(file)
+        whole = Span(source, 0, len(source.text))
+        _statements_to_test(file, whole)
         files = Files(entry)
         program, found = self._loader.front_end.check(entry.module, files.sources, {module: (file, mistakes)})
         found = [each for each in found if each.span.source is source or each.level == "error"]
         tests = [test for test in program.tests if test.span.source is source] if program else []
-        main = next((test for test in tests if test.name == _BLOCK_NAME), None)
+        main = next((test for test in tests if test.span is whole), None)
         checked = Checked(program, found, files.modules)
         yield from self._block(block, checked, project, main, [test for test in tests if test is not main])
 
@@ -156,12 +157,12 @@ class Suite:
     ) -> Iterator[Event]:
         from kavach.testing.expectations import error_differences, output_differences
 
-        is_wanted = self._is_wanted(_BLOCK_NAME, block.place)
+        is_wanted = self._is_wanted(_BLOCK_NAME, block.span)
         if wrong := _misuse(block):
-            yield Outcome(_BLOCK_NAME, block.place, [wrong])
+            yield Outcome(_BLOCK_NAME, block.span, [wrong])
         elif block.marks:
             if is_wanted:
-                yield Outcome(_BLOCK_NAME, block.place, error_differences(block.output, checked.diagnostics))
+                yield Outcome(_BLOCK_NAME, block.span, error_differences(block.output, checked.diagnostics))
         elif checked.program is None:
             yield Findings(checked.diagnostics)
         else:
@@ -172,12 +173,12 @@ class Suite:
                 with _among(block.parts[1:]):
                     console = Console(printed, self._console.err)
                     reasons = run_test(launch, main, self._seed, console, may_exit=True) if main else []
-                yield Outcome(_BLOCK_NAME, block.place, reasons or output_differences(block.output, printed.getvalue()))
+                yield Outcome(_BLOCK_NAME, block.span, reasons or output_differences(block.output, printed.getvalue()))
             yield from self._tests(launch, tests, block.parts[1:])
 
     def _tests(self, launch: Launch, tests: list[Test], files: Sequence["Part"] = ()) -> Iterator[Event]:
         for test in tests:
-            if self._is_wanted(test.name, test.span.place):
+            if self._is_wanted(test.name, test.span):
                 with _among(files):
                     outcome = self._test(launch, test)
                 yield outcome
@@ -187,18 +188,18 @@ class Suite:
             return run_test(launch, test, seed, console, prepare=prepare, record=self._record)
 
         if not self._crashes:
-            return Outcome(test.name, test.span.place, run_all(test, run, self._seed, self._console, lambda _: None))
+            return Outcome(test.name, test.span, run_all(test, run, self._seed, self._console, lambda _: None))
         from kavach.testing.crashes import Crashes
 
         crashes = Crashes()
         if reasons := run_all(test, run, self._seed, self._console, crashes.prepare):
-            return Outcome(test.name, test.span.place, reasons)
-        return Outcome(test.name, test.span.place, *crashes.report(launch, self._seed))
+            return Outcome(test.name, test.span, reasons)
+        return Outcome(test.name, test.span, *crashes.report(launch, self._seed))
 
     def _generated(self, launch: Launch, functions: list[Function]) -> Iterator[Event]:
         for function in functions if launch.project.generated else ():
             name, span = f"{function.title}: generated", function.span
-            if self._is_wanted(name, span.place):
+            if self._is_wanted(name, span):
                 from kavach.testing.generated import try_function
 
                 count, folder = launch.project.generated, self._loader.cache.folder
@@ -207,13 +208,13 @@ class Suite:
                     message = f"`{function.title}` gets no generated test: {untested}"
                     yield Findings([Diagnostic(message, span, level="warning")])
                 else:
-                    yield Outcome(name, span.place, reasons)
+                    yield Outcome(name, span, reasons)
 
     def _launch(self, program: Program, paths: list[str], project: Project) -> Launch:
         return Launch(program, paths, project, self._loader.cache.folder)
 
-    def _is_wanted(self, name: str, place: str) -> bool:
-        return self._wanted in name.casefold() or self._wanted in place.casefold()
+    def _is_wanted(self, name: str, span: Span) -> bool:
+        return self._wanted in name.casefold() or self._wanted in span.place.casefold()
 
 
 def _reporting(events: Iterator[Event]) -> Iterator[Event]:
@@ -224,9 +225,8 @@ def _reporting(events: Iterator[Event]) -> Iterator[Event]:
         yield Findings([bad.problem])
 
 
-def _statements_to_test(file: ast.File) -> None:
+def _statements_to_test(file: ast.File, span: Span) -> None:
     """The module may have a `main` or statements of its own, so the block's cannot stay as they are."""
-    span = Span(file.source, 0, len(file.source.text))
     for node in file.declarations:
         if isinstance(node, ast.Function) and node.name.text == "main" and node.body is not None:
             file.declarations.remove(node)

@@ -36,7 +36,7 @@ class _Offline:
         if call.capability not in _HOW_TO_FAKE or getattr(call.detail, "is_local", False):
             return self._parent.perform(call)
         what, how = _HOW_TO_FAKE[call.capability]
-        panic = AssertionFailed(f"nothing fakes this {what}", [f"hint: {how}"])
+        panic = AssertionFailed(f"nothing fakes this {what}", hint=how)
         self.stopped = self.stopped or panic
         raise panic
 
@@ -111,5 +111,4 @@ def _attempt(
 
 
 def _explain(panic: Panic) -> list[str]:
-    report = panic.report()
-    return (report.removeprefix("panic: ") if isinstance(panic, AssertionFailed) else report).split("\n")
+    return (panic.details() if isinstance(panic, AssertionFailed) else panic.report()).split("\n")

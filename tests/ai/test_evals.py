@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from kavach import register_provider
 from kavach.testing.evaluation import Run, Score
 from tests.ai.fake_server import fails, says
 
@@ -161,3 +162,18 @@ def test_a_real_model_gets_a_score(kavach, monkeypatch):
     [score] = scores(kavach, source)
     assert (score["model"], score["runs"], score["passed"] + len(score["failures"])) == ("chat", 2, 2)
     assert score["output_tokens"] > 0
+
+
+@pytest.mark.parametrize("cases", ["1..=2", '[try ask<Int>("?")]'])
+def test_the_hint_for_a_missing_key_offers_no_dry_run(kavach, monkeypatch, cases):
+    monkeypatch.delenv("MY_KEY", raising=False)
+    register_provider("needs a key", lambda request: "1")
+    ask = 'ask<Int>("?", model: Model(name: "m", provider: Provider.Custom("needs a key"), api_key_env: "MY_KEY"))'
+    source = f'eval "e" for n in {cases} {{ assert try ask<Int>("?") == n }}'.replace('ask<Int>("?")', ask)
+    hint = "hint: set MY_KEY in the environment or in a `.env` file beside `kavach.toml`\n"
+    assert evaluate(kavach, source).err.endswith(hint)
+
+
+def test_a_hint_that_holds_the_users_words_is_shown_whole(kavach):
+    source = 'use std.fs\neval "e" for line in (try fs.read_text("this, or try that")).lines() { assert line != "" }'
+    assert "check the spelling of this, or try that, and that its folder exists" in evaluate(kavach, source).err

@@ -113,3 +113,11 @@ def test_a_fault_of_ours_is_no_traceback_and_quotes_nothing(capsys):
     err = capsys.readouterr().err
     assert err.startswith("internal error: KeyError at test_commands.py:")
     assert "sk-a-key" not in err
+
+
+def test_only_a_const_gets_the_hint_for_an_impure_const(kavach):
+    home = 'env("HOME") catch ""'
+    kavach.write({"a.kav": f"fn f(constant: String = {home}) {{ }}", "b.kav": f"pub const HOME = {home}"})
+    default, constant = kavach("check", "a.kav").err, kavach("check", "b.kav").err
+    assert "must be pure" in default and "hint:" not in default
+    assert "hint: work it out in `main`" in constant

@@ -89,3 +89,15 @@ def test_a_require_that_nothing_meets_is_not_a_pass(kavach):
     result = run(kavach, "fn f(n: Int) -> Int\n require n != n\n ensure result > n\n{ n }", count=5)
     assert result.out == "0 passed, 0 failed\n"
     assert "`f` gets no generated test: no made-up values met its `require`" in result.err
+
+
+@pytest.mark.parametrize("words", ["integer overflow in my own sum", "you have 3, and the limit is 2"])
+def test_a_panic_in_the_words_of_an_overflow_still_fails(kavach, words):
+    source = f'fn f(n: Int) -> Int\n ensure result == n\n{{ if n > 5 {{ panic("{words}") }} else {{ n }} }}'
+    result = run(kavach, source)
+    assert result.out == "0 passed, 1 failed\n" and words in result.err
+
+
+def test_a_callees_ensure_of_the_same_words_is_not_the_functions_own(kavach):
+    source = CAP + "fn outer(n: Int) -> Int\n    ensure result <= 100\n{ cap(n) - 50 }"
+    assert "example outer(101) == outer(101)" in run(kavach, source).err

@@ -35,3 +35,9 @@ def test_a_report_that_cannot_be_written_fails_the_run(kavach):
     kavach.write({"a.kav": 'test "a" { assert true }'})
     code, _, err = kavach("test", "a.kav", "--junit", ".")
     assert code == 1 and "the report cannot be written" in err
+
+
+def test_a_files_name_that_ends_like_a_line_number_is_kept_whole(kavach):
+    kavach("test", "notes:12", "--junit", "r.xml")
+    case = ElementTree.parse(kavach.folder / "r.xml").find(".//testcase")
+    assert (case.get("file"), case.get("line")) == ("notes:12", None)

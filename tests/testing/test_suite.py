@@ -157,6 +157,11 @@ def test_a_block_in_a_comment_sees_its_module_and_is_run(suite):
     assert "at a.kav:14\n" in err
 
 
+def test_a_test_in_a_comments_block_may_be_named_as_the_block_is(suite):
+    blocks = page(("kavach", 'test "code block" { }\nprint(4)'), ("output", "4"))
+    assert suite({"a.kav": commented(blocks, "fn f() { }")})[:2] == (0, "2 passed, 0 failed\n")
+
+
 def test_a_mistake_in_a_comments_block_has_its_real_place(suite):
     assert "--> a.kav:4:11" in suite({"a.kav": commented(page(("kavach", "print(x)")), "fn f() { }")}).err
 

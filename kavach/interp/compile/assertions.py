@@ -10,7 +10,7 @@ from kavach.interp.compile import failures
 from kavach.interp.compile.code import Code, Frame
 from kavach.interp.compile.operators import comparison
 from kavach.interp.equality import equal
-from kavach.interp.errors import SECRET, AssertionFailed, Panic
+from kavach.interp.errors import SECRET, AssertionFailed, ContractBroken
 from kavach.interp.printing import show, show_code
 from kavach.interp.values import ErrorValue, Value
 
@@ -23,12 +23,12 @@ _LONGEST_VALUE = 2_000
 def contract(c: Compiler, clause: tree.Contract) -> Code:
     condition = c.value(clause.condition)
     shown = {node.span.text: (c.value(node), _shower(node)) for node in clause.shown}
-    message = f"contract failed: {clause.word} {clause.text}"
     site = c.site(clause.condition.span)
 
     def check(f: Frame) -> None:
         if not condition(f):
-            raise Panic(message, [f"{name} = {text(read(f))}" for name, (read, text) in shown.items()]).at(site)
+            values = [f"{name} = {text(read(f))}" for name, (read, text) in shown.items()]
+            raise ContractBroken(clause, values).at(site)
 
     return check
 

@@ -13,7 +13,7 @@ from kavach.check import tree
 from kavach.check.symbols import Dispatch, Function
 from kavach.interp.compile import bodies, places
 from kavach.interp.compile.code import Code, Frame, constant, several
-from kavach.interp.errors import SECRET, Panic
+from kavach.interp.errors import SECRET, ContractBroken, Panic
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Value
 
@@ -117,9 +117,9 @@ def _blame(c: Compiler, node: tree.Call) -> Blame:
 
 
 def _mask(panic: Panic, callee: str) -> None:
-    if not panic.sites and not panic.message.startswith("contract failed"):
+    if not panic.sites and not isinstance(panic, ContractBroken):
         panic.message = f"{callee} panicked on {SECRET}"
-    panic.notes = []
+    panic.notes, panic.hint = [], ""
 
 
 def _call_body(c: Compiler, routine: Routine, node: tree.Call, blame: Blame) -> Code:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from greenlet import getcurrent
 
-from kavach.interp.errors import AssertionFailed, Cancelled, Exit, Failure, Interrupted, Panic
+from kavach.interp.errors import AssertionFailed, Cancelled, Exit, Failure, Interrupted, OverLimit, Panic
 from kavach.interp.printing import printable, show
 from kavach.interp.running import Fiber, current
 from kavach.interp.tasks.clock import NS_PER_MS
@@ -271,9 +271,9 @@ class Task:
                 for task in self.lineage():
                     task.failed_assertion = task.failed_assertion or panic
         except RecursionError:
-            self.problem = Panic("a value is nested too deeply")
+            self.problem = OverLimit("a value is nested too deeply")
         except MemoryError:
-            self.problem = Panic("out of memory")
+            self.problem = OverLimit("out of memory")
         except BaseException as error:  # `Exit`, or a fault of ours
             self.problem = _Unwanted()
             self.scheduler.end(error)
