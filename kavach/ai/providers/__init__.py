@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any, Protocol, cast
 
 from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Reply, Request
@@ -11,10 +12,14 @@ from kavach.ai.settings import PROVIDERS, BadSetting, Settings
 from kavach.ai.transport.framing import Framing
 
 _MODULES = {variant: word for word, variant in PROVIDERS.items()}
+_IF_LEFT_OUT = {"window": lambda request, worst_case: 0, "encode_count": lambda request, key: None}
 
 
 class Provider(Protocol):
-    """What each provider's module defines."""
+    """What each provider's module defines.
+
+    One may leave out `window` and the two functions that count. One with no embeddings needs only `embed_batch`.
+    """
 
     SERVICE: Service
 
@@ -57,7 +62,9 @@ class Provider(Protocol):
 def find(name: str) -> Provider | None:
     """The module for a variant of `Provider`, imported on first use."""
     module = _MODULES.get(name)
-    return None if module is None else cast(Provider, import_module(f"{__name__}.{module}"))
+    if module is None:
+        return None
+    return cast(Provider, SimpleNamespace(**_IF_LEFT_OUT | vars(import_module(f"{__name__}.{module}"))))
 
 
 def require(name: str) -> Provider:

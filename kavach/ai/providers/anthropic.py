@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 from kavach.ai.messages import (
     Attachment,
     Delta,
-    EmbedRequest,
     Fault,
     Message,
     Part,
@@ -23,7 +22,7 @@ from kavach.ai.messages import (
     is_transient,
 )
 from kavach.ai.providers import claude
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged, turns_of
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, merged, turns_of, with_extra
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
@@ -36,6 +35,7 @@ SERVICE = Service(
 )
 
 fit_schema = claude.fit_schema
+framing = ServerSentEvents
 
 _VERSION = "2026-10-21"
 _CACHED_INSTRUCTIONS = 4096  # characters; less is under the least that the API caches
@@ -82,10 +82,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
         body["output_config"] = {"effort": model.effort.lower()}
     if request.schema is not None:
         body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": request.schema}
-    extra = extra_fields(model.extra)
-    if "stream" in extra:
-        raise BadSetting("`extra` cannot replace `stream`, which Kavach sets")
-    body = merged(body, extra)
+    body = with_extra(body, model, "stream")
     if request.stream:
         body["stream"] = True
     if request.cache and request.note:  # what is cached must end before the note, or it would never be read
@@ -126,24 +123,8 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
     return None
 
 
-def framing() -> ServerSentEvents:
-    return ServerSentEvents()
-
-
-def stream() -> "_Stream":
-    return _Stream()
-
-
 def embed_batch(model: Settings) -> NoReturn:
     raise BadSetting("Anthropic has no embeddings: give `ai.embed` a model with another `provider`")
-
-
-def encode_embed(request: EmbedRequest, key: str | None) -> NoReturn:
-    embed_batch(request.model)
-
-
-def decode_embed(body: Any) -> None:
-    return None
 
 
 def encode_count(request: Request, key: str | None) -> WireRequest:
@@ -153,10 +134,6 @@ def encode_count(request: Request, key: str | None) -> WireRequest:
 
 def decode_count(body: Any) -> int | None:
     return count(body, "input_tokens") or None
-
-
-def window(request: Request, worst_case: bool) -> int:
-    return 0
 
 
 def _turn(message: Message, with_thinking: bool) -> dict[str, Any]:
@@ -285,3 +262,6 @@ class _Stream:
         """Counts are totals so far, and one that is null or 0 is not known yet."""
         if isinstance(usage := holder.get("usage"), dict):
             self._usage |= {name: value for name, value in usage.items() if value}
+
+
+stream = _Stream

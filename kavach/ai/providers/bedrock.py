@@ -29,6 +29,7 @@ from kavach.ai.providers.wire import (
     Service,
     WireRequest,
     arguments_of,
+    bearer,
     count,
     fitted_id,
     path_segment,
@@ -147,13 +148,8 @@ def decode_count(body: Any) -> int | None:
     return None
 
 
-def window(request: Request, worst_case: bool) -> int:
-    return 0
-
-
 def _call(model: Settings, action: str, key: str | None, body: dict[str, Any]) -> WireRequest:
-    headers = {"authorization": f"Bearer {key}"} if key else {}
-    return WireRequest(f"/model/{path_segment(model.name)}/{action}", headers, body)
+    return WireRequest(f"/model/{path_segment(model.name)}/{action}", bearer(key), body)
 
 
 def _is_claude_or_nova(model: Settings) -> bool:

@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI and the many servers that copy it speak it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +20,7 @@ from kavach.ai.messages import (
     ToolResult,
 )
 from kavach.ai.providers import openai_common as common
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, fitted_id, turns_of, with_extra
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, bearer, fitted_id, turns_of, with_extra
 from kavach.ai.settings import BadSetting
 from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
@@ -67,7 +68,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
     if request.stream:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
     whole = with_extra(body, model, "stream", "max_tokens", _NEWER_CAP)
-    return WireRequest("/v1/chat/completions", common.headers(key), whole)
+    return WireRequest("/v1/chat/completions", bearer(key), whole)
 
 
 def decode(body: Any) -> Reply | Fault | None:
@@ -158,8 +159,6 @@ class _Stream:
             self._calls.append(call)
         call.id, call.name = call.id or id, call.name or str(function.get("name") or "")
         if arguments := function.get("arguments"):
-            import json
-
             call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
         if piece.get("extra_content"):
             call.opaque = {"extra_content": piece["extra_content"]}
@@ -180,18 +179,6 @@ class _Stream:
 
 
 stream = _Stream
-
-
-def encode_count(request: Request, key: str | None) -> None:
-    return None
-
-
-def decode_count(body: Any) -> None:
-    return None
-
-
-def window(request: Request, worst_case: bool) -> int:
-    return 0
 
 
 def _content(content: Any) -> str:

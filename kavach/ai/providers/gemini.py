@@ -187,10 +187,6 @@ def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any] | None:
     return _fitted(schema)
 
 
-def window(request: Request, worst_case: bool) -> int:
-    return 0
-
-
 def _needed(schema: dict[str, Any]) -> Iterator[str]:
     """The references that are reached through required fields alone."""
     if "$ref" in schema:

@@ -30,7 +30,7 @@ from kavach.ai.messages import (
     size_of,
     sounds_busy,
 )
-from kavach.ai.providers.wire import Service, WireRequest, arguments_of, count, extra_fields, merged, turns_of
+from kavach.ai.providers.wire import Service, WireRequest, arguments_of, bearer, count, turns_of, with_extra
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.transport.framing import BadStream, Event, JsonLines
 
@@ -43,6 +43,7 @@ SERVICE = Service(
     bare_port=11434,
     structured=True,
 )
+framing = JsonLines
 
 _LEAST_WINDOW = 8192
 _BYTES_A_TOKEN = 3  # a cautious guess; at worst it is 1
@@ -69,11 +70,8 @@ def encode(request: Request, key: str | None) -> WireRequest:
         if request.tools:
             raise BadSetting("on Ollama `structured: true` would keep the model from calling tools")
         body["format"] = request.schema
-    extra = extra_fields(model.extra)
-    if "format" in extra:
-        raise BadSetting("`extra` cannot replace `format`, which Kavach sets")
     tokens = request.window or window(request, worst_case=False)
-    return WireRequest("/api/chat", _headers(key), _with_window(merged(body, extra), tokens))
+    return WireRequest("/api/chat", bearer(key), _with_window(with_extra(body, model, "format"), tokens))
 
 
 def decode(body: Any) -> Reply | Fault | None:
@@ -102,14 +100,6 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
     return None
 
 
-def framing() -> JsonLines:
-    return JsonLines()
-
-
-def stream() -> "_Stream":
-    return _Stream()
-
-
 def embed_batch(model: Settings) -> int:
     return _BATCH
 
@@ -117,8 +107,8 @@ def embed_batch(model: Settings) -> int:
 def encode_embed(request: EmbedRequest, key: str | None) -> WireRequest:
     body = {"model": request.model.name, "input": list(request.texts), "truncate": False, "options": {}}
     longest = max([len(text.encode(errors="replace")) for text in request.texts], default=0)
-    whole = _with_window(merged(body, extra_fields(request.model.extra)), _rounded(longest))
-    return WireRequest("/api/embed", _headers(key), whole)
+    whole = _with_window(with_extra(body, request.model), _rounded(longest))
+    return WireRequest("/api/embed", bearer(key), whole)
 
 
 def decode_embed(body: Any) -> Embeddings | Fault | None:
@@ -126,14 +116,6 @@ def decode_embed(body: Any) -> Embeddings | Fault | None:
         case {"embeddings": list(vectors)}:
             return Embeddings(vectors, Usage(count(body, "prompt_eval_count")))
     return classify(200, {}, body)
-
-
-def encode_count(request: Request, key: str | None) -> None:
-    return None
-
-
-def decode_count(body: Any) -> None:
-    return None
 
 
 def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any] | None:
@@ -147,10 +129,6 @@ def window(request: Request, worst_case: bool) -> int:
 
 def _rounded(tokens: int) -> int:
     return max(_LEAST_WINDOW, 1 << (tokens + _TEMPLATE_TOKENS - 1).bit_length())
-
-
-def _headers(key: str | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"} if key else {}
 
 
 def _with_window(body: dict[str, Any], tokens: int) -> dict[str, Any]:
@@ -242,3 +220,6 @@ class _Stream:
             return classify(200, {}, self._last)
         message = {"content": "".join(self._text), "thinking": "".join(self._thinking), "tool_calls": self._calls}
         return decode(self._last | {"message": message})
+
+
+stream = _Stream

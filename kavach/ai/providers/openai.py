@@ -23,7 +23,7 @@ from kavach.ai.messages import (
     ToolResult,
 )
 from kavach.ai.providers import openai_common as common
-from kavach.ai.providers.wire import Service, WireRequest, fitted_id, turns_of, with_extra
+from kavach.ai.providers.wire import Service, WireRequest, bearer, fitted_id, turns_of, with_extra
 from kavach.ai.settings import BadSetting
 from kavach.ai.transport.framing import BadStream, Event, ServerSentEvents
 
@@ -65,7 +65,7 @@ def encode(request: Request, key: str | None) -> WireRequest:
         body["tools"] = [_tool(tool) for tool in request.tools]
     if request.stream:
         body["stream"] = True
-    return WireRequest("/v1/responses", common.headers(key), with_extra(body, model, "stream"))
+    return WireRequest("/v1/responses", bearer(key), with_extra(body, model, "stream"))
 
 
 def decode(body: Any) -> Reply | Fault | None:
@@ -119,10 +119,6 @@ def decode_count(body: Any) -> int | None:
         case {"input_tokens": int(tokens)}:
             return tokens
     return None
-
-
-def window(request: Request, worst_case: bool) -> int:
-    return 0
 
 
 def _tool(tool: Tool) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kavach.ai.messages import Attachment, Embeddings, EmbedRequest, Fault, ToolResult, Usage, is_transient, sounds_busy
-from kavach.ai.providers.wire import WireRequest, count, extra_fields, merged
+from kavach.ai.providers.wire import WireRequest, bearer, count, with_extra
 from kavach.ai.settings import BadSetting, Settings
 
 _MOST_TEXTS = 2048
@@ -13,10 +13,6 @@ _SPENT = ("insufficient_quota", "credit_balance", "hard_limit", "spend_limit", "
 _STATUS_OF = {"rate_limit": 429, "overloaded": 503, "unavailable": 503, "timeout": 504, "server_error": 500}
 _KEPT_KEYWORDS = ("type", "enum", "description")
 _FORMATS = ("date", "date-time")
-
-
-def headers(key: str | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"} if key else {}
 
 
 def effort(model: Settings) -> str | None:
@@ -119,7 +115,7 @@ def embed_batch(model: Settings) -> int:
 
 def encode_embed(request: EmbedRequest, key: str | None) -> WireRequest:
     body = {"model": request.model.name, "input": list(request.texts), "encoding_format": "float"}
-    return WireRequest("/v1/embeddings", headers(key), merged(body, extra_fields(request.model.extra)))
+    return WireRequest("/v1/embeddings", bearer(key), with_extra(body, request.model))
 
 
 def decode_embed(body: Any) -> Embeddings | Fault | None:

@@ -74,30 +74,29 @@ def fitted_id(id: str, longest: int) -> str:
     return f"call_{sha256(id.encode(errors='replace')).hexdigest()[:24]}"
 
 
+def bearer(key: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
 def path_segment(name: str) -> str:
     return quote(name, safe="", errors="replace")
 
 
 def with_extra(body: dict[str, Any], model: Settings, *reserved: str) -> dict[str, Any]:
     """`reserved` names the fields that Kavach sets in some requests, if not in this one."""
-    extra = extra_fields(model.extra)
+    if model.extra is None:
+        return body
+    import json
+
+    try:
+        extra = json.loads(model.extra)
+        json.dumps(extra, allow_nan=False)
+    except (ValueError, RecursionError):
+        raise BadSetting("`extra` holds a number that is too large, or is nested too deeply") from None
     for name in reserved:
         if name in extra:
             raise BadSetting(f"`extra` cannot replace `{name}`, which Kavach sets")
     return merged(body, extra)
-
-
-def extra_fields(extra: str | None) -> dict[str, Any]:
-    if extra is None:
-        return {}
-    import json
-
-    try:
-        fields: dict[str, Any] = json.loads(extra)
-        json.dumps(fields, allow_nan=False)
-    except (ValueError, RecursionError):
-        raise BadSetting("`extra` holds a number that is too large, or is nested too deeply") from None
-    return fields
 
 
 def merged(body: dict[str, Any], extra: dict[str, Any], path: str = "") -> dict[str, Any]:
