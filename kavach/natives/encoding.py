@@ -19,9 +19,7 @@ def from_base64(text: str) -> bytes | None:
         return None
 
 
-@native("std.encoding.hex")
-def to_hex(data: bytes) -> str:
-    return data.hex()
+native("std.encoding.hex")(bytes.hex)
 
 
 @native("std.encoding.from_hex")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from kavach.check.types import Type
 from kavach.data import codec, json_text, scalars
@@ -71,39 +72,13 @@ def _number(json: Record, read: Callable[[str], Value]) -> Value:
     return read(digits) if digits and re.fullmatch(json_text.NUMBER, digits) else None
 
 
-@native("Json.text")
-def as_text(json: Record) -> Value:
-    return _inside(json, "Text")
-
-
-@native("Json.int")
-def as_int(json: Record) -> Value:
-    return _number(json, scalars.read_int)
-
-
-@native("Json.float")
-def as_float(json: Record) -> Value:
-    return _number(json, scalars.read_float)
-
-
-@native("Json.decimal")
-def as_decimal(json: Record) -> Value:
-    return _number(json, scalars.read_decimal)
-
-
-@native("Json.bool")
-def as_bool(json: Record) -> Value:
-    return _inside(json, "Boolean")
-
-
-@native("Json.list")
-def as_list(json: Record) -> Value:
-    return _inside(json, "Array")
-
-
-@native("Json.object")
-def as_object(json: Record) -> Value:
-    return _inside(json, "Object")
+native("Json.text")(partial(_inside, variant="Text"))
+native("Json.int")(partial(_number, read=scalars.read_int))
+native("Json.float")(partial(_number, read=scalars.read_float))
+native("Json.decimal")(partial(_number, read=scalars.read_decimal))
+native("Json.bool")(partial(_inside, variant="Boolean"))
+native("Json.list")(partial(_inside, variant="Array"))
+native("Json.object")(partial(_inside, variant="Object"))
 
 
 @native("Json.get")

@@ -4,10 +4,10 @@ A function value is called only from a plain loop or a list comprehension, so th
 Items are compared by Kavach's equality, because Python would take two variants with the same fields for equal.
 """
 
+import operator
 from collections.abc import Callable
 from decimal import Decimal
-from functools import reduce
-from operator import add
+from functools import partial, reduce
 
 from kavach.check.types import Kind, Type
 from kavach.interp.arithmetic import checked, decimal_add
@@ -22,14 +22,10 @@ Items = list[Value]
 Callback = Callable[[Value], Value]
 
 
-@native("List.len")
-def length(items: Items) -> int:
-    return len(items)
-
-
-@native("List.is_empty")
-def is_empty(items: Items) -> bool:
-    return not items
+native("List.len")(len)
+native("List.is_empty")(operator.not_)
+native("List.push")(list.append)
+native("Range.contains")(operator.contains)
 
 
 @native("List.get")
@@ -63,11 +59,6 @@ def index_of(items: Items, wanted: Value) -> int | None:
 @native("List.enumerate")
 def numbered(items: Items) -> Items:
     return list(enumerate(items))
-
-
-@native("List.push")
-def push(items: Items, item: Value) -> None:
-    items.append(item)
 
 
 @native("List.pop")
@@ -125,7 +116,7 @@ def total(types: tuple[Type, ...], items: Items, f: Callback | None = None) -> V
         case Kind.INT:
             return checked(sum(terms))
         case Kind.FLOAT:
-            return reduce(add, terms, 0.0)  # as `+` would; Python's `sum` rounds differently from 3.12 on
+            return reduce(operator.add, terms, 0.0)  # as `+` would; Python's `sum` rounds differently from 3.12 on
         case Kind.DECIMAL:
             return reduce(decimal_add, terms, Decimal(0))
     return make("Duration", checked(sum(term[0] for term in terms)))
@@ -220,14 +211,8 @@ def _extreme(pick: Callable[[Items], Value], items: Items) -> Value:
     return float("nan") if type(items[0]) is float else items[keys.index(pick(keys))]
 
 
-@native("List.min")
-def smallest(items: Items) -> Value:
-    return _extreme(min, items)
-
-
-@native("List.max")
-def largest(items: Items) -> Value:
-    return _extreme(max, items)
+native("List.min")(partial(_extreme, min))
+native("List.max")(partial(_extreme, max))
 
 
 def _span(numbers: range) -> int:
@@ -239,11 +224,6 @@ def _span(numbers: range) -> int:
 def range_to_list(numbers: range) -> list[int]:
     check_length(_span(numbers), "list", "items")
     return list(numbers)
-
-
-@native("Range.contains")
-def range_contains(numbers: range, item: int) -> bool:
-    return item in numbers
 
 
 @native("Range.len")

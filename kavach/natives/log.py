@@ -1,5 +1,7 @@
 """`std.log`. An event is one line, whatever its `display` gives: what could end or disguise a line is escaped."""
 
+from functools import partial
+
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.values import Value
@@ -14,21 +16,7 @@ def _log(level: str, event: Value) -> None:
     current_machine().console.write(f"{level} {show(event).translate(_ESCAPES)}\n")
 
 
-@native("std.log.debug", effect="Log")
-def debug(event: Value) -> None:
-    _log("DEBUG", event)
-
-
-@native("std.log.info", effect="Log")
-def info(event: Value) -> None:
-    _log("INFO", event)
-
-
-@native("std.log.warn", effect="Log")
-def warn(event: Value) -> None:
-    _log("WARN", event)
-
-
-@native("std.log.error", effect="Log")
-def error(event: Value) -> None:
-    _log("ERROR", event)
+native("std.log.debug", effect="Log")(partial(_log, "DEBUG"))
+native("std.log.info", effect="Log")(partial(_log, "INFO"))
+native("std.log.warn", effect="Log")(partial(_log, "WARN"))
+native("std.log.error", effect="Log")(partial(_log, "ERROR"))

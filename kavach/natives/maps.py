@@ -1,5 +1,6 @@
 """`Map` and `Set`. Keys go in through `to_key` and come out through `from_key`."""
 
+import operator
 from collections.abc import Callable
 
 from kavach.interp.equality import from_key, to_key
@@ -9,16 +10,10 @@ from kavach.natives.registry import native
 Entries = dict[Value, Value]
 
 
-@native("Map.len")
-@native("Set.len")
-def length(entries: Entries) -> int:
-    return len(entries)
-
-
-@native("Map.is_empty")
-@native("Set.is_empty")
-def is_empty(entries: Entries) -> bool:
-    return not entries
+native("Map.len")(len)
+native("Set.len")(len)
+native("Map.is_empty")(operator.not_)
+native("Set.is_empty")(operator.not_)
 
 
 @native("Map.contains_key")

@@ -7,6 +7,7 @@ one of the patterns here first. Decimals are never touched by an operator, which
 import math
 import re
 from decimal import MAX_PREC, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
+from functools import partial
 
 from kavach.interp.arithmetic import DECIMAL_DIGITS, checked, decimal_of, int_div
 from kavach.interp.errors import Failure, OverLimit, Panic
@@ -99,28 +100,14 @@ def int_abs(number: int) -> int:
     return checked(abs(number))
 
 
-@native("Float.abs")
-def float_abs(number: float) -> float:
-    return abs(number)
-
-
-@native("Decimal.abs")
-def decimal_abs(number: Decimal) -> Decimal:
-    return number.copy_abs()
-
-
-@native("Int.min")
-@native("Decimal.min")
-@native("Duration.min")
-def smaller(a: Value, b: Value) -> Value:
-    return min(a, b)
-
-
-@native("Int.max")
-@native("Decimal.max")
-@native("Duration.max")
-def larger(a: Value, b: Value) -> Value:
-    return max(a, b)
+native("Float.abs")(abs)
+native("Decimal.abs")(Decimal.copy_abs)
+native("Int.min")(min)
+native("Decimal.min")(min)
+native("Duration.min")(min)
+native("Int.max")(max)
+native("Decimal.max")(max)
+native("Duration.max")(max)
 
 
 @native("Float.min")
@@ -183,18 +170,12 @@ def near(a: float, b: float, tolerance: float) -> bool:
     return a == b or abs(a - b) <= tolerance
 
 
-@native("Decimal.round")
-def round_away(number: Decimal, places: int) -> Decimal:
-    return _round(number, places, ROUND_HALF_UP)
-
-
-@native("Decimal.round_even")
-def round_even(number: Decimal, places: int) -> Decimal:
-    return _round(number, places, ROUND_HALF_EVEN)
-
-
 def _round(number: Decimal, places: int, rounding: str) -> Decimal:
     if places >= _places(number):
         return number
     unit = Decimal((0, (1,), min(-places, DECIMAL_DIGITS + 1)))
     return decimal_of(number.quantize(unit, rounding, Context(prec=MAX_PREC)))
+
+
+native("Decimal.round")(partial(_round, rounding=ROUND_HALF_UP))
+native("Decimal.round_even")(partial(_round, rounding=ROUND_HALF_EVEN))

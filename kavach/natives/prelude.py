@@ -43,14 +43,8 @@ def env(name: str) -> str:
     return value
 
 
-@native("Error.new")
-def error_new(message: str) -> ErrorValue:
-    return ErrorValue(message)
-
-
-@native("Error.message")
-def error_message(error: Value) -> str:
-    return show(error)
+native("Error.new")(ErrorValue)
+native("Error.message")(show)
 
 
 @native("Optional.unwrap")

@@ -3,6 +3,8 @@
 A `Char` is a subclass of `str`, and every `str` method gives a plain `str` back, so only `Char(…)` makes one.
 """
 
+import operator
+
 from kavach.interp.errors import Panic
 from kavach.interp.printing import show
 from kavach.interp.values import Char, Value
@@ -15,45 +17,19 @@ def new_string(value: Value) -> str:
     return str(show(value))
 
 
-@native("String.len")
-@native("Bytes.len")
-def length(text: str | bytes) -> int:
-    return len(text)
-
-
-@native("String.is_empty")
-def is_empty(text: str) -> bool:
-    return not text
-
-
-@native("String.upper")
-def upper(text: str) -> str:
-    return text.upper()
-
-
-@native("String.lower")
-def lower(text: str) -> str:
-    return text.lower()
-
-
-@native("String.trim")
-def trim(text: str) -> str:
-    return text.strip()
-
-
-@native("String.contains")
-def contains(text: str, part: str) -> bool:
-    return part in text
-
-
-@native("String.starts_with")
-def starts_with(text: str, prefix: str) -> bool:
-    return text.startswith(prefix)
-
-
-@native("String.ends_with")
-def ends_with(text: str, suffix: str) -> bool:
-    return text.endswith(suffix)
+native("String.len")(len)
+native("Bytes.len")(len)
+native("String.is_empty")(operator.not_)
+native("String.upper")(str.upper)
+native("String.lower")(str.lower)
+native("String.trim")(str.strip)
+native("String.contains")(operator.contains)
+native("String.starts_with")(str.startswith)
+native("String.ends_with")(str.endswith)
+native("String.bytes")(str.encode)
+native("Char.is_letter")(str.isalpha)
+native("Char.is_whitespace")(str.isspace)
+native("Bytes.to_list")(list)
 
 
 @native("String.repeat")
@@ -100,11 +76,6 @@ def cut(text: str | bytes, start: int, end: int) -> str | bytes:
     return text[not_negative(start, "the start") : not_negative(end, "the end")]
 
 
-@native("String.bytes")
-def to_bytes(text: str) -> bytes:
-    return text.encode()
-
-
 @native("Char.new")
 def new_char(code: int) -> Char:
     if not 0 <= code <= 0x10FFFF or 0xD800 <= code <= 0xDFFF:
@@ -115,16 +86,6 @@ def new_char(code: int) -> Char:
 @native("Char.is_digit")
 def is_digit(char: Char) -> bool:
     return "0" <= char <= "9"
-
-
-@native("Char.is_letter")
-def is_letter(char: Char) -> bool:
-    return char.isalpha()
-
-
-@native("Char.is_whitespace")
-def is_whitespace(char: Char) -> bool:
-    return char.isspace()
 
 
 @native("Bytes.new")
@@ -147,8 +108,3 @@ def to_text(data: bytes) -> str | None:
 @native("Bytes.get")
 def get(data: bytes, index: int) -> int | None:
     return data[index] if 0 <= index < len(data) else None
-
-
-@native("Bytes.to_list")
-def to_list(data: bytes) -> list[int]:
-    return list(data)

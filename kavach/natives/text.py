@@ -22,9 +22,7 @@ def pad_right(text: str, width: int, fill: str) -> str:
     return text + _padding(text, width, fill)
 
 
-@native("std.text.words")
-def words(text: str) -> list[str]:
-    return text.split()
+native("std.text.words")(str.split)
 
 
 @native("std.text.capitalize")

@@ -1,8 +1,8 @@
 """`std.time`. A `Date` and a `DateTime` both start with year, month and day, so they share their calendar methods."""
 
-import re
 from datetime import MAXYEAR, MINYEAR, date, datetime, timedelta
 
+from kavach.data import scalars
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
@@ -54,8 +54,7 @@ def is_real_date(year: int, month: int, day: int) -> bool:
 
 @native("std.time.parse_date")
 def parse_date(text: str) -> Value:
-    found = re.fullmatch(r"([0-9]{4})-([0-9]{2})-([0-9]{2})", text.strip())
-    if not found or not is_real_date(*(parts := [int(part) for part in found.groups()])):
+    if (parts := scalars.read_date(text.strip())) is None:
         raise Failure(make("std.time.DateError.Invalid", text))
     return make("std.time.Date", *parts)
 
@@ -73,29 +72,17 @@ def _day(value: Record) -> date:
     return date(value[0], value[1], value[2])
 
 
-def _moment(value: Record) -> datetime:
-    year, month, day, hour, minute, second, millisecond = value
-    return datetime(year, month, day, hour, minute, second, millisecond * 1000)
-
-
 def _moved(value: Record, year: int, month: int, day: int) -> Record:
     return type(value)([year, month, day, *value[3:]])
 
 
-@native("std.time.Date.iso")
-def date_iso(value: Record) -> str:
-    return _day(value).isoformat()
-
-
-@native("std.time.DateTime.iso")
-def moment_iso(value: Record) -> str:
-    moment = _moment(value)
-    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") + "Z"
+native("std.time.Date.iso")(scalars.iso)
+native("std.time.DateTime.iso")(scalars.iso)
 
 
 @native("std.time.DateTime.to_ms")
 def to_ms(value: Record) -> int:
-    return (_moment(value) - _EPOCH) // _MILLISECOND
+    return (datetime(*value[:6]) - _EPOCH) // _MILLISECOND + int(value[6])
 
 
 @native("std.time.Date.add_days")

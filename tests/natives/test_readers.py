@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.cache import Cache
+from kavach.data.scalars import iso
 from kavach.interp.errors import Failure
 from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.printing import show
@@ -66,7 +67,7 @@ def test_a_printed_number_reads_back(program, whole, real, exact):
 def test_dates_read_back_and_nothing_else_is_one(program, day, noise):
     assert call(program, time.parse_date, day.isoformat()) == [day.year, day.month, day.day]
     if (found := call(program, time.parse_date, noise)) is not None:
-        assert time.date_iso(found) == noise.strip()
+        assert iso(found) == noise.strip()
 
 
 @quick
@@ -74,7 +75,7 @@ def test_dates_read_back_and_nothing_else_is_one(program, day, noise):
 def test_a_moment_keeps_its_millisecond(program, ms):
     moment = call(program, time.utc, ms)
     assert time.to_ms(moment) == ms
-    since = datetime.fromisoformat(time.moment_iso(moment)) - datetime(1970, 1, 1, tzinfo=UTC)
+    since = datetime.fromisoformat(iso(moment)) - datetime(1970, 1, 1, tzinfo=UTC)
     assert round(since.total_seconds() * 1000) == ms
 
 

@@ -13,6 +13,7 @@ worked out before the walk starts, no closure keeps a container in a Python vari
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import setitem
 from sys import getrefcount
 from typing import TYPE_CHECKING, Any
 
@@ -71,7 +72,7 @@ def assign(c: Compiler, node: tree.Assign) -> Code:
     if op is None:
         if isinstance(target, tree.Load):
             return store(c, target.local.slot, operand)
-        return _set_item(c, node) or _changing(c, target, c.value(operand), _replace)
+        return _set_item(c, node) or _changing(c, target, c.value(operand), setitem)
     combine = _at_site(c, node, operation(op, c.resolve(target.type), c.resolve(operand.type)))
     if changes(operand, root(target)):
         return _update_from_earlier(c, node, combine)
@@ -113,10 +114,6 @@ def call_changing(c: Compiler, node: tree.Call, method: Callable[..., Value], bl
             raise
 
     return run
-
-
-def _replace(holder: Any, key: Any, value: Value) -> None:
-    holder[key] = value
 
 
 def _at_site(c: Compiler, node: tree.Expr, apply: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
@@ -218,7 +215,7 @@ def _update_from_earlier(c: Compiler, node: tree.Assign, combine: Callable[[Valu
     def run(f: Frame) -> None:
         keys = path.keys(f)
         old = path.follow_with_care(f, keys, lambda holder, key, _: holder[key], None)
-        path.follow_with_care(f, keys, _replace, combine(old, operand(f)))
+        path.follow_with_care(f, keys, setitem, combine(old, operand(f)))
 
     return run
 
