@@ -10,7 +10,7 @@ from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.ai import providers
-from kavach.ai.calls import failure, model_call
+from kavach.ai.calls import failure, fall_back, model_call
 from kavach.ai.live import Relay, live_outside
 from kavach.ai.messages import Attachment, CountRequest, Fault, Listener, Message, Reply, Request, Stop, assistant, user
 from kavach.ai.meter import CountMeter, RequestMeter
@@ -78,7 +78,7 @@ class _Asking:
             outcome = self._perform(Request(self.models[0], (user(self.prompt, self.files),)))
             if isinstance(outcome, Reply):
                 return complete(outcome, self.models[0]).message.text
-            self._fall_back(outcome)
+            fall_back(self.models, outcome)
 
     def typed(self) -> Value:
         from kavach.ai.answers.forms import Forms
@@ -114,7 +114,7 @@ class _Asking:
                 outcome = self._perform(request)
             if isinstance(outcome, Reply):
                 return request, outcome if outcome.stop is Stop.OFF_SCHEMA else complete(outcome, self.models[0])
-            self._fall_back(outcome)
+            fall_back(self.models, outcome)
 
     def _request(self, form: Form, corrections: list[tuple[str, str]], structured: bool) -> Request:
         model = self.models[0]
@@ -143,11 +143,6 @@ class _Asking:
         if progress:
             progress.end(outcome if isinstance(outcome, Reply) and outcome.stop is Stop.END else None)
         return outcome
-
-    def _fall_back(self, fault: Fault) -> None:
-        if not fault.transient or len(self.models) == 1:
-            raise failure("Failed", fault.status, fault.message)
-        self.models.popleft()
 
 
 def complete(reply: Reply, model: Settings) -> Reply:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kavach.ai.messages import Fault
 from kavach.ai.meter import ModelMeter
-from kavach.ai.settings import BadSetting
+from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.spending import Spending
 from kavach.check.symbols import Function
 from kavach.interp import effects
@@ -37,6 +38,13 @@ def model_call(
         return outcome
 
     return effects.Call("Ai", function.name, function, arguments, function.result, function.error, run, request, meter)
+
+
+def fall_back(models: deque[Settings], fault: Fault) -> None:
+    """Drops the first model, which gave `fault`, or fails if no other is worth trying."""
+    if not fault.transient or len(models) == 1:
+        raise failure("Failed", fault.status, fault.message)
+    models.popleft()
 
 
 def failure(variant: str, *fields: Value) -> Failure:

@@ -21,6 +21,7 @@ PROVIDERS = {
 }
 """The variant of `Provider` for each word that `--model`, `Model.of` and `[ai]` take."""
 
+_KNOWN = ", ".join(PROVIDERS)
 _SPELLINGS = PROVIDERS | {variant.lower(): variant for variant in PROVIDERS.values()}
 
 
@@ -53,7 +54,7 @@ def parse_model(text: str) -> Settings:
     provider = _SPELLINGS.get(word.strip().lower())
     if provider is None or not name.strip():
         raise BadSetting(
-            f"`{text}` is not a model: write PROVIDER:NAME, such as `ollama:qwen3`; the providers are {_known()}"
+            f"`{text}` is not a model: write PROVIDER:NAME, such as `ollama:qwen3`; the providers are {_KNOWN}"
         )
     return Settings(name.strip(), provider=provider)
 
@@ -104,14 +105,10 @@ def _from_defaults(defaults: Mapping[str, str]) -> Settings:
     word = defaults.get("provider", "anthropic")
     provider = _SPELLINGS.get(word.lower())
     if provider is None:
-        raise BadSetting(f"`[ai]` has the unknown `provider` `{word}`: the providers are {_known()}")
+        raise BadSetting(f"`[ai]` has the unknown `provider` `{word}`: the providers are {_KNOWN}")
     name = defaults.get("model", DEFAULT_MODEL if provider == "Anthropic" else "")
     if not name.strip():
         raise BadSetting(f"`[ai]` needs a `model` for the provider `{word}`")
     if wrong := models.problem("api_url", defaults.get("api_url")):
         raise BadSetting(f"in `[ai]`, {wrong}")
     return Settings(name, api_url=defaults.get("api_url"), provider=provider)
-
-
-def _known() -> str:
-    return ", ".join(PROVIDERS)

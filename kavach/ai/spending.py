@@ -17,6 +17,10 @@ class Spending:
         self._cost: Decimal | None = Decimal(0)
         self._unpriced: list[tuple[str, str, Tokens]] = []  # the price list is slow to load, and few runs need it
 
+    @property
+    def tokens(self) -> int:
+        return self.usage.input + self.usage.output
+
     def add(self, meter: object, outcome: Any) -> None:
         if isinstance(meter, ModelMeter) and not isinstance(outcome, Fault):
             usage = meter.usage(outcome)

@@ -309,6 +309,8 @@ class _Declarer:
         self.last.append(lambda: self.can(site, agent, node.can))
 
     def handler(self, site: Site, agent: Agent, node: ast.Function) -> None:
+        from copy import copy
+
         handler = self.method(site, agent.definition, node)
         if node.type_params:
             self.world.error("a handler cannot have type parameters", handler.span)
@@ -318,21 +320,8 @@ class _Declarer:
         handler.dispatch, handler.public, handler.error = Dispatch.HANDLER, True, ERROR
         handler.params = [Field("self", agent.definition.type, handler.span), *params]
         agent.handlers[handler.name] = handler
-        sent = Function(
-            handler.name,
-            handler.module,
-            handler.span,
-            Dispatch.CAPABILITY,
-            handler.owner,
-            handler.type_params,
-            params,
-            handler.result,
-            ERROR,
-            None,
-            handler.doc,
-            public=True,
-        )
-        self.world.as_capability[handler] = sent
+        sent = self.world.as_capability[handler] = copy(handler)
+        sent.dispatch, sent.params = Dispatch.CAPABILITY, params
 
     def can(self, site: Site, agent: Agent, nodes: list[ast.Use]) -> None:
         for node in nodes:

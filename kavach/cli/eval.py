@@ -93,7 +93,7 @@ def _report(scores: list[Score]) -> list[str]:
     for name, *figures in rows:
         lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
     for score in scores:
-        if judged := _tokens(score.judging):
+        if judged := score.judging.tokens:
             lines.append(f"judging {_model(score)} took {judged:,} more tokens, cost {_cost(score.judging)}")
     for score in scores:
         failures = score.failures
@@ -115,7 +115,7 @@ def _cells(score: Score) -> tuple[str, ...]:
         _model(score),
         f"{score.passed}/{total} ({score.passed * 100 // total}%)",
         f"{score.reasks:,}",
-        f"{_tokens(score.spending):,}",
+        f"{score.spending.tokens:,}",
         _cost(score.spending),
         f"{_median(score):.2f} s",
         f"{score.percentile(95):.2f} s",
@@ -153,10 +153,6 @@ def _model(score: Score) -> str:
 
 def _median(score: Score) -> float:
     return median([run.seconds for run in score.runs])
-
-
-def _tokens(spending: Spending) -> int:
-    return spending.usage.input + spending.usage.output
 
 
 def _cost(spending: Spending) -> str:

@@ -108,7 +108,8 @@ class _Reading:
 
     def _record(self, type: Type, variant: Variant, given: Any) -> Record:
         fields = _fields_of(given)
-        if fields is None or (isinstance(given, Modelled) and not _is_same(given.__kavach_variant__, variant)):
+        # By name, since a program may be loaded twice.
+        if fields is None or (isinstance(given, Modelled) and given.__kavach_variant__.qualified != variant.qualified):
             raise self._unfit(f"a `{variant.name}`, or a dict, dataclass or pydantic model with its fields", given)
         if self._closed and isinstance(given, Mapping):
             known = {field.name for field in variant.fields} | ({tag_of(variant)} if type.kind is Kind.UNION else set())
@@ -159,11 +160,6 @@ class _Reading:
             fields = {self._part(".keys()", STRING, k): self._part(f".{k}", type, v) for k, v in given.items()}
             return make("Json.Object", fields)
         raise self._unfit("something that JSON can hold", given)
-
-
-def _is_same(one: Variant, other: Variant) -> bool:
-    """By name, since a program may be loaded twice."""
-    return one.qualified == other.qualified
 
 
 def _fields_of(given: Any) -> Mapping[str, object] | None:

@@ -6,17 +6,16 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from kavach.interp.errors import Failure, Panic
-from kavach.interp.tasks.tasks import Line, Scope, Task, current
+from kavach.interp.errors import Panic
+from kavach.interp.tasks.parallel import run_each
+from kavach.interp.tasks.tasks import Line, Task, current
 from kavach.interp.values import Value
 from kavach.natives.registry import native
 
 CLOSED = object()  # what a waiting task is woken with when its channel closes
 
 
-@native("Task.wait")
-def wait(task: Task) -> Value:
-    return task.wait()
+native("Task.wait")(Task.wait)
 
 
 @native("Task.cancel")
@@ -146,35 +145,6 @@ def take(receiver: Receiver) -> Value:
 
 @native("List.parallel_map")
 def parallel_map(items: Sequence[Value], f: Callable[[Value], Value], most: int) -> list[Value]:
-    """Each item has a task of its own, spawned in order, so its path does not depend on which tasks end first."""
     if most < 1:
         raise Panic(f"`parallel_map` needs a `max` of at least 1, but it is {most}")
-    caller = current()
-    waiting = Line()
-    tasks: list[Task] = []
-    problems: list[Failure | Panic] = []
-
-    def ended(task: Task) -> None:
-        if task.problem is not None and not problems:
-            problems.append(task.problem)
-            for other in scope.live:
-                other.cancel()
-        if waiting:
-            caller.wake()
-
-    def start(item: Value) -> None:
-        tasks.append(caller.spawn(lambda: f(item), scope))
-        tasks[-1].on_end = ended
-
-    with Scope() as scope:
-        for item in items:
-            while len(scope.live) >= most and not problems:
-                caller.suspend(waiting)
-            if problems:
-                break
-            start(item)
-        while scope.live:
-            caller.suspend(waiting)
-    if problems:
-        raise problems[0]
-    return [task.value for task in tasks]
+    return run_each(items, f, most, fatal=Exception)

@@ -13,13 +13,9 @@ _RESAVE = "save it as UTF-8; UTF-16, which some Windows programs call Unicode, a
 def read_text(path: str) -> str:
     text = read_if_present(path)
     if text is None:
-        raise missing(path)
+        hint = f"did you mean `{path}.kav`?" if os.path.isfile(f"{path}.kav") else None
+        raise BadInput(f"there is no file `{path}`", path, hint=hint)
     return text
-
-
-def missing(path: str) -> BadInput:
-    hint = f"did you mean `{path}.kav`?" if os.path.isfile(f"{path}.kav") else None
-    return BadInput(f"there is no file `{path}`", path, hint=hint)
 
 
 def read_if_present(path: str) -> str | None:

@@ -87,15 +87,12 @@ class Suite:
             if isinstance(found, Problem):
                 yield Findings([found])
             else:
-                yield from _reporting(self._in_project(*found))
+                yield from _reporting(self._program(*found))
         for page in pages:
             yield from _reporting(self._page(page))
 
-    def _in_project(self, entry: Entry, checked: Checked) -> Iterator[Event]:
-        project = find_project(entry.path or os.curdir)
-        yield from self._program(entry, checked, project)
-
-    def _program(self, entry: Entry, checked: Checked, project: Project) -> Iterator[Event]:
+    def _program(self, entry: Entry, checked: Checked, project: Project | None = None) -> Iterator[Event]:
+        project = project or find_project(entry.path or os.curdir)
         yield Findings(checked.diagnostics)
         if checked.program is None:
             return

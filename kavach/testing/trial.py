@@ -81,33 +81,23 @@ def run_test(
         if in_a_task := current().scheduler.failed_assertion:
             raise in_a_task
 
-    reasons = _attempt(launch, work, offline, RunOptions(seed=seed, virtual_clock=True), console, may_exit)
+    reasons: list[str] = []
+    options, deployment = RunOptions(seed=seed, virtual_clock=True), launch.project.deployment._replace(temporary=True)
+    try:
+        if failed := launch.run(work, offline, options, console, deployment):
+            reasons = [f"error: {failed.message}", *([f"hint: {failed.hint}"] if failed.hint else [])]
+    except Panic as panic:
+        reasons = _explain(panic)
+    except Exit as exit:
+        if isinstance(exit, Interrupted) or console.lost:
+            raise
+        if exit.code or not may_exit:
+            reasons = [f"it ended the program with `cli.exit({exit.code})`"]
     if offline.stopped is not None:
         return _explain(offline.stopped)
     if recordings:
         return recordings[0].finish(reasons)
     return reasons or [why for script in scripts if (why := script.unused())]
-
-
-def _attempt(
-    launch: Launch,
-    work: Callable[[Machine], None],
-    handler: Handler,
-    options: RunOptions,
-    console: Console,
-    may_exit: bool,
-) -> list[str]:
-    try:
-        failed = launch.run(work, handler, options, console, launch.project.deployment._replace(temporary=True))
-    except Panic as panic:
-        return _explain(panic)
-    except Exit as exit:
-        if isinstance(exit, Interrupted) or console.lost:
-            raise
-        return [] if may_exit and exit.code == 0 else [f"it ended the program with `cli.exit({exit.code})`"]
-    if failed is None:
-        return []
-    return [f"error: {failed.message}", *([f"hint: {failed.hint}"] if failed.hint else [])]
 
 
 def _explain(panic: Panic) -> list[str]:

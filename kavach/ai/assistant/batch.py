@@ -7,7 +7,6 @@ what was finished, and fills the rest.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from itertools import groupby
 
 from kavach.ai.answers.locate import Misfit
@@ -22,9 +21,10 @@ from kavach.ai.assistant.tools import Arguments, Tool, shortened
 from kavach.ai.live import live_outside
 from kavach.ai.messages import Message, ToolCall, ToolResult, well_formed
 from kavach.data import codec, json_text
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
+from kavach.interp.tasks.parallel import run_each
 from kavach.interp.tasks.tasks import Scope, current
 from kavach.interp.values import ErrorValue, Record
 
@@ -85,7 +85,7 @@ class Batch:
         handoffs = [slot for slot in self.slots if slot.tool in self._team.targets]
         others = [slot for slot in self.slots if slot.tool not in self._team.targets]
         for is_parallel, group in groupby(others, lambda slot: slot.tool is None or slot.tool.parallel):
-            subtasks.together([partial(self._take_up, slot) for slot in group], _AT_ONCE if is_parallel else 1)
+            run_each(list(group), self._take_up, _AT_ONCE if is_parallel else 1, fatal=Panic)
         for slot in handoffs:
             if self.target is not None:
                 slot.objection = f"Not run: the conversation has already gone to `{self.target.get('name')}`."

@@ -37,7 +37,7 @@ class Account:
 
     def admit_request(self, model: Settings) -> None:
         for account in self._chain:
-            tokens, most = account._used_tokens, account._cost
+            tokens, most = account._spending.tokens, account._cost
             if account._tokens is not None and tokens >= account._tokens:
                 raise Stopped("OverBudget", f"the budget of {account._tokens} `tokens` is spent: {tokens} were used")
             if most is None:
@@ -67,14 +67,15 @@ class Account:
         tokens, cost, calls, ms = [min([n for n in column if n is not None], default=None) for column in columns]
         return record("Budget", tokens, cost, calls, None if ms is None else make("Duration", ms))
 
-    @property
-    def _used_tokens(self) -> int:
-        return self._spending.usage.input + self._spending.usage.output
-
     def _left(self) -> list[Value]:
         cost = 0 if self._cost is None else self._spending.cost() or 0
         ms = 0 if self._began is None else _now() - self._began
-        pairs = (self._tokens, self._used_tokens), (self._cost, cost), (self._calls, self._calls_made), (self.time, ms)
+        pairs = (
+            (self._tokens, self._spending.tokens),
+            (self._cost, cost),
+            (self._calls, self._calls_made),
+            (self.time, ms),
+        )
         return [None if most is None else most - min(used, most) for most, used in pairs]
 
 

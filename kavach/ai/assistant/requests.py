@@ -20,7 +20,7 @@ from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import shortened
 from kavach.ai.assistant.window import View, as_text
 from kavach.ai.attachments import described
-from kavach.ai.calls import failure, model_call
+from kavach.ai.calls import fall_back, model_call
 from kavach.ai.messages import Attachment, Fault, Message, Reply, Request, Stop, size_of, size_of_texts, user
 from kavach.ai.meter import BYTES_A_TOKEN, RequestMeter, context_window
 from kavach.ai.settings import BadSetting, Settings
@@ -81,7 +81,7 @@ class Requests:
             elif adds_schema and outcome.status in REJECTED and request.schema is not None:
                 adds_schema = False  # this model or server may have no structured output
             else:
-                self._fall_back(outcome)
+                fall_back(self._team.active.models, outcome)
             self._events.emit("Retrying", words or (outcome.message if isinstance(outcome, Fault) else ""))
 
     def _bare(self, model: Settings, note: str, adds_schema: bool) -> Request:
@@ -119,12 +119,6 @@ class Requests:
         if isinstance(outcome, Reply):
             self._account.add(meter, outcome)
         return outcome, meter
-
-    def _fall_back(self, fault: Fault) -> None:
-        models = self._team.active.models
-        if not fault.transient or len(models) == 1:
-            raise failure("Failed", fault.status, fault.message)
-        models.popleft()
 
     def _size(self, bare: Request) -> int:
         return size_of(bare) + size_of_texts([bare.note]) + self._view.size
@@ -169,7 +163,7 @@ class Requests:
                     break
                 if outcome.overflow:
                     raise Stopped("WindowFull", outcome.message)
-                self._fall_back(outcome)
+                fall_back(self._team.active.models, outcome)
             if outcome.stop is Stop.REFUSED or not outcome.message.text.strip():
                 raise Stopped("WindowFull", "the model wrote no summary of the earlier messages")
             summary = shortened(outcome.message.text, most)

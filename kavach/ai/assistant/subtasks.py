@@ -1,9 +1,9 @@
 """Tasks whose ends the loop deals with itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from kavach.interp.errors import Panic
-from kavach.interp.tasks.tasks import Line, Scope, Task, current
+from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import Value
 
 
@@ -20,28 +20,3 @@ def join(task: Task) -> None:
     task.join()
     if isinstance(task.problem, Panic):
         raise task.problem
-
-
-def together(works: Sequence[Callable[[], None]], most: int) -> None:
-    """Starts them in order, `most` at a time. A panic in one stops the others, and is passed on."""
-    caller, waiting = current(), Line()
-    panics: list[Panic] = []
-
-    def ended(task: Task) -> None:
-        if isinstance(task.problem, Panic):
-            panics.append(task.problem)
-            for other in scope.live:
-                other.cancel()
-        if waiting:
-            caller.wake()
-
-    with Scope() as scope:
-        for work in works:
-            while len(scope.live) >= most:
-                caller.suspend(waiting)
-            if not panics:
-                caller.spawn(work, scope).on_end = ended
-        while scope.live:
-            caller.suspend(waiting)
-    if panics:
-        raise panics[0]
