@@ -75,15 +75,16 @@ class Automaton:
 
     def _reduce(self, rule: Rule) -> int:
         """Replaces a rule's symbols with what its builder method makes of them. Gives the new state."""
-        symbol, size, method, gaps = rule
+        symbol, size, method, places = rule
         states, values, starts, depths = self.states, self.values, self.starts, self.depths
+        children = []
+        for at in places:  # a comprehension is a call in CPython 3.11, which would slow the parser
+            children.append(values[at])
         if size:
-            children, start, depth = values[-size:], starts[-size], max(depths[-size:])
+            start, depth = starts[-size], max(depths[-size:])
             del states[-size:], values[-size:], starts[-size:], depths[-size:]
         else:
-            children, start, depth = [], self.pending[-1].start, 0
-        for gap in gaps:
-            children.insert(gap, None)
+            start, depth = self.pending[-1].start, 0
         value = self.methods[method](Span(self.report.source, start, self.previous.end), *children)
         if isinstance(value, Node) and value is not children[0]:
             depth += 1

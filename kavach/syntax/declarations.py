@@ -75,7 +75,7 @@ class DeclarationBuilder(ExpressionBuilder):
     def modifier(self, span: Span, word: Token) -> _Modifier:
         return _Modifier(word.kind, span)
 
-    def extern(self, span: Span, _: Mark, language: Token | None, target: Token | None) -> _Extern:
+    def extern(self, span: Span, language: Token | None, target: Token | None) -> _Extern:
         hint = 'a Python function is declared as `extern python "module.function" fn …`'
         if language and language.value == "python":
             if not target:
@@ -104,16 +104,11 @@ class DeclarationBuilder(ExpressionBuilder):
 
     # Imports
 
-    def use(self, span: Span, _: Mark, path: list[ast.Name], alias: ast.Name | None) -> ast.Import:
+    def use(self, span: Span, path: list[ast.Name], alias: ast.Name | None) -> ast.Import:
         return ast.Import(span, path, alias, None)
 
-    def use_names(
-        self, span: Span, _: Mark, path: list[ast.Name], _dot: Mark, names: list[tuple[ast.Name, ast.Name | None]]
-    ) -> ast.Import:
+    def use_names(self, span: Span, path: list[ast.Name], names: list[tuple[ast.Name, ast.Name | None]]) -> ast.Import:
         return ast.Import(span, path, None, names)
-
-    def imported(self, span: Span, name: ast.Name, alias: ast.Name | None) -> tuple[ast.Name, ast.Name | None]:
-        return name, alias
 
     # Functions
 
@@ -122,12 +117,12 @@ class DeclarationBuilder(ExpressionBuilder):
         span: Span,
         modifiers: list[_Modifier] | None,
         extern: _Extern | None,
-        word: Token,
         name: ast.Name,
         type_params: list[ast.TypeParameter] | None,
         params: list[ast.Field | _Receiver],
         outcome: Outcome,
         clauses: list[_Clause],
+        is_handler: bool = False,
     ) -> ast.Function:
         marks = self._modifiers(modifiers, "pub", "idempotent")
         for param in params[1:]:
@@ -154,7 +149,7 @@ class DeclarationBuilder(ExpressionBuilder):
         )
         self._check_order([clause.word for clause in clauses if clause.word.value in _CLAUSE_ORDER])
         for clause in clauses:
-            self._add_clause(function, clause, is_handler=word.value == "on")
+            self._add_clause(function, clause, is_handler)
         return function
 
     def _check_order(self, words: list[Token]) -> None:
@@ -202,21 +197,19 @@ class DeclarationBuilder(ExpressionBuilder):
     def handler(
         self,
         span: Span,
-        word: Token,
         name: ast.Name,
         params: list[ast.Field | _Receiver],
         outcome: Outcome,
         clauses: list[_Clause],
         body: ast.Block,
     ) -> ast.Function:
-        return self.function(span, self.signature(span, None, None, word, name, None, params, outcome, clauses), body)
+        signature = self.signature(span, None, None, name, None, params, outcome, clauses, is_handler=True)
+        return self.function(span, signature, body)
 
-    def type_parameter(
-        self, span: Span, name: ast.Name, _: Mark, bounds: list[ast.NamedType] | None
-    ) -> ast.TypeParameter:
+    def type_parameter(self, span: Span, name: ast.Name, bounds: list[ast.NamedType] | None) -> ast.TypeParameter:
         return ast.TypeParameter(span, name, bounds or [])
 
-    def receiver(self, span: Span, mark: Token | None, _: Mark) -> _Receiver:
+    def receiver(self, span: Span, mark: Token | None) -> _Receiver:
         if mark and mark.value != "inout":
             hint = "a method cannot change `self`: give back a changed copy, as in `self with { n: 1 }`"
             self._give_up(mark, f"`{mark.value}` cannot stand before `self`", hint)
@@ -228,9 +221,7 @@ class DeclarationBuilder(ExpressionBuilder):
         modifiers: list[_Modifier] | None,
         name: ast.Name,
         optional: Mark,
-        _colon: Mark,
         declared: ast.TypeExpr,
-        _equals: Mark,
         default: ast.Expr | None,
     ) -> ast.Field:
         marks = self._modifiers(modifiers, "pub", "secret")
@@ -251,7 +242,7 @@ class DeclarationBuilder(ExpressionBuilder):
     def once_by(self, span: Span, word: Token, _: Mark, key: ast.Expr) -> _Clause:
         return _Clause(word, key)
 
-    def capability(self, span: Span, path: list[ast.Name], _open: Mark, root: ast.Expr | None, _close: Mark) -> ast.Use:
+    def capability(self, span: Span, path: list[ast.Name], root: ast.Expr | None) -> ast.Use:
         return ast.Use(span, path, root)
 
     # Types
@@ -261,7 +252,6 @@ class DeclarationBuilder(ExpressionBuilder):
         span: Span,
         modifiers: list[_Modifier] | None,
         extern: _Extern | None,
-        _: Mark,
         name: ast.Name,
         type_params: list[ast.TypeParameter] | None,
         interfaces: list[ast.NamedType] | None,
@@ -273,12 +263,7 @@ class DeclarationBuilder(ExpressionBuilder):
         )
 
     def record(
-        self,
-        span: Span,
-        record: ast.TypeDeclaration,
-        _open: Mark,
-        members: list[ast.Field | ast.Function | ast.Expr] | None,
-        _close: Mark,
+        self, span: Span, record: ast.TypeDeclaration, members: list[ast.Field | ast.Function | ast.Expr] | None
     ) -> ast.TypeDeclaration:
         if members is None and not record.extern:
             name = record.name.text
@@ -290,9 +275,7 @@ class DeclarationBuilder(ExpressionBuilder):
         record.methods = self._need_bodies([member for member in members or () if isinstance(member, ast.Function)])
         return record
 
-    def union(
-        self, span: Span, union: ast.TypeDeclaration, _: Mark, variants: list[ast.Variant]
-    ) -> ast.TypeDeclaration:
+    def union(self, span: Span, union: ast.TypeDeclaration, variants: list[ast.Variant]) -> ast.TypeDeclaration:
         only = variants[0]
         if len(variants) == 1 and not only.fields and only.name.text in _BUILT_IN_TYPES:
             hint = f"use `{only.name.text}` itself, or a record: `type {union.name.text} {{ value: {only.name.text} }}`"
@@ -317,7 +300,6 @@ class DeclarationBuilder(ExpressionBuilder):
     def extend(
         self,
         span: Span,
-        _: Mark,
         path: list[ast.Name],
         type_params: list[ast.TypeParameter] | None,
         interfaces: list[ast.NamedType] | None,
@@ -328,10 +310,8 @@ class DeclarationBuilder(ExpressionBuilder):
     def extend_collection(
         self,
         span: Span,
-        word: Mark,
         opener: Token,
         first: ast.Name,
-        _: Mark,
         second: ast.Name | None,
         closer: Token,
         interfaces: list[ast.NamedType] | None,
@@ -339,7 +319,7 @@ class DeclarationBuilder(ExpressionBuilder):
     ) -> ast.Extend:
         name = ast.Name(Span(self.source, opener.start, closer.end), "Map" if second else "List")
         type_params = [ast.TypeParameter(param.span, param, []) for param in (first, second) if param]
-        return self.extend(span, word, [name], type_params, interfaces, methods)
+        return self.extend(span, [name], type_params, interfaces, methods)
 
     def interface(
         self, span: Span, modifiers: list[_Modifier] | None, word: Token, name: ast.Name, methods: list[ast.Function]
@@ -354,7 +334,6 @@ class DeclarationBuilder(ExpressionBuilder):
         self,
         span: Span,
         modifiers: list[_Modifier] | None,
-        _: Mark,
         name: ast.Name,
         params: list[ast.Field] | None,
         members: Sequence[ast.Function | _Setting | list[ast.Use] | ast.Limit | ast.Approve],
@@ -380,41 +359,22 @@ class DeclarationBuilder(ExpressionBuilder):
     def setting(self, span: Span, word: Token, value: ast.Expr) -> _Setting:
         return _Setting(word, value)
 
-    def limit(self, span: Span, _: Mark, target: list[ast.Name], rules: list[ast.Rule]) -> ast.Limit:
+    def limit(self, span: Span, target: list[ast.Name], rules: list[ast.Rule]) -> ast.Limit:
         return ast.Limit(span, target, rules)
 
-    def rule(
-        self,
-        span: Span,
-        condition: ast.Expr,
-        _per: Mark,
-        window: ast.Name | None,
-        _by: Mark = None,
-        key: ast.Expr | None = None,
-    ) -> ast.Rule:
+    def rule(self, span: Span, condition: ast.Expr, window: ast.Name | None, key: ast.Expr | None = None) -> ast.Rule:
         return ast.Rule(span, condition, window, key)
 
     def approve(
-        self,
-        span: Span,
-        _: Mark,
-        target: list[ast.Name],
-        _when: Mark,
-        condition: ast.Expr | None,
-        _by: Mark,
-        role: ast.Expr,
-        _within: Mark,
-        limit: ast.Expr | None,
+        self, span: Span, target: list[ast.Name], condition: ast.Expr | None, role: ast.Expr, limit: ast.Expr | None
     ) -> ast.Approve:
         return ast.Approve(span, target, condition, role, limit)
 
     def test(
         self,
         span: Span,
-        _: Mark,
         name: Token,
         uses: list[ast.Use] | None,
-        _with: Mark,
         implementations: list[tuple[list[ast.Name], ast.Expr]] | None,
         body: ast.Block,
     ) -> ast.Test:
@@ -423,20 +383,11 @@ class DeclarationBuilder(ExpressionBuilder):
     def evaluation(
         self,
         span: Span,
-        _: Mark,
         name: Token,
         uses: list[ast.Use] | None,
-        _with: Mark,
         implementations: list[tuple[list[ast.Name], ast.Expr]] | None,
-        _for: Mark,
         target: ast.Pattern,
-        _in: Mark,
         items: ast.Expr,
         body: ast.Block,
     ) -> ast.Eval:
         return ast.Eval(span, name.value, uses, implementations or [], target, items, body)
-
-    def implementation(
-        self, span: Span, path: list[ast.Name], _: Mark, value: ast.Expr
-    ) -> tuple[list[ast.Name], ast.Expr]:
-        return path, value

@@ -1,6 +1,6 @@
 """Builds expressions, statements, patterns and types: one method for each rule of `grammar.lark`.
 
-A method gets the span of the whole rule and then its symbols.
+A method gets the span of the whole rule and then the symbols that the grammar keeps.
 """
 
 from typing import Literal, TypeVar
@@ -13,7 +13,7 @@ from kavach.syntax.tokens import Token
 
 T = TypeVar("T")
 Outcome = tuple[ast.TypeExpr | None, ast.TypeExpr | None]  # `-> T` and `! E`
-Mark = Token | None  # punctuation, which says nothing more than the rule does
+Mark = Token | None  # a token that says nothing more than the rule does
 
 
 @light_dataclass
@@ -54,10 +54,13 @@ class ExpressionBuilder:
     def same(self, span: Span, value: T, _: Mark = None) -> T:
         return value
 
-    def second(self, span: Span, _: Mark, value: T, _end: Mark = None) -> T:
+    def second(self, span: Span, _: Mark, value: T) -> T:
         return value
 
-    def inner(self, span: Span, _open: Mark, items: list[T] | None, _close: Mark) -> list[T]:
+    def pair(self, span: Span, first: object, second: object) -> tuple[object, object]:
+        return first, second
+
+    def inner(self, span: Span, items: list[T] | None) -> list[T]:
         return items or []
 
     def empty(self, span: Span) -> list[object]:
@@ -91,29 +94,25 @@ class ExpressionBuilder:
     def named_type(self, span: Span, path: list[ast.Name], args: list[ast.TypeExpr] | None) -> ast.NamedType:
         return ast.NamedType(span, path, args or [])
 
-    def optional_type(self, span: Span, inner: ast.TypeExpr, _: Mark) -> ast.OptionalType:
+    def optional_type(self, span: Span, inner: ast.TypeExpr) -> ast.OptionalType:
         return ast.OptionalType(span, inner)
 
-    def list_type(self, span: Span, _open: Mark, item: ast.TypeExpr, _close: Mark) -> ast.ListType:
+    def list_type(self, span: Span, item: ast.TypeExpr) -> ast.ListType:
         return ast.ListType(span, item)
 
-    def map_type(
-        self, span: Span, _open: Mark, key: ast.TypeExpr, _: Mark, value: ast.TypeExpr, _close: Mark
-    ) -> ast.MapType:
+    def map_type(self, span: Span, key: ast.TypeExpr, value: ast.TypeExpr) -> ast.MapType:
         return ast.MapType(span, key, value)
 
     def tuple_type(self, span: Span, items: list[ast.TypeExpr]) -> ast.TypeExpr:
         return items[0] if len(items) == 1 else ast.TupleType(span, items)
 
-    def function_type(self, span: Span, _: Mark, params: list[ast.TypeExpr], outcome: Outcome) -> ast.FunctionType:
+    def function_type(self, span: Span, params: list[ast.TypeExpr], outcome: Outcome) -> ast.FunctionType:
         return ast.FunctionType(span, params, *outcome)
 
-    def open_outcome(self, span: Span, _: Mark, result: ast.TypeExpr | None) -> Outcome:
+    def open_outcome(self, span: Span, result: ast.TypeExpr | None) -> Outcome:
         return result, None
 
-    def closed_outcome(
-        self, span: Span, _arrow: Mark, result: ast.TypeExpr | None, _: Mark, error: ast.TypeExpr
-    ) -> Outcome:
+    def closed_outcome(self, span: Span, result: ast.TypeExpr | None, error: ast.TypeExpr) -> Outcome:
         return result, error
 
     # Statements
@@ -122,54 +121,32 @@ class ExpressionBuilder:
         return ast.Block(span, statements)
 
     def let(
-        self,
-        span: Span,
-        word: Token,
-        target: ast.Pattern,
-        _colon: Mark,
-        declared: ast.TypeExpr | None,
-        _equals: Mark,
-        value: ast.Expr,
+        self, span: Span, word: Token, target: ast.Pattern, declared: ast.TypeExpr | None, value: ast.Expr
     ) -> ast.Let:
         return ast.Let(span, word.kind == "let", target, declared, value)
 
     def assign(self, span: Span, target: ast.Expr, operator: Token, value: ast.Expr) -> ast.Assign:
         return ast.Assign(span, target, operator.kind[:-1] or None, value)
 
-    def label(self, span: Span, name: Token, _: Mark) -> ast.Name:
+    def label(self, span: Span, name: Token) -> ast.Name:
         return self._name(name)
 
     def for_loop(
-        self,
-        span: Span,
-        label: ast.Name | None,
-        _for: Mark,
-        target: ast.Pattern,
-        _in: Mark,
-        items: ast.Expr,
-        body: ast.Block,
+        self, span: Span, label: ast.Name | None, target: ast.Pattern, items: ast.Expr, body: ast.Block
     ) -> ast.For:
         return ast.For(span, label, target, items, body)
 
     def while_loop(
-        self,
-        span: Span,
-        label: ast.Name | None,
-        _: Mark,
-        binding: ast.Pattern | None,
-        condition: ast.Expr,
-        body: ast.Block,
+        self, span: Span, label: ast.Name | None, binding: ast.Pattern | None, condition: ast.Expr, body: ast.Block
     ) -> ast.While:
         return ast.While(span, label, binding, condition, body)
 
-    def assertion(
-        self, span: Span, _: Mark, condition: ast.Expr, _comma: Mark = None, message: ast.Expr | None = None
-    ) -> ast.Assert:
+    def assertion(self, span: Span, condition: ast.Expr, message: ast.Expr | None = None) -> ast.Assert:
         return ast.Assert(span, condition, message)
 
     # Operators
 
-    def lambda_(self, span: Span, head: Token | _Parentheses, _: Mark, body: ast.Expr) -> ast.Lambda:
+    def lambda_(self, span: Span, head: Token | _Parentheses, body: ast.Expr) -> ast.Lambda:
         if isinstance(head, Token):
             return ast.Lambda(span, [(self._name(head), None)], body)
         params: list[tuple[ast.Name, ast.TypeExpr | None]] = []
@@ -183,7 +160,7 @@ class ExpressionBuilder:
                 self._give_up(item.span, "a lambda's parameter must be a name", hint)
         return ast.Lambda(span, params, body)
 
-    def catch(self, span: Span, operand: ast.Expr, _: Mark, fallback: ast.Expr) -> ast.Catch:
+    def catch(self, span: Span, operand: ast.Expr, fallback: ast.Expr) -> ast.Catch:
         if not isinstance(fallback, ast.Lambda):
             return ast.Catch(span, operand, None, fallback)
         if [declared for _, declared in fallback.params] != [None]:
@@ -200,10 +177,10 @@ class ExpressionBuilder:
     def jump(self, span: Span, word: Token, label: ast.Name | None) -> ast.Jump:
         return ast.Jump(span, "break" if word.kind == "break" else "continue", label)
 
-    def context(self, span: Span, operand: ast.Expr, _: Mark, _line: Mark, text: ast.Expr) -> ast.Context:
+    def context(self, span: Span, operand: ast.Expr, _line: Mark, text: ast.Expr) -> ast.Context:
         return ast.Context(span, operand, text)
 
-    def within(self, span: Span, operand: ast.Expr, _: Mark, _line: Mark, limit: ast.Expr) -> ast.Within:
+    def within(self, span: Span, operand: ast.Expr, _line: Mark, limit: ast.Expr) -> ast.Within:
         return ast.Within(span, operand, limit)
 
     def binary(self, span: Span, left: ast.Expr, operator: Token, right: ast.Expr) -> ast.Binary:
@@ -225,10 +202,10 @@ class ExpressionBuilder:
         op: Literal["-", "not"] = "-" if operator.kind == "-" else "not"
         return ast.Unary(span, op, operand)
 
-    def attempt(self, span: Span, _: Mark, operand: ast.Expr) -> ast.Try:
+    def attempt(self, span: Span, operand: ast.Expr) -> ast.Try:
         return ast.Try(span, operand)
 
-    def spawn(self, span: Span, _: Mark, operand: ast.Expr) -> ast.Spawn:
+    def spawn(self, span: Span, operand: ast.Expr) -> ast.Spawn:
         return ast.Spawn(span, operand)
 
     # Chains
@@ -240,26 +217,20 @@ class ExpressionBuilder:
         return self.member(span, ast.Subject(self._span(dot)), dot, name)
 
     def call(
-        self,
-        span: Span,
-        callee: ast.Expr,
-        _open: Mark,
-        type_args: list[ast.TypeExpr] | None,
-        _close: Mark,
-        args: list[ast.Argument],
+        self, span: Span, callee: ast.Expr, _: Mark, type_args: list[ast.TypeExpr] | None, args: list[ast.Argument]
     ) -> ast.Call:
         return ast.Call(span, callee, type_args or [], args)
 
     def argument(self, span: Span, value: ast.Expr) -> ast.Argument:
         return ast.Argument(span, None, value)
 
-    def named_argument(self, span: Span, name: Token, _: Mark, value: ast.Expr) -> ast.Argument:
+    def named_argument(self, span: Span, name: Token, value: ast.Expr) -> ast.Argument:
         return ast.Argument(span, self._name(name), value)
 
-    def index(self, span: Span, target: ast.Expr, _open: Mark, index: ast.Expr, _close: Mark) -> ast.Index:
+    def index(self, span: Span, target: ast.Expr, index: ast.Expr) -> ast.Index:
         return ast.Index(span, target, index)
 
-    def with_changes(self, span: Span, target: ast.Expr, _: Mark, changes: list[ast.Argument]) -> ast.With:
+    def with_changes(self, span: Span, target: ast.Expr, changes: list[ast.Argument]) -> ast.With:
         return ast.With(span, target, changes)
 
     # Operands
@@ -296,7 +267,7 @@ class ExpressionBuilder:
     def parentheses(self, span: Span, items: list[ast.Expr | tuple[ast.Name, ast.TypeExpr]]) -> _Parentheses:
         return _Parentheses(items)
 
-    def typed_name(self, span: Span, name: Token, _: Mark, declared: ast.TypeExpr) -> tuple[ast.Name, ast.TypeExpr]:
+    def typed_name(self, span: Span, name: Token, declared: ast.TypeExpr) -> tuple[ast.Name, ast.TypeExpr]:
         return self._name(name), declared
 
     def group(self, span: Span, written: _Parentheses) -> ast.Expr:
@@ -316,35 +287,23 @@ class ExpressionBuilder:
     def empty_map(self, span: Span, *_: Mark) -> ast.MapOf:
         return ast.MapOf(span, [])
 
-    def entry(self, span: Span, key: ast.Expr, _: Mark, value: ast.Expr) -> tuple[ast.Expr, ast.Expr]:
-        return key, value
-
     def conditional(
-        self,
-        span: Span,
-        _if: Mark,
-        binding: ast.Pattern | None,
-        condition: ast.Expr,
-        then: ast.Block,
-        _else: Mark,
-        otherwise: ast.Expr | None,
+        self, span: Span, binding: ast.Pattern | None, condition: ast.Expr, then: ast.Block, otherwise: ast.Expr | None
     ) -> ast.If:
         return ast.If(span, binding, condition, then, otherwise)
 
     def match(self, span: Span, _: Mark, subject: ast.Expr, arms: list[ast.Arm]) -> ast.Match:
         return ast.Match(span, subject, arms)
 
-    def arm(
-        self, span: Span, pattern: ast.Pattern, _if: Mark, guard: ast.Expr | None, _: Mark, body: ast.Statement
-    ) -> ast.Arm:
+    def arm(self, span: Span, pattern: ast.Pattern, guard: ast.Expr | None, body: ast.Statement) -> ast.Arm:
         return ast.Arm(span, pattern, guard, body if isinstance(body, ast.Expr) else ast.Block(body.span, [body]))
 
     # Patterns
 
-    def either(self, span: Span, left: ast.Pattern, _: Mark, right: ast.Pattern) -> ast.EitherPattern:
+    def either(self, span: Span, left: ast.Pattern, right: ast.Pattern) -> ast.EitherPattern:
         return ast.EitherPattern(span, [left, right])
 
-    def either_more(self, span: Span, either: ast.EitherPattern, _: Mark, right: ast.Pattern) -> ast.EitherPattern:
+    def either_more(self, span: Span, either: ast.EitherPattern, right: ast.Pattern) -> ast.EitherPattern:
         either.span = span
         either.options.append(right)
         return either
@@ -355,11 +314,6 @@ class ExpressionBuilder:
         if len(path) == 1 and fields is None:
             return ast.NamePattern(span, path[0].text)
         return ast.VariantPattern(span, path, fields)
-
-    def field_pattern(
-        self, span: Span, name: ast.Name | None, _: Mark, pattern: ast.Pattern
-    ) -> tuple[ast.Name | None, ast.Pattern]:
-        return name, pattern
 
     def literal_pattern(
         self, span: Span, value: ast.Number | ast.Text | ast.Char | ast.Bool | ast.Nothing
@@ -374,5 +328,5 @@ class ExpressionBuilder:
     def tuple_pattern(self, span: Span, items: list[ast.Pattern]) -> ast.Pattern:
         return items[0] if len(items) == 1 else ast.TuplePattern(span, items)
 
-    def negative(self, span: Span, _: Mark, token: Token) -> ast.Number:
+    def negative(self, span: Span, token: Token) -> ast.Number:
         return ast.Number(span, "-" + token.value, token.value.isdigit())

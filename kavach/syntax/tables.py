@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 GRAMMAR_FILE = os.path.join(os.path.dirname(__file__), "grammar.lark")
 
-# The symbol that a rule makes, how many it takes, its builder method ("" passes one symbol on), and where that
-# method gets None for an absent symbol.
+# The symbol that a rule makes, how many it takes, its builder method ("" passes one symbol on), and where on the
+# stack that method's arguments lie. An absent symbol is read from the bottom, which holds None.
 Rule = tuple[str, int, str, tuple[int, ...]]
 
 
@@ -35,7 +35,7 @@ def compile_grammar(grammar: str) -> bytes:
     from lark.common import ParserConf
     from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
-    lark = Lark(grammar, parser=None, lexer="basic", keep_all_tokens=True, maybe_placeholders=True)
+    lark = Lark(grammar, parser=None, lexer="basic", maybe_placeholders=True)
     analyzer = LALR_Analyzer(ParserConf(lark.rules, {}, ["start"]), strict=True)
     analyzer.compute_lalr()  # type: ignore[no-untyped-call]
     table: Any = analyzer.parse_table  # its states are numbers, whatever Lark declares
@@ -53,7 +53,12 @@ def compile_grammar(grammar: str) -> bytes:
     ]
     rules = []
     for rule in lark.rules:
-        gaps = tuple(index for index, absent in enumerate(rule.options.empty_indices) if absent)
+        size, keeps_all = len(rule.expansion), rule.options.keep_all_tokens
+        is_kept = [keeps_all or not getattr(symbol, "filter_out", False) for symbol in rule.expansion]
+        places = [at if kept else None for at, kept in enumerate(is_kept, -size)]
+        for at, absent in enumerate(rule.options.empty_indices):
+            if absent:
+                places.insert(at, 0)
         method = rule.alias or ("" if rule.options.expand1 else rule.origin.name)
-        rules.append((symbols[rule.origin.name], len(rule.expansion), str(method), gaps))
+        rules.append((symbols[rule.origin.name], size, str(method), tuple(at for at in places if at is not None)))
     return marshal.dumps((actions, rules, table.start_states["start"], table.end_states["start"]))

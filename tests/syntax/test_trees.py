@@ -19,7 +19,7 @@ GRAMMAR = Path(GRAMMAR_FILE).read_text(encoding="utf-8")
 def test_the_grammar_has_no_conflicts_and_every_rule_a_builder():
     tables = load_tables(compile_grammar(GRAMMAR))
     assert [method for _, _, method, _ in tables.rules if method and not hasattr(DeclarationBuilder, method)] == []
-    assert all(size == 1 and not gaps for _, size, method, gaps in tables.rules if not method)
+    assert all((size, places) == (1, (-1,)) for _, size, method, places in tables.rules if not method)
 
 
 @pytest.mark.parametrize("grammar", ['start: start "+" start | "x"', 'start: a | b\na: "x"\nb: "x"'])
