@@ -1,4 +1,4 @@
-"""Classes that only hold fields, made cheaply enough to define 150 at start-up.
+"""A cheaper `dataclass`: classes that only hold fields, made quickly enough to define 150 at start-up.
 
 `dataclasses` would do, but importing it and having it write each class's methods took a quarter of a short run. Here
 only `__init__` is written, and only once the class is first called.

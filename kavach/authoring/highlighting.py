@@ -1,4 +1,4 @@
-"""The Pygments lexer. Pygments finds it by its entry point, and Kavach itself never imports it."""
+"""Syntax highlighting, as a Pygments lexer. Pygments finds it by its entry point; Kavach never imports it."""
 
 from typing import Any
 
@@ -29,6 +29,8 @@ def _text(closing: str, plain: str) -> list[Any]:
 
 
 class KavachLexer(RegexLexer):
+    """Splits Kavach source into the tokens that Pygments colours."""
+
     name = "Kavach"
     aliases = ("kavach", "kav")
     filenames = ("*.kav",)

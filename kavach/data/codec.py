@@ -1,4 +1,4 @@
-"""Values to and from JSON trees.
+"""Converts Kavach values to and from JSON trees.
 
 Each type is compiled once a machine into a closure that checks a tree and builds the value in the same pass. The
 readers of a variant's fields are compiled when the first such value arrives, which is also what ends the recursion

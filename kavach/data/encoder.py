@@ -1,4 +1,4 @@
-"""A value as a JSON tree. The value alone decides its form, since each record knows its variant."""
+"""Converts a Kavach value to a JSON tree. The value alone decides its form, since each record knows its variant."""
 
 from __future__ import annotations
 

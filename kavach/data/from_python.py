@@ -1,4 +1,4 @@
-"""Python objects as Kavach values, read by type. Nothing is shared with the object, and no message quotes a value."""
+"""Converts Python objects to Kavach values of a given type. Nothing is shared, and no message quotes a value."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MOST_DEPTH = 200
 
 
 class Unfit(Exception):
-    """An object that is no value of the type that was asked for."""
+    """The error for an object that is no value of the type that was asked for."""
 
 
 class Modelled:

@@ -1,4 +1,4 @@
-"""JSON text to a plain tree and back, strictly (RFC 8259), with every number's digits kept.
+"""Parses JSON text to a plain tree and writes it back, strictly (RFC 8259), with every number's digits kept.
 
 The standard library's C scanner does the reading. It would take three things that we refuse: `NaN`, a repeated key and
 half of a surrogate pair. It also recurses on the C stack, which our high recursion limit does not protect, so depth
@@ -55,25 +55,33 @@ class Number:
 
 
 class JsonError(Exception):
-    """Text that is refused. A subclass has the name of its `std.json.JsonError` variant, and its fields as `args`."""
+    """The error for refused text. A subclass is named as its `std.json.JsonError` variant, whose fields are `args`."""
 
 
 class Syntax(JsonError):
+    """Text that is not JSON."""
+
     def __str__(self) -> str:
         return "line {}, column {}: {}".format(*self.args)
 
 
 class TooDeep(JsonError):
+    """Lists and objects that are nested past the limit."""
+
     def __str__(self) -> str:
         return "lists and objects are nested more than {} deep".format(*self.args)
 
 
 class TooLarge(JsonError):
+    """Text that is longer than the limit."""
+
     def __str__(self) -> str:
         return "the text is longer than {} bytes".format(*self.args)
 
 
 class DuplicateKey(JsonError):
+    """An object that has one key twice."""
+
     def __str__(self) -> str:
         return "line {1}, column {2}: the key `{0}` is repeated".format(*self.args)
 

@@ -1,4 +1,4 @@
-"""What is wrong with a tree that does not fit its type, and where."""
+"""The errors for a JSON tree that does not fit its type: what is wrong, and where."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _LONGEST_QUOTE = 60
 
 
 class Mismatch(Exception):
-    """`path` leads to the place (`lines[1].quantity`), and is empty for the root.
+    """A place where JSON does not fit its type. `path` leads there (`lines[1].quantity`), and is empty for the root.
 
     For a model's answer, `found` describes what stood there, and `others` are the next few mismatches.
     """
@@ -30,7 +30,7 @@ class Mismatch(Exception):
 
 
 class Misfits(Exception):
-    """Mismatches on their way up. Each container adds its step, so a tree that fits never pays for paths."""
+    """Carries mismatches out of nested readers. Each adds its step, so a tree that fits never pays for paths."""
 
     def __init__(self, items: list[Mismatch]) -> None:
         self.items = items

@@ -1,4 +1,4 @@
-"""Numbers, dates and names to and from text, as JSON and CSV both need them. A reader gives None for a misfit."""
+"""Reads and writes numbers, dates and names as text, for JSON and CSV. A reader gives None for unfit text."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A Kavach value as new Python objects. The value alone decides its form."""
+"""Converts a Kavach value to new Python objects. The value alone decides its form."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Works out each agent's `model` and `settings`, which are pure, so that a bad one is found before anything runs."""
+"""Checks each agent's `model` and `settings` before anything runs, by working them out, as they are pure."""
 
 from collections.abc import Callable
 from io import StringIO

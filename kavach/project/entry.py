@@ -1,4 +1,4 @@
-"""Where a program starts, and which files hold its modules."""
+"""Finds the module that a program starts from, and the files that hold its modules."""
 
 import os
 from importlib import import_module
@@ -15,6 +15,8 @@ TEST_SUFFIX = ".test.kav"
 
 
 class Entry(NamedTuple):
+    """The module that a program starts from, and where its imports are looked for."""
+
     module: str
     root: str = ""  # the folder from which modules resolve
     path: str | None = None  # None when the module is the library's, or a block of code in a page

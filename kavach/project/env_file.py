@@ -1,4 +1,4 @@
-"""`.env`. Values are taken as written: `$` means nothing, since keys and passwords often hold one."""
+"""Parses a `.env` file. Values are taken as written: `$` means nothing, since keys and passwords often hold one."""
 
 from io import StringIO
 

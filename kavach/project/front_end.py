@@ -1,4 +1,4 @@
-"""Parses and checks. A run that finds its program in the cache never imports this."""
+"""Turns source text into a checked program. A run that finds its program in the cache never imports this."""
 
 import pickle
 from collections.abc import Callable, Mapping
@@ -23,6 +23,8 @@ CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 
 
 class FrontEnd:
+    """The parser and the checker together, with the parse tables and the library's trees cached."""
+
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._version = fingerprint(PACKAGE_FOLDER)

@@ -1,4 +1,4 @@
-"""Gives the checked program for an entry, from the cache when it can.
+"""Loads and checks a program, or takes it from the cache when no file has changed.
 
 A check depends on three things: Kavach's own code and library, which are in the key; the entry, which is too; and what
 each path that it tried held. An entry lists those paths, the ones with no file included, and is used only if reading
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Checked(NamedTuple):
+    """The result of checking a program."""
+
     program: Program | None  # None when there are errors
     diagnostics: list[Diagnostic]
     modules: Mapping[str, list[str]] = {}  # the files of each of the program's own modules
@@ -36,6 +38,8 @@ class Checked(NamedTuple):
 
 
 class Loader:
+    """Gives the checked program for an `Entry`, through the cache."""
+
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
 

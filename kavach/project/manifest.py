@@ -1,4 +1,4 @@
-"""`kavach.toml`. It is checked against a table here, since importing a validator would slow every run in a project."""
+"""Parses `kavach.toml`. It is checked against a table here, since importing a validator would slow every run."""
 
 import re
 import tomllib
@@ -21,6 +21,8 @@ _KEYS: Keys = {
 
 
 class Manifest(NamedTuple):
+    """The settings in a project's `kavach.toml`."""
+
     ai: dict[str, str]
     generated: int | None
     agents_folder: str

@@ -1,4 +1,4 @@
-"""The mistakes of an agent that depend on where it runs: in a project or not, and with which `kavach.toml`."""
+"""Checks an agent's settings against where it runs: in a project or not, and with which `kavach.toml`."""
 
 import os
 

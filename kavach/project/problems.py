@@ -1,9 +1,11 @@
-"""What is wrong with an input as a whole. Unlike a diagnostic, it never shows a line's text, which may hold a key."""
+"""Errors about an input file as a whole. Unlike a diagnostic, one never shows a line's text, which may hold a key."""
 
 from typing import Literal, NamedTuple
 
 
 class Problem(NamedTuple):
+    """An error or a warning about a file, with at most a line number for its place."""
+
     message: str
     path: str
     line: int | None = None
@@ -12,7 +14,7 @@ class Problem(NamedTuple):
 
 
 class BadInput(Exception):
-    """A file that cannot be used, so nothing that depends on it is checked or run."""
+    """The error for a file that cannot be used, so nothing that depends on it is checked or run."""
 
     def __init__(self, message: str, path: str, line: int | None = None, hint: str | None = None) -> None:
         super().__init__(message)

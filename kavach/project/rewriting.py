@@ -1,4 +1,4 @@
-"""Puts new text in a file that a person keeps."""
+"""Replaces the text of a user's source file safely, for `kavach fmt`."""
 
 import codecs
 import errno

@@ -2,7 +2,7 @@
 
 `lexer` makes tokens, `layout` drops the line breaks that do not count, and `automaton` runs the tables of
 `grammar.lark` over the rest, calling `expressions` and `declarations` to build the nodes. The modules that explain and
-repair mistakes (`foreign`, `brackets`, `recovery`) load only for a file that has one.
+repair mistakes (`errors`, `brackets`, `recovery`) load only for a file that has one.
 """
 
 from kavach.syntax import ast

@@ -1,1 +1,1 @@
-"""What `kavach test` and `kavach eval` run."""
+"""The test runner behind `kavach test` and `kavach eval`."""

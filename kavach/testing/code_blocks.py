@@ -15,7 +15,7 @@ _FILE_LINE = re.compile(r"\s*// file: *(\S+)\s*")
 
 
 class Part(NamedTuple):
-    """A file of a block. In `source`, spaces stand for what was cut from each line, so that places are real."""
+    """One file within a code block. In `source`, spaces stand for what was cut from each line, so places are real."""
 
     name: str  # empty for the first
     text: str
@@ -23,6 +23,8 @@ class Part(NamedTuple):
 
 
 class Block(NamedTuple):
+    """A fenced block of Kavach code, with the output that is expected of it."""
+
     span: Span  # the start of its opening fence
     marks: list[str]  # the words after `kavach`
     parts: list[Part]

@@ -1,4 +1,4 @@
-"""Runs an `eval` against a model.
+"""Runs an `eval` against a model, and scores it.
 
 A round runs every case once, on a new machine with a real clock. Each case has a task and fakes of its own.
 """
@@ -33,7 +33,7 @@ MOST_CASES = 100_000
 
 
 class Run(NamedTuple):
-    """One case in one round. Both are counted from 1."""
+    """The result of one case in one round. Both are counted from 1."""
 
     round: int
     number: int
@@ -43,6 +43,8 @@ class Run(NamedTuple):
 
 
 class Score:
+    """The results of one eval on one model, with what they cost."""
+
     def __init__(self, evaluation: Eval, model: str | None) -> None:
         self.evaluation = evaluation
         self.model = model

@@ -1,4 +1,4 @@
-"""Writes a call that went wrong as an `example` line, which fails until the function is mended."""
+"""Writes a generated test's failing call as an `example` line, which fails until the function is mended."""
 
 from decimal import Decimal
 

@@ -1,4 +1,4 @@
-"""Calls a pure function that has an `ensure` with made-up arguments, and shrinks those that make it panic.
+"""Property tests: calls a pure function that has an `ensure` with made-up arguments, and shrinks any that panic.
 
 A call that is only too large proves nothing against the function, so one that overflows or outruns its steps or its
 memory is set aside. Both are counted, not timed, so a busy machine gives the same result.
@@ -37,6 +37,8 @@ _FITS_INT = ("Ordered", "Number", "Data", "Encodable", "Decodable")
 
 
 class Verdict(NamedTuple):
+    """The result of one function's generated test."""
+
     reasons: list[str]  # why it failed
     untested: str = ""  # why no call could be judged
 

@@ -1,4 +1,4 @@
-"""Runs a test once, or as often as its `ai.Hostile` asks. Each run has the next seed, so any can be made the first."""
+"""Repeats a test as often as its `ai.Hostile` model asks. Each run has the next seed, so any can be made the first."""
 
 from collections.abc import Callable
 from io import StringIO

@@ -1,4 +1,4 @@
-"""Handlers that record a run's model exchanges, and that answer from a recording.
+"""Records a run's model requests with their answers, and replays them from a recording.
 
 A request is known by its content, so concurrent asks may come in any order. Among equal requests, a task gets the
 answers that it got before. Secrets are masked before a request is stored or compared, so their values may differ.
@@ -60,7 +60,7 @@ class _Secrets(Masks):
 
 
 class Recorder:
-    """Model requests go to the real provider, whatever `parent` would do with them."""
+    """The effect handler that records model requests. They go to the real provider, whatever `parent` would do."""
 
     def __init__(self, parent: Handler, path: str) -> None:
         self._parent = parent
@@ -96,7 +96,10 @@ class Recorder:
 
 
 class Replayer:
-    """Keeps its first panic, since a task or an agent may turn that into an error that the program catches."""
+    """The effect handler that answers model requests from a recording.
+
+    It keeps its first panic, since a task or an agent may turn that into an error that the program catches.
+    """
 
     def __init__(self, parent: Handler, path: str, advice: str) -> None:
         self._parent = parent
@@ -159,7 +162,7 @@ def _task() -> str:
 
 
 class RecordedTest:
-    """What `ai.Recorded()` stands for in one run of a test."""
+    """Records or replays the model requests of one test that uses `ai.Recorded()`."""
 
     def __init__(self, parent: Handler, test: Test, tests: list[Test], record: bool) -> None:
         self.handler: Recorder | Replayer

@@ -1,4 +1,4 @@
-"""Model exchanges as a JSON file that people can read and compare.
+"""Saves and loads a recording of model requests, as a JSON file that people can read and compare.
 
 Text of several lines is written as a list of its lines. A request that starts as an earlier one did names that one
 under `shares` instead of repeating its messages, so a long conversation takes room in proportion to its length.
@@ -45,6 +45,8 @@ _SETTINGS = ("effort", "max_tokens", "thinking", "stop")  # never an address or 
 
 
 class Exchange(NamedTuple):
+    """One recorded request to a model, with its answer."""
+
     task: str  # the spawn positions of the task that asked
     request: Tree
     outcome: Tree  # empty if the request was given up before its answer came

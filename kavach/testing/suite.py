@@ -32,6 +32,8 @@ _BLOCK_NAME = "code block"
 
 
 class Outcome(NamedTuple):
+    """The result of one test. It passed if there are no `reasons`."""
+
     name: str
     span: Span
     reasons: Sequence[str] = ()  # why it failed
@@ -39,7 +41,7 @@ class Outcome(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What a check found. With an error among them, they count as one failure."""
+    """The errors and warnings from checking a file. With an error among them, they count as one failure."""
 
     items: Sequence[Diagnostic | Problem]
 
@@ -54,7 +56,7 @@ def files_to_test(path: str, with_markdown: bool) -> list[str]:
 
 
 class Suite:
-    """`wanted` is the text that a test's name or place must hold, in any letter case."""
+    """Runs the tests in some files. `wanted` is the text that a test's name or place must hold, in any letter case."""
 
     def __init__(
         self,

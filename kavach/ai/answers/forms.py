@@ -1,4 +1,4 @@
-"""All that an ask works out from its type, once a run: the words of the prompt, the schemas and the reader."""
+"""What an ask needs for its answer's type: the words of the prompt, the JSON Schema and the reader."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from kavach.check.types import Type
 
 
 class Form:
+    """One answer type as a model is told of it, with the reader of its replies."""
+
     def __init__(self, type: Type) -> None:
         self.type = type
         self.reader = Reader(type)
@@ -47,7 +49,7 @@ class Form:
 
 
 class Forms(dict[Type, Form]):
-    """One for each run."""
+    """A run's cache of forms, by type."""
 
     def __missing__(self, type: Type) -> Form:
         self[type] = Form(type)

@@ -30,11 +30,11 @@ _WORD_INTRODUCED = r"(?:[:=]|\bis) (\S{1,80}?)(?=[.!]?$|[.!] )"
 
 
 class Misfit(Exception):
-    """The answer cannot be used. The message tells the model why."""
+    """The error for an answer that cannot be used. Its message tells the model why."""
 
 
 class Wanted(NamedTuple):
-    """What an attempt at the answer looks like."""
+    """The shape of the expected answer, by which it is told from other values in a reply."""
 
     keys: frozenset[str] | None = frozenset()  # an object with one of these, folded by `fold`; None for any object
     is_list: bool = False

@@ -25,7 +25,7 @@ _AS_JSON = {"\\'": "'", '"': '\\"'}
 
 
 class Broken(Exception):
-    """The text is no value. `end` is how far it was read, so that nothing need be read twice."""
+    """The error for text that is no value. `end` is how far it was read, so that nothing need be read twice."""
 
     def __init__(self, why: str, end: int) -> None:
         super().__init__(why)

@@ -1,4 +1,4 @@
-"""Judges whether the words around a value offer it as the answer.
+"""Judges whether the words around a value in a model's reply offer it as the answer.
 
 Layout decides first: a value must stand on lines of its own, or be introduced (`Result: …`, `the answer is …`). The
 word lists, which are English, can then only refuse. Refusing wrongly costs a re-ask, while accepting wrongly returns

@@ -17,7 +17,7 @@ _PLACEHOLDERS = ("string", "<string>", "...", "…")
 
 
 class Reader:
-    """For any answer type but `String`, whose answer is the reply as it is."""
+    """Reads a model's replies as values of one type. A `String` needs none: its answer is the reply as it is."""
 
     def __init__(self, type: Type) -> None:
         self._type = type

@@ -1,4 +1,4 @@
-"""Passes a reply's text on while it arrives.
+"""Passes the text of a model's reply to an assistant's listeners while it arrives.
 
 Pieces come between the turns of tasks, where no code of the program can run, so a task of their own hands them on.
 It lives inside the request's `Call`. In an agent's event that is outside the journal, and so only `live` may hear
@@ -25,7 +25,7 @@ _EVENTS = {"text": "TextDelta", "thinking": "ThinkingDelta"}
 
 
 class Streaming:
-    """For one request."""
+    """Sends one request, and hands each piece of its reply to the `live` functions and the run's events."""
 
     def __init__(self, events: Events, lives: list[Callable[[str], None]]) -> None:
         self._events = events

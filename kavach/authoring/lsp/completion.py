@@ -1,4 +1,4 @@
-"""What may be typed at a place.
+"""Code completion: the names that may be typed at the cursor.
 
 The word at the cursor is replaced by a name that nothing declares, and the checker notes where it looked for that name.
 A line that is still being typed may not parse, so a few ways to finish it are tried until the tree holds the name.

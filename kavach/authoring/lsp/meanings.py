@@ -1,4 +1,4 @@
-"""What the name at a place stands for, how that reads, and where it is declared."""
+"""Hover and go to definition: what the name at the cursor stands for, how that reads, and where it is declared."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The Language Server Protocol on standard input and output."""
+"""The server of `kavach lsp`, which speaks the Language Server Protocol on standard input and output."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Programs as an editor has them: an open buffer takes the place of its file.
+"""Checks programs as an editor has them: an open buffer takes the place of its file.
 
 Diagnostics come from the loader that `kavach check` uses, so the two agree. A result is kept with each text that it
 read, and used again only while those are unchanged, so an edit costs only the programs that hold the edited file.
@@ -28,7 +28,7 @@ from kavach.syntax.source import Source
 
 @light_dataclass
 class Survey:
-    """What the names of one file mean."""
+    """The checker's record of what each name in one file means."""
 
     world: World
     index: Index
@@ -67,6 +67,8 @@ class _FrontEnd(FrontEnd):
 
 
 class Workspace(Loader):
+    """The files that an editor has open, and the checked programs that they are part of."""
+
     def __init__(self, cache: Cache) -> None:
         super().__init__(cache)
         self.buffers: dict[str, str] = {}  # by real path

@@ -1,1 +1,1 @@
-"""The reference of `kavach doc`: `outline` says what is in it, and the other modules are views of that."""
+"""The reference pages of `kavach doc`. `outline` says what is in them, and each `as_` module writes one format."""

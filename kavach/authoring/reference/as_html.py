@@ -1,4 +1,4 @@
-"""The reference as pages that need no server, no script and no other file."""
+"""Writes the reference as HTML pages that need no server, no script and no other file."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""The reference for a terminal."""
+"""Writes the reference as plain text, for a terminal."""
 
 from textwrap import indent
 

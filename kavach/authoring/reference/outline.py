@@ -1,4 +1,4 @@
-"""What a module offers, read from its syntax tree so that each signature is spelled as its author wrote it."""
+"""Lists a module's public declarations, from its syntax tree so that each is spelled as its author wrote it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import dedent
@@ -13,13 +13,15 @@ _INDENT = "    "
 
 
 class Part(NamedTuple):
-    """A field, a variant or a parameter."""
+    """A field, a variant or a parameter, with its doc comment."""
 
     code: str
     doc: str
 
 
 class Item(NamedTuple):
+    """One declaration in the reference, with its signature and its doc comment."""
+
     name: str  # `Model`, or `Model.of`
     code: str
     doc: str
@@ -29,6 +31,8 @@ class Item(NamedTuple):
 
 
 class Page(NamedTuple):
+    """The reference of one module."""
+
     module: str
     items: list[Item]
 

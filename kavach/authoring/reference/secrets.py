@@ -1,4 +1,4 @@
-"""Finds the literals that a constant or a default gives to a `secret` field or parameter.
+"""Finds the literals that the reference must hide: those given to a `secret` field or parameter.
 
 The files need not pass the check, so a call is matched to declarations by its last name alone. Where several share
 that name, a place is secret if any of them says so: the reference may hide too much, but not too little.
@@ -13,6 +13,8 @@ MASK = "<secret>"
 
 
 class Secrets:
+    """An index of the `secret` fields and parameters in some files."""
+
     def __init__(self, files: Iterable[ast.File]) -> None:
         """`files` are those to describe, and all that they import."""
         self._places: dict[str, set[str | int]] = {}  # by callee: the names and positions that are secret

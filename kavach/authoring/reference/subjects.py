@@ -16,6 +16,8 @@ from kavach.syntax.source import Source
 
 
 class Subject(NamedTuple):
+    """What `kavach doc` was asked to describe: some modules, or one name in a module."""
+
     modules: dict[str, list[Source]]
     name: str = ""  # of the one declaration that is wanted
     roots: tuple[str, ...] = ()  # the folders from which its imports may resolve

@@ -1,4 +1,4 @@
-"""Values of a type that lean toward where programs go wrong: zero, empty, and each side of a number in the code.
+"""Makes up test values that lean toward where programs go wrong: zero, empty, and each side of a number in the code.
 
 Every choice is one `draw` of a whole number, and a draw nearer to 0 makes a simpler value. So whoever shrinks the
 draws shrinks the value, and knows nothing of types.
@@ -29,6 +29,8 @@ _LETTERS = "ab A0,.-/'\"\\{\n\té字😀"
 
 
 class Landmarks(NamedTuple):
+    """The numbers and texts that a program's code holds, near which test values are chosen."""
+
     numbers: Sequence[int | Decimal]
     texts: Sequence[str]
 
@@ -43,6 +45,8 @@ def landmarks(bodies: Iterable[tree.Node]) -> Landmarks:
 
 
 class EdgeValues:
+    """A generator of test values of any type."""
+
     def __init__(self, draw: Draw, marks: Landmarks) -> None:
         self.draw = draw
         self._marks = marks

@@ -17,7 +17,7 @@ _TEXT_TESTS = ("starts_with", "ends_with", "contains")
 
 
 class Rule(NamedTuple):
-    """`field op other`. `op` is a comparison, one of `_TEXT_TESTS`, or `in`."""
+    """One comparison from an invariant: `field op other`. `op` is an operator, one of `_TEXT_TESTS`, or `in`."""
 
     field: int
     of_length: bool
@@ -26,6 +26,8 @@ class Rule(NamedTuple):
 
 
 class Rules:
+    """Finds the rules in a type's invariants."""
+
     def __init__(self) -> None:
         self._bodies: dict[tree.Expr, tree.Body] = {}  # kept, so that the machine compiles each once
 

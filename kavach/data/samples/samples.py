@@ -1,7 +1,7 @@
-"""Seeded, plausible values of a type, for dry runs. They should read sensibly and never pass for real data.
+"""Makes up plausible values of a type from a seed, for dry runs. They should read well and never pass for real data.
 
 A record's fields are drawn by their names and doc comments. If that breaks an invariant, the fields that the
-invariants speak of are drawn again within the limits found there (`sample_rules`).
+invariants speak of are drawn again within the limits found there (`rules.py`).
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ Limits = list[tuple[str, Value]]  # each a comparison and its other side
 
 
 class NoSample(Exception):
-    """No value of the type could be made up. The message says why."""
+    """The error for a type of which no value could be made up. The message says why."""
 
 
 def sample(type: Type, rng: Random, name: str = "") -> Value:

@@ -1,4 +1,4 @@
-"""What a sample number or text looks like, going by the name and the doc comment of its field."""
+"""Chooses a sample text or range of numbers to suit the name and the doc comment of a field."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _STATED_RANGE = rf"(?<![\w.-]){_END}(?: \([^)]*\))?(?: to | and |\.\.=?| ?[-\u20
 
 
 class Label(NamedTuple):
-    """What is known about the place that a sample is for."""
+    """The name and the doc comment of the field that a sample is for."""
 
     name: str = ""
     doc: str = ""

@@ -1,4 +1,4 @@
-"""A Kavach function as a Python one: its signature, its arguments on the way in, and its outcome on the way out."""
+"""Wraps a Kavach function as a Python one, converting its signature, its arguments and its outcome."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the Python API raises."""
+"""The exceptions that the Python API raises."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from kavach.syntax.diagnostic import Diagnostic
 
 
 class Finding(NamedTuple):
-    """A diagnostic. One about a file as a whole may have no line."""
+    """An error or a warning from checking a program. One about a file as a whole may have no line."""
 
     level: str
     message: str
@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 
 class CheckError(Exception):
-    """The program cannot be read, or has mistakes. None of it has run."""
+    """Raised when a program cannot be read, or has mistakes. None of it has run."""
 
     __module__ = "kavach"
 
@@ -44,7 +44,7 @@ class CheckError(Exception):
 
 
 class Failure(Exception):
-    """A call failed. `value` is the typed error, or the text of an `Error` that is only text.
+    """Raised when a Kavach call fails. `value` is the typed error, or the text of an `Error` that is only text.
 
     A capability's method raises one to fail in a way that it declares.
     """
@@ -61,6 +61,6 @@ class Failure(Exception):
 
 
 class Panic(Exception):
-    """The program met a bug, or could not go on. The text says where."""
+    """Raised when the program meets a bug, or cannot go on. The text says where."""
 
     __module__ = "kavach"

@@ -1,4 +1,4 @@
-"""A Python object as the implementation of a capability."""
+"""Lets a Python object implement a capability that a program declares."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ from kavach.interp.values import Value
 
 
 class PythonImplementation(Implementation):
-    """Only a declared failure says that a call did not happen. After anything else, it may have."""
+    """Passes a capability's calls to a Python object.
+
+    Only a declared failure says that a call did not happen. After anything else, it may have.
+    """
 
     def __init__(
         self, given: object, methods: Sequence[Function], models: Models, loop: AbstractEventLoop | None

@@ -1,4 +1,4 @@
-"""A program's records and unions as Python classes.
+"""Makes Python classes for a program's records and unions.
 
 A record is a frozen pydantic model. A union with no fields is an enum. Any other union is a base class that holds one
 subclass for each variant, and a field of that type is pydantic's union of those.
@@ -46,6 +46,8 @@ _CONTAINERS: dict[Kind, Any] = {Kind.LIST: list, Kind.SET: set, Kind.MAP: dict, 
 
 
 class Model(pydantic.BaseModel, Modelled):
+    """The pydantic base class of every record and variant."""
+
     model_config = pydantic.ConfigDict(
         frozen=True,
         extra="forbid",
@@ -59,7 +61,7 @@ class Model(pydantic.BaseModel, Modelled):
 
 
 class Models:
-    """Make it in a task, which works out the defaults."""
+    """The Python classes of one program's types. Make it in a task, which works out the defaults."""
 
     def __init__(self, surface: Surface, module: str) -> None:
         self.classes: dict[Definition, Any] = {}

@@ -1,4 +1,4 @@
-"""The types of what `kavach.load` gives, as the text of a `.pyi` file.
+"""Writes the `.pyi` file that gives type checkers the types of what `kavach.load` returns.
 
 A program may give a field or a function any name, `list` and `date` too. So the file spells Python's types through
 their modules, and the program's own through aliases that start with `_`.

@@ -17,6 +17,8 @@ _ENUM_NAMES = ("mro", "name", "value")
 
 
 class Surface:
+    """The functions, agents and types of a program that Python can use, by their Python names."""
+
     def __init__(self, program: Program) -> None:
         self.exports = program.exports
         self.functions: dict[str, Function] = {}

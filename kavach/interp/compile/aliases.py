@@ -1,4 +1,4 @@
-"""Clears variables that are no longer needed but may still refer to what a `let` variable holds.
+"""Avoids needless copies in loops, by clearing spent variables that may still refer to a `let` variable's value.
 
 After `const row = grid[i]`, the next change to `grid[i]` has to copy it. In a loop that would make every round pay for
 a copy that nothing can see. Outside a loop it is one copy at most, so nothing is cleared there.

@@ -1,4 +1,4 @@
-"""Contracts, `assert` and `example`: conditions that panic with the values that broke them."""
+"""Compiles contracts, `assert` and `example`: conditions that panic with the values that broke them."""
 
 from __future__ import annotations
 

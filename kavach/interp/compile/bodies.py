@@ -1,4 +1,4 @@
-"""Whole bodies, with their contracts, tasks and confinement; and lambdas, which are bodies that capture."""
+"""Compiles the bodies of functions and lambdas, with their contracts, their tasks and their limits on folders."""
 
 from __future__ import annotations
 

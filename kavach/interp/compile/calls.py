@@ -1,4 +1,4 @@
-"""Calls. Each one is where a passing panic learns of a caller, and a call of a body is where depth is counted.
+"""Compiles calls. Each adds its place to a panic that passes through, and a call of a body counts the depth.
 
 The forms for few arguments are not only faster. `function(*args)` goes through C, and so uses the C stack, where a
 call with its arguments written out does not.

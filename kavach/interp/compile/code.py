@@ -1,4 +1,4 @@
-"""What the checked tree is turned into: closures that take a frame and give a value.
+"""The form of compiled code: closures that take a frame and give a value.
 
 A frame is a list with a slot for each variable, and one more at the end for the value of a `return`.
 
@@ -16,7 +16,7 @@ Code = Callable[[Frame], Value]
 
 
 class Signal:
-    """`RETURN`, or the `break` or the `continue` of one loop."""
+    """A marker that code gives in place of a value: `RETURN`, or the `break` or the `continue` of one loop."""
 
     __slots__ = ()
 
@@ -25,6 +25,8 @@ RETURN = Signal()
 
 
 class Unwind(Exception):
+    """The exception that carries a `Signal` out of an operand."""
+
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
 

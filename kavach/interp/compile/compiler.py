@@ -1,4 +1,4 @@
-"""Walks one body of the checked tree into closures, once. The rule for each kind of node is in a module of its own.
+"""Compiles one body of the checked tree to closures, once. The rule for each kind of node is in another module.
 
 All that the tree settles is decided here and not again at run time: which slot a variable has, which operator a type
 needs, and whether a statement can jump. A `reified` function is walked once for each set of type arguments.
@@ -66,6 +66,8 @@ _PLAIN: dict[type, Callable[[Compiler, Any], Code]] = {
 
 
 class Compiler:
+    """The state of compiling one body. Each rule is given it, and calls it to compile the node's children."""
+
     def __init__(
         self,
         linker: Linker,

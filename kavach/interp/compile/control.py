@@ -1,4 +1,4 @@
-"""Blocks, `if`, loops and jumps."""
+"""Compiles blocks, `if`, loops and jumps."""
 
 from __future__ import annotations
 

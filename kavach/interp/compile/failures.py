@@ -1,4 +1,4 @@
-"""`try`, `fail`, `catch` and `context`.
+"""Compiles error handling: `try`, `fail`, `catch` and `context`.
 
 A failing call raises `Failure`, so `try` usually has nothing to do. Inside the operand of a `catch` it has: there
 `try` and `fail` raise `_Escape` instead, which passes each `catch` of the body and which the outermost turns back.

@@ -40,7 +40,7 @@ _KIND_OF_CLASS = {
 
 
 class Routine:
-    """A body that can be called. Its `code` starts as a stand-in that compiles it."""
+    """A function's body that can be called. Its `code` starts as a stand-in that compiles it."""
 
     __slots__ = ("_stack", "blank", "code")
     code: Code
@@ -95,6 +95,8 @@ class ConstantCell:
 
 
 class Linker:
+    """Finds what runs for each function, constant and type of a program, and caches it."""
+
     def __init__(self, program: Program, library: Library, stack: CallStack) -> None:
         self.program = program
         self.library = library

@@ -1,4 +1,4 @@
-"""Operators, each chosen by the static type of its operands.
+"""Compiles operators, each chosen by the static type of its operands.
 
 Calling a closure costs more than the arithmetic in it, so an operand that is a variable or a literal is read in
 place. In the closures here `a` and `b` are code, `i` and `j` are slots, and `k` is a literal.

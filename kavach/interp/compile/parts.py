@@ -1,4 +1,4 @@
-"""Making values, and reading their parts."""
+"""Compiles the expressions that make values or read their parts: literals, variables, fields and indexes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Patterns, and the nodes that bind names with them: `let`, `match` and `?.`."""
+"""Compiles patterns, and the nodes that bind names with them: `let`, `match` and `?.`."""
 
 from __future__ import annotations
 

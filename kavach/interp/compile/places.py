@@ -1,4 +1,4 @@
-"""Changing a variable, or a part of one, without anything else seeing it.
+"""Compiles assignments, which change a variable or a part of one without any other variable seeing it.
 
 Values are passed by reference and copied only on a change. On the way from the variable to the place, each container
 that something else refers to is replaced by a shallow copy. The copy adds a reference to each of its children, so the

@@ -10,6 +10,8 @@ _PURE_OWNERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.CHAR, Kind.STRING)
 
 
 class Update(NamedTuple):
+    """An assignment read as `place op= operand`. With no `op`, it replaces the value."""
+
     op: str | None
     operand: tree.Expr
     fills_gap: bool = False  # the place is in a map, and a missing entry starts empty

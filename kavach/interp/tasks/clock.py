@@ -1,4 +1,4 @@
-"""The time of one run."""
+"""The clock of one run, which is real, or virtual in tests and dry runs."""
 
 from time import monotonic_ns, time_ns
 
@@ -6,7 +6,7 @@ NS_PER_MS = 1_000_000
 
 
 class Clock:
-    """A virtual clock stands still until the scheduler advances it, so waits cost nothing and come out exact."""
+    """A run's source of time. A virtual one moves only when the scheduler advances it, so waits are free and exact."""
 
     def __init__(self, virtual: bool = False) -> None:
         self.virtual = virtual

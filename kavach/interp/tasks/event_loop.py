@@ -8,7 +8,7 @@ _CLOSING_WAIT = 1.0  # seconds
 
 
 class EventLoop(asyncio.SelectorEventLoop):
-    """A loop that does not close while another thread is still in the middle of waking it.
+    """An asyncio loop that does not close while another thread is still in the middle of waking it.
 
     The HTTP transport hands over a reply from a thread of its own, which gives up the GIL to wake the loop. A short
     program can run to its end before that thread is back, and Python aborts if it is shutting down by then.

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class Mailbox(Generic[T]):
+    """A queue that any thread may put to, and that one thread takes from."""
+
     def __init__(self) -> None:
         self.items: deque[T] = deque()  # for the one thread to take from
         self._bell = Lock()  # released when something has come

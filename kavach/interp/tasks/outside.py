@@ -1,4 +1,4 @@
-"""Real waiting: for time to pass, for coroutines and for threads.
+"""Waits for what lies outside the scheduler: real time, coroutines and threads.
 
 The scheduler turns the asyncio loop only between the turns of tasks, so no task ever runs inside it. The loop is
 made, and asyncio imported, for the first coroutine.
@@ -25,6 +25,8 @@ _LONGEST_WAIT = 1.0  # seconds; Python notices a signal that another thread took
 
 
 class Outside:
+    """The scheduler's link to asyncio and to threads. It starts work there, and waits for that to end."""
+
     def __init__(self) -> None:
         self.pending = 0  # coroutines and threads that a task is waiting for
         self.in_threads: set[Task] = set()  # the tasks that wait for one

@@ -1,4 +1,4 @@
-"""Decides which task runs.
+"""The scheduler, which decides which task runs next.
 
 Every task is a greenlet that switches back here when it waits. The next to run is the one that became ready first.
 Between rounds the scheduler fires the timers that are due and collects finished I/O. Those are the only two things
@@ -39,6 +39,8 @@ _FREE_TICKS = 25  # how long tasks may compute before a virtual clock counts it,
 
 
 class Timer:
+    """An action that the scheduler will run at a set time."""
+
     __slots__ = ("action", "is_limit")
 
     def __init__(self, action: Callable[[], None], is_limit: bool) -> None:
@@ -47,6 +49,8 @@ class Timer:
 
 
 class Scheduler:
+    """Gives the tasks of one run their turns, and keeps their timers."""
+
     background: Scope  # holds the tasks that belong to the run and to no function
 
     def __init__(self, clock: Clock, console: Console, stack: CallStack) -> None:

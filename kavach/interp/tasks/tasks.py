@@ -1,4 +1,4 @@
-"""Tasks: how one starts, waits, is stopped and ends.
+"""Tasks, which are Kavach's lightweight threads: how one starts, waits, is stopped and ends.
 
 Every wait is a `suspend`, which exactly one `wake` or `interrupt` ends. Whichever comes first also takes the task out
 of the line that it stood in, so a value is never handed to a task that has stopped waiting for it.
@@ -47,6 +47,8 @@ class Limit(Protocol):
 
 
 class Countdown:
+    """A `Limit` that runs on the scheduler's own timer."""
+
     def __init__(self, ms: int, action: Callable[[], None]) -> None:
         self._scheduler = current().scheduler
         self._action: Callable[[], None] | None = action
@@ -68,7 +70,7 @@ class Countdown:
 
 
 class Group(Protocol):
-    """Tasks whose deadlines someone else keeps: those of an agent's event, which records them."""
+    """The tasks of one event of an agent. The event sets their deadlines, so that it can record them."""
 
     live: Callable[[str, str], None] | None
     """Someone outside the program who hears what models say, as a kind and its text. It never waits.
@@ -85,7 +87,7 @@ class Group(Protocol):
 
 
 class Task:
-    """The tasks that this one spawns inherit `handler`, `model`, `group`, `trace` and the depth of calls."""
+    """A lightweight thread. Those it spawns inherit `handler`, `model`, `group`, `trace` and the depth of calls."""
 
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
         self.scheduler = scheduler

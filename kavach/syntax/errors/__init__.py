@@ -1,1 +1,1 @@
-"""What a syntax error knows of its surroundings, and the hints for habits from other languages."""
+"""Helpful syntax errors: what the parser knows at a mistake, and hints for habits from other languages."""

@@ -1,4 +1,4 @@
-"""What the parser knows where a token does not fit, and the record of what was wrong there."""
+"""The context of a syntax error: the parser's state at a token that does not fit, and the mistake found there."""
 
 import re
 from typing import NamedTuple
@@ -10,6 +10,8 @@ _FIRST_WORD = re.compile(r"(?:(?:pub|public|export|extern|idempotent|async)[ \t]
 
 
 class Mistake(NamedTuple):
+    """A syntax error's message and hint, and how the parser may repair it."""
+
     message: str
     hint: str | None = None
     place: Token | None = None  # when it is not the token that did not fit
@@ -18,7 +20,10 @@ class Mistake(NamedTuple):
 
 
 class Scene:
-    """An item is the statement, declaration, field or arm being read in the innermost `{ }`, or at the top level."""
+    """The parser's state at a token that does not fit, as questions that the rules for errors can ask.
+
+    An item is the statement, declaration, field or arm being read in the innermost `{ }`, or at the top level.
+    """
 
     def __init__(self, automaton: Automaton) -> None:
         self.automaton = automaton

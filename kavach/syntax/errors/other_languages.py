@@ -1,4 +1,4 @@
-"""Habits from other languages, and what Kavach leaves out on purpose. Each rule knows the Kavach spelling."""
+"""Syntax errors for habits from other languages, and for what Kavach leaves out. Each gives the Kavach spelling."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Symbols and characters that Kavach does not have, each with the Kavach spelling."""
+"""Syntax errors for symbols and characters that Kavach does not have, each with the Kavach spelling."""
 
 import re
 import unicodedata
@@ -9,6 +9,8 @@ from kavach.syntax.tokens import RESERVED
 
 
 class Foreign(NamedTuple):
+    """The error for one such symbol: where it ends, what to say, and what to read in its place."""
+
     end: int
     message: str
     hint: str | None
