@@ -19,10 +19,7 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
 
     `load` gives a module's files, or none when there is no such module. `library` names the standard modules.
     """
-    world = World(entry, library)
-    load_modules(world, load)
-    declare(world)
-    check_bodies(world)
+    world = survey(entry, load, library)
     check_bounds(world)
     check_capabilities(world)
     check_secrets(world)
@@ -35,8 +32,8 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     return world.program, sorted(distinct.values(), key=lambda d: (d.span.source.path, d.span.line, d.span.start))
 
 
-def survey(entry: str, load: Loader, library: Sequence[str], index: Index) -> World:
-    """Fills `index` with what each name means. Unlike `check`, it takes files that are not `complete`."""
+def survey(entry: str, load: Loader, library: Sequence[str], index: Index | None = None) -> World:
+    """The first stages, which also take files that are not `complete`. Fills `index` with what each name means."""
     world = World(entry, library)
     world.index = index
     load_modules(world, load)

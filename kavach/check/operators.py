@@ -4,12 +4,11 @@ from kavach.check import hints, tree
 from kavach.check.context import Context, rule
 from kavach.check.literals import number
 from kavach.check.solver import FRACTION
-from kavach.check.types import BOOL, FLOAT, INT, NEVER, RANGE, UNKNOWN, Kind, Type, optional
+from kavach.check.types import BOOL, FLOAT, INT, NEVER, NUMBERS, RANGE, UNKNOWN, Kind, Type, optional
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 from kavach.syntax.source import Span
 
-_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 _JOINABLE = (Kind.STRING, Kind.BYTES, Kind.LIST)
 _NO_VALUE = (Kind.UNKNOWN, Kind.NEVER)
 
@@ -26,7 +25,7 @@ def _require(c: Context, op: str, type: Type, span: Span) -> None:
         if final.kind is Kind.PARAMETER:
             c.demand(final, "Number" if op in "+-" else "Factor", span, f"`{op}`")
             return
-        if final.kind in (*_NUMBERS, *_NO_VALUE) or (op == "+" and final.kind in _JOINABLE):
+        if final.kind in (*NUMBERS, *_NO_VALUE) or (op == "+" and final.kind in _JOINABLE):
             return
         if op in "+-" and _is_duration(c, final):
             return
@@ -107,8 +106,8 @@ def _different(c: Context, op: str, left: tree.Expr, right: tree.Expr, span: Spa
     if Kind.OPTIONAL in (a.kind, b.kind) and op not in ("==", "!="):
         code = hints.short((left if a.kind is Kind.OPTIONAL else right).span.text)
         hint = f"`{code}` may be `none`: write `({code} ?? …)`, or use `if let`"
-    elif a.kind in _NUMBERS and b.kind in _NUMBERS:
-        narrow, wide = (left, b) if _NUMBERS.index(a.kind) < _NUMBERS.index(b.kind) else (right, a)
+    elif a.kind in NUMBERS and b.kind in NUMBERS:
+        narrow, wide = (left, b) if NUMBERS.index(a.kind) < NUMBERS.index(b.kind) else (right, a)
         hint = f"nothing converts by itself: write `{wide}({hints.short(narrow.span.text)})`"
     elif op == "+" and Kind.STRING in (a.kind, b.kind):
         hint = 'put the value in braces inside the text: `"… {value}"`'

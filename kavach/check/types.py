@@ -174,6 +174,7 @@ ERROR = built_in(Kind.ERROR).type
 UNIT = built_in(Kind.TUPLE).type
 NEVER = built_in(Kind.NEVER).type
 UNKNOWN = built_in(Kind.UNKNOWN).type
+NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)  # the narrowest first
 
 
 def list_of(item: Type) -> Type:

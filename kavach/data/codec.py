@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from itertools import repeat
 
-from kavach.check.types import Kind, Type, Variant, tuple_of
+from kavach.check.types import NUMBERS, Kind, Type, Variant, tuple_of
 from kavach.data import leaves
 from kavach.data.encoder import encode, is_object_key
 from kavach.data.json_text import NUMBER, Number, Tree
@@ -23,8 +23,6 @@ from kavach.interp.machine import current_machine
 from kavach.interp.values import KeySet, Record, Value
 
 __all__ = ["Mismatch", "decode", "encode", "restore", "to_json"]
-
-_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 
 
 def decode(type: Type, tree: Tree, lenient: bool = False) -> Value:
@@ -159,7 +157,7 @@ class _Strict:
         takes_pairs = not is_object_key(key_type.definition)
         read_pairs = self._list(tuple_of(key_type, value_type))
         read_key, read_value = self.reader(bare), self.reader(value_type)
-        numeric = bare.kind in _NUMBERS
+        numeric = bare.kind in NUMBERS
 
         def from_object(tree: dict[str, Tree]) -> list[tuple[Value, Value]]:
             pairs = []

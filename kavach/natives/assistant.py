@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from operator import methodcaller
 
 from kavach.ai.assistant import tools
 from kavach.ai.assistant.loop import Job
@@ -145,14 +146,8 @@ def cancel(seen: Record, reason: str) -> None:
     seen.get("control").cancel(reason)
 
 
-@native("std.assistant.RunError.reason")
-def reason(error: Record) -> Value:
-    return error.get("reason")
-
-
-@native("std.assistant.RunError.messages")
-def messages(error: Record) -> Value:
-    return error.get("messages")
+native("std.assistant.RunError.reason")(methodcaller("get", "reason"))
+native("std.assistant.RunError.messages")(methodcaller("get", "messages"))
 
 
 def _parts(message: Record, kind: str) -> list[Record]:

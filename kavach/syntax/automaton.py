@@ -10,6 +10,7 @@ from kavach.syntax.tables import Rule, Tables
 from kavach.syntax.tokens import CONTEXTUAL, END, Token
 
 _MAY_START_A_LINE = CONTEXTUAL | {"{", "!", "for"}
+_TOO_DEEP = f"this chain of operators, calls or `else if` is deeper than the limit of {MAX_TREE_DEPTH:,} levels"
 _TWO_AFTER_A_TYPE = frozenset({">=", "??"})  # `Set<Int>= …`, `Int??`
 
 
@@ -89,7 +90,8 @@ class Automaton:
         if isinstance(value, Node) and value is not children[0]:
             depth += 1
             if depth > MAX_TREE_DEPTH:
-                self._too_deep(start)
+                hint = "split it into steps with `const`, or use a list, a map or a `match`"
+                self.report.stop(start, start + 1, _TOO_DEEP, hint)
         state = self.tables.actions[states[-1]][symbol]
         states.append(state)
         values.append(value)
@@ -147,11 +149,3 @@ class Automaton:
         if first.kind == "for":
             return self.accepts("for") and not self.accepts("NEWLINE")
         return first.kind in ("{", "!") and self.accepts(first.kind)
-
-    def _too_deep(self, start: int) -> None:
-        self.report.stop(
-            start,
-            start + 1,
-            f"this chain of operators, calls or `else if` is deeper than the limit of {MAX_TREE_DEPTH:,} levels",
-            "split it into steps with `const`, or use a list, a map or a `match`",
-        )

@@ -139,8 +139,9 @@ class _Lexer:
     def _word(self, start: int, end: int) -> int:
         word = self.text[start:end]
         if word in RESERVED and not self._follows_dot(start):
-            if word in ("fn", "pub", "extern") and self.tokens and self.tokens[-1].kind == "NAME":
-                self._mark_idempotent(self.tokens[-1])
+            last = self.tokens[-1] if self.tokens else None
+            if word in ("fn", "pub", "extern") and last and (last.kind, last.value) == ("NAME", "idempotent"):
+                last.kind = "idempotent"
             return self._add(word, word, start, end)
         if end - start > MAX_WORD_LENGTH:
             self.report.broken(start, end, f"this name is longer than the limit of {MAX_WORD_LENGTH:,} characters")
@@ -149,11 +150,6 @@ class _Lexer:
 
             word = normalize("NFC", word)
         return self._add("NAME", word, start, end)
-
-    @staticmethod
-    def _mark_idempotent(token: Token) -> None:
-        if token.value == "idempotent":
-            token.kind = "idempotent"
 
     def _newline(self, start: int, end: int) -> int:
         if self.texts and self.open[-1] == "TEXT_HEAD" and self.texts[-1].quote == '"':

@@ -1,7 +1,7 @@
 """Turns a model's answer into a value of the type asked for, or says what is wrong with it."""
 
 from kavach.ai.answers.locate import Misfit, Wanted, fold, locate
-from kavach.check.types import Kind, Type
+from kavach.check.types import NUMBERS, Kind, Type
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.data.scalars import DATE, DATE_TIME
@@ -9,7 +9,6 @@ from kavach.interp.values import Value
 
 __all__ = ["Misfit", "Reader"]
 
-_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 _WRAPPER = frozenset(["value"])
 _A_NUMBER = r"-?\d+(?:[.,:/-]\d+)*"
 _A_TRUTH = r"\b(?:[Tt]rue|[Ff]alse|TRUE|FALSE|Yes|No)\b"
@@ -65,7 +64,7 @@ def _wanted(type: Type) -> Wanted:
     match type.kind:
         case Kind.LIST:
             item = type.args[0].args[0] if type.args[0].kind is Kind.OPTIONAL else type.args[0]
-            return Wanted(None, is_list=True, of_numbers=item.kind in _NUMBERS)
+            return Wanted(None, is_list=True, of_numbers=item.kind in NUMBERS)
         case Kind.UNION:
             return Wanted(None, word=rf"\b(?:{'|'.join([variant.name for variant in variants])})\b")
         case Kind.BOOL:

@@ -12,7 +12,7 @@ from decimal import Decimal
 from fractions import Fraction
 from random import Random
 
-from kavach.check.types import Kind, Type, Variant
+from kavach.check.types import NUMBERS, Kind, Type, Variant
 from kavach.data.samples.rules import Rule, Rules
 from kavach.data.samples.words import Label, range_for, text_for
 from kavach.data.scalars import DATE, DATE_TIME
@@ -25,7 +25,6 @@ CANDIDATES = 100
 _FULL_DEPTH = 4  # below it, values end as soon as their types allow
 _MAX_DEPTH = 64
 _MAX_LENGTH = 10_000
-_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
 
 Limits = list[tuple[str, Value]]  # each a comparison and its other side
@@ -136,7 +135,7 @@ class _Sampler:
                 return self.rng.choice(other)
         ordered = [(op, other) for op, other in limits if op in _COMPARISONS]
         if not _within(value, ordered):
-            if type.kind in _NUMBERS:
+            if type.kind in NUMBERS:
                 return self._number(type.kind, range_for(label), ordered)
             return self.rng.choice([self.value(type, label, depth), *[other for _, other in ordered]])
         if lengths and not _within(len(value), lengths):
