@@ -10,6 +10,7 @@ from kavach.syntax.tables import Rule, Tables
 from kavach.syntax.tokens import CONTEXTUAL, END, Token
 
 _MAY_START_A_LINE = CONTEXTUAL | {"{", "!", "for"}
+_TOO_DEEP = f"this chain of operators, calls or `else if` is deeper than the limit of {MAX_TREE_DEPTH:,} levels"
 _TWO_AFTER_A_TYPE = frozenset({">=", "??"})  # `Set<Int>= …`, `Int??`
 
 
@@ -75,20 +76,22 @@ class Automaton:
 
     def _reduce(self, rule: Rule) -> int:
         """Replaces a rule's symbols with what its builder method makes of them. Gives the new state."""
-        symbol, size, method, gaps = rule
+        symbol, size, method, places = rule
         states, values, starts, depths = self.states, self.values, self.starts, self.depths
+        children = []
+        for at in places:  # a comprehension is a call in CPython 3.11, which would slow the parser
+            children.append(values[at])
         if size:
-            children, start, depth = values[-size:], starts[-size], max(depths[-size:])
+            start, depth = starts[-size], max(depths[-size:])
             del states[-size:], values[-size:], starts[-size:], depths[-size:]
         else:
-            children, start, depth = [], self.pending[-1].start, 0
-        for gap in gaps:
-            children.insert(gap, None)
+            start, depth = self.pending[-1].start, 0
         value = self.methods[method](Span(self.report.source, start, self.previous.end), *children)
         if isinstance(value, Node) and value is not children[0]:
             depth += 1
             if depth > MAX_TREE_DEPTH:
-                self._too_deep(start)
+                hint = "split it into steps with `const`, or use a list, a map or a `match`"
+                self.report.stop(start, start + 1, _TOO_DEEP, hint)
         state = self.tables.actions[states[-1]][symbol]
         states.append(state)
         values.append(value)
@@ -146,11 +149,3 @@ class Automaton:
         if first.kind == "for":
             return self.accepts("for") and not self.accepts("NEWLINE")
         return first.kind in ("{", "!") and self.accepts(first.kind)
-
-    def _too_deep(self, start: int) -> None:
-        self.report.stop(
-            start,
-            start + 1,
-            f"this chain of operators, calls or `else if` is deeper than the limit of {MAX_TREE_DEPTH:,} levels",
-            "split it into steps with `const`, or use a list, a map or a `match`",
-        )

@@ -1,4 +1,4 @@
-"""Handlers that record a run's model exchanges, and that answer from a recording.
+"""Records a run's model requests with their answers, and replays them from a recording.
 
 A request is known by its content, so concurrent asks may come in any order. Among equal requests, a task gets the
 answers that it got before. Secrets are masked before a request is stored or compared, so their values may differ.
@@ -60,7 +60,7 @@ class _Secrets(Masks):
 
 
 class Recorder:
-    """Model requests go to the real provider, whatever `parent` would do with them."""
+    """The effect handler that records model requests. They go to the real provider, whatever `parent` would do."""
 
     def __init__(self, parent: Handler, path: str) -> None:
         self._parent = parent
@@ -96,7 +96,10 @@ class Recorder:
 
 
 class Replayer:
-    """Keeps its first panic, since a task or an agent may turn that into an error that the program catches."""
+    """The effect handler that answers model requests from a recording.
+
+    It keeps its first panic, since a task or an agent may turn that into an error that the program catches.
+    """
 
     def __init__(self, parent: Handler, path: str, advice: str) -> None:
         self._parent = parent
@@ -136,9 +139,9 @@ class Replayer:
                     return exchange
         is_first = self.stopped is None
         if self.stopped is None:
-            notes = [*self._difference(request), f"hint: if the change is meant, {self._advice}"]
-            self.stopped = NotRecorded(f"`{self._path}` has no answer to this request", notes)
-        raise self.stopped if is_first else NotRecorded(self.stopped.message, self.stopped.notes)
+            notes, hint = self._difference(request), f"if the change is meant, {self._advice}"
+            self.stopped = NotRecorded(f"`{self._path}` has no answer to this request", notes, hint)
+        raise self.stopped if is_first else NotRecorded(self.stopped.message, self.stopped.notes, self.stopped.hint)
 
     def _difference(self, request: Tree) -> list[str]:
         """From the unused request that has the most lines in common with this one."""
@@ -159,7 +162,7 @@ def _task() -> str:
 
 
 class RecordedTest:
-    """What `ai.Recorded()` stands for in one run of a test."""
+    """Records or replays the model requests of one test that uses `ai.Recorded()`."""
 
     def __init__(self, parent: Handler, test: Test, tests: list[Test], record: bool) -> None:
         self.handler: Recorder | Replayer
@@ -167,15 +170,14 @@ class RecordedTest:
             path = _path_for(test, tests)
             self.handler = Recorder(parent, path) if record else Replayer(parent, path, "run `kavach test --record`")
         except BadInput as bad:
-            hint = bad.problem.hint
-            raise NotRecorded(bad.problem.message, [f"hint: {hint}"] if hint else []) from None
+            raise NotRecorded(bad.problem.message, hint=bad.problem.hint or "") from None
 
     def finish(self, reasons: list[str]) -> list[str]:
         """Why the test failed, given why its code did. Only a test that passed is saved."""
         handler = self.handler
         if isinstance(handler, Replayer):
             if handler.stopped is not None:
-                return handler.stopped.report().removeprefix("panic: ").split("\n")
+                return handler.stopped.details().split("\n")
             return reasons or list(filter(None, [handler.unused()]))
         if why := "the test failed" if reasons else handler.flaw():
             return [*reasons, f"`{handler.path}` was not written: {why}"]
