@@ -50,10 +50,10 @@ def user_folder() -> str:
 class Cache:
     """A key is a tuple of texts and flags. Past `size_limit` bytes, the entries unused for longest go."""
 
-    def __init__(self, folder: str, size_limit: int = SIZE_LIMIT) -> None:
-        self.folder = folder
+    def __init__(self, folder: str | None = None, size_limit: int = SIZE_LIMIT) -> None:
+        self.folder = folder or user_folder()
         self._size_limit = size_limit
-        self._usable = _make_private(folder)
+        self._usable = _make_private(self.folder)
 
     def get(self, key: tuple[object, ...]) -> bytes | None:
         if not self._usable:

@@ -1,7 +1,5 @@
 """An agent as it was started: its declaration, and all that was chosen for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from kavach.agents.masking import Masks, Shown

@@ -72,7 +72,9 @@ class Supplied:
 
     def perform(self, call: Call) -> Value:
         if call.run is None and is_declared(call):
-            implement(call, current_machine().local(AgentContext).supplied_here())
+            supplied = current_machine().local(AgentContext).supplied_here()
+            if call.capability in supplied:  # the handlers below still decide whether it runs
+                call.run = partial(_run_outside, supplied[call.capability], call)
         return self._parent.perform(call)
 
 
@@ -83,12 +85,6 @@ def is_declared(call: Call) -> bool:
 
 def is_to_agent(call: Call) -> bool:
     return call.function is not None and call.function.owner is not None and call.function.owner.kind is Kind.AGENT
-
-
-def implement(call: Call, implementations: dict[str, Value]) -> None:
-    """Says what the call runs. The handlers below still decide whether it does."""
-    if call.capability in implementations:
-        call.run = partial(_run_outside, implementations[call.capability], call)
 
 
 def _run_outside(implementation: Value, call: Call) -> Value:

@@ -1,7 +1,5 @@
 """How a run of an event ended, as its senders see it."""
 
-from __future__ import annotations
-
 from enum import Enum, auto
 from typing import NamedTuple
 

@@ -21,6 +21,11 @@ class VerdictKind(StrEnum):
     REFUSED = "refused"
     WOULD_REFUSE = "would be refused"  # in the mode `Observe`, which lets the call run
 
+    @classmethod
+    def of_stored(cls, text: str) -> VerdictKind:
+        """For a pending audit entry or a timeline's step, whose formats have the kind only as the start of the text."""
+        return next((kind for kind in cls if text.startswith(kind)), cls.REFUSED)
+
 
 class Verdict(NamedTuple):
     """The gate's decision on a call, with its reason and the people who answered."""

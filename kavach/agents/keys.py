@@ -1,7 +1,5 @@
 """The rule of keys: whether a send with a `once by` key or an `Idempotency-Key` is new, known or in conflict."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig

@@ -1,7 +1,5 @@
 """An agent whose events run in the process that started it."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress

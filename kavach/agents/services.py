@@ -4,8 +4,6 @@ Inside an event each is a journaled call, and what it stores is committed with i
 kept in memory for the run.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property

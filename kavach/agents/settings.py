@@ -1,7 +1,5 @@
 """An agent's `settings`, with the defaults of the place where it runs filled in."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The one contract of a started agent. `local.py` keeps it in this process, and `cluster/agent.py` on workers."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum, auto

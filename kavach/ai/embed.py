@@ -2,9 +2,10 @@
 
 from kavach.ai import providers
 from kavach.ai.calls import failure, model_call
-from kavach.ai.messages import Embeddings, EmbedRequest, Fault, well_formed
+from kavach.ai.messages import Embeddings, EmbedRequest, Fault
 from kavach.ai.meter import EmbedMeter
 from kavach.ai.settings import BadSetting, Settings
+from kavach.data.json_text import well_formed
 from kavach.interp import effects
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Record

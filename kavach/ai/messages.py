@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from kavach.ai.settings import Settings
 from kavach.check.types import STRING, Type
+from kavach.data.json_text import well_formed
 
 if TYPE_CHECKING:
     from kavach.ai.transcript import Transcript
@@ -200,11 +201,6 @@ def sounds_busy(message: str) -> bool:
 
 def is_transient(status: int) -> bool:
     return status in (0, 408, 429) or status >= 500
-
-
-def well_formed(text: str) -> str:
-    """`text` with U+FFFD for each lone surrogate, which UTF-8 cannot hold. Halves that a stream split are joined."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def user(text: str, attachments: tuple[Attachment, ...] = ()) -> Message:

@@ -8,9 +8,9 @@ asks, and a reader that is slow gets the newest.
 from collections.abc import Callable
 
 from kavach.ai.answers.partial_json import NOTHING, read_so_far
-from kavach.ai.messages import Delta, Reply, Request, well_formed
+from kavach.ai.messages import Delta, Reply, Request
 from kavach.check.types import STRING
-from kavach.data.json_text import Tree
+from kavach.data.json_text import Tree, well_formed
 
 _GROWTH = 32  # a partial is due when the text is longer by one part in this many
 

@@ -11,7 +11,8 @@ import json
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from kavach.ai.messages import Attachment, Message, Prefix, for_provider, size_of_parts, well_formed
+from kavach.ai.messages import Attachment, Message, Prefix, for_provider, size_of_parts
+from kavach.data.json_text import well_formed
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 

@@ -3,8 +3,9 @@
 import re
 
 from kavach.check import hints
+from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.imports import exported
-from kavach.check.symbols import BUILT_IN_CAPABILITIES, Grant
+from kavach.check.symbols import Grant
 from kavach.check.types import (
     NEVER,
     UNIT,

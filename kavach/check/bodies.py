@@ -4,6 +4,7 @@ from typing import Literal
 
 from kavach.check import tree
 from kavach.check.annotations import resolve_grants, resolve_type
+from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.context import Context, Frame
 from kavach.check.durability import check_durability
 from kavach.check.evals import as_loop, taken_apart
@@ -13,7 +14,7 @@ from kavach.check.passes import Build, check_body, pure
 from kavach.check.reach import Reach
 from kavach.check.rules import AgentRules
 from kavach.check.statements import initial_value
-from kavach.check.symbols import BUILT_IN_CAPABILITIES, Constant, Dispatch, Function, Grant
+from kavach.check.symbols import Constant, Dispatch, Function, Grant
 from kavach.check.tools import add_requirements
 from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Definition, Field, Kind, Variant, is_library
 from kavach.check.world import Facts, Module, Site, World

@@ -67,6 +67,10 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
 _DECLARED =                Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y)
 # fmt: on
 
+RESERVED_NAMES = {name.partition(".")[0]: traits for (name, method), traits in _TABLE.items() if not method}
+BUILT_IN_CAPABILITIES = [name for name, each in RESERVED_NAMES.items() if each.needs_permission and name != AGENT_WORK]
+"""Those that a `uses` or a `can` may name."""
+
 
 def traits_of(capability: str, method: str = "") -> Traits:
     """Any name that is not built in is a capability or an agent that the program declares."""

@@ -9,8 +9,9 @@ nothing changes. The first route by which a need reaches a function is kept, to 
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.hints import listed
-from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Dispatch, Function, Grant
+from kavach.check.symbols import Agent, Dispatch, Function, Grant
 from kavach.check.world import SEND, START, Facts, Use, World
 from kavach.syntax.diagnostic import Note
 

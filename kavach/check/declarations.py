@@ -15,10 +15,11 @@ from kavach.check.annotations import (
     resolve_grants,
     resolve_type,
 )
+from kavach.check.built_in import RESERVED_NAMES
 from kavach.check.hints import counted
 from kavach.check.imports import bind_imports
 from kavach.check.python import check_extern
-from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Constant, Dispatch, Function
+from kavach.check.symbols import Agent, Constant, Dispatch, Function
 from kavach.check.types import (
     ERROR,
     NEVER,
@@ -118,7 +119,7 @@ class _Declarer:
             self.world.program.library_types[definition.qualified] = definition
         if kind in (Kind.CAPABILITY, Kind.AGENT):  # grants, the gate and stores know these by their bare names
             first = self.capability_names.setdefault(definition.name, definition)
-            if definition.name in (*BUILT_IN_CAPABILITIES, "Time", "Log"):
+            if definition.name in RESERVED_NAMES:
                 self.world.error(f"`{definition.name}` is a built-in capability", node.name.span, "choose another name")
             elif first.module != module.name:
                 message = f"module `{first.module}` also has an agent or a capability named `{first.name}`"

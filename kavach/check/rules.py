@@ -8,10 +8,11 @@ from typing import Literal, TypeVar
 from kavach.check import hints, tree
 from kavach.check.annotations import find_definition
 from kavach.check.bounds import why_not
+from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.context import Context
 from kavach.check.passes import Build, pure
 from kavach.check.reach import Reach, call_name, capability_of, is_under
-from kavach.check.symbols import BUILT_IN_CAPABILITIES, Agent, Function
+from kavach.check.symbols import Agent, Function
 from kavach.check.types import BOOL, DECIMAL, FLOAT, INT, NEVER, STRING, UNKNOWN, Definition, Field, Kind, Type, Variant
 from kavach.check.world import Module, Site, World
 from kavach.syntax import ast

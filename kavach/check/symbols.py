@@ -9,20 +9,6 @@ from kavach.check.types import Definition, Field, Type, is_library
 from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax.source import Span
 
-BUILT_IN_CAPABILITIES = (
-    "Console",
-    "Fs",
-    "Net",
-    "Env",
-    "Clock",
-    "Random",
-    "Ai",
-    "Process",
-    "Mcp",
-    "Foreign",
-    "Approvals",
-)
-
 
 class Grant(NamedTuple):
     """An item of `uses` or `can`. `name` is a capability (`Fs`), a part (`Fs.read`) or a method (`Payments.refund`)."""

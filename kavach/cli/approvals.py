@@ -4,9 +4,10 @@ import json
 from argparse import Namespace
 
 from kavach.agents.stores.rows import Answer, ApprovalRow
-from kavach.cli.stored import NotDone, the_one, when, with_stores
+from kavach.cli.stored import the_one, when, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.visit import Visit
+from kavach.interp.errors import NotDone
 
 
 def run(options: Namespace, terminal: Terminal) -> int:

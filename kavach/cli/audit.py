@@ -2,34 +2,18 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import closing
 
 from kavach.agents.audit.entries import as_line
-from kavach.agents.stores import StoreError
-from kavach.agents.wording import one_line
-from kavach.cli.stored import NotDone
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
+from kavach.interp.errors import NotDone
 
 _FORMATS = {"text": "Text", "json": "JsonLines"}
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
-    places, is_empty = Places(options.project or options.file), True
-    try:
-        for line in _lines(places, options.agent, _FORMATS.get(options.format)):
-            terminal.write(f"{line}\n")
-            is_empty = False
-    except (NotDone, StoreError) as error:
-        terminal.error(*map(one_line, error.args))
-        return 1
-    if is_empty:
-        terminal.say("There is no entry. An agent makes them if its `settings` have an `audit`.")
-    return 0
-
-
-def _lines(places: Places, agent: str | None, format: str | None) -> Iterator[str]:
+def run(options: Namespace, terminal: Terminal) -> None:
+    places, agent, is_empty = Places(options.project or options.file), options.agent, True
     if places.project.deployment.cluster is None:
         files = [f"`{settings.audit_file}`" for settings in places.agents.values() if settings.audit_file]
         hint = f"read {' and '.join(files)}" if files else "an agent has one if its `settings` have an `audit`"
@@ -39,6 +23,10 @@ def _lines(places: Places, agent: str | None, format: str | None) -> Iterator[st
     formats = {settings.shared_as: settings.audit_format for settings in places.agents.values()}
     with closing(places.shared):
         for store in places.shared_stores():
+            format = _FORMATS.get(options.format) or formats.get(store.name, "Text")
             for fields in map(json.loads, store.audit()):
                 if agent in (None, fields["agent"]):
-                    yield as_line(fields, format or formats.get(store.name, "Text"))
+                    terminal.write(as_line(fields, format) + "\n")
+                    is_empty = False
+    if is_empty:
+        terminal.say("There is no entry. An agent makes them if its `settings` have an `audit`.")

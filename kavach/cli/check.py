@@ -3,7 +3,6 @@
 import os
 from argparse import Namespace
 
-from kavach.cache import Cache, user_folder
 from kavach.check.tree import Program
 from kavach.cli.terminal import Terminal
 from kavach.project.discovery import distinct, files_below, programs
@@ -49,7 +48,7 @@ def _check(path: str, checked: list[tuple[Entry, Program]]) -> list[Diagnostic |
     for project in filter(None, dict.fromkeys(map(find_folder, paths))):
         find_project(project)  # which checks its manifest
     found: list[Diagnostic | Problem] = []
-    for result in programs(Loader(Cache(user_folder())), paths):
+    for result in programs(Loader(), paths):
         found += [result] if isinstance(result, Problem) else result[1].diagnostics
         if not isinstance(result, Problem) and result[1].program is not None:
             checked.append((result[0], result[1].program))

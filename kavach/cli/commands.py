@@ -8,8 +8,9 @@ from functools import partial
 from importlib import import_module
 
 from kavach import __version__
+from kavach.agents.wording import one_line
 from kavach.cli.terminal import Terminal
-from kavach.interp.errors import Exit
+from kavach.interp.errors import Exit, NotDone
 from kavach.project.problems import BadInput
 from kavach.project.project import MANIFEST, find_folder
 
@@ -41,11 +42,12 @@ def _dispatch(words: list[str], terminal: Terminal) -> int:
     except SystemExit as exit:  # argparse has shown the help, the version or a mistake
         return int(exit.code or 0)
     try:
-        code: int = import_module(f"kavach.cli.{options.module}").run(options, terminal)
+        return import_module(f"kavach.cli.{options.module}").run(options, terminal) or 0
     except BadInput as bad:
         terminal.findings([bad.problem])
-        return 1
-    return code
+    except NotDone as error:
+        terminal.error(*map(one_line, error.args))
+    return 1
 
 
 def _parse(words: list[str]) -> Namespace:

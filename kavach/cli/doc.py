@@ -7,7 +7,6 @@ from argparse import Namespace
 from kavach.authoring.reference import as_text, site, subjects
 from kavach.authoring.reference.outline import Page, outline
 from kavach.authoring.reference.secrets import Secrets
-from kavach.cache import Cache, user_folder
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
 from kavach.host.python.stubs import HEADER, stubs
@@ -26,7 +25,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     if options.stubs:
         return _write_stubs(word, terminal)
     subject = subjects.library() if options.std else subjects.find(word)
-    parser = Loader(Cache(user_folder())).front_end.parser
+    parser = Loader().front_end.parser
     parsed = {module: [*map(parser.parse, sources)] for module, sources in subject.modules.items()}
     errors = [each for files in parsed.values() for _, found in files for each in found if each.level == "error"]
     if errors:
@@ -61,7 +60,7 @@ def _misuse(options: Namespace) -> str | None:
 def _write_stubs(path: str, terminal: Terminal) -> int:
     if is_project(path) and os.path.isdir(path):
         path = inside(path, "src", "main.kav")
-    checked = Loader(Cache(user_folder())).load(entry_for(path, with_tests=False))
+    checked = Loader().load(entry_for(path, with_tests=False))
     terminal.findings(checked.diagnostics)
     if checked.program is None:
         return 1

@@ -9,10 +9,10 @@ from typing import Any
 
 from kavach.agents.wording import clipped
 from kavach.ai.spending import Spending
-from kavach.cache import Cache, user_folder
 from kavach.check.tree import Eval
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
+from kavach.interp.errors import NotDone
 from kavach.project.discovery import distinct, programs
 from kavach.project.launch import Launch
 from kavach.project.loader import Loader
@@ -32,8 +32,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         return 1
     if not found:
         hint = 'write `eval "name" for case in cases { … }`'
-        terminal.error(f"no evals found{f' whose name holds `{options.filter}`' if options.filter else ''}", hint)
-        return 1
+        raise NotDone(f"no evals found{f' whose name holds `{options.filter}`' if options.filter else ''}", hint)
     aside = Terminal(terminal.err, terminal.err)  # what the cases print is no result
     scores: list[Score] = []
     code = 0
@@ -61,7 +60,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 def _evals(options: Namespace, terminal: Terminal) -> list[tuple[Launch, Eval]] | None:
     """None if any file has a mistake, so that nothing is paid for before all can run."""
-    loader = Loader(Cache(user_folder()))
+    loader = Loader()
     paths = [file for path in options.paths or [options.project] for file in files_to_test(path, with_markdown=False)]
     found: dict[tuple[str, int], tuple[Launch, Eval]] = {}  # two programs may share a module
     shown: set[Hashable] = set()

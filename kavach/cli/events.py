@@ -3,9 +3,10 @@
 from argparse import Namespace
 
 from kavach.agents.stores.rows import Entry, EventRow
-from kavach.cli.stored import NotDone, the_one, when, with_stores
+from kavach.cli.stored import the_one, when, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.visit import Visit
+from kavach.interp.errors import NotDone
 from kavach.interp.printing import show_plainly
 
 

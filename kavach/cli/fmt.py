@@ -3,12 +3,12 @@
 import os
 from argparse import Namespace
 
-from kavach.cache import Cache, user_folder
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
+from kavach.interp.errors import NotDone
 from kavach.project.discovery import files_below
 from kavach.project.entry import SUFFIX
-from kavach.project.front_end import FrontEnd
+from kavach.project.loader import Loader
 from kavach.project.problems import BadInput, Problem
 from kavach.project.rewriting import rewrite
 from kavach.project.text_files import read_text
@@ -19,7 +19,7 @@ from kavach.syntax.source import Source
 
 def run(options: Namespace, terminal: Terminal) -> int:
     paths = {os.path.realpath(path): path for named in options.paths or [options.project] for path in _files(named)}
-    parser = FrontEnd(Cache(user_folder())).parser
+    parser = Loader().front_end.parser
     found: list[Diagnostic | Problem] = []
     changed = 0
     for path in paths.values():
@@ -38,8 +38,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     terminal.findings(found)
     if changed and options.check:
         count = "1 file is" if changed == 1 else f"{changed:,} files are"
-        terminal.error(f"{count} not formatted", "run `kavach fmt` without `--check`")
-        return 1
+        raise NotDone(f"{count} not formatted", "run `kavach fmt` without `--check`")
     return int(bool(found))
 
 

@@ -7,6 +7,7 @@ from argparse import Namespace
 from string import Template
 
 from kavach.cli.terminal import Terminal
+from kavach.interp.errors import NotDone
 from kavach.project.entry import PACKAGE_FOLDER
 from kavach.project.problems import BadInput
 from kavach.project.project import MANIFEST
@@ -24,12 +25,11 @@ FILES = {
 }
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
+def run(options: Namespace, terminal: Terminal) -> None:
     folder: str = options.file
     name = os.path.basename(os.path.abspath(folder))
     if not folder.strip() or not (folder + name).isprintable():
-        terminal.error("a project's name must be printable text", "try `kavach new shop`")
-        return 1
+        raise NotDone("a project's name must be printable text", "try `kavach new shop`")
     try:
         _claim(folder)
         for path, template in FILES.items():
@@ -40,7 +40,6 @@ def run(options: Namespace, terminal: Terminal) -> int:
         raise BadInput(f"cannot make `{error.filename or folder}`: {error.strerror}", folder) from None
     terminal.write("".join(f"{os.path.join(folder, path)}\n" for path in FILES))
     terminal.say(f"\nNext, with no key:\n  cd {shlex.quote(folder)}\n  kavach test\n  kavach run --dry-run")
-    return 0
 
 
 def _claim(folder: str) -> None:

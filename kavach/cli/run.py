@@ -6,10 +6,9 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from kavach.agents.settings import Deployment
-from kavach.cache import Cache, user_folder
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
-from kavach.interp.errors import NotRecorded, Panic
+from kavach.interp.errors import Exit, NotDone, NotRecorded, Panic
 from kavach.interp.machine import Machine, RunOptions
 from kavach.project.entry import entry_for
 from kavach.project.launch import Failed, Launch
@@ -19,46 +18,40 @@ from kavach.project.project import MANIFEST, find_folder, find_project, inside, 
 PANIC = 101
 
 
-def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Deployment] | None:
-    """Checks the program that the command names. None once it has said why that cannot run."""
+def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Deployment]:
+    """Checks the program that the command names."""
     path = options.project or options.file
     if is_project(path) and os.path.isdir(path):
         path = inside(path, "src", "main.kav")
     elif os.path.isdir(path):
-        terminal.error(f"`{path}` is a folder with no `{MANIFEST}`", "name a `.kav` file, or a project's folder")
-        return None
-    project = find_project(path)
-    cache = Cache(user_folder())
-    checked = Loader(cache).load(entry_for(path, with_tests=False))
+        raise NotDone(f"`{path}` is a folder with no `{MANIFEST}`", "name a `.kav` file, or a project's folder")
+    project, loader = find_project(path), Loader()
+    checked = loader.load(entry_for(path, with_tests=False))
     terminal.findings(checked.diagnostics)
     if checked.program is None:
-        return None
+        raise Exit(1)
     if checked.program.main is None:
-        terminal.error(f"`{path}` has nothing to run", "write `fn main() { … }`, or statements at its top level")
-        return None
+        raise NotDone(f"`{path}` has nothing to run", "write `fn main() { … }`, or statements at its top level")
     deployment = project.deployment
     if checked.program.agents and not _is_default_program(path):
         from shlex import quote
 
         deployment = deployment._replace(program=f" {quote(os.path.abspath(path))}")
-    return Launch(checked.program, checked.paths, project, cache.folder), deployment
+    return Launch(checked.program, checked.paths, project, loader.cache.folder), deployment
 
 
-def reaches_workers(options: Namespace, terminal: Terminal, launch: Launch, deployment: Deployment) -> bool:
-    """False once it has refused a flag that would seem to steer the asks of agents, which workers make."""
+def check_flags(options: Namespace, launch: Launch, deployment: Deployment) -> None:
+    """Refuses a flag that would seem to steer the asks of agents, which workers make."""
     flags = [flag for flag in ("model", "record", "replay") if getattr(options, flag, None)]
     if flags and deployment.cluster and launch.program.agents:
         hint = "give it to `kavach worker`" if flags[0] == "model" else f"take `[cluster]` out of `{MANIFEST}` for that"
-        terminal.error(f"`--{flags[0]}` would not reach the agents, which run on the cluster's workers", hint)
-        return False
-    return True
+        raise NotDone(f"`--{flags[0]}` would not reach the agents, which run on the cluster's workers", hint)
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
-    if (prepared := prepare(options, terminal)) is None:
-        return 1
-    if not options.dry_run and not reaches_workers(options, terminal, *prepared):
-        return 1
+    prepared = prepare(options, terminal)
+    if not options.dry_run:
+        check_flags(options, *prepared)
     if options.record is None and options.replay is None:
         return _run(options, terminal, *prepared, _dry_run(terminal) if options.dry_run else Direct())
     from kavach.cli.recorded_run import recording, replaying

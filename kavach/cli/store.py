@@ -8,11 +8,11 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kavach.agents.stores import StoreError, needing_the_cluster_extra
+from kavach.agents.stores import needing_the_cluster_extra
 from kavach.agents.wording import one_line
-from kavach.cli.stored import NotDone
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
+from kavach.interp.errors import NotDone
 from kavach.project.project import MANIFEST
 
 if TYPE_CHECKING:
@@ -20,16 +20,8 @@ if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
-    try:
-        _migrate(Places(options.project or options.file), terminal)
-    except (NotDone, StoreError) as error:
-        terminal.error(*map(one_line, error.args))
-        return 1
-    return 0
-
-
-def _migrate(places: Places, terminal: Terminal) -> None:
+def run(options: Namespace, terminal: Terminal) -> None:
+    places = Places(options.project or options.file)
     if places.project.deployment.cluster is None:
         raise NotDone("there is no cluster to move to", f"name a project with a `[cluster]` in its `{MANIFEST}`")
     if places.program is None:

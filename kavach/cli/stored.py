@@ -1,4 +1,4 @@
-"""What the commands for an operator share: the open stores, and a way to say no."""
+"""What the commands for an operator share: the open stores."""
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -12,12 +12,9 @@ from kavach.host.operator.in_cluster import ClusterVisit
 from kavach.host.operator.in_folder import InFolder
 from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
+from kavach.interp.errors import NotDone
 
 T = TypeVar("T")
-
-
-class NotDone(Exception):
-    """Its arguments are a message, and perhaps a hint."""
 
 
 def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Visit]], list[str]]) -> int:
@@ -33,13 +30,9 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
             except StoreError as error:
                 terminal.error(one_line(str(error)))
         is_whole = len(visits) == len(places.folders)
-        try:
-            if places.project.deployment.cluster:
-                visits += _in_the_cluster(places, stack, terminal)
-            lines = work(visits)
-        except (NotDone, StoreError) as error:
-            terminal.error(*map(one_line, error.args))
-            return 1
+        if places.project.deployment.cluster:
+            visits += _in_the_cluster(places, stack, terminal)
+        lines = work(visits)
     terminal.write("".join([f"{one_line(line)}\n" for line in lines]))  # a slow reader now holds up no agent
     return int(not is_whole)
 

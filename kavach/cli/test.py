@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Hashable, Iterator
 
-from kavach.cache import Cache, user_folder
 from kavach.cli.drawing import escaped
 from kavach.cli.terminal import Terminal
 from kavach.project.discovery import distinct
@@ -14,7 +13,7 @@ from kavach.testing.suite import Event, Findings, Suite, files_to_test
 def run(options: Namespace, terminal: Terminal) -> int:
     passed = failed = 0
     shown: set[Hashable] = set()
-    suite = Suite(Loader(Cache(user_folder())), terminal, options.filter, options.seed, options.crashes, options.record)
+    suite = Suite(Loader(), terminal, options.filter, options.seed, options.crashes, options.record)
     events = _events(options, suite)
     if options.junit is not None:
         from kavach.cli.junit import reported

@@ -4,28 +4,23 @@ import os
 from argparse import Namespace
 from contextlib import closing
 
-from kavach.agents.stores import StoreError
 from kavach.agents.wording import one_line
-from kavach.cli.stored import NotDone, when
+from kavach.cli.stored import when
 from kavach.cli.terminal import Terminal
 from kavach.host.serve.tokens import Token, Tokens
+from kavach.interp.errors import NotDone
 from kavach.project.project import MANIFEST, find_project, is_project
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
+def run(options: Namespace, terminal: Terminal) -> None:
     path = options.project or options.file
-    try:
-        if not os.path.isfile(path) and not is_project(path):
-            raise NotDone(f"`{path}` is neither a file nor a folder with a `{MANIFEST}`")
-        with closing(Tokens(find_project(path).deployment)) as tokens:
-            lines = _act(options, tokens)
-    except (NotDone, StoreError) as error:
-        terminal.error(*map(one_line, error.args))
-        return 1
+    if not os.path.isfile(path) and not is_project(path):
+        raise NotDone(f"`{path}` is neither a file nor a folder with a `{MANIFEST}`")
+    with closing(Tokens(find_project(path).deployment)) as tokens:
+        lines = _act(options, tokens)
     if not lines:
         terminal.say("There is no token.")
     terminal.write("".join([f"{one_line(line)}\n" for line in lines]))
-    return 0
 
 
 def _act(options: Namespace, tokens: Tokens) -> list[str]:

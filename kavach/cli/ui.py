@@ -9,10 +9,11 @@ from kavach.agents.gate.approvals import login_name
 from kavach.cli.terminal import Terminal
 from kavach.extras import needs_extra
 from kavach.host.operator.places import Places
+from kavach.interp.errors import NotDone
 from kavach.project.project import find_project
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
+def run(options: Namespace, terminal: Terminal) -> None:
     try:
         import uvicorn
 
@@ -20,8 +21,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         from kavach.host.ui.access import OneTimeLogin
         from kavach.host.ui.app import App
     except ImportError:
-        terminal.error(needs_extra("`kavach ui`", "serve"))
-        return 1
+        raise NotDone(needs_extra("`kavach ui`", "serve")) from None
     path = options.project or options.file
     places = Places(path)
     terminal.findings(places.warnings)
@@ -29,8 +29,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
         listener = socket.create_server(("127.0.0.1", options.port))
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "it must be 0 to 65535"
-        terminal.error(f"port {options.port} can't be used: {cause}", "leave `--port` out to take one that is free")
-        return 1
+        raise NotDone(
+            f"port {options.port} can't be used: {cause}", "leave `--port` out to take one that is free"
+        ) from None
     login = OneTimeLogin(options.name or login_name())
     app = App(find_project(path), places.program, login, None, places.folders, places.is_whole_project)
     with listener, closing(app):
@@ -40,4 +41,3 @@ def run(options: Namespace, terminal: Terminal) -> int:
         config = uvicorn.Config(Guard(app), lifespan="off", ws="none", log_level="error", server_header=False)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
-    return 0

@@ -257,11 +257,12 @@ def write(tree: Tree, indent: int | None = None) -> str:
                 break
         else:
             if not outer:
-                return _whole_characters("".join(out))
+                return well_formed("".join(out))
             out.append(outer[-1][2] + close)
             items, close, margin = outer.pop()
             lead = "," + margin
 
 
-def _whole_characters(text: str) -> str:
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+def well_formed(text: str) -> str:
+    """`text` with U+FFFD for each lone surrogate, which UTF-8 cannot hold. Halves that a stream split are joined."""
+    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -1,7 +1,5 @@
 """A worker's life: it runs `main`, and takes events for each agent that starts, until it is told to stop."""
 
-from __future__ import annotations
-
 from typing import NoReturn
 
 from kavach.agents.cluster.agent import ClusterAgent, Membership

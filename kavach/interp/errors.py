@@ -112,6 +112,10 @@ class NotRecorded(AssertionFailed):
     """A model request that the recording being replayed does not hold."""
 
 
+class NotDone(Exception):
+    """A command cannot do what it was asked. Its arguments are a message, and perhaps a hint."""
+
+
 class Exit(BaseException):
     """Ends the whole run with an exit code."""
 

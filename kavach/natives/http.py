@@ -50,7 +50,7 @@ def url_encode(text: str) -> str:
 
 @native("std.http.Response.text")
 def text(response: Record) -> str:
-    from kavach.ai.messages import well_formed
+    from kavach.data.json_text import well_formed
 
     body: bytes = response.get("body")
     named = re.search(r'(?i)charset="?([\w.:-]+)', response.get("headers").get("content-type", ""))

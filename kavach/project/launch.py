@@ -31,6 +31,8 @@ class Failed(NamedTuple):
 
 
 class Launch:
+    """A checked program and its project, ready to run."""
+
     def __init__(self, program: Program, sources: Sequence[str], project: Project, cache_folder: str) -> None:
         self.program = program
         self._sources = [os.path.abspath(path) for path in sources]
@@ -83,10 +85,8 @@ class Launch:
     def _add_telemetry(self, machine: Machine, deployment: Deployment) -> None:
         from kavach.observe.telemetry import traced
 
-        context, service = (
-            machine.local(AgentContext),
-            os.path.basename(os.path.abspath(deployment.root)) if deployment.in_project else "",
-        )
+        context = machine.local(AgentContext)
+        service = os.path.basename(os.path.abspath(deployment.root)) if deployment.in_project else ""
         context.outside = current().handler = traced(machine, context.outside, deployment.otlp, service or "kavach")
 
     def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
@@ -105,16 +105,11 @@ class Launch:
             LIBRARY_FOLDER,
         ]
         deployment = self.project.deployment
-        unreadable = [
-            *self._keys,
-            *([os.path.join(deployment.root, deployment.agents_folder)] if deployment.in_project else []),
-        ]
-        unreadable += [token_folder(), deployment.server_folder]
+        unreadable = [*self._keys, token_folder(), deployment.server_folder]
+        unreadable += [os.path.join(deployment.root, deployment.agents_folder)] * deployment.in_project
         for agent, rules in self.program.rules.items():
             settings = settings_of(agent.name, rules.written, deployment)
-            unreadable += [settings.folder] * settings.has_folder + [settings.audit_file or ""] * bool(
-                settings.audit_file
-            )
+            unreadable += filter(None, [settings.folder if settings.has_folder else None, settings.audit_file])
         if self.program.calls_python:
             return lambda parent: NoPython(Protected(Confined(parent, grants), unreadable, unwritable), deployment.root)
         return lambda parent: Protected(Confined(parent, grants), unreadable, unwritable)

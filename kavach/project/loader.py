@@ -40,8 +40,8 @@ class Checked(NamedTuple):
 class Loader:
     """Gives the checked program for an `Entry`, through the cache."""
 
-    def __init__(self, cache: Cache) -> None:
-        self.cache = cache
+    def __init__(self) -> None:
+        self.cache = Cache()
 
     @cached_property
     def front_end(self) -> FrontEnd:

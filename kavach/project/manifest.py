@@ -3,9 +3,9 @@
 import re
 import tomllib
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
-from kavach.agents.settings import HISTORY, Cluster
+from kavach.agents.settings import HISTORY, Cluster, Deployment
 from kavach.project.problems import BadInput
 
 Keys = dict[str, "type | Keys"]
@@ -20,18 +20,8 @@ _KEYS: Keys = {
 }
 
 
-class Manifest(NamedTuple):
-    """The settings in a project's `kavach.toml`."""
-
-    ai: dict[str, str]
-    generated: int | None
-    agents_folder: str
-    otlp: str | None
-    history: int
-    cluster: Cluster | None
-
-
-def parse_manifest(path: str, text: str) -> Manifest:
+def parse_manifest(path: str, text: str) -> tuple[dict[str, str], Deployment, int | None]:
+    """Gives `[ai]`, where the agents live, and how many calls a generated test makes."""
     try:
         table = tomllib.loads(text)
     except ValueError as error:
@@ -53,9 +43,8 @@ def parse_manifest(path: str, text: str) -> Manifest:
     otlp = table.get("log", {}).get("otlp", {}).get("endpoint")
     if otlp is not None and not otlp.startswith(("http://", "https://")):
         raise BadInput(f"`endpoint` of `[log.otlp]` in `{path}` must start with `http://` or `https://`", path)
-    generated = table.get("test", {}).get("generated")
-    history, cluster = table.get("agents", {}).get("history", HISTORY), _cluster(path, table)
-    return Manifest(table.get("ai", {}), generated, folder, otlp, history, cluster)
+    history, generated = table.get("agents", {}).get("history", HISTORY), table.get("test", {}).get("generated")
+    return table.get("ai", {}), Deployment("", True, folder, otlp, history, cluster=_cluster(path, table)), generated
 
 
 def _cluster(path: str, table: dict[str, Any]) -> Cluster | None:

@@ -71,17 +71,14 @@ def find_project(path: str) -> Project:
     from kavach.project.manifest import parse_manifest
 
     manifest_path, env_path = inside(folder, MANIFEST), inside(folder, ENV_FILE)
-    manifest = parse_manifest(manifest_path, read_text(manifest_path))
+    ai, deployment, generated = parse_manifest(manifest_path, read_text(manifest_path))
     variables = {}
     if os.path.exists(env_path) and not os.path.isdir(env_path):  # Python users keep virtual environments there
         from kavach.project.env_file import parse_env
 
         variables = parse_env(env_path, read_text(env_path))
-    deployment = Deployment(
-        folder, True, manifest.agents_folder, manifest.otlp, manifest.history, cluster=manifest.cluster
-    )
-    generated = GENERATED if manifest.generated is None else manifest.generated
-    return Project(folder, manifest.ai, variables, deployment=deployment, generated=generated)
+    generated = GENERATED if generated is None else generated
+    return Project(folder, ai, variables, deployment._replace(root=folder), generated)
 
 
 def is_project(folder: str) -> bool:

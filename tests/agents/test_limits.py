@@ -17,7 +17,6 @@ from kavach.agents.settings import Deployment
 from kavach.ai.messages import Fault, Reply, Request, Usage, assistant, user
 from kavach.ai.meter import RequestMeter
 from kavach.ai.settings import parse_model
-from kavach.cache import Cache, user_folder
 from kavach.interp.console import Console
 from kavach.interp.effects import Direct, Tokens
 from kavach.interp.machine import RunOptions
@@ -101,9 +100,9 @@ def launch(tmp_path_factory):
     """Only a test may set the clock, and `kavach test` keeps no store, so this runs the program without the command."""
     path = tmp_path_factory.mktemp("program") / "main.kav"
     path.write_text(DESK.replace("RULES", RULES).replace("PAUSE", "0") + MODELLED)
-    cache = Cache(user_folder())
-    checked = Loader(cache).load(entry_for(str(path), with_tests=False))
-    return Launch(checked.program, checked.paths, find_project(str(path)), cache.folder)
+    loader = Loader()
+    checked = loader.load(entry_for(str(path), with_tests=False))
+    return Launch(checked.program, checked.paths, find_project(str(path)), loader.cache.folder)
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)

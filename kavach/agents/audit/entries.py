@@ -1,10 +1,8 @@
 """What the audit log says of a call."""
 
-from __future__ import annotations
-
 from typing import Any
 
-from kavach.agents.finished_call import FinishedCall, VerdictKind
+from kavach.agents.finished_call import FinishedCall
 from kavach.agents.wording import clipped, moment, one_line
 
 Fields = dict[str, Any]
@@ -30,11 +28,6 @@ def audit_fields(agent: str, finished: FinishedCall) -> Fields:
         fields["input_tokens"], fields["output_tokens"] = used[:2] if used else (None, None)
         fields["cost"] = None if cost is None else float(cost)
     return fields
-
-
-def stored_verdict(fields: Fields) -> VerdictKind:
-    """For an entry that a crash left in the store, whose format has the kind only as the start of the verdict."""
-    return next(kind for kind in VerdictKind if fields["verdict"].startswith(kind))
 
 
 def as_line(fields: Fields, format: str) -> str:

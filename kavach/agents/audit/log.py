@@ -6,14 +6,12 @@ appended to the log, and it leaves the store once the log is on disk. At the nex
 is appended unless the log already has it.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter
 from typing import Protocol
 
-from kavach.agents.audit.entries import Fields, as_line, stored_verdict
+from kavach.agents.audit.entries import Fields, as_line
 from kavach.agents.config import AgentConfig
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings
@@ -148,7 +146,7 @@ class AuditLog:
         missing = not_in_log(rows, self._path, self._format)
         self._unflushed += {row.id for row in rows} - {row.id for row in missing}
         for row in missing:
-            self._append(row.id, fields := json.loads(row.fields), stored_verdict(fields))
+            self._append(row.id, fields := json.loads(row.fields), VerdictKind.of_stored(fields["verdict"]))
         self._flush()
 
 

@@ -1,7 +1,5 @@
 """One attempt at one event, on a worker: from its claim until the event ends, stops, or rests for long."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import suppress

@@ -7,8 +7,6 @@ A store that cannot be reached is waited for. The outcome of a call in flight is
 call is in no doubt. A read that waits holds up the whole worker, which could start nothing anyway.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Waits for events that workers run. One task asks the store about all of them at once."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from kavach.agents.cluster.leases import RESTING, Leases

@@ -3,8 +3,6 @@
 Every method is one statement, which blocks. The functions that they call are in `stores/postgres.sql`.
 """
 
-from __future__ import annotations
-
 import hmac
 from collections.abc import Collection, Mapping
 from typing import NamedTuple

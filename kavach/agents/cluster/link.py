@@ -4,8 +4,6 @@ Temporal's client has a thread and a loop of its own, so a handler that computes
 Statements run in a few more threads, while only the task that needs them waits.
 """
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import threading

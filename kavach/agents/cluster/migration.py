@@ -4,8 +4,6 @@ The rows go in one transaction, and the file is renamed after it. Until then thi
 place, and a second try finds that the rows are there and only renames.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing

@@ -1,7 +1,5 @@
 """What an event is given in a cluster's store: its storage, its audit log and its conversations."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import AbstractContextManager, contextmanager

@@ -1,7 +1,5 @@
 """Rolling totals that all workers share. The store adds them up, and `limits` judges them as it does any other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 

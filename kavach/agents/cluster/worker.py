@@ -1,7 +1,5 @@
 """Takes one agent's events from Temporal, and gives each attempt a task."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future

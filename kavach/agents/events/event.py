@@ -4,8 +4,6 @@ A replay is no separate mode. The handler runs from its first line, and each ste
 recorded outcome is handed back in its turn, and a step without one goes to the gate.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import NoReturn

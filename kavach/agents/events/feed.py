@@ -9,7 +9,7 @@ from kavach.agents.finished_call import FinishedCall
 from kavach.agents.masking import Masks
 from kavach.agents.started import Piece
 from kavach.agents.watch import EventRun, Watcher
-from kavach.data.json_text import Tree
+from kavach.data.json_text import Tree, well_formed
 
 _MOST_KEPT = 10_000  # pieces, for a client that comes late
 
@@ -59,7 +59,7 @@ class Feed(Watcher):
     def _release(self) -> None:
         text, self._held = self._held, ""
         if text:
-            self._tell("text", {"text": text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")})
+            self._tell("text", {"text": well_formed(text)})
 
     def _tell(self, kind: str, data: dict[str, Tree]) -> None:
         self._past.append((kind, data))

@@ -1,7 +1,5 @@
 """What becomes of a stored event: it runs again, or its row says how it ended."""
 
-from __future__ import annotations
-
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, EndingKind, ended, failure, stopped, stopped_and_kept
 from kavach.agents.events.event import Event

@@ -1,7 +1,5 @@
 """Decides whether a call may run: by the limits, by the people who must approve, and by the agent's mode."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from kavach.agents.finished_call import Verdict, VerdictKind

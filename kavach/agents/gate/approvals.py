@@ -4,8 +4,6 @@ Every answer goes through the store, whether it comes from the terminal, from co
 time running out. The store keeps the first, and the task that waits only ever reads it from there.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """What the calls of one run of an event share on their way out: rules, totals, the journal and the storage."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Each call goes this way in a task of its own, while the task that made it waits.
 `abandon`, which at once makes the journal, the totals and the audit log agree with the stage that was reached.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial

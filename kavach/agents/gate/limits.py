@@ -3,8 +3,6 @@
 Judging and reserving never wait, so nothing can come between the two.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, MutableMapping
 from decimal import Decimal
 from typing import NamedTuple

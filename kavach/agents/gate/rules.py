@@ -1,7 +1,5 @@
 """Works out what an agent's rules say of one call. Nothing here changes a total."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple

@@ -6,8 +6,6 @@ that, calls that come within a thousandth of the window share a charge, which ha
 memory and the store are bounded however many calls there are, and a total can only stay high slightly longer.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal

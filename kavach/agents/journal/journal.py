@@ -1,7 +1,5 @@
 """The journal of one event: what earlier runs recorded, and what this one adds."""
 
-from __future__ import annotations
-
 from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check.built_in import Journaled, traits_of

@@ -1,7 +1,5 @@
 """Values and outcomes as the store keeps them: JSON that is read back by type."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -6,8 +6,6 @@ list of outcomes alone, and a replay only has to hand back the same list. Until 
 start: a later outcome may cancel the task that asked for it, or show that the program has changed.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 

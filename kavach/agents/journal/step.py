@@ -1,7 +1,5 @@
 """A call while it is an open step of its event."""
 
-from __future__ import annotations
-
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.masking import Shown
 from kavach.agents.stores.rows import Entry

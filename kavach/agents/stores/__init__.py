@@ -6,9 +6,10 @@ from typing import Protocol
 
 from kavach.agents.stores.rows import Change, R
 from kavach.extras import needs_extra
+from kavach.interp.errors import NotDone
 
 
-class StoreError(Exception):
+class StoreError(NotDone):
     """A store cannot be used. The message names it and the cause."""
 
 

@@ -4,8 +4,6 @@ A conversation only grows, so a journal need record no more of it than its lengt
 turns. Whose turn it is is stored too: a replay skips the wait, and must still have the turn that it had.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 
 from kavach.agents.stores.rows import Change, Holder, MessageRow, Note, Remove

@@ -3,8 +3,6 @@
 `psycopg_pool` would hide why a connection cannot be made behind a timeout, and users need that cause.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import selectors

@@ -15,23 +15,9 @@ from psycopg.sql import Literal
 
 from kavach.agents.stores import StoreError, statements
 from kavach.agents.stores.database import Database, Session, escaped
-from kavach.agents.stores.rows import (
-    Answer,
-    Change,
-    Charge,
-    Entry,
-    Expire,
-    Hold,
-    Logged,
-    MessageRow,
-    News,
-    Note,
-    R,
-    Remove,
-)
+from kavach.agents.stores.rows import TABLES, Answer, Change, Charge, Entry, Expire, MessageRow, Note, R, Remove
 
 FORMAT = 1
-_TABLES = statements.TABLES | {Hold: "holds", Logged: "audit", News: "news"}
 _KEYS = {Entry: "event, key", MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
 _ANSWER = "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3 WHERE id = $1->>0 AND answer = ''"
 _EXPIRE = [
@@ -46,7 +32,7 @@ def schema_for(name: str) -> str:
 
 
 class PostgresStore:
-    """For any thread. Closing it leaves the database open."""
+    """One agent's store, for any thread. Closing it leaves the database open."""
 
     def __init__(self, database: Database, name: str) -> None:
         """Raises `StoreError` unless the store exists."""
@@ -99,7 +85,7 @@ class PostgresStore:
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         where = " AND ".join([_equal(table, column, value, "%s") for column, value in equal.items()]) or "true"
-        sql = f"SELECT {', '.join(table._fields)} FROM @.{_TABLES[table]} WHERE {where} ORDER BY 1, 2"
+        sql = f"SELECT {', '.join(table._fields)} FROM @.{TABLES[table]} WHERE {where} ORDER BY 1, 2"
         return [table(*row) for row in self.run(sql, *equal.values())]
 
     def audit(self) -> Iterator[str]:
@@ -130,7 +116,7 @@ def steps(changes: Sequence[Change]) -> str:
         if isinstance(change, Remove):
             given = "($1->>0)::bigint" if isinstance(change.value, int) else "$1->>0"
             where = _equal(change.table, change.column, change.value, given)
-            found.append((f"DELETE FROM {_TABLES[change.table]} WHERE {where}", values[2:]))
+            found.append((f"DELETE FROM {TABLES[change.table]} WHERE {where}", values[2:]))
         elif isinstance(change, Answer):
             found.append((_ANSWER, values))
         elif isinstance(change, Expire):
@@ -148,7 +134,7 @@ def _equal(table: type[Any], column: str, value: int | str, given: str) -> str:
 
 @cache
 def _put(table: Any) -> str:
-    name, columns = _TABLES[table], ", ".join(table._fields)
+    name, columns = TABLES[table], ", ".join(table._fields)
     changed = ", ".join([f"{column} = excluded.{column}" for column in table._fields[1:]])
     return (
         f"INSERT INTO {name} ({columns}) SELECT {columns} FROM json_populate_record(NULL::{name}, $1)"

@@ -1,8 +1,6 @@
 """What an agent keeps, as rows, and the changes that a commit makes to them."""
 
-from __future__ import annotations
-
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from kavach.agents.wording import moment
 
@@ -189,6 +187,20 @@ Row = (
     | Logged
     | News
 )
+TABLES: dict[type[Any], str] = {
+    Setting: "settings",
+    EventRow: "events",
+    Entry: "entries",
+    Charge: "charges",
+    ApprovalRow: "requests",
+    PendingAuditRow: "unlogged",
+    MessageRow: "said",
+    Holder: "holders",
+    Note: "notes",
+    Hold: "holds",
+    Logged: "audit",
+    News: "news",
+}
 R = TypeVar("R", bound=Row)
 
 

@@ -1,16 +1,14 @@
 """The store as one SQLite file, or in memory."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Answer, Change, R
+from kavach.agents.stores.rows import TABLES, Answer, Change, R
 from kavach.agents.stores.sqlite_file import connect, format_of, make_private
-from kavach.agents.stores.statements import TABLES, statements
+from kavach.agents.stores.statements import statements
 
 FILE_NAME = "store.db"
 FORMAT = 2

@@ -11,35 +11,10 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
-from kavach.agents.stores.rows import (
-    Answer,
-    ApprovalRow,
-    Change,
-    Charge,
-    Entry,
-    EventRow,
-    Expire,
-    Holder,
-    MessageRow,
-    Note,
-    PendingAuditRow,
-    Remove,
-    Setting,
-)
+from kavach.agents.stores.rows import TABLES, Answer, ApprovalRow, Change, Expire, Remove
 
 Statement = tuple[str, Sequence[object]]
 
-TABLES: dict[type[Any], str] = {
-    Setting: "settings",
-    EventRow: "events",
-    Entry: "entries",
-    Charge: "charges",
-    ApprovalRow: "requests",
-    PendingAuditRow: "unlogged",
-    MessageRow: "said",
-    Holder: "holders",
-    Note: "notes",
-}
 EXPIRE = (
     *[f"DELETE FROM {t} WHERE event IN (SELECT id FROM events WHERE ended < ?)" for t in ("entries", "charges")],
     "DELETE FROM events WHERE ended < ?",

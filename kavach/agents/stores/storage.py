@@ -50,6 +50,7 @@ class AgentStorage(Protocol):
 
     def weighing(self, spans: Spans) -> AbstractContextManager[object]:
         """Like `together`, and meanwhile nobody else can reserve from these totals."""
+        return self.requests.together()
 
     def wait_for_services(self, rest: Callable[[Wait | None], None]) -> None:
         """Comes before each call, and returns once the servers that it needs are there."""
@@ -98,9 +99,6 @@ class LocalStorage(AgentStorage):
     def _drop_orphans(self, disk: WriteQueue) -> None:
         orphans = [request for request in disk.find(ApprovalRow) if not disk.find(EventRow, id=request.event)]
         disk.write(*[Remove(ApprovalRow, "id", request.id) for request in orphans])
-
-    def weighing(self, spans: Spans) -> AbstractContextManager[object]:
-        return self.requests.together()
 
     def wait_for_services(self, rest: Callable[[Wait | None], None]) -> None:
         """One machine depends on nothing but its store, which the intent tries."""

@@ -6,8 +6,6 @@ commit with the next step's intent. Commits keep the order of the queue: after a
 writes up to some point and none after it. A commit that fails stays at the head of the queue, and is tried again.
 """
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable

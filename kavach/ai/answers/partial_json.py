@@ -3,8 +3,7 @@
 import json
 import re
 
-from kavach.ai.messages import well_formed
-from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree
+from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree, well_formed
 
 NOTHING = object()
 

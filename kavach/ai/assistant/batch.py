@@ -19,8 +19,9 @@ from kavach.ai.assistant.seams import Stopped, Tracing, mistake
 from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import Arguments, Tool, shortened
 from kavach.ai.live import live_outside
-from kavach.ai.messages import Message, ToolCall, ToolResult, well_formed
+from kavach.ai.messages import Message, ToolCall, ToolResult
 from kavach.data import codec, json_text
+from kavach.data.json_text import well_formed
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from kavach.ai.assistant import subtasks
 from kavach.ai.assistant.events import Events
 from kavach.ai.live import live_outside
-from kavach.ai.messages import Delta, Fault, Message, Reply, Request, Thinking, well_formed
+from kavach.ai.messages import Delta, Fault, Message, Reply, Request, Thinking
+from kavach.data.json_text import well_formed
 from kavach.interp.tasks.tasks import Line, Scope, current
 
 if TYPE_CHECKING:

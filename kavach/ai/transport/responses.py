@@ -18,12 +18,12 @@ from kavach.ai.messages import (
     ToolCall,
     Written,
     is_transient,
-    well_formed,
 )
 from kavach.ai.providers import Provider
 from kavach.ai.settings import Settings
 from kavach.ai.transport.endpoint import Endpoint, without_key
 from kavach.ai.transport.framing import BadStream
+from kavach.data.json_text import well_formed
 from kavach.interp.errors import SECRET
 from kavach.net.http import Response, address
 

@@ -15,7 +15,6 @@ from kavach import __version__
 from kavach.authoring.lsp.completion import complete
 from kavach.authoring.lsp.meanings import Meaning, doc_of, meaning_at, place_of, signature
 from kavach.authoring.lsp.workspace import Workspace
-from kavach.cache import Cache
 from kavach.check.names import Provided
 from kavach.check.symbols import Constant, Function
 from kavach.check.tree import Local
@@ -43,9 +42,9 @@ _KINDS: dict[type, lsp.CompletionItemKind] = {
 }
 
 
-def serve(cache: Cache) -> int:
+def serve() -> int:
     """Gives the exit code that the protocol asks for: 0 only after a `shutdown`."""
-    session = _Session(Workspace(cache))
+    session = _Session(Workspace())
     # pygls closes the stream that it is given, and nothing else may write to that one.
     with open(sys.stdout.fileno(), "wb", closefd=False) as wire, redirect_stdout(sys.stderr):
         session.server.start_io(stdout=wire)

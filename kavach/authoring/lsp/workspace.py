@@ -69,8 +69,8 @@ class _FrontEnd(FrontEnd):
 class Workspace(Loader):
     """The files that an editor has open, and the checked programs that they are part of."""
 
-    def __init__(self, cache: Cache) -> None:
-        super().__init__(cache)
+    def __init__(self) -> None:
+        super().__init__()
         self.buffers: dict[str, str] = {}  # by real path
         self._checked: dict[Entry, tuple[_Files, Checked]] = {}
         self._surveyed: tuple[str, _Files, Survey] | None = None

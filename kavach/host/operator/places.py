@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from kavach.agents.settings import Settings, settings_of
 from kavach.agents.stores.sqlite import FILE_NAME
-from kavach.cache import Cache, user_folder
 from kavach.check.tree import Program
 from kavach.host.operator.in_cluster import SharedStores
 from kavach.project.entry import entry_for
@@ -64,7 +63,7 @@ class Places:
 
 def _program_in(file: str) -> Program | None:
     try:
-        return Loader(Cache(user_folder())).load(entry_for(file, with_tests=False)).program
+        return Loader().load(entry_for(file, with_tests=False)).program
     except BadInput:
         return None
 

@@ -1,7 +1,5 @@
 """Wraps a Kavach function as a Python one, converting its signature, its arguments and its outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import Parameter, Signature

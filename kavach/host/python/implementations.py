@@ -1,7 +1,5 @@
 """Lets a Python object implement a capability that a program declares."""
 
-from __future__ import annotations
-
 from asyncio import AbstractEventLoop
 from collections.abc import Sequence
 from inspect import signature

@@ -4,8 +4,6 @@ A record is a frozen pydantic model. A union with no fields is an enum. Any othe
 subclass for each variant, and a field of that type is pydantic's union of those.
 """
 
-from __future__ import annotations
-
 from copy import deepcopy
 from datetime import date, timedelta
 from decimal import Decimal

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-from kavach.cache import Cache, user_folder
 from kavach.check.symbols import Function
 from kavach.host.python.agent import AgentType, Loaded
 from kavach.host.python.calls import as_python
@@ -31,10 +30,10 @@ def load(path: str | os.PathLike[str]) -> Module:
     file = os.path.join(os.getcwd(), path)  # so that the host may change its folder later
     if os.path.isdir(file) and is_project(file):
         file = os.path.join(file, "src", "main.kav")
-    cache = Cache(user_folder())
+    loader = Loader()
     try:
         project = find_project(file)
-        checked = Loader(cache).load(entry_for(file, with_tests=False))
+        checked = loader.load(entry_for(file, with_tests=False))
     except BadInput as bad:
         raise CheckError([Finding.of(bad.problem)]) from None
     findings = [Finding.of(item) for item in checked.diagnostics]
@@ -43,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> Module:
     for finding in findings:
         warnings.warn(str(finding), stacklevel=2)
     surface = Surface(checked.program)
-    runtime = Runtime(Launch(checked.program, checked.paths, project, cache.folder), file)
+    runtime = Runtime(Launch(checked.program, checked.paths, project, loader.cache.folder), file)
     try:
         models = runtime.call(lambda: Models(surface, os.path.basename(stem(file))))
     except BaseException:

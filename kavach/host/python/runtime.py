@@ -7,8 +7,6 @@ While nothing is being worked on, the root counts as waiting for the outside. Wh
 scheduler still finds a deadlock, and the root passes that on to the callers.
 """
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import os
@@ -215,7 +213,7 @@ class Runtime:
 
 def as_panic(panic: Panic, scheduler: Scheduler) -> errors.Panic:
     panic.mask(scheduler.hide)
-    return errors.Panic(panic.report().removeprefix("panic: "))
+    return errors.Panic(panic.details())
 
 
 def _settle(outcome: Callable[[Any], None], value: object) -> None:

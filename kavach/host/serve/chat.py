@@ -17,6 +17,7 @@ class Chat:
     async def stream(
         self, agent: str, handler: str, arguments: dict[str, str]
     ) -> AsyncGenerator[tuple[str, str], None]:
+        """Yields `event` with its id; any of `text`, `restart`, `tool` and `waiting`; and last `result` or `error`."""
         offer = self._service.offers.get((agent, handler))
         if offer is None:
             yield "error", "no such handler is served"

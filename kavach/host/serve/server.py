@@ -12,7 +12,6 @@ import uvicorn
 from starlette.routing import Mount
 
 from kavach.agents.context import AgentContext
-from kavach.agents.stores import StoreError
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.guard import Guard
 from kavach.host.serve.metrics import Metrics
@@ -21,18 +20,15 @@ from kavach.host.serve.routes import Routes
 from kavach.host.serve.service import Service
 from kavach.host.serve.tokens import Tokens
 from kavach.host.stopping import STOPPING, on_first_signal
-from kavach.host.ui.app import mounted
-from kavach.interp.errors import Exit
+from kavach.host.ui.access import TokenLogin
+from kavach.host.ui.app import App
+from kavach.interp.errors import Exit, NotDone
 from kavach.interp.machine import Machine
 from kavach.interp.tasks.tasks import sleep, wait_for
 from kavach.project.project import Project
 
 _LAST_REPLIES_SECONDS = 2
 _BACKLOG = 2048
-
-
-class CannotServe(Exception):
-    """Its arguments are a message, and perhaps a hint."""
 
 
 class Address(NamedTuple):
@@ -48,11 +44,11 @@ class Address(NamedTuple):
 def listen(host: str, port: int, names: Sequence[str]) -> Address:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if not 0 <= port <= 65535 or not host:
-        raise CannotServe("`--host` needs an address, and `--port` a number from 0 to 65535")
+        raise NotDone("`--host` needs an address, and `--port` a number from 0 to 65535")
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except (OSError, TypeError) as error:
-        raise CannotServe(f"cannot listen on {host}:{port}: {error}", "choose another `--port` or `--host`") from None
+        raise NotDone(f"cannot listen on {host}:{port}: {error}", "choose another `--port` or `--host`") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     return Address(listener, [host, *names])
 
@@ -72,17 +68,14 @@ def serve(machine: Machine, project: Project, address: Address | None, most_even
         service.close()
         sleep(0.1)  # for the last replies
     else:
-        try:
-            with closing(Tokens(project.deployment)) as tokens:
-                _over_http(machine, project, service, tokens, metrics, address)
-        except StoreError as error:
-            raise CannotServe(str(error)) from None
+        with closing(Tokens(project.deployment)) as tokens:
+            _over_http(machine, project, service, tokens, metrics, address)
     raise Exit(0)
 
 
 def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
     if not context.served:
-        raise CannotServe("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
+        raise NotDone("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
     offers = []
     for agent in context.served.values():
         if not agent.is_durable:
@@ -115,7 +108,7 @@ def _over_http(
     say = machine.console.write_error
     if not tokens.all() and (secret := tokens.create("first", may_send=True)):
         say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
-    page = mounted(project, machine.program, Chat(service), tokens.find)
+    page = App(project, machine.program, TokenLogin(tokens.find), Chat(service))
     config = uvicorn.Config(
         Guard(Routes(service, tokens, metrics).app(Mount("/ui", page)), address.names),
         lifespan="off",

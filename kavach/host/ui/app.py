@@ -3,12 +3,12 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from importlib.resources import files
 from time import time_ns
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -19,9 +19,9 @@ from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Answer
 from kavach.check.tree import Program
 from kavach.check.types import STRING
+from kavach.host.serve.chat import Chat
 from kavach.host.serve.problems import Problem
-from kavach.host.serve.tokens import Token, Tokens
-from kavach.host.ui.access import Door, Person, Session, Sessions, TokenLogin
+from kavach.host.ui.access import Door, Person, Session, Sessions
 from kavach.host.ui.records import Json, Records
 from kavach.project.project import Project
 
@@ -44,30 +44,15 @@ _HEADERS = {
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-class Sender(Protocol):
-    """How Chat reaches the handlers of a server."""
-
-    def agents(self) -> Collection[str]:
-        """Those that are served now."""
-
-    def stream(self, agent: str, handler: str, arguments: dict[str, str]) -> AsyncGenerator[tuple[str, str], None]:
-        """Yields `event` with its id; any of `text`, `restart`, `tool` and `waiting`; and last `result` or `error`."""
-
-
-def mounted(
-    project: Project, program: Program, send: Sender | None, look_up: Callable[[str], Token | None] | None = None
-) -> "App":
-    """The page as a server mounts it, where people log in with their tokens."""
-    return App(project, program, TokenLogin(look_up or Tokens(project.deployment).find), send)
-
-
 class App:
+    """The page, as an ASGI application. With `send`, it has a chat."""
+
     def __init__(
         self,
         project: Project,
         program: Program | None,
         door: Door,
-        send: Sender | None = None,
+        send: Chat | None = None,
         folders: Sequence[str] = (),
         is_whole_project: bool = False,
     ) -> None:

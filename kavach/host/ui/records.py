@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
+from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings, settings_of
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.rows import Answer, ApprovalRow
@@ -40,9 +41,7 @@ class Records:
         self._places: list[Place] = []
         self._known: dict[str, int] = {}  # by a folder's real path, or a name in the cluster
         declared = program.rules if program else {}
-        self._agents = {
-            a.name: (rules, settings_of(a.name, rules.written, deployment)) for a, rules in declared.items()
-        }
+        self._agents = {a.name: (its, settings_of(a.name, its.written, deployment)) for a, its in declared.items()}
         self._place_of = {name: self._add(settings) for name, (_, settings) in self._agents.items()}
         for folder in folders:
             self._add_folder(folder)
@@ -96,6 +95,7 @@ class Records:
             raise Problem(404, "no timeline of this event is kept")
         with where.visit() as visit:
             waiting = self._described(place, visit, visit.waiting(event=id)) if visit else []
+        steps = [step | {"verdict_kind": VerdictKind.of_stored(step["verdict"]).name.lower()} for step in steps]
         return {"event": self._placed(place, rows)[0], "steps": steps, "waiting": waiting}
 
     def limits(self) -> Json:

@@ -1,4 +1,4 @@
-"""The instruments. Their attributes are names from the program, so the number of series stays small."""
+"""The OpenTelemetry metrics. Their attributes are names from the program, so the number of series stays small."""
 
 from opentelemetry.metrics import Histogram, Meter
 
@@ -7,6 +7,8 @@ _TOKENS = [4**power for power in range(14)]
 
 
 class Metrics:
+    """A run's counters and histograms."""
+
     def __init__(self, meter: Meter) -> None:
         def duration(name: str, description: str) -> Histogram:
             return meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=_SECONDS)

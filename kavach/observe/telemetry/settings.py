@@ -9,7 +9,7 @@ _WITH_CONTENT = ("true", "span_only", "span_and_event")
 
 
 class Settings(NamedTuple):
-    """`traces` and `metrics` are each a whole URL, `CONSOLE`, or None."""
+    """The settings of telemetry. `traces` and `metrics` are each a whole URL, `CONSOLE`, or None."""
 
     traces: str | None
     metrics: str | None

@@ -1,7 +1,5 @@
 """A span under way. Tasks take turns on one thread, so the current one is in `Task.trace`, not in the SDK's context."""
 
-from __future__ import annotations
-
 import time
 
 from opentelemetry.context import Context
@@ -10,9 +8,9 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from kavach.agents.masking import Masks
 from kavach.agents.wording import clipped
-from kavach.ai.messages import well_formed
 from kavach.ai.settings import Settings
 from kavach.ai.transport.endpoint import without_key
+from kavach.data.json_text import well_formed
 from kavach.interp.effects import Call
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.values import ErrorValue, Record
@@ -23,7 +21,7 @@ _LONGEST_TEXT = 10_000
 
 
 class Open:
-    """It is exported only if it is ended. `parent` is the `trace` of a task."""
+    """A span that has begun. It is exported only if it is ended. `parent` is the `trace` of a task."""
 
     def __init__(self, exporters: Exporters, parent: object, name: str, masks: Masks, kind: SpanKind) -> None:
         above = parent if isinstance(parent, Open) else None

@@ -1,7 +1,5 @@
 """What a timeline is told of its event, wherever it is kept. In a cluster, `attempt` is the fence of the run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol

@@ -3,8 +3,6 @@
 A worker lives long, so it prices each model request as it writes it, and a reader changes nothing.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sqlite3

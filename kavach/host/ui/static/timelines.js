@@ -77,13 +77,13 @@ export function timeline(place, id) {
 const part = (label, text) => text && h("section.part", h("h3", label), h("pre", text));
 
 function stepRow(step) {
-  const isRefused = /^(would be )?refused/.test(step.verdict);
-  const asksPerson = !step.ended || step.verdict.startsWith("approved");
+  const isRefused = ["refused", "would_refuse"].includes(step.verdict_kind);
+  const asksPerson = !step.ended || step.verdict_kind === "approved";
   const kind = isRefused || step.failed ? "failed" : asksPerson ? "waiting" : step.model ? "model" : "done";
   const bar = h(`span.bar.${kind}`), time = h("span.took");
   const isAsk = "prompt" in step;
   const used = "input" in step && [`${number(step.input)} tokens in, ${number(step.output)} out`, step.cost === null ? "no known price" : "cost" in step && dollars(step.cost)];
-  const gist = step.verdict !== "allowed" ? step.verdict : step.failed ? "failed" : step.tools ? `calls ${step.tools}` : step.model;
+  const gist = step.verdict_kind !== "allowed" ? step.verdict : step.failed ? "failed" : step.tools ? `calls ${step.tools}` : step.model;
   const element = h("details.step",
     h("summary", h("span.label", h("b", step.reask ? "Re-ask" : step.name), h("small", gist ?? "allowed")), h("span.track", bar), time),
     h(".inside",
