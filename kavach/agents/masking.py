@@ -23,7 +23,7 @@ _MOST_FOR_AN_EVENT = 256  # spellings; an event may send a new header value with
 
 
 class Masks:
-    """The texts to hide.
+    """The secrets to hide in whatever is shown or stored.
 
     A run has one of these, for its keys and what `env` read. Each event has one below it, for the secrets that its
     calls were given: a server may echo one, and the echo may become an argument of a later call.
@@ -81,7 +81,7 @@ class Sightings:
 
 
 class ErrorMasks(Masks):
-    """For errors on their way to standard error. It knows the secrets of the events that failed last."""
+    """The secrets to hide in errors on standard error, which include those of the events that failed last."""
 
     def __init__(self) -> None:
         super().__init__(current_machine().local(Masks))
@@ -105,12 +105,14 @@ def _spellings(text: str) -> set[str]:
 
 
 class Digests(NamedTuple):
+    """Two hashes of a call's arguments: with their secrets hidden, and as they are."""
+
     masked: str
     exact: str
 
 
 class Shown:
-    """One call or send. Each form is worked out when it is first needed."""
+    """A call or a send with its secrets hidden: as text, JSON and hashes, each worked out when first needed."""
 
     def __init__(self, name: str, params: Sequence[Field], values: Sequence[Value], masks: Masks | None = None) -> None:
         """`masks` are those of the event that makes the call."""

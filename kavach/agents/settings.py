@@ -40,7 +40,7 @@ class Deployment(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """Each variant is its name."""
+    """The settings of one agent, as plain values. A variant, such as its `mode`, is given by its name."""
 
     folder: str
     has_folder: bool  # whether it has a store there

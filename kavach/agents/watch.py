@@ -35,7 +35,7 @@ class EventRun:
 
 
 class Watcher:
-    """Hears of events and their calls, and never waits. Add one to `AgentContext.watchers` before any agent starts."""
+    """An observer of events and their calls. It never waits. Add it to `AgentContext.watchers` before agents start."""
 
     def began(self, run: EventRun) -> None: ...
 

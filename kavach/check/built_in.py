@@ -3,11 +3,11 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-# Kavach's own calls. No program can declare a capability with one of these names.
+# Kavach's own calls. No program can declare one of these names. A call is shown and stored by what precedes the dot.
 AGENT_WORK = "agent"  # starting an agent, and sending to one
 CALL_KEY = "call key"  # `agents.call_key()`
-STORE = "store"  # reading and changing conversations and notes, which are written with their outcome
-TOOL = "tool"  # asking a person whether a tool may run
+STORE = "store.own"  # reading and changing conversations and notes, which are written with their outcome
+TOOL = "tool.own"  # asking a person whether a tool may run
 
 
 class Journaled(Enum):
@@ -67,8 +67,8 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
 _DECLARED =                Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y)
 # fmt: on
 
-RESERVED_NAMES = {name.partition(".")[0]: traits for (name, method), traits in _TABLE.items() if not method}
-BUILT_IN_CAPABILITIES = [name for name, each in RESERVED_NAMES.items() if each.needs_permission and name != AGENT_WORK]
+RESERVED_NAMES = {name.partition(".")[0]: row for (name, of), row in _TABLE.items() if name[0].isupper() and not of}
+BUILT_IN_CAPABILITIES = [name for name, row in RESERVED_NAMES.items() if row.needs_permission]
 """Those that a `uses` or a `can` may name."""
 
 

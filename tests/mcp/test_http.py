@@ -1,11 +1,16 @@
+import asyncio
+import shutil
 import socket
 import stat
 from base64 import b64encode
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
-from kavach.natives.mcp.server import Server
+from kavach.interp.console import Console
+from kavach.natives.mcp.http import sign_in_with
+from kavach.natives.mcp.server import OAuth, Server
 
 ECHO = 'show("echo", ["text": "hi"])'
 SIGN_IN = """use std.mcp
@@ -94,6 +99,15 @@ def test_oauth_with_a_client_registered_by_hand(kavach, web):
     client = f'issuer: "{web.origin}", id: "ours", redirect_uri: "http://127.0.0.1:0/back", password: "hush"'
     sign_in(kavach, web, f"OAuth(client: OAuthClient({client}))")
     assert web.grants[0]["authorization"] == "Basic " + b64encode(b"ours:hush").decode()
+
+
+def test_tokens_of_format_1_are_read(tokens):
+    """They belong to one address, where no test can be sure to listen. Reading them contacts no server."""
+    shutil.copytree(Path(__file__).with_name("format_1"), tokens)
+    server = Server("web", 5, "http", "http://127.0.0.1:40363/mcp")
+    auth = sign_in_with(server, OAuth(("orders",), None), Console()).for_server(server.target)
+    kept = asyncio.run(auth.get_tokens())
+    assert (kept.access_token, kept.refresh_token) == ("access-2", "refresh-2")
 
 
 def test_tokens_of_another_format_are_left_alone(use, web, tokens):

@@ -3,6 +3,8 @@
 import json
 from datetime import datetime, timedelta
 
+import pytest
+
 from kavach.agents.stores.rows import ApprovalRow
 from tests.durability.project import desk, until
 from tests.ui.site import client
@@ -62,6 +64,16 @@ def test_a_request_is_answered_while_nothing_runs(project):
     assert project.effects() == []
 
 
+@pytest.mark.parametrize("role", ["after hours", "again"])
+def test_a_denial_stands_whatever_the_role_is_called(project, role):
+    leave_request(project, by=f'"{role}"')
+    assert project.do("deny", "Desk-1-1", "--as", "bo").code == 0
+    project.install(desk("try Bank.pay(id)", "can Bank"))
+    with project.live():
+        assert f"not approved by {role}" in project.run("a").out
+    assert project.effects() == []
+
+
 def test_of_answers_that_race_exactly_one_is_told_that_it_won(project):
     install(project)
     words = ["approve", "deny"] * 2
@@ -116,6 +128,7 @@ def test_the_page_shows_a_request_and_its_event_and_takes_the_first_answer(proje
             approval = request | {"approved": True, "reason": ""}
             assert [http.post("answer", json=approval).status_code for _ in range(2)] == [200, 409]
             until(lambda: [event["state"] for event in http.get("events").json()["events"]] == ["done"])
-            (step,) = http.get("events/0/1").json()["steps"]
+            (step,) = until(lambda: http.get("events/0/1").json()["steps"])  # written after the event's end
     assert (step["shown"], step["verdict"], step["result"]) == (CALL, "approved by pat (finance)", '"r-a"')
+    assert step["verdict_kind"] == "approved"
     assert project.rows(ApprovalRow) == []

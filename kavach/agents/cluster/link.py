@@ -46,7 +46,7 @@ def _quiet_runtime() -> Runtime:
 
 
 class Link:
-    """Runs statements and sends signals for a run's tasks, and reports when a server is lost or back."""
+    """The connections of one process. It runs statements, sends signals, and reports a server that is lost or back."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.heartbeat = cluster.heartbeat

@@ -43,7 +43,7 @@ _LEASES = """
 
 
 class Moved(NamedTuple):
-    """How many of each were moved."""
+    """How many rows of each kind a migration has moved."""
 
     unfinished: int
     keys: int

@@ -14,7 +14,7 @@ _POLL_NS = 50 * NS_PER_MS
 
 
 class SharedWindow(Window):
-    """What the store last said. Of a worker's requests that wait here, one at a time asks again."""
+    """A shared total for one value of `by`, as last read. Of the calls that wait here, one at a time reads it again."""
 
     _is_polling = False
 
@@ -33,7 +33,7 @@ class SharedWindow(Window):
 
 
 class SharedTotal(Total):
-    """Each call has a charge of its own, so ending one needs no lock. `weighed` has the windows that are locked."""
+    """A limit's total in a cluster. A call has its own charge, and ends with no lock. `weighed` windows are locked."""
 
     def __init__(
         self, name: str, writes: WriteQueue, ids: Iterator[int], event: int, weighed: Mapping[tuple[str, str], Window]

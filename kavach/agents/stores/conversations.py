@@ -1,4 +1,4 @@
-"""Conversations and notes.
+"""What assistants keep in an agent's store: conversations and notes.
 
 A conversation only grows, so a journal need record no more of it than its length. Runs of one conversation take
 turns. Whose turn it is is stored too: a replay skips the wait, and must still have the turn that it had.

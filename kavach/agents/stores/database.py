@@ -81,7 +81,7 @@ class Session:
 
 
 class Database:
-    """For any thread. The server ends a transaction whose client says nothing for `patience_ms`."""
+    """A pool of connections, for any thread. The server ends a transaction that is silent for `patience_ms`."""
 
     def __init__(self, address: str, variable: str = "the address", patience_ms: int = 10_000) -> None:
         try:

@@ -75,7 +75,7 @@ class Entry(NamedTuple):
 
 
 class Charge(NamedTuple):
-    """What some calls added to a limit's total."""
+    """The amount that some calls added to a limit's total."""
 
     id: int
     event: int  # 0 unless the limit is `per event`

@@ -11,6 +11,7 @@ from mcp.client.oauth import BearerAuth, BrowserAuth, FileOAuthStore, Registered
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from kavach.interp.console import Console
 from kavach.interp.machine import current_machine
 from kavach.natives.mcp import tokens
 from kavach.natives.mcp.server import MOST_MESSAGE_BYTES, Fault, OAuth, Server
@@ -77,12 +78,12 @@ def _auth(server: Server) -> httpx2.Auth | None:
         raise Fault("Unavailable", "give it a `token` or `oauth`, not both")
     if not server.is_local and not server.target.lower().startswith("https:"):
         raise Fault("Unavailable", "a token is sent only over https://, or to this machine")
-    return _sign_in(server, server.oauth) if server.oauth else BearerAuth(server.token or "")
+    console = current_machine().console
+    return sign_in_with(server, server.oauth, console) if server.oauth else BearerAuth(server.token or "")
 
 
-def _sign_in(server: Server, oauth: OAuth) -> BrowserAuth:
-    folder, console = tokens.token_folder(), current_machine().console
-    if why := tokens.prepare(folder):
+def sign_in_with(server: Server, oauth: OAuth, console: Console) -> BrowserAuth:
+    if why := tokens.prepare(folder := tokens.token_folder()):
         raise Fault("Unavailable", why)
 
     async def show(url: str) -> None:
