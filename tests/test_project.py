@@ -1,5 +1,6 @@
 """The library's examples, the manual and the example projects all hold."""
 
+import re
 import shutil
 
 import pytest
@@ -18,6 +19,12 @@ def test_the_code_in_the_manual(kavach):
     code, _, err = kavach("test", ROOT / "spec", ROOT / "docs", ROOT / "README.md")
     assert code == 0, err
     assert "warning:" not in err
+
+
+def test_the_files_that_the_architecture_names_exist():
+    paths = re.findall(r"`([\w./]+(?:/|\.py|\.sql|\.lark))`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 50
+    assert [path for path in paths if not (ROOT / "kavach" / path).exists() and not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
