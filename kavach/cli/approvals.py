@@ -36,7 +36,7 @@ def _as_text(request: ApprovalRow) -> list[str]:
 
 
 def _answer(visits: list[Visit], answer: Answer) -> list[str]:
-    found = [(visit, request) for visit in visits for request in visit.requests(id=answer.id)]
+    found = [(visit, request) for visit in visits for request in visit.requests() if request.id == answer.id]
     if not found:
         message = f"no request `{answer.id}` is waiting: it may have been answered or withdrawn"
         raise NotDone(message, "`kavach approvals` lists those that are")

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 from kavach.check.built_in import Traits, traits_of
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
-from kavach.interp.errors import Failure, Panic, Refusal
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.printing import show
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
 from kavach.light_dataclass import light_dataclass
@@ -129,15 +130,21 @@ def refuse(call: Call, reason: str) -> NoReturn:
         _fail(variants["Denied"], reason)
     message = f"`{call.name}` was refused: {reason}"
     if call.error.kind is Kind.ERROR:
-        raise noted(Refusal(ErrorValue(message)))
+        raise as_refusal(Failure(ErrorValue(message)))
     raise Panic(message)
 
 
-def noted(refusal: Refusal) -> Refusal:
-    """Counts it for the running task and those above, since the program may go on to fail in words of its own."""
+def as_refusal(failure: Failure) -> Failure:
+    """`Error` has no variant for a refusal. So the running task and those above keep their last 100 as texts."""
+    text = show(failure.cause)
     for task in current().lineage():
-        task.refusals += 1
-    return refusal
+        task.refusals = (*task.refusals[-99:], text)
+    return failure
+
+
+def quotes_refusal(failure: Failure) -> bool:
+    """Whether it passes on a refusal that this task or one below it has met, alone or among the program's words."""
+    return any(text in show(failure.cause) for text in current().refusals)
 
 
 def _fail(variant: Variant, *fields: Value) -> NoReturn:

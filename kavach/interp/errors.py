@@ -23,6 +23,11 @@ class Failure(Exception):
         self.context = context
 
     @property
+    def cause(self) -> Value:
+        """The record or the text, without any context."""
+        return self.value.value if isinstance(self.value, ErrorValue) else self.value
+
+    @property
     def error(self) -> Value:
         """The value as an `Error`, which keeps the context."""
         if not self.context:
@@ -30,10 +35,6 @@ class Failure(Exception):
         if type(self.value) is ErrorValue:
             return ErrorValue(self.value.value, self.context + self.value.context)
         return ErrorValue(self.value, self.context)
-
-
-class Refusal(Failure):
-    """The failure of a call that was not run, and whose error type is `Error`, which has no variant to say so."""
 
 
 class Site(NamedTuple):

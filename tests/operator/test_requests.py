@@ -101,6 +101,12 @@ def test_an_expired_request_cannot_be_approved(project):
     assert (code, err) == (1, "error: request `Desk-1-1` ran out at 1970-01-01 00:00:01 UTC, so its call is refused\n")
 
 
+def test_an_id_that_is_not_text_is_not_found(project):
+    leave_request(project)
+    code, _, err = project.do("approve", "\udcff", "--as", "bo")
+    assert code == 1 and err.startswith("error: no request")
+
+
 def test_stored_text_is_escaped(project):
     project.change(leave_request(project)._replace(call="\x1b\x9b\n\u202e", role="\r", why="\n\x7f"))
     commands = ["approvals", "approvals --format json", "approve Desk-1-1 --as b"]

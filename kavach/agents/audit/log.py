@@ -63,8 +63,8 @@ class AuditLog:
         self._size = 0
         self._recover()
 
-    def begin(self, fields: Fields) -> int:
-        id = next(self._storage.ids)
+    def begin(self, fields: Fields, replacing: int | None = None) -> int:
+        id = replacing or next(self._storage.ids)
         if self._disk:
             self._disk.write(PendingAuditRow(id, self._size, json.dumps(fields)))
         return id
@@ -74,9 +74,7 @@ class AuditLog:
             self._disk.write(Remove(PendingAuditRow, "id", id))
 
     def record(self, fields: Fields, verdict: VerdictKind, replacing: int | None) -> None:
-        id = replacing or next(self._storage.ids)
-        if self._disk:
-            self._disk.write(PendingAuditRow(id, self._size, json.dumps(fields)))
+        id = self.begin(fields, replacing)
         self._storage.requests.then(lambda: self._append(id, fields, verdict))
 
     def trouble(self) -> str | None:

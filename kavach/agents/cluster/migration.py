@@ -78,10 +78,8 @@ def _copy(
     mark = Setting(_MOVED, f"{counters['identity']} {counters.get('runs', 0)}")
     events, charges, said = old.find(EventRow), old.find(Charge), old.find(MessageRow)
     unfinished = {row.id for row in events if row.ended is None}
-    known = {row.id for row in events}
-    requests = [
-        request for request in old.find(ApprovalRow) if request.event in known
-    ]  # others died with their process
+    known = {row.id for row in events}  # the requests of others died with their process
+    requests = [request for request in old.find(ApprovalRow) if request.event in known]
     moved = Moved(
         len(unfinished),
         sum(row.once is not None for row in events),

@@ -299,7 +299,7 @@ class Event:
             root.group, self.is_accepted = self, True
             outcome = Outcome(machine.evaluate(machine.program.bodies[self._handler], *values))
         except (Failure, Panic) as problem:
-            outcome = Outcome(problem=problem)
+            outcome = outcomes.of_problem(problem)
         except StoreError as error:
             self._halted = str(error)
         except BaseException as why:
@@ -404,5 +404,5 @@ def _is_ai_error(problem: Failure | Panic) -> bool:
 
 
 def _changed(recorded: str, now: str) -> str:
-    advice = "EventRun the program as it was to finish the event, or drop it with `kavach events drop`"
+    advice = "Run the program as it was to finish the event, or drop it with `kavach events drop`"
     return f"the program has changed. The journal has {recorded}, and {now}. {advice}"

@@ -58,7 +58,7 @@ class GatedCall:
         self._before = step.entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
-        self._ran = False
+        self._ran = self._is_at_guard = False
         self._began = gate.storage.now()
 
     def start(self) -> None:
@@ -137,25 +137,29 @@ class GatedCall:
             call.run = partial(self._run_target, target, inside)
         elif self._is_timer:
             self._sleep_what_is_left()
-        reached: list[None] = []  # stays empty if a guard refuses the path
-        if is_file := is_on_files(call):
-            call.run = _noting(call.run, reached)
+        if call.run and is_on_files(call):
+            self._is_at_guard, call.run = True, partial(self._run_past_guard, call.run)
         self._stage, self._ran = _Stage.RUNNING, True
         try:
             outcome = Outcome(gate.run_outside(call))
         except (Failure, Panic) as raised:
-            outcome = Outcome(problem=raised)
+            outcome = outcomes.of_problem(raised)
         call.run = None  # which may lead back here
         if self._stage is not _Stage.RUNNING:
             raise Cancelled
         problem = outcome.problem
         in_doubt = isinstance(problem, Panic) or is_unknown(problem) or (problem is not None and inside.met_doubt)
         verdict = self._admission.verdict
-        if is_file and not reached and isinstance(problem, Failure):
+        if self._is_at_guard and isinstance(problem, Failure):
             verdict = Verdict(VerdictKind.REFUSED, "the agent may not use this path")
         self._end(outcome, verdict, in_doubt and not call.is_harmless)
         if problem is None and self.step.joins:  # once it is safe here. A failure may yet be resumed
             self._storage.events.then(partial(gate.agent.implementations[call.capability].forget, self._send_key()))
+
+    def _run_past_guard(self, run: Callable[[], Value]) -> Value:
+        """A file call that never gets here was refused for its path."""
+        self._is_at_guard = False
+        return run()
 
     def _run_target(self, target: Value, inside: Inside) -> Value:
         """Runs a declared capability: an object of Python's, a value of Kavach's, or another agent."""
@@ -206,7 +210,7 @@ class GatedCall:
         try:
             refuse(self.step.call, reason)
         except (Failure, Panic) as problem:
-            self._end(Outcome(problem=problem), Verdict(VerdictKind.REFUSED, reason, who), False)
+            self._end(outcomes.of_problem(problem), Verdict(VerdictKind.REFUSED, reason, who), False)
 
     def _end(self, outcome: Outcome, verdict: Verdict, in_doubt: bool) -> None:
         step, call, journal = self.step, self.step.call, self._gate.journal
@@ -264,13 +268,3 @@ class GatedCall:
         if self.outcome is not None:
             return self.outcome.problem is None
         return self.step.entry.state == "ended" and outcomes.is_success(self.step.entry.outcome)
-
-
-def _noting(run: Callable[[], Value] | None, reached: list[None]) -> Callable[[], Value]:
-    assert run is not None
-
-    def noted() -> Value:
-        reached.append(None)
-        return run()
-
-    return noted

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from kavach.check.types import UNIT, Field, Kind, Type
 from kavach.data import codec, json_text
 from kavach.data.json_text import Tree
-from kavach.interp.effects import Meter, noted
-from kavach.interp.errors import Failure, Panic, Refusal
+from kavach.interp.effects import Meter, as_refusal, quotes_refusal
+from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.values import ErrorValue, Record, Value
@@ -26,15 +26,20 @@ class Outcome(NamedTuple):
 
     value: Value = None
     problem: Failure | Panic | None = None
+    is_refusal: bool = False  # of a failure whose type has no variant to say so
 
     def result(self) -> Value:
-        if isinstance(self.problem, Refusal):
-            raise noted(Refusal(self.problem.value, self.problem.context))
         if isinstance(self.problem, Failure):
-            raise Failure(self.problem.value, self.problem.context)
+            failure = Failure(self.problem.value, self.problem.context)
+            raise as_refusal(failure) if self.is_refusal else failure
         if self.problem is not None:
             raise self.problem
         return self.value
+
+
+def of_problem(problem: Failure | Panic) -> Outcome:
+    """Call it in the task that met the problem."""
+    return Outcome(None, problem, isinstance(problem, Failure) and quotes_refusal(problem))
 
 
 def save_fields(fields: Sequence[Field], values: Sequence[Value]) -> str:
@@ -69,10 +74,8 @@ def save(outcome: Outcome, meter: Meter | None = None) -> str:
         return _write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value)})
     if isinstance(problem, Panic):
         return _write({"panic": problem.message})
-    error, context, is_refusal = problem.value, problem.context, isinstance(problem, Refusal)
-    if isinstance(error, ErrorValue):
-        error, context = error.value, context + error.context
-    stored: dict[str, Tree] = {"message": show(error), "context": list(context), "refused": is_refusal}
+    error, context = problem.cause, problem.error.context if isinstance(problem.error, ErrorValue) else ()
+    stored: dict[str, Tree] = {"message": show(error), "context": list(context), "refused": outcome.is_refusal}
     if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
         stored |= {"type": error.variant.owner.qualified, "error": codec.encode(error)}
     return _write(stored)
@@ -99,8 +102,7 @@ def load(text: str, result: Type, error: Type, meter: Meter | None = None) -> Ou
         value = _restore(current_machine().program.storable_errors[stored["type"]].type, stored["error"])
     except (KeyError, Unreadable):
         value = ErrorValue(stored["message"])  # an `Error` whose type is gone still has its words
-    is_refusal = stored.get("refused", _OLD_REFUSAL in stored["message"])
-    return Outcome(problem=(Refusal if is_refusal else Failure)(value, context))
+    return Outcome(None, Failure(value, context), stored.get("refused", _OLD_REFUSAL in stored["message"]))
 
 
 def _write(tree: Tree) -> str:

@@ -53,7 +53,8 @@ class AgentStorage(Protocol):
         return self.requests.together()
 
     def wait_for_services(self, rest: Callable[[Wait | None], None]) -> None:
-        """Comes before each call, and returns once the servers that it needs are there."""
+        """Comes before each call, and returns once the servers that it needs are there. One machine needs none."""
+        return
 
 
 class LocalStorage(AgentStorage):
@@ -99,9 +100,6 @@ class LocalStorage(AgentStorage):
     def _drop_orphans(self, disk: WriteQueue) -> None:
         orphans = [request for request in disk.find(ApprovalRow) if not disk.find(EventRow, id=request.event)]
         disk.write(*[Remove(ApprovalRow, "id", request.id) for request in orphans])
-
-    def wait_for_services(self, rest: Callable[[Wait | None], None]) -> None:
-        """One machine depends on nothing but its store, which the intent tries."""
 
     def now(self) -> int:
         """When the clock is set back, this goes on from where it was."""

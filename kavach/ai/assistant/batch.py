@@ -22,12 +22,13 @@ from kavach.ai.live import live_outside
 from kavach.ai.messages import Message, ToolCall, ToolResult
 from kavach.data import codec, json_text
 from kavach.data.json_text import well_formed
+from kavach.interp.effects import quotes_refusal
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.tasks.parallel import run_each
 from kavach.interp.tasks.tasks import Scope, current
-from kavach.interp.values import ErrorValue, Record
+from kavach.interp.values import Record
 
 AskPerson = Callable[[str, str, json_text.Tree, str, list[Record]], str | None]
 """Takes a role, a tool's name, its arguments, why it is asked, and the calls. Gives the reason for a refusal."""
@@ -198,7 +199,6 @@ class Batch:
 
         for left in range(tool.retries, -1, -1):
             current().stop_if_cancelled()
-            refusals = current().refusals
             try:
                 if tool.timeout is None:
                     return attempt()
@@ -211,7 +211,7 @@ class Batch:
                 failure = task.problem
             except Failure as raised:
                 failure, late = raised, ""
-            if not left or _is_refusal(failure, current().refusals > refusals):
+            if not left or _is_refusal(failure):
                 return slot.settle(show(failure.error) + late, True)
         return None
 
@@ -239,7 +239,6 @@ def _roles(verdict: Record, refused: str) -> list[str]:
     return [verdict[0]] if verdict.variant.name == "Ask" else []
 
 
-def _is_refusal(failure: Failure, met_refusal: bool) -> bool:
+def _is_refusal(failure: Failure) -> bool:
     """Another attempt would only put the same question to a rule or a person."""
-    value = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
-    return value.variant.name == "Denied" if isinstance(value, Record) else met_refusal
+    return failure.cause.variant.name == "Denied" if isinstance(failure.cause, Record) else quotes_refusal(failure)

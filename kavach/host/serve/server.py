@@ -33,7 +33,7 @@ _BACKLOG = 2048
 
 class Address(NamedTuple):
     listener: socket.socket
-    names: Sequence[str]  # that `AgentContext` may hold
+    names: Sequence[str]  # that `Host` may hold
 
     @property
     def url(self) -> str:

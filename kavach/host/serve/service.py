@@ -38,7 +38,7 @@ class Service:
         self.offers = {(offer.agent.config.name, offer.handler.name): offer for offer in offers}
         self._most_events = most_events
         self._bridge = Bridge()
-        self._clients = 0  # that wait for a result
+        self._clients = 0  # that wait for a result from a cluster
         self._readers: set[Reader] = set()
 
     async def running(self) -> int:
@@ -174,13 +174,13 @@ class Service:
             is_left = self.context.is_closing and (activity is Activity.SLEEPING or not agent.runs_here)
             return agent.is_durable and (is_left or activity is Activity.WAITING)
 
-        self._clients += 1
+        self._clients += not agent.runs_here
         try:
             return agent.follow(status, is_long)
         except StoreError:  # the event goes on, so the client is given its id
             return status
         finally:
-            self._clients -= 1
+            self._clients -= not agent.runs_here
 
     def _relay(self, agent: Started, status: EventStatus, reader: Reader) -> State:
         told: list[State] = []

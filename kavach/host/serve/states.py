@@ -15,7 +15,7 @@ from kavach.host.serve.problems import Problem
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
-from kavach.interp.values import ErrorValue, Record
+from kavach.interp.values import Record
 
 FAILED = 424  # a status of its own: unlike the other 4xx, the handler ran, and may have had effects
 
@@ -56,7 +56,7 @@ def state_of(agent: AgentConfig, status: EventStatus, is_closing: bool) -> State
     if ending.kind is not EndingKind.FAILED:
         return stopped(id, words)
     members: dict[str, Tree] = {"event": id}
-    error = failure.value.value if isinstance(failure.value, ErrorValue) else failure.value
+    error = failure.cause
     if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
         members |= {"error_type": error.variant.owner.name, "error": _hidden(codec.encode(error, mask=True), masks)}
     return State(id, "failed", problem=Problem(FAILED, words, None, **members))

@@ -69,7 +69,7 @@ class Records:
     def answer(self, person: Person, place: int, asked: int, answer: Answer) -> Json:
         """`asked` ties the answer to the request that was shown, should a new store have given its id out again."""
         with self._at(place).visit() as visit:
-            found = [r for r in visit.waiting(id=answer.id) if r.asked == asked] if visit else []
+            found = [r for r in visit.waiting() if (r.id, r.asked) == (answer.id, asked)] if visit else []
             if found and not person.may_answer(found[0].role):
                 raise Problem(403, f"{person.name} may not answer for {found[0].role}")
             if not (visit and found and visit.store.answer(answer)):

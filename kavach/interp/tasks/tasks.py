@@ -104,7 +104,7 @@ class Task:
         self.value: Value = None
         self.problem: Failure | Panic | None = None
         self.failed_assertion: Panic | None = None  # the first in this task or below it
-        self.refusals = 0  # how many this task and those below it have met
+        self.refusals: tuple[str, ...] = ()  # that this task and those below it have met
         self.on_end: Callable[[Task], None] | None = None
         self._work: Callable[[], Value] | None = work
         self._fiber: Fiber | None = None

@@ -13,7 +13,7 @@ from kavach.ai.transport.endpoint import without_key
 from kavach.data.json_text import well_formed
 from kavach.interp.effects import Call
 from kavach.interp.errors import Failure, Panic
-from kavach.interp.values import ErrorValue, Record
+from kavach.interp.values import Record
 from kavach.observe.telemetry.exporters import Exporters
 from kavach.observe.telemetry.genai import Attributes
 
@@ -86,7 +86,7 @@ def error_type(problem: BaseException) -> str:
     """A name from the program, and nothing of the error's fields."""
     if not isinstance(problem, Failure):
         return "panic" if isinstance(problem, Panic) else "cancelled"
-    value = problem.value.value if isinstance(problem.value, ErrorValue) else problem.value
+    value = problem.cause
     if not isinstance(value, Record):
         return "Error"
     return ".".join(dict.fromkeys([value.variant.owner.name, value.variant.name]))
