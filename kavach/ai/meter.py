@@ -1,7 +1,5 @@
 """A model request as an agent sees it: its size, its price, and its outcome in a form that can be stored."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from decimal import Decimal
 from typing import Any

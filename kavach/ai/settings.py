@@ -1,7 +1,5 @@
 """Which model an ask goes to: a `Model` with its defaults filled in, under `[ai]` and `--model`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

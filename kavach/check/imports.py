@@ -28,10 +28,6 @@ def _imports(module: Module) -> Iterator[ast.Import]:
     return (d for file in module.files for d in file.declarations if isinstance(d, ast.Import))
 
 
-def _dotted(path: list[ast.Name]) -> str:
-    return ".".join(name.text for name in path)
-
-
 def needs_assistant(call: ast.Call) -> bool:
     return any(arg.name and arg.name.text in ("tools", "conversation") for arg in call.args)
 
@@ -70,11 +66,11 @@ def load_modules(world: World, load: Loader) -> None:
     exists(world.entry)
     for module in found:
         for use in _imports(module):
-            if not exists(_dotted(use.path)) and use.names is None and len(use.path) > 1:
-                exists(_dotted(use.path[:-1]))
+            if not exists(ast.dotted(use.path)) and use.names is None and len(use.path) > 1:
+                exists(ast.dotted(use.path[:-1]))
         if not is_library(module.name) and any(_asks_with_tools(file) for file in module.files):
             exists("std.assistant")
-        if any(_dotted(use.path) == "std.assistant" for use in _imports(module)) and _mentions(module, "plugins."):
+        if any(ast.dotted(use.path) == "std.assistant" for use in _imports(module)) and _mentions(module, "plugins."):
             exists("std.plugins")
         for agent in [d for file in module.files for d in file.declarations if isinstance(d, ast.Agent)]:
             for target in [limit.target for limit in agent.limits] + [approval.target for approval in agent.approvals]:
@@ -92,10 +88,10 @@ def bind_imports(world: World) -> None:
 
 
 def _bind(world: World, module: Module, use: ast.Import) -> None:
-    source = world.modules.get(_dotted(use.path))
+    source = world.modules.get(ast.dotted(use.path))
     names = use.names
     if source is None and names is None:
-        source = world.modules.get(_dotted(use.path[:-1]))
+        source = world.modules.get(ast.dotted(use.path[:-1]))
         names = [(use.path[-1], use.alias)]
     for part in use.path if use.names is not None or names is None else use.path[:-1]:
         world.means(part.span, source)
@@ -125,7 +121,7 @@ def _add(world: World, module: Module, name: ast.Name, symbol: Symbol) -> None:
 
 
 def _no_module(world: World, use: ast.Import) -> None:
-    name, span = _dotted(use.path), use.path[0].span.to(use.path[-1].span)
+    name, span = ast.dotted(use.path), use.path[0].span.to(use.path[-1].span)
     if use.path[0].text == "std":
         modules = [m.removeprefix("std.") for m in world.library]
         hint = did_you_mean(use.path[-1].text, modules) or f"it has {listed(modules)}"

@@ -1,7 +1,5 @@
 """An agent's `model`, `settings`, `limit`s, `approve`s and `once by`s."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, TypeVar
 

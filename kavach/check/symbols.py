@@ -1,7 +1,5 @@
 """What a program declares, besides types. Bodies are kept apart, in `Program`."""
 
-from __future__ import annotations
-
 from enum import Enum, auto
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ readers of a variant's fields are compiled when the first such value arrives, wh
 in a recursive type. Only Python calls Python here, so defaults and invariants may run, and depth costs no C stack.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from itertools import repeat

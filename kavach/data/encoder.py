@@ -1,7 +1,5 @@
 """Converts a Kavach value to a JSON tree. The value alone decides its form, since each record knows its variant."""
 
-from __future__ import annotations
-
 import re
 
 from kavach.check.types import Definition, Kind

@@ -1,7 +1,5 @@
 """Converts Python objects to Kavach values of a given type. Nothing is shared, and no message quotes a value."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from datetime import UTC, date, datetime, timedelta

@@ -3,8 +3,6 @@
 A lenient reader takes off packaging that has exactly one reading, and leaves the judgement to the strict one.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Reads and writes numbers, dates and names as text, for JSON and CSV. A reader gives None for unfit text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """The JSON Schema (draft 2020-12) of a type: what strict decoding reads, but for invariants."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

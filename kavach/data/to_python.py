@@ -1,7 +1,5 @@
 """Converts a Kavach value to new Python objects. The value alone decides its form."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta

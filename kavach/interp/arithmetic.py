@@ -1,7 +1,5 @@
 """Arithmetic where Kavach and Python differ. No message here holds an operand, which might be a secret."""
 
-from __future__ import annotations
-
 import math
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Clamped, Context, Decimal, DecimalException, Inexact, Rounded
 

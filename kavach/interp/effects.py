@@ -4,8 +4,6 @@ Whatever reaches outside is described as a `Call` and handed to the running task
 answer it, or pass it to the handler that it was stacked on. `Direct`, at the bottom, runs it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn, Protocol

@@ -4,8 +4,6 @@ Python's own `==` will not do: it takes two variants with equal fields for one, 
 list, and recurses. Both walks here keep their own stack, so a value may be as deep as memory allows.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from kavach.check.types import Kind, Type

@@ -1,7 +1,5 @@
 """Runs a checked program: holds what its tasks share, and starts and ends each run."""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager

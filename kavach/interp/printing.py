@@ -1,7 +1,5 @@
 """Values as text. The walk keeps its own stack, so a value may be as deep as memory allows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any

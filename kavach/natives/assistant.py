@@ -1,7 +1,5 @@
 """`std.assistant`."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from operator import methodcaller

@@ -1,7 +1,5 @@
 """`Task`, `Shared`, channels and `parallel_map`."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol

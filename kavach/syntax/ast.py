@@ -23,6 +23,10 @@ class Name(Node):
     text: str
 
 
+def dotted(path: list[Name]) -> str:
+    return ".".join(name.text for name in path)
+
+
 # Types
 
 

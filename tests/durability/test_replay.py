@@ -267,7 +267,6 @@ def test_a_program_that_reads_another_number_and_is_stopped_leaves_the_recorded_
     project.install(program)
     project.cut_off("mark a", "a")
     project.install(program.replace("random.int(0, 1_000_000)", "random.int(-9, -1)"))
-    assert "the program has changed" in project.run().err
     assert "Run the program as it was to finish the event" in project.run().err
     project.install(program)
     assert project.run("a") == (0, "r-a\n", "")

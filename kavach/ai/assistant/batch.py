@@ -4,8 +4,6 @@ Each call has a slot, into which its result goes the moment that there is one. S
 what was finished, and fills the rest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import groupby
 

@@ -1,7 +1,5 @@
 """Gets the next reply: builds the request, fits it to the window, sends it, and falls back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from math import inf

@@ -1,7 +1,5 @@
 """A tool: what a model is told of it, how its arguments are read, and one attempt at it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What of a history is sent, and how that is made smaller. Sizes are in bytes of text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from kavach.ai.assistant.history import results_of

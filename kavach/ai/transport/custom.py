@@ -1,7 +1,5 @@
 """Model providers written in Python. One stands where HTTP does: below retries, the throttle and an agent's rules."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence

@@ -47,8 +47,8 @@ def outline(module: str, files: Sequence[ast.File], secrets: Secrets) -> Page:
     own = {node.name.text for node in nodes if isinstance(node, ast.TypeDeclaration)}
     added: dict[str, list[ast.Extend]] = {}
     for node in nodes:
-        if isinstance(node, ast.Extend) and _is_plain(node) and _dotted(node.path) in own:
-            added.setdefault(_dotted(node.path), []).append(node)
+        if isinstance(node, ast.Extend) and _is_plain(node) and ast.dotted(node.path) in own:
+            added.setdefault(ast.dotted(node.path), []).append(node)
     private = {node.name.text for node in nodes if isinstance(node, ast.TypeDeclaration) and not node.public}
     return Page(module, list(_items(nodes, added, private, secrets)))
 
@@ -73,7 +73,7 @@ def _items(
                 code = f"const {name}{_after(': ', node.type)} = {_text(node.value, secrets.within(node.value))}"
                 yield Item(name, code, node.doc, node.span.place)
             case ast.Extend():
-                name = _dotted(node.path)
+                name = ast.dotted(node.path)
                 members = [_function(method, secrets, name) for method in node.methods if method.public]
                 if (members or node.interfaces) and name not in private and not (name in added and _is_plain(node)):
                     code = f"extend {name}{_angled(node.type_params)}{_implements(node.interfaces)}"
@@ -176,7 +176,3 @@ def _angled(parameters: list[ast.TypeParameter]) -> str:
 
 def _implements(interfaces: list[ast.NamedType]) -> str:
     return f": {_listed(interfaces)}" if interfaces else ""
-
-
-def _dotted(path: list[ast.Name]) -> str:
-    return ".".join(name.text for name in path)

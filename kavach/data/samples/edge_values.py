@@ -4,8 +4,6 @@ Every choice is one `draw` of a whole number, and a draw nearer to 0 makes a sim
 draws shrinks the value, and knows nothing of types.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from random import Random

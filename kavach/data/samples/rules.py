@@ -5,8 +5,6 @@ A rule compares a field, or its length, with an expression. That expression is w
 this way is left to chance, since every candidate is checked against the real invariants anyway.
 """
 
-from __future__ import annotations
-
 from random import Random
 from typing import NamedTuple
 

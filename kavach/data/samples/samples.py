@@ -4,8 +4,6 @@ A record's fields are drawn by their names and doc comments. If that breaks an i
 invariants speak of are drawn again within the limits found there (`rules.py`).
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Chooses a sample text or range of numbers to suit the name and the doc comment of a field."""
 
-from __future__ import annotations
-
 import re
 from random import Random
 from typing import NamedTuple

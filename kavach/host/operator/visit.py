@@ -7,25 +7,19 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from kavach.agents.stores import Store
-from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
+from kavach.agents.stores.rows import ApprovalRow, EventRow
 
 if TYPE_CHECKING:
+    from kavach.agents.stores.postgres import PostgresStore
+    from kavach.agents.stores.sqlite import SqliteStore
     from kavach.observe.timelines.changes import Kept
-
-
-class Answering(Store, Protocol):
-    """A store that a process other than the agent's can give answers to."""
-
-    def answer(self, answer: Answer) -> bool:
-        """Whether it was the first."""
 
 
 class Visit(ABC):
     """One look at an agent's store, beside the processes that may be running it."""
 
     place: str  # as a message names it
-    store: Answering
+    store: SqliteStore | PostgresStore
     is_live: bool  # whether a process runs its events
     now: int  # never before a time that the agent has seen
     idle: str  # is said of an agent that is not live

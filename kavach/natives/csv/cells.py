@@ -1,7 +1,5 @@
 """Reads the CSV cells that need no look at their column, and holds what all readers of cells share."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Reads dates in CSV cells. `01/02/2024` has two readings, and takes the order that the rest of its column shows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The natives of `std.csv`. They turn a table's rows into records, and records into text that reads back equal."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import partial

@@ -4,8 +4,6 @@ A cell is read twice: with a point as its decimal mark, and with a comma. Most c
 ones. `1.234` and `1,234` have two, and take the mark that the rest of their column shows.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -7,8 +7,6 @@ Spreadsheets and people pad cells, so cells are trimmed. But in a file that quot
 "exactly this": they keep spaces, and tell empty text from no value.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from bisect import bisect_left

@@ -21,14 +21,6 @@ class Began(NamedTuple):
     attempt: int = 0
 
 
-class Price(NamedTuple):
-    """What a model request cost in dollars: as its step shows it, and as it adds to the sums of its event and hour."""
-
-    shown: float | None
-    cost: float
-    unpriced: int
-
-
 class Usage(NamedTuple):
     """What a model request used."""
 
@@ -36,11 +28,11 @@ class Usage(NamedTuple):
     model: str
     tokens: Tokens
 
-    def price(self) -> Price:
-        """The first call may load the price list, which is slow."""
+    def price(self) -> float | None:
+        """In dollars, if it is known. The first call may load the price list, which is slow."""
         from kavach.ai.meter import price
 
-        return Price(None, 0, 1) if (dollars := price(*self)) is None else Price(float(dollars), float(dollars), 0)
+        return None if (dollars := price(*self)) is None else float(dollars)
 
 
 class Called(NamedTuple):

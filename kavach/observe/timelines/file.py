@@ -129,14 +129,15 @@ class TimelineFile:
             return
         usages = {row["id"]: json.loads(row["usage"]) for row in rows}
         prices = {id: Usage(provider, model, Tokens(*used)).price() for id, (provider, model, used) in usages.items()}
+        sums = "cost = cost + coalesce(:price, 0), unpriced = unpriced + (:price IS NULL)"
         with self._database:
             run("BEGIN IMMEDIATE")
             for id, price in prices.items():
                 for row in run("DELETE FROM to_price WHERE id = ? RETURNING *", (id,)).fetchall():
-                    values, sums = dict(row) | price._asdict(), "cost = cost + :cost, unpriced = unpriced + :unpriced"
+                    values = dict(row) | {"price": price}
                     run(f"UPDATE events SET {sums} WHERE id = :event", values)
                     run(f"UPDATE spend SET {sums} WHERE hour = :hour", values)
-                    run("UPDATE steps SET fields = json_set(fields, '$.cost', :shown) WHERE id = :step", values)
+                    run("UPDATE steps SET fields = json_set(fields, '$.cost', :price) WHERE id = :step", values)
 
     def _write_runs(self, runs: list[Run]) -> None:
         """Rows go many to a statement, since each statement has to win Python's lock back from the busy tasks."""

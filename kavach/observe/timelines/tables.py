@@ -79,8 +79,8 @@ def _priced(run: Run, hours: list[Json]) -> Json:
     for step in run.steps:
         used: Json = step.used
         if step.usage:
-            used["cost"], cost, unpriced = step.usage.price()
-            spent.append(dict(zip(_HOUR, (step.hour, 1, step.tokens, cost, unpriced), strict=True)))
+            used["cost"] = price = step.usage.price()
+            spent.append(dict(zip(_HOUR, (step.hour, 1, step.tokens, price or 0, int(price is None)), strict=True)))
         if step.fields:
             kept.append(json.dumps(step.fields | used))
     hours += spent
