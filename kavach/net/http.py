@@ -65,7 +65,7 @@ def address(text: str) -> Address:
         return Address(text, plain[1], plain[2])
     url = parse_url(text)
     if "\\" in url.host or "%" in url.host:  # pyreqwest would end the host at the one, and decode the other
-        raise refused(_NOT_A_URL)
+        raise refused(f"{_NOT_A_URL}: its host has a `\\` or a `%`")
     return Address(str(url), url.scheme, url.netloc.decode())
 
 

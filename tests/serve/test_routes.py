@@ -101,6 +101,7 @@ def test_only_the_role_approves_and_the_log_names_the_token(desk):
     assert request_of(desk, reply) == request and "large" not in desk.paid()
     assert desk.answer(request["id"]).status_code == 200
     assert desk.end_of(reply.headers["location"]) == reply.json() | {"state": "done", "result": "paid 600"}
+    assert [kind for kind, _ in desk.stream(reply.headers["location"])] == ["end"]
     assert desk.answer(request["id"], approved=False).status_code == 404
     assert desk.paid().count("large") == 1
     assert "approved by ada (finance)" in desk.audit()

@@ -116,7 +116,7 @@ class ClusterAgent(Started):
     def follow(
         self, status: EventStatus, until: Callable[[Activity], bool], hear: Callable[[Piece], None] | None = None
     ) -> EventStatus | None:
-        if hear:
+        if hear and not status.ending:
             return self._relay(status.row.id, until, hear)
         seen: tuple[str, int] | None = ("queued", 0)
         while status.ending is None and not until(status.activity):
