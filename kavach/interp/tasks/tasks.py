@@ -89,6 +89,8 @@ class Group(Protocol):
 class Task:
     """A lightweight thread. Those it spawns inherit `handler`, `model`, `group`, `trace` and the depth of calls."""
 
+    refusals: tuple[str, ...] = ()  # met here or below. A 30th attribute in `__init__` would cost each task 1.6 KB
+
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
         self.scheduler = scheduler
         self.handler = handler
@@ -104,7 +106,6 @@ class Task:
         self.value: Value = None
         self.problem: Failure | Panic | None = None
         self.failed_assertion: Panic | None = None  # the first in this task or below it
-        self.refusals: tuple[str, ...] = ()  # that this task and those below it have met
         self.on_end: Callable[[Task], None] | None = None
         self._work: Callable[[], Value] | None = work
         self._fiber: Fiber | None = None
