@@ -85,6 +85,19 @@ def test_one_answer_frees_the_calls_after_it(project):
     assert project.effects() == ["pay a1", "pay a3"]
 
 
+def test_each_of_two_calls_that_were_cut_off_together_stays_answered_after_a_crash(project):
+    project.install(desk('const _ = ["x", "y"].parallel_map(each => Bank.pay(each) catch _ => "")\ntry Bank.mark(id)'))
+    for name in ("hold-x", "hold-y", "hold-a"):
+        project.set(name)
+    project.start("a").until(lambda: len(project.effects()) == 2).stop()
+    run = project.start("a")
+    for request in [run.request(1), run.request(2)]:
+        project.answer(request, "denied")
+    run.until(lambda: "mark a" in project.effects()).stop()
+    project.unset("hold-a")
+    assert project.run("a") == (0, "r-a\n", "")
+
+
 def test_a_call_in_doubt_waits_in_observe_mode_too(project):
     project.install(desk("try Bank.pay(id)").replace("AgentSettings(", "AgentSettings(mode: AgentMode.Observe, "))
     project.cut_off("pay a", "a")

@@ -136,10 +136,10 @@ class Admission:
         request = self._ask(need, purpose, why)
         if request.who:  # a refusal that no person gave settles nothing
             open_doubts = self._gate.journal.doubts.get(step.call.name, {})
+            if step.entry.doubt == "open":  # even if the answer about a call beside it has closed it in memory
+                step.entry = step.entry._replace(doubt="answered")
             for entry in [open_doubts.pop(d.key) for d in doubts if d.key in open_doubts]:
-                if entry.key == step.entry.key:
-                    step.entry = step.entry._replace(doubt="answered")
-                elif entry.state == "ended" or not step.order.expects(entry.key):
+                if entry.state == "ended" or not step.order.expects(entry.key):
                     self._answered.append(entry._replace(doubt="answered"))
         self._check(need, request)
 
