@@ -48,8 +48,8 @@ def _start(config: AgentConfig) -> Started:
     if settings.has_folder and is_kept:
         others = [other.config.settings for other in machine.local(AgentContext).instances]
         if os.path.realpath(settings.folder) in [os.path.realpath(each.folder) for each in others if each.has_folder]:
-            hint = "hint: start it once and pass it around, or turn `state` and `journal` off in its `settings`"
-            raise Panic(f"an agent is already running in {settings.folder}, and a folder has only one", [hint])
+            hint = "start it once and pass it around, or turn `state` and `journal` off in its `settings`"
+            raise Panic(f"an agent is already running in {settings.folder}, and a folder has only one", hint=hint)
     machine.local(Masks).learn_fields(list(config.implementations.values()))
     current().scheduler.hide = machine.local(ErrorMasks).hide
     try:

@@ -68,8 +68,8 @@ def _function(name: str) -> Callable[..., Any]:
         try:
             target = call_python(_import, name, found.folder)
         except Raised as raised:
-            hint = f"hint: a module is looked for in {found.folder}, then in the environment of {sys.executable}"
-            raise Panic(f"cannot import `{name}`: {described(raised.error)}", [hint]) from None
+            hint = f"a module is looked for in {found.folder}, then in the environment of {sys.executable}"
+            raise Panic(f"cannot import `{name}`: {described(raised.error)}", hint=hint) from None
         if not callable(target):
             raise Panic(f"`{name}` is no function, but of the class `{type(target).__name__}`")
         found[name] = target

@@ -177,3 +177,10 @@ def test_the_hint_for_a_missing_key_offers_no_dry_run(kavach, monkeypatch, cases
 def test_a_hint_that_holds_the_users_words_is_shown_whole(kavach):
     source = 'use std.fs\neval "e" for line in (try fs.read_text("this, or try that")).lines() { assert line != "" }'
     assert "check the spelling of this, or try that, and that its folder exists" in evaluate(kavach, source).err
+
+
+def test_the_hint_of_a_panic_that_stops_an_eval_is_labelled_once(kavach):
+    kavach.write(
+        {"a.kav": 'extern python "nope.f" fn f() -> Int\neval "e" uses Foreign for c in [f()] { assert c == 1 }'}
+    )
+    assert "\nhint: a module is looked for in" in kavach("eval", "a.kav").err
