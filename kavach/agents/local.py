@@ -221,7 +221,7 @@ class LocalAgent(Started):
         row = EventRow(storage.new_event(), handler.name, "", "", "", "", storage.now(), key)
         writes = storage.events if storage.is_durable or key is not None else None
         if writes:
-            row = self._filled(row, handler, args, self.config.shown(handler, args))
+            row = self._filled(row, handler, args)
         return self._added(Event(self._resources, handler, Journal(writes, row, True), self.config.parameters, args))
 
     def _revive(self, row: EventRow) -> Event | EventStatus:

@@ -9,7 +9,7 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, not_accepted
 from kavach.agents.journal import outcomes
 from kavach.agents.keys import Conflict
-from kavach.agents.masking import Masks, Shown
+from kavach.agents.masking import Masks
 from kavach.agents.stores import Unreachable
 from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
 from kavach.check.built_in import AGENT_WORK
@@ -154,8 +154,9 @@ class Started(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def _filled(self, row: EventRow, handler: Function, args: list[Value], shown: Shown) -> EventRow:
+    def _filled(self, row: EventRow, handler: Function, args: list[Value]) -> EventRow:
         """A new event's row, with all that running it from the store needs."""
+        shown = self.config.shown(handler, args)
         return row._replace(
             arguments=outcomes.save_fields(handler.params[1:], args),
             parameters=outcomes.save_fields(self.config.declared.params, self.config.parameters),

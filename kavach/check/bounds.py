@@ -7,11 +7,11 @@ An interface must be written as a bound. The built-in bounds need not be: a gene
 from collections import deque
 
 from kavach.check.symbols import Function
-from kavach.check.types import Definition, Kind, Type
+from kavach.check.types import NUMBERS, Definition, Kind, Type
 from kavach.check.world import Demand, Facts, World
 
 _NEED_THE_TYPE_AT_RUN_TIME = ("Number", "Decodable", "Answer", "Row")
-_NUMBERS = {Kind.INT, Kind.FLOAT, Kind.DECIMAL}
+_NUMBERS = set(NUMBERS)
 _SCALARS = _NUMBERS | {Kind.BOOL, Kind.CHAR, Kind.STRING}
 _DECLARED = {Kind.RECORD, Kind.UNION}
 _STORABLE = _SCALARS | _DECLARED | {Kind.BYTES, Kind.LIST, Kind.MAP, Kind.SET, Kind.TUPLE, Kind.OPTIONAL}

@@ -79,6 +79,10 @@ class Call:
         return traits_of(self.capability, self.method)
 
     @property
+    def is_on_files(self) -> bool:
+        return self.capability.partition(".")[0] == "Fs"
+
+    @property
     def is_harmless(self) -> bool:
         """Whether running it twice does no more than running it once."""
         if self.traits.is_repeatable or (self.function and self.function.idempotent):
@@ -142,7 +146,8 @@ def as_refusal(failure: Failure) -> Failure:
 
 def quotes_refusal(failure: Failure) -> bool:
     """Whether it passes on a refusal that this task or one below it has met, alone or among the program's words."""
-    return any(text in show(failure.cause) for text in current().refusals)
+    words = show(failure.cause) if current().refusals else ""
+    return any(text in words for text in current().refusals)
 
 
 def _fail(variant: Variant, *fields: Value) -> NoReturn:

@@ -201,7 +201,7 @@ class ClusterAgent(Started):
                     new = EventRow(0, handler.name, "", "", "", "", 0, key)
                     if rejoins and (dropped := link.call(partial(leases.dropped, handler.name, key))):
                         return EventStatus(new._replace(id=dropped), ending=self._dropped(dropped))
-                    new = self._filled(new, handler, args, self.config.shown(handler, args))
+                    new = self._filled(new, handler, args)
                     if wake := link.call(partial(leases.accept, new, self.context.version, sender, streams, _trace())):
                         link.send_soon(leases, wake)
                         return EventStatus(new._replace(id=wake.event))

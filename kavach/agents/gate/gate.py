@@ -65,7 +65,7 @@ class Gate:
 
     def run_outside(self, call: Call) -> Value:
         """Runs a call that has been let through."""
-        if not is_on_files(call):
+        if not call.is_on_files:
             return self.outside.perform(call)
         if self.agent.guard_files is None:
             refuse(call, "this run gives agents no access to files")
@@ -89,7 +89,3 @@ class Gate:
         if found:
             self.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in found])
         return bool(found)
-
-
-def is_on_files(call: Call) -> bool:
-    return call.capability.partition(".")[0] == "Fs"

@@ -13,7 +13,7 @@ from kavach.agents.context import Implementation
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
 from kavach.agents.gate.admission import Admission
 from kavach.agents.gate.doubt import Inside, is_unknown
-from kavach.agents.gate.gate import Gate, is_on_files
+from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Reservation
 from kavach.agents.gate.rules import Refused
 from kavach.agents.journal import outcomes
@@ -137,7 +137,7 @@ class GatedCall:
             call.run = partial(self._run_target, target, inside)
         elif self._is_timer:
             self._sleep_what_is_left()
-        if call.run and is_on_files(call):
+        if call.run and call.is_on_files:
             self._is_at_guard, call.run = True, partial(self._run_past_guard, call.run)
         self._stage, self._ran = _Stage.RUNNING, True
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from kavach.check.types import Field, Kind, Type
+from kavach.check.types import NUMBERS, Field, Kind, Type
 from kavach.data.encoder import encode as to_tree
 from kavach.data.scalars import DATE, DATE_TIME, fold
 from kavach.interp.errors import Failure
@@ -19,7 +19,6 @@ from kavach.natives.csv.table import RULE, SEPARATORS, TOTAL, Exact, Row, Table,
 from kavach.natives.registry import native
 
 _LONGEST_VALUE = 80
-_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 _NO_VALUE = ("null", "none", "n/a", "na")
 _READERS: dict[str, CellReader] = {
     "String": cells.read_text,
@@ -97,7 +96,7 @@ def _columns(row_type: Type, table: Table) -> Iterator[_Column]:
     def texts_in(place: int | None) -> set[str]:
         return set() if place is None else {unguarded(row.cell(place)) for row in table.rows if not row.fault}
 
-    numbers = {i: NumberColumn(t.kind, texts_in(table.columns[i])) for i, t in enumerate(bare) if t.kind in _NUMBERS}
+    numbers = {i: NumberColumn(t.kind, texts_in(table.columns[i])) for i, t in enumerate(bare) if t.kind in NUMBERS}
     # Where the comma is the decimal mark, spreadsheets separate cells with something else.
     points_expected = table.separator == "," and not any("," in column.marks for column in numbers.values())
     for index, (field, type, place) in enumerate(zip(variant.fields, bare, table.columns, strict=True)):

@@ -31,7 +31,7 @@ class _Guard(ABC):
     def allows(self, call: Call, path: str) -> bool: ...
 
     def perform(self, call: Call) -> Value:
-        if call.capability.partition(".")[0] != "Fs":
+        if not call.is_on_files:
             return self.parent.perform(call)
         if not self._admits(call):
             return False
