@@ -17,7 +17,7 @@ from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import SENT, SERVED, Accepted, Conflict, Known, decide
 from kavach.agents.masking import Masks, Shown
-from kavach.agents.started import Activity, EventStatus, Piece, Sender, Started
+from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import Answer, ApprovalRow, Entry, EventRow, forget_event
@@ -25,6 +25,7 @@ from kavach.agents.stores.storage import LocalStorage
 from kavach.check.symbols import Function
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
+from kavach.interp.printing import show_plainly
 from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
@@ -81,11 +82,12 @@ class LocalAgent(Started):
             if row.ended is not None:
                 self._storage.events.write(*forget_event(row.id))
 
-    def submit(self, handler: Function, args: list[Value], key: str | None, streams: bool) -> EventStatus | Conflict:
+    def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
+        key = self.config.key_of(handler, args) or (client.key and show_plainly(client.key))
         found = self._accept(handler, args, None) if key is None else self._with_key(handler, args, key, True)
         return _status(found) if isinstance(found, Event) else found
 
-    def status(self, event: int) -> EventStatus | None:
+    def status(self, event: int, token: str | None = None) -> EventStatus | None:
         if event in self._running:
             return _status(self._running[event])
         rows = self._storage.events.find(EventRow, id=event)

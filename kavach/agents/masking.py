@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
 
+from kavach.agents.digests import Digests, is_left_out
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import Field
 from kavach.interp.effects import Call
@@ -32,6 +32,7 @@ class Masks:
     def __init__(self, parent: Masks | None = None) -> None:
         self.texts: dict[str, None] = {}  # the longest unused first
         self.parent = parent
+        self.rotating: list[str] = []  # the secret parameters of an event's agent, which a restart may change
 
     def add(self, text: str) -> None:
         if text := text.strip():
@@ -56,12 +57,11 @@ class Masks:
             self.add(text)
 
     def hide(self, text: str) -> str:
-        found = [t for t in chain(self.texts, self.parent.texts if self.parent else ()) if t in text]
-        if not found:
-            return text
-        found.sort(key=len, reverse=True)
-        forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in found]
-        return re.sub("|".join(forms), lambda found: self._mask_for(found[0]), text)
+        return _replaced(text, chain(self.texts, self.parent.texts if self.parent else ()), self._mask_for)
+
+    def blanks(self, text: str) -> str:
+        """For digests, which are stored: hides only what a replay knows too, and always in the same way."""
+        return _replaced(text, chain((self.parent or self).texts, self.rotating), lambda _: SECRET)
 
     def _mask_for(self, secret: str) -> str:
         return SECRET
@@ -92,6 +92,12 @@ class ErrorMasks(Masks):
             self.texts |= event.texts
 
 
+def _replaced(text: str, secrets: Iterable[str], mask_for: Callable[[str], str]) -> str:
+    found = sorted([secret for secret in secrets if secret in text], key=len, reverse=True)
+    forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in found]
+    return re.sub("|".join(forms), lambda match: mask_for(match[0]), text) if found else text
+
+
 def _spellings(text: str) -> set[str]:
     """As it is, and as a URL, JSON or Kavach would quote it."""
     if text.isascii() and text.replace("-", "").replace("_", "").isalnum():
@@ -104,20 +110,13 @@ def _spellings(text: str) -> set[str]:
     return raw | {show_plainly(spelling)[1:-1] for spelling in raw}
 
 
-class Digests(NamedTuple):
-    """Two hashes of a call's arguments: with their secrets hidden, and as they are."""
-
-    masked: str
-    exact: str
-
-
 class Shown:
     """A call or a send with its secrets hidden: as text, JSON and hashes, each worked out when first needed."""
 
     def __init__(self, name: str, params: Sequence[Field], values: Sequence[Value], masks: Masks | None = None) -> None:
         """`masks` are those of the event that makes the call."""
-        self._name = name
-        self._given = [(p, value) for p, value in zip(params, values, strict=False) if not _is_left_out(p, value)]
+        self._name, self._params, self._values = name, params, values
+        self._given = [(p, value) for p, value in zip(params, values, strict=False) if not is_left_out(p, value)]
         self._masks = masks or Masks(current_machine().local(Masks))
         self._masks.learn(params, values)
 
@@ -140,19 +139,11 @@ class Shown:
 
     @cached_property
     def digests(self) -> Digests:
-        """Two calls are the same if either digest is."""
-        run = self._masks.parent or self._masks  # what an event has learnt would not be known again on replay
-        masked = _digest(self._name, self._spell(run.hide) if self._masks.texts else self._parts)
-        return Digests(masked, _digest(self._name, self._spell(str)) if run.texts else masked)
+        return Digests(self._name, self._params, self._values, self._masks.blanks)
 
     def result(self, value: Value) -> str:
         """A result or an error, which may echo what the call was given."""
         return one_line(show_plainly(value, self._masks.hide))
-
-
-def _is_left_out(param: Field, value: Value) -> bool:
-    """An empty map of headers, or a `none` that is the default, tells a reader nothing."""
-    return (param.secret and value == {} and not param.required) or (value is None and not param.has_default)
 
 
 def _secret_texts(pending: list[tuple[Value, bool]]) -> list[str]:
@@ -170,9 +161,3 @@ def _secret_texts(pending: list[tuple[Value, bool]]) -> list[str]:
         elif isinstance(value, list | tuple | dict):
             pending += [(item, secret) for item in (value.values() if isinstance(value, dict) else value)]
     return found
-
-
-def _digest(name: str, parts: list[str]) -> str:
-    from hashlib import blake2b
-
-    return blake2b("\n".join([name, *parts]).encode(errors="surrogatepass"), digest_size=16).hexdigest()

@@ -52,6 +52,14 @@ class Sender(NamedTuple):
     event: int
 
 
+class Client(NamedTuple):
+    """Who sends through a server."""
+
+    token: str  # its name
+    key: str | None = None  # its `Idempotency-Key`
+    streams: bool = False  # whether it will listen to the event
+
+
 class Started(ABC):
     """A started agent, which is the value that `start` gives. Its methods run in a task, and may raise `StoreError`."""
 
@@ -84,12 +92,12 @@ class Started(ABC):
     # For a server
 
     @abstractmethod
-    def submit(self, handler: Function, args: list[Value], key: str | None, streams: bool) -> EventStatus | Conflict:
-        """Sends without waiting. Only its key joins it to an earlier event. With `streams`, a client will listen."""
+    def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
+        """Sends without waiting."""
 
     @abstractmethod
-    def status(self, event: int) -> EventStatus | None:
-        """None if there is no such event, or its result is no longer kept."""
+    def status(self, event: int, token: str | None = None) -> EventStatus | None:
+        """None if there is no such event, its result is no longer kept, or this `token` did not send it."""
 
     @abstractmethod
     def follow(

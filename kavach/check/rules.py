@@ -11,6 +11,7 @@ from kavach.check.context import Context
 from kavach.check.passes import Build, pure
 from kavach.check.reach import Reach, call_name, capability_of, is_under
 from kavach.check.symbols import Agent, Function
+from kavach.check.totals import name_total
 from kavach.check.types import BOOL, DECIMAL, FLOAT, INT, NEVER, STRING, UNKNOWN, Definition, Field, Kind, Type, Variant
 from kavach.check.world import Module, Site, World
 from kavach.syntax import ast
@@ -191,8 +192,7 @@ class AgentRules:
         limit.bound = self.formula("a limit's bound", bound, params, type)
         limit.key = self.formula("`by`", node.key, params, "Key") if node.key else None
         limit.strict, limit.window = compare.ops == ["<"], window
-        key = f" by {node.key.span.text}" if node.key else ""
-        limit.total = f"{limit.target} {''.join(left.span.text.split())} per {window}{''.join(key.split())}"
+        limit.total = name_total(limit, left, node.key, self.methods(limit.target), self.agent)
         if window not in ("minute", "event"):
             self.unless_kept("state", f"this total per {window}", node.span)
         return limit

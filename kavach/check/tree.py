@@ -504,6 +504,7 @@ class Limit(Rule):
     window: str | None = None
     key: Body | None = None
     total: str = ""  # names the stored total: all of the rule but its bound
+    counts: Any = None  # what the total adds up, in a form that outlasts renames
 
 
 @light_dataclass
@@ -525,6 +526,8 @@ class Rules:
     limits: list[Limit] = field(default_factory=list)
     approvals: list[Approval] = field(default_factory=list)
     once: dict[Function, Body] = field(default_factory=dict)  # takes what the handler's body takes
+    once_within: dict[Function, Body] = field(default_factory=dict)  # takes the agent's parameters; gives a `Duration`
+    once_written: dict[Function, str] = field(default_factory=dict)  # the key, in a form that outlasts renames
     reach: dict[str, list[Function]] = field(default_factory=dict)  # by handler, the calls that it can make
     if_durable: list[Diagnostic] = field(default_factory=list)  # errors, if the agent has a journal
     if_not_kept: list[tuple[str, Diagnostic]] = field(default_factory=list)  # warnings, if this setting is off

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn, Protocol
 
-from kavach.check.built_in import Traits, traits_of
+from kavach.check.built_in import DOUBT, Traits, traits_of
 from kavach.check.symbols import Function
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
 from kavach.interp.errors import Failure, Panic
@@ -111,6 +111,11 @@ class Direct:
 
 def perform(call: Call) -> Value:
     return current().handler.perform(call)
+
+
+def may_have_happened() -> None:
+    """For the native of a call that was cut short, and gives a result all the same. An agent holds it in doubt."""
+    perform(Call(DOUBT, "may_have_happened", run=lambda: None))
 
 
 class Watchers(list[Callable[[str, Call | None], None]]):

@@ -5,6 +5,7 @@ import selectors
 from contextlib import ExitStack
 from subprocess import Popen
 
+from kavach.interp.effects import may_have_happened
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
@@ -32,6 +33,8 @@ def run(program: str, args: list[str], env: dict[str, str]) -> Value:
         if output is None:
             raise _error("Unknown", f"`{program}` was killed, as it wrote more than {MAX_OUTPUT_BYTES // 10**6} MB")
         killing.pop_all()  # what it left in the background lives on
+    if child.returncode < 0:
+        may_have_happened()
     return make("std.process.Output", exit_status(child), *[data.decode(errors="replace") for data in output])
 
 

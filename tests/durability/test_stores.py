@@ -13,16 +13,20 @@ from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import (
     Answer,
     ApprovalRow,
+    Case,
     Charge,
+    Declared,
     Entry,
     EventRow,
     Expire,
     Holder,
+    Key,
     MessageRow,
     Note,
     PendingAuditRow,
     Remove,
     Setting,
+    Update,
     forget_event,
 )
 from kavach.agents.stores.sqlite import SqliteStore
@@ -67,6 +71,9 @@ ROWS = [
     MessageRow("ada", 0, "{}"),
     Holder("Desk-1 /talk1", "ada", 1),
     Note("drink", "tea"),
+    Case("Desk-1-1", 1, "/call1", "Desk", "Bank.pay", "Bank.pay()", "a", "b", "c", "", "", "open", 2**40),
+    Key("hash", "job", 1, 2**40, 0),
+    Declared("limits", "[]"),
 ]
 
 
@@ -100,8 +107,14 @@ def test_a_new_store_holds_only_an_identity_of_its_own(store, new_store):
 def test_a_row_comes_back_and_is_replaced_by_one_with_its_key(store, row):
     store.commit([row])
     assert holds(store, row)
-    store.commit([changed := row._replace(**{row._fields[-1]: row[-1] * 2 or "x"})])
+    store.commit([changed := row._replace(**{row._fields[-1]: row[-1] + ("x" if isinstance(row[-1], str) else 1)})])
     assert holds(store, changed)
+
+
+def test_an_update_changes_only_the_rows_that_have_all_its_values(store):
+    store.commit([Entry(1, "a", "x"), Entry(1, "b", "y"), Entry(2, "a", "x")])
+    store.commit([Update(Entry, {"event": 1, "name": "x"}, {"name": "z\0", "at": 2**40})])
+    assert store.find(Entry) == [Entry(1, "a", "z\0", at=2**40), Entry(1, "b", "y"), Entry(2, "a", "x")]
 
 
 def test_any_text_comes_back(store):

@@ -27,7 +27,7 @@ from kavach.agents.gate.approvals import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import SENT, SERVED, Accepted, Conflict, Known, decide
 from kavach.agents.masking import ErrorMasks
-from kavach.agents.started import Activity, EventStatus, Piece, Sender, Started
+from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
@@ -36,6 +36,7 @@ from kavach.check.symbols import Function
 from kavach.data import json_text
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import current_machine
+from kavach.interp.printing import show_plainly
 from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
@@ -106,10 +107,11 @@ class ClusterAgent(Started):
         """If the store is away, the result expires with the others."""
         self.link.begin(partial(self.leases.forget, key))
 
-    def submit(self, handler: Function, args: list[Value], key: str | None, streams: bool) -> EventStatus | Conflict:
+    def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
+        key, streams = self.config.key_of(handler, args) or (client.key and show_plainly(client.key)), client.streams
         return self._with_key(handler, args, key or SERVED + os.urandom(16).hex(), resumes=True, streams=streams)
 
-    def status(self, event: int) -> EventStatus | None:
+    def status(self, event: int, token: str | None = None) -> EventStatus | None:
         leased = self.link.call(partial(self.leases.find, event))
         return self._status(leased) if leased and not leased.row.has_expired(self.now()) else None
 

@@ -106,7 +106,8 @@ class Leases:
             ), afresh AS (
                 DELETE FROM @.dropped WHERE workflow IN (SELECT workflow FROM lease)
             ), made AS (
-                INSERT INTO @.events
+                INSERT INTO @.events (id, handler, arguments, parameters, shown, digest, began, once, state, strikes,
+                    note, ended, result, ended_by)
                 SELECT event, %s, %s, %s, %s, %s, @.now_ms(), %s, 'unfinished', 0, '', NULL, NULL, '' FROM lease
             ) {_WAKE.format("@.now_ms()")}"""
         workflow = self.workflow(row.handler, row.once or "")

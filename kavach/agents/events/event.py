@@ -246,7 +246,7 @@ class Event:
 
     def _claim(self, key: str, call: Call, shown: Shown) -> Entry:
         journal = self.journal
-        masked, exact = shown.digests if journal.writes else ("", "")
+        masked, exact = (shown.digests.masked, shown.digests.exact) if journal.writes else ("", "")
         text = shown.text(_LONGEST_STORED_ARGUMENT)
         recorded = journal.unclaimed.pop(key, None)
         if recorded is None:

@@ -99,7 +99,7 @@ class Approvals:
         self._requests.sync()
         stored = self._stored(request)
         self._wake(answer.id)
-        return (stored.answer, stored.who, stored.reason) == answer[1:]
+        return (stored.answer, stored.who, stored.reason) == answer[1:4]
 
     def _stored(self, request: ApprovalRow) -> ApprovalRow:
         found = self._requests.find(ApprovalRow, id=request.id)

@@ -15,11 +15,28 @@ from psycopg.sql import Literal
 
 from kavach.agents.stores import StoreError, statements
 from kavach.agents.stores.database import Database, Session, escaped
-from kavach.agents.stores.rows import TABLES, Answer, Change, Charge, Entry, Expire, MessageRow, Note, R, Remove
+from kavach.agents.stores.rows import (
+    KEYED_BY_TWO,
+    TABLES,
+    Answer,
+    Change,
+    Charge,
+    Expire,
+    MessageRow,
+    Note,
+    R,
+    Remove,
+    Update,
+)
+from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES
 
-FORMAT = 1
-_KEYS = {Entry: "event, key", MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
-_ANSWER = "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3 WHERE id = $1->>0 AND answer = ''"
+FORMAT = 2
+_KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
+_KEYS |= {MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
+_ANSWER = (
+    "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3, result = $1->>4"
+    " WHERE id = $1->>0 AND answer = ''"
+)
 _EXPIRE = [
     sql.replace("?", "($1->>0)::bigint").replace("charges WHERE event IN", "charges WHERE event <> 0 AND event IN")
     for sql in statements.EXPIRE
@@ -43,6 +60,8 @@ class PostgresStore:
         if format > FORMAT:
             reads = f"this Kavach reads up to {FORMAT}: upgrade it"
             raise StoreError(f"`{name}` in {database.name} has format {format}, and {reads}")
+        if format < FORMAT:
+            self._upgrade()
 
     @classmethod
     def existing(cls, database: Database, name: str) -> PostgresStore | None:
@@ -66,10 +85,23 @@ class PostgresStore:
                 session.run(f"CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}")
                 session.run(f"COMMENT ON SCHEMA {schema} IS {Literal(escaped(name)).as_string(session.connection)}")
                 for part in ("postgres.sql", "postgres_timelines.sql"):
-                    session.run((files(__package__) / part).read_text())
-                session.run("INSERT INTO store VALUES (%s, %s)", FORMAT, os.urandom(32).hex())
+                    session.run(_script(part))
+                session.run("INSERT INTO store VALUES (1, %s)", os.urandom(32).hex())
                 session.run("INSERT INTO settings VALUES ('identity', %s)", os.urandom(16).hex())
         return cls(database, name)
+
+    def _upgrade(self) -> None:
+        """In one transaction. Of many processes that try, one does."""
+        with self.database.transaction() as session:
+            session.run(
+                f"SET LOCAL search_path = {self.schema}; SET LOCAL idle_in_transaction_session_timeout = '10min'"
+            )
+            if session.run("SELECT format FROM store FOR UPDATE") == [(FORMAT,)]:
+                return
+            indexes = [f"CREATE INDEX ON cases USING hash ({column})" for column in CASE_INDEXES]
+            session.run(";".join([*ADDED_COLUMNS, f"CREATE TABLE cases ({CASE_COLUMNS})", *indexes]))
+            session.run(_script("postgres_2.sql") + _script("postgres_totals.sql"))
+            session.run("UPDATE store SET format = %s", FORMAT)
 
     def run(self, sql: str, *values: object, session: Session | None = None) -> list[tuple[Any, ...]]:
         """In `sql`, `@.` stands for this store's schema."""
@@ -80,8 +112,8 @@ class PostgresStore:
 
     def answer(self, answer: Answer) -> bool:
         """Whether it was the first."""
-        sql = "UPDATE @.requests SET answer = %s, who = %s, reason = %s WHERE id = %s AND answer = '' RETURNING id"
-        return bool(self.run(sql, *answer[1:], answer.id))
+        sql = "UPDATE @.requests SET answer = %s, who = %s, reason = %s, result = %s WHERE id = %s AND answer = ''"
+        return bool(self.run(f"{sql} RETURNING id", *answer[1:], answer.id))
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         where = " AND ".join([_equal(table, column, value, "%s") for column, value in equal.items()]) or "true"
@@ -104,6 +136,10 @@ class PostgresStore:
         pass
 
 
+def _script(name: str) -> str:
+    return (files(__package__) / name).read_text()
+
+
 def _exists(session: Session, name: str) -> bool:
     return bool(session.run("SELECT 1 FROM pg_namespace WHERE nspname = %s", schema_for(name)))
 
@@ -117,6 +153,8 @@ def steps(changes: Sequence[Change]) -> str:
             given = "($1->>0)::bigint" if isinstance(change.value, int) else "$1->>0"
             where = _equal(change.table, change.column, change.value, given)
             found.append((f"DELETE FROM {TABLES[change.table]} WHERE {where}", values[2:]))
+        elif isinstance(change, Update):
+            found.append(_update(change))
         elif isinstance(change, Answer):
             found.append((_ANSWER, values))
         elif isinstance(change, Expire):
@@ -125,6 +163,14 @@ def steps(changes: Sequence[Change]) -> str:
             table: Any = type(change)
             found.append((_put(table), dict(zip(change._fields, values, strict=True))))
     return json.dumps(found, ensure_ascii=False)
+
+
+def _update(change: Update) -> tuple[str, object]:
+    given = [*change.values.items(), *change.where.items()]
+    parts = [f"{c} = ($1->>{at}){'::bigint' * isinstance(value, int)}" for at, (c, value) in enumerate(given)]
+    values, where = parts[: len(change.values)], parts[len(change.values) :]
+    sql = f"UPDATE {TABLES[change.table]} SET {', '.join(values)} WHERE {' AND '.join(where)}"
+    return sql, [escaped(value) for _, value in given]
 
 
 def _equal(table: type[Any], column: str, value: int | str, given: str) -> str:

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 from kavach.agents.wording import moment
 
 DAY_MS = 86_400_000
-KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long a `once by` key counts
+KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long an event's result is kept
 MOST_STRIKES = 3
 AGAIN, AFTER_DOUBT = "again ", "after "  # begin the `purpose` of a request about a call in doubt, or one after it
+# These stand where a token's name does, and no name has a tab.
+ANY_TOKEN = "\tany"  # for an event from before stores said who sent it
+STDIO = "\tstdio"  # for the client of `kavach serve --mcp-stdio`
 
 
 class Setting(NamedTuple):
@@ -34,6 +37,12 @@ class EventRow(NamedTuple):
     ended: int | None = None
     result: str | None = None
     ended_by: str = ""  # the keys of the entries to try afresh
+    scope: str = ""  # the same for each event that stands for one send of a key. Its call keys derive from it
+    token: str = ""  # the name of the one that sent it, if a server did
+    folder: str = ""  # where it began: from the project's folder if it is inside that. Empty until it runs
+    sent: int = 0  # when its key last came again
+    effects: int = 0  # how many of its calls that are not safe to repeat had succeeded when it ended
+    is_receipt: int = 0  # `main` has had its result, and it is kept until that run finishes
 
     @property
     def agent(self) -> str:
@@ -72,6 +81,11 @@ class Entry(NamedTuple):
     doubt: str = ""  # "open" while it may have happened unseen, "answered" once an operator has been asked
     turn: int | None = None  # the order in which outcomes are handed back
     outcome: str | None = None
+    same: str = ""  # a hash of the arguments' values, secret ones too
+    call_key: str = ""  # of a call that is not harmless, once it has started
+    conversation: str = ""  # the stored one that it belongs to
+    approvers: str = ""  # JSON: a role and a name for each approval
+    case_id: str = ""  # the case of the call that it repeats
 
 
 class Charge(NamedTuple):
@@ -102,6 +116,11 @@ class ApprovalRow(NamedTuple):
     answer: str = ""  # or "approved", "denied", "expired"
     who: str = ""
     reason: str = ""
+    name: str = ""  # of the method
+    same: str = ""  # as in an `Entry`
+    about: str = ""  # the case, if an operator is asked because a call is in doubt
+    doubt: str = ""  # JSON: that call and its attempts
+    result: str = ""  # JSON, with the answer "happened"
 
     @property
     def rule(self) -> str | None:
@@ -115,6 +134,57 @@ class ApprovalRow(NamedTuple):
     def as_json(self) -> dict[str, str]:
         times = {"asked": moment(self.asked), "until": moment(self.until)}
         return {"id": self.id, "agent_name": self.agent, "call": self.call, "by": self.role, "why": self.why} | times
+
+
+class Case(NamedTuple):
+    """A call that is in doubt, or that a person has settled or denied. It outlasts the event that made the call."""
+
+    id: str  # the call's, such as `Desk-7-2`
+    event: int
+    key: str  # of its entry
+    agent: str
+    name: str
+    shown: str
+    same: str
+    exact: str
+    scope: str
+    once: str  # a hash of the event's key, if it has one
+    conversation: str
+    state: str
+    at: int  # when it came to this state
+    call_key: str = ""
+    attempts: str = "[]"  # JSON: when each began, and its approvers
+    is_idempotent: int = 0
+    quiet_until: int = 0  # until when its event may clear it up without an operator
+    role: str = ""  # that denied it
+    who: str = ""
+    reason: str = ""
+    result: str = ""  # JSON, if it happened
+
+
+class Key(NamedTuple):
+    """A key whose event has ended. It is kept for good."""
+
+    hash: str
+    handler: str
+    event: int
+    ended: int
+    round: int  # how often it had expired or been forgotten before
+    is_forgotten: int = 0
+
+
+class Reader(NamedTuple):
+    """A token that may read an event which another sent first, since it has sent the same key and arguments."""
+
+    event: int
+    token: str
+
+
+class Declared(NamedTuple):
+    """A fact about the program that last started the agent, as JSON."""
+
+    name: str
+    value: str
 
 
 class PendingAuditRow(NamedTuple):
@@ -179,6 +249,10 @@ Row = (
     | Entry
     | Charge
     | ApprovalRow
+    | Case
+    | Key
+    | Reader
+    | Declared
     | PendingAuditRow
     | MessageRow
     | Holder
@@ -193,6 +267,10 @@ TABLES: dict[type[Any], str] = {
     Entry: "entries",
     Charge: "charges",
     ApprovalRow: "requests",
+    Case: "cases",
+    Key: "keys",
+    Reader: "readers",
+    Declared: "declared",
     PendingAuditRow: "unlogged",
     MessageRow: "said",
     Holder: "holders",
@@ -212,6 +290,14 @@ class Remove(NamedTuple):
     value: int | str
 
 
+class Update(NamedTuple):
+    """Gives `values` to the rows that have those in `where`."""
+
+    table: type[Row]
+    where: dict[str, int | str]
+    values: dict[str, int | str]
+
+
 class Answer(NamedTuple):
     """Answers a request, unless it has been answered."""
 
@@ -219,6 +305,7 @@ class Answer(NamedTuple):
     answer: str
     who: str = ""
     reason: str = ""
+    result: str = ""
 
 
 class Expire(NamedTuple):
@@ -227,8 +314,9 @@ class Expire(NamedTuple):
     before: int
 
 
-Change = Row | Remove | Answer | Expire
-"""A row replaces the one with the same key: the first two columns of an `Entry` or a `MessageRow`, else the first."""
+Change = Row | Remove | Update | Answer | Expire
+"""A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
+KEYED_BY_TWO = (Entry, MessageRow, Key, Reader)
 
 
 def forget_event(id: int) -> list[Change]:

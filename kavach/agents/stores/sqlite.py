@@ -9,9 +9,10 @@ from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import TABLES, Answer, Change, R
 from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 from kavach.agents.stores.statements import statements
+from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES
 
 FILE_NAME = "store.db"
-FORMAT = 2
+FORMAT = 3
 _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -51,6 +52,16 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         " PRIMARY KEY (conversation, position))",
         "CREATE TABLE holders (token TEXT PRIMARY KEY, conversation TEXT NOT NULL, event INTEGER NOT NULL)",
         "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    ),
+    2: (
+        *ADDED_COLUMNS,
+        f"CREATE TABLE cases ({CASE_COLUMNS})",
+        *[f"CREATE INDEX cases_by_{column} ON cases ({column})" for column in CASE_INDEXES],
+        "CREATE TABLE keys (hash TEXT NOT NULL, handler TEXT NOT NULL, event INTEGER NOT NULL, ended INTEGER NOT NULL,"
+        " round INTEGER NOT NULL, is_forgotten INTEGER NOT NULL, PRIMARY KEY (hash, handler)) WITHOUT ROWID",
+        "CREATE TABLE readers (event INTEGER NOT NULL, token TEXT NOT NULL, PRIMARY KEY (event, token))",
+        "CREATE TABLE declared (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE INDEX requests_by_case ON requests (about)",
     ),
 }
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

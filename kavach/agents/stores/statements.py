@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
-from kavach.agents.stores.rows import TABLES, Answer, ApprovalRow, Change, Expire, Remove
+from kavach.agents.stores.rows import TABLES, Answer, ApprovalRow, Change, Expire, Remove, Update
 
 Statement = tuple[str, Sequence[object]]
 
@@ -20,14 +20,14 @@ EXPIRE = (
     "DELETE FROM events WHERE ended < ?",
     "DELETE FROM charges WHERE event = 0 AND at < ?",
 )
-_ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ? WHERE id = ? AND answer = ''"
+_ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
 
 
 def statements(changes: Sequence[Change]) -> Iterator[Statement]:
     by_table: defaultdict[type[Any], list[Any]] = defaultdict(list)
     for change in changes:
-        if isinstance(change, Remove):
+        if isinstance(change, Remove | Update):
             by_table[change.table].append(change)
         elif isinstance(change, Expire):
             yield from _merged(by_table)
@@ -42,11 +42,19 @@ def _merged(by_table: dict[Any, list[Any]]) -> Iterator[Statement]:
     for table, changes in by_table.items():
         for (kind, column), run in groupby(changes, lambda each: (type(each), type(each) is Remove and each.column)):
             if kind is Answer:
-                yield from [(_ANSWER, (each.answer, each.who, each.reason, each.id)) for each in run]
+                yield from [(_ANSWER, (*each[1:], each.id)) for each in run]
+            elif kind is Update:
+                yield from map(_update, run)
             elif kind is Remove:
                 yield from [(_delete(table, column, len(part)), part) for part in parts([each.value for each in run])]
             else:
                 yield from [(_put(table, len(part)), list(chain(*part))) for part in parts(list(run))]
+
+
+def _update(change: Update) -> Statement:
+    values, where = [[f"{column} = ?" for column in part] for part in (change.values, change.where)]
+    sql = f"UPDATE {TABLES[change.table]} SET {', '.join(values)} WHERE {' AND '.join(where)}"
+    return sql, [*change.values.values(), *change.where.values()]
 
 
 def parts(items: list[Any]) -> Iterator[list[Any]]:

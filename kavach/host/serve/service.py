@@ -8,9 +8,9 @@ from typing import TypeVar
 from kavach.agents.context import AgentContext
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Conflict
-from kavach.agents.started import Activity, EventStatus, Piece, Started
+from kavach.agents.started import Activity, Client, EventStatus, Piece, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Answer, ApprovalRow
+from kavach.agents.stores.rows import STDIO, Answer, ApprovalRow
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.host.serve.bridge import Bridge
@@ -160,7 +160,7 @@ class Service:
         if agent.runs_here and running >= most and not agent.is_running(offer.handler, key):
             raise unavailable(f"{most:,} events are running, which is the most")
         try:
-            found = agent.submit(offer.handler, args, key, streams)
+            found = agent.submit(offer.handler, args, Client(STDIO, key and key.strip('"'), streams))
         except Unreadable as why:
             raise Problem(422, str(why), path="") from None
         if isinstance(found, Conflict):

@@ -90,6 +90,7 @@ class Task:
     """A lightweight thread. Those it spawns inherit `handler`, `model`, `group`, `trace` and the depth of calls."""
 
     refusals: tuple[str, ...] = ()  # met here or below. A 30th attribute in `__init__` would cost each task 1.6 KB
+    folder: str | None = None  # where its relative paths start, if that is not the process's working folder
 
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
         self.scheduler = scheduler

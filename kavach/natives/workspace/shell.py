@@ -13,6 +13,7 @@ from subprocess import STDOUT, Popen
 from time import monotonic
 
 from kavach.data import codec
+from kavach.interp.effects import may_have_happened
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.tasks import tasks
@@ -59,6 +60,8 @@ def run(program: str, args: list[str], env: dict[str, str], folder: str, timeout
             message = str(error) if error.path is None else f"{error.path}: {error}"
             raise Failure(make("std.process.ProcessError.Failed", program, message)) from None
         output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
+    if why_killed or child.wait() < 0:
+        may_have_happened()
     return make("std.process.Output", exit_status(child), output, why_killed)
 
 

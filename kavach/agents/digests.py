@@ -1,0 +1,106 @@
+"""Hashes of a call's arguments, by which a store knows the call again. Stores keep them, so none may change."""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import cached_property
+
+from kavach.check.types import Field
+from kavach.interp.equality import from_key
+from kavach.interp.errors import SECRET
+from kavach.interp.printing import show_plainly
+from kavach.interp.values import ErrorValue, Record, Value
+
+_CREDENTIAL = re.compile("auth|cookie|key|token|secret|passw|session|signature|credential|jwt", re.IGNORECASE)
+
+
+class Digests:
+    """The hashes of one call or send, each worked out when first needed. `blank` hides the keys in a text."""
+
+    def __init__(
+        self, name: str, params: Sequence[Field], values: Sequence[Value], blank: Callable[[str], str]
+    ) -> None:
+        self._name = name
+        self._given = [(p, value) for p, value in zip(params, values, strict=False) if not is_left_out(p, value)]
+        self._blank = blank
+
+    @cached_property
+    def exact(self) -> str:
+        """Of the call as it is written, without its secret parameters and fields."""
+        return hashed(self._name, *self._written)
+
+    @cached_property
+    def masked(self) -> str:
+        """Also without keys and text from `env`, so that changing one leaves it the same."""
+        parts = self._spell(self._blank)
+        return self.exact if parts == self._written else hashed(self._name, *parts)
+
+    @cached_property
+    def same(self) -> str:
+        """Of the values alone, secret ones too, but for credentials in headers. Equal values give the same hash."""
+        is_http = self._name.startswith("Net.")
+        values = [_without_credentials(value) if is_http and p.name == "headers" else value for p, value in self._given]
+        return hashed(_canonical(values, keeps_secrets=True))
+
+    @cached_property
+    def public(self) -> str:
+        """The same without any secret parameter or field, so it may be kept after those are wiped."""
+        return hashed(_canonical([None if p.secret else value for p, value in self._given], keeps_secrets=False))
+
+    @cached_property
+    def _written(self) -> list[str]:
+        return self._spell(str)
+
+    def _spell(self, hide: Callable[[str], str]) -> list[str]:
+        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in self._given]
+
+
+def hashed(*parts: str) -> str:
+    from hashlib import blake2b
+
+    return blake2b("\n".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def is_left_out(param: Field, value: Value) -> bool:
+    """An empty map of headers, or a `none` that is the default, tells a reader nothing."""
+    return (param.secret and value == {} and not param.required) or (value is None and not param.has_default)
+
+
+def is_credential(header: str) -> bool:
+    return _CREDENTIAL.search(header) is not None
+
+
+def _without_credentials(headers: dict[str, str]) -> dict[str, str]:
+    return {name.lower(): "" if is_credential(name) else value for name, value in headers.items()}
+
+
+def _canonical(value: Value, keeps_secrets: bool) -> str:
+    """A text that equal values share, and no others: `1.50` is `1.5`, and the order of a map does not count."""
+    parts, pending = [], [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            parts.append(f"{len(value)}:{value}")
+        elif isinstance(value, Record):
+            variant = value.variant
+            if variant.owner.qualified == "Json" and variant.name == "Number":
+                value = [Decimal(value[0])]
+            parts.append(f"{variant.name if len(variant.owner.variants) > 1 else ''}({len(value)}")
+            pending += [
+                item if keeps_secrets or not f.secret else None for f, item in zip(variant.fields, value, strict=True)
+            ]
+        elif isinstance(value, list | tuple):
+            parts.append(f"[{len(value)}")
+            pending += value
+        elif isinstance(value, dict):
+            keys = {_canonical(from_key(key), keeps_secrets): item for key, item in value.items()}
+            pending.append([(key, keys[key]) for key in sorted(keys)])
+        elif isinstance(value, ErrorValue):
+            pending.append((value.context, value.value))
+        elif isinstance(value, Decimal):
+            sign, digits, exponent = value.as_tuple()
+            kept = "".join(map(str, digits)).rstrip("0")
+            parts.append(f"{'-' * sign}{kept}e{int(exponent) + len(digits) - len(kept)}" if kept else "0")
+        else:
+            parts.append(value.hex() if isinstance(value, bytes) else repr(value))
+    return " ".join(parts)
