@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,21 @@ def current() -> Task:
     if type(fiber) is not Fiber:
         raise RuntimeError("no Kavach task is running: call this inside `Machine.run`")
     return fiber.task
+
+
+def task_folder() -> str | None:
+    """Where the running task's relative paths start. None for the process's working folder, and outside a task."""
+    fiber = getcurrent()
+    return fiber.task.folder if type(fiber) is Fiber else None
+
+
+def located(path: str) -> str:
+    """The path as the system must be given it: a relative one starts at the running task's folder, if it has one.
+
+    A thread or a coroutine has no task, so its paths are located before it starts. An empty path still names nothing.
+    """
+    folder = task_folder()
+    return os.path.join(folder, path) if folder and path else path
 
 
 def current_machine() -> Machine:

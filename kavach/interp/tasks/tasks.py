@@ -87,7 +87,7 @@ class Group(Protocol):
 
 
 class Task:
-    """A lightweight thread. Those it spawns inherit `handler`, `model`, `group`, `trace` and the depth of calls."""
+    """A lightweight thread. Its children inherit `handler`, `model`, `group`, `trace`, `folder` and its call depth."""
 
     refusals: tuple[str, ...] = ()  # met here or below. A 30th attribute in `__init__` would cost each task 1.6 KB
     folder: str | None = None  # where its relative paths start, if that is not the process's working folder
@@ -143,6 +143,8 @@ class Task:
         child = Task(self.scheduler, work, self.handler, self.model)
         child.parent, child.position, child.span, child.group = self, self._spawned, span, self.group
         child._depth, child.trace = self.scheduler.stack.depth, self.trace
+        if self.folder is not None:
+            child.folder = self.folder
         self._spawned += 1
         child._enter(scope)
         return child
