@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -27,12 +28,34 @@ class VerdictKind(StrEnum):
         return next((kind for kind in cls if text.startswith(kind)), cls.REFUSED)
 
 
+class Numbers(NamedTuple):
+    """Why a total refused a call: what its window held, what the call would have added, and the bound."""
+
+    used: Decimal
+    asked: Decimal
+    allowed: Decimal
+
+    @property
+    def fields(self) -> dict[str, int | float | str]:
+        """By name, as JSON and OpenTelemetry can carry them. One that no number there holds exactly is text."""
+        return {name: _as_attribute(number) for name, number in self._asdict().items()}
+
+
+def _as_attribute(number: Decimal) -> int | float | str:
+    if not number.is_finite():
+        return str(number)
+    if number == number.to_integral_value() and number.copy_abs() < 2**63:
+        return int(number)
+    return float(number) if Decimal(repr(float(number))) == number else format(number, "f")
+
+
 class Verdict(NamedTuple):
     """The gate's decision on a call, with its reason and the people who answered."""
 
     kind: VerdictKind = VerdictKind.ALLOWED
     reason: str = ""
     who: str = ""
+    numbers: Numbers | None = None  # if a total refused the call, or would have
 
     @property
     def text(self) -> str:

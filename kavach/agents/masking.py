@@ -48,6 +48,12 @@ class Masks:
         for text in found:
             self.add(text)
 
+    def learn_rotating(self, params: Sequence[Field], values: Sequence[Value]) -> None:
+        """Adds the secrets among an agent's parameters, which `blanks` hides too."""
+        found = _secret_texts([(value, param.secret) for param, value in zip(params, values, strict=False)])
+        self.rotating += [spelling for text in found if text.strip() for spelling in _spellings(text.strip())]
+        self.learn(params, values)
+
     def _make_room(self) -> None:
         while len(self.texts) > _MOST_FOR_AN_EVENT:
             del self.texts[next(iter(self.texts))]

@@ -8,7 +8,7 @@ from kavach.agents.wording import clipped, moment, one_line
 Fields = dict[str, Any]
 
 _LONGEST_VALUE = 10_000
-_USAGE = ("model", "input_tokens", "output_tokens", "cost")
+_OPTIONAL = ("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost")
 
 
 def audit_fields(agent: str, finished: FinishedCall) -> Fields:
@@ -22,6 +22,8 @@ def audit_fields(agent: str, finished: FinishedCall) -> Fields:
         "verdict": finished.verdict.text,
         "result": clipped(finished.result_text, _LONGEST_VALUE),
     }
+    if finished.verdict.numbers:
+        fields |= finished.verdict.numbers.fields
     if call.meter:
         cost = used and call.meter.measure(True, used)
         fields["model"] = call.meter.model
@@ -36,5 +38,5 @@ def as_line(fields: Fields, format: str) -> str:
     if format == "JsonLines":
         line = json.dumps(fields, ensure_ascii=False)
         return line if line.isprintable() else json.dumps(fields)
-    usage = "".join([f" {name}={fields[name]}" for name in _USAGE if fields.get(name) is not None])
-    return one_line("{time} {request} {shown} | {verdict} | {result}".format_map(fields) + usage)
+    optional = "".join([f" {name}={fields[name]}" for name in _OPTIONAL if fields.get(name) is not None])
+    return one_line("{time} {request} {shown} | {verdict} | {result}".format_map(fields) + optional)

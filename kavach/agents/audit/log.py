@@ -127,9 +127,10 @@ class AuditLog:
 
     def _flush(self) -> None:
         if self._disk and self._unflushed and os.path.isfile(self._path):
+            from kavach.agents.stores.sqlite_file import flush_to_disk
+
             try:
-                with open(self._path, "rb") as file:
-                    os.fsync(file.fileno())
+                flush_to_disk(self._path)
             except OSError:
                 return  # so they stay in the store
         self._forget_written()
