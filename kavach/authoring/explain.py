@@ -62,8 +62,8 @@ class _Page:
         yield f"agent {agent.name}{_listed(agent.params) if agent.params else ''}   {span.source.path}:{span.line}"
         yield from _rows(self._facts(), "  ")
         for name, handler in agent.handlers.items():
-            once = self._rules.once.get(handler)
-            key = f" once by {' '.join(once.value.span.text.split())}" if once else ""
+            clauses = {"once by": self._rules.once.get(handler), "within": self._rules.once_within.get(handler)}
+            key = "".join(f" {word} {' '.join(b.value.span.text.split())}" for word, b in clauses.items() if b)
             yield ""
             yield f"  on {name}{_listed(handler.params[1:])}{key}"
             calls = sorted({call_name(call): call for call in self._rules.reach[name]}.items())

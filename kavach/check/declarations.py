@@ -240,8 +240,8 @@ class _Declarer:
             error("`inout` is not supported", span, "return the changed value: `self with { … }`")
         if node.receiver and owner is None:
             error("only a method can take `self`", span, "move it into a `type` or an `extend`")
-        if node.idempotent and owner is not Kind.CAPABILITY:
-            error("only a capability's method can be `idempotent`", span)
+        if node.idempotent and owner is not Kind.CAPABILITY and node.foreign is None:
+            error("only a capability's method or an `extern python` function can be `idempotent`", span)
 
     def signature(self, site: Site, function: Function, node: ast.Function, self_type: Type | None) -> None:
         own = new_type_params(self.world, site.module, node.type_params)

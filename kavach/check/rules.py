@@ -8,6 +8,7 @@ from kavach.check.annotations import find_definition
 from kavach.check.bounds import why_not
 from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.context import Context
+from kavach.check.once_keys import written_key
 from kavach.check.passes import Build, pure
 from kavach.check.reach import Reach, call_name, capability_of, is_under
 from kavach.check.symbols import Agent, Function
@@ -51,9 +52,22 @@ class AgentRules:
         for written in node.handlers:
             handler = self.agent.handlers[written.name.text]
             if written.once_by is not None:
-                params = self.agent.params + handler.params[1:]
-                rules.once[handler] = self.formula("`once by`", written.once_by, params, "Key")
-                self.unless_kept("journal", "`once by`", written.once_by.span)
+                self.once(handler, written.once_by, written.once_within)
+
+    def once(self, handler: Function, key: ast.Expr, within: ast.Expr | None) -> None:
+        rules, params, own = self.rules, self.agent.params, handler.params[1:]
+        body = rules.once[handler] = self.formula("`once by`", key, params + own, "Key")
+        rules.once_written[handler] = written_key(key, body.value.type, params, own)
+        self.unless_kept("journal", "`once by`", key.span)
+        if within is None:
+            return
+        names = {param.name for param in own}
+        if read := [node for node in ast.walk(within) if isinstance(node, ast.Variable) and node.name in names]:
+            message = f"`within` is the same for every send, so it cannot read `{read[0].name}`"
+            self.world.error(message, read[0].span, "use a constant, or a parameter of the agent")
+        else:
+            duration = self.world.library_type("Duration").type
+            rules.once_within[handler] = self.formula("`within`", within, params, duration)
 
     def formula(self, what: str, node: ast.Expr, params: list[Field], wanted: Type | str) -> tree.Body:
         """`wanted` is a type, or the name of a bound."""

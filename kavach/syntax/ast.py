@@ -504,6 +504,7 @@ class Function(Node):
     foreign: str | None = None  # the "module.name" of `extern python`
     idempotent: bool = False
     once_by: Expr | None = None
+    once_within: Expr | None = None
 
 
 @light_dataclass

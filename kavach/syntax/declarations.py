@@ -15,7 +15,7 @@ _BUILT_IN_TYPES = frozenset({"Int", "Float", "Decimal", "Bool", "Char", "String"
 _MODIFIER_PLACES = {
     "pub": "a function, a type, a record's field, an interface, a capability, an agent or a top-level `const`",
     "secret": "a field or a parameter",
-    "idempotent": "a capability's method",
+    "idempotent": "a capability's method or an `extern python` function",
 }
 
 
@@ -173,6 +173,8 @@ class DeclarationBuilder(ExpressionBuilder):
             self._refuse(word, "only an agent's `on` handler can have `once by`", "remove it")
         elif function.once_by:
             self._refuse(word, "a handler has only one `once by`", "use a tuple as the key: `once by (a, b)`")
+        elif isinstance(value, ast.Within):
+            function.once_by, function.once_within = value.operand, value.limit
         else:
             function.once_by = value
 

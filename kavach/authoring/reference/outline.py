@@ -90,7 +90,7 @@ def _function(node: ast.Function, secrets: Secrets, owner: str = "", word: str =
     parameters = [*filter(None, [node.receiver]), *_fields(node.params, secrets)]
     tail = _after(" -> ", node.result) + _after(" ! ", node.error)
     tail += f" uses {_listed(node.uses)}" if node.uses else ""
-    clauses = [f"once by {_text(node.once_by)}"] if node.once_by else []
+    clauses = [f"once by {_text(node.once_by)}{_after(' within ', node.once_within)}"] if node.once_by else []
     clauses += [f"require {_text(condition)}" for condition in node.requires]
     clauses += [f"ensure {_text(condition)}" for condition in node.ensures]
     clauses += map(_text, node.examples)
