@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
-from kavach.agents.cluster.fence import Weight
+from kavach.agents.cluster.fence import FencedWriteQueue, Weight
 from kavach.agents.gate.totals import Share, Total, Window, wake_next
 from kavach.agents.stores.rows import Charge, Hold, Remove
-from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.tasks import current
 
@@ -36,10 +35,16 @@ class SharedTotal(Total):
     """A limit's total in a cluster. A call has its own charge, and ends with no lock. `weighed` windows are locked."""
 
     def __init__(
-        self, name: str, writes: WriteQueue, ids: Iterator[int], event: int, weighed: Mapping[tuple[str, str], Window]
+        self,
+        name: str,
+        writes: FencedWriteQueue,
+        ids: Iterator[int],
+        event: int,
+        weighed: Mapping[tuple[str, str], Window],
     ) -> None:
         super().__init__(name, None, writes, ids)
         self._write = writes.write
+        self._query = writes.store.query
         self._holder = event
         self._weighed = weighed
 
@@ -50,8 +55,19 @@ class SharedTotal(Total):
         self._save(key, share := Share(next(self._ids), now, now, amount, calls))
         return share
 
+    def charged(self, key: str, amount: Decimal, at: int, now: int) -> Share | None:
+        mine = "event = 0 AND bucket = @.hashed(%s) || @.hashed(%s) AND at = %s"
+        [(found, calls)] = self._query(
+            f"SELECT sum(value), sum(calls) FROM @.charges WHERE {mine}", self._name, key, at
+        )
+        return Share(0, at, at) if calls and found >= amount else None
+
+    def put_back(self, key: str, share: Share, amount: Decimal) -> None:
+        self.add(key, amount, share.at)
+
     def take_back(self, key: str, share: Share, amount: Decimal) -> None:
-        self._write(Remove(Charge, "id", share.id))
+        """By a charge of the opposite amount, since another worker may have merged the first with others."""
+        self.add(key, amount.copy_negate(), share.at, calls=-1)
 
     def hold(self, key: str, most: Decimal, estimate: Decimal, now: int) -> Share:
         share = self.add(key, estimate, now, calls=0)

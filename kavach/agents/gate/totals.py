@@ -79,13 +79,24 @@ class Total:
         """`calls` is 0 for an amount that says nothing of how large the next will be."""
         window = self._keep(key)
         shares, span = window.shares, self._span
-        if not shares or (span and now - shares[-1].opened > (span // _EXACT if len(shares) >= _EXACT else 0)):
+        if not shares or now - shares[-1].opened > (0 if len(shares) < _EXACT else span // _EXACT if span else now):
             shares.append(Share(next(self._ids), now, now))
         share = shares[-1]
         share.at = now
         self._move(window, share, amount, calls)
         self._save(key, share)
         return share
+
+    def charged(self, key: str, amount: Decimal, at: int, now: int) -> Share | None:
+        """The share that has a call of this amount from that moment, if the window still holds it."""
+        shares = [share for share in self.window(key, now).shares if share.opened <= at <= share.at]
+        return next((share for share in shares if share.calls > 0 and share.amount >= amount), None)
+
+    def put_back(self, key: str, share: Share, amount: Decimal) -> None:
+        """Undoes `take_back`."""
+        if not share.expired:
+            self._move(self._windows[key], share, amount, 1)
+            self._save(key, share)
 
     def take_back(self, key: str, share: Share, amount: Decimal) -> None:
         """For a call that did not start after all."""
