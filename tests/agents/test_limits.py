@@ -119,8 +119,8 @@ def test_totals_agree_with_a_list_of_every_call(launch, tmp_path_factory, runs):
             now = max(now, clock)
             same = [1 for at, who, _ in made if who == customer and now - at < HOUR]
             spent = sum(paid for at, _, paid in made if now - at < DAY)
-            expected.append(len(same) < 2 and spent + max(amount, 0) <= 20)
-            made += [(now, customer, max(amount, 0))] * expected[-1]
+            expected.append(len(same) < 2 and spent + abs(amount) <= 20)
+            made += [(now, customer, abs(amount))] * expected[-1]
             steps.append(f"{clock},{customer},{amount}")
         out = io.StringIO()
         options = RunOptions([steps[0].partition(",")[0], " ".join(steps)], virtual_clock=True)

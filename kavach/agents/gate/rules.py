@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from kavach.agents.gate.totals import ZERO
+from kavach.agents.gate.limit_keys import keys_of
 from kavach.agents.masking import Masks
 from kavach.agents.stores.rows import DAY_MS, Answer, ApprovalRow, Change
 from kavach.agents.wording import duration, one_line
@@ -13,7 +13,6 @@ from kavach.interp.effects import Call
 from kavach.interp.equality import from_key
 from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.printing import show_plainly
 from kavach.interp.values import Record, Value
 from kavach.light_dataclass import light_dataclass
 
@@ -29,6 +28,7 @@ class Claim(NamedTuple):
     key: str
     amount: Decimal
     bound: Decimal
+    twin: str = ""  # with `by`, another key whose charges count as this one's. It must be neither stored nor shown
 
 
 class Need(NamedTuple):
@@ -114,15 +114,15 @@ class Reading:
     def _claim(self, limit: tree.Limit) -> Claim:
         amount: Decimal | None = Decimal(1)
         if limit.measure == "sum":
-            amount = max(_number(self._work_out(limit, limit.value)), ZERO)
+            amount = _number(self._work_out(limit, limit.value)).copy_abs()
         elif limit.measure != "count":
             assert self._call.meter is not None
             amount = self._call.meter.measure(limit.measure == "cost", self._call.meter.largest)
             if amount is None:
                 raise Panic(f"no price is known for the model `{self._call.meter.model}`")
-        key = show_plainly(self._work_out(limit, limit.key)) if limit.key else ""
+        key, twin = keys_of(self._work_out(limit, limit.key), self._masks) if limit.key else ("", "")
         assert amount is not None
-        return Claim(limit, key, amount, _number(self._work_out(limit, limit.bound)))
+        return Claim(limit, key, amount, _number(self._work_out(limit, limit.bound)), twin)
 
     def _work_out(self, rule: tree.Limit | tree.Approval, body: tree.Body | None) -> Value:
         assert body is not None
