@@ -19,7 +19,7 @@ def on_first_signal(stop: Callable[[], None]) -> Callable[..., None]:
     def begin_to_stop(*_: object) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, scheduler.on_signal)
-        signal.alarm(GRACE_SECONDS)  # a timer of the scheduler would not reach a handler that only computes
+        signal.alarm(GRACE_SECONDS)  # a timer of the scheduler would not reach a long call of a library function
         scheduler.outside.post(stop)
 
     signal.signal(signal.SIGALRM, lambda _, frame: scheduler.on_signal(signal.SIGTERM, frame))

@@ -10,7 +10,7 @@ from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Exit, Panic
 from kavach.interp.machine import Machine
-from kavach.interp.tasks.tasks import Line, Task, current, detach
+from kavach.interp.tasks.tasks import Line, Scope, Task, current, detach
 from kavach.interp.values import Value
 
 
@@ -43,24 +43,31 @@ def work(machine: Machine, most_events: int) -> NoReturn:
 
     machine.local(Membership).take_events, context.outside = take_events, _NoExit(context.outside)
     begin_to_stop = on_first_signal(lambda: stop(Exit(0)))
-    body = machine.program.main
-    assert body is not None
-    main = detach(lambda: machine.evaluate(body), root.handler)
-    main.on_end = main_ended
-    root.scheduler.outside.pending += 1
-    try:
-        root.suspend(line)
-    finally:
-        root.scheduler.outside.pending -= 1
-    context.is_closing = True
-    main.cancel()
-    if isinstance(reasons[0], Exit):
-        say(STOPPING)
-    for worker in workers:
-        worker.begin_to_stop()
-    for worker in workers:
-        worker.join()
+    with Scope() as tasks_of_main:
+        main = detach(lambda: _run_main(machine, tasks_of_main), root.handler)
+        main.on_end = main_ended
+        root.scheduler.outside.pending += 1
+        try:
+            root.suspend(line)
+        finally:
+            root.scheduler.outside.pending -= 1
+        context.is_closing = True
+        for task in [main, *tasks_of_main.live]:
+            task.cancel()
+        if isinstance(reasons[0], Exit):
+            say(STOPPING)
+        for worker in workers:
+            worker.begin_to_stop()
+        for worker in workers:
+            worker.join()
     raise reasons[0]
+
+
+def _run_main(machine: Machine, scope: Scope) -> None:
+    """The tasks that it spawns go on until the worker stops."""
+    assert machine.program.main is not None
+    machine.evaluate_in(scope, machine.program.main)
+    scope.report_at_once()
 
 
 class _NoExit:

@@ -16,6 +16,7 @@ from kavach.interp.errors import Interrupted, Panic
 from kavach.interp.library import Library
 from kavach.interp.running import MACHINE, current_machine
 from kavach.interp.tasks.clock import Clock
+from kavach.interp.tasks.families import as_family, undivided
 from kavach.interp.tasks.scheduler import Scheduler
 from kavach.interp.tasks.stack import CallStack
 from kavach.interp.tasks.tasks import Scope, Task
@@ -49,6 +50,7 @@ class Machine:
         self._linker = Linker(program, library, self._stack)
         self._locals: dict[Callable[[], Any], Any] = {}
         self._variants: dict[str, Variant] = {}
+        self._entries = _entries(program) if program.agents else set()
 
     def run(self, work: Callable[[], Value], handler: Handler | None = None) -> Value:
         """Runs `work` as the root task, and gives its value or raises its `Failure`, `Panic` or `Exit`.
@@ -59,8 +61,18 @@ class Machine:
         return copy_context().run(self._run, work, handler or Direct())
 
     def evaluate(self, body: Body, *args: Value) -> Value:
-        """Runs a body in the current task."""
-        return self._linker.routine(body).call(args)
+        """Runs a body in the current task.
+
+        In a program with agents, `main` and handlers give way when they compute for long. Others, such as rules, never.
+        """
+        call = self._linker.routine(body).call
+        if not self.program.agents:
+            return call(args)
+        return (as_family if body in self._entries else undivided)(lambda: call(args))
+
+    def evaluate_in(self, scope: Scope, body: Body) -> Value:
+        """Runs `main`. The tasks that it spawns belong to `scope`, and so may outlast it."""
+        return as_family(lambda: self._linker.routine(body).call_in(scope))
 
     def function(self, function: Function, type_args: Sequence[Type] = ()) -> Callable[..., Value]:
         """A declared function as a function value."""
@@ -69,8 +81,8 @@ class Machine:
     def call_method(self, receiver: Value, name: str, *args: Value) -> Value:
         """Calls a method with which the receiver's type implements an interface or a capability."""
         method = self._linker.method(receiver, name)
-        call = self.function(method)
-        return call(receiver, *args) if method.takes_self else call(*args)
+        call, given = self.function(method), (receiver, *args) if method.takes_self else args
+        return as_family(lambda: call(*given)) if self.program.agents else call(*given)
 
     def record_class(self, variant: Variant) -> type[Record]:
         """Call it with the fields in order, as one sequence. That checks no invariant."""
@@ -94,7 +106,9 @@ class Machine:
 
     def broken_invariant(self, record: Record) -> str | None:
         """The first invariant that does not hold, as written. One that panics does not hold."""
-        return self._linker.broken_invariant(record)
+        if not self.program.agents:
+            return self._linker.broken_invariant(record)
+        return undivided(lambda: self._linker.broken_invariant(record))
 
     def local(self, kind: Callable[[], T]) -> T:
         """This run's one instance of a class. If it has `close()`, that is called in a task when the run ends."""
@@ -149,6 +163,12 @@ class Machine:
 def make(qualified: str, *fields: Value) -> Record:
     """A library record or variant, from all its fields in order: `make("std.fs.FsError.NotFound", path)`."""
     return current_machine().library_class(qualified)(fields)
+
+
+def _entries(program: Program) -> set[Body | None]:
+    """The bodies at which a program's work begins. Kavach calls any other in the middle of work of its own."""
+    handlers = [program.bodies[handler] for agent in program.agents for handler in agent.handlers.values()]
+    return {program.main, *handlers, *[test.body for test in program.tests], *[each.body for each in program.evals]}
 
 
 @contextmanager

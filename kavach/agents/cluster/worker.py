@@ -162,7 +162,7 @@ class AgentWorker:
         return attempt.result()
 
     async def _hand_to_a_task(self, event: int) -> Next:
-        """If a handler that only computes keeps it from its turn, it goes back, for another worker."""
+        """If a long call of a library function keeps it from its turn, it goes back, for another worker."""
         async with self._places:  # which the two queues share
             done: Future[Next] = Future()
             self._scheduler.outside.post(partial(self._begin, event, done))

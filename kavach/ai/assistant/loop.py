@@ -67,7 +67,7 @@ class Run:
         self.chain: list[Run] = [self, *(above.chain if above else ())]
         self.team: Team = Team(services, above.team if above else None)
         self.events: Events = Events(self.team, reader, above.events if above else None)
-        self.account: Account = Account(job.assistant.get("budget"), above.account if above else None)
+        self.account: Account = Account(job.assistant, above.account if above else None)
         self.history = History()
         self.view = View()
         self.steps = 0
@@ -137,7 +137,8 @@ class Run:
     def _supervise(self, talk: Talk | None) -> None:
         try:
             with Scope() as scope:
-                self.worker = subtasks.begin(lambda: self._work(talk), scope, self.account.time)
+                self.worker = subtasks.begin(lambda: self._work(talk), scope)
+                self.account.bind(self.worker)
                 subtasks.join(self.worker)
         except Cancelled:
             group = current().group
@@ -145,6 +146,8 @@ class Run:
                 self.abandon("the task was cancelled")
                 self._store(talk)
             raise
+        finally:
+            self.account.close()
         if not self.is_decided:
             self.is_decided, self.stop = True, self.account.out_of_time()
         if self.stop is not None:
@@ -173,8 +176,6 @@ class Run:
 
     def _begin(self, talk: Talk | None) -> Topic:
         job = self.job
-        if job.assistant.get("max_steps") < 1:
-            raise mistake("`max_steps` must be at least 1")
         if talk is not None and job.history:
             raise mistake("a run takes a `history` or a `conversation`, and not both")
         self.account.begin()
@@ -186,7 +187,9 @@ class Run:
         return Topic(job.prompt, self._files, job.attachments)
 
     def _turn_to(self, assistant: Record) -> None:
-        if self.team.turn_to(assistant):
+        is_new = self.team.turn_to(assistant)
+        self.account.follow([member.given for member in self.team.path[1:]])
+        if is_new:
             member = self.team.active
             verify(list(member.models), self._files)
             for model in member.models:
@@ -202,7 +205,6 @@ class Run:
 
     def _converse(self, topic: Topic) -> None:
         requests = Requests(self.team, self.view, self.events, self.account, self.form)
-        most = self.job.assistant.get("max_steps")
         misfits, is_reask, has_answer = 0, False, False
         while True:
             self.events.give_way()
@@ -212,8 +214,7 @@ class Run:
             if said := self._take_steering():
                 topic = topic._replace(text=f"{topic.text}\n\n{said}") if self.steps == 0 else Topic(said)
                 is_reask = False
-            if self.steps == most:
-                raise Stopped("MaxSteps", f"there is no answer after {most} step{'s' * (most > 1)}")
+            self.account.take_step()
             replied = requests.next(topic, is_reask, self.steps)
             self.steps += 1
             self.thinking += filter(None, [thinking_of(replied.reply.message)])

@@ -15,8 +15,9 @@ from kavach.interp.compile.compiler import Compiler
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Panic, Site
 from kavach.interp.library import Library
+from kavach.interp.tasks.families import undivided
 from kavach.interp.tasks.stack import CallStack
-from kavach.interp.tasks.tasks import Task, current
+from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import Char, ErrorValue, KeySet, Record, Value
 
 Invoke = Callable[[Sequence[Value]], Value]
@@ -67,6 +68,10 @@ class Routine:
             raise
         finally:
             stack.depth = depth
+
+    def call_in(self, scope: Scope) -> Value:
+        """With no arguments. The last slot holds the scope around it, as that of a lambda does."""
+        return self.code([*self.blank[:-1], scope])
 
 
 class ConstantCell:
@@ -179,7 +184,10 @@ class Linker:
             method = self.program.displays.get(variant.owner)
             if method is not None:
                 invoke = self._invoker(method, (UNKNOWN,) * len(method.type_params))
-                made.display = lambda record: invoke((record,))
+                if self.program.agents:  # the gate shows values too
+                    made.display = lambda record: undivided(lambda: invoke((record,)))
+                else:
+                    made.display = lambda record: invoke((record,))
             elif variant.owner.qualified == "Json":
                 made.display = self.library.show_json
         return made

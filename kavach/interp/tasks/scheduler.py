@@ -8,7 +8,8 @@ With nobody ready, the process waits for I/O or the next timer. A virtual clock 
 I/O is pending. With neither to wait for, the tasks are deadlocked.
 
 A task that only computes never switches back. So while a deadline or a timeout is set, a thread rings the call
-stack's alarm every few milliseconds, and the task's next call or loop comes to `_attend`.
+stack's alarm every few milliseconds, and the task's next call or loop comes to `_attend`. In a program with agents
+it always does, so that such a task gives way: see `families.py`. A virtual clock does without, to keep tests exact.
 """
 
 from __future__ import annotations
@@ -24,17 +25,19 @@ from greenlet import getcurrent
 
 from kavach.interp.console import Console
 from kavach.interp.errors import Exit, Interrupted, Panic
+from kavach.interp.running import Fiber
 from kavach.interp.tasks.clock import Clock
+from kavach.interp.tasks.families import PausedFamilies
 from kavach.interp.tasks.stack import CallStack
 
 if TYPE_CHECKING:
     from queue import SimpleQueue
 
-    from kavach.interp.running import Fiber
     from kavach.interp.tasks.outside import Outside
     from kavach.interp.tasks.tasks import Scope, Task
 
 _TICK_NS = 10_000_000
+_BREATH_NS = 1_000_000  # for threads and the asyncio loop, before a paused family computes again
 _FREE_TICKS = 25  # how long tasks may compute before a virtual clock counts it, so that quick tests stay exact
 
 
@@ -77,7 +80,12 @@ class Scheduler:
         self._limits_set = 0
         self._ticks: SimpleQueue[bool] | None = None
         self._tick_asked = False
+        self._has_ticked = False
         self._busy_ticks = 0
+        self._paused = PausedFamilies()
+        self._shares_time = False
+        self._cuts_round = False
+        self._has_put_off = False  # a change of task, until the running one is no longer undivided
         stack.on_alarm = self._attend
 
     @property
@@ -95,6 +103,8 @@ class Scheduler:
             try:
                 self._stop_if_asked()
                 self._round()
+                if self._shares_time:
+                    self._paused.end_round()
                 if self._quiet and not self._stopping:
                     self._serve_quiet()
                 if not root.done and not self._gather():
@@ -114,6 +124,22 @@ class Scheduler:
     def when_quiet(self, group: object, action: Callable[[], None]) -> None:
         """Runs `action` between two rounds, once no task of the group is ready."""
         self._quiet[group] = action
+
+    def share_time(self) -> bool:
+        """From here on, families that compute for long give way. False if this run has none do so."""
+        if not self._shares_time and not self.clock.virtual:
+            self._shares_time = True
+            self._ask_for_tick()
+        return self._shares_time
+
+    def ring_if_put_off(self) -> None:
+        if self._has_put_off:
+            self._has_put_off = False
+            self.stack.ring()
+
+    def is_computing(self, group: object) -> bool:
+        """Whether a task of the group has its turn, or has given way in the middle of it."""
+        return any(task is not None and task.group is group for task in (self.running, *self._paused.tasks()))
 
     def end(self, why: BaseException) -> None:
         """Cuts the run short: every task is cancelled. Only sets flags, so that a signal handler may call it."""
@@ -168,19 +194,24 @@ class Scheduler:
             self._outside.close()
 
     def _round(self) -> None:
-        """One turn for each task that is ready now."""
-        ready = self.ready
+        """One turn for each task that is ready now, unless that takes long."""
+        ready, paused = self.ready, self._paused.families
+        self._cuts_round = False
         for _ in range(len(ready)):
-            self.running = task = ready.popleft()
+            task = ready.popleft()
+            if paused and task.family is not None and task.family.line is not None:
+                task.family.line.append(task)
+                continue
+            self.running = task
             try:
                 task.take_turn()
             finally:
                 self.running = None
-            if self._stopping:
+            if self._stopping or self._cuts_round:
                 return
 
     def _serve_quiet(self) -> None:
-        busy = {task.group for task in (*self.ready, *self.overdue)}
+        busy = {task.group for task in (*self.ready, *self.overdue, *self._paused.tasks())}
         for group in [group for group in self._quiet if group not in busy]:
             self._quiet.pop(group)()
 
@@ -194,7 +225,12 @@ class Scheduler:
         pending = self._outside is not None and self._outside.pending > 0
         due_in = self._fire_timers()
         self._hurry_overdue()
-        if self.ready or self._stopping or self._quiet:
+        if self._paused.families:
+            self.console.flush()
+            if self._outside is not None:
+                self._wait(0 if self.ready or not pending else _BREATH_NS)
+            self._paused.resume_one(self.ready)
+        elif self.ready or self._stopping or self._quiet:
             if pending:
                 self._wait(0)
         elif due_in is None and not pending:
@@ -231,25 +267,41 @@ class Scheduler:
     def _attend(self) -> None:
         """Runs in a task that has heard the alarm."""
         task = self.running
-        if task is None:
+        self._tick_asked = False
+        if self._limits_set or self._shares_time:
+            self._ask_for_tick()
+        if task is None or type(getcurrent()) is not Fiber:  # a thread or a coroutine has called the program's code
             return
         self._stop_if_asked()
-        self._tick_asked = False
         if self._limits_set:
-            self._ask_for_tick()
             self._busy_ticks += 1
             if self._busy_ticks > _FREE_TICKS:
                 self.clock.advance(_TICK_NS)
             self._fire_timers()
-        if self.overdue:
+        if self._has_ticked and self._shares_time:
+            self._has_ticked = False
+            self._cuts_round |= self._paused.count_tick(task.family)
+        self._give_way(task)
+        task.stop_if_cancelled()
+
+    def _give_way(self, task: Task) -> None:
+        """To tasks whose timeout has run out, and to all outside its family if that has computed for long."""
+        family = task.family
+        if task.is_undivided and self._shares_time:
+            self._has_put_off = True
+        elif self.overdue:
             self.ready.appendleft(task)
             self._hurry_overdue()
             self.pause()
-        task.stop_if_cancelled()
+        elif family is not None and self._paused.has_had_its_time(family):
+            self._paused.pause(family, task)
+            self._cuts_round = True
+            self.pause()
 
     def _hurry_overdue(self) -> None:
-        self.ready.extendleft(reversed(self.overdue))
-        self.overdue.clear()
+        while self.overdue:
+            task = self.overdue.pop()
+            ((task.family and task.family.line) or self.ready).appendleft(task)
 
     def _ask_for_tick(self) -> None:
         if self._ticks is None:
@@ -257,14 +309,14 @@ class Scheduler:
             from threading import Thread
 
             self._ticks = SimpleQueue()
-            Thread(target=_tick, args=(self._ticks, self.stack), daemon=True).start()
+            Thread(target=self._tick, args=(self._ticks,), daemon=True).start()
         if not self._tick_asked and self._ticks.empty():
             self._tick_asked = True
             self._ticks.put(True)
 
-
-def _tick(requests: SimpleQueue[bool], stack: CallStack) -> None:
-    """Rings once for each request, so the thread rests while every task waits."""
-    while requests.get():
-        sleep(_TICK_NS / 1e9)
-        stack.ring()
+    def _tick(self, requests: SimpleQueue[bool]) -> None:
+        """Rings once for each request, so the thread rests while every task waits."""
+        while requests.get():
+            sleep(_TICK_NS / 1e9)
+            self._has_ticked = True
+            self.stack.ring()

@@ -12,12 +12,13 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from greenlet import getcurrent
 
 from kavach.interp.errors import AssertionFailed, Cancelled, Exit, Failure, Interrupted, OverLimit, Panic
-from kavach.interp.printing import printable, show
+from kavach.interp.printing import printable, show, show_plainly
 from kavach.interp.running import Fiber, current
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Scheduler, Timer
@@ -26,6 +27,7 @@ from kavach.syntax.source import Span
 
 if TYPE_CHECKING:
     from kavach.interp.effects import Handler
+    from kavach.interp.tasks.families import Family
 
 __all__ = ["Line", "Scope", "Task", "current", "detach", "in_thread", "on_interrupt", "sleep", "wait_for", "within"]
 
@@ -87,16 +89,28 @@ class Group(Protocol):
 
 
 class Task:
-    """A lightweight thread. Its children inherit `handler`, `model`, `group`, `trace`, `folder` and its call depth."""
+    """A lightweight thread.
 
-    refusals: tuple[str, ...] = ()  # met here or below. A 30th attribute in `__init__` would cost each task 1.6 KB
-    folder: str | None = None  # where its relative paths start, if that is not the process's working folder
+    Those it spawns inherit `handler`, `model`, `group`, `family`, `folder`, `trace` and the depth of calls.
+    """
+
+    # Without slots, a 30th attribute would cost each task 1.6 KB.
+    __slots__ = (
+        "_deadlines", "_depth", "_fiber", "_given", "_line", "_people", "_scope", "_shielded", "_spawned", "_stop",
+        "_thrown", "_waiting", "_watchers", "_work", "done", "failed_assertion", "family", "folder", "group", "handler",
+        "is_undivided", "model", "on_end", "parent", "position", "problem", "refusals", "scheduler", "scopes", "span",
+        "steps", "trace", "value",
+    )  # fmt: skip
 
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
         self.scheduler = scheduler
         self.handler = handler
         self.model = model
         self.group: Group | None = None
+        self.family: Family | None = None
+        self.is_undivided = False
+        self.folder: str | None = None  # where its relative paths start, if that is not the process's working folder
+        self.refusals: tuple[str, ...] = ()  # met here or below
         self.trace: object = None  # what telemetry nests its work in: a span, or a dict with a W3C `traceparent`
         self.steps: dict[str, int] = {}  # how many of each kind its event has journaled
         self.parent: Task | None = None
@@ -114,8 +128,8 @@ class Task:
         self._depth = 0
         self._spawned = 0
         self._watchers: Line = Line()
-        self._deadline: Limit | None = None
-        self._people: int | None = None  # how many it waits for, if its deadline is patient
+        self._deadlines: tuple[Limit, ...] = ()
+        self._people: int | None = None  # how many it waits for, if its deadlines are patient
         self._stop: Failure | None = None  # what its waiters get, once it is cancelled
         self._shielded = False
         self._waiting = False
@@ -143,16 +157,23 @@ class Task:
         child = Task(self.scheduler, work, self.handler, self.model)
         child.parent, child.position, child.span, child.group = self, self._spawned, span, self.group
         child._depth, child.trace = self.scheduler.stack.depth, self.trace
-        if self.folder is not None:
-            child.folder = self.folder
+        child.family, child.folder = self.family, self.folder
         self._spawned += 1
         child._enter(scope)
         return child
 
-    def set_deadline(self, ms: int, patient: bool = False) -> None:
-        """A `patient` one does not run while this task, or one below it, waits for a person."""
-        self._deadline = _set_limit(ms, lambda: self.cancel(_timed_out(ms)), patient)
+    def set_deadline(self, ms: int, patient: bool = False, reason: Failure | None = None) -> Limit:
+        """A `patient` one does not run while this task, or one below it, waits for a person. All must be alike."""
+        deadline = _set_limit(ms, lambda: self.cancel(reason or _timed_out(ms)), patient)
+        self._deadlines += (deadline,)
         self._people = 0 if patient else None
+        return deadline
+
+    def lift_deadline(self, deadline: Limit, lifted: bool) -> None:
+        """While it is lifted its time does not run, and the task's end does not clear it."""
+        others = tuple([each for each in self._deadlines if each is not deadline])
+        self._deadlines = others if lifted else (*others, deadline)
+        deadline.pause(lifted)
 
     def lineage(self) -> list[Task]:
         """This task, its parent, and so on."""
@@ -288,8 +309,9 @@ class Task:
     def _end(self) -> None:
         self.done = True
         self._fiber = None
-        if self._deadline is not None:
-            self._deadline.clear()
+        for deadline in self._deadlines:
+            deadline.clear()
+        is_watched = bool(self._watchers)
         while self._watchers:
             next(iter(self._watchers)).wake()
         if self._scope is None:
@@ -304,7 +326,20 @@ class Task:
                 "".join([f"{printable(line)}\n" for line in self.problem.lines(callers=False)])
             )
         elif self.problem is not None and not isinstance(self.problem, _Unwanted):
-            self._scope.unread[self] = self.problem
+            if self._scope.reports_at_once and not is_watched:
+                self.shielded(partial(self._report, self.problem))
+            else:
+                self._scope.unread[self] = self.problem
+
+    def _report(self, failure: Failure) -> None:
+        """Says that it failed, and nobody read the error."""
+        try:
+            words = show(failure.error)
+        except Panic:  # in a `Display`
+            words = show_plainly(failure.error)
+        place = f" (spawned at {self.span.place})" if self.span else ""
+        line = f"error in a task nobody waited for: {printable(self.scheduler.hide(words))}{place}\n"
+        self.scheduler.console.write_error(line)
 
 
 def _carry_tasks() -> None:
@@ -322,12 +357,13 @@ class Scope:
     A lambda's call has a scope whose `outer` is that of the call that made the lambda.
     """
 
-    __slots__ = ("is_open", "live", "outer", "owner", "unread")
+    __slots__ = ("is_open", "live", "outer", "owner", "reports_at_once", "unread")
 
     def __init__(self, outer: Scope | None = None) -> None:
         self.outer = outer
         self.owner = current()
         self.is_open = True
+        self.reports_at_once = False
         self.live: dict[Task, None] = {}
         self.unread: dict[Task, Failure] = {}
 
@@ -340,6 +376,14 @@ class Scope:
                 found = scope
             scope = scope.outer
         return found
+
+    def report_at_once(self) -> None:
+        """For a scope that stays open as long as the process.
+
+        Reports the errors that nobody has read, and from now on each as its task ends, unless a task waits for it.
+        """
+        self.reports_at_once = True
+        self._report_unread()
 
     def __enter__(self) -> Scope:
         self.owner.scopes.append(self)
@@ -368,10 +412,7 @@ class Scope:
     def _report_unread(self) -> None:
         unread, self.unread = self.unread, {}
         for task, failure in unread.items():
-            place = f" (spawned at {task.span.place})" if task.span else ""
-            words = printable(self.owner.scheduler.hide(show(failure.error)))
-            line = f"error in a task nobody waited for: {words}{place}\n"
-            self.owner.scheduler.console.write_error(line)
+            task._report(failure)
 
 
 class _Unwanted(Failure):
@@ -436,10 +477,11 @@ def _set_limit(ms: int, action: Callable[[], None], patient: bool = False) -> Li
 def waiting_for_person(task: Task) -> Iterator[None]:
     def count(step: int) -> None:
         for each in task.lineage():
-            if each._deadline is not None and each._people is not None:
+            if each._people is not None:
                 each._people += step
                 if each._people == max(step, 0):
-                    each._deadline.pause(step > 0)
+                    for deadline in each._deadlines:
+                        deadline.pause(step > 0)
 
     count(1)
     try:
