@@ -8,6 +8,7 @@ from inspect import isawaitable, iscoroutinefunction
 from traceback import walk_tb
 from typing import TYPE_CHECKING, Any
 
+from kavach.interp.running import current_machine, task_folder
 from kavach.interp.tasks.tasks import in_thread, wait_for
 
 if TYPE_CHECKING:
@@ -23,8 +24,22 @@ class Raised(Exception):
         self.error = error
 
 
+class _OtherFolders(set[str]):
+    """The folders of tasks that have called Python in this run. A process has one working folder, for all threads."""
+
+    def note(self, folder: str) -> None:
+        if folder not in self:
+            self.add(folder)
+            current_machine().console.write_error(
+                f"warning: an event that began in {folder} calls Python, whose relative paths start at this "
+                "process's working folder instead\n"
+            )
+
+
 def call_python(function: Callable[..., Any], *args: object, loop: AbstractEventLoop | None = None) -> Any:
     """A plain function runs in a thread. A coroutine runs on `loop` while that runs, or else on the run's own."""
+    if folder := task_folder():
+        current_machine().local(_OtherFolders).note(folder)
 
     def guarded() -> Any:
         try:

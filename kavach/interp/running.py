@@ -45,6 +45,18 @@ def located(path: str) -> str:
     return os.path.join(folder, path) if folder and path else path
 
 
+def lost_folder(path: str = "") -> str | None:
+    """Why the running task cannot use this path, if it starts at the task's folder and that is no longer there."""
+    folder = task_folder()
+    if (
+        folder is None
+        or not os.path.join(folder, path, "").startswith(os.path.join(folder, ""))
+        or os.path.isdir(folder)
+    ):
+        return None
+    return f"the folder where this event began, {folder}, is gone"
+
+
 def current_machine() -> Machine:
     """The running machine, also in a coroutine or a thread that one of its tasks waits for."""
     return MACHINE.get()

@@ -11,7 +11,7 @@ from subprocess import DEVNULL, PIPE, Popen
 
 from greenlet import getcurrent
 
-from kavach.interp.running import Fiber
+from kavach.interp.running import Fiber, located, lost_folder, task_folder
 
 MAX_OUTPUT_BYTES = 100_000_000
 
@@ -34,8 +34,16 @@ def start(
     stdin: int = DEVNULL,
     stderr: int = PIPE,
 ) -> Popen[bytes]:
-    """Starts a child, which `killing` kills. Its variables are those of ours that it `inherits`, and those `given`."""
+    """Starts a child, which `killing` kills. Its variables are those of ours that it `inherits`, and those `given`.
+
+    It starts in the running task's folder, or in a `folder` that may be relative to that.
+    """
+    if why := lost_folder(folder or ""):
+        raise CannotStart(why)
+    folder = task_folder() if folder is None else located(folder)
     env = {name: value for name, value in os.environ.items() if inherits(name)} | dict(given)
+    if task_folder() and folder and "PWD" in env and "PWD" not in given:
+        env["PWD"] = os.path.abspath(folder)
     # A signal would stop a task between the start and the callback. It never stops a coroutine, which is no fiber.
     fiber = getcurrent()
     with fiber.task.scheduler.holding_signals() if isinstance(fiber, Fiber) else nullcontext():

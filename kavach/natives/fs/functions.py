@@ -6,6 +6,7 @@ import stat
 from contextlib import suppress
 
 from kavach.interp.machine import current_machine, make
+from kavach.interp.running import located
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Value
 from kavach.natives.fs.guards import Confined, Protected
@@ -33,18 +34,19 @@ def read_text(path: str) -> str:
 @native("std.fs.read_bytes")
 def read_bytes(path: str) -> bytes:
     with reporting(path):
-        info = os.stat(path)
+        info = os.stat(file := located(path))
         _check_size(path, info.st_size)
         if stat.S_ISREG(info.st_mode):
-            return _read(path, -1)
-        data = tasks.in_thread(lambda: _read(path, MAX_FILE_BYTES + 1))  # a pipe or a device may wait, or never end
+            return _read(file, -1)
+        data = tasks.in_thread(lambda: _read(file, MAX_FILE_BYTES + 1))  # a pipe or a device may wait, or never end
         _check_size(path, len(data))
         return data
 
 
 def read_at_most(path: str, size: int) -> bytes:
     with reporting(path):
-        return _read(path, size) if os.path.isfile(path) else tasks.in_thread(lambda: _read(path, size))
+        file = located(path)
+        return _read(file, size) if os.path.isfile(file) else tasks.in_thread(lambda: _read(file, size))
 
 
 def _check_size(path: str, size: int) -> None:
@@ -60,19 +62,19 @@ def _read(path: str, at_most: int) -> bytes:
 @native("std.fs.stat")
 def file_info(path: str) -> Value:
     with reporting(path):
-        info = os.stat(path)
+        info = os.stat(located(path))
     return make("std.fs.FileInfo", info.st_size, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1_000_000)
 
 
 @native("std.fs.exists")
 def exists(path: str) -> bool:
-    return os.path.exists(path)
+    return os.path.exists(located(path))
 
 
 @native("std.fs.list")
 def list_names(path: str) -> list[str]:
     with reporting(path):
-        return _sorted_text(path, os.listdir(path))
+        return _sorted_text(path, os.listdir(located(path)))
 
 
 @native("std.fs.glob")
@@ -105,7 +107,7 @@ def write_bytes(path: str, data: bytes) -> None:
         old = _existing(path)
         if old and (path in _OWN_STREAMS or not stat.S_ISREG(old.st_mode)):
             _append(path, data)
-        elif old and not os.access(path, os.W_OK):  # a rename would ignore the file's own permissions
+        elif old and not os.access(located(path), os.W_OK):  # a rename would ignore the file's own permissions
             raise PermissionError
         elif path.endswith(os.sep):
             raise OSError(errno.EISDIR, "")
@@ -115,7 +117,7 @@ def write_bytes(path: str, data: bytes) -> None:
 
 def _existing(path: str) -> os.stat_result | None:
     try:
-        return os.stat(path)
+        return os.stat(located(path))
     except FileNotFoundError:
         if os.path.lexists(resolved(path)):  # `missing/../file`, or an empty path
             raise
@@ -149,8 +151,10 @@ def append_text(path: str, text: str) -> None:
 
 
 def _append(path: str, data: bytes) -> None:
+    target = located(path)
+
     def write() -> None:
-        with open(path, "ab") as file:
+        with open(target, "ab") as file:
             file.write(data)
 
     old = _existing(path)
@@ -167,10 +171,10 @@ def _append(path: str, data: bytes) -> None:
 @native("std.fs.remove")
 def remove(path: str) -> None:
     with reporting(path):
-        if stat.S_ISDIR(os.lstat(path).st_mode):
-            os.rmdir(path)
+        if stat.S_ISDIR(os.lstat(target := located(path)).st_mode):
+            os.rmdir(target)
         else:
-            os.unlink(path)
+            os.unlink(target)
 
 
 @native("std.fs.create_dir")

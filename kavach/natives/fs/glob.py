@@ -3,13 +3,14 @@
 import os
 from glob import glob
 
+from kavach.interp.running import located
 from kavach.natives.fs.paths import fixed_part
 
 
 def matches(pattern: str) -> list[str]:
     start = fixed_part(pattern)
     if start == pattern:
-        return [pattern] if os.path.lexists(pattern) else []
+        return [pattern] if os.path.lexists(located(pattern)) else []
     names = pattern[len(start) :].lstrip(os.sep).split(os.sep)
     if names[-1] == "**":
         names.append("*")
@@ -20,17 +21,17 @@ def matches(pattern: str) -> list[str]:
 
 
 def _step(path: str, name: str) -> list[str]:
-    if not os.path.isdir(path or os.curdir):
+    if not os.path.isdir(folder := located(path or os.curdir)):
         return []
     if name == "**":
         return _folders(path)
-    return [os.path.join(path, found) for found in (glob(name, root_dir=path or None) if name else [""])]
+    return [os.path.join(path, found) for found in (glob(name, root_dir=folder) if name else [""])]
 
 
 def _folders(top: str) -> list[str]:
     """`top` and the folders below it, but for hidden ones and links."""
     found = [top]
     for folder in found:
-        below = (os.path.join(folder, name) for name in glob("*", root_dir=folder or None))
-        found += [path for path in below if os.path.isdir(path) and not os.path.islink(path)]
+        below = (os.path.join(folder, name) for name in glob("*", root_dir=located(folder or os.curdir)))
+        found += [path for path in below if os.path.isdir(located(path)) and not os.path.islink(located(path))]
     return found

@@ -13,6 +13,7 @@ from functools import cache
 from kavach.check.symbols import Grant
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
+from kavach.interp.running import located
 from kavach.interp.values import Value
 from kavach.natives.fs.paths import denied, entry, fixed_part, is_within, reporting, resolved
 
@@ -104,8 +105,8 @@ class Protected(_Guard):
 
     def __init__(self, parent: Handler, unreadable: Paths, unwritable: Paths) -> None:
         super().__init__(parent)
-        self._unreadable = {spelling for path in unreadable for spelling in _spellings(os.fspath(path))}
-        self._unwritable = {spelling for path in unwritable for spelling in _spellings(os.fspath(path))}
+        self._unreadable = {spelling for path in unreadable for spelling in _spellings(_of_process(path))}
+        self._unwritable = {spelling for path in unwritable for spelling in _spellings(_of_process(path))}
         self._unwritable |= self._unreadable
 
     def allows(self, call: Call, path: str) -> bool:
@@ -120,16 +121,21 @@ class NoPython(_Guard):
 
     def __init__(self, parent: Handler, folder: str) -> None:
         super().__init__(parent)
-        self._roots = _spellings(folder or os.curdir)
+        self._roots = _spellings(_of_process(folder))
 
     def allows(self, call: Call, path: str) -> bool:
         code = [spelling for spelling in _spellings(path) if spelling.endswith(_PYTHON_SUFFIXES)]
         return call.capability == "Fs.read" or not any(is_within(each, root) for each in code for root in self._roots)
 
 
+def _of_process(path: str | os.PathLike[str]) -> str:
+    """Kavach's own paths start at the process's working folder, whichever folder the running task has."""
+    return os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
 def _spellings(path: str) -> set[str]:
     """The path as written counts too, or a link to a protected file could be removed and a file put in its place."""
-    return {form.casefold() for form in (os.path.abspath(path), entry(path), resolved(path))}
+    return {form.casefold() for form in (os.path.abspath(located(path or os.curdir)), entry(path), resolved(path))}
 
 
 def _holds_keys(path: str) -> bool:

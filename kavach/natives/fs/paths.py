@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
+from kavach.interp.running import located, lost_folder
 
 _CAUSES = {
     errno.EISDIR: "it is a folder, not a file",
@@ -28,9 +29,11 @@ def denied(path: str) -> Failure:
 
 @contextmanager
 def reporting(path: str) -> Iterator[None]:
-    """Turns the system's errors into an `FsError` about `path`."""
+    """Turns the system's errors into an `FsError` about `path`. A relative one needs the task's folder to be there."""
     if "\0" in path:
         raise failed(path, "a path cannot hold a NUL character")
+    if why := lost_folder(path):
+        raise failed(path, why)
     try:
         yield
     except FileNotFoundError:
@@ -45,7 +48,7 @@ def reporting(path: str) -> Iterator[None]:
 
 def resolved(path: str) -> str:
     """The absolute path with no `..` and no links. What it names need not exist."""
-    real = os.path.realpath(path)
+    real = os.path.realpath(located(path or os.curdir))
     if os.path.realpath(real) != real:  # `realpath` stops following links once it has met a circle of them
         raise OSError(errno.ELOOP, "")
     return real

@@ -20,6 +20,7 @@ from kavach.extras import needs_extra
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
+from kavach.interp.running import located
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.mcp.server import Fault, Server
@@ -47,6 +48,8 @@ class _Through:
 @native("std.mcp.through")
 def through(record: Record, request: Callable[[], Value]) -> Value:
     task, server = tasks.current(), Server.of(record)
+    if server.transport == "stdio":  # its process is started by a coroutine, which knows no task
+        server = server._replace(cwd=task.folder if server.cwd is None else located(server.cwd))
     for secret in server.secrets:
         if len(secret) >= _SHORTEST_REAL_KEY:
             current_machine().local(Masks).add(secret)
