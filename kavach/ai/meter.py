@@ -1,7 +1,9 @@
 """A model request as an agent sees it: its size, its price, and its outcome in a form that can be stored."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from kavach.ai.messages import (
@@ -44,11 +46,27 @@ def size_as_text(file: Attachment) -> int:
     return (_FILE_TOKENS + (0 if file.is_image else len(file.content) // _PDF_BYTES_A_TOKEN)) * BYTES_A_TOKEN
 
 
+class Tries:
+    """The tries of one request that the provider may bill although they gave no answer."""
+
+    def __init__(self) -> None:
+        self.unanswered: list[Callable[[], Usage]] = []  # each gives what is known of its usage
+
+    def begin(self, known: Callable[[], Usage] = Usage) -> None:
+        self.unanswered.append(known)
+
+    def end(self, outcome: object, has_left: bool = True) -> None:
+        """A try that the provider turned away, as with a 429, has used nothing."""
+        if not has_left or not isinstance(outcome, Fault) or (300 <= outcome.status < 500 and outcome.status != 408):
+            self.unanswered.pop()
+
+
 class ModelMeter(ABC):
     """What all kinds of request share. Each has a `Fault` for its outcome, or else a result of its own."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.tries = Tries()
 
     @property
     def model(self) -> str:
@@ -61,6 +79,11 @@ class ModelMeter(ABC):
     @property
     def largest(self) -> Tokens:
         return self.estimate
+
+    @property
+    def wasted(self) -> list[Tokens]:
+        known = [usage() for usage in self.tries.unanswered]
+        return [Tokens(usage.input or self.estimate.input, *usage[1:4]) for usage in known]
 
     def used(self, outcome: Any) -> Tokens | None:
         return None if isinstance(outcome, Fault) else Tokens(*self.usage(outcome)[:4])
@@ -105,7 +128,7 @@ class RequestMeter(ModelMeter):
         super().__init__(request.model)
         self._request = request
 
-    @property
+    @cached_property
     def estimate(self) -> Tokens:
         return Tokens(estimated_tokens(self._request), 0)
 

@@ -134,6 +134,10 @@ class _Stream:
         return []
 
     @property
+    def usage(self) -> Usage | None:
+        return _usage(self._usage)
+
+    @property
     def outcome(self) -> Reply | Fault | None:
         if self._fault or not self._stop:
             return self._fault

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 from urllib.parse import quote
 
-from kavach.ai.messages import Delta, Fault, Message, Reply, Request, ToolCall
+from kavach.ai.messages import Delta, Fault, Message, Reply, Request, ToolCall, Usage
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.transport.framing import Event
 
@@ -43,6 +43,14 @@ class StreamDecoder(Protocol):
     @property
     def outcome(self) -> Reply | Fault | None:
         """Read once, when the bytes end. None means that the last event never came, which is a dropped connection."""
+
+
+@runtime_checkable
+class CountsEarly(Protocol):
+    """A decoder whose API reports usage before the last event."""
+
+    @property
+    def usage(self) -> Usage | None: ...
 
 
 def turns_of(

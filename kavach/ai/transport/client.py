@@ -3,13 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.ai import providers
-from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Listener, Reply, Request, Stop, for_provider
-from kavach.ai.meter import estimated_tokens
+from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Listener, Reply, Request, Stop, Usage, for_provider
+from kavach.ai.meter import Tries, estimated_tokens
 from kavach.ai.providers.wire import WireRequest
 from kavach.ai.settings import CUSTOM, Settings
 from kavach.ai.transcript import body_bytes
@@ -39,12 +40,19 @@ class Client:
         self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._tries: Tries | None = None
+
+    def counting(self, tries: Tries) -> "Client":
+        """This client, for one request whose tries are to be noted."""
+        client = copy(self)
+        client._tries = tries
+        return client
 
     def send(self, request: Request, listener: Listener | None = None) -> Reply | Fault:
         """`listener` hears a streamed reply as it comes."""
         if custom := self._custom(request.model):
             return custom.send(request, listener)
-        route = _Route(request.model, self._http, self._throttles)
+        route = _Route(request.model, self._http, self._throttles, self._tries)
         provider, loaded = route.provider, (route.place.base, request.model.name)
         request = route.fitted(request)
 
@@ -81,7 +89,7 @@ class Client:
     def embed(self, request: EmbedRequest) -> Embeddings | Fault:
         if custom := self._custom(request.model):
             return custom.embed(request.texts)
-        route = _Route(request.model, self._http, self._throttles)
+        route = _Route(request.model, self._http, self._throttles, self._tries)
         wire = route.provider.encode_embed(request, route.place.key)
         outcome: Embeddings | Fault = route.post(lambda: wire, route.provider.decode_embed)
         return outcome if isinstance(outcome, Fault) else responses.checked(outcome, len(request.texts))
@@ -91,7 +99,7 @@ class Client:
         provider = providers.find(request.model.provider)
         if provider is None or provider.encode_count(request, None) is None:
             return estimated_tokens(request)
-        route = _Route(request.model, self._http, self._throttles)
+        route = _Route(request.model, self._http, self._throttles, self._tries)
         wire = route.provider.encode_count(route.fitted(request), route.place.key)
         assert wire is not None
         outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
@@ -103,13 +111,15 @@ class Client:
             return None
         from kavach.ai.transport.custom import CustomRoute
 
-        return CustomRoute(model, self._throttles[model.provider])
+        return CustomRoute(model, self._throttles[model.provider], self._tries or Tries())
 
 
 class _Route:
     """Sends one call to its model. The address and the key come from that model alone."""
 
-    def __init__(self, model: Settings, http: Connections, throttles: defaultdict[str, Throttle]) -> None:
+    def __init__(
+        self, model: Settings, http: Connections, throttles: defaultdict[str, Throttle], tries: Tries | None
+    ) -> None:
         self.provider = providers.require(model.provider)
         service = self.provider.SERVICE
         if service.access:
@@ -119,6 +129,7 @@ class _Route:
         self.was_foreign = False  # whether the last response was none that the provider's API gives
         self._model = model
         self._http = http
+        self._tries = tries or Tries()
         if self.place.base not in throttles:
             # No wider than the sockets, or requests would wait inside the throttle, where a 429 cannot hold them back.
             throttles[self.place.base] = Throttle(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
@@ -152,10 +163,13 @@ class _Route:
     async def _try(
         self, encode: Callable[[], WireRequest], decode: Callable[[Any], Any], stream: Streamed | None
     ) -> Any:
+        wire = encode()
+        self._tries.begin(stream.usage if stream else Usage)
         try:
-            response = await self._exchange(encode(), stream)
+            response = await self._exchange(wire, stream)
         except NoResponse as error:
             dropped = Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
+            self._tries.end(dropped, has_left=error.sent)
             return self._masked((stream and stream.reported()) or dropped)
         except TooLarge:
             return Fault(0, f"the provider's reply is larger than the limit of {REPLY_LIMIT // 1_000_000} MB")
@@ -163,6 +177,7 @@ class _Route:
         self.was_foreign = outcome is None
         if outcome is None:
             outcome = responses.foreign(self.provider, response, self._model, self.place)
+        self._tries.end(outcome)
         if not isinstance(outcome, Fault):
             return outcome
         wait = wait_asked(response.headers, time.time())

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from kavach.ai import messages
 from kavach.ai.messages import Delta, Embeddings, Fault, Listener, Message, Stop, Text, Tool, ToolCall, Usage
+from kavach.ai.meter import Tries
 from kavach.ai.settings import CUSTOM, BadSetting, Settings
 from kavach.ai.transport import responses
 from kavach.ai.transport.endpoint import Endpoint, MissingKey
@@ -76,8 +77,8 @@ def register_provider(name: str, provider: Provider) -> None:
 class CustomRoute:
     """Sends one model's requests to a provider in Python. Making one may raise `BadSetting` or `MissingKey`."""
 
-    def __init__(self, model: Settings, throttle: Throttle) -> None:
-        self._model, self._throttle = model, throttle
+    def __init__(self, model: Settings, throttle: Throttle, tries: Tries) -> None:
+        self._model, self._throttle, self._tries = model, throttle, tries
         self._name = model.provider.removeprefix(CUSTOM)
         self._provider = _registered.get(self._name) or _installed(self._name)
         self._key = os.environ.get(model.api_key_env, "").strip() if model.api_key_env else None
@@ -112,7 +113,12 @@ class CustomRoute:
         return Request(self._model.name, turns, schema, tools, api_key=self._key, **settings)
 
     def _post(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
-        return self._throttle.send(self._model, lambda: partial(self._try, call, read))
+        return self._throttle.send(self._model, lambda: partial(self._noted_try, call, read))
+
+    async def _noted_try(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
+        self._tries.begin()
+        self._tries.end(outcome := await self._try(call, read))
+        return outcome
 
     async def _try(self, call: Callable[[], Any], read: Callable[[Any], T]) -> T | Fault:
         limit = asyncio.timeout(self._model.timeout / 1000)

@@ -16,10 +16,14 @@ from kavach.ai.messages import (
     Request,
     Stop,
     ToolCall,
+    Usage,
     Written,
     is_transient,
+    size_of_texts,
 )
+from kavach.ai.meter import BYTES_A_TOKEN
 from kavach.ai.providers import Provider
+from kavach.ai.providers.wire import CountsEarly
 from kavach.ai.settings import Settings
 from kavach.ai.transport.endpoint import Endpoint, without_key
 from kavach.ai.transport.framing import BadStream
@@ -44,6 +48,7 @@ class Streamed:
         self._listener = listener
         self._began = False
         self._broken = ""
+        self._pieces: list[str] = []
 
     def tap(self, chunk: bytes) -> None:
         if self._broken:
@@ -51,11 +56,17 @@ class Streamed:
         try:
             for event in self._framing.feed(chunk):
                 for delta in self._decoder.feed(event):
+                    self._pieces.append(delta.text)
                     if self._listener:
                         self._listener.delta(delta)
                 self._began = True
         except BadStream as bad:
             self._broken = str(bad) or "an event cannot be read"
+
+    def usage(self) -> Usage:
+        """So far. The output that a provider has reported may lag behind what it has sent."""
+        usage = (self._decoder.usage if isinstance(self._decoder, CountsEarly) else None) or Usage()
+        return usage._replace(output=max(usage.output, -(-size_of_texts(self._pieces) // BYTES_A_TOKEN)))
 
     def reported(self) -> Fault | None:
         """The error that the provider sent before the connection broke, if it did."""

@@ -22,7 +22,7 @@ from kavach.ai.messages import (
     is_transient,
     text_of,
 )
-from kavach.ai.meter import estimated_tokens
+from kavach.ai.meter import ModelMeter, Tries, estimated_tokens
 from kavach.ai.spending import Spending
 from kavach.ai.transport.retries import with_retries
 from kavach.check.types import STRING
@@ -59,7 +59,14 @@ class Scripted:
             return estimated_tokens(request.request)
         if not isinstance(request, Request | EmbedRequest):
             return self._parent.perform(call)
-        return _spent(call, with_retries(lambda: self._next(request), request.model.retries, self._chance))
+        tries = call.meter.tries if isinstance(call.meter, ModelMeter) else Tries()
+
+        def attempt() -> Reply | Embeddings | Fault:
+            tries.begin()
+            tries.end(outcome := self._next(request))
+            return outcome
+
+        return _spent(call, with_retries(attempt, request.model.retries, self._chance))
 
     def unused(self) -> str | None:
         """Why the script fails its test, once that is over. A task's panic over a missing step may have been caught."""
