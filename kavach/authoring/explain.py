@@ -8,7 +8,8 @@ from typing import Any
 from kavach.agents.settings import Settings, settings_of, written_settings
 from kavach.agents.wording import one_line
 from kavach.check.built_in import traits_of
-from kavach.check.reach import call_name, capability_of, is_under
+from kavach.check.reach import call_name, capability_of, is_bound, is_under
+from kavach.check.siblings import ANY_REQUEST, methods_bound
 from kavach.check.symbols import Agent, Function
 from kavach.check.tree import Program, Rule
 from kavach.check.types import Field, Kind
@@ -111,8 +112,8 @@ class _Page:
         return f"{_model_names(model)}, unless an ask names another"
 
     def _about(self, call: Function) -> Iterator[tuple[str, str]]:
-        limits = [limit for limit in self._rules.limits if is_under(call, limit.target)]
-        approvals = [approval for approval in self._rules.approvals if is_under(call, approval.target)]
+        limits = [limit for limit in self._rules.limits if is_bound(call, limit.target)]
+        approvals = [approval for approval in self._rules.approvals if is_bound(call, approval.target)]
         capability = capability_of(call) or ""
         grants = [grant for grant in self._agent.can if grant.covers(capability) or grant.name == call_name(call)]
         if grants and all(grant.root is not None for grant in grants):
@@ -152,7 +153,10 @@ def _model_names(model: dict[str, Any]) -> str:
 
 def _shared(rule: Rule, call: Function) -> str:
     is_own = rule.target in (call_name(call), "Ai")
-    return "" if is_own else f"   (on all of {rule.target})"
+    if is_own or is_under(call, rule.target):
+        return "" if is_own else f"   (on all of {rule.target})"
+    only = f", if it is a {' or a '.join(methods_bound(rule.target))}" if call_name(call) == ANY_REQUEST else ""
+    return f"   (as for {rule.target}{only})"
 
 
 def _listed(params: Iterable[Field]) -> str:

@@ -8,6 +8,7 @@ from kavach.check.bounds import check_bounds
 from kavach.check.capabilities import check_capabilities
 from kavach.check.declarations import declare
 from kavach.check.imports import Loader, load_modules
+from kavach.check.place_tests import rewrite_place_tests
 from kavach.check.python import list_exports
 from kavach.check.secrets import check_secrets
 from kavach.check.world import Index, World
@@ -27,6 +28,7 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     if all(d.level != "error" for d in world.diagnostics):  # a mistake can hide the place where a variable is read
         for local in world.unread:
             world.warn(f"`{local.name}` is never used", local.span, f"remove it, or name it `_` or `_{local.name}`")
+        rewrite_place_tests(world.program)
     world.program.tests.sort(key=lambda test: (test.span.source.path, test.span.line))
     distinct = {(d.span, d.message): d for d in reversed(world.diagnostics)}
     return world.program, sorted(distinct.values(), key=lambda d: (d.span.source.path, d.span.line, d.span.start))

@@ -1,6 +1,10 @@
 """Which gated calls each handler can make, and what a rule's target stands for."""
 
+from collections.abc import Collection
+
+from kavach.check import tree
 from kavach.check.built_in import traits_of
+from kavach.check.siblings import binds
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.world import Use, World
 
@@ -25,6 +29,11 @@ def is_under(function: Function, target: str) -> bool:
     return capability is not None and target in (call_name(function), capability, capability.partition(".")[0])
 
 
+def is_bound(function: Function, target: str, methods: Collection[str] | None = None) -> bool:
+    """Whether it is under `target`, or is a sibling of it. `methods` are as for `binds`."""
+    return binds(target, capability_of(function) or "", call_name(function), methods)
+
+
 class Reach:
     def __init__(self, world: World) -> None:
         self._world = world
@@ -46,3 +55,19 @@ class Reach:
 
     def calls_from(self, handler: Function) -> list[Function]:
         return [u.target for u in self.uses_from(handler) if isinstance(u.target, Function) and capability_of(u.target)]
+
+    def bound_from(self, handler: Function, target: str) -> list[Function]:
+        """The calls that `handler` can make, for which a rule on `target` can hold."""
+        methods = self._request_methods(handler)
+        return [call for call in self.calls_from(handler) if is_bound(call, target, methods)]
+
+    def _request_methods(self, handler: Function) -> set[str] | None:
+        """Those with which it can call `http.request`, if all are written out."""
+        methods, bodies = set(), self._world.program.bodies
+        callers = [handler, *[use.target for use in self.uses_from(handler) if isinstance(use.target, Function)]]
+        for node in [node for caller in callers if caller in bodies for node in tree.walk(bodies[caller])]:
+            if isinstance(node, tree.Call | tree.FunctionValue) and node.function.qualified == "std.http.request":
+                if not (isinstance(node, tree.Call) and node.args and isinstance(node.args[0], tree.Value)):
+                    return None
+                methods.add(str(node.args[0].value).upper())
+        return methods

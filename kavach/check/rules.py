@@ -11,6 +11,7 @@ from kavach.check.context import Context
 from kavach.check.once_keys import written_key
 from kavach.check.passes import Build, pure
 from kavach.check.reach import Reach, call_name, capability_of, is_under
+from kavach.check.siblings import instead_of
 from kavach.check.symbols import Agent, Function
 from kavach.check.totals import name_total
 from kavach.check.types import BOOL, DECIMAL, FLOAT, INT, NEVER, STRING, UNKNOWN, Definition, Field, Kind, Type, Variant
@@ -144,6 +145,7 @@ class AgentRules:
                 case ast.Variable(name=name) if name in shared:
                     secret = any(p.secret for method in methods for p in method.params if p.name == name)
                     params[name] = Field(name, shared[name].type, node.span, secret=secret)
+                    self.readable_in_siblings(rule.target, node)
                 case ast.Variable(name=name) if having := [m for m in methods if any(p.name == name for p in m.params)]:
                     hint = f"put the rule on one call, such as `{call_name(having[0])}`"
                     self.world.error(f"not every call of `{rule.target}` has the same `{name}`", node.span, hint)
@@ -157,15 +159,30 @@ class AgentRules:
         whole = Field("event" if "event" not in shared else "_", record.type, self.node.span)
         return [*self.agent.params, *params.values(), whole]
 
+    def readable_in_siblings(self, target: str, read: ast.Variable) -> None:
+        for handler in self.agent.handlers.values():
+            for call in map(call_name, self.reach.calls_from(handler)):
+                instead = instead_of(target, read.name, call)
+                if instead and call in map(call_name, self.reach.bound_from(handler, target)):
+                    message = (
+                        f"a rule on `{target}` also holds for `{call}`, which handler `{handler.name}` can call, "
+                        f"but cannot read `{read.name}` there"
+                    )
+                    hint = f"put this rule on `{instead[0]}` and read `{instead[1]}`, which holds the bytes of either"
+                    self.world.error(message, read.span, hint)
+                    return
+
     def event_field(self, target: str, name: ast.Name) -> Field:
         handlers = list(self.agent.handlers.values())
-        reaching = [h for h in handlers if any(is_under(call, target) for call in self.rules.reach[h.name])]
+        reaching = [h for h in handlers if self.reach.bound_from(h, target)]
         found = [p for h in reaching or handlers for p in h.params[1:] if p.name == name.text]
         lacking = [h for h in reaching if not found or not _has(h, found[0])]
         if lacking:
             has = f"no parameter `{name.text}`" + (f" of type `{found[0].type}`" if found else "")
             hint = Note("give it one, or keep that call out of it", lacking[0].span)
-            self.world.error(f"handler `{lacking[0].name}` can call `{target}`, but has {has}", name.span, hint)
+            calls = self.reach.bound_from(lacking[0], target)
+            call = target if any(is_under(each, target) for each in calls) else call_name(calls[0])
+            self.world.error(f"handler `{lacking[0].name}` can call `{call}`, but has {has}", name.span, hint)
         elif not found:
             self.world.error(f"no handler has a parameter `{name.text}`", name.span)
         return Field(name.text, found[0].type if found else UNKNOWN, name.span, secret=any(p.secret for p in found))

@@ -30,7 +30,7 @@ def tokens_of(node: ast.Expr, read: Mapping[int, list[str]]) -> Tokens:
 
 def renames(before: Params, now: Params) -> dict[str, str]:
     """For each parameter that is gone, the new one of its type that stands for it, if that can be told."""
-    found = {}
+    found: dict[str, str] = {}
     for type in set(before.values()):
         gone = [name for name in before if before[name] == type and name not in now]
         new = [name for name in now if now[name] == type and name not in before]

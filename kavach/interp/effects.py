@@ -41,6 +41,10 @@ class Meter(Protocol):
     def largest(self) -> Tokens:
         """The most that it can use."""
 
+    @property
+    def wasted(self) -> Sequence[Tokens]:
+        """What each of its tries that broke off has used."""
+
     def used(self, outcome: Any) -> Tokens | None: ...
 
     def measure(self, in_dollars: bool, tokens: Tokens) -> Decimal | None:

@@ -1,44 +1,40 @@
 """The natives of `std.http`."""
 
 import re
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Callable
 
-from kavach.interp.errors import Failure, Panic
-from kavach.interp.machine import current_machine, make
-from kavach.interp.tasks import tasks
+from kavach.interp.errors import Panic
 from kavach.interp.values import Record, Value
+from kavach.natives.http_calls import Exchange
 from kavach.natives.registry import native
-from kavach.net.http import NoResponse, Response, TooLarge
-
-BODY_LIMIT = 100_000_000
-_USUAL_TIMEOUT_MS = 60_000
+from kavach.net.http import USUAL_TIMEOUT_MS, Request
 
 
-@native("std.http.get")
+@native("std.http.get", composite=True)
 def get(url: str, headers: dict[str, str]) -> Record:
-    return _send("GET", url, b"", headers, _USUAL_TIMEOUT_MS)
+    return Exchange(Request("GET", url, headers, b""), USUAL_TIMEOUT_MS).perform("get", url, headers)
 
 
-@native("std.http.post")
+@native("std.http.post", composite=True)
 def post(url: str, body: bytes, headers: dict[str, str]) -> Record:
-    return _send("POST", url, body, headers, _USUAL_TIMEOUT_MS)
+    return Exchange(Request("POST", url, headers, body), USUAL_TIMEOUT_MS).perform("post", url, body, headers)
 
 
-@native("std.http.post_json")
+@native("std.http.post_json", composite=True)
 def post_json(url: str, body: Value, headers: dict[str, str]) -> Record:
     from kavach.data import codec, json_text
 
-    if "content-type" not in [name.lower() for name in headers]:
-        headers = headers | {"content-type": "application/json"}
-    return post(url, json_text.write(codec.encode(body)).encode(), headers)
+    typed = {} if "content-type" in [name.lower() for name in headers] else {"content-type": "application/json"}
+    sent = Request("POST", url, headers | typed, json_text.write(codec.encode(body)).encode())
+    return Exchange(sent, USUAL_TIMEOUT_MS).perform("post_json", url, body, headers)
 
 
-@native("std.http.request")
+@native("std.http.request", composite=True)
 def request(method: str, url: str, body: bytes, headers: dict[str, str], timeout: Record) -> Record:
     if timeout.get("ms") <= 0:
         raise Panic("the `timeout` of a request must be more than 0")
-    return _send(method.upper(), url, body, headers, timeout.get("ms"))
+    exchange = Exchange(Request(method.upper(), url, headers, body), timeout.get("ms"))
+    return exchange.perform("request", method, url, body, headers, timeout)
 
 
 @native("std.http.url_encode")
@@ -58,23 +54,6 @@ def text(response: Record) -> str:
         return well_formed(body.decode(named[1] if named else "utf-8", "replace")).removeprefix("\ufeff")
     except (LookupError, ValueError):
         return body.decode("utf-8-sig", "replace")
-
-
-def _send(method: str, url: str, body: bytes, headers: dict[str, str], timeout_ms: int) -> Record:
-    from kavach.net.client import Client
-
-    client = current_machine().local(Client)
-    return awaited(client.follow(method, url, headers, body, timeout_ms, BODY_LIMIT), BODY_LIMIT)
-
-
-def awaited(sending: Coroutine[Any, Any, Response], limit: int) -> Record:
-    """Waits for a request, and gives its `Response` or fails with its `HttpError`."""
-    try:
-        return make("std.http.Response", *tasks.wait_for(sending))
-    except NoResponse as error:
-        raise Failure(make(f"std.http.HttpError.{'Unknown' if error.sent else 'Unreachable'}", str(error))) from None
-    except TooLarge:
-        raise Failure(make("std.http.HttpError.TooLarge", limit)) from None
 
 
 @native("std.http.Fake.new")

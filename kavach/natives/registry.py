@@ -21,6 +21,7 @@ _PRELUDE_MODULES = {
     "json": ("Json", "to_json"),
     "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
     "ai": ("ask",),
+    "rules": ("place_equals", "place_is_among", "place_starts_with", "place_ends_with", "place_contains"),
 }
 _FOLDERS = ("ai", "csv", "fs", "mcp", "workspace")  # modules whose natives are in `functions.py` there
 _MODULE_OF = {name: module for module, names in _PRELUDE_MODULES.items() for name in names}

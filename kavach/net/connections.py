@@ -25,10 +25,10 @@ from datetime import timedelta
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
-from pyreqwest.http import HeaderMap
+from pyreqwest.http import HeaderMap, Url
 from pyreqwest.request import RequestBuilder
 
-from kavach.net.http import USER_AGENT, Address, NoResponse, Response, TooLarge, address, refused
+from kavach.net.http import USER_AGENT, Address, NoResponse, Response, TooLarge, address, parse_url, refused
 
 _CONNECT_SECONDS = 20
 _EXIT_SECONDS = 1
@@ -111,6 +111,14 @@ class Connections:
                 message = f"cannot set up HTTPS; look at SSL_CERT_FILE and SSL_CERT_DIR: {_causes(error)[-1]}"
                 raise refused(message) from None
         return self._clients[scheme, has_proxy]
+
+
+def request_url(url: str) -> str:
+    """An address of `std.http` as pyreqwest reads it from httpx. It alone resolves `%2e%2e`, `\\` and `0x7f.1`."""
+    try:
+        return str(Url.parse(address(str(parse_url(url))).url))
+    except ValueError as error:
+        raise refused(f"the address is not a valid URL: {error}") from None
 
 
 async def _fetch(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import httpx
 
 REDIRECTS = (301, 302, 303, 307, 308)
+USUAL_TIMEOUT_MS = 60_000
 USER_AGENT = f"kavach/{__version__}"
 
 _NOT_A_URL = "the address is not a valid URL that starts with `https://` or `http://`"
@@ -23,6 +24,15 @@ _FRAMING = ("content-length", "transfer-encoding")
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _HOST = rf"(?:{_OCTET}\.){{3}}{_OCTET}|(?!.*xn--)[a-z][a-z\d.-]{{0,252}}"
 _PLAIN_URL = re.compile(rf"(https?)://((?:{_HOST})(?::([1-9]\d{{3,4}}))?)(?:/[\w-][\w.:-]{{0,99}}){{0,20}}", re.ASCII)
+
+
+class Request(NamedTuple):
+    """What a program asks to be sent, or a redirect asks for in its place."""
+
+    method: str  # in capitals
+    url: str
+    headers: Mapping[str, str]
+    body: bytes
 
 
 class Response(NamedTuple):
@@ -80,6 +90,10 @@ def parse_url(text: str) -> httpx.URL:
     except (httpx.InvalidURL, ValueError):
         pass
     raise refused(_NOT_A_URL)
+
+
+def origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
 
 
 def checked_method(method: str) -> str:

@@ -1,10 +1,13 @@
 """Works out what an agent's rules say of one call. Nothing here changes a total."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from decimal import Decimal
 from typing import NamedTuple
 
+from kavach.agents.gate.arguments import argument, bound_by, places
 from kavach.agents.gate.limit_keys import keys_of
+from kavach.agents.gate.places import Place, judging
 from kavach.agents.masking import Masks
 from kavach.agents.stores.rows import DAY_MS, Answer, ApprovalRow, Change
 from kavach.agents.wording import duration, one_line
@@ -29,6 +32,7 @@ class Claim(NamedTuple):
     amount: Decimal
     bound: Decimal
     twin: str = ""  # with `by`, another key whose charges count as this one's. It must be neither stored nor shown
+    call: Call | None = None
 
 
 class Need(NamedTuple):
@@ -75,9 +79,8 @@ class Reading:
     def __init__(
         self, rules: tree.Rules, call: Call, parameters: Sequence[Value], event: Mapping[str, Value], masks: Masks
     ) -> None:
-        targets = (call.name, call.capability, call.capability.partition(".")[0])
-        self._limits = [limit for limit in rules.limits if limit.target in targets]
-        self._approvals = [approval for approval in rules.approvals if approval.target in targets]
+        self._limits = bound_by(call, rules.limits)
+        self._approvals = bound_by(call, rules.approvals)
         self._call = call
         self._parameters = parameters
         self._event = event
@@ -92,7 +95,7 @@ class Reading:
             try:
                 if limit.measure is not None:
                     claims.append(self._claim(limit))
-                elif not self._work_out(limit, limit.value):
+                elif not all(self._work_out(limit, limit.value, place) for place in places(limit, self._call)):
                     reasons.append(broken(limit))
             except Panic as panic:
                 self._explain(limit.text, panic)
@@ -100,38 +103,46 @@ class Reading:
         return claims, reasons
 
     def needs(self) -> list[Need]:
-        needs = []
+        needs: list[Need] = []
         for rule in self._approvals:
             try:
-                if rule.condition is None or self._work_out(rule, rule.condition):
-                    need = Need(self._work_out(rule, rule.role), rule.text)
-                    needs.append(need._replace(within=self._work_out(rule, rule.within)[0]) if rule.within else need)
+                needs += filter(None, dict.fromkeys([self._need(rule, place) for place in places(rule, self._call)]))
             except Panic as panic:
                 self._explain(f"approve {rule.target}", panic)
                 raise Refused(f"the approval rule for {rule.target} could not be worked out") from None
         return needs
 
+    def _need(self, rule: tree.Approval, place: Place | None) -> Need | None:
+        if rule.condition and not self._work_out(rule, rule.condition, place):
+            return None
+        need = Need(self._work_out(rule, rule.role, place), rule.text)
+        return need._replace(within=self._work_out(rule, rule.within, place)[0]) if rule.within else need
+
     def _claim(self, limit: tree.Limit) -> Claim:
+        readings = places(limit, self._call)
         amount: Decimal | None = Decimal(1)
         if limit.measure == "sum":
-            amount = _number(self._work_out(limit, limit.value)).copy_abs()
+            amount = max([_number(self._work_out(limit, limit.value, place)).copy_abs() for place in readings])
         elif limit.measure != "count":
             assert self._call.meter is not None
             amount = self._call.meter.measure(limit.measure == "cost", self._call.meter.largest)
             if amount is None:
                 raise Panic(f"no price is known for the model `{self._call.meter.model}`")
-        key, twin = keys_of(self._work_out(limit, limit.key), self._masks) if limit.key else ("", "")
+        key, twin = keys_of(self._work_out(limit, limit.key, readings[0]), self._masks) if limit.key else ("", "")
         assert amount is not None
-        return Claim(limit, key, amount, _number(self._work_out(limit, limit.bound)), twin)
+        bound = min([_number(self._work_out(limit, limit.bound, place)) for place in readings])
+        return Claim(limit, key, amount, bound, twin, self._call)
 
-    def _work_out(self, rule: tree.Limit | tree.Approval, body: tree.Body | None) -> Value:
+    def _work_out(self, rule: tree.Limit | tree.Approval, body: tree.Body | None, place: Place | None) -> Value:
         assert body is not None
         if missing := [name for name in rule.event if name not in self._event]:
             raise Panic(f"this event has no `{missing[0]}`")
-        given = [*[self._call.argument(name) for name in rule.params], [self._event[name] for name in rule.event]]
+        given = [argument(rule, name, self._call, place) for name in rule.params]
+        given.append([self._event[name] for name in rule.event])
         if _holds_nan(given):
             raise Panic("it met a NaN")
-        return current_machine().evaluate(body, *self._parameters, *given)
+        with judging(place) if place else nullcontext():
+            return current_machine().evaluate(body, *self._parameters, *given)
 
     def _explain(self, rule: str, panic: Panic) -> None:
         cause = one_line(self._masks.hide(panic.message))

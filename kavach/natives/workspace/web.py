@@ -8,6 +8,7 @@ from kavach.interp.errors import Exit, Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Record
 from kavach.natives import http
+from kavach.natives.http_calls import awaited
 from kavach.natives.registry import native
 from kavach.natives.workspace.edits import reject
 from kavach.net.http import REDIRECTS, NoResponse, parse_url
@@ -38,6 +39,7 @@ def is_site(name: str) -> bool:
 def checked_url(url: str, allow: list[str] | None) -> str:
     """The address in the one spelling that rules see and that is fetched. This much needs no network."""
     from kavach.net.public_web import NotPublic, literal_address
+    from kavach.net.urls import as_sent
 
     try:
         target = parse_url(url.strip())
@@ -49,7 +51,7 @@ def checked_url(url: str, allow: list[str] | None) -> str:
     host = "." + target.host.lower().removesuffix(".")
     if allow is not None and not any(host.endswith("." + site.lower().removesuffix(".")) for site in allow):
         reject(f"{target.host} is not among the sites that may be read: {', '.join(allow) or 'there are none'}")
-    return str(target.copy_with(fragment=None))
+    return as_sent(str(target)) or reject("the address is not a valid URL")
 
 
 @native("std.workspace.get")
@@ -59,7 +61,7 @@ def get(url: str, _headers: dict[str, str]) -> Record:
 
     client = Client(current_machine().local(PublicOnly))
     try:
-        return http.awaited(client.send("GET", url, _HEADERS, b"", _TIMEOUT_MS, MAX_PAGE_BYTES), MAX_PAGE_BYTES)
+        return awaited(client.send("GET", url, _HEADERS, b"", _TIMEOUT_MS, MAX_PAGE_BYTES), MAX_PAGE_BYTES)
     except NotPublic as error:
         raise Failure(make("std.http.HttpError.Denied", str(error))) from None
 

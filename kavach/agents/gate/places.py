@@ -1,0 +1,152 @@
+"""A call's path or address as rules see it, whichever way the program or a model has spelled it.
+
+There can be two readings, such as the name of a link and the file that it leads to. A rule is worked out for each, and
+the stricter answer holds. The first reading is the same for all spellings, so totals are kept by it.
+"""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from kavach.interp.running import current, current_machine, task_folder
+
+
+class Place(ABC):
+    """One reading. A rule is given `text`, and its tests also hold where the methods here say so."""
+
+    def __init__(self, text: str) -> None:
+        self.text = (text + " ")[:-1]  # a copy, as `judged` knows it by identity
+
+    @abstractmethod
+    def equals(self, other: str) -> bool: ...
+
+    @abstractmethod
+    def starts_with(self, prefix: str) -> bool: ...
+
+    @abstractmethod
+    def ends_with(self, suffix: str) -> bool: ...
+
+    @abstractmethod
+    def contains(self, part: str) -> bool: ...
+
+
+class _Judged(dict[object, Place]):
+    """By task, the place for which a rule is being worked out."""
+
+
+@contextmanager
+def judging(place: Place) -> Iterator[None]:
+    places, task = current_machine().local(_Judged), current()
+    places[task] = place
+    try:
+        yield
+    finally:
+        del places[task]
+
+
+def judged(text: str) -> Place | None:
+    """The place, if this is the very text that the running rule was given for it."""
+    place = current_machine().local(_Judged).get(current())
+    return place if place and place.text is text else None
+
+
+def read_path(path: str, follows_link: bool) -> list[Place]:
+    """Where it really leads, relative if that is inside the working folder; and as it is written, without `..`."""
+    if not path or "\0" in path:  # it names nothing
+        return []
+    folder = os.path.realpath(task_folder() or os.getcwd())
+    whole = os.path.join(folder, path)
+    parent, name = os.path.split(whole)
+    is_entry = not follows_link and name not in ("", ".", "..")
+    real = os.path.join(os.path.realpath(parent), name) if is_entry else os.path.realpath(whole)
+    is_folder = path.endswith(os.sep) or os.path.isdir(real)
+    texts = ["." if real == folder else real.removeprefix(os.path.join(folder, "")), os.path.normpath(path)]
+    return [_Path(text, folder, is_folder) for text in dict.fromkeys(texts)]
+
+
+class _Path(Place):
+    """A text that it is tested against may be relative or absolute, and lead through links."""
+
+    def __init__(self, text: str, folder: str, is_folder: bool) -> None:
+        super().__init__(text)
+        self._folder = folder
+        self._absolute = os.path.normpath(os.path.join(folder, text))
+        self._end = os.sep * is_folder
+
+    def _meanings(self, path: str) -> set[str]:
+        if "\0" in path:
+            return set()
+        whole = os.path.join(self._folder, path)
+        return {os.path.normpath(whole), os.path.realpath(whole)}
+
+    def equals(self, other: str) -> bool:
+        return bool(other) and self._absolute in self._meanings(other)
+
+    def starts_with(self, prefix: str) -> bool:
+        if not _has_a_name(prefix) and prefix != "./":
+            return False
+        parent, begun = os.path.split(prefix)
+        starts = [os.path.join(each, begun) for each in self._meanings(parent)]
+        if begun.strip("."):  # it may be a whole name, and that of a link
+            starts += [os.path.join(each, "") for each in self._meanings(prefix)]
+        return (self._absolute + (os.sep if begun else self._end)).startswith(tuple(starts))
+
+    def ends_with(self, suffix: str) -> bool:
+        tail = self._tail(suffix)
+        return tail.endswith(suffix) or (tail + self._end).endswith(suffix)
+
+    def contains(self, part: str) -> bool:
+        return _has_a_name(part) and part in self._tail(part) + self._end
+
+    def _tail(self, part: str) -> str:
+        """Where to look for `part`. The names of the working folder count only for one that begins with `/`, or goes on
+        below the folder, or else `contains("tmp")` would be true of every file in some projects."""
+        if not _has_a_name(part):
+            return self.text
+        if part.startswith(os.sep) or os.path.isabs(self.text) or self.text.startswith(os.pardir):
+            return self._absolute
+        return self._absolute[max(len(self._folder) + 2 - len(part), 0) :]
+
+
+def _has_a_name(text: str) -> bool:
+    """A test for `/` or `..` alone asks about the spelling: whether it leaves the folder, or has any in it."""
+    return bool(text.strip("./"))
+
+
+def read_url(url: str) -> list[Place]:
+    """As a lenient server would read it, and as it is sent."""
+    from kavach.net.urls import as_read, as_sent
+
+    readings = {text: spell for spell in (as_read, as_sent) if (text := spell(url))}
+    return [_Url(text, as_read if len(readings) == 1 else spell) for text, spell in readings.items()]
+
+
+class _Url(Place):
+    """A text that it is tested against is first spelled as it is."""
+
+    def __init__(self, text: str, spell: Callable[[str], str | None]) -> None:
+        super().__init__(text)
+        self._spell = spell
+
+    def equals(self, other: str) -> bool:
+        return self._spell(other) == self.text
+
+    def starts_with(self, prefix: str) -> bool:
+        more = "x" * (prefix.count("/") > 2)  # its last name may be unfinished, as in `/.`
+        start = None if "#" in prefix else self._spell(prefix + more)
+        return start is not None and self.text.startswith(start.removesuffix(more))
+
+    def ends_with(self, suffix: str) -> bool:
+        bare = re.sub(r"^(\w+://[^/]*)/$", r"\1", self.text)
+        return bare.endswith((suffix, _escaped(suffix)))
+
+    def contains(self, part: str) -> bool:
+        return _escaped(part) in self.text
+
+
+def _escaped(part: str) -> str:
+    from kavach.net.urls import plainly_escaped
+
+    return plainly_escaped(part)

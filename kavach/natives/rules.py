@@ -1,0 +1,34 @@
+"""The natives behind a rule's tests of a path or an address."""
+
+from collections.abc import Collection
+
+from kavach.agents.gate.places import judged
+from kavach.natives.registry import native
+
+
+@native("place_equals")
+def equals(left: str | None, right: str | None) -> bool:
+    if left is None or right is None or left == right:
+        return left == right
+    return any(place.equals(other) for text, other in ((left, right), (right, left)) if (place := judged(text)))
+
+
+@native("place_is_among")
+def is_among(texts: Collection[str], text: str) -> bool:
+    place = judged(text)
+    return text in texts or (place is not None and any(map(place.equals, texts)))
+
+
+@native("place_starts_with")
+def starts_with(text: str, prefix: str) -> bool:
+    return text.startswith(prefix) or ((place := judged(text)) is not None and place.starts_with(prefix))
+
+
+@native("place_ends_with")
+def ends_with(text: str, suffix: str) -> bool:
+    return text.endswith(suffix) or ((place := judged(text)) is not None and place.ends_with(suffix))
+
+
+@native("place_contains")
+def contains(text: str, part: str) -> bool:
+    return part in text or ((place := judged(text)) is not None and place.contains(part))
