@@ -19,6 +19,7 @@ class VerdictKind(StrEnum):
 
     ALLOWED = "allowed"
     APPROVED = "approved"
+    SETTLED = "settled"  # it repeats a call that had happened, so it got that one's result and did not run
     REFUSED = "refused"
     WOULD_REFUSE = "would be refused"  # in the mode `Observe`, which lets the call run
 

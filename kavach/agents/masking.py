@@ -1,76 +1,133 @@
-"""Calls as people and the store see them: without secrets, header values or text that `env` read."""
+"""Calls as people and the store see them: without secrets, and with text from `env` shown by its source."""
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
-from kavach.agents.digests import Digests, is_left_out
+from kavach.agents.digests import Digests, is_credential, is_left_out
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import Field
+from kavach.data.secrets import MOST_REMEMBERED, Secrets, replaced, spellings
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
+from kavach.interp.running import task_folder
 from kavach.interp.values import ErrorValue, Record, Value
 
-_SHORTEST_KEY = 6  # a shorter text is masked only where it stands as a word, or `1` would spoil every number
 _LONGEST_KEY = 8_192  # bytes; more is a file, which no message would quote whole
-_MOST_FOR_AN_EVENT = 256  # spellings; an event may send a new header value with each of its calls
+_SHORTEST_SECRET = 4  # a shorter one is hidden from people, but in a result it is more likely chance than an echo
+_SHORTEST_CREDENTIAL = 8  # the same for a value that only the name of its header marks as secret
+_SCHEME = re.compile("^(basic|bearer|token) +", re.IGNORECASE)
+_NO_KEY = re.compile("idempoten|author(?!i[sz])", re.IGNORECASE)  # named like a credential, with an ordinary value
+_CONTAINERS = (list, tuple, dict, ErrorValue)
+_PATHS = ("path", "root")  # the parameters of file calls that hold one
 
 
 class Masks:
-    """The secrets to hide in whatever is shown or stored.
+    """The texts to hide from people. `secrets` has those of them that are also taken out of results.
 
-    A run has one of these, for its keys and what `env` read. Each event has one below it, for the secrets that its
-    calls were given: a server may echo one, and the echo may become an argument of a later call.
+    A run has one of these, for its keys and what `env` read. Each event has one below it, for the secrets that it and
+    its calls were given: a server may echo one, and the echo may become an argument of a later call.
     """
 
     def __init__(self, parent: Masks | None = None) -> None:
         self.texts: dict[str, None] = {}  # the longest unused first
         self.parent = parent
+        self.secrets: Secrets = Secrets(parent.secrets if parent else None)
         self.rotating: list[str] = []  # the secret parameters of an event's agent, which a restart may change
+        self._kept: list[str] = []  # an event's own, for which no later text makes room
+        self._variables: dict[str, str] = {}  # for each of `texts` that only `env` gave, the variable's name
 
     def add(self, text: str) -> None:
-        if text := text.strip():
-            for spelling in _spellings(text):
-                self.texts.pop(spelling, None)
-                self.texts[spelling] = None
+        for spelling in _spelled([text]):
+            self.texts.pop(spelling, None)
+            self.texts[spelling] = None
+            self._variables.pop(spelling, None)
+
+    def add_variable(self, name: str, text: str) -> None:
+        """For what `env` gave, which is shown as `<env NAME>` unless it is a secret too."""
+        for spelling in _spelled([text]):
+            if spelling in self._variables or spelling not in self.texts:
+                self.texts[spelling], self._variables[spelling] = None, name
+
+    def add_key(self, variable: str | None, key: str) -> None:
+        """For the key of a provider or a server."""
+        self.add(key)
+        self.secrets.keep(key.strip(), variable and f"env {variable}")
 
     def learn(self, params: Sequence[Field], values: Sequence[Value]) -> None:
-        """Adds the text of secret parameters, and of secret fields at any depth."""
-        found = _secret_texts([(value, param.secret) for param, value in zip(params, values, strict=False)])
-        if found:
+        """Adds the secrets among a call's arguments, until many others have come after them."""
+        if found := _secrets_in(params, values):
             self._make_room()
-        for text in found:
-            self.add(text)
+        for each in found:
+            for text in each.forms:
+                self.add(text)
+            for secret in each.secrets:
+                self.secrets.add(secret)
+
+    def learn_arguments(self, params: Sequence[Field], values: Sequence[Value]) -> None:
+        """Adds the secrets among a handler's arguments, for good."""
+        self._keep("event", _secrets_in(params, values))
 
     def learn_rotating(self, params: Sequence[Field], values: Sequence[Value]) -> None:
-        """Adds the secrets among an agent's parameters, which `blanks` hides too."""
-        found = _secret_texts([(value, param.secret) for param, value in zip(params, values, strict=False)])
-        self.rotating += [spelling for text in found if text.strip() for spelling in _spellings(text.strip())]
-        self.learn(params, values)
+        """Adds the secrets among an agent's parameters, for good. `blanks` hides these too."""
+        found = _secrets_in(params, values)
+        self.rotating += self._keep("agent", found)
+        for secret in [secret for each in found for secret in each.secrets]:
+            (self.parent or self).secrets.add(secret)  # an echo may reach another agent in a result
+
+    def learn_fields(self, implementations: list[Value]) -> None:
+        """Adds the secret fields of an agent's implementations."""
+        for text in declared_texts([(implementations, False)]):
+            self.add(text)
+        records = [value for value in implementations if isinstance(value, Record)]
+        self._keep("field", _found_in([(record.variant.owner.qualified, record, None) for record in records]))
+
+    def _keep(self, source: str, found: list[_Found]) -> list[str]:
+        spelled = _spelled([text for each in found for text in each.forms])
+        self._kept += [spelling for spelling in spelled if spelling not in self._kept]
+        for each in found:
+            for number, secret in enumerate(each.secrets):
+                self.secrets.keep(secret, f"{source} {each.path} {number}")
+        return spelled
 
     def _make_room(self) -> None:
-        while len(self.texts) > _MOST_FOR_AN_EVENT:
+        while len(self.texts) > MOST_REMEMBERED:
             del self.texts[next(iter(self.texts))]
 
-    def learn_fields(self, value: Value) -> None:
-        for text in _secret_texts([(value, False)]):
-            self.add(text)
+    def name_of(self, secret: str) -> str | None:
+        """Words by which `named` finds the secret in a later run, if there are any."""
+        variable = (self.parent or self)._variables.get(secret)
+        return self.secrets.name_of(secret) or (variable and f"env {variable}")
 
-    def hide(self, text: str) -> str:
-        return _replaced(text, chain(self.texts, self.parent.texts if self.parent else ()), self._mask_for)
+    def named(self, name: str) -> str | None:
+        source, _, variable = name.partition(" ")
+        return os.environ.get(variable, "").strip() if source == "env" else self.secrets.named(name)
+
+    def hidden(self) -> Iterator[str]:
+        """Each spelling of all that `hide` hides."""
+        return chain(self.texts, self._kept, self.parent.texts if self.parent else (), self.secrets.all_spellings())
+
+    def hide(self, text: str, also: Iterable[str] = ()) -> str:
+        return replaced(text, chain(self.hidden(), also), self._mask_for)
 
     def blanks(self, text: str) -> str:
         """For digests, which are stored: hides only what a replay knows too, and always in the same way."""
-        return _replaced(text, chain((self.parent or self).texts, self.rotating), lambda _: SECRET)
+        return replaced(text, chain((self.parent or self).texts, self.rotating))
 
-    def _mask_for(self, secret: str) -> str:
-        return SECRET
+    def _mask_for(self, text: str) -> str:
+        variable = (self.parent or self)._variables.get(text)
+        own = chain(self.texts if self.parent else (), self._kept, self.secrets.all_spellings())
+        return SECRET if variable is None or text in own else f"<env {variable}>"
 
 
 class Sightings:
@@ -78,10 +135,10 @@ class Sightings:
 
     def __init__(self) -> None:
         self.variables: dict[str, str] = {}
-        self.revealed: deque[Value] = deque(maxlen=_MOST_FOR_AN_EVENT)
+        self.revealed: deque[Value] = deque(maxlen=MOST_REMEMBERED)
 
     def take_revealed(self) -> list[str]:
-        found = _secret_texts([(value, True) for value in self.revealed])
+        found = declared_texts([(value, True) for value in self.revealed])
         self.revealed.clear()
         return found
 
@@ -93,27 +150,32 @@ class ErrorMasks(Masks):
         super().__init__(current_machine().local(Masks))
 
     def inherit(self, event: Masks) -> None:
-        if event.texts:
+        if event.texts or event._kept:
             self._make_room()
-            self.texts |= event.texts
+            self.texts |= event.texts | dict.fromkeys(event._kept)
 
 
-def _replaced(text: str, secrets: Iterable[str], mask_for: Callable[[str], str]) -> str:
-    found = sorted([secret for secret in secrets if secret in text], key=len, reverse=True)
-    forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in found]
-    return re.sub("|".join(forms), lambda match: mask_for(match[0]), text) if found else text
+class SecretEntries:
+    """Knows the maps of headers or variables in which the checker found a secret, while the program holds them."""
 
+    def __init__(self) -> None:
+        functions = current_machine().program.library_functions.values()
+        self.library_params = {param for function in functions for param in function.params if param.secret}
+        self._marks: dict[int, tuple[dict[str, str], list[str] | None]] = {}  # by the map's `id`
+        self._room = MOST_REMEMBERED
 
-def _spellings(text: str) -> set[str]:
-    """As it is, and as a URL, JSON or Kavach would quote it."""
-    if text.isascii() and text.replace("-", "").replace("_", "").isalnum():
-        return {text}
-    import json
-    from urllib.parse import quote, quote_plus
+    def marked(self, entries: dict[str, str], names: list[str] | None) -> dict[str, str]:
+        """A copy that is known to hold secrets under `names`, or with None under any."""
+        if len(self._marks) >= self._room:  # a mark and `getrefcount` hold two references to its map
+            self._marks = {key: mark for key, mark in self._marks.items() if sys.getrefcount(mark[0]) > 2}
+            self._room = 2 * len(self._marks) + MOST_REMEMBERED
+        entries = dict(entries)
+        self._marks[id(entries)] = entries, names
+        return entries
 
-    data, in_json = text.encode(errors="replace"), json.dumps(text)[1:-1]
-    raw = {text, quote(data, safe=""), quote_plus(data), in_json, in_json.replace("/", "\\/")}
-    return raw | {show_plainly(spelling)[1:-1] for spelling in raw}
+    def is_secret(self, entries: dict[str, str], name: str) -> bool:
+        _, names = self._marks.get(id(entries), (entries, []))
+        return names is None or name in names
 
 
 class Shown:
@@ -125,19 +187,41 @@ class Shown:
         self._given = [(p, value) for p, value in zip(params, values, strict=False) if not is_left_out(p, value)]
         self._masks = masks or Masks(current_machine().local(Masks))
         self._masks.learn(params, values)
+        self._has_headers = False
+        self._folder: str | None = None  # where its relative paths start, if they are shown as absolute
 
     @classmethod
     def of(cls, call: Call, masks: Masks | None = None) -> Shown:
+        """Call it in the task that makes the call. With an event's `masks`, paths are shown as absolute."""
         params = call.function.params if call.function else []
         params = params[:1] if call.meter else params  # which model answers may change
-        return cls(call.name, params, call.arguments, masks)
+        shown = cls(call.name, params, call.arguments, masks)
+        shown._has_headers = call.capability == "Net"
+        if masks and call.is_on_files:
+            with suppress(OSError):  # the process's folder is gone, and the call will say so
+                shown._folder = task_folder() or os.getcwd()
+        return shown
 
     @cached_property
     def _parts(self) -> list[str]:
-        return self._spell(self._masks.hide)
+        return [f"{param.name}: {self._argument(param, value)}" for param, value in self._given]
 
-    def _spell(self, hide: Callable[[str], str]) -> list[str]:
-        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in self._given]
+    def _argument(self, param: Field, value: Value) -> str:
+        if param.secret:
+            return self._headers(value) if self._has_headers else SECRET
+        if self._folder is not None and param.name in _PATHS and value:
+            hidden = self._masks.hide(value)
+            if hidden == value:
+                return show_plainly(_absolute(self._folder, value))
+            return show_plainly(hidden if os.path.isabs(value) else os.path.join(self._folder, hidden))
+        return show_plainly(value, self._masks.hide)
+
+    def _headers(self, headers: dict[str, str]) -> str:
+        marks, hide, entries = current_machine().local(SecretEntries), self._masks.hide, []
+        for name, value in headers.items():
+            is_secret = is_credential(name) or marks.is_secret(headers, name)
+            entries.append(f"{show_plainly(name, hide)}: {SECRET if is_secret else show_plainly(value, hide)}")
+        return f"[{', '.join(entries)}]"
 
     def text(self, most: int | None = None) -> str:
         """With `most`, each argument is cut to that many characters."""
@@ -148,16 +232,87 @@ class Shown:
         return Digests(self._name, self._params, self._values, self._masks.blanks)
 
     def result(self, value: Value) -> str:
-        """A result or an error, which may echo what the call was given."""
-        return one_line(show_plainly(value, self._masks.hide))
+        """A result or an error, which may echo what the call was given, such as any of a process's variables."""
+        given = _spelled(
+            declared_texts([(each, True) for p, each in self._given if p.secret and not self._has_headers])
+        )
+        return one_line(show_plainly(value, lambda text: self._masks.hide(text, given)))
 
 
-def _secret_texts(pending: list[tuple[Value, bool]]) -> list[str]:
+def _absolute(folder: str, path: str) -> str:
+    """After a link, `..` leads elsewhere than it seems to. So a path that has one is shown as it would be opened."""
+    whole = os.path.join(folder, path)
+    if os.pardir in whole.split(os.sep) and "\0" not in whole:
+        with suppress(OSError, UnicodeError):
+            whole = os.path.join(os.path.realpath(os.path.dirname(whole)), os.path.basename(whole))
+    return os.path.normpath(whole)
+
+
+class _Found(NamedTuple):
+    """A secret text among some values."""
+
+    path: str  # the parameter, and the fields and items that lead to it
+    text: str
+    shortest: int = _SHORTEST_SECRET
+
+    @property
+    def forms(self) -> list[str]:
+        return _forms(self.text) + self.secrets
+
+    @property
+    def secrets(self) -> list[str]:
+        """What to look for in results: the key of `Bearer KEY`, and the value of each cookie too."""
+        key = _SCHEME.sub("", self.text.strip())
+        cookies = re.findall("=([^;]{8,})", key) if self.path.lower().endswith("cookie") else []
+        return [key, *cookies] if len(key) >= self.shortest else []
+
+
+def _secrets_in(params: Sequence[Field], values: Sequence[Value]) -> list[_Found]:
+    return _found_in([(p.name, value, p if p.secret else None) for p, value in zip(params, values, strict=False)])
+
+
+def _found_in(pending: list[tuple[str, Value, Field | None]]) -> list[_Found]:
+    """Each value comes with its path, and with the `secret` parameter or field that holds it, if one does."""
+    found = []
+    while pending:
+        path, value, holder = pending.pop()
+        if isinstance(value, str | bytes):
+            if holder and (isinstance(value, str) or len(value) <= _LONGEST_KEY):
+                found.append(_Found(path, value if isinstance(value, str) else value.decode(errors="surrogateescape")))
+        elif isinstance(value, Record):
+            for field, item in zip(value.variant.fields, value, strict=True):
+                if field.secret and not holder and value.variant.owner.in_library and not isinstance(item, str):
+                    found += _entries(f"{path}.{field.name}", item) if isinstance(item, dict) else []  # or a file
+                elif holder or field.secret or isinstance(item, _CONTAINERS):
+                    pending.append((f"{path}.{field.name}", item, holder or (field if field.secret else None)))
+        elif isinstance(value, ErrorValue):
+            pending.append((path, value.value, holder))
+        elif isinstance(value, dict) and holder and holder in current_machine().local(SecretEntries).library_params:
+            found += _entries(path, value)
+        elif isinstance(value, list | tuple | dict):
+            items = enumerate(value.values() if isinstance(value, dict) else value)
+            pending += [(f"{path}.{at}", item, holder) for at, item in items if holder or isinstance(item, _CONTAINERS)]
+    return found
+
+
+def _entries(path: str, entries: dict[str, str]) -> list[_Found]:
+    """The library takes headers and variables as `secret`, so that they may hold one. Most of them do not."""
+    marks, found = current_machine().local(SecretEntries), []
+    for name, text in entries.items():
+        if marks.is_secret(entries, name):
+            found.append(_Found(f"{path}.{name}", text))
+        elif is_credential(name) and not _NO_KEY.search(name):
+            found.append(_Found(f"{path}.{name}", text, _SHORTEST_CREDENTIAL))
+    return found
+
+
+def declared_texts(pending: list[tuple[Value, bool]]) -> list[str]:
+    """All text in `secret` places, every header included. Each value comes with whether it stands in one."""
     found = []
     while pending:
         value, secret = pending.pop()
         if isinstance(value, str) and secret:
-            found += [value, value.rpartition(" ")[2]]  # the key of `Bearer KEY` too
+            found += _forms(value)
         elif isinstance(value, bytes) and secret and len(value) <= _LONGEST_KEY:
             found.append(value.decode(errors="surrogateescape"))
         elif isinstance(value, Record):
@@ -167,3 +322,11 @@ def _secret_texts(pending: list[tuple[Value, bool]]) -> list[str]:
         elif isinstance(value, list | tuple | dict):
             pending += [(item, secret) for item in (value.values() if isinstance(value, dict) else value)]
     return found
+
+
+def _forms(text: str) -> list[str]:
+    return [text, text.rpartition(" ")[2]]  # the key of `Bearer KEY` too
+
+
+def _spelled(texts: Iterable[str]) -> list[str]:
+    return [spelling for text in texts if text.strip() for spelling in spellings(text.strip())]

@@ -8,6 +8,7 @@ A parameter is secret only when it says so, which is why one function never has 
 from collections import deque
 
 from kavach.check import tree
+from kavach.check.secret_entries import mark_secret_entries
 from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.types import NEVER, UNIT, Field, Kind
 from kavach.check.world import Facts, Reporter, World
@@ -49,6 +50,7 @@ def check_secrets(world: World) -> None:
             world.error(f"the default of `{owner.name}` is a secret", owner.span, f"write `secret {owner.name}`")
         if flow.gives_secret and isinstance(owner, Function) and owner in world.program.displays.values():
             world.error("`display` would print a secret", owner.span, _REVEAL)
+    mark_secret_entries(world, [facts.body for facts in bodies if facts.body])
 
 
 class _Flow(Reporter):

@@ -13,6 +13,7 @@ from kavach.ai.calls import failure
 from kavach.check.types import STRING, Type
 from kavach.data import codec
 from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import current_machine
 from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.ai.functions import models_for
 from kavach.natives.registry import native
@@ -27,7 +28,9 @@ _TASK = {
 
 def _services() -> Services:
     from kavach.agents import services
+    from kavach.natives.echoes import OutsideEvents
 
+    current_machine().local(OutsideEvents)
     return Services(
         models_for, services.conversation, services.Busy, services.request_approval, services.answer_request
     )

@@ -38,7 +38,7 @@ class KeyVariables:
         for name in self.names - self._masked:
             self._masked.add(name)
             if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_REAL_KEY:
-                current_machine().local(Masks).add(key)
+                current_machine().local(Masks).add_key(name, key)
 
     def hidden(self) -> set[str]:
         """`names`, and those written in the program, whose model may not have been asked yet."""

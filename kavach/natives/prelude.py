@@ -3,7 +3,7 @@
 import os
 from typing import NoReturn
 
-from kavach.agents.masking import Masks, Sightings
+from kavach.agents.masking import Masks, SecretEntries, Sightings
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.printing import show, show_code
@@ -33,12 +33,17 @@ def reveal(value: Value) -> Value:
     return value
 
 
+@native("with_secret_entries")
+def with_secret_entries(entries: dict[str, str], names: list[str] | None) -> dict[str, str]:
+    return current_machine().local(SecretEntries).marked(entries, names)
+
+
 @native("env")
 def env(name: str) -> str:
     value = os.environ.get(name)
     if value is None:
         raise Failure(make("EnvError.Missing", name))
-    current_machine().local(Masks).add(value)
+    current_machine().local(Masks).add_variable(name, value)
     current_machine().local(Sightings).variables[name] = value.strip()
     return value
 

@@ -12,13 +12,13 @@ from difflib import unified_diff
 from typing import Any
 from zlib import crc32
 
-from kavach.agents.masking import Masks, Sightings
+from kavach.agents.masking import Masks, Sightings, declared_texts
 from kavach.ai.ask import REJECTED
 from kavach.ai.messages import Fault
 from kavach.ai.spending import Spending
 from kavach.check.tree import Test
 from kavach.interp.effects import Call, Direct, Handler
-from kavach.interp.errors import NotRecorded
+from kavach.interp.errors import SECRET, NotRecorded
 from kavach.interp.machine import current_machine
 from kavach.interp.running import current
 from kavach.interp.values import Value
@@ -38,15 +38,17 @@ class _Secrets(Masks):
         self._seen = current_machine().local(Sightings)
 
     def note(self, call: Call) -> None:
-        for text in self._seen.take_revealed():
+        """A recording is shared and kept, so it leaves out the value of every header."""
+        params = call.function.params if call.function is not None and not isinstance(call.detail, Asked) else []
+        given = [(value, param.secret) for param, value in zip(params, call.arguments, strict=False)]
+        if texts := self._seen.take_revealed() + declared_texts(given):
             self._make_room()
+        for text in texts:
             self.add(text)
-        if call.function is not None and not isinstance(call.detail, Asked):
-            self.learn(call.function.params, call.arguments)
 
-    def _mask_for(self, secret: str) -> str:
-        names = [name for name, value in self._seen.variables.items() if value == secret]
-        return f"<secret {min(names)}>" if names else super()._mask_for(secret)
+    def _mask_for(self, text: str) -> str:
+        names = [name for name, value in self._seen.variables.items() if value == text]
+        return f"<secret {min(names)}>" if names else SECRET
 
     def restore(self, tree: Any) -> Any:
         """Puts in what this run has read from each variable that the tree names."""

@@ -46,7 +46,7 @@ class OtlpCollector:
         self._logger = self._provider.get_logger("kavach.audit", __version__)
 
     def send(self, fields: Fields, verdict: VerdictKind, line: str) -> None:
-        is_allowed = verdict in (VerdictKind.ALLOWED, VerdictKind.APPROVED)
+        is_allowed = verdict in (VerdictKind.ALLOWED, VerdictKind.APPROVED, VerdictKind.SETTLED)
         severity = SeverityNumber.INFO if is_allowed else SeverityNumber.WARN
         self._sent += 1
         self._logger.emit(

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from itertools import chain
 
 from kavach.agents.ending import Ending
 from kavach.agents.finished_call import FinishedCall
@@ -69,7 +68,7 @@ class Feed(Watcher):
     def _safe_length(self, text: str) -> int:
         """Leaves out an end that the next piece may make into a secret, or into a whole character."""
         safe = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
-        for secret in chain(self._masks.texts, self._masks.parent.texts if self._masks.parent else ()):
+        for secret in self._masks.hidden():
             starts = range(max(len(text) - len(secret) + 1, 0), safe)
             safe = next((at for at in starts if secret.startswith(text[at:])), safe)
         return safe

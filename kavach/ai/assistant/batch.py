@@ -13,6 +13,7 @@ from kavach.ai.assistant.budget import Account
 from kavach.ai.assistant.events import Events
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import as_written, call_record, record
+from kavach.ai.assistant.screening import known_secrets, noticing_echoes
 from kavach.ai.assistant.seams import Stopped, Tracing, mistake
 from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import Arguments, Tool, shortened
@@ -61,6 +62,7 @@ class Slot:
 
     def settle(self, text: str, is_error: bool) -> None:
         most = self.tool.most_chars if self.tool and self.has_begun else _LONGEST_ERROR
+        text = known_secrets().without_echoes(text)  # before it is cut, which could leave a piece of one
         self.result = ToolResult(
             self.call.id, fitted_name(self.call.name), well_formed(shortened(text, most)), is_error
         )
@@ -193,7 +195,8 @@ class Batch:
 
         def attempt() -> None:
             slot.has_begun = True
-            slot.settle(tool.attempt(slot.call.id, arguments), False)
+            with noticing_echoes():
+                slot.settle(tool.attempt(slot.call.id, arguments), False)
 
         for left in range(tool.retries, -1, -1):
             current().stop_if_cancelled()
@@ -210,7 +213,7 @@ class Batch:
             except Failure as raised:
                 failure, late = raised, ""
             if not left or _is_refusal(failure):
-                return slot.settle(show(failure.error) + late, True)
+                return slot.settle(show(known_secrets().without_echoes(failure.error)) + late, True)
         return None
 
     def _announce(self, slot: Slot) -> None:

@@ -8,6 +8,7 @@ from zlib import crc32
 
 from kavach.ai import stored
 from kavach.ai.assistant.records import message_of, message_record
+from kavach.ai.assistant.screening import known_secrets
 from kavach.ai.assistant.seams import mistake
 from kavach.ai.messages import Attachment, Message, Part, Text, Thinking, ToolCall, ToolResult, Written
 from kavach.interp.values import Record
@@ -35,7 +36,14 @@ def results_of(message: Message) -> list[ToolResult]:
 
 
 def to_stored(message: Message) -> str:
-    return json.dumps(stored.to_tree(message), ensure_ascii=False)
+    """Without any known secret. A part that held one loses its provider's data, which signs or repeats its text."""
+    tree, secrets = stored.to_tree(message), known_secrets()
+    for part in tree["parts"]:
+        texts = {name: part[name] for name in ("text", "arguments", "opaque") if name in part}
+        if (masked := secrets.without_any(texts)) != texts:
+            part |= masked
+            part.pop("opaque", None)
+    return json.dumps(tree, ensure_ascii=False)
 
 
 class History:

@@ -10,6 +10,7 @@ from kavach.ai.answers.locate import Misfit, Wanted, locate
 from kavach.ai.answers.reader import Reader
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import call_record, with_defaults
+from kavach.ai.assistant.screening import known_secrets
 from kavach.ai.assistant.seams import mistake
 from kavach.check.symbols import ToolShape
 from kavach.check.types import UNIT
@@ -145,7 +146,8 @@ class Tool:
 
     def _through(self, policies: int, id: str, arguments: Arguments) -> Tree:
         if not policies:
-            return codec.encode(self._code.run(*arguments.values), mask=True)
+            result = self._code.run(*arguments.values)  # masked as a value, since JSON hides bytes in base64
+            return codec.encode(known_secrets().without_echoes(result), mask=True)
 
         def proceed(given: Record) -> Record:
             try:

@@ -1,5 +1,6 @@
 """An event as a client sees it."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
@@ -44,12 +45,11 @@ def state_of(agent: AgentConfig, status: EventStatus, is_closing: bool) -> State
     id, ending = agent.event_id(status.row.id), status.ending
     if ending is None:
         return State(id, "waiting" if status.activity is Activity.WAITING and not is_closing else "running")
-    if not isinstance(failure := ending.outcome.problem, Failure):
-        return State(id, "done", codec.encode(ending.outcome.value, mask=True))
-    try:
-        masks = status.masks or _stored_masks(agent, status.row)
-    except Unreadable as why:
-        return stopped(id, f"it has ended, but its result cannot be read: {why}")
+    if not isinstance(failure := ending.outcome.problem, Failure):  # a stored result has lost its echoes already
+        value = status.masks.secrets.without_echoes(ending.outcome.value) if status.masks else ending.outcome.value
+        return State(id, "done", codec.encode(value, mask=True))
+    masks = status.masks or _stored_masks(agent, status.row)
+    failure = Failure(masks.secrets.without_any(failure.error))
     words = _hidden(ending.reason if ending.kind is EndingKind.SET_ASIDE else show(failure.error), masks)
     if ending.kind is EndingKind.NOT_ACCEPTED:
         raise unavailable(words)
@@ -71,11 +71,12 @@ def stopped(id: str, why: str) -> State:
 
 
 def _stored_masks(agent: AgentConfig, row: EventRow) -> Masks:
-    """The secrets that a failed event was given."""
+    """The agent's secrets, and those that are still stored of an event that stopped."""
     masks, handler = Masks(current_machine().local(Masks)), agent.declared.handlers.get(row.handler)
-    if row.state == "failed" and handler:
-        masks.learn(agent.declared.params, outcomes.load_fields(agent.declared.params, row.parameters))
-        masks.learn(handler.params[1:], outcomes.load_fields(handler.params[1:], row.arguments))
+    masks.learn_rotating(agent.declared.params, agent.parameters)
+    if handler:
+        with suppress(Unreadable):  # they have been wiped, and its failure was stored without them
+            masks.learn_arguments(handler.params[1:], outcomes.load_fields(handler.params[1:], row.arguments))
     return masks
 
 

@@ -14,6 +14,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from kavach.agents.digests import is_credential
 from kavach.agents.masking import Masks
 from kavach.data import codec, json_text
 from kavach.extras import needs_extra
@@ -50,9 +51,14 @@ def through(record: Record, request: Callable[[], Value]) -> Value:
     task, server = tasks.current(), Server.of(record)
     if server.transport == "stdio":  # its process is started by a coroutine, which knows no task
         server = server._replace(cwd=task.folder if server.cwd is None else located(server.cwd))
+    masks, variables = current_machine().local(Masks), {value: name for name, value in server.env}
     for secret in server.secrets:
-        if len(secret) >= _SHORTEST_REAL_KEY:
-            current_machine().local(Masks).add(secret)
+        if len(secret) < _SHORTEST_REAL_KEY:
+            continue
+        if secret in variables and not is_credential(variables[secret]):  # such as a folder, which results may name
+            masks.add(secret)
+        else:
+            masks.add_key(None, secret)
     before = task.handler
     task.handler = _Through(before, server)
     try:

@@ -1,0 +1,103 @@
+"""Keeps the secrets that a call's outcome echoes out of the store, while a replay still gets the outcome whole.
+
+A secret that a later run can look up, such as an agent's parameter, is never stored. The outcome has `<secret:N>` in
+its place, and item N of its member `secrets` is the secret's name and its spelling. A replay puts in today's value.
+
+Any other, such as a header that an implementation made up, stays in the outcome and is listed in its member `echoes`,
+since a replay runs no implementation and would not know it. `wiped` takes those out once the event has ended.
+"""
+
+import re
+import sys
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable
+from contextlib import suppress
+
+from kavach.agents.journal.outcomes import MOST_DEPTH, Outcome
+from kavach.agents.masking import Masks
+from kavach.data import json_text
+from kavach.data.json_text import Tree
+from kavach.data.secrets import replaced, rewritten, spellings
+from kavach.interp.errors import SECRET, Failure
+
+_MARK = "<secret:"
+_QUOTED_MARK = "<secret:>"  # for the same words in the outcome itself, by which a service could ask for a secret
+
+
+def notice(outcome: Outcome, masks: Masks) -> list[str]:
+    """The known secrets in a call's outcome, which its event from here on treats as echoes."""
+    problem = outcome.problem
+    if problem is None:
+        return masks.secrets.notice(outcome.value)
+    return masks.secrets.notice(problem.error if isinstance(problem, Failure) else problem.message)
+
+
+def for_journal(stored: str, echoes: list[str], masks: Masks) -> str:
+    """The outcome as `outcomes.save` gave it, without those of its `echoes` that have a name."""
+    if not echoes:
+        return stored
+    names = {secret: masks.name_of(secret) for secret in echoes}
+    sources: dict[str, Tree] = {}
+    for secret, name in names.items():
+        for place, spelling in enumerate(spellings(secret) if name else ()):
+            sources.setdefault(spelling, f"{place} {name}")
+    marks = {spelling: f"{_MARK}{number}>" for number, spelling in enumerate(sources)} | {_MARK: _QUOTED_MARK}
+    tree = _parse(stored) | {"echoes": [secret for secret, name in names.items() if name is None]}
+    tree = _changed(tree, lambda text: replaced(text, marks, marks.__getitem__))
+    return json_text.write(tree | {"secrets": list(sources.values())})
+
+
+def from_journal(stored: str, masks: Masks) -> str:
+    """Undoes `for_journal`, and tells `masks` of the echoes. A secret that this run lacks stays masked."""
+    if (tree := _with_echoes(stored)) is None:
+        return stored
+    values = {"": _MARK}
+    for number, source in enumerate(tree.pop("secrets")):
+        place, _, name = source.partition(" ")
+        spelled = spellings(masks.named(name) or "")
+        values[str(number)] = spelled[min(int(place), len(spelled) - 1)] or SECRET
+    tree = _changed(tree, lambda text: re.sub(rf"{_MARK}(\d*)>", lambda mark: values.get(mark[1], SECRET), text))
+    for secret in tree.pop("echoes"):
+        masks.secrets.add_echo(secret)
+    return json_text.write(tree)
+
+
+def wiped(stored: str) -> str:
+    """For the journal of an event that has ended: without the echoes that `for_journal` had to leave in it."""
+    if (tree := _with_echoes(stored)) is None:
+        return stored
+    sources, secrets = tree.pop("secrets"), [each for secret in tree.pop("echoes") for each in spellings(secret)]
+    return json_text.write(_changed(tree, lambda text: replaced(text, secrets)) | {"secrets": sources, "echoes": []})
+
+
+def as_result(outcome: Outcome, masks: Masks) -> Outcome:
+    """A handler's outcome as it may be stored or served: a value without echoes, or a failure without any secret."""
+    if isinstance(failure := outcome.problem, Failure):
+        return outcome._replace(problem=Failure(*masks.secrets.without_any((failure.value, tuple(failure.context)))))
+    return outcome._replace(value=masks.secrets.without_echoes(outcome.value))
+
+
+def _parse(stored: str) -> Tree:
+    return json_text.parse(stored, sys.maxsize, MOST_DEPTH)
+
+
+def _with_echoes(stored: str) -> dict[str, Tree] | None:
+    """Its tree, if `for_journal` changed it. One that is damaged is left for `outcomes.load` to report."""
+    with suppress(json_text.JsonError):
+        if '"echoes"' in stored and isinstance(tree := _parse(stored), dict) and {"secrets", "echoes"} <= tree.keys():
+            return tree
+    return None
+
+
+def _changed(tree: dict[str, Tree], change: Callable[[str], str]) -> dict[str, Tree]:
+    def in_text_or_bytes(text: str) -> str:
+        """`Bytes` are stored in base64, and nothing marks them as such."""
+        try:
+            plain = a2b_base64(text, strict_mode=True).decode(errors="surrogateescape")
+        except ValueError:
+            return change(text)
+        if (changed := change(plain)) == plain:
+            return change(text)
+        return b2a_base64(changed.encode(errors="surrogateescape"), newline=False).decode()
+
+    return {member: rewritten(value, in_text_or_bytes) for member, value in tree.items()}
