@@ -92,7 +92,7 @@ def test_text_from_the_environment_is_masked(settings, kavach):
     project(kavach, 'pay(desk, "key={try env("BANK_KEY")}", 4)', settings=settings)
     kavach.write({".env": "BANK_KEY=hunter2hunter2"})
     kavach("run")
-    assert "key=<secret>" in lines(kavach)[0]
+    assert "key=<env BANK_KEY>" in lines(kavach)[0]
 
 
 def test_no_call_runs_while_the_log_cannot_be_opened(kavach):

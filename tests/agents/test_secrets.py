@@ -93,7 +93,7 @@ def test_an_echo_is_masked(kavach, monkeypatch, source, format):
     assert "error: Rejected(why: " in err, err
     log = (kavach.folder / "desk" / "audit.log").read_text()
     for text in (out, err, log):
-        assert "<secret>" in text
+        assert ("<env SHOP_KEY>" if source.startswith("a variable") else "<secret>") in text
         assert "Zq81" not in text
 
 
@@ -124,5 +124,5 @@ def test_a_variable_is_masked_in_what_goes_wrong(kavach, monkeypatch, handler, m
         const desk = Desk.start()
         {main}
     """)
-    assert "<secret>" in err
+    assert "<env SHOP_KEY>" in err
     assert "Zq81" not in err

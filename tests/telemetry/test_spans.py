@@ -164,7 +164,7 @@ fn main() ! Error { MAIN }
     with FakeServer(says("you sent header-4711")) as web:
         source = source.replace("MAIN", main.replace("URL", f'"{web.url}"'))
         run(source, says(f"echo {KEY} header-4711"), fails(400, f"bad {KEY} header-4711"))
-    assert b"echo <secret> <secret>" in collector.bytes and b"first <secret>" in collector.bytes
+    assert b"echo <secret> <secret>" in collector.bytes and b"first <env SHOP_PIN>" in collector.bytes
     assert [text for text in (KEY, "word-77", "xpin", "header-4711") if text.encode() in collector.bytes] == []
 
 

@@ -72,7 +72,7 @@ def test_secrets_are_masked_before_text_is_cut_and_cost_is_kept(kavach, monkeypa
         agent Desk {
             can Ai, Env
             on tell() -> String ! Error {
-                const _ = try ask<String>("{"x".repeat(3_992)}{try env("PIN")}")
+                const _ = try ask<String>("{"x".repeat(3_991)}{try env("PIN")}")
                 "sent {try env("PIN")}"
             }
         }
@@ -84,7 +84,7 @@ def test_secrets_are_masked_before_text_is_cut_and_cost_is_kept(kavach, monkeypa
         assert kavach("run").err == ""
     (event,) = kept(kavach)
     (ask,) = [step for step in event["kept"] if "prompt" in step]
-    assert (ask["prompt"][3_991:], ask["result"]) == ("x<secret>", "<secret> and <secret>")
+    assert (ask["prompt"][3_990:], ask["result"]) == ("x<env PIN>", "<env PIN> and <secret>")
     assert event["tokens"] == 18
     assert event["cost"] == pytest.approx(ask["cost"])
     assert ask["cost"] > 0

@@ -15,6 +15,7 @@ from contextlib import suppress
 
 from kavach.agents.journal.outcomes import MOST_DEPTH, Outcome
 from kavach.agents.masking import Masks
+from kavach.agents.stores.rows import Entry
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.data.secrets import replaced, rewritten, spellings
@@ -68,6 +69,12 @@ def wiped(stored: str) -> str:
         return stored
     sources, secrets = tree.pop("secrets"), [each for secret in tree.pop("echoes") for each in spellings(secret)]
     return json_text.write(_changed(tree, lambda text: replaced(text, secrets)) | {"secrets": sources, "echoes": []})
+
+
+def wiped_entries(entries: list[Entry]) -> list[Entry]:
+    """Those that must be written again, as they are to be."""
+    clean = [entry._replace(outcome=entry.outcome and wiped(entry.outcome)) for entry in entries]
+    return [new for old, new in zip(entries, clean, strict=True) if new != old]
 
 
 def as_result(outcome: Outcome, masks: Masks) -> Outcome:
