@@ -67,6 +67,10 @@ class Secrets:
     def add_echo(self, secret: str) -> None:
         _refresh(self._echoed, secret, _MOST_ECHOES)
 
+    @property
+    def has_echoes(self) -> bool:
+        return bool(self._echoed)
+
     def name_of(self, secret: str) -> str | None:
         name = next((name for name, each in self._named.items() if each == secret), None)
         return name or (self._parent.name_of(secret) if self._parent else None)

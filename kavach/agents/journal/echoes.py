@@ -15,7 +15,9 @@ from contextlib import suppress
 
 from kavach.agents.journal.outcomes import MOST_DEPTH, Outcome
 from kavach.agents.masking import Masks
+from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Entry
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.data.secrets import replaced, rewritten, spellings
@@ -71,8 +73,13 @@ def wiped(stored: str) -> str:
     return json_text.write(_changed(tree, lambda text: replaced(text, secrets)) | {"secrets": sources, "echoes": []})
 
 
-def wiped_entries(entries: list[Entry]) -> list[Entry]:
-    """Those that must be written again, as they are to be."""
+def wiped_entries(writes: WriteQueue, event: int, masks: Masks) -> list[Entry]:
+    """The entries of a failed event that must be written again, as they are to be. It may wait for the store."""
+    entries: list[Entry] = []
+    if masks.secrets.has_echoes:
+        with suppress(StoreError):  # then its end cannot be stored either, and it stays unfinished
+            writes.sync()
+            entries = writes.find(Entry, event=event)
     clean = [entry._replace(outcome=entry.outcome and wiped(entry.outcome)) for entry in entries]
     return [new for old, new in zip(entries, clean, strict=True) if new != old]
 
