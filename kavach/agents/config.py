@@ -38,6 +38,11 @@ class AgentConfig:
         once = self.rules.once.get(handler)
         return show_plainly(current_machine().evaluate(once, *self.parameters, *args)) if once else None
 
+    def has_lapsed(self, handler: Function, ended: int, now: int) -> bool:
+        """Whether the `within` of its `once by` has passed, for an event that ended then."""
+        within = self.rules.once_within.get(handler)
+        return within is not None and now - ended >= current_machine().evaluate(within, *self.parameters)[0]
+
     def shown(self, handler: Function, args: list[Value], masks: Masks | None = None) -> Shown:
         """A send, as people and the store see it."""
         return Shown(f"{self.name}.{handler.name}", handler.params[1:], args, masks)

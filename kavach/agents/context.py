@@ -38,6 +38,8 @@ class AgentContext:
         self.watchers: list[Watcher] = []
         self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
         self.is_closing = False  # events that a later run can take up start no further call
+        self.is_serving = False  # `start` then does not wait for the events that it recovers
+        self.has_main_finished = False
         self.version = ""  # of the program, in a cluster
         self.closing: list[Callable[[], None]] = []  # what the agents need until they have closed
 
@@ -49,6 +51,12 @@ class AgentContext:
         """Waits until every event has ended, or waits only for people and timers."""
         while any(agent.settle() for agent in list(self.instances)):
             pass  # an event that went on may have woken one of another agent
+
+    def main_finished(self) -> None:
+        """The next run may send all that this one did."""
+        self.has_main_finished = True
+        for agent in self.instances if self.deployment.resends else ():
+            agent.forget_receipts()
 
     def close(self) -> None:
         for agent in reversed(self.instances):

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from decimal import Decimal
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from functools import cached_property
 
 from kavach.check.types import Field
@@ -21,7 +22,9 @@ class Digests:
         self, name: str, params: Sequence[Field], values: Sequence[Value], blank: Callable[[str], str]
     ) -> None:
         self._name = name
-        self._given = [(p, value) for p, value in zip(params, values, strict=False) if not is_left_out(p, value)]
+        self._given = given = list(zip(params, values, strict=False))
+        while given and is_left_out(*given[-1]):
+            given.pop()
         self._blank = blank
 
     @cached_property
@@ -52,7 +55,8 @@ class Digests:
         return self._spell(str)
 
     def _spell(self, hide: Callable[[str], str]) -> list[str]:
-        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in self._given]
+        given = [each for each in self._given if not is_left_out(*each)]
+        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in given]
 
 
 def hashed(*parts: str) -> str:
@@ -84,7 +88,8 @@ def _canonical(value: Value, keeps_secrets: bool) -> str:
         elif isinstance(value, Record):
             variant = value.variant
             if variant.owner.qualified == "Json" and variant.name == "Number":
-                value = [Decimal(value[0])]
+                with suppress(InvalidOperation):
+                    value = [Decimal(value[0])]
             parts.append(f"{variant.name if len(variant.owner.variants) > 1 else ''}({len(value)}")
             pending += [
                 item if keeps_secrets or not f.secret else None for f, item in zip(variant.fields, value, strict=True)
@@ -97,7 +102,7 @@ def _canonical(value: Value, keeps_secrets: bool) -> str:
             pending.append([(key, keys[key]) for key in sorted(keys)])
         elif isinstance(value, ErrorValue):
             pending.append((value.context, value.value))
-        elif isinstance(value, Decimal):
+        elif isinstance(value, Decimal) and value.is_finite():
             sign, digits, exponent = value.as_tuple()
             kept = "".join(map(str, digits)).rstrip("0")
             parts.append(f"{'-' * sign}{kept}e{int(exponent) + len(digits) - len(kept)}" if kept else "0")

@@ -1,23 +1,40 @@
 """The rule of keys: whether a send with a `once by` key or an `Idempotency-Key` is new, known or in conflict."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
-from kavach.agents.stores.rows import EventRow
+from kavach.agents.digests import hashed
+from kavach.agents.journal.outcomes import Unreadable, holds_secret, load_fields
+from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, SENT, SERVED, EventRow, Key
+from kavach.agents.wording import when
 from kavach.check.symbols import Function
 from kavach.interp.equality import equal
 from kavach.interp.machine import current_machine
+from kavach.interp.printing import show_plainly
 from kavach.interp.values import Value
 
-# The keys that Kavach makes up begin with one of these. No value prints so.
-SENT = "sent as "  # for a send of a program or of another agent
-SERVED = "served as "  # to keep a result for a server's client
+
+class Send(NamedTuple):
+    """A message to an agent."""
+
+    handler: Function
+    args: list[Value]
+    key: str | None = None
+    resumes: bool = True  # whether a failed event with its key goes on, or fails again
+    token: str = ""  # the name of the one that it came with, through a server
+
+    @property
+    def has_secrets(self) -> bool:
+        return any(map(holds_secret, self.handler.params[1:]))
 
 
 class Accepted(NamedTuple):
-    """The send makes a new event. An event that had the key too long ago is to be forgotten first."""
+    """The send makes a new event. An event whose key has `expired` is to be forgotten first."""
 
-    expired: EventRow | None
+    expired: EventRow | None = None
+    round: int = 0
 
 
 class Known(NamedTuple):
@@ -28,38 +45,75 @@ class Known(NamedTuple):
 
 
 class Conflict(NamedTuple):
-    """This event has the key, and other arguments or a handler that `is_gone`. Nothing runs."""
+    """The key is taken, and nothing runs. `summary` leaves out the other send, which may be another client's."""
 
-    row: EventRow
-    is_gone: bool
+    summary: str
+    details: str = ""
 
-    @property
-    def summary(self) -> str:
-        """It leaves out the other send, which may be another client's."""
-        how = "to a handler that is gone" if self.is_gone else "with other arguments"
-        return f"the key {self.row.once} was already sent {how}"
+    def explain(self) -> str:
+        return self.summary + self.details
 
-    def explain(self, handler: Function) -> str:
-        how = f". If `{handler.name}` is not that handler renamed, clear the key with `kavach events forget`"
-        return f"{self.summary}: {self.row.shown}{how if self.is_gone else ''}"
+
+def token_key(key: str, token: str) -> str:
+    """Each token has idempotency keys of its own."""
+    return f"{show_plainly(key)}{BY_TOKEN}{token}"
 
 
 def decide(
-    agent: AgentConfig, handler: Function, args: list[Value], rows: list[EventRow], now: int, resumes: bool
+    agent: AgentConfig, send: Send, now: int, events: Callable[[str], list[EventRow]], keys: Callable[[str], list[Key]]
 ) -> Accepted | Known | Conflict:
-    """`rows` are the events with the send's key. With `resumes` a failed one goes on, and otherwise fails again."""
-    rows = [row for row in rows if row.handler == handler.name or row.handler not in agent.declared.handlers]
+    """`events` gives those with a key, and `keys` the kept keys with a hash."""
+    assert send.key is not None
+    decision = _decide(agent, send, now, events, keys)
+    shared, _, token = send.key.partition(BY_TOKEN)
+    if token and decision == Accepted():  # in stores of earlier formats, all tokens had the same keys
+        earlier = _decide(agent, send._replace(key=shared), now, events, keys)
+        if isinstance(earlier, Known) and earlier.row.token == ANY_TOKEN:
+            return earlier
+    return decision
+
+
+def _decide(
+    agent: AgentConfig, send: Send, now: int, events: Callable[[str], list[EventRow]], keys: Callable[[str], list[Key]]
+) -> Accepted | Known | Conflict:
+    handler, key = send.handler, send.key or ""
+    given, is_made_up = key.partition(BY_TOKEN)[0], key.startswith((SENT, SERVED))
+    rows = [row for row in events(key) if row.handler == handler.name or row.handler not in agent.declared.handlers]
     row = min(rows, key=lambda row: row.handler != handler.name, default=None)
-    if row is None or row.has_expired(now):
-        return Accepted(row)
-    if row.handler != handler.name or not _has_arguments(row, agent, handler, args):
-        return Conflict(row, is_gone=row.handler != handler.name)
-    return Known(row, not row.is_set_aside and row.state != "done" and (resumes or row.ended is None))
+    if row is None:
+        kept = [] if is_made_up else [each for each in keys(hashed(key)) if each.handler == handler.name]
+        if not kept or kept[0].is_free:
+            return Accepted(None, kept[0].round if kept else 0)
+        ended, round = kept[0].ended, kept[0].round
+        return Accepted(None, round + 1) if agent.has_lapsed(handler, ended, now) else _too_old(agent, given, ended)
+    if row.ended is not None and agent.has_lapsed(handler, row.ended, now):
+        return Accepted(row, row.round + 1)
+    if row.ended is not None and row.has_expired(now):
+        return Accepted(row) if is_made_up or row.handler != handler.name else _too_old(agent, given, row.ended)
+    if row.handler != handler.name:
+        how = f"If `{handler.name}` is not that handler renamed, clear the key with `kavach events forget`"
+        return Conflict(f"the key {given} was already sent to a handler that is gone", f": {row.shown}. {how}")
+    if not is_equal(agent, send, row):
+        return Conflict(f"the key {given} was already sent with other arguments", f": {row.shown}")
+    if send.token and send.has_secrets and row.token not in (send.token, ANY_TOKEN):  # which cannot be compared
+        return Conflict(f"the key {given} was already sent by someone else")
+    return Known(row, not row.is_set_aside and row.state != "done" and (send.resumes or row.ended is None))
 
 
-def _has_arguments(row: EventRow, agent: AgentConfig, handler: Function, args: list[Value]) -> bool:
+def _too_old(agent: AgentConfig, key: str, ended: int) -> Conflict:
+    how = f". To run it again, clear the key with `kavach events forget KEY{agent.deployment.program}`"
+    return Conflict(f"the event with the key {key} ran at {when(ended)}, and its result is no longer kept", how)
+
+
+def is_equal(agent: AgentConfig, send: Send, row: EventRow) -> bool:
     """Last parameters that hold their defaults may have been added since the event was sent."""
-    while agent.shown(handler, args).digests.exact != row.digest:
+    handler, args = send.handler, send.args
+    if row.has_old_keys and row.state != "done" and row.arguments:  # its digest has names, which may have changed
+        with suppress(Unreadable):
+            row = row._replace(
+                digest=agent.shown(handler, load_fields(handler.params[1:], row.arguments)).digests.public
+            )
+    while row.digest != (digests := agent.shown(handler, args).digests).public and row.digest != digests.exact:
         last = handler.params[len(args)]
         if not args or last.required or not equal(args[-1], current_machine().default(last)):
             return False

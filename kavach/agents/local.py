@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from kavach.agents import answers, resends
 from kavach.agents.audit.log import AuditLog, open_collector
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
@@ -11,23 +12,43 @@ from kavach.agents.ending import Ending, not_accepted, stopped
 from kavach.agents.events.event import Event
 from kavach.agents.events.recovery import revive, stored_ending
 from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.limits import load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.keys import SENT, SERVED, Accepted, Conflict, Known, decide
+from kavach.agents.keys import Accepted, Conflict, Known, Send, decide
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.cases import cut_off
 from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import Answer, ApprovalRow, Entry, EventRow, forget_event
+from kavach.agents.stores.rows import (
+    ANY_TOKEN,
+    DAY_MS,
+    MOST_STRIKES,
+    SENT,
+    SERVED,
+    UNDER_WAY,
+    Answer,
+    ApprovalRow,
+    Case,
+    Entry,
+    EventRow,
+    Key,
+    Reader,
+    Update,
+    forget_event,
+)
 from kavach.agents.stores.storage import LocalStorage
 from kavach.check.symbols import Function
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
-from kavach.interp.printing import show_plainly
-from kavach.interp.tasks.tasks import current, sleep
+from kavach.interp.tasks.tasks import current, sleep, within
 from kavach.interp.values import Value
+
+_ALONE_MS = 1_000  # for which a server lets an event that may have caused a crash run alone
+_LEFT = "the server died before its client had an answer, so the client may have sent it again"
 
 
 class LocalAgent(Started):
@@ -46,6 +67,7 @@ class LocalAgent(Started):
         self._keyed: dict[tuple[str, str | None], Event] = {}  # those that run, by handler and key
         self._recovered: dict[tuple[str, str], Event] = {}  # by handler and key, until a send claims it
         self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # with no key, by handler and arguments
+        self._left: dict[tuple[str, str, str], list[int]] = {}  # by a killed server; by handler, arguments and token
         self._has_started = False
         self._audit = self._collector = None
         self._approvals = Approvals(storage, deployment)
@@ -55,7 +77,10 @@ class LocalAgent(Started):
         if settings.audit_file is not None and not deployment.temporary:
             self._collector = open_collector(config)
             self._audit = AuditLog(settings.audit_file, settings, storage, self._collector)
-        self._resources = Resources(config, storage, totals, self._approvals, conversations, self._audit)
+        cases = Cases(storage.requests, storage.is_stored, self._approvals.wake_released)
+        self._resources = Resources(
+            config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters
+        )
         storage.requests.sync()
         if storage.is_durable:
             self._run_unfinished()
@@ -66,11 +91,12 @@ class LocalAgent(Started):
         once = self.config.key_of(handler, args)
         key, resumes = (once, True) if once or not sender else (sender.key, sender.is_afresh)
         try:
-            found = self._without_key(handler, args) if key is None else self._with_key(handler, args, key, resumes)
+            send = Send(handler, args, key, resumes)
+            found = self._without_key(send, is_mains=sender is None) if key is None else self._with_key(send)
         except (StoreError, Unreadable) as error:
             return self._not_accepted(handler, error)
         if isinstance(found, Conflict):
-            return not_accepted(found.explain(handler))
+            return not_accepted(found.explain())
         if isinstance(event := found, Event):
             event.follow(lambda: sender and sender.rest(event.is_resting))
             if event.ending and event.ending.is_kept and key is None:
@@ -82,16 +108,24 @@ class LocalAgent(Started):
             if row.ended is not None:
                 self._storage.events.write(*forget_event(row.id))
 
+    def forget_receipts(self) -> None:
+        writes = self._storage.events
+        with suppress(StoreError):  # the next run then asks, which is safe
+            writes.sync()
+            rows = writes.find(EventRow, awaits_resend=1, token="") if self.is_durable else []
+            writes.write(*[change for row in rows if row.ended is not None for change in forget_event(row.id)])
+
     def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
-        key = self.config.key_of(handler, args) or (client.key and show_plainly(client.key))
-        found = self._accept(handler, args, None) if key is None else self._with_key(handler, args, key, True)
+        send = self._send_of(handler, args, client)
+        found = self._with_key(send) if send.key else self._take_up_left(send) or self._accept(send)
         return _status(found) if isinstance(found, Event) else found
 
     def status(self, event: int, token: str | None = None) -> EventStatus | None:
-        if event in self._running:
-            return _status(self._running[event])
-        rows = self._storage.events.find(EventRow, id=event)
-        return next((self._stored(row) for row in rows if not row.has_expired(self.now())), None)
+        writes, running = self._storage.events, self._running.get(event)
+        for row in [running.journal.row] if running else writes.find(EventRow, id=event):
+            if token is None or row.token in (token, ANY_TOKEN) or writes.find(Reader, event=event, token=token):
+                return _status(running) if running else None if row.has_expired(self.now()) else self._stored(row)
+        return None
 
     def follow(
         self, status: EventStatus, until: Callable[[Activity], bool], hear: Callable[[Piece], None] | None = None
@@ -136,11 +170,11 @@ class LocalAgent(Started):
     def unfinished(self) -> int:
         return len(self._running)
 
-    def is_running(self, handler: Function, key: str | None) -> bool:
-        return (handler.name, key) in self._keyed
+    def is_running(self, handler: Function, args: list[Value], client: Client) -> bool:
+        return (handler.name, self._send_of(handler, args, client).key) in self._keyed
 
     def requests(self, **equal: str) -> list[ApprovalRow]:
-        return self._storage.requests.find(ApprovalRow, **equal) if self._running else []
+        return answers.requests(self._storage.requests.find, self.now(), (), **equal)
 
     def waiting(self) -> list[ApprovalRow]:
         return self._approvals.waiting()
@@ -176,55 +210,89 @@ class LocalAgent(Started):
 
     # Finding the event of a send
 
-    def _with_key(
-        self, handler: Function, args: list[Value], key: str, resumes: bool
-    ) -> Event | EventStatus | Conflict:
-        writes, recovered = self._storage.events, self._recovered.pop((handler.name, key), None)
-        event = self._keyed.get((handler.name, key))
-        if not event and recovered and writes.find(EventRow, id=recovered.journal.row.id) == [recovered.journal.row]:
-            event = recovered  # it has ended, and no operator has forgotten it since
-        rows = [event.journal.row] if event else writes.find(EventRow, once=key)
-        match decision := decide(self.config, handler, args, rows, self.now(), resumes):
-            case Accepted(expired):
+    def _with_key(self, send: Send) -> Event | EventStatus | Conflict:
+        writes, name = self._storage.events, send.handler.name
+        live: dict[int, Event] = {}
+
+        def events(key: str) -> list[EventRow]:
+            event, recovered = self._keyed.get((name, key)), self._recovered.pop((name, key), None)
+            if (
+                not event
+                and recovered
+                and writes.find(EventRow, id=recovered.journal.row.id) == [recovered.journal.row]
+            ):
+                event = recovered  # it has ended, and no operator has forgotten it since
+            live.update({event.journal.row.id: event} if event else {})
+            return [event.journal.row] if event else writes.find(EventRow, once=key)
+
+        match decision := decide(self.config, send, self.now(), events, lambda hash: writes.find(Key, hash=hash)):
+            case Accepted(expired, round):
                 if expired:
                     writes.write(*forget_event(expired.id))
-                return self._accept(handler, args, key)
+                return self._accept(send, round)
             case Known(row, runs_again):
-                return event or (self._revive(row) if runs_again else self._stored(row))
+                if send.token and row.token not in (send.token, ANY_TOKEN):
+                    writes.write(Reader(row.id, send.token))
+                    writes.flush(writes.written)
+                if row.id in live:
+                    return live[row.id]
+                if runs_again:
+                    return self._revive(row._replace(arguments=self._arguments_for(row, send)))
+                writes.write(Update(EventRow, {"id": row.id}, {"sent": self.now()}))
+                return self._stored(row)
             case _:
                 return decision
 
-    def _without_key(self, handler: Function, args: list[Value]) -> Event | EventStatus:
+    def _without_key(self, send: Send, is_mains: bool) -> Event | EventStatus:
         """The first send that equals a recovered or unfinished event takes it up, and so does no work twice."""
-        same = handler.name, self.config.shown(handler, args).digests.exact if self._unclaimed else ""
-        if waiting := self._unclaimed.get(same):
-            first = waiting.popleft()
-            if not waiting:
-                del self._unclaimed[same]
-            if isinstance(first, Event):
-                return first
-            for row in self._storage.events.find(EventRow, id=first):  # unless an operator has dropped it
-                if isinstance(revived := self._revive(row), EventStatus):
-                    self._leave_unclaimed(row, row.id)
-                return revived
-        return self._accept(handler, args, None)
+        digests = self.config.shown(send.handler, send.args).digests if self._unclaimed else None
+        keeps = is_mains and self.is_durable and resends.keeps_receipts(self.config)
+        for same in [(send.handler.name, each) for each in (digests.public, digests.exact)] if digests else ():
+            while waiting := self._unclaimed.get(same):
+                first = waiting.popleft()
+                if not waiting:
+                    del self._unclaimed[same]
+                if isinstance(first, Event):
+                    return first
+                for row in self._storage.events.find(EventRow, id=first):  # unless an operator has dropped it
+                    if row.ended is not None and not (keeps and resends.resumes(self.config, row)):
+                        self._storage.events.write(*forget_event(row.id))
+                        return self._accept(send, awaits_resend=keeps)
+                    if row.state == "done":
+                        return self._stored(row)
+                    revived = self._revive(row._replace(arguments=self._arguments_for(row, send)))
+                    if isinstance(revived, EventStatus):
+                        self._leave_unclaimed(row, row.id)
+                    return revived
+        return self._accept(send, awaits_resend=keeps)
 
     def _leave_unclaimed(self, row: EventRow, event: Event | int) -> None:
         self._unclaimed.setdefault((row.handler, row.digest), deque()).append(event)
 
+    def _take_up_left(self, send: Send) -> Event | EventStatus | None:
+        """A client whose server was killed sends again. If its first event had begun an effect, that one goes on."""
+        digest = self.config.shown(send.handler, send.args).digests.public if self._left else ""
+        for id in self._left.get((send.handler.name, digest, send.token), []):
+            for row in [] if id in self._running else self._storage.events.find(EventRow, id=id, state="aside"):
+                is_same = not send.has_secrets or row.arguments == self._arguments_for(row._replace(arguments=""), send)
+                if is_same and row.awaits_resend and row.strikes < MOST_STRIKES and self.now() - row.began < DAY_MS:
+                    return self._revive(row._replace(state="unfinished", once=None, awaits_resend=0))
+        return None
+
     def _stored(self, row: EventRow) -> EventStatus:
-        in_doubt = any(entry.doubt == "open" for entry in self._storage.events.find(Entry, event=row.id))
-        return EventStatus(row, ending=stored_ending(self.config, row, in_doubt))
+        return EventStatus(row, ending=stored_ending(self.config, row, bool(self._resources.cases.open_in(row.id))))
 
     # Running events
 
-    def _accept(self, handler: Function, args: list[Value], key: str | None) -> Event:
-        storage = self._storage
-        row = EventRow(storage.new_event(), handler.name, "", "", "", "", storage.now(), key)
-        writes = storage.events if storage.is_durable or key is not None else None
+    def _accept(self, send: Send, round: int = 0, awaits_resend: bool = False) -> Event:
+        storage, handler = self._storage, send.handler
+        row = EventRow(storage.new_event(), handler.name, "", "", f"{self.config.name}.", "", storage.now(), send.key)
+        row = row._replace(token=send.token, awaits_resend=int(awaits_resend))
+        writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
-            row = self._filled(row, handler, args)
-        return self._added(Event(self._resources, handler, Journal(writes, row, True), self.config.parameters, args))
+            row = self._filled(row, send, round)
+        journal = Journal(writes, row, True)
+        return self._added(Event(self._resources, handler, journal, self.config.parameters, send.args))
 
     def _revive(self, row: EventRow) -> Event | EventStatus:
         found = revive(self._resources, row)
@@ -248,9 +316,15 @@ class LocalAgent(Started):
 
     def _run_unfinished(self) -> None:
         """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
-        rows = [row for state in ("unfinished", "aside") for row in self._storage.events.find(EventRow, state=state)]
+        writes, is_serving = self._storage.events, current_machine().local(AgentContext).is_serving
+        self._file_cut_off()
+        for row in writes.find(EventRow, awaits_resend=1, token=""):
+            if row.ended is not None:
+                self._leave_unclaimed(row, row.id)
+        rows = [row for state in ("unfinished", "aside") for row in writes.find(EventRow, state=state)]
         found: dict[int, Event | EventStatus] = {}
-        for row in sorted(rows, key=lambda row: row.strikes < 2):
+        give_up = self.now() + _ALONE_MS
+        for row in sorted(map(self._unless_left, rows), key=lambda row: row.strikes < 2):
             revived = found[row.id] = self._revive(row)
             if not isinstance(revived, Event):
                 if row.once is None:
@@ -261,13 +335,35 @@ class LocalAgent(Started):
             elif not row.once.startswith(SENT):
                 self._recovered[row.handler, row.once] = revived
             if row.strikes >= 2:
-                revived.settle()
+                with suppress(Failure):  # its time is up
+                    within(max(give_up - self.now(), 1), revived.settle) if is_serving else revived.settle()
         for number, each in found.items():
-            if isinstance(each, Event):
+            if isinstance(each, Event) and not is_serving:
                 each.settle()
             if (ending := each.ending) and ending.outcome.problem:  # nobody may be waiting to hear of it
                 self._console.write_error(f"warning: {ending.warning(self.config.event_id(number), _words(ending))}\n")
-        self._storage.events.sync()
+        writes.sync()
+
+    def _file_cut_off(self) -> None:
+        """Before any event runs, since a call in doubt holds back the calls of others."""
+        writes = self._storage.events
+        for entry, case in cut_off(
+            writes.find, [e for d in UNDER_WAY for e in writes.find(Entry, doubt=d)], self.now()
+        ):
+            with writes.together():
+                writes.write(entry)
+                self._resources.cases.put(case, releases=writes.find(Case, id=case.id) != [case])
+        writes.sync()
+
+    def _unless_left(self, row: EventRow) -> EventRow:
+        """Sets aside a served event that has no key, and whose client was never given its id."""
+        if row.once is None and row.token not in ("", ANY_TOKEN):
+            has_effect = any(entry.call_key for entry in self._storage.events.find(Entry, event=row.id))
+            key = SERVED + self.config.event_id(row.id)
+            row = row._replace(state="aside", once=key, note=row.note or _LEFT, awaits_resend=int(has_effect))
+        if row.token and row.awaits_resend:
+            self._left.setdefault((row.handler, row.digest, row.token), []).append(row.id)
+        return row
 
 
 def _status(event: Event) -> EventStatus:

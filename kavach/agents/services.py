@@ -12,7 +12,7 @@ from itertools import count
 from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Event
 from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.rules import Need, ToolRequest, not_approved
+from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.masking import Shown
 from kavach.agents.settings import settings_of
 from kavach.agents.stores.conversations import Conversations
@@ -119,11 +119,16 @@ def conversation(name: str) -> Iterator[Conversation]:
         return len(conversations.messages(name))
 
     run.talking.setdefault(task, []).append((conversations, name))
+    is_outermost = event is not None and task not in event.talking
+    if event:
+        event.conversation = event.talking.setdefault(task, name)
     try:
         length = _stored("open", {"conversation": name}, INT, open)
         yield Conversation(conversations, holder, conversations.messages(name)[:length], take_turn)
     finally:
         run.talking[task].pop()
+        if event and is_outermost:
+            del event.talking[task]
         if not run.talking[task]:
             del run.talking[task]
         if not (event and event.resumes):
@@ -183,10 +188,10 @@ def _ask_outside(run: _Run, call: Call, asked: ToolRequest) -> str | None:
     if asked.announce:
         asked.announce(id)
     if unasked := run.approvals.without_asking(request, shown, asked):
-        return not_approved(need, unasked)
+        return unasked.refusal
     run.storage.requests.write(*asked.storing(request))
     try:
-        return not_approved(need, run.approvals.wait(request, current(), lambda: None))
+        return run.approvals.wait(request, current(), lambda: None).refusal
     finally:
         run.storage.requests.write(Remove(ApprovalRow, "id", id))
 

@@ -32,6 +32,7 @@ class Deployment(NamedTuple):
     dry_run: bool = False
     ask_person: Callable[[str], str | None] | None = None  # puts a question at the terminal, if there is one
     cluster: Cluster | None = None
+    resends: str | None = None  # "stop", "resume" or "fresh": for when `main` repeats a send of an unfinished run
 
     @property
     def server_folder(self) -> str:

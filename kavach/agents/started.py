@@ -1,22 +1,24 @@
 """The one contract of a started agent. `local.py` keeps it in this process, and `cluster/agent.py` on workers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, not_accepted
 from kavach.agents.journal import outcomes
-from kavach.agents.keys import Conflict
+from kavach.agents.keys import Conflict, Send, token_key
 from kavach.agents.masking import Masks
 from kavach.agents.stores import Unreachable
+from kavach.agents.stores.cases import scope_of
 from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
 from kavach.check.types import ERROR
 from kavach.data.json_text import Tree
 from kavach.interp.effects import Call, perform
+from kavach.interp.errors import NotDone
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 
@@ -89,6 +91,10 @@ class Started(ABC):
     def forget(self, key: str) -> None:
         """Drops the event with this key, if it has ended. It does not wait."""
 
+    @abstractmethod
+    def forget_receipts(self) -> None:
+        """Drops the events that were kept in case the run did not finish."""
+
     # For a server
 
     @abstractmethod
@@ -124,15 +130,15 @@ class Started(ABC):
     def unfinished(self) -> int:
         """How many events run or wait."""
 
-    def is_running(self, handler: Function, key: str | None) -> bool:
-        """Whether the event with this key runs in this process."""
+    def is_running(self, handler: Function, args: list[Value], client: Client) -> bool:
+        """Whether the event with this send's key runs in this process."""
         return False
 
     # For approvers
 
     @abstractmethod
     def requests(self, **equal: str) -> list[ApprovalRow]:
-        """The stored requests with these values."""
+        """The stored requests with these values, and the calls in doubt."""
 
     @abstractmethod
     def waiting(self) -> list[ApprovalRow]:
@@ -162,17 +168,35 @@ class Started(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def _filled(self, row: EventRow, handler: Function, args: list[Value]) -> EventRow:
+    def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
+        key = self.config.key_of(handler, args) or (client.key and token_key(client.key, client.token))
+        return Send(handler, args, key, token=client.token)
+
+    def _filled(self, row: EventRow, send: Send, round: int) -> EventRow:
         """A new event's row, with all that running it from the store needs."""
-        shown = self.config.shown(handler, args)
+        handler, shown = send.handler, self.config.shown(send.handler, send.args)
         return row._replace(
-            arguments=outcomes.save_fields(handler.params[1:], args),
-            parameters=outcomes.save_fields(self.config.declared.params, self.config.parameters),
+            arguments=outcomes.save_fields(handler.params[1:], send.args),
+            parameters=outcomes.save_parameters(self.config.declared.params, self.config.parameters),
             shown=shown.text(300),
-            digest=shown.digests.exact,
+            digest=shown.digests.public,
+            scope=scope_of(handler.name, send.key, round) if send.key else "",
+            round=round,
         )
+
+    def _arguments_for(self, row: EventRow, send: Send) -> str:
+        """Those of a failed event are wiped if they hold a secret, and the send that resumes it has them again."""
+        return row.arguments or outcomes.save_fields(send.handler.params[1:], send.args)
 
     def _not_accepted(self, handler: Function, error: Exception) -> Ending:
         maybe = isinstance(error, Unreachable) and error.maybe_done
         how = "may or may not have been accepted" if maybe else "was not accepted"
         return not_accepted(f"`{self.config.name}.{handler.name}` {how}: {error}", maybe)
+
+
+def give_answer(agents: Sequence[Started], id: str, by: str, answer: Callable[[ApprovalRow], Answer]) -> None:
+    """For a program's own code. Raises `NotDone` unless it is the first answer to a request of one of these agents."""
+    if not by.strip():
+        raise NotDone("an answer needs the name of whoever gives it")
+    if not any(agent.answer(answer(request)) for agent in agents for request in agent.requests(id=id)):
+        raise NotDone(f"no request `{id}` is waiting: it may have been answered or withdrawn")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kavach.agents.journal.step import Step
     from kavach.agents.masking import Masks
     from kavach.agents.stores.postgres import PostgresStore
-    from kavach.agents.stores.rows import EventRow
+    from kavach.agents.stores.rows import ApprovalRow, EventRow
     from kavach.interp.values import Value
 
 
@@ -41,6 +41,9 @@ class Watcher:
 
     def calling(self, run: EventRun, step: Step) -> None:
         """A call comes to the gate, in the task that will run it. One whose outcome is replayed does not."""
+
+    def asked(self, run: EventRun, request: ApprovalRow) -> None:
+        """A call waits for this request, or a call in doubt has been left for an operator."""
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
         """A gated call is over. A replay reports none again."""

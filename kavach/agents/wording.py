@@ -19,6 +19,14 @@ def moment(ms: int) -> str:
     return f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(seconds))}.{rest:03}Z"
 
 
+def with_why(role: str, why: str) -> str:
+    return f"{role} ({why})" if why else role
+
+
+def when(ms: int) -> str:
+    return f"{moment(ms)[:19].replace('T', ' ')} UTC"
+
+
 def one_line(text: str) -> str:
     """Escapes all that could end a line, move the cursor, hide or turn text around."""
     if text.isprintable():

@@ -117,7 +117,8 @@ def _parser(first_word: str) -> ArgumentParser:
 
     run = command(
         "run",
-        "[FILE] [--model PROVIDER:NAME] [--dry-run | --record FILE | --replay FILE] [--trace] [-- ARGS]",
+        "[FILE] [--model PROVIDER:NAME] [--dry-run | --record FILE | --replay FILE] [--trace]"
+        "\n           [--resume | --fresh] [-- ARGS]",
         "check a program, then run it",
         "run hello.kav",
         "run --dry-run",
@@ -130,6 +131,7 @@ def _parser(first_word: str) -> ArgumentParser:
     how.add_argument("--record", type=_path, metavar="FILE", help="save the exchanges with models")
     how.add_argument("--replay", type=_path, metavar="FILE", help="take models' answers from FILE; all else is real")
     run.add_argument("--trace", action="store_true", help="show each model request and gated call, then the totals")
+    _add_resend_flags(run)
 
     check = command(
         "check",
@@ -169,6 +171,13 @@ def _parser(first_word: str) -> ArgumentParser:
     _add_server_commands(command)
     _add_cluster_commands(command)
     return parser
+
+
+def _add_resend_flags(parser: ArgumentParser) -> None:
+    either = partial(parser.add_mutually_exclusive_group().add_argument, dest="resends", action="store_const")
+    either("--resume", const="resume", help="after a run that did not finish, do not repeat what it had sent")
+    either("--fresh", const="fresh", help="after a run that did not finish, send it all again")
+    parser.set_defaults(resends="stop")
 
 
 def _add_author_commands(command: Callable[..., ArgumentParser]) -> None:
@@ -229,16 +238,23 @@ def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
         'deny Desk-17-2 --as ada --reason "no receipt"',
     )
     deny.add_argument("--reason", type=_text, default="", metavar="TEXT", help="goes into the error and the audit log")
-    for answer in (approve, deny):
+    settle = command(
+        "settle",
+        "ID [FILE] [--result JSON] --as NAME",
+        "say that a call in doubt happened, and what it gave",
+        """settle Desk-17-2 --result '"receipt 881"' --as ada""",
+    )
+    settle.add_argument("--result", type=_text, metavar="JSON", help="left out for a method that has none")
+    for answer in (approve, deny, settle):
         answer.set_defaults(module="approvals", reason="")
         answer.add_argument("id", metavar="ID", help="the request, as `kavach approvals` lists it")
         answer.add_argument("--as", dest="name", type=_name, required=True, metavar="NAME", help="who answers")
-    for each in (approvals, approve, deny):
+    for each in (approvals, approve, deny, settle):
         each.add_argument("words", nargs="*", metavar="FILE", help=_STORE_HELP)
     events = command(
         "events",
         "[retry ID | drop ID | forget KEY [--of AGENT.HANDLER]] [FILE]",
-        "list unfinished and set-aside events, retry or drop one, or clear a `once by` key",
+        "list unfinished events and calls in doubt, retry or drop an event, or clear a `once by` key",
         "events",
         "events retry Desk-17",
         "events drop Desk-17 desk.kav",
@@ -261,7 +277,8 @@ def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
 def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     serve = command(
         "serve",
-        "[FILE] [--host ADDRESS] [--port N] [--allow-host NAME] [--max-events N] [--model PROVIDER:NAME] [--mcp-stdio]",
+        "[FILE] [--host ADDRESS] [--port N] [--allow-host NAME] [--max-events N] [--model PROVIDER:NAME] [--mcp-stdio]"
+        "\n             [--resume | --fresh]",
         "run a program, then offer its agents over HTTP and MCP",
         "serve",
         "serve desk.kav --port 9000",
@@ -274,12 +291,14 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     serve.add_argument("--max-events", type=int, default=10_000, metavar="N", help="the most at one time (10,000)")
     serve.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
     serve.add_argument("--mcp-stdio", action="store_true", help="speak MCP on standard input and output, not HTTP")
+    _add_resend_flags(serve)
     token = command(
         "token",
-        "(new NAME (--send | --role ROLE) | list | revoke NAME) [FILE]",
+        "(new NAME [--send | --role ROLE] [--watch] | list | revoke NAME) [FILE]",
         "make, list or revoke the bearer tokens of a server",
         "token new shop --send",
         "token new ada --role finance --role operator",
+        "token new audit --watch",
         "token revoke ada",
     )
     actions = token.add_subparsers(dest="action", required=True, prog="kavach token")
@@ -288,9 +307,10 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
         named.add_argument("name", type=_text, metavar="NAME", help="whose it is, as the audit log will say")
     for each in (new, listing, revoke):
         each.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
-    right = new.add_mutually_exclusive_group(required=True)
-    right.add_argument("--send", action="store_true", help="it may send events and read their results")
+    right = new.add_mutually_exclusive_group()
+    right.add_argument("--send", action="store_true", help="it may send events, and read those that it sent")
     right.add_argument("--role", type=_text, action="append", default=[], help="it may answer this role's requests")
+    new.add_argument("--watch", action="store_true", help="it may read every event, request and limit")
 
 
 def _add_cluster_commands(command: Callable[..., ArgumentParser]) -> None:

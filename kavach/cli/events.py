@@ -2,97 +2,147 @@
 
 from argparse import Namespace
 
-from kavach.agents.stores.rows import Entry, EventRow
-from kavach.cli.stored import the_one, when, with_stores
+from kavach.agents.digests import hashed
+from kavach.agents.journal.journal import is_effect
+from kavach.agents.stores.cases import key_row
+from kavach.agents.stores.rows import NEVER, Case, Entry, EventRow, Key
+from kavach.agents.wording import when
+from kavach.cli.stored import the_one, with_stores
 from kavach.cli.terminal import Terminal
+from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 from kavach.interp.printing import show_plainly
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
-    def work(visits: list[Visit]) -> list[str]:
+    def work(visits: list[Visit], places: Places) -> list[str]:
         if options.action == "forget":
             return _forget(visits, options.subject, options.of)
-        events = [(visit, row) for visit in visits for row in _unended(visit)]
         if options.action is None:
-            if not events:
+            if not any(map(_unended, visits)):
                 terminal.say("No event is unfinished.")
-            failed = [(visit, row) for visit in visits for row in visit.store.find(EventRow, state="failed")]
-            events += [event for event in failed if _doubts(*event)]
-            return [line for event in events for line in ["", *_described(*event)]][1:]
-        found = [(visit, row) for visit, row in events if _id(row) == options.subject]
+            return [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
+        states = ["unfinished", "aside", *["failed"] * (options.action == "retry")]
+        found = [(visit, row) for visit in visits for row in _in(visit, states) if _id(row) == options.subject]
         visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
         if visit.is_running(row):
             raise NotDone(f"a live process is running event `{_id(row)}`", "let it end, or stop that process first")
-        if options.action == "retry":
-            return [f"{_id(row)} runs again {visit.retry(row)}: {row.shown}"]
-        return _remove(visit, row, f"dropped {_id(row)}")
+        return _retry(visit, row) if options.action == "retry" else _drop(visit, row)
 
     return with_stores(options, terminal, work)
 
 
+def _in(visit: Visit, states: list[str]) -> list[EventRow]:
+    return sorted([row for state in states for row in visit.store.find(EventRow, state=state)])
+
+
 def _unended(visit: Visit) -> list[EventRow]:
-    return sorted([row for state in ("unfinished", "aside") for row in visit.store.find(EventRow, state=state)])
+    return _in(visit, ["unfinished", "aside"])
 
 
 def _id(row: EventRow) -> str:
     return f"{row.agent}-{row.id}"
 
 
-def _described(visit: Visit, row: EventRow) -> list[str]:
+def _listed(visit: Visit) -> list[list[str]]:
+    """Each unfinished event, then each that has ended with a call in doubt."""
+    doubts: dict[int, list[Case]] = {}
+    for case in visit.doubts():
+        doubts.setdefault(case.event, []).append(case)
+    found = [_described(visit, row, doubts.pop(row.id, [])) for row in _unended(visit)]
+    for event, cases in doubts.items():
+        rows = visit.store.find(EventRow, id=event)
+        found += [
+            _described(visit, rows[0], cases) if rows else [f"{cases[0].agent}-{event} has ended", *_in_doubt(cases)]
+        ]
+    return found
+
+
+def _described(visit: Visit, row: EventRow, doubts: list[Case]) -> list[str]:
     if visit.is_running(row):
         state, why = "is running", ""
-    elif row.state == "failed":
-        state, why = "has failed", "sending it again asks an operator about the call in doubt"
+    elif row.ended is not None:
+        state, why = "has failed" if row.state == "failed" else "has ended", ""
     elif row.is_set_aside:
         state, why = row.set_aside_text, row.why_set_aside
     else:
         state, why = "is unfinished", visit.why_unfinished(row)
+    waits = [request for request in visit.waiting(event=row.id) if request.until != NEVER]
     return [
         f"{_id(row)} {state}",
         f"  event     {row.shown}",
         f"  began     {when(row.began)}",
         *([f"  version   {version}"] if (version := visit.version(row)) else []),
         *([f"  why       {why}"] if why else []),
-        *[f"  waits     for {request.role} to answer {request.id}" for request in visit.waiting(event=row.id)],
-        *[f"  in doubt  {entry.shown}" for entry in _doubts(visit, row)],
+        *[f"  waits     for {request.role} to answer {request.id}" for request in waits],
+        *_in_doubt(doubts),
     ]
 
 
-def _doubts(visit: Visit, row: EventRow) -> list[Entry]:
-    """In a running event, a call that has started and that no operator is asked about is only in flight."""
-    asked = {request.key for request in visit.requests(event=row.id)}
+def _in_doubt(cases: list[Case]) -> list[str]:
+    answers = "`kavach settle`, `approve` or `deny`"
     return [
-        entry
-        for entry in sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
-        if entry.doubt == "open" and (entry.state == "ended" or entry.key in asked or not visit.is_running(row))
+        line for c in cases for line in (f"  in doubt  {c.shown}", f"            answer {c.asked_as} with {answers}")
     ]
 
 
-def _remove(visit: Visit, row: EventRow, what: str) -> list[str]:
-    doubts = _doubts(visit, row)
-    visit.remove(row)
-    return [f"{what}: {row.shown}", *[f"in doubt, and may have happened: {entry.shown}" for entry in doubts]]
+def _retry(visit: Visit, row: EventRow) -> list[str]:
+    lifted = [f"asks again, though {case.who} had denied it: {case.shown}" for case in visit.lift_denials(row)]
+    if not row.arguments:
+        return [
+            f"{_id(row)} runs again when it is next sent, as its secret arguments are not kept: {row.shown}",
+            *lifted,
+        ]
+    return [f"{_id(row)} runs again {visit.retry(row)}: {row.shown}", *lifted]
+
+
+def _drop(visit: Visit, row: EventRow) -> list[str]:
+    entries = sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
+    how = "under the same call key" if row.given_key and not row.has_old_keys else "as a new call"
+    done = [f"happened, and is repeated {how} if the event is sent again: {e.shown}" for e in entries if is_effect(e)]
+    doubts = _left_in_doubt(visit, row)
+    visit.drop(row)
+    return [f"dropped {_id(row)}: {row.shown}", *done, *doubts]
+
+
+def _left_in_doubt(visit: Visit, row: EventRow) -> list[str]:
+    return [f"in doubt, and may have happened: {case.shown}" for case in visit.doubts() if case.event == row.id]
 
 
 def _forget(visits: list[Visit], key: str, of: str | None) -> list[str]:
     """A key is stored as it prints in code, and a shell takes the quotes off a text."""
-    found = [
-        (visit, row)
-        for visit in visits
-        for spelling in (key, show_plainly(key))
-        for row in visit.store.find(EventRow, once=spelling)
-        if of in (None, row.agent, f"{row.agent}.{row.handler}")
-    ]
+    found = [(visit, *each) for visit in visits for each in _with_key(visit, key) if of in (None, *_owners(each[0]))]
     if not found:
         raise NotDone(f"no event{f' of `{of}`' if of else ''} has the key {key}")
     if len(found) > 1:
-        handlers = sorted({f"`--of {row.agent}.{row.handler}`" for _, row in found})
-        hint = f"add {' or '.join(handlers)}" if len(handlers) > 1 else "name the agent's folder, after the key"
+        choices = [_owners(kept)[1:] for _, kept, _ in found]
+        by_handler = len({handler for handler, _ in choices}) == len(found)
+        options = sorted({f"`--of {handler if by_handler else event}`" for handler, event in choices})
+        hint = f"add {' or '.join(options)}" if len(options) > 1 else "name the agent's folder, after the key"
         raise NotDone(f"{len(found)} events have the key {key}", hint)
-    visit, row = found[0]
+    visit, kept, row = found[0]
+    if row is None:
+        visit.store.commit([kept._replace(is_free=1, round=kept.round + 1)])
+        return [f"forgot the key {key}, whose event ran at {when(kept.ended)}"]
     if row.ended is None:
         hint = f"let it end, or give it up with `kavach events drop {_id(row)}`"
         raise NotDone(f"event `{_id(row)}` has the key {key}, and has not ended", hint)
-    return _remove(visit, row, f"forgot the key {row.once}")
+    doubts = _left_in_doubt(visit, row)
+    visit.forget(row)
+    return [f"forgot the key {row.given_key}: {row.shown}", *doubts]
+
+
+def _with_key(visit: Visit, key: str) -> list[tuple[Key, EventRow | None]]:
+    """Each event that has it or had it, with its row while that is kept."""
+    spellings = {key, show_plainly(key)}
+    kept = [each for text in spellings for each in visit.store.find(Key, given=hashed(text)) if not each.is_free]
+    rows = [*_unended(visit), *[row for each in kept for row in visit.store.find(EventRow, id=each.event)]]
+    found: dict[tuple[str, str], tuple[Key, EventRow | None]] = {each[:2]: (each, None) for each in kept}
+    found |= {key_row(row)[:2]: (key_row(row), row) for row in rows if row.given_key in spellings}
+    return list(found.values())
+
+
+def _owners(kept: Key) -> tuple[str, str, str]:
+    """The names by which `--of` may choose it: its agent's, its handler's and its event's."""
+    return kept.agent, f"{kept.agent}.{kept.handler}", f"{kept.agent}-{kept.event}"

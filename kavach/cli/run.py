@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
+from kavach.agents.context import AgentContext
 from kavach.agents.settings import Deployment
 from kavach.cli.terminal import Terminal
 from kavach.interp.effects import Direct, Handler
@@ -62,7 +63,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 def _run(options: Namespace, terminal: Terminal, launch: Launch, deployment: Deployment, handler: Handler) -> int:
     settings = RunOptions(options.args, model_override=options.model, virtual_clock=options.dry_run)
-    deployment = deployment._replace(temporary=options.dry_run, dry_run=options.dry_run)
+    deployment = deployment._replace(temporary=options.dry_run, dry_run=options.dry_run, resends=options.resends)
     if launch.program.agents and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         from kavach.natives.term import ask_person
 
@@ -77,7 +78,13 @@ def _run(options: Namespace, terminal: Terminal, launch: Launch, deployment: Dep
         if trace:
             trace.watch(machine)
         assert launch.program.main is not None
-        machine.evaluate(launch.program.main)
+        try:
+            machine.evaluate(launch.program.main)
+        except Exit as exit:
+            if exit.code == 0:
+                machine.local(AgentContext).main_finished()
+            raise
+        machine.local(AgentContext).main_finished()
 
     try:
         return finish(lambda: launch.run(work, handler, settings, terminal, deployment), terminal)

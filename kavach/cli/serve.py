@@ -27,6 +27,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     check_flags(options, launch, deployment)
     launch.program.answers_requests |= not options.mcp_stdio
     address = None if options.mcp_stdio else listen(options.host, options.port, options.allow_host)
+    deployment = deployment._replace(resends=options.resends)
     work = partial(serve, project=launch.project, address=address, most_events=options.max_events)
     settings = RunOptions(model_override=options.model)
     return finish(lambda: launch.run(work, Direct(), settings, terminal, deployment), terminal)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from typing import TypeVar
 
 from kavach.agents.stores import StoreError
-from kavach.agents.wording import moment, one_line
+from kavach.agents.wording import one_line, when
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.in_cluster import ClusterVisit
 from kavach.host.operator.in_folder import InFolder
@@ -14,10 +14,12 @@ from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 
+__all__ = ["the_one", "when", "with_stores"]
+
 T = TypeVar("T")
 
 
-def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Visit]], list[str]]) -> int:
+def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Visit], Places], list[str]]) -> int:
     """Prints the lines that `work` gives. A store that cannot be opened is an error, but does not hide the others."""
     places = Places(options.project or options.file)
     terminal.findings(places.warnings)
@@ -32,7 +34,7 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
         is_whole = len(visits) == len(places.folders)
         if places.project.deployment.cluster:
             visits += _in_the_cluster(places, stack, terminal)
-        lines = work(visits)
+        lines = work(visits, places)
     terminal.write("".join([f"{one_line(line)}\n" for line in lines]))  # a slow reader now holds up no agent
     return int(not is_whole)
 
@@ -53,7 +55,3 @@ def the_one(found: Sequence[tuple[Visit, T]], what: str, listed_by: str) -> tupl
         folders = " and ".join([each.place for each, _ in found])
         raise NotDone(f"{folders} each have a {what}", "name the folder that you mean, after the id")
     return found[0]
-
-
-def when(ms: int) -> str:
-    return f"{moment(ms)[:19].replace('T', ' ')} UTC"

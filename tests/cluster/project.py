@@ -4,6 +4,7 @@ import json
 import signal
 from contextlib import closing, contextmanager
 
+from kavach.agents import answers
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.stores.database import Database
 from kavach.agents.stores.postgres import PostgresStore
@@ -86,7 +87,7 @@ class ClusterProject(Project):
         return [json.loads(line) for line in out.splitlines()]
 
     def answer(self, request, answer="approved"):
-        self.shared(request.agent).answer(Answer(request.id, answer, "olga"))
+        answers.give(self.shared(request.agent), request, Answer(request.id, answer, "olga"), 0)
 
     def change(self, *changes):
         self.shared().commit(changes)

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
+from kavach.agents import answers
 from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from tests.command import Kavach, Result
@@ -169,7 +170,7 @@ class Project:
 
     def answer(self, request, answer="approved"):
         with closing(SqliteStore(str(self.folder / "agents" / request.agent / FILE_NAME))) as store:
-            store.commit([Answer(request.id, answer, "olga")])
+            assert answers.give(store, request, Answer(request.id, answer, "olga"), 0)
 
     def change(self, *changes):
         with closing(SqliteStore(str(self.store))) as store:

@@ -107,7 +107,7 @@ def test_a_new_store_holds_only_an_identity_of_its_own(store, new_store):
 def test_a_row_comes_back_and_is_replaced_by_one_with_its_key(store, row):
     store.commit([row])
     assert holds(store, row)
-    store.commit([changed := row._replace(**{row._fields[-1]: row[-1] + ("x" if isinstance(row[-1], str) else 1)})])
+    store.commit([changed := row._replace(**{row._fields[-1]: row[-1] + ("1" if isinstance(row[-1], str) else 1)})])
     assert holds(store, changed)
 
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from kavach.agents import answers, resends
 from kavach.agents.audit.log import Collector, open_collector
 from kavach.agents.cluster.following import Following
 from kavach.agents.cluster.leases import OVER, LeasedEvent, Leases, Orphan
@@ -24,19 +25,33 @@ from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, panicked, stopped
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.gate.approvals import how_to_answer
-from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.keys import SENT, SERVED, Accepted, Conflict, Known, decide
+from kavach.agents.journal.outcomes import Unreadable, save_parameters
+from kavach.agents.keys import Accepted, Conflict, Known, Send, decide
 from kavach.agents.masking import ErrorMasks
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError, Unreachable
+from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.postgres import PostgresStore
-from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
+from kavach.agents.stores.rows import (
+    ANY_TOKEN,
+    PARAMETERS,
+    SENT,
+    SERVED,
+    Answer,
+    ApprovalRow,
+    Change,
+    Declared,
+    EventRow,
+    Key,
+    R,
+    Reader,
+    Update,
+)
 from kavach.agents.stores.sqlite import FILE_NAME
 from kavach.check.symbols import Function
 from kavach.data import json_text
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.printing import show_plainly
 from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
@@ -81,6 +96,8 @@ class ClusterAgent(Started):
         self._sending = 0
         self._orphans: dict[tuple[str, str], deque[Orphan]] = {}  # by handler and arguments
         link.call(link.attend)
+        if config.parameters:
+            self._commit(Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters)))
         for handler, digest, orphan in link.call(self.leases.orphans):
             self._orphans.setdefault((handler, digest), deque()).append(orphan)
         self.context.instances.append(self)
@@ -95,8 +112,8 @@ class ClusterAgent(Started):
         self._sending += 1
         try:
             if key is None:
-                return self._deliver_unkeyed(handler, args, sender)
-            find = partial(self._with_key, handler, args, key, resumes, rejoins)
+                return self._deliver_unkeyed(Send(handler, args, resumes=False), sender)
+            find = partial(self._with_key, Send(handler, args, key, resumes), rejoins)
             return self._end_of(handler, args, self._whenever_reachable(find, sender) if sender else find(), sender)
         except (StoreError, Unreadable) as error:
             return self._not_accepted(handler, error)
@@ -107,13 +124,25 @@ class ClusterAgent(Started):
         """If the store is away, the result expires with the others."""
         self.link.begin(partial(self.leases.forget, key))
 
+    def forget_receipts(self) -> None:
+        with suppress(StoreError):  # the next run then asks, which is safe
+            self.link.call(partial(self.leases.forget_receipts, self.link.sender))
+
     def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
-        key, streams = self.config.key_of(handler, args) or (client.key and show_plainly(client.key)), client.streams
-        return self._with_key(handler, args, key or SERVED + os.urandom(16).hex(), resumes=True, streams=streams)
+        send = self._send_of(handler, args, client)
+        if send.key:
+            return self._with_key(send, streams=client.streams)
+        key = self._left_by_a_server(send) or SERVED + os.urandom(16).hex()
+        return self._with_key(send._replace(key=key, resumes=False), sender=self.link.sender, streams=client.streams)
 
     def status(self, event: int, token: str | None = None) -> EventStatus | None:
         leased = self.link.call(partial(self.leases.find, event))
-        return self._status(leased) if leased and not leased.row.has_expired(self.now()) else None
+        if leased is None or leased.row.has_expired(self.now()):
+            return None
+        may_read = (
+            token is None or leased.row.token in (token, ANY_TOKEN) or self._find(Reader, event=event, token=token)
+        )
+        return self._status(leased) if may_read else None
 
     def follow(
         self, status: EventStatus, until: Callable[[Activity], bool], hear: Callable[[Piece], None] | None = None
@@ -137,12 +166,13 @@ class ClusterAgent(Started):
     def keep(self, status: EventStatus) -> EventStatus:
         """It is safe already, and has a key."""
         with suppress(StoreError):
-            self.link.call(partial(self.leases.stream, status.row.id))
+            self.link.call(partial(self.leases.keep, status.row.id))
         return status
 
     def release(self, status: EventStatus) -> None:
         if status.row.ended is None:
             self.link.insist(partial(self.leases.set_aside, status.row.id))
+            self.link.insist(partial(self.leases.disown, status.row.once or ""))
         else:
             self.forget(status.row.once or "")
 
@@ -150,15 +180,17 @@ class ClusterAgent(Started):
         return self.link.call(self.leases.unfinished)
 
     def requests(self, **equal: str) -> list[ApprovalRow]:
-        return self.link.call(partial(self.leases.store.find, ApprovalRow, **equal))
+        return self.link.call(partial(answers.requests, self.leases.store.find, self.now(), (), **equal))
 
     def waiting(self) -> list[ApprovalRow]:
-        unanswered = self.link.insist(partial(self.leases.store.find, ApprovalRow, answer=""))
+        unanswered = self.link.insist(partial(answers.requests, self.leases.store.find, self.now(), answer=""))
         return [request for request in unanswered if request.until > self.now()]
 
     def answer(self, answer: Answer) -> bool:
-        is_open = any(request.until > self.now() for request in self.requests(id=answer.id))
-        return is_open and self.link.call(partial(self.leases.store.answer, answer))
+        store, now = self.leases.store, self.now()
+        return any(
+            self.link.call(partial(answers.give, store, each, answer, now)) for each in self.requests(id=answer.id)
+        )
 
     def now(self) -> int:
         return self._clock()
@@ -178,49 +210,74 @@ class ClusterAgent(Started):
 
     # Finding the event of a send
 
+    def _find(self, table: type[R], **equal: int | str) -> list[R]:
+        return self.link.call(partial(self.leases.store.find, table, **equal))
+
+    def _commit(self, *changes: Change) -> None:
+        self.link.call(partial(self.leases.store.commit, changes))
+
     def _with_key(
-        self,
-        handler: Function,
-        args: list[Value],
-        key: str,
-        resumes: bool = False,
-        rejoins: bool = False,
-        sender: int | None = None,
-        streams: bool = False,
+        self, send: Send, rejoins: bool = False, sender: int | None = None, streams: bool = False
     ) -> EventStatus | Conflict:
         """The event is safe in the store by then. Each time that another sender comes first, this looks again."""
-        link, leases = self.link, self.leases
+        link, leases, name, key = self.link, self.leases, send.handler.name, send.key or ""
+        known: dict[EventRow, LeasedEvent] = {}
+
+        def events(key: str) -> list[EventRow]:
+            found = link.call(partial(leases.with_key, key))
+            known.update({leased.row: leased for leased in found})
+            return [leased.row for leased in found]
+
         link.reach_temporal()
         while True:
             try:
-                known = {leased.row: leased for leased in link.call(partial(leases.with_key, key))}
+                decision = decide(self.config, send, self.now(), events, lambda hash: self._find(Key, hash=hash))
             except Unreachable as error:
                 raise Unreachable(*error.args) from None  # nothing was stored, whatever became of this
-            match decision := decide(self.config, handler, args, list(known), self.now(), resumes):
+            match decision:
                 case Accepted(EventRow() as expired):
-                    link.call(partial(leases.drop, known[expired]))
-                case Accepted():
-                    new = EventRow(0, handler.name, "", "", "", "", 0, key)
-                    if rejoins and (dropped := link.call(partial(leases.dropped, handler.name, key))):
+                    free = key_row(expired)._replace(is_free=1, round=decision.round)
+                    link.call(partial(leases.drop, known[expired], [free] if expired.given_key else []))
+                case Accepted(_, round):
+                    new = EventRow(0, name, "", "", "", "", 0, key, token=send.token)
+                    if rejoins and (dropped := link.call(partial(leases.dropped, name, key))):
                         return EventStatus(new._replace(id=dropped), ending=self._dropped(dropped))
-                    new = self._filled(new, handler, args)
+                    new = self._filled(new, send, round)
                     if wake := link.call(partial(leases.accept, new, self.context.version, sender, streams, _trace())):
                         link.send_soon(leases, wake)
                         return EventStatus(new._replace(id=wake.event))
                 case Known(row, runs_again):
+                    if send.token and row.token not in (send.token, ANY_TOKEN):
+                        self._commit(Reader(row.id, send.token))
                     if rejoins or not runs_again or known[row].state not in OVER:
+                        if row.ended is not None and row.given_key:
+                            self._commit(Update(EventRow, {"id": row.id}, {"sent": self.now()}))
                         return self._status(known[row])
-                    if link.call(partial(leases.resume, known[row])):
+                    if link.call(partial(leases.resume, known[row], arguments=self._arguments_for(row, send))):
                         return EventStatus(row)
                 case _:
                     return decision
 
-    def _deliver_unkeyed(self, handler: Function, args: list[Value], sender: Sender | None) -> Ending:
-        same, me = (handler.name, self.config.shown(handler, args).digests.exact), self.link.sender
-        key = SENT + os.urandom(16).hex()
+    def _left_by_a_server(self, send: Send) -> str | None:
+        """The key of an equal event of this token's, whose server died before the client had an answer."""
+        row = self._filled(EventRow(0, send.handler.name, "", "", "", "", 0, token=send.token), send, 0)
+        self.link.call(self.link.attend)
+        for orphan, arguments in self.link.call(partial(self.leases.left_by_a_server, row)):
+            is_same = not send.has_secrets or arguments == row.arguments
+            if is_same and self.link.call(partial(self.leases.adopt, orphan, self.link.sender)):
+                return orphan.key
+        return None
+
+    def _deliver_unkeyed(self, send: Send, sender: Sender | None) -> Ending:
+        handler, args, me = send.handler, send.args, self.link.sender
+        digests, keeps = self.config.shown(handler, args).digests, not sender and resends.keeps_receipts(self.config)
+        same, key = (handler.name, digests.public), SENT + os.urandom(16).hex()
         try:
-            key = self._adopted(same) or key
-            ending = self._end_of(handler, args, self._with_key(handler, args, key, sender=me), sender)
+            send = send._replace(key=key)
+            if adopted := self._adopted(same) or self._adopted((handler.name, digests.exact)):
+                send = self._unless_fresh(send, adopted, keeps)
+            key = send.key or ""
+            ending = self._end_of(handler, args, self._with_key(send, sender=me), sender)
         except Cancelled:
             if current().scheduler.ending is None:  # the program no longer wants it
                 self.link.begin(partial(self.leases.disown, key))
@@ -233,8 +290,17 @@ class ClusterAgent(Started):
             self._orphans.setdefault(same, deque()).append(Orphan(0, key, me))
         else:
             with suppress(StoreError):
-                self.link.insist(partial(self.leases.forget, key))
+                self.link.insist(partial(self.leases.forget, key, keeps))
         return ending
+
+    def _unless_fresh(self, send: Send, adopted: str, keeps: bool) -> Send:
+        """Gives the send the adopted event's key, unless an earlier run had its result and it is to run again."""
+        for row in self._find(EventRow, once=adopted, awaits_resend=1):
+            if keeps and resends.resumes(self.config, row):
+                return send._replace(key=adopted, resumes=True)
+            self.link.call(partial(self.leases.forget, adopted))
+            return send
+        return send._replace(key=adopted)
 
     def _adopted(self, same: tuple[str, str]) -> str | None:
         """The key of an equal event that nobody waits for."""
@@ -277,7 +343,7 @@ class ClusterAgent(Started):
         self, handler: Function, args: list[Value], found: EventStatus | Conflict, sender: Sender | None
     ) -> Ending:
         if isinstance(found, Conflict):
-            return not_accepted(found.explain(handler))
+            return not_accepted(found.explain())
         event, config = found.row.id, self.config
         changed = partial(self._rest, event, sender) if sender else partial(self._announce, event, set())
         try:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.fence import FencedStore, FencedWriteQueue
 from kavach.agents.cluster.leases import Lease, Parting
-from kavach.agents.cluster.storage import ClusterStorage, SharedAudit, SharedConversations, Windows
+from kavach.agents.cluster.storage import ClusterStorage, SharedAudit, SharedCases, SharedConversations, Windows
 from kavach.agents.cluster.totals import SharedTotal
 from kavach.agents.ending import Ending
 from kavach.agents.events.event import Event
@@ -15,10 +15,12 @@ from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.limits import SPANS, Totals
+from kavach.agents.journal.outcomes import Unreadable, load_parameters
 from kavach.agents.masking import Masks
 from kavach.agents.started import Activity, Piece
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import KEPT_FOR_MS, EventRow, News
+from kavach.agents.stores.cases import cut_off, storing
+from kavach.agents.stores.rows import KEPT_FOR_MS, PARAMETERS, Case, Change, Declared, Entry, EventRow, News
 from kavach.agents.wording import one_line
 from kavach.data import json_text
 from kavach.interp.errors import Failure
@@ -27,6 +29,7 @@ from kavach.interp.printing import show
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current, sleep
+from kavach.interp.values import Value
 
 _SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here, and 1 ms later for each step to replay
 _LOOK_SECONDS = 0.02
@@ -57,7 +60,9 @@ class Attempt:
         approvals, audit = Approvals(storage, config.deployment._replace(ask_person=None)), None
         if config.settings.audit_file is not None:
             audit = SharedAudit(storage, lease.event, config.settings.audit_format, agent.collector)
-        self._resources = Resources(config, storage, totals, approvals, SharedConversations(writes, False), audit)
+        conversations = SharedConversations(writes, False)
+        cases = SharedCases(writes, agent.link, agent.leases, storage.now, approvals.wake_released)
+        self._resources = Resources(config, storage, totals, approvals, conversations, audit, cases, config.parameters)
 
     def run(self) -> float | None:
         """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""
@@ -71,10 +76,30 @@ class Attempt:
             parting = current().shielded(lambda: self._leave(parting, row))
         return parting.seconds
 
+    def _cut_off(self) -> list[Change]:
+        """Files the calls that earlier attempts left under way."""
+        store, changes = self._store, list[Change]()
+        entries = store.find(Entry, event=self._lease.event) if self._lease.fence > 1 else []
+        for entry, case in cut_off(store.find, entries, self._storage.now()):
+            changes += [entry, *([] if store.find(Case, id=case.id) == [case] else storing(case))]
+        return changes
+
+    def _todays_parameters(self) -> list[Value]:
+        """Those of the last start, wherever that was."""
+        config = self._resources.agent
+        for stored in self._store.find(Declared, name=PARAMETERS) if config.parameters else ():
+            with suppress(Unreadable):  # another version wrote them
+                return load_parameters(config.declared.params, stored.value, config.parameters)
+        return config.parameters
+
     def _run(self, row: EventRow) -> Parting:
+        filed = self._cut_off()  # under any version of the program, since a doubt holds back other events' calls
+        self._resources = self._resources._replace(parameters=self._todays_parameters())
         if self._is_foreign:
             struck = row._replace(strikes=row.strikes + 1)
-            self._store.begin_trial(struck, lambda: self._event is None or not self._event.has_caught_up)
+            self._store.begin_trial([*filed, struck], lambda: self._event is None or not self._event.has_caught_up)
+        elif filed:
+            self._store.commit(filed)
         current().trace = json.loads(self._lease.trace or "null")
         event = revive(self._resources, row, is_new=self._lease.fence == 1, is_foreign=self._is_foreign)
         if isinstance(event, Ending):

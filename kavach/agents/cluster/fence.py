@@ -81,10 +81,10 @@ class FencedStore:
             self.lost = error
             raise
 
-    def begin_trial(self, strike: Change, is_on_trial: Callable[[], bool]) -> None:
-        """Only the strike is committed, so that an event which kills its workers is set aside under any version."""
+    def begin_trial(self, first: Sequence[Change], is_on_trial: Callable[[], bool]) -> None:
+        """Only its strike and doubts are committed, `first`, so that those hold under any version of the program."""
         mine, self._version = self._version, self._lease.version
-        self.commit([strike])
+        self.commit(first)
         self._version, self.is_on_trial = mine, is_on_trial
 
     def end_trial(self, instead: Sequence[Change] | None = None) -> None:

@@ -1,14 +1,15 @@
 """What a cluster knows of each event beside its rows: its workflow, its state, and the one attempt that may write it.
 
-Every method is one statement, which blocks. The functions that they call are in `stores/postgres.sql`.
+Every method blocks. The functions that they call are in `stores/postgres.sql`.
 """
 
 import hmac
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from kavach.agents.stores.postgres import PostgresStore, schema_for
-from kavach.agents.stores.rows import KEPT_FOR_MS, EventRow, Expire
+from kavach.agents.stores.database import Session
+from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
+from kavach.agents.stores.rows import ANY_TOKEN, DAY_MS, KEPT_FOR_MS, Change, Entry, EventRow, Expire
 
 Next = float | str | None
 """What follows an attempt: the seconds until the next, the version of the program that should make it, or nothing."""
@@ -92,12 +93,13 @@ class Leases:
         return f"kavach-{self._hashed(f'{handler} {key}')}"
 
     def _hashed(self, text: str) -> str:
-        return hmac.digest(self.store.key.encode(), f"{self.store.name} {text}".encode(), "sha256").hex()[:40]
+        return hmac.digest(self.store.key.encode(), f"{self.store.first_name} {text}".encode(), "sha256").hex()[:40]
 
     # For senders
 
     def accept(self, row: EventRow, version: str, sender: int | None, streams: bool, trace: str) -> Wake | None:
         """Numbers and stores an event, unless another has just taken its key."""
+        given = {name: value for name, value in row._asdict().items() if name not in ("id", "began")}
         sql = f"""
             WITH lease AS (
                 INSERT INTO @.leases (event, workflow, state, version, sender, streams, trace)
@@ -106,26 +108,24 @@ class Leases:
             ), afresh AS (
                 DELETE FROM @.dropped WHERE workflow IN (SELECT workflow FROM lease)
             ), made AS (
-                INSERT INTO @.events (id, handler, arguments, parameters, shown, digest, began, once, state, strikes,
-                    note, ended, result, ended_by)
-                SELECT event, %s, %s, %s, %s, %s, @.now_ms(), %s, 'unfinished', 0, '', NULL, NULL, '' FROM lease
+                INSERT INTO @.events (id, began, {", ".join(given)})
+                SELECT event, @.now_ms(){", %s" * len(given)} FROM lease
             ) {_WAKE.format("@.now_ms()")}"""
-        workflow = self.workflow(row.handler, row.once or "")
-        given = row.handler, row.arguments, row.parameters, row.shown, row.digest, row.once
-        return next((Wake(*made) for made in self._run(sql, workflow, version, sender, streams, trace, *given)), None)
+        lease = self.workflow(row.handler, row.once or ""), version, sender, streams, trace
+        return next((Wake(*made) for made in self._run(sql, *lease, *given.values())), None)
 
-    def resume(self, leased: LeasedEvent, afresh: bool = False) -> bool:
+    def resume(self, leased: LeasedEvent, afresh: bool = False, arguments: str = "") -> bool:
         """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away."""
         sql = f"""
             WITH lease AS (
                 UPDATE @.leases SET state = 'queued', why = '', due = @.now_ms()
                 WHERE event = %s AND fence = %s RETURNING event, workflow
             ), reopened AS (
-                UPDATE @.events SET state = 'unfinished', ended = NULL, result = NULL, note = '',
+                UPDATE @.events SET state = 'unfinished', ended = NULL, result = NULL, note = '', arguments = %s,
                     strikes = CASE WHEN %s THEN 0 ELSE strikes END
                 WHERE id IN (SELECT event FROM lease)
             ) {_WAKE.format("0")}"""
-        return bool(self._run(sql, leased.row.id, leased.fence, afresh))
+        return bool(self._run(sql, leased.row.id, leased.fence, arguments or leased.row.arguments, afresh))
 
     def find(self, event: int) -> LeasedEvent | None:
         return next(iter(self._select("e.id = %s", event)), None)
@@ -137,7 +137,7 @@ class Leases:
         return self._select("l.state = 'stopped'")
 
     def _select(self, where: str, *values: object) -> list[LeasedEvent]:
-        in_doubt = "EXISTS (SELECT FROM @.entries WHERE event = e.id AND doubt = 'open')"
+        in_doubt = "EXISTS (SELECT FROM @.cases WHERE event = e.id AND state = 'open')"
         rows = self._run(
             f"SELECT {_STATE}, l.fence, {in_doubt}, l.version, l.why, {_COLUMNS}"
             f" FROM @.events e JOIN @.leases l ON l.event = e.id WHERE {where} ORDER BY e.id",
@@ -156,10 +156,37 @@ class Leases:
 
     def orphans(self) -> list[tuple[str, str, Orphan]]:
         """Each with its handler and digest. A live sender holds the advisory lock with its number."""
-        rows = self._run("""
+        sql = """
             SELECT e.handler, e.digest, e.id, e.once, l.sender FROM @.leases l JOIN @.events e ON e.id = l.event
-            WHERE l.sender IS NOT NULL AND pg_try_advisory_xact_lock_shared(l.sender) ORDER BY e.id""")
+            WHERE l.sender IS NOT NULL AND e.token IN ('', %s) AND pg_try_advisory_xact_lock_shared(l.sender)
+            ORDER BY e.id"""
+        rows = self._run(sql, ANY_TOKEN)
         return [(handler, digest, Orphan(*rest)) for handler, digest, *rest in rows]
+
+    def left_by_a_server(self, row: EventRow) -> list[tuple[Orphan, str]]:
+        """The events of the last day that equal this new one, and whose server has died. Each with its arguments."""
+        sql = """
+            SELECT e.id, e.once, l.sender, e.arguments FROM @.leases l JOIN @.events e ON e.id = l.event
+            WHERE l.sender IS NOT NULL AND (e.handler, e.digest, e.token) = (%s, %s, %s) AND e.began > @.now_ms() - %s
+            AND pg_try_advisory_xact_lock_shared(l.sender) ORDER BY e.id"""
+        found = self._run(sql, row.handler, row.digest, row.token, DAY_MS)
+        return [(Orphan(event, key, sender), arguments) for event, key, sender, arguments in found]
+
+    def forget_receipts(self, sender: int) -> None:
+        """Those of this sender, and of senders that have died."""
+        receipts = """
+            SELECT e.id FROM @.events e JOIN @.leases l ON l.event = e.id WHERE e.awaits_resend = 1
+            AND l.state = 'ended' AND (l.sender = %s OR pg_try_advisory_xact_lock_shared(l.sender))"""
+        self._remove(receipts, False, sender)
+
+    def cut_off(self, name: str | None = None) -> list[Entry]:
+        """The calls that were under way in attempts that are gone. An attempt files them with its first commit."""
+        sql = f"""
+            SELECT {", ".join([f"e.{column}" for column in Entry._fields])}
+            FROM @.entries e JOIN @.leases l USING (event)
+            WHERE e.doubt IN ('open', 'keyed') AND e.name = coalesce(%s, e.name)
+            AND NOT (l.state = 'running' AND l.commits > 0 AND @.time_left(l.renewed, l.patience) > 0)"""
+        return [Entry(*row) for row in self._run(sql, name)]
 
     def adopt(self, orphan: Orphan, sender: int) -> bool:
         """False if another has, or its own sender had only lost its connection."""
@@ -185,17 +212,23 @@ class Leases:
             SELECT event FROM lease"""
         return bool(self._run(sql, event, schema_for(store), waiter))
 
-    def forget(self, key: str) -> None:
-        """Drops the event with this key, if it has ended."""
+    def forget(self, key: str, keeps_receipt: bool = False) -> None:
+        """Drops the event with this key, if it has ended. With `keeps_receipt`, one with an effect is only marked."""
+        mark = "UPDATE @.events SET awaits_resend = 1 WHERE once = %s AND effects > 0 RETURNING id"
+        if keeps_receipt and self._run(mark, key):
+            return
         ended = "SELECT e.id FROM @.events e JOIN @.leases l ON l.event = e.id WHERE e.once = %s AND l.state = 'ended'"
         self._remove(ended, False, key)
 
-    def drop(self, leased: LeasedEvent) -> bool:
-        """False if a worker has taken it since."""
+    def drop(self, leased: LeasedEvent, changes: Sequence[Change] = ()) -> bool:
+        """False if a worker has taken it since. Otherwise the `changes` are made too."""
         same = "SELECT event FROM @.leases WHERE event = %s AND fence = %s FOR UPDATE"
-        return self._remove(same, True, leased.row.id, leased.fence)
+        with self.store.database.transaction() as session:
+            if is_dropped := self._remove(same, True, leased.row.id, leased.fence, session=session):
+                self._run("SELECT @.apply(%s)", steps(changes), session=session)
+        return is_dropped
 
-    def _remove(self, chosen: str, is_noted: bool, *values: object) -> bool:
+    def _remove(self, chosen: str, is_noted: bool, *values: object, session: Session | None = None) -> bool:
         sql = f"""
             WITH gone AS (DELETE FROM @.events WHERE id IN ({chosen}) RETURNING id),
             a AS (DELETE FROM @.entries WHERE event IN (SELECT id FROM gone)),
@@ -205,7 +238,7 @@ class Leases:
                 INSERT INTO @.dropped SELECT workflow, event, @.now_ms() FROM @.leases
                 WHERE %s AND event IN (SELECT id FROM gone) ON CONFLICT DO NOTHING
             ) SELECT id FROM gone"""
-        return bool(self._run(sql, *values, is_noted))
+        return bool(self._run(sql, *values, is_noted, session=session))
 
     def expire(self) -> None:
         self.store.commit([Expire(before := self.store.now() - KEPT_FOR_MS)])
@@ -215,9 +248,12 @@ class Leases:
         stopped = "SELECT event FROM @.leases WHERE event = %s AND state = 'stopped' FOR SHARE"
         self._run(f"UPDATE @.events SET state = 'aside' WHERE id IN ({stopped})", event)
 
-    def stream(self, event: int) -> None:
-        """From its next attempt on."""
-        self._run("UPDATE @.leases SET streams = true WHERE event = %s AND NOT streams", event)
+    def keep(self, event: int) -> None:
+        """Its client is given its id, and may listen from its next attempt on. So no later send takes it up."""
+        sql = (
+            "UPDATE @.leases SET streams = true, sender = NULL WHERE event = %s AND (NOT streams OR sender IS NOT NULL)"
+        )
+        self._run(sql, event)
 
     def news(self, event: int, after: int) -> list[tuple[int, str]]:
         sql = "SELECT place, pieces FROM @.news WHERE event = %s AND place > %s ORDER BY place"

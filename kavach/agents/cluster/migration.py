@@ -11,23 +11,27 @@ from typing import NamedTuple, TypeVar
 
 from kavach.agents.audit.log import not_in_log
 from kavach.agents.cluster.leases import Leases
-from kavach.agents.keys import SENT
 from kavach.agents.settings import Settings
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.database import Database, Session
 from kavach.agents.stores.folder import RETIRED, Folder
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import (
+    SENT,
     ApprovalRow,
+    Case,
     Change,
     Charge,
+    Declared,
     Entry,
     EventRow,
     Holder,
+    Key,
     Logged,
     MessageRow,
     Note,
     PendingAuditRow,
+    Reader,
     Setting,
 )
 from kavach.agents.stores.sqlite import FILE_NAME
@@ -91,7 +95,9 @@ def _copy(
         return None
     unlogged = not_in_log(old.find(PendingAuditRow), settings.audit_file or "", settings.audit_format)
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
-    rows += [row._replace(once=_key(row)) for row in events]
+    rows += [row._replace(once=_key(row), awaits_resend=row.awaits_resend * (row.ended is not None)) for row in events]
+    rows += [*old.find(Case), *old.find(Key), *old.find(Declared)]
+    rows += [reader for reader in old.find(Reader) if reader.event in known]
     rows += [*old.find(Note), *[Logged(row.id, row.fields) for row in unlogged]]
     rows += [holder for holder in old.find(Holder) if holder.event in unfinished]
     leases = Leases(new)

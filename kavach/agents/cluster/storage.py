@@ -7,13 +7,15 @@ from contextlib import AbstractContextManager, contextmanager
 from kavach.agents.audit.entries import Fields, as_line
 from kavach.agents.audit.log import Collector
 from kavach.agents.cluster.fence import FencedWriteQueue
-from kavach.agents.cluster.leases import Lease
+from kavach.agents.cluster.leases import Lease, Leases
 from kavach.agents.cluster.link import PAUSE, Link
 from kavach.agents.cluster.totals import SharedWindow
 from kavach.agents.finished_call import VerdictKind
+from kavach.agents.gate.cases import Cases
 from kavach.agents.stores import Unreachable
+from kavach.agents.stores.cases import cut_off
 from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import Holder, Logged, PendingAuditRow, Remove
+from kavach.agents.stores.rows import Case, Entry, EventRow, Holder, Logged, PendingAuditRow, Remove
 from kavach.agents.stores.storage import AgentStorage, Spans
 from kavach.agents.wait import Wait, WaitKind
 from kavach.interp.machine import current_machine
@@ -123,3 +125,28 @@ class SharedConversations(Conversations):
 
     def release(self, holder: Holder) -> None:
         self.writes.write(Remove(Holder, "token", holder.token))
+
+
+class SharedCases(Cases):
+    """Cases in a cluster, where any worker may have made one, or may have died with a call under way."""
+
+    def __init__(
+        self, writes: FencedWriteQueue, link: Link, leases: Leases, now: Callable[[], int], changed: Callable[[], None]
+    ) -> None:
+        super().__init__(writes, False, changed)
+        self._store, self._link, self._leases, self._now = writes.store, link, leases, now
+
+    def _may_have(self, row: EventRow, entry: Entry) -> bool:
+        return True
+
+    def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
+        lost = [] if is_harmless else self._link.patiently(lambda: self._leases.cut_off(entry.name))
+        for _, case in cut_off(self._store.find, [each for each in lost if each.event != row.id], self._now()):
+            if self.get(case.id) != case:  # only its own event may write its entry
+                self.put(case)
+                self._writes.flush(self._written)
+        sql = f"""
+            SELECT {", ".join(Case._fields)} FROM @.cases
+            WHERE scope = %s OR id = ANY (%s::text[]) OR same = %s OR exact = %s OR conversation = %s"""
+        alike = [None if is_harmless else value or None for value in (entry.same, entry.exact, entry.conversation)]
+        return [Case(*found) for found in self._store.query(sql, row.case_scope, list(ids), *alike)]

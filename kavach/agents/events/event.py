@@ -4,8 +4,9 @@ A replay is no separate mode. The handler runs from its first line, and each ste
 recorded outcome is handed back in its turn, and a step without one goes to the gate.
 """
 
+import os
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NoReturn
 
 from kavach.agents.context import is_declared
@@ -18,13 +19,14 @@ from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
-from kavach.agents.journal.outcomes import Outcome, Unreadable
+from kavach.agents.journal.outcomes import Outcome, Unreadable, holds_secret
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.journal.step import Step
 from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Entry, clear_journal, forget_event
+from kavach.agents.stores.cases import as_request, key_row, shown_to_operator
+from kavach.agents.stores.rows import FILED, Case, Entry, EventRow, clear_journal, forget_event
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
 from kavach.check.built_in import AGENT_WORK, Journaled
@@ -32,10 +34,12 @@ from kavach.check.symbols import Function
 from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Exit, Failure, Panic
 from kavach.interp.machine import current_machine
+from kavach.interp.running import task_folder
 from kavach.interp.tasks.tasks import Line, Task, current, detach
 from kavach.interp.values import Record, Value
 
 _LONGEST_STORED_ARGUMENT = 300
+_real = lru_cache(maxsize=16)(os.path.realpath)
 
 
 class Event:
@@ -59,13 +63,17 @@ class Event:
         self.is_resting = False
         self.was_parked = False  # its last run did all that follows from what it recorded
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
+        self.talking: dict[Task, str] = {}  # the conversation in which a task has the turn
+        self.conversation = ""  # that it opened last
         self.live: Callable[[str, str], None] | None = None
         self.masks = masks = Masks(current_machine().local(Masks))
         masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
+        masks.learn_rotating(agent.declared.params, parameters)
+        journal.row, folder = _placed(journal.row, agent.deployment.root)
         waits = {f"{id}-{number}": since for number, since in journal.waits().items()}
         where = storage.is_durable, waits, storage.shared, storage.attempt
         run = EventRun(id, agent, journal.row, args, masks, journal.is_new, *where)
-        self.gate = gate = Gate(resources, journal, run, parameters)
+        self.gate = gate = Gate(resources, journal, run, folder)
         storage.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
         self._handler = handler
         self._feed: Feed | None = None
@@ -76,6 +84,8 @@ class Event:
         self._last_failed = False
         self._root = detach(lambda: self._live([*parameters, *args]), self, agent.model, handler.span)
         self._root.on_end = self._on_end
+        if folder:
+            self._root.folder = folder
         for watcher in gate.watchers:
             watcher.began(run)
         self._root.trace = run.trace
@@ -150,7 +160,7 @@ class Event:
 
     def perform(self, call: Call) -> Value:
         traits = call.traits
-        if traits.needs_permission and not self._agent.may(call):
+        if traits.needs_permission and not self._agent.may(call.follows or call):
             self._forbid(call)
         if traits.journaled is Journaled.READ:
             return self._read(call)
@@ -220,12 +230,17 @@ class Event:
     def _call(self, call: Call) -> Value:
         task, line, shown, order = current(), Line(), Shown.of(call, self.masks), self._order
         task.stop_if_cancelled()
-        entry = self._claim(self.next_key("call"), call, shown)
+        is_harmless = call.is_harmless and not is_declared(call)  # an idempotent method is safe only with its key
+        entry, has_changed = self._claim(self.next_key("call"), call, shown, is_harmless)
         id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
             call.detail.announce(id)
-        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless)
-        gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt)
+        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless, is_harmless)
+        gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
+        if call.capability == "Net":
+            call.put_in_doubt = lambda: None if self.resumes else gated.put_in_doubt()
+        self.gate.steps[entry.key] = step
+        self.gate.has_asked_model |= call.meter is not None
         self._rest(False)
         order.expect(entry.key, task.wake, None if entry.state == "ended" else gated.start)
         try:
@@ -235,27 +250,35 @@ class Event:
             gated.abandon(self.resumes)
             raise
         finally:
-            del self.calls[entry.key]
+            del self.calls[entry.key], self.gate.steps[entry.key]
         outcome = gated.outcome or self._recorded(entry, call)
-        self._note_handed_back(entry, call, outcome)
+        self._note_handed_back(step.entry, call, outcome)
         return outcome.result()
 
     def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
         next(gated for gated in self.calls.values() if gated.task is current()).rest_for_event(resting)
 
-    def _claim(self, key: str, call: Call, shown: Shown) -> Entry:
-        journal = self.journal
-        masked, exact = (shown.digests.masked, shown.digests.exact) if journal.writes else ("", "")
-        text = shown.text(_LONGEST_STORED_ARGUMENT)
+    def _claim(self, key: str, call: Call, shown: Shown, is_harmless: bool) -> tuple[Entry, bool]:
+        """The call's entry, and whether a masked argument has changed since an earlier run recorded it."""
+        journal, digests, text = self.journal, shown.digests, shown.text(_LONGEST_STORED_ARGUMENT)
+        is_kept = journal.writes is not None or not is_harmless
+        masked, exact = (digests.masked, digests.exact) if is_kept else ("", "")
+        same = digests.same if is_kept and call.meter is None and call.traits.is_gated else ""
+        held = [self.talking[task] for task in current().lineage() if task in self.talking] if self.talking else []
+        new = Entry(journal.row.id, key, call.name, masked, exact, text, same=same)
+        new = new._replace(conversation=held[-1] if held else self.conversation) if self.conversation else new
         recorded = journal.unclaimed.pop(key, None)
         if recorded is None:
-            return Entry(journal.row.id, key, call.name, masked, exact, text, journal.next_number())
-        if recorded.digest == masked or recorded.exact == exact:
-            return recorded
+            return new._replace(number=journal.next_number()), False
+        renamed = bool(same) and (recorded.name, recorded.same) == (call.name, same)  # one of its parameters
+        if recorded.digest == masked or recorded.exact == exact or renamed:
+            has_changed = recorded.same != same if recorded.same else recorded.exact != exact
+            is_over = recorded.state == "ended"
+            return recorded if is_over else recorded._replace(exact=exact, same=same, shown=text), has_changed
         if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
             self.gate.withdraw_requests(key)
-            return recorded._replace(name=call.name, digest=masked, exact=exact, shown=text)
+            return new._replace(number=recorded.number, attempts=recorded.attempts, requests=recorded.requests), False
         self._stop(_changed(recorded.shown, f"it now calls {text}"))
 
     def _recorded(self, entry: Entry, call: Call) -> Outcome:
@@ -269,7 +292,7 @@ class Event:
     def _note_handed_back(self, entry: Entry, call: Call, outcome: Outcome) -> None:
         is_reask = call.meter is not None and bool(self._ended_by) and entry.digest == self._last_digest
         unusable = call.meter is not None and outcome.problem is None and not call.meter.answer(outcome.value)[0]
-        self._last_failed = outcome.problem is not None or unusable or is_reask
+        self._last_failed = outcome.problem is not None or unusable or is_reask or entry.doubt == FILED
         self._last_digest = entry.digest
         if is_reask:
             self._ended_by.append(entry.key)
@@ -338,7 +361,7 @@ class Event:
             self._order.close()
 
     def _conclude(self, outcome: Outcome) -> Ending:
-        journal, console = self.journal, current_machine().console
+        journal, console, doubts = self.journal, current_machine().console, self._leave_doubts()
         if outcome.problem is not None:
             current_machine().local(ErrorMasks).inherit(self.masks)
         if self._halted is not None:
@@ -352,17 +375,29 @@ class Event:
             journal.save(state=state, note=panic.summary, ended_by=ended_by)
             ending = panicked(panic, is_kept=journal.writes is not None)
         else:
-            ending = ended(outcome, any(journal.doubts.values()))
+            ending = ended(outcome, bool(doubts))
             self._record_end(outcome)
-            for entry in [entry for doubts in journal.doubts.values() for entry in doubts.values()]:
-                if not self._agent.deployment.temporary:
-                    console.write_error(f"warning: event {self.id} has ended, and {entry.shown} may have happened\n")
+            for case in [] if self._agent.deployment.temporary else doubts:
+                how = f": `kavach approvals{self._agent.deployment.program}` shows it" * self._storage.is_stored
+                console.write_error(f"warning: event {self.id} has ended, and {case.shown} may have happened{how}\n")
         try:
             self._storage.requests.sync()
         except StoreError as error:
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
         return ending
+
+    def _leave_doubts(self) -> list[Case]:
+        """The run is over, so what it has left in doubt is for an operator."""
+        try:
+            doubts = self.gate.cases.open_in(self.journal.row.id) if self.journal.cases else []
+        except StoreError:  # of which the end tells
+            return []
+        for case in [case for case in doubts if case.quiet_until]:
+            self.gate.cases.change(shown_to_operator(case.event))
+            for watcher in self.gate.watchers:
+                watcher.asked(self.gate.run, as_request(case))
+        return doubts
 
     def _keep_halted(self, why: str) -> Ending:
         journal = self.journal
@@ -380,7 +415,8 @@ class Event:
         journal, writes = self.journal, self.journal.writes
         if writes is None:
             return
-        if journal.row.once is None:
+        is_receipt = journal.row.awaits_resend and journal.effects and not self.gate.context.has_main_finished
+        if journal.row.once is None and not is_receipt:
             writes.write(*forget_event(journal.row.id))
             return
         try:
@@ -389,13 +425,31 @@ class Event:
             result = outcomes.save(failure(f"event {self.id} has ended, but {why}"))
         now = self._storage.now()
         with writes.together():
+            journal.row = journal.row._replace(effects=journal.effects, ended=now)
+            if journal.row.given_key:
+                writes.write(key_row(journal.row))
             if outcome.problem is None:
                 writes.write(*clear_journal(journal.row.id))
-                journal.save(state="done", ended=now, result=result, arguments="{}", parameters="{}")
+                journal.save(state="done", result=result, arguments="{}", parameters="{}")
             else:
                 by_a_call = self._last_failed or _is_ai_error(outcome.problem)
                 ended_by = " ".join(self._ended_by) if by_a_call else ""
-                journal.save(state="failed", strikes=0, ended=now, result=result, ended_by=ended_by)
+                arguments = "" if any(map(holds_secret, self._handler.params[1:])) else journal.row.arguments
+                journal.save(state="failed", strikes=0, result=result, ended_by=ended_by, arguments=arguments)
+
+
+def _placed(row: EventRow, root: str) -> tuple[EventRow, str | None]:
+    """The row with the folder where its event began; and that folder, unless it is this process's working folder.
+
+    One inside the project is stored from there, so that it moves with the project.
+    """
+    here, root = os.getcwd(), _real(os.path.abspath(root))
+    if not row.folder:
+        folder = task_folder() or here
+        is_inside = folder == root or folder.startswith(root + os.sep)
+        row = row._replace(folder=(folder[len(root) + 1 :] or os.curdir) if is_inside else folder)
+    folder = os.path.normpath(os.path.join(root, row.folder))
+    return row, None if folder == here else folder
 
 
 def _is_ai_error(problem: Failure | Panic) -> bool:

@@ -7,6 +7,7 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
+from kavach.agents.stores.cases import shown_to_operator
 from kavach.agents.stores.rows import EventRow
 from kavach.check.types import ERROR
 
@@ -15,21 +16,22 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
     """Runs a stored event, unless it cannot or should not run. One that `is_foreign` may be a newer program's."""
     agent, writes = resources.agent, resources.storage.events
     if row.is_set_aside:
-        writes.write(row._replace(state="aside", note=row.why_set_aside))
+        writes.write(row._replace(state="aside", note=row.why_set_aside), shown_to_operator(row.id))
         return set_aside(agent, row)
     try:
         if (handler := agent.declared.handlers.get(row.handler)) is None:
             raise Unreadable("the agent no longer has that handler")
-        parameters = outcomes.load_fields(agent.declared.params, row.parameters)
+        parameters = outcomes.load_parameters(agent.declared.params, row.parameters, resources.parameters)
         args = outcomes.load_fields(handler.params[1:], row.arguments)
         if is_foreign:
-            outcomes.refuse_loss(agent.declared.params, row.parameters)
             outcomes.refuse_loss(handler.params[1:], row.arguments)
     except Unreadable as why:
         note = f"the program has changed. The event is {row.shown}, and {why}"
-        writes.write(row._replace(note=note))
+        writes.write(row._replace(note=note), shown_to_operator(row.id))
         return stopped_and_kept(agent.event_id(row.id), note)
-    row = row._replace(digest=agent.shown(handler, args).digests.exact)  # it may have a new parameter with a default
+    row = row._replace(digest=agent.shown(handler, args).digests.public)  # it may have a new parameter with a default
+    if row.has_old_keys:  # and so was stored with the agent's secret parameters
+        row = row._replace(parameters=outcomes.save_parameters(agent.declared.params, parameters))
     return Event(resources, handler, Journal(writes, row, is_new), parameters, args)
 
 

@@ -8,13 +8,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from kavach.agents.gate.rules import ToolRequest, with_why
+from kavach.agents import answers
+from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.masking import Shown
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Answer, ApprovalRow
+from kavach.agents.stores.rows import Answer, ApprovalRow, Change
 from kavach.agents.stores.storage import AgentStorage
-from kavach.agents.wording import one_line
+from kavach.agents.wording import one_line, with_why
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Timer
@@ -39,7 +40,9 @@ class Approvals:
         self._stays_open = storage.is_stored or deployment.temporary or self._machine.program.answers_requests
 
     def waiting(self) -> list[ApprovalRow]:
-        return [request for request, _ in self._waiting.values() if not self._stored(request).answer]
+        """The requests that can be answered, and the calls in doubt."""
+        found = answers.requests(self._requests.find, self._storage.now(), answer="")
+        return [request for request in found if request.id in self._waiting or request.about]
 
     def without_asking(self, request: ApprovalRow, shown: Shown, tool: ToolRequest | None) -> ApprovalRow | None:
         """The request with its answer, in a dry run or if nobody could give one."""
@@ -93,6 +96,12 @@ class Approvals:
             self._requests.sync()
             self._wake(answer.id)
             return True
+        now = self._storage.now()
+        for request in answers.requests(self._requests.find, now, id=answer.id) if answer.answer != "expired" else ():
+            if answers.is_about_a_doubt(request):
+                is_first = answers.settle(self._requests.find, self._commit, request, answer, now)
+                self._wake_answered()
+                return is_first
         if answer.id not in self._waiting or self._stored(request := self._waiting[answer.id][0]).answer:
             return False
         self._requests.write(answer if self._storage.now() < request.until else Answer(answer.id, "expired"))
@@ -100,6 +109,21 @@ class Approvals:
         stored = self._stored(request)
         self._wake(answer.id)
         return (stored.answer, stored.who, stored.reason) == answer[1:4]
+
+    def _commit(self, changes: list[Change]) -> None:
+        self._requests.write(*changes)
+        self._requests.flush(self._requests.written)
+
+    def wake_released(self) -> None:
+        """For when a case has changed. It takes effect once that is stored."""
+        if self._waiting:
+            self._requests.then(self._wake_answered)
+
+    def _wake_answered(self) -> None:
+        with suppress(StoreError):  # the next look may do better, and a request runs out of time all the same
+            for answer in ("approved", "denied", "happened", "released"):
+                for request in self._requests.find(ApprovalRow, answer=answer):
+                    self._wake(request.id)
 
     def _stored(self, request: ApprovalRow) -> ApprovalRow:
         found = self._requests.find(ApprovalRow, id=request.id)
@@ -124,13 +148,9 @@ class Approvals:
 
     def _look_for_answers(self) -> None:
         self._poll = None
-        if not self._waiting:
-            return
-        with suppress(StoreError):  # the next look may do better, and a request runs out of time all the same
-            for answer in ("approved", "denied"):
-                for request in self._requests.find(ApprovalRow, answer=answer):
-                    self._wake(request.id)
-        self._keep_polling()
+        if self._waiting:
+            self._wake_answered()
+            self._keep_polling()
 
     def _how_to_answer(self, request: ApprovalRow) -> str:
         return how_to_answer(request, self._deployment) if self._is_shown else ""
@@ -151,6 +171,8 @@ class Approvals:
     def _read_answer(self, request: ApprovalRow) -> Answer | None:
         assert self._deployment.ask_person is not None
         prompt = one_line(f"Approve {request.id} as {request.role}? [y/n, or n and a reason] ")
+        if request.about:
+            prompt = one_line(f"Run {request.id}? [y/n, or n and a reason; if it happened, h and its result as JSON] ")
         lines = [f"{request.agent} wants to call {request.call}"]
         lines += [f"  because {request.why}"] if request.why else []
         if self._storage.is_stored:
@@ -163,6 +185,11 @@ class Approvals:
             if word.lower() in ("y", "yes") and not reason:
                 return Answer(request.id, "approved", login_name())
             question = prompt
+            if word.lower() in ("h", "happened") and request.about:
+                try:
+                    return answers.happened(self._machine.program, request, answers.typed(reason), login_name())
+                except answers.BadAnswer as bad:
+                    question = one_line("; ".join(bad.args)) + f"\n{prompt}"
         self._machine.console.write_error(f"\n{self._how_to_answer(request)}")
         return None if self._stays_open else Answer(request.id, "denied", "", "the terminal was closed")
 
@@ -170,6 +197,9 @@ class Approvals:
 def how_to_answer(request: ApprovalRow, deployment: Deployment) -> str:
     words = f"{request.id}{deployment.program} --as NAME"
     how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
+    if request.about:
+        settle = f"`kavach settle {request.id}{deployment.program} --result JSON --as NAME`"
+        how = f"{request.why[0].upper()}{request.why[1:]}. If this happened, answer with {settle}. If not, a{how[1:]}"
     return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
 
 

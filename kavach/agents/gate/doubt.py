@@ -1,37 +1,83 @@
-"""How an agent learns that a call is in doubt: that it may have happened unseen."""
+"""How an agent learns that a call is in doubt: that it neither succeeded, nor is known to have done nothing."""
 
-from collections.abc import Callable
-
+from kavach.agents.context import is_declared
 from kavach.agents.masking import Masks
-from kavach.check.built_in import CALL_KEY
+from kavach.check.built_in import CALL_KEY, DOUBT
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.values import Record, Value
 
 
-def is_unknown(problem: BaseException | None) -> bool:
-    value = problem.value if isinstance(problem, Failure) else None
-    return isinstance(value, Record) and value.variant.name == "Unknown"
-
-
 class Inside:
-    """The effect handler inside an implementation of a capability.
+    """The effect handler of a call that has passed the gate, and of all that its implementation does.
 
-    It stops nothing, but notices an effect whose outcome is not known.
+    It stops nothing, but notices each effect that may have happened.
     """
 
-    def __init__(self, parent: Handler, key: Callable[[], str], masks: Masks) -> None:
+    def __init__(self, parent: Handler, key: str, masks: Masks) -> None:
         self._masks = masks
         self._parent = parent
         self._key = key
+        self._has_read_key = False
+        self._has_effect = False  # an unsafe one has succeeded, and no request has been turned down since
+        self._is_cleared = False  # by `agents.nothing_happened()`
         self.met_doubt = False
+
+    def leaves_doubt(self, call: Call, value: Value, problem: BaseException | None) -> bool:
+        """Of the gated call itself, which is not harmless."""
+        if not is_declared(call):
+            return self.met_doubt or _may_have_happened(call, value, problem)
+        if isinstance(problem, Failure):
+            return not self._is_cleared and (self.met_doubt or self._has_effect or _is_unknown(problem))
+        return problem is not None
 
     def perform(self, call: Call) -> Value:
         if call.capability == CALL_KEY:
-            return self._key()
+            self._has_read_key = True
+            return self._key or None
+        if call.capability == DOUBT:
+            if call.method == "nothing_happened":
+                self._is_cleared, self.met_doubt, self._has_effect = True, False, False
+            else:
+                self._is_cleared, self.met_doubt = False, True
+            return None
         self._masks.learn(call.function.params if call.function else (), call.arguments)
-        try:
+        carries_key = self._has_read_key and call.function is not None and call.function.idempotent
+        if (call.is_harmless and not carries_key) or not call.traits.is_gated:
             return self._parent.perform(call)
-        except BaseException as problem:
-            self.met_doubt |= is_unknown(problem) or not (isinstance(problem, Failure) or call.is_harmless)
+        self._is_cleared, value, problem = False, None, None
+        try:
+            return (value := self._parent.perform(call))
+        except BaseException as raised:
+            problem = raised
             raise
+        finally:
+            self.met_doubt |= _may_have_happened(call, value, problem)
+            if call.capability == "Net":
+                self._has_effect = problem is None and _status(value) < 400
+            elif problem is None and _status(value) == 0:
+                self._has_effect = True
+            problem = None  # whose traceback leads back here
+
+
+def _may_have_happened(call: Call, value: Value, problem: BaseException | None) -> bool:
+    if problem is None:
+        return call.capability == "Net" and (_status(value) == 408 or _status(value) >= 500)
+    if not isinstance(problem, Failure) or call.capability == "Foreign":
+        return True
+    return _is_unknown(problem) or (call.capability == "Net" and _variant(problem) == "TooLarge")
+
+
+def _is_unknown(problem: Failure) -> bool:
+    return _variant(problem) == "Unknown"
+
+
+def _variant(problem: Failure) -> str:
+    return problem.cause.variant.name if isinstance(problem.cause, Record) else ""
+
+
+def _status(value: Value) -> int:
+    """Of a response, or of a process that has ended. Any other result has 0."""
+    has_one = isinstance(value, Record) and value.variant.owner.qualified in ("std.http.Response", "std.process.Output")
+    status: int = value.get("status") if has_one else 0
+    return status

@@ -9,9 +9,12 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.finished_call import FinishedCall, VerdictKind
 from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.call_keys import CallKeys
+from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.limits import Totals, load_totals
 from kavach.agents.gate.rules import Reading
 from kavach.agents.journal.journal import Journal
+from kavach.agents.journal.step import Step
 from kavach.agents.started import Started
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import ApprovalRow, Remove
@@ -33,6 +36,8 @@ class Resources(NamedTuple):
     approvals: Approvals
     conversations: Conversations
     audit: Audit | None
+    cases: Cases
+    parameters: list[Value]  # as the agent was last started, which is how rules read them
 
 
 class Gate:
@@ -41,8 +46,13 @@ class Gate:
     It can do no more to files than the task that makes it: the event's sender, or after a restart its agent's starter.
     """
 
-    def __init__(self, resources: Resources, journal: Journal, run: EventRun, parameters: list[Value]) -> None:
-        self.agent, self.storage, rolling, self.approvals, self.conversations, self.audit = resources
+    def __init__(self, resources: Resources, journal: Journal, run: EventRun, folder: str | None) -> None:
+        self.agent, self.storage, rolling, self.approvals, self.conversations, self.audit = resources[:6]
+        self.cases = resources.cases
+        self.folder = folder  # where the event began, unless that is this process's working folder
+        self.call_keys = CallKeys(self.storage.identity, journal)
+        self.steps: dict[str, Step] = {}  # that are open, by key
+        self.has_asked_model = False
         self.journal = journal
         self.run = run
         self.context = current_machine().local(AgentContext)
@@ -50,7 +60,7 @@ class Gate:
         self.outside = current().handler
         own = load_totals(self.agent.rules.limits, self.storage, journal.writes, journal.row.id, journal.is_new)
         self.totals = ChainMap(own, rolling) if own else rolling
-        self._parameters = parameters
+        self._parameters = resources.parameters
         params = self.agent.declared.handlers[journal.row.handler].params[1:]
         self._arguments = {param.name: value for param, value in zip(params, run.args, strict=True)}
         self._guarded: Handler | None = None
@@ -85,7 +95,6 @@ class Gate:
 
     def withdraw_requests(self, key: str) -> bool:
         """Removes those that an earlier run made for this call. Says whether there were any."""
-        found = [self.journal.requests.pop(each) for each in list(self.journal.requests) if each[0] == key]
-        if found:
+        if found := self.journal.requests.pop(key, None):
             self.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in found])
         return bool(found)

@@ -12,16 +12,18 @@ from kavach.agents.audit.entries import audit_fields
 from kavach.agents.context import Implementation
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
 from kavach.agents.gate.admission import Admission
-from kavach.agents.gate.doubt import Inside, is_unknown
+from kavach.agents.gate.doubt import Inside
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Reservation
+from kavach.agents.gate.repeats import Happened
 from kavach.agents.gate.rules import Refused
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.step import Step
-from kavach.agents.keys import SENT
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.cases import as_request, filed
+from kavach.agents.stores.rows import FILED, KEYED, SENT, UNSAFE, Case, CaseState, Entry
 from kavach.agents.wait import Wait, WaitKind
 from kavach.check.built_in import STORE, Journaled
 from kavach.interp.effects import refuse
@@ -43,7 +45,7 @@ class _Stage(Enum):
 class GatedCall:
     """One call on its way through the gate. It calls `halt` if the store fails it, and its event cannot go on."""
 
-    def __init__(self, gate: Gate, step: Step, halt: Callable[[str], None]) -> None:
+    def __init__(self, gate: Gate, step: Step, halt: Callable[[str], None], has_changed: bool) -> None:
         self.step = step
         self.outcome: Outcome | None = None
         self.task: Task | None = None
@@ -54,16 +56,18 @@ class GatedCall:
         self._audit = gate.audit if traits.is_gated else None
         self._is_timer = traits.journaled is Journaled.TIMER
         self._stage = _Stage.NOT_BEGUN
-        self._admission = Admission(gate, step)
+        self._admission = Admission(gate, step, has_changed)
         self._before = step.entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
-        self._ran = self._is_at_guard = False
+        self._ran = self._is_handed_over = self._is_at_guard = False
         self._began = gate.storage.now()
 
     def start(self) -> None:
         self.task = detach(self._pass, self._gate.context.outside, scheduler=self.step.caller.scheduler)
         self.task.on_end = self._release_caller
+        if self._gate.folder:
+            self.task.folder = self._gate.folder
 
     def _release_caller(self, _: Task) -> None:
         """If the run ended or the event halted first, a caller that is cleaning up would otherwise wait for ever."""
@@ -90,6 +94,8 @@ class GatedCall:
                 self._check_audit()
             except Refused as refusal:
                 self._refuse(*refusal.args)
+            except Happened as earlier:
+                self._hand_over(earlier)
             else:
                 self._run()
         except (StoreError, Unreadable) as error:
@@ -103,26 +109,40 @@ class GatedCall:
                 self._undo()
             raise Refused(trouble)
 
-    def _intend(self, reservation: Reservation) -> None:
+    def _intend(self, reservation: Reservation, now: int) -> None:
         step, journal = self.step, self._gate.journal
         self._reservation = reservation
         self._before = entry = step.entry
-        at = entry.at if self._is_timer and entry.state == "started" else self._storage.now()
+        at = entry.at if self._is_timer and entry.state == "started" else now
         self._stage = _Stage.INTENDED
-        self._admission.close()
-        journal.doubts.get(entry.name, {}).pop(entry.key, None)
-        doubt = "" if step.is_repeatable else "open"
+        self._admission.asking.close()
+        doubt = "" if step.is_harmless or step.joins else KEYED if step.is_repeatable else UNSAFE
+        if not step.is_harmless:
+            entry = self._with_key(entry)
         step.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
         journal.set_resting(False)
         if self._audit and not self._is_timer:
             cut_off = self._finished(self._admission.verdict, NoOutcome.CUT_OFF)
             self._audit_id = self._audit.begin(audit_fields(self._gate.agent.name, cut_off))
 
+    def _with_key(self, entry: Entry) -> Entry:
+        """A repeat takes over the case and the call key of the attempt before it."""
+        repeats, case = self._admission.repeats, self._admission.repeats.case
+        known = case.call_key if case else entry.call_key if entry.state == "started" and not entry.doubt else ""
+        repeats.give_back(but=case)
+        if case:
+            self._gate.cases.put(case._replace(state=CaseState.RUNNING), releases=False)
+        key, id = self._gate.call_keys.take(self.step, known), case.id if case else ""
+        return entry._replace(call_key=key, case_id=id, approvers=self._admission.approvers)
+
     def _undo(self) -> None:
         """The intent was written, but the call is known not to have started."""
         with self._storage.together():
+            self._gate.call_keys.give_back(self.step)
             self.step.entry = self._gate.journal.put(self._before)
-            self._admission.reopen()
+            self._admission.asking.reopen()
+            if case := self._admission.repeats.case:
+                self._gate.cases.put(case, releases=False)
             if self._reservation:
                 self._reservation.cancel()
             if self._audit and self._audit_id:
@@ -131,7 +151,7 @@ class GatedCall:
 
     def _run(self) -> None:
         call, gate = self.step.call, self._gate
-        inside = current().handler = Inside(gate.context.outside, self._call_key, gate.run.masks)
+        inside = current().handler = Inside(gate.context.outside, self.step.entry.call_key, gate.run.masks)
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:
             call.run = partial(self._run_target, target, inside)
@@ -148,11 +168,11 @@ class GatedCall:
         if self._stage is not _Stage.RUNNING:
             raise Cancelled
         problem = outcome.problem
-        in_doubt = isinstance(problem, Panic) or is_unknown(problem) or (problem is not None and inside.met_doubt)
+        in_doubt = not self.step.is_harmless and inside.leaves_doubt(call, outcome.value, problem)
         verdict = self._admission.verdict
         if self._is_at_guard and isinstance(problem, Failure):
             verdict = Verdict(VerdictKind.REFUSED, "the agent may not use this path")
-        self._end(outcome, verdict, in_doubt and not call.is_harmless)
+        self._end(outcome, verdict, in_doubt)
         if problem is None and self.step.joins:  # once it is safe here. A failure may yet be resumed
             self._storage.events.then(partial(gate.agent.implementations[call.capability].forget, self._send_key()))
 
@@ -172,7 +192,7 @@ class GatedCall:
         sender = Sender(
             self._send_key() if step.joins else None,
             self._before.state == "started",
-            was_reopened or step.entry.key in gate.journal.afresh,
+            was_reopened or step.entry.key in gate.journal.afresh or self._admission.repeats.case is not None,
             self.rest_for_event,
             gate.agent.settings.shared_as,
             step.entry.event,
@@ -186,15 +206,8 @@ class GatedCall:
         """Says whether the call waits for another event, which may wait for a person."""
         self.step.rest(Wait(WaitKind.EVENT) if resting else None)
 
-    def _call_key(self) -> str:
-        from hashlib import blake2b
-
-        entry = self.step.entry
-        whole = f"{self._storage.identity} {entry.event} {entry.key} {entry.digest}"
-        return blake2b(whole.encode(), digest_size=16).hexdigest()
-
     def _send_key(self) -> str:
-        return SENT + self._call_key()
+        return SENT + self.step.entry.call_key
 
     def _sleep_what_is_left(self) -> None:
         call = self.step.call
@@ -210,23 +223,68 @@ class GatedCall:
         try:
             refuse(self.step.call, reason)
         except (Failure, Panic) as problem:
-            self._end(outcomes.of_problem(problem), Verdict(VerdictKind.REFUSED, reason, who), False)
+            self._end(outcomes.of_problem(problem), self._admission.refusal(reason, who), False)
+
+    def _hand_over(self, earlier: Happened) -> None:
+        """Gives the result of the call that this one repeats."""
+        step, case = self.step, earlier.case
+        outcome = outcomes.load(earlier.result, step.call.result, step.call.error)
+        with self._storage.together():
+            self._close_case(case._replace(result=case.result or earlier.result))
+            step.entry = step.entry._replace(call_key=self._gate.call_keys.take(step, case.call_key), doubt="")
+            self._is_handed_over = True
+            self._end(outcome, Verdict(VerdictKind.SETTLED, "it had happened", earlier.who), False)
+
+    def _close_case(self, case: Case) -> None:
+        """This call has the result. If the case began in another event, that one has yet to learn of it."""
+        step, journal = self.step, self._gate.journal
+        state = CaseState.CLOSED if case.scope == journal.row.case_scope else CaseState.HAPPENED
+        state = CaseState.CLOSED if case.state == CaseState.CLOSED else state
+        conversation = "" if case.conversation == step.entry.conversation else case.conversation
+        self._gate.cases.put(case._replace(state=state, conversation=conversation, at=self._storage.now()))
+        journal.cases.discard(case.id)
+        step.entry = step.entry._replace(case_id="")
 
     def _end(self, outcome: Outcome, verdict: Verdict, in_doubt: bool) -> None:
         step, call, journal = self.step, self.step.call, self._gate.journal
         is_read_again = self._traits.journaled is Journaled.FRESH and outcome.problem is None
         stored = outcomes.save(outcome, call.meter) if journal.writes and not is_read_again else None
+        has_outcome = self._ran or self._is_handed_over
         with self._storage.together():
-            self._admission.close()
+            if not self._ran:
+                self._admission.asking.close()
+                self._admission.repeats.give_back()
             if call.capability == STORE and isinstance(call.detail, list):
                 self._gate.conversations.writes.write(*call.detail)
-            self._account(verdict, outcome if self._ran else NoOutcome.NOT_RUN)
-            entry = step.entry._replace(doubt="open" if in_doubt else "") if self._ran else step.entry
-            step.entry = journal.end(entry, stored, is_progress=not isinstance(outcome.problem, Panic))
-            if in_doubt:
-                journal.doubt(step.entry)
+            self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
+            if self._ran and not step.is_harmless:
+                self._update_case(outcome, in_doubt)
+            journal.effects += has_outcome and not step.is_harmless and outcome.problem is None and not in_doubt
+            step.entry = journal.end(step.entry, stored, is_progress=not isinstance(outcome.problem, Panic))
         self._stage, self.outcome = _Stage.ENDED, outcome
         step.order.arrived(step.entry.key)
+
+    def _update_case(self, outcome: Outcome, in_doubt: bool) -> None:
+        step, gate, case = self.step, self._gate, self._admission.repeats.case
+        if in_doubt or outcome.problem is not None:
+            gate.call_keys.give_back(step)
+        if in_doubt:
+            self._file()
+            return
+        step.entry = step.entry._replace(doubt="")
+        if case and outcome.problem is None:
+            self._close_case(case._replace(result=_as_stored(outcome), who=""))
+        elif case:  # this attempt did nothing, which says nothing of the one before
+            gate.cases.put(case if case.state == CaseState.OPEN else case._replace(state=CaseState.VOID))
+
+    def _file(self, result: str | None = None) -> None:
+        """Opens the call's case. With a `result`, the call is known to have happened, but its caller is not told."""
+        step, gate = self.step, self._gate
+        entry = step.entry._replace(doubt=KEYED if step.is_repeatable else UNSAFE)
+        step.entry, case = filed(gate.journal.row, entry, self._admission.repeats.case, self._storage.now())
+        gate.cases.put(case if result is None else case._replace(state=CaseState.HAPPENED, result=result))
+        for watcher in gate.watchers if result is None and not case.is_idempotent else ():
+            watcher.asked(gate.run, as_request(case))
 
     def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
         step, used = self.step, tokens_used(self.step.call, result)
@@ -243,7 +301,7 @@ class GatedCall:
         """The caller no longer waits. With `resumes`, its event goes on in a later run."""
         if self.task is not None:
             self.task.cancel()
-        step, stage, journal, is_harmless = self.step, self._stage, self._gate.journal, self.step.call.is_harmless
+        step, stage, journal = self.step, self._stage, self._gate.journal
         is_under_way = stage in (_Stage.ADMITTING, _Stage.INTENDED)
         with self._storage.together():
             if stage is _Stage.INTENDED:
@@ -254,17 +312,45 @@ class GatedCall:
                     step.entry = journal.put(step.entry._replace(state="new"))
             elif stage is _Stage.RUNNING:
                 cut = NoOutcome.SUSPENDED if resumes and step.wait and step.is_repeatable else NoOutcome.CUT_OFF
-                self._account(self._admission.verdict, NoOutcome.CANCELLED if is_harmless else cut)
-            elif not resumes and (self._gate.withdraw_requests(step.entry.key) or is_under_way):
-                if stage is not _Stage.ENDED:
-                    self._admission.close()
-                self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
-            unseen = stage is _Stage.RUNNING or (self._succeeded() and not step.entry.doubt)
-            if unseen and not is_harmless and not resumes:  # the caller never learns how it went, and may try again
-                step.entry = journal.doubt(step.entry)
+                self._account(self._admission.verdict, NoOutcome.CANCELLED if step.call.is_harmless else cut)
+                if not step.is_harmless and not (resumes and step.joins):
+                    self._gate.call_keys.give_back(step)
+                    self._file()
+                    journal.put(step.entry)
+            elif not resumes and stage is not _Stage.ENDED and (self._admission.asking.requests or is_under_way):
+                self._withdraw()
+            if not resumes and (result := self._unseen_result()):  # the caller never learns it, and may try again
+                self._file(result)
+                journal.put(step.entry)
         self._stage = _Stage.ABANDONED
 
-    def _succeeded(self) -> bool:
+    def put_in_doubt(self) -> None:
+        """For a request that was carried out, as its redirect shows, but whose caller is told of a failure."""
+        if not self.step.entry.doubt:
+            with self._storage.together():
+                self._gate.call_keys.give_back(self.step)
+                self._file()
+                self._gate.journal.put(self.step.entry)
+
+    def _withdraw(self) -> None:
+        for request in self._admission.asking.requests.values():  # an answer may have come before the call's turn
+            self._admission.asking.keep_denial(request)
+        self._admission.asking.close()
+        self._admission.repeats.give_back()
+        self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
+
+    def _unseen_result(self) -> str | None:
+        entry = self.step.entry
+        if self.step.is_harmless or entry.doubt == FILED or entry.state != "ended":
+            return None
         if self.outcome is not None:
-            return self.outcome.problem is None
-        return self.step.entry.state == "ended" and outcomes.is_success(self.step.entry.outcome)
+            return _as_stored(self.outcome) if self.outcome.problem is None else None
+        return entry.outcome if entry.has_succeeded else None
+
+
+def _as_stored(outcome: Outcome) -> str:
+    """An agent with no journal may have results that are no data. A repeat of such a call then stops its event."""
+    try:
+        return outcomes.save(outcome)
+    except Unreadable:
+        return "{}"

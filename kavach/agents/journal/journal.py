@@ -8,7 +8,7 @@ DEADLINE = "deadline"
 
 
 class Journal:
-    """The recorded steps of one event. With no `writes` it records nothing, and only remembers what is in doubt."""
+    """The recorded steps of one event. With no `writes` it records nothing."""
 
     def __init__(self, writes: WriteQueue | None, row: EventRow, is_new: bool) -> None:
         self.writes = writes
@@ -16,17 +16,15 @@ class Journal:
         self.is_new = is_new
         self.written = 0  # how far `writes` must be committed to hold all of this event
         self.unclaimed = {e.key: e for e in writes.find(Entry, event=row.id)} if writes and not is_new else {}
-        self.requests = (
-            {(r.key, r.purpose): r for r in writes.find(ApprovalRow, event=row.id)} if writes and not is_new else {}
-        )
-        self.doubts: dict[str, dict[str, Entry]] = {}  # by the call's name, then by key
+        self.requests: dict[str, list[ApprovalRow]] = {}  # that earlier runs made, by their call's key
+        for request in writes.find(ApprovalRow, event=row.id) if writes and not is_new else ():
+            self.requests.setdefault(request.key, []).append(request)
+        self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # of its calls
+        self.effects = sum(map(is_effect, self.unclaimed.values()))
         self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
         self._strikes = row.strikes
         self._number = max([entry.number for entry in self.unclaimed.values()], default=0)
         self._turn = max([entry.turn or 0 for entry in self.unclaimed.values()], default=0)
-        for entry in self.unclaimed.values():
-            if entry.doubt == "open":
-                self.doubts.setdefault(entry.name, {})[entry.key] = entry
 
     def begin(self) -> None:
         """Stores the event with one more strike, which only getting further or resting takes away."""
@@ -38,8 +36,8 @@ class Journal:
         """What ended the event is tried afresh, and the deadlines around it start again."""
         for key, entry in self.unclaimed.items() if keys else ():
             if key in keys or (entry.name == DEADLINE and entry.state != "ended"):
-                state, attempts = "started" if entry.doubt else "new", entry.attempts + 1
-                self.unclaimed[key] = self.put(entry._replace(state=state, attempts=attempts, turn=None, outcome=None))
+                afresh = entry._replace(state="new", attempts=entry.attempts + 1, turn=None, outcome=None)
+                self.unclaimed[key] = self.put(afresh)
 
     def recorded_order(self) -> list[str]:
         return [key for _, key in sorted((e.turn, e.key) for e in self.unclaimed.values() if e.turn is not None)]
@@ -50,7 +48,7 @@ class Journal:
     def waits(self) -> dict[int, int]:
         """By its number, since when each call has waited that an earlier run left with a person or a timer."""
         since = {key: e.at for key, e in self.unclaimed.items() if e.state == "started" and _is_timer(e)}
-        for request in self.requests.values():
+        for request in [request for requests in self.requests.values() for request in requests]:
             since[request.key] = min(request.asked, since.get(request.key, request.asked))
         return {e.number: since[key] for key, e in self.unclaimed.items() if key in since and key not in self.afresh}
 
@@ -59,10 +57,8 @@ class Journal:
         return self._number
 
     def put(self, entry: Entry) -> Entry:
-        if entry.doubt != "open":
-            self.doubts.get(entry.name, {}).pop(entry.key, None)
-        elif entry.key in self.doubts.get(entry.name, ()):
-            self.doubts[entry.name][entry.key] = entry
+        if entry.case_id:
+            self.cases.add(entry.case_id)
         if self.writes:
             self.writes.write(entry)
             self.written = self.writes.written
@@ -74,12 +70,6 @@ class Journal:
             self._strikes = 1
         self.set_resting(False)
         return self.put(entry._replace(state="ended", turn=self._turn, outcome=outcome))
-
-    def doubt(self, entry: Entry) -> Entry:
-        """Later calls of this method wait for an operator."""
-        entry = self.put(entry._replace(doubt="open"))
-        self.doubts.setdefault(entry.name, {})[entry.key] = entry
-        return entry
 
     def set_resting(self, resting: bool) -> None:
         """An event that only waits is not what kills the process."""
@@ -94,6 +84,11 @@ class Journal:
         self.row = self.row._replace(**changes)  # type: ignore[arg-type]
         if self.writes:
             self.writes.write(self.row)
+
+
+def is_effect(entry: Entry) -> bool:
+    """Whether it is a call that has succeeded, and that another event would do over again."""
+    return bool(entry.call_key) and entry.has_succeeded and not entry.doubt
 
 
 def _is_timer(entry: Entry) -> bool:

@@ -1,9 +1,11 @@
 """Values and outcomes as the store keeps them: JSON that is read back by type."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from kavach.check.types import UNIT, Field, Kind, Type
+from kavach.check.written import renames
 from kavach.data import codec, json_text
 from kavach.data.json_text import Tree
 from kavach.interp.effects import Meter, as_refusal, quotes_refusal
@@ -48,16 +50,53 @@ def save_fields(fields: Sequence[Field], values: Sequence[Value]) -> str:
 
 def load_fields(fields: Sequence[Field], text: str) -> list[Value]:
     """A parameter that was added since takes its default."""
-    stored = _parse(text)
+    stored = _renamed(fields, _parse(text))
     if missing := [field.name for field in fields if field.required and field.name not in stored]:
         raise Unreadable(f"it has no `{missing[0]}`")
     default = current_machine().default
     return [_restore(f.type, stored[f.name]) if f.name in stored else default(f) for f in fields]
 
 
+def _renamed(fields: Sequence[Field], stored: dict[str, Tree]) -> dict[str, Tree]:
+    new = renames(dict.fromkeys(stored, ""), {field.name: "" for field in fields})
+    return {new.get(name, name): item for name, item in stored.items()} if new else stored
+
+
+def save_parameters(fields: Sequence[Field], values: Sequence[Value]) -> str:
+    """An agent's, without those that hold a secret."""
+    kept = [(field, value) for field, value in zip(fields, values, strict=True) if not holds_secret(field)]
+    return save_fields([field for field, _ in kept], [value for _, value in kept])
+
+
+def load_parameters(fields: Sequence[Field], text: str, current: Sequence[Value]) -> list[Value]:
+    """Those that hold a secret, or are new, have their `current` values."""
+    plain = [field for field in fields if not holds_secret(field)]
+    stored = _renamed(plain, _parse(text))
+    kept = {field.name: _restore(field.type, stored[field.name]) for field in plain if field.name in stored}
+    return [kept.get(field.name, value) for field, value in zip(fields, current, strict=True)]
+
+
+def holds_secret(field: Field) -> bool:
+    return field.secret or _has_secret_field(field.type)
+
+
+@lru_cache(maxsize=256)
+def _has_secret_field(type: Type) -> bool:
+    pending, seen = [type], set()
+    for each in pending:
+        fields = [] if each.definition in seen else [f for v in each.definition.variants for f in v.fields]
+        if any(field.secret for field in fields):
+            return True
+        seen.add(each.definition)
+        pending += [*each.args, *[field.type for field in fields]]
+    return False
+
+
 def refuse_loss(fields: Sequence[Field], text: str) -> None:
     """Raises `Unreadable` if the stored values hold something that these fields have no place for."""
-    pending: list[tuple[Tree, Tree]] = [(_parse(text), _parse(save_fields(fields, load_fields(fields, text))))]
+    pending: list[tuple[Tree, Tree]] = [
+        (_renamed(fields, _parse(text)), _parse(save_fields(fields, load_fields(fields, text))))
+    ]
     while pending:
         stored, kept = pending.pop()
         if isinstance(stored, dict) and isinstance(kept, dict):
@@ -71,7 +110,10 @@ def refuse_loss(fields: Sequence[Field], text: str) -> None:
 def save(outcome: Outcome, meter: Meter | None = None) -> str:
     problem = outcome.problem
     if problem is None:
-        return _write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value)})
+        try:
+            return _write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value)})
+        except TypeError:  # which the check rules out for all that a journal must have
+            raise Unreadable("a result that is no plain data cannot be stored") from None
     if isinstance(problem, Panic):
         return _write({"panic": problem.message})
     error, context = problem.cause, problem.error.context if isinstance(problem.error, ErrorValue) else ()
@@ -79,10 +121,6 @@ def save(outcome: Outcome, meter: Meter | None = None) -> str:
     if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
         stored |= {"type": error.variant.owner.qualified, "error": codec.encode(error)}
     return _write(stored)
-
-
-def is_success(text: str | None) -> bool:
-    return text is None or text.startswith('{"ok"')
 
 
 def load(text: str, result: Type, error: Type, meter: Meter | None = None) -> Outcome:

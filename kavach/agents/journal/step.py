@@ -20,8 +20,10 @@ class Step:
     caller: Task
     order: ReplayOrder
     joins: bool  # it is a send to an agent that would know it again after a crash
-    is_repeatable: bool  # it is harmless, or it joins
+    is_repeatable: bool  # it is harmless or idempotent, or it joins
+    is_harmless: bool  # it leaves nothing to be in doubt about, as a read does
     wait: Wait | None = None
+    is_held: bool = False  # behind a call in doubt
 
     def rest(self, wait: Wait | None) -> None:
         """Says what the call waits for, or with None that it goes on."""

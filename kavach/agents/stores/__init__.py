@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from kavach.agents.stores.rows import Change, R
+from kavach.agents.stores.rows import Answer, Change, R
 from kavach.extras import needs_extra
 from kavach.interp.errors import NotDone
 
@@ -21,6 +21,12 @@ class Unreachable(StoreError):
         self.maybe_done = maybe_done
 
 
+class Find(Protocol):
+    """A store's `find`."""
+
+    def __call__(self, table: type[R], **equal: int | str) -> list[R]: ...
+
+
 class Store(Protocol):
     """The rows of one agent."""
 
@@ -31,6 +37,13 @@ class Store(Protocol):
         """The committed rows with these values, in the order of their keys."""
 
     def close(self) -> None: ...
+
+
+class AnswerStore(Store, Protocol):
+    """A store as those have it who answer requests from outside."""
+
+    def answer(self, answer: Answer) -> bool:
+        """Commits it, and says whether it was the first."""
 
 
 @contextmanager

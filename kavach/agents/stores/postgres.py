@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -28,7 +28,7 @@ from kavach.agents.stores.rows import (
     Remove,
     Update,
 )
-from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES
+from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, carried_forward
 
 FORMAT = 2
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
@@ -38,7 +38,9 @@ _ANSWER = (
     " WHERE id = $1->>0 AND answer = ''"
 )
 _EXPIRE = [
-    sql.replace("?", "($1->>0)::bigint").replace("charges WHERE event IN", "charges WHERE event <> 0 AND event IN")
+    sql.replace(":before", "($1->>0)::bigint").replace(
+        "charges WHERE event IN", "charges WHERE event <> 0 AND event IN"
+    )
     for sql in statements.EXPIRE
 ]
 
@@ -56,7 +58,10 @@ class PostgresStore:
         self.database = database
         self.name = name
         self.schema = schema_for(name)
-        [(format, self.key)] = self.run("SELECT format, key FROM @.store")
+        first = "(SELECT value FROM @.settings WHERE name = 'first name')"  # which `kavach store rename` leaves
+        [(format, self.key, self.first_name)] = self.run(
+            f"SELECT format, key, coalesce({first}, %s) FROM @.store", name
+        )
         if format > FORMAT:
             reads = f"this Kavach reads up to {FORMAT}: upgrade it"
             raise StoreError(f"`{name}` in {database.name} has format {format}, and {reads}")
@@ -93,14 +98,16 @@ class PostgresStore:
     def _upgrade(self) -> None:
         """In one transaction. Of many processes that try, one does."""
         with self.database.transaction() as session:
-            session.run(
-                f"SET LOCAL search_path = {self.schema}; SET LOCAL idle_in_transaction_session_timeout = '10min'"
-            )
+            session.run(f"SET LOCAL search_path = {self.schema}")
+            session.run("SET LOCAL idle_in_transaction_session_timeout = '10min'")
             if session.run("SELECT format FROM store FOR UPDATE") == [(FORMAT,)]:
                 return
+            if session.run("SELECT 1 FROM versions WHERE time_left(renewed, patience) > 0"):
+                raise StoreError(f"a worker of an earlier Kavach is running `{self.name}`: stop all of those first")
             indexes = [f"CREATE INDEX ON cases USING hash ({column})" for column in CASE_INDEXES]
             session.run(";".join([*ADDED_COLUMNS, f"CREATE TABLE cases ({CASE_COLUMNS})", *indexes]))
-            session.run(_script("postgres_2.sql") + _script("postgres_totals.sql"))
+            session.run("".join(map(_script, ("postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"))))
+            session.run("SELECT apply(%s)", steps(carried_forward(partial(self._find, session))))
             session.run("UPDATE store SET format = %s", FORMAT)
 
     def run(self, sql: str, *values: object, session: Session | None = None) -> list[tuple[Any, ...]]:
@@ -116,9 +123,12 @@ class PostgresStore:
         return bool(self.run(f"{sql} RETURNING id", *answer[1:], answer.id))
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
+        return self._find(None, table, **equal)
+
+    def _find(self, session: Session | None, table: type[R], **equal: int | str) -> list[R]:
         where = " AND ".join([_equal(table, column, value, "%s") for column, value in equal.items()]) or "true"
         sql = f"SELECT {', '.join(table._fields)} FROM @.{TABLES[table]} WHERE {where} ORDER BY 1, 2"
-        return [table(*row) for row in self.run(sql, *equal.values())]
+        return [table(*row) for row in self.run(sql, *equal.values(), session=session)]
 
     def audit(self) -> Iterator[str]:
         """The fields of each entry, oldest first."""

@@ -2,10 +2,11 @@
 
 CREATE TABLE keys (
     hash text, handler text, event bigint NOT NULL, ended bigint NOT NULL, round bigint NOT NULL,
-    is_forgotten bigint NOT NULL, PRIMARY KEY (hash, handler)
+    is_free bigint NOT NULL, given text NOT NULL, agent text NOT NULL, PRIMARY KEY (hash, handler)
 );
 CREATE TABLE readers (event bigint REFERENCES events ON DELETE CASCADE, token text, PRIMARY KEY (event, token));
 CREATE TABLE declared (name text COLLATE "C" PRIMARY KEY, value text NOT NULL);
+CREATE INDEX ON events (id) WHERE awaits_resend = 1;
 CREATE INDEX ON requests (about) WHERE about <> '';
 CREATE INDEX ON entries (name) WHERE doubt IN ('open', 'keyed');
 

@@ -1,13 +1,22 @@
 """What an agent keeps, as rows, and the changes that a commit makes to them."""
 
+from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from kavach.agents.wording import moment
+from kavach.agents.wording import duration, moment, with_why
 
 DAY_MS = 86_400_000
 KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long an event's result is kept
 MOST_STRIKES = 3
-AGAIN, AFTER_DOUBT = "again ", "after "  # begin the `purpose` of a request about a call in doubt, or one after it
+NEVER = 2**62  # as a time
+OPERATOR = "operator"
+PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start in a cluster
+# The `purpose` of a request for an operator: its call equals one in doubt, follows one, or follows one that happened.
+AGAIN, AFTER_DOUBT, AFTER_SUCCESS = "again", "after", "besides"
+# The keys that Kavach makes up begin with one of these. No value prints so.
+SENT = "sent as "  # for a send of a program or of another agent
+SERVED = "served as "  # to keep a result for a server's client
+BY_TOKEN = "\tby "  # stands between an `Idempotency-Key` and the name of its token
 # These stand where a token's name does, and no name has a tab.
 ANY_TOKEN = "\tany"  # for an event from before stores said who sent it
 STDIO = "\tstdio"  # for the client of `kavach serve --mcp-stdio`
@@ -42,11 +51,22 @@ class EventRow(NamedTuple):
     folder: str = ""  # where it began: from the project's folder if it is inside that. Empty until it runs
     sent: int = 0  # when its key last came again
     effects: int = 0  # how many of its calls that are not safe to repeat had succeeded when it ended
-    is_receipt: int = 0  # `main` has had its result, and it is kept until that run finishes
+    awaits_resend: int = 0  # it has no key, and its sender may not know how it went, so an equal send may be the same
+    round: int = 0  # how often its key had expired or been forgotten before
+    has_old_keys: int = 0  # a release began it that derived no call key from its key
 
     @property
     def agent(self) -> str:
         return self.shown.partition(".")[0]
+
+    @property
+    def given_key(self) -> str | None:
+        """Its `once by` key or its `Idempotency-Key`, as the sender gave it."""
+        return None if self.once is None or self.once.startswith((SENT, SERVED)) else self.once.partition(BY_TOKEN)[0]
+
+    @property
+    def case_scope(self) -> str:
+        return self.scope or str(self.id)
 
     @property
     def is_set_aside(self) -> bool:
@@ -61,7 +81,7 @@ class EventRow(NamedTuple):
         return self.note or "the process died while it ran"
 
     def has_expired(self, now: int) -> bool:
-        return self.ended is not None and now - self.ended >= KEPT_FOR_MS
+        return self.ended is not None and now - max(self.ended, self.sent) >= KEPT_FOR_MS
 
 
 class Entry(NamedTuple):
@@ -78,14 +98,22 @@ class Entry(NamedTuple):
     at: int = 0  # when it started
     attempts: int = 0
     requests: int = 0
-    doubt: str = ""  # "open" while it may have happened unseen, "answered" once an operator has been asked
+    doubt: str = ""  # one of `UNDER_WAY` while a crash would leave it in doubt, or `FILED` once a case says so
     turn: int | None = None  # the order in which outcomes are handed back
     outcome: str | None = None
     same: str = ""  # a hash of the arguments' values, secret ones too
     call_key: str = ""  # of a call that is not harmless, once it has started
     conversation: str = ""  # the stored one that it belongs to
     approvers: str = ""  # JSON: a role and a name for each approval
-    case_id: str = ""  # the case of the call that it repeats
+    case_id: str = ""  # its case, or that of the call which it repeats
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.state == "ended" and (self.outcome is None or self.outcome.startswith('{"ok"'))
+
+
+UNDER_WAY = UNSAFE, KEYED = "open", "keyed"  # a `KEYED` call may be repeated with its call key
+FILED = "filed"
 
 
 class Charge(NamedTuple):
@@ -98,6 +126,8 @@ class Charge(NamedTuple):
     at: int
     amount: str
     calls: int
+    opened: int = 0  # when the first of its calls came, if that was before `at`
+    output: str = ""  # the part of `amount` that models' answers make up
 
 
 class ApprovalRow(NamedTuple):
@@ -113,7 +143,7 @@ class ApprovalRow(NamedTuple):
     why: str
     asked: int
     until: int
-    answer: str = ""  # or "approved", "denied", "expired"
+    answer: str = ""  # or "approved", "denied", "happened", "expired"; or "released", when its case has changed
     who: str = ""
     reason: str = ""
     name: str = ""  # of the method
@@ -129,18 +159,46 @@ class ApprovalRow(NamedTuple):
 
     @property
     def asks_to_repeat(self) -> bool:
-        return self.rule is None and self.purpose.startswith(AGAIN)
+        return self.purpose == AGAIN
 
-    def as_json(self) -> dict[str, str]:
-        times = {"asked": moment(self.asked), "until": moment(self.until)}
-        return {"id": self.id, "agent_name": self.agent, "call": self.call, "by": self.role, "why": self.why} | times
+    @property
+    def refusal(self) -> str | None:
+        """The reason that the program gets, if the answer refuses the call."""
+        if self.answer == "expired":
+            return f"not approved by {self.role} within {duration(self.until - self.asked)}"
+        who = with_why(self.role, self.why if self.rule is None else self.rule)
+        return f"not approved by {who}{f': {self.reason}' if self.reason else ''}" if self.answer == "denied" else None
+
+    def as_json(self) -> dict[str, Any]:
+        import json
+
+        fields: dict[str, Any] = {"id": self.id, "agent_name": self.agent, "call": self.call, "by": self.role}
+        fields |= {"why": self.why, "asked": moment(self.asked), "until": moment(self.until)}
+        if self.doubt:
+            fields |= {"doubt": json.loads(self.doubt), "until": None if self.until == NEVER else fields["until"]}
+        return fields
+
+
+class CaseState(StrEnum):
+    """What is known of the call of a `Case`."""
+
+    OPEN = "open"  # it is in doubt
+    RUNNING = "running"  # a repeat of it is under way
+    RESERVED = "reserved"  # it did not happen, and the call whose request was approved is to run in its place
+    APPROVED = "approved"  # it did not happen, and its own event or conversation may repeat it
+    VOID = "void"  # it did not happen, and nothing more follows from that
+    HAPPENED = "happened"  # and its event has not learnt so. A repeat gets its result
+    PASSED = "passed"  # the same, and an operator has let a call with other arguments follow it
+    CLOSED = "closed"  # it happened, and its event has had the result
+    DENIED = "denied"
+    LIFTED = "lifted"  # it was denied, and an operator has had the question put again
 
 
 class Case(NamedTuple):
     """A call that is in doubt, or that a person has settled or denied. It outlasts the event that made the call."""
 
-    id: str  # the call's, such as `Desk-7-2`
-    event: int
+    id: str  # that of the first request about it, such as `Desk-7-2`
+    event: int  # that tried it last
     key: str  # of its entry
     agent: str
     name: str
@@ -156,9 +214,12 @@ class Case(NamedTuple):
     attempts: str = "[]"  # JSON: when each began, and its approvers
     is_idempotent: int = 0
     quiet_until: int = 0  # until when its event may clear it up without an operator
-    role: str = ""  # that denied it
+    asked_as: str = ""  # the id under which an operator sees it. Each attempt that ends in doubt has a new one
+    request: str = ""  # that was answered last
+    answer: str = ""
+    role: str = OPERATOR
     who: str = ""
-    reason: str = ""
+    reason: str = ""  # of a denial, as the program gets it
     result: str = ""  # JSON, if it happened
 
 
@@ -169,8 +230,10 @@ class Key(NamedTuple):
     handler: str
     event: int
     ended: int
-    round: int  # how often it had expired or been forgotten before
-    is_forgotten: int = 0
+    round: int  # as in its event's row; or, if it `is_free`, that of the next event
+    is_free: int = 0  # an operator has dropped its event or forgotten it
+    given: str = ""  # a hash of the key without its token
+    agent: str = ""
 
 
 class Reader(NamedTuple):
@@ -309,7 +372,7 @@ class Answer(NamedTuple):
 
 
 class Expire(NamedTuple):
-    """Drops the events that ended, and the rolling charges that were made, before this time."""
+    """Drops what is older than this time: ended events, rolling charges, and cases that bind no call any more."""
 
     before: int
 

@@ -4,12 +4,13 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import TABLES, Answer, Change, R
-from kavach.agents.stores.sqlite_file import connect, format_of, make_private
+from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import statements
-from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES
+from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, carried_forward
 
 FILE_NAME = "store.db"
 FORMAT = 3
@@ -58,7 +59,8 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         f"CREATE TABLE cases ({CASE_COLUMNS})",
         *[f"CREATE INDEX cases_by_{column} ON cases ({column})" for column in CASE_INDEXES],
         "CREATE TABLE keys (hash TEXT NOT NULL, handler TEXT NOT NULL, event INTEGER NOT NULL, ended INTEGER NOT NULL,"
-        " round INTEGER NOT NULL, is_forgotten INTEGER NOT NULL, PRIMARY KEY (hash, handler)) WITHOUT ROWID",
+        " round INTEGER NOT NULL, is_free INTEGER NOT NULL, given TEXT NOT NULL, agent TEXT NOT NULL,"
+        " PRIMARY KEY (hash, handler)) WITHOUT ROWID",
         "CREATE TABLE readers (event INTEGER NOT NULL, token TEXT NOT NULL, PRIMARY KEY (event, token))",
         "CREATE TABLE declared (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE INDEX requests_by_case ON requests (about)",
@@ -70,7 +72,8 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class SqliteStore:
     """A store in SQLite, or with no path in memory. A file has a second connection for reads, which never waits."""
 
-    def __init__(self, path: str | None = None) -> None:
+    def __init__(self, path: str | None = None, is_in_use: bool = False) -> None:
+        """One that `is_in_use` by a running agent is not upgraded, as that could then write no more."""
         self._path = path or "in memory"
         if path is None:
             self._reader = self._writer = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
@@ -81,6 +84,8 @@ class SqliteStore:
             self._reader = connect(path)
             try:
                 self._verify()
+                if is_in_use and format_of(self._reader, path, FORMAT) < FORMAT:
+                    raise StoreError(f"an earlier Kavach is running the agent of {path}: stop it, or use its commands")
                 self._writer = connect(path, "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304")
                 _upgrade(self._writer)
             except BaseException:
@@ -100,11 +105,7 @@ class SqliteStore:
                 _fill(database)
                 database.execute("PRAGMA journal_mode = WAL")
             os.replace(draft, path)
-            folder = os.open(os.path.dirname(path), os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            flush_to_disk(os.path.dirname(path))
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"the store {path} can't be made: {getattr(error, 'strerror', None) or error}") from None
 
@@ -122,10 +123,8 @@ class SqliteStore:
         return self._writer.total_changes > before
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
-        where = " AND ".join([f"{column} = ?" for column in equal]) or "1"
         with self._naming("read"):
-            rows = self._reader.execute(f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY 1, 2", [*equal.values()])
-            return [table(*row) for row in rows]
+            return _find(self._reader, table, **equal)
 
     def close(self) -> None:
         self._reader.close()
@@ -162,6 +161,12 @@ class SqliteStore:
             raise StoreError(f"the store {self._path} can't be {verb}: {error}") from None
 
 
+def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> list[R]:
+    where = " AND ".join([f"{column} = ?" for column in equal]) or "1"
+    rows = database.execute(f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY 1, 2", [*equal.values()])
+    return [table(*row) for row in rows]
+
+
 def _fill(database: sqlite3.Connection) -> None:
     database.executescript(
         f"BEGIN; {_SCHEMA} INSERT INTO settings VALUES ('identity', '{os.urandom(16).hex()}'); COMMIT;"
@@ -177,4 +182,6 @@ def _upgrade(database: sqlite3.Connection) -> None:
             (format,) = database.execute("PRAGMA user_version").fetchone()  # another process may have been first
             for statement in _UPGRADES.get(format, ()):
                 database.execute(statement)
+            for sql, values in statements(carried_forward(partial(_find, database))) if format == 2 else ():
+                database.execute(sql, values)
             database.execute(f"PRAGMA user_version = {min(format + 1, FORMAT)}")

@@ -13,12 +13,18 @@ from typing import Any
 
 from kavach.agents.stores.rows import TABLES, Answer, ApprovalRow, Change, Expire, Remove, Update
 
-Statement = tuple[str, Sequence[object]]
+Statement = tuple[str, Sequence[object] | dict[str, object]]
 
+_ENDED = "SELECT id FROM events WHERE ended < :before AND sent < :before"
 EXPIRE = (
-    *[f"DELETE FROM {t} WHERE event IN (SELECT id FROM events WHERE ended < ?)" for t in ("entries", "charges")],
-    "DELETE FROM events WHERE ended < ?",
-    "DELETE FROM charges WHERE event = 0 AND at < ?",
+    *[f"DELETE FROM {table} WHERE event IN ({_ENDED})" for table in ("entries", "charges")],
+    "DELETE FROM events WHERE ended < :before AND sent < :before",
+    "DELETE FROM charges WHERE event = 0 AND at < :before",
+    "DELETE FROM readers WHERE event NOT IN (SELECT id FROM events)",
+    "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"
+    " AND NOT (once <> '' AND state IN ('denied', 'lifted', 'happened', 'passed'))"  # its key may come again
+    " AND event NOT IN (SELECT id FROM events) AND id NOT IN (SELECT about FROM requests)"
+    " AND id NOT IN (SELECT case_id FROM entries)",
 )
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
@@ -31,7 +37,7 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
             by_table[change.table].append(change)
         elif isinstance(change, Expire):
             yield from _merged(by_table)
-            yield from [(sql, change) for sql in EXPIRE]
+            yield from [(sql, change._asdict()) for sql in EXPIRE]
             by_table.clear()
         else:
             by_table[ApprovalRow if isinstance(change, Answer) else type(change)].append(change)

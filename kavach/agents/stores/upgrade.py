@@ -1,9 +1,30 @@
 """What SQLite's format 3 and PostgreSQL's format 2 add to the formats before them."""
 
+import json
+import re
+from itertools import groupby
+
+from kavach.agents.stores import Find
+from kavach.agents.stores.cases import about, answered, call_key_by_place, denial, filed, key_row, scope_of
+from kavach.agents.stores.rows import (
+    AFTER_DOUBT,
+    AGAIN,
+    ANY_TOKEN,
+    UNSAFE,
+    Answer,
+    ApprovalRow,
+    Case,
+    Change,
+    Entry,
+    EventRow,
+    Setting,
+)
+
 _TEXT, _NUMBER = "text NOT NULL DEFAULT ''", "bigint NOT NULL DEFAULT 0"
 _ADDED = {
-    "events": "scope token folder sent:n effects:n is_receipt:n",
+    "events": "scope token folder sent:n effects:n awaits_resend:n round:n has_old_keys:n",
     "entries": "same call_key conversation approvers case_id",
+    "charges": "opened:n output",
     "requests": "name same about doubt result",
 }
 ADDED_COLUMNS = [
@@ -15,6 +36,64 @@ CASE_COLUMNS = """
     id text PRIMARY KEY, event bigint NOT NULL, key text NOT NULL, agent text NOT NULL, name text NOT NULL,
     shown text NOT NULL, same text NOT NULL, exact text NOT NULL, scope text NOT NULL, once text NOT NULL,
     conversation text NOT NULL, state text NOT NULL, at bigint NOT NULL, call_key text NOT NULL, attempts text NOT NULL,
-    is_idempotent bigint NOT NULL, quiet_until bigint NOT NULL, role text NOT NULL, who text NOT NULL,
-    reason text NOT NULL, result text NOT NULL"""
+    is_idempotent bigint NOT NULL, quiet_until bigint NOT NULL, asked_as text NOT NULL, request text NOT NULL,
+    answer text NOT NULL, role text NOT NULL, who text NOT NULL, reason text NOT NULL, result text NOT NULL"""
 CASE_INDEXES = ("same", "exact", "scope", "conversation", "state", "event")
+_DENIAL = r'not approved by (?P<role>[^(:"]+?)(?: \((?:[^"\\]|\\.)*|:(?:[^"\\]|\\.)*)?(?=")'
+
+
+def carried_forward(find: Find) -> list[Change]:
+    """Fills the new columns and tables. Earlier formats kept doubts and denials only in their events' journals."""
+    if not (events := find(EventRow)):
+        return []
+    identity = dict(find(Setting))["identity"]
+    entries = {event: list(found) for event, found in groupby(find(Entry), lambda entry: entry.event)}
+    changes: list[Change] = []
+    for row in events:
+        scope = "" if row.given_key is None else scope_of(row.handler, row.once or "", 0)
+        changes.append(row := row._replace(scope=scope, token=ANY_TOKEN, has_old_keys=1))
+        if row.ended is not None and scope:
+            changes.append(key_row(row))
+        if row.id in entries:
+            changes += _cases(row, entries[row.id], find(ApprovalRow, event=row.id), identity)
+    return changes
+
+
+def _cases(row: EventRow, entries: list[Entry], requests: list[ApprovalRow], identity: str) -> list[Change]:
+    changes: list[Change] = []
+    doubts: dict[str, Case] = {}
+    for entry in entries:
+        if refusal := _refusal(row, entry):
+            changes += [denial(row, entry, refusal, entry.at or row.began)._replace(reason=refusal.reason)]
+        if entry.doubt == UNSAFE or (entry.doubt and not refusal and entry.key in row.ended_by.split()):
+            is_asked = any(r.key == entry.key and r.purpose.startswith(f"{AGAIN} ") for r in requests)
+            keyed = entry._replace(call_key=call_key_by_place(identity, entry), requests=entry.requests - is_asked)
+            entry, doubts[entry.key] = filed(row, keyed, None, entry.at)
+            changes.append(entry)
+        elif entry.doubt:
+            changes.append(entry._replace(doubt=""))
+    for request in [request for request in requests if request.rule is None]:
+        purpose, _, rest = request.purpose.partition(" ")
+        key = rest.rpartition(" ")[0] if purpose == AFTER_DOUBT else request.key
+        if key in doubts:
+            case = doubts[key]
+            is_repeat = purpose == AGAIN or any(e.key == request.key and e.exact == case.exact for e in entries)
+            request = about(case, request, AGAIN if is_repeat else AFTER_DOUBT)
+            if request.answer in ("approved", "denied"):
+                given = Answer(request.id, request.answer, request.who, request.reason)
+                doubts[key], request = (
+                    answered(case, request, given, request.asked),
+                    request._replace(answer="released"),
+                )
+            changes.append(request)
+    return [*changes, *doubts.values()]
+
+
+def _refusal(row: EventRow, entry: Entry) -> ApprovalRow | None:
+    """The denial that a call ended with, which these formats have only as the words of its failure."""
+    found = entry.requests and not entry.has_succeeded and re.search(_DENIAL, entry.outcome or "")
+    if not found or " within " in found["role"]:
+        return None
+    id, reason = f"{row.agent}-{row.id}-{entry.number}.0", json.loads(f'"{found[0]}"')
+    role = found["role"]
+    return ApprovalRow(id, row.id, entry.key, "", row.agent, entry.shown, role, "", 0, 0, "denied", "someone", reason)

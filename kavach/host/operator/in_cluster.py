@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
-from kavach.agents.stores.rows import EventRow
+from kavach.agents.stores.rows import Change, Entry, EventRow
 from kavach.host.operator.visit import Visit
 from kavach.project.project import Project
 
@@ -60,9 +60,12 @@ class ClusterVisit(Visit):
             raise StoreError(_TOO_LATE)
         return f"as soon as a worker of {row.agent} is free"
 
-    def remove(self, row: EventRow) -> None:
-        if not self._leases.drop(self._unchanged(row)):
+    def remove(self, row: EventRow, changes: list[Change]) -> None:
+        if not self._leases.drop(self._unchanged(row), changes):
             raise StoreError(_TOO_LATE)
+
+    def cut_off_entries(self) -> list[Entry]:
+        return self._leases.cut_off()
 
     def _leased(self, row: EventRow) -> LeasedEvent | None:
         if row.id not in self._seen:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.folder import unless_held
-from kavach.agents.stores.rows import ApprovalRow, EventRow, Setting, forget_event
+from kavach.agents.stores.rows import UNDER_WAY, ApprovalRow, Change, Entry, EventRow, Setting, forget_event
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from kavach.host.operator.visit import Visit
 
@@ -30,7 +30,12 @@ class FolderVisit(Visit):
 
     def requests(self, **equal: int | str) -> list[ApprovalRow]:
         """Without a journal, a request ends with the process that made it."""
-        return [r for r in super().requests(**equal) if self.is_live or self.store.find(EventRow, id=r.event)]
+        return [
+            r for r in super().requests(**equal) if self.is_live or r.about or self.store.find(EventRow, id=r.event)
+        ]
+
+    def cut_off_entries(self) -> list[Entry]:
+        return [] if self.is_live else [entry for doubt in UNDER_WAY for entry in self.store.find(Entry, doubt=doubt)]
 
     def sends(self, events: Collection[int]) -> dict[int, str]:
         return {row.id: row.shown for event in events for row in self.store.find(EventRow, id=event)}
@@ -43,11 +48,12 @@ class FolderVisit(Visit):
         return row.note or "its process ended first; it goes on when the agent next starts"
 
     def retry(self, row: EventRow) -> str:
-        self.store.commit([row._replace(state="unfinished", strikes=0, note="an operator has asked for another try")])
+        again = row._replace(state="unfinished", strikes=0, ended=None, result=None)
+        self.store.commit([again._replace(note="an operator has asked for another try")])
         return f"when {row.agent} next starts, or is sent the same event"
 
-    def remove(self, row: EventRow) -> None:
-        self.store.commit(forget_event(row.id))
+    def remove(self, row: EventRow, changes: list[Change]) -> None:
+        self.store.commit([*forget_event(row.id), *changes])
 
 
 class InFolder:
@@ -77,8 +83,8 @@ class InFolder:
         if inode is None:
             yield None
             return
-        self._store = self._store or SqliteStore(path)
         with unless_held(self._folder) as is_free:
+            self._store = self._store or SqliteStore(path, is_in_use=not is_free)
             yield FolderVisit(self._folder, self._store, not is_free)
 
     @contextmanager

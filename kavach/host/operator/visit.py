@@ -5,9 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from kavach.agents.stores.rows import ApprovalRow, EventRow
+from kavach.agents import answers
+from kavach.agents.stores.cases import cut_off, denial, key_row, release
+from kavach.agents.stores.rows import Answer, ApprovalRow, Case, CaseState, Change, Entry, EventRow, Update
 
 if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
@@ -26,11 +29,56 @@ class Visit(ABC):
     later: str  # is when that one goes on
 
     def requests(self, **equal: int | str) -> list[ApprovalRow]:
-        return self.store.find(ApprovalRow, **equal)
+        """Calls in doubt are among them."""
+        return answers.requests(self.store.find, self.now, self._unfiled, **equal)
 
     def waiting(self, **equal: int | str) -> list[ApprovalRow]:
         """The requests that can be answered."""
         return [request for request in self.requests(answer="", **equal) if request.until > self.now]
+
+    def answer(self, request: ApprovalRow, answer: Answer) -> bool:
+        """Whether it was the first, and in time."""
+        if unfiled := [case for case in self._unfiled if case.id == request.about]:
+            self.store.commit([unfiled[0], release(unfiled[0])])
+        return answers.give(self.store, request, answer, self.now)
+
+    def doubts(self) -> list[Case]:
+        """The calls that may have happened unseen, the oldest first."""
+        found = {case.id: case for case in [*self.store.find(Case, state=CaseState.OPEN), *self._unfiled]}
+        return sorted(found.values(), key=lambda case: (case.event, case.at))
+
+    @cached_property
+    def _unfiled(self) -> list[Case]:
+        """The cases of calls that a crash has cut off, and that no process has filed since."""
+        found = cut_off(self.store.find, self.cut_off_entries(), self.now)
+        return [case._replace(quiet_until=0) for _, case in found if self.store.find(Case, id=case.id) != [case]]
+
+    def lift_denials(self, row: EventRow) -> list[Case]:
+        """Their calls are asked about again."""
+        denied = self.store.find(Case, scope=row.case_scope, state=CaseState.DENIED)
+        self.store.commit([Update(Case, {"id": case.id}, {"state": CaseState.LIFTED}) for case in denied])
+        return denied
+
+    def drop(self, row: EventRow) -> None:
+        """Gives up an event and frees its key. Its doubts and denials stand, and its key gives the same call keys."""
+        entries = {entry.key: entry for entry in self.store.find(Entry, event=row.id)}
+        kept: list[Change] = [case._replace(quiet_until=0) for case in self.doubts() if case.event == row.id]
+        kept += [release(case) for case in self._unfiled if case.event == row.id]
+        for request in self.store.find(ApprovalRow, event=row.id):
+            if request.answer == "denied" and request.who and request.key in entries:
+                kept.append(denial(row, entries[request.key], request, self.now))
+            for case in self.store.find(Case, id=request.about, request=request.id, state=CaseState.RESERVED):
+                kept += [case._replace(state=CaseState.APPROVED), release(case)]
+        self.store.commit(kept)
+        self.remove(row, [key_row(row)._replace(is_free=1)] if row.given_key else [])
+
+    def forget(self, row: EventRow) -> None:
+        """Drops an event that has ended. Its key then counts as new, with call keys of its own."""
+        self.remove(row, [key_row(row)._replace(is_free=1, round=row.round + 1)])
+
+    @abstractmethod
+    def cut_off_entries(self) -> list[Entry]:
+        """Those that were under way in a process that is gone."""
 
     @abstractmethod
     def sends(self, events: Collection[int]) -> dict[int, str]:
@@ -51,7 +99,8 @@ class Visit(ABC):
         """Takes its strikes away. Gives when it will run."""
 
     @abstractmethod
-    def remove(self, row: EventRow) -> None: ...
+    def remove(self, row: EventRow, changes: list[Change]) -> None:
+        """Removes the event, and with that makes these changes."""
 
 
 class Place(Protocol):

@@ -1,0 +1,128 @@
+"""What people can answer, and how an answer is stored: the same for every interface, and for every store."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.outcomes import Outcome, Unreadable
+from kavach.agents.stores import AnswerStore, Find
+from kavach.agents.stores.cases import answered, as_request, release
+from kavach.agents.stores.rows import AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change, Update
+from kavach.check.tree import Program
+from kavach.check.types import UNIT, Type
+from kavach.data import codec, json_text
+from kavach.data.json_text import Tree
+from kavach.interp.errors import NotDone, Panic
+
+NO_RESULT: Tree = object()
+_IN_HAND = (CaseState.RUNNING, CaseState.RESERVED)  # the calls that wait get the outcome of the repeat
+_ANSWERABLE = (CaseState.OPEN, CaseState.APPROVED, CaseState.VOID)
+
+
+class BadAnswer(NotDone):
+    """An answer that does not fit its request. `path` is the part of it that is at fault."""
+
+    def __init__(self, message: str, path: str, *hint: str) -> None:
+        super().__init__(message, *hint)
+        self.path = path
+
+
+def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | str) -> list[ApprovalRow]:
+    """The requests with these values, and the doubts for which no call waits. Those `cut_off` are not stored yet."""
+    stored = find(ApprovalRow, **equal)
+    asked = [r for r in stored if r.answer or not r.about or not _is_in_hand(find, r)]
+    doubts = {case.id: case for case in [*find(Case, state=CaseState.OPEN), *cut_off] if case.state == CaseState.OPEN}
+    for case in doubts.values():
+        if any(getattr(as_request(case), column) != value for column, value in equal.items()):
+            continue
+        waiting = [r for r in find(ApprovalRow, about=case.id, answer="") if r.until > now]
+        if "id" not in equal:
+            asked += [] if waiting or case.quiet_until > now else [as_request(case)]
+        elif not any(r in waiting for r in asked):  # by its own id, a doubt leads to the repeat that waits for it
+            asked = [r for r in waiting if r.asks_to_repeat][:1] or [as_request(case)]
+    return asked
+
+
+def _is_in_hand(find: Find, request: ApprovalRow) -> bool:
+    return request.asks_to_repeat and any(case.state in _IN_HAND for case in find(Case, id=request.about))
+
+
+def is_about_a_doubt(request: ApprovalRow) -> bool:
+    return bool(request.about) and request.purpose != AFTER_SUCCESS
+
+
+def settle(find: Find, commit: Callable[[list[Change]], None], request: ApprovalRow, answer: Answer, now: int) -> bool:
+    """Answers a request that `is_about_a_doubt`, and says whether this was the first answer. Its case keeps it."""
+    case = next(iter(find(Case, id=request.about)), None)
+    if case is None or case.state not in _ANSWERABLE or request.answer or request.until <= now:
+        return False
+    new = answered(case, request, answer, now)
+    changed: dict[str, Any] = {c: v for c, v, old in zip(Case._fields, new, case, strict=True) if v != old}
+    unchanged: dict[str, Any] = {"id": case.id, "state": case.state, "asked_as": case.asked_as}
+    others: list[Change] = [] if new.state == CaseState.RESERVED else [release(case)]
+    mine = Answer(request.id, "released", answer.who)
+    waiting = find(ApprovalRow, about=case.id, answer="")
+    others += [Answer(r.id, "released") for r in waiting if not r.asks_to_repeat]
+    commit([Update(Case, unchanged, changed), mine, *others])
+    return any((c.request, c.answer, c.who) == (request.id, answer.answer, answer.who) for c in find(Case, id=case.id))
+
+
+def give(store: AnswerStore, request: ApprovalRow, answer: Answer, now: int) -> bool:
+    """Answers from beside the process that waits. Says whether this was the first answer, and in time."""
+    if is_about_a_doubt(request):
+        return settle(store.find, store.commit, request, answer, now)
+    return request.until > now and store.answer(answer._replace(id=request.id))
+
+
+def result_type(program: Program, request: ApprovalRow) -> Type | None:
+    """None if the program no longer has the method."""
+    from kavach.check.reach import call_name, capability_of
+
+    own = [call for rules in program.rules.values() for calls in rules.reach.values() for call in calls]
+    own += [method for methods in program.exports.methods.values() for method in methods]
+    known = [*own, *program.library_functions.values()]
+    return next((each.result for each in known if capability_of(each) and call_name(each) == request.name), None)
+
+
+def typed(text: str | None) -> Tree:
+    """A result as a person types it. Raises `BadAnswer`."""
+    try:
+        return json_text.parse(text) if text and text.strip() else NO_RESULT
+    except json_text.JsonError as error:
+        raise BadAnswer(
+            f"the result is not JSON: {error}", "result", """text needs its quotes, as in '"r-17"'"""
+        ) from None
+
+
+def happened(program: Program, request: ApprovalRow, result: Tree, who: str, reason: str = "") -> Answer:
+    """The answer that a call in doubt happened, and gave this result. Raises `BadAnswer`."""
+    if not request.about:
+        raise BadAnswer(f"`{request.id}` is about no call in doubt", "happened", "approve or deny it")
+    if (wanted := result_type(program, request)) is None:
+        raise BadAnswer(f"the program no longer has `{request.name}`, so its result cannot be checked", "result")
+    if wanted == UNIT and result is not NO_RESULT and result is not None:
+        raise BadAnswer(f"`{request.name}` has no result, so leave it out", "result")
+    if wanted != UNIT and result is NO_RESULT:
+        raise BadAnswer(f"`{request.name}` gives `{wanted}`, so its result is needed", "result", *_example(wanted))
+    try:
+        value = None if wanted == UNIT else codec.decode(wanted, result)
+        return Answer(request.id, "happened", who, reason, outcomes.save(Outcome(value)))
+    except (codec.Mismatch, Unreadable, Panic) as why:
+        words = why.message if isinstance(why, Panic) else why
+        raise BadAnswer(
+            f"the result of `{request.name}` is no `{wanted}`: {words}", "result", *_example(wanted)
+        ) from None
+
+
+def _example(wanted: Type) -> list[str]:
+    """A hint that shows the form of the JSON."""
+    from random import Random
+
+    from kavach.data.samples.samples import NoSample, sample
+
+    if wanted.definition.qualified == "std.http.Response":
+        return ['write it as JSON, with the body in Base64: {"status": 200, "headers": {}, "body": ""}']
+    try:
+        return [f"write it as JSON, such as {json_text.write(codec.encode(sample(wanted, Random(0), 'result')))}"]
+    except NoSample:
+        return []

@@ -1,0 +1,82 @@
+"""The requests to people that one call makes."""
+
+from collections.abc import Callable
+
+from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.rules import Need, ToolRequest
+from kavach.agents.journal.step import Step
+from kavach.agents.stores.cases import about, denial, next_request
+from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, CaseState, Remove
+from kavach.agents.wait import Wait, WaitKind
+
+
+class Asking:
+    """The requests of one call, from this run and from earlier ones. They stay stored until it starts or is refused."""
+
+    def __init__(self, gate: Gate, step: Step) -> None:
+        self._gate = gate
+        self._step = step
+        self.tool = step.call.detail if isinstance(step.call.detail, ToolRequest) else None
+        self.requests = {request.id: request for request in gate.journal.requests.pop(step.entry.key, ())}
+
+    def ask(
+        self, need: Need, purpose: str, why: str, case: Case | None = None, replacing: ApprovalRow | None = None
+    ) -> ApprovalRow:
+        """Makes a request, and gives it with its answer."""
+        step, gate, storage = self._step, self._gate, self._gate.storage
+        now, (entry, id) = storage.now(), next_request(gate.journal.row, step.entry)
+        if case and (case.state, case.event, case.key) == (CaseState.OPEN, entry.event, entry.key):
+            entry, id = step.entry, case.asked_as  # the question is the same as when no call waited
+        until = min(now + max(need.within, 0), NEVER - 1)
+        asked = id, entry.event, entry.key, purpose, gate.agent.name, step.shown.text(), need.role, why, now, until
+        request = ApprovalRow(*asked, name=entry.name, same=step.shown.digests.same)
+        request = about(case, request, purpose) if case else request
+        if unasked := gate.approvals.without_asking(request, step.shown, self.tool):
+            return unasked
+        with storage.together():
+            step.entry = gate.journal.put(entry)
+            self.withdraw(lambda other: other is replacing or (case is not None and other.about == case.id))
+            storage.requests.write(*(self.tool.storing(request) if self.tool else [request]))
+        self.requests[id] = request
+        if case:
+            storage.requests.sync()
+            if gate.cases.get(case.id) != case:  # too early to have released this request
+                storage.requests.write(Answer(id, "released"))
+        return self._wait(request)
+
+    def take_up(self, request: ApprovalRow) -> ApprovalRow:
+        """Gives one that an earlier run made, with its answer."""
+        if self.tool:
+            self._gate.storage.requests.write(*self.tool.storing(request)[1:])
+        return self._wait(request)
+
+    def _wait(self, request: ApprovalRow) -> ApprovalRow:
+        step, wait = self._step, Wait(WaitKind.PERSON, request.until)
+        for watcher in self._gate.watchers:
+            watcher.asked(self._gate.run, request)
+        try:
+            answered = self._gate.approvals.wait(request, step.caller, lambda: step.rest(wait))
+        finally:
+            step.rest(None)
+        self.requests[request.id] = answered
+        return answered
+
+    def keep_denial(self, request: ApprovalRow) -> None:
+        """A person's no stands for an equal call of this event, and of any later one with its key."""
+        gate, step = self._gate, self._step
+        if request.answer == "denied" and request.who:
+            entry = step.entry._replace(same=step.shown.digests.same, exact=step.shown.digests.exact)
+            gate.cases.put(denial(gate.journal.row, entry, request, gate.storage.now()))
+
+    def withdraw(self, which: Callable[[ApprovalRow], bool]) -> None:
+        if ids := [id for id, request in self.requests.items() if which(request)]:
+            self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", self.requests.pop(id).id) for id in ids])
+
+    def close(self) -> None:
+        if self.requests:
+            self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", id) for id in self.requests])
+
+    def reopen(self) -> None:
+        """The call did not start after all, so a later run needs the answers that it had."""
+        if self.requests:
+            self._gate.storage.requests.write(*self.requests.values())

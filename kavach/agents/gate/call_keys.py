@@ -1,0 +1,38 @@
+"""The keys by which an outside service knows a repeat of a call."""
+
+from kavach.agents.digests import hashed
+from kavach.agents.journal.journal import Journal, is_effect
+from kavach.agents.journal.step import Step
+from kavach.agents.stores.cases import call_key_by_place
+
+
+class CallKeys:
+    """The call keys of one event.
+
+    In an event with a key they derive from that key and the call's arguments. So the event gets the same ones when it
+    starts over, after a drop or from a backup, in whatever order it makes its calls. Equal calls take the first of
+    their keys that no call has that is under way or has succeeded.
+    """
+
+    def __init__(self, identity: str, journal: Journal) -> None:
+        self._identity = identity
+        self._scope = "" if journal.row.has_old_keys else journal.row.scope
+        self._taken = {e.call_key for e in journal.unclaimed.values() if is_effect(e) or e.state == "started"}
+        self._first_free: dict[tuple[str, str], int] = {}
+
+    def take(self, step: Step, known: str = "") -> str:
+        """`known` is that of the attempt which this one repeats."""
+        entry = step.entry
+        if not known and (step.joins or not self._scope):  # a send with a key that has failed would only fail again
+            return call_key_by_place(self._identity, entry, self._scope)
+        key, call = known, (entry.name, entry.same)
+        while not known and (not key or key in self._taken):
+            number = self._first_free[call] = self._first_free.get(call, -1) + 1
+            key = hashed(self._identity, self._scope, *call, str(number))
+        self._taken.add(key)
+        return key
+
+    def give_back(self, step: Step) -> None:
+        """For a call that has not succeeded."""
+        self._taken.discard(step.entry.call_key)
+        self._first_free.pop((step.entry.name, step.entry.same), None)

@@ -1,0 +1,55 @@
+"""An agent's stored cases, as its running events read and write them."""
+
+from collections.abc import Callable
+
+from kavach.agents.stores.cases import storing
+from kavach.agents.stores.rows import Case, CaseState, Change, Entry, EventRow
+from kavach.agents.stores.write_queue import WriteQueue
+
+
+class Cases:
+    """The cases of an agent on one machine. Most methods have none, and their calls then cost no look at the store."""
+
+    def __init__(self, writes: WriteQueue, is_stored: bool, changed: Callable[[], None]) -> None:
+        self._writes = writes
+        self._changed = changed
+        self._is_stored = is_stored
+        self._written = 0  # how far `writes` must be committed to hold every change of a case
+        self._names = {case.name for case in writes.find(Case)} if is_stored else set()
+
+    def near(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
+        """The cases of this method that may bind this call, and those with these `ids`, the oldest first."""
+        if not self._may_have(row, entry):
+            return []
+        self._writes.flush(self._written)
+        found = {case.id: case for case in self._look(row, entry, ids, is_harmless) if case.name == entry.name}
+        return sorted(found.values(), key=lambda case: case.at)
+
+    def _may_have(self, row: EventRow, entry: Entry) -> bool:
+        """Only an operator who drops an event with a key makes a case from outside this process."""
+        return entry.name in self._names or (self._is_stored and bool(row.scope))
+
+    def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
+        wanted = [("scope", row.case_scope), *[("id", id) for id in ids]]
+        if entry.name in self._names and not is_harmless:
+            wanted += [("same", entry.same), ("exact", entry.exact), ("conversation", entry.conversation)]
+        return [case for column, value in wanted if value for case in self._writes.find(Case, **{column: value})]
+
+    def get(self, id: str) -> Case | None:
+        self._writes.flush(self._written)
+        return next(iter(self._writes.find(Case, id=id)), None)
+
+    def open_in(self, event: int) -> list[Case]:
+        self._writes.flush(self._written)
+        return self._writes.find(Case, event=event, state=CaseState.OPEN)
+
+    def put(self, case: Case, releases: bool = True) -> None:
+        """With `releases`, the calls that wait for it look at it again."""
+        self._names.add(case.name)
+        self.change(*(storing(case) if releases else [case]))
+        if releases:
+            self._changed()
+
+    def change(self, *changes: Change) -> None:
+        self._writes.write(*changes)
+        self._written = self._writes.written

@@ -1,0 +1,197 @@
+"""What the stored cases mean for one call: whether it waits, repeats one of them, gets its result, or is refused.
+
+A case is *near* a call in the same event, under the same key, or in the same conversation. An open case holds back
+each call of its method that is near it. It also holds back an equal call anywhere else, unless both events have keys
+and these differ. The case alone keeps an operator's answer, and each call that waits reads it there. So however many
+wait, one at most runs in its place, and the others get that one's result.
+"""
+
+from collections.abc import Callable
+
+from kavach.agents.gate.asking import Asking
+from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.rules import Need, Refused
+from kavach.agents.journal.step import Step
+from kavach.agents.stores.cases import once_of
+from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, AGAIN, OPERATOR, ApprovalRow, Case, CaseState
+from kavach.agents.wait import WaitKind
+from kavach.agents.wording import one_line
+from kavach.interp.machine import current_machine
+from kavach.interp.tasks.tasks import sleep
+
+_IN_DOUBT = (CaseState.OPEN, CaseState.RUNNING)
+_LOOK_SECONDS = 0.02, 1.0  # at first, and at the slowest
+
+
+class Happened(Exception):
+    """The call repeats one that happened, so it does not run. `result` is as the journal stores an outcome."""
+
+    def __init__(self, case: Case, result: str, who: str) -> None:
+        self.case, self.result, self.who = case, result, who
+
+
+class Repeats:
+    """Clears the way of one call past the cases that bind it."""
+
+    def __init__(self, gate: Gate, step: Step, asking: Asking) -> None:
+        self._gate = gate
+        self._step = step
+        self._asking = asking
+        self.case: Case | None = None  # that this call repeats
+        self.lifted: list[Case] = []  # denials, which must be asked about again
+        self.operators: list[str] = []  # who let it run
+        self._waited: dict[str, ApprovalRow | None] = {r.about: r for r in asking.requests.values() if r.about}
+        self._others: set[str] = set()  # cases that are equal, but that another open call of this event will repeat
+        self._reserved: list[Case] = []
+
+    def clear(self, before_asking: Callable[[], None]) -> None:
+        """Returns once no case holds the call back. Raises `Refused` or `Happened`."""
+        gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
+        while cases := gate.cases.near(
+            gate.journal.row, step.entry, gate.journal.cases | {*self._waited}, step.is_harmless
+        ):
+            if (case := self._judge(cases)) is None:
+                break
+            if not self._is_equal(case):
+                before_asking()
+            step.is_held = True
+            try:
+                if self._may_clear_up_alone(case):
+                    self._waited.setdefault(case.id, None)
+                    sleep(pause := min(pause * 2, _LOOK_SECONDS[1]))
+                else:
+                    self._ask(case)
+            finally:
+                step.is_held = False
+        if self._waited:
+            self._asking.withdraw(lambda request: bool(request.about) and not request.answer)
+
+    def is_near(self, case: Case) -> bool:
+        journal, conversation = self._gate.journal, self._step.entry.conversation
+        is_mine = case.scope == journal.row.case_scope or case.id in journal.cases
+        return is_mine or (bool(conversation) and case.conversation == conversation)
+
+    def give_back(self, but: Case | None = None) -> None:
+        """For the cases that were reserved for this call, if it does not run in their place after all."""
+        for case in self._reserved:
+            if but is None or case.id != but.id:
+                self._gate.cases.put(case._replace(state=CaseState.VOID))
+        self._reserved = []
+
+    def _is_equal(self, case: Case) -> bool:
+        digests = self._step.shown.digests
+        is_same = case.same == digests.same if case.same else case.exact == digests.exact
+        return case.id == self._step.entry.case_id or (is_same and case.id not in self._others)
+
+    def _is_alike(self, case: Case) -> bool:
+        """Whether it is equal, or differs only in a secret, which may be a key that has been changed since."""
+        return case.same == self._step.shown.digests.same or case.exact == self._step.shown.digests.exact
+
+    def _was_answered_here(self, case: Case) -> bool:
+        return (request := self._waited.get(case.id)) is not None and request.id == case.request
+
+    def _judge(self, cases: list[Case]) -> Case | None:
+        """The case that the call must wait for."""
+        gate, entry = self._gate, self._step.entry
+        self._honour_denials(cases)
+        for case in cases:
+            other = gate.steps.get(case.key) if case.event == entry.event and case.key != entry.key else None
+            if other is not None and other.entry.state == "started":
+                self._others.add(case.id)
+        equal = [c for c in cases if self._is_equal(c) and (self.is_near(c) or c.id in self._waited)]
+        self.case, self.operators = None, []
+        self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._was_answered_here(c)]
+        for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
+            if self._repeats(case):
+                self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN)
+                if self.is_near(case):
+                    return None
+            elif case.id == entry.case_id and case.state in _IN_DOUBT:
+                return case
+        self.operators = self.operators or [
+            c.who for c in cases if c.answer == "approved" and self._was_answered_here(c)
+        ]
+        others = sorted([case for case in cases if case not in self._reserved], key=lambda case: case not in equal)
+        return next((case for case in others if self._holds_back(case, case in equal)), None)
+
+    def _honour_denials(self, cases: list[Case]) -> None:
+        row, entry = self._gate.journal.row, self._step.entry
+        alike = [c for c in cases if c.id == entry.case_id or (c.scope == row.case_scope and self._is_alike(c))]
+        self.lifted = [case for case in alike if case.state == CaseState.LIFTED]
+        for case in [case for case in cases if case.state == CaseState.DENIED]:
+            request = self._waited.get(case.id)
+            if case in alike:
+                if request is None and row.given_key and entry.attempts:
+                    self._say_it_stands(case)
+            elif request and (request.asks_to_repeat or self._was_answered_here(case)):
+                self._asking.keep_denial(request._replace(answer="denied", who=case.who))
+            else:
+                continue
+            raise Refused(case.reason, case.who)
+
+    def _say_it_stands(self, case: Case) -> None:
+        run = self._gate.run
+        how = f"`kavach events retry {run.id}{run.agent.deployment.program}` asks again"
+        current_machine().console.write_error(
+            one_line(f"{case.who} has denied {case.shown}, and that stands: {how}") + "\n"
+        )
+
+    def _repeats(self, case: Case) -> bool:
+        """Whether this equal call may run in the place of that one. Raises `Happened`."""
+        has_waited = case.id in self._waited or case.id == self._step.entry.case_id
+        if case.state in (CaseState.HAPPENED, CaseState.PASSED) or (case.state == CaseState.CLOSED and has_waited):
+            raise Happened(case, case.result, case.who)
+        is_safe = case.state == CaseState.OPEN and case.is_idempotent and self._step.is_repeatable
+        return case in self._reserved or (self.is_near(case) and bool(is_safe or case.state == CaseState.APPROVED))
+
+    def _holds_back(self, case: Case, is_equal: bool) -> bool:
+        gate, has_waited = self._gate, case.id in self._waited
+        once, is_near = once_of(gate.journal.row), self.is_near(case)
+        is_alike = self._is_alike(case) and (is_near or not once or not case.once or once == case.once)
+        if case.state in _IN_DOUBT or case.state == CaseState.RESERVED:
+            return is_equal or is_alike or (is_near and case.state in _IN_DOUBT)
+        if is_equal:  # it did not happen, but no answer has let this call run
+            return has_waited and not is_near and case.state in (CaseState.APPROVED, CaseState.VOID)
+        # A model that was told of a failure may be trying the same thing with other arguments.
+        may_be_a_retry = gate.has_asked_model and (
+            case.scope == gate.journal.row.case_scope or (has_waited and is_near)
+        )
+        is_doubtful = may_be_a_retry or (is_alike and has_waited and case.id not in self._others)
+        return case.state == CaseState.HAPPENED and is_doubtful
+
+    def _may_clear_up_alone(self, case: Case) -> bool:
+        """Whether another task of this event may yet repeat an idempotent call, so that nobody need be asked."""
+        step, now = self._step, self._gate.storage.now()
+        if not case.is_idempotent or case.event != step.entry.event or case.state not in _IN_DOUBT:
+            return False
+        others = (each for each in self._gate.steps.values() if not each.is_held)
+        is_busy = any(not each.wait or each.wait.kind is not WaitKind.PERSON for each in others)
+        return is_busy and (case.state == CaseState.RUNNING or now < case.quiet_until)
+
+    def _ask(self, case: Case) -> None:
+        entry, asking = self._step.entry, self._asking
+        purpose, why = AFTER_DOUBT, f"an earlier call may have happened: {case.shown}"
+        if case.state == CaseState.HAPPENED:
+            purpose, why = AFTER_SUCCESS, f"it may be a retry of an earlier call, which happened: {case.shown}"
+        elif case.id == entry.case_id:
+            purpose, why = (
+                AGAIN,
+                "it was cut off, and may have happened" if entry.state == "started" else "it may have happened",
+            )
+        elif self._is_equal(case):
+            purpose = AGAIN
+        stored = [r for r in asking.requests.values() if (r.about, r.purpose) == (case.id, purpose)]
+        if stored and stored[0].answer != "released":
+            request = asking.take_up(stored[0])
+        else:
+            request = asking.ask(Need(OPERATOR, why), purpose, why, case)
+        self._waited[case.id] = request
+        if request.answer == "happened":
+            raise Happened(case, request.result, request.who)
+        if request.answer == "approved":  # a call that follows one which happened
+            self._gate.cases.put(
+                case._replace(state=CaseState.PASSED, request=request.id, answer="approved", who=request.who)
+            )
+        elif request.refusal and not any(map(self._was_answered_here, filter(None, [self._gate.cases.get(case.id)]))):
+            asking.keep_denial(request)
+            raise Refused(request.refusal, request.who)

@@ -1,0 +1,156 @@
+"""Cases and keys as rows: how each is made from an event's journal, and how an answer changes it.
+
+A case belongs to a call, and not to its place in an event. So it binds a retry, a later turn of a conversation and a
+resend alike. `gate/repeats.py` says how.
+"""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kavach.agents.digests import hashed
+from kavach.agents.stores import Find
+from kavach.agents.stores.rows import (
+    AFTER_SUCCESS,
+    AGAIN,
+    FILED,
+    KEYED,
+    NEVER,
+    OPERATOR,
+    UNDER_WAY,
+    Answer,
+    ApprovalRow,
+    Case,
+    CaseState,
+    Change,
+    Entry,
+    EventRow,
+    Key,
+    Update,
+)
+from kavach.agents.wording import moment
+
+QUIET_MS = 600_000  # for which an event may retry an idempotent call before an operator is shown the doubt
+
+
+class Attempt(NamedTuple):
+    """One try of a call in doubt."""
+
+    began: int
+    approvers: list[tuple[str, str]]  # each a role and a name
+
+
+def attempts_of(case: Case) -> list[Attempt]:
+    return [Attempt(began, [(role, who) for role, who in pairs]) for began, pairs in json.loads(case.attempts)]
+
+
+def scope_of(handler: str, key: str, round: int) -> str:
+    return hashed(handler, key, str(round))
+
+
+def key_row(row: EventRow) -> Key:
+    return Key(hashed(row.once or ""), row.handler, row.id, row.ended or 0, row.round, 0, once_of(row), row.agent)
+
+
+def once_of(row: EventRow) -> str:
+    return hashed(row.given_key) if row.given_key else ""
+
+
+def call_key_by_place(identity: str, entry: Entry, scope: str = "") -> str:
+    return hashed(f"{identity} {scope or entry.event} {entry.key} {entry.digest}")
+
+
+def next_request(row: EventRow, entry: Entry) -> tuple[Entry, str]:
+    """An id that no other request has had, so that an answer which is given twice cannot fall on another question."""
+    count = entry.requests + 1
+    return entry._replace(requests=count), f"{row.agent}-{row.id}-{entry.number}" + f".{count}" * (count > 1)
+
+
+def _new(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Case:
+    call = entry.key, row.agent, entry.name, entry.shown, entry.same, entry.exact
+    return Case(id, row.id, *call, row.case_scope, once_of(row), entry.conversation, state, now)
+
+
+def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[Entry, Case]:
+    """The entry of a call that may have happened, and its open case. That is the `earlier` one if it was a repeat."""
+    entry, id = next_request(row, entry)
+    case, is_idempotent = earlier or _new(id, row, entry, CaseState.OPEN, now), entry.doubt == KEYED
+    case = case._replace(
+        event=row.id,
+        key=entry.key,
+        conversation=case.conversation or entry.conversation,
+        state=CaseState.OPEN,
+        at=now,
+        call_key=entry.call_key,
+        attempts=json.dumps([*json.loads(case.attempts), [entry.at, json.loads(entry.approvers or "[]")]]),
+        is_idempotent=int(is_idempotent),
+        quiet_until=(now + QUIET_MS) * is_idempotent,
+        asked_as=id,
+        request="",
+        answer="",
+        who="",
+    )
+    return entry._replace(doubt=FILED, case_id=case.id), case
+
+
+def cut_off(find: Find, entries: Iterable[Entry], now: int) -> list[tuple[Entry, Case]]:
+    """Files those of these entries that were under way. Their events must not be running."""
+    found = []
+    for entry in [entry for entry in entries if entry.doubt in UNDER_WAY]:
+        for row in find(EventRow, id=entry.event):
+            earlier = next(iter(find(Case, id=entry.case_id or next_request(row, entry)[1])), None)
+            entry, case = filed(row, entry, earlier, now)
+            is_filed = (
+                earlier is not None and earlier.asked_as == case.asked_as
+            )  # by someone who could not write the entry
+            found.append((entry, earlier if earlier and is_filed else case))
+    return found
+
+
+def storing(case: Case) -> list[Change]:
+    """The calls that wait for a case look at it again whenever it changes."""
+    return [case, release(case)]
+
+
+def release(case: Case) -> Update:
+    return Update(ApprovalRow, {"about": case.id, "answer": ""}, {"answer": "released"})
+
+
+def shown_to_operator(event: int) -> Update:
+    """For an event that will retry nothing for now."""
+    return Update(Case, {"event": event, "state": CaseState.OPEN}, {"quiet_until": 0})
+
+
+def denial(row: EventRow, entry: Entry, request: ApprovalRow, now: int) -> Case:
+    case = _new(request.id, row, entry, CaseState.DENIED, now)
+    return case._replace(role=request.role, who=request.who, reason=request.refusal or "")
+
+
+def about(case: Case, request: ApprovalRow, purpose: str) -> ApprovalRow:
+    """The request, with what an operator needs to know of the case."""
+    attempts = [
+        {"began": moment(began), "approved_by": [f"{who} ({role})" for role, who in approvers]}
+        for began, approvers in attempts_of(case)
+    ]
+    facts = {"id": case.asked_as, "call": case.shown, "call_key": case.call_key, "attempts": attempts}
+    flags = {
+        "is_repeat": purpose == AGAIN,
+        "is_waiting": request.until != NEVER,
+        "has_happened": purpose == AFTER_SUCCESS,
+    }
+    return request._replace(purpose=purpose, name=case.name, about=case.id, doubt=json.dumps(facts | flags))
+
+
+def as_request(case: Case) -> ApprovalRow:
+    """How an operator sees an open case for which no call waits."""
+    asked = case.asked_as, case.event, case.key, "", case.agent, case.shown, OPERATOR, "it may have happened"
+    return about(case, ApprovalRow(*asked, case.at, NEVER), AGAIN)
+
+
+def answered(case: Case, request: ApprovalRow, answer: Answer, now: int) -> Case:
+    state = CaseState(answer.answer)
+    if state is CaseState.APPROVED and request.asks_to_repeat and request.until != NEVER:
+        state = CaseState.RESERVED
+    reason = request._replace(answer=answer.answer, reason=answer.reason).refusal or answer.reason
+    given = case._replace(request=request.id, answer=answer.answer, who=answer.who, reason=reason)
+    return given._replace(state=state, at=now, result=answer.result)
