@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kavach.agents.gate.places import as_listed
 from kavach.net.urls import as_sent
 from tests.ai.fake_server import FakeServer, sends
 
@@ -108,6 +109,18 @@ def test_an_approval_is_needed_for_every_spelling(writes):
 def test_a_rule_means_what_it_says(writes, condition, allowed, refused):
     expected = [True] * len(allowed) + [False] * len(refused)
     assert writes(f"limit Fs.write {{ {condition} }}", allowed + refused) == expected
+
+
+def test_where_case_is_ignored_a_name_is_seen_as_its_folder_lists_it(kavach):
+    kavach.write({"Private/key": ""})
+    root = kavach.folder
+
+    def exists(path):
+        return path.lower() in [str(each).lower() for each in root.rglob("*")]
+
+    assert as_listed(f"{root}/PRIVATE/Key", exists) == f"{root}/Private/key"
+    assert as_listed(f"{root}/private/New", exists) == f"{root}/Private/New"
+    assert as_listed(f"{root}/private/key", lambda _: False) == f"{root}/private/key"
 
 
 WEB = """

@@ -8,7 +8,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from kavach.interp.running import current, current_machine, task_folder
 
@@ -56,14 +56,36 @@ def read_path(path: str, follows_link: bool) -> list[Place]:
     """Where it really leads, relative if that is inside the working folder; and as it is written, without `..`."""
     if not path or "\0" in path:  # it names nothing
         return []
-    folder = os.path.realpath(task_folder() or os.getcwd())
+    folder = _real(task_folder() or os.getcwd())
     whole = os.path.join(folder, path)
     parent, name = os.path.split(whole)
     is_entry = not follows_link and name not in ("", ".", "..")
-    real = os.path.join(os.path.realpath(parent), name) if is_entry else os.path.realpath(whole)
+    real = as_listed(os.path.join(os.path.realpath(parent), name)) if is_entry else _real(whole)
     is_folder = path.endswith(os.sep) or os.path.isdir(real)
     texts = ["." if real == folder else real.removeprefix(os.path.join(folder, "")), os.path.normpath(path)]
     return [_Path(text, folder, is_folder) for text in dict.fromkeys(texts)]
+
+
+def _real(path: str) -> str:
+    return as_listed(os.path.realpath(path))
+
+
+def as_listed(path: str, exists: Callable[[str], bool] = os.path.lexists) -> str:
+    """An absolute path with each name as its folder lists it, for a file system that ignores case, as macOS's does."""
+    found = os.sep
+    for name in filter(None, path.split(os.sep)):
+        if name != name.swapcase() and all(exists(os.path.join(found, each)) for each in (name.swapcase(), name)):
+            with suppress(OSError):
+                names = os.listdir(found)
+                name = name if name in names else next((n for n in names if _caseless(n) == _caseless(name)), name)
+        found = os.path.join(found, name)
+    return found
+
+
+def _caseless(name: str) -> str:
+    from unicodedata import normalize
+
+    return normalize("NFC", name).casefold()
 
 
 class _Path(Place):
@@ -79,7 +101,7 @@ class _Path(Place):
         if "\0" in path:
             return set()
         whole = os.path.join(self._folder, path)
-        return {os.path.normpath(whole), os.path.realpath(whole)}
+        return {os.path.normpath(whole), _real(whole)}
 
     def equals(self, other: str) -> bool:
         return bool(other) and self._absolute in self._meanings(other)
