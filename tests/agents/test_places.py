@@ -211,3 +211,22 @@ def test_every_spelling_of_an_address_gets_the_same_answer(kavach, site, conditi
 )
 def test_a_rule_may_spell_an_address_in_any_way(kavach, site, condition, allowed, refused):
     assert statuses(kavach, site, condition, [allowed, refused]) == ["200", "Denied"]
+
+
+def test_the_web_tool_fetches_the_address_that_rules_see(kavach):
+    program = """
+    use std.http
+    use std.workspace
+    agent Reader {
+        can Net
+        limit Net.request { url.starts_with("https://example.com/public/") }
+        on read(url: String) -> String { workspace.fetch_text(url) catch e => "{e}" }
+    }
+    test "dots" with Net = http.Fake(request => Response(status: 200, headers: [:], body: request.url.bytes())) {
+        const reader = Reader.start()
+        assert try reader.read("https://EXAMPLE.com:443/a/%2e%2e/public/b") == "https://example.com/public/b"
+        assert try reader.read("https://example.com/public/%2e%2e/b").contains("limit broken")
+    }
+    """
+    kavach.write({"main.kav": program})
+    assert "1 passed, 0 failed" in kavach("test", "main.kav").out
