@@ -44,6 +44,7 @@ class Masks:
         self.parent = parent
         self.secrets: Secrets = Secrets(parent.secrets if parent else None)
         self.rotating: list[str] = []  # the secret parameters of an event's agent, which a restart may change
+        self.lacks_echoes = False  # its event replays an outcome that was wiped of one
         self._kept: list[str] = []  # an event's own, for which no later text makes room
         self._variables: dict[str, str] = {}  # for each of `texts` that only `env` gave, the variable's name
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kavach.agents.journal.outcomes import MOST_DEPTH, Outcome
-from kavach.agents.masking import Masks
+from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Entry
 from kavach.agents.stores.write_queue import WriteQueue
@@ -54,6 +54,7 @@ def from_journal(stored: str, masks: Masks) -> str:
     """Undoes `for_journal`, and tells `masks` of the echoes. A secret that this run lacks stays masked."""
     if (tree := _with_echoes(stored)) is None:
         return stored
+    masks.lacks_echoes |= tree.pop("wiped", False)
     values = {"": _MARK}
     for number, source in enumerate(tree.pop("secrets")):
         place, _, name = source.partition(" ")
@@ -70,7 +71,18 @@ def wiped(stored: str) -> str:
     if (tree := _with_echoes(stored)) is None:
         return stored
     sources, secrets = tree.pop("secrets"), [each for secret in tree.pop("echoes") for each in spellings(secret)]
-    return json_text.write(_changed(tree, lambda text: replaced(text, secrets)) | {"secrets": sources, "echoes": []})
+    if not secrets:
+        return stored
+    tree = _changed(tree, lambda text: replaced(text, secrets))
+    return json_text.write(tree | {"secrets": sources, "echoes": [], "wiped": True})
+
+
+def differs_by_wiping(recorded: Entry, name: str, shown: Shown, masks: Masks) -> bool:
+    """Whether a call of a resumed event may be the recorded one, but for an echo that `wiped` took from its source.
+
+    Only a call that has ended can be, so none ever runs on the strength of this.
+    """
+    return masks.lacks_echoes and recorded.state == "ended" and recorded.name == name and SECRET in shown.text()
 
 
 def wiped_entries(writes: WriteQueue, event: int, masks: Masks) -> list[Entry]:
