@@ -7,10 +7,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kavach.ai.transport.custom import register_provider
     from kavach.host.python.errors import CheckError, Failure, Panic
+    from kavach.host.python.implementations import call_key
     from kavach.host.python.module import Module, load
 del TYPE_CHECKING
 
-__all__ = ["CheckError", "Failure", "Module", "Panic", "__version__", "load", "register_provider"]
+__all__ = ["CheckError", "Failure", "Module", "Panic", "__version__", "call_key", "load", "register_provider"]
 __version__ = "0.1.0"
 
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "Failure": "host.python.errors",
     "Module": "host.python.module",
     "Panic": "host.python.errors",
+    "call_key": "host.python.implementations",
     "load": "host.python.module",
     "register_provider": "ai.transport.custom",
 }

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from kavach.agents import answers
 from kavach.agents.stores.rows import AFTER_SUCCESS, NEVER, Answer, ApprovalRow, Case, EventRow
-from kavach.agents.wording import when
+from kavach.agents.wording import one_line, when
 from kavach.cli.stored import the_one, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
@@ -54,7 +54,7 @@ def _doubt_as_text(request: ApprovalRow) -> list[str]:
 
 
 def _answer(visits: list[Visit], places: Places, options: Namespace) -> list[str]:
-    found = [(visit, request) for visit in visits for request in visit.requests(id=options.id)]
+    found = [(visit, request) for visit in visits for request in visit.requests(id=one_line(options.id))]
     if not found:
         message = f"no request `{options.id}` is waiting: it may have been answered or withdrawn"
         raise NotDone(message, "`kavach approvals` lists those that are")

@@ -6,7 +6,7 @@ from kavach.agents.digests import hashed
 from kavach.agents.journal.journal import is_effect
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.rows import NEVER, Case, Entry, EventRow, Key
-from kavach.agents.wording import when
+from kavach.agents.wording import one_line, when
 from kavach.cli.stored import the_one, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
@@ -22,13 +22,16 @@ def run(options: Namespace, terminal: Terminal) -> int:
         if options.action is None:
             if not any(map(_unended, visits)):
                 terminal.say("No event is unfinished.")
+            if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
+                how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
+                terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
             return [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
         states = ["unfinished", "aside", *["failed"] * (options.action == "retry")]
         found = [(visit, row) for visit in visits for row in _in(visit, states) if _id(row) == options.subject]
         visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
         if visit.is_running(row):
             raise NotDone(f"a live process is running event `{_id(row)}`", "let it end, or stop that process first")
-        return _retry(visit, row) if options.action == "retry" else _drop(visit, row)
+        return _retry(visit, row) if options.action == "retry" else _drop(visit, row, terminal)
 
     return with_stores(options, terminal, work)
 
@@ -54,7 +57,9 @@ def _listed(visit: Visit) -> list[list[str]]:
     for event, cases in doubts.items():
         rows = visit.store.find(EventRow, id=event)
         found += [
-            _described(visit, rows[0], cases) if rows else [f"{cases[0].agent}-{event} has ended", *_in_doubt(cases)]
+            _described(visit, rows[0], cases)
+            if rows
+            else [f"{cases[0].agent}-{event} has ended", *map(_in_doubt, cases)]
         ]
     return found
 
@@ -76,15 +81,12 @@ def _described(visit: Visit, row: EventRow, doubts: list[Case]) -> list[str]:
         *([f"  version   {version}"] if (version := visit.version(row)) else []),
         *([f"  why       {why}"] if why else []),
         *[f"  waits     for {request.role} to answer {request.id}" for request in waits],
-        *_in_doubt(doubts),
+        *map(_in_doubt, doubts),
     ]
 
 
-def _in_doubt(cases: list[Case]) -> list[str]:
-    answers = "`kavach settle`, `approve` or `deny`"
-    return [
-        line for c in cases for line in (f"  in doubt  {c.shown}", f"            answer {c.asked_as} with {answers}")
-    ]
+def _in_doubt(case: Case) -> str:
+    return f"  in doubt  {case.shown}"
 
 
 def _retry(visit: Visit, row: EventRow) -> list[str]:
@@ -97,13 +99,14 @@ def _retry(visit: Visit, row: EventRow) -> list[str]:
     return [f"{_id(row)} runs again {visit.retry(row)}: {row.shown}", *lifted]
 
 
-def _drop(visit: Visit, row: EventRow) -> list[str]:
+def _drop(visit: Visit, row: EventRow, terminal: Terminal) -> list[str]:
     entries = sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
-    how = "under the same call key" if row.given_key and not row.has_old_keys else "as a new call"
-    done = [f"happened, and is repeated {how} if the event is sent again: {e.shown}" for e in entries if is_effect(e)]
     doubts = _left_in_doubt(visit, row)
     visit.drop(row)
-    return [f"dropped {_id(row)}: {row.shown}", *done, *doubts]
+    key = ", with the same call key" * bool(row.given_key and not row.has_old_keys)
+    for entry in filter(is_effect, entries):
+        terminal.say(one_line(f"{entry.shown} has happened. Sending the event again repeats it{key}"), "warning")
+    return [f"dropped {_id(row)}: {row.shown}", *doubts]
 
 
 def _left_in_doubt(visit: Visit, row: EventRow) -> list[str]:

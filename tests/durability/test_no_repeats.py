@@ -40,15 +40,14 @@ def test_resuming_a_send_resumes_the_other_agents_event(project):
     assert project.effects() == ["pay a1", "pay a2", "pay a2", "pay a2"]
 
 
-def test_a_denied_doubt_in_another_agent_is_asked_about_again(project):
+def test_a_denied_doubt_in_another_agent_stays_denied(project):
     project.install(TWO_AGENTS)
     project.cut_off("pay a1", "a")
     project.run()
     project.answer(*project.waiting(), "denied")
     project.run()
-    run = project.start("a")
-    assert (run.request().role, project.effects()) == ("operator", ["pay a1"])
-    run.stop()
+    assert "not approved by operator" in project.run("a").out
+    assert (project.effects(), project.waiting()) == (["pay a1"], [])
 
 
 def test_a_denial_outlasts_an_edit_of_its_rule_and_is_the_first_sends_result(project):

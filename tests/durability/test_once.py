@@ -15,13 +15,16 @@ def test_sends_at_the_same_time_join_one_event(project):
     assert project.effects() == ["pay a1", "pay a2"]
 
 
-def test_a_later_run_gets_the_stored_result_for_30_days(project):
+def test_a_key_is_kept_for_good_and_its_result_for_30_days_after_it_was_last_sent(project):
     project.install(ONCE)
-    for days in (0, 1, 29):
+    for days in (0, 1, 29, 58):
         assert project.run("a", shift_ms=days * DAY_MS) == (0, "r-a1 r-a2\n", "")
-    assert (project.effects(), project.rows(Entry)) == (["pay a1", "pay a2"], [])
-    assert project.run("a", shift_ms=30 * DAY_MS) == (0, "r-a1 r-a2\n", "")
-    assert project.effects() == ["pay a1", "pay a2"] * 2
+    for days in (88, 3_000):
+        out = project.run("a", "other", shift_ms=days * DAY_MS).out
+        assert out.startswith('failed: the event with the key "a" ran at 20') and "no longer kept" in out
+    assert project.effects() == ["pay a1", "pay a2", "pay other1", "pay other2"]
+    assert project.do("events", "forget", "a").out.startswith("forgot the key a, whose event ran at 20")
+    assert project.run("a", shift_ms=3_000 * DAY_MS) == (0, "r-a1 r-a2\n", "")
 
 
 def test_results_and_failures_leave_the_store_after_30_days(project):
@@ -95,6 +98,7 @@ def test_an_approval_does_not_pass_to_a_resumed_call_that_was_edited(project):
     run = project.start("a")
     project.answer(run.request(), "denied")
     run.end()
+    project.do("events", "retry", "Desk-1")
     run = project.start("a")
     request = run.request()
     run.stop()

@@ -106,11 +106,11 @@ STEPS = [
     "send.put(NUMBER)",
     'trace.set(trace.get() + "took {receive.take().timeout(SHORT.ms) catch -1};")',
     '(spawn time.sleep(random.int(0, 6).ms) within SHORT.ms).wait() catch _ => trace.set(trace.get() + "late;")',
-    'const _ = (spawn Bank.mark("NAME") within SHORT.ms).wait() catch e => trace.update(t => t + "cut;")',
+    'const _ = (spawn fs.exists("NAME") within SHORT.ms).wait() catch e => trace.update(t => t + "cut;") == ""',
     "const _ = try [1, 2, 3].parallel_map(n => {\n"
     'const r = try Bank.mark("NAME-{n}")\ntrace.update(t => t + r) }, max: 2)',
     'const _ = try trace.update(t => t + try Bank.mark("NAME"))',
-    'const NAME = spawn Bank.mark("NAME")\ntime.sleep(1.ms)\nNAME.cancel()',
+    'const NAME = spawn fs.exists("NAME")\ntime.sleep(1.ms)\nNAME.cancel()',
 ]
 
 
@@ -133,7 +133,7 @@ def racing_tasks(random):
 def test_concurrent_tasks_replay_exactly(project, seed):
     """The trace is an argument of a recorded call, so a replay that differed in any way would be stopped."""
     random = Random(seed)
-    project.install(desk(racing_tasks(random)))
+    project.install(desk(racing_tasks(random), "can Bank, Clock, Fs.read, Random"))
     assert project.start("a", kill_at=random.randint(6, 11)).end().code == -signal.SIGKILL
     project.set("hold-end")
     run = project.start("a")

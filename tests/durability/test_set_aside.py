@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kavach.agents.stores.rows import Holder, MessageRow
+from kavach.agents.stores.rows import Case, Holder, MessageRow
 from tests.durability.harness import harness_in
 from tests.durability.scenarios import SCENARIOS
 
@@ -22,6 +22,12 @@ def talking(project, launcher, tmp_path):
         yield project
 
 
+def say_it_did_not_happen(project):
+    """Until then, the call in doubt holds back the next turn of its conversation."""
+    assert "event Desk-1 is set aside" in project.run().err
+    assert project.do("approve", project.rows(Case)[0].asked_as, "--as", "olga").code == 0
+
+
 def texts(project):
     """What each stored message says, or the tool that it calls."""
     parts = [json.loads(said.message)["parts"][0] for said in sorted(project.rows(MessageRow))]
@@ -30,6 +36,7 @@ def texts(project):
 
 def test_it_gives_up_its_turn_and_a_retry_adds_its_messages_last(talking):
     assert [holder.event for holder in talking.rows(Holder)] == [1]
+    say_it_did_not_happen(talking)
     code, out, err = talking.run("b")
     assert (code, out) == (0, "r-b-saw-3-3\n")  # the model saw three messages, all of them b's
     assert "event Desk-1 is set aside" in err
@@ -55,6 +62,7 @@ def test_a_send_to_it_fails_and_a_retry_does_not_bring_the_sender_back(project):
 
 
 def test_a_retry_that_ends_together_with_the_turns_holder_loses_no_message(talking):
+    say_it_did_not_happen(talking)
     talking.cut_off("mark b", "b")
     assert talking.command("events", "retry", "Desk-1").end().code == 0
     assert talking.run("a", "b").code == 0

@@ -29,6 +29,8 @@ def test_a_running_event_is_left_alone_and_a_killed_one_is_in_doubt(project, in_
         assert listed(project)[-2:] == ["  waits     for operator to answer Desk-1-1", IN_DOUBT]
     dropped = project.do("events", "drop", "Desk-1").out
     assert dropped.splitlines()[1:] == ['in doubt, and may have happened: Bank.pay(id: "a")']
+    assert listed(project) == ["Desk-1 has ended", IN_DOUBT]
+    assert project.do("deny", "Desk-1-1", "--as", "olga").code == 0
     assert project.do("events") == (0, "", "No event is unfinished.\n")
     assert project.do("approvals").out == ""
 
@@ -55,7 +57,8 @@ def test_an_event_that_has_stopped_can_be_dropped_beside_a_live_process(project)
     project.set("hold-b")
     with project.live():
         project.start("a", "b").until(lambda: "pay b" in project.effects())
-        assert project.do("events", "drop", "Desk-1") == (0, 'dropped Desk-1: Desk.job(id: "a")\n', "")
+        warning = 'warning: Bank.pay(id: "a") has happened. Sending the event again repeats it\n'
+        assert project.do("events", "drop", "Desk-1") == (0, 'dropped Desk-1: Desk.job(id: "a")\n', warning)
         assert listed(project) == ["Desk-2 is running", EVENT.replace('"a"', '"b"')]
 
 

@@ -160,7 +160,7 @@ class Event:
 
     def perform(self, call: Call) -> Value:
         traits = call.traits
-        if traits.needs_permission and not self._agent.may(call.follows or call):
+        if traits.needs_permission and not self._agent.may(call):
             self._forbid(call)
         if traits.journaled is Journaled.READ:
             return self._read(call)

@@ -18,7 +18,7 @@ class Inside:
         self._masks = masks
         self._parent = parent
         self._key = key
-        self._has_read_key = False
+        self._has_read_key = self._has_read = self._has_tried_more = False
         self._has_effect = False  # an unsafe one has succeeded, and no request has been turned down since
         self._is_cleared = False  # by `agents.nothing_happened()`
         self.met_doubt = False
@@ -27,9 +27,15 @@ class Inside:
         """Of the gated call itself, which is not harmless."""
         if not is_declared(call):
             return self.met_doubt or _may_have_happened(call, value, problem)
+        if self.has_only_read(call):
+            return False
         if isinstance(problem, Failure):
             return not self._is_cleared and (self.met_doubt or self._has_effect or _is_unknown(problem))
         return problem is not None
+
+    def has_only_read(self, call: Call) -> bool:
+        """Whether it is an idempotent method that has done nothing but look something up, and needed no key for it."""
+        return call.is_harmless and self._has_read and not (self._has_read_key or self._has_tried_more)
 
     def perform(self, call: Call) -> Value:
         if call.capability == CALL_KEY:
@@ -44,7 +50,9 @@ class Inside:
         self._masks.learn(call.function.params if call.function else (), call.arguments)
         carries_key = self._has_read_key and call.function is not None and call.function.idempotent
         if (call.is_harmless and not carries_key) or not call.traits.is_gated:
+            self._has_read |= call.capability in ("Net", "Fs.read", "Foreign")
             return self._parent.perform(call)
+        self._has_tried_more = True
         self._is_cleared, value, problem = False, None, None
         try:
             return (value := self._parent.perform(call))

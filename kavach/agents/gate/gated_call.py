@@ -60,6 +60,7 @@ class GatedCall:
         self._before = step.entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
+        self._inside: Inside | None = None
         self._ran = self._is_handed_over = self._is_at_guard = False
         self._began = gate.storage.now()
 
@@ -151,7 +152,9 @@ class GatedCall:
 
     def _run(self) -> None:
         call, gate = self.step.call, self._gate
-        inside = current().handler = Inside(gate.context.outside, self.step.entry.call_key, gate.run.masks)
+        inside = self._inside = current().handler = Inside(
+            gate.context.outside, self.step.entry.call_key, gate.run.masks
+        )
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:
             call.run = partial(self._run_target, target, inside)
@@ -264,15 +267,15 @@ class GatedCall:
         self._stage, self.outcome = _Stage.ENDED, outcome
         step.order.arrived(step.entry.key)
 
-    def _update_case(self, outcome: Outcome, in_doubt: bool) -> None:
+    def _update_case(self, outcome: Outcome | None, in_doubt: bool) -> None:
         step, gate, case = self.step, self._gate, self._admission.repeats.case
-        if in_doubt or outcome.problem is not None:
+        if in_doubt or outcome is None or outcome.problem is not None:
             gate.call_keys.give_back(step)
         if in_doubt:
             self._file()
             return
         step.entry = step.entry._replace(doubt="")
-        if case and outcome.problem is None:
+        if case and outcome and outcome.problem is None:
             self._close_case(case._replace(result=_as_stored(outcome), who=""))
         elif case:  # this attempt did nothing, which says nothing of the one before
             gate.cases.put(case if case.state == CaseState.OPEN else case._replace(state=CaseState.VOID))
@@ -314,8 +317,8 @@ class GatedCall:
                 cut = NoOutcome.SUSPENDED if resumes and step.wait and step.is_repeatable else NoOutcome.CUT_OFF
                 self._account(self._admission.verdict, NoOutcome.CANCELLED if step.call.is_harmless else cut)
                 if not step.is_harmless and not (resumes and step.joins):
-                    self._gate.call_keys.give_back(step)
-                    self._file()
+                    is_known = self._inside is not None and self._inside.has_only_read(step.call)
+                    self._update_case(None, in_doubt=not is_known)
                     journal.put(step.entry)
             elif not resumes and stage is not _Stage.ENDED and (self._admission.asking.requests or is_under_way):
                 self._withdraw()

@@ -15,6 +15,7 @@ from kavach.check.symbols import Agent, Function
 from kavach.check.types import Definition, Kind
 from kavach.data.from_python import Modelled, Unfit, from_python
 from kavach.host.python import errors
+from kavach.host.python.approvals import Approvals
 from kavach.host.python.calls import Arguments, as_python
 from kavach.host.python.implementations import PythonImplementation
 from kavach.host.python.models import Models
@@ -83,6 +84,7 @@ class Starting:
 class _Handle:
     def __init__(self, life: _Life, is_async: bool) -> None:
         self.__life = life
+        self.approvals = Approvals(life.runtime, life.started)  # unless a handler has that name
         for name, handler in handlers_of(life.agent).items():
             if why_not_callable(handler) is None:
                 setattr(
@@ -176,10 +178,13 @@ class _Life:
                 raise TypeError(str(unfit)) from None
         return PythonImplementation(given, self._surface.methods(self.agent, need), self.models, loop)
 
-    def send(self, handler: Function, args: list[Value]) -> Value:
+    def started(self) -> Started:
         if self._instance is None or self.is_stopped:
             raise RuntimeError(f"agent `{self.agent.name}` has stopped")
-        ending = self._instance.deliver(handler, args)
+        return self._instance
+
+    def send(self, handler: Function, args: list[Value]) -> Value:
+        ending = self.started().deliver(handler, args)
         if ending.panic is not None:
             raise as_panic(ending.panic, current().scheduler)
         if self.is_stopped and ending.is_kept:

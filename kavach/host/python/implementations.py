@@ -1,23 +1,52 @@
 """Lets a Python object implement a capability that a program declares."""
 
 from asyncio import AbstractEventLoop
-from collections.abc import Sequence
-from inspect import signature
-from typing import NoReturn
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
+from inspect import isawaitable, iscoroutinefunction, signature
+from typing import Any, NoReturn
 
 from kavach.agents.context import Implementation
 from kavach.agents.masking import Masks
+from kavach.check.built_in import CALL_KEY
 from kavach.check.symbols import Function
 from kavach.check.types import STRING, UNIT
 from kavach.data.from_python import Unfit, from_python
 from kavach.host.python import errors
 from kavach.host.python.models import Models
 from kavach.host.python.surface import python_names, why_not_callable
-from kavach.interp.effects import Call
+from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.python_calls import Raised, call_python, described
 from kavach.interp.values import Value
+
+_call_key: ContextVar[str | None] = ContextVar("call key", default=None)
+
+
+def call_key() -> str | None:
+    """In a method that implements a capability, the key by which an outside service can spot a repeat of the call."""
+    return _call_key.get()
+
+
+def _with_key(method: Callable[..., Any], key: str | None) -> Callable[..., Any]:
+    """The method, such that `call_key` gives this key in whichever thread or task runs it."""
+
+    async def waiting(awaitable: Awaitable[Any]) -> Any:
+        _call_key.set(key)  # a task has variables of its own
+        return await awaitable
+
+    async def in_a_task(*args: object) -> Any:
+        return await waiting(method(*args))
+
+    def in_a_thread(*args: object) -> Any:
+        token = _call_key.set(key)
+        try:
+            return waiting(result) if isawaitable(result := method(*args)) else result
+        finally:
+            _call_key.reset(token)
+
+    return in_a_task if iscoroutinefunction(method) else in_a_thread
 
 
 class PythonImplementation(Implementation):
@@ -50,8 +79,11 @@ class PythonImplementation(Implementation):
 
     def run(self, call: Call) -> Value:
         args = [self._models.to_python(arg) for arg in call.arguments]
+        method = _with_key(
+            getattr(self._given, method_name(call.method)), perform(Call(CALL_KEY, "", run=lambda: None))
+        )
         try:
-            result = call_python(getattr(self._given, method_name(call.method)), *args, loop=self._loop)
+            result = call_python(method, *args, loop=self._loop)
             return None if call.result == UNIT else from_python(call.result, result, "result")
         except Unfit as unfit:
             self._doubt(call, f"did not return `{call.result}`: {unfit}")

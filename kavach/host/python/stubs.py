@@ -35,6 +35,11 @@ import typing as _t
 
 import pydantic as _pydantic
 
+class _Approvals:
+    def waiting(self) -> _b.list[_b.dict[_b.str, _t.Any]]: ...
+    def answer(self, id: _b.str, approved: _b.bool, *, by: _b.str, reason: _b.str = ...) -> None: ...
+    def settle(self, id: _b.str, result: _b.object = ..., *, by: _b.str) -> None: ...
+
 _Plain = _t.TypeVar("_Plain")
 _Async = _t.TypeVar("_Async")
 
@@ -142,6 +147,7 @@ class _Stubs:
             sends = [
                 line for own, each in handlers.items() for line in self._function(f"{word}def", own, each, ["self"])
             ]
+            more += ["approvals: _Approvals"] * ("approvals" not in handlers)
             yield from ["", *_block(f"class {title}:", "", [*more, *sends, word + _CLOSE.format("self, ")])]
         params = ", ".join([*self._params(agent.params), *["*"] * bool(needs), *needs])
         start = ["@_b.staticmethod", f"def start({params}) -> _Starting[{plain}, {waited}]: ..."]
