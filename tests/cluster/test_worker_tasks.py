@@ -3,11 +3,12 @@
 from tests.durability.project import desk
 
 
-def test_an_event_that_only_computes_gives_way_to_the_others_of_its_worker(project):
+def test_an_event_that_only_computes_gives_way_to_the_others_and_to_a_stop(project):
     project.install(desk('const _ = try Bank.mark(id)\nwhile id == "spin" { }\nid'))
-    project.worker()
+    worker = project.worker()
     project.start("spin").until(project.effects)
     assert project.run(*"abc").out == "a\nb\nc\n"
+    assert (project.stop(worker)[0].code, project.state()) == (0, "queued")
 
 
 def test_the_tasks_of_main_go_on_until_the_worker_stops(project):

@@ -112,6 +112,8 @@ class Attempt:
             event.settle()
             if event.ending is not None:
                 return self._over(event.ending, event.masks)
+            if self._context.is_closing and event.is_resting and self._scheduler.is_computing(event):
+                return _CUT_SHORT
             is_idle = event.is_resting and not any(task.group is event for task in self._scheduler.outside.in_threads)
             stuck = stuck + 1 if is_idle and not event.calls and not event.deadlines else 0
             if stuck > _MOST_LOOKS_WHEN_STUCK:

@@ -88,8 +88,7 @@ class Deadline:
         self._set(self._ms + _GRACE_MS if self._order.replaying else _GRACE_MS, self._insist)
 
     def _insist(self) -> None:
-        running = self._scheduler.running
-        if running is not None and running.group is self._group:
+        if self._scheduler.is_computing(self._group):
             self._order.deliver_now(self._entry.key)
         else:
             self._set(_GRACE_MS, self._insist)

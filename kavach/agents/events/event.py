@@ -152,6 +152,13 @@ class Event:
         for gated in self.calls.values():
             gated.step.caller.interrupt(Cancelled())  # even one that is cleaning up
 
+    def gave_way(self) -> None:
+        """A process that is stopping does not wait for computing that a later run can do again."""
+        if self.gate.context.is_closing and self._storage.is_durable:
+            under_way = [gated for gated in self.calls.values() if gated.task is not None]
+            if all(gated.step.wait and gated.survives_a_stop for gated in under_way):
+                self._rest(True)
+
     def _stop(self, why: str) -> NoReturn:
         self.halt(why)
         raise Cancelled

@@ -296,6 +296,8 @@ class Scheduler:
         elif family is not None and self._paused.has_had_its_time(family):
             self._paused.pause(family, task)
             self._cuts_round = True
+            if task.group is not None:
+                task.group.gave_way()
             self.pause()
 
     def _hurry_overdue(self) -> None:

@@ -83,6 +83,9 @@ class Group(Protocol):
 
     def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Limit: ...
 
+    def gave_way(self) -> None:
+        """Hears that one of its tasks computes for long, and has been paused for the others. It must not wait."""
+
     @property
     def resumes(self) -> bool:
         """Whether its tasks are being stopped only to go on in a later run."""
