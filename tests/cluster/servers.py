@@ -99,6 +99,7 @@ class Temporal:
         self._folder = Path(tempfile.mkdtemp(prefix="kavach-temporal-"))
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
+        self.settings = []  # dynamic configuration for its next start, each as `name=value`
         self._process = None
 
     def __enter__(self):
@@ -114,6 +115,7 @@ class Temporal:
             return
         words = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
         words += ["--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
+        words += [word for setting in self.settings for word in ("--dynamic-config-value", setting)]
         with open(log := self._folder / "log", "ab") as file:
             self._process = subprocess.Popen([self._program, *words], cwd=self._folder, stdout=file, stderr=file)
         give_up = time.monotonic() + _PATIENCE

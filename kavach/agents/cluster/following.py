@@ -83,6 +83,8 @@ class Following:
         now = self._machine.clock.monotonic_ms()
         if now >= self._look_for_worker and any(state == "queued" for state, _ in states.values()):
             self._look_for_worker = now + _WITHOUT_WORKER_MS
+            for why in self._link.insist(partial(self._leases.refusals, events)):  # which a worker may have met
+                self._link.note_refusal(why)
             lacked, self._lacks_worker = self._lacks_worker, not self._link.insist(self._leases.versions)
             if self._lacks_worker and not lacked:
                 self._machine.console.write_error(

@@ -270,6 +270,14 @@ class Leases:
             WHERE event IN (SELECT event FROM sent) AND state = ANY (%s)"""
         self._run(sql, [wake.id for wake in wakes], list(RESTING))
 
+    def refused(self, wake: Wake, why: str) -> None:
+        self._run("UPDATE @.wakes SET refusal = %s WHERE id = %s", why, wake.id)
+
+    def refusals(self, events: Collection[int]) -> list[str]:
+        """Why Temporal refuses signals that these events wait for."""
+        sql = "SELECT DISTINCT refusal FROM @.wakes WHERE event = ANY (%s::bigint[]) AND refusal <> '' ORDER BY 1"
+        return [row[0] for row in self._run(sql, list(events))]
+
     # For workers
 
     def new_run(self) -> int:

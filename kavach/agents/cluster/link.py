@@ -19,7 +19,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, GetSyste
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime, TelemetryConfig
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from kavach.agents.cluster.leases import Leases, Wake
 from kavach.agents.cluster.workflow import EventWorkflow
@@ -37,6 +37,7 @@ _THREADS = 4
 _MOST_SIGNALS_AT_ONCE = 16
 _LAST_SIGNALS_SECONDS = 2
 _TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)  # the client fails to connect with a plain `RuntimeError`
+_SILENCE = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
 
 
 @cache
@@ -66,6 +67,7 @@ class Link:
         self._attending = threading.Lock()
         self._callers: dict[Task, Future[Any]] = {}
         self._down: dict[str, None] = {}
+        self._refusals: set[str] = set()  # that have been reported
         self._is_closed = False
         self._thread = threading.Thread(target=self.loop.run_forever, name="kavach temporal", daemon=True)
         self._thread.start()
@@ -155,6 +157,13 @@ class Link:
             self._down[server] = None
             say(one_line(f"warning: {trouble}. No effect starts until it is back") + "\n")
 
+    def note_refusal(self, why: str) -> None:
+        """Says once why Temporal will not start a workflow."""
+        if why not in self._refusals:
+            self._refusals.add(why)
+            words = f"{self.temporal} refuses to start a workflow: {why}. Its event is kept, and workers try again"
+            self._scheduler.console.write_error(one_line(f"warning: {words}") + "\n")
+
     def attend(self) -> None:
         """Holds the lock by which others know that this process will collect the results of its sends."""
         with self._attending:
@@ -189,12 +198,12 @@ class Link:
 
     async def send(self, leases: Leases, wakes: list[Wake]) -> None:
         """Those that do not get through stay in the store, where a worker finds them."""
-        were_sent = await asyncio.gather(*[self._signal(leases.queue, wake) for wake in wakes])
+        were_sent = await asyncio.gather(*[self._signal(leases, wake) for wake in wakes])
         if sent := [wake for wake, was_sent in zip(wakes, were_sent, strict=True) if was_sent]:
             with suppress(StoreError):
                 await self.query(lambda: leases.sent(sent))
 
-    async def _signal(self, queue: str, wake: Wake) -> bool:
+    async def _signal(self, leases: Leases, wake: Wake) -> bool:
         assert self._client is not None
         async with self._signals:
             try:
@@ -202,13 +211,18 @@ class Link:
                     EventWorkflow.run,
                     args=[wake.event, self.heartbeat],
                     id=wake.workflow,
-                    task_queue=queue,
+                    task_queue=leases.queue,
                     task_timeout=timedelta(seconds=min(self.heartbeat, 60)),
                     start_signal="wake",
                     start_signal_args=[wake.event],
                     rpc_timeout=_TIMEOUT,
                 )
-            except _TEMPORAL_ERRORS:
+            except _TEMPORAL_ERRORS as error:
+                if isinstance(error, RPCError) and error.status not in _SILENCE:  # an outage is reported elsewhere
+                    why = one_line(error.message).rstrip(".") or error.status.name
+                    with suppress(StoreError):
+                        await self.query(partial(leases.refused, wake, why))
+                    self.note_refusal(why)
                 return False
         return True
 

@@ -13,3 +13,6 @@ CREATE INDEX ON entries (name) WHERE doubt IN ('open', 'keyed');
 DROP TRIGGER answered ON requests;
 CREATE TRIGGER answered AFTER UPDATE ON requests FOR EACH ROW
     WHEN (OLD.answer = '' AND NEW.answer NOT IN ('', 'expired')) EXECUTE FUNCTION on_answer();
+
+-- Why Temporal last refused to take a signal and start its workflow.
+ALTER TABLE wakes ADD COLUMN refusal text NOT NULL DEFAULT '';

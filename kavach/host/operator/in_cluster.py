@@ -50,7 +50,10 @@ class ClusterVisit(Visit):
         return (leased := self._leased(row)) is not None and leased.state == "running"
 
     def why_unfinished(self, row: EventRow) -> str:
-        return _WHY.get(leased.state, row.note) if (leased := self._leased(row)) else row.note
+        leased = self._leased(row)
+        if leased and leased.state == "queued" and (refusals := self._leases.refusals([row.id])):
+            return f"Temporal refuses to start its workflow: {refusals[0]}"
+        return _WHY.get(leased.state, row.note) if leased else row.note
 
     def version(self, row: EventRow) -> str:
         return leased.version if (leased := self._leased(row)) else ""
