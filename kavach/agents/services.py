@@ -142,7 +142,8 @@ def notes() -> dict[str, str]:
 
 
 def set_note(name: str, text: str | None) -> None:
-    change = Remove(Note, "name", name) if text is None else Note(name, text)
+    kept = event.masks.secrets.without_any(text) if (event := _event()) else text
+    change = Remove(Note, "name", name) if text is None else Note(name, kept)
     _stored("note", {"name": name, "text": text}, UNIT, lambda changes: changes.append(change))
 
 

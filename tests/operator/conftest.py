@@ -2,10 +2,12 @@ from contextlib import closing
 
 import pytest
 
+from tests.ai.fake_server import FakeServer
 from tests.cluster import servers
 from tests.cluster.project import ClusterProject
 from tests.durability.launcher import Launcher
 from tests.durability.project import Project
+from tests.operator.bank import Bank
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +25,12 @@ def project(launcher, tmp_path, in_cluster):
     else:
         yield Project(launcher, tmp_path)
     launcher.kill_all()
+
+
+@pytest.fixture
+def bank(project):
+    bank = Bank()
+    with FakeServer(bank) as server:
+        bank.address = server.url
+        project.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
+        yield bank

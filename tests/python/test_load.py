@@ -20,7 +20,16 @@ def python(code, *args):
 
 
 def test_the_public_names():
-    assert package.__all__ == ["CheckError", "Failure", "Module", "Panic", "__version__", "call_key", "load", "register_provider"]
+    assert package.__all__ == [
+        "CheckError",
+        "Failure",
+        "Module",
+        "Panic",
+        "__version__",
+        "call_key",
+        "load",
+        "register_provider",
+    ]
     assert dir(package) == package.__all__
     assert all(getattr(package, name) for name in package.__all__)
 

@@ -17,7 +17,7 @@ from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, Verdic
 from kavach.agents.gate.gate import Gate, Resources
 from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.rules import ToolRequest
-from kavach.agents.journal import outcomes
+from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Outcome, Unreadable, holds_secret
 from kavach.agents.journal.replay_order import ReplayOrder
@@ -67,8 +67,8 @@ class Event:
         self.conversation = ""  # that it opened last
         self.live: Callable[[str, str], None] | None = None
         self.masks = masks = Masks(current_machine().local(Masks))
-        masks.learn([*agent.declared.params, *handler.params[1:]], [*parameters, *args])
         masks.learn_rotating(agent.declared.params, parameters)
+        masks.learn_arguments(handler.params[1:], args)
         journal.row, folder = _placed(journal.row, agent.deployment.root)
         waits = {f"{id}-{number}": since for number, since in journal.waits().items()}
         where = storage.is_durable, waits, storage.shared, storage.attempt
@@ -258,7 +258,8 @@ class Event:
             raise
         finally:
             del self.calls[entry.key], self.gate.steps[entry.key]
-        outcome = gated.outcome or self._recorded(entry, call)
+        if (outcome := gated.outcome) is None:
+            echoes.notice(outcome := self._recorded(entry, call), self.masks)
         self._note_handed_back(step.entry, call, outcome)
         return outcome.result()
 
@@ -292,7 +293,7 @@ class Event:
         if entry.outcome is None:
             return Outcome(self.gate.outside.perform(call))
         try:
-            return outcomes.load(entry.outcome, call.result, call.error, call.meter)
+            return outcomes.load(echoes.from_journal(entry.outcome, self.masks), call.result, call.error, call.meter)
         except Unreadable as why:
             self._stop(_changed(entry.shown or entry.name, f"its outcome cannot be read: {why}"))
 
@@ -427,9 +428,10 @@ class Event:
             writes.write(*forget_event(journal.row.id))
             return
         try:
-            result = outcomes.save(outcome)
+            result = outcomes.save(echoes.as_result(outcome, self.masks))
         except Unreadable as why:
             result = outcomes.save(failure(f"event {self.id} has ended, but {why}"))
+        wiped = echoes.wiped_entries(writes, journal.row.id, self.masks) if outcome.problem else []
         now = self._storage.now()
         with writes.together():
             journal.row = journal.row._replace(effects=journal.effects, ended=now)
@@ -439,6 +441,7 @@ class Event:
                 writes.write(*clear_journal(journal.row.id))
                 journal.save(state="done", result=result, arguments="{}", parameters="{}")
             else:
+                writes.write(*wiped)
                 by_a_call = self._last_failed or _is_ai_error(outcome.problem)
                 ended_by = " ".join(self._ended_by) if by_a_call else ""
                 arguments = "" if any(map(holds_secret, self._handler.params[1:])) else journal.row.arguments

@@ -17,9 +17,10 @@ from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Reservation
 from kavach.agents.gate.repeats import Happened
 from kavach.agents.gate.rules import Refused
-from kavach.agents.journal import outcomes
+from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.step import Step
+from kavach.agents.masking import Masks
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, filed
@@ -231,7 +232,9 @@ class GatedCall:
     def _hand_over(self, earlier: Happened) -> None:
         """Gives the result of the call that this one repeats."""
         step, case = self.step, earlier.case
-        outcome = outcomes.load(earlier.result, step.call.result, step.call.error)
+        outcome = outcomes.load(
+            echoes.from_journal(earlier.result, self._gate.run.masks), step.call.result, step.call.error
+        )
         with self._storage.together():
             self._close_case(case._replace(result=case.result or earlier.result))
             step.entry = step.entry._replace(call_key=self._gate.call_keys.take(step, case.call_key), doubt="")
@@ -251,7 +254,10 @@ class GatedCall:
     def _end(self, outcome: Outcome, verdict: Verdict, in_doubt: bool) -> None:
         step, call, journal = self.step, self.step.call, self._gate.journal
         is_read_again = self._traits.journaled is Journaled.FRESH and outcome.problem is None
-        stored = outcomes.save(outcome, call.meter) if journal.writes and not is_read_again else None
+        masks, stored = self._gate.run.masks, None
+        echoed = echoes.notice(outcome, masks)
+        if journal.writes and not is_read_again:
+            stored = echoes.for_journal(outcomes.save(outcome, call.meter), echoed, masks)
         has_outcome = self._ran or self._is_handed_over
         with self._storage.together():
             if not self._ran:
@@ -276,7 +282,7 @@ class GatedCall:
             return
         step.entry = step.entry._replace(doubt="")
         if case and outcome and outcome.problem is None:
-            self._close_case(case._replace(result=_as_stored(outcome), who=""))
+            self._close_case(case._replace(result=_as_stored(outcome, self._gate.run.masks), who=""))
         elif case:  # this attempt did nothing, which says nothing of the one before
             gate.cases.put(case if case.state == CaseState.OPEN else case._replace(state=CaseState.VOID))
 
@@ -347,13 +353,13 @@ class GatedCall:
         if self.step.is_harmless or entry.doubt == FILED or entry.state != "ended":
             return None
         if self.outcome is not None:
-            return _as_stored(self.outcome) if self.outcome.problem is None else None
-        return entry.outcome if entry.has_succeeded else None
+            return _as_stored(self.outcome, self._gate.run.masks) if self.outcome.problem is None else None
+        return echoes.wiped(entry.outcome) if entry.outcome and entry.has_succeeded else None
 
 
-def _as_stored(outcome: Outcome) -> str:
+def _as_stored(outcome: Outcome, masks: Masks) -> str:
     """An agent with no journal may have results that are no data. A repeat of such a call then stops its event."""
     try:
-        return outcomes.save(outcome)
+        return echoes.wiped(echoes.for_journal(outcomes.save(outcome), echoes.notice(outcome, masks), masks))
     except Unreadable:
         return "{}"

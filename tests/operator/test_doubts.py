@@ -1,0 +1,233 @@
+"""Calls in doubt, and how an operator settles them. Each test runs on one machine and in a cluster."""
+
+import json
+
+import pytest
+
+from tests.durability.project import until
+
+PAY = "try Payments.refund(100)"
+LOOP = 'for _ in 0..3 { return Payments.refund(100) catch _ => { continue } }\nfail Error("gave up")'
+MODEL = 'try ask<String>("Refund.", tools: [Payments.refund])'
+OPTION = 'try ask<String>("Refund.", tools: [Tool.of(Payments.refund) with { retries: 2 }])'
+TALK = 'try ask<String>(id, tools: [Payments.refund], conversation: "ada")'
+STRICT = 'limit Payments { count <= 1 per day }\napprove Payments by "finance"'
+
+
+def listed(project):
+    return json.loads(project.do("approvals", "--format", "json").out)
+
+
+def settle(project, id, result='"r1"'):
+    return project.do("settle", id, "--result", result, "--as", "olga")
+
+
+@pytest.mark.parametrize("body", [LOOP, MODEL, OPTION], ids=["loop", "model", "option"])
+def test_an_idempotent_call_is_retried_with_its_key_and_is_approved_and_counted_once(project, bank, body):
+    project.install(bank.program(body, STRICT, idempotent=True))
+    bank.replies, bank.amounts = ["lost", 504], [100, 100.0, 100]
+    with project.live():
+        run = project.start("a")
+        project.answer(run.request())
+        code, out, _ = run.end()
+    assert (code, bank.paid, len(bank.keys), len(set(bank.keys))) == (0, [100], 3, 1)
+    assert "r1" in out and len(run.announced) == 1 and listed(project) == []
+
+
+def test_a_resend_repeats_an_idempotent_call_and_an_equal_call_after_a_success_is_new(project, bank):
+    project.install(bank.program(f"const first = {PAY}\nfirst + {PAY}", idempotent=True))
+    bank.replies = ["lost", 409]
+    with project.live():
+        assert project.run("a", "a").out.count("failed: ") == 2
+        assert [each["doubt"]["call_key"] for each in listed(project)] == bank.keys[:1]  # a 4xx settles no earlier try
+        assert project.run("a").out == "r1r2\n"
+    assert (bank.paid, len(set(bank.keys[:3])), listed(project)) == ([100, 100], 1, [])
+
+
+def test_tasks_that_each_retry_an_idempotent_call_ask_nobody(project, bank):
+    retry = 'for _ in 0..4 { return Payments.refund(n) catch _ => { time.sleep(30.ms)\ncontinue } }\n"gave up"'
+    body = f'const amounts: [Decimal] = [1, 2, 3, 4, 5, 6]\namounts.parallel_map(n => {{\n{retry} }}, max: 2).join(" ")'
+    project.install(bank.program(body, idempotent=True))
+    bank.replies = ["lost", 200, 504, 200, "lost"]
+    with project.live():
+        code, out, err = project.run("a")
+    assert (code, err, sorted(bank.paid), "gave up" in out) == (0, "", [1, 2, 3, 4, 5, 6], False)
+
+
+def test_call_keys_outlast_a_drop_and_an_edit_but_not_a_forgotten_key(project, bank):
+    project.install(bank.program(f"const receipt = {PAY}\n[receipt][1]", idempotent=True))
+    with project.live():
+        project.run("a")
+    assert "Sending the event again repeats it, with the same call key" in project.do("events", "drop", "Desk-1").err
+    project.install(bank.program(f"const _ = try Payments.refund(7)\n{PAY}", idempotent=True))
+    with project.live():
+        assert project.run("a").out == "r1\n" and bank.paid == [100, 7]
+        project.do("events", "forget", "a")
+        assert project.run("a").out == "r4\n"
+
+
+@pytest.mark.parametrize("reply", ["lost", 408, 504, "garbled"])
+def test_a_resend_waits_and_gets_the_result_that_an_operator_gives(project, bank, reply):
+    project.install(bank.program(PAY))
+    bank.replies = [reply]
+    with project.live():
+        assert project.run("a").out.startswith("failed: ")
+        run = project.start("a")
+        assert settle(project, run.request().id, '"ref 881"').out == "settled Desk-1-1: Payments.refund(amount: 100)\n"
+        assert run.end().out == "ref 881\n"
+    assert (bank.paid, listed(project)) == ([100], [])
+    assert project.audit()[-1]["verdict"] == "settled: it had happened (answered by olga)"
+
+
+def test_a_refusal_by_the_bank_is_no_doubt(project, bank):
+    project.install(bank.program(LOOP))
+    bank.replies = [402, 402]
+    with project.live():
+        assert project.run("a") == (0, "r1\n", "")
+
+
+def test_a_request_of_the_handlers_own_is_in_doubt_after_a_5xx(project, bank):
+    body = 'const status = try http.post_json("ADDRESS/pay", 5).status\nif status != 200 { fail Error("no") }\n"ok"'
+    project.install(bank.program(body))
+    bank.replies = [504]
+    with project.live():
+        assert project.run("a").out == "failed: no\n"
+        assert "Base64" in settle(project, "Desk-1-1", "200").err
+        assert settle(project, "Desk-1-1", '{"status": 200, "headers": {}, "body": ""}').code == 0
+        assert (project.run("a").out, bank.paid) == ("ok\n", [5])
+
+
+@pytest.mark.parametrize(
+    ("words", "out", "paid"),
+    [(("settle", "--result", '"r1"'), "r1", 1), (("approve",), "r2", 2), (("deny",), "failed: Denied", 1)],
+)
+def test_an_answer_that_comes_before_the_resend_holds_for_it(project, bank, words, out, paid):
+    project.install(bank.program(PAY, STRICT))
+    bank.replies = [504]
+    with project.live():
+        run = project.start("a")
+        project.answer(approved := run.request())
+        run.end()
+        [doubt] = listed(project)
+        assert (doubt["by"], doubt["until"], doubt["doubt"]["attempts"][0]["approved_by"]) == (
+            "operator",
+            None,
+            ["olga (finance)"],
+        )
+        assert project.do("approve", approved.id, "--as", "kim").code == 1  # a second click does not fall on the doubt
+        assert "Send it again with its key" in project.do(words[0], doubt["id"], *words[1:], "--as", "olga").out
+        assert project.do("approve", doubt["id"], "--as", "kim").code == 1
+        assert project.run("a").out.startswith(out)
+    assert (len(bank.paid), listed(project)) == (paid, [])
+
+
+def test_a_bad_result_is_refused_and_changes_nothing(project, bank):
+    project.install(bank.program(PAY))
+    bank.replies = ["lost"]
+    with project.live():
+        project.run("a")
+    for words, cause in [
+        ((), "its result is needed"),
+        (("--result", "r1"), "not JSON"),
+        (("--result", "7"), "is no `String`"),
+    ]:
+        code, _, err = project.do("settle", "Desk-1-1", *words, "--as", "olga")
+        assert code == 1 and cause in err
+    assert len(listed(project)) == 1
+
+
+def test_only_a_doubt_can_be_settled(project, bank):
+    project.install(bank.program(PAY, STRICT))
+    with project.live():
+        assert "is about no call in doubt" in settle(project, project.start("a").request().id).err
+
+
+def test_a_call_that_a_kill_cut_off_can_be_settled_before_the_restart(project, bank):
+    project.install(bank.program(MODEL))
+    bank.replies = ["hangs"]
+    with project.live():
+        project.start("a").until(lambda: bank.paid)
+    assert settle(project, listed(project)[0]["id"]).code == 0
+    with project.live():
+        assert "r1" in project.run("a").out
+    assert bank.paid == [100]
+
+
+def test_a_model_that_retries_after_a_denied_doubt_is_refused_again(project, bank):
+    project.install(bank.program(MODEL))
+    bank.replies = [504]
+    with project.live():
+        run = project.start("a")
+        project.answer(run.request(), "denied")
+        assert "not approved by operator" in run.end().out
+    assert (bank.paid, len(run.announced), len(bank.told)) == ([100], 1, 3)
+
+
+def test_a_model_that_changes_the_amount_does_not_pay_twice_once_the_first_is_settled(project, bank):
+    project.install(bank.program(MODEL))
+    bank.replies, bank.amounts = ["lost"], [100, 99]
+    with project.live():
+        run = project.start("a")
+        settle(project, run.request().id)
+        second = run.request(2)
+        assert "which happened" in second.why and bank.paid == [100]
+        settle(project, second.id)
+        assert "r1" in run.end().out
+    assert bank.paid == [100]
+
+
+def test_another_call_of_the_program_runs_once_the_first_is_settled_and_a_retry_gets_its_result(project, bank):
+    body = f'const _ = Payments.refund(100) catch ""\nconst other = try Payments.refund(7)\nother + {PAY}'
+    project.install(bank.program(body))
+    bank.replies = ["lost"]
+    with project.live():
+        run = project.start("a")
+        settle(project, run.request().id)
+        assert (run.end().out, bank.paid) == ("r2r1\n", [100, 7])
+
+
+def test_a_doubt_holds_back_the_next_turn_of_its_conversation(project, bank):
+    project.install(bank.program(TALK))
+    bank.replies, bank.amounts = ["lost"], [100]
+    with project.live():
+        assert project.run("a").out == "sorry\n"
+        bank.amounts = [100]
+        run = project.start("b")
+        settle(project, run.request().id)
+        assert "r1" in run.end().out and bank.paid == [100]
+        bank.amounts = [100]
+        assert "r2" in project.run("c").out
+
+
+def test_events_with_other_keys_are_not_held_back(project, bank):
+    project.install(bank.program(PAY))
+    bank.replies = ["lost"]
+    with project.live():
+        assert project.run("a", "b").out.endswith("r2\n")
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_of_equal_sends_with_no_key_one_runs_when_approved_and_the_rest_get_its_result(project, bank, idempotent):
+    retries = '{ print(desk.job(id) catch "lost")\nprint([1, 2, 3].parallel_map(_ => desk.job(id) catch "lost")) }'
+    program = bank.program(PAY, once="", idempotent=idempotent)
+    project.install(program.replace('{ print(desk.job(id) catch e => "failed: {e}") }', retries))
+    bank.replies = ["lost"]
+    with project.live():
+        run = project.start("a")
+        until(lambda: len(project.waiting()) == 3)
+        project.answer(project.waiting()[1])
+        receipt = "r1" if idempotent else "r2"
+        assert run.end().out == f'lost\n["{receipt}", "{receipt}", "{receipt}"]\n'
+    assert (len(bank.keys), listed(project)) == (2, [])
+
+
+def test_a_doubt_outlasts_a_year_and_a_drop(project, bank, in_cluster):
+    project.install(bank.program(PAY))
+    bank.replies = ["hangs"]
+    with project.live():
+        project.start("a").until(lambda: bank.paid)
+    project.do("events", "drop", "Desk-1")
+    with project.live():
+        later = {} if in_cluster else {"shift_ms": 366 * 86_400_000}
+        assert project.start("a", **later).request().role == "operator"
+    assert bank.paid == [100]
