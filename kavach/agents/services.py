@@ -143,7 +143,7 @@ def notes() -> dict[str, str]:
 
 def set_note(name: str, text: str | None) -> None:
     kept = event.masks.secrets.without_any(text) if (event := _event()) else text
-    change = Remove(Note, "name", name) if text is None else Note(name, kept)
+    change = Remove(Note, "name", name) if kept is None else Note(name, kept)
     _stored("note", {"name": name, "text": text}, UNIT, lambda changes: changes.append(change))
 
 

@@ -72,7 +72,7 @@ class Call:
     run: Callable[[], Value] | None = None  # None for a declared capability, which some handler must implement
     detail: object = None
     meter: Meter | None = None
-    follows: "Call | None" = None  # for a redirect, the request that the program made, whose permission it shares
+
     # Set by an event that makes the call one of its steps. It puts the call in doubt after it has succeeded, for a
     # native that cannot tell the program so.
     put_in_doubt: Callable[[], None] | None = None

@@ -10,7 +10,7 @@ from kavach.agents.gate.limit_keys import keys_of
 from kavach.agents.gate.places import Place, judging
 from kavach.agents.masking import Masks
 from kavach.agents.stores.rows import DAY_MS, Answer, ApprovalRow, Change
-from kavach.agents.wording import duration, one_line
+from kavach.agents.wording import one_line
 from kavach.check import tree
 from kavach.interp.effects import Call
 from kavach.interp.equality import from_key
@@ -56,17 +56,6 @@ class ToolRequest:
         """The request, and an answer that came before it."""
         self.stored_as = request.id
         return [request, *([self.answer._replace(id=request.id)] if self.answer else [])]
-
-
-def not_approved(need: Need, request: ApprovalRow) -> str | None:
-    if request.answer == "expired":
-        return f"not approved by {need.role} within {duration(request.until - request.asked)}"
-    reason = f": {request.reason}" if request.reason else ""
-    return f"not approved by {with_why(need.role, need.why)}{reason}" if request.answer == "denied" else None
-
-
-def with_why(role: str, why: str) -> str:
-    return f"{role} ({why})" if why else role
 
 
 def broken(limit: tree.Limit) -> str:
