@@ -31,12 +31,19 @@ def _act(options: Namespace, tokens: Tokens) -> list[str]:
         if not tokens.revoke(name):
             raise NotDone(f"there is no token `{name}`", "`kavach token list` lists them")
         return [f"revoked {name}"]
+    if not (options.send or options.role or options.watch):
+        raise NotDone("a token needs a right", "add `--send`, `--role ROLE` or `--watch`")
     if not all(word and word.isprintable() for word in (name, *options.role)):
         raise NotDone("a name or a role must be one line of text, and not empty")
-    if (secret := tokens.create(name, options.role, options.send)) is None:
+    if (secret := tokens.create(name, options.role, options.send, options.watch)) is None:
         raise NotDone(f"there is a token `{name}` already", "choose another name, or revoke that one first")
     return [secret]
 
 
 def _rights(token: Token) -> str:
-    return "sends" if token.may_send else f"approves as {', '.join(token.roles)}"
+    rights = {
+        "sends": token.may_send,
+        f"approves as {', '.join(token.roles)}": bool(token.roles),
+        "watches": token.watches,
+    }
+    return " and ".join([right for right, has_it in rights.items() if has_it])

@@ -5,6 +5,7 @@ import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 
 import httpx
 import pytest
@@ -44,11 +45,12 @@ def serve():
     """Gives the server's process, a client that sends and one that approves."""
     with ExitStack() as stack:
 
+        @cache
+        def token(project, *words):
+            return project.command("token", "new", *words).end().out.strip()
+
         def start(project, name):
-            tokens = [
-                project.command("token", "new", *words).end().out.strip()
-                for words in ([f"{name}-shop", "--send"], [name, "--role", "finance"])
-            ]
+            tokens = [token(project, "shop", "--send"), token(project, name, "--role", "finance")]
             server = project.command("serve", "--port", "0")
             url = re.search(r"at (http://\S+),", server.until(lambda: "Serving" in server.errors).errors)[1]
             clients = [

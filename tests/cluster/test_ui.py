@@ -11,12 +11,13 @@ import pytest
 
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.interp.effects import Tokens
-from kavach.observe.timelines.changes import MOST_STEPS, Began, Called, Ended, Usage
-from kavach.observe.timelines.tables import TablesDestination, TimelineTables
+from kavach.observe.timelines.changes import MOST_STEPS, Asked, Began, Called, Ended, Usage, Viewer
+from kavach.observe.timelines.file import TimelineFile
+from kavach.observe.timelines.tables import TablesDestination, TimelineTables, copy_timelines
 from tests.ai.fake_server import FakeServer, says
 from tests.ai.test_requests import streams
 from tests.durability.project import desk, until
-from tests.ui.site import client
+from tests.ui.site import answer_to, client
 
 RULES = """
     can Ai, Bank, Clock
@@ -71,7 +72,7 @@ def timeline(http, id, state, steps):
 
 def approval(http):
     (request,) = until(lambda: http.get("inbox").json()["requests"])
-    return request | {"approved": True, "reason": ""}
+    return answer_to(request, approved=True)
 
 
 def test_an_event_is_followed_and_answered_across_two_workers(project, model):
@@ -87,7 +88,7 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         assert (states(http, "WAITING"), states(http, "running")) == ({"Desk-1": "waiting"}, {})
         project.stop(first)
         answer = approval(http)
-        assert answer["sent"] == 'Desk.job(id: "ask-big")'
+        assert http.get("inbox").json()["requests"][0]["sent"] == 'Desk.job(id: "ask-big")'
         later = "Desk has no worker. It acts on this when a worker starts."
         assert http.post("answer", json=answer).json()["later"] == later
         assert http.post("answer", json=answer).status_code == 409
@@ -326,3 +327,13 @@ def test_workers_that_write_the_same_events_lose_nothing(store):
         list(threads.map(work, range(1, 5)))
     assert {event["steps"] for event in TimelineTables(store).events(99)} == {20}
     assert [hour["requests"] for hour in TimelineTables(store).spend()] == [400]
+
+
+def test_a_move_keeps_who_sees_each_timeline(store, tmp_path):
+    with closing(TimelineFile.create(str(tmp_path))) as file:
+        file.write([Began(1, "Desk-1", "", 1, True, token="shop"), Asked(1, "finance"), *run_of(2, 1, "b", "done")], 9)
+    store.run("SELECT setval('@.event_numbers', 3)")
+    with store.database.transaction() as session:
+        assert copy_timelines(str(tmp_path), 9, store, session) is None
+    viewers = Viewer("shop"), Viewer(roles=["finance"]), Viewer("rival", ["legal"]), None
+    assert [[e["id"] for e in TimelineTables(store).events(1, "", each)] for each in viewers] == [[1], [1], [], [2]]

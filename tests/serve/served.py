@@ -9,6 +9,7 @@ import httpx
 from tests.cluster import servers
 from tests.cluster.project import manifest_table
 from tests.desk import eventually
+from tests.ui.site import client
 
 PROGRAM = """
 use std.agents
@@ -72,12 +73,14 @@ class Project:
     def __init__(self, kavach, source=PROGRAM, in_cluster=False):
         self.kavach = kavach
         self.in_cluster = in_cluster
+        self.worker = None
         manifest = '[package]\nname = "desk"\n'
         if in_cluster:
             manifest += manifest_table(servers.shared_temporal())
             kavach.write({".env": f"DATABASE_URL={servers.shared_postgres().new_database()}\n"})
         kavach.write({"kavach.toml": manifest, "src/main.kav": source, "bank.txt": ""})
         rights = {"shop": ["--send"], "ada": ["--role", "finance"], "lee": ["--role", "legal"]}
+        rights |= {"rival": ["--send"], "olga": ["--role", "operator"], "watcher": ["--watch"]}
         self.tokens = {name: kavach("token", "new", name, *right).out.strip() for name, right in rights.items()}
 
     def paid(self):
@@ -93,9 +96,9 @@ class Project:
             self.child, said = stack.enter_context(self._running("/ui/", "serve", "--port", "0", *flags))
             self.url = re.search(r"http://127.0.0.1:\d+", said)[0]
             if self.in_cluster:
-                worker, _ = stack.enter_context(self._running("Taking events", "worker"))
-                stack.callback(worker.wait, 60)
-                stack.callback(worker.terminate)  # or events would wait a heartbeat for its version of the program
+                self.worker, _ = stack.enter_context(self._running("Taking events", "worker"))
+                stack.callback(self.worker.wait, 60)
+                stack.callback(self.worker.terminate)  # or events would wait a heartbeat for its version of the program
             self.http = stack.enter_context(httpx.Client(base_url=self.url, timeout=60))
             yield self
 
@@ -114,6 +117,9 @@ class Project:
 
     def bearer(self, who):
         return {"Authorization": f"Bearer {self.tokens[who]}"}
+
+    def page(self, who):
+        return client(f"{self.url}/ui/", self.tokens[who])
 
     def get(self, path, who="shop"):
         return self.http.get(path, headers=self.bearer(who))

@@ -93,7 +93,7 @@ def test_only_the_role_approves_and_the_log_names_the_token(desk):
     assert request in json.loads(desk.kavach("approvals", "--format", "json").out)
     assert desk.get("/approvals", "lee").json() == []
     assert desk.get("/approvals", "shop").status_code == 403
-    assert [desk.answer(request["id"], who).status_code for who in ("shop", "lee")] == [403, 403]
+    assert [desk.answer(request["id"], who).status_code for who in ("shop", "lee")] == [403, 404]
     assert desk.answer(request["id"], approved="yes").status_code == 422
     leaving = desk.stream(reply.headers["location"])
     assert next(leaving)[1]["state"] == "waiting"

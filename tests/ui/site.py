@@ -93,6 +93,11 @@ def client(address, secret=None):
         yield http
 
 
+def answer_to(request, **answer):
+    """The body of `POST answer` for a request of the inbox."""
+    return {name: request[name] for name in ("place", "id", "asked")} | answer
+
+
 @contextmanager
 def chromium():
     path = shutil.which("chromium")

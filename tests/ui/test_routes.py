@@ -7,7 +7,7 @@ import pytest
 
 from tests import desk
 from tests.command import Kavach
-from tests.ui.site import client, started
+from tests.ui.site import answer_to, client, started
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def site(tmp_path_factory):
 
 
 def answer(http, **changes):
-    return http.get("inbox").json()["requests"][0] | {"approved": False, "reason": "no receipt"} | changes
+    return answer_to(http.get("inbox").json()["requests"][0], approved=False, reason="no receipt") | changes
 
 
 def test_the_login_works_once(site):
@@ -46,6 +46,8 @@ def test_nothing_is_given_without_a_session(site, path):
         ({"content-type": "text/plain"}, {}, 415),
         ({}, {"approved": "yes"}, 422),
         ({}, {"reason": "x" * 1001}, 422),
+        ({}, {"amount": 1}, 422),
+        ({}, {"asked": 1.5}, 422),
         ({}, {"place": -1}, 404),
         ({}, {"asked": 1}, 409),
     ],

@@ -15,7 +15,7 @@ class Chat:
         return self._service.context.served.keys()
 
     async def stream(
-        self, agent: str, handler: str, arguments: dict[str, str]
+        self, token: str, agent: str, handler: str, arguments: dict[str, str]
     ) -> AsyncGenerator[tuple[str, str], None]:
         """Yields `event` with its id; any of `text`, `restart`, `tool` and `waiting`; and last `result` or `error`."""
         offer = self._service.offers.get((agent, handler))
@@ -23,7 +23,7 @@ class Chat:
             yield "error", "no such handler is served"
             return
         is_named = False
-        async with aclosing(self._service.send_and_follow(offer, arguments)) as feed:
+        async with aclosing(self._service.send_and_follow(token, offer, arguments)) as feed:
             async for kind, data in feed:
                 if kind in ("state", "end") and not is_named:
                     is_named = True

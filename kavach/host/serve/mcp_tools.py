@@ -2,12 +2,13 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
 import anyio
 import mcp_types as types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -16,6 +17,7 @@ from mcp.shared.message import SessionMessage
 from starlette.types import Receive, Scope, Send
 
 from kavach import __version__
+from kavach.agents.stores.rows import STDIO
 from kavach.data import codec, json_text
 from kavach.data.from_python import may_be_rounded
 from kavach.data.json_text import Tree
@@ -24,6 +26,7 @@ from kavach.host.serve.guard import MOST_BODY_BYTES
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.service import Service
+from kavach.host.serve.tokens import Token
 
 _LAST_REPLIES_SECONDS = 30
 _LOOK_UP = types.Tool(
@@ -33,7 +36,7 @@ _LOOK_UP = types.Tool(
 )
 
 
-def _server(service: Service) -> Server[Any]:
+def _server(service: Service, token_of: Callable[[ServerRequestContext[Any, Any]], Token]) -> Server[Any]:
     offers = {offer.name: offer for offer in service.offers.values()}
     tools = [
         types.Tool(name=name, description=offer.handler.doc or None, input_schema=schema(offer.arguments))
@@ -43,13 +46,15 @@ def _server(service: Service) -> Server[Any]:
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[*tools, _LOOK_UP])
 
-    async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        given = params.arguments or {}
+    async def call_tool(
+        context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        token, given = token_of(context), params.arguments or {}
         try:
             if params.name == _LOOK_UP.name:
-                state = await service.state(str(given.get("id")))
+                state = await service.state(token, str(given.get("id")))
             elif params.name in offers:
-                state = await service.send(offers[params.name], lambda: _as_tree(offers[params.name], given))
+                state = await service.send(token, offers[params.name], lambda: _as_tree(offers[params.name], given))
             else:
                 raise MCPError(types.INVALID_PARAMS, "there is no such tool")
         except Problem as problem:
@@ -89,12 +94,19 @@ def _result(tree: Tree, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
 
 
+def _bearer(context: ServerRequestContext[Any, Any]) -> Token:
+    """The token that the route has admitted."""
+    assert context.request is not None
+    token: Token = context.request.auth
+    return token
+
+
 class OverHttp:
     """It keeps no sessions, so each request stands on its own token, and a restart loses nothing."""
 
     def __init__(self, service: Service) -> None:
         self._manager = StreamableHTTPSessionManager(
-            _server(service), json_response=True, stateless=True, max_request_body_size=MOST_BODY_BYTES
+            _server(service, _bearer), json_response=True, stateless=True, max_request_body_size=MOST_BODY_BYTES
         )
         self._ready = asyncio.Event()
         self._task = asyncio.create_task(self._run())
@@ -111,7 +123,7 @@ class OverHttp:
 
 async def over_stdio(service: Service) -> None:
     """Until standard input ends, and its requests are answered. The library alone would report them as failed."""
-    server, open_ids = _server(service), set[object]()
+    server, open_ids = _server(service, lambda _: Token(STDIO, may_send=True)), set[object]()
     to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
     replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
 

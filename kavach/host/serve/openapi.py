@@ -9,12 +9,14 @@ from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import PROBLEM_JSON
 
 _TEXT = {"type": "string"}
+_TEXT_OR_NULL = {"type": ["string", "null"]}
+_BOOL = {"type": "boolean"}
 _MEANINGS = {
     400: "The body is not JSON, or a header is malformed.",
     401: "The bearer token is missing or unknown.",
     403: "The token lacks the right, or the request has a foreign `Origin`.",
-    404: "There is none with this id, or there is no longer.",
-    409: "The key was sent with other arguments, or the request can no longer be answered.",
+    404: "There is none with this id that the token may see, or there is no longer.",
+    409: "The key came with other arguments or its result is no longer kept, or the request can no longer be answered.",
     413: "The body is too large.",
     421: "The server does not go by the name in `Host`.",
     422: "The body does not fit its type at `path`. Nothing ran.",
@@ -35,13 +37,15 @@ def describe(offers: Iterable[Offer]) -> Schema:
     state = _reply("The event.", _named("Event"))
     stream = _reply("Server-sent events, of which the last is `end`.", {}, "text/event-stream")
     waiting = _reply("The oldest first.", {"type": "array", "items": _named("Request")})
-    answered = _reply("The answer is stored.", _record(id=_TEXT, answer={"enum": ["approved", "denied"]}))
+    answered = _reply("The answer is stored.", _record(id=_TEXT, answer={"enum": ["approved", "denied", "happened"]}))
     answer = _operation("answer", "Answers a request in the token's name.", answered, 400, 404, 409, 413, 422)
     health = _operation("health", "Says that the server takes events.", _reply("It does.", _record(status=_TEXT)))
     paths |= {
         "/events/{id}": {"get": _operation("event", "An event's state and result.", state, 404) | by_id},
         "/events/{id}/stream": {"get": _operation("stream", "Follows an event.", stream, 404) | by_id},
-        "/approvals": {"get": _operation("approvals", "The requests that wait for the token's roles.", waiting)},
+        "/approvals": {
+            "get": _operation("approvals", "The requests and calls in doubt that the token may see.", waiting)
+        },
         "/approvals/{id}": {"post": answer | by_id | _body(_named("Answer"))},
         "/healthz": {"get": health | {"security": []}},
         "/metrics": {"get": _operation("metrics", "Counts for Prometheus.", _reply("As text.", _TEXT, "text/plain"))},
@@ -61,7 +65,7 @@ def _send(offer: Offer, arguments: Schema, result: Schema) -> Schema:
     location = {"headers": {"Location": {"required": True, "schema": _TEXT}}}
     operation["responses"]["202"] = _reply("The event is on disk, and goes on.", _named("Event")) | location
     headers = [
-        _header("Idempotency-Key", "A repeat within 30 days joins the first send, or gets its result.", maxLength=255),
+        _header("Idempotency-Key", "A repeat by this token joins the first send, or gets its result.", maxLength=255),
         _header("Prefer", "`respond-async` asks for a 202."),
     ]
     about = {"description": offer.handler.doc, "tags": [offer.agent.config.name], "parameters": headers}
@@ -73,11 +77,35 @@ def _shared_schemas() -> Schema:
     problem["properties"] |= {"path": _TEXT, "event": _TEXT, "error_type": _TEXT, "error": {}}
     event = _record(id=_TEXT, state={"enum": ["running", "waiting", "done", "failed", "stopped"]})
     event["properties"] |= {"result": {}, "problem": _named("Problem")}
-    answer = _record(approved={"type": "boolean"})
-    answer["properties"]["reason"] = {"type": ["string", "null"]}
+    return {"Problem": problem, "Event": event, "Answer": _answer(), "Request": _request()}
+
+
+def _answer() -> Schema:
+    decision: Schema = _record(approved=_BOOL) | {"description": "Runs the call as it was asked, or refuses it."}
+    happened: Schema = _record(happened={"const": True}) | {"description": "Says that a call in doubt did happen."}
+    happened["properties"]["result"] = {"description": "Of the method's type. One with no result needs none."}
+    for each in (decision, happened):
+        each["properties"]["reason"] = _TEXT_OR_NULL
+        each["additionalProperties"] = False
+    return {"oneOf": [decision, happened]}
+
+
+def _request() -> Schema:
     moment = _TEXT | {"format": "date-time"}
-    request = _record(id=_TEXT, agent_name=_TEXT, call=_TEXT, by=_TEXT, why=_TEXT, asked=moment, until=moment)
-    return {"Problem": problem, "Event": event, "Answer": answer, "Request": request}
+    attempt = _record(began=moment, approved_by={"type": "array", "items": _TEXT})
+    doubt = _record(
+        id=_TEXT,
+        call=_TEXT,
+        call_key=_TEXT,
+        attempts={"type": "array", "items": attempt},
+        is_repeat=_BOOL | {"description": "Whether the call that waits is a repeat of the one in doubt."},
+        is_waiting=_BOOL | {"description": "Whether a call waits for the answer."},
+        has_happened=_BOOL | {"description": "Whether it is known to have happened, while another call waits."},
+    )
+    until = moment | _TEXT_OR_NULL | {"description": "Null if it never expires."}
+    request = _record(id=_TEXT, agent_name=_TEXT, call=_TEXT, by=_TEXT, why=_TEXT, asked=moment, until=until)
+    request["properties"]["doubt"] = doubt | {"description": "The call that may have happened, if there is one."}
+    return request
 
 
 def _hoisted(root: Schema, prefix: str, schemas: Schema) -> Schema:

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from kavach.agents.stores import StoreError
 from kavach.data import json_text
 from kavach.data.json_text import Tree
+from kavach.host.serve.answer_body import read_answer
 from kavach.host.serve.metrics import Metrics
 from kavach.host.serve.openapi import describe
 from kavach.host.serve.problems import Problem
@@ -27,6 +28,7 @@ from kavach.host.serve.tokens import Token, Tokens
 from kavach.host.serve.traces import continuing_traces
 
 _LONGEST_KEY = 255
+_NO_ROLE = "this token may not approve: make one with `kavach token new NAME --role ROLE`"
 
 
 class Routes:
@@ -57,24 +59,30 @@ class Routes:
             raise Problem(401, advice, {"WWW-Authenticate": "Bearer"})
         return token
 
-    def _sender(self, request: Request) -> None:
-        if not self._token(request).may_send:
+    def _sender(self, request: Request) -> Token:
+        if not (token := self._token(request)).may_send:
             raise Problem(403, "this token may not send: make one with `kavach token new NAME --send`")
+        return token
+
+    def _reader(self, request: Request) -> Token:
+        if not ((token := self._token(request)).may_send or token.watches):
+            raise Problem(403, "this token may not read events: use the one that sent it, or one made with `--watch`")
+        return token
 
     def _approver(self, request: Request) -> Token:
         if not (token := self._token(request)).roles:
-            raise Problem(403, "this token may not approve: make one with `kavach token new NAME --role ROLE`")
+            raise Problem(403, _NO_ROLE)
         return token
 
     async def _send(self, request: Request) -> Response:
-        self._sender(request)
+        token = self._sender(request)
         offer = self._service.offers.get((request.path_params["agent"], request.path_params["handler"]))
         if offer is None:
             raise Problem(404, "no such handler is served: /openapi.json lists those that are")
         key, body = _key(request), await request.body()
         wishes = ",".join(request.headers.getlist("prefer")).lower().split(",")
         at_once = "respond-async" in [wish.partition(";")[0].strip() for wish in wishes]
-        state = await self._service.send(offer, lambda: _parsed(body), key, at_once)
+        state = await self._service.send(token, offer, lambda: _parsed(body), key, at_once)
         if state.problem:
             return state.problem.response()
         if state.is_over:
@@ -82,33 +90,30 @@ class Routes:
         return _json(state.tree, 202, {"Location": f"/events/{quote(state.id)}"})
 
     async def _state(self, request: Request) -> Response:
-        self._sender(request)
-        return _json((await self._service.state(request.path_params["id"])).tree)
+        return _json((await self._service.state(self._reader(request), request.path_params["id"])).tree)
 
     async def _stream(self, request: Request) -> Response:
-        self._sender(request)
-        state = await self._service.state(request.path_params["id"])
+        token = self._reader(request)
+        state = await self._service.state(token, request.path_params["id"])
 
         async def lines() -> AsyncIterator[str]:
-            async with aclosing(self._service.follow(state.id)) as feed:
+            async with aclosing(self._service.follow(token, state.id)) as feed:
                 async for kind, data in feed:
                     yield f"event: {kind}\ndata: {json_text.write(data)}\n\n" if kind else ":\n\n"
 
         return StreamingResponse(lines(), headers={"Cache-Control": "no-store"}, media_type="text/event-stream")
 
     async def _approvals(self, request: Request) -> Response:
-        roles = self._approver(request).roles
-        return _json([each.as_json() for each in await self._service.requests() if each.role in roles])
+        token = self._token(request)
+        if not (token.roles or token.watches):
+            raise Problem(403, _NO_ROLE)
+        return _json([each.as_json() for each in await self._service.requests() if token.sees(each)])
 
     async def _answer(self, request: Request) -> Response:
         token, id = self._approver(request), request.path_params["id"]
-        body = _parsed(await request.body())
-        if not isinstance(body, dict) or not isinstance(approved := body.get("approved"), bool):
-            raise Problem(422, "approved: expected `true` or `false`", path="approved")
-        if not isinstance(reason := body.get("reason"), str | None):
-            raise Problem(422, "reason: expected text", path="reason")
-        await self._service.answer(token, id, approved, (reason or "").strip())
-        return _json({"id": id, "answer": "approved" if approved else "denied"})
+        body = read_answer(_parsed(await request.body()))
+        await self._service.answer(token, id, body)
+        return _json({"id": id, "answer": body.word})
 
     @cached_property
     def _description(self) -> Tree:
@@ -133,13 +138,13 @@ class Routes:
 class _Mcp:
     """The MCP library takes longer to import than all the rest, so it waits for its first client."""
 
-    def __init__(self, service: Service, admit: Callable[[Request], None]) -> None:
+    def __init__(self, service: Service, admit: Callable[[Request], Token]) -> None:
         self._service = service
         self._admit = admit
         self._app: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._admit(Request(scope))
+        scope["auth"] = self._admit(Request(scope))
         if self._app is None:
             module = await asyncio.to_thread(import_module, "kavach.host.serve.mcp_tools")
             self._app = self._app or module.OverHttp(self._service)

@@ -24,7 +24,7 @@ from kavach.host.ui.access import TokenLogin
 from kavach.host.ui.app import App
 from kavach.interp.errors import Exit, NotDone
 from kavach.interp.machine import Machine
-from kavach.interp.tasks.tasks import sleep, wait_for
+from kavach.interp.tasks.tasks import Scope, sleep, wait_for
 from kavach.project.project import Project
 
 _LAST_REPLIES_SECONDS = 2
@@ -57,9 +57,21 @@ def serve(machine: Machine, project: Project, address: Address | None, most_even
     """The work of the root task. With no `address` it speaks MCP on standard input and output."""
     context, metrics = machine.local(AgentContext), Metrics()
     context.watchers.append(metrics)
+    context.is_serving = True
     assert machine.program.main is not None
-    with redirect_stdout(sys.stdout if address else sys.stderr):
-        machine.evaluate(machine.program.main)
+    with Scope() as tasks_of_main:  # they go on beside the server
+        with redirect_stdout(sys.stdout if address else sys.stderr):
+            machine.evaluate_in(tasks_of_main, machine.program.main)
+        context.main_finished()
+        tasks_of_main.report_at_once()
+        _take_clients(machine, project, metrics, address, most_events)
+        raise Exit(0)
+
+
+def _take_clients(
+    machine: Machine, project: Project, metrics: Metrics, address: Address | None, most_events: int
+) -> None:
+    context = machine.local(AgentContext)
     service = Service(context, _offers(machine, context), most_events)
     if address is None:
         from kavach.host.serve.mcp_tools import over_stdio
@@ -70,7 +82,6 @@ def serve(machine: Machine, project: Project, address: Address | None, most_even
     else:
         with closing(Tokens(project.deployment)) as tokens:
             _over_http(machine, project, service, tokens, metrics, address)
-    raise Exit(0)
 
 
 def _offers(machine: Machine, context: AgentContext) -> list[Offer]:

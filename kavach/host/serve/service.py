@@ -3,30 +3,33 @@
 import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from typing import TypeVar
 
+from kavach.agents.answers import happened
 from kavach.agents.context import AgentContext
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Conflict
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import STDIO, Answer, ApprovalRow
+from kavach.agents.stores.rows import ApprovalRow
 from kavach.data import codec
 from kavach.data.json_text import Tree
+from kavach.host.serve.answer_body import AnswerBody
 from kavach.host.serve.bridge import Bridge
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.states import State, state_of, stopped, unavailable
 from kavach.host.serve.tokens import Token
 from kavach.interp.errors import Panic
-from kavach.interp.printing import show_plainly
+from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
 T = TypeVar("T")
 Reader = asyncio.Queue[Piece | None]
 
-_NO_SUCH_EVENT = "there is no such event, or its result is no longer kept"
+_NO_SUCH_EVENT = "there is no such event for this token, or its result is no longer kept"
 _QUIET_SECONDS = 15
 
 
@@ -45,36 +48,41 @@ class Service:
         return await self._call(lambda: sum(agent.unfinished() for agent in self.context.instances))
 
     async def send(
-        self, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
+        self, token: Token, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
     ) -> State:
         """The event's end; or, once it is on disk, its state if it waits for a person or `at_once` is set."""
-        return await self._call(lambda: self._send(offer, arguments(), key, at_once))
+        return await self._call(lambda: self._send(offer, arguments(), Client(token.name, key, at_once)))
 
-    async def state(self, id: str) -> State:
-        return await self._call(lambda: self._state(*self._find(id)))
+    async def state(self, token: Token, id: str) -> State:
+        return await self._call(lambda: self._state(*self._find(token, id)))
 
-    def follow(self, id: str) -> AsyncGenerator[Piece, None]:
+    def follow(self, token: Token, id: str) -> AsyncGenerator[Piece, None]:
         """All that the event has said and says, up to `end`. An empty kind only shows that the server is alive."""
-        return self._read(lambda: self._find(id))
+        return self._read(lambda: self._find(token, id))
 
-    def send_and_follow(self, offer: Offer, arguments: Tree) -> AsyncGenerator[Piece, None]:
-        return self._read(lambda: (offer.agent, self._submit(offer, *self._decode(offer, arguments, None), True)))
+    def send_and_follow(self, token: str, offer: Offer, arguments: Tree) -> AsyncGenerator[Piece, None]:
+        client = Client(token, streams=True)
+        return self._read(lambda: (offer.agent, self._submit(offer, self._decode(offer, arguments)[0], client)))
 
     async def requests(self) -> list[ApprovalRow]:
         found = await self._call(lambda: self._requests(answer=""))
         return sorted([r for agent, r in found if r.until > agent.now()], key=lambda request: request.asked)
 
-    async def answer(self, token: Token, id: str, approved: bool, reason: str) -> None:
+    async def answer(self, token: Token, id: str, body: AnswerBody) -> None:
+        """A request that the token may not see is refused as if there were none."""
+
         def work() -> None:
-            found = self._requests(id=id)
+            found = [(agent, request) for agent, request in self._requests(id=id) if token.sees(request)]
             if not found:
-                raise Problem(404, "no such request is waiting: it may have been answered or withdrawn")
+                raise Problem(
+                    404, "no such request waits for this token's roles: it may have been answered or withdrawn"
+                )
             if len(found) > 1:
                 raise Problem(409, "several running agents have a request with this id")
             [(agent, request)] = found
             if request.role not in token.roles:
                 raise Problem(403, f"this request is for the role `{request.role}`, which the token lacks")
-            if not agent.answer(Answer(id, "approved" if approved else "denied", token.name, reason)):
+            if not agent.answer(body.answer_to(request, token.name, partial(happened, current_machine().program))):
                 raise Problem(409, "the request has been answered, or has run out of time, or its event is stopped")
 
         await self._call(work)
@@ -126,23 +134,24 @@ class Service:
 
     # These run in a task
 
-    def _send(self, offer: Offer, arguments: Tree, given_key: str | None, at_once: bool) -> State:
-        agent, (args, key) = offer.agent, self._decode(offer, arguments, given_key)
-        status = self._submit(offer, args, key, streams=at_once)
-        latest = status if at_once and agent.is_durable else self._wait(agent, status)
+    def _send(self, offer: Offer, arguments: Tree, client: Client) -> State:
+        """A client that `streams` has asked for the event's id at once."""
+        agent, (args, once) = offer.agent, self._decode(offer, arguments)
+        status = self._submit(offer, args, client)
+        latest = status if client.streams and agent.is_durable else self._wait(agent, status)
         if latest is None:
             return stopped(agent.config.event_id(status.row.id), "it was dropped")
         if latest.ending is None:
             latest = agent.keep(latest)
-        elif key is None:
+        elif once is None and client.key is None:
             agent.release(latest)
         return self._state(agent, latest)
 
-    def _decode(self, offer: Offer, arguments: Tree, given_key: str | None) -> tuple[list[Value], str | None]:
-        """The arguments and the key of a send that may go ahead."""
+    def _decode(self, offer: Offer, arguments: Tree) -> tuple[list[Value], str | None]:
+        """The arguments and the `once by` key of a send that may go ahead."""
         try:
             args: list[Value] = list(codec.decode(offer.arguments, arguments))
-            key = offer.agent.config.key_of(offer.handler, args) or (given_key and show_plainly(given_key))
+            key = offer.agent.config.key_of(offer.handler, args)
         except codec.Mismatch as mismatch:
             raise Problem(422, str(mismatch), path=mismatch.path) from None
         except Panic as panic:
@@ -151,16 +160,16 @@ class Service:
             raise unavailable("the server is stopping")
         return args, key
 
-    def _submit(self, offer: Offer, args: list[Value], key: str | None, streams: bool) -> EventStatus:
+    def _submit(self, offer: Offer, args: list[Value], client: Client) -> EventStatus:
         """The cap is on what holds this process's memory: events that run here, or else the clients that wait."""
         agent, most = offer.agent, self._most_events
         if not agent.runs_here and self._clients >= most:
             raise unavailable(f"{most:,} clients are waiting for a result, which is the most")
         running = sum(each.unfinished() for each in self.context.instances if each.runs_here)
-        if agent.runs_here and running >= most and not agent.is_running(offer.handler, key):
+        if agent.runs_here and running >= most and not agent.is_running(offer.handler, args, client):
             raise unavailable(f"{most:,} events are running, which is the most")
         try:
-            found = agent.submit(offer.handler, args, Client(STDIO, key and key.strip('"'), streams))
+            found = agent.submit(offer.handler, args, client)
         except Unreadable as why:
             raise Problem(422, str(why), path="") from None
         if isinstance(found, Conflict):
@@ -195,10 +204,13 @@ class Service:
             raise Problem(404, _NO_SUCH_EVENT)
         return self._state(agent, last)
 
-    def _find(self, id: str) -> tuple[Started, EventStatus]:
+    def _find(self, token: Token, id: str) -> tuple[Started, EventStatus]:
+        """An event that the token may not see is refused as if there were none."""
         match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
-        if match and (agent := self.context.served.get(match[1])) and (status := agent.status(int(match[2]))):
-            return agent, status
+        if match and (agent := self.context.served.get(match[1])):
+            status = agent.status(int(match[2]), None if token.watches else token.name)
+            if status:
+                return agent, status
         raise Problem(404, _NO_SUCH_EVENT)
 
     def _state(self, agent: Started, status: EventStatus) -> State:

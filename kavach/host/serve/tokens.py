@@ -12,20 +12,28 @@ from typing import NamedTuple
 
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import ApprovalRow
 from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 
-FORMAT = 1
-_SCHEMA = (
+_STEPS = (  # from each format to the next
     "CREATE TABLE tokens (name TEXT PRIMARY KEY, roles TEXT NOT NULL, sends INTEGER NOT NULL,"
-    " made INTEGER NOT NULL, hash TEXT NOT NULL UNIQUE)"
+    " made INTEGER NOT NULL, hash TEXT NOT NULL UNIQUE)",
+    "ALTER TABLE tokens ADD COLUMN watches INTEGER NOT NULL DEFAULT 0",
 )
+FORMAT = len(_STEPS)
 
 
 class Token(NamedTuple):
+    """A client's rights. The events that it sends and its idempotency keys belong to its name."""
+
     name: str
-    roles: tuple[str, ...]  # whose requests it may answer
-    may_send: bool
-    made: int  # in milliseconds
+    roles: tuple[str, ...] = ()  # whose requests it may answer
+    may_send: bool = False
+    watches: bool = False  # whether it may read every event, request and limit
+    made: int = 0  # in milliseconds
+
+    def sees(self, request: ApprovalRow) -> bool:
+        return self.watches or request.role in self.roles
 
 
 class Tokens:
@@ -40,17 +48,17 @@ class Tokens:
             on_failure.callback(self._database.close)
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
-                if format_of(self._database, self._path, FORMAT) == 0:
-                    self._database.execute(_SCHEMA)
+                for step in _STEPS[format_of(self._database, self._path, FORMAT) :]:
+                    self._database.execute(step)
                     self._database.execute(f"PRAGMA user_version = {FORMAT}")
             on_failure.pop_all()
 
-    def create(self, name: str, roles: Sequence[str] = (), may_send: bool = False) -> str | None:
+    def create(self, name: str, roles: Sequence[str] = (), may_send: bool = False, watches: bool = False) -> str | None:
         """The secret, which is not kept. None if the name is taken."""
         secret = f"kav_{secrets.token_urlsafe(32)}"
-        row = name, json.dumps(sorted(set(roles))), may_send, time_ns() // 1_000_000, _hash(secret)
+        row = name, json.dumps(sorted(set(roles))), may_send, time_ns() // 1_000_000, _hash(secret), watches
         with self._naming():
-            added = self._database.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?, ?)", row).rowcount
+            added = self._database.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?, ?, ?)", row).rowcount
         return secret if added else None
 
     def all(self) -> list[Token]:
@@ -80,8 +88,13 @@ class Tokens:
 
     def _select(self, rest: str, *values: str) -> list[Token]:
         with self._naming():
-            rows = self._database.execute(f"SELECT name, roles, sends, made FROM tokens {rest}", values).fetchall()
-        return [Token(name, tuple(json.loads(roles)), bool(sends), made) for name, roles, sends, made in rows]
+            rows = self._database.execute(
+                f"SELECT name, roles, sends, watches, made FROM tokens {rest}", values
+            ).fetchall()
+        return [
+            Token(name, tuple(json.loads(roles)), bool(sends), bool(watches), made)
+            for name, roles, sends, watches, made in rows
+        ]
 
 
 def _hash(secret: str) -> str:

@@ -9,26 +9,29 @@ from collections.abc import Callable, Collection
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
+from kavach.agents.stores.rows import ApprovalRow
 from kavach.host.serve.tokens import Token
 
 MOST_SESSIONS = 1_000
 
 
 class Person(NamedTuple):
+    """Someone who has logged in, with their rights."""
+
     name: str
     roles: Collection[str] | None  # None for the project's owner, who has them all
     may_send: bool = False
-    sent: Collection[str] = ()  # the events that this session sent
+    watches: bool = False  # whether they see every event, request and limit
 
     @property
-    def oversees(self) -> bool:
-        return not self.may_send and (self.roles is None or bool(self.roles))
+    def approves(self) -> bool:
+        return self.roles is None or bool(self.roles)
 
-    def may_answer(self, role: str) -> bool:
-        return self.oversees and (self.roles is None or role in self.roles)
+    def may_answer(self, request: ApprovalRow) -> bool:
+        return self.roles is None or request.role in self.roles
 
-    def may_see(self, event: str) -> bool:
-        return self.oversees or event in self.sent
+    def sees(self, request: ApprovalRow) -> bool:
+        return self.watches or self.may_answer(request)
 
 
 Identity = Callable[[], Person | None]
@@ -46,7 +49,7 @@ class OneTimeLogin:
 
     def __init__(self, name: str) -> None:
         self.code = secrets.token_urlsafe(24)
-        self._owner = Person(name, None)
+        self._owner = Person(name, None, watches=True)
         self._is_used = False
 
     def admit(self, secret: str) -> Identity | None:
@@ -65,33 +68,28 @@ class TokenLogin:
     def admit(self, secret: str) -> Identity | None:
         def identity() -> Person | None:
             token = self._find(secret)
-            return Person(token.name, token.roles, token.may_send) if token else None
+            return Person(token.name, token.roles, token.may_send, token.watches) if token else None
 
         return identity if identity() else None
-
-
-class Session(NamedTuple):
-    identity: Identity
-    sent: dict[str, None]
 
 
 class Sessions:
     """They last until logout, or until the process ends. Past the most, the longest unused goes."""
 
     def __init__(self) -> None:
-        self._open: dict[bytes, Session] = {}
+        self._open: dict[bytes, Identity] = {}
 
     def begin(self, identity: Identity) -> str:
         if len(self._open) >= MOST_SESSIONS:
             del self._open[next(iter(self._open))]
         key = secrets.token_urlsafe(32)
-        self._open[_hash(key)] = Session(identity, {})
+        self._open[_hash(key)] = identity
         return key
 
-    def find(self, key: str) -> Session | None:
-        if session := self._open.pop(_hash(key), None):
-            self._open[_hash(key)] = session
-        return session
+    def find(self, key: str) -> Identity | None:
+        if identity := self._open.pop(_hash(key), None):
+            self._open[_hash(key)] = identity
+        return identity
 
     def end(self, key: str) -> None:
         self._open.pop(_hash(key), None)

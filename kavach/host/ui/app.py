@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
@@ -16,19 +17,19 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Answer
 from kavach.check.tree import Program
 from kavach.check.types import STRING
+from kavach.data import json_text
+from kavach.host.serve.answer_body import read_answer
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.problems import Problem
-from kavach.host.ui.access import Door, Person, Session, Sessions
+from kavach.host.ui.access import Door, Person, Sessions
 from kavach.host.ui.records import Json, Records
 from kavach.project.project import Project
 
 T = TypeVar("T")
 
 LONGEST_REASON = 1_000
-_MOST_SENT = 1_000
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
@@ -89,12 +90,12 @@ class App:
     async def _read(self, work: Callable[..., T], *args: object) -> T:
         return await asyncio.wrap_future(self._thread.submit(work, *args))
 
-    def _who(self, request: Request) -> tuple[Person, Session]:
-        session = self._sessions.find(_key(request))
-        person = session.identity() if session else None
-        if session is None or person is None:
+    def _who(self, request: Request) -> Person:
+        identity = self._sessions.find(_key(request))
+        person = identity() if identity else None
+        if person is None:
             raise Problem(401, "log in first")
-        return person._replace(sent=session.sent), session
+        return person
 
     async def _file(self, request: Request) -> Response:
         name = request.path_params["name"] or "index.html"
@@ -117,31 +118,33 @@ class App:
         return {}
 
     async def _inbox(self, request: Request) -> Json:
-        person, _ = self._who(request)
-        you = {"name": person.name, "roles": person.roles, "oversees": person.oversees, "sends": person.may_send}
+        person = self._who(request)
+        you = {"name": person.name, "roles": person.roles, "approves": person.approves}
+        you |= {"sends": person.may_send, "watches": person.watches}
         chats = self._chats() if person.may_send else []
         return await self._read(self._records.inbox, person) | {"you": you, "project": self._title, "chats": chats}
 
     async def _answer(self, request: Request) -> Json:
-        person, _ = self._who(request)
-        if not person.oversees:
+        person = self._who(request)
+        if not person.approves:
             raise Problem(403, "a token that sends cannot approve" if person.may_send else "this token has no role")
-        body = await _body(request, place=int, id=str, asked=int, approved=bool, reason=str)
-        if len(body["reason"]) > LONGEST_REASON:
+        body = await _body(request, place=int, id=str, asked=int)
+        which = [body.pop(name) for name in ("place", "id", "asked")]
+        answer = read_answer(body)
+        if len(answer.reason) > LONGEST_REASON:
             raise Problem(422, f"a reason has at most {LONGEST_REASON:,} characters")
-        answer = Answer(body["id"], "approved" if body["approved"] else "denied", person.name, body["reason"].strip())
-        return await self._read(self._records.answer, person, body["place"], body["asked"], answer)
+        return await self._read(self._records.answer, person, *which, answer)
 
     async def _events(self, request: Request) -> Json:
-        return await self._read(self._records.events, self._who(request)[0], request.query_params.get("holding", ""))
+        return await self._read(self._records.events, self._who(request), request.query_params.get("holding", ""))
 
     async def _timeline(self, request: Request) -> Json:
         place, id = request.path_params["place"], min(request.path_params["id"], 2**62)
-        return await self._read(self._records.timeline, self._who(request)[0], place, id)
+        return await self._read(self._records.timeline, self._who(request), place, id)
 
     async def _limits(self, request: Request) -> Json:
-        if not self._who(request)[0].oversees:
-            raise Problem(403, "only a token with a role sees the limits")
+        if not self._who(request).watches:
+            raise Problem(403, "the limits count everyone's events, so only a token made with `--watch` sees them")
         return await self._read(self._records.limits)
 
     def _chats(self) -> list[Json]:
@@ -161,7 +164,7 @@ class App:
         ]
 
     async def _chat(self, request: Request) -> Response:
-        person, session = self._who(request)
+        person = self._who(request)
         if not person.may_send or self._send is None:
             raise Problem(403, "only a token that sends can chat")
         body = await _body(request, agent=str, handler=str, arguments=dict)
@@ -171,15 +174,11 @@ class App:
             raise Problem(404, "no such handler is served, or it takes more than text")
         if set(arguments) != set(chat["params"]) or not all(type(text) is str for text in arguments.values()):
             raise Problem(422, f"`{agent}.{handler}` takes text for {', '.join(chat['params'])}")
-        pieces = self._send.stream(agent, handler, arguments)
+        pieces = self._send.stream(person.name, agent, handler, arguments)
 
         async def lines() -> AsyncIterator[str]:
             async with aclosing(pieces):
                 async for kind, text in pieces:
-                    if kind == "event":
-                        session.sent[text] = None
-                        if len(session.sent) > _MOST_SENT:
-                            del session.sent[next(iter(session.sent))]
                     yield json.dumps([kind, text]) + "\n"
 
         return StreamingResponse(lines(), media_type="application/x-ndjson")
@@ -212,12 +211,14 @@ async def _body(request: Request, **wanted: type) -> dict[str, Any]:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Problem(415, "send `application/json`")
     try:
-        body = json.loads(await request.body())
-        json.dumps(body, ensure_ascii=False).encode()  # half a surrogate pair could not be stored
-    except (ValueError, RecursionError):
+        body = json_text.parse((await request.body()).decode())
+    except (UnicodeDecodeError, json_text.JsonError):
         raise Problem(400, "the body is not JSON in UTF-8") from None
+    if not isinstance(body, dict):
+        raise Problem(422, "expected an object")
     for name, kind in wanted.items():
-        if not isinstance(body, dict) or type(body.get(name)) is not kind:
+        if isinstance(value := body.get(name), json_text.Number) and re.fullmatch("-?[0-9]{1,18}", value.digits):
+            body[name] = value = int(value.digits)
+        if type(value) is not kind:
             raise Problem(422, f"`{name}` is missing, or of the wrong type")
-    found: dict[str, Any] = body
-    return found
+    return body

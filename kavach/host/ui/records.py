@@ -5,18 +5,23 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
+from kavach.agents.answers import BadAnswer, result_type
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings, settings_of
 from kavach.agents.stores import StoreError, Unreachable
-from kavach.agents.stores.rows import Answer, ApprovalRow
+from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow
 from kavach.check.tree import Program
+from kavach.check.types import UNIT
+from kavach.data.json_text import Tree
 from kavach.host.operator.in_cluster import InCluster, SharedStores
 from kavach.host.operator.in_folder import InFolder
+from kavach.host.operator.results import happened_outside
 from kavach.host.operator.visit import Place, Visit
+from kavach.host.serve.answer_body import AnswerBody
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.gauges import fixed_bounds, gauges
-from kavach.observe.timelines.changes import Kept
+from kavach.observe.timelines.changes import Kept, Viewer
 from kavach.project.project import Project
 
 MOST_LISTED = 200
@@ -35,6 +40,7 @@ class Records:
         self, project: Project, program: Program | None, folders: Sequence[str], is_whole_project: bool
     ) -> None:
         self._deployment = deployment = project.deployment
+        self._program = program
         self._bounds = fixed_bounds(program) if program else {}
         self._shared = SharedStores(project)
         self._looks_for_more = is_whole_project and deployment.cluster is not None
@@ -58,30 +64,37 @@ class Records:
             with self._places[place].visit() as visit:
                 if visit is None:
                     return []
-                theirs = sorted([r for r in visit.waiting() if person.may_answer(r.role)], key=lambda r: r.asked)
+                theirs = sorted([r for r in visit.waiting() if person.sees(r)], key=lambda r: r.asked)
                 counts.append(len(theirs))
-                return self._described(place, visit, theirs[:MOST_LISTED])
+                return self._described(person, place, visit, theirs[:MOST_LISTED])
 
         requests, problems = self._from_each(oldest)
         requests.sort(key=lambda request: request["asked"])
         return {"requests": requests[:MOST_LISTED], "count": sum(counts), "problems": problems}
 
-    def answer(self, person: Person, place: int, asked: int, answer: Answer) -> Json:
-        """`asked` ties the answer to the request that was shown, should a new store have given its id out again."""
+    def answer(self, person: Person, place: int, id: str, asked: int, body: AnswerBody) -> Json:
+        """`asked` ties the answer to the request that was shown, should a new store have given its id out again.
+
+        A request that the person may not see is refused as if there were none.
+        """
+        gone = Problem(409, f"{id} no longer waits: it was answered, withdrawn or ran out of time")
         with self._at(place).visit() as visit:
-            found = [r for r in visit.waiting() if (r.id, r.asked) == (answer.id, asked)] if visit else []
-            if found and not person.may_answer(found[0].role):
-                raise Problem(403, f"{person.name} may not answer for {found[0].role}")
-            if not (visit and found and visit.store.answer(answer)):
-                raise Problem(409, f"{answer.id} no longer waits: it was answered, withdrawn or ran out of time")
-            later = "" if visit.is_live else f"{found[0].agent} {visit.idle}. It acts on this {visit.later}."
+            found = [r for r in visit.waiting() if (r.id, r.asked) == (id, asked) and person.sees(r)] if visit else []
+            if not (visit and found):
+                raise gone
+            if not person.may_answer(request := found[0]):
+                raise Problem(403, f"{person.name} may not answer for {request.role}")
+            if not visit.answer(request, body.answer_to(request, person.name, self._happened)):
+                raise gone
+            later = "" if visit.is_live else f"{request.agent} {visit.idle}. It acts on this {visit.later}."
             return {"live": visit.is_live, "later": later}
 
     def events(self, person: Person, holding: str) -> Json:
         def listed(place: int) -> list[Json]:
+            viewer = self._viewer(person, place)
             with self._timelines(place) as kept:
-                rows = kept.events(MOST_LISTED, holding) if kept else []
-            return self._placed(place, [row | {"result": ""} for row in rows if person.may_see(row["name"])])
+                rows = kept.events(MOST_LISTED, holding, viewer) if kept else []
+            return self._placed(place, [row | {"result": ""} for row in rows])
 
         events, problems = self._from_each(listed)
         events.sort(key=lambda event: event["began"], reverse=True)
@@ -89,12 +102,15 @@ class Records:
 
     def timeline(self, person: Person, place: int, id: int) -> Json:
         where = self._at(place)
+        viewer = self._viewer(person, place)
         with self._timelines(place) as kept:
-            rows, steps = (kept.event(id), kept.steps(id)) if kept else ([], [])
-        if not rows or not person.may_see(rows[0]["name"]):
-            raise Problem(404, "no timeline of this event is kept")
+            rows, steps = (kept.event(id, viewer), kept.steps(id)) if kept else ([], [])
+        if not rows:
+            raise Problem(404, "no timeline of this event is kept, or it is not yours to see")
         with where.visit() as visit:
-            waiting = self._described(place, visit, visit.waiting(event=id)) if visit else []
+            requests = visit.waiting(event=id) if visit else []
+        holding = [request for request in requests if request.until != NEVER]  # not a doubt for which no call waits
+        waiting = [{"call": request.call, "role": request.role, "asked": request.asked} for request in holding]
         steps = [step | {"verdict_kind": VerdictKind.of_stored(step["verdict"]).name.lower()} for step in steps]
         return {"event": self._placed(place, rows)[0], "steps": steps, "waiting": waiting}
 
@@ -146,13 +162,37 @@ class Records:
         self._places[place].add_states(rows)
         return [row | {"place": place} for row in rows]
 
-    def _described(self, place: int, visit: Visit, requests: list[ApprovalRow]) -> list[Json]:
+    def _viewer(self, person: Person, place: int) -> Viewer | None:
+        """A timeline may lag behind the store, so the events whose requests wait now are named too."""
+        if person.watches:
+            return None
+        if not person.roles:
+            return Viewer(token=person.name)
+        with self._places[place].visit() as visit:
+            asking = [request.event for request in visit.waiting() if person.may_answer(request)] if visit else []
+        return Viewer(roles=list(person.roles), events=asking)
+
+    def _described(self, person: Person, place: int, visit: Visit, requests: list[ApprovalRow]) -> list[Json]:
         sends = visit.sends({request.event for request in requests})
         return [
             {name: getattr(request, name) for name in ("id", "event", "agent", "call", "role", "why", "asked", "until")}
             | {"place": place, "sent": sends.get(request.event, ""), "live": visit.is_live}
+            | {"doubt": self._doubt(request), "may_answer": person.may_answer(request)}
             for request in requests
         ]
+
+    def _doubt(self, request: ApprovalRow) -> Json | None:
+        if not request.doubt:
+            return None
+        wanted = result_type(self._program, request) if self._program else None
+        doubt: Json = request.as_json()["doubt"]
+        return doubt | {"result_type": None if wanted in (None, UNIT) else str(wanted)}
+
+    def _happened(self, request: ApprovalRow, result: Tree, who: str, reason: str) -> Answer:
+        if self._program is None:
+            hint = "start the page in the project, once `kavach check` passes"
+            raise BadAnswer("the result cannot be checked without the program, which has its type", "result", hint)
+        return happened_outside(self._program, request, result, who, reason)
 
     def _from_each(self, read: Callable[[int], list[T]]) -> tuple[list[T], list[str]]:
         """A store that cannot be read does not hide the others. A server that is away is waited for only once."""

@@ -1,7 +1,7 @@
 """What a timeline is told of its event, wherever it is kept. In a cluster, `attempt` is the fence of the run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from kavach.interp.effects import Tokens
@@ -18,6 +18,15 @@ class Began(NamedTuple):
     shown: str
     at: int
     is_new: bool
+    attempt: int = 0
+    token: str = ""  # the name of the one that sent it, if a server did
+
+
+class Asked(NamedTuple):
+    """An event has a request for a role, which may see its timeline from then on."""
+
+    event: int
+    role: str
     attempt: int = 0
 
 
@@ -74,7 +83,7 @@ class Running(NamedTuple):
     events: list[int]
 
 
-Change = Began | Called | Ended | Running
+Change = Began | Asked | Called | Ended | Running
 
 
 @dataclass(slots=True)
@@ -86,6 +95,7 @@ class Run:
     began: Began | None
     steps: list[Called]
     ended: Ended | None = None
+    roles: list[str] = field(default_factory=list)
 
 
 def runs_in(changes: Iterable[Change]) -> list[Run]:
@@ -100,6 +110,8 @@ def runs_in(changes: Iterable[Change]) -> list[Run]:
             runs.append(run)
         if isinstance(change, Called):
             run.steps.append(change)
+        elif isinstance(change, Asked):
+            run.roles.append(change.role)
         elif isinstance(change, Ended):
             run.ended = change
     return runs
@@ -114,13 +126,21 @@ class Destination(Protocol):
     def close(self) -> None: ...
 
 
-class Kept(Protocol):
-    """Stored timelines, as the page reads them."""
+class Viewer(NamedTuple):
+    """Someone who sees only some timelines: those that match any of these."""
 
-    def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
+    token: str | None = None  # that sent the event
+    roles: Sequence[str] = ()  # of which the event has asked one
+    events: Sequence[int] = ()
+
+
+class Kept(Protocol):
+    """Stored timelines, as the page reads them. With no `viewer`, it gives those of all events."""
+
+    def events(self, most: int, holding: str = "", viewer: Viewer | None = None) -> list[dict[str, Any]]:
         """The newest first."""
 
-    def event(self, id: int) -> list[dict[str, Any]]: ...
+    def event(self, id: int, viewer: Viewer | None = None) -> list[dict[str, Any]]: ...
 
     def steps(self, event: int) -> list[dict[str, Any]]: ...
 

@@ -18,20 +18,24 @@ from kavach.agents.stores.rows import KEPT_FOR_MS
 from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 from kavach.agents.stores.statements import parts
 from kavach.interp.effects import Tokens
-from kavach.observe.timelines.changes import MOST_STEPS, Began, Change, Run, Running, Usage, runs_in
+from kavach.observe.timelines.changes import MOST_STEPS, Began, Change, Run, Running, Usage, Viewer, runs_in
 
 FILE_NAME = "timelines.db"
-FORMAT = 1
+FORMAT = 2
 _MOST_TO_PRICE = 500
-_EVENTS = "events (id, name, shown, began, ended, state, result, steps, tokens)"
+_EVENTS = "events (id, name, shown, began, ended, state, result, steps, tokens, token)"
+_ASKED = "asked (event, role)"
 _STEPS = "steps (id, event, fields)"
 _TO_PRICE = "to_price (event, step, hour, usage)"
 _SPEND = """
 INSERT INTO spend VALUES (?, 1, ?, 0, 0)
 ON CONFLICT DO UPDATE SET requests = requests + 1, tokens = tokens + excluded.tokens
 """
-_SCHEMA = f"""
-BEGIN;
+_SEEN = """
+    (token = :token OR id IN (SELECT value FROM json_each(:events))
+    OR id IN (SELECT event FROM asked WHERE role IN (SELECT value FROM json_each(:roles))))"""
+_LISTED = "SELECT id, name, shown, began, ended, state, result, steps, tokens, cost, unpriced FROM events"
+_FORMAT_1 = """
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, name TEXT, shown TEXT, began INTEGER, ended INTEGER, state TEXT, result TEXT,
     steps INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, cost REAL DEFAULT 0, unpriced INTEGER DEFAULT 0
@@ -46,8 +50,10 @@ CREATE TABLE to_price (
 );
 CREATE INDEX to_price_by_event ON to_price (event);
 CREATE INDEX to_price_by_step ON to_price (step);
-PRAGMA user_version = {FORMAT};
-COMMIT;
+"""
+_FORMAT_2 = """
+ALTER TABLE events ADD COLUMN token TEXT NOT NULL DEFAULT '';
+CREATE TABLE asked (event INTEGER REFERENCES events ON DELETE CASCADE, role TEXT, PRIMARY KEY (event, role));
 """
 
 
@@ -86,11 +92,14 @@ class TimelineFile:
     """The open file, for the thread that writes it or for the page."""
 
     def __init__(self, folder: str) -> None:
-        path = os.path.join(folder, FILE_NAME)
+        self._path = path = os.path.join(folder, FILE_NAME)
         self._database = connect(path, "synchronous = OFF", "foreign_keys = ON", "secure_delete = ON", patience=2)
         self._database.row_factory = sqlite3.Row
         try:
-            self.is_blank = format_of(self._database, path, FORMAT) == 0
+            format = format_of(self._database, path, FORMAT)
+            self.is_blank = format == 0
+            if 0 < format < FORMAT:
+                self._upgrade()
         except BaseException:
             self.close()
             raise
@@ -101,9 +110,18 @@ class TimelineFile:
         make_private(os.path.join(folder, FILE_NAME))
         file = cls(folder)
         if file.is_blank:
-            file._database.executescript(f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; {_SCHEMA}")
+            file._database.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
+            file._upgrade()
             file.is_blank = False
         return file
+
+    def _upgrade(self) -> None:
+        """In one transaction. Of two processes that try, one does."""
+        with self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            script = "".join((_FORMAT_1, _FORMAT_2)[format_of(self._database, self._path, FORMAT) :])
+            for statement in f"{script} PRAGMA user_version = {FORMAT}".split(";"):
+                self._database.execute(statement)
 
     def close(self) -> None:
         self._database.close()
@@ -141,14 +159,15 @@ class TimelineFile:
 
     def _write_runs(self, runs: list[Run]) -> None:
         """Rows go many to a statement, since each statement has to win Python's lock back from the busy tasks."""
-        rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in (_EVENTS, _STEPS, _TO_PRICE)}
+        rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in (_EVENTS, _ASKED, _STEPS, _TO_PRICE)}
         ids = count(self._database.execute("SELECT coalesce(max(id), 0) + 1 FROM steps").fetchone()[0])
         for run in runs:
             counts, event = (len(run.steps), sum(step.tokens for step in run.steps)), run.event
             if run.began and run.began.is_new and run.ended:
-                rows[_EVENTS].append((*run.began[:4], *run.ended[1:4], *counts))
+                rows[_EVENTS].append((*run.began[:4], *run.ended[1:4], *counts, run.began.token))
             elif not self._update(run, counts):
                 event = 0  # its timeline is gone, and only what it spends is kept
+            rows[_ASKED] += [(event, role) for role in run.roles if event]
             for step in run.steps:
                 if id := event and step.fields and next(ids):
                     rows[_STEPS].append((id, event, json.dumps((step.fields or {}) | step.used)))
@@ -181,24 +200,35 @@ class TimelineFile:
             old = "SELECT id FROM steps WHERE event = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
             run(f"DELETE FROM steps WHERE id IN ({old})", (began.event, MOST_STEPS))
         run(
-            "INSERT INTO events (id, name, shown, began, state, result) VALUES (?, ?, ?, ?, 'running', '')"
+            "INSERT INTO events (id, name, shown, began, token, state, result) VALUES (?, ?, ?, ?, ?, 'running', '')"
             " ON CONFLICT DO UPDATE SET ended = NULL, state = 'running', result = ''",
-            began[:4],
+            (*began[:4], began.token),
         )
 
-    def events(self, most: int, holding: str = "") -> list[dict[str, Any]]:
-        match = "instr(lower(name || ' ' || shown || ' ' || state), lower(?))"
-        return self._rows(f"SELECT * FROM events WHERE {match} ORDER BY id DESC LIMIT ?", holding, most)
+    def events(self, most: int, holding: str = "", viewer: Viewer | None = None) -> list[dict[str, Any]]:
+        match = "instr(lower(name || ' ' || shown || ' ' || state), lower(:holding))"
+        return self._seen_by(viewer, f"{match} ORDER BY id DESC LIMIT :most", holding=holding, most=most)
 
-    def event(self, id: int) -> list[dict[str, Any]]:
-        return self._rows("SELECT * FROM events WHERE id = ?", id)
+    def event(self, id: int, viewer: Viewer | None = None) -> list[dict[str, Any]]:
+        return self._seen_by(viewer, "id = :id", id=id)
+
+    def audience(self, event: int) -> dict[str, Any]:
+        """The `token` that sent an event, and the `roles` that it asked."""
+        roles = [row["role"] for row in self._rows("SELECT role FROM asked WHERE event = :id", id=event)]
+        return self._rows("SELECT token FROM events WHERE id = :id", id=event)[0] | {"roles": roles}
 
     def steps(self, event: int) -> list[dict[str, Any]]:
-        rows = self._rows("SELECT fields FROM steps WHERE event = ? ORDER BY id", event)
+        rows = self._rows("SELECT fields FROM steps WHERE event = :id ORDER BY id", id=event)
         return [json.loads(row["fields"]) for row in rows]
 
     def spend(self) -> list[dict[str, Any]]:
         return self._rows("SELECT * FROM spend")
 
-    def _rows(self, query: str, *values: int | str) -> list[dict[str, Any]]:
+    def _seen_by(self, viewer: Viewer | None, where: str, **values: int | str) -> list[dict[str, Any]]:
+        if viewer is None:
+            return self._rows(f"{_LISTED} WHERE {where}", **values)
+        lists = {"roles": json.dumps(viewer.roles), "events": json.dumps(viewer.events)}
+        return self._rows(f"{_LISTED} WHERE {_SEEN} AND {where}", token=viewer.token, **lists, **values)
+
+    def _rows(self, query: str, **values: int | str | None) -> list[dict[str, Any]]:
         return [] if self.is_blank else [dict(row) for row in self._database.execute(query, values)]

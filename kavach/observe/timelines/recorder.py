@@ -18,11 +18,22 @@ from kavach.agents.finished_call import FinishedCall
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Shown
 from kavach.agents.stores import Unreachable
+from kavach.agents.stores.rows import ApprovalRow
 from kavach.agents.watch import EventRun, Watcher
 from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.running import current_machine
-from kavach.observe.timelines.changes import MOST_STEPS, Began, Called, Change, Destination, Ended, Running, Usage
+from kavach.observe.timelines.changes import (
+    MOST_STEPS,
+    Asked,
+    Began,
+    Called,
+    Change,
+    Destination,
+    Ended,
+    Running,
+    Usage,
+)
 from kavach.observe.timelines.file import FileDestination
 
 LONGEST_TEXT = 4_000
@@ -44,6 +55,11 @@ class Timelines(Watcher):
     def began(self, run: EventRun) -> None:
         if run.agent.settings.has_folder:
             self._safely(self._begin, run)
+
+    def asked(self, run: EventRun, request: ApprovalRow) -> None:
+        writer = self._writers.get(run.agent)
+        if writer and run.agent.deployment.history and len(writer.queue) < _MOST_QUEUED:
+            writer.add(Asked(run.row.id, request.role, run.attempt))
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
         self._safely(self._add, run, finished)
@@ -77,7 +93,7 @@ class Timelines(Watcher):
         if len(writer.queue) < _MOST_QUEUED:
             shown = row.shown or agent.shown(agent.declared.handlers[row.handler], run.args, run.masks).text(300)
             self._tallies[run] = _Tally(writer)
-            writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt))
+            writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token))
 
     def _add(self, run: EventRun, step: FinishedCall) -> None:
         tally = self._tallies.get(run)
@@ -91,6 +107,8 @@ class Timelines(Watcher):
             texts = _model_texts(run, step, fields) if step.call.meter else _call_texts(step)
             fields |= {name: tally.fit(text) for name, text in texts.items()}
             fields["verdict"] = _cut(run.masks.hide(step.verdict.text), 500)
+            if numbers := step.verdict.numbers:
+                fields["numbers"] = numbers.fields
         if step.used:
             from kavach.ai.meter import ModelMeter
 

@@ -1,4 +1,4 @@
-"""An agent's timelines in a cluster: tables in its schema, which `stores/postgres_timelines.sql` makes and changes.
+"""An agent's timelines in a cluster: tables in its schema, which `stores/postgres_timelines*.sql` make and change.
 
 A worker lives long, so it prices each model request as it writes it, and a reader changes nothing.
 """
@@ -17,7 +17,7 @@ from kavach.agents.stores.database import Session, escaped
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import KEPT_FOR_MS
 from kavach.agents.stores.statements import parts
-from kavach.observe.timelines.changes import MOST_STEPS, Change, Run, runs_in
+from kavach.observe.timelines.changes import MOST_STEPS, Change, Run, Viewer, runs_in
 from kavach.observe.timelines.file import FILE_NAME, TimelineFile
 
 Json = dict[str, Any]
@@ -27,19 +27,22 @@ _ADD = "@.add_to_timelines(%s, %s, %s)"
 _EVENT = ("id", "name", "shown", "began", "ended", "state", "result", "steps", "tokens", "cost", "unpriced")
 _HOUR = ("hour", "requests", "tokens", "cost", "unpriced")
 _UNENDED = """
-    SELECT id FROM @.timelines WHERE ended IS NULL UNION SELECT id FROM @.events WHERE ended IS NULL AND state <> 'done'
-    ORDER BY id DESC LIMIT %s"""
+    SELECT id FROM (
+        SELECT id, token, roles FROM @.timelines WHERE ended IS NULL
+        UNION ALL SELECT id, token, '{}' FROM @.events WHERE ended IS NULL AND state <> 'done'
+    ) AS unended WHERE"""
 # Given the events that are not over, and their states. One that no worker has begun has only its row in the store.
 # Any other with no end of its own is `ended`, unless the store still knows how.
 _EVENTS = """
-    SELECT * FROM (
+    SELECT id, name, shown, began, ended, state, result, steps, tokens, cost, unpriced FROM (
         SELECT id, coalesce(t.name, split_part(e.shown, '.', 1) || '-' || id) AS name,
             coalesce(t.shown, e.shown) AS shown, coalesce(t.began, e.began) AS began,
             CASE WHEN told THEN t.ended END AS ended,
             CASE WHEN told THEN t.state WHEN e.ended IS NOT NULL THEN e.state
                 ELSE coalesce(l.state, 'ended') END AS state,
             CASE WHEN told THEN t.result WHEN l.state = 'stopped' THEN e.note ELSE '' END AS result,
-            coalesce(steps, 0), coalesce(tokens, 0), coalesce(cost, 0), coalesce(unpriced, 0)
+            coalesce(steps, 0) AS steps, coalesce(tokens, 0) AS tokens, coalesce(cost, 0) AS cost,
+            coalesce(unpriced, 0) AS unpriced, coalesce(t.token, e.token) AS token, t.roles
         FROM @.timelines t FULL JOIN unnest(%s::bigint[], %s::text[]) AS l (id, state) USING (id)
             LEFT JOIN @.events e USING (id),
             LATERAL (SELECT t.state NOT IN ('running', 'ended') AND t.state = coalesce(l.state, t.state)) AS own (told)
@@ -85,9 +88,9 @@ def _priced(run: Run, hours: list[Json]) -> Json:
             kept.append(json.dumps(step.fields | used))
     hours += spent
     row: Json = {name: sum(each[name] for each in spent) for name in ("tokens", "cost", "unpriced")}
-    row |= {"id": run.event, "attempt": run.attempt, "steps": len(run.steps), "kept": kept}
+    row |= {"id": run.event, "attempt": run.attempt, "steps": len(run.steps), "kept": kept, "roles": run.roles}
     if began := run.began:
-        row |= {"name": began.name, "shown": began.shown, "began": began.at}
+        row |= {"name": began.name, "shown": began.shown, "began": began.at, "token": began.token}
     if ended := run.ended:
         return row | {"ended": ended.at, "state": ended.state, "result": ended.result}
     return row | {"state": "running", "result": ""}
@@ -95,8 +98,20 @@ def _priced(run: Run, hours: list[Json]) -> Json:
 
 def _batch(runs: Iterable[Json], hours: list[Json]) -> tuple[str, str, int]:
     """The values of `_ADD`."""
-    rows = [{name: escaped(value) for name, value in run.items()} for run in runs]
+    rows = [{name: escaped(value) for name, value in run.items()} | {"roles": _escaped(run["roles"])} for run in runs]
     return json.dumps(rows, ensure_ascii=False), json.dumps(hours), MOST_STEPS
+
+
+def _escaped(texts: Iterable[str]) -> list[str]:
+    return [escaped(text) for text in texts]
+
+
+def _seen_by(viewer: Viewer | None) -> tuple[str, list[object]]:
+    """A condition on an event's `id`, `token` and `roles`, and its values."""
+    if viewer is None:
+        return "true", []
+    condition = "(token = %s OR roles && %s::text[] OR id = ANY (%s::bigint[]))"
+    return condition, [viewer.token, _escaped(viewer.roles), list(viewer.events)]
 
 
 def copy_timelines(folder: str, history: int, store: PostgresStore, session: Session) -> str | None:
@@ -114,7 +129,10 @@ def copy_timelines(folder: str, history: int, store: PostgresStore, session: Ses
             store.run(f"SELECT {_ADD}", *_batch([], file.spend()), session=session)
             # A higher number is of a store that was removed, and the cluster will give it out again.
             for events in parts([event for event in file.events(2**62) if event["id"] < next_number]):
-                runs = [e | {"attempt": 1, "kept": list(map(json.dumps, file.steps(e["id"])))} for e in events]
+                runs = [
+                    e | file.audience(e["id"]) | {"attempt": 1, "kept": list(map(json.dumps, file.steps(e["id"])))}
+                    for e in events
+                ]
                 store.run(f"SELECT {_ADD}", *_batch(runs, []), session=session)
     except (sqlite3.Error, json.JSONDecodeError) as error:
         return f"{path} can't be read: {error}"
@@ -127,13 +145,16 @@ class TimelineTables:
     def __init__(self, store: PostgresStore) -> None:
         self._store = store
 
-    def events(self, most: int, holding: str = "") -> list[Json]:
-        unended = [id for (id,) in self._store.run(_UNENDED, None if holding else most)]
+    def events(self, most: int, holding: str = "", viewer: Viewer | None = None) -> list[Json]:
+        seen, whose = _seen_by(viewer)
+        newest = f"{_UNENDED} {seen} GROUP BY id ORDER BY id DESC LIMIT %s"
+        unended = [id for (id,) in self._store.run(newest, *whose, None if holding else most)]
         match = "strpos(lower(name || ' ' || shown || ' ' || state), lower(%s)) > 0"
-        return self._events(unended, f"{match} ORDER BY id DESC LIMIT %s", holding, most)
+        return self._events(unended, f"{seen} AND {match} ORDER BY id DESC LIMIT %s", *whose, holding, most)
 
-    def event(self, id: int) -> list[Json]:
-        return self._events([id], "id = %s", id)
+    def event(self, id: int, viewer: Viewer | None = None) -> list[Json]:
+        seen, whose = _seen_by(viewer)
+        return self._events([id], f"{seen} AND id = %s", *whose, id)
 
     def steps(self, event: int) -> list[Json]:
         rows = self._store.run("SELECT fields FROM @.timeline_steps WHERE event = %s ORDER BY attempt, place", event)

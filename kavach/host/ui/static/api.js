@@ -6,10 +6,11 @@ export const session = {
   clear: () => localStorage.removeItem(KEY),
 };
 
-/** With a body it is a POST. A refusal is thrown, with its `status`. */
+/** With a body, which is an object or JSON text, it is a POST. A refusal is thrown, with its `status`. */
 export async function request(path, body, signal) {
   const headers = { "x-kavach-session": session.get(), "content-type": "application/json" };
-  const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
+  const text = typeof body === "string" ? body : JSON.stringify(body);
+  const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", headers, body: text, signal });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw Object.assign(new Error(problem.detail ?? `status ${response.status}`), { status: response.status });

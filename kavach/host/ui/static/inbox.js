@@ -1,6 +1,7 @@
 // A card stays where it is once its request is settled, so no other button slides under a pointer that is about to click.
 
 import { call, explain } from "./api.js";
+import { doubtChoices, doubtFacts } from "./doubt.js";
 import { code, empty, fill, h, heading, number, pill, redraw, span } from "./dom.js";
 
 export function inbox() {
@@ -16,7 +17,7 @@ export function inbox() {
       for (const [key, each] of cards) each.update(waiting.get(key), now, problems.length > 0);
       redraw(rest, [cards.size, count, problems.length], () => {
         if (count > requests.length) return h("p.faint", `${number(count - requests.length)} newer requests follow as these are answered.`);
-        const whose = you.roles ? ` for ${you.roles.join(" or ")}` : "";
+        const whose = you.roles && !you.watches ? ` for ${you.roles.join(" or ")}` : "";
         return !cards.size && !problems.length && empty("Nothing is waiting", `A request${whose} shows here as soon as an agent makes it.`);
       });
     },
@@ -24,11 +25,18 @@ export function inbox() {
 }
 
 function card(request) {
-  const { place, id, asked } = request;
+  const { place, id, asked, doubt } = request;
   const left = h("span.left"), note = h("p.wrong", { role: "alert" }), outcome = h(".outcome", { tabindex: -1 });
   const reason = h("input", { placeholder: "Reason, if you deny", "aria-label": `Reason for ${id}`, maxlength: 1000 });
-  const button = (kind, word, approved) => h(kind, { "aria-label": `${word} ${id}`, onclick: () => answer(approved) }, word);
-  const actions = h(".actions", reason, button("button.deny", "Deny", false), button("button.main", "Approve", true));
+  const button = (kind, word, onclick) => h(kind, { "aria-label": `${word} ${id}`, onclick }, word);
+  const approve = () => answer({ approved: true }, pill("done", "Approved"));
+  const deny = () => answer({ approved: false }, pill("failed", "Denied"));
+  const happened = (result) => answer({ happened: true }, pill("done", "It happened"), result);
+  const refuse = (words) => fill(note, words);
+  const actions = !request.may_answer ? h("p.faint", `Only ${request.role} can answer.`)
+    : doubt ? doubtChoices(request, { reason, button, approve, deny, happened, refuse })
+    : h(".actions", reason, button("button.deny", "Deny", deny), button("button.main", "Approve", approve));
+  const gone = doubt ? "Answered elsewhere, or asked anew below" : "Answered elsewhere, or withdrawn";
   let isAnswered = false;
 
   function settle(...words) {
@@ -37,13 +45,15 @@ function card(request) {
     element.classList.add("settled");
   }
 
-  async function answer(approved) {
+  /** `result` is JSON text. It goes as it was typed, since a number that JavaScript has read may have lost digits. */
+  async function answer(said, verdict, result) {
     if (isAnswered) return;
     isAnswered = true;
     try {
-      const { later } = await call("answer", { place, id, asked, approved, reason: reason.value });
+      const body = JSON.stringify({ place, id, asked, ...said, reason: reason.value });
+      const { later } = await call("answer", result ? `${body.slice(0, -1)},"result":${result}}` : body);
       fill(note);
-      settle(approved ? pill("done", "Approved") : pill("failed", "Denied"), later);
+      settle(verdict, later);
       outcome.focus();
     } catch (error) {
       isAnswered = false;
@@ -53,10 +63,10 @@ function card(request) {
 
   const link = h("a", { href: `#events/${place}/${request.event}` }, `${request.agent}-${request.event}`);
   const element = h("article.card.request", { "aria-label": `Request ${id}` },
-    h("header", h("h2", id), pill("waiting", `for ${request.role}`), left),
-    h(".call", code(request.call)),
+    h("header", h("h2", id), doubt && pill("failed", doubt.has_happened ? "happened" : "may have happened"), pill("waiting", `for ${request.role}`), left),
+    h(".call", code(doubt?.call ?? request.call)),
     h("dl",
-      h("dt", "Rule"), h("dd", request.why ? h("code", request.why) : "Every such call needs approval"),
+      doubt ? doubtFacts(request) : [h("dt", "Rule"), h("dd", request.why ? h("code", request.why) : "Every such call needs approval")],
       h("dt", "Event"), h("dd", link, " ", request.sent && code(request.sent))),
     actions, note);
 
@@ -66,7 +76,7 @@ function card(request) {
     left.classList.toggle("soon", ms < 600_000);
     if (isAnswered) return;
     if (!latest) {
-      if (actions.isConnected && !(isUnsure && ms > 0)) settle(pill("stopped", ms > 0 ? "Answered elsewhere, or withdrawn" : "Ran out of time"));
+      if (actions.isConnected && !(isUnsure && ms > 0)) settle(pill("stopped", ms > 0 ? gone : "Ran out of time"));
     } else if (outcome.isConnected) { // its store could not be read for a while
       outcome.replaceWith(actions);
       element.classList.remove("settled");

@@ -15,8 +15,9 @@ let round = 0;
 function open(you) {
   const [name, place, id] = location.hash.slice(1).split("/");
   if (name === "events") return [name, id ? timeline(Number(place), Number(id)) : events()];
-  if (you.sends) return ["chat", (conversation ??= chat())];
-  return name === "limits" ? [name, limits()] : ["inbox", inbox()];
+  if (name === "limits" && you.watches) return [name, limits()];
+  if (you.sends && !(name === "inbox" && you.watches)) return ["chat", (conversation ??= chat())];
+  return ["inbox", inbox()];
 }
 
 function frame(state) {
@@ -28,7 +29,8 @@ function frame(state) {
   $("#count").textContent = state.count;
   $("#count").hidden = !state.count;
   $("#to-chat").hidden = !state.you.sends;
-  $("#to-inbox").hidden = $("#to-limits").hidden = state.you.sends;
+  $("#to-inbox").hidden = !state.you.approves && !state.you.watches;
+  $("#to-limits").hidden = !state.you.watches;
   if (state.count > count) $("#news").textContent = `${plural(state.count, "request")} waiting`;
   count = state.count;
 }
@@ -79,7 +81,7 @@ async function askToLogIn() {
     event.preventDefault();
     logIn(token.value).catch((error) => fill(wrong, explain(error)));
   };
-  const hint = h("p.faint", "Make one with ", h("code", "kavach token new"), ". A token with a role approves, and one that sends can chat.");
+  const hint = h("p.faint", "Make one with ", h("code", "kavach token new"), ". A token with a role approves, one that sends can chat, and one that watches sees every event.");
   const label = h("label", { for: "token" }, "Token");
   fill($("main"), h("form.card.login", { onsubmit }, h("h1", "Log in"), label, token, wrong, h("button.main", "Log in"), hint));
   token.focus();

@@ -41,7 +41,7 @@ export function timeline(place, id) {
       data = await call(`events/${place}/${id}`);
     } catch (error) {
       if (error.status !== 404) throw error;
-      return redraw(top, null, () => empty("No timeline", "This event is too old, or timelines are off."));
+      return redraw(top, null, () => empty("No timeline", "This event is too old or not yours to see, or timelines are off."));
     }
     const { event, now } = data;
     const waits = data.waiting.map((r) => ({ name: r.call.split("(")[0], shown: r.call, began: r.asked, verdict: `waits for ${r.role}` }));
@@ -88,6 +88,7 @@ function stepRow(step) {
     h("summary", h("span.label", h("b", step.reask ? "Re-ask" : step.name), h("small", gist ?? "allowed")), h("span.track", bar), time),
     h(".inside",
       h("p.faint", [step.verdict, step.model, ...(used || [])].filter(Boolean).join(" · ")),
+      step.numbers && part("Limit", ["used", "asked", "allowed"].map((name) => `${name} ${step.numbers[name]}`).join(", ")),
       part("Call", step.shown), part("Prompt", step.prompt),
       part(isAsk && !step.failed ? "Answer" : "Result", step.result), part("Tool calls", step.tools)));
   function place(start, whole, now) {
