@@ -10,16 +10,18 @@ from timeit import repeat
 
 from kavach.agents.gate.limits import judge
 from kavach.agents.gate.rules import Claim
-from kavach.agents.gate.totals import Total
-from kavach.agents.stores.rows import DAY_MS
+from kavach.agents.gate.tallies import LocalTally, Spent
+from kavach.agents.gate.totals import LocalTotal, Sources
+from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS
 from kavach.check.tree import Limit
 
 calls, checks = map(int, sys.argv[1:])
 limit = Limit("Notes", "count <= N per day", [], [])
-limit.measure, limit.total = "count", "calls"
-totals = {"calls": Total("calls", DAY_MS, None, count())}
+limit.measure, limit.window, limit.total = "count", "day", "calls"
+tally = LocalTally("calls", [DAY_MS, KEPT_FOR_MS], None, count())
+totals = {"calls": LocalTotal(limit, Sources(("calls",)), {"calls": tally})}
 for number in range(calls):
-    totals["calls"].add("", Decimal(1), number * DAY_MS // calls)
+    tally.add("", Spent(Decimal(1), 1), number * DAY_MS // calls)
 claims, now = [Claim(limit, "", Decimal(1), Decimal(calls + 1))], DAY_MS - 1
 seconds = min(repeat(lambda: judge(claims, totals, "Average", now), number=checks))
-print(round(seconds / checks * 1e9), totals["calls"].window("", now).amount)
+print(round(seconds / checks * 1e9), totals["calls"].window(("",), now).spent.amount)

@@ -14,7 +14,7 @@ from kavach.agents.events.recovery import revive, stored_ending
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.gate import Resources
-from kavach.agents.gate.limits import load_totals
+from kavach.agents.gate.totals import Plan, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide
@@ -72,14 +72,19 @@ class LocalAgent(Started):
         self._audit = self._collector = None
         self._approvals = Approvals(storage, deployment)
         context.instances.append(self)
-        totals = load_totals(config.rules.limits, storage, storage.totals)
+        plan: Plan = {}
+        if storage.disk:
+            from kavach.agents.edits.start import take_over
+
+            plan = take_over(config, storage.disk, storage.now())
+        totals = load_totals(config.rules.limits, plan, storage, storage.totals)
         conversations = Conversations(storage.requests, storage.is_stored)
         if settings.audit_file is not None and not deployment.temporary:
             self._collector = open_collector(config)
             self._audit = AuditLog(settings.audit_file, settings, storage, self._collector)
         cases = Cases(storage.requests, storage.is_stored, self._approvals.wake_released)
         self._resources = Resources(
-            config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters
+            config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters, plan
         )
         storage.requests.sync()
         if storage.is_durable:

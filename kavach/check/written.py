@@ -1,8 +1,12 @@
 """An expression in a form that a store can keep, and the pairing of parameters that tells a rename from a change."""
 
-from collections.abc import Mapping
+from __future__ import annotations
 
-from kavach.syntax import ast
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from kavach.syntax import ast
 
 Tokens = list[str | list[str]]
 """The words of an expression. One that reads a parameter is its owner and its name."""
@@ -10,8 +14,17 @@ Params = dict[str, str]
 """The type of each parameter, in order."""
 
 
+class Counts(NamedTuple):
+    """A limit without its target, bound and window. The owner of a parameter is `agent`, `call` or `event`."""
+
+    shown: str  # `sum(amount) by customer`
+    tokens: Tokens
+    key_type: str
+
+
 def tokens_of(node: ast.Expr, read: Mapping[int, list[str]]) -> Tokens:
     """Without layout or outer brackets. `read` has the parameters by where they stand in the source."""
+    from kavach.syntax import ast
     from kavach.syntax.lexer import lex
     from kavach.syntax.report import Report
     from kavach.syntax.source import Source

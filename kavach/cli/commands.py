@@ -18,6 +18,7 @@ _FILE_HELP = "a .kav file or a project's folder; left out, the project around th
 _STORE_HELP = "a .kav file, or a project's or an agent's folder; left out, the project around the current folder"
 
 # A fixed width spares argparse from importing `shutil` to ask for the terminal's.
+_STORE_NAMES = {"migrate": [], "rename": ["OLD", "NEW"], "forget": ["NAME"]}  # what each action takes
 _FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
 
 
@@ -57,7 +58,7 @@ def _parse(words: list[str]) -> Namespace:
     if options.command in ("test", "fmt", "eval"):  # argparse takes only the paths that come together
         options.paths += [word for word in extra if not word.startswith("-")]
         extra = [word for word in extra if word.startswith("-")]
-    elif options.module in ("approvals", "events"):
+    elif options.module in ("approvals", "events", "store"):
         extra = _take_words(options, extra)
     if extra:
         advice = "; arguments for the program go after `--`" if options.command in ("run", "worker") else ""
@@ -86,6 +87,13 @@ def _take_words(options: Namespace, extra: list[str]) -> list[str]:
         options.subject = words.pop(0) if options.action else ""
         if not _is_utf8(options.subject):
             options.parser.error("an id or a key must be UTF-8 text")
+    elif options.command == "store":
+        needed = _STORE_NAMES[options.action]
+        options.names, words = words[: len(needed)], words[len(needed) :]
+        if len(options.names) < len(needed):
+            options.parser.error(f"`{options.action}` needs {' and '.join(needed)}")
+        if not all(name and _is_utf8(name) for name in options.names):
+            options.parser.error("a name must be UTF-8 text, and not empty")
     options.file = words.pop(0) if words else None
     return words + [word for word in extra if word.startswith("-")]
 
@@ -332,9 +340,18 @@ def _add_cluster_commands(command: Callable[..., ArgumentParser]) -> None:
     )
     audit.add_argument("--agent", metavar="NAME", help="only this agent's entries")
     audit.add_argument("--format", choices=("text", "json"), help="json gives a line each; left out, the agent's own")
-    store = command("store", "migrate [FILE]", "move agents' stores from their folders into a cluster", "store migrate")
-    store.add_argument("action", choices=("migrate",), help="copy each store whole, and retire its file")
-    for each in (worker, audit, store):
+    store = command(
+        "store",
+        "(migrate | rename OLD NEW | forget NAME) [FILE]",
+        "move stores into a cluster, or rename or forget what an edit has left in one",
+        "store migrate",
+        "store rename Desk Refunds",
+        "store rename Desk.claim Desk.refund",
+        "store forget Desk.Payments.refund desk.kav",
+    )
+    store.add_argument("action", choices=_STORE_NAMES, help="a start that is refused says which to run")
+    store.add_argument("words", nargs="*", metavar="FILE", help=_FILE_HELP)
+    for each in (worker, audit):
         each.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
 
 

@@ -5,14 +5,12 @@ import io
 import json
 from contextlib import closing
 from decimal import Decimal
-from itertools import count
 from sqlite3 import connect
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from kavach.agents.gate.totals import Total
 from kavach.agents.settings import Deployment
 from kavach.ai.messages import Fault, Reply, Request, Usage, assistant, user
 from kavach.ai.meter import RequestMeter
@@ -24,7 +22,7 @@ from kavach.project.entry import entry_for
 from kavach.project.launch import Launch
 from kavach.project.loader import Loader
 from kavach.project.project import find_project
-from tests.ai.fake_server import FakeServer, anthropic_reply, says
+from tests.ai.fake_server import FakeServer, anthropic_reply, drops, fails, says, sends
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
@@ -131,21 +129,6 @@ def test_totals_agree_with_a_list_of_every_call(launch, tmp_path_factory, runs):
         assert [json.loads(word) for word in out.getvalue().split()] == expected
 
 
-@settings(derandomize=True, max_examples=5, deadline=None)
-@given(st.lists(st.sampled_from([0, 1, 3, 20, 61]), min_size=1, max_size=5))
-def test_a_crowded_window_is_never_too_low_and_only_briefly_too_high(gaps):
-    total, times, now = Total("calls", MINUTE, None, count()), [], 0
-    for number in range(6000):
-        now += gaps[number % len(gaps)]
-        total.add("", Decimal(1), now)
-        times.append(now)
-        if number % 250 == 0:
-            window = total.window("", now)
-            assert sum(now - at < MINUTE for at in times) <= window.amount
-            assert window.amount <= sum(now - at < MINUTE + MINUTE // 1000 for at in times)
-            assert len(window.shares) <= 2001
-
-
 THINKER = """
 agent Thinker {
     model Model(name: "claude-haiku-4-5", api_url: "URL", max_tokens: 20, retries: 0)
@@ -176,10 +159,10 @@ def charged(kavach):
 @pytest.mark.parametrize(
     ("mode", "rule", "sent", "total"),
     [
-        ("Average", "tokens <= 100", 6, 108),  # each answer is 11 tokens in and 7 out
+        ("Average", "tokens <= 100", 5, 90),  # each answer is 11 tokens in and 7 out
         ("Largest", "tokens <= 100", 4, 72),  # each could be 13 bytes and 20 tokens
         ("NotCounted", "tokens <= 100", 30, 540),
-        ("Average", "cost <= 0.0002", 5, Decimal("0.00023")),  # at $1 and $5 a million
+        ("Average", "cost <= 0.0002", 4, Decimal("0.000184")),  # at $1 and $5 a million
         ("Largest", "cost <= 0.0002", 2, Decimal("0.000092")),
         ("Average", "tokens <= 1000", 30, 540),
         ("Largest", "tokens <= 600", 30, 540),  # only 18 may be in flight, and the others wait
@@ -203,8 +186,8 @@ def test_an_answer_without_usage_counts_as_an_estimate(kavach):
         exchange.send(200, {name: part for name, part in anthropic_reply("a" * 30).items() if name != "usage"})
 
     with FakeServer(answer) as server:
-        assert think(kavach, server, "Average", "tokens <= 40") == 27
-    assert charged(kavach) == 3 * (5 + 11)
+        assert think(kavach, server, "Average", "tokens <= 40") == 28
+    assert charged(kavach) == 2 * (5 + 11)
 
 
 def test_a_failed_first_request_does_not_open_the_gate(kavach):
@@ -213,7 +196,77 @@ def test_a_failed_first_request_does_not_open_the_gate(kavach):
 
     with FakeServer(refuse, says("Hi")) as server:
         think(kavach, server, "Average", "tokens <= 100")
-    assert 100 <= charged(kavach) <= 100 + 18
+    assert 100 - 18 <= charged(kavach) <= 100 + 18
+
+
+SIZED = """
+agent Thinker {
+    model Model(name: "claude-haiku-4-5", api_url: "URL", retries: 0)
+    settings AgentSettings(folder: "thinker")
+    can Ai
+    limit Ai { RULE per day }
+    on think(text: String) -> Bool {
+        const _ = ask<String>(text) catch { return false }
+        true
+    }
+}
+const thinker = Thinker.start()
+const _ = try thinker.think("hello")
+print((0..20).to_list().parallel_map(_ => thinker.think("abc".repeat(SIZE)) catch false, max: 20).count(ran => ran))
+"""
+
+
+@pytest.mark.parametrize("rule", ["tokens <= 10_000", "cost <= 0.01"])
+@pytest.mark.parametrize(("size", "ran"), [(40_000, 0), (3_000, 3)])
+def test_a_request_counts_as_its_own_prompt_however_small_the_others_were(kavach, rule, size, ran):
+    async def answer(exchange):
+        usage = {"input_tokens": size if len(server.requests) > 1 else 2, "output_tokens": 7}
+        exchange.send(200, anthropic_reply("Hi") | {"usage": usage})
+
+    with FakeServer(answer) as server:
+        source = SIZED.replace("URL", server.url).replace("RULE", rule).replace("SIZE", str(size))
+        assert kavach.run(source) == (0, f"{ran}\n", "")
+    assert len(server.requests) == 1 + ran
+
+
+RESENDING = """
+use std.ai
+agent Thinker {
+    model Model(name: "claude-haiku-4-5", api_url: "URL", retries: 2)
+    settings AgentSettings(folder: "thinker")
+    can Ai
+    limit Ai { tokens <= 10_000 per day }
+    on think() -> String ! Error { try ASK }
+}
+print(Thinker.start().think() catch "failed")
+"""
+ASK, STREAM = 'ask<String>("Say something")', 'ai.stream<String>("Say something").wait()'
+CUT_STREAM = [
+    {"type": "message_start", "message": {"usage": {"input_tokens": 400, "output_tokens": 1}}},
+    {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "a" * 30}},
+]
+CUT = sends(
+    200,
+    "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in CUT_STREAM),
+    {"content-type": "text/event-stream", "retry-after": 0},
+)
+
+
+@pytest.mark.parametrize(
+    ("ask", "steps", "total"),
+    [
+        (ASK, [fails(500), fails(529), says("Hi")], 5 + 5 + 18),  # the prompt's estimate is 5
+        (ASK, [drops(), says("Hi")], 5 + 18),
+        (ASK, [fails(429), fails(429), says("Hi")], 18),
+        (ASK, [fails(500)], 3 * 5),
+        (ASK, [fails(429)], 5),
+        (STREAM, [CUT, says("Hi")], 400 + 10 + 18),
+    ],
+)
+def test_tries_that_broke_off_count_unless_they_were_turned_away(kavach, ask, steps, total):
+    with FakeServer(*steps) as server:
+        code, _, err = kavach.run(RESENDING.replace("URL", server.url).replace("ASK", ask))
+    assert (code, charged(kavach)) == (0, total), err
 
 
 def meter(model):

@@ -31,7 +31,8 @@ def store(tmp_path):
 
 
 def weigh(store, key="", session=None):
-    return store.run("SELECT counted, answered FROM @.weigh('total', %s, %s)", key, DAY, session=session)[0]
+    sql = "SELECT counted, answered FROM @.weigh('lock', '{total}', %s::bigint[], %s, %s)"
+    return store.run(sql, [DAY], key, DAY, session=session)[0]
 
 
 def test_sums_counts_and_keys_are_exact_across_workers(project):

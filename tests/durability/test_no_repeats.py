@@ -77,7 +77,7 @@ def test_a_key_outlasts_a_new_default_and_stops_a_renamed_handler(project):
     project.install(ONCE.replace("job(id: String)", "job(id: String, tries: Int = 1)"))
     assert project.run("a").out == "r-a\n"
     project.install(ONCE.replace("job(", "work("))
-    assert "already sent to a handler that is gone" in project.run("a").out
+    assert "`kavach store rename Desk.job Desk.work`" in project.run("a").err
     assert project.effects() == ["pay a"]
 
 

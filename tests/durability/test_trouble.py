@@ -215,7 +215,6 @@ def test_an_edit_that_keeps_the_calls_is_harmless(midway, old, new):
         ('Bank.mark("{id}2")', '(spawn Bank.mark("{id}2")).wait()', 'has Bank.mark(id: "a2"), and it no longer gets'),
         (STEPS, "id", 'has Bank.pay(id: "a1"), and it now ends without that call'),
         ('try Bank.mark("{id}2")', '"none"', 'has Bank.mark(id: "a2"), and it now ends without that call'),
-        ("job(", "work(", "the agent no longer has that handler"),
     ],
 )
 def test_an_edit_that_changes_the_calls_stops_the_event_and_keeps_it(midway, old, new, complaint):
@@ -226,6 +225,14 @@ def test_an_edit_that_changes_the_calls_stops_the_event_and_keeps_it(midway, old
         assert "event Desk-1 was stopped, and is kept: the program has changed" in err
         assert complaint in err
     midway.install(PROGRAM)
+    assert_finishes(midway)
+
+
+def test_a_renamed_handler_with_an_unfinished_event_stops_the_start(midway):
+    midway.install(PROGRAM.replace("job(", "work("))
+    code, _, err = midway.run()
+    assert code == 1 and "its store has events of the handler `job`, which is gone, and `work` is new" in err
+    assert midway.do("store", "rename", "Desk.job", "Desk.work").code == 0
     assert_finishes(midway)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from kavach.agents import answers, resends
 from kavach.agents.audit.log import Collector, open_collector
+from kavach.agents.cluster.edits import take_over
 from kavach.agents.cluster.following import Following
 from kavach.agents.cluster.leases import OVER, LeasedEvent, Leases, Orphan
 from kavach.agents.cluster.link import PAUSE, Link
@@ -89,6 +90,7 @@ class ClusterAgent(Started):
         self.link = link = member.link
         self.leases = Leases(store := link.call(partial(PostgresStore.create, link.database, name)))
         link.reach_temporal()
+        self.plan = take_over(config, link, store)
         self.collector: Collector | None = None
         self._clock = clock_from(link.call(store.now))
         self._following = Following(config.name, link, self.leases)

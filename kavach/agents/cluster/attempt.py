@@ -8,13 +8,12 @@ from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.fence import FencedStore, FencedWriteQueue
 from kavach.agents.cluster.leases import Lease, Parting
 from kavach.agents.cluster.storage import ClusterStorage, SharedAudit, SharedCases, SharedConversations, Windows
-from kavach.agents.cluster.totals import SharedTotal
+from kavach.agents.cluster.totals import shared_totals
 from kavach.agents.ending import Ending
 from kavach.agents.events.event import Event
 from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
-from kavach.agents.gate.limits import SPANS, Totals
 from kavach.agents.journal.outcomes import Unreadable, load_parameters
 from kavach.agents.masking import Masks
 from kavach.agents.started import Activity, Piece
@@ -55,14 +54,15 @@ class Attempt:
         self._reason = ""  # why it stopped
         self._pieces: list[Piece] = []  # that the store does not have yet
         self._news_timer: Timer | None = None
-        rolling = {limit.total for limit in config.rules.limits if limit.window in SPANS}
-        totals: Totals = {name: SharedTotal(name, writes, ids, lease.event, storage.weighed) for name in rolling}
+        totals = shared_totals(config.rules.limits, agent.plan, writes, ids, lease.event, storage.weighed)
         approvals, audit = Approvals(storage, config.deployment._replace(ask_person=None)), None
         if config.settings.audit_file is not None:
             audit = SharedAudit(storage, lease.event, config.settings.audit_format, agent.collector)
         conversations = SharedConversations(writes, False)
         cases = SharedCases(writes, agent.link, agent.leases, storage.now, approvals.wake_released)
-        self._resources = Resources(config, storage, totals, approvals, conversations, audit, cases, config.parameters)
+        self._resources = Resources(
+            config, storage, totals, approvals, conversations, audit, cases, config.parameters, agent.plan
+        )
 
     def run(self) -> float | None:
         """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""

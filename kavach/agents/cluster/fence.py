@@ -23,6 +23,7 @@ from kavach.agents.stores.storage import Spans
 from kavach.agents.stores.write_queue import DiskWriteQueue
 
 _TRUSTED_SHARE = 0.8  # of a lease's time
+_WEIGH = "SELECT * FROM @.weigh(%s, %s::text[], %s::bigint[], %s, %s)"
 
 
 class Weight(NamedTuple):
@@ -31,8 +32,17 @@ class Weight(NamedTuple):
     now: int
     amount: Decimal
     calls: int
+    output: Decimal
     under_way: int
     held: Decimal
+
+
+class Scale(NamedTuple):
+    """How the database adds a total up."""
+
+    lock: str  # the same for all totals that can share a tally, in any version of the program
+    tallies: list[str]
+    tiers: list[int]  # the spans to a thousandth of which their charges must stay exact
 
 
 class FencedStore:
@@ -44,6 +54,7 @@ class FencedStore:
     def __init__(self, link: Link, store: PostgresStore, lease: Lease, version: str) -> None:
         self.is_on_trial: Callable[[], bool] = lambda: False
         self.lost: StoreError | None = None  # why this attempt can write no more
+        self.scales: dict[str, Scale] = {}  # by total
         self._link = link
         self.shared = store
         self._lease = lease
@@ -107,8 +118,8 @@ class FencedStore:
                 session = stack.enter_context(self.shared.database.session())
                 session.run("BEGIN")
                 found = {
-                    total: self.shared.run("SELECT * FROM @.weigh(%s, %s, %s)", *total, span, session=session)[0]
-                    for total, span in sorted(spans.items())
+                    (name, key): self.shared.run(_WEIGH, *self.scales[name], key, spans[name, key], session=session)[0]
+                    for name, key in sorted(spans, key=lambda total: (self.scales[total[0]].lock, total[1]))
                 }
                 self._session = session
                 return stack.pop_all(), [Weight(*found[total]) for total in spans]

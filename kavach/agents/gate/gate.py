@@ -11,8 +11,8 @@ from kavach.agents.finished_call import FinishedCall, VerdictKind
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.call_keys import CallKeys
 from kavach.agents.gate.cases import Cases
-from kavach.agents.gate.limits import Totals, load_totals
 from kavach.agents.gate.rules import Reading
+from kavach.agents.gate.totals import Plan, Totals, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.step import Step
 from kavach.agents.started import Started
@@ -38,6 +38,7 @@ class Resources(NamedTuple):
     audit: Audit | None
     cases: Cases
     parameters: list[Value]  # as the agent was last started, which is how rules read them
+    plan: Plan  # of all the limits
 
 
 class Gate:
@@ -58,7 +59,9 @@ class Gate:
         self.context = current_machine().local(AgentContext)
         self.watchers = self.context.watchers
         self.outside = current().handler
-        own = load_totals(self.agent.rules.limits, self.storage, journal.writes, journal.row.id, journal.is_new)
+        own = load_totals(
+            self.agent.rules.limits, resources.plan, self.storage, journal.writes, journal.row.id, journal.is_new
+        )
         self.totals = ChainMap(own, rolling) if own else rolling
         self._parameters = resources.parameters
         params = self.agent.declared.handlers[journal.row.handler].params[1:]

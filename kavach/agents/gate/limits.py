@@ -3,41 +3,28 @@
 Judging and reserving never wait, so nothing can come between the two.
 """
 
-from collections.abc import Iterable, Mapping, MutableMapping
-from decimal import Decimal
+from collections.abc import Mapping
+from decimal import ROUND_CEILING, Context, Decimal
+from functools import reduce
 from typing import NamedTuple
 
 from kavach.agents.finished_call import Numbers
 from kavach.agents.gate.rules import Claim, broken
-from kavach.agents.gate.totals import EXACT, ZERO, Share, Total, Window
-from kavach.agents.stores.rows import DAY_MS, Charge
-from kavach.agents.stores.storage import AgentStorage, Spans
-from kavach.agents.stores.write_queue import WriteQueue
-from kavach.check import tree
+from kavach.agents.gate.tallies import EXACT, ZERO, Spent, Tally
+from kavach.agents.gate.totals import SPANS, Total, Totals, Window
+from kavach.agents.stores.storage import Spans
 from kavach.interp.effects import Meter, Tokens
 
-SPANS = {"minute": 60_000, "hour": 3_600_000, "day": DAY_MS, "week": 7 * DAY_MS, "month": 30 * DAY_MS}
 _METERED = ("tokens", "cost")
-
-Totals = MutableMapping[str, Total]
-
-
-def load_totals(
-    limits: Iterable[tree.Limit], storage: AgentStorage, writes: WriteQueue | None, event: int = 0, new: bool = False
-) -> Totals:
-    """The totals of one event, or with no event the rolling ones."""
-    mine = [limit for limit in limits if limit.window and (limit.window == "event") == bool(event)]
-    totals: Totals = {m.total: Total(m.total, SPANS.get(m.window or ""), writes, storage.ids, event) for m in mine}
-    if totals and writes and not new:
-        for charge in sorted(writes.find(Charge, event=event), key=lambda charge: charge.at):
-            storage.saw(charge.at)
-            if charge.total in totals:
-                totals[charge.total].restore(charge)
-    return totals
+_ROUNDING_UP = Context(prec=12, rounding=ROUND_CEILING)
 
 
 def spans_of(claims: list[Claim]) -> Spans:
-    return {(c.limit.total, c.key): SPANS[c.limit.window] for c in claims if c.limit.window in SPANS}
+    return {(c.limit.total, key): SPANS[c.limit.window] for c in claims if c.limit.window in SPANS for key in _keys(c)}
+
+
+def _keys(claim: Claim) -> tuple[str, ...]:
+    return (claim.key, claim.twin) if claim.twin else (claim.key,)
 
 
 class Counted(NamedTuple):
@@ -59,46 +46,74 @@ def judge(claims: list[Claim], totals: Totals, under_way: str, now: int, counted
     reasons, crowded, numbers = [], None, {}
     for claim in claims:
         total = totals[claim.limit.total]
-        window = total.window(claim.key, now)
-        if _earlier_share(claim, total, counted, now):
-            claim = claim._replace(amount=ZERO)
-        alone, with_others = _fits(claim, window, under_way)
+        window, asked = total.window(_keys(claim), now), claim.amount
+        if claim.limit.measure in _METERED and asked:
+            asked, alone, with_others = _request_fits(claim, window, under_way)
+        else:
+            if (earlier := _earlier_charge(claim, total, counted)) and now - earlier.at < total.span:
+                asked = ZERO
+            alone, with_others = _is_within(claim, window.spent.amount, asked), True
         if not alone:
             reasons.append(broken(claim.limit))
-            numbers[reasons[-1]] = Numbers(window.amount, claim.amount, claim.bound)
+            numbers[reasons[-1]] = Numbers(window.spent.amount, asked, claim.bound)
         elif not with_others:
             crowded = window
     return LimitCheck(reasons, crowded, numbers)
 
 
-def _earlier_share(claim: Claim, total: Total, counted: Counted | None, now: int) -> Share | None:
-    """Where the total still holds the attempt that this call repeats."""
+def _is_within(claim: Claim, *amounts: Decimal) -> bool:
+    total = reduce(EXACT.add, amounts)
+    return total < claim.bound if claim.limit.strict else total <= claim.bound
+
+
+def _request_fits(claim: Claim, window: Window, under_way: str) -> tuple[Decimal, bool, bool]:
+    """What a model request counts as, whether that fits alone, and whether it fits beside those under way."""
+    used, answers, output = window.spent
+    if under_way == "Largest":
+        return claim.amount, _is_within(claim, used, claim.amount), _is_within(claim, used, claim.amount, window.held)
+    assert claim.call is not None and claim.call.meter is not None
+    asked = _measure(claim, claim.call.meter, claim.call.meter.estimate)
+    if under_way == "NotCounted":
+        return asked, used < claim.bound, True
+    if not answers:
+        return asked, _is_within(claim, used, asked), not window.under_way
+    mean_output = _ROUNDING_UP.divide(output, answers)
+    if claim.limit.measure == "tokens":
+        mean_output = mean_output.to_integral_value(ROUND_CEILING)
+    asked = EXACT.add(asked, mean_output)
+    by_their_prompts = EXACT.fma(mean_output, window.under_way, window.held)
+    by_the_mean = EXACT.multiply(_ROUNDING_UP.divide(used, answers), window.under_way)
+    return asked, _is_within(claim, used, asked), _is_within(claim, used, asked, max(by_their_prompts, by_the_mean))
+
+
+def _measure(claim: Claim, meter: Meter, tokens: Tokens) -> Decimal:
+    amount = meter.measure(claim.limit.measure == "cost", tokens)
+    return claim.amount if amount is None else amount
+
+
+class _Charge(NamedTuple):
+    """Where a call's amount stands."""
+
+    tally: Tally
+    key: str
+    at: int
+
+
+def _earlier_charge(claim: Claim, total: Total, counted: Counted | None) -> _Charge | None:
+    """That of the attempt which this call repeats. A limit that was added since has none."""
     if counted is None or claim.limit.measure in _METERED:
         return None
     if claim.limit.window == "event" and not counted.in_this_event:
         return None
-    return total.charged(claim.key, claim.amount, counted.at, now)
-
-
-def _fits(claim: Claim, window: Window, under_way: str) -> tuple[bool, bool]:
-    def within(total: Decimal) -> bool:
-        return total < claim.bound if claim.limit.strict else total <= claim.bound
-
-    if claim.limit.measure not in _METERED or not claim.amount:
-        return within(EXACT.add(window.amount, claim.amount)), True
-    if under_way == "Largest":
-        alone = EXACT.add(window.amount, claim.amount)
-        return within(alone), within(EXACT.add(alone, window.held))
-    has_room = window.amount < claim.bound
-    if under_way == "NotCounted" or not window.under_way:
-        return has_room, True
-    # amount + under_way * (amount / calls) < bound, without the division. It is false when there is no mean yet.
-    expected = EXACT.multiply(window.amount, window.calls + window.under_way)
-    return has_room, window.calls > 0 and expected < EXACT.multiply(claim.bound, window.calls)
+    for tally in total.tallies_of(claim.call):
+        for key in _keys(claim):
+            if (at := tally.charged(key, claim.amount, counted.at)) is not None:
+                return _Charge(tally, key, at)
+    return None
 
 
 class Reservation:
-    """What one call has taken from the totals. Limits that differ only in their bound share a total.
+    """What one call has taken from the totals. Limits that measure the same thing share one charge.
 
     A repeat moves the charge of the attempt before it to now, since it may only now take effect.
     """
@@ -112,40 +127,63 @@ class Reservation:
         now: int,
         counted: Counted | None = None,
     ) -> None:
+        self.at = now
         self._meter = meter
-        self._moved: list[tuple[Claim, Total, Share]] = []
-        self._counted: list[tuple[Claim, Total, Share]] = []
-        self._held: list[tuple[Claim, Total, Share]] = []
-        for name, claim in {claim.limit.total: claim for claim in claims}.items():
-            total = totals[name]
+        self._added: dict[_Charge, Spent] = {}
+        self._moved: dict[_Charge, Spent] = {}
+        self._held: dict[Tally, tuple[Claim, int]] = {}
+        self._under_way: dict[Total, tuple[Claim, Decimal]] = {}
+        for claim in claims:
+            total = totals[claim.limit.total]
+            tally = total.tallies_of(claim.call)[0]
             if claim.limit.measure in _METERED:
-                estimate = claim.amount if under_way == "Largest" else self._measure(claim, None)
-                self._held.append((claim, total, total.hold(claim.key, claim.amount, estimate, now)))
-            else:
-                if earlier := _earlier_share(claim, total, counted, now):
-                    total.take_back(claim.key, earlier, claim.amount)
-                    self._moved.append((claim, total, earlier))
-                self._counted.append((claim, total, total.add(claim.key, claim.amount, now)))
+                self._hold(claim, total, tally, under_way)
+                continue
+            self._added[_Charge(tally, claim.key, now)] = spent = Spent(claim.amount, 1)
+            if earlier := _earlier_charge(claim, total, counted):
+                self._moved[earlier] = spent
+        for charge, spent in self._moved.items():
+            charge.tally.amend(charge.key, spent.negated, charge.at)
+        for charge, spent in self._added.items():
+            charge.tally.add(charge.key, spent, now)
 
-    def _measure(self, claim: Claim, used: Tokens | None) -> Decimal:
+    def _hold(self, claim: Claim, total: Total, tally: Tally, under_way: str) -> None:
         assert self._meter is not None
-        amount = self._meter.measure(claim.limit.measure == "cost", used or self._meter.estimate)
-        return claim.amount if amount is None else amount
+        held = claim.amount if under_way == "Largest" else _measure(claim, self._meter, self._meter.estimate)
+        if total not in self._under_way:
+            self._under_way[total] = claim, held
+            total.count_under_way(_keys(claim), 1, held)
+        if tally not in self._held:
+            self._held[tally] = claim._replace(amount=held), tally.hold(claim.key, held, self.at)
 
     def settle(self, used: Tokens | None, now: int) -> None:
-        """The call has ended. A model request that reported no usage keeps its estimate, but sets no mean."""
-        for claim, total, share in self._held:
-            amount = self._measure(claim, used) if used else share.amount
-            total.add(claim.key, amount, now, calls=int(bool(used and amount)))
-            total.release(claim.key, share, claim.amount)
-        self._moved, self._counted, self._held = [], [], []
+        """The call has ended."""
+        for tally, (claim, _) in self._held.items():
+            tally.add(claim.key, self._spent(claim, used), now)
+        self._release()
+
+    def _spent(self, claim: Claim, used: Tokens | None) -> Spent:
+        """A model request that got no answer keeps at least what it held, and sets no mean."""
+        meter = self._meter
+        assert meter is not None
+        wasted = reduce(EXACT.add, [_measure(claim, meter, tokens) for tokens in meter.wasted], ZERO)
+        if used is None:
+            return Spent(max(wasted, claim.amount))
+        amount = _measure(claim, meter, used)
+        output = EXACT.subtract(amount, _measure(claim, meter, used._replace(output=0)))
+        return Spent(EXACT.add(amount, wasted), int(bool(amount)), output)
 
     def cancel(self) -> None:
         """The call did not start."""
-        for claim, total, share in self._counted:
-            total.take_back(claim.key, share, claim.amount)
-        for claim, total, share in self._moved:
-            total.put_back(claim.key, share, claim.amount)
-        for claim, total, share in self._held:
-            total.release(claim.key, share, claim.amount)
-        self._moved, self._counted, self._held = [], [], []
+        for charge, spent in self._added.items():
+            charge.tally.amend(charge.key, spent.negated, charge.at)
+        for charge, spent in self._moved.items():
+            charge.tally.amend(charge.key, spent, charge.at)
+        self._release()
+
+    def _release(self) -> None:
+        for tally, (_, id) in self._held.items():
+            tally.release(id)
+        for total, (claim, held) in self._under_way.items():
+            total.count_under_way(_keys(claim), -1, EXACT.minus(held))
+        self._added, self._moved, self._held, self._under_way = {}, {}, {}, {}

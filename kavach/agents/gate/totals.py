@@ -1,48 +1,68 @@
-"""The totals of limits, each over a window of time.
+"""The totals of limits: the tallies that each reads, over its window, and the model requests that are under way."""
 
-Checking one looks at no charge but those that have just left its window.
-A window holds its charges oldest first, beside their sum. It is exact to the millisecond up to `_EXACT` charges. Past
-that, calls that come within a thousandth of the window share a charge, which has the time of the last of them. So
-memory and the store are bounded however many calls there are, and a total can only stay high slightly longer.
-"""
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, MutableMapping
+from decimal import Decimal
+from typing import NamedTuple
 
-from collections import OrderedDict, deque
-from collections.abc import Iterator
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
-
-from kavach.agents.stores.rows import Charge, Remove
+from kavach.agents.gate.arguments import http_method
+from kavach.agents.gate.tallies import EXACT, NOTHING, ZERO, LocalTally, Tally
+from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, NEVER, Charge
+from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.stores.write_queue import WriteQueue
+from kavach.check import tree
+from kavach.check.siblings import ANY_REQUEST
+from kavach.interp.effects import Call
 from kavach.interp.tasks.tasks import Line, current
-from kavach.light_dataclass import light_dataclass
 
-EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
-ZERO = Decimal(0)
-_EXACT = 1_000
+SPANS = {"minute": 60_000, "hour": 3_600_000, "day": DAY_MS, "week": 7 * DAY_MS, "month": 30 * DAY_MS}
+ENDLESS = NEVER  # the span of `per event`
+TALLIED_VERBS = ("GET", "HEAD", "POST")  # a rule can bind a `Net.request` for these alone, so each has its own tallies
 
 
-@light_dataclass
-class Share:
-    """What some calls added to a total, while it is in a window. It is stored as a `Charge`."""
+class Sources(NamedTuple):
+    """The names of the tallies that make up a limit's total."""
 
-    id: int
-    opened: int
-    at: int
-    amount: Decimal = ZERO
-    calls: int = 0
-    expired: bool = False
+    read: tuple[str, ...]
+    by_method: Mapping[str, tuple[str, ...]] = {}  # those that have a method's calls. New ones go to the first
+
+    def of(self, call: Call | None) -> tuple[str, ...]:
+        name = call.name if call else ""
+        if call and name == ANY_REQUEST and (verb := http_method(call)) in TALLIED_VERBS:
+            name = f"{name} {verb}"
+        return self.by_method.get(name) or self.read[:1]
+
+
+Plan = Mapping[str, Sources]
+"""By `Limit.total`. A limit that is left out has one tally of that name, as in an agent with no store."""
+
+
+def sources_of(limit: tree.Limit, plan: Plan) -> Sources:
+    return plan.get(limit.total) or Sources((limit.total,))
+
+
+def span_of(limit: tree.Limit) -> int:
+    return SPANS.get(limit.window or "", ENDLESS)
+
+
+def tiers_of(limits: Iterable[tree.Limit], plan: Plan, kept: int) -> dict[str, list[int]]:
+    """For each tally that these limits read: their spans and `kept`, for which charges are kept at least."""
+    spans: dict[str, set[int]] = {}
+    for limit in limits:
+        for name in sources_of(limit, plan).read:
+            spans.setdefault(name, {max(kept, span_of(limit))}).add(span_of(limit))
+    return {name: sorted(each) for name, each in spans.items()}
 
 
 class Window:
-    """The total for one value of a limit's `by`."""
+    """A total for one value of its limit's `by`, as it was last read."""
 
-    __slots__ = ("amount", "calls", "held", "line", "shares", "under_way")
+    __slots__ = ("held", "line", "spent", "under_way")
 
     def __init__(self) -> None:
-        self.shares: deque[Share] = deque()
-        self.amount = ZERO
-        self.calls = 0
+        self.spent = NOTHING
         self.under_way = 0  # model requests whose size is not known yet
-        self.held = ZERO  # the most that those can come to
+        self.held = ZERO  # what those are known to count as
         self.line = Line()  # the requests that wait for them
 
     def wait(self) -> None:
@@ -50,103 +70,78 @@ class Window:
         current().suspend(self.line)
 
 
-class Total:
-    """One limit's windows. `span` is in milliseconds, and None for `per event`."""
+class Total(ABC):
+    """One limit's total. Wherever a method takes `keys`, they are a claim's key and its twin, and have one total."""
 
-    def __init__(
-        self, name: str, span: int | None, writes: WriteQueue | None, ids: Iterator[int], event: int = 0
-    ) -> None:
-        self._name = name
-        self._span = span
-        self._writes = writes
-        self._ids = ids
-        self._event = event
-        self._windows: OrderedDict[str, Window] = OrderedDict()  # the longest unused first
+    def __init__(self, limit: tree.Limit, sources: Sources, tallies: Mapping[str, Tally]) -> None:
+        self.span = span_of(limit)
+        self._sources = sources
+        self._tallies = tallies
 
-    def restore(self, charge: Charge) -> None:
-        """Takes stored charges, oldest first."""
-        window = self._keep(charge.key)
-        window.shares.append(Share(charge.id, charge.at, charge.at))
-        self._move(window, window.shares[-1], Decimal(charge.amount), charge.calls)
+    def tallies_of(self, call: Call | None) -> list[Tally]:
+        """Those that have calls like this one. It is charged to the first."""
+        return [self._tallies[name] for name in self._sources.of(call)]
 
-    def window(self, key: str, now: int) -> Window:
-        for oldest in [key for key, _ in zip(self._windows, range(2), strict=False)]:
-            self._expire(oldest, now)
-        self._expire(key, now)
-        return self._windows.get(key) or Window()
+    @abstractmethod
+    def window(self, keys: tuple[str, ...], now: int) -> Window: ...
 
-    def add(self, key: str, amount: Decimal, now: int, calls: int = 1) -> Share:
-        """`calls` is 0 for an amount that says nothing of how large the next will be."""
-        window = self._keep(key)
-        shares, span = window.shares, self._span
-        if not shares or now - shares[-1].opened > (0 if len(shares) < _EXACT else span // _EXACT if span else now):
-            shares.append(Share(next(self._ids), now, now))
-        share = shares[-1]
-        share.at = now
-        self._move(window, share, amount, calls)
-        self._save(key, share)
-        return share
+    @abstractmethod
+    def count_under_way(self, keys: tuple[str, ...], requests: int, held: Decimal) -> None:
+        """For a model request that begins, or with negative numbers ends."""
 
-    def charged(self, key: str, amount: Decimal, at: int, now: int) -> Share | None:
-        """The share that has a call of this amount from that moment, if the window still holds it."""
-        shares = [share for share in self.window(key, now).shares if share.opened <= at <= share.at]
-        return next((share for share in shares if share.calls > 0 and share.amount >= amount), None)
 
-    def put_back(self, key: str, share: Share, amount: Decimal) -> None:
-        """Undoes `take_back`."""
-        if not share.expired:
-            self._move(self._windows[key], share, amount, 1)
-            self._save(key, share)
+class LocalTotal(Total):
+    """A total that only this process adds to."""
 
-    def take_back(self, key: str, share: Share, amount: Decimal) -> None:
-        """For a call that did not start after all."""
-        if not share.expired:
-            self._move(self._windows[key], share, amount.copy_negate(), -1)
-            self._save(key, share)
+    def __init__(self, limit: tree.Limit, sources: Sources, tallies: Mapping[str, LocalTally]) -> None:
+        super().__init__(limit, sources, tallies)
+        self._read = [tallies[name] for name in sources.read]
+        self._busy: dict[str, Window] = {}  # those with requests under way or waiting
 
-    def hold(self, key: str, most: Decimal, estimate: Decimal, now: int) -> Share:
-        """For a model request. The store has the estimate, which is what counts if the process dies."""
-        window = self._keep(key)
-        window.under_way += 1
-        window.held = EXACT.add(window.held, most)
-        share = Share(next(self._ids), now, now, estimate)
-        self._save(key, share)
-        return share
-
-    def release(self, key: str, share: Share, most: Decimal) -> None:
-        window = self._windows[key]
-        window.under_way -= 1
-        window.held = EXACT.subtract(window.held, most)
-        if self._writes:
-            self._writes.write(Remove(Charge, "id", share.id))
-        wake_next(window)
-
-    def _keep(self, key: str) -> Window:
-        window = self._windows.get(key) or self._windows.setdefault(key, Window())
-        self._windows.move_to_end(key)
+    def window(self, keys: tuple[str, ...], now: int) -> Window:
+        window, spent = self._busy.get(min(keys)) or Window(), NOTHING
+        for tally in self._read:
+            for key in keys:
+                if (more := tally.within(key, self.span, now)) is not NOTHING:
+                    spent = more if spent is NOTHING else spent.plus(more)
+        window.spent = spent
+        if self._busy and not window.under_way and not window.line:
+            self._busy.pop(min(keys), None)
         return window
 
-    def _move(self, window: Window, share: Share, amount: Decimal, calls: int) -> None:
-        for holder in (window, share):
-            holder.amount = EXACT.add(holder.amount, amount)
-            holder.calls += calls
+    def count_under_way(self, keys: tuple[str, ...], requests: int, held: Decimal) -> None:
+        window = self._busy.setdefault(min(keys), Window())
+        window.under_way += requests
+        window.held = EXACT.add(window.held, held)
+        if requests < 0:
+            wake_next(window)
+        if not window.under_way and not window.line:
+            del self._busy[min(keys)]
 
-    def _save(self, key: str, share: Share) -> None:
-        if self._writes:
-            self._writes.write(Charge(share.id, self._event, self._name, key, share.at, str(share.amount), share.calls))
 
-    def _expire(self, key: str, now: int) -> None:
-        window = self._windows.get(key)
-        if window is None or self._span is None:
-            return
-        while window.shares and now - window.shares[0].at >= self._span:
-            share = window.shares.popleft()
-            self._move(window, share, share.amount.copy_negate(), -share.calls)
-            share.expired = True
-            if self._writes:
-                self._writes.write(Remove(Charge, "id", share.id))
-        if not window.shares and not window.under_way and not window.line:
-            del self._windows[key]
+Totals = MutableMapping[str, Total]
+
+
+def load_totals(
+    limits: Iterable[tree.Limit],
+    plan: Plan,
+    storage: AgentStorage,
+    writes: WriteQueue | None,
+    event: int = 0,
+    new: bool = False,
+) -> Totals:
+    """The totals of one event, or with no event the rolling ones."""
+    mine = [limit for limit in limits if limit.window and (limit.window == "event") == bool(event)]
+    if not mine:
+        return {}
+    tiers = tiers_of(mine, plan, KEPT_FOR_MS if writes else 0)
+    tallies = {name: LocalTally(name, spans, writes, storage.ids, event) for name, spans in tiers.items()}
+    if writes and not new:
+        for charge in sorted(writes.find(Charge, event=event), key=lambda charge: charge.at):
+            storage.saw(charge.at)
+            if charge.total in tallies:
+                tallies[charge.total].restore(charge)
+    return {limit.total: LocalTotal(limit, sources_of(limit, plan), tallies) for limit in mine}
 
 
 def wake_next(window: Window) -> None:

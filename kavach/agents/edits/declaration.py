@@ -1,0 +1,119 @@
+"""What a program declares of an agent, as far as its store depends on that. The store keeps that of the last start."""
+
+import json
+import os
+from collections import Counter
+from typing import Any, NamedTuple
+
+from kavach.agents.settings import Deployment
+from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.rows import Declared
+from kavach.check import tree
+from kavach.check.reach import call_name
+from kavach.check.symbols import Agent, Function
+from kavach.check.written import Params, Tokens
+
+RECORD = "program"  # names the `Declared` row
+UNKNOWN = "?"  # stands for what a store with no record cannot tell: a parameter's type, or a handler's `once by`
+
+
+class Signature(NamedTuple):
+    """Of a handler, or of a method of a declared capability."""
+
+    params: Params
+    once: str = ""  # as in `Rules.once_written`
+    within: int | None = None  # for how many milliseconds its keys hold
+
+    def resembles(self, new: "Signature") -> bool:
+        """Whether `new` could be this one under another name."""
+        has_the_names = self.params.keys() <= new.params.keys() and bool(self.params or not new.params)
+        if UNKNOWN in self.params.values():  # and `new` may have been there all along, and have left no rows
+            return (has_the_names or len(self.params) == len(new.params)) and bool(new.once or not self.once)
+        has_the_types = bool(self.params) and Counter(self.params.values()) <= Counter(new.params.values())
+        return has_the_names or has_the_types or bool(self.once and new.once)
+
+
+class Form(NamedTuple):
+    """What a tally adds up for one method. It holds the parameters around those that it reads, to tell a rename by."""
+
+    tokens: Tokens
+    key_type: str
+    scopes: dict[str, Params]  # by `agent`, `call`, or `on` and a handler's name
+
+
+class StoredTally(NamedTuple):
+    """What is known of the charges under one name."""
+
+    name: str
+    method: str  # for a tally from a store with no record, the target of its limit
+    measure: str
+    shown: str  # as in `Counts`
+    is_per_event: bool
+    forms: dict[str, Form]  # by method
+    span: int = 0  # the longest window over which the last start read it, or 0 if that did not
+    target: str = ""  # of a limit that read it
+    window: int = 0  # only of a tally from a store with no record, which has no charge older than that
+
+    @property
+    def title(self) -> str:
+        return title_of(self.target or self.method, self.shown, self.is_per_event)
+
+
+def title_of(target: str, shown: str, is_per_event: bool) -> str:
+    return f"{target} {shown}{' per event' * is_per_event}"
+
+
+class Declaration(NamedTuple):
+    """An agent's names, and the tallies that its store has."""
+
+    agent: str
+    file: str  # that declares it, from the project's folder
+    beside: list[str]  # the program's agents
+    handlers: dict[str, Signature]
+    methods: dict[str, Signature]  # of the declared capabilities in its `can`
+    tallies: list[StoredTally]
+    others: list[str]  # stores beside this one, which are known not to be this agent's under an earlier name
+
+    def as_row(self) -> Declared:
+        return Declared(RECORD, json.dumps(self._asdict()))
+
+
+def recorded(find: Find) -> Declaration | None:
+    for row in find(Declared, name=RECORD):
+        try:
+            return _read(json.loads(row.value))
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise StoreError("its store's record of the program is damaged: restore the store from a backup") from None
+    return None
+
+
+def _read(fields: dict[str, Any]) -> Declaration:
+    for kind in ("handlers", "methods"):
+        fields[kind] = {name: Signature(*parts) for name, parts in fields[kind].items()}
+    tallies = [StoredTally(*parts) for parts in fields["tallies"]]
+    fields["tallies"] = [t._replace(forms={method: Form(*form) for method, form in t.forms.items()}) for t in tallies]
+    return Declaration(**fields)
+
+
+def params_of(function: Function) -> Params:
+    return {param.name: str(param.type) for param in function.params if param.name != "self"}
+
+
+def declared_methods(program: tree.Program) -> dict[str, Function]:
+    """Of all its capabilities, and of its agents as capabilities, by the name that a rule gives them."""
+    methods = {call_name(method): method for methods in program.exports.methods.values() for method in methods}
+    return methods | {f"{agent.name}.{name}": on for agent in program.agents for name, on in agent.handlers.items()}
+
+
+def declaration_of(program: tree.Program, agent: Agent, deployment: Deployment) -> Declaration:
+    """With no tallies yet."""
+    once, needs, span = program.rules[agent].once_written, {each.name for each in agent.needs}, agent.definition.span
+    return Declaration(
+        agent.name,
+        os.path.relpath(os.path.realpath(span.source.path), os.path.realpath(deployment.root)) if span else "",
+        [each.name for each in program.agents],
+        {name: Signature(params_of(handler), once.get(handler, "")) for name, handler in agent.handlers.items()},
+        {n: Signature(params_of(m)) for n, m in declared_methods(program).items() if n.partition(".")[0] in needs},
+        [],
+        [],
+    )

@@ -1,0 +1,166 @@
+"""Finds what an edit would lose: live totals, keys, events or cases that the program would no longer know."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from kavach.agents.edits.carrying import Carried, Wanted
+from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredTally, title_of
+from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.rows import Case, CaseState, Charge, Entry, EventRow, Key, MessageRow, Note
+
+_SETTLED = (CaseState.VOID, CaseState.CLOSED)
+
+
+class Loss(NamedTuple):
+    """Something that a store has under an old name, and what the program may have made of it."""
+
+    why: str
+    old: str  # as `kavach store rename` takes it; empty if nothing can carry it over
+    new: str
+    name: str  # as `kavach store forget` takes it
+    condition: str = "If that is a rename"
+
+
+def refusal(losses: list[Loss], program: str) -> StoreError:
+    """`program` is what a command needs at its end to find the stores."""
+    from shlex import quote
+
+    lines = []
+    for why, old, new, name, condition in {(loss.old, loss.name): loss for loss in losses}.values():
+        rename = f"{condition}, run `kavach store rename {quote(old)} {quote(new)}{program}`. " if old else ""
+        lines.append(f"{why}. {rename}To give that up, run `kavach store forget {quote(name)}{program}`")
+    return StoreError("\n".join(lines))
+
+
+class Holdings:
+    """What is live in a store. Each method gives the kinds that it finds, in words."""
+
+    def __init__(self, find: Find, now: int) -> None:
+        self._find = find
+        self._now = now
+
+    @cached_property
+    def _latest(self) -> dict[str, int]:
+        """When each tally was last charged."""
+        return {c.total: c.at for c in sorted(self._find(Charge), key=lambda c: c.at) if c.amount.strip("-0.")}
+
+    def totals(self, tallies: list[StoredTally]) -> list[str]:
+        ages = [(self._now - self._latest[t.name], t.span) for t in tallies if t.name in self._latest]
+        return ["totals"] * any(age < span for age, span in ages if span)
+
+    def keys(self, handler: str, within: int | None) -> list[str]:
+        ends = [key.ended for key in self._find(Key, handler=handler) if not key.is_free]
+        ends += [row.ended or self._now for row in self._find(EventRow, handler=handler) if row.given_key]
+        return ["keys"] * any(within is None or self._now - ended < within for ended in ends)
+
+    def events(self, **equal: str) -> list[str]:
+        rows = self._find(EventRow, **equal)
+        return ["events"] * any(row.ended is None or (row.awaits_resend and row.effects) for row in rows)
+
+    def cases(self, **equal: str) -> list[str]:
+        return ["doubts or denials"] * any(case.state not in _SETTLED for case in self._find(Case, **equal))
+
+    def of_handler(self, name: str, signature: Signature) -> list[str]:
+        return self.keys(name, signature.within) + self.events(handler=name)
+
+    def of_method(self, name: str, tallies: list[StoredTally]) -> list[str]:
+        calls = ["calls of unfinished events"] * bool(self._find(Entry, name=name))
+        return self.totals([tally for tally in tallies if tally.method == name]) + self.cases(name=name) + calls
+
+    def of_agent(self, declared: Declaration) -> list[str]:
+        keys = any(self.keys(name, signature.within) for name, signature in declared.handlers.items())
+        return self.totals(declared.tallies) + ["keys"] * keys + self.events() + self.cases()
+
+    def conversations(self) -> list[str]:
+        return ["conversations"] * bool(self._find(MessageRow) or self._find(Note))
+
+
+def listed(kinds: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
+
+
+def of_handlers(
+    before: Declaration, now: Declaration, held: Holdings, differs: Callable[[str], bool]
+) -> Iterator[Loss]:
+    """`differs` tells whether a handler's keys have changed, where the store has no record of its `once by`."""
+    from kavach.check.once_keys import is_same_key, shown_key
+
+    agent, added = now.agent, {name: new for name, new in now.handlers.items() if name not in before.handlers}
+    for name, old in before.handlers.items():
+        if (new := now.handlers.get(name)) is None:
+            heir = _heir(name, old, added)
+            if heir and (kinds := held.of_handler(name, old)):
+                why = f"its store has {listed(kinds)} of the handler `{name}`, which is gone, and `{heir}` is new"
+                yield Loss(why, f"{agent}.{name}", f"{agent}.{heir}", f"{agent}.{name}")
+        elif old.once and new.once:
+            has_changed = differs(name) if old.once == UNKNOWN else not is_same_key(old.once, new.once)
+            if has_changed and held.keys(name, old.within):
+                was = "an earlier `once by`" if old.once == UNKNOWN else f"`once by {shown_key(old.once)}`"
+                why = f"its store has keys of `{name}` from {was}, and the program has `once by {shown_key(new.once)}`"
+                sides = [f"{agent}.{once_title(name, each)}" for each in (old, new)]
+                yield Loss(why, sides[0], sides[1], f"{agent}.{name}", "If both give the same keys")
+
+
+def once_title(handler: str, signature: Signature) -> str:
+    from kavach.check.once_keys import shown_key
+
+    return f"{handler} once by {UNKNOWN if signature.once == UNKNOWN else shown_key(signature.once)}"
+
+
+def of_methods(
+    before: Declaration, now: Declaration, held: Holdings, declared: set[str], carried: Carried
+) -> Iterator[Loss]:
+    """`declared` has all the program's methods. A store with no record may know only a capability's name."""
+    agent, added = now.agent, {name: new for name, new in now.methods.items() if name not in before.methods}
+    capabilities = {name.partition(".")[0] for name in declared}
+    for name, old in before.methods.items():
+        if name in declared | capabilities or not (kinds := held.of_method(name, before.tallies)):
+            continue
+        heirs = added
+        if UNKNOWN in old.params and kinds == ["totals"]:  # only a new total tells a new method from an unused one
+            heirs = {wanted.method: added[wanted.method] for wanted in carried.fresh if wanted.method in added}
+        if heir := _heir(name, old, heirs):
+            (capability, _, method), (new_capability, _, new_method) = name.partition("."), heir.partition(".")
+            sides = (
+                (capability, new_capability)
+                if capability not in capabilities and method in ("", new_method)
+                else (name, heir)
+            )
+            why = f"its store has {listed(kinds)} for `{sides[0]}`, which is gone, and `{sides[1]}` is new"
+            yield Loss(why, f"{agent}.{sides[0]}", f"{agent}.{sides[1]}", f"{agent}.{sides[0]}")
+
+
+def _heir(name: str, old: Signature, added: dict[str, Signature]) -> str | None:
+    """The new handler or method that is most like one that is gone, if any could be it."""
+    last = name.rpartition(".")[2]
+    likeness = {
+        each: (each.rpartition(".")[2] == last, new.params == old.params, bool(new.once) == bool(old.once))
+        for each, new in added.items()
+        if old.resembles(new) or UNKNOWN in old.params or each.rpartition(".")[2] == last
+    }
+    return max(likeness, key=likeness.__getitem__, default=None)
+
+
+def replaced(before: list[StoredTally], carried: Carried) -> list[tuple[StoredTally, Wanted]]:
+    """The tallies that no limit reads any more, each with a new limit that measures the same calls another way."""
+    read = [tally for tally in carried.tallies if tally.span]
+    overlapped = {(tally.shown, method) for tally in read if tally.window for method in tally.forms}
+    return [
+        (tally, wanted)
+        for tally in before
+        if tally.span and tally.name not in {each.name for each in read}
+        for wanted in carried.fresh
+        if wanted.may_be_in(tally)
+        and wanted.limit.measure == tally.measure
+        and not (tally.window and (tally.shown, wanted.method) in overlapped)
+    ]
+
+
+def of_totals(before: Declaration, agent: str, carried: Carried, held: Holdings) -> Iterator[Loss]:
+    for tally, wanted in replaced(before.tallies, carried):
+        if held.totals([tally]) and (tally.is_per_event or not wanted.is_per_event or held.events()):
+            new = title_of(wanted.limit.target, wanted.limit.counts.shown, wanted.is_per_event)
+            why = f"its store has a total of `{tally.title}`, which cannot be carried over to `{new}`"
+            old = f"{agent}.{tally.title}" if tally.is_per_event == wanted.is_per_event else ""
+            yield Loss(why, old, f"{agent}.{new}", f"{agent}.{tally.target}", "If both add up the same")

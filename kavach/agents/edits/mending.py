@@ -1,0 +1,154 @@
+"""`kavach store rename` and `forget` inside one store: for a handler, its keys, a method or a total.
+
+Both go by the program as it is now, and touch only what that no longer has. Names here are without the agent's.
+"""
+
+from kavach.agents.edits import renaming, unrecorded
+from kavach.agents.edits.carrying import carry, wanted_by
+from kavach.agents.edits.declaration import UNKNOWN, StoredTally, declaration_of, declared_methods, recorded, title_of
+from kavach.agents.edits.losses import once_title
+from kavach.agents.settings import Deployment
+from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.rows import Case, Change, Charge, Entry, EventRow, Key, Remove
+from kavach.check import tree
+from kavach.check.once_keys import is_same_key
+from kavach.check.symbols import Agent
+
+
+class Mending:
+    """One command's work on a store. Each method gives the changes to commit together, or raises `StoreError`."""
+
+    def __init__(self, program: tree.Program, agent: Agent, deployment: Deployment, find: Find, now: int) -> None:
+        self._find = find
+        self._time = now
+        record = recorded(find)
+        self._first = [] if record else unrecorded.normalising(find)
+        self._before = before = record or unrecorded.inferred(find, agent.name)
+        self._now = declaration_of(program, agent, deployment)
+        self._declared = set(declared_methods(program))
+        self._wanted = wanted_by(program, agent, before.tallies)
+        self._read = {tally.name for tally in carry(self._wanted, before.tallies).tallies if tally.span}
+        self.renamed_handler: str | None = None  # its new name, once `rename` has given it one
+
+    def rename(self, old: str, new: str) -> list[Change]:
+        handler = old.partition(" ")[0]
+        if self._has_changed_keys(handler) and old == once_title(handler, self._before.handlers[handler]):
+            self._demand(new, [once_title(handler, self._now.handlers[handler])])
+            self._before.handlers[handler] = self._now.handlers[handler]
+            return self._with_record([])
+        if tallies := [t for t in self._before.tallies if t.title == old and t.name not in self._read]:
+            return self._rename_total(tallies, new)
+        if self._is_gone_handler(old):
+            return self._rename_handler(old, new)
+        if methods := self._gone_methods(old):
+            return self._rename_methods(methods, old, new)
+        raise self._nothing(old)
+
+    def forget(self, name: str) -> list[Change]:
+        before = self._before
+        if self._is_gone_handler(name):
+            before.handlers.pop(name, None)
+            return self._with_record(renaming.without_handler(self._find, name, self._time, keeps_unfinished=False))
+        if self._has_changed_keys(name):
+            before.handlers[name] = self._now.handlers[name]
+            return self._with_record(renaming.without_handler(self._find, name, self._time, keeps_unfinished=True))
+        methods = self._gone_methods(name)
+        unread = [tally for tally in before.tallies if tally.name not in self._read]
+        tallies = [t for t in unread if name in (t.title, t.target, t.method)]
+        tallies += [tally for tally in before.tallies if tally.method in methods and tally not in tallies]
+        if not methods and not tallies:
+            raise self._nothing(name)
+        before.tallies[:] = [tally for tally in before.tallies if tally not in tallies]
+        changes: list[Change] = [Remove(Charge, "total", tally.name) for tally in tallies]
+        for method in methods:
+            before.methods.pop(method, None)
+            changes += renaming.without_method(self._find, method)
+        return self._with_record(changes)
+
+    def _with_record(self, changes: list[Change]) -> list[Change]:
+        return [*self._first, *changes, self._before.as_row()]
+
+    def _nothing(self, name: str) -> StoreError:
+        agent, first = self._now.agent, name.partition(" ")[0]
+        if first in self._now.handlers or first in self._declared or any(w.limit.target == first for w in self._wanted):
+            how = "edit the program first. To clear one key, use `kavach events forget`"
+            return StoreError(f"the store has nothing of `{agent}.{name}` that the program does not still declare", how)
+        return StoreError(f"the store of `{agent}` has nothing of `{name}`", "a start that is refused gives the names")
+
+    def _demand(self, new: str, possible: list[str]) -> None:
+        if new not in possible:
+            names = ", ".join([f"`{self._now.agent}.{name}`" for name in dict.fromkeys(possible)])
+            hint = f"it has {names}" if names else "edit the program first"
+            raise StoreError(f"the program has no `{self._now.agent}.{new}` that could take its place", hint)
+
+    # Handlers
+
+    def _is_gone_handler(self, name: str) -> bool:
+        if name in self._now.handlers:
+            return False
+        return name in self._before.handlers or bool(
+            self._find(EventRow, handler=name) or self._find(Key, handler=name)
+        )
+
+    def _has_changed_keys(self, name: str) -> bool:
+        old, new = self._before.handlers.get(name), self._now.handlers.get(name)
+        if not (old and new and old.once and new.once):
+            return False
+        return old.once == UNKNOWN or not is_same_key(old.once, new.once)
+
+    def _rename_handler(self, old: str, new: str) -> list[Change]:
+        self._demand(new, list(self._now.handlers))
+        if self._keys_of(old) & self._keys_of(new):
+            raise StoreError(f"`{old}` and `{new}` have each had an event with the same key, so they can't be merged")
+        if signature := self._before.handlers.pop(old, None):
+            self._before.handlers.setdefault(new, signature)
+        self.renamed_handler = new
+        return self._with_record(renaming.of_handler(self._find, old, new))
+
+    def _keys_of(self, handler: str) -> set[str]:
+        keys = {key.hash for key in self._find(Key, handler=handler)}
+        return keys | {row.once for row in self._find(EventRow, handler=handler) if row.once}
+
+    # Methods and totals
+
+    def _gone_methods(self, name: str) -> list[str]:
+        """That method, or all those of that capability, if the program no longer has it."""
+        capabilities = {method.partition(".")[0] for method in self._declared}
+        if name in self._declared | capabilities or unrecorded.is_built_in(name):
+            return []
+        known = [*self._before.methods, *[tally.method for tally in self._before.tallies]]
+        known += [case.name for case in self._find(Case)] + [name] * bool(self._find(Entry, name=name))
+        return [each for each in dict.fromkeys(known) if name in (each, each.partition(".")[0])]
+
+    def _rename_methods(self, methods: list[str], old: str, new: str) -> list[Change]:
+        before, possible = self._before, list(self._now.methods)
+        self._demand(new, possible if "." in old else [method.partition(".")[0] for method in possible])
+
+        def renamed(name: str) -> str:
+            return new + name.removeprefix(old) if old in (name, name.partition(".")[0]) else name
+
+        changes: list[Change] = []
+        for method in methods:
+            if signature := before.methods.pop(method, None):
+                before.methods.setdefault(renamed(method), signature)
+            changes += renaming.of_method(self._find, method, renamed(method))
+        for place, tally in enumerate(before.tallies):
+            forms = {renamed(method): form for method, form in tally.forms.items()}
+            before.tallies[place] = tally._replace(
+                method=renamed(tally.method), target=renamed(tally.target), forms=forms
+            )
+        return self._with_record(changes)
+
+    def _rename_total(self, tallies: list[StoredTally], new: str) -> list[Change]:
+        near = [
+            (title_of(wanted.limit.target, wanted.limit.counts.shown, wanted.is_per_event), tally, wanted)
+            for tally in tallies
+            for wanted in self._wanted
+            if wanted.may_be_in(tally)
+            and (wanted.limit.measure, wanted.is_per_event) == (tally.measure, tally.is_per_event)
+        ]
+        self._demand(new, [title for title, _, _ in near])
+        for title, tally, wanted in near:
+            if title == new:
+                tally.forms[wanted.method] = wanted.form
+        return self._with_record([])

@@ -1,0 +1,63 @@
+"""The changes that give rows the new name of their agent, handler or method, or that drop what has the old."""
+
+from kavach.agents.digests import hashed
+from kavach.agents.edits.declaration import Signature
+from kavach.agents.edits.unrecorded import arguments_shown
+from kavach.agents.stores import Find
+from kavach.agents.stores.cases import cut_off, release, storing
+from kavach.agents.stores.rows import ApprovalRow, Case, Change, Entry, EventRow, Key, Remove, Update, forget_event
+from kavach.check.written import renames
+
+
+def _after(text: str, old: str, new: str) -> str:
+    return new + text.removeprefix(old) if text.startswith(old) else text
+
+
+def of_agent(find: Find, old: str, new: str, handlers: dict[str, Signature]) -> list[Change]:
+    """Also for its handlers' parameters. Ids stay as they are, since people and clients may hold them."""
+    rows = find(EventRow) if old != new else find(EventRow, has_old_keys=1)
+    changes = [each for row in rows for each in _of_event(row, new, row.handler, handlers.get(row.handler))]
+    return changes + [Update(table, {"agent": old}, {"agent": new}) for table in (ApprovalRow, Case, Key) if old != new]
+
+
+def of_handler(find: Find, old: str, new: str) -> list[Change]:
+    events = [each for row in find(EventRow, handler=old) for each in _of_event(row, row.agent, new, None)]
+    return [*events, Update(Key, {"handler": old}, {"handler": new})]
+
+
+def _of_event(row: EventRow, agent: str, handler: str, signature: Signature | None) -> list[Change]:
+    """A digest of an earlier format has the names in it. It is made again if the row shows its arguments whole."""
+    old, _, rest = row.shown.partition("(")
+    name, digest = f"{agent}.{handler}", row.digest
+    given = arguments_shown(row) if row.has_old_keys else {}
+    if row.digest == hashed(old, *[f"{param}: {text}" for param, text in given.items()]):
+        new = renames(dict.fromkeys(given, ""), dict.fromkeys(signature.params if signature else given, ""))
+        parts = [f"{new.get(param, param)}: {text}" for param, text in given.items()]
+        digest, rest = hashed(name, *parts), f"{', '.join(parts)})"
+    if (shown := f"{name}({rest}") == row.shown:
+        return []
+    return [Update(EventRow, {"id": row.id}, {"handler": handler, "shown": shown, "digest": digest})]
+
+
+def of_method(find: Find, old: str, new: str) -> list[Change]:
+    changes: list[Change] = []
+    for case in find(Case, name=old):
+        changes.append(Update(Case, {"id": case.id}, {"name": new, "shown": _after(case.shown, old, new)}))
+    for entry in find(Entry, name=old):
+        where: dict[str, int | str] = {"event": entry.event, "key": entry.key}
+        changes.append(Update(Entry, where, {"name": new, "shown": _after(entry.shown, old, new)}))
+    for request in [request for request in find(ApprovalRow) if request.call.startswith(f"{old}(")]:
+        changes.append(Update(ApprovalRow, {"id": request.id}, {"name": new, "call": _after(request.call, old, new)}))
+    return changes
+
+
+def without_handler(find: Find, name: str, now: int, keeps_unfinished: bool) -> list[Change]:
+    """A call that its events had under way stays in doubt."""
+    rows = [row for row in find(EventRow, handler=name) if not keeps_unfinished or (row.ended and row.given_key)]
+    filed = cut_off(find, [entry for row in rows for entry in find(Entry, event=row.id)], now)
+    changes = [change for _, case in filed for change in storing(case._replace(quiet_until=0))]
+    return [*changes, *[change for row in rows for change in forget_event(row.id)], Remove(Key, "handler", name)]
+
+
+def without_method(find: Find, name: str) -> list[Change]:
+    return [*map(release, find(Case, name=name)), Remove(Case, "name", name)]

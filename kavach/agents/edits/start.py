@@ -1,0 +1,76 @@
+"""Fits a store to the program that starts its agent, or refuses the start if that would lose something."""
+
+from typing import NamedTuple
+
+from kavach.agents.config import AgentConfig
+from kavach.agents.edits import losses, renaming, unrecorded
+from kavach.agents.edits.carrying import carry, wanted_by
+from kavach.agents.edits.declaration import Declaration, declaration_of, declared_methods, recorded
+from kavach.agents.edits.orphans import Folders, Neighbours, look_around, names_beside
+from kavach.agents.gate.totals import Plan
+from kavach.agents.stores import Find
+from kavach.agents.stores.rows import Change
+from kavach.agents.stores.write_queue import WriteQueue
+from kavach.check import tree
+from kavach.check.symbols import Agent
+from kavach.interp.machine import current_machine
+
+
+class Fitted(NamedTuple):
+    """What a start needs of its store."""
+
+    plan: Plan
+    changes: list[Change]  # to commit together. There are none unless the program was edited
+
+
+def take_over(config: AgentConfig, disk: WriteQueue, now: int) -> Plan:
+    """For an agent on one machine. Raises `StoreError`."""
+    neighbours = None if config.deployment.temporary else Folders(config)
+    plan, changes = fit(config, recorded(disk.find), disk.find, neighbours, now)
+    if changes:
+        disk.write(*changes)
+        disk.flush(disk.written)
+    return plan
+
+
+def plan_in(find: Find, program: tree.Program, agent: Agent) -> Plan:
+    """What a start of this program would read, for those who only look at a store."""
+    tallies = (recorded(find) or unrecorded.inferred(find, agent.name)).tallies
+    return carry(wanted_by(program, agent, tallies), tallies).plan
+
+
+def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
+    """Changes nothing itself. Raises `StoreError`."""
+    program, agent = current_machine().program, config.declared
+    before = record or unrecorded.inferred(find, config.name)
+    carried = carry(wanted_by(program, agent, before.tallies), before.tallies)
+    me = declaration_of(program, agent, config.deployment)
+    me = me._replace(tallies=carried.tallies, others=before.others)
+    for name, handler in agent.handlers.items():
+        signature = me.handlers[name]
+        if within := config.rules.once_within.get(handler):
+            signature = signature._replace(within=current_machine().evaluate(within, *config.parameters)[0])
+        if not signature.once and (old := before.handlers.get(name)):  # its keys stay, for a `once by` that comes back
+            signature = signature._replace(once=old.once, within=old.within)
+        me.handlers[name] = signature
+    found: list[losses.Loss] = []
+    if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
+        me = me._replace(others=names_beside(config, program, neighbours))
+    elif neighbours:
+        others, found = look_around(config, program, me, find, neighbours, now)
+        me = me._replace(others=others)
+    if me != record:
+        held = losses.Holdings(find, now)
+        found += losses.of_handlers(
+            before, me, held, lambda name: unrecorded.has_other_keys(config, agent.handlers[name], find)
+        )
+        found += losses.of_methods(before, me, held, set(declared_methods(program)), carried)
+        found += losses.of_totals(before, me.agent, carried, held)
+    if found:
+        raise losses.refusal(found, config.deployment.program)
+    if record and me.as_row() == record.as_row():
+        return Fitted(carried.plan, [])
+    changes = [] if record else unrecorded.normalising(find)
+    if (before.agent, before.handlers) != (me.agent, me.handlers):
+        changes += renaming.of_agent(find, before.agent, me.agent, me.handlers)
+    return Fitted(carried.plan, [*changes, me.as_row()])
