@@ -113,6 +113,37 @@ def test_with_nothing_live_no_edit_is_refused(kavach, edit):
     assert desk.claims("1,ada,60") == ["paid"]
 
 
+def test_a_total_that_is_too_old_to_count_stops_nothing(desk):
+    with closing(sqlite3.connect(desk.kavach.folder / "agents/Desk/store.db")) as store, store:
+        store.execute("UPDATE charges SET at = at - 2 * 86400000")
+    desk.edit(*REFUSED["by"][0])
+    assert desk.claims("2,ada,100") == ["paid"]
+
+
+def test_a_longer_window_counts_what_had_left_the_shorter(desk):
+    with closing(sqlite3.connect(desk.kavach.folder / "agents/Desk/store.db")) as store, store:
+        store.execute("UPDATE charges SET at = at - 2 * 86400000")
+    assert desk.claims("2,ada,50") == ["paid"]
+    desk.edit(("100 per day", "120 per week"))
+    assert desk.claims("3,ada,11", "4,ada,10") == ["refused", "paid"]
+
+
+def test_the_total_of_an_event_that_can_resume_does_not_become_a_rolling_one_in_silence(kavach):
+    failing = (
+        ('catch _ => "refused"', 'catch _ => "refused"\nfail PayError.Denied("no")'),
+        ("String once", "String ! PayError once"),
+    )
+    desk = Edited(
+        kavach,
+        edited(DESK, ("per day", "per event"), *failing, ("Payments.refund(who", "const _ = Payments.refund(who")),
+    )
+    desk.claims("1,ada,60")
+    desk.edit(("per event", "per day"))
+    assert list(commands(desk.refusal())) == ["forget"]
+    assert desk.follow("forget") == "forgot Desk.Payments.refund\n"
+    assert desk.claims() == []
+
+
 def test_going_back_to_a_name_is_a_rename_too(kavach):
     desk = Edited(kavach)
     desk.claims()
@@ -243,6 +274,17 @@ def test_a_store_with_no_record_tells_another_once_by_from_its_keys(old, key):
     assert f"from an earlier `once by`, and the program has `once by {key}`" in old.refusal()
     old.follow("forget")
     assert old.claims("4,ada,31", "5,ada,30") == ["refused", "paid"]
+
+
+def test_a_store_with_no_record_gives_a_limit_with_no_calls_none_of_a_wider_ones(old):
+    bonus = "limit Payments.bonus { count <= 3 per week }"
+    old.edit(("Payments.refund(who", "Payments.bonus(who"), (WEEKLY, f"{WEEKLY}\n{bonus}"))
+    assert old.claims("4,ada,1") == ["paid"]
+
+
+def test_a_store_with_no_record_keeps_the_whole_total_of_a_narrowed_limit(old):
+    old.edit((WEEKLY, "limit Payments.refund { count <= 4 per day }"))
+    assert old.claims("4,eve,1", "5,eve,1") == ["paid", "refused"]
 
 
 def test_a_store_with_no_record_lets_a_method_and_a_handler_go(old):

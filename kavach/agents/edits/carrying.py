@@ -28,10 +28,14 @@ class Wanted(NamedTuple):
     def is_per_event(self) -> bool:
         return self.limit.window == "event"
 
+    @property
+    def targets(self) -> tuple[str, str, str]:
+        """Those that the method is under, from the narrowest."""
+        return self.method.partition(" ")[0], self.capability, self.capability.partition(".")[0]
+
     def may_be_in(self, tally: StoredTally) -> bool:
         """Whether the tally has calls of this method, whatever it adds up."""
-        names = (self.method.partition(" ")[0], self.capability, self.capability.partition(".")[0])
-        return tally.method in names if tally.window else tally.method == self.method
+        return tally.method in self.targets if tally.window else tally.method == self.method
 
 
 class Carried(NamedTuple):
@@ -137,5 +141,9 @@ def _unrecorded_sources(wanted: Wanted, all_wanted: list[Wanted], stored: list[S
         unclaimed = [t for t in new if not any(w.may_be_in(t) and reads_as(t, w.form, False) for w in all_wanted)]
         found = [tally for tally in unclaimed if reads_as(tally, wanted.form, True)]
     span, target = span_of(wanted.limit), wanted.limit.target
+    # A wider one has other methods' calls too, so it is read only if its own limit has been narrowed to this.
+    wider = set(wanted.targets[wanted.targets.index(target) if target in wanted.targets else 1 :]) - {target}
+    kept = {w.limit.target for w in all_wanted if w.method == wanted.method and w.form == wanted.form}
+    found = [tally for tally in found if tally.method not in wider & kept]
     found.sort(key=lambda t: (min(t.window, span), t.method == target, len(t.method), -t.window))
     return list({tally.shown: tally for tally in found}.values())
