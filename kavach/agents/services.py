@@ -15,6 +15,7 @@ from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.masking import Shown
 from kavach.agents.settings import settings_of
+from kavach.agents.stores.cases import now_told
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import Answer, ApprovalRow, Change, Holder, Note, Remove
 from kavach.agents.stores.storage import LocalStorage
@@ -92,12 +93,14 @@ class Conversation:
         self._conversations = conversations
         self._take_turn = take_turn
         self._holder = holder
+        self._is_replay = (event := _event()) is not None and not event.journal.is_new
         self.messages = messages
 
     def add(self, messages: list[str]) -> None:
         def add(changes: list[Change]) -> None:
             self._take_turn()  # again, if its event was stopped meanwhile
             changes += self._conversations.adding(self._holder, messages)
+            changes += [now_told(self._holder.event, self._holder.conversation)] * self._is_replay
 
         _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
 

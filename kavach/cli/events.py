@@ -3,7 +3,6 @@
 from argparse import Namespace
 
 from kavach.agents.digests import hashed
-from kavach.agents.journal.journal import is_effect
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.rows import NEVER, Case, Entry, EventRow, Key
 from kavach.agents.wording import one_line, when
@@ -104,7 +103,7 @@ def _drop(visit: Visit, row: EventRow, terminal: Terminal) -> list[str]:
     doubts = _left_in_doubt(visit, row)
     visit.drop(row)
     key = ", with the same call key" * bool(row.given_key and not row.has_old_keys)
-    for entry in filter(is_effect, entries):
+    for entry in [entry for entry in entries if entry.is_effect]:
         terminal.say(one_line(f"{entry.shown} has happened. Sending the event again repeats it{key}"), "warning")
     return [f"dropped {_id(row)}: {row.shown}", *doubts]
 

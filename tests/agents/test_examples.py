@@ -48,5 +48,6 @@ def test_the_refund_desk_pays_each_claim_once_and_within_its_rules(kavach, monke
         "claim 2: 600 to bo, receipt-2",
         'claim 3: not paid: Denied(reason: "limit broken: 0 < amount <= 1_000")',
     ]
-    assert sorted((kavach.folder / "bank.csv").read_text().splitlines()) == ["1,ada,40", "2,bo,600"]
+    rows = (kavach.folder / "bank.csv").read_text().splitlines()
+    assert sorted(row.rpartition(",")[0] for row in rows) == ["1,ada,40", "2,bo,600"]
     assert len(server.requests) == 3

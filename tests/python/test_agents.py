@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from kavach import Failure, Panic, load
+from kavach import Failure, Panic, call_key, load
 
 
 class Bank:
@@ -76,9 +76,10 @@ def test_any_other_exception_leaves_the_call_in_doubt(shop, shop_folder, kavach,
                 await desk.claim(1, 5)
             assert isinstance(raised.value.value, shop.PayError.Unknown)
             insisting = asyncio.ensure_future(desk.insist(5))
-            [request] = await until_waiting(kavach, shop_folder)
-        assert "may have happened" in request["why"]
-        assert len(bank.paid) == 2
+            while not (requests := desk.approvals.waiting())[0]["doubt"]["is_waiting"]:
+                await asyncio.sleep(0.01)
+        assert "may have happened" in requests[0]["why"]
+        assert len(bank.paid) == 1
         with pytest.raises(RuntimeError, match="stopped before this event ended"):
             await insisting
 
@@ -160,3 +161,34 @@ def test_a_journaled_extern_call_is_not_repeated(loaded, tmp_path):
             assert (await agent.go(1), module.now()) == (1, 2)
 
     asyncio.run(main())
+
+
+def test_python_settles_a_call_in_doubt_and_the_resend_gets_that_result(shop):
+    bank = Bank(TimeoutError())
+    with shop.Desk.start(Payments=bank) as desk:
+        with pytest.raises(Failure):
+            desk.claim(1, 5)
+        [doubt] = desk.approvals.waiting()
+        with pytest.raises(TypeError, match="result"):
+            desk.approvals.settle(doubt["id"], 881, by="olga")
+        desk.approvals.settle(doubt["id"], "ref 881", by="olga")
+        with pytest.raises(Failure, match="no request"):
+            desk.approvals.answer(doubt["id"], True, by="kim")
+        assert (desk.claim(1, 5), len(bank.paid)) == ("ref 881", 1)
+
+
+def test_a_plain_and_an_async_method_each_get_their_call_key(shop):
+    class Plain:
+        def refund(self, amount):
+            return call_key()
+
+    class Async:
+        async def refund(self, amount):
+            await asyncio.sleep(0)
+            return call_key()
+
+    keys = set()
+    for id, bank in enumerate([Plain(), Plain(), Async(), Async()]):
+        with shop.Desk.start(Payments=bank) as desk:
+            keys.add(desk.claim(id, 5))
+    assert len(keys) == 4 and call_key() is None

@@ -287,6 +287,8 @@ class Event:
         if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
             self.gate.withdraw_requests(key)
             return new._replace(number=recorded.number, attempts=recorded.attempts, requests=recorded.requests), False
+        if echoes.differs_by_wiping(recorded, call.name, shown, self.masks):
+            return recorded, False
         self._stop(_changed(recorded.shown, f"it now calls {text}"))
 
     def _recorded(self, entry: Entry, call: Call) -> Outcome:
@@ -324,6 +326,8 @@ class Event:
         try:
             begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
             journal.begin()
+            if journal.requests:
+                self.gate.keep_denials(journal.unclaimed.values())
             self._storage.events.sync()
             recorded = None if journal.is_new else journal.recorded_order()
             self._order: ReplayOrder = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
@@ -390,6 +394,8 @@ class Event:
                 console.write_error(f"warning: event {self.id} has ended, and {case.shown} may have happened{how}\n")
         try:
             self._storage.requests.sync()
+            if ending.is_kept and self.conversation:
+                self.gate.cases.keep_untold(journal.row, self._storage.now())
         except StoreError as error:
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")

@@ -17,6 +17,7 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
     agent, writes = resources.agent, resources.storage.events
     if row.is_set_aside:
         writes.write(row._replace(state="aside", note=row.why_set_aside), shown_to_operator(row.id))
+        resources.cases.keep_untold(row, resources.storage.now())
         return set_aside(agent, row)
     try:
         if (handler := agent.declared.handlers.get(row.handler)) is None:
@@ -28,6 +29,7 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
     except Unreadable as why:
         note = f"the program has changed. The event is {row.shown}, and {why}"
         writes.write(row._replace(note=note), shown_to_operator(row.id))
+        resources.cases.keep_untold(row, resources.storage.now())
         return stopped_and_kept(agent.event_id(row.id), note)
     row = row._replace(digest=agent.shown(handler, args).digests.public)  # it may have a new parameter with a default
     if row.has_old_keys:  # and so was stored with the agent's secret parameters

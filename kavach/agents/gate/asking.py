@@ -6,7 +6,7 @@ from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import about, denial, next_request
-from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, CaseState, Remove
+from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, CaseState, Remove, Update
 from kavach.agents.wait import Wait, WaitKind
 
 
@@ -18,6 +18,17 @@ class Asking:
         self._step = step
         self.tool = step.call.detail if isinstance(step.call.detail, ToolRequest) else None
         self.requests = {request.id: request for request in gate.journal.requests.pop(step.entry.key, ())}
+
+    def adopt(self) -> None:
+        """Takes over the requests of an equal call that the replay did not come to, since an edit has moved it."""
+        journal, entry = self._gate.journal, self._step.entry
+        for key, requests in list(journal.requests.items()) if not self.requests else ():
+            if (requests[0].name, requests[0].same) == (entry.name, entry.same):
+                self.requests = {request.id: request._replace(key=entry.key) for request in journal.requests.pop(key)}
+                self._gate.storage.requests.write(
+                    *[Update(ApprovalRow, {"id": id}, {"key": entry.key}) for id in self.requests]
+                )
+                return
 
     def ask(
         self, need: Need, purpose: str, why: str, case: Case | None = None, replacing: ApprovalRow | None = None

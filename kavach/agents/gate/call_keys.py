@@ -1,7 +1,7 @@
 """The keys by which an outside service knows a repeat of a call."""
 
 from kavach.agents.digests import hashed
-from kavach.agents.journal.journal import Journal, is_effect
+from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import call_key_by_place
 
@@ -17,7 +17,7 @@ class CallKeys:
     def __init__(self, identity: str, journal: Journal) -> None:
         self._identity = identity
         self._scope = "" if journal.row.has_old_keys else journal.row.scope
-        self._taken = {e.call_key for e in journal.unclaimed.values() if is_effect(e) or e.state == "started"}
+        self._taken = {e.call_key for e in journal.unclaimed.values() if e.is_effect or e.state == "started"}
         self._first_free: dict[tuple[str, str], int] = {}
 
     def take(self, step: Step, known: str = "") -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kavach.agents.stores.cases import storing
+from kavach.agents.stores.cases import storing, untold
 from kavach.agents.stores.rows import Case, CaseState, Change, Entry, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 
@@ -26,13 +26,14 @@ class Cases:
         return sorted(found.values(), key=lambda case: case.at)
 
     def _may_have(self, row: EventRow, entry: Entry) -> bool:
-        """Only an operator who drops an event with a key makes a case from outside this process."""
-        return entry.name in self._names or (self._is_stored and bool(row.scope))
+        """Only an operator who drops an event makes a case from outside this process, for its key or conversation."""
+        return entry.name in self._names or (self._is_stored and bool(row.scope or entry.conversation))
 
     def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
         wanted = [("scope", row.case_scope), *[("id", id) for id in ids]]
-        if entry.name in self._names and not is_harmless:
-            wanted += [("same", entry.same), ("exact", entry.exact), ("conversation", entry.conversation)]
+        if not is_harmless:
+            wanted += [("conversation", entry.conversation)]
+            wanted += [("same", entry.same), ("exact", entry.exact)] * (entry.name in self._names)
         return [case for column, value in wanted if value for case in self._writes.find(Case, **{column: value})]
 
     def get(self, id: str) -> Case | None:
@@ -49,6 +50,11 @@ class Cases:
         self.change(*(storing(case) if releases else [case]))
         if releases:
             self._changed()
+
+    def keep_untold(self, row: EventRow, now: int) -> None:
+        """For an event that stops, and gives up its turn in a conversation."""
+        for case in untold(self._writes.find, row, now):
+            self.put(case)
 
     def change(self, *changes: Change) -> None:
         self._writes.write(*changes)

@@ -1,6 +1,7 @@
 """What the calls of one run of an event share on their way out: rules, totals, the journal and the storage."""
 
 from collections import ChainMap
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from kavach.agents.audit.entries import audit_fields
@@ -16,8 +17,9 @@ from kavach.agents.gate.totals import Plan, Totals, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.step import Step
 from kavach.agents.started import Started
+from kavach.agents.stores.cases import denials
 from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import ApprovalRow, Remove
+from kavach.agents.stores.rows import ApprovalRow, Entry, Remove
 from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.watch import EventRun
 from kavach.agents.wording import one_line
@@ -95,6 +97,11 @@ class Gate:
         elif verdict.kind is VerdictKind.WOULD_REFUSE or (is_dry and verdict.kind is VerdictKind.REFUSED):
             line = f"{'[dry run]' if is_dry else f'{self.agent.name}:'} {finished.shown.text(200)} -> {verdict.text}"
             current_machine().console.write_error(one_line(line) + "\n")
+
+    def keep_denials(self, entries: Iterable[Entry]) -> None:
+        """Makes those stand that people have given to these calls."""
+        for case in denials(self.storage.requests.find, self.journal.row, entries, self.storage.now()):
+            self.cases.put(case)
 
     def withdraw_requests(self, key: str) -> bool:
         """Removes those that an earlier run made for this call. Says whether there were any."""

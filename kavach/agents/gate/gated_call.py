@@ -5,6 +5,7 @@ Each call goes this way in a task of its own, while the task that made it waits.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 
@@ -342,8 +343,9 @@ class GatedCall:
                 self._gate.journal.put(self.step.entry)
 
     def _withdraw(self) -> None:
-        for request in self._admission.asking.requests.values():  # an answer may have come before the call's turn
-            self._admission.asking.keep_denial(request)
+        if self._admission.asking.requests:  # a denial may have come that the call has not read
+            with suppress(StoreError):
+                self._gate.keep_denials([self.step.entry])
         self._admission.asking.close()
         self._admission.repeats.give_back()
         self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)

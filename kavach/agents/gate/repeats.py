@@ -12,7 +12,7 @@ from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, Refused
 from kavach.agents.journal.step import Step
-from kavach.agents.stores.cases import once_of
+from kavach.agents.stores.cases import UNTOLD, once_of
 from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, AGAIN, OPERATOR, ApprovalRow, Case, CaseState
 from kavach.agents.wait import WaitKind
 from kavach.agents.wording import one_line
@@ -40,13 +40,14 @@ class Repeats:
         self.case: Case | None = None  # that this call repeats
         self.lifted: list[Case] = []  # denials, which must be asked about again
         self.operators: list[str] = []  # who let it run
-        self._waited: dict[str, ApprovalRow | None] = {r.about: r for r in asking.requests.values() if r.about}
+        self._waited: dict[str, ApprovalRow | None] = {}  # for these cases, with the request if it made one
         self._others: set[str] = set()  # cases that are equal, but that another open call of this event will repeat
         self._reserved: list[Case] = []
 
     def clear(self, before_asking: Callable[[], None]) -> None:
         """Returns once no case holds the call back. Raises `Refused` or `Happened`."""
         gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
+        self._waited |= {request.about: request for request in self._asking.requests.values() if request.about}
         while cases := gate.cases.near(
             gate.journal.row, step.entry, gate.journal.cases | {*self._waited}, step.is_harmless
         ):
@@ -69,6 +70,8 @@ class Repeats:
     def is_near(self, case: Case) -> bool:
         journal, conversation = self._gate.journal, self._step.entry.conversation
         is_mine = case.scope == journal.row.case_scope or case.id in journal.cases
+        if case.scope == UNTOLD and case.event == journal.row.id:
+            return False
         return is_mine or (bool(conversation) and case.conversation == conversation)
 
     def give_back(self, but: Case | None = None) -> None:
@@ -104,8 +107,11 @@ class Repeats:
         for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
             if self._repeats(case):
                 self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN)
-                if self.is_near(case):
+                if case.state == CaseState.OPEN:
                     return None
+                if self.is_near(case):  # the operator who let it run knew of the doubts before it
+                    cases = [other for other in cases if other.at >= case.at and other is not case]
+                    break
             elif case.id == entry.case_id and case.state in _IN_DOUBT:
                 return case
         self.operators = self.operators or [
@@ -151,11 +157,9 @@ class Repeats:
         if case.state in _IN_DOUBT or case.state == CaseState.RESERVED:
             return is_equal or is_alike or (is_near and case.state in _IN_DOUBT)
         if is_equal:  # it did not happen, but no answer has let this call run
-            return has_waited and not is_near and case.state in (CaseState.APPROVED, CaseState.VOID)
+            return has_waited and case.state in (CaseState.APPROVED, CaseState.VOID)
         # A model that was told of a failure may be trying the same thing with other arguments.
-        may_be_a_retry = gate.has_asked_model and (
-            case.scope == gate.journal.row.case_scope or (has_waited and is_near)
-        )
+        may_be_a_retry = gate.has_asked_model and is_near
         is_doubtful = may_be_a_retry or (is_alike and has_waited and case.id not in self._others)
         return case.state == CaseState.HAPPENED and is_doubtful
 

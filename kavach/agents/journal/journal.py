@@ -20,7 +20,7 @@ class Journal:
         for request in writes.find(ApprovalRow, event=row.id) if writes and not is_new else ():
             self.requests.setdefault(request.key, []).append(request)
         self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # of its calls
-        self.effects = sum(map(is_effect, self.unclaimed.values()))
+        self.effects = sum(entry.is_effect for entry in self.unclaimed.values())
         self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
         self._strikes = row.strikes
         self._number = max([entry.number for entry in self.unclaimed.values()], default=0)
@@ -84,11 +84,6 @@ class Journal:
         self.row = self.row._replace(**changes)  # type: ignore[arg-type]
         if self.writes:
             self.writes.write(self.row)
-
-
-def is_effect(entry: Entry) -> bool:
-    """Whether it is a call that has succeeded, and that another event would do over again."""
-    return bool(entry.call_key) and entry.has_succeeded and not entry.doubt
 
 
 def _is_timer(entry: Entry) -> bool:

@@ -30,6 +30,7 @@ from kavach.agents.stores.rows import (
 )
 from kavach.agents.wording import moment
 
+UNTOLD = "untold"  # the scope of a case that binds only its conversation
 QUIET_MS = 600_000  # for which an event may retry an idempotent call before an operator is shown the doubt
 
 
@@ -82,7 +83,7 @@ def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[
         state=CaseState.OPEN,
         at=now,
         call_key=entry.call_key,
-        attempts=json.dumps([*json.loads(case.attempts), [entry.at, json.loads(entry.approvers or "[]")]]),
+        attempts=json.dumps([*json.loads(case.attempts), _attempt(entry)]),
         is_idempotent=int(is_idempotent),
         quiet_until=(now + QUIET_MS) * is_idempotent,
         asked_as=id,
@@ -126,6 +127,44 @@ def denial(row: EventRow, entry: Entry, request: ApprovalRow, now: int) -> Case:
     return case._replace(role=request.role, who=request.who, reason=request.refusal or "")
 
 
+def denials(find: Find, row: EventRow, entries: Iterable[Entry], now: int) -> list[Case]:
+    """Those that people have given to this event's stored requests, and that its calls may never read."""
+    found, by_key = [], {entry.key: entry for entry in entries}
+    for request in [request for request in find(ApprovalRow, event=row.id) if request.key in by_key]:
+        for case in find(Case, id=request.about, state=CaseState.DENIED) if request.about else ():
+            if request.id != case.id and (request.asks_to_repeat or request.id == case.request):
+                request = request._replace(answer="denied", who=case.who)
+        if request.answer == "denied" and request.who:
+            entry = by_key[request.key]
+            found.append(denial(row, entry._replace(same=request.same or entry.same), request, now))
+    return found
+
+
+def untold(find: Find, row: EventRow, now: int) -> list[Case]:
+    """What an event that stops has done in a turn of a conversation, and of which later turns would not know."""
+    entries = find(Entry, event=row.id)
+    told = {
+        e.conversation: e.number
+        for e in sorted(entries, key=lambda e: e.number)
+        if e.name == "store.add" and e.has_succeeded
+    }
+    found = []
+    for entry in [e for e in entries if e.conversation and e.is_effect and e.number > told.get(e.conversation, 0)]:
+        case = _new(f"{row.agent}-{row.id}-{entry.number}.untold", row, entry, CaseState.HAPPENED, now)
+        case = case._replace(scope=UNTOLD, once="", call_key=entry.call_key, result=entry.outcome or "")
+        found += [] if find(Case, id=case.id) else [case._replace(attempts=json.dumps([_attempt(entry)]))]
+    return found
+
+
+def now_told(event: int, conversation: str) -> Update:
+    """For when the event adds its turn after all."""
+    return Update(Case, {"event": event, "conversation": conversation, "scope": UNTOLD}, {"state": CaseState.CLOSED})
+
+
+def _attempt(entry: Entry) -> list[object]:
+    return [entry.at, json.loads(entry.approvers or "[]")]
+
+
 def about(case: Case, request: ApprovalRow, purpose: str) -> ApprovalRow:
     """The request, with what an operator needs to know of the case."""
     attempts = [
@@ -149,8 +188,8 @@ def as_request(case: Case) -> ApprovalRow:
 
 def answered(case: Case, request: ApprovalRow, answer: Answer, now: int) -> Case:
     state = CaseState(answer.answer)
-    if state is CaseState.APPROVED and request.asks_to_repeat and request.until != NEVER:
-        state = CaseState.RESERVED
+    if state is CaseState.APPROVED and request.until != NEVER:  # for the call that waits
+        state = CaseState.RESERVED if request.asks_to_repeat else CaseState.VOID
     reason = request._replace(answer=answer.answer, reason=answer.reason).refusal or answer.reason
     given = case._replace(request=request.id, answer=answer.answer, who=answer.who, reason=reason)
     return given._replace(state=state, at=now, result=answer.result)

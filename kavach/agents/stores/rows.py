@@ -111,6 +111,11 @@ class Entry(NamedTuple):
     def has_succeeded(self) -> bool:
         return self.state == "ended" and (self.outcome is None or self.outcome.startswith('{"ok"'))
 
+    @property
+    def is_effect(self) -> bool:
+        """Whether it is a call that has succeeded, and that another event would do over again."""
+        return bool(self.call_key) and self.has_succeeded and not self.doubt
+
 
 UNDER_WAY = UNSAFE, KEYED = "open", "keyed"  # a `KEYED` call may be repeated with its call key
 FILED = "filed"

@@ -94,6 +94,6 @@ def _refusal(row: EventRow, entry: Entry) -> ApprovalRow | None:
     found = entry.requests and not entry.has_succeeded and re.search(_DENIAL, entry.outcome or "")
     if not found or " within " in found["role"]:
         return None
-    id, reason = f"{row.agent}-{row.id}-{entry.number}.0", json.loads(f'"{found[0]}"')
+    id, reason = f"{row.agent}-{row.id}-{entry.number}.denied", json.loads(f'"{found[0]}"')
     role = found["role"]
     return ApprovalRow(id, row.id, entry.key, "", row.agent, entry.shown, role, "", 0, 0, "denied", "someone", reason)

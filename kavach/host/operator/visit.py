@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kavach.agents import answers
-from kavach.agents.stores.cases import cut_off, denial, key_row, release
+from kavach.agents.stores.cases import cut_off, denials, key_row, release, untold
 from kavach.agents.stores.rows import Answer, ApprovalRow, Case, CaseState, Change, Entry, EventRow, Update
 
 if TYPE_CHECKING:
@@ -61,15 +61,13 @@ class Visit(ABC):
 
     def drop(self, row: EventRow) -> None:
         """Gives up an event and frees its key. Its doubts and denials stand, and its key gives the same call keys."""
-        entries = {entry.key: entry for entry in self.store.find(Entry, event=row.id)}
         kept: list[Change] = [case._replace(quiet_until=0) for case in self.doubts() if case.event == row.id]
         kept += [release(case) for case in self._unfiled if case.event == row.id]
         for request in self.store.find(ApprovalRow, event=row.id):
-            if request.answer == "denied" and request.who and request.key in entries:
-                kept.append(denial(row, entries[request.key], request, self.now))
             for case in self.store.find(Case, id=request.about, request=request.id, state=CaseState.RESERVED):
                 kept += [case._replace(state=CaseState.APPROVED), release(case)]
-        self.store.commit(kept)
+        kept += denials(self.store.find, row, self.store.find(Entry, event=row.id), self.now)
+        self.store.commit([*kept, *untold(self.store.find, row, self.now)])
         self.remove(row, [key_row(row)._replace(is_free=1)] if row.given_key else [])
 
     def forget(self, row: EventRow) -> None:

@@ -1,0 +1,78 @@
+"""Every later version must open the stores of the first release whole.
+
+`first_release` has one history twice: in SQLite's format 2, and as a `pg_dump` of PostgreSQL's format 1. Its events, by
+their keys: `done`; `lost` failed with a call in doubt; `denied` by finance; `waits` for finance; `later` waits behind a
+call in doubt; `cut` by a kill, and waits for an operator; `marked` was cut off in an idempotent call. Never write it again.
+"""
+
+import fcntl
+import json
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from kavach.agents.stores.postgres import schema_for
+
+FIXTURE = Path(__file__).parent / "first_release"
+WRITTEN_MS = 1_798_773_212_000
+TIMES = {"events": "began ended", "charges": "at", "entries": "at", "requests": "asked until"}
+
+
+@pytest.fixture
+def old(project, in_cluster):
+    """Its times are moved up to now, so that nothing in it has expired."""
+    project.install("")
+    shutil.copy(FIXTURE / "src/main.kav", project.folder / "src")
+    shutil.copy(FIXTURE / f"{'postgres' if in_cluster else 'sqlite'}_ledger.txt", project.folder / "ledger.txt")
+    since, schema = time.time_ns() // 1_000_000 - WRITTEN_MS, f"{schema_for('desk/Desk')}." * in_cluster
+    moves = [f"UPDATE {schema}{table} SET {c} = {c} + {since}" for table, cs in TIMES.items() for c in cs.split()]
+    if in_cluster:
+        project.database.run(";".join([(FIXTURE / "store.sql").read_text(), *moves, f"DELETE FROM {schema}versions"]))
+    else:
+        project.store.parent.mkdir(parents=True)
+        with closing(sqlite3.connect(shutil.copy(FIXTURE / "store.db", project.store))) as store:
+            store.executescript(";".join(moves))
+    return project
+
+
+def test_its_requests_doubts_keys_totals_and_unfinished_events_are_all_there(old):
+    before = old.ledger()
+    requests = {each["id"]: each for each in json.loads(old.do("approvals", "--format", "json").out)}
+    assert {id: (each["by"], each.get("doubt", {}).get("call")) for id, each in requests.items()} == {
+        "Desk-2-1": ("operator", 'Bank.pay(id: "lost")'),
+        "Desk-4-1": ("finance", None),
+        "Desk-5-2": ("operator", 'Bank.pay(id: "first")'),
+        "Desk-6-1": ("operator", 'Bank.pay(id: "cut")'),
+    }
+    for words in ['settle Desk-2-1 --result "found"', "approve Desk-4-1", "approve Desk-5-2", "approve Desk-6-1"]:
+        assert old.do(*words.split(), "--as", "olga").code == 0
+    with old.live():
+        out = old.run("done", "lost", "waits", "later", "cut", "marked", "new1", "new2", "new3").out.splitlines()
+    assert out[:-1] == ["r-done", "found", "r-waits", "r-second", "r-cut", "r-marked", "r-new1", "r-new2"]
+    assert "limit broken: count <= 7 per week" in out[-1]
+    new = old.ledger()[len(before) :]
+    assert sorted(id for _, id, _ in new) == ["cut", "marked", "new1", "new2", "second", "waits"]
+    assert before[-1] in new  # the idempotent call, with its old key
+    assert (old.unended(), old.do("approvals").out) == ([], "")
+
+
+def test_its_requests_and_denials_stand_when_the_upgrade_also_removes_their_rule(old):
+    main = old.folder / "src/main.kav"
+    main.write_text(main.read_text().replace('approve Bank.bonus when id != "" by "finance"', ""))
+    with old.live():
+        assert old.run("denied").out == 'failed: Denied(reason: "not approved by finance (id != \\"\\"): fraud")\n'
+    assert "Desk-4-1" in old.do("approvals").out and not any("bonus" in effect for effect in old.effects())
+
+
+def test_it_is_not_upgraded_under_a_process_of_that_release(old, in_cluster):
+    with open(old.folder / "lock" if in_cluster else old.store.parent / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if in_cluster:
+            schema = schema_for("desk/Desk")
+            old.database.run(f"INSERT INTO {schema}.versions VALUES (1, 'v', {schema}.now_ms(), 60000)")
+        code, _, err = old.do("approvals")
+    assert code == 1 and "an earlier Kavach is running" in err
