@@ -24,6 +24,7 @@ class Send(NamedTuple):
     key: str | None = None
     resumes: bool = True  # whether a failed event with its key goes on, or fails again
     token: str = ""  # the name of the one that it came with, through a server
+    is_key_random: bool = False  # as in a cluster, where an event needs one only to keep its result
 
     @property
     def has_secrets(self) -> bool:

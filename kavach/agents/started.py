@@ -180,7 +180,7 @@ class Started(ABC):
             parameters=outcomes.save_parameters(self.config.declared.params, self.config.parameters),
             shown=shown.text(300),
             digest=shown.digests.public,
-            scope=scope_of(handler.name, send.key, round) if send.key else "",
+            scope=scope_of(handler.name, send.key, round) if send.key and not send.is_key_random else "",
             round=round,
         )
 

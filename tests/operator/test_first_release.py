@@ -2,7 +2,8 @@
 
 `first_release` has one history twice: in SQLite's format 2, and as a `pg_dump` of PostgreSQL's format 1. Its events, by
 their keys: `done`; `lost` failed with a call in doubt; `denied` by finance; `waits` for finance; `later` waits behind a
-call in doubt; `cut` by a kill, and waits for an operator; `marked` was cut off in an idempotent call. Never write it again.
+call in doubt; `cut` by a kill, and waits for an operator; `marked` was cut off in an idempotent call.
+Never write it again.
 """
 
 import fcntl

@@ -114,7 +114,7 @@ class ClusterAgent(Started):
         self._sending += 1
         try:
             if key is None:
-                return self._deliver_unkeyed(Send(handler, args, resumes=False), sender)
+                return self._deliver_unkeyed(Send(handler, args, resumes=False, is_key_random=True), sender)
             find = partial(self._with_key, Send(handler, args, key, resumes), rejoins)
             return self._end_of(handler, args, self._whenever_reachable(find, sender) if sender else find(), sender)
         except (StoreError, Unreadable) as error:
@@ -135,7 +135,9 @@ class ClusterAgent(Started):
         if send.key:
             return self._with_key(send, streams=client.streams)
         key = self._left_by_a_server(send) or SERVED + os.urandom(16).hex()
-        return self._with_key(send._replace(key=key, resumes=False), sender=self.link.sender, streams=client.streams)
+        return self._with_key(
+            send._replace(key=key, resumes=False, is_key_random=True), sender=self.link.sender, streams=client.streams
+        )
 
     def status(self, event: int, token: str | None = None) -> EventStatus | None:
         leased = self.link.call(partial(self.leases.find, event))

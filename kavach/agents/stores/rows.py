@@ -81,6 +81,9 @@ class EventRow(NamedTuple):
         return self.note or "the process died while it ran"
 
     def has_expired(self, now: int) -> bool:
+        """One that another agent sent, and that had an effect, stays until its sender has recorded that."""
+        if self.effects and self.scope and (self.once or "").startswith(SENT):
+            return False
         return self.ended is not None and now - max(self.ended, self.sent) >= KEPT_FOR_MS
 
 

@@ -15,10 +15,15 @@ from kavach.agents.stores.rows import TABLES, Answer, ApprovalRow, Change, Expir
 
 Statement = tuple[str, Sequence[object] | dict[str, object]]
 
-_ENDED = "SELECT id FROM events WHERE ended < :before AND sent < :before"
+_EXPIRED = (
+    "ended < :before AND sent < :before AND NOT (effects > 0 AND scope <> '' AND substr(once, 1, 8) = 'sent as ')"
+)
 EXPIRE = (
-    *[f"DELETE FROM {table} WHERE event IN ({_ENDED})" for table in ("entries", "charges")],
-    "DELETE FROM events WHERE ended < :before AND sent < :before",
+    *[
+        f"DELETE FROM {table} WHERE event IN (SELECT id FROM events WHERE {_EXPIRED})"
+        for table in ("entries", "charges")
+    ],
+    f"DELETE FROM events WHERE {_EXPIRED}",
     "DELETE FROM charges WHERE event = 0 AND at < :before",
     "DELETE FROM readers WHERE event NOT IN (SELECT id FROM events)",
     "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"

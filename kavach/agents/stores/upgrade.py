@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from itertools import groupby
 
 from kavach.agents.stores import Find
@@ -39,7 +40,7 @@ CASE_COLUMNS = """
     is_idempotent bigint NOT NULL, quiet_until bigint NOT NULL, asked_as text NOT NULL, request text NOT NULL,
     answer text NOT NULL, role text NOT NULL, who text NOT NULL, reason text NOT NULL, result text NOT NULL"""
 CASE_INDEXES = ("same", "exact", "scope", "conversation", "state", "event")
-_DENIAL = r'not approved by (?P<role>[^(:"]+?)(?: \((?:[^"\\]|\\.)*|:(?:[^"\\]|\\.)*)?(?=")'
+_DENIAL = re.compile(r"(?s)not approved by (?P<role>[^(:]+?)(?: \(.*|:.*)?$")
 
 
 def carried_forward(find: Find) -> list[Change]:
@@ -91,9 +92,12 @@ def _cases(row: EventRow, entries: list[Entry], requests: list[ApprovalRow], ide
 
 def _refusal(row: EventRow, entry: Entry) -> ApprovalRow | None:
     """The denial that a call ended with, which these formats have only as the words of its failure."""
-    found = entry.requests and not entry.has_succeeded and re.search(_DENIAL, entry.outcome or "")
-    if not found or " within " in found["role"]:
+    texts: list[object] = []
+    if entry.requests and entry.outcome and not entry.has_succeeded:
+        with suppress(ValueError):  # a replay reports the damage
+            json.loads(entry.outcome, object_hook=lambda members: texts.extend(members.values()))
+    found = next(filter(None, [_DENIAL.search(text) for text in texts if isinstance(text, str)]), None)  # the innermost
+    if found is None or " within " in found["role"]:
         return None
-    id, reason = f"{row.agent}-{row.id}-{entry.number}.denied", json.loads(f'"{found[0]}"')
-    role = found["role"]
+    id, role, reason = f"{row.agent}-{row.id}-{entry.number}.denied", found["role"], found[0]
     return ApprovalRow(id, row.id, entry.key, "", row.agent, entry.shown, role, "", 0, 0, "denied", "someone", reason)
