@@ -135,7 +135,7 @@ def edit_store(project, sql):
         "UPDATE entries SET outcome = '{}' WHERE outcome IS NOT NULL",
         "UPDATE events SET arguments = '['",
         "UPDATE unlogged SET fields = '{'",
-        "INSERT INTO charges VALUES (1, 0, 'total', '', 0, 'x', 1)",
+        "INSERT INTO charges VALUES (1, 0, 'total', '', 0, 'x', 1, 0, '')",
     ],
 )
 def test_a_damaged_row_is_named(midway, sql):

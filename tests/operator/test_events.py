@@ -67,7 +67,7 @@ def test_a_failed_event_is_listed_while_a_call_of_it_is_in_doubt(project):
     project.set("unknown-a")
     with project.live():
         project.run("a")
-    assert listed(project)[::3] == ["Desk-1 has failed", IN_DOUBT]
+    assert listed(project)[::2] == ["Desk-1 has failed", IN_DOUBT]
 
 
 def test_a_forgotten_key_runs_again(project):

@@ -9,10 +9,10 @@ from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Counted, LimitCheck, Reservation, judge, spans_of
 from kavach.agents.gate.repeats import Repeats
 from kavach.agents.gate.rules import Claim, Need, Refused
-from kavach.agents.gate.totals import Window, wake_next
+from kavach.agents.gate.totals import SPANS, Window, wake_next
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import attempts_of
-from kavach.agents.stores.rows import OPERATOR, ApprovalRow, CaseState
+from kavach.agents.stores.rows import NEVER, OPERATOR, ApprovalRow, CaseState
 from kavach.agents.wording import with_why
 
 
@@ -95,7 +95,19 @@ class Admission:
         case = self.repeats.case
         return case and Counted(attempts_of(case)[-1].began, case.event == self._step.entry.event)
 
+    @property
+    def _is_safe_repeat(self) -> bool:
+        """Whether it only completes an idempotent call, which the rules have let through and which may have happened.
+
+        Refusing it would tell the handler that a good payment was not made.
+        """
+        case = self.repeats.case
+        return case is not None and case.state == CaseState.OPEN and case.same in ("", self._step.entry.same)
+
     def _check_limits(self, claims: list[Claim], reasons: list[str]) -> LimitCheck:
+        if self._is_safe_repeat and (counted := self._counted):  # it needs room only in a window that has moved on
+            since = self._gate.storage.now() - counted.at
+            claims, reasons = [claim for claim in claims if since >= SPANS.get(claim.limit.window or "", NEVER)], []
         if not claims:
             return LimitCheck(reasons, None, {})
         gate = self._gate
@@ -137,7 +149,9 @@ class Admission:
         if case and self.repeats.is_near(case) and case.same in ("", self._step.entry.same):
             self._inherited = attempts_of(case)[-1].approvers
             roles = [role for role, _ in self._inherited]
-            needs = [need for need in needs if case.same and not _take(roles, need.role)]  # old cases name no approvers
+            needs = [need for need in needs if not _take(roles, need.role)]
+            if self._is_safe_repeat or not case.same:  # the cases of earlier formats name no approvers
+                return []
         return needs
 
     def _get_approvals(self) -> bool:
