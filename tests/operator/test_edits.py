@@ -1,6 +1,6 @@
 """Edits of a program, and `kavach store rename` and `forget`. Each test runs on one machine and in a cluster."""
 
-from kavach.agents.stores.rows import Setting
+from kavach.agents.stores.rows import Holder, Setting
 from tests.durability.project import desk, until
 from tests.edits.project import commands, edited
 
@@ -51,6 +51,15 @@ def test_a_renamed_agent_and_handler_keep_their_totals_keys_and_waiting_events(p
     assert project.do("approve", request.id, "--as", "olga").code == 0
     assert run(project, in_cluster, "a", "b", "c") == ["r-a", "r-b", "refused"]
     assert (project.effects(), identities(project)) == (["pay a", "pay b"], before)
+
+
+def test_an_event_of_a_renamed_agent_keeps_its_turn_in_a_conversation(project, in_cluster):
+    project.install(LIMITED)
+    run(project, in_cluster, "a")
+    project.change(Holder("Desk-1 0/talk1", "ours", 1))
+    project.install(edited(LIMITED, ("Desk", "Refunds")))
+    follow(project, "rename")
+    assert project.rows(Holder) == [Holder("Refunds-1 0/talk1", "ours", 1)]
 
 
 def test_a_forgotten_handler_and_agent_start_afresh(project, in_cluster):

@@ -70,9 +70,9 @@ class Holdings:
 
     def of_agent(self, declared: Declaration) -> list[str]:
         keys = any(self.keys(name, signature.within) for name, signature in declared.handlers.items())
-        return self.totals(declared.tallies) + ["keys"] * keys + self.events() + self.cases()
+        return self.totals(declared.tallies) + ["keys"] * keys + self.events() + self.cases() + self._conversations()
 
-    def conversations(self) -> list[str]:
+    def _conversations(self) -> list[str]:
         return ["conversations"] * bool(self._find(MessageRow) or self._find(Note))
 
 

@@ -151,8 +151,7 @@ def demand_orphan(find: Find, name: str, deployment: Deployment, agents: Collect
 
 def demand_unused(find: Find, agent: str, now: int, how_to_give_up: str) -> None:
     """Raises `StoreError` unless another store may take the place of this one."""
-    held = Holdings(find, now)
-    if kinds := held.of_agent(recorded(find) or inferred(find, agent)) + held.conversations():
+    if kinds := Holdings(find, now).of_agent(recorded(find) or inferred(find, agent)):
         why = f"agent `{agent}` has {listed(kinds)} of its own, and two stores can't be merged"
         raise StoreError(why, f"to give those up, {how_to_give_up}")
 

@@ -5,7 +5,18 @@ from kavach.agents.edits.declaration import Signature
 from kavach.agents.edits.unrecorded import arguments_shown
 from kavach.agents.stores import Find
 from kavach.agents.stores.cases import cut_off, release, storing
-from kavach.agents.stores.rows import ApprovalRow, Case, Change, Entry, EventRow, Key, Remove, Update, forget_event
+from kavach.agents.stores.rows import (
+    ApprovalRow,
+    Case,
+    Change,
+    Entry,
+    EventRow,
+    Holder,
+    Key,
+    Remove,
+    Update,
+    forget_event,
+)
 from kavach.check.written import renames
 
 
@@ -17,7 +28,11 @@ def of_agent(find: Find, old: str, new: str, handlers: dict[str, Signature]) -> 
     """Also for its handlers' parameters. Ids stay as they are, since people and clients may hold them."""
     rows = find(EventRow) if old != new else find(EventRow, has_old_keys=1)
     changes = [each for row in rows for each in _of_event(row, new, row.handler, handlers.get(row.handler))]
-    return changes + [Update(table, {"agent": old}, {"agent": new}) for table in (ApprovalRow, Case, Key) if old != new]
+    if old == new:
+        return changes
+    changes += [Update(table, {"agent": old}, {"agent": new}) for table in (ApprovalRow, Case, Key)]
+    tokens = [holder.token for holder in find(Holder)]  # by which a replay knows its turn in a conversation again
+    return changes + [Update(Holder, {"token": t}, {"token": _after(t, f"{old}-", f"{new}-")}) for t in tokens]
 
 
 def of_handler(find: Find, old: str, new: str) -> list[Change]:

@@ -7,8 +7,9 @@ from functools import partial
 from io import StringIO
 from typing import Any
 
-from kavach.agents.gate.limits import SPANS
-from kavach.agents.gate.totals import EXACT
+from kavach.agents.edits.start import plan_in
+from kavach.agents.gate.tallies import EXACT
+from kavach.agents.gate.totals import SPANS, sources_of
 from kavach.agents.stores.rows import Charge, EventRow
 from kavach.check import tree
 from kavach.host.operator.visit import Visit
@@ -42,17 +43,22 @@ def fixed_bounds(program: tree.Program) -> Bounds:
     return bounds
 
 
-def gauges(agent: str, rules: tree.Rules, bounds: Bounds, visit: Visit | None) -> list[dict[str, Any]]:
+def gauges(
+    program: tree.Program, agent: str, rules: tree.Rules, bounds: Bounds, visit: Visit | None
+) -> list[dict[str, Any]]:
     """For a limit with `by` or `per event`, the fullest few totals. Amounts are text, which keeps them exact."""
     spans = {limit.total: SPANS.get(limit.window) for limit in rules.limits if limit.window}
     totals: dict[str, dict[str, Decimal]] = {name: defaultdict(Decimal) for name in spans}
     if visit and spans:
         unended = {row.id for row in visit.store.find(EventRow, state="unfinished")} if None in spans.values() else ()
-        for charge in [charge for charge in visit.store.find(Charge) if charge.total in spans]:
-            span, total = spans[charge.total], totals[charge.total]
-            if visit.now - charge.at < span if span else charge.event in unended:
-                key = charge.key if span else f"{agent}-{charge.event} {charge.key}".strip()
-                total[key] = EXACT.add(total[key], Decimal(charge.amount))
+        plan = plan_in(visit.store.find, program, next(each for each in program.agents if each.name == agent))
+        charges = visit.store.find(Charge)
+        for limit in {limit.total: limit for limit in rules.limits if limit.window}.values():
+            read, span, total = sources_of(limit, plan).read, spans[limit.total], totals[limit.total]
+            for charge in [charge for charge in charges if charge.total in read]:
+                if visit.now - charge.at < span if span else charge.event in unended:
+                    key = charge.key if span else f"{agent}-{charge.event} {charge.key}".strip()
+                    total[key] = EXACT.add(total[key], Decimal(charge.amount))
     found = []
     for limit in [limit for limit in rules.limits if limit.window]:
         fullest = sorted(totals[limit.total].items(), key=lambda total: total[1], reverse=True)

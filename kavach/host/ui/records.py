@@ -120,11 +120,12 @@ class Records:
                 return kept.spend() if kept else []
 
         def limited(place: int) -> list[Json]:
-            if not (here := {name: agent for name, agent in self._agents.items() if self._place_of[name] == place}):
+            here = {name: agent for name, agent in self._agents.items() if self._place_of[name] == place}
+            if not here or (program := self._program) is None:
                 return []
             with self._places[place].visit() as visit:
                 return [
-                    {"name": name, "limits": gauges(name, rules, self._bounds, visit), "kept": settings.state}
+                    {"name": name, "limits": gauges(program, name, rules, self._bounds, visit), "kept": settings.state}
                     for name, (rules, settings) in here.items()
                 ]
 
