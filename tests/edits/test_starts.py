@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kavach.agents.stores.folder import Folder
-from kavach.agents.stores.rows import Case, Declared, Setting
+from kavach.agents.stores.rows import Case, Declared, Key, Setting
 from kavach.agents.stores.sqlite import SqliteStore
 from tests.edits.project import DESK, LIMIT, Edited, commands, edited
 
@@ -159,6 +159,28 @@ def test_several_renames_at_once_are_named_until_none_is_left(desk):
     for _ in range(3):
         desk.follow("rename")
     assert desk.claims("1,ada,60", "2,ada,41", "3,ada,40") == ["paid", "refused", "paid"]
+
+
+def test_a_freed_key_is_renamed_with_its_handler(desk):
+    desk.claims("2,bob,1")
+    for key in "12":
+        assert desk.kavach("events", "forget", key).code == 0
+    desk.edit(("claim", "request"))
+    desk.follow("rename")
+    assert [(key.handler, key.is_free) for key in rows(desk, Key)] == [("request", 1)] * 2
+
+
+def test_a_handler_can_take_over_a_key_that_it_had_freed(desk):
+    desk.edit(
+        ("on claim", "on spare(id: Int) -> Int once by id { id }\non claim"),
+        ("for word", "const _ = try desk.spare(1)\nfor word"),
+    )
+    desk.claims()
+    assert desk.kavach("events", "forget", "1", "--of", "Desk.spare").code == 0
+    renamed = Edited(desk.kavach, edited(DESK, ("claim", "spare")))
+    assert desk.kavach("store", "rename", "Desk.claim", "Desk.spare").code == 0
+    assert renamed.claims("1,ada,60") == ["paid"]
+    assert [(key.handler, key.is_free) for key in rows(desk, Key)] == [("spare", 0)]
 
 
 def test_a_doubt_follows_its_method_with_no_limit_on_it(kavach):

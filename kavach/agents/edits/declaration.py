@@ -73,6 +73,7 @@ class Declaration(NamedTuple):
     methods: dict[str, Signature]  # of the declared capabilities in its `can`
     tallies: list[StoredTally]
     others: list[str]  # stores beside this one, which are known not to be this agent's under an earlier name
+    first_names: dict[str, str]  # under which renamed handlers and methods go into call keys and scopes
 
     def as_row(self) -> Declared:
         return Declared(RECORD, json.dumps(self._asdict()))
@@ -116,4 +117,5 @@ def declaration_of(program: tree.Program, agent: Agent, deployment: Deployment) 
         {n: Signature(params_of(m)) for n, m in declared_methods(program).items() if n.partition(".")[0] in needs},
         [],
         [],
+        {},
     )

@@ -50,7 +50,7 @@ class Holdings:
         return ["totals"] * any(age < span for age, span in ages if span)
 
     def keys(self, handler: str, within: int | None) -> list[str]:
-        ends = [key.ended for key in self._find(Key, handler=handler) if not key.is_free]
+        ends = [key.ended for key in self._find(Key, handler=handler)]  # a freed one still has its call keys
         ends += [row.ended or self._now for row in self._find(EventRow, handler=handler) if row.given_key]
         return ["keys"] * any(within is None or self._now - ended < within for ended in ends)
 

@@ -68,6 +68,9 @@ class Mending:
     def _with_record(self, changes: list[Change]) -> list[Change]:
         return [*self._first, *changes, self._before.as_row()]
 
+    def _keep_first_name(self, old: str, new: str) -> None:
+        self._before.first_names[new] = self._before.first_names.pop(old, old)
+
     def _nothing(self, name: str) -> StoreError:
         agent, first = self._now.agent, name.partition(" ")[0]
         if first in self._now.handlers or first in self._declared or any(w.limit.target == first for w in self._wanted):
@@ -103,10 +106,11 @@ class Mending:
         if signature := self._before.handlers.pop(old, None):
             self._before.handlers.setdefault(new, signature)
         self.renamed_handler = new
+        self._keep_first_name(old, new)
         return self._with_record(renaming.of_handler(self._find, old, new))
 
     def _keys_of(self, handler: str) -> set[str]:
-        keys = {key.hash for key in self._find(Key, handler=handler)}
+        keys = {key.hash for key in self._find(Key, handler=handler) if not key.is_free}
         return keys | {row.once for row in self._find(EventRow, handler=handler) if row.once}
 
     # Methods and totals
@@ -131,6 +135,7 @@ class Mending:
         for method in methods:
             if signature := before.methods.pop(method, None):
                 before.methods.setdefault(renamed(method), signature)
+            self._keep_first_name(method, renamed(method))
             changes += renaming.of_method(self._find, method, renamed(method))
         for place, tally in enumerate(before.tallies):
             forms = {renamed(method): form for method, form in tally.forms.items()}

@@ -37,6 +37,11 @@ def of_agent(find: Find, old: str, new: str, handlers: dict[str, Signature]) -> 
 
 def of_handler(find: Find, old: str, new: str) -> list[Change]:
     events = [each for row in find(EventRow, handler=old) for each in _of_event(row, row.agent, new, None)]
+    taken = {key.hash for key in find(Key, handler=new)}
+    for key in [key for key in find(Key, handler=old) if key.hash in taken]:  # one of the two is free, and gives way
+        rows = find(Key, hash=key.hash)
+        loser = old if key.is_free and not find(Key, hash=key.hash, handler=new)[0].is_free else new
+        events += [Remove(Key, "hash", key.hash), *[row for row in rows if row.handler != loser]]
     return [*events, Update(Key, {"handler": old}, {"handler": new})]
 
 

@@ -39,13 +39,25 @@ def plan_in(find: Find, program: tree.Program, agent: Agent) -> Plan:
     return carry(wanted_by(program, agent, tallies), tallies).plan
 
 
+def _first_names(before: Declaration, me: Declaration) -> dict[str, str]:
+    """A new handler or method cannot have a first name that a renamed one has."""
+    names = dict(before.first_names)
+    for name in [name for name in [*me.handlers, *me.methods] if name not in names]:
+        first = name
+        while first in names.values():
+            first += "'"
+        if first != name:
+            names[name] = first
+    return names
+
+
 def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
     """Changes nothing itself. Raises `StoreError`."""
     program, agent = current_machine().program, config.declared
     before = record or unrecorded.inferred(find, config.name)
     carried = carry(wanted_by(program, agent, before.tallies), before.tallies)
     me = declaration_of(program, agent, config.deployment)
-    me = me._replace(tallies=carried.tallies, others=before.others)
+    me = me._replace(tallies=carried.tallies, others=before.others, first_names=_first_names(before, me))
     for name, handler in agent.handlers.items():
         signature = me.handlers[name]
         if within := config.rules.once_within.get(handler):

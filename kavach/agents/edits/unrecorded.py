@@ -41,7 +41,7 @@ def inferred(find: Find, name: str) -> Declaration:
     called = [entry.name for entry in find(Entry) if entry.number] + [tally.method for tally in tallies]
     methods = [method for method in called if not is_built_in(method)]
     signatures = dict.fromkeys(methods, Signature({UNKNOWN: UNKNOWN}))
-    return Declaration(events[-1].agent if events else name, "", [], handlers, signatures, tallies, [])
+    return Declaration(events[-1].agent if events else name, "", [], handlers, signatures, tallies, [], {})
 
 
 def is_built_in(method: str) -> bool:
