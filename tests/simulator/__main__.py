@@ -1,0 +1,37 @@
+"""`python -m tests.simulator --seeds 20000` runs that many histories. `python -m tests.simulator 17` prints one."""
+
+import gc
+import os
+import sys
+from argparse import ArgumentParser
+from concurrent.futures import ProcessPoolExecutor
+
+from tests.simulator.plan import SHAPES
+from tests.simulator.simulation import simulate
+from tests.simulator.survey import Survey, survey
+
+_SELDOM = (100_000, 10, 10)  # each full collection walks all the checked programs that are cached
+
+
+def main() -> int:
+    parser = ArgumentParser(prog="python -m tests.simulator", description="Runs simulated histories, and judges them.")
+    parser.add_argument("seed", type=int, nargs="?", help="print the program and the history of this seed alone")
+    parser.add_argument("--seeds", type=int, default=1000, help="how many to run (default: 1000)")
+    parser.add_argument("--from", type=int, default=0, dest="first", help="the first seed (default: 0)")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="processes (default: one for each core)")
+    options = parser.parse_args()
+    if options.seeds < 1 or options.jobs < 1:
+        parser.error("--seeds and --jobs must be at least 1")
+    if options.seed is not None:
+        print(outcome := simulate(options.seed))
+        return int(bool(outcome.breaches))
+    seeds, whole = range(options.first, options.first + options.seeds), Survey()
+    with ProcessPoolExecutor(options.jobs, initializer=gc.set_threshold, initargs=_SELDOM) as pool:
+        for part in pool.map(survey, [seeds[shape::SHAPES] for shape in range(SHAPES)]):
+            whole.add(part)
+    print(whole)
+    return int(bool(whole.failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,124 @@
+"""One run of the program, from its start until it is stopped, with the simulated world as all that is outside it."""
+
+import os
+from collections.abc import Callable
+from io import StringIO
+
+from kavach.agents.config import AgentConfig
+from kavach.agents.context import AgentContext
+from kavach.agents.journal.step import Step
+from kavach.agents.settings import Deployment
+from kavach.agents.started import Started
+from kavach.agents.starting import CannotStart, start
+from kavach.agents.stores.sqlite import SqliteStore
+from kavach.agents.watch import EventRun, Watcher
+from kavach.ai.messages import Request
+from kavach.check.symbols import Function
+from kavach.interp.console import Console
+from kavach.interp.effects import Call, Direct
+from kavach.interp.errors import Exit
+from kavach.interp.machine import Machine, RunOptions
+from kavach.interp.tasks.tasks import Task, current, detach
+from kavach.interp.values import Value
+from kavach.project.launch import Launch
+from kavach.project.project import Project
+from tests.simulator.bank import Bank
+from tests.simulator.disk import SimulatedQueue
+from tests.simulator.facts import Launched, Origin, Remark, Stopped
+from tests.simulator.model import Model
+from tests.simulator.programs import Edition, checked
+from tests.simulator.world import World
+
+DEPLOYMENT = Deployment(temporary=True, resends="resume")
+
+
+class Process(Watcher):
+    """A process, and the bottom effect handler of its tasks. Agents and stores go by the names of their folders."""
+
+    def __init__(
+        self, world: World, edition: Edition, stores: dict[str, SqliteStore], bank: Bank, model: Model
+    ) -> None:
+        self.program = checked(edition.source)
+        self.agents: dict[str, Started] = {}
+        self.refusal = ""  # why an agent would not start
+        self._world, self._edition, self._stores, self._bank, self._model = world, edition, stores, bank, model
+        self._origins: dict[Task, Origin] = {}
+
+    @property
+    def entrance(self) -> tuple[str, Started, Function]:
+        """Where clients send: the folder, its agent, and the handler."""
+        folder = "front" if self._edition.has_front else "desk"
+        (handler,) = self.agents[folder].config.declared.handlers.values()
+        return folder, self.agents[folder], handler
+
+    def run(self, work: Callable[[], None]) -> None:
+        """Starts the agents, and does `work` until the process is stopped."""
+
+        def live(machine: Machine) -> None:
+            self._start(machine)
+            work()
+            raise Exit(0)
+
+        options, console = RunOptions(seed=0, virtual_clock=True), Console(StringIO(), _Errors(self._world))
+        try:
+            Launch(self.program, [], Project(), "").run(live, self, options, console, DEPLOYMENT)
+        except CannotStart as refused:
+            self.refusal = refused.why
+            self._world.note(Stopped("a refused start"))
+        except Exit:
+            pass
+        finally:
+            self._world.leave()
+
+    def spawn(self, work: Callable[[], None]) -> None:
+        detach(work, self)
+
+    def _start(self, machine: Machine) -> None:
+        scheduler, context, edition = current().scheduler, machine.local(AgentContext), self._edition
+        scheduler._ask_for_tick = lambda: None  # type: ignore[method-assign]  # its thread goes by the real clock
+        self._world.enter(scheduler)
+        self._world.note(Launched(edition.rules))
+        context.stand_in_store = lambda config: SimulatedQueue(self._world, self._stores[_folder(config)])
+        context.watchers.append(self)
+        context.is_serving = self._world.plan.client != "calling"
+        declared = {agent.name: agent for agent in self.program.agents}
+        bank = machine.evaluate(next(body for each, body in self.program.bodies.items() if each.name == "bank"))
+        self.agents["desk"] = start(declared[edition.agent], [*edition.parameters], {"Payments": bank})
+        if edition.has_front:
+            self.agents["front"] = start(declared["Front"], [], {edition.agent: self.agents["desk"]})
+
+    def began(self, run: EventRun) -> None:
+        if not self._world.is_killed:
+            self._world.claims[_event(run)] = run.args[0]
+
+    def calling(self, run: EventRun, step: Step) -> None:
+        self._origins[current()] = Origin(run.args[0], _event(run))
+
+    def perform(self, call: Call) -> Value:
+        if call.capability == "Net":
+            key = call.argument("headers").get("Idempotency-Key", "")
+            return self._bank.post(self._origins[current()], call.argument("body"), key)
+        if isinstance(call.detail, Request):
+            return self._model.answer(call.detail)
+        return Direct().perform(call)
+
+
+class _Errors(StringIO):
+    """Standard error, which goes into the history for whoever reads that."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__()
+        self._world = world
+
+    def write(self, text: str) -> int:
+        if text:
+            self._world.note(Remark("standard error", text.rstrip()))
+        return len(text)
+
+
+def _folder(config: AgentConfig) -> str:
+    return os.path.basename(config.settings.folder)
+
+
+def _event(run: EventRun) -> str:
+    return f"{_folder(run.agent)}-{run.row.id}"
