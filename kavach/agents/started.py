@@ -175,12 +175,13 @@ class Started(ABC):
     def _filled(self, row: EventRow, send: Send, round: int) -> EventRow:
         """A new event's row, with all that running it from the store needs."""
         handler, shown = send.handler, self.config.shown(send.handler, send.args)
+        name = self.config.first_names.get(handler.name, handler.name)
         return row._replace(
             arguments=outcomes.save_fields(handler.params[1:], send.args),
             parameters=outcomes.save_parameters(self.config.declared.params, self.config.parameters),
             shown=shown.text(300),
             digest=shown.digests.public,
-            scope=scope_of(handler.name, send.key, round) if send.key and not send.is_key_random else "",
+            scope=scope_of(name, send.key, round) if send.key and not send.is_key_random else "",
             round=round,
         )
 

@@ -62,6 +62,27 @@ def test_an_event_of_a_renamed_agent_keeps_its_turn_in_a_conversation(project, i
     assert project.rows(Holder) == [Holder("Refunds-1 0/talk1", "ours", 1)]
 
 
+def test_a_dropped_event_has_the_same_call_keys_under_new_names(project, in_cluster):
+    source = desk(
+        "const _ = try Bank.mark(id)\ntry Bank.pay(id)", 'can Bank\napprove Bank.pay by "finance"', "once by id"
+    )
+    project.install(source)
+    for edits in ([("job", "claim"), ("mark", "flag")], None):
+        working = worker(project, in_cluster)
+        request = (sender := project.start("a")).request()
+        sender.stop()
+        if working:
+            project.stop(working)
+        if edits:
+            assert project.do("events", "drop", f"Desk-{request.event}").code == 0
+            main = project.folder / "src" / "main.kav"
+            main.write_text(edited(main.read_text(), *edits))
+            follow(project, "rename")
+            assert project.do("store", "rename", "Desk.Bank.mark", "Desk.Bank.flag").code == 0
+    [first, second] = [key for _, _, key in project.ledger()]
+    assert first == second
+
+
 def test_a_forgotten_handler_and_agent_start_afresh(project, in_cluster):
     project.install(LIMITED)
     run(project, in_cluster, "a")

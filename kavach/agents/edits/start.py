@@ -52,7 +52,7 @@ def _first_names(before: Declaration, me: Declaration) -> dict[str, str]:
 
 
 def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
-    """Changes nothing itself. Raises `StoreError`."""
+    """Gives `config` its first names, and changes nothing in the store. Raises `StoreError`."""
     program, agent = current_machine().program, config.declared
     before = record or unrecorded.inferred(find, config.name)
     carried = carry(wanted_by(program, agent, before.tallies), before.tallies)
@@ -80,6 +80,7 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         found += losses.of_totals(before, me.agent, carried, held)
     if found:
         raise losses.refusal(found, config.deployment.program)
+    config.first_names = me.first_names
     if record and me.as_row() == record.as_row():
         return Fitted(carried.plan, [])
     changes = [] if record else unrecorded.normalising(find)

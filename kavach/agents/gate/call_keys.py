@@ -14,7 +14,8 @@ class CallKeys:
     their keys that no call has that is under way or has succeeded.
     """
 
-    def __init__(self, identity: str, journal: Journal) -> None:
+    def __init__(self, identity: str, journal: Journal, first_names: dict[str, str]) -> None:
+        self._first_names = first_names
         self._identity = identity
         self._scope = "" if journal.row.has_old_keys else journal.row.scope
         self._taken = {e.call_key for e in journal.unclaimed.values() if e.is_effect or e.state == "started"}
@@ -28,7 +29,9 @@ class CallKeys:
         key, call = known, (entry.name, entry.same)
         while not known and (not key or key in self._taken):
             number = self._first_free[call] = self._first_free.get(call, -1) + 1
-            key = hashed(self._identity, self._scope, *call, str(number))
+            key = hashed(
+                self._identity, self._scope, self._first_names.get(entry.name, entry.name), entry.same, str(number)
+            )
         self._taken.add(key)
         return key
 

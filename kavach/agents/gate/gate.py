@@ -53,7 +53,7 @@ class Gate:
         self.agent, self.storage, rolling, self.approvals, self.conversations, self.audit = resources[:6]
         self.cases = resources.cases
         self.folder = folder  # where the event began, unless that is this process's working folder
-        self.call_keys = CallKeys(self.storage.identity, journal)
+        self.call_keys = CallKeys(self.storage.identity, journal, self.agent.first_names)
         self.steps: dict[str, Step] = {}  # that are open, by key
         self.has_asked_model = False
         self.journal = journal
