@@ -38,6 +38,7 @@ def test_an_event_that_waits_in_another_agent_holds_no_worker_and_is_asked_about
     [request] = project.waiting()
     project.answer(request, "denied")
     assert "not approved by finance" in run.end().out
+    project.do("events", "retry", "Billing-1")
     again = project.start("big")
     project.answer(*until(project.waiting))
     assert again.end().out == "r-big\n"

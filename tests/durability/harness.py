@@ -3,7 +3,7 @@
     python -m tests.durability.harness --commits --strikes --moments 1000
 
 A restart sends no job that has left a trace outside, so only the journal can finish those. The harness is the
-operator too. Asked about a call that did happen, it tosses a coin, and each yes excuses one repeat. It
+operator too. It settles each call in doubt from the ledger. It
 retries each event that was set aside, and expects what follows from that only when it has seen it in the store.
 """
 
@@ -28,7 +28,7 @@ from tests.durability.scenarios import SCENARIOS
 
 IDEMPOTENT = ("mark",)
 MOST_RUNS = 200
-LEFT_IN_DOUBT = re.compile(r"warning: event Desk-\d+ has ended, and Billing\.charge\(.*\) may have happened")
+LEFT_IN_DOUBT = re.compile(r"warning: event Desk-\d+ has ended, and Billing\.charge\(.*\) may have happened.*")
 
 
 class Broken(AssertionError):
@@ -53,12 +53,10 @@ def job_of(row):
 class Trial:
     """One scenario in a new folder, from its first run to its last."""
 
-    def __init__(self, project, scenario, seed):
+    def __init__(self, project, scenario):
         self.project = project
         self.scenario = scenario
         self.stops = 0
-        self._random = Random(seed)
-        self._excused = Counter()
         self._approved = set()
         self._accepted = set()
         self._charges_aside = set()  # the jobs whose event in `Billing` has had its last strike
@@ -138,14 +136,15 @@ class Trial:
         for request in self.project.waiting():
             effect = effect_of(request.call)
             expect(effect and effect.split()[0] not in IDEMPOTENT, f"a person was asked for nothing: {request}")
-            is_repeat = request.role == "operator" and effect in self.project.effects()
-            approves = not is_repeat or self._random.random() < 0.5
-            self._excused[effect] += is_repeat and approves
+            doubt = request.as_json().get("doubt")
+            if doubt and not doubt["has_happened"] and (earlier := effect_of(doubt["call"])) in self.project.effects():
+                self.project.answer(request, "happened", f"r-{earlier.split()[1]}")
+                continue
             if request.role != "operator":
                 expect(effect not in self.project.effects(), f"`{effect}` ran before it was approved")
                 expect(effect not in self._approved, f"the approval of `{effect}` was lost")
                 self._approved.add(effect)
-            self.project.answer(request, "approved" if approves else "denied")
+            self.project.answer(request)
 
     def _due(self):
         """The scenario, with what must go otherwise because an event was set aside."""
@@ -175,7 +174,7 @@ class Trial:
                 keys = {key for method, id, key in self.project.ledger() if f"{method} {id}" == effect}
                 expect(len(keys) == 1, f"`{effect}` was repeated with another key")
             else:
-                expect(times <= 1 + self._excused[effect], f"`{effect}` was repeated without an operator's word")
+                expect(times == 1, f"`{effect}` was repeated")
         for pattern in scenario.effects:
             found = [effect for effect in happened if re.fullmatch(pattern, effect)]
             expect(found, f"`{pattern}` was lost")
@@ -217,7 +216,7 @@ class Harness:
             project = Project(self._launcher, folder)
             project.env = self.env
             try:
-                yield (trial := Trial(project, scenario, seed))
+                yield (trial := Trial(project, scenario))
                 trial.finish()
                 trial.check()
             except AssertionError as broken:

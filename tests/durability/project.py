@@ -168,9 +168,9 @@ class Project:
     def waiting(self):
         return self.rows(ApprovalRow, answer="")
 
-    def answer(self, request, answer="approved"):
+    def answer(self, request, answer="approved", result=None):
         with closing(SqliteStore(str(self.folder / "agents" / request.agent / FILE_NAME))) as store:
-            assert answers.give(store, request, Answer(request.id, answer, "olga"), 0)
+            answers.give(store, request, Answer(request.id, answer, "olga", result=json.dumps({"ok": result})), 0)
 
     def change(self, *changes):
         with closing(SqliteStore(str(self.store))) as store:

@@ -58,15 +58,15 @@ def test_a_key_outlasts_a_new_parameter_with_a_default(kavach, in_cluster):
     assert (again.status_code, again.json(), other.status_code, desk.paid()) == (200, "paid 5", 409, ["ada"])
 
 
-def test_the_key_of_a_handler_that_is_gone_is_a_conflict(kavach, in_cluster):
+def test_the_keys_of_a_renamed_handler_hold_once_they_are_carried_over(kavach, in_cluster):
     desk = Project(kavach, in_cluster=in_cluster)
     with desk.serving():
         assert desk.send("claim", id=1, customer="ada").json() == "paid 5"
     kavach.write({"src/main.kav": PROGRAM.replace("on claim(", "on demand(")})
+    assert kavach("store", "rename", "Desk.claim", "Desk.demand").code == 0
     with desk.serving():
         reply = desk.send("demand", id=1, customer="ada")
-    assert (reply.status_code, desk.paid()) == (409, ["ada"])
-    assert "a handler that is gone" in reply.json()["detail"] and "ada" not in reply.text
+    assert (reply.json(), desk.paid()) == ("paid 5", ["ada"])
 
 
 def test_only_an_event_with_a_key_or_a_202_is_kept(desk):

@@ -24,14 +24,14 @@ class CallKeys:
     def take(self, step: Step, known: str = "") -> str:
         """`known` is that of the attempt which this one repeats."""
         entry = step.entry
-        if not known and (step.joins or not self._scope):  # a send with a key that has failed would only fail again
-            return call_key_by_place(self._identity, entry, self._scope)
-        key, call = known, (entry.name, entry.same)
+        if not known and not self._scope:
+            return call_key_by_place(self._identity, entry)
+        if not known and step.joins:  # with the key of one that has failed, it would only fail again
+            return hashed(self._identity, self._scope, entry.key, entry.same)
+        key, call, name = known, (entry.name, entry.same), self._first_names.get(entry.name, entry.name)
         while not known and (not key or key in self._taken):
             number = self._first_free[call] = self._first_free.get(call, -1) + 1
-            key = hashed(
-                self._identity, self._scope, self._first_names.get(entry.name, entry.name), entry.same, str(number)
-            )
+            key = hashed(self._identity, self._scope, name, entry.same, str(number))
         self._taken.add(key)
         return key
 

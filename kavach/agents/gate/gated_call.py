@@ -249,8 +249,7 @@ class GatedCall:
         state = CaseState.CLOSED if case.state == CaseState.CLOSED else state
         conversation = "" if case.conversation == step.entry.conversation else case.conversation
         self._gate.cases.put(case._replace(state=state, conversation=conversation, at=self._storage.now()))
-        journal.cases.discard(case.id)
-        step.entry = step.entry._replace(case_id="")
+        step.entry = step.entry._replace(case_id=case.id)
 
     def _end(self, outcome: Outcome, verdict: Verdict, in_doubt: bool) -> None:
         step, call, journal = self.step, self.step.call, self._gate.journal
@@ -263,7 +262,7 @@ class GatedCall:
         with self._storage.together():
             if not self._ran:
                 self._admission.asking.close()
-                self._admission.repeats.give_back()
+                self._admission.repeats.give_up(has_result=self._is_handed_over)
             if call.capability == STORE and isinstance(call.detail, list):
                 self._gate.conversations.writes.write(*call.detail)
             self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
@@ -347,7 +346,7 @@ class GatedCall:
             with suppress(StoreError):
                 self._gate.keep_denials([self.step.entry])
         self._admission.asking.close()
-        self._admission.repeats.give_back()
+        self._admission.repeats.give_up()
         self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
 
     def _unseen_result(self) -> str | None:

@@ -81,6 +81,16 @@ class Repeats:
                 self._gate.cases.put(case._replace(state=CaseState.VOID))
         self._reserved = []
 
+    def give_up(self, has_result: bool = False) -> None:
+        """The call will not run. If it was a repeat, so is the next equal call of its event, which goes on in its place."""
+        self.give_back()
+        step, repeated = (
+            self._step,
+            [request.about for request in self._asking.requests.values() if request.asks_to_repeat],
+        )
+        if repeated and not has_result and not step.entry.case_id:
+            step.entry = self._gate.journal.put(step.entry._replace(case_id=repeated[0]))
+
     def _is_equal(self, case: Case) -> bool:
         digests = self._step.shown.digests
         is_same = case.same == digests.same if case.same else case.exact == digests.exact
@@ -144,10 +154,13 @@ class Repeats:
 
     def _repeats(self, case: Case) -> bool:
         """Whether this equal call may run in the place of that one. Raises `Happened`."""
-        has_waited = case.id in self._waited or case.id == self._step.entry.case_id
+        entry = self._step.entry
+        has_waited = case.id in self._waited or case.id in self._gate.journal.cases
         if case.state in (CaseState.HAPPENED, CaseState.PASSED) or (case.state == CaseState.CLOSED and has_waited):
             raise Happened(case, case.result, case.who)
         is_safe = case.state == CaseState.OPEN and case.is_idempotent and self._step.is_repeatable
+        if case.state == CaseState.VOID and case.id == entry.case_id and case.id not in self._waited:
+            return entry.state == "started"  # it was cut off, and is known not to have happened
         return case in self._reserved or (self.is_near(case) and bool(is_safe or case.state == CaseState.APPROVED))
 
     def _holds_back(self, case: Case, is_equal: bool) -> bool:

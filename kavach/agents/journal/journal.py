@@ -19,7 +19,8 @@ class Journal:
         self.requests: dict[str, list[ApprovalRow]] = {}  # that earlier runs made, by their call's key
         for request in writes.find(ApprovalRow, event=row.id) if writes and not is_new else ():
             self.requests.setdefault(request.key, []).append(request)
-        self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # of its calls
+        self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # whose results it lacks
+        self.cases -= {entry.case_id for entry in self.unclaimed.values() if entry.is_effect}
         self.effects = sum(entry.is_effect for entry in self.unclaimed.values())
         self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
         self._strikes = row.strikes
@@ -58,7 +59,7 @@ class Journal:
 
     def put(self, entry: Entry) -> Entry:
         if entry.case_id:
-            self.cases.add(entry.case_id)
+            (self.cases.discard if entry.is_effect else self.cases.add)(entry.case_id)
         if self.writes:
             self.writes.write(entry)
             self.written = self.writes.written

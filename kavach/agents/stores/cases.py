@@ -57,8 +57,8 @@ def once_of(row: EventRow) -> str:
     return hashed(row.given_key) if row.given_key else ""
 
 
-def call_key_by_place(identity: str, entry: Entry, scope: str = "") -> str:
-    return hashed(f"{identity} {scope or entry.event} {entry.key} {entry.digest}")
+def call_key_by_place(identity: str, entry: Entry) -> str:
+    return hashed(f"{identity} {entry.event} {entry.key} {entry.digest}")
 
 
 def next_request(row: EventRow, entry: Entry) -> tuple[Entry, str]:
@@ -151,7 +151,9 @@ def untold(find: Find, row: EventRow, now: int) -> list[Case]:
     found = []
     for entry in [e for e in entries if e.conversation and e.is_effect and e.number > told.get(e.conversation, 0)]:
         case = _new(f"{row.agent}-{row.id}-{entry.number}.untold", row, entry, CaseState.HAPPENED, now)
-        case = case._replace(scope=UNTOLD, once="", call_key=entry.call_key, result=entry.outcome or "")
+        case = case._replace(
+            scope=UNTOLD, once="", asked_as=case.id, call_key=entry.call_key, result=entry.outcome or ""
+        )
         found += [] if find(Case, id=case.id) else [case._replace(attempts=json.dumps([_attempt(entry)]))]
     return found
 
