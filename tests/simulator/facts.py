@@ -262,6 +262,6 @@ class Terms(NamedTuple):
 
     has_keys: bool  # whether a resend of a claim is the same order
     has_conversations: bool  # whether all events of a claim share one
-    has_deadlines: bool  # which withdraw a request when they run out
+    cancels_calls: bool  # by a deadline or a failure beside them, which withdraws their requests
     retries: bool  # whether a handler tries a failed call again
     is_safe: bool  # an `idempotent` method, a bank that honours keys, and only lost replies, stops and equal retries

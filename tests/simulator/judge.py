@@ -29,6 +29,7 @@ class _Payment(NamedTuple):
     receipt: str
     origin: Origin
     refund: Refund
+    key: str
     attempt: int
     left: int
 
@@ -64,7 +65,7 @@ class _Case:
             self._facts[type(fact)].append((position, fact))
         attempts = {fact.attempt: (position, fact) for position, fact in self._all(facts.Attempted)}
         self._payments = [
-            _Payment(paid.receipt, attempt.origin, attempt.refund, paid.attempt, left)
+            _Payment(paid.receipt, attempt.origin, attempt.refund, attempt.key, paid.attempt, left)
             for _, paid in self._all(facts.Paid)
             for left, attempt in [attempts[paid.attempt]]
         ]
@@ -141,8 +142,9 @@ class _Case:
             return False  # it was handed the first one's receipt
         if any(reply.receipt == first.receipt for _, reply in self._all(facts.Replied, before=second.left)):
             return True
-        if self._terms.has_conversations:
-            return False
+        if self._terms.has_conversations and settled:  # it holds the conversation until an operator lets a call pass
+            doubts = [request.doubt for _, request in self._answers("approved", second.left) if request.doubt]
+            return first.refund != second.refund and any(d.has_happened and d.refund == first.refund for d in doubts)
         ends = [at for at, reply in self._all(facts.Replied) if reply.attempt == first.attempt]
         ended = min([*ends, *[at for at, _ in self._all(facts.Stopped, first.left)], len(self._times) - 1])
         began = self._beginnings(second)[0]
@@ -170,7 +172,7 @@ class _Case:
                 yield f"{payment} is over {thresholds[-1]}"
 
     def released_requests(self) -> Iterator[str]:
-        for payment in [] if self._terms.has_deadlines else self._payments:
+        for payment in [] if self._terms.cancels_calls else self._payments:
             answered = {each.request.id for _, each in self._all(facts.Answering, before=payment.left)}
             for position, shown in self._all(facts.Shown, before=payment.left):
                 request = shown.request
@@ -208,20 +210,25 @@ class _Case:
                     yield f"{again.id} asks again for what {denied.id} denied"
 
     def broken_limits(self) -> Iterator[str]:
-        """A limit counts from when it was added, through every edit of it."""
+        """A repeat with the same key only completes a call, so it may go by the limit under which that began."""
         for payment in self._payments:
-            if (limit := self._rules_at(payment.left).limit) is None:
-                continue
-            launches = self._all(facts.Launched, before=payment.left)
-            added = max([self._next_launch(at) for at, each in launches if not each.rules.limit], default=0)
-            since = self._times[payment.left] - WINDOWS[limit.window] + _PASSING_THE_GATE
-            counted = [
-                each
-                for each in self._payments
-                if added < each.left < payment.left and self._allowed_at(each.left) > since
-            ]
-            if (total := _total([*[each.refund for each in counted], payment.refund], limit)) > limit.bound:
-                yield f"{payment} brings the total to {total}, under {limit}"
+            moments = self._beginnings(payment) if payment.key else [payment.left]
+            excesses = [self._excess(payment, self._rules_at(at).limit) for at in moments]
+            if all(excesses):
+                yield excesses[-1]
+
+    def _excess(self, payment: _Payment, limit: Limit | None) -> str:
+        """A limit counts from when it was added, through every edit of it."""
+        if limit is None:
+            return ""
+        launches = self._all(facts.Launched, before=payment.left)
+        added = max([self._next_launch(at) for at, each in launches if not each.rules.limit], default=0)
+        since = self._times[payment.left] - WINDOWS[limit.window] + _PASSING_THE_GATE
+        earlier = [
+            p.refund for p in self._payments if added < p.left < payment.left and self._allowed_at(p.left) > since
+        ]
+        total = _total([*earlier, payment.refund], limit)
+        return f"{payment} brings the total to {total}, under {limit}" if total > limit.bound else ""
 
     def false_receipts(self) -> Iterator[str]:
         for _, told in self._all(facts.Told):

@@ -10,7 +10,7 @@ from functools import partial
 
 from kavach.agents.answers import happened
 from kavach.agents.edits.mending import Mending
-from kavach.agents.stores.rows import Answer, ApprovalRow, Entry, EventRow
+from kavach.agents.stores.rows import FILED, Answer, ApprovalRow, Entry, EventRow
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.host.operator.in_folder import FolderVisit
 from kavach.interp.machine import Machine
@@ -52,7 +52,7 @@ class People:
         """At the stores of a process that has stopped."""
         for folder, store in self._stores.items():
             for entry in store.find(Entry, state="started"):
-                if refund := _refund(entry.shown):
+                if entry.doubt != FILED and (refund := _refund(entry.shown)):
                     self._world.note(facts.CutOff(self._origin(folder, entry.event), refund))
             for row in self._visit(folder, is_live=False).waiting():
                 give = self._decide(process, folder, row, partial(self._visit(folder, is_live=False).answer, row))

@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     @property
     def terms(self) -> Terms:
         kind, has_keys = self.edition.kind, self.edition.is_keyed or self.edition.has_front
-        return Terms(has_keys, kind == "chatting", kind == "hurried", kind != "plain", self.is_safe)
+        return Terms(has_keys, kind == "chatting", kind in ("hurried", "split"), kind != "plain", self.is_safe)
 
     def invoices(self, claim: int) -> list[str]:
         """Those that the handler pays for a claim."""

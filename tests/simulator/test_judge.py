@@ -10,7 +10,7 @@ from tests.simulator.judge import judge
 
 REFUND = Refund("inv0", "ada", 400)
 FIRST, SECOND = Origin(0, "desk-1"), Origin(0, "desk-2")
-KEYED = Terms(has_keys=True, has_conversations=False, has_deadlines=False, retries=True, is_safe=False)
+KEYED = Terms(has_keys=True, has_conversations=False, cancels_calls=False, retries=True, is_safe=False)
 KEYLESS = KEYED._replace(has_keys=False)
 APPROVAL = Request("Desk-1-1", FIRST, REFUND, 7 * DAY, None)
 DOUBT = Request("Desk-1-1.2", FIRST, REFUND, 7 * DAY, Doubt(FIRST, REFUND, is_waiting=False, has_happened=False))
