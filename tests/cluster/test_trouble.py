@@ -145,7 +145,7 @@ def away_and_back(project, server, named):
     project.set("hold-a")
     project.set("wait-c")
     refused = project.start("b", "c").until(lambda: "bonus b2" in project.effects())
-    until(lambda: not project.rows(EventRow))
+    until(lambda: project.rows(EventRow, awaits_resend=1))  # its sender has had the result
     run = project.start("a").until(lambda: "pay a" in project.effects())
     server.stop()
     project.unset("hold-a")

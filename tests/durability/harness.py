@@ -20,13 +20,14 @@ from contextlib import contextmanager
 from itertools import count
 from random import Random
 
-from kavach.agents.stores.rows import MOST_STRIKES, ApprovalRow, Entry, Holder, MessageRow
+from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, MOST_STRIKES, ApprovalRow, Entry, Holder, MessageRow
 from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.durability.launcher import Launcher
 from tests.durability.project import Project, until
 from tests.durability.scenarios import SCENARIOS
 
 IDEMPOTENT = ("mark",)
+FOLLOWS = (AFTER_DOUBT, AFTER_SUCCESS)  # a call with other arguments, which waits even if it is idempotent
 MOST_RUNS = 200
 LEFT_IN_DOUBT = re.compile(r"warning: event Desk-\d+ has ended, and Billing\.charge\(.*\) may have happened.*")
 
@@ -135,7 +136,8 @@ class Trial:
     def _operate(self):
         for request in self.project.waiting():
             effect = effect_of(request.call)
-            expect(effect and effect.split()[0] not in IDEMPOTENT, f"a person was asked for nothing: {request}")
+            is_safe = not effect or (effect.split()[0] in IDEMPOTENT and request.purpose not in FOLLOWS)
+            expect(not is_safe, f"a person was asked for nothing: {request}")
             doubt = request.as_json().get("doubt")
             if doubt and not doubt["has_happened"] and (earlier := effect_of(doubt["call"])) in self.project.effects():
                 self.project.answer(request, "happened", f"r-{earlier.split()[1]}")

@@ -82,7 +82,7 @@ class Repeats:
         self._reserved = []
 
     def give_up(self, has_result: bool = False) -> None:
-        """The call will not run. If it was a repeat, so is the next equal call of its event, which goes on in its place."""
+        """The call will not run. If it was a repeat, so is the next equal call of its event."""
         self.give_back()
         step, repeated = (
             self._step,

@@ -27,7 +27,7 @@ EXPIRE = (
     "DELETE FROM charges WHERE event = 0 AND at < :before",
     "DELETE FROM readers WHERE event NOT IN (SELECT id FROM events)",
     "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"
-    " AND NOT (length(scope) = 32 AND state IN ('denied', 'lifted', 'happened', 'passed'))"  # of a key, which may come again
+    " AND NOT (length(scope) = 32 AND state IN ('denied', 'lifted', 'happened', 'passed'))"  # a key's scope
     " AND event NOT IN (SELECT id FROM events) AND id NOT IN (SELECT about FROM requests)"
     " AND id NOT IN (SELECT case_id FROM entries)",
 )
