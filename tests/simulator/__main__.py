@@ -7,10 +7,21 @@ from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 
 from tests.simulator.plan import SHAPES
+from tests.simulator.programs import checked
 from tests.simulator.simulation import simulate
 from tests.simulator.survey import Survey, survey
 
-_SELDOM = (100_000, 10, 10)  # each full collection walks all the checked programs that are cached
+_BATCH = 150  # seeds, whose garbage must fit in memory
+
+
+def _survey_one_shape(seeds: range) -> Survey:
+    """Garbage is collected only afterwards, since each collection would walk all the programs that are cached."""
+    gc.disable()
+    try:
+        return survey(seeds)
+    finally:
+        checked.cache_clear()
+        gc.collect()
 
 
 def main() -> int:
@@ -26,8 +37,10 @@ def main() -> int:
         print(outcome := simulate(options.seed))
         return int(bool(outcome.breaches))
     seeds, whole = range(options.first, options.first + options.seeds), Survey()
-    with ProcessPoolExecutor(options.jobs, initializer=gc.set_threshold, initargs=_SELDOM) as pool:
-        for part in pool.map(survey, [seeds[shape::SHAPES] for shape in range(SHAPES)]):
+    shapes = [seeds[shape::SHAPES] for shape in range(min(SHAPES, len(seeds)))]
+    batches = [shape[at : at + _BATCH] for shape in shapes for at in range(0, len(shape), _BATCH)]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for part in pool.map(_survey_one_shape, batches):
             whole.add(part)
     print(whole)
     return int(bool(whole.failures))

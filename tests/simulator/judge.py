@@ -161,11 +161,16 @@ class _Case:
             thresholds = [self._rules_at(at).threshold for at in self._beginnings(payment)]
             if any(threshold is None or payment.refund.amount <= threshold for threshold in thresholds):
                 continue
+            given = [(at, r) for at, r in self._answers("approved", payment.left) if r.refund == payment.refund]
+            origins = [payment.origin]
+            for _, request in reversed(given):  # an operator may let a call run in the place of another event's
+                if request.doubt and request.doubt.refund == payment.refund and request.origin in origins:
+                    origins.append(request.doubt.origin)
             approvals = [
                 at
-                for at, request in self._answers("approved", payment.left)
-                if at not in used and not request.doubt and request.refund == payment.refund
-                if self._may_repeat(payment.origin, request.origin)
+                for origin in origins
+                for at, request in given
+                if at not in used and not request.doubt and self._may_repeat(origin, request.origin)
             ]
             used.update(approvals[:1])
             if not approvals:

@@ -139,7 +139,7 @@ def _front_end() -> FrontEnd:
     return FrontEnd(Cache())
 
 
-@lru_cache(maxsize=100)
+@lru_cache(maxsize=128)
 def checked(source: str) -> Program:
     program, diagnostics = _front_end().check("main", lambda name: [Source("main.kav", source)] * (name == "main"))
     assert program is not None, "\n".join([source, *[f"{each.span.place}: {each.message}" for each in diagnostics]])

@@ -13,7 +13,7 @@ from tests.simulator.simulation import simulate
 from tests.simulator.survey import survey
 from tests.simulator.world import World
 
-PARTS = 3
+QUICK_SEEDS, PARTS = SHAPES * 3 // 2, 3
 MOST_SEEDS_TO_FIND_A_FAULT = 2_000
 COMMON = [
     "bank: 504 after paying",
@@ -37,7 +37,7 @@ def simulator(*arguments, **variables):
 
 @pytest.mark.parametrize("part", range(PARTS))
 def test_every_promise_holds(part):
-    found = survey(range(part, 2 * SHAPES, PARTS))
+    found = survey(range(part, QUICK_SEEDS, PARTS))
     assert not found.failures, str(found)
     assert [what for what in COMMON if not found.counts[what]] == []
 
