@@ -11,17 +11,17 @@ from tests.simulator.programs import checked
 from tests.simulator.simulation import simulate
 from tests.simulator.survey import Survey, survey
 
-_BATCH = 150  # seeds, whose garbage must fit in memory
-
 
 def _survey_one_shape(seeds: range) -> Survey:
-    """Garbage is collected only afterwards, since each collection would walk all the programs that are cached."""
+    """Only each seed's own garbage is collected, since a full collection walks all the programs that are cached."""
+    found = Survey()
     gc.disable()
-    try:
-        return survey(seeds)
-    finally:
-        checked.cache_clear()
-        gc.collect()
+    for seed in seeds:
+        found.add(survey([seed]))
+        gc.collect(0)
+    checked.cache_clear()
+    gc.collect()
+    return found
 
 
 def main() -> int:
@@ -38,9 +38,8 @@ def main() -> int:
         return int(bool(outcome.breaches))
     seeds, whole = range(options.first, options.first + options.seeds), Survey()
     shapes = [seeds[shape::SHAPES] for shape in range(min(SHAPES, len(seeds)))]
-    batches = [shape[at : at + _BATCH] for shape in shapes for at in range(0, len(shape), _BATCH)]
     with ProcessPoolExecutor(options.jobs) as pool:
-        for part in pool.map(_survey_one_shape, batches):
+        for part in pool.map(_survey_one_shape, shapes):
             whole.add(part)
     print(whole)
     return int(bool(whole.failures))
