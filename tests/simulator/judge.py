@@ -110,11 +110,17 @@ class _Case:
         """When its request left, and when those did that it repeats: the same call, with no known outcome."""
         refused = {reply.attempt for _, reply in self._all(facts.Replied) if reply.is_refusal}
         tries = [(at, each) for at, each in self._tries() if getattr(each, "attempt", None) not in refused]
+        origins = [payment.origin, *self._origins_with(payment.key)]
         return sorted(
             at
             for at, each in tries
-            if at <= payment.left and each.refund == payment.refund and self._may_repeat(payment.origin, each.origin)
+            if at <= payment.left and each.refund == payment.refund
+            if any(self._may_repeat(origin, each.origin) for origin in origins)
         )
+
+    def _origins_with(self, key: str) -> list[Origin]:
+        """To the bank, all requests with one key are one call."""
+        return [attempt.origin for _, attempt in self._all(facts.Attempted) if key and attempt.key == key]
 
     def crashes(self) -> Iterator[str]:
         yield from [crash.report.splitlines()[-1] for _, crash in self._all(facts.Crashed)]
@@ -162,7 +168,7 @@ class _Case:
             if any(threshold is None or payment.refund.amount <= threshold for threshold in thresholds):
                 continue
             given = [(at, r) for at, r in self._answers("approved", payment.left) if r.refund == payment.refund]
-            origins = [payment.origin]
+            origins = [payment.origin, *self._origins_with(payment.key)]
             for _, request in reversed(given):  # an operator may let a call run in the place of another event's
                 if request.doubt and request.doubt.refund == payment.refund and request.origin in origins:
                     origins.append(request.doubt.origin)
