@@ -148,6 +148,8 @@ class _Case:
             return False  # it was handed the first one's receipt
         if any(reply.receipt == first.receipt for _, reply in self._all(facts.Replied, before=second.left)):
             return True
+        if any(first.receipt in told.text.split() for _, told in self._all(facts.Told, before=second.left)):
+            return True
         if self._terms.has_conversations and settled:  # it holds the conversation until an operator lets a call pass
             doubts = [request.doubt for _, request in self._answers("approved", second.left) if request.doubt]
             return first.refund != second.refund and any(d.has_happened and d.refund == first.refund for d in doubts)
