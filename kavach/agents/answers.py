@@ -1,13 +1,13 @@
 """What people can answer, and how an answer is stored: the same for every interface, and for every store."""
 
+import json
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import AnswerStore, Find
-from kavach.agents.stores.cases import answered, as_request, release
-from kavach.agents.stores.rows import AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change, Update
+from kavach.agents.stores.cases import answered, as_request, changing, release
+from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change
 from kavach.check.tree import Program
 from kavach.check.types import UNIT, Type
 from kavach.data import codec, json_text
@@ -15,6 +15,7 @@ from kavach.data.json_text import Tree
 from kavach.interp.errors import NotDone, Panic
 
 NO_RESULT: Tree = object()
+_CASE_COLUMNS = {"id": "asked_as", "event": "event"}  # by those of a request
 _IN_HAND = (CaseState.RUNNING, CaseState.RESERVED)  # the calls that wait get the outcome of the repeat
 _ANSWERABLE = (CaseState.OPEN, CaseState.APPROVED, CaseState.VOID)
 
@@ -31,8 +32,9 @@ def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | 
     """The requests with these values, and the doubts for which no call waits. Those `cut_off` are not stored yet."""
     stored = find(ApprovalRow, **equal)
     asked = [r for r in stored if r.answer or not r.about or not _is_in_hand(find, r)]
-    doubts = {case.id: case for case in [*find(Case, state=CaseState.OPEN), *cut_off] if case.state == CaseState.OPEN}
-    for case in doubts.values():
+    narrowed = {_CASE_COLUMNS[column]: value for column, value in equal.items() if column in _CASE_COLUMNS}
+    doubts = {case.id: case for case in [*find(Case, **narrowed or {"state": CaseState.OPEN}), *cut_off]}
+    for case in [case for case in doubts.values() if case.state == CaseState.OPEN]:
         if any(getattr(as_request(case), column) != value for column, value in equal.items()):
             continue
         waiting = [r for r in find(ApprovalRow, about=case.id, answer="") if r.until > now]
@@ -54,16 +56,15 @@ def is_about_a_doubt(request: ApprovalRow) -> bool:
 def settle(find: Find, commit: Callable[[list[Change]], None], request: ApprovalRow, answer: Answer, now: int) -> bool:
     """Answers a request that `is_about_a_doubt`, and says whether this was the first answer. Its case keeps it."""
     case = next(iter(find(Case, id=request.about)), None)
-    if case is None or case.state not in _ANSWERABLE or request.answer or request.until <= now:
+    if case is None or request.answer or request.until <= now or json.loads(request.doubt)["id"] != case.asked_as:
+        return False
+    if case.state not in _ANSWERABLE:  # someone else was first
         return False
     new = answered(case, request, answer, now)
-    changed: dict[str, Any] = {c: v for c, v, old in zip(Case._fields, new, case, strict=True) if v != old}
-    unchanged: dict[str, Any] = {"id": case.id, "state": case.state, "asked_as": case.asked_as}
-    others: list[Change] = [] if new.state == CaseState.RESERVED else [release(case)]
-    mine = Answer(request.id, "released", answer.who)
-    waiting = find(ApprovalRow, about=case.id, answer="")
-    others += [Answer(r.id, "released") for r in waiting if not r.asks_to_repeat]
-    commit([Update(Case, unchanged, changed), mine, *others])
+    others = release(case)
+    if new.state == CaseState.RESERVED:  # equal calls go on waiting, for the outcome of this one
+        others.where["purpose"] = AFTER_DOUBT
+    commit([changing(case, new), Answer(request.id, "released", answer.who), others])
     return any((c.request, c.answer, c.who) == (request.id, answer.answer, answer.who) for c in find(Case, id=case.id))
 
 

@@ -21,7 +21,7 @@ from kavach.agents.keys import Accepted, Conflict, Known, Send, decide
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.cases import cut_off
+from kavach.agents.stores.cases import cut_off, let_go
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import (
     ANY_TOKEN,
@@ -33,6 +33,7 @@ from kavach.agents.stores.rows import (
     Answer,
     ApprovalRow,
     Case,
+    CaseState,
     Entry,
     EventRow,
     Key,
@@ -86,6 +87,8 @@ class LocalAgent(Started):
         self._resources = Resources(
             config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters, plan
         )
+        if storage.is_stored:
+            self._let_go_of_repeats()
         storage.requests.sync()
         if storage.is_durable:
             self._run_unfinished()
@@ -352,13 +355,19 @@ class LocalAgent(Started):
     def _file_cut_off(self) -> None:
         """Before any event runs, since a call in doubt holds back the calls of others."""
         writes = self._storage.events
-        for entry, case in cut_off(
-            writes.find, [e for d in UNDER_WAY for e in writes.find(Entry, doubt=d)], self.now()
-        ):
+        under_way = [entry for doubt in UNDER_WAY for entry in writes.find(Entry, doubt=doubt)]
+        for entry, _, changes in cut_off(writes.find, under_way, self.now()):
             with writes.together():
                 writes.write(entry)
-                self._resources.cases.put(case, releases=writes.find(Case, id=case.id) != [case])
+                self._resources.cases.change(*changes)
         writes.sync()
+
+    def _let_go_of_repeats(self) -> None:
+        """Without a journal, an event that was to repeat a call in doubt has gone with its process."""
+        find = self._storage.requests.find
+        for case in [case for state in (CaseState.RUNNING, CaseState.RESERVED) for case in find(Case, state=state)]:
+            if not find(EventRow, id=case.event):
+                self._resources.cases.change(*let_go(case))
 
     def _unless_left(self, row: EventRow) -> EventRow:
         """Sets aside a served event that has no key, and whose client was never given its id."""

@@ -62,6 +62,8 @@ def _answer(visits: list[Visit], places: Places, options: Namespace) -> list[str
     if request.answer == "expired" or (not request.answer and request.until <= visit.now):
         raise NotDone(f"request `{request.id}` ran out at {when(request.until)}, so its call is refused")
     answer = Answer(request.id, _WORDS[options.command], options.name, options.reason)
+    if options.command == "approve" and not request.about and (why := visit.why_stopped(request.event)):
+        raise NotDone(f"request `{request.id}` cannot be approved, as its event is stopped: {why}")
     if options.command == "settle":
         answer = _happened(places, request, options)
     if not visit.answer(request, answer):

@@ -102,7 +102,7 @@ def _drop(visit: Visit, row: EventRow, terminal: Terminal) -> list[str]:
     entries = sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
     doubts = _left_in_doubt(visit, row)
     visit.drop(row)
-    key = ", with the same call key" * bool(row.given_key and not row.has_old_keys)
+    key = ", unless the service knows its call key" * bool(row.given_key and not row.has_old_keys)
     for entry in [entry for entry in entries if entry.is_effect]:
         terminal.say(one_line(f"{entry.shown} has happened. Sending the event again repeats it{key}"), "warning")
     return [f"dropped {_id(row)}: {row.shown}", *doubts]

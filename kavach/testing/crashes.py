@@ -22,7 +22,7 @@ from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.journal.step import Step
 from kavach.agents.started import Started
 from kavach.agents.starting import start
-from kavach.agents.stores.rows import Change, Entry
+from kavach.agents.stores.rows import NEVER, Change, Entry
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.agents.wait import Wait, WaitKind
 from kavach.agents.watch import EventRun, Watcher
@@ -164,8 +164,9 @@ class _Recovery(Watcher):
             given = {name: context.instances[number] for name, number in targets.items()}
             start(agent, outcomes.load_fields(agent.params, parameters), given)
         context.settle()
-        for instance in context.instances:
-            self._found += [(_WAITS, r.call) for r in instance.waiting() if r.asks_to_repeat]
+        for number, instance in enumerate(context.instances):
+            cut_off = [r for r in instance.waiting() if r.until != NEVER and (number, r.event, r.key) in self._begun]
+            self._found += [(_WAITS, r.call) for r in cut_off if r.asks_to_repeat]
 
     def _store(self, agent: AgentConfig) -> WriteQueue:
         self._numbers[agent] = number = len(self._numbers)

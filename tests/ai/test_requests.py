@@ -262,7 +262,7 @@ Asker.start().go() catch ()
     lines = [line.removeprefix("[trace] ") for line in done.err.splitlines() if "Env.env" not in line]
     assert lines[0] == "claude-haiku-5-5 is asked again after status 529: busy, <secret>"
     assert lines[1].startswith(
-        'claude-haiku-5-5: Ai.ask(prompt: "Hi <secret>") -> "<secret>\\u{1B}[2J" (11 tokens in, 7 out, '
+        'claude-haiku-5-5: Ai.ask(prompt: "Hi <env TOKEN>") -> "<secret>\\u{1B}[2J" (11 tokens in, 7 out, '
     )
     assert lines[2].endswith("-> refused: limit broken: count <= 1 per event")
     assert lines[3].startswith("total: 1 model request, 11 tokens in, 7 out, ")

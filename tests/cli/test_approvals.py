@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -105,7 +106,8 @@ def test_the_line_that_says_how_to_answer_works(file, manifest, kavach):
 
 def test_an_id_in_two_stores_needs_its_folder(kavach):
     leave_request(kavach)
-    leave_request(kavach, settings='folder: "moved"')
+    shutil.copytree(kavach.folder / "agents/Desk", kavach.folder / "moved")
+    project(kavach, LEAVE, settings='folder: "moved"')
     code, _, err = kavach("approve", "Desk-1-1", "--as", "bo")
     assert (code, err.splitlines()[0]) == (1, "error: moved and agents/Desk each have a request `Desk-1-1`")
     assert kavach("approve", "Desk-1-1", "--as", "bo", "moved").code == 0

@@ -222,3 +222,20 @@ def test_an_old_worker_does_not_drop_an_argument_that_it_lacks(project):
     assert project.effects() == []
     project.worker()
     assert until(project.effects) == ["pay ayen"]
+
+
+def test_a_lease_that_lapses_for_a_moment_puts_a_live_call_in_no_doubt(project):
+    body = 'if id == "b" { while not fs.exists("go") { time.sleep(200.ms) } }\ntry Bank.mark(id)'
+    project.install(desk(body, "can Bank, Clock, Fs.read", "once by id"))
+    project.worker()
+    project.set("hold-a")
+    first = project.start("a").until(project.effects)
+    second = project.start("b").until(lambda: project.state(2) == "running")
+    with project.database.transaction() as session:  # a renewal skips a lease that is locked
+        session.run("SET LOCAL idle_in_transaction_session_timeout = '1min'")
+        project.shared().run("SELECT 1 FROM @.leases WHERE event = 1 FOR UPDATE", session=session)
+        until(lambda: project.state() == "queued", 0.1)
+        project.set("go")
+        assert second.end().out == "r-b\n"
+    project.unset("hold-a")
+    assert (first.end().out, project.count("cases WHERE state = 'open'")) == ("r-a\n", 0)

@@ -147,3 +147,14 @@ def test_a_call_key_is_the_same_on_every_attempt_and_differs_between_calls_and_s
     first, again, *others = [key for _, _, key in project.ledger() + twin.ledger()]
     assert first == again
     assert len({first, *others}) == 6
+
+
+def test_without_a_journal_a_doubt_outlasts_a_kill_during_its_repeat(project):
+    project.install(
+        desk("try Bank.mark(id)", once="once by id").replace("Settings(audit", "Settings(journal: false, audit")
+    )
+    project.set("unknown-a")
+    project.run("a")
+    project.cut_off("mark a", "a")
+    project.run()
+    assert 'in doubt  Bank.mark(id: "a")' in project.do("events").out

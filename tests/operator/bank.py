@@ -46,12 +46,13 @@ class Bank:
     """A step of a `FakeServer`. Each payment takes the next of `replies`, and after those all goes well.
 
     A reply is a status, or "lost", "garbled" or "hangs". Only a 4xx pays nothing. The model calls the tool with each
-    of `amounts` in turn until one succeeds.
+    of `amounts` in turn until one succeeds, or with `goes_on` with all of them.
     """
 
     def __init__(self):
         self.replies = []
         self.amounts = [100] * 4
+        self.goes_on = False
         self.paid = []
         self.keys = []
         self.told = []
@@ -84,7 +85,7 @@ class Bank:
         last = messages[-1]["content"]
         result = last[0] if isinstance(last, list) and last[0]["type"] == "tool_result" else None
         self.told += [str(result["content"])] if result else []
-        if (result and not result.get("is_error")) or not self.amounts:
+        if (result and not result.get("is_error") and not self.goes_on) or not self.amounts:
             return anthropic_reply(self.told[-1] if result and not result.get("is_error") else "sorry")
         call = {"type": "tool_use", "id": f"t{len(messages)}", "name": "Payments_refund"}
         return anthropic_reply("", "tool_use") | {"content": [call | {"input": {"amount": self.amounts.pop(0)}}]}

@@ -1,9 +1,13 @@
 """Calls in doubt, and how an operator settles them. Each test runs on one machine and in a cluster."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from kavach.agents.stores.rows import Answer
+from kavach.host.operator.in_cluster import ClusterVisit
+from kavach.host.operator.in_folder import InFolder
 from tests.durability.project import until
 
 PAY = "try Payments.refund(100)"
@@ -58,7 +62,7 @@ def test_call_keys_outlast_a_drop_and_an_edit_but_not_a_forgotten_key(project, b
     project.install(bank.program(f"const receipt = {PAY}\n[receipt][1]", idempotent=True))
     with project.live():
         project.run("a")
-    assert "Sending the event again repeats it, with the same call key" in project.do("events", "drop", "Desk-1").err
+    assert "Sending the event again repeats it, unless the service knows" in project.do("events", "drop", "Desk-1").err
     project.install(bank.program(f"const _ = try Payments.refund(7)\n{PAY}", idempotent=True))
     with project.live():
         assert project.run("a").out == "r1\n" and bank.paid == [100, 7]
@@ -231,3 +235,49 @@ def test_a_doubt_outlasts_a_year_and_a_drop(project, bank, in_cluster):
         later = {} if in_cluster else {"shift_ms": 366 * 86_400_000}
         assert project.start("a", **later).request().role == "operator"
     assert bank.paid == [100]
+
+
+def test_of_two_operators_who_answer_one_cut_off_call_only_the_first_is_heard(project, bank, in_cluster):
+    project.install(bank.program(PAY))
+    bank.replies = ["hangs"]
+    with project.live():
+        project.start("a").until(lambda: bank.paid)
+    with closing(InFolder(str(project.store.parent))) as folder, folder.visit() as local:
+        visit = ClusterVisit(project.shared()) if in_cluster else local
+        [request] = visit.waiting()
+        assert settle(project, request.id).code == 0
+        assert not visit.answer(request, Answer(request.id, "approved", "kim"))
+    with project.live():
+        assert (project.run("a").out, bank.paid) == ("r1\n", [100])
+
+
+def test_a_send_that_is_repeated_after_a_doubt_closes_it_though_its_event_was_stopped_meanwhile(project, bank):
+    billing = "agent Billing { can Payments\non pay() -> String ! Error { try Payments.refund(100) } }\n"
+    program = bank.program("Billing.pay() catch _ => try Billing.pay()", once="").replace("Net, Payments", "Billing")
+    project.install(billing + program.replace("Payments: Remote()", "Billing: Billing.start(Payments: Remote())"))
+    bank.replies = ["lost"]
+    with project.live():
+        project.start("a")
+        [request] = until(project.waiting)
+    settle(project, request.id)
+    with project.live():
+        assert project.run("a", "b").out == "r1\nr2\n"
+    assert listed(project) == []
+
+
+def test_what_a_stopped_turn_has_paid_is_not_paid_again_by_the_next(project, bank, in_cluster):
+    program = bank.program(TALK, 'approve Payments.refund when amount > 200 by "finance"')
+    project.install(program)
+    bank.amounts, bank.goes_on = [100, 300], True
+    with project.live():
+        request = project.start("a").request()
+    project.install(program.replace("ask<String>(id,", 'ask<String>("Please: {id}",'))
+    bank.amounts, bank.goes_on = [100], False
+    with project.live():
+        if in_cluster:  # which wakes the event
+            project.answer(request, "denied")
+            until(lambda: project.state() == "stopped")
+        assert "r1" in project.run("b").out
+    assert bank.paid == [100]
+    if not in_cluster:
+        assert "its event is stopped: the program has changed" in project.do("approve", request.id, "--as", "kim").err

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from kavach.agents.stores.postgres import schema_for
+from kavach.agents.stores.rows import EventRow
 
 FIXTURE = Path(__file__).parent / "first_release"
 WRITTEN_MS = 1_798_773_212_000
@@ -77,3 +78,12 @@ def test_it_is_not_upgraded_under_a_process_of_that_release(old, in_cluster):
             old.database.run(f"INSERT INTO {schema}.versions VALUES (1, 'v', {schema}.now_ms(), 60000)")
         code, _, err = old.do("approvals")
     assert code == 1 and "an earlier Kavach is running" in err
+
+
+def test_the_secret_arguments_of_its_failed_events_are_wiped_at_the_first_start(old):
+    main = old.folder / "src/main.kav"
+    program = main.read_text().replace("job(id: String)", "job(id: String, secret _pin: Int = 0)")
+    main.write_text(program)
+    with old.live():
+        old.run()
+    assert [row.arguments for row in old.rows(EventRow, state="failed")] == ["", ""]

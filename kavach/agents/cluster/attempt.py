@@ -15,11 +15,12 @@ from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal.outcomes import Unreadable, load_parameters
+from kavach.agents.journal.stopping import left_behind
 from kavach.agents.masking import Masks
 from kavach.agents.started import Activity, Piece
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.cases import cut_off, storing
-from kavach.agents.stores.rows import KEPT_FOR_MS, PARAMETERS, Case, Change, Declared, Entry, EventRow, News
+from kavach.agents.stores.cases import cut_off
+from kavach.agents.stores.rows import KEPT_FOR_MS, PARAMETERS, Change, Declared, Entry, EventRow, News
 from kavach.agents.wording import one_line
 from kavach.data import json_text
 from kavach.interp.errors import Failure
@@ -59,7 +60,7 @@ class Attempt:
         if config.settings.audit_file is not None:
             audit = SharedAudit(storage, lease.event, config.settings.audit_format, agent.collector)
         conversations = SharedConversations(writes, False)
-        cases = SharedCases(writes, agent.link, agent.leases, storage.now, approvals.wake_released)
+        cases = SharedCases(writes, agent.link, agent.leases, approvals.wake_released)
         self._resources = Resources(
             config, storage, totals, approvals, conversations, audit, cases, config.parameters, agent.plan
         )
@@ -78,11 +79,9 @@ class Attempt:
 
     def _cut_off(self) -> list[Change]:
         """Files the calls that earlier attempts left under way."""
-        store, changes = self._store, list[Change]()
-        entries = store.find(Entry, event=self._lease.event) if self._lease.fence > 1 else []
-        for entry, case in cut_off(store.find, entries, self._storage.now()):
-            changes += [entry, *([] if store.find(Case, id=case.id) == [case] else storing(case))]
-        return changes
+        entries = self._store.find(Entry, event=self._lease.event) if self._lease.fence > 1 else []
+        found = cut_off(self._store.find, entries, self._storage.now())
+        return [change for entry, _, changes in found for change in (entry, *changes)]
 
     def _todays_parameters(self) -> list[Value]:
         """Those of the last start, wherever that was."""
@@ -171,7 +170,7 @@ class Attempt:
         return parting
 
     def _end_trial(self, parting: Parting, row: EventRow) -> Parting:
-        """All that another version leaves of an event that it could not replay is why."""
+        """Of an event that it could not replay, another version leaves only why, and what other events must know."""
         if not self._store.is_on_trial():
             self._store.end_trial()
         elif parting.state != "stopped":
@@ -180,7 +179,8 @@ class Attempt:
             self._store.end_trial([row])
             return _CUT_SHORT
         else:
-            self._store.end_trial([row._replace(note=row.note or self._reason)])
+            left = left_behind(self._store.find, row, self._storage.now())
+            self._store.end_trial([row._replace(note=row.note or self._reason), *left])
         return parting
 
     def _hear(self, piece: Piece) -> None:

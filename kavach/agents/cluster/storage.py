@@ -13,7 +13,6 @@ from kavach.agents.cluster.totals import SharedWindow
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.gate.cases import Cases
 from kavach.agents.stores import Unreachable
-from kavach.agents.stores.cases import cut_off
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import Case, Entry, EventRow, Holder, Logged, PendingAuditRow, Remove
 from kavach.agents.stores.storage import AgentStorage, Spans
@@ -130,21 +129,26 @@ class SharedConversations(Conversations):
 class SharedCases(Cases):
     """Cases in a cluster, where any worker may have made one, or may have died with a call under way."""
 
-    def __init__(
-        self, writes: FencedWriteQueue, link: Link, leases: Leases, now: Callable[[], int], changed: Callable[[], None]
-    ) -> None:
+    def __init__(self, writes: FencedWriteQueue, link: Link, leases: Leases, changed: Callable[[], None]) -> None:
         super().__init__(writes, False, changed)
-        self._store, self._link, self._leases, self._now = writes.store, link, leases, now
+        self._store, self._link, self._leases = writes.store, link, leases
+
+    def awaits_filing(self, row: EventRow, entry: Entry) -> bool:
+        """Its own next attempt files it. Until then its worker may yet come back, with its outcome."""
+        lost = [each for each in self._link.patiently(lambda: self._leases.cut_off(entry.name)) if each.event != row.id]
+        facts = [(column, getattr(entry, column)) for column in ("same", "exact", "conversation")]
+        return any(value and getattr(each, column) == value for each in lost for column, value in facts)
+
+    def get(self, id: str) -> Case | None:
+        """Waits for a transaction that has changed it, whose release of the waiting calls may have come too early."""
+        self._writes.flush(self._written)
+        found = self._store.query(f"SELECT {', '.join(Case._fields)} FROM @.cases WHERE id = %s FOR SHARE", id)
+        return Case(*found[0]) if found else None
 
     def _may_have(self, row: EventRow, entry: Entry) -> bool:
         return True
 
     def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
-        lost = [] if is_harmless else self._link.patiently(lambda: self._leases.cut_off(entry.name))
-        for _, case in cut_off(self._store.find, [each for each in lost if each.event != row.id], self._now()):
-            if self.get(case.id) != case:  # only its own event may write its entry
-                self.put(case)
-                self._writes.flush(self._written)
         sql = f"""
             SELECT {", ".join(Case._fields)} FROM @.cases
             WHERE scope = %s OR id = ANY (%s::text[]) OR same = %s OR exact = %s OR conversation = %s"""

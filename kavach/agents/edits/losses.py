@@ -56,7 +56,9 @@ class Holdings:
 
     def events(self, **equal: str) -> list[str]:
         rows = self._find(EventRow, **equal)
-        return ["events"] * any(row.ended is None or (row.awaits_resend and row.effects) for row in rows)
+        return ["events"] * any(
+            row.ended is None or (row.awaits_resend and row.effects) or _may_be_resent(row) for row in rows
+        )
 
     def cases(self, **equal: str) -> list[str]:
         return ["doubts or denials"] * any(case.state not in _SETTLED for case in self._find(Case, **equal))
@@ -74,6 +76,11 @@ class Holdings:
 
     def _conversations(self) -> list[str]:
         return ["conversations"] * bool(self._find(MessageRow) or self._find(Note))
+
+
+def _may_be_resent(row: EventRow) -> bool:
+    """By another agent, whose send forgets it once that has its result."""
+    return bool(row.scope) and row.given_key is None
 
 
 def listed(kinds: list[str]) -> str:

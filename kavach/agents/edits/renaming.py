@@ -75,7 +75,7 @@ def without_handler(find: Find, name: str, now: int, keeps_unfinished: bool) -> 
     """A call that its events had under way stays in doubt."""
     rows = [row for row in find(EventRow, handler=name) if not keeps_unfinished or (row.ended and row.given_key)]
     filed = cut_off(find, [entry for row in rows for entry in find(Entry, event=row.id)], now)
-    changes = [change for _, case in filed for change in storing(case._replace(quiet_until=0))]
+    changes = [change for each in filed for change in storing(each.case._replace(quiet_until=0))]
     return [*changes, *[change for row in rows for change in forget_event(row.id)], Remove(Key, "handler", name)]
 
 

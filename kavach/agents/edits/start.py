@@ -86,4 +86,5 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
     changes = [] if record else unrecorded.normalising(find)
     if (before.agent, before.handlers) != (me.agent, me.handlers):
         changes += renaming.of_agent(find, before.agent, me.agent, me.handlers)
+    changes += [] if record else unrecorded.wiping(find, agent)
     return Fitted(carried.plan, [*changes, me.as_row()])

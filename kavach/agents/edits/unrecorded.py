@@ -5,6 +5,7 @@ Such a store has one tally for each limit, named by the limit's text. So one cal
 
 import json
 import re
+import sys
 from contextlib import suppress
 
 from kavach.agents.config import AgentConfig
@@ -12,11 +13,13 @@ from kavach.agents.edits.declaration import UNKNOWN, Declaration, Form, Signatur
 from kavach.agents.gate.limit_keys import normal_key
 from kavach.agents.gate.totals import ENDLESS, SPANS
 from kavach.agents.journal import outcomes
+from kavach.agents.journal.outcomes import MOST_DEPTH, holds_secret
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import Change, Charge, Entry, EventRow, Update
 from kavach.check.built_in import BUILT_IN_CAPABILITIES
-from kavach.check.symbols import Function
+from kavach.check.symbols import Agent, Function
 from kavach.check.written import renames
+from kavach.data import json_text
 from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
@@ -107,3 +110,18 @@ def _key_from_shown(written: str, handler: Function, row: EventRow) -> str | Non
     tokens = json.loads(written)["tokens"]
     parts = [marks.get(t) if isinstance(t, str) else whole.get(t[1]) if t[0] == "handler" else None for t in tokens]
     return None if None in parts else "".join(filter(None, parts))
+
+
+def wiping(find: Find, agent: Agent) -> list[Change]:
+    """Such a store has the agent's secret parameters with each event, and the secret arguments of those that failed."""
+    secret = {param.name for param in agent.params if holds_secret(param)}
+    handlers = {name for name, handler in agent.handlers.items() if any(map(holds_secret, handler.params[1:]))}
+    changes: list[Change] = []
+    for row in find(EventRow, has_old_keys=1) if secret or handlers else ():
+        with suppress(json_text.JsonError, AttributeError):  # a replay reports the damage
+            stored = json_text.parse(row.parameters, sys.maxsize, MOST_DEPTH)
+            kept = json_text.write({name: value for name, value in stored.items() if name not in secret})
+            arguments = "" if row.state == "failed" and row.handler in handlers else row.arguments
+            if row.state != "done":
+                changes.append(Update(EventRow, {"id": row.id}, {"parameters": kept, "arguments": arguments}))
+    return changes

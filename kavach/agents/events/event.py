@@ -25,7 +25,7 @@ from kavach.agents.journal.step import Step
 from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.cases import as_request, key_row, shown_to_operator
+from kavach.agents.stores.cases import as_request, key_row, let_go
 from kavach.agents.stores.rows import FILED, Case, Entry, EventRow, clear_journal, forget_event
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
@@ -243,6 +243,7 @@ class Event:
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
             call.detail.announce(id)
         step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless, is_harmless)
+        step.was_cut_off = entry.doubt == FILED and entry.state == "started"
         gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
         if call.capability == "Net":
             call.put_in_doubt = lambda: None if self.resumes else gated.put_in_doubt()
@@ -394,8 +395,8 @@ class Event:
                 console.write_error(f"warning: event {self.id} has ended, and {case.shown} may have happened{how}\n")
         try:
             self._storage.requests.sync()
-            if ending.is_kept and self.conversation:
-                self.gate.cases.keep_untold(journal.row, self._storage.now())
+            if ending.is_kept:
+                self.gate.cases.leave_behind(journal.row, self._storage.now())
         except StoreError as error:
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
@@ -408,7 +409,7 @@ class Event:
         except StoreError:  # of which the end tells
             return []
         for case in [case for case in doubts if case.quiet_until]:
-            self.gate.cases.change(shown_to_operator(case.event))
+            self.gate.cases.change(*let_go(case))
             for watcher in self.gate.watchers:
                 watcher.asked(self.gate.run, as_request(case))
         return doubts

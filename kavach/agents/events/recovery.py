@@ -7,7 +7,6 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.stores.cases import shown_to_operator
 from kavach.agents.stores.rows import EventRow
 from kavach.check.types import ERROR
 
@@ -16,8 +15,8 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
     """Runs a stored event, unless it cannot or should not run. One that `is_foreign` may be a newer program's."""
     agent, writes = resources.agent, resources.storage.events
     if row.is_set_aside:
-        writes.write(row._replace(state="aside", note=row.why_set_aside), shown_to_operator(row.id))
-        resources.cases.keep_untold(row, resources.storage.now())
+        writes.write(row._replace(state="aside", note=row.why_set_aside))
+        resources.cases.leave_behind(row, resources.storage.now())
         return set_aside(agent, row)
     try:
         if (handler := agent.declared.handlers.get(row.handler)) is None:
@@ -28,12 +27,10 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
             outcomes.refuse_loss(handler.params[1:], row.arguments)
     except Unreadable as why:
         note = f"the program has changed. The event is {row.shown}, and {why}"
-        writes.write(row._replace(note=note), shown_to_operator(row.id))
-        resources.cases.keep_untold(row, resources.storage.now())
+        writes.write(row._replace(note=note))
+        resources.cases.leave_behind(row, resources.storage.now())
         return stopped_and_kept(agent.event_id(row.id), note)
     row = row._replace(digest=agent.shown(handler, args).digests.public)  # it may have a new parameter with a default
-    if row.has_old_keys:  # and so was stored with the agent's secret parameters
-        row = row._replace(parameters=outcomes.save_parameters(agent.declared.params, parameters))
     return Event(resources, handler, Journal(writes, row, is_new), parameters, args)
 
 

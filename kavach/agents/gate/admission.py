@@ -61,6 +61,8 @@ class Admission:
         step, gate, storage = self._step, self._gate, self._gate.storage
         again = step.entry.state == "started" and not step.entry.doubt  # it is harmless or joins, and has been counted
         is_approved = again and not self._has_changed
+        if again and step.entry.case_id:
+            self.repeats.rejoin()
         if gate.journal.requests:
             self.asking.adopt()
         waited_at: Window | None = None

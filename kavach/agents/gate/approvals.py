@@ -41,8 +41,8 @@ class Approvals:
 
     def waiting(self) -> list[ApprovalRow]:
         """The requests that can be answered, and the calls in doubt."""
-        found = answers.requests(self._requests.find, self._storage.now(), answer="")
-        return [request for request in found if request.id in self._waiting or request.about]
+        found = answers.requests(self._requests.find, now := self._storage.now(), answer="")
+        return [r for r in found if r.id in self._waiting or (answers.is_about_a_doubt(r) and r.until > now)]
 
     def without_asking(self, request: ApprovalRow, shown: Shown, tool: ToolRequest | None) -> ApprovalRow | None:
         """The request with its answer, in a dry run or if nobody could give one."""
@@ -103,6 +103,8 @@ class Approvals:
                 self._wake_answered()
                 return is_first
         if answer.id not in self._waiting or self._stored(request := self._waiting[answer.id][0]).answer:
+            return False
+        if answers.is_about_a_doubt(request) and answer.answer != "expired":  # an equal call is running in its place
             return False
         self._requests.write(answer if self._storage.now() < request.until else Answer(answer.id, "expired"))
         self._requests.sync()

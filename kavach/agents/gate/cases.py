@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from kavach.agents.stores.cases import storing, untold
-from kavach.agents.stores.rows import Case, CaseState, Change, Entry, EventRow
+from kavach.agents.journal.stopping import left_behind
+from kavach.agents.stores.cases import storing
+from kavach.agents.stores.rows import Add, Case, CaseState, Change, Entry, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 
 
@@ -48,14 +49,21 @@ class Cases:
         """With `releases`, the calls that wait for it look at it again."""
         self._names.add(case.name)
         self.change(*(storing(case) if releases else [case]))
-        if releases:
-            self._changed()
 
-    def keep_untold(self, row: EventRow, now: int) -> None:
-        """For an event that stops, and gives up its turn in a conversation."""
-        for case in untold(self._writes.find, row, now):
-            self.put(case)
+    def leave_behind(self, row: EventRow, now: int) -> None:
+        """For an event that stops. Its writes must have been committed."""
+        self.change(*left_behind(self._writes.find, row, now))
 
     def change(self, *changes: Change) -> None:
-        self._writes.write(*changes)
-        self._written = self._writes.written
+        if changes:
+            self._names.update(change.case.name for change in changes if isinstance(change, Add))
+            self._writes.write(*changes)
+            self._written = self._writes.written
+            self._changed()
+
+    def awaits_filing(self, row: EventRow, entry: Entry) -> bool:
+        """Whether a call that may bind this one was cut off in another event, and has no case yet.
+
+        On one machine, those are filed before any event runs.
+        """
+        return False

@@ -134,7 +134,9 @@ class GatedCall:
         known = case.call_key if case else entry.call_key if entry.state == "started" and not entry.doubt else ""
         repeats.give_back(but=case)
         if case:
-            self._gate.cases.put(case._replace(state=CaseState.RUNNING), releases=False)
+            self._gate.cases.put(
+                case._replace(state=CaseState.RUNNING, event=entry.event, key=entry.key), releases=False
+            )
         key, id = self._gate.call_keys.take(self.step, known), case.id if case else ""
         return entry._replace(call_key=key, case_id=id, approvers=self._admission.approvers)
 
@@ -247,6 +249,8 @@ class GatedCall:
         step, journal = self.step, self._gate.journal
         state = CaseState.CLOSED if case.scope == journal.row.case_scope else CaseState.HAPPENED
         state = CaseState.CLOSED if case.state == CaseState.CLOSED else state
+        if state == CaseState.CLOSED:  # so that later calls need not read it
+            case = case._replace(scope="", conversation="")
         conversation = "" if case.conversation == step.entry.conversation else case.conversation
         self._gate.cases.put(case._replace(state=state, conversation=conversation, at=self._storage.now()))
         step.entry = step.entry._replace(case_id=case.id)

@@ -12,14 +12,15 @@ from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, Refused
 from kavach.agents.journal.step import Step
-from kavach.agents.stores.cases import UNTOLD, once_of
+from kavach.agents.stores.cases import UNTOLD, changing, once_of
 from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, AGAIN, OPERATOR, ApprovalRow, Case, CaseState
-from kavach.agents.wait import WaitKind
+from kavach.agents.wait import Wait, WaitKind
 from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import sleep
 
 _IN_DOUBT = (CaseState.OPEN, CaseState.RUNNING)
+_FILING_MS = 2_000  # after which an event that has given up its worker looks again
 _LOOK_SECONDS = 0.02, 1.0  # at first, and at the slowest
 
 
@@ -48,10 +49,18 @@ class Repeats:
         """Returns once no case holds the call back. Raises `Refused` or `Happened`."""
         gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
         self._waited |= {request.about: request for request in self._asking.requests.values() if request.about}
+        while not step.is_harmless and gate.cases.awaits_filing(gate.journal.row, step.entry):
+            step.rest(Wait(WaitKind.SERVICE, gate.storage.now() + _FILING_MS))
+            sleep(_LOOK_SECONDS[1] / 4)
+            step.rest(None)
         while cases := gate.cases.near(
             gate.journal.row, step.entry, gate.journal.cases | {*self._waited}, step.is_harmless
         ):
-            if (case := self._judge(cases)) is None:
+            if (case := self._judge(cases)) is None and self.case and self.case.state == CaseState.APPROVED:
+                mine = self.case._replace(state=CaseState.RESERVED, event=step.entry.event, key=step.entry.key)
+                gate.cases.change(changing(self.case, mine))  # of two events that are near it, one gets it
+                continue
+            if case is None:
                 break
             if not self._is_equal(case):
                 before_asking()
@@ -66,6 +75,11 @@ class Repeats:
                 step.is_held = False
         if self._waited:
             self._asking.withdraw(lambda request: bool(request.about) and not request.answer)
+
+    def rejoin(self) -> None:
+        """For a send that an earlier run had started as the repeat of one in doubt."""
+        case = self._gate.cases.get(self._step.entry.case_id)
+        self.case = case._replace(state=CaseState.OPEN) if case and case.state in _IN_DOUBT else None
 
     def is_near(self, case: Case) -> bool:
         journal, conversation = self._gate.journal, self._step.entry.conversation
@@ -103,17 +117,20 @@ class Repeats:
     def _was_answered_here(self, case: Case) -> bool:
         return (request := self._waited.get(case.id)) is not None and request.id == case.request
 
+    def _is_reserved_here(self, case: Case) -> bool:
+        return self._was_answered_here(case) or (case.event, case.key) == self._step.entry[:2]
+
     def _judge(self, cases: list[Case]) -> Case | None:
         """The case that the call must wait for."""
         gate, entry = self._gate, self._step.entry
         self._honour_denials(cases)
         for case in cases:
             other = gate.steps.get(case.key) if case.event == entry.event and case.key != entry.key else None
-            if other is not None and other.entry.state == "started":
+            if other is not None and other.was_cut_off:
                 self._others.add(case.id)
         equal = [c for c in cases if self._is_equal(c) and (self.is_near(c) or c.id in self._waited)]
         self.case, self.operators = None, []
-        self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._was_answered_here(c)]
+        self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._is_reserved_here(c)]
         for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
             if self._repeats(case):
                 self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN)
@@ -127,6 +144,7 @@ class Repeats:
         self.operators = self.operators or [
             c.who for c in cases if c.answer == "approved" and self._was_answered_here(c)
         ]
+        self.operators += [r.who for r in self._waited.values() if r and r.answer == "approved"]
         others = sorted([case for case in cases if case not in self._reserved], key=lambda case: case not in equal)
         return next((case for case in others if self._holds_back(case, case in equal)), None)
 
@@ -174,6 +192,9 @@ class Repeats:
         # A model that was told of a failure may be trying the same thing with other arguments.
         may_be_a_retry = gate.has_asked_model and is_near
         is_doubtful = may_be_a_retry or (is_alike and has_waited and case.id not in self._others)
+        request = self._waited.get(case.id)
+        if request and request.purpose == AFTER_SUCCESS:  # it stands, whatever was said of another call
+            return request.answer != "approved"
         return case.state == CaseState.HAPPENED and is_doubtful
 
     def _may_clear_up_alone(self, case: Case) -> bool:
@@ -188,7 +209,7 @@ class Repeats:
     def _ask(self, case: Case) -> None:
         entry, asking = self._step.entry, self._asking
         purpose, why = AFTER_DOUBT, f"an earlier call may have happened: {case.shown}"
-        if case.state == CaseState.HAPPENED:
+        if case.state in (CaseState.HAPPENED, CaseState.PASSED, CaseState.CLOSED):
             purpose, why = AFTER_SUCCESS, f"it may be a retry of an earlier call, which happened: {case.shown}"
         elif case.id == entry.case_id:
             purpose, why = (
@@ -206,9 +227,8 @@ class Repeats:
         if request.answer == "happened":
             raise Happened(case, request.result, request.who)
         if request.answer == "approved":  # a call that follows one which happened
-            self._gate.cases.put(
-                case._replace(state=CaseState.PASSED, request=request.id, answer="approved", who=request.who)
-            )
+            if case.state == CaseState.HAPPENED:
+                self._gate.cases.change(changing(case, case._replace(state=CaseState.PASSED)))
         elif request.refusal and not any(map(self._was_answered_here, filter(None, [self._gate.cases.get(case.id)]))):
             asking.keep_denial(request)
             raise Refused(request.refusal, request.who)

@@ -23,6 +23,7 @@ class Step:
     is_repeatable: bool  # it is harmless or idempotent, or it joins
     is_harmless: bool  # it leaves nothing to be in doubt about, as a read does
     wait: Wait | None = None
+    was_cut_off: bool = False  # in an earlier run
     is_held: bool = False  # behind a call in doubt
 
     def rest(self, wait: Wait | None) -> None:

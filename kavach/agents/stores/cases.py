@@ -6,7 +6,7 @@ resend alike. `gate/repeats.py` says how.
 
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kavach.agents.digests import hashed
 from kavach.agents.stores import Find
@@ -18,6 +18,7 @@ from kavach.agents.stores.rows import (
     NEVER,
     OPERATOR,
     UNDER_WAY,
+    Add,
     Answer,
     ApprovalRow,
     Case,
@@ -67,7 +68,7 @@ def next_request(row: EventRow, entry: Entry) -> tuple[Entry, str]:
     return entry._replace(requests=count), f"{row.agent}-{row.id}-{entry.number}" + f".{count}" * (count > 1)
 
 
-def _new(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Case:
+def new_case(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Case:
     call = entry.key, row.agent, entry.name, entry.shown, entry.same, entry.exact
     return Case(id, row.id, *call, row.case_scope, once_of(row), entry.conversation, state, now)
 
@@ -75,7 +76,7 @@ def _new(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Ca
 def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[Entry, Case]:
     """The entry of a call that may have happened, and its open case. That is the `earlier` one if it was a repeat."""
     entry, id = next_request(row, entry)
-    case, is_idempotent = earlier or _new(id, row, entry, CaseState.OPEN, now), entry.doubt == KEYED
+    case, is_idempotent = earlier or new_case(id, row, entry, CaseState.OPEN, now), entry.doubt == KEYED
     case = case._replace(
         event=row.id,
         key=entry.key,
@@ -83,7 +84,7 @@ def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[
         state=CaseState.OPEN,
         at=now,
         call_key=entry.call_key,
-        attempts=json.dumps([*json.loads(case.attempts), _attempt(entry)]),
+        attempts=json.dumps([*json.loads(case.attempts), attempt_of(entry)]),
         is_idempotent=int(is_idempotent),
         quiet_until=(now + QUIET_MS) * is_idempotent,
         asked_as=id,
@@ -94,18 +95,44 @@ def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[
     return entry._replace(doubt=FILED, case_id=case.id), case
 
 
-def cut_off(find: Find, entries: Iterable[Entry], now: int) -> list[tuple[Entry, Case]]:
+class CutOff(NamedTuple):
+    """A call that was under way when its process died."""
+
+    entry: Entry  # as it is once filed
+    case: Case
+    changes: list[Change]  # that open the case, unless someone has done so. They leave the entry alone
+
+
+def cut_off(find: Find, entries: Iterable[Entry], now: int) -> list[CutOff]:
     """Files those of these entries that were under way. Their events must not be running."""
     found = []
     for entry in [entry for entry in entries if entry.doubt in UNDER_WAY]:
         for row in find(EventRow, id=entry.event):
             earlier = next(iter(find(Case, id=entry.case_id or next_request(row, entry)[1])), None)
             entry, case = filed(row, entry, earlier, now)
-            is_filed = (
-                earlier is not None and earlier.asked_as == case.asked_as
-            )  # by someone who could not write the entry
-            found.append((entry, earlier if earlier and is_filed else case))
+            if earlier and earlier.asked_as == case.asked_as:  # by an operator, who could not write the entry
+                found.append(CutOff(entry, earlier, []))
+            else:
+                found.append(CutOff(entry, case, [changing(earlier, case) if earlier else Add(case), release(case)]))
     return found
+
+
+def changing(old: Case, new: Case) -> Update:
+    """It does nothing if someone else has changed the case since it was read."""
+    changed: dict[str, Any] = {c: value for c, value, was in zip(Case._fields, new, old, strict=True) if value != was}
+    return Update(Case, {"id": old.id, "state": old.state, "asked_as": old.asked_as}, changed)
+
+
+def let_go(case: Case) -> list[Change]:
+    """For a case whose repeat will not go on for now, so that other calls need not wait for that."""
+    if case.state == CaseState.RESERVED:
+        return [changing(case, case._replace(state=CaseState.APPROVED)), release(case)]
+    is_running = case.state == CaseState.RUNNING
+    asked_as = f"{case.asked_as}.1" if is_running else case.asked_as  # an answer to the last question does not hold
+    new = case._replace(state=CaseState.OPEN, quiet_until=0, asked_as=asked_as)
+    if new == case or not (is_running or case.state == CaseState.OPEN):
+        return []
+    return [changing(case, new), *[release(case)] * is_running]
 
 
 def storing(case: Case) -> list[Change]:
@@ -117,13 +144,8 @@ def release(case: Case) -> Update:
     return Update(ApprovalRow, {"about": case.id, "answer": ""}, {"answer": "released"})
 
 
-def shown_to_operator(event: int) -> Update:
-    """For an event that will retry nothing for now."""
-    return Update(Case, {"event": event, "state": CaseState.OPEN}, {"quiet_until": 0})
-
-
 def denial(row: EventRow, entry: Entry, request: ApprovalRow, now: int) -> Case:
-    case = _new(request.id, row, entry, CaseState.DENIED, now)
+    case = new_case(request.id, row, entry, CaseState.DENIED, now)
     return case._replace(role=request.role, who=request.who, reason=request.refusal or "")
 
 
@@ -140,30 +162,12 @@ def denials(find: Find, row: EventRow, entries: Iterable[Entry], now: int) -> li
     return found
 
 
-def untold(find: Find, row: EventRow, now: int) -> list[Case]:
-    """What an event that stops has done in a turn of a conversation, and of which later turns would not know."""
-    entries = find(Entry, event=row.id)
-    told = {
-        e.conversation: e.number
-        for e in sorted(entries, key=lambda e: e.number)
-        if e.name == "store.add" and e.has_succeeded
-    }
-    found = []
-    for entry in [e for e in entries if e.conversation and e.is_effect and e.number > told.get(e.conversation, 0)]:
-        case = _new(f"{row.agent}-{row.id}-{entry.number}.untold", row, entry, CaseState.HAPPENED, now)
-        case = case._replace(
-            scope=UNTOLD, once="", asked_as=case.id, call_key=entry.call_key, result=entry.outcome or ""
-        )
-        found += [] if find(Case, id=case.id) else [case._replace(attempts=json.dumps([_attempt(entry)]))]
-    return found
-
-
 def now_told(event: int, conversation: str) -> Update:
     """For when the event adds its turn after all."""
     return Update(Case, {"event": event, "conversation": conversation, "scope": UNTOLD}, {"state": CaseState.CLOSED})
 
 
-def _attempt(entry: Entry) -> list[object]:
+def attempt_of(entry: Entry) -> list[object]:
     return [entry.at, json.loads(entry.approvers or "[]")]
 
 
@@ -192,6 +196,8 @@ def answered(case: Case, request: ApprovalRow, answer: Answer, now: int) -> Case
     state = CaseState(answer.answer)
     if state is CaseState.APPROVED and request.until != NEVER:  # for the call that waits
         state = CaseState.RESERVED if request.asks_to_repeat else CaseState.VOID
+    if state is CaseState.RESERVED:
+        case = case._replace(event=request.event, key=request.key)
     reason = request._replace(answer=answer.answer, reason=answer.reason).refusal or answer.reason
     given = case._replace(request=request.id, answer=answer.answer, who=answer.who, reason=reason)
     return given._replace(state=state, at=now, result=answer.result)

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
@@ -18,7 +19,9 @@ from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.rows import (
     KEYED_BY_TWO,
     TABLES,
+    Add,
     Answer,
+    Case,
     Change,
     Charge,
     Expire,
@@ -31,6 +34,7 @@ from kavach.agents.stores.rows import (
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, carried_forward
 
 FORMAT = 2
+_BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
 _KEYS |= {MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
 _ANSWER = (
@@ -97,8 +101,8 @@ class PostgresStore:
 
     def _upgrade(self) -> None:
         """In one transaction. Of many processes that try, one does."""
-        with self.database.transaction() as session:
-            session.run(f"SET LOCAL search_path = {self.schema}")
+        with closing(self.database.connect()) as session:  # not one of the pool's, whose long waits count as an outage
+            session.run(f"BEGIN; SET LOCAL search_path = {self.schema}")
             session.run("SET LOCAL idle_in_transaction_session_timeout = '10min'")
             if session.run("SELECT format FROM store FOR UPDATE") == [(FORMAT,)]:
                 return
@@ -107,8 +111,10 @@ class PostgresStore:
             indexes = [f"CREATE INDEX ON cases USING hash ({column})" for column in CASE_INDEXES]
             session.run(";".join([*ADDED_COLUMNS, f"CREATE TABLE cases ({CASE_COLUMNS})", *indexes]))
             session.run("".join(map(_script, ("postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"))))
-            session.run("SELECT apply(%s)", steps(carried_forward(partial(self._find, session))))
-            session.run("UPDATE store SET format = %s", FORMAT)
+            changes = carried_forward(partial(self._find, session))
+            for start in range(0, len(changes), _BATCH):
+                session.run("SELECT apply(%s)", steps(changes[start : start + _BATCH]))
+            session.run(f"UPDATE store SET format = {FORMAT}; COMMIT")
 
     def run(self, sql: str, *values: object, session: Session | None = None) -> list[tuple[Any, ...]]:
         """In `sql`, `@.` stands for this store's schema."""
@@ -163,6 +169,9 @@ def steps(changes: Sequence[Change]) -> str:
             given = "($1->>0)::bigint" if isinstance(change.value, int) else "$1->>0"
             where = _equal(change.table, change.column, change.value, given)
             found.append((f"DELETE FROM {TABLES[change.table]} WHERE {where}", values[2:]))
+        elif isinstance(change, Add):
+            case = {column: escaped(value) for column, value in change.case._asdict().items()}
+            found.append((f"{_put(Case).partition(' DO UPDATE')[0]} DO NOTHING", case))
         elif isinstance(change, Update):
             found.append(_update(change))
         elif isinstance(change, Answer):

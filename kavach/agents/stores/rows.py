@@ -206,8 +206,8 @@ class Case(NamedTuple):
     """A call that is in doubt, or that a person has settled or denied. It outlasts the event that made the call."""
 
     id: str  # that of the first request about it, such as `Desk-7-2`
-    event: int  # that tried it last
-    key: str  # of its entry
+    event: int  # that tried it last, or is to
+    key: str  # of that call's entry
     agent: str
     name: str
     shown: str
@@ -361,6 +361,12 @@ class Remove(NamedTuple):
     value: int | str
 
 
+class Add(NamedTuple):
+    """Stores a case, unless one has its id."""
+
+    case: Case
+
+
 class Update(NamedTuple):
     """Gives `values` to the rows that have those in `where`."""
 
@@ -385,7 +391,7 @@ class Expire(NamedTuple):
     before: int
 
 
-Change = Row | Remove | Update | Answer | Expire
+Change = Row | Remove | Add | Update | Answer | Expire
 """A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
 KEYED_BY_TWO = (Entry, MessageRow, Key, Reader)
 

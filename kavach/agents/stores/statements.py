@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
-from kavach.agents.stores.rows import TABLES, Answer, ApprovalRow, Change, Expire, Remove, Update
+from kavach.agents.stores.rows import TABLES, Add, Answer, ApprovalRow, Case, Change, Expire, Remove, Update
 
 Statement = tuple[str, Sequence[object] | dict[str, object]]
 
@@ -25,13 +25,15 @@ EXPIRE = (
     ],
     f"DELETE FROM events WHERE {_EXPIRED}",
     "DELETE FROM charges WHERE event = 0 AND at < :before",
-    "DELETE FROM readers WHERE event NOT IN (SELECT id FROM events)",
+    "DELETE FROM readers WHERE NOT EXISTS (SELECT 1 FROM events WHERE id = event)",
     "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"
     " AND NOT (length(scope) = 32 AND state IN ('denied', 'lifted', 'happened', 'passed'))"  # a key's scope
-    " AND event NOT IN (SELECT id FROM events) AND id NOT IN (SELECT about FROM requests)"
-    " AND id NOT IN (SELECT case_id FROM entries)",
+    " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = cases.event)"
+    " AND id NOT IN (SELECT about FROM requests WHERE about <> '')"
+    " AND id NOT IN (SELECT case_id FROM entries WHERE case_id <> '')",
 )
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
+_TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
 
 
@@ -45,7 +47,7 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
             yield from [(sql, change._asdict()) for sql in EXPIRE]
             by_table.clear()
         else:
-            by_table[ApprovalRow if isinstance(change, Answer) else type(change)].append(change)
+            by_table[_TABLE_OF.get(type(change), type(change))].append(change)
     yield from _merged(by_table)
 
 
@@ -54,6 +56,8 @@ def _merged(by_table: dict[Any, list[Any]]) -> Iterator[Statement]:
         for (kind, column), run in groupby(changes, lambda each: (type(each), type(each) is Remove and each.column)):
             if kind is Answer:
                 yield from [(_ANSWER, (*each[1:], each.id)) for each in run]
+            elif kind is Add:
+                yield from [(_put(table, 1).replace("REPLACE", "IGNORE"), each.case) for each in run]
             elif kind is Update:
                 yield from map(_update, run)
             elif kind is Remove:

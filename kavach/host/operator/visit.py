@@ -9,13 +9,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kavach.agents import answers
-from kavach.agents.stores.cases import cut_off, denials, key_row, release, untold
+from kavach.agents.journal.stopping import left_behind
+from kavach.agents.stores.cases import CutOff, changing, cut_off, denials, key_row
 from kavach.agents.stores.rows import Answer, ApprovalRow, Case, CaseState, Change, Entry, EventRow, Update
 
 if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
     from kavach.agents.stores.sqlite import SqliteStore
     from kavach.observe.timelines.changes import Kept
+
+RETRIED = "an operator has asked for another try"  # as the note of an event
 
 
 class Visit(ABC):
@@ -30,7 +33,7 @@ class Visit(ABC):
 
     def requests(self, **equal: int | str) -> list[ApprovalRow]:
         """Calls in doubt are among them."""
-        return answers.requests(self.store.find, self.now, self._unfiled, **equal)
+        return answers.requests(self.store.find, self.now, [each.case for each in self._unfiled], **equal)
 
     def waiting(self, **equal: int | str) -> list[ApprovalRow]:
         """The requests that can be answered."""
@@ -38,37 +41,44 @@ class Visit(ABC):
 
     def answer(self, request: ApprovalRow, answer: Answer) -> bool:
         """Whether it was the first, and in time."""
-        if unfiled := [case for case in self._unfiled if case.id == request.about]:
-            self.store.commit([unfiled[0], release(unfiled[0])])
+        for each in [each for each in self._unfiled if each.case.id == request.about]:
+            self.store.commit(each.changes)
         return answers.give(self.store, request, answer, self.now)
+
+    def why_stopped(self, event: int) -> str:
+        """Empty unless its last run could not go on, as after an edit, and nobody has asked for another try."""
+        return next((row.note for row in self.store.find(EventRow, id=event) if row.note != RETRIED), "")
 
     def doubts(self) -> list[Case]:
         """The calls that may have happened unseen, the oldest first."""
-        found = {case.id: case for case in [*self.store.find(Case, state=CaseState.OPEN), *self._unfiled]}
+        found = {case.id: case for case in self.store.find(Case, state=CaseState.OPEN)}
+        found |= {each.case.id: each.case for each in self._unfiled}
         return sorted(found.values(), key=lambda case: (case.event, case.at))
 
     @cached_property
-    def _unfiled(self) -> list[Case]:
+    def _unfiled(self) -> list[CutOff]:
         """The cases of calls that a crash has cut off, and that no process has filed since."""
         found = cut_off(self.store.find, self.cut_off_entries(), self.now)
-        return [case._replace(quiet_until=0) for _, case in found if self.store.find(Case, id=case.id) != [case]]
+        return [each._replace(case=each.case._replace(quiet_until=0)) for each in found if each.changes]
 
     def lift_denials(self, row: EventRow) -> list[Case]:
         """Their calls are asked about again."""
         denied = self.store.find(Case, scope=row.case_scope, state=CaseState.DENIED)
-        self.store.commit([Update(Case, {"id": case.id}, {"state": CaseState.LIFTED}) for case in denied])
+        waiting = {request.event for case in denied for request in self.store.find(ApprovalRow, about=case.id)}
+        others = [other for event in waiting - {row.id} for other in self.store.find(EventRow, id=event)]
+        theirs = [case for other in others for case in self._denials(other)]  # which stand
+        self.store.commit([*theirs, *[changing(case, case._replace(state=CaseState.LIFTED)) for case in denied]])
         return denied
 
     def drop(self, row: EventRow) -> None:
         """Gives up an event and frees its key. Its doubts and denials stand, and its key gives the same call keys."""
-        kept: list[Change] = [case._replace(quiet_until=0) for case in self.doubts() if case.event == row.id]
-        kept += [release(case) for case in self._unfiled if case.event == row.id]
-        for request in self.store.find(ApprovalRow, event=row.id):
-            for case in self.store.find(Case, id=request.about, request=request.id, state=CaseState.RESERVED):
-                kept += [case._replace(state=CaseState.APPROVED), release(case)]
-        kept += denials(self.store.find, row, self.store.find(Entry, event=row.id), self.now)
-        self.store.commit([*kept, *untold(self.store.find, row, self.now)])
-        self.remove(row, [key_row(row)._replace(is_free=1)] if row.given_key else [])
+        kept = [change for each in self._unfiled if each.entry.event == row.id for change in each.changes]
+        kept += [*left_behind(self.store.find, row, self.now), *self._denials(row)]
+        kept.append(Update(Case, {"event": row.id, "state": CaseState.OPEN}, {"quiet_until": 0}))
+        self.remove(row, [*kept, *[key_row(row)._replace(is_free=1)] * bool(row.given_key)])
+
+    def _denials(self, row: EventRow) -> list[Case]:
+        return denials(self.store.find, row, self.store.find(Entry, event=row.id), self.now)
 
     def forget(self, row: EventRow) -> None:
         """Drops an event that has ended. Its key then counts as new, with call keys of its own."""
