@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from kavach.check.symbols import Function
 from kavach.check.types import Field
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
@@ -57,6 +58,20 @@ class Digests:
     def _spell(self, hide: Callable[[str], str]) -> list[str]:
         given = [each for each in self._given if not is_left_out(*each)]
         return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in given]
+
+
+@lru_cache(maxsize=256)
+def shape_of(method: Function) -> str:
+    """A hash of its parameters and of the fields of their types. Calls of two shapes cannot be told to be unequal."""
+    fields, seen = list(method.params), set()
+    for field in fields:
+        types = [field.type]
+        for type in types:
+            types += type.args
+            if type.definition not in seen:
+                seen.add(type.definition)
+                fields += [each for variant in type.definition.variants for each in variant.fields]
+    return hashed(*[f"{field.name}: {field.type}" for field in fields])[:16]
 
 
 def hashed(*parts: str) -> str:

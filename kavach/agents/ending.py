@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kavach.agents.journal.outcomes import Outcome
 from kavach.interp.errors import Failure, Panic
-from kavach.interp.values import ErrorValue
+from kavach.interp.values import ErrorValue, Record
 
 
 class EndingKind(Enum):
@@ -28,6 +28,14 @@ class Ending(NamedTuple):
     is_kept: bool = False  # the event is unfinished, and a later run may go on with it
     reason: str = ""  # why it is unfinished
     panic: Panic | None = None
+    effects: int = 0  # how many of its calls that are not safe to repeat had succeeded
+
+    @property
+    def has_effects_or_denials(self) -> bool:
+        """Whether a new event in the place of this failed one would repeat an effect, or ask again."""
+        error = self.outcome.problem.cause if isinstance(self.outcome.problem, Failure) else None
+        is_denied = self.outcome.is_refusal or (isinstance(error, Record) and error.variant.name == "Denied")
+        return self.kind is EndingKind.FAILED and (self.effects > 0 or is_denied)
 
     @property
     def state(self) -> str:
@@ -43,8 +51,8 @@ def failure(message: str) -> Outcome:
     return Outcome(problem=Failure(ErrorValue(message)))
 
 
-def ended(outcome: Outcome, in_doubt: bool) -> Ending:
-    return Ending(EndingKind.DONE if outcome.problem is None else EndingKind.FAILED, outcome, in_doubt)
+def ended(outcome: Outcome, in_doubt: bool, effects: int) -> Ending:
+    return Ending(EndingKind.DONE if outcome.problem is None else EndingKind.FAILED, outcome, in_doubt, effects=effects)
 
 
 def panicked(panic: Panic, is_kept: bool) -> Ending:

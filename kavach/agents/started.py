@@ -197,7 +197,7 @@ class Started(ABC):
 
 def give_answer(agents: Sequence[Started], id: str, by: str, answer: Callable[[ApprovalRow], Answer]) -> None:
     """For a program's own code. Raises `NotDone` unless it is the first answer to a request of one of these agents."""
-    if not by.strip():
+    if not (isinstance(by, str) and by.strip()):
         raise NotDone("an answer needs the name of whoever gives it")
     if not any(agent.answer(answer(request)) for agent in agents for request in agent.requests(id=id)):
         raise NotDone(f"no request `{id}` is waiting: it may have been answered or withdrawn")

@@ -46,11 +46,15 @@ def _doubt_as_text(request: ApprovalRow) -> list[str]:
     for attempt in doubt["attempts"]:
         approved = f", approved by {', '.join(attempt['approved_by'])}" * bool(attempt["approved_by"])
         lines.append(f"  tried  {attempt['began'][:19].replace('T', ' ')} UTC{approved}")
-    settle, approve, deny = f"`kavach settle {id} --result JSON`", f"`kavach approve {id}`", f"`kavach deny {id}`"
     if request.purpose == AFTER_SUCCESS:
-        return [*lines, f"  next   {settle} if it is that call again, {approve} to run it as well, or {deny}"]
-    it = "it" if request.asks_to_repeat else "the earlier call"
-    return [*lines, f"  next   {settle} if {it} happened. If not, {approve} to run this one, or {deny}"]
+        ifs = "this is that call again", "it is another, to be run", "it must not run"
+    elif request.until == NEVER:
+        ifs = "it happened", "it did not, and a retry may run it. None is waiting now", "it did not, and must not"
+    else:
+        it = "it" if request.asks_to_repeat else "the earlier call"
+        ifs = f"{it} happened", f"{it} did not, so run this one", f"{it} did not, and this one must not run"
+    ways = zip(("next", "", ""), (f"settle {id} --result JSON", f"approve {id}", f"deny {id}"), ifs, strict=True)
+    return lines + [f"  {label:7}`kavach {words} --as NAME` if {case}" for label, words, case in ways]
 
 
 def _answer(visits: list[Visit], places: Places, options: Namespace) -> list[str]:

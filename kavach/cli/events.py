@@ -19,11 +19,11 @@ def run(options: Namespace, terminal: Terminal) -> int:
         if options.action == "forget":
             return _forget(visits, options.subject, options.of)
         if options.action is None:
-            if not any(map(_unended, visits)):
-                terminal.say("No event is unfinished.")
             if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
                 how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
                 terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
+            elif not any(map(_unended, visits)):
+                terminal.say("No event is unfinished.")
             return [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
         states = ["unfinished", "aside", *["failed"] * (options.action == "retry")]
         found = [(visit, row) for visit in visits for row in _in(visit, states) if _id(row) == options.subject]

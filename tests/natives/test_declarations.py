@@ -13,7 +13,7 @@ from kavach.syntax.parser import Parser, build_tables
 # These need no capability, but they are not pure either: they write, read the clock, or never return.
 NOT_PURE = {
     "prelude": {"debug", "panic"},
-    "std.agents": {"serve"},
+    "std.agents": {"serve", "nothing_happened"},
     "std.log": {"debug", "info", "warn", "error"},
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
 }

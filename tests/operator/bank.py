@@ -1,5 +1,6 @@
 """A bank and a model on one loopback server, and a program that pays through them."""
 
+import asyncio
 import json
 import re
 
@@ -45,8 +46,8 @@ fn main() ! Error {
 class Bank:
     """A step of a `FakeServer`. Each payment takes the next of `replies`, and after those all goes well.
 
-    A reply is a status, or "lost", "garbled" or "hangs". Only a 4xx pays nothing. The model calls the tool with each
-    of `amounts` in turn until one succeeds, or with `goes_on` with all of them.
+    A reply is a status, or "lost", "garbled", "slow" or "hangs". Only a 4xx pays nothing. The model calls the tool
+    with each of `amounts` in turn until one succeeds, or with `goes_on` with all of them.
     """
 
     def __init__(self):
@@ -65,6 +66,8 @@ class Bank:
         return re.sub("|".join(parts), lambda found: parts[found[0]], PROGRAM).replace("ADDRESS", self.address)
 
     async def __call__(self, exchange):
+        if exchange.path[1:].isdigit():
+            return exchange.send(int(exchange.path[1:]))
         if exchange.path != "/pay":
             return exchange.send(200, self._say(exchange.json["messages"]))
         reply, key = self.replies.pop(0) if self.replies else 200, exchange.headers.get("idempotency-key")
@@ -74,6 +77,8 @@ class Bank:
         if not key or key not in self._receipts:
             self.paid.append(json.loads(exchange.body))
             self._receipts[key] = f"r{len(self.paid)}"
+        if reply == "slow":
+            reply = await asyncio.sleep(0.3, 200)
         if reply == "hangs":
             await exchange.reader.read()
         elif reply == "lost":

@@ -281,3 +281,82 @@ def test_what_a_stopped_turn_has_paid_is_not_paid_again_by_the_next(project, ban
     assert bank.paid == [100]
     if not in_cluster:
         assert "its event is stopped: the program has changed" in project.do("approve", request.id, "--as", "kim").err
+
+
+@pytest.mark.parametrize(("paying", "is_in_doubt"), [(200, True), (402, False)])
+def test_a_later_refusal_excuses_a_login_but_not_a_payment(project, bank, paying, is_in_doubt):
+    post = 'if (http.post_json("%s", "hello").status catch 0) != 200 { fail PayError.Failed(1) }\n'
+    program = bank.program(PAY).replace("const headers", post % f"{bank.address}/200" + "const headers")
+    project.install(program.replace("        response.text()\n", post % f"{bank.address}/429" + "response.text()\n"))
+    bank.replies = [paying]
+    with project.live():
+        assert project.run("a").out.startswith("failed: Failed")
+    assert bool(listed(project)) == is_in_doubt
+
+
+@pytest.mark.parametrize("answer", ["settle", "approve"])
+def test_an_answer_reaches_a_handler_that_slept_and_then_gave_up(project, bank, answer):
+    project.install(bank.program('Payments.refund(100) catch _ => { time.sleep(1.ms)\nfail Error("gave up") }'))
+    bank.replies = ["lost"]
+    with project.live():
+        assert project.run("a").out == "failed: gave up\n"
+        assert (
+            settle(project, "Desk-1-1") if answer == "settle" else project.do(answer, "Desk-1-1", "--as", "o")
+        ).code == 0
+        assert project.run("a").out == ("r1\n" if answer == "settle" else "r2\n")
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_a_tool_that_fails_after_paying_does_not_pay_again_when_it_is_retried(project, bank, idempotent):
+    fails = 'fail Error("no mail for {try Payments.refund(amount)}")'
+    tool = f"/// Pays.\nfn pay(amount: Decimal) -> String ! Error {{ {fails} }}\n"
+    body = 'try ask<String>("Refund.", tools: [Tool.of(pay, name: "Payments_refund") with { retries: 2 }])'
+    project.install(tool + bank.program(body, "limit Payments { count <= 1 per day }", idempotent=idempotent))
+    bank.amounts = [100, 100]
+    with project.live():
+        assert project.run("a").out == "sorry\n"
+    assert (bank.paid, listed(project)) == ([100], [])
+    assert all("no mail for r1. Before that, it had done this" in told for told in bank.told) and len(bank.told) == 2
+
+
+@pytest.mark.parametrize("backs_off", ["", "time.sleep(600.ms)"])
+def test_a_call_whose_wait_has_timed_out_is_not_paid_again_by_the_retry(project, bank, backs_off):
+    first = f"(spawn Payments.refund(100)).wait().timeout(20.ms) catch _ => {{\n{backs_off}\n{PAY} }}"
+    project.install(bank.program(f"const first = {first}\nfirst + {PAY}", idempotent=True))
+    bank.replies = ["slow"]
+    with project.live():
+        assert project.run("a").out == "r1r2\n"
+
+
+@pytest.mark.parametrize("denies", [False, True])
+def test_a_send_that_failed_after_an_effect_or_a_denial_is_resumed_by_its_retry(project, bank, denies):
+    rule = 'approve Payments when amount > 100 by "finance"' * denies
+    pays = "try Payments.refund(100) + try Payments.refund(200)"
+    billing = f"agent Billing {{ can Payments\n{rule}\non pay() -> String ! Error {{ {pays} }} }}\n"
+    program = bank.program("Billing.pay() catch _ => try Billing.pay()").replace("Net, Payments", "Billing")
+    project.install(billing + program.replace("Payments: Remote()", "Billing: Billing.start(Payments: Remote())"))
+    bank.replies = [200, 402]
+    with project.live():
+        run = project.start("a")
+        if denies:
+            project.answer(*until(project.waiting), "denied")
+        assert ("not approved" if denies else "r1r2") in run.end().out
+    assert bank.paid == ([100] if denies else [100, 200])
+
+
+@pytest.mark.parametrize("answer", ["settle", "deny"])
+def test_an_answer_is_not_lost_when_the_method_gains_a_parameter(project, bank, answer):
+    program = bank.program(PAY)
+    project.install(program)
+    bank.replies = ["lost"]
+    with project.live():
+        project.run("a")
+    assert (
+        settle(project, "Desk-1-1") if answer == "settle" else project.do(answer, "Desk-1-1", "--as", "o")
+    ).code == 0
+    project.install(
+        program.replace("amount: Decimal)", "amount: Decimal, _memo: String)").replace("(100)", '(100, "")')
+    )
+    with project.live():
+        why = project.start("a").request().why
+    assert ("which happened" if answer == "settle" else "denied it before") in why and bank.paid == [100]

@@ -151,6 +151,9 @@ class SharedCases(Cases):
     def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
         sql = f"""
             SELECT {", ".join(Case._fields)} FROM @.cases
-            WHERE scope = %s OR id = ANY (%s::text[]) OR same = %s OR exact = %s OR conversation = %s"""
+            WHERE scope = %s OR id = ANY (%s::text[]) OR same = %s OR exact = %s OR conversation = %s
+            OR (state = 'open' AND name = %s AND shape <> %s)"""
         alike = [None if is_harmless else value or None for value in (entry.same, entry.exact, entry.conversation)]
-        return [Case(*found) for found in self._store.query(sql, row.case_scope, list(ids), *alike)]
+        return [
+            Case(*found) for found in self._store.query(sql, row.case_scope, list(ids), *alike, entry.name, entry.shape)
+        ]

@@ -106,6 +106,8 @@ def of_handlers(
                 was = "an earlier `once by`" if old.once == UNKNOWN else f"`once by {shown_key(old.once)}`"
                 why = f"its store has keys of `{name}` from {was}, and the program has `once by {shown_key(new.once)}`"
                 sides = [f"{agent}.{once_title(name, each)}" for each in (old, new)]
+                if sides[0] == sides[1]:  # no rename can make the stored keys those of another type
+                    why, sides = f"its store has keys of `{name}` from {was}, whose type has changed", ["", ""]
                 yield Loss(why, sides[0], sides[1], f"{agent}.{name}", "If both give the same keys")
 
 

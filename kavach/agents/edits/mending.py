@@ -34,6 +34,8 @@ class Mending:
         handler = old.partition(" ")[0]
         if self._has_changed_keys(handler) and old == once_title(handler, self._before.handlers[handler]):
             self._demand(new, [once_title(handler, self._now.handlers[handler])])
+            if old == new:
+                raise StoreError("keys cannot be carried over to another type", "make `once by` give the old type")
             self._before.handlers[handler] = self._now.handlers[handler]
             return self._with_record([])
         if tallies := [t for t in self._before.tallies if t.title == old and t.name not in self._read]:

@@ -42,12 +42,17 @@ def folder_named(name: str, deployment: Deployment) -> str:
 
 
 class Folders:
-    """The neighbours of an agent on one machine: in the agents' folder, and beside a `folder` of its own."""
+    """The neighbours of an agent on one machine: in the agents' folder, in an earlier one, and beside its `folder`."""
 
     def __init__(self, config: AgentConfig) -> None:
         self._deployment = deployment = config.deployment
         self._usual = os.path.abspath(os.path.join(deployment.root, deployment.agents_folder))
-        self._parents = dict.fromkeys([self._usual, os.path.dirname(os.path.abspath(config.settings.folder))])
+        root = os.path.abspath(deployment.root)
+        earlier: list[str] = []
+        with suppress(OSError):
+            earlier = [os.path.join(root, name, config.name) for name in os.listdir(root) if deployment.in_project]
+        folders = [os.path.abspath(config.settings.folder), *filter(os.path.isdir, earlier)]
+        self._parents = dict.fromkeys([self._usual, *map(os.path.dirname, folders)])
 
     def names(self, declared: list[Settings]) -> list[str]:
         from kavach.agents.stores.sqlite import FILE_NAME

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from typing import NoReturn
 
 from kavach.agents.context import is_declared
+from kavach.agents.digests import shape_of
 from kavach.agents.ending import Ending, EndingKind, ended, failure, not_accepted, panicked, stopped, stopped_and_kept
 from kavach.agents.events.deadlines import Deadline
 from kavach.agents.events.feed import Feed
@@ -29,7 +30,7 @@ from kavach.agents.stores.cases import as_request, key_row, let_go
 from kavach.agents.stores.rows import FILED, Case, Entry, EventRow, clear_journal, forget_event
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
-from kavach.check.built_in import AGENT_WORK, Journaled
+from kavach.check.built_in import AGENT_WORK, STORE, Journaled
 from kavach.check.symbols import Function
 from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Exit, Failure, Panic
@@ -81,7 +82,7 @@ class Event:
         self._halted: str | None = None
         self._ended_by: list[str] = []  # the failure, or the run of one ask's requests, that was handed back last
         self._last_digest = ""
-        self._last_failed = False
+        self._last_failed = self._follows_doubt = False
         self._root = detach(lambda: self._live([*parameters, *args]), self, agent.model, handler.span)
         self._root.on_end = self._on_end
         if folder:
@@ -259,10 +260,16 @@ class Event:
             raise
         finally:
             del self.calls[entry.key], self.gate.steps[entry.key]
+            self.gate.unseen.step_closed()
         if (outcome := gated.outcome) is None:
             echoes.notice(outcome := self._recorded(entry, call), self.masks)
         self._note_handed_back(step.entry, call, outcome)
+        if step.entry.call_key and outcome.problem is None and (task.parent or self.gate.has_asked_model):
+            self.gate.unseen.note(self.steps, step, outcome)
         return outcome.result()
+
+    def after_failed_tool(self, since: int) -> list[str]:
+        return self.gate.unseen.after_failure(current(), since)
 
     def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
@@ -276,6 +283,8 @@ class Event:
         same = digests.same if is_kept and call.meter is None and call.traits.is_gated else ""
         held = [self.talking[task] for task in current().lineage() if task in self.talking] if self.talking else []
         new = Entry(journal.row.id, key, call.name, masked, exact, text, same=same)
+        if call.function and (is_declared(call) or call.capability == "Foreign"):  # whose parameters an edit may change
+            new = new._replace(shape=shape_of(call.function))
         new = new._replace(conversation=held[-1] if held else self.conversation) if self.conversation else new
         recorded = journal.unclaimed.pop(key, None)
         if recorded is None:
@@ -284,7 +293,9 @@ class Event:
         if recorded.digest == masked or recorded.exact == exact or renamed:
             has_changed = recorded.same != same if recorded.same else recorded.exact != exact
             is_over = recorded.state == "ended"
-            return recorded if is_over else recorded._replace(exact=exact, same=same, shown=text), has_changed
+            return recorded if is_over else recorded._replace(
+                exact=exact, same=same, shape=new.shape, shown=text
+            ), has_changed
         if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
             self.gate.withdraw_requests(key)
             return new._replace(number=recorded.number, attempts=recorded.attempts, requests=recorded.requests), False
@@ -301,20 +312,25 @@ class Event:
             self._stop(_changed(entry.shown or entry.name, f"its outcome cannot be read: {why}"))
 
     def _note_handed_back(self, entry: Entry, call: Call, outcome: Outcome) -> None:
+        """After a call in doubt, steps that change nothing are tried afresh with it, so an operator's answer counts."""
+        is_retried_too = self._follows_doubt and call.is_harmless and not entry.call_key and call.capability != STORE
+        self._follows_doubt = is_retried_too or entry.doubt == FILED
         is_reask = call.meter is not None and bool(self._ended_by) and entry.digest == self._last_digest
         unusable = call.meter is not None and outcome.problem is None and not call.meter.answer(outcome.value)[0]
-        self._last_failed = outcome.problem is not None or unusable or is_reask or entry.doubt == FILED
+        self._last_failed = outcome.problem is not None or unusable or is_reask or self._follows_doubt
         self._last_digest = entry.digest
-        if is_reask:
+        if is_reask or is_retried_too:
             self._ended_by.append(entry.key)
         else:
             self._ended_by = [entry.key] if self._last_failed or call.meter else []
 
     def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Deadline:
-        key = self.next_key("deadline")
+        key, task = self.next_key("deadline"), current()
 
         def fire() -> None:
-            self._ended_by, self._last_failed, self._last_digest = [key], True, ""
+            self._ended_by = [*self._ended_by, key] if self._follows_doubt else [key]
+            self._last_failed, self._last_digest = True, ""
+            self.gate.unseen.time_out(task)
             action()
 
         return Deadline(self.gate, self._order, self.deadlines, key, ms, fire, patient)
@@ -388,7 +404,7 @@ class Event:
             journal.save(state=state, note=panic.summary, ended_by=ended_by)
             ending = panicked(panic, is_kept=journal.writes is not None)
         else:
-            ending = ended(outcome, bool(doubts))
+            ending = ended(outcome, bool(doubts), journal.effects)
             self._record_end(outcome)
             for case in [] if self._agent.deployment.temporary else doubts:
                 how = f": `kavach approvals{self._agent.deployment.program}` shows it" * self._storage.is_stored

@@ -41,7 +41,7 @@ def stored_ending(agent: AgentConfig, row: EventRow, in_doubt: bool) -> Ending:
     try:
         if (handler := agent.declared.handlers.get(row.handler)) is None:
             raise Unreadable("the agent no longer has its handler")
-        return ended(outcomes.load(row.result, handler.result, ERROR), in_doubt)
+        return ended(outcomes.load(row.result, handler.result, ERROR), in_doubt, row.effects)
     except Unreadable as why:
         return stopped(f"event {agent.event_id(row.id)} has ended, but its result cannot be read: {why}")
 

@@ -185,7 +185,7 @@ class Admission:
                 filter(None, [need.why, *notes, "an argument has changed since it was last asked" * bool(replaced)])
             )
             self._check(asking.ask(need, f"{need.role} {need.why}", why, replacing=replaced))
-        for case in lifted:
+        for case in [case for case in lifted if case.state == CaseState.LIFTED]:
             self._gate.cases.put(case._replace(state=CaseState.VOID))
         return True
 

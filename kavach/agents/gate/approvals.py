@@ -13,7 +13,7 @@ from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.masking import Shown
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Answer, ApprovalRow, Change
+from kavach.agents.stores.rows import AFTER_SUCCESS, Answer, ApprovalRow, Change
 from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.wording import one_line, with_why
 from kavach.interp.machine import current_machine
@@ -178,7 +178,9 @@ class Approvals:
         lines = [f"{request.agent} wants to call {request.call}"]
         lines += [f"  because {request.why}"] if request.why else []
         if self._storage.is_stored:
-            lines.append(f"  from another terminal: `kavach approve {request.id}{self._deployment.program} --as NAME`")
+            program = self._deployment.program
+            words = f"approvals{program}" if request.about else f"approve {request.id}{program} --as NAME"
+            lines.append(f"  from another terminal: `kavach {words}`")
         question = "".join([f"{one_line(line)}\n" for line in lines]) + prompt
         while (typed := self._deployment.ask_person(question)) is not None:
             word, _, reason = typed.strip().partition(" ")
@@ -201,7 +203,8 @@ def how_to_answer(request: ApprovalRow, deployment: Deployment) -> str:
     how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
     if request.about:
         settle = f"`kavach settle {request.id}{deployment.program} --result JSON --as NAME`"
-        how = f"{request.why[0].upper()}{request.why[1:]}. If this happened, answer with {settle}. If not, a{how[1:]}"
+        when = "If this is that call again" if request.purpose == AFTER_SUCCESS else "If it did happen"
+        how = f"{request.why[0].upper()}{request.why[1:]}. {when}, answer with {settle}. If not, a{how[1:]}"
     return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
 
 

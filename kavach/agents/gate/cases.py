@@ -16,7 +16,9 @@ class Cases:
         self._changed = changed
         self._is_stored = is_stored
         self._written = 0  # how far `writes` must be committed to hold every change of a case
-        self._names = {case.name for case in writes.find(Case)} if is_stored else set()
+        stored = writes.find(Case) if is_stored else []
+        self._names = {case.name for case in stored}
+        self._shapes = {(case.name, case.shape) for case in stored if case.shape}
 
     def near(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
         """The cases of this method that may bind this call, and those with these `ids`, the oldest first."""
@@ -34,6 +36,7 @@ class Cases:
         wanted = [("scope", row.case_scope), *[("id", id) for id in ids]]
         if not is_harmless:
             wanted += [("conversation", entry.conversation)]
+            wanted += [("shape", shape) for name, shape in self._shapes if name == entry.name and shape != entry.shape]
             wanted += [("same", entry.same), ("exact", entry.exact)] * (entry.name in self._names)
         return [case for column, value in wanted if value for case in self._writes.find(Case, **{column: value})]
 
@@ -56,7 +59,9 @@ class Cases:
 
     def change(self, *changes: Change) -> None:
         if changes:
-            self._names.update(change.case.name for change in changes if isinstance(change, Add))
+            added = [change.case for change in changes if isinstance(change, Add)]
+            self._names.update(case.name for case in added)
+            self._shapes.update((case.name, case.shape) for case in added if case.shape)
             self._writes.write(*changes)
             self._written = self._writes.written
             self._changed()

@@ -1,11 +1,17 @@
 """How an agent learns that a call is in doubt: that it neither succeeded, nor is known to have done nothing."""
 
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
 from kavach.agents.context import is_declared
 from kavach.agents.masking import Masks
 from kavach.check.built_in import CALL_KEY, DOUBT
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.values import Record, Value
+
+_ORIGIN = re.compile(r"^https?://[^/]*")
 
 
 class Inside:
@@ -14,12 +20,14 @@ class Inside:
     It stops nothing, but notices each effect that may have happened.
     """
 
-    def __init__(self, parent: Handler, key: str, masks: Masks) -> None:
+    def __init__(self, parent: Handler, call: Call, key: str, masks: Masks) -> None:
+        self._arguments = call.arguments
         self._masks = masks
         self._parent = parent
         self._key = key
         self._has_read_key = self._has_read = self._has_tried_more = False
         self._has_effect = False  # an unsafe one has succeeded, and no request has been turned down since
+        self._sent: list[Call] = []  # those that have succeeded, but for files
         self._is_cleared = False  # by `agents.nothing_happened()`
         self.met_doubt = False
 
@@ -27,15 +35,26 @@ class Inside:
         """Of the gated call itself, which is not harmless."""
         if not is_declared(call):
             return self.met_doubt or _may_have_happened(call, value, problem)
-        if self.has_only_read(call):
+        if call.is_harmless and self.has_only_read:
             return False
         if isinstance(problem, Failure):
-            return not self._is_cleared and (self.met_doubt or self._has_effect or _is_unknown(problem))
+            return not self._is_cleared and (
+                self.met_doubt or self._has_effect or _is_unknown(problem) or self._has_sent_it()
+            )
         return problem is not None
 
-    def has_only_read(self, call: Call) -> bool:
-        """Whether it is an idempotent method that has done nothing but look something up, and needed no key for it."""
-        return call.is_harmless and self._has_read and not (self._has_read_key or self._has_tried_more)
+    @property
+    def has_only_read(self) -> bool:
+        """Whether an implementation has done nothing but look something up, and needed no key for it."""
+        return self._has_read and not (self._has_read_key or self._has_tried_more)
+
+    def _has_sent_it(self) -> bool:
+        """Whether an effect that succeeded carried the call's key or an argument, as a payment does, and no login."""
+        words = [re.escape(word) for word in {self._key, *_texts(self._arguments)} if word]
+        mark = re.compile(rf"(?<![\w.])(?:{'|'.join(words)})(?!\w)")
+        return bool(words) and any(
+            mark.search(_ORIGIN.sub("", text)) for call in self._sent for text in _texts(call.arguments)
+        )
 
     def perform(self, call: Call) -> Value:
         if call.capability == CALL_KEY:
@@ -44,6 +63,7 @@ class Inside:
         if call.capability == DOUBT:
             if call.method == "nothing_happened":
                 self._is_cleared, self.met_doubt, self._has_effect = True, False, False
+                self._sent.clear()
             else:
                 self._is_cleared, self.met_doubt = False, True
             return None
@@ -61,11 +81,25 @@ class Inside:
             raise
         finally:
             self.met_doubt |= _may_have_happened(call, value, problem)
-            if call.capability == "Net":
-                self._has_effect = problem is None and _status(value) < 400
-            elif problem is None and _status(value) == 0:
+            if problem is None and (_status(value) < 400 if call.capability == "Net" else _status(value) == 0):
                 self._has_effect = True
+                self._sent += [call] * (not call.is_on_files)
+            elif call.capability == "Net":
+                self._has_effect = False
             problem = None  # whose traceback leads back here
+
+
+def _texts(values: Sequence[Value]) -> Iterator[str]:
+    """Each text and number in these, at any depth."""
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list | tuple | dict):
+            pending += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, bytes):
+            yield value.decode(errors="replace")
+        elif type(value) in (str, int, float, Decimal):
+            yield str(value)
 
 
 def _may_have_happened(call: Call, value: Value, problem: BaseException | None) -> bool:

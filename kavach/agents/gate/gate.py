@@ -14,6 +14,7 @@ from kavach.agents.gate.call_keys import CallKeys
 from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.rules import Reading
 from kavach.agents.gate.totals import Plan, Totals, load_totals
+from kavach.agents.gate.unseen import Unseen
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.step import Step
 from kavach.agents.started import Started
@@ -55,6 +56,7 @@ class Gate:
         self.folder = folder  # where the event began, unless that is this process's working folder
         self.call_keys = CallKeys(self.storage.identity, journal, self.agent.first_names)
         self.steps: dict[str, Step] = {}  # that are open, by key
+        self.unseen = Unseen(journal, self.cases, self.storage, run.masks)
         self.has_asked_model = False
         self.journal = journal
         self.run = run

@@ -14,6 +14,7 @@ from kavach.agents.context import Implementation
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
 from kavach.agents.gate.admission import Admission
 from kavach.agents.gate.doubt import Inside
+from kavach.agents.gate.filing import Filing
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Reservation
 from kavach.agents.gate.repeats import Happened
@@ -21,11 +22,9 @@ from kavach.agents.gate.rules import Refused
 from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.step import Step
-from kavach.agents.masking import Masks
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.cases import as_request, filed
-from kavach.agents.stores.rows import FILED, KEYED, SENT, UNSAFE, Case, CaseState, Entry
+from kavach.agents.stores.rows import FILED, KEYED, SENT, UNSAFE
 from kavach.agents.wait import Wait, WaitKind
 from kavach.check.built_in import STORE, Journaled
 from kavach.interp.effects import refuse
@@ -59,11 +58,12 @@ class GatedCall:
         self._is_timer = traits.journaled is Journaled.TIMER
         self._stage = _Stage.NOT_BEGUN
         self._admission = Admission(gate, step, has_changed)
+        self._filing = Filing(gate, step, self._admission.repeats)
         self._before = step.entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
         self._inside: Inside | None = None
-        self._ran = self._is_handed_over = self._is_at_guard = False
+        self._ran = self._is_handed_over = self._may_be_resumed = self._is_at_guard = False
         self._began = gate.storage.now()
 
     def start(self) -> None:
@@ -121,33 +121,19 @@ class GatedCall:
         self._admission.asking.close()
         doubt = "" if step.is_harmless or step.joins else KEYED if step.is_repeatable else UNSAFE
         if not step.is_harmless:
-            entry = self._with_key(entry)
+            entry = self._filing.begin(entry)._replace(approvers=self._admission.approvers)
         step.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
         journal.set_resting(False)
         if self._audit and not self._is_timer:
             cut_off = self._finished(self._admission.verdict, NoOutcome.CUT_OFF)
             self._audit_id = self._audit.begin(audit_fields(self._gate.agent.name, cut_off))
 
-    def _with_key(self, entry: Entry) -> Entry:
-        """A repeat takes over the case and the call key of the attempt before it."""
-        repeats, case = self._admission.repeats, self._admission.repeats.case
-        known = case.call_key if case else entry.call_key if entry.state == "started" and not entry.doubt else ""
-        repeats.give_back(but=case)
-        if case:
-            self._gate.cases.put(
-                case._replace(state=CaseState.RUNNING, event=entry.event, key=entry.key), releases=False
-            )
-        key, id = self._gate.call_keys.take(self.step, known), case.id if case else ""
-        return entry._replace(call_key=key, case_id=id, approvers=self._admission.approvers)
-
     def _undo(self) -> None:
         """The intent was written, but the call is known not to have started."""
         with self._storage.together():
-            self._gate.call_keys.give_back(self.step)
+            self._filing.undo()
             self.step.entry = self._gate.journal.put(self._before)
             self._admission.asking.reopen()
-            if case := self._admission.repeats.case:
-                self._gate.cases.put(case, releases=False)
             if self._reservation:
                 self._reservation.cancel()
             if self._audit and self._audit_id:
@@ -156,9 +142,8 @@ class GatedCall:
 
     def _run(self) -> None:
         call, gate = self.step.call, self._gate
-        inside = self._inside = current().handler = Inside(
-            gate.context.outside, self.step.entry.call_key, gate.run.masks
-        )
+        self._inside = inside = Inside(gate.context.outside, call, self.step.entry.call_key, gate.run.masks)
+        current().handler = inside
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:
             call.run = partial(self._run_target, target, inside)
@@ -207,6 +192,7 @@ class GatedCall:
         current().handler = gate.context.outside
         ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
         inside.met_doubt |= ending.in_doubt
+        self._may_be_resumed = step.joins and ending.has_effects_or_denials
         return ending.outcome.result()
 
     def rest_for_event(self, resting: bool) -> None:
@@ -234,26 +220,12 @@ class GatedCall:
 
     def _hand_over(self, earlier: Happened) -> None:
         """Gives the result of the call that this one repeats."""
-        step, case = self.step, earlier.case
-        outcome = outcomes.load(
-            echoes.from_journal(earlier.result, self._gate.run.masks), step.call.result, step.call.error
-        )
+        call, result = self.step.call, echoes.from_journal(earlier.result, self._gate.run.masks)
+        outcome = outcomes.load(result, call.result, call.error)
         with self._storage.together():
-            self._close_case(case._replace(result=case.result or earlier.result))
-            step.entry = step.entry._replace(call_key=self._gate.call_keys.take(step, case.call_key), doubt="")
+            self._filing.handed_over(earlier)
             self._is_handed_over = True
             self._end(outcome, Verdict(VerdictKind.SETTLED, "it had happened", earlier.who), False)
-
-    def _close_case(self, case: Case) -> None:
-        """This call has the result. If the case began in another event, that one has yet to learn of it."""
-        step, journal = self.step, self._gate.journal
-        state = CaseState.CLOSED if case.scope == journal.row.case_scope else CaseState.HAPPENED
-        state = CaseState.CLOSED if case.state == CaseState.CLOSED else state
-        if state == CaseState.CLOSED:  # so that later calls need not read it
-            case = case._replace(scope="", conversation="")
-        conversation = "" if case.conversation == step.entry.conversation else case.conversation
-        self._gate.cases.put(case._replace(state=state, conversation=conversation, at=self._storage.now()))
-        step.entry = step.entry._replace(case_id=case.id)
 
     def _end(self, outcome: Outcome, verdict: Verdict, in_doubt: bool) -> None:
         step, call, journal = self.step, self.step.call, self._gate.journal
@@ -271,33 +243,21 @@ class GatedCall:
                 self._gate.conversations.writes.write(*call.detail)
             self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
             if self._ran and not step.is_harmless:
-                self._update_case(outcome, in_doubt)
-            journal.effects += has_outcome and not step.is_harmless and outcome.problem is None and not in_doubt
+                self._file(outcome, in_doubt)
+            journal.effects += outcome.problem is None and bool(step.entry.call_key) and not in_doubt
             step.entry = journal.end(step.entry, stored, is_progress=not isinstance(outcome.problem, Panic))
         self._stage, self.outcome = _Stage.ENDED, outcome
         step.order.arrived(step.entry.key)
 
-    def _update_case(self, outcome: Outcome | None, in_doubt: bool) -> None:
-        step, gate, case = self.step, self._gate, self._admission.repeats.case
-        if in_doubt or outcome is None or outcome.problem is not None:
-            gate.call_keys.give_back(step)
+    def _file(self, outcome: Outcome, in_doubt: bool) -> None:
         if in_doubt:
-            self._file()
-            return
-        step.entry = step.entry._replace(doubt="")
-        if case and outcome and outcome.problem is None:
-            self._close_case(case._replace(result=_as_stored(outcome, self._gate.run.masks), who=""))
-        elif case:  # this attempt did nothing, which says nothing of the one before
-            gate.cases.put(case if case.state == CaseState.OPEN else case._replace(state=CaseState.VOID))
-
-    def _file(self, result: str | None = None) -> None:
-        """Opens the call's case. With a `result`, the call is known to have happened, but its caller is not told."""
-        step, gate = self.step, self._gate
-        entry = step.entry._replace(doubt=KEYED if step.is_repeatable else UNSAFE)
-        step.entry, case = filed(gate.journal.row, entry, self._admission.repeats.case, self._storage.now())
-        gate.cases.put(case if result is None else case._replace(state=CaseState.HAPPENED, result=result))
-        for watcher in gate.watchers if result is None and not case.is_idempotent else ():
-            watcher.asked(gate.run, as_request(case))
+            self._filing.may_have_happened()
+        elif outcome.problem is None:
+            self._filing.succeeded(outcome, self._inside is not None and self._inside.has_only_read)
+        elif self._may_be_resumed:
+            self._filing.may_be_resumed()
+        else:
+            self._filing.did_nothing()
 
     def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
         step, used = self.step, tokens_used(self.step.call, result)
@@ -327,13 +287,15 @@ class GatedCall:
                 cut = NoOutcome.SUSPENDED if resumes and step.wait and step.is_repeatable else NoOutcome.CUT_OFF
                 self._account(self._admission.verdict, NoOutcome.CANCELLED if step.call.is_harmless else cut)
                 if not step.is_harmless and not (resumes and step.joins):
-                    is_known = self._inside is not None and self._inside.has_only_read(step.call)
-                    self._update_case(None, in_doubt=not is_known)
+                    if step.call.is_harmless and self._inside is not None and self._inside.has_only_read:
+                        self._filing.did_nothing()
+                    else:
+                        self._filing.may_have_happened()
                     journal.put(step.entry)
             elif not resumes and stage is not _Stage.ENDED and (self._admission.asking.requests or is_under_way):
                 self._withdraw()
             if not resumes and (result := self._unseen_result()):  # the caller never learns it, and may try again
-                self._file(result)
+                self._filing.happened_unseen(result)
                 journal.put(step.entry)
         self._stage = _Stage.ABANDONED
 
@@ -341,8 +303,7 @@ class GatedCall:
         """For a request that was carried out, as its redirect shows, but whose caller is told of a failure."""
         if not self.step.entry.doubt:
             with self._storage.together():
-                self._gate.call_keys.give_back(self.step)
-                self._file()
+                self._filing.may_have_happened()
                 self._gate.journal.put(self.step.entry)
 
     def _withdraw(self) -> None:
@@ -355,16 +316,8 @@ class GatedCall:
 
     def _unseen_result(self) -> str | None:
         entry = self.step.entry
-        if self.step.is_harmless or entry.doubt == FILED or entry.state != "ended":
+        if not entry.call_key or entry.doubt == FILED or entry.state != "ended":
             return None
         if self.outcome is not None:
-            return _as_stored(self.outcome, self._gate.run.masks) if self.outcome.problem is None else None
+            return echoes.for_case(self.outcome, self._gate.run.masks) if self.outcome.problem is None else None
         return echoes.wiped(entry.outcome) if entry.outcome and entry.has_succeeded else None
-
-
-def _as_stored(outcome: Outcome, masks: Masks) -> str:
-    """An agent with no journal may have results that are no data. A repeat of such a call then stops its event."""
-    try:
-        return echoes.wiped(echoes.for_journal(outcomes.save(outcome), echoes.notice(outcome, masks), masks))
-    except Unreadable:
-        return "{}"

@@ -39,7 +39,7 @@ class Repeats:
         self._step = step
         self._asking = asking
         self.case: Case | None = None  # that this call repeats
-        self.lifted: list[Case] = []  # denials, which must be asked about again
+        self.lifted: list[Case] = []  # denials that may be of this call, and must be asked about again
         self.operators: list[str] = []  # who let it run
         self._waited: dict[str, ApprovalRow | None] = {}  # for these cases, with the request if it made one
         self._others: set[str] = set()  # cases that are equal, but that another open call of this event will repeat
@@ -49,6 +49,8 @@ class Repeats:
         """Returns once no case holds the call back. Raises `Refused` or `Happened`."""
         gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
         self._waited |= {request.about: request for request in self._asking.requests.values() if request.about}
+        if not step.is_harmless:
+            gate.unseen.before(step, gate.steps)
         while not step.is_harmless and gate.cases.awaits_filing(gate.journal.row, step.entry):
             step.rest(Wait(WaitKind.SERVICE, gate.storage.now() + _FILING_MS))
             sleep(_LOOK_SECONDS[1] / 4)
@@ -98,10 +100,8 @@ class Repeats:
     def give_up(self, has_result: bool = False) -> None:
         """The call will not run. If it was a repeat, so is the next equal call of its event."""
         self.give_back()
-        step, repeated = (
-            self._step,
-            [request.about for request in self._asking.requests.values() if request.asks_to_repeat],
-        )
+        step, requests = self._step, self._asking.requests.values()
+        repeated = [request.about for request in requests if request.asks_to_repeat]
         if repeated and not has_result and not step.entry.case_id:
             step.entry = self._gate.journal.put(step.entry._replace(case_id=repeated[0]))
 
@@ -113,6 +113,11 @@ class Repeats:
     def _is_alike(self, case: Case) -> bool:
         """Whether it is equal, or differs only in a secret, which may be a key that has been changed since."""
         return case.same == self._step.shown.digests.same or case.exact == self._step.shown.digests.exact
+
+    def _may_be_equal(self, case: Case) -> bool:
+        """Whether the method's parameters have been edited since, so that the two calls cannot be compared."""
+        shape = self._step.entry.shape
+        return bool(shape) and case.shape != shape and (bool(case.shape) or self.is_near(case))
 
     def _was_answered_here(self, case: Case) -> bool:
         return (request := self._waited.get(case.id)) is not None and request.id == case.request
@@ -133,7 +138,7 @@ class Repeats:
         self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._is_reserved_here(c)]
         for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
             if self._repeats(case):
-                self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN)
+                self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN and bool(case.who))
                 if case.state == CaseState.OPEN:
                     return None
                 if self.is_near(case):  # the operator who let it run knew of the doubts before it
@@ -151,7 +156,9 @@ class Repeats:
     def _honour_denials(self, cases: list[Case]) -> None:
         row, entry = self._gate.journal.row, self._step.entry
         alike = [c for c in cases if c.id == entry.case_id or (c.scope == row.case_scope and self._is_alike(c))]
-        self.lifted = [case for case in alike if case.state == CaseState.LIFTED]
+        unsure = [c for c in cases if c.scope == row.case_scope and c not in alike and self._may_be_equal(c)]
+        self.lifted = [c for c in alike + unsure if c.state == CaseState.LIFTED]
+        self.lifted += [case for case in unsure if case.state == CaseState.DENIED]
         for case in [case for case in cases if case.state == CaseState.DENIED]:
             request = self._waited.get(case.id)
             if case in alike:
@@ -184,13 +191,15 @@ class Repeats:
     def _holds_back(self, case: Case, is_equal: bool) -> bool:
         gate, has_waited = self._gate, case.id in self._waited
         once, is_near = once_of(gate.journal.row), self.is_near(case)
-        is_alike = self._is_alike(case) and (is_near or not once or not case.once or once == case.once)
+        is_alike = (self._is_alike(case) or self._may_be_equal(case)) and (
+            is_near or not once or not case.once or once == case.once
+        )
         if case.state in _IN_DOUBT or case.state == CaseState.RESERVED:
             return is_equal or is_alike or (is_near and case.state in _IN_DOUBT)
         if is_equal:  # it did not happen, but no answer has let this call run
             return has_waited and case.state in (CaseState.APPROVED, CaseState.VOID)
         # A model that was told of a failure may be trying the same thing with other arguments.
-        may_be_a_retry = gate.has_asked_model and is_near
+        may_be_a_retry = is_near and (gate.has_asked_model or self._may_be_equal(case))
         is_doubtful = may_be_a_retry or (is_alike and has_waited and case.id not in self._others)
         request = self._waited.get(case.id)
         if request and request.purpose == AFTER_SUCCESS:  # it stands, whatever was said of another call
@@ -212,10 +221,7 @@ class Repeats:
         if case.state in (CaseState.HAPPENED, CaseState.PASSED, CaseState.CLOSED):
             purpose, why = AFTER_SUCCESS, f"it may be a retry of an earlier call, which happened: {case.shown}"
         elif case.id == entry.case_id:
-            purpose, why = (
-                AGAIN,
-                "it was cut off, and may have happened" if entry.state == "started" else "it may have happened",
-            )
+            purpose, why = AGAIN, f"it {'was cut off, and ' * (entry.state == 'started')}may have happened"
         elif self._is_equal(case):
             purpose = AGAIN
         stored = [r for r in asking.requests.values() if (r.about, r.purpose) == (case.id, purpose)]

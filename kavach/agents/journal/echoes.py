@@ -13,7 +13,7 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 from contextlib import suppress
 
-from kavach.agents.journal.outcomes import MOST_DEPTH, Outcome
+from kavach.agents.journal.outcomes import MOST_DEPTH, Outcome, Unreadable, save
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Entry
@@ -75,6 +75,14 @@ def wiped(stored: str) -> str:
         return stored
     tree = _changed(tree, lambda text: replaced(text, secrets))
     return json_text.write(tree | {"secrets": sources, "echoes": [], "wiped": True})
+
+
+def for_case(outcome: Outcome, masks: Masks) -> str:
+    """A result as a case keeps it. With no journal one may be no data, and a repeat that needs it stops its event."""
+    try:
+        return wiped(for_journal(save(outcome), notice(outcome, masks), masks))
+    except Unreadable:
+        return "{}"
 
 
 def differs_by_wiping(recorded: Entry, name: str, shown: Shown, masks: Masks) -> bool:

@@ -51,11 +51,20 @@ def scope_of(handler: str, key: str, round: int) -> str:
 
 
 def key_row(row: EventRow) -> Key:
-    return Key(hashed(row.once or ""), row.handler, row.id, row.ended or 0, row.round, 0, once_of(row), row.agent)
+    return Key(
+        hashed(row.once or ""),
+        row.handler,
+        row.id,
+        row.ended or 0,
+        row.round,
+        0,
+        hashed(row.given_key or ""),
+        row.agent,
+    )
 
 
 def once_of(row: EventRow) -> str:
-    return hashed(row.given_key) if row.given_key else ""
+    return hashed(row.once or "") if row.given_key else ""
 
 
 def call_key_by_place(identity: str, entry: Entry) -> str:
@@ -70,7 +79,7 @@ def next_request(row: EventRow, entry: Entry) -> tuple[Entry, str]:
 
 def new_case(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Case:
     call = entry.key, row.agent, entry.name, entry.shown, entry.same, entry.exact
-    return Case(id, row.id, *call, row.case_scope, once_of(row), entry.conversation, state, now)
+    return Case(id, row.id, *call, row.case_scope, once_of(row), entry.conversation, state, now, shape=entry.shape)
 
 
 def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[Entry, Case]:

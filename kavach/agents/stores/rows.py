@@ -109,6 +109,7 @@ class Entry(NamedTuple):
     conversation: str = ""  # the stored one that it belongs to
     approvers: str = ""  # JSON: a role and a name for each approval
     case_id: str = ""  # its case, or that of the call which it repeats
+    shape: str = ""  # a hash of its method's parameters
 
     @property
     def has_succeeded(self) -> bool:
@@ -229,6 +230,7 @@ class Case(NamedTuple):
     who: str = ""
     reason: str = ""  # of a denial, as the program gets it
     result: str = ""  # JSON, if it happened
+    shape: str = ""
 
 
 class Key(NamedTuple):

@@ -11,7 +11,8 @@ from kavach.agents.stores.rows import (
     AFTER_DOUBT,
     AGAIN,
     ANY_TOKEN,
-    UNSAFE,
+    KEYED,
+    UNDER_WAY,
     Answer,
     ApprovalRow,
     Case,
@@ -20,11 +21,12 @@ from kavach.agents.stores.rows import (
     EventRow,
     Setting,
 )
+from kavach.check.built_in import RESERVED_NAMES
 
 _TEXT, _NUMBER = "text NOT NULL DEFAULT ''", "bigint NOT NULL DEFAULT 0"
 _ADDED = {
     "events": "scope token folder sent:n effects:n awaits_resend:n round:n has_old_keys:n",
-    "entries": "same call_key conversation approvers case_id",
+    "entries": "same call_key conversation approvers case_id shape",
     "charges": "opened:n output",
     "requests": "name same about doubt result",
 }
@@ -38,8 +40,9 @@ CASE_COLUMNS = """
     shown text NOT NULL, same text NOT NULL, exact text NOT NULL, scope text NOT NULL, once text NOT NULL,
     conversation text NOT NULL, state text NOT NULL, at bigint NOT NULL, call_key text NOT NULL, attempts text NOT NULL,
     is_idempotent bigint NOT NULL, quiet_until bigint NOT NULL, asked_as text NOT NULL, request text NOT NULL,
-    answer text NOT NULL, role text NOT NULL, who text NOT NULL, reason text NOT NULL, result text NOT NULL"""
-CASE_INDEXES = ("same", "exact", "scope", "conversation", "state", "event", "asked_as")
+    answer text NOT NULL, role text NOT NULL, who text NOT NULL, reason text NOT NULL, result text NOT NULL,
+    shape text NOT NULL"""
+CASE_INDEXES = ("same", "exact", "scope", "conversation", "state", "event", "asked_as", "shape")
 _DENIAL = re.compile(r"(?s)not approved by (?P<role>[^(:]+?)(?: \(.*|:.*)?$")
 
 
@@ -63,10 +66,13 @@ def carried_forward(find: Find) -> list[Change]:
 def _cases(row: EventRow, entries: list[Entry], requests: list[ApprovalRow], identity: str) -> list[Change]:
     changes: list[Change] = []
     doubts: dict[str, Case] = {}
+    last = {(entry.name, entry.exact): entry for entry in sorted(entries, key=lambda entry: entry.number)}
     for entry in entries:
         if refusal := _refusal(row, entry):
             changes += [denial(row, entry, refusal, entry.at or row.began)._replace(reason=refusal.reason)]
-        if entry.doubt == UNSAFE or (entry.doubt and not refusal and entry.key in row.ended_by.split()):
+        if last[entry.name, entry.exact] is entry and not entry.doubt and _is_unknown(entry):
+            entry = entry._replace(doubt=KEYED)  # it is idempotent, or it would have been in doubt
+        if entry.doubt in UNDER_WAY or (entry.doubt and not refusal and entry.key in row.ended_by.split()):
             is_asked = any(r.key == entry.key and r.purpose.startswith(f"{AGAIN} ") for r in requests)
             keyed = entry._replace(call_key=call_key_by_place(identity, entry), requests=entry.requests - is_asked)
             entry, doubts[entry.key] = filed(row, keyed, None, entry.at)
@@ -88,6 +94,12 @@ def _cases(row: EventRow, entries: list[Entry], requests: list[ApprovalRow], ide
                 )
             changes.append(request)
     return [*changes, *doubts.values()]
+
+
+def _is_unknown(entry: Entry) -> bool:
+    """Whether it is a declared method's call that failed with `Unknown`."""
+    is_declared = entry.name[0].isupper() and entry.name.partition(".")[0] not in RESERVED_NAMES
+    return is_declared and not entry.has_succeeded and bool(re.search(r'"error":\{?"Unknown"', entry.outcome or ""))
 
 
 def _refusal(row: EventRow, entry: Entry) -> ApprovalRow | None:

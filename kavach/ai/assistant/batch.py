@@ -200,6 +200,7 @@ class Batch:
 
         for left in range(tool.retries, -1, -1):
             current().stop_if_cancelled()
+            steps = group.steps if (group := current().group) else 0
             try:
                 if tool.timeout is None:
                     return attempt()
@@ -212,6 +213,8 @@ class Batch:
                 failure = task.problem
             except Failure as raised:
                 failure, late = raised, ""
+            if done := group and group.after_failed_tool(steps):
+                late += f". Before that, it had done this, which stands: {', '.join(done)}"
             if not left or _is_refusal(failure):
                 return slot.settle(show(known_secrets().without_echoes(failure.error)) + late, True)
         return None

@@ -81,7 +81,12 @@ class Group(Protocol):
     `tool_started` and `tool_finished`.
     """
 
+    steps: int  # that it has made so far
+
     def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Limit: ...
+
+    def after_failed_tool(self, since: int) -> list[str]:
+        """The running task's tool has failed, having begun at so many `steps`. Gives the effects that it had had."""
 
     def gave_way(self) -> None:
         """Hears that one of its tasks computes for long, and has been paused for the others. It must not wait."""
@@ -99,10 +104,41 @@ class Task:
 
     # Without slots, a 30th attribute would cost each task 1.6 KB.
     __slots__ = (
-        "_deadlines", "_depth", "_fiber", "_given", "_line", "_people", "_scope", "_shielded", "_spawned", "_stop",
-        "_thrown", "_waiting", "_watchers", "_work", "done", "failed_assertion", "family", "folder", "group", "handler",
-        "is_undivided", "model", "on_end", "parent", "position", "problem", "refusals", "scheduler", "scopes", "span",
-        "steps", "trace", "value",
+        "_deadlines",
+        "_depth",
+        "_fiber",
+        "_given",
+        "_line",
+        "_people",
+        "_scope",
+        "_shielded",
+        "_spawned",
+        "_stop",
+        "_thrown",
+        "_waiting",
+        "_watchers",
+        "_work",
+        "awaited",
+        "done",
+        "failed_assertion",
+        "family",
+        "folder",
+        "group",
+        "handler",
+        "is_read",
+        "is_undivided",
+        "model",
+        "on_end",
+        "parent",
+        "position",
+        "problem",
+        "refusals",
+        "scheduler",
+        "scopes",
+        "span",
+        "steps",
+        "trace",
+        "value",
     )  # fmt: skip
 
     def __init__(self, scheduler: Scheduler, work: Callable[[], Value], handler: Handler, model: Value = None) -> None:
@@ -112,6 +148,8 @@ class Task:
         self.group: Group | None = None
         self.family: Family | None = None
         self.is_undivided = False
+        self.awaited: Task | None = None  # whose value it is waiting for
+        self.is_read = False  # whether another has had its value
         self.folder: str | None = None  # where its relative paths start, if that is not the process's working folder
         self.refusals: tuple[str, ...] = ()  # met here or below
         self.trace: object = None  # what telemetry nests its work in: a span, or a dict with a W3C `traceparent`
@@ -199,8 +237,14 @@ class Task:
 
     def wait(self) -> Value:
         """The task's value, once it has ended. A panic in it becomes a failure."""
-        self.join()
+        if not self.done:
+            (waiter := current()).awaited = self
+            try:
+                self.join()
+            finally:
+                waiter.awaited = None
         if self.problem is None:
+            self.is_read = True
             return self.value
         if self._scope is not None:
             self._scope.unread.pop(self, None)

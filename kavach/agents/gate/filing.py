@@ -1,0 +1,87 @@
+"""What the start and the end of one call do to its case."""
+
+from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.repeats import Happened, Repeats
+from kavach.agents.journal import echoes
+from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.journal.step import Step
+from kavach.agents.stores.cases import as_request, filed
+from kavach.agents.stores.rows import KEYED, UNSAFE, Case, CaseState, Entry
+
+
+class Filing:
+    """The case of one call that is not harmless. Each method changes `step.entry`, which the caller then stores."""
+
+    def __init__(self, gate: Gate, step: Step, repeats: Repeats) -> None:
+        self._gate = gate
+        self._step = step
+        self._repeats = repeats
+
+    def begin(self, entry: Entry) -> Entry:
+        """Gives the call its key. A repeat takes over the case and the key of the attempt before it."""
+        gate, case = self._gate, self._repeats.case
+        known = case.call_key if case else entry.call_key if entry.state == "started" and not entry.doubt else ""
+        self._repeats.give_back(but=case)
+        if case:
+            gate.cases.put(case._replace(state=CaseState.RUNNING, event=entry.event, key=entry.key), releases=False)
+        return entry._replace(call_key=gate.call_keys.take(self._step, known), case_id=case.id if case else "")
+
+    def undo(self) -> None:
+        """The call did not start after all."""
+        self._gate.call_keys.give_back(self._step)
+        if case := self._repeats.case:
+            self._gate.cases.put(case, releases=False)
+
+    def succeeded(self, outcome: Outcome, has_only_read: bool) -> None:
+        step, case = self._step, self._repeats.case
+        step.entry = step.entry._replace(doubt="")
+        if case:
+            self._close(case._replace(result=echoes.for_case(outcome, self._gate.run.masks), who=""))
+        elif has_only_read:  # so it is no effect
+            step.entry = step.entry._replace(call_key="")
+
+    def did_nothing(self) -> None:
+        """That says nothing of the attempt before it."""
+        step, case = self._step, self._repeats.case
+        self._gate.call_keys.give_back(step)
+        step.entry = step.entry._replace(doubt="")
+        if case:
+            self._gate.cases.put(case if case.state == CaseState.OPEN else case._replace(state=CaseState.VOID))
+
+    def may_have_happened(self) -> None:
+        gate = self._gate
+        gate.call_keys.give_back(self._step)
+        gate.cases.put(case := self._filed())
+        for watcher in () if case.is_idempotent else gate.watchers:
+            watcher.asked(gate.run, as_request(case))
+
+    def happened_unseen(self, result: str) -> None:
+        """It succeeded, but its caller is not told, and may try again."""
+        self._gate.cases.put(self._filed()._replace(state=CaseState.HAPPENED, result=result))
+
+    def may_be_resumed(self) -> None:
+        """For a send whose event failed after an effect or a denial. An equal send goes on with that event."""
+        self._gate.cases.put(self._filed()._replace(state=CaseState.APPROVED))
+
+    def handed_over(self, earlier: Happened) -> None:
+        """It gets the result of the call that it repeats."""
+        step, case = self._step, earlier.case
+        self._close(case._replace(result=case.result or earlier.result))
+        step.entry = step.entry._replace(call_key=self._gate.call_keys.take(step, case.call_key), doubt="")
+
+    def _filed(self) -> Case:
+        step, gate = self._step, self._gate
+        entry = step.entry._replace(doubt=KEYED if step.is_repeatable else UNSAFE)
+        step.entry, case = filed(gate.journal.row, entry, self._repeats.case, gate.storage.now())
+        return case
+
+    def _close(self, case: Case) -> None:
+        """This call has the result. If the case began in another event, that one has yet to learn of it."""
+        step, gate = self._step, self._gate
+        if case.state == CaseState.CLOSED or case.scope == gate.journal.row.case_scope:
+            case = case._replace(state=CaseState.CLOSED, scope="", conversation="")  # later calls need not read it
+        else:
+            conversation = "" if case.conversation == step.entry.conversation else case.conversation
+            case = case._replace(state=CaseState.HAPPENED, conversation=conversation)
+        gate.cases.put(case._replace(at=gate.storage.now()))
+        step.entry = step.entry._replace(case_id=case.id)

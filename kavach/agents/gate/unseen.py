@@ -1,0 +1,97 @@
+"""Effects that succeeded inside a tool that then failed, or inside a task for which the program stopped waiting.
+
+Whoever tries that tool or task again does not know of them. So an equal call is no new one: it gets the first one's
+result, or if it is idempotent runs again with the same key.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kavach.agents.gate.cases import Cases
+from kavach.agents.journal import echoes
+from kavach.agents.journal.journal import Journal
+from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.journal.step import Step
+from kavach.agents.masking import Masks
+from kavach.agents.stores.cases import filed
+from kavach.agents.stores.rows import FILED, CaseState, Entry
+from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.wait import Wait, WaitKind
+from kavach.interp.tasks.tasks import Line, Task, current
+from kavach.interp.values import Record
+
+_MOST_KEPT = 256
+
+
+class _Effect(NamedTuple):
+    step: int  # how many its event had made by then
+    tasks: list[Task]  # that made it, and those above that one
+    entry: Entry
+    outcome: Outcome
+    is_idempotent: bool
+
+
+class Unseen:
+    """The latest effects of an event's tasks and tools. A replay notes the same ones."""
+
+    def __init__(self, journal: Journal, cases: Cases, storage: AgentStorage, masks: Masks) -> None:
+        self._journal, self._cases, self._storage, self._masks = journal, cases, storage, masks
+        self._effects: deque[_Effect] = deque(maxlen=_MOST_KEPT)
+        self._overdue: list[Task] = []
+        self._line = Line()  # the calls that wait for an equal one of an overdue task
+
+    def note(self, number: int, step: Step, outcome: Outcome) -> None:
+        """For a call whose task has had its result."""
+        call, value = step.call, outcome.value
+        is_rejected = call.capability == "Net" and isinstance(value, Record) and value.get("status") >= 400
+        # Doing these again is how a file is put right, or how a command or a server's tool is asked for news.
+        is_meant_again = call.capability in ("Process", "Mcp") or (call.is_on_files and call.method != "append_text")
+        if not (is_rejected or is_meant_again):
+            self._effects.append(_Effect(number, step.caller.lineage(), step.entry, outcome, call.is_harmless))
+
+    def after_failure(self, task: Task, since: int) -> list[str]:
+        """For a tool that ran in this task from that step on. Gives the calls that it had made."""
+        made = [effect for effect in self._effects if effect.step > since and task in effect.tasks]
+        self._file(made, repeats_idempotent=True)
+        return [effect.entry.shown for effect in made]
+
+    def time_out(self, waiter: Task) -> None:
+        """This task's wait has run out. If it was for another task, that one goes on."""
+        self._overdue += [awaited for awaited in [waiter.awaited] if awaited and awaited not in self._overdue]
+
+    def before(self, step: Step, others: Mapping[str, Step]) -> None:
+        """Waits for the equal calls of overdue tasks, and files those that have succeeded."""
+        if not self._overdue:
+            return
+        mine = step.caller.lineage()
+
+        def is_repeated(entry: Entry, tasks: list[Task]) -> bool:
+            is_equal = (entry.name, entry.same) == (
+                step.entry.name,
+                step.entry.same,
+            ) and entry.number < step.entry.number
+            return is_equal and any(task in tasks and task not in mine and not task.is_read for task in self._overdue)
+
+        while any(is_repeated(other.entry, other.caller.lineage()) for other in others.values()):
+            step.is_held = True
+            step.rest(Wait(WaitKind.EVENT))
+            current().suspend(self._line)
+            step.rest(None)
+            step.is_held = False
+        self._file([effect for effect in self._effects if is_repeated(effect.entry, effect.tasks)][:1], False)
+
+    def step_closed(self) -> None:
+        for task in list(self._line):
+            task.wake()
+
+    def _file(self, effects: list[_Effect], repeats_idempotent: bool) -> None:
+        for effect in effects:
+            self._effects.remove(effect)
+            if effect.entry.doubt == FILED:  # by an earlier run
+                continue
+            entry, case = filed(self._journal.row, effect.entry, None, self._storage.now())
+            state = CaseState.APPROVED if effect.is_idempotent and repeats_idempotent else CaseState.PASSED
+            with self._storage.together():
+                self._cases.put(case._replace(state=state, result=echoes.for_case(effect.outcome, self._masks)))
+                self._journal.put(entry)
