@@ -127,6 +127,8 @@ def conversation(name: str) -> Iterator[Conversation]:
         event.conversation = event.talking.setdefault(task, name)
     try:
         length = _stored("open", {"conversation": name}, INT, open)
+        if event:
+            event.gate.history[name] = length
         yield Conversation(conversations, holder, conversations.messages(name)[:length], take_turn)
     finally:
         run.talking[task].pop()

@@ -81,7 +81,7 @@ class Filing:
         if case.state == CaseState.CLOSED or case.scope == gate.journal.row.case_scope:
             case = case._replace(state=CaseState.CLOSED, scope="", conversation="")  # later calls need not read it
         else:
-            conversation = "" if case.conversation == step.entry.conversation else case.conversation
-            case = case._replace(state=CaseState.HAPPENED, conversation=conversation)
+            told = min(case.told, gate.history.get(case.conversation, case.told))
+            case = case._replace(state=CaseState.HAPPENED, told=told)
         gate.cases.put(case._replace(at=gate.storage.now()))
         step.entry = step.entry._replace(case_id=case.id)

@@ -57,6 +57,7 @@ class Gate:
         self.call_keys = CallKeys(self.storage.identity, journal, self.agent.first_names)
         self.steps: dict[str, Step] = {}  # that are open, by key
         self.unseen = Unseen(journal, self.cases, self.storage, run.masks)
+        self.history: dict[str, int] = {}  # how many messages each conversation had when its turn here began
         self.has_asked_model = False
         self.journal = journal
         self.run = run

@@ -86,9 +86,10 @@ class Repeats:
     def is_near(self, case: Case) -> bool:
         journal, conversation = self._gate.journal, self._step.entry.conversation
         is_mine = case.scope == journal.row.case_scope or case.id in journal.cases
-        if case.scope == UNTOLD and case.event == journal.row.id:
+        if case.id in journal.known or (case.scope == UNTOLD and case.event == journal.row.id):
             return False
-        return is_mine or (bool(conversation) and case.conversation == conversation)
+        is_untold = self._gate.history.get(conversation, 0) <= case.told
+        return is_mine or (bool(conversation) and case.conversation == conversation and is_untold)
 
     def give_back(self, but: Case | None = None) -> None:
         """For the cases that were reserved for this call, if it does not run in their place after all."""

@@ -20,7 +20,8 @@ class Journal:
         for request in writes.find(ApprovalRow, event=row.id) if writes and not is_new else ():
             self.requests.setdefault(request.key, []).append(request)
         self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # whose results it lacks
-        self.cases -= {entry.case_id for entry in self.unclaimed.values() if entry.is_effect}
+        self.known = {entry.case_id for entry in self.unclaimed.values() if entry.is_effect}  # whose results it has
+        self.cases -= self.known
         self.effects = sum(entry.is_effect for entry in self.unclaimed.values())
         self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
         self._strikes = row.strikes
@@ -59,7 +60,9 @@ class Journal:
 
     def put(self, entry: Entry) -> Entry:
         if entry.case_id:
-            (self.cases.discard if entry.is_effect else self.cases.add)(entry.case_id)
+            now, before = (self.known, self.cases) if entry.is_effect else (self.cases, self.known)
+            now.add(entry.case_id)
+            before.discard(entry.case_id)
         if self.writes:
             self.writes.write(entry)
             self.written = self.writes.written

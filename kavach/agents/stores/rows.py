@@ -231,6 +231,7 @@ class Case(NamedTuple):
     reason: str = ""  # of a denial, as the program gets it
     result: str = ""  # JSON, if it happened
     shape: str = ""
+    told: int = NEVER  # turns that began with more messages than this have the result in their conversation
 
 
 class Key(NamedTuple):

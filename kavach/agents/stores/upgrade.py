@@ -41,7 +41,7 @@ CASE_COLUMNS = """
     conversation text NOT NULL, state text NOT NULL, at bigint NOT NULL, call_key text NOT NULL, attempts text NOT NULL,
     is_idempotent bigint NOT NULL, quiet_until bigint NOT NULL, asked_as text NOT NULL, request text NOT NULL,
     answer text NOT NULL, role text NOT NULL, who text NOT NULL, reason text NOT NULL, result text NOT NULL,
-    shape text NOT NULL"""
+    shape text NOT NULL, told bigint NOT NULL"""
 CASE_INDEXES = ("same", "exact", "scope", "conversation", "state", "event", "asked_as", "shape")
 _DENIAL = re.compile(r"(?s)not approved by (?P<role>[^(:]+?)(?: \(.*|:.*)?$")
 
