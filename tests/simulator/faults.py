@@ -8,10 +8,11 @@ from unittest.mock import patch
 
 from kavach.agents import local
 from kavach.agents.events.event import Event
-from kavach.agents.gate import doubt, gated_call
+from kavach.agents.gate import doubt
 from kavach.agents.gate.admission import Admission
 from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.call_keys import CallKeys
+from kavach.agents.gate.repeats import Repeats
 from kavach.agents.stores.rows import Case, Charge, Declared, Remove
 from tests.simulator.plan import Plan
 
@@ -70,11 +71,7 @@ def doubt_ends_with_its_event() -> Patch:
 
 
 def a_safe_repeat_waits_for_an_operator() -> Patch:
-    def file(real: Any, *args: Any) -> Any:
-        entry, case = real(*args)
-        return entry, case._replace(is_idempotent=0)
-
-    return _around(gated_call, "filed", file)
+    return _around(Repeats, "_repeats", lambda real, repeats, case: real(repeats, case._replace(is_idempotent=0)))
 
 
 def a_crash_leaves_no_doubt() -> Patch:
