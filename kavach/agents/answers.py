@@ -7,7 +7,7 @@ from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import AnswerStore, Find
 from kavach.agents.stores.cases import answered, as_request, changing, release
-from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change
+from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change, EventRow
 from kavach.check.tree import Program
 from kavach.check.types import UNIT, Type
 from kavach.data import codec, json_text
@@ -61,6 +61,8 @@ def settle(find: Find, commit: Callable[[list[Change]], None], request: Approval
     if case.state not in _ANSWERABLE:  # someone else was first
         return False
     new = answered(case, request, answer, now)
+    if new.state == CaseState.RESERVED and any(r.note or r.is_set_aside for r in find(EventRow, id=request.event)):
+        new = new._replace(state=CaseState.APPROVED)  # its event is stopped, so no other call is to wait for it
     others = release(case)
     if new.state == CaseState.RESERVED:  # equal calls go on waiting, for the outcome of this one
         others.where["purpose"] = AFTER_DOUBT

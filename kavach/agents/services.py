@@ -93,14 +93,16 @@ class Conversation:
         self._conversations = conversations
         self._take_turn = take_turn
         self._holder = holder
-        self._is_replay = (event := _event()) is not None and not event.journal.is_new
+        self._journal = event.journal if (event := _event()) else None
         self.messages = messages
 
     def add(self, messages: list[str]) -> None:
         def add(changes: list[Change]) -> None:
             self._take_turn()  # again, if its event was stopped meanwhile
-            changes += self._conversations.adding(self._holder, messages)
-            changes += [now_told(self._holder.event, self._holder.conversation)] * self._is_replay
+            length = len(self._conversations.messages(self._holder.conversation))
+            changes += self._conversations.adding(self._holder, messages, length)
+            if journal := self._journal:
+                changes += now_told(self._holder, journal.known, not journal.is_new, length)
 
         _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
 

@@ -172,7 +172,8 @@ class _Case:
             given = [(at, r) for at, r in self._answers("approved", payment.left) if r.refund == payment.refund]
             origins = [payment.origin, *self._origins_with(payment.key)]
             for _, request in reversed(given):  # an operator may let a call run in the place of another event's
-                if request.doubt and request.doubt.refund == payment.refund and request.origin in origins:
+                is_its = request.origin in origins or self._has_waited_for(request.doubt, payment)
+                if request.doubt and request.doubt.refund == payment.refund and is_its:
                     origins.append(request.doubt.origin)
             approvals = [
                 at
@@ -183,6 +184,11 @@ class _Case:
             used.update(approvals[:1])
             if not approvals:
                 yield f"{payment} is over {thresholds[-1]}"
+
+    def _has_waited_for(self, doubt: facts.Doubt | None, payment: _Payment) -> bool:
+        """The answer to a doubt holds for each call that waits for it, whichever of them the operator saw."""
+        shown = [each.request for _, each in self._all(facts.Shown, before=payment.left)]
+        return any((r.origin, r.refund, r.doubt) == (payment.origin, payment.refund, doubt) for r in shown)
 
     def released_requests(self) -> Iterator[str]:
         for payment in [] if self._terms.cancels_calls else self._payments:

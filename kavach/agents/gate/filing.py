@@ -76,12 +76,12 @@ class Filing:
         return case
 
     def _close(self, case: Case) -> None:
-        """This call has the result. If the case began in another event, that one has yet to learn of it."""
+        """This call has the result. Another event that the case began in lacks it, and so does its conversation."""
         step, gate = self._step, self._gate
-        if case.state == CaseState.CLOSED or case.scope == gate.journal.row.case_scope:
-            case = case._replace(state=CaseState.CLOSED, scope="", conversation="")  # later calls need not read it
+        scope = "" if case.scope == gate.journal.row.case_scope else case.scope
+        if case.state == CaseState.CLOSED or not (scope or case.conversation):  # later calls need not read it
+            case = case._replace(state=CaseState.CLOSED, scope="")
         else:
-            told = min(case.told, gate.history.get(case.conversation, case.told))
-            case = case._replace(state=CaseState.HAPPENED, told=told)
+            case = case._replace(state=CaseState.HAPPENED, scope=scope)
         gate.cases.put(case._replace(at=gate.storage.now()))
         step.entry = step.entry._replace(case_id=case.id)

@@ -58,6 +58,7 @@ class Gate:
         self.steps: dict[str, Step] = {}  # that are open, by key
         self.unseen = Unseen(journal, self.cases, self.storage, run.masks)
         self.history: dict[str, int] = {}  # how many messages each conversation had when its turn here began
+        self.passed: set[str] = set()  # the cases that an operator has let a call of this run follow
         self.has_asked_model = False
         self.journal = journal
         self.run = run

@@ -310,8 +310,9 @@ class GatedCall:
         if self._admission.asking.requests:  # a denial may have come that the call has not read
             with suppress(StoreError):
                 self._gate.keep_denials([self.step.entry])
+        with suppress(StoreError):
+            self._admission.repeats.give_up()
         self._admission.asking.close()
-        self._admission.repeats.give_up()
         self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
 
     def _unseen_result(self) -> str | None:

@@ -13,13 +13,23 @@ from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, Refused
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import UNTOLD, changing, once_of
-from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, AGAIN, OPERATOR, ApprovalRow, Case, CaseState
+from kavach.agents.stores.rows import (
+    AFTER_DOUBT,
+    AFTER_SUCCESS,
+    AGAIN,
+    KEPT_FOR_MS,
+    OPERATOR,
+    ApprovalRow,
+    Case,
+    CaseState,
+)
 from kavach.agents.wait import Wait, WaitKind
 from kavach.agents.wording import one_line
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import sleep
 
 _IN_DOUBT = (CaseState.OPEN, CaseState.RUNNING)
+_HAPPENED = (CaseState.HAPPENED, CaseState.PASSED)
 _FILING_MS = 2_000  # after which an event that has given up its worker looks again
 _LOOK_SECONDS = 0.02, 1.0  # at first, and at the slowest
 
@@ -100,9 +110,13 @@ class Repeats:
 
     def give_up(self, has_result: bool = False) -> None:
         """The call will not run. If it was a repeat, so is the next equal call of its event."""
-        self.give_back()
         step, requests = self._step, self._asking.requests.values()
         repeated = [request.about for request in requests if request.asks_to_repeat]
+        cases = map(
+            self._gate.cases.get, {*repeated, *filter(None, [step.entry.case_id]), *[c.id for c in self._reserved]}
+        )
+        self._reserved = [c for c in cases if c and c.state == CaseState.RESERVED and self._is_reserved_here(c)]
+        self.give_back()
         if repeated and not has_result and not step.entry.case_id:
             step.entry = self._gate.journal.put(step.entry._replace(case_id=repeated[0]))
 
@@ -114,6 +128,14 @@ class Repeats:
     def _is_alike(self, case: Case) -> bool:
         """Whether it is equal, or differs only in a secret, which may be a key that has been changed since."""
         return case.same == self._step.shown.digests.same or case.exact == self._step.shown.digests.exact
+
+    def _is_long_past(self, case: Case) -> bool:
+        """Whether it happened so long ago in this conversation that an equal call may as well be a new one."""
+        journal, request = self._gate.journal, self._waited.get(case.id)
+        is_mine = (
+            case.scope == journal.row.case_scope or case.id in journal.cases or (request and request.asks_to_repeat)
+        )
+        return case.state in _HAPPENED and not is_mine and self._gate.storage.now() - case.at >= KEPT_FOR_MS
 
     def _may_be_equal(self, case: Case) -> bool:
         """Whether the method's parameters have been edited since, so that the two calls cannot be compared."""
@@ -135,6 +157,7 @@ class Repeats:
             if other is not None and other.was_cut_off:
                 self._others.add(case.id)
         equal = [c for c in cases if self._is_equal(c) and (self.is_near(c) or c.id in self._waited)]
+        equal = [case for case in equal if not self._is_long_past(case)]
         self.case, self.operators = None, []
         self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._is_reserved_here(c)]
         for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
@@ -182,7 +205,7 @@ class Repeats:
         """Whether this equal call may run in the place of that one. Raises `Happened`."""
         entry = self._step.entry
         has_waited = case.id in self._waited or case.id in self._gate.journal.cases
-        if case.state in (CaseState.HAPPENED, CaseState.PASSED) or (case.state == CaseState.CLOSED and has_waited):
+        if case.state in _HAPPENED or (case.state == CaseState.CLOSED and has_waited):
             raise Happened(case, case.result, case.who)
         is_safe = case.state == CaseState.OPEN and case.is_idempotent and self._step.is_repeatable
         if case.state == CaseState.VOID and case.id == entry.case_id and case.id not in self._waited:
@@ -205,6 +228,9 @@ class Repeats:
         request = self._waited.get(case.id)
         if request and request.purpose == AFTER_SUCCESS:  # it stands, whatever was said of another call
             return request.answer != "approved"
+        if case.state == CaseState.PASSED:  # which frees the events that begin afterwards, but for an equal call
+            is_earlier = bool(case.answer) and gate.journal.row.began <= case.at
+            return case.id not in gate.passed and is_doubtful and (is_earlier or self._is_equal(case))
         return case.state == CaseState.HAPPENED and is_doubtful
 
     def _may_clear_up_alone(self, case: Case) -> bool:
@@ -234,8 +260,11 @@ class Repeats:
         if request.answer == "happened":
             raise Happened(case, request.result, request.who)
         if request.answer == "approved":  # a call that follows one which happened
-            if case.state == CaseState.HAPPENED:
-                self._gate.cases.change(changing(case, case._replace(state=CaseState.PASSED)))
+            self._gate.passed.add(case.id)
+            state = CaseState.VOID if self._is_equal(case) else CaseState.PASSED
+            if case.state in _HAPPENED and state != case.state:
+                passed = case._replace(state=state, answer="happened", at=self._gate.storage.now())
+                self._gate.cases.change(changing(case, passed))
         elif request.refusal and not any(map(self._was_answered_here, filter(None, [self._gate.cases.get(case.id)]))):
             asking.keep_denial(request)
             raise Refused(request.refusal, request.who)

@@ -26,6 +26,7 @@ from kavach.agents.stores.rows import (
     Change,
     Entry,
     EventRow,
+    Holder,
     Key,
     Update,
 )
@@ -117,10 +118,12 @@ def cut_off(find: Find, entries: Iterable[Entry], now: int) -> list[CutOff]:
     found = []
     for entry in [entry for entry in entries if entry.doubt in UNDER_WAY]:
         for row in find(EventRow, id=entry.event):
-            earlier = next(iter(find(Case, id=entry.case_id or next_request(row, entry)[1])), None)
+            earlier = next(iter(find(Case, id=entry.case_id)), None) if entry.case_id else None
             entry, case = filed(row, entry, earlier, now)
-            if earlier and earlier.asked_as == case.asked_as:  # by an operator, who could not write the entry
-                found.append(CutOff(entry, earlier, []))
+            known = [earlier] if earlier else find(Case, event=entry.event)
+            # An operator may have filed it, who cannot write the entry. The agent may have been renamed since.
+            if same := [each for each in known if each.asked_as.partition("-")[2] == case.asked_as.partition("-")[2]]:
+                found.append(CutOff(entry._replace(case_id=same[0].id), same[0], []))
             else:
                 found.append(CutOff(entry, case, [changing(earlier, case) if earlier else Add(case), release(case)]))
     return found
@@ -171,9 +174,15 @@ def denials(find: Find, row: EventRow, entries: Iterable[Entry], now: int) -> li
     return found
 
 
-def now_told(event: int, conversation: str) -> Update:
-    """For when the event adds its turn after all."""
-    return Update(Case, {"event": event, "conversation": conversation, "scope": UNTOLD}, {"state": CaseState.CLOSED})
+def now_told(holder: Holder, ids: Iterable[str], is_replay: bool, length: int) -> list[Change]:
+    """For a turn with the results of these cases, which is added to a conversation of this `length`.
+
+    A replay may have been stopped before, and then has the results of the cases that it left behind too.
+    """
+    wanted: list[dict[str, Any]] = [{"id": id} for id in sorted(ids) if id]
+    wanted += [{"event": holder.event, "scope": UNTOLD}] * is_replay
+    untold: dict[str, Any] = {"conversation": holder.conversation, "told": NEVER}
+    return [Update(Case, where | untold, {"told": length}) for where in wanted]
 
 
 def attempt_of(entry: Entry) -> list[object]:

@@ -48,8 +48,7 @@ class Conversations:
     def messages(self, conversation: str) -> list[str]:
         return [said.message for said in self.writes.find(MessageRow, conversation=conversation)]
 
-    def adding(self, holder: Holder, messages: list[str]) -> list[Change]:
-        first = len(self.messages(holder.conversation))
+    def adding(self, holder: Holder, messages: list[str], first: int) -> list[Change]:
         rows = [MessageRow(holder.conversation, first + at, message) for at, message in enumerate(messages)]
         return [*rows, Remove(Holder, "token", holder.token)]
 

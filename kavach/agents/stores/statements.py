@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
-from kavach.agents.stores.rows import TABLES, Add, Answer, ApprovalRow, Case, Change, Expire, Remove, Update
+from kavach.agents.stores.rows import NEVER, TABLES, Add, Answer, ApprovalRow, Case, Change, Expire, Remove, Update
 
 Statement = tuple[str, Sequence[object] | dict[str, object]]
 
@@ -28,6 +28,7 @@ EXPIRE = (
     "DELETE FROM readers WHERE NOT EXISTS (SELECT 1 FROM events WHERE id = event)",
     "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"
     " AND NOT (length(scope) = 32 AND state IN ('denied', 'lifted', 'happened', 'passed'))"  # a key's scope
+    f" AND NOT (conversation <> '' AND told = {NEVER} AND state IN ('happened', 'passed'))"
     " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = cases.event)"
     " AND id NOT IN (SELECT about FROM requests WHERE about <> '')"
     " AND id NOT IN (SELECT case_id FROM entries WHERE case_id <> '')",
