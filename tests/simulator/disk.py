@@ -1,7 +1,8 @@
 """A write queue that behaves as `DiskWriteQueue` does, with timers of the virtual clock in place of its thread."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Change, Setting
@@ -28,6 +29,7 @@ class SimulatedQueue(WriteQueue):
         self._scheduler = current().scheduler
         self._queue: deque[tuple[Change, ...]] = deque()
         self._committed = 0
+        self._groups = 0
         self._is_committing = False
         self._waiting = Line()  # each task brings how far it needs the queue committed
         self._actions: deque[tuple[int, Callable[[], None]]] = deque()
@@ -38,6 +40,14 @@ class SimulatedQueue(WriteQueue):
         self._world.moment()
         self._call()
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        self._groups += 1
+        try:
+            yield
+        finally:
+            self._groups -= 1
+
     def sync(self) -> None:
         self._fail_if_killed()
         if self._committed < self.written:
@@ -46,6 +56,7 @@ class SimulatedQueue(WriteQueue):
             self._settle()
 
     def flush(self, written: int) -> None:
+        assert not self._groups, "a flush would commit a part of the writes that belong together"
         if self._committed < written:
             self._commit(self.written)
             self._fail_if_killed()

@@ -213,6 +213,7 @@ class GatedCall:
         self.step.rest(Wait(WaitKind.TIMER, until) if left > 0 else None)
 
     def _refuse(self, reason: str, who: str = "") -> None:
+        self._admission.repeats.find_reserved()
         try:
             refuse(self.step.call, reason)
         except (Failure, Panic) as problem:
@@ -276,6 +277,9 @@ class GatedCall:
             self.task.cancel()
         step, stage, journal = self.step, self._stage, self._gate.journal
         is_under_way = stage in (_Stage.ADMITTING, _Stage.INTENDED)
+        if not resumes and stage in (_Stage.NOT_BEGUN, _Stage.ADMITTING, _Stage.INTENDED):
+            with suppress(StoreError):
+                self._admission.repeats.find_reserved()
         with self._storage.together():
             if stage is _Stage.INTENDED:
                 self._undo()
@@ -310,8 +314,7 @@ class GatedCall:
         if self._admission.asking.requests:  # a denial may have come that the call has not read
             with suppress(StoreError):
                 self._gate.keep_denials([self.step.entry])
-        with suppress(StoreError):
-            self._admission.repeats.give_up()
+        self._admission.repeats.give_up()
         self._admission.asking.close()
         self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
 

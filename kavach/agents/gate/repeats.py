@@ -108,14 +108,19 @@ class Repeats:
                 self._gate.cases.put(case._replace(state=CaseState.VOID))
         self._reserved = []
 
+    def find_reserved(self) -> None:
+        """Comes before `give_up` if the call has waited, since an operator may have let it run meanwhile."""
+        repeated = [request.about for request in self._asking.requests.values() if request.asks_to_repeat]
+        ids = {*repeated, self._step.entry.case_id, *[case.id for case in self._reserved]}
+        stored = filter(None, map(self._gate.cases.get, sorted(ids - {""})))
+        mine = self.case  # as it will be again once an intent is undone
+        cases = [mine if mine and (c.id, c.state) == (mine.id, CaseState.RUNNING) else c for c in stored]
+        self._reserved = [case for case in cases if case.state == CaseState.RESERVED and self._is_reserved_here(case)]
+
     def give_up(self, has_result: bool = False) -> None:
         """The call will not run. If it was a repeat, so is the next equal call of its event."""
         step, requests = self._step, self._asking.requests.values()
         repeated = [request.about for request in requests if request.asks_to_repeat]
-        cases = map(
-            self._gate.cases.get, {*repeated, *filter(None, [step.entry.case_id]), *[c.id for c in self._reserved]}
-        )
-        self._reserved = [c for c in cases if c and c.state == CaseState.RESERVED and self._is_reserved_here(c)]
         self.give_back()
         if repeated and not has_result and not step.entry.case_id:
             step.entry = self._gate.journal.put(step.entry._replace(case_id=repeated[0]))

@@ -35,7 +35,7 @@ class WriteQueue:
         self.store.commit(changes)
 
     def together(self) -> AbstractContextManager[object]:
-        """The writes inside are committed together. No task may wait in here."""
+        """The writes inside are committed together. No task may wait or `flush` in here."""
         return nullcontext()
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
