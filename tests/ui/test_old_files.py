@@ -1,4 +1,4 @@
-"""Every later version must open the tokens and timelines in `format_1`. Never write them again."""
+"""Every later version must open the tokens and timelines in `format_1` and `format_2`. Never write them again."""
 
 import shutil
 from contextlib import closing
@@ -9,6 +9,7 @@ from kavach.host.serve.tokens import Tokens
 from kavach.observe.timelines.file import TimelineFile
 
 OLD = Path(__file__).parent / "format_1"
+WITH_AUDIENCES = Path(__file__).parent / "format_2"
 
 
 def test_tokens_keep_their_rights(tmp_path):
@@ -22,3 +23,24 @@ def test_timelines_keep_their_steps(tmp_path):
     with closing(TimelineFile(shutil.copytree(OLD, tmp_path / "Desk"))) as file:
         assert [(event["shown"], event["state"]) for event in file.events(9)] == [('Desk.job(id: "a")', "done")]
         assert [(step["shown"], step["result"]) for step in file.steps(1)] == [('Bank.pay(id: "a")', '"r-a"')]
+
+
+def test_a_token_that_watches_keeps_that_right_and_the_others_lack_it(tmp_path):
+    shutil.copytree(WITH_AUDIENCES, (deployment := Deployment(str(tmp_path))).server_folder)
+    with closing(Tokens(deployment)) as tokens:
+        assert tokens.find("kav_AaJQHYfRZUYHTjHZN_RlogkA4zdtLqV-r5V9Xd5Gx4k")[:4] == ("shop", (), True, False)
+        assert tokens.find("kav_xtrBHvE1Ucxivapak69WwY3mCO00QAn-XRBHZY227ds")[:4] == ("ada", ("finance",), False, False)
+        assert tokens.find("kav_pmiqmuBesHOsKPN8tKjjZZc27zNUkwLed0X2hAL3WOs")[:4] == ("watcher", (), False, True)
+
+
+def test_timelines_keep_who_sees_them(tmp_path):
+    with closing(TimelineFile(shutil.copytree(WITH_AUDIENCES, tmp_path / "Desk"))) as file:
+        assert [(event["name"], event["state"]) for event in file.events(9)] == [
+            ("Desk-2", "running"),
+            ("Desk-1", "done"),
+        ]
+        assert [file.audience(id) for id in (1, 2)] == [
+            {"token": "shop", "roles": []},
+            {"token": "shop", "roles": ["finance"]},
+        ]
+        assert [step["result"] for step in file.steps(1)] == ['"paid 5"']

@@ -1,9 +1,9 @@
-"""Every later version must open the stores of the first release whole.
+"""Every later version must open these stores whole. Never write them again.
 
-`first_release` has one history twice: in SQLite's format 2, and as a `pg_dump` of PostgreSQL's format 1. Its events, by
-their keys: `done`; `lost` failed with a call in doubt; `denied` by finance; `waits` for finance; `later` waits behind a
-call in doubt; `cut` by a kill, and waits for an operator; `marked` was cut off in an idempotent call.
-Never write it again.
+Each folder has one history twice: in SQLite, and as a `pg_dump`. `first_release` has their formats 2 and 1, and
+`with_cases` their formats 3 and 2. The events, by their keys: `done`; `lost` failed with a call in doubt; `denied` by
+finance; `waits` for finance; `later` waits behind a call in doubt; `cut` by a kill, and waits for an operator; `marked`
+was cut off in an idempotent call.
 """
 
 import fcntl
@@ -19,29 +19,40 @@ import pytest
 from kavach.agents.stores.postgres import schema_for
 from kavach.agents.stores.rows import EventRow
 
-FIXTURE = Path(__file__).parent / "first_release"
-WRITTEN_MS = 1_798_773_212_000
+WRITTEN_MS = {"first_release": 1_798_773_212_000, "with_cases": 1_798_777_465_000}
 TIMES = {"events": "began ended", "charges": "at", "entries": "at", "requests": "asked until"}
+each_format = pytest.mark.parametrize("name", WRITTEN_MS)
 
 
 @pytest.fixture
-def old(project, in_cluster):
+def name():
+    return "first_release"
+
+
+@pytest.fixture
+def old(project, in_cluster, name):
     """Its times are moved up to now, so that nothing in it has expired."""
+    fixture = Path(__file__).parent / name
     project.install("")
-    shutil.copy(FIXTURE / "src/main.kav", project.folder / "src")
-    shutil.copy(FIXTURE / f"{'postgres' if in_cluster else 'sqlite'}_ledger.txt", project.folder / "ledger.txt")
-    since, schema = time.time_ns() // 1_000_000 - WRITTEN_MS, f"{schema_for('desk/Desk')}." * in_cluster
+    shutil.copy(fixture / "src/main.kav", project.folder / "src")
+    shutil.copy(fixture / f"{'postgres' if in_cluster else 'sqlite'}_ledger.txt", project.folder / "ledger.txt")
+    since, schema = time.time_ns() // 1_000_000 - WRITTEN_MS[name], f"{schema_for('desk/Desk')}." * in_cluster
     moves = [f"UPDATE {schema}{table} SET {c} = {c} + {since}" for table, cs in TIMES.items() for c in cs.split()]
+    if name == "with_cases":
+        attempts = f"'[[' || (CAST(substr(attempts, 3, 13) AS bigint) + {since}) || substr(attempts, 16)"
+        moves += [f"UPDATE {schema}cases SET at = at + {since}", f"UPDATE {schema}keys SET ended = ended + {since}"]
+        moves += [f"UPDATE {schema}cases SET attempts = {attempts} WHERE attempts <> '[]'"]
     if in_cluster:
-        project.database.run(";".join([(FIXTURE / "store.sql").read_text(), *moves, f"DELETE FROM {schema}versions"]))
+        project.database.run(";".join([(fixture / "store.sql").read_text(), *moves, f"DELETE FROM {schema}versions"]))
     else:
         project.store.parent.mkdir(parents=True)
-        with closing(sqlite3.connect(shutil.copy(FIXTURE / "store.db", project.store))) as store:
+        with closing(sqlite3.connect(shutil.copy(fixture / "store.db", project.store))) as store:
             store.executescript(";".join(moves))
     return project
 
 
-def test_its_requests_doubts_keys_totals_and_unfinished_events_are_all_there(old):
+@each_format
+def test_its_requests_doubts_keys_totals_and_unfinished_events_are_all_there(old, name):
     before = old.ledger()
     requests = {each["id"]: each for each in json.loads(old.do("approvals", "--format", "json").out)}
     assert {id: (each["by"], each.get("doubt", {}).get("call")) for id, each in requests.items()} == {
@@ -49,7 +60,7 @@ def test_its_requests_doubts_keys_totals_and_unfinished_events_are_all_there(old
         "Desk-4-1": ("finance", None),
         "Desk-5-2": ("operator", 'Bank.pay(id: "first")'),
         "Desk-6-1": ("operator", 'Bank.pay(id: "cut")'),
-    }
+    } | ({"Desk-7-1": ("operator", 'Bank.mark(id: "marked")')} if name == "with_cases" else {})
     for words in ['settle Desk-2-1 --result "found"', "approve Desk-4-1", "approve Desk-5-2", "approve Desk-6-1"]:
         assert old.do(*words.split(), "--as", "olga").code == 0
     with old.live():
@@ -62,6 +73,7 @@ def test_its_requests_doubts_keys_totals_and_unfinished_events_are_all_there(old
     assert (old.unended(), old.do("approvals").out) == ([], "")
 
 
+@each_format
 def test_its_requests_and_denials_stand_when_the_upgrade_also_removes_their_rule(old):
     main = old.folder / "src/main.kav"
     main.write_text(main.read_text().replace('approve Bank.bonus when id != "" by "finance"', ""))
