@@ -83,6 +83,15 @@ def test_a_resend_waits_and_gets_the_result_that_an_operator_gives(project, bank
     assert project.audit()[-1]["verdict"] == "settled: it had happened (answered by olga)"
 
 
+def test_a_lost_reply_is_in_doubt_whatever_the_implementation_calls_its_failure(project, bank):
+    project.install(bank.program(LOOP).replace('e => { fail PayError.Unknown("{e}")', "_ => { fail PayError.Failed(0)"))
+    bank.replies = ["lost"]
+    with project.live():
+        run = project.start("a")
+        assert settle(project, run.request().id, '"ref 881"').code == 0
+        assert (run.end().out, bank.paid) == ("ref 881\n", [100])
+
+
 def test_a_refusal_by_the_bank_is_no_doubt(project, bank):
     project.install(bank.program(LOOP))
     bank.replies = [402, 402]
