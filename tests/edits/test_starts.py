@@ -113,6 +113,25 @@ def test_with_nothing_live_no_edit_is_refused(kavach, edit):
     assert desk.claims("1,ada,60") == ["paid"]
 
 
+def test_a_key_of_another_type_is_refused_until_the_old_keys_are_forgotten(desk):
+    desk.edit(("id: Int", "id: String"), ("try Int(parts[0])", "parts[0]"))
+    assert "`once by id`, whose type has changed" in (refusal := desk.refusal())
+    assert commands(refusal) == {"forget": ["store", "forget", "Desk.claim"]}
+    desk.follow("forget")
+    assert desk.claims("1,ada,40", "2,ada,1") == ["paid", "refused"]
+
+
+@pytest.mark.parametrize(("action", "second"), [("rename", "refused"), ("forget", "paid")])
+def test_another_agents_folder_in_the_manifest_is_refused_until_the_store_is_moved_or_forgotten(desk, action, second):
+    manifest = (desk.kavach.folder / "kavach.toml").read_text()
+    desk.kavach.write({"kavach.toml": f'{manifest}[agents]\nfolder = "state"\n'})
+    assert "agents/Desk has totals and keys from another `folder`" in desk.refusal()
+    desk.follow(action)
+    assert desk.claims("2,ada,41") == [second]
+    assert desk.claims("1,bob,1")[0].startswith("failed: " if action == "rename" else "paid")
+    assert (desk.kavach.folder / "state/Desk/store.db").exists()
+
+
 def test_a_total_that_is_too_old_to_count_stops_nothing(desk):
     with closing(sqlite3.connect(desk.kavach.folder / "agents/Desk/store.db")) as store, store:
         store.execute("UPDATE charges SET at = at - 2 * 86400000")
