@@ -2,9 +2,24 @@
 
 import signal
 
-from tests.desk import BOTH, FINANCE, PATIENCE, at_terminal, output, paid, program, project, waiting
+import pytest
+
+from tests.desk import (
+    BOTH,
+    FINANCE,
+    PATIENCE,
+    at_terminal,
+    eventually,
+    output,
+    paid,
+    program,
+    project,
+    running,
+    waiting,
+)
 
 PROMPT = "[y/n, or n and a reason] "
+DOUBT_PROMPT = "[y/n, or n and a reason; if it happened, h and its result as JSON] "
 REFUSED = 'Denied(reason: "not approved by finance (amount > 250): {}")\n'
 
 
@@ -12,7 +27,7 @@ def test_one_request_has_the_terminal_until_it_is_answered(kavach):
     project(kavach, BOTH, settings="audit: Audit()")
     with at_terminal(kavach) as person:
         assert "amount: 400" in person.sees(PROMPT)
-        for unclear in ("yse\n", "\n", "y but only half\n"):
+        for unclear in ("yse\n", "\n", "y but only half\n", 'h "paid 400"\n'):
             person.types(unclear)
             assert "Approve Desk-1-1 as finance?" in person.sees(PROMPT)
         assert "500" not in person.screen
@@ -105,3 +120,22 @@ def test_an_interrupt_at_the_question_keeps_the_request(kavach):
         person.child.send_signal(signal.SIGINT)
         assert person.child.wait(PATIENCE) == 130
     assert [request["id"] for request in waiting(kavach)] == ["Desk-1-1"]
+
+
+@pytest.mark.parametrize("word", ["h", "Happened"])
+def test_a_call_in_doubt_that_happened_takes_a_result_of_its_type_and_does_not_run(kavach, word):
+    project(kavach, rules="", settings="audit: Audit()")
+    kavach.write({"stall": ""})
+    with running(kavach):
+        eventually(lambda: paid(kavach))
+    (kavach.folder / "stall").unlink()
+    with at_terminal(kavach) as person:
+        assert "amount: 400" in person.sees(DOUBT_PROMPT)
+        for result, complaint in [("", "its result is needed"), ("881", "String"), ("ref 881", "JSON")]:
+            person.types(f"{word} {result}\n")
+            assert complaint in person.sees("Run Desk-1-1?")
+            person.sees(DOUBT_PROMPT)
+        person.types(f'{word} "ref 881"\n')
+        assert output(person.child) == "ref 881\n"
+    assert (paid(kavach), waiting(kavach)) == ([400], [])
+    assert "settled: it had happened (answered by pat)" in (kavach.folder / "agents/Desk/audit.log").read_text()
