@@ -42,6 +42,7 @@ agent Desk {
     on pay(customer: String, amount: Decimal) -> Receipt ! Error {
         Payments.refund(customer, amount) catch _ => try Payments.refund(customer, amount)
     }
+    on try_once(customer: String) -> Receipt ! Error { try Payments.refund(customer, 5) }
     on tell(customer: String) ! Error { try Payments.notify(customer) }
 }
 
@@ -140,3 +141,28 @@ def test_a_doubt_outlasts_its_event_and_a_method_with_no_result_needs_none(bank,
         eventually(lambda: page.get(timeline).status_code == 200)
     assert request["id"] not in [each["id"] for each in bank.get("/approvals", "olga").json()]
     assert bank.answer(request["id"], "olga", happened=True).status_code in (404, 409)
+
+
+def try_once(bank, who, key, customer):
+    return bank.send("try_once", bank.bearer(who) | {"Idempotency-Key": key}, customer=customer)
+
+
+def test_a_doubt_under_one_tokens_key_holds_back_no_other_call_under_an_equal_key_of_another(bank):
+    assert try_once(bank, "shop", "order-1", "the shop's").json()["error"]
+    assert try_once(bank, "rival", "order-1", "the rival's").json()["error"]
+    assert bank.answer(request_about(bank, "olga", "the rival's")["id"], "olga", approved=False).status_code == 200
+    settled = bank.answer(request_about(bank, "olga", "the shop's")["id"], "olga", happened=True, result=RECEIPT)
+    assert settled.status_code == 200
+    assert try_once(bank, "shop", "order-1", "the shop's").json() == RECEIPT
+    assert "Denied" in try_once(bank, "rival", "order-1", "the rival's").text
+    assert [bank.paid().count(customer) for customer in ("the shop's", "the rival's")] == [1, 1]
+
+
+def test_an_equal_call_under_an_equal_key_of_another_token_is_not_a_repeat_of_a_doubt(bank):
+    assert try_once(bank, "shop", "order-2", "of both").json()["error"]
+    request = request_about(bank, "olga", "of both")
+    assert try_once(bank, "rival", "order-2", "of both").json() == {"id": "second", "fee": 0}
+    assert request_about(bank, "olga", "of both") == request
+    assert bank.answer(request["id"], "olga", happened=True, result=RECEIPT).status_code == 200
+    assert [try_once(bank, who, "order-2", "of both").json()["id"] for who in ("shop", "rival")] == ["first", "second"]
+    assert bank.paid().count("of both") == 2
