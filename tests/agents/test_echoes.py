@@ -125,6 +125,14 @@ def test_no_file_holds_a_secret_once_its_event_has_ended(kavach, world, end):
     assert (again.out + again.err).count("<secret> in Rotterdam") == 3
 
 
+def test_a_recording_holds_no_echo_from_a_tool(kavach, world):
+    body = 'const mine = key\ntry ask<String>("Look.", tools: [Tool.of(() => try echo(mine), name: "look")])'
+    code, _, err = kavach.run(world.program(DESK, SEND, body=body), "--record", "recorded.json")
+    assert code == 0, err
+    assert "Bearer <secret>" in (kavach.folder / "recorded.json").read_text()
+    assert files_with(kavach, "Zq81marker") == []
+
+
 def test_a_revealed_secret_and_an_issued_token_stay_in_a_stored_result(kavach, world):
     body = """
         const token = try http.get("URL/token").text() + "-token"
