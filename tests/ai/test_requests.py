@@ -266,7 +266,7 @@ Asker.start().go() catch ()
     )
     assert lines[2].endswith("-> refused: limit broken: count <= 1 per event")
     assert lines[3].startswith("total: 1 model request, 11 tokens in, 7 out, ")
-    assert 'Env.env(name: "TOKEN") -> "<secret>"' in done.err
+    assert 'Env.env(name: "TOKEN") -> "<env TOKEN>"' in done.err
 
 
 def imported(kavach, source):

@@ -15,7 +15,7 @@ KILLS = 2  # a third could set an event aside
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
 def test_killing_workers_breaks_no_promise(project, model, scenario):
-    trial, random = Trial(project, scenario, 0), Random(scenario.name)
+    trial, random = Trial(project, scenario), Random(scenario.name)
     project.install(scenario.program, heartbeat=2)
     sender, workers = project.start(*scenario.jobs.split()), []
 

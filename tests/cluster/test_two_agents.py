@@ -57,15 +57,14 @@ def test_an_inner_event_that_is_dropped_does_not_begin_again(project):
     assert project.effects() == ["bonus for-a"]
 
 
-def test_a_key_that_is_sent_again_tries_its_send_afresh_after_an_approval(project):
+def test_a_key_that_is_sent_again_resumes_its_send_with_the_approval_that_it_had(project):
     project.install(two_agents(desk='approve Billing.charge by "finance"', job_once="once by id"))
     project.worker()
     project.set("decline-a")
     project.answer((run := project.start("a")).request())
     assert "Declined" in run.end().out
     project.unset("decline-a")
-    project.answer((run := project.start("a")).request())
-    assert run.end().out == "r-a\n"
+    assert project.run("a") == (0, "r-a\n", "")
     assert project.effects() == ["bonus for-a", "pay a", "pay a"]
 
 

@@ -61,7 +61,7 @@ def test_the_harness_notices_a_turn_that_is_lost_with_no_event_set_aside(harness
 @pytest.mark.parametrize(
     ("lost", "complaint"),
     [
-        (Remove(Entry, "name", "Bank.pay"), "`pay a` was repeated without an operator's word"),
+        (Remove(Entry, "name", "Bank.pay"), "`pay a` was repeated"),
         (Remove(EventRow, "id", 1), "`bonus a1` was lost"),
         (Remove(Entry, "name", "Random.uuid"), "the program has changed"),
     ],

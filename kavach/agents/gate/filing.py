@@ -36,7 +36,7 @@ class Filing:
         step, case = self._step, self._repeats.case
         step.entry = step.entry._replace(doubt="")
         if case:
-            self._close(case._replace(result=echoes.for_case(outcome, self._gate.run.masks), who=""))
+            self._close(case._replace(result=echoes.for_case(outcome, self._gate.run.masks), who=""), has_run=True)
         elif has_only_read:  # so it is no effect
             step.entry = step.entry._replace(call_key="")
 
@@ -66,7 +66,7 @@ class Filing:
     def handed_over(self, earlier: Happened) -> None:
         """It gets the result of the call that it repeats."""
         step, case = self._step, earlier.case
-        self._close(case._replace(result=case.result or earlier.result))
+        self._close(case._replace(result=case.result or earlier.result), has_run=False)
         step.entry = step.entry._replace(call_key=self._gate.call_keys.take(step, case.call_key), doubt="")
 
     def _filed(self) -> Case:
@@ -75,11 +75,16 @@ class Filing:
         step.entry, case = filed(gate.journal.row, entry, self._repeats.case, gate.storage.now())
         return case
 
-    def _close(self, case: Case) -> None:
-        """This call has the result. Another event that the case began in lacks it, and so does its conversation."""
+    def _close(self, case: Case, has_run: bool) -> None:
+        """This call has the result. Another event that the case began in lacks it, and so does its conversation.
+
+        A repeat that has run in the event where it began is like any other success.
+        """
         step, gate = self._step, self._gate
         scope = "" if case.scope == gate.journal.row.case_scope else case.scope
-        if case.state == CaseState.CLOSED or not (scope or case.conversation):  # later calls need not read it
+        if case.state == CaseState.CLOSED or not (
+            scope or (case.conversation and not has_run)
+        ):  # later calls need not read it
             case = case._replace(state=CaseState.CLOSED, scope="")
         else:
             case = case._replace(state=CaseState.HAPPENED, scope=scope)
