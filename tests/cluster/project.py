@@ -86,8 +86,9 @@ class ClusterProject(Project):
         assert code == 0
         return [json.loads(line) for line in out.splitlines()]
 
-    def answer(self, request, answer="approved"):
-        answers.give(self.shared(request.agent), request, Answer(request.id, answer, "olga"), 0)
+    def answer(self, request, answer="approved", result=None):
+        given = Answer(request.id, answer, "olga", result=json.dumps({"ok": result}))
+        answers.give(self.shared(request.agent), request, given, 0)
 
     def change(self, *changes):
         self.shared().commit(changes)
