@@ -6,6 +6,8 @@ import stat
 
 import pytest
 
+from kavach.natives.fs import functions
+
 WRITES = ("fs.write", "fs.append", "fs.create", "fs.remove")
 SHOW = "ok(value) => print(value), err(e) => print(e)"
 
@@ -176,3 +178,15 @@ def test_standard_output_as_a_path_keeps_its_order_in_a_file(kavach, tmp_path):
     with (tmp_path / "out").open("w") as out:
         kavach.process("run", "main.kav", stdout=out)
     assert (tmp_path / "out").read_text() == "1\n2\n3\n"
+
+
+def test_an_append_succeeds_if_another_process_makes_the_file_meanwhile(tmp_path, monkeypatch):
+    file, resolved = tmp_path / "ledger.txt", functions.resolved
+
+    def overtaken(path):
+        file.write_text("theirs\n")
+        return resolved(path)
+
+    monkeypatch.setattr(functions, "resolved", overtaken)
+    functions.append_text(str(file), "ours\n")
+    assert file.read_text() == "theirs\nours\n"

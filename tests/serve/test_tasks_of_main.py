@@ -14,7 +14,9 @@ def test_a_task_of_main_sends_while_the_server_runs_and_stops_with_it(kavach, in
     tasks = 'const _ = spawn {\nwait_for("go")\ntry desk.pay("nightly", 1)\n}\nconst _ = spawn wait_for("never")'
     with spawning(kavach, tasks, in_cluster).serving() as desk:
         (kavach.folder / "go").touch()
-        assert eventually(desk.paid) == ["nightly"]
+        runs = 1 + in_cluster  # a worker runs `main` too
+        eventually(lambda: len(desk.paid()) >= runs)
+        assert desk.paid() == ["nightly"] * runs
         desk.child.terminate()
         assert desk.child.wait(60) == 0
     assert "error" not in (kavach.folder / "serve.log").read_text()

@@ -119,8 +119,8 @@ def _existing(path: str) -> os.stat_result | None:
     try:
         return os.stat(located(path))
     except FileNotFoundError:
-        if os.path.lexists(resolved(path)):  # `missing/../file`, or an empty path
-            raise
+        if os.path.lexists(resolved(path)):  # it has just been made, or this fails again, as for `missing/../file`
+            return os.stat(located(path))
         return None
 
 
