@@ -17,8 +17,8 @@ def check_durability(world: World, reach: Reach) -> None:
         for symbol in module.own.values():
             if isinstance(symbol, Definition) and not symbol.params and why_not(symbol.type, "Stored") is None:
                 program.storable_errors[symbol.qualified] = symbol
-    answer = program.library_functions.get("std.agents.answer")
-    program.answers_requests = any(use.target is answer for facts in world.facts for use in facts.uses)
+    answers = [program.library_functions.get(name) for name in ("std.agents.answer", "std.agents.settle")]
+    program.answers_requests = any(use.target in answers for facts in world.facts for use in facts.uses)
     for agent in program.agents:
         rules = program.rules[agent]
         (world.diagnostics if rules.once else rules.if_durable).extend(_unstorable(world, agent))

@@ -559,7 +559,7 @@ class Program:
     models: dict[Agent, Body] = field(default_factory=dict)
     rules: dict[Agent, Rules] = field(default_factory=dict)
     storable_errors: dict[str, Definition] = field(default_factory=dict)  # by qualified name
-    answers_requests: bool = False  # whether any code calls `agents.answer`
+    answers_requests: bool = False  # whether any code calls `agents.answer` or `agents.settle`
     calls_python: bool = False  # whether it declares any `extern python`
     exports: Exports = field(default_factory=Exports)
     tests: list[Test] = field(default_factory=list)
