@@ -6,6 +6,8 @@ commit with the next step's intent. Commits keep the order of the queue: after a
 writes up to some point and none after it. A commit that fails stays at the head of the queue, and is tried again.
 """
 
+from __future__ import annotations
+
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -56,6 +58,22 @@ class WriteQueue:
             self.store.close()
 
 
+class _Group:
+    """Keeps the committing thread away from the queue while writes that belong together join it."""
+
+    def __init__(self, lock: threading.RLock) -> None:
+        self._lock = lock
+        self.depth = 0
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+        self._lock.release()
+
+
 class DiskWriteQueue(WriteQueue):
     """The queue of a store that outlasts the process. A thread commits its writes in groups."""
 
@@ -63,6 +81,7 @@ class DiskWriteQueue(WriteQueue):
         self.store = store
         self._outside = current().scheduler.outside
         self._queue_lock = threading.RLock()
+        self._group = _Group(self._queue_lock)
         self._commit_lock = threading.RLock()
         self._queue: list[Change] = []
         self._committed = 0
@@ -80,7 +99,7 @@ class DiskWriteQueue(WriteQueue):
             self._call(urgent=False)
 
     def together(self) -> AbstractContextManager[object]:
-        return self._queue_lock
+        return self._group
 
     def sync(self) -> None:
         if self._committed == self.written:
@@ -97,11 +116,14 @@ class DiskWriteQueue(WriteQueue):
             self._outside.pending -= 1
 
     def flush(self, written: int) -> None:
-        if self._committed < written:
-            reached, error = self._commit()
-            self._settle(reached, error)
-            if error is not None:
-                raise error
+        if self._committed >= written:
+            self._settle(self._committed, None)  # the thread may have committed without its report having been read
+            return
+        assert not self._group.depth, "a flush would commit a part of the writes that belong together"
+        reached, error = self._commit()
+        self._settle(reached, error)
+        if error is not None:
+            raise error
 
     def then(self, action: Callable[[], None]) -> None:
         self._actions.append((self.written, action))
