@@ -148,12 +148,12 @@ class SharedCases(Cases):
     def _may_have(self, row: EventRow, entry: Entry) -> bool:
         return True
 
-    def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
+    def _look(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:
         sql = f"""
             SELECT {", ".join(Case._fields)} FROM @.cases
             WHERE scope = %s OR id = ANY (%s::text[]) OR same = %s OR exact = %s OR conversation = %s
             OR (state = 'open' AND name = %s AND shape <> %s)"""
-        alike = [None if is_harmless else value or None for value in (entry.same, entry.exact, entry.conversation)]
+        alike = [each if each and can_be_in_doubt else None for each in (entry.same, entry.exact, entry.conversation)]
         return [
             Case(*found) for found in self._store.query(sql, row.case_scope, list(ids), *alike, entry.name, entry.shape)
         ]

@@ -238,12 +238,12 @@ class Event:
     def _call(self, call: Call) -> Value:
         task, line, shown, order = current(), Line(), Shown.of(call, self.masks), self._order
         task.stop_if_cancelled()
-        is_harmless = call.is_harmless and not is_declared(call)  # an idempotent method is safe only with its key
-        entry, has_changed = self._claim(self.next_key("call"), call, shown, is_harmless)
+        can_be_in_doubt = is_declared(call) or not call.is_harmless
+        entry, has_changed = self._claim(self.next_key("call"), call, shown, can_be_in_doubt)
         id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
             call.detail.announce(id)
-        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless, is_harmless)
+        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless, can_be_in_doubt)
         step.was_cut_off = entry.doubt == FILED and entry.state == "started"
         gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
         if call.capability == "Net":
@@ -275,10 +275,10 @@ class Event:
         """For the code of a call that waits for another event, which may wait for a person."""
         next(gated for gated in self.calls.values() if gated.task is current()).rest_for_event(resting)
 
-    def _claim(self, key: str, call: Call, shown: Shown, is_harmless: bool) -> tuple[Entry, bool]:
+    def _claim(self, key: str, call: Call, shown: Shown, can_be_in_doubt: bool) -> tuple[Entry, bool]:
         """The call's entry, and whether a masked argument has changed since an earlier run recorded it."""
         journal, digests, text = self.journal, shown.digests, shown.text(_LONGEST_STORED_ARGUMENT)
-        is_kept = journal.writes is not None or not is_harmless
+        is_kept = journal.writes is not None or can_be_in_doubt
         masked, exact = (digests.masked, digests.exact) if is_kept else ("", "")
         same = digests.same if is_kept and call.meter is None and call.traits.is_gated else ""
         held = [self.talking[task] for task in current().lineage() if task in self.talking] if self.talking else []

@@ -12,7 +12,7 @@ from kavach.agents.gate.rules import Claim, Need, Refused
 from kavach.agents.gate.totals import SPANS, Window, wake_next
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import attempts_of
-from kavach.agents.stores.rows import NEVER, OPERATOR, ApprovalRow, CaseState
+from kavach.agents.stores.rows import NEVER, OPERATOR, ApprovalRow, Case, CaseState
 from kavach.agents.wording import with_why
 
 
@@ -104,7 +104,11 @@ class Admission:
         Refusing it would tell the handler that a good payment was not made.
         """
         case = self.repeats.case
-        return case is not None and case.state == CaseState.OPEN and case.same in ("", self._step.entry.same)
+        return case is not None and case.state == CaseState.OPEN and self._has_same_arguments(case)
+
+    def _has_same_arguments(self, case: Case) -> bool:
+        """Of a case that this call repeats. One from an earlier format has no digest to compare."""
+        return case.same in ("", self._step.entry.same)
 
     def _check_limits(self, claims: list[Claim], reasons: list[str]) -> LimitCheck:
         if self._is_safe_repeat and (counted := self._counted):  # it needs room only in a window that has moved on
@@ -148,7 +152,7 @@ class Admission:
         if self._mode == "Suggest":
             needs = needs or [Need(OPERATOR, "the agent only suggests")]
         case = self.repeats.case
-        if case and self.repeats.is_near(case) and case.same in ("", self._step.entry.same):
+        if case and self.repeats.is_near(case) and self._has_same_arguments(case):
             self._inherited = attempts_of(case)[-1].approvers
             roles = [role for role, _ in self._inherited]
             needs = [need for need in needs if not _take(roles, need.role)]

@@ -20,21 +20,21 @@ class Cases:
         self._names = {case.name for case in stored}
         self._shapes = {(case.name, case.shape) for case in stored if case.shape}
 
-    def near(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
+    def near(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:
         """The cases of this method that may bind this call, and those with these `ids`, the oldest first."""
         if not self._may_have(row, entry):
             return []
         self._writes.flush(self._written)
-        found = {case.id: case for case in self._look(row, entry, ids, is_harmless) if case.name == entry.name}
+        found = {case.id: case for case in self._look(row, entry, ids, can_be_in_doubt) if case.name == entry.name}
         return sorted(found.values(), key=lambda case: case.at)
 
     def _may_have(self, row: EventRow, entry: Entry) -> bool:
         """Only an operator who drops an event makes a case from outside this process, for its key or conversation."""
         return entry.name in self._names or (self._is_stored and bool(row.scope or entry.conversation))
 
-    def _look(self, row: EventRow, entry: Entry, ids: set[str], is_harmless: bool) -> list[Case]:
+    def _look(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:
         wanted = [("scope", row.case_scope), *[("id", id) for id in ids]]
-        if not is_harmless:
+        if can_be_in_doubt:
             wanted += [("conversation", entry.conversation)]
             wanted += [("shape", shape) for name, shape in self._shapes if name == entry.name and shape != entry.shape]
             wanted += [("same", entry.same), ("exact", entry.exact)] * (entry.name in self._names)

@@ -10,7 +10,7 @@ from kavach.agents.stores.rows import KEYED, UNSAFE, Case, CaseState, Entry
 
 
 class Filing:
-    """The case of one call that is not harmless. Each method changes `step.entry`, which the caller then stores."""
+    """The case of one call that can be in doubt. Each method changes `step.entry`, which the caller then stores."""
 
     def __init__(self, gate: Gate, step: Step, repeats: Repeats) -> None:
         self._gate = gate
@@ -82,11 +82,10 @@ class Filing:
         """
         step, gate = self._step, self._gate
         scope = "" if case.scope == gate.journal.row.case_scope else case.scope
-        if case.state == CaseState.CLOSED or not (
-            scope or (case.conversation and not has_run)
-        ):  # later calls need not read it
-            case = case._replace(state=CaseState.CLOSED, scope="")
-        else:
+        others_lack_result = scope or (case.conversation and not has_run)
+        if others_lack_result and case.state != CaseState.CLOSED:
             case = case._replace(state=CaseState.HAPPENED, scope=scope)
+        else:
+            case = case._replace(state=CaseState.CLOSED, scope="")
         gate.cases.put(case._replace(at=gate.storage.now()))
         step.entry = step.entry._replace(case_id=case.id)

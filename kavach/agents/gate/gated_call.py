@@ -119,8 +119,9 @@ class GatedCall:
         at = entry.at if self._is_timer and entry.state == "started" else now
         self._stage = _Stage.INTENDED
         self._admission.asking.close()
-        doubt = "" if step.is_harmless or step.joins else KEYED if step.is_repeatable else UNSAFE
-        if not step.is_harmless:
+        doubt = ""
+        if step.can_be_in_doubt:
+            doubt = "" if step.joins else KEYED if step.is_repeatable else UNSAFE
             entry = self._filing.begin(entry)._replace(approvers=self._admission.approvers)
         step.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
         journal.set_resting(False)
@@ -160,7 +161,7 @@ class GatedCall:
         if self._stage is not _Stage.RUNNING:
             raise Cancelled
         problem = outcome.problem
-        in_doubt = not self.step.is_harmless and inside.leaves_doubt(call, outcome.value, problem)
+        in_doubt = self.step.can_be_in_doubt and inside.leaves_doubt(call, outcome.value, problem)
         verdict = self._admission.verdict
         if self._is_at_guard and isinstance(problem, Failure):
             verdict = Verdict(VerdictKind.REFUSED, "the agent may not use this path")
@@ -243,7 +244,7 @@ class GatedCall:
             if call.capability == STORE and isinstance(call.detail, list):
                 self._gate.conversations.writes.write(*call.detail)
             self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
-            if self._ran and not step.is_harmless:
+            if self._ran and step.can_be_in_doubt:
                 self._file(outcome, in_doubt)
             journal.effects += outcome.problem is None and bool(step.entry.call_key) and not in_doubt
             step.entry = journal.end(step.entry, stored, is_progress=not isinstance(outcome.problem, Panic))
@@ -277,7 +278,7 @@ class GatedCall:
             self.task.cancel()
         step, stage, journal = self.step, self._stage, self._gate.journal
         is_under_way = stage in (_Stage.ADMITTING, _Stage.INTENDED)
-        if not resumes and stage in (_Stage.NOT_BEGUN, _Stage.ADMITTING, _Stage.INTENDED):
+        if not resumes and (is_under_way or stage is _Stage.NOT_BEGUN):
             with suppress(StoreError):
                 self._admission.repeats.find_reserved()
         with self._storage.together():
@@ -288,14 +289,7 @@ class GatedCall:
                     self._account(Verdict(), NoOutcome.CANCELLED)
                     step.entry = journal.put(step.entry._replace(state="new"))
             elif stage is _Stage.RUNNING:
-                cut = NoOutcome.SUSPENDED if resumes and step.wait and step.is_repeatable else NoOutcome.CUT_OFF
-                self._account(self._admission.verdict, NoOutcome.CANCELLED if step.call.is_harmless else cut)
-                if not step.is_harmless and not (resumes and step.joins):
-                    if step.call.is_harmless and self._inside is not None and self._inside.has_only_read:
-                        self._filing.did_nothing()
-                    else:
-                        self._filing.may_have_happened()
-                    journal.put(step.entry)
+                self._cut_off(resumes)
             elif not resumes and stage is not _Stage.ENDED and (self._admission.asking.requests or is_under_way):
                 self._withdraw()
             if not resumes and (result := self._unseen_result()):  # the caller never learns it, and may try again
@@ -309,6 +303,19 @@ class GatedCall:
             with self._storage.together():
                 self._filing.may_have_happened()
                 self._gate.journal.put(self.step.entry)
+
+    def _cut_off(self, resumes: bool) -> None:
+        """The call was running when its caller left."""
+        step = self.step
+        cut = NoOutcome.SUSPENDED if resumes and step.wait and step.is_repeatable else NoOutcome.CUT_OFF
+        self._account(self._admission.verdict, NoOutcome.CANCELLED if step.call.is_harmless else cut)
+        if not step.can_be_in_doubt or (resumes and step.joins):
+            return
+        if step.call.is_harmless and self._inside is not None and self._inside.has_only_read:
+            self._filing.did_nothing()
+        else:
+            self._filing.may_have_happened()
+        self._gate.journal.put(step.entry)
 
     def _withdraw(self) -> None:
         if self._admission.asking.requests:  # a denial may have come that the call has not read

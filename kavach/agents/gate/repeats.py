@@ -59,14 +59,14 @@ class Repeats:
         """Returns once no case holds the call back. Raises `Refused` or `Happened`."""
         gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
         self._waited |= {request.about: request for request in self._asking.requests.values() if request.about}
-        if not step.is_harmless:
+        if step.can_be_in_doubt:
             gate.unseen.before(step, gate.steps)
-        while not step.is_harmless and gate.cases.awaits_filing(gate.journal.row, step.entry):
+        while step.can_be_in_doubt and gate.cases.awaits_filing(gate.journal.row, step.entry):
             step.rest(Wait(WaitKind.SERVICE, gate.storage.now() + _FILING_MS))
             sleep(_LOOK_SECONDS[1] / 4)
             step.rest(None)
         while cases := gate.cases.near(
-            gate.journal.row, step.entry, gate.journal.cases | {*self._waited}, step.is_harmless
+            gate.journal.row, step.entry, gate.journal.cases | {*self._waited}, step.can_be_in_doubt
         ):
             if (case := self._judge(cases)) is None and self.case and self.case.state == CaseState.APPROVED:
                 mine = self.case._replace(state=CaseState.RESERVED, event=step.entry.event, key=step.entry.key)
@@ -95,11 +95,10 @@ class Repeats:
 
     def is_near(self, case: Case) -> bool:
         journal, conversation = self._gate.journal, self._step.entry.conversation
-        is_mine = case.scope == journal.row.case_scope or case.id in journal.cases
         if case.id in journal.known or (case.scope == UNTOLD and case.event == journal.row.id):
             return False
         is_untold = self._gate.history.get(conversation, 0) <= case.told
-        return is_mine or (bool(conversation) and case.conversation == conversation and is_untold)
+        return self._is_mine(case) or (bool(conversation) and case.conversation == conversation and is_untold)
 
     def give_back(self, but: Case | None = None) -> None:
         """For the cases that were reserved for this call, if it does not run in their place after all."""
@@ -110,8 +109,7 @@ class Repeats:
 
     def find_reserved(self) -> None:
         """Comes before `give_up` if the call has waited, since an operator may have let it run meanwhile."""
-        repeated = [request.about for request in self._asking.requests.values() if request.asks_to_repeat]
-        ids = {*repeated, self._step.entry.case_id, *[case.id for case in self._reserved]}
+        ids = {*self._asked_to_repeat(), self._step.entry.case_id, *[case.id for case in self._reserved]}
         stored = filter(None, map(self._gate.cases.get, sorted(ids - {""})))
         mine = self.case  # as it will be again once an intent is undone
         cases = [mine if mine and (c.id, c.state) == (mine.id, CaseState.RUNNING) else c for c in stored]
@@ -119,11 +117,19 @@ class Repeats:
 
     def give_up(self, has_result: bool = False) -> None:
         """The call will not run. If it was a repeat, so is the next equal call of its event."""
-        step, requests = self._step, self._asking.requests.values()
-        repeated = [request.about for request in requests if request.asks_to_repeat]
+        step, repeated = self._step, self._asked_to_repeat()
         self.give_back()
         if repeated and not has_result and not step.entry.case_id:
             step.entry = self._gate.journal.put(step.entry._replace(case_id=repeated[0]))
+
+    def _asked_to_repeat(self) -> list[str]:
+        """The ids of the cases that this call has asked to repeat."""
+        return [request.about for request in self._asking.requests.values() if request.asks_to_repeat]
+
+    def _is_mine(self, case: Case) -> bool:
+        """Whether it belongs to this call's event, or to that event's key."""
+        journal = self._gate.journal
+        return case.scope == journal.row.case_scope or case.id in journal.cases
 
     def _is_equal(self, case: Case) -> bool:
         digests = self._step.shown.digests
@@ -136,11 +142,10 @@ class Repeats:
 
     def _is_long_past(self, case: Case) -> bool:
         """Whether it happened so long ago in this conversation that an equal call may as well be a new one."""
-        journal, request = self._gate.journal, self._waited.get(case.id)
-        is_mine = (
-            case.scope == journal.row.case_scope or case.id in journal.cases or (request and request.asks_to_repeat)
-        )
-        return case.state in _HAPPENED and not is_mine and self._gate.storage.now() - case.at >= KEPT_FOR_MS
+        request = self._waited.get(case.id)
+        if self._is_mine(case) or (request and request.asks_to_repeat):
+            return False
+        return case.state in _HAPPENED and self._gate.storage.now() - case.at >= KEPT_FOR_MS
 
     def _may_be_equal(self, case: Case) -> bool:
         """Whether the method's parameters have been edited since, so that the two calls cannot be compared."""

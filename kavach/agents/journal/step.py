@@ -21,7 +21,7 @@ class Step:
     order: ReplayOrder
     joins: bool  # it is a send to an agent that would know it again after a crash
     is_repeatable: bool  # it is harmless or idempotent, or it joins
-    is_harmless: bool  # it leaves nothing to be in doubt about, as a read does
+    can_be_in_doubt: bool  # a read cannot, but an idempotent method can, since it is safe only with its key
     wait: Wait | None = None
     was_cut_off: bool = False  # in an earlier run
     is_held: bool = False  # behind a call in doubt
