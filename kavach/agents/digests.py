@@ -31,13 +31,23 @@ class Digests:
     @cached_property
     def exact(self) -> str:
         """Of the call as it is written, without its secret parameters and fields."""
-        return hashed(self._name, *self._written)
+        return self._spelled(str)
 
     @cached_property
     def masked(self) -> str:
         """Also without keys and text from `env`, so that changing one leaves it the same."""
-        parts = self._spell(self._blank)
-        return self.exact if parts == self._written else hashed(self._name, *parts)
+        is_exact = True
+
+        def blank(text: str) -> str:
+            nonlocal is_exact
+            blanked = self._blank(text)
+            is_exact &= blanked == text
+            return blanked
+
+        digest = self._spelled(blank)
+        if is_exact:  # which saves spelling the arguments again
+            self.exact = digest
+        return digest
 
     @cached_property
     def same(self) -> str:
@@ -51,13 +61,9 @@ class Digests:
         """The same without any secret parameter or field, so it may be kept after those are wiped."""
         return hashed(_canonical([None if p.secret else value for p, value in self._given], keeps_secrets=False))
 
-    @cached_property
-    def _written(self) -> list[str]:
-        return self._spell(str)
-
-    def _spell(self, hide: Callable[[str], str]) -> list[str]:
+    def _spelled(self, hide: Callable[[str], str]) -> str:
         given = [each for each in self._given if not is_left_out(*each)]
-        return [f"{p.name}: {SECRET if p.secret else show_plainly(value, hide)}" for p, value in given]
+        return hashed(self._name, *[f"{p.name}: {SECRET if p.secret else show_plainly(v, hide)}" for p, v in given])
 
 
 @lru_cache(maxsize=256)

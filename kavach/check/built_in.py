@@ -1,6 +1,7 @@
 """The built-in capabilities, in one table that the checker, the gate, the dry run and the observers all read."""
 
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 # Kavach's own calls. No program can declare one of these names. A call is shown and stored by what precedes the dot.
@@ -74,6 +75,7 @@ BUILT_IN_CAPABILITIES = [name for name, row in RESERVED_NAMES.items() if row.nee
 """Those that a `uses` or a `can` may name."""
 
 
+@cache
 def traits_of(capability: str, method: str = "") -> Traits:
     """Any name that is not built in is a capability or an agent that the program declares."""
     return _TABLE.get((capability, method)) or _TABLE.get((capability, ""), _DECLARED)

@@ -282,23 +282,34 @@ class Event:
         masked, exact = (digests.masked, digests.exact) if is_kept else ("", "")
         same = digests.same if is_kept and call.meter is None and call.traits.is_gated else ""
         held = [self.talking[task] for task in current().lineage() if task in self.talking] if self.talking else []
-        new = Entry(journal.row.id, key, call.name, masked, exact, text, same=same)
-        if call.function and (is_declared(call) or call.capability == "Foreign"):  # whose parameters an edit may change
-            new = new._replace(shape=shape_of(call.function))
-        new = new._replace(conversation=held[-1] if held else self.conversation) if self.conversation else new
+        conversation = held[-1] if held and self.conversation else self.conversation
+        is_editable = is_declared(call) or call.capability == "Foreign"  # an edit may change its parameters
+        shape = shape_of(call.function) if call.function and is_editable else ""
         recorded = journal.unclaimed.pop(key, None)
+        number = journal.next_number() if recorded is None else recorded.number
+        new = Entry(
+            journal.row.id,
+            key,
+            call.name,
+            masked,
+            exact,
+            text,
+            number,
+            same=same,
+            conversation=conversation,
+            shape=shape,
+        )
         if recorded is None:
-            return new._replace(number=journal.next_number()), False
+            return new, False
         renamed = bool(same) and (recorded.name, recorded.same) == (call.name, same)  # one of its parameters
         if recorded.digest == masked or recorded.exact == exact or renamed:
             has_changed = recorded.same != same if recorded.same else recorded.exact != exact
-            is_over = recorded.state == "ended"
-            return recorded if is_over else recorded._replace(
-                exact=exact, same=same, shape=new.shape, shown=text
-            ), has_changed
+            if recorded.state != "ended":
+                recorded = recorded._replace(exact=exact, same=same, shape=shape, shown=text)
+            return recorded, has_changed
         if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
             self.gate.withdraw_requests(key)
-            return new._replace(number=recorded.number, attempts=recorded.attempts, requests=recorded.requests), False
+            return new._replace(attempts=recorded.attempts, requests=recorded.requests), False
         if echoes.differs_by_wiping(recorded, call.name, shown, self.masks):
             return recorded, False
         self._stop(_changed(recorded.shown, f"it now calls {text}"))

@@ -21,6 +21,8 @@ def http_method(call: Call) -> str:
 
 
 def bound_by(call: Call, rules: list[R]) -> list[R]:
+    if not rules:
+        return []
     name = call.name
     methods = [http_method(call)] if name == ANY_REQUEST else None
     return [rule for rule in rules if binds(rule.target, call.capability, name, methods)]

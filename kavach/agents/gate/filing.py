@@ -6,25 +6,25 @@ from kavach.agents.journal import echoes
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import as_request, filed
-from kavach.agents.stores.rows import KEYED, UNSAFE, Case, CaseState, Entry
+from kavach.agents.stores.rows import KEYED, UNSAFE, Case, CaseState
 
 
 class Filing:
-    """The case of one call that can be in doubt. Each method changes `step.entry`, which the caller then stores."""
+    """The case of one call that can be in doubt. A method may change `step.entry`, which the caller then stores."""
 
     def __init__(self, gate: Gate, step: Step, repeats: Repeats) -> None:
         self._gate = gate
         self._step = step
         self._repeats = repeats
 
-    def begin(self, entry: Entry) -> Entry:
-        """Gives the call its key. A repeat takes over the case and the key of the attempt before it."""
-        gate, case = self._gate, self._repeats.case
+    def begin(self) -> tuple[str, str]:
+        """The call's key and its case's id. A repeat takes over both from the attempt before it."""
+        gate, entry, case = self._gate, self._step.entry, self._repeats.case
         known = case.call_key if case else entry.call_key if entry.state == "started" and not entry.doubt else ""
         self._repeats.give_back(but=case)
         if case:
             gate.cases.put(case._replace(state=CaseState.RUNNING, event=entry.event, key=entry.key), releases=False)
-        return entry._replace(call_key=gate.call_keys.take(self._step, known), case_id=case.id if case else "")
+        return gate.call_keys.take(self._step, known), case.id if case else ""
 
     def undo(self) -> None:
         """The call did not start after all."""

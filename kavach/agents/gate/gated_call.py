@@ -119,11 +119,20 @@ class GatedCall:
         at = entry.at if self._is_timer and entry.state == "started" else now
         self._stage = _Stage.INTENDED
         self._admission.asking.close()
-        doubt = ""
+        doubt, call_key, case_id, approvers = "", entry.call_key, entry.case_id, entry.approvers
         if step.can_be_in_doubt:
             doubt = "" if step.joins else KEYED if step.is_repeatable else UNSAFE
-            entry = self._filing.begin(entry)._replace(approvers=self._admission.approvers)
-        step.entry = journal.put(entry._replace(state="started", at=at, attempts=entry.attempts + 1, doubt=doubt))
+            (call_key, case_id), approvers = self._filing.begin(), self._admission.approvers
+        started = entry._replace(
+            state="started",
+            at=at,
+            attempts=entry.attempts + 1,
+            doubt=doubt,
+            call_key=call_key,
+            case_id=case_id,
+            approvers=approvers,
+        )
+        step.entry = journal.put(started)
         journal.set_resting(False)
         if self._audit and not self._is_timer:
             cut_off = self._finished(self._admission.verdict, NoOutcome.CUT_OFF)
