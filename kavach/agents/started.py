@@ -12,7 +12,7 @@ from kavach.agents.keys import Conflict, Send, token_key
 from kavach.agents.masking import Masks
 from kavach.agents.stores import Unreachable
 from kavach.agents.stores.cases import scope_of
-from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
+from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
 from kavach.check.types import ERROR
@@ -176,6 +176,8 @@ class Started(ABC):
         """A new event's row, with all that running it from the store needs."""
         handler, shown = send.handler, self.config.shown(send.handler, send.args)
         name = self.config.first_names.get(handler.name, handler.name)
+        if send.key and send.key.startswith(SENT):  # it is unique, and no row may be left to tell of a rename
+            name = ""
         return row._replace(
             arguments=outcomes.save_fields(handler.params[1:], send.args),
             parameters=outcomes.save_parameters(self.config.declared.params, self.config.parameters),

@@ -1,6 +1,6 @@
 """Ways in which an edit, a second agent or a refusal could have led to paying twice."""
 
-from kavach.agents.stores.rows import Holder, MessageRow
+from kavach.agents.stores.rows import MOST_STRIKES, EventRow, Holder, MessageRow, Update
 from tests.ai.fake_server import FakeServer, anthropic_reply, sends
 from tests.durability.project import WORLD, desk
 
@@ -60,6 +60,63 @@ def test_a_denial_outlasts_an_edit_of_its_rule_and_is_the_first_sends_result(pro
     assert project.run("a").out == 'failed: Denied(reason: "not approved by finance")\n'
     assert (project.effects(), project.waiting()) == ([], [])
     assert [entry["verdict"] for entry in project.audit()] == ["refused: not approved by finance (answered by olga)"]
+
+
+def test_a_denial_in_another_agent_outlasts_a_drop_and_a_rename_of_its_handler(project):
+    program = TWO_AGENTS.replace("    can Bank\n", '    can Bank\n    approve Bank.pay by "finance"\n')
+    project.install(program)
+    run = project.start("a")
+    request = run.request()
+    run.stop()
+    project.answer(request, "denied")
+    for event in ("Billing-1", "Desk-1"):
+        assert project.do("events", "drop", event).code == 0
+    project.install(TWO_AGENTS.replace("both(", "twice("))
+    assert project.run("a").out == 'failed: Denied(reason: "not approved by finance")\n'
+    assert project.effects() == []
+
+
+def test_a_request_stands_at_a_start_while_its_limit_has_no_room(project):
+    rules = 'can Bank\nlimit Bank.pay { count <= 1 per day }\napprove Bank.pay when id == "a" by "finance"'
+    project.install(desk(PAY, rules, once="once by id"))
+    run = project.start("a")
+    request = run.request()
+    run.stop()
+    assert project.run("b").out == "r-b\n"
+    project.run()
+    assert project.waiting() == [request]
+    project.answer(request)
+    assert "limit broken" in project.run("a").out
+    assert project.effects() == ["pay b"]
+
+
+def test_a_call_that_may_run_again_takes_the_result_of_an_equal_one_that_it_waited_for(project):
+    project.install(desk('try Bank.pay("a")'))
+    project.cut_off("pay a", "first")
+    assert project.do("approve", "Desk-1-1", "--as", "olga").code == 0
+    project.change(Update(EventRow, {"id": 1}, {"state": "aside", "strikes": MOST_STRIKES}))
+    project.cut_off("pay a", "second")
+    assert project.do("events", "retry", "Desk-1").code == 0
+    project.run()
+    project.answer(*[request for request in project.waiting() if request.event == 1], "happened", "r-a")
+    project.run()
+    assert (project.effects(), project.unended()) == (["pay a"] * 2, [])
+
+
+def test_an_approved_repeat_that_an_edit_has_moved_does_not_wait_for_itself(project):
+    rules = 'can Bank\napprove Bank.pay by "finance"'
+    project.install(ONCE)
+    project.cut_off("pay a", "a")
+    assert project.do("events", "drop", "Desk-1").code == 0
+    assert project.do("approve", "Desk-1-1", "--as", "olga").code == 0
+    project.install(desk(PAY, rules, once="once by id"))
+    run = project.start("a")
+    request = run.request()
+    run.stop()
+    project.install(desk("try (spawn Bank.pay(id)).wait()", rules, once="once by id"))
+    project.answer(request)
+    assert project.run("a").out == "r-a\n"
+    assert project.effects() == ["pay a"] * 2
 
 
 def test_a_failed_event_with_a_call_in_doubt_is_listed(project):

@@ -193,21 +193,11 @@ class _Case:
     def released_requests(self) -> Iterator[str]:
         for payment in [] if self._terms.cancels_calls else self._payments:
             answered = {each.request.id for _, each in self._all(facts.Answering, before=payment.left)}
-            for position, shown in self._all(facts.Shown, before=payment.left):
+            for _, shown in self._all(facts.Shown, before=payment.left):
                 request = shown.request
                 is_its = not request.doubt and (request.origin, request.refund) == (payment.origin, payment.refund)
-                is_open = is_its and request.id not in answered and self._times[payment.left] < request.until
-                launches = self._all(facts.Launched, position, payment.left)
-                if is_open and not any(self._has_no_room(payment.refund, at) for at, _ in launches):
+                if is_its and request.id not in answered and self._times[payment.left] < request.until:
                     yield f"{payment} was paid while {request.id} waited"
-
-    def _has_no_room(self, refund: Refund, launch: int) -> bool:
-        """Whether a limit may have refused the call at this start, which ends its request. Failed calls count too."""
-        if (limit := self._rules_at(launch + 1).limit) is None:
-            return False
-        since = self._times[launch] - WINDOWS[limit.window]
-        tries = [each.refund for at, each in self._tries() if at < launch and self._times[at] > since]
-        return _total([*tries, refund], limit) > limit.bound
 
     def forgotten_denials(self) -> Iterator[str]:
         for position, answer in self._all(facts.Answered):

@@ -128,8 +128,8 @@ class Admission:
             return self._check_limits(claims, reasons).reasons
 
     def _refuse_if_broken(self) -> None:
-        """Nobody is asked about a call that would be refused anyway."""
-        if self._mode == "Enforce":
+        """Nobody is asked about a call that would be refused anyway. But a request that has been made stands."""
+        if self._mode == "Enforce" and all(request.answer for request in self.asking.requests.values()):
             self._enforce(self._broken())
 
     def _enforce(self, reasons: list[str]) -> None:
@@ -181,6 +181,8 @@ class Admission:
         for request in standing:
             if request not in stale:
                 self._check(asking.take_up(request))
+        if standing and needs:
+            self._refuse_if_broken()
         notes = self._broken() if self._mode == "Suggest" else []
         notes += [f"{case.who} denied it before: {case.reason}" for case in lifted[-1:]]
         again = [(Need(each.role, each.rule or "", each.until - each.asked), each) for each in stale]

@@ -156,7 +156,10 @@ class Repeats:
         return (request := self._waited.get(case.id)) is not None and request.id == case.request
 
     def _is_reserved_here(self, case: Case) -> bool:
-        return self._was_answered_here(case) or (case.event, case.key) == self._step.entry[:2]
+        """Also if it is for a call of this event that the replay did not come to, since an edit has moved it."""
+        entry = self._step.entry
+        is_for_this_call = case.event == entry.event and (case.key == entry.key or case.key not in self._gate.steps)
+        return is_for_this_call or self._was_answered_here(case)
 
     def _judge(self, cases: list[Case]) -> Case | None:
         """The case that the call must wait for."""
@@ -175,6 +178,7 @@ class Repeats:
                 self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN and bool(case.who))
                 if case.state == CaseState.OPEN:
                     return None
+                self._accept_awaited_result(equal)
                 if self.is_near(case):  # the operator who let it run knew of the doubts before it
                     cases = [other for other in cases if other.at >= case.at and other is not case]
                     break
@@ -186,6 +190,12 @@ class Repeats:
         self.operators += [r.who for r in self._waited.values() if r and r.answer == "approved"]
         others = sorted([case for case in cases if case not in self._reserved], key=lambda case: case not in equal)
         return next((case for case in others if self._holds_back(case, case in equal)), None)
+
+    def _accept_awaited_result(self, equal: list[Case]) -> None:
+        """Raises `Happened` if this call has waited for one that happened, even if it may run in another's place."""
+        for case in equal:
+            if case.id in self._waited and case.state in (*_HAPPENED, CaseState.CLOSED):
+                raise Happened(case, case.result, case.who)
 
     def _honour_denials(self, cases: list[Case]) -> None:
         row, entry = self._gate.journal.row, self._step.entry
