@@ -1,5 +1,7 @@
 """Ways in which an edit, a second agent or a refusal could have led to paying twice."""
 
+import pytest
+
 from kavach.agents.stores.rows import MOST_STRIKES, EventRow, Holder, MessageRow, Update
 from tests.ai.fake_server import FakeServer, anthropic_reply, sends
 from tests.durability.project import WORLD, desk
@@ -103,20 +105,34 @@ def test_a_call_that_may_run_again_takes_the_result_of_an_equal_one_that_it_wait
     assert (project.effects(), project.unended()) == (["pay a"] * 2, [])
 
 
-def test_an_approved_repeat_that_an_edit_has_moved_does_not_wait_for_itself(project):
-    rules = 'can Bank\napprove Bank.pay by "finance"'
+def wait_for_finance_to_repeat(project):
+    """Leaves an event unfinished whose call may run in the place of one in doubt, and gives its request."""
     project.install(ONCE)
     project.cut_off("pay a", "a")
     assert project.do("events", "drop", "Desk-1").code == 0
     assert project.do("approve", "Desk-1-1", "--as", "olga").code == 0
-    project.install(desk(PAY, rules, once="once by id"))
+    project.install(APPROVED)
     run = project.start("a")
     request = run.request()
     run.stop()
-    project.install(desk("try (spawn Bank.pay(id)).wait()", rules, once="once by id"))
-    project.answer(request)
+    return request
+
+
+def test_an_approved_repeat_that_an_edit_has_moved_does_not_wait_for_itself(project):
+    project.answer(wait_for_finance_to_repeat(project))
+    project.install(APPROVED.replace(PAY, "try (spawn Bank.pay(id)).wait()"))
     assert project.run("a").out == "r-a\n"
     assert project.effects() == ["pay a"] * 2
+
+
+@pytest.mark.parametrize(("answer", "body"), [("denied", PAY), ("approved", '"edited away"')])
+def test_an_approved_repeat_that_never_runs_holds_back_no_later_call(project, answer, body):
+    project.answer(wait_for_finance_to_repeat(project), answer)
+    project.install(APPROVED.replace(PAY, body))
+    project.run()
+    assert project.unended() == []
+    project.install(desk(PAY))
+    assert project.run("a").out == "r-a\n"
 
 
 def test_a_failed_event_with_a_call_in_doubt_is_listed(project):

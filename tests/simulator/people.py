@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from kavach.agents.answers import happened
+from kavach.agents.answers import happened, result_type
 from kavach.agents.edits.mending import Mending
 from kavach.agents.stores.rows import FILED, Answer, ApprovalRow, Entry, EventRow
 from kavach.agents.stores.sqlite import SqliteStore
@@ -108,6 +108,8 @@ class People:
         if world.happens(1 if world.plan.is_safe else _IGNORE_RATE):
             return None
         choice, receipts = self._choose(request)
+        if receipts and result_type(process.program, row) is None:  # `settle` refuses until the store is renamed
+            return None
 
         def answer() -> None:
             world.note(facts.Answering(request, choice))

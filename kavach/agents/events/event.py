@@ -432,6 +432,8 @@ class Event:
     def _leave_doubts(self) -> list[Case]:
         """The run is over, so what it has left in doubt is for an operator."""
         try:
+            if not self.journal.is_new:
+                self.gate.cases.free_reserved(self.journal.row)
             doubts = self.gate.cases.open_in(self.journal.row.id) if self.journal.cases else []
         except StoreError:  # of which the end tells
             return []

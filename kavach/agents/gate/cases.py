@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kavach.agents.journal.stopping import left_behind
-from kavach.agents.stores.cases import storing
+from kavach.agents.stores.cases import let_go, storing
 from kavach.agents.stores.rows import Add, Case, CaseState, Change, Entry, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 
@@ -47,6 +47,12 @@ class Cases:
     def open_in(self, event: int) -> list[Case]:
         self._writes.flush(self._written)
         return self._writes.find(Case, event=event, state=CaseState.OPEN)
+
+    def free_reserved(self, row: EventRow) -> None:
+        """For an event that ends. After an edit, it may not have made a repeat that an earlier run was to make."""
+        self._writes.flush(self._written)
+        reserved = self._writes.find(Case, event=row.id, state=CaseState.RESERVED)
+        self.change(*[change for case in reserved for change in let_go(case)])
 
     def put(self, case: Case, releases: bool = True) -> None:
         """With `releases`, the calls that wait for it look at it again."""

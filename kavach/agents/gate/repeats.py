@@ -164,7 +164,6 @@ class Repeats:
     def _judge(self, cases: list[Case]) -> Case | None:
         """The case that the call must wait for."""
         gate, entry = self._gate, self._step.entry
-        self._honour_denials(cases)
         for case in cases:
             other = gate.steps.get(case.key) if case.event == entry.event and case.key != entry.key else None
             if other is not None and other.was_cut_off:
@@ -173,6 +172,7 @@ class Repeats:
         equal = [case for case in equal if not self._is_long_past(case)]
         self.case, self.operators = None, []
         self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._is_reserved_here(c)]
+        self._honour_denials(cases)
         for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
             if self._repeats(case):
                 self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN and bool(case.who))
