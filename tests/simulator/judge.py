@@ -144,7 +144,8 @@ class _Case:
             if request.doubt
             and (request.doubt.origin.claim, request.doubt.refund) == (first.origin.claim, first.refund)
         ]
-        if any(request.origin == second.origin and request.refund == second.refund for request in settled):
+        taken = [each.request for _, each in self._all(facts.Answered, before=second.left) if each.is_taken]
+        if any((r.origin, r.refund) == (second.origin, second.refund) and r in taken for r in settled):
             return False  # it was handed the first one's receipt
         if any(reply.receipt == first.receipt for _, reply in self._all(facts.Replied, before=second.left)):
             return True
@@ -171,8 +172,8 @@ class _Case:
                 continue
             given = [(at, r) for at, r in self._answers("approved", payment.left) if r.refund == payment.refund]
             origins = [payment.origin, *self._origins_with(payment.key)]
-            for _, request in reversed(given):  # an operator may let a call run in the place of another event's
-                is_its = request.origin in origins or self._has_waited_for(request.doubt, payment)
+            for at, request in reversed(given):  # an operator may let a call run in the place of another event's
+                is_its = request.origin in origins or self._has_waited_for(request, at, payment)
                 if request.doubt and request.doubt.refund == payment.refund and is_its:
                     origins.append(request.doubt.origin)
             approvals = [
@@ -185,10 +186,13 @@ class _Case:
             if not approvals:
                 yield f"{payment} is over {thresholds[-1]}"
 
-    def _has_waited_for(self, doubt: facts.Doubt | None, payment: _Payment) -> bool:
-        """The answer to a doubt holds for each call that waits for it, whichever of them the operator saw."""
-        shown = [each.request for _, each in self._all(facts.Shown, before=payment.left)]
-        return any((r.origin, r.refund, r.doubt) == (payment.origin, payment.refund, doubt) for r in shown)
+    def _has_waited_for(self, request: facts.Request, answered: int, payment: _Payment) -> bool:
+        """The answer to a doubt holds for each call that waits for it, also one sent since the operator looked."""
+        shown = [(at, each.request) for at, each in self._all(facts.Shown, before=payment.left)]
+        looked = max([at for at, each in shown if each == request], default=answered)
+        return any(sent.claim == payment.origin.claim for _, sent in self._all(facts.Sent, looked, answered)) or any(
+            (r.origin, r.refund, r.doubt) == (payment.origin, payment.refund, request.doubt) for _, r in shown
+        )
 
     def released_requests(self) -> Iterator[str]:
         for payment in [] if self._terms.cancels_calls else self._payments:

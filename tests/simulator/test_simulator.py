@@ -42,6 +42,11 @@ def test_every_promise_holds(part):
     assert [what for what in COMMON if not found.counts[what]] == []
 
 
+@pytest.mark.parametrize("seed", [24183, 30160, 34496, 34750, 42257, 60612, 88343, 94161])
+def test_every_promise_holds_in_a_rare_history(seed):
+    assert simulate(seed).breaches == []
+
+
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.put_back.__name__)
 def test_a_fault_that_is_put_back_is_found(fault):
     seeds = (seed for seed in range(MOST_SEEDS_TO_FIND_A_FAULT) if fault.may_show(World(seed).plan))

@@ -24,6 +24,14 @@ from kavach.interp.tasks.tasks import Line, Task, current, detach, waiting_for_p
 _POLL_NS = 200 * NS_PER_MS
 
 
+class _Waiting:
+    """A request, and the task that waits for it."""
+
+    def __init__(self, request: ApprovalRow) -> None:
+        self.request = request  # with its answer, once the task has read that
+        self.line = Line()
+
+
 class Approvals:
     """The requests that tasks of this process wait for, and the ways in which each can be answered."""
 
@@ -33,7 +41,7 @@ class Approvals:
         self._deployment = deployment
         self._machine = current_machine()
         self._scheduler = current().scheduler
-        self._waiting: dict[str, tuple[ApprovalRow, Line]] = {}
+        self._waiting: dict[str, _Waiting] = {}
         self._poll: Timer | None = None
         self._is_of_agent = is_of_agent
         self._is_shown = storage.is_stored and not deployment.temporary  # to other processes
@@ -69,8 +77,7 @@ class Approvals:
         self._requests.sync()
         if (stored := self._stored(request)).answer:
             return stored
-        line = Line()
-        self._waiting[request.id] = request, line
+        waiting = self._waiting[request.id] = _Waiting(request)
         asker = self._announce(request)
         try:
             while not (stored := self._stored(request)).answer:
@@ -80,9 +87,10 @@ class Approvals:
                 timer = self._scheduler.set_timer(left * NS_PER_MS, current().wake)
                 try:
                     rest()
-                    current().suspend(line)
+                    current().suspend(waiting.line)
                 finally:
                     self._scheduler.clear_timer(timer)
+            waiting.request = stored
             return stored
         finally:
             del self._waiting[request.id]
@@ -102,13 +110,14 @@ class Approvals:
                 is_first = answers.settle(self._requests.find, self._commit, request, answer, now)
                 self._wake_answered()
                 return is_first
-        if answer.id not in self._waiting or self._stored(request := self._waiting[answer.id][0]).answer:
+        if (waiting := self._waiting.get(answer.id)) is None or self._stored(request := waiting.request).answer:
             return False
         if answers.is_about_a_doubt(request) and answer.answer != "expired":  # an equal call is running in its place
             return False
         self._requests.write(answer if self._storage.now() < request.until else Answer(answer.id, "expired"))
         self._requests.sync()
-        stored = self._stored(request)
+        # The call may have read the answer by now, and have removed its request.
+        stored = waiting.request if waiting.request.answer else self._stored(request)
         self._wake(answer.id)
         return (stored.answer, stored.who, stored.reason) == answer[1:4]
 
@@ -133,7 +142,7 @@ class Approvals:
 
     def _wake(self, id: str) -> None:
         if id in self._waiting:
-            for task in list(self._waiting[id][1]):
+            for task in list(self._waiting[id].line):
                 task.wake()
 
     def _announce(self, request: ApprovalRow) -> Task | None:

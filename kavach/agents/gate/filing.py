@@ -66,8 +66,10 @@ class Filing:
     def handed_over(self, earlier: Happened) -> None:
         """It gets the result of the call that it repeats."""
         step, case = self._step, earlier.case
-        self._close(case._replace(result=case.result or earlier.result), has_run=False)
-        step.entry = step.entry._replace(call_key=self._gate.call_keys.take(step, case.call_key), doubt="")
+        if case:
+            self._close(case._replace(result=case.result or earlier.result), has_run=False)
+        call_key = self._gate.call_keys.take(step, case.call_key if case else "")
+        step.entry = step.entry._replace(call_key=call_key, doubt="")
 
     def _filed(self) -> Case:
         step, gate = self._step, self._gate

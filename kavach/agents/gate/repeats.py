@@ -35,9 +35,12 @@ _LOOK_SECONDS = 0.02, 1.0  # at first, and at the slowest
 
 
 class Happened(Exception):
-    """The call repeats one that happened, so it does not run. `result` is as the journal stores an outcome."""
+    """The call repeats one that happened, so it does not run. `result` is as the journal stores an outcome.
 
-    def __init__(self, case: Case, result: str, who: str) -> None:
+    There is no `case` if an operator has given the result of some call that has none.
+    """
+
+    def __init__(self, case: Case | None, result: str, who: str) -> None:
         self.case, self.result, self.who = case, result, who
 
 
@@ -278,7 +281,8 @@ class Repeats:
             request = asking.ask(Need(OPERATOR, why), purpose, why, case)
         self._waited[case.id] = request
         if request.answer == "happened":
-            raise Happened(case, request.result, request.who)
+            is_that_call = self._is_equal(case) or case.result in ("", request.result)
+            raise Happened(case if is_that_call else None, request.result, request.who)
         if request.answer == "approved":  # a call that follows one which happened
             self._gate.passed.add(case.id)
             state = CaseState.VOID if self._is_equal(case) else CaseState.PASSED
