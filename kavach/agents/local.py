@@ -69,6 +69,7 @@ class LocalAgent(Started):
         self._recovered: dict[tuple[str, str], Event] = {}  # by handler and key, until a send claims it
         self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # with no key, by handler and arguments
         self._left: dict[tuple[str, str, str], list[int]] = {}  # by a killed server; by handler, arguments and token
+        self._to_revive: set[int] = set()  # unfinished events, which keep their turns in conversations meanwhile
         self._has_started = False
         self._audit = self._collector = None
         self._approvals = Approvals(storage, deployment)
@@ -317,7 +318,7 @@ class LocalAgent(Started):
         row, ending = event.journal.row, event.ending
         del self._running[row.id]
         self._keyed.pop((row.handler, row.once), None)
-        self._resources.conversations.release_all_but(self._running)
+        self._resources.conversations.release_all_but(self._running, self._to_revive)
         if self._has_started and not event.followers and ending and not ending.panic and ending.outcome.problem:
             words = current().shielded(lambda: _words(ending, event.masks))
             self._console.write_error(f"error in a task nobody waited for: {words} (event {event.id})\n")
@@ -332,7 +333,9 @@ class LocalAgent(Started):
         rows = [row for state in ("unfinished", "aside") for row in writes.find(EventRow, state=state)]
         found: dict[int, Event | EventStatus] = {}
         give_up = self.now() + _ALONE_MS
+        self._to_revive = {row.id for row in rows}
         for row in sorted(map(self._unless_left, rows), key=lambda row: row.strikes < 2):
+            self._to_revive.remove(row.id)
             revived = found[row.id] = self._revive(row)
             if not isinstance(revived, Event):
                 if row.once is None:

@@ -197,7 +197,9 @@ class _Case:
     def released_requests(self) -> Iterator[str]:
         for payment in [] if self._terms.cancels_calls else self._payments:
             answered = {each.request.id for _, each in self._all(facts.Answering, before=payment.left)}
-            for _, shown in self._all(facts.Shown, before=payment.left):
+            denials = [(at, (r.origin, r.refund)) for at, r in self._answers("denied", payment.left)]
+            refused = max([at for at, call in denials if call == (payment.origin, payment.refund)], default=-1)
+            for _, shown in self._all(facts.Shown, refused, payment.left):  # a denial ends all that its call has asked
                 request = shown.request
                 is_its = not request.doubt and (request.origin, request.refund) == (payment.origin, payment.refund)
                 if is_its and request.id not in answered and self._times[payment.left] < request.until:

@@ -42,7 +42,7 @@ def test_every_promise_holds(part):
     assert [what for what in COMMON if not found.counts[what]] == []
 
 
-@pytest.mark.parametrize("seed", [24183, 30160, 34496, 34750, 42257, 60612, 88343, 94161])
+@pytest.mark.parametrize("seed", [24183, 30160, 34496, 34750, 42257, 60612, 88343, 94161, 121759, 131989, 146197])
 def test_every_promise_holds_in_a_rare_history(seed):
     assert simulate(seed).breaches == []
 

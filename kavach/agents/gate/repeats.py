@@ -130,7 +130,7 @@ class Repeats:
         return [request.about for request in self._asking.requests.values() if request.asks_to_repeat]
 
     def _is_mine(self, case: Case) -> bool:
-        """Whether it belongs to this call's event, or to that event's key."""
+        """Whether it began in this call's event or under that event's key, or that event has tried to repeat it."""
         journal = self._gate.journal
         return case.scope == journal.row.case_scope or case.id in journal.cases
 
@@ -202,8 +202,8 @@ class Repeats:
 
     def _honour_denials(self, cases: list[Case]) -> None:
         row, entry = self._gate.journal.row, self._step.entry
-        alike = [c for c in cases if c.id == entry.case_id or (c.scope == row.case_scope and self._is_alike(c))]
-        unsure = [c for c in cases if c.scope == row.case_scope and c not in alike and self._may_be_equal(c)]
+        alike = [c for c in cases if c.id == entry.case_id or (self._is_mine(c) and self._is_alike(c))]
+        unsure = [c for c in cases if self._is_mine(c) and c not in alike and self._may_be_equal(c)]
         self.lifted = [c for c in alike + unsure if c.state == CaseState.LIFTED]
         self.lifted += [case for case in unsure if case.state == CaseState.DENIED]
         for case in [case for case in cases if case.state == CaseState.DENIED]:
@@ -254,6 +254,8 @@ class Repeats:
         if case.state == CaseState.PASSED:  # which frees the events that begin afterwards, but for an equal call
             is_earlier = bool(case.answer) and gate.journal.row.began <= case.at
             return case.id not in gate.passed and is_doubtful and (is_earlier or self._is_equal(case))
+        if case.state == CaseState.CLOSED:  # another event has had the result, but this one may have tried it too
+            return case.id in gate.journal.cases - gate.passed and is_doubtful
         return case.state == CaseState.HAPPENED and is_doubtful
 
     def _may_clear_up_alone(self, case: Case) -> bool:

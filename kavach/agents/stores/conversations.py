@@ -41,8 +41,8 @@ class Conversations:
             del self._holders[name]
             self._lines.pop(name, None)
 
-    def release_all_but(self, events: Container[int]) -> None:
-        for holder in [holder for holder in self._holders.values() if holder.event not in events]:
+    def release_all_but(self, *events: Container[int]) -> None:
+        for holder in [h for h in self._holders.values() if not any(h.event in each for each in events)]:
             self.release(holder)
 
     def messages(self, conversation: str) -> list[str]:

@@ -63,7 +63,10 @@ class Visit(ABC):
 
     def lift_denials(self, row: EventRow) -> list[Case]:
         """Their calls are asked about again."""
-        denied = self.store.find(Case, scope=row.case_scope, state=CaseState.DENIED)
+        tried = {entry.case_id for entry in self.store.find(Entry, event=row.id) if entry.case_id}
+        found = [case for id in sorted(tried) for case in self.store.find(Case, id=id) if case.scope != row.case_scope]
+        found += self.store.find(Case, scope=row.case_scope)
+        denied = [case for case in found if case.state == CaseState.DENIED]
         waiting = {request.event for case in denied for request in self.store.find(ApprovalRow, about=case.id)}
         others = [other for event in waiting - {row.id} for other in self.store.find(EventRow, id=event)]
         theirs = [case for other in others for case in self._denials(other)]  # which stand
