@@ -14,6 +14,7 @@ it always does, so that such a task gives way: see `families.py`. A virtual cloc
 
 from __future__ import annotations
 
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _TICK_NS = 10_000_000
 _BREATH_NS = 1_000_000  # for threads and the asyncio loop, before a paused family computes again
+_SECONDS_TO_LOOK_UP = 1.0
 _FREE_TICKS = 25  # how long tasks may compute before a virtual clock counts it, so that quick tests stay exact
 
 
@@ -71,7 +73,7 @@ class Scheduler:
         self._hub = getcurrent()
         self._root: Task | None = None
         self._stopping = False
-        self._holds_signals = False
+        self._holds_signals = self._has_set_alarm = False
         self._quiet: dict[object, Callable[[], None]] = {}
         self._outside: Outside | None = None
         self._timers: list[tuple[int, int, Timer]] = []
@@ -148,11 +150,18 @@ class Scheduler:
         self.stack.ring()
 
     def on_signal(self, number: int, _frame: object) -> None:
-        """Ends the run. A running task is stopped on the spot, as it may be deep in a native that never looks up."""
-        interrupted = Interrupted(128 + number)
+        """Ends the run. A running task is stopped on the spot, as it may be deep in a native that never looks up.
+
+        In a program with agents it first has a moment to look up, since it may be halfway through recording a call.
+        """
+        interrupted, is_first = Interrupted(128 + number), self.ending is None
         self.end(interrupted)
         if getcurrent() is not self._hub and not self._holds_signals:
-            raise interrupted
+            if not (self._shares_time and is_first):
+                raise interrupted
+            self._has_set_alarm = True  # a thread could not get a turn while a native holds Python's lock
+            signal.signal(signal.SIGALRM, lambda _, frame: self.on_signal(number, frame) if self._stopping else None)
+            signal.setitimer(signal.ITIMER_REAL, _SECONDS_TO_LOOK_UP)
         if self._outside is not None:
             self._outside.post(lambda: None)
 
@@ -188,6 +197,8 @@ class Scheduler:
 
     def close(self) -> None:
         self.spare_fibers.clear()
+        if self._has_set_alarm:
+            signal.setitimer(signal.ITIMER_REAL, 0)
         if self._ticks is not None:
             self._ticks.put(False)
         if self._outside is not None:
