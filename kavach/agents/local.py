@@ -36,6 +36,7 @@ from kavach.agents.stores.rows import (
     CaseState,
     Entry,
     EventRow,
+    ForgetReceipts,
     Key,
     Reader,
     Update,
@@ -118,11 +119,8 @@ class LocalAgent(Started):
                 self._storage.events.write(*forget_event(row.id))
 
     def forget_receipts(self) -> None:
-        writes = self._storage.events
-        with suppress(StoreError):  # the next run then asks, which is safe
-            writes.sync()
-            rows = writes.find(EventRow, awaits_resend=1, token="") if self.is_durable else []
-            writes.write(*[change for row in rows if row.ended is not None for change in forget_event(row.id)])
+        if self.is_durable:
+            self._storage.events.write(ForgetReceipts())
 
     def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
         send = self._send_of(handler, args, client)

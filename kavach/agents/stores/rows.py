@@ -394,7 +394,11 @@ class Expire(NamedTuple):
     before: int
 
 
-Change = Row | Remove | Add | Update | Answer | Expire
+class ForgetReceipts(NamedTuple):
+    """Deletes the ended events that were kept in case `main` did not finish. A cluster goes by their leases instead."""
+
+
+Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts
 """A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
 KEYED_BY_TWO = (Entry, MessageRow, Key, Reader)
 

@@ -1,8 +1,8 @@
 """A commit's changes as few SQL statements.
 
 Each statement lets go of Python's lock, and the committing thread must then win it back from the busy tasks. So like
-changes to a table share one statement. Only `Expire` reads one table to change another, so the rest need to keep their
-order only within a table.
+changes to a table share one statement. Only `Expire` and `ForgetReceipts` read one table to change another, so the
+rest need to keep their order only within a table.
 """
 
 from collections import defaultdict
@@ -11,7 +11,19 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
-from kavach.agents.stores.rows import NEVER, TABLES, Add, Answer, ApprovalRow, Case, Change, Expire, Remove, Update
+from kavach.agents.stores.rows import (
+    NEVER,
+    TABLES,
+    Add,
+    Answer,
+    ApprovalRow,
+    Case,
+    Change,
+    Expire,
+    ForgetReceipts,
+    Remove,
+    Update,
+)
 
 Statement = tuple[str, Sequence[object] | dict[str, object]]
 
@@ -33,6 +45,11 @@ EXPIRE = (
     " AND id NOT IN (SELECT about FROM requests WHERE about <> '')"
     " AND id NOT IN (SELECT case_id FROM entries WHERE case_id <> '')",
 )
+_RECEIPTS = "FROM events WHERE awaits_resend = 1 AND token = '' AND ended IS NOT NULL"
+_FORGET_RECEIPTS = (
+    *[f"DELETE FROM {table} WHERE event IN (SELECT id {_RECEIPTS})" for table in ("entries", "charges", "requests")],
+    f"DELETE {_RECEIPTS}",
+)
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
@@ -43,9 +60,9 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
     for change in changes:
         if isinstance(change, Remove | Update):
             by_table[change.table].append(change)
-        elif isinstance(change, Expire):
+        elif isinstance(change, Expire | ForgetReceipts):
             yield from _merged(by_table)
-            yield from [(sql, change._asdict()) for sql in EXPIRE]
+            yield from [(sql, change._asdict()) for sql in (EXPIRE if type(change) is Expire else _FORGET_RECEIPTS)]
             by_table.clear()
         else:
             by_table[_TABLE_OF.get(type(change), type(change))].append(change)
