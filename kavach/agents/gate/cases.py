@@ -45,13 +45,15 @@ class Cases:
         return next(iter(self._writes.find(Case, id=id)), None)
 
     def open_in(self, event: int) -> list[Case]:
+        return self._of_event(event, CaseState.OPEN)
+
+    def _of_event(self, event: int, state: CaseState) -> list[Case]:
         self._writes.flush(self._written)
-        return self._writes.find(Case, event=event, state=CaseState.OPEN)
+        return self._writes.find(Case, event=event, state=state)
 
     def free_reserved(self, row: EventRow) -> None:
         """For an event that ends. After an edit, it may not have made a repeat that an earlier run was to make."""
-        self._writes.flush(self._written)
-        reserved = self._writes.find(Case, event=row.id, state=CaseState.RESERVED)
+        reserved = self._of_event(row.id, CaseState.RESERVED)
         self.change(*[change for case in reserved for change in let_go(case)])
 
     def put(self, case: Case, releases: bool = True) -> None:

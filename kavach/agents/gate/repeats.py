@@ -30,6 +30,7 @@ from kavach.interp.tasks.tasks import sleep
 
 _IN_DOUBT = (CaseState.OPEN, CaseState.RUNNING)
 _HAPPENED = (CaseState.HAPPENED, CaseState.PASSED)
+_HAS_RESULT = (*_HAPPENED, CaseState.CLOSED)
 _FILING_MS = 2_000  # after which an event that has given up its worker looks again
 _LOOK_SECONDS = 0.02, 1.0  # at first, and at the slowest
 
@@ -197,7 +198,7 @@ class Repeats:
     def _accept_awaited_result(self, equal: list[Case]) -> None:
         """Raises `Happened` if this call has waited for one that happened, even if it may run in another's place."""
         for case in equal:
-            if case.id in self._waited and case.state in (*_HAPPENED, CaseState.CLOSED):
+            if case.id in self._waited and case.state in _HAS_RESULT:
                 raise Happened(case, case.result, case.who)
 
     def _honour_denials(self, cases: list[Case]) -> None:
@@ -270,7 +271,7 @@ class Repeats:
     def _ask(self, case: Case) -> None:
         entry, asking = self._step.entry, self._asking
         purpose, why = AFTER_DOUBT, f"an earlier call may have happened: {case.shown}"
-        if case.state in (CaseState.HAPPENED, CaseState.PASSED, CaseState.CLOSED):
+        if case.state in _HAS_RESULT:
             purpose, why = AFTER_SUCCESS, f"it may be a retry of an earlier call, which happened: {case.shown}"
         elif case.id == entry.case_id:
             purpose, why = AGAIN, f"it {'was cut off, and ' * (entry.state == 'started')}may have happened"

@@ -50,6 +50,7 @@ _FORGET_RECEIPTS = (
     *[f"DELETE FROM {table} WHERE event IN (SELECT id {_RECEIPTS})" for table in ("entries", "charges", "requests")],
     f"DELETE {_RECEIPTS}",
 )
+_ACROSS_TABLES = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS}
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
@@ -60,9 +61,9 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
     for change in changes:
         if isinstance(change, Remove | Update):
             by_table[change.table].append(change)
-        elif isinstance(change, Expire | ForgetReceipts):
+        elif across := _ACROSS_TABLES.get(type(change)):
             yield from _merged(by_table)
-            yield from [(sql, change._asdict()) for sql in (EXPIRE if type(change) is Expire else _FORGET_RECEIPTS)]
+            yield from [(sql, change._asdict()) for sql in across]
             by_table.clear()
         else:
             by_table[_TABLE_OF.get(type(change), type(change))].append(change)
