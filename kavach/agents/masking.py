@@ -15,7 +15,7 @@ from typing import NamedTuple
 from kavach.agents.digests import Digests, is_credential, is_left_out
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import Field
-from kavach.data.secrets import MOST_REMEMBERED, Secrets, replaced, spellings
+from kavach.data.secrets import MOST_REMEMBERED, Secrets, masked, replaced, spellings
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET
 from kavach.interp.machine import current_machine
@@ -101,6 +101,11 @@ class Masks:
                 self.secrets.keep(secret, f"{source} {each.path} {number}")
         return spelled
 
+    def add_journaled_form(self, secret: str, form: str) -> None:
+        """For a form of an echo that a replay rebuilds from that day's secret. `blanks` hides it as it does that."""
+        if form not in self.rotating and self.blanks(secret) == SECRET:
+            self.rotating.append(form)
+
     def _make_room(self) -> None:
         while len(self.texts) > MOST_REMEMBERED:
             del self.texts[next(iter(self.texts))]
@@ -115,11 +120,11 @@ class Masks:
         return os.environ.get(variable, "").strip() if source == "env" else self.secrets.named(name)
 
     def hidden(self) -> Iterator[str]:
-        """Each spelling of all that `hide` hides."""
+        """The usual spellings of all that `hide` hides, and the forms that echoes have come in."""
         return chain(self.texts, self._kept, self.parent.texts if self.parent else (), self.secrets.all_spellings())
 
     def hide(self, text: str, also: Iterable[str] = ()) -> str:
-        return replaced(text, chain(self.hidden(), also), self._mask_for)
+        return masked(text, chain(self.hidden(), also), self._mask_for)
 
     def blanks(self, text: str) -> str:
         """For digests, which are stored: hides only what a replay knows too, and always in the same way."""

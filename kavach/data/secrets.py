@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from kavach.data.quoting import PRINTED_BYTES, forms_in, longest_run, printed_bytes
 from kavach.interp.equality import from_key, to_key
 from kavach.interp.errors import SECRET
 from kavach.interp.printing import show_plainly
@@ -20,13 +21,13 @@ from kavach.interp.values import ErrorValue, Record, Value
 MOST_REMEMBERED = 256  # an event may send a new credential with each of its calls
 _MOST_ECHOES = 4_096
 _SHORTEST_KEY = 6  # a shorter text is masked only where it stands as a word, or `1` would spoil every number
-_PLAIN_RUN = re.compile("[A-Za-z0-9]{8,}")  # which every way of quoting a secret leaves alone
+_TELLING_RUN = 8  # so many letters and digits of a secret in a row count as an echo, whatever is around them
 
 Spellings = tuple[str, ...]
 
 
 def spellings(text: str) -> Spellings:
-    """As it is, and as a URL, JSON or Kavach would quote it. Journals keep places in this order, so only add to it."""
+    """As it is, and as a URL, JSON or Kavach would quote it. Journals and digests depend on this list."""
     if text.isascii() and text.replace("-", "").replace("_", "").isalnum():
         return (text,)
     import json
@@ -38,9 +39,16 @@ def spellings(text: str) -> Spellings:
 
 
 def replaced(text: str, secrets: Iterable[str], mask_for: Callable[[str], str] = lambda _: SECRET) -> str:
+    """Replaces them only as they are written, so its result may go into a digest."""
     found = sorted({secret for secret in secrets if secret in text}, key=len, reverse=True)
     forms = [re.escape(t) if len(t) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(t)}(?!\w)" for t in found]
     return re.sub("|".join(forms), lambda match: mask_for(match[0]), text) if found else text
+
+
+def masked(text: str, secrets: Iterable[str], mask_for: Callable[[str], str] = lambda _: SECRET) -> str:
+    """Replaces them however they are quoted."""
+    forms = forms_in(text, secrets)
+    return replaced(text, forms, lambda form: mask_for(forms[form][0])) if forms else text
 
 
 class Secrets:
@@ -51,6 +59,7 @@ class Secrets:
         self._kept: dict[str, Spellings] = {}
         self._recent: dict[str, Spellings] = {}  # the longest unused first
         self._echoed: dict[str, Spellings] = {}  # the same
+        self._quoted: dict[str, Spellings] = {}  # other forms that echoes came in, for a stream that cuts one in two
         self._named: dict[str, str | None] = {}  # None for a name that two secrets have
 
     def add(self, secret: str) -> None:
@@ -82,20 +91,22 @@ class Secrets:
         return self._kept | self._recent | self._echoed | (self._parent._known() if self._parent else {})
 
     def all_spellings(self) -> Iterator[str]:
-        return chain.from_iterable(self._known().values())
+        return chain(self._quoted, *self._known().values())
 
     def notice(self, value: Value) -> list[str]:
         """Searches what has come from outside, and gives the secrets that it echoes."""
         if not (known := self._known()):
             return []
-        texts = _texts_in(value)
-        found = [
-            secret
-            for secret, spelled in known.items()
-            if _holds(texts, {*spelled, max(_PLAIN_RUN.findall(secret), key=len, default=secret)})
-        ]
-        for secret in found:
-            self.add_echo(secret)
+        text, found = _text_in(value, known), []
+        printed = printed_bytes(text)
+        for secret, spelled in known.items():
+            if (run := longest_run(secret)) not in text and run not in printed:
+                continue
+            if (forms := forms_in(text, spelled)) or len(run) >= _TELLING_RUN:
+                found.append(secret)
+                self.add_echo(secret)
+            for form in forms.keys() - spelled:
+                _refresh(self._quoted, form, MOST_REMEMBERED)
         return found
 
     def without_echoes(self, value: Value) -> Value:
@@ -113,13 +124,13 @@ def _refresh(table: dict[str, Spellings], secret: str, most: int) -> None:
 
 
 def _without(value: Value, secrets: set[str]) -> Value:
-    if not secrets or not _holds(_texts_in(value), secrets):
+    if not secrets or not (forms := forms_in(_text_in(value, secrets), secrets)):
         return value
-    return rewritten(value, lambda text: replaced(text, secrets))
+    return rewritten(value, lambda text: replaced(text, forms))
 
 
-def _texts_in(value: Value) -> tuple[str, bytes]:
-    """All its text and all its bytes, each joined for one search."""
+def _text_in(value: Value, secrets: Iterable[str]) -> str:
+    """All its text, joined for one search. Its bytes are slow to decode, and are added only if they may hold one."""
     texts, data, pending = [], [], [value]
     while pending:
         value = pending.pop()
@@ -131,12 +142,10 @@ def _texts_in(value: Value) -> tuple[str, bytes]:
             pending += value
         elif isinstance(value, dict | ErrorValue):
             pending += _parts(value)
-    return "\0".join(texts), b"\0".join(data)
-
-
-def _holds(texts: tuple[str, bytes], secrets: set[str]) -> bool:
-    text, data = texts
-    return any(secret in text or (data and secret.encode(errors="replace") in data) for secret in secrets)
+    joined = b"\0".join(data)
+    if joined and any(sign.encode() in joined for sign in {PRINTED_BYTES, *map(longest_run, secrets)}):
+        texts.append(joined.decode(errors="surrogateescape"))
+    return "\0".join(texts)
 
 
 def rewritten(value: Value, change: Callable[[str], str]) -> Value:

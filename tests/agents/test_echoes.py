@@ -2,9 +2,12 @@
 
 import json
 from base64 import b64encode
+from urllib.parse import quote
 
 import pytest
 
+from kavach.agents.journal import echoes
+from kavach.agents.masking import Masks
 from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.serve.served import ASYNC, Project
 
@@ -41,10 +44,11 @@ class World:
 
     def __init__(self):
         self.prompts, self.posts = [], []
+        self.quoted = str
 
     async def answer(self, exchange):
         if exchange.path == "/echo":
-            exchange.send(401, f"bad {exchange.headers['authorization']} in {exchange.headers['x-city']}")
+            exchange.send(401, f"bad {self.quoted(exchange.headers['authorization'])} in {exchange.headers['x-city']}")
         elif exchange.path == "/v1/messages":
             self.prompts.append(exchange.body.decode())
             last = exchange.json["messages"][-1]["content"][-1]
@@ -143,11 +147,46 @@ def test_a_revealed_secret_and_an_issued_token_stay_in_a_stored_result(kavach, w
     assert [kavach.run(source).out for _ in range(2)] == [f"{KEY} paid-token\n"] * 2
 
 
-@pytest.mark.parametrize("key", [KEY, "rotated-marker"])
-def test_a_replay_gets_echoes_whole_and_still_masks_them(kavach, world, monkeypatch, key):
+QUOTERS = {
+    "in part for a URL": lambda text: quote(text, safe="/ <:>"),
+    "for JSON": lambda text: text.replace("+", "\\u002B").replace("-", "\\u002d"),
+    "for HTML": lambda text: text.replace("+", "&#43;").replace("-", "&#x2d;"),
+}
+
+
+@pytest.mark.parametrize("quoter", QUOTERS)
+def test_an_echo_is_masked_however_it_is_quoted(kavach, world, quoter):
+    world.quoted = QUOTERS[quoter]
+    body = """
+        const said = "{try echo(key)}, {try Shop.look()}, {try fetch(key)}"
+        const _ = try ask<String>("Look.", tools: [Tool.of(() => said, name: "look")])
+        if id == 1 { fail Error(said) }
+        said
+    """
+    err = kavach.run(world.program(DESK, SEND, body=body)).err
+    for text in err, world.prompts[-1]:
+        assert text.count("<secret> in Rotterdam") == 2
+        assert f"<secret>{b' in Rotterdam'.hex()})" in text
+    assert files_with(kavach, "marker", b"marker".hex()) == []
+
+
+def test_a_journal_that_has_only_places_in_spellings_is_replayed():
+    masks = Masks()
+    masks.secrets.keep(KEY, "agent key 0")
+    stored = {"ok": "<secret:1> <secret:0>", "echoes": [], "secrets": ["0 agent key 0", "1 agent key 0"]}
+    assert json.loads(echoes.from_journal(json.dumps(stored), masks)) == {"ok": f"sk%2Flive%2BZq81marker {KEY}"}
+
+
+@pytest.mark.parametrize(
+    ("key", "quoted"),
+    [(KEY, str), ("rotated-marker", str), (KEY, QUOTERS["for JSON"]), ("new/key+marker", QUOTERS["for HTML"])],
+)
+def test_a_replay_gets_echoes_whole_and_still_masks_them(kavach, world, monkeypatch, key, quoted):
+    world.quoted = quoted
     body = """
         const said = (try echo(key)) + " <secret:0> " + (try Shop.look())
         const forged = try http.get("URL/echo", headers: ["authorization": "<secret:0>" + key, "x-city": ""]).text()
+        const _ = try http.post("URL/note", said.bytes())
         const _ = try http.post("URL/wait", "".bytes())
         const _ = try http.post("URL/pay", (said + forged).bytes())
         try ask<String>("Look.", tools: [Tool.of(() => said, name: "look")])
@@ -168,8 +207,8 @@ def test_a_replay_gets_echoes_whole_and_still_masks_them(kavach, world, monkeypa
     monkeypatch.setenv("SHOP_KEY", key)
     code, out, err = kavach.run(world.program(DESK, answer, body=body))
     assert code == 0, err
-    said = f"bad Bearer {key} in Rotterdam <secret:0> bad Bearer {MADE} in Rotterdam"
-    assert world.posts == ["", f"{said}bad <secret:0>{key} in "]
+    said = f"bad Bearer {quoted(key)} in Rotterdam <secret:0> bad Bearer {quoted(MADE)} in Rotterdam"
+    assert world.posts[1:] == ["", f"{said}bad <secret:0>{quoted(key)} in "]
     assert "marker" not in out + "".join(world.prompts)
     assert files_with(kavach, "marker") == []
 

@@ -1,7 +1,8 @@
 """Keeps the secrets that a call's outcome echoes out of the store, while a replay still gets the outcome whole.
 
 A secret that a later run can look up, such as an agent's parameter, is never stored. The outcome has `<secret:N>` in
-its place, and item N of its member `secrets` is the secret's name and its spelling. A replay puts in today's value.
+its place, and item N of its member `secrets` says how it was quoted and gives its name. How is a place in `spellings`,
+followed by any steps of `quoting`. A replay puts in today's value, quoted in the same way.
 
 Any other, such as a header that an implementation made up, stays in the outcome and is listed in its member `echoes`,
 since a replay runs no implementation and would not know it. `wiped` takes those out once the event has ended.
@@ -20,7 +21,8 @@ from kavach.agents.stores.rows import Entry
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.data import json_text
 from kavach.data.json_text import Tree
-from kavach.data.secrets import replaced, rewritten, spellings
+from kavach.data.quoting import forms_in, requoted
+from kavach.data.secrets import masked, replaced, rewritten, spellings
 from kavach.interp.errors import SECRET, Failure
 
 _MARK = "<secret:"
@@ -40,14 +42,26 @@ def for_journal(stored: str, echoes: list[str], masks: Masks) -> str:
     if not echoes:
         return stored
     names = {secret: masks.name_of(secret) for secret in echoes}
-    sources: dict[str, Tree] = {}
+    places: dict[str, tuple[str, int]] = {}
     for secret, name in names.items():
         for place, spelling in enumerate(spellings(secret) if name else ()):
-            sources.setdefault(spelling, f"{place} {name}")
-    marks = {spelling: f"{_MARK}{number}>" for number, spelling in enumerate(sources)} | {_MARK: _QUOTED_MARK}
-    tree = _parse(stored) | {"echoes": [secret for secret, name in names.items() if name is None]}
-    tree = _changed(tree, lambda text: replaced(text, marks, marks.__getitem__))
-    return json_text.write(tree | {"secrets": list(sources.values())})
+            places.setdefault(spelling, (secret, place))
+    sources: list[Tree] = []
+    marks = {_MARK: _QUOTED_MARK}
+
+    def marked(text: str) -> str:
+        forms = forms_in(text, places)
+        for form, (spelling, steps) in forms.items():
+            if form not in marks:
+                secret, place = places[spelling]
+                marks[form] = f"{_MARK}{len(sources)}>"
+                sources.append(f"{place}{steps} {names[secret]}")
+                if steps:
+                    masks.add_journaled_form(secret, form)
+        return replaced(text, [_MARK, *forms], marks.__getitem__)
+
+    tree = _changed(_parse(stored) | {"echoes": [secret for secret, name in names.items() if name is None]}, marked)
+    return json_text.write(tree | {"secrets": sources})
 
 
 def from_journal(stored: str, masks: Masks) -> str:
@@ -57,9 +71,13 @@ def from_journal(stored: str, masks: Masks) -> str:
     masks.lacks_echoes |= tree.pop("wiped", False)
     values = {"": _MARK}
     for number, source in enumerate(tree.pop("secrets")):
-        place, _, name = source.partition(" ")
-        spelled = spellings(masks.named(name) or "")
-        values[str(number)] = spelled[min(int(place), len(spelled) - 1)] or SECRET
+        how, _, name = source.partition(" ")
+        place, secret = how.partition(",")[0], masks.named(name) or ""
+        spelled = spellings(secret)
+        form = requoted(spelled[min(int(place), len(spelled) - 1)], how.removeprefix(place))
+        values[str(number)] = form or SECRET
+        if form and how != place:
+            masks.add_journaled_form(secret, form)
     tree = _changed(tree, lambda text: re.sub(rf"{_MARK}(\d*)>", lambda mark: values.get(mark[1], SECRET), text))
     for secret in tree.pop("echoes"):
         masks.secrets.add_echo(secret)
@@ -73,7 +91,7 @@ def wiped(stored: str) -> str:
     sources, secrets = tree.pop("secrets"), [each for secret in tree.pop("echoes") for each in spellings(secret)]
     if not secrets:
         return stored
-    tree = _changed(tree, lambda text: replaced(text, secrets))
+    tree = _changed(tree, lambda text: masked(text, secrets))
     return json_text.write(tree | {"secrets": sources, "echoes": [], "wiped": True})
 
 

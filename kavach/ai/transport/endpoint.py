@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from kavach.ai import providers
 from kavach.ai.providers.wire import Service
 from kavach.ai.settings import BadSetting, Settings
+from kavach.data.quoting import forms_in
+from kavach.data.secrets import spellings
 from kavach.interp.errors import SECRET
 
 _SHORT_KEY = 8
@@ -48,14 +50,12 @@ def find(model: Settings, service: Service) -> Endpoint:
 
 
 def without_key(text: str, model: Settings) -> str:
-    """Masks the model's key in words that came from a server, as it is or as a URL or JSON would spell it."""
+    """Masks the model's key in words that came from a server, however it is quoted."""
     provider = providers.find(model.provider)
     key = _variable(_key_variable(model, provider.SERVICE)) if provider else ""
-    if not key:
+    if not key or not (forms := forms_in(text, spellings(key))):
         return text
-    in_json = key.replace("\\", "\\\\").replace('"', '\\"')
-    spellings = {key, quote(key, safe="", errors="replace"), in_json, in_json.replace("/", "\\/")}
-    pattern = "|".join([re.escape(spelling) for spelling in sorted(spellings, key=len, reverse=True)])
+    pattern = "|".join([re.escape(form) for form in sorted(forms, key=len, reverse=True)])
     # A stand-in key such as `x` would otherwise be found inside every other word.
     return re.sub(rf"(?<![\w-])(?:{pattern})(?![\w-])" if len(key) < _SHORT_KEY else pattern, SECRET, text)
 
