@@ -75,6 +75,7 @@ class SqliteStore:
     def __init__(self, path: str | None = None, is_in_use: bool = False) -> None:
         """One that `is_in_use` by a running agent is not upgraded, as that could then write no more."""
         self._path = path or "in memory"
+        self._has_committed = False
         if path is None:
             self._reader = self._writer = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             _fill(self._writer)
@@ -115,6 +116,7 @@ class SqliteStore:
             run("BEGIN IMMEDIATE")
             for sql, values in statements(changes):
                 run(sql, values)
+        self._has_committed = True
 
     def answer(self, answer: Answer) -> bool:
         """Whether it was the first. Reading the request back cannot tell, as its agent may have removed it by then."""
@@ -126,7 +128,24 @@ class SqliteStore:
         with self._naming("read"):
             return _find(self._reader, table, **equal)
 
+    def empty_log(self) -> bool:
+        """Empties the `-wal`, which still holds what commits have wiped. Gives False at once if it is in use.
+
+        No commit may run meanwhile.
+        """
+        run = self._writer.execute
+        with suppress(sqlite3.Error):  # a commit will report what is wrong
+            (patience,) = run("PRAGMA busy_timeout").fetchone()
+            run("PRAGMA busy_timeout = 0")
+            try:
+                return not run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                run(f"PRAGMA busy_timeout = {patience}")
+        return False
+
     def close(self) -> None:
+        if self._has_committed:  # SQLite removes the `-wal` only if no other process has the store open
+            self.empty_log()
         self._reader.close()
         self._writer.close()
 

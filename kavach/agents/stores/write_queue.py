@@ -4,6 +4,9 @@ A write only joins a queue. A thread commits all that is queued in one transacti
 disk together pay for one flush. A write that nobody waits for lingers a moment, which lets one step's outcome share a
 commit with the next step's intent. Commits keep the order of the queue: after a crash, the store holds all the
 writes up to some point and none after it. A commit that fails stays at the head of the queue, and is tried again.
+
+SQLite's write-ahead log keeps old copies of rows, with the secrets that have since been wiped from them. So the thread
+empties the log when it has been idle for a moment, and every few seconds if it never is.
 """
 
 from __future__ import annotations
@@ -13,6 +16,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from time import monotonic
+from typing import Protocol, runtime_checkable
 
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.rows import Change, R
@@ -20,6 +25,15 @@ from kavach.interp.tasks.mailbox import Mailbox
 from kavach.interp.tasks.tasks import Line, Task, current
 
 _LINGER = 0.002  # seconds
+_IDLE = 0.5  # seconds without a write, after which the log is emptied
+_LONGEST_LOGGED = 5.0  # seconds after which it is emptied between two commits
+
+
+@runtime_checkable
+class _HasLog(Protocol):
+    """A store whose write-ahead log is ours to empty."""
+
+    def empty_log(self) -> bool: ...
 
 
 class WriteQueue:
@@ -144,10 +158,23 @@ class DiskWriteQueue(WriteQueue):
 
     def _work(self) -> None:
         calls = self._calls
-        while calls.wait() and (call := calls.items.popleft()) is not None:
-            if call is False and calls.wait(_LINGER) and calls.items.popleft() is None:
-                return
-            self._report(*self._commit())
+        due: float | None = None  # when the log must be emptied, unless it is empty
+        while True:
+            if calls.wait(-1 if due is None else _IDLE):
+                call = calls.items.popleft()
+                if call is None or (call is False and calls.wait(_LINGER) and calls.items.popleft() is None):
+                    return
+                self._report(*self._commit())
+                due = due or monotonic() + _LONGEST_LOGGED
+                if monotonic() < due:
+                    continue
+            due = None if self._empty_log() else monotonic() + _IDLE
+
+    def _empty_log(self) -> bool:
+        if not isinstance(self.store, _HasLog):
+            return True
+        with self._commit_lock:
+            return self.store.empty_log()
 
     def _report(self, reached: int, error: StoreError | None) -> None:
         self._outside.post(lambda: self._settle(reached, error))
