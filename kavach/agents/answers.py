@@ -30,19 +30,24 @@ class BadAnswer(NotDone):
 
 def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | str) -> list[ApprovalRow]:
     """The requests with these values, and the doubts for which no call waits. Those `cut_off` are not stored yet."""
-    stored = find(ApprovalRow, **equal)
-    asked = [r for r in stored if r.answer or not r.about or not _is_in_hand(find, r)]
+    stored = {request.id: request for request in find(ApprovalRow, **equal)}
+    asked = [r for r in stored.values() if r.answer or not r.about or not _is_in_hand(find, r)]
     narrowed = {_CASE_COLUMNS[column]: value for column, value in equal.items() if column in _CASE_COLUMNS}
     doubts = {case.id: case for case in [*find(Case, **narrowed or {"state": CaseState.OPEN}), *cut_off]}
     for case in [case for case in doubts.values() if case.state == CaseState.OPEN]:
-        if any(getattr(as_request(case), column) != value for column, value in equal.items()):
+        if not _has_values(as_request(case), equal):
             continue
         waiting = [r for r in find(ApprovalRow, about=case.id, answer="") if r.until > now]
         if "id" not in equal:
             asked += [] if waiting or case.quiet_until > now else [as_request(case)]
+            asked += [r for r in waiting if r.id not in stored and _has_values(r, equal)]  # made since the first look
         elif not any(r in waiting for r in asked):  # by its own id, a doubt leads to the repeat that waits for it
             asked = [r for r in waiting if r.asks_to_repeat][:1] or [as_request(case)]
     return asked
+
+
+def _has_values(request: ApprovalRow, equal: dict[str, int | str]) -> bool:
+    return all(getattr(request, column) == value for column, value in equal.items())
 
 
 def _is_in_hand(find: Find, request: ApprovalRow) -> bool:

@@ -26,7 +26,8 @@ for url in cli.args() {
         print(desk.job(url) catch e => "{e}")
         done.set(true)
     }
-    while not done.get() and agents.waiting().is_empty() { time.sleep_ms(5) }
+    // A doubt is listed before the handler goes on, so wait for a call that is held.
+    while not done.get() and agents.waiting().all(r => r.why == "it may have happened") { time.sleep_ms(5) }
     job.cancel()
 }
 for request in agents.waiting() { print("{request.id} for {request.by}: {request.call}") }
