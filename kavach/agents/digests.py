@@ -69,7 +69,17 @@ class Digests:
 @lru_cache(maxsize=256)
 def shape_of(method: Function) -> str:
     """A hash of its parameters and of the fields of their types. Calls of two shapes cannot be told to be unequal."""
-    fields, seen = list(method.params), set()
+    return hashed(*[f"{field.name}: {field.type}" for field in _with_inner_fields(method.params)])[:16]
+
+
+def shape_of_values(params: Sequence[Field]) -> str:
+    """The same without the names of the parameters, on which `Digests.public` does not depend."""
+    inner = [f"{field.name}: {field.type}" for field in _with_inner_fields(params)[len(params) :]]
+    return hashed(*[f"{param.type} {param.secret}" for param in params], *inner)[:16]
+
+
+def _with_inner_fields(params: Sequence[Field]) -> list[Field]:
+    fields, seen = list(params), set()
     for field in fields:
         types = [field.type]
         for type in types:
@@ -77,7 +87,7 @@ def shape_of(method: Function) -> str:
             if type.definition not in seen:
                 seen.add(type.definition)
                 fields += [each for variant in type.definition.variants for each in variant.fields]
-    return hashed(*[f"{field.name}: {field.type}" for field in fields])[:16]
+    return fields
 
 
 def hashed(*parts: str) -> str:

@@ -1,6 +1,6 @@
 """The rule of keys: whether a send with a `once by` key or an `Idempotency-Key` is new, known or in conflict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ class Send(NamedTuple):
     resumes: bool = True  # whether a failed event with its key goes on, or fails again
     token: str = ""  # the name of the one that it came with, through a server
     is_key_random: bool = False  # as in a cluster, where an event needs one only to keep its result
+    other_key: str | None = None  # that its sender gave, and that it had if it came before its handler's `once by`
 
     @property
     def has_secrets(self) -> bool:
@@ -36,6 +37,7 @@ class Accepted(NamedTuple):
 
     expired: EventRow | None = None
     round: int = 0
+    key: str | None = None  # that the event is to have, if not the send's
 
 
 class Known(NamedTuple):
@@ -71,6 +73,12 @@ def decide(
         earlier = _decide(agent, send._replace(key=shared), now, events, keys)
         if isinstance(earlier, Known) and earlier.row.token == ANY_TOKEN:
             return earlier
+    if send.other_key and decision == Accepted():
+        earlier = decide(agent, send._replace(key=send.other_key, other_key=None), now, events, keys)
+        if not isinstance(earlier, Accepted):
+            return earlier
+        if any(key.is_free and key.handler == send.handler.name for key in keys(hashed(send.other_key))):
+            return earlier._replace(key=send.other_key)  # the denials and call keys of a dropped event go by that
     return decision
 
 
@@ -107,16 +115,23 @@ def _too_old(agent: AgentConfig, key: str, ended: int) -> Conflict:
 
 
 def is_equal(agent: AgentConfig, send: Send, row: EventRow) -> bool:
-    """Last parameters that hold their defaults may have been added since the event was sent."""
-    handler, args = send.handler, send.args
+    handler = send.handler
     if row.has_old_keys and row.state != "done" and row.arguments:  # its digest has names, which may have changed
         with suppress(Unreadable):
             row = row._replace(
                 digest=agent.shown(handler, load_fields(handler.params[1:], row.arguments)).digests.public
             )
-    while row.digest != (digests := agent.shown(handler, args).digests).public and row.digest != digests.exact:
+    return row.digest in digests_of(agent, send)
+
+
+def digests_of(agent: AgentConfig, send: Send) -> Iterator[str]:
+    """Those that an equal event may have. Last parameters that hold their defaults may have been added since."""
+    handler, args = send.handler, send.args
+    while True:
+        digests = agent.shown(handler, args).digests
+        yield digests.public
+        yield digests.exact
         last = handler.params[len(args)]
         if not args or last.required or not equal(args[-1], current_machine().default(last)):
-            return False
+            return
         args = args[:-1]
-    return True

@@ -17,7 +17,7 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.totals import Plan, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.keys import Accepted, Conflict, Known, Send, decide
+from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError
@@ -101,7 +101,7 @@ class LocalAgent(Started):
         once = self.config.key_of(handler, args)
         key, resumes = (once, True) if once or not sender else (sender.key, sender.is_afresh)
         try:
-            send = Send(handler, args, key, resumes)
+            send = Send(handler, args, key, resumes, other_key=sender.used_key if once and sender else None)
             found = self._without_key(send, is_mains=sender is None) if key is None else self._with_key(send)
         except (StoreError, Unreadable) as error:
             return self._not_accepted(handler, error)
@@ -233,10 +233,10 @@ class LocalAgent(Started):
             return [event.journal.row] if event else writes.find(EventRow, once=key)
 
         match decision := decide(self.config, send, self.now(), events, lambda hash: writes.find(Key, hash=hash)):
-            case Accepted(expired, round):
+            case Accepted(expired, round, key):
                 if expired:
                     writes.write(*forget_event(expired.id))
-                return self._accept(send, round)
+                return self._accept(send._replace(key=key) if key else send, round)
             case Known(row, runs_again):
                 if send.token and row.token not in (send.token, ANY_TOKEN):
                     writes.write(Reader(row.id, send.token))
@@ -252,9 +252,8 @@ class LocalAgent(Started):
 
     def _without_key(self, send: Send, is_mains: bool) -> Event | EventStatus:
         """The first send that equals a recovered or unfinished event takes it up, and so does no work twice."""
-        digests = self.config.shown(send.handler, send.args).digests if self._unclaimed else None
         keeps = is_mains and self.is_durable and resends.keeps_receipts(self.config)
-        for same in [(send.handler.name, each) for each in (digests.public, digests.exact)] if digests else ():
+        for same in [(send.handler.name, each) for each in digests_of(self.config, send)] if self._unclaimed else ():
             while waiting := self._unclaimed.get(same):
                 first = waiting.popleft()
                 if not waiting:
@@ -278,8 +277,8 @@ class LocalAgent(Started):
 
     def _take_up_left(self, send: Send) -> Event | EventStatus | None:
         """A client whose server was killed sends again. If its first event had begun an effect, that one goes on."""
-        digest = self.config.shown(send.handler, send.args).digests.public if self._left else ""
-        for id in self._left.get((send.handler.name, digest, send.token), []):
+        digests = digests_of(self.config, send) if self._left else ()
+        for id in [id for digest in digests for id in self._left.get((send.handler.name, digest, send.token), [])]:
             for row in [] if id in self._running else self._storage.events.find(EventRow, id=id, state="aside"):
                 is_same = not send.has_secrets or row.arguments == self._arguments_for(row._replace(arguments=""), send)
                 if is_same and row.awaits_resend and row.strikes < MOST_STRIKES and self.now() - row.began < DAY_MS:

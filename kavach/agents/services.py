@@ -169,7 +169,7 @@ def request_approval(
         answerable(id)
 
     asked = ToolRequest(Need(role, why), announce if answerable else None)
-    call = _call(TOOL, tool, {"arguments": _as_json(arguments)}, UNIT, lambda: None)
+    call = _question(tool, arguments)
     call.detail = asked
     try:
         if event is None:
@@ -181,6 +181,18 @@ def request_approval(
         for id in ids:
             del run.answerable[id]
     return None
+
+
+def role_that_denied(tool: str, arguments: json_text.Tree) -> str | None:
+    """A denial stands, though the tool may no longer need approval. `request_approval` then gives its reason."""
+    if (event := _event()) and (denials := event.denials_of(_question(tool, "null").name)):
+        same = Shown.of(_question(tool, json_text.write(arguments)), event.masks).digests.same
+        return next((case.role for case in denials if case.same == same), None)
+    return None
+
+
+def _question(tool: str, arguments: str) -> Call:
+    return _call(TOOL, tool, {"arguments": _as_json(arguments)}, UNIT, lambda: None)
 
 
 def _as_json(arguments: str) -> Value:

@@ -53,6 +53,11 @@ class Sender(NamedTuple):
     shared_as: str | None  # the name of that agent's store in a cluster
     event: int
 
+    @property
+    def used_key(self) -> str | None:
+        """Its key, if an earlier attempt may have sent with that."""
+        return self.key if self.is_repeat or self.is_afresh else None
+
 
 class Client(NamedTuple):
     """Who sends through a server."""
@@ -169,8 +174,8 @@ class Started(ABC):
     def close(self) -> None: ...
 
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
-        key = self.config.key_of(handler, args) or (client.key and token_key(client.key, client.token))
-        return Send(handler, args, key, token=client.token)
+        once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)
+        return Send(handler, args, once or given, token=client.token, other_key=once and given)
 
     def _filled(self, row: EventRow, send: Send, round: int) -> EventRow:
         """A new event's row, with all that running it from the store needs."""

@@ -32,7 +32,12 @@ def _services() -> Services:
 
     current_machine().local(OutsideEvents)
     return Services(
-        models_for, services.conversation, services.Busy, services.request_approval, services.answer_request
+        models_for,
+        services.conversation,
+        services.Busy,
+        services.request_approval,
+        services.role_that_denied,
+        services.answer_request,
     )
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from kavach.agents.stores.rows import MOST_STRIKES, EventRow, Holder, MessageRow, Update
+from kavach.agents import answers
+from kavach.agents.stores.rows import MOST_STRIKES, ApprovalRow, EventRow, Holder, MessageRow, Update
 from tests.ai.fake_server import FakeServer, anthropic_reply, sends
 from tests.durability.project import WORLD, desk
 
@@ -132,6 +133,7 @@ def test_an_approved_repeat_that_never_runs_holds_back_no_later_call(project, an
     project.run()
     assert project.unended() == []
     project.install(desk(PAY))
+    assert project.do("store", "forget", "Desk.job").code == 0
     assert project.run("a").out == "r-a\n"
 
 
@@ -142,6 +144,18 @@ def test_a_failed_event_with_a_call_in_doubt_is_listed(project):
     listed = project.command("events").end().out
     assert "Desk-1 has failed" in listed
     assert 'in doubt  Bank.pay(id: "a")' in listed
+
+
+def test_a_doubt_stays_listed_while_a_call_begins_to_wait_for_it(project):
+    project.install(ONCE)
+    project.cut_off("pay a", "a")
+    project.run()
+
+    def find(table, **equal):
+        is_first_look = table is ApprovalRow and "about" not in equal
+        return [] if is_first_look else project.rows(table, **equal)
+
+    assert [request.id for request in answers.requests(find, 0, answer="")] == ["Desk-1-1"]
 
 
 def test_a_key_outlasts_a_new_default_and_stops_a_renamed_handler(project):

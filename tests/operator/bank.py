@@ -47,7 +47,7 @@ class Bank:
     """A step of a `FakeServer`. Each payment takes the next of `replies`, and after those all goes well.
 
     A reply is a status, or "lost", "garbled", "slow" or "hangs". Only a 4xx pays nothing. The model calls the tool
-    with each of `amounts` in turn until one succeeds, or with `goes_on` with all of them.
+    with each of `amounts` in turn until one succeeds, or with `goes_on` with all of them. For a `None` it fails.
     """
 
     def __init__(self):
@@ -68,6 +68,9 @@ class Bank:
     async def __call__(self, exchange):
         if exchange.path[1:].isdigit():
             return exchange.send(int(exchange.path[1:]))
+        if exchange.path != "/pay" and self.amounts[:1] == [None]:
+            del self.amounts[0]
+            return exchange.send(400)
         if exchange.path != "/pay":
             return exchange.send(200, self._say(exchange.json["messages"]))
         reply, key = self.replies.pop(0) if self.replies else 200, exchange.headers.get("idempotency-key")

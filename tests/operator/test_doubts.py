@@ -369,3 +369,69 @@ def test_an_answer_is_not_lost_when_the_method_gains_a_parameter(project, bank, 
     with project.live():
         why = project.start("a").request().why
     assert ("which happened" if answer == "settle" else "denied it before") in why and bank.paid == [100]
+
+
+def asks_again(second_prompt):
+    ask = 'ask<String>("{}", tools: [Payments.refund])'.format
+    return f"{ask('Refund.')} catch _ => try {ask(second_prompt)}"
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+@pytest.mark.parametrize("prompt", ["Refund.", "Try again."])
+def test_an_ask_that_fails_after_paying_does_not_pay_again_when_it_is_retried(project, bank, idempotent, prompt):
+    project.install(bank.program(asks_again(prompt), "limit Payments { count <= 1 per day }", idempotent=idempotent))
+    bank.amounts = [100, None, 100]
+    with project.live():
+        assert "r1" in project.run("a").out
+    assert (bank.paid, listed(project)) == ([100], [])
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_other_arguments_for_the_prompt_of_a_failed_ask_wait_through_a_restart(project, bank, idempotent):
+    project.install(bank.program(asks_again("Refund."), idempotent=idempotent))
+    bank.amounts = [100, None, 99]
+    with project.live():
+        request = project.start("a").request()
+    assert "which happened: Payments.refund(amount: 100)" in request.why
+    with project.live():
+        run = project.start("a")
+        assert run.request().id == request.id and settle(project, request.id).code == 0
+        assert "r1" in run.end().out
+    assert bank.paid == [100]
+
+
+def test_another_prompt_after_a_failed_ask_makes_its_own_payment_unasked(project, bank):
+    project.install(bank.program(asks_again("Refund the next.")))
+    bank.amounts = [100, None, 99]
+    with project.live():
+        assert "r2" in project.run("a").out
+    assert bank.paid == [100, 99]
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_a_resend_goes_on_with_a_failed_ask_and_asks_nobody(project, bank, idempotent):
+    project.install(bank.program(MODEL, idempotent=idempotent))
+    bank.amounts, bank.goes_on = [100, None, None, 99], True
+    with project.live():
+        assert project.run("a", "a").out.count("failed: ") == 2
+        assert "r2" in project.run("a").out
+    assert (bank.paid, listed(project)) == ([100, 99], [])
+
+
+@pytest.mark.parametrize(("sent", "notice"), [('"looked up"', '"done"'), ("Int(amount * 100)", "amount")])
+def test_a_payment_whose_arguments_were_converted_is_in_doubt_after_a_later_refusal(project, bank, sent, notice):
+    tells = f'if (http.post_json("{bank.address}/429", {notice}).status catch 0) != 200 {{ fail PayError.Failed(1) }}'
+    program = bank.program(PAY).replace('/pay", amount', f'/pay", {sent}')
+    project.install(program.replace("        response.text()\n", f"{tells}\nresponse.text()\n"))
+    with project.live():
+        assert project.run("a").out.startswith("failed: Failed")
+    assert [each["doubt"]["call"] for each in listed(project)] == ["Payments.refund(amount: 100)"]
+
+
+def test_a_drop_names_a_settled_call_that_a_send_with_no_key_would_repeat(project, bank):
+    project.install(bank.program(LOOP, once=""))
+    bank.replies = [504]
+    with project.live():
+        request = project.start("a").request()
+    assert settle(project, request.id).code == 0
+    assert "Payments.refund(amount: 100) has happened" in project.do("events", "drop", "Desk-1").err

@@ -103,3 +103,24 @@ def test_a_changed_key_is_used_and_needs_no_new_approval(project, bank):
     project.env["KEY"] = "sk_NEWKEY"
     with project.live():
         assert (project.run("a").out, bank.keys) == ("r1\n", ["sk_NEWKEY"])
+
+
+@pytest.mark.parametrize("drops", [False, True])
+def test_a_tools_denial_stands_when_it_no_longer_needs_approval(project, bank, drops):
+    asks = ' with { needs_approval: "finance" }'
+    tool = f'const said = try ask<String>("Refund.", tools: [Tool.of(Payments.refund){asks}])'
+    program = bank.program(f"{tool}\nsaid + {PAY}", RULE)
+    project.install(program)
+    bank.amounts = [100]
+    with project.live():
+        run = project.start("a")
+        project.answer(run.request(), "denied")
+        last = run.request(2)
+    if drops:
+        assert project.do("events", "drop", "Desk-1").code == 0
+    project.install(program.replace(asks, ""))
+    bank.amounts = [100, 99]
+    with project.live():
+        run = project.start("a")
+        assert run.request().call == last.call
+    assert bank.paid == [99] * drops

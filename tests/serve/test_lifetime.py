@@ -136,3 +136,27 @@ def test_an_event_whose_client_heard_that_it_stopped_waits_for_an_operator(kavac
     assert kavach("events", "retry", "Desk-1").code == 0
     with project.serving():
         assert (project.end_of("/events/Desk-1")["result"], project.paid()) == ("paid 1", ["0"])
+
+
+def test_idempotency_keys_and_their_denials_outlast_a_once_by_that_comes_and_goes(kavach, in_cluster):
+    desk, pay = Project(kavach, in_cluster=in_cluster), "on pay(customer: String, amount: Decimal) -> String ! Error"
+    lax = PROGRAM.replace("amount > 250", "amount > 900")
+
+    def send(name, amount):
+        return desk.send("pay", {"Idempotency-Key": name}, customer=name, amount=amount)
+
+    with desk.serving():
+        assert send("small", 5).json() == "paid 5"
+        denied, dropped = send("denied", 600), send("dropped", 600)
+        assert desk.answer(f"{denied.json()['id']}-1", approved=False).status_code == 200
+        assert desk.end_of(denied.headers["location"])["state"] == "failed"
+    assert kavach("deny", f"{dropped.json()['id']}-1", "--as", "fay").code == 0
+    assert kavach("events", "drop", dropped.json()["id"]).code == 0
+    for source in (lax.replace(pay, f"{pay} once by customer"), lax):
+        kavach.write({"src/main.kav": source})
+        if source is lax:
+            assert kavach("store", "forget", "Desk.pay").code == 0
+        with desk.serving():
+            assert send("small", 5).json() == "paid 5"
+            assert all("not approved by finance" in send(name, 600).text for name in ("denied", "dropped"))
+    assert desk.paid() == ["small"]

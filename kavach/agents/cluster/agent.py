@@ -27,7 +27,7 @@ from kavach.agents.ending import Ending, not_accepted, panicked, stopped
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.gate.approvals import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
-from kavach.agents.keys import Accepted, Conflict, Known, Send, decide
+from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import ErrorMasks
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
 from kavach.agents.stores import StoreError, Unreachable
@@ -115,7 +115,8 @@ class ClusterAgent(Started):
         try:
             if key is None:
                 return self._deliver_unkeyed(Send(handler, args, resumes=False, is_key_random=True), sender)
-            find = partial(self._with_key, Send(handler, args, key, resumes), rejoins)
+            send = Send(handler, args, key, resumes, other_key=sender.used_key if once and sender else None)
+            find = partial(self._with_key, send, rejoins)
             return self._end_of(handler, args, self._whenever_reachable(find, sender) if sender else find(), sender)
         except (StoreError, Unreadable) as error:
             return self._not_accepted(handler, error)
@@ -224,7 +225,7 @@ class ClusterAgent(Started):
         self, send: Send, rejoins: bool = False, sender: int | None = None, streams: bool = False
     ) -> EventStatus | Conflict:
         """The event is safe in the store by then. Each time that another sender comes first, this looks again."""
-        link, leases, name, key = self.link, self.leases, send.handler.name, send.key or ""
+        link, leases, name = self.link, self.leases, send.handler.name
         known: dict[EventRow, LeasedEvent] = {}
 
         def events(key: str) -> list[EventRow]:
@@ -242,11 +243,12 @@ class ClusterAgent(Started):
                 case Accepted(EventRow() as expired):
                     free = key_row(expired)._replace(is_free=1, round=decision.round)
                     link.call(partial(leases.drop, known[expired], [free] if expired.given_key else []))
-                case Accepted(_, round):
+                case Accepted(_, round, other_key):
+                    key = other_key or send.key or ""
                     new = EventRow(0, name, "", "", "", "", 0, key, token=send.token)
                     if rejoins and (dropped := link.call(partial(leases.dropped, name, key))):
                         return EventStatus(new._replace(id=dropped), ending=self._dropped(dropped))
-                    new = self._filled(new, send, round)
+                    new = self._filled(new, send._replace(key=key), round)
                     if wake := link.call(partial(leases.accept, new, self.context.version, sender, streams, _trace())):
                         link.send_soon(leases, wake)
                         return EventStatus(new._replace(id=wake.event))
@@ -274,11 +276,11 @@ class ClusterAgent(Started):
 
     def _deliver_unkeyed(self, send: Send, sender: Sender | None) -> Ending:
         handler, args, me = send.handler, send.args, self.link.sender
-        digests, keeps = self.config.shown(handler, args).digests, not sender and resends.keeps_receipts(self.config)
-        same, key = (handler.name, digests.public), SENT + os.urandom(16).hex()
+        alike = [(handler.name, digest) for digest in digests_of(self.config, send)]
+        same, key, keeps = alike[0], SENT + os.urandom(16).hex(), not sender and resends.keeps_receipts(self.config)
         try:
             send = send._replace(key=key)
-            if adopted := self._adopted(same) or self._adopted((handler.name, digests.exact)):
+            if adopted := next(filter(None, map(self._adopted, alike)), None):
                 send = self._unless_fresh(send, adopted, keeps)
             key = send.key or ""
             ending = self._end_of(handler, args, self._with_key(send, sender=me), sender)

@@ -9,7 +9,7 @@ from psycopg.sql import Literal
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.cluster.link import Link
 from kavach.agents.config import AgentConfig
-from kavach.agents.edits.declaration import RECORD, Declaration, recorded
+from kavach.agents.edits.declaration import RECORD, Declaration, read_record, recorded
 from kavach.agents.edits.mending import Mending
 from kavach.agents.edits.orphans import as_renamed, demand_orphan, demand_unused
 from kavach.agents.edits.start import fit
@@ -51,7 +51,7 @@ def _commit_over(store: PostgresStore, record: Declaration | None, changes: list
     with store.database.transaction() as session:
         store.run("SELECT @.take_lock('program')", session=session)
         found = store.run("SELECT value FROM @.declared WHERE name = %s", RECORD, session=session)
-        if is_same := found == ([(record.as_row().value,)] if record else []):
+        if is_same := [read_record(value) for (value,) in found] == ([record] if record else []):
             store.run("SELECT @.apply(%s)", steps(changes), session=session)
     return is_same
 

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from typing import Any, NamedTuple
 
+from kavach.agents.digests import shape_of_values
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import Declared
@@ -23,6 +24,18 @@ class Signature(NamedTuple):
     params: Params
     once: str = ""  # as in `Rules.once_written`
     within: int | None = None  # for how many milliseconds its keys hold
+    shapes: tuple[str, ...] = ()  # of a handler's arguments, with none of its last defaults and then with each more
+
+    def gains_key(self, new: "Signature") -> bool:
+        return bool(new.once) and self.once in ("", UNKNOWN)
+
+    def loses_key(self, new: "Signature") -> bool:
+        return not new.once and self.once not in ("", UNKNOWN)
+
+    def is_comparable(self, new: "Signature") -> bool:
+        """Whether the same send has the same digest in both."""
+        has_the_order = [p for p in self.params if p in new.params] == [p for p in new.params if p in self.params]
+        return not self.shapes or (has_the_order and self.shapes[-1] in new.shapes)
 
     def resembles(self, new: "Signature") -> bool:
         """Whether `new` could be this one under another name."""
@@ -80,17 +93,20 @@ class Declaration(NamedTuple):
 
 
 def recorded(find: Find) -> Declaration | None:
-    for row in find(Declared, name=RECORD):
-        try:
-            return _read(json.loads(row.value))
-        except (ValueError, TypeError, KeyError, AttributeError):
-            raise StoreError("its store's record of the program is damaged: restore the store from a backup") from None
-    return None
+    return next((read_record(row.value) for row in find(Declared, name=RECORD)), None)
+
+
+def read_record(stored: str) -> Declaration:
+    try:
+        return _read(json.loads(stored))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise StoreError("its store's record of the program is damaged: restore the store from a backup") from None
 
 
 def _read(fields: dict[str, Any]) -> Declaration:
     for kind in ("handlers", "methods"):
-        fields[kind] = {name: Signature(*parts) for name, parts in fields[kind].items()}
+        signatures = {name: Signature(*parts) for name, parts in fields[kind].items()}
+        fields[kind] = {name: each._replace(shapes=tuple(each.shapes)) for name, each in signatures.items()}
     tallies = [StoredTally(*parts) for parts in fields["tallies"]]
     fields["tallies"] = [t._replace(forms={method: Form(*form) for method, form in t.forms.items()}) for t in tallies]
     return Declaration(**fields)
@@ -98,6 +114,13 @@ def _read(fields: dict[str, Any]) -> Declaration:
 
 def params_of(function: Function) -> Params:
     return {param.name: str(param.type) for param in function.params if param.name != "self"}
+
+
+def _signature(handler: Function, once: str) -> Signature:
+    params = handler.params[1:]
+    fewest = max([place for place, param in enumerate(params, 1) if param.required], default=0)
+    shapes = [shape_of_values(params[:count]) for count in range(fewest, len(params) + 1)]
+    return Signature(params_of(handler), once, None, tuple(shapes))
 
 
 def declared_methods(program: tree.Program) -> dict[str, Function]:
@@ -113,7 +136,7 @@ def declaration_of(program: tree.Program, agent: Agent, deployment: Deployment) 
         agent.name,
         os.path.relpath(os.path.realpath(span.source.path), os.path.realpath(deployment.root)) if span else "",
         [each.name for each in program.agents],
-        {name: Signature(params_of(handler), once.get(handler, "")) for name, handler in agent.handlers.items()},
+        {name: _signature(handler, once.get(handler, "")) for name, handler in agent.handlers.items()},
         {n: Signature(params_of(m)) for n, m in declared_methods(program).items() if n.partition(".")[0] in needs},
         [],
         [],

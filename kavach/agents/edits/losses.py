@@ -49,9 +49,11 @@ class Holdings:
         ages = [(self._now - self._latest[t.name], t.span) for t in tallies if t.name in self._latest]
         return ["totals"] * any(age < span for age, span in ages if span)
 
-    def keys(self, handler: str, within: int | None) -> list[str]:
-        ends = [key.ended for key in self._find(Key, handler=handler)]  # a freed one still has its call keys
-        ends += [row.ended or self._now for row in self._find(EventRow, handler=handler) if row.given_key]
+    def keys(self, handler: str, within: int | None, of_tokens: bool = True) -> list[str]:
+        """A freed one counts, since it still has its call keys."""
+        rows = [row for row in self._find(EventRow, handler=handler) if row.given_key]
+        ends = [key.ended for key in self._find(Key, handler=handler) if of_tokens or not key.is_of_a_token]
+        ends += [row.ended or self._now for row in rows if of_tokens or row.has_once_by_key]
         return ["keys"] * any(within is None or self._now - ended < within for ended in ends)
 
     def events(self, **equal: str) -> list[str]:
@@ -59,6 +61,14 @@ class Holdings:
         return ["events"] * any(
             row.ended is None or (row.awaits_resend and row.effects) or _may_be_resent(row) for row in rows
         )
+
+    def without_keys(self, handler: str) -> list[EventRow]:
+        """The events that an equal send is to take up, since it would otherwise repeat their calls."""
+        rows = [row for row in self._find(EventRow, handler=handler) if row.is_known_by_arguments]
+        return [row for row in rows if row.ended is None or row.effects]
+
+    def has_begun_effect(self, row: EventRow) -> bool:
+        return bool(row.effects) or any(entry.call_key for entry in self._find(Entry, event=row.id))
 
     def cases(self, **equal: str) -> list[str]:
         return ["doubts or denials"] * any(case.state not in _SETTLED for case in self._find(Case, **equal))
@@ -69,6 +79,10 @@ class Holdings:
     def of_method(self, name: str, tallies: list[StoredTally]) -> list[str]:
         calls = ["calls of unfinished events"] * bool(self._find(Entry, name=name))
         return self.totals([tally for tally in tallies if tally.method == name]) + self.cases(name=name) + calls
+
+    def call_keys(self) -> list[str]:
+        """A dropped event is to get the same ones again, and they derive from its methods' names."""
+        return ["call keys of dropped events"] * bool(self._find(Key, is_free=1))
 
     def of_agent(self, declared: Declaration) -> list[str]:
         keys = any(self.keys(name, signature.within) for name, signature in declared.handlers.items())
@@ -100,15 +114,37 @@ def of_handlers(
             if heir and (kinds := held.of_handler(name, old)):
                 why = f"its store has {listed(kinds)} of the handler `{name}`, which is gone, and `{heir}` is new"
                 yield Loss(why, f"{agent}.{name}", f"{agent}.{heir}", f"{agent}.{name}")
+        elif old.loses_key(new):
+            if held.keys(name, old.within, of_tokens=False):
+                why = f"its store has keys of `{name}` from `once by {shown_key(old.once)}`, which is gone"
+                yield Loss(why, "", "", f"{agent}.{name}")
         elif old.once and new.once:
             has_changed = differs(name) if old.once == UNKNOWN else not is_same_key(old.once, new.once)
-            if has_changed and held.keys(name, old.within):
+            if has_changed and held.keys(name, old.within, of_tokens=False):
                 was = "an earlier `once by`" if old.once == UNKNOWN else f"`once by {shown_key(old.once)}`"
                 why = f"its store has keys of `{name}` from {was}, and the program has `once by {shown_key(new.once)}`"
                 sides = [f"{agent}.{once_title(name, each)}" for each in (old, new)]
                 if sides[0] == sides[1]:  # no rename can make the stored keys those of another type
                     why, sides = f"its store has keys of `{name}` from {was}, whose type has changed", ["", ""]
                 yield Loss(why, sides[0], sides[1], f"{agent}.{name}", "If both give the same keys")
+
+
+def of_sends(
+    before: Declaration, now: Declaration, held: Holdings, is_fresh: bool, can_replay: Callable[[EventRow], bool]
+) -> Iterator[Loss]:
+    """Of events with no key, which the same send would no longer find. With `is_fresh`, those that ended may repeat."""
+    for name, new in now.handlers.items():
+        if (old := before.handlers.get(name)) is None or (old.is_comparable(new) and not old.gains_key(new)):
+            continue
+        rows = [row for row in held.without_keys(name) if row.ended is None or not is_fresh]
+        edit = "has gained a `once by`"
+        if not old.gains_key(new):
+            rows = [row for row in rows if held.has_begun_effect(row) and (row.ended or not can_replay(row))]
+            edit = "has other parameters"
+        if rows:
+            why = f"a run that did not finish had sent {rows[0].shown}, and `{name}` {edit} since"
+            why += ", so it would run twice. Finish that run with the program as it was, and `kavach run --resume`"
+            yield Loss(why, "", "", f"{now.agent}.{name}")
 
 
 def once_title(handler: str, signature: Signature) -> str:
@@ -124,7 +160,10 @@ def of_methods(
     agent, added = now.agent, {name: new for name, new in now.methods.items() if name not in before.methods}
     capabilities = {name.partition(".")[0] for name in declared}
     for name, old in before.methods.items():
-        if name in declared | capabilities or not (kinds := held.of_method(name, before.tallies)):
+        if name in declared | capabilities:
+            continue
+        is_send = name.partition(".")[0] in before.beside
+        if not (kinds := held.of_method(name, before.tallies) or ([] if is_send else held.call_keys())):
             continue
         heirs = added
         if UNKNOWN in old.params and kinds == ["totals"]:  # only a new total tells a new method from an unused one

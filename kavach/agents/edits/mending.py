@@ -50,10 +50,13 @@ class Mending:
         before = self._before
         if self._is_gone_handler(name):
             before.handlers.pop(name, None)
-            return self._with_record(renaming.without_handler(self._find, name, self._time, keeps_unfinished=False))
-        if self._has_changed_keys(name):
-            before.handlers[name] = self._now.handlers[name]
-            return self._with_record(renaming.without_handler(self._find, name, self._time, keeps_unfinished=True))
+            return self._with_record(renaming.without_handler(self._find, name, self._time))
+        if (old := before.handlers.get(name)) and (new := self._now.handlers.get(name)):
+            loses_keys = self._has_changed_keys(name) or old.loses_key(new)
+            if loses_keys or old.gains_key(new) or not old.is_comparable(new):
+                before.handlers[name] = new
+                keys = renaming.without_once_by(self._find, name) if loses_keys else []
+                return self._with_record([*keys, *renaming.without_receipts(self._find, name)])
         methods = self._gone_methods(name)
         unread = [tally for tally in before.tallies if tally.name not in self._read]
         tallies = [t for t in unread if name in (t.title, t.target, t.method)]

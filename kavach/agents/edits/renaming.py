@@ -71,12 +71,27 @@ def of_method(find: Find, old: str, new: str) -> list[Change]:
     return changes
 
 
-def without_handler(find: Find, name: str, now: int, keeps_unfinished: bool) -> list[Change]:
+def without_handler(find: Find, name: str, now: int) -> list[Change]:
     """A call that its events had under way stays in doubt."""
-    rows = [row for row in find(EventRow, handler=name) if not keeps_unfinished or (row.ended and row.given_key)]
+    rows = find(EventRow, handler=name)
     filed = cut_off(find, [entry for row in rows for entry in find(Entry, event=row.id)], now)
     changes = [change for each in filed for change in storing(each.case._replace(quiet_until=0))]
-    return [*changes, *[change for row in rows for change in forget_event(row.id)], Remove(Key, "handler", name)]
+    return [*changes, *_without_events(rows), Remove(Key, "handler", name)]
+
+
+def without_once_by(find: Find, handler: str) -> list[Change]:
+    """Its unfinished events stay, and so do the idempotency keys of tokens."""
+    rows = [row for row in find(EventRow, handler=handler) if row.ended and row.has_once_by_key]
+    kept = [key for key in find(Key, handler=handler) if key.is_of_a_token]
+    return [*_without_events(rows), Remove(Key, "handler", handler), *kept]
+
+
+def without_receipts(find: Find, handler: str) -> list[Change]:
+    return _without_events([row for row in find(EventRow, handler=handler) if row.ended and row.is_known_by_arguments])
+
+
+def _without_events(rows: list[EventRow]) -> list[Change]:
+    return [change for row in rows for change in forget_event(row.id)]
 
 
 def without_method(find: Find, name: str) -> list[Change]:

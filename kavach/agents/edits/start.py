@@ -1,15 +1,17 @@
 """Fits a store to the program that starts its agent, or refuses the start if that would lose something."""
 
+from functools import partial
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.edits import losses, renaming, unrecorded
 from kavach.agents.edits.carrying import carry, wanted_by
-from kavach.agents.edits.declaration import Declaration, declaration_of, declared_methods, recorded
+from kavach.agents.edits.declaration import UNKNOWN, Declaration, declaration_of, declared_methods, recorded
 from kavach.agents.edits.orphans import Folders, Neighbours, look_around, names_beside
 from kavach.agents.gate.totals import Plan
+from kavach.agents.journal.outcomes import Unreadable, load_fields
 from kavach.agents.stores import Find
-from kavach.agents.stores.rows import Change
+from kavach.agents.stores.rows import Change, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check import tree
 from kavach.check.symbols import Agent
@@ -51,6 +53,14 @@ def _first_names(before: Declaration, me: Declaration) -> dict[str, str]:
     return names
 
 
+def _can_replay(agent: Agent, row: EventRow) -> bool:
+    try:
+        load_fields(agent.handlers[row.handler].params[1:], row.arguments)
+    except Unreadable:
+        return False
+    return True
+
+
 def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
     """Gives `config` its first names, and changes nothing in the store. Raises `StoreError`."""
     program, agent = current_machine().program, config.declared
@@ -62,8 +72,8 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         signature = me.handlers[name]
         if within := config.rules.once_within.get(handler):
             signature = signature._replace(within=current_machine().evaluate(within, *config.parameters)[0])
-        if not signature.once and (old := before.handlers.get(name)):  # its keys stay, for a `once by` that comes back
-            signature = signature._replace(once=old.once, within=old.within)
+        if not signature.once and (old := before.handlers.get(name)) and old.once == UNKNOWN:
+            signature = signature._replace(once=UNKNOWN)  # its keys may be of a `once by` that comes back
         me.handlers[name] = signature
     found: list[losses.Loss] = []
     if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
@@ -76,6 +86,7 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         found += losses.of_handlers(
             before, me, held, lambda name: unrecorded.has_other_keys(config, agent.handlers[name], find)
         )
+        found += losses.of_sends(before, me, held, config.deployment.resends == "fresh", partial(_can_replay, agent))
         found += losses.of_methods(before, me, held, set(declared_methods(program)), carried)
         found += losses.of_totals(before, me.agent, carried, held)
     if found:

@@ -210,7 +210,7 @@ class Event:
         task = current()
         self.steps += 1
         position = task.steps[kind] = task.steps.get(kind, 0) + 1
-        return f"{'.'.join(map(str, task.path))}/{kind}{position}"
+        return _step_key(task, kind, position)
 
     def _read(self, call: Call) -> Value:
         """The clock and chance answer at once, so their order among other tasks' steps does not matter."""
@@ -268,8 +268,20 @@ class Event:
             self.gate.unseen.note(self.steps, step, outcome)
         return outcome.result()
 
-    def after_failed_tool(self, since: int) -> list[str]:
-        return self.gate.unseen.after_failure(current(), since)
+    def after_failure(self, since: int, prompt: str | None = None) -> list[str]:
+        return self.gate.unseen.after_failure(current(), since, prompt)
+
+    def before_run(self, prompt: str) -> None:
+        self.gate.unseen.before_run(prompt)
+
+    def denials_of(self, name: str) -> list[Case]:
+        """Those that would bind this task's next call. In a replay, only if an earlier run made that call here."""
+        journal, task = self.journal, current()
+        recorded = journal.unclaimed.get(_step_key(task, "call", task.steps.get("call", 0) + 1))
+        try:
+            return [] if recorded and recorded.name != name else self.gate.cases.denials_in(journal.row, name)
+        except StoreError as error:
+            self._stop(str(error))
 
     def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
@@ -482,6 +494,10 @@ class Event:
                 ended_by = " ".join(self._ended_by) if by_a_call else ""
                 arguments = "" if any(map(holds_secret, self._handler.params[1:])) else journal.row.arguments
                 journal.save(state="failed", strikes=0, result=result, ended_by=ended_by, arguments=arguments)
+
+
+def _step_key(task: Task, kind: str, position: int) -> str:
+    return f"{'.'.join(map(str, task.path))}/{kind}{position}"
 
 
 def _placed(row: EventRow, root: str) -> tuple[EventRow, str | None]:

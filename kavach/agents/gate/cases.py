@@ -40,6 +40,14 @@ class Cases:
             wanted += [("same", entry.same), ("exact", entry.exact)] * (entry.name in self._names)
         return [case for column, value in wanted if value for case in self._writes.find(Case, **{column: value})]
 
+    def denials_in(self, row: EventRow, name: str) -> list[Case]:
+        """Of this method, in this event or under its key. Those that are to be asked about again count too."""
+        if not self._may_have(row, Entry(row.id, "", name)):
+            return []
+        self._writes.flush(self._written)
+        found = self._writes.find(Case, scope=row.case_scope, name=name)
+        return [case for case in found if case.state in (CaseState.DENIED, CaseState.LIFTED)]
+
     def get(self, id: str) -> Case | None:
         self._writes.flush(self._written)
         return next(iter(self._writes.find(Case, id=id)), None)

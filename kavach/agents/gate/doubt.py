@@ -7,10 +7,12 @@ from decimal import Decimal
 from kavach.agents.context import is_declared
 from kavach.agents.masking import Masks
 from kavach.check.built_in import CALL_KEY, DOUBT
+from kavach.data.secrets import spellings
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.values import Record, Value
 
+_AMOUNT = re.compile(r"[0-9]{1,18}(\.[0-9]+)?")
 _ORIGIN = re.compile(r"^https?://[^/]*")
 
 
@@ -28,6 +30,7 @@ class Inside:
         self._has_read_key = self._has_read = self._has_tried_more = False
         self._has_effect = False  # an unsafe one has succeeded, and no request has been turned down since
         self._sent: list[Call] = []  # those that have succeeded, but for files
+        self._refused: Call | None = None  # the request that was last turned down, or never left
         self._is_cleared = False  # by `agents.nothing_happened()`
         self.met_doubt = False
 
@@ -39,7 +42,7 @@ class Inside:
             return False
         if isinstance(problem, Failure):
             return not self._is_cleared and (
-                self.met_doubt or self._has_effect or _is_unknown(problem) or self._has_sent_it()
+                self.met_doubt or self._has_effect or _is_unknown(problem) or self._may_have_sent_it()
             )
         return problem is not None
 
@@ -48,13 +51,19 @@ class Inside:
         """Whether an implementation has done nothing but look something up, and needed no key for it."""
         return self._has_read and not (self._has_read_key or self._has_tried_more)
 
-    def _has_sent_it(self) -> bool:
-        """Whether an effect that succeeded carried the call's key or an argument, as a payment does, and no login."""
-        words = [re.escape(word) for word in {self._key, *_texts(self._arguments)} if word]
+    def _may_have_sent_it(self) -> bool:
+        """What succeeded before a refusal is taken for a login only if the refused request alone carried the call."""
+        if not self._sent:
+            return False
+        texts = {self._key, *_texts(self._arguments)}
+        texts |= {str(int(Decimal(text) * 100)) for text in texts if _AMOUNT.fullmatch(text)}  # as cents
+        words = [re.escape(word) for text in texts if text for word in spellings(text)]
         mark = re.compile(rf"(?<![\w.])(?:{'|'.join(words)})(?!\w)")
-        return bool(words) and any(
-            mark.search(_ORIGIN.sub("", text)) for call in self._sent for text in _texts(call.arguments)
-        )
+
+        def carries_it(call: Call) -> bool:
+            return bool(words) and any(mark.search(_ORIGIN.sub("", text)) for text in _texts(call.arguments))
+
+        return self._refused is None or not carries_it(self._refused) or any(map(carries_it, self._sent))
 
     def perform(self, call: Call) -> Value:
         if call.capability == CALL_KEY:
@@ -85,7 +94,7 @@ class Inside:
                 self._has_effect = True
                 self._sent += [call] * (not call.is_on_files)
             elif call.capability == "Net":
-                self._has_effect = False
+                self._has_effect, self._refused = False, call
             problem = None  # whose traceback leads back here
 
 

@@ -1,7 +1,8 @@
-"""Effects that succeeded inside a tool that then failed, or inside a task for which the program stopped waiting.
+"""Effects that succeeded inside a tool or a model's run that then failed, or a task that was no longer waited for.
 
-Whoever tries that tool or task again does not know of them. So an equal call is no new one: it gets the first one's
-result, or if it is idempotent runs again with the same key.
+Whoever tries that again does not know of them. So an equal call is no new one: it gets the first one's result, or if it
+is idempotent runs again with the same key. A model that is given the failed run's prompt again may well choose other
+arguments for the same thing, so such a call waits for an operator.
 """
 
 from collections import deque
@@ -14,7 +15,7 @@ from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.journal.step import Step
 from kavach.agents.masking import Masks
-from kavach.agents.stores.cases import filed
+from kavach.agents.stores.cases import changing, filed
 from kavach.agents.stores.rows import FILED, CaseState, Entry
 from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.wait import Wait, WaitKind
@@ -38,6 +39,9 @@ class Unseen:
     def __init__(self, journal: Journal, cases: Cases, storage: AgentStorage, masks: Masks) -> None:
         self._journal, self._cases, self._storage, self._masks = journal, cases, storage, masks
         self._effects: deque[_Effect] = deque(maxlen=_MOST_KEPT)
+        self._filed: dict[str, str] = {}  # the ids of their cases, by their entries' keys
+        self._failed: dict[str, list[str]] = {}  # the cases of runs that failed, by their prompts
+        self._retried: list[str] = []  # those whose prompt has been given again, until the next call
         self._overdue: list[Task] = []
         self._line = Line()  # the calls that wait for an equal one of an overdue task
 
@@ -50,20 +54,33 @@ class Unseen:
         if not (is_rejected or is_meant_again):
             self._effects.append(_Effect(number, step.caller.lineage(), step.entry, outcome, call.is_harmless))
 
-    def after_failure(self, task: Task, since: int) -> list[str]:
-        """For a tool that ran in this task from that step on. Gives the calls that it had made."""
+    def after_failure(self, task: Task, since: int, prompt: str | None) -> list[str]:
+        """For a tool, or the run of a `prompt`, in this task from that step on. Gives the calls that it had made."""
         made = [effect for effect in self._effects if effect.step > since and task in effect.tasks]
         self._file(made, repeats_idempotent=True)
+        if made and prompt is not None:
+            self._failed.setdefault(prompt, []).extend(self._filed[effect.entry.key] for effect in made)
         return [effect.entry.shown for effect in made]
+
+    def before_run(self, prompt: str) -> None:
+        self._retried += self._failed.pop(prompt, ())
 
     def time_out(self, waiter: Task) -> None:
         """This task's wait has run out. If it was for another task, that one goes on."""
         self._overdue += [awaited for awaited in [waiter.awaited] if awaited and awaited not in self._overdue]
 
     def before(self, step: Step, others: Mapping[str, Step]) -> None:
+        """Makes the cases agree with what this call's caller does not know."""
+        retried = list(self._retried)  # they stay listed meanwhile, so that no other call can overtake this
+        for case in filter(None, map(self._cases.get, retried)):
+            if case.state in (CaseState.APPROVED, CaseState.PASSED) and not case.answer:
+                self._cases.change(changing(case, case._replace(state=CaseState.HAPPENED)))
+        self._retried = [id for id in self._retried if id not in retried]
+        if self._overdue:
+            self._wait_for_overdue(step, others)
+
+    def _wait_for_overdue(self, step: Step, others: Mapping[str, Step]) -> None:
         """Waits for the equal calls of overdue tasks, and files those that have succeeded."""
-        if not self._overdue:
-            return
         mine = step.caller.lineage()
 
         def is_repeated(entry: Entry, tasks: list[Task]) -> bool:
@@ -79,18 +96,20 @@ class Unseen:
             current().suspend(self._line)
             step.rest(None)
             step.is_held = False
-        self._file([effect for effect in self._effects if is_repeated(effect.entry, effect.tasks)][:1], False)
+        unfiled = [effect for effect in self._effects if effect.entry.key not in self._filed]
+        self._file([effect for effect in unfiled if is_repeated(effect.entry, effect.tasks)][:1], False)
 
     def step_closed(self) -> None:
         for task in list(self._line):
             task.wake()
 
     def _file(self, effects: list[_Effect], repeats_idempotent: bool) -> None:
-        for effect in effects:
-            self._effects.remove(effect)
+        for effect in [effect for effect in effects if effect.entry.key not in self._filed]:
             if effect.entry.doubt == FILED:  # by an earlier run
+                self._filed[effect.entry.key] = effect.entry.case_id
                 continue
             entry, case = filed(self._journal.row, effect.entry, None, self._storage.now())
+            self._filed[entry.key] = case.id
             state = CaseState.APPROVED if effect.is_idempotent and repeats_idempotent else CaseState.PASSED
             with self._storage.together():
                 self._cases.put(case._replace(state=state, result=echoes.for_case(effect.outcome, self._masks)))

@@ -65,6 +65,15 @@ class EventRow(NamedTuple):
         return None if self.once is None or self.once.startswith((SENT, SERVED)) else self.once.partition(BY_TOKEN)[0]
 
     @property
+    def is_known_by_arguments(self) -> bool:
+        """Whether it has no key that its sender knows, so that an equal send of a later run may be the same."""
+        return self.once is None or bool(self.awaits_resend) or (self.once.startswith(SENT) and not self.scope)
+
+    @property
+    def has_once_by_key(self) -> bool:
+        return self.given_key is not None and self.given_key == self.once
+
+    @property
     def case_scope(self) -> str:
         return self.scope or str(self.id)
 
@@ -245,6 +254,10 @@ class Key(NamedTuple):
     is_free: int = 0  # an operator has dropped its event or forgotten it
     given: str = ""  # a hash of the key without its token
     agent: str = ""
+
+    @property
+    def is_of_a_token(self) -> bool:
+        return self.given not in ("", self.hash)
 
 
 class Reader(NamedTuple):

@@ -169,6 +169,8 @@ class Batch:
             roles |= dict.fromkeys(_roles(verdict, "Refused"), "the assistant's `permission` asks")
         if slot.tool.approver is not None:
             roles[slot.tool.approver] = "the tool has `needs_approval`"
+        if not roles and (role := self._team.services.role_that_denied(slot.name, slot.tree)):
+            roles[role] = "it was denied before"
         for role, why in roles.items():
             self._afford(slot)
             self._ask(role, slot.name, slot.tree, why, [slot.shown()])
@@ -213,7 +215,7 @@ class Batch:
                 failure = task.problem
             except Failure as raised:
                 failure, late = raised, ""
-            if done := group and group.after_failed_tool(steps):
+            if done := group and group.after_failure(steps):
                 late += f". Before that, it had done this, which stands: {', '.join(done)}"
             if not left or _is_refusal(failure):
                 return slot.settle(show(known_secrets().without_echoes(failure.error)) + late, True)

@@ -9,8 +9,8 @@ replays a run like any other code.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from kavach.ai.answers.forms import Forms
@@ -117,7 +117,7 @@ class Run:
         task, name = current(), self.job.conversation
         try:
             try:
-                with nullcontext() if name is None else self.services.conversation(name) as talk:
+                with self._on_its_own() if name is None else self.services.conversation(name) as talk:
                     self._supervise(talk)
             except self.services.busy:
                 self.stop = Stopped("Busy", f"the conversation `{name}` is held by the run that started this one")
@@ -133,6 +133,20 @@ class Run:
             self.is_decided = True
             while self.team.closers and not (task.group and task.group.resumes):
                 task.shielded(self.team.closers.pop())
+
+    @contextmanager
+    def _on_its_own(self) -> Iterator[None]:
+        """No conversation tells a later run what this one has done, so its event must know if it gives no answer."""
+        group, prompt, has_answer = current().group, self.job.prompt, False
+        steps = group.steps if group else 0
+        if group and not self.job.history:
+            group.before_run(prompt)
+        try:
+            yield
+            has_answer = self.stop is None
+        finally:
+            if group and not has_answer and not group.resumes:
+                group.after_failure(steps, prompt)
 
     def _supervise(self, talk: Talk | None) -> None:
         try:

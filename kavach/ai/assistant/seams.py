@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
 from kavach.ai.settings import Settings
+from kavach.data.json_text import Tree
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.printing import show
@@ -24,6 +25,7 @@ class Services(NamedTuple):
     conversation: Callable[[str], AbstractContextManager[Talk]]
     busy: type[Exception]  # what `conversation` raises for a run inside another of the same
     request_approval: Callable[[str, str, str, str, Callable[[str], None] | None], str | None]
+    role_that_denied: Callable[[str, Tree], str | None]
     answer_request: Callable[[str, bool, str | None], bool]
 
 

@@ -40,7 +40,7 @@ class Team:
         self.tools: dict[str, Tool] = {}  # under the names that the model is given
         self.targets: dict[Tool, Record] = {}
         self.closers: list[Callable[[], None]] = []
-        self._services = services
+        self.services = services
         self._above = above
         self._model: Record | None = above.active.model if above else current().model
         self._members: dict[int, Member] = {}
@@ -74,7 +74,7 @@ class Team:
             raise mistake(f"two plugins of `{given.get('name')}` have the name `{twice[0]}`")
         inherited = self.active.model if self.path else self._model
         model = inherited if given.get("model") is None else given.get("model")
-        models, plugins = self._services.models(model), []
+        models, plugins = self.services.models(model), []
         for name, setup in given.get("plugins"):
             plugins.append(attempt(f"the setup of the plugin `{name}`", setup))
             if plugins[-1].get("close") is not None:

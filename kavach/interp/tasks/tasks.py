@@ -85,8 +85,11 @@ class Group(Protocol):
 
     def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Limit: ...
 
-    def after_failed_tool(self, since: int) -> list[str]:
-        """The running task's tool has failed, having begun at so many `steps`. Gives the effects that it had had."""
+    def after_failure(self, since: int, prompt: str | None = None) -> list[str]:
+        """The running task's tool, or its run of a `prompt`, began at so many `steps` and failed. Gives its effects."""
+
+    def before_run(self, prompt: str) -> None:
+        """A model is given this prompt, and knows nothing of earlier runs."""
 
     def gave_way(self) -> None:
         """Hears that one of its tasks computes for long, and has been paused for the others. It must not wait."""
