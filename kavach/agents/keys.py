@@ -1,6 +1,6 @@
 """The rule of keys: whether a send with a `once by` key or an `Idempotency-Key` is new, known or in conflict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from kavach.agents.journal.outcomes import Unreadable, holds_secret, load_fields
 from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, SENT, SERVED, EventRow, Key
 from kavach.agents.wording import when
 from kavach.check.symbols import Function
+from kavach.check.types import Field
 from kavach.interp.equality import equal
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
@@ -125,13 +126,15 @@ def is_equal(agent: AgentConfig, send: Send, row: EventRow) -> bool:
 
 
 def digests_of(agent: AgentConfig, send: Send) -> Iterator[str]:
-    """Those that an equal event may have. Last parameters that hold their defaults may have been added since."""
-    handler, args = send.handler, send.args
-    while True:
-        digests = agent.shown(handler, args).digests
+    """Those that an equal event may have."""
+    for args in without_last_defaults(send.handler.params[1:], send.args):
+        digests = agent.shown(send.handler, args).digests
         yield digests.public
         yield digests.exact
-        last = handler.params[len(args)]
-        if not args or last.required or not equal(args[-1], current_machine().default(last)):
-            return
-        args = args[:-1]
+
+
+def without_last_defaults(params: Sequence[Field], args: list[Value]) -> Iterator[list[Value]]:
+    """The arguments, and then each time without a last one that holds its default, since that may be new."""
+    yield args
+    while args and not (last := params[len(args) - 1]).required and equal(args[-1], current_machine().default(last)):
+        yield (args := args[:-1])

@@ -183,12 +183,11 @@ def request_approval(
     return None
 
 
-def role_that_denied(tool: str, arguments: json_text.Tree) -> str | None:
-    """A denial stands, though the tool may no longer need approval. `request_approval` then gives its reason."""
-    if (event := _event()) and (denials := event.denials_of(_question(tool, "null").name)):
-        same = Shown.of(_question(tool, json_text.write(arguments)), event.masks).digests.same
-        return next((case.role for case in denials if case.same == same), None)
-    return None
+def role_still_asked(tool: str, arguments: json_text.Tree) -> str | None:
+    """A request or a denial stands, though the tool or plan may no longer need approval."""
+    if (event := _event()) is None:
+        return None
+    return event.role_still_asked(_question(tool, "null").name, lambda: _question(tool, json_text.write(arguments)))
 
 
 def _question(tool: str, arguments: str) -> Call:

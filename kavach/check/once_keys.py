@@ -37,6 +37,10 @@ def shown_key(written: str) -> str:
     return _read(written).shown
 
 
+def key_type(written: str) -> str:
+    return _read(written).type
+
+
 def is_same_key(written_before: str, written_now: str) -> bool:
     """Whether the two differ only in layout, and in the names, order and number of parameters."""
     before, now = _read(written_before), _read(written_now)

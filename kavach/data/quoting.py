@@ -108,7 +108,8 @@ def _ways(char: str) -> tuple[str, ...]:
             ways.append("".join([f"{start}{unit:04{case}}" for unit in units]))
         ways += f"\\u{{{code:{case}}}}", f"&#x{code:{case}};", f"&#x{code:04{case}};"
     names = sorted([name for name, meaning in html5.items() if meaning == char and name.endswith(";")])
-    return *ways, f"&#{code};", f"&#{code:03};", *[f"&{name}" for name in names]
+    ways += f"&#{code};", f"&#{code:03};", *[f"&{name}" for name in names]
+    return *ways, *[f"\\u0026{way[1:]}" for way in ways if way.startswith("&") and way != char]  # HTML inside JSON
 
 
 def _utf8(text: str) -> bytes:

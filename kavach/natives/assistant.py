@@ -36,7 +36,7 @@ def _services() -> Services:
         services.conversation,
         services.Busy,
         services.request_approval,
-        services.role_that_denied,
+        services.role_still_asked,
         services.answer_request,
     )
 

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from kavach.check.symbols import Function
-from kavach.interp.effects import Call, perform
+from kavach.interp.effects import Call, may_have_happened, perform
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
@@ -47,7 +47,7 @@ class Exchange:
     def _send(self, stops_at_redirect: bool) -> Record:
         from kavach.net.client import Client
 
-        client = current_machine().local(Client)
+        client, method = current_machine().local(Client), self._request.method
         while True:
             began = monotonic()
             sending = client.send(*self._request, max(1, round(self._left_ms)), BODY_LIMIT)
@@ -57,6 +57,8 @@ class Exchange:
                 raise failure if stops_at_redirect or not self._redirects else _after_redirect(failure) from None
             self._left_ms -= (monotonic() - began) * 1000
             if (request := self._next(response)) is None:
+                if self._request.method != method and response.get("status") >= 400:
+                    may_have_happened()  # it was carried out, and only the page that tells of it is refused
                 return response
             if stops_at_redirect:
                 status, headers, _ = response

@@ -24,6 +24,7 @@ QUOTERS = {
     "JSON in JSON": lambda text: json.dumps(json.dumps(text)[1:-1].replace("+", "\\u002B"))[1:-1],
     "HTML": html.escape,
     "PHP's HTML": lambda text: html.escape(text).replace("&#x27;", "&#039;").replace("é", "&eacute;"),
+    "HTML in Go's JSON": lambda text: json.dumps(html.escape(text))[1:-1].replace("&", "\\u0026"),
     "numbered entities": lambda text: "".join([c if c.isalnum() else f"&#{ord(c)};" for c in text]),
     "named entities": lambda text: text.replace("+", "&plus;").replace("/", "&sol;"),
 }
@@ -57,10 +58,11 @@ def test_steps_give_exactly_the_form_that_was_found(secret, places):
 
 
 def test_stored_steps_keep_their_meaning():
-    ways = [requoted("/", f",{place}") for place in range(27)]
+    ways = [requoted("/", f",{place}") for place in range(34)]
     assert " ".join(ways) == (
         r"/ / \/ \\/ \\\/ %2F %252F \x2F \\x2F \u002F \\u002F \u{2F} &#x2F; &#x002F; "
-        r"%2f %252f \x2f \\x2f \u002f \\u002f \u{2f} &#x2f; &#x002f; &#47; &#047; &sol; /"
+        r"%2f %252f \x2f \\x2f \u002f \\u002f \u{2f} &#x2f; &#x002f; &#47; &#047; &sol; "
+        r"\u0026#x2F; \u0026#x002F; \u0026#x2f; \u0026#x002f; \u0026#47; \u0026#047; \u0026sol; /"
     )
     assert requoted("a/b+c=", ",0.5,x") == b"a/b%2Bc=".hex()
 

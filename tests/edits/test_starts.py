@@ -342,3 +342,29 @@ def test_a_store_with_no_record_lets_a_method_and_a_handler_go(old):
         const desk = Desk.start(Payments: Bank())
         for id in 1..=2 { print(try desk.reward(id, "ada", 1)) }"""
     assert Edited(old.kavach, source).claims() == ["paid", "refused"]
+
+
+BORROWED = """
+const PREFIX = "c"
+type Ref { id: Int }
+fn key(id: Int) -> String { "{PREFIX}-{id}" }
+fn who_is(name: String) -> String { name.trim() }
+fn main"""
+
+
+@pytest.mark.parametrize("edit", [('"c"', '"d"'), ("{PREFIX}-{id}", "{id}"), ("name.trim()", "name.slice(0, 3)")])
+def test_an_edit_of_code_that_a_key_uses_is_refused_until_it_is_said_to_give_the_same(kavach, edit):
+    uses = ("once by id", "once by key(id)"), ("by customer", "by who_is(customer)"), ("fn main", BORROWED)
+    desk = Edited(kavach, edited(DESK, *uses))
+    assert desk.claims("1,ada,60") == ["paid"]
+    desk.edit(edit)
+    assert "that this uses has changed" in desk.refusal()
+    desk.follow("rename")
+    assert desk.claims("2,ada,41") == ["refused"]
+
+
+def test_a_new_field_in_the_type_of_a_key_is_refused(kavach):
+    desk = Edited(kavach, edited(DESK, ("once by id", "once by Ref(id: id)"), ("fn main", BORROWED)))
+    assert desk.claims("1,ada,60") == ["paid"]
+    desk.edit(("Ref { id: Int", "Ref { id: Int, year: Int = 2027"))
+    assert commands(desk.refusal()) == {"forget": ["store", "forget", "Desk.claim"]}

@@ -46,8 +46,8 @@ fn main() ! Error {
 class Bank:
     """A step of a `FakeServer`. Each payment takes the next of `replies`, and after those all goes well.
 
-    A reply is a status, or "lost", "garbled", "slow" or "hangs". Only a 4xx pays nothing. The model calls the tool
-    with each of `amounts` in turn until one succeeds, or with `goes_on` with all of them. For a `None` it fails.
+    A reply is a status, or "lost", "garbled", "slow", "hangs" or "moved". Only a 4xx pays nothing. The model calls the
+    tool with each of `amounts` in turn until one succeeds, or with `goes_on` with all of them. At a `None` it fails.
     """
 
     def __init__(self):
@@ -82,7 +82,9 @@ class Bank:
             self._receipts[key] = f"r{len(self.paid)}"
         if reply == "slow":
             reply = await asyncio.sleep(0.3, 200)
-        if reply == "hangs":
+        if reply == "moved":
+            exchange.send(303, headers={"location": "/404"})
+        elif reply == "hangs":
             await exchange.reader.read()
         elif reply == "lost":
             exchange.writer.close()

@@ -70,7 +70,7 @@ def test_call_keys_outlast_a_drop_and_an_edit_but_not_a_forgotten_key(project, b
         assert project.run("a").out == "r4\n"
 
 
-@pytest.mark.parametrize("reply", ["lost", 408, 504, "garbled"])
+@pytest.mark.parametrize("reply", ["lost", 408, 504, "garbled", "moved"])
 def test_a_resend_waits_and_gets_the_result_that_an_operator_gives(project, bank, reply):
     project.install(bank.program(PAY))
     bank.replies = [reply]
@@ -435,3 +435,56 @@ def test_a_drop_names_a_settled_call_that_a_send_with_no_key_would_repeat(projec
         request = project.start("a").request()
     assert settle(project, request.id).code == 0
     assert "Payments.refund(amount: 100) has happened" in project.do("events", "drop", "Desk-1").err
+
+
+def test_a_request_that_follows_a_lookup_is_no_login(project, bank):
+    looks_up = f'const charge = http.get("{bank.address}/200").status catch 0\nconst headers'
+    tells = f'if (http.post_json("{bank.address}/429", amount).status catch 0) != 200 {{ fail PayError.Failed(1) }}'
+    program = bank.program(PAY).replace("const headers", looks_up).replace('/pay", amount', '/pay", charge')
+    project.install(program.replace("        response.text()\n", f"{tells}\nresponse.text()\n"))
+    with project.live():
+        assert project.run("a").out.startswith("failed: Failed")
+    assert (bank.paid, len(listed(project))) == ([200], 1)
+
+
+def through_billing(bank, body):
+    """`Billing.pay` makes two payments."""
+    pays = "try Payments.refund(amount) + try Payments.refund(7)"
+    billing = f"agent Billing {{ can Payments\non pay(amount: Decimal) -> String ! Error {{ {pays} }} }}\n"
+    program = bank.program(body).replace("Net, Payments", "Billing")
+    return billing + program.replace("Payments: Remote()", "Billing: Billing.start(Payments: Remote())")
+
+
+def test_a_failed_send_is_resumed_after_its_handler_gains_a_default(project, bank):
+    project.install(program := through_billing(bank, "Billing.pay(100) catch _ => try Billing.pay(100)"))
+    bank.replies = [200, 402, 402, 402]
+    with project.live():
+        assert project.run("a").out.startswith("failed: ")
+    project.install(program.replace("pay(amount: Decimal", 'pay(amount: Decimal, _note: String = ""'))
+    with project.live():
+        assert project.run("a", "a").out.endswith("r1r2\n")
+    assert (bank.paid, listed(project)) == ([100, 7], [])
+
+
+def test_a_failed_send_waits_for_an_operator_if_an_edit_hides_whether_it_is_the_same(project, bank):
+    project.install(program := through_billing(bank, "try Billing.pay(100)"))
+    bank.replies = [200, 402]
+    with project.live():
+        assert project.run("a").out.startswith("failed: ")
+    project.install(program.replace("pay(amount: Decimal", "pay(_n: Int, amount: Decimal").replace("(100", "(1, 100"))
+    with project.live():
+        run = project.start("a")
+        request = run.request()
+        assert "Billing.pay(amount: 100)" in request.why
+        project.answer(request, "denied")
+        assert "not approved by operator" in run.end().out
+    assert bank.paid == [100]
+
+
+def test_a_model_is_told_that_a_failed_send_had_effects(project, bank):
+    body = 'try ask<String>("Refund.", tools: [Tool.of(Billing.pay, name: "Payments_refund")])'
+    project.install(through_billing(bank, body))
+    bank.replies, bank.amounts = [200, 402], [100]
+    with project.live():
+        project.run("a")
+    assert "which stands: whatever Billing.pay(amount: 100) did before it failed" in bank.told[0]

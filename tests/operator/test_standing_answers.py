@@ -124,3 +124,41 @@ def test_a_tools_denial_stands_when_it_no_longer_needs_approval(project, bank, d
         run = project.start("a")
         assert run.request().call == last.call
     assert bank.paid == [99] * drops
+
+
+PLAN = ', plan: _ => Permission.Ask("finance")'
+PLANNED = f'try Assistant(name: "clerk", tools: [Tool.of(Payments.refund)]{PLAN}).run<String>("Refund.").output'
+
+
+@pytest.mark.parametrize("state", ["waiting", "denied", "dropped"])
+def test_a_plans_request_and_its_denial_stand_when_the_plan_is_removed(project, bank, state):
+    project.install(program := bank.program(PLANNED))
+    bank.amounts = [100]
+    request = left_waiting(project)
+    if state != "waiting":
+        project.answer(request, "denied")
+    if state == "dropped":
+        assert project.do("events", "drop", "Desk-1").code == 0
+        bank.amounts = [100]
+    project.install(program.replace(PLAN, ""))
+    with project.live():
+        run = project.start("a")
+        if state == "waiting":
+            assert (run.request(), bank.paid) == (request, [])
+            project.answer(request)
+        assert ("r1" if state == "waiting" else "sorry") in run.end().out
+    assert bank.paid == [100] * (state == "waiting")
+
+
+def test_a_replay_passes_an_approved_tool_call_although_an_equal_one_was_denied_later(project, bank):
+    tool = 'Tool.of((amount: Decimal) => "noted {amount}", name: "Payments_refund") with { needs_approval: "board" }'
+    project.install(bank.program(f'const said = try ask<String>("Refund.", tools: [{tool}])\nsaid + {PAY}', RULE))
+    bank.amounts, bank.goes_on = [100, 100], True
+    with project.live():
+        run = project.start("a")
+        project.answer(run.request())
+        project.answer(run.request(2), "denied")
+        last = run.request(3)
+    project.answer(last)
+    with project.live():
+        assert project.run("a").out == "sorryr1\n"

@@ -5,6 +5,7 @@ No charge is copied or moved. So edits can follow each other or be undone, and t
 
 from typing import NamedTuple
 
+from kavach.agents.edits.borrowed import code_of, shape_of_key
 from kavach.agents.edits.declaration import Form, StoredTally, declared_methods, params_of
 from kavach.agents.edits.unrecorded import reads_as
 from kavach.agents.gate.totals import TALLIED_VERBS, Sources, span_of
@@ -61,27 +62,29 @@ def wanted_by(program: tree.Program, agent: Agent, stored: list[StoredTally]) ->
     gone = [tally.method for tally in stored if tally.method not in methods and "." in tally.method]
     found = []
     for limit in limits.values():
+        borrowed = code_of(program, limit.value, limit.key) + shape_of_key(limit.key)
         for method, (capability, params) in (methods | {name: (name.partition(".")[0], {}) for name in gone}).items():
             name, *verbs = method.split()
             if binds(limit.target, capability, name, verbs):
                 is_allowed = method in methods and any(g.covers(capability) or g.name == name for g in agent.can)
-                found.append(Wanted(limit, method, capability, _form(limit.counts, agent, params), is_allowed))
+                form = _form(limit.counts, agent, params, borrowed)
+                found.append(Wanted(limit, method, capability, form, is_allowed))
     return found
 
 
-def _form(counts: Counts, agent: Agent, call: Params) -> Form:
+def _form(counts: Counts, agent: Agent, call: Params, borrowed: str) -> Form:
     read = [token for token in counts.tokens if isinstance(token, list)]
     scopes = {"agent": {param.name: str(param.type) for param in agent.params}, "call": call}
     scopes = {owner: params for owner, params in scopes.items() if any(token[0] == owner for token in read)}
     if names := {name for owner, name in read if owner == "event"}:
         handlers = {f"on {name}": params_of(handler) for name, handler in agent.handlers.items()}
         scopes |= {name: params for name, params in handlers.items() if names <= params.keys()}
-    return Form(counts.tokens, counts.key_type, scopes)
+    return Form(counts.tokens, counts.key_type, scopes, borrowed)
 
 
 def is_same(before: Form, now: Form) -> bool:
     """Whether the two differ only in the names, order and number of parameters."""
-    if before.key_type != now.key_type:
+    if before.key_type != now.key_type or before.borrowed not in ("", now.borrowed):
         return False
     if before.tokens == now.tokens:
         return True

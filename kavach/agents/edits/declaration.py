@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from kavach.agents.digests import shape_of_values
+from kavach.agents.edits.borrowed import code_of, shape_of_key
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import Declared
@@ -25,6 +26,20 @@ class Signature(NamedTuple):
     once: str = ""  # as in `Rules.once_written`
     within: int | None = None  # for how many milliseconds its keys hold
     shapes: tuple[str, ...] = ()  # of a handler's arguments, with none of its last defaults and then with each more
+    key_shape: str = ""  # these two are as `borrowed.py` gives them for its `once by`
+    key_code: str = ""
+
+    def has_key_type_of(self, new: "Signature") -> bool:
+        """Both must have a `once by` that is known."""
+        from kavach.check.once_keys import key_type
+
+        return key_type(self.once) == key_type(new.once) and self.key_shape in ("", new.key_shape)
+
+    def has_key_of(self, new: "Signature") -> bool:
+        """Both must have a `once by` that is known."""
+        from kavach.check.once_keys import is_same_key
+
+        return is_same_key(self.once, new.once) and self.has_key_type_of(new) and self.key_code in ("", new.key_code)
 
     def gains_key(self, new: "Signature") -> bool:
         return bool(new.once) and self.once in ("", UNKNOWN)
@@ -52,6 +67,7 @@ class Form(NamedTuple):
     tokens: Tokens
     key_type: str
     scopes: dict[str, Params]  # by `agent`, `call`, or `on` and a handler's name
+    borrowed: str = ""  # the code and the fields that it takes from elsewhere
 
 
 class StoredTally(NamedTuple):
@@ -116,11 +132,11 @@ def params_of(function: Function) -> Params:
     return {param.name: str(param.type) for param in function.params if param.name != "self"}
 
 
-def _signature(handler: Function, once: str) -> Signature:
-    params = handler.params[1:]
+def _signature(program: tree.Program, rules: tree.Rules, handler: Function) -> Signature:
+    params, once, key = handler.params[1:], rules.once_written.get(handler, ""), rules.once.get(handler)
     fewest = max([place for place, param in enumerate(params, 1) if param.required], default=0)
     shapes = [shape_of_values(params[:count]) for count in range(fewest, len(params) + 1)]
-    return Signature(params_of(handler), once, None, tuple(shapes))
+    return Signature(params_of(handler), once, None, tuple(shapes), shape_of_key(key), code_of(program, key))
 
 
 def declared_methods(program: tree.Program) -> dict[str, Function]:
@@ -131,12 +147,12 @@ def declared_methods(program: tree.Program) -> dict[str, Function]:
 
 def declaration_of(program: tree.Program, agent: Agent, deployment: Deployment) -> Declaration:
     """With no tallies yet."""
-    once, needs, span = program.rules[agent].once_written, {each.name for each in agent.needs}, agent.definition.span
+    needs, span = {each.name for each in agent.needs}, agent.definition.span
     return Declaration(
         agent.name,
         os.path.relpath(os.path.realpath(span.source.path), os.path.realpath(deployment.root)) if span else "",
         [each.name for each in program.agents],
-        {name: _signature(handler, once.get(handler, "")) for name, handler in agent.handlers.items()},
+        {name: _signature(program, program.rules[agent], handler) for name, handler in agent.handlers.items()},
         {n: Signature(params_of(m)) for n, m in declared_methods(program).items() if n.partition(".")[0] in needs},
         [],
         [],

@@ -105,7 +105,7 @@ def of_handlers(
     before: Declaration, now: Declaration, held: Holdings, differs: Callable[[str], bool]
 ) -> Iterator[Loss]:
     """`differs` tells whether a handler's keys have changed, where the store has no record of its `once by`."""
-    from kavach.check.once_keys import is_same_key, shown_key
+    from kavach.check.once_keys import shown_key
 
     agent, added = now.agent, {name: new for name, new in now.handlers.items() if name not in before.handlers}
     for name, old in before.handlers.items():
@@ -119,12 +119,14 @@ def of_handlers(
                 why = f"its store has keys of `{name}` from `once by {shown_key(old.once)}`, which is gone"
                 yield Loss(why, "", "", f"{agent}.{name}")
         elif old.once and new.once:
-            has_changed = differs(name) if old.once == UNKNOWN else not is_same_key(old.once, new.once)
+            has_changed = differs(name) if old.once == UNKNOWN else not old.has_key_of(new)
             if has_changed and held.keys(name, old.within, of_tokens=False):
                 was = "an earlier `once by`" if old.once == UNKNOWN else f"`once by {shown_key(old.once)}`"
                 why = f"its store has keys of `{name}` from {was}, and the program has `once by {shown_key(new.once)}`"
                 sides = [f"{agent}.{once_title(name, each)}" for each in (old, new)]
-                if sides[0] == sides[1]:  # no rename can make the stored keys those of another type
+                if sides[0] == sides[1] and old.has_key_type_of(new):
+                    why = f"its store has keys of `{name}` from {was}, and code that this uses has changed"
+                elif sides[0] == sides[1]:  # no rename can make the stored keys those of another type
                     why, sides = f"its store has keys of `{name}` from {was}, whose type has changed", ["", ""]
                 yield Loss(why, sides[0], sides[1], f"{agent}.{name}", "If both give the same keys")
 
@@ -210,5 +212,7 @@ def of_totals(before: Declaration, agent: str, carried: Carried, held: Holdings)
         if held.totals([tally]) and (tally.is_per_event or not wanted.is_per_event or held.events()):
             new = title_of(wanted.limit.target, wanted.limit.counts.shown, wanted.is_per_event)
             why = f"its store has a total of `{tally.title}`, which cannot be carried over to `{new}`"
+            if new == tally.title:
+                why = f"its store has a total of `{new}`, and code or a type that this uses has changed"
             old = f"{agent}.{tally.title}" if tally.is_per_event == wanted.is_per_event else ""
             yield Loss(why, old, f"{agent}.{new}", f"{agent}.{tally.target}", "If both add up the same")

@@ -11,7 +11,6 @@ from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import Case, Change, Charge, Entry, EventRow, Key, Remove
 from kavach.check import tree
-from kavach.check.once_keys import is_same_key
 from kavach.check.symbols import Agent
 
 
@@ -34,7 +33,7 @@ class Mending:
         handler = old.partition(" ")[0]
         if self._has_changed_keys(handler) and old == once_title(handler, self._before.handlers[handler]):
             self._demand(new, [once_title(handler, self._now.handlers[handler])])
-            if old == new:
+            if old == new and not self._before.handlers[handler].has_key_type_of(self._now.handlers[handler]):
                 raise StoreError("keys cannot be carried over to another type", "make `once by` give the old type")
             self._before.handlers[handler] = self._now.handlers[handler]
             return self._with_record([])
@@ -102,7 +101,7 @@ class Mending:
         old, new = self._before.handlers.get(name), self._now.handlers.get(name)
         if not (old and new and old.once and new.once):
             return False
-        return old.once == UNKNOWN or not is_same_key(old.once, new.once)
+        return old.once == UNKNOWN or not old.has_key_of(new)
 
     def _rename_handler(self, old: str, new: str) -> list[Change]:
         self._demand(new, list(self._now.handlers))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NoReturn
 
-from kavach.agents.context import is_declared
+from kavach.agents.context import is_declared, is_to_agent
 from kavach.agents.digests import shape_of
 from kavach.agents.ending import Ending, EndingKind, ended, failure, not_accepted, panicked, stopped, stopped_and_kept
 from kavach.agents.events.deadlines import Deadline
@@ -23,11 +23,12 @@ from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Outcome, Unreadable, holds_secret
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.journal.step import Step
+from kavach.agents.keys import without_last_defaults
 from kavach.agents.masking import ErrorMasks, Masks, Shown
 from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, key_row, let_go
-from kavach.agents.stores.rows import FILED, Case, Entry, EventRow, clear_journal, forget_event
+from kavach.agents.stores.rows import FILED, OPERATOR, Case, Entry, EventRow, clear_journal, forget_event
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
 from kavach.check.built_in import AGENT_WORK, STORE, Journaled
@@ -264,7 +265,8 @@ class Event:
         if (outcome := gated.outcome) is None:
             echoes.notice(outcome := self._recorded(entry, call), self.masks)
         self._note_handed_back(step.entry, call, outcome)
-        if step.entry.call_key and outcome.problem is None and (task.parent or self.gate.has_asked_model):
+        may_be_effect = outcome.problem is None or (joins and step.entry.doubt == FILED)
+        if step.entry.call_key and may_be_effect and (task.parent or self.gate.has_asked_model):
             self.gate.unseen.note(self.steps, step, outcome)
         return outcome.result()
 
@@ -274,14 +276,27 @@ class Event:
     def before_run(self, prompt: str) -> None:
         self.gate.unseen.before_run(prompt)
 
-    def denials_of(self, name: str) -> list[Case]:
-        """Those that would bind this task's next call. In a replay, only if an earlier run made that call here."""
+    def role_still_asked(self, name: str, call: Callable[[], Call]) -> str | None:
+        """For a question about a tool that the program no longer puts, as this task's next call.
+
+        It stands if an earlier run put it here, or if it has been denied in this event or under its key.
+        """
         journal, task = self.journal, current()
         recorded = journal.unclaimed.get(_step_key(task, "call", task.steps.get("call", 0) + 1))
+        if recorded and recorded.name != name:
+            return None
         try:
-            return [] if recorded and recorded.name != name else self.gate.cases.denials_in(journal.row, name)
+            denials = self.gate.cases.denials_in(journal.row, name)
         except StoreError as error:
             self._stop(str(error))
+        if not recorded and self._order.replaying:  # the earlier run passed here before it met its own denials
+            denials = [case for case in denials if case.event != journal.row.id]
+        asked = [(case.same, case.role) for case in denials]
+        if recorded:  # one that has ended is replayed, whatever its role
+            asked[:0] = [(recorded.same, request.role) for request in journal.requests.get(recorded.key, ())]
+            asked += [(recorded.same, OPERATOR)] * (recorded.state != "new")
+        same = Shown.of(call(), self.masks).digests.same if asked else ""
+        return next((role for digest, role in asked if digest == same), None)
 
     def rest_current_call(self, resting: bool) -> None:
         """For the code of a call that waits for another event, which may wait for a person."""
@@ -314,7 +329,7 @@ class Event:
         if recorded is None:
             return new, False
         renamed = bool(same) and (recorded.name, recorded.same) == (call.name, same)  # one of its parameters
-        if recorded.digest == masked or recorded.exact == exact or renamed:
+        if recorded.digest == masked or recorded.exact == exact or renamed or self._has_new_defaults(recorded, call):
             has_changed = recorded.same != same if recorded.same else recorded.exact != exact
             if recorded.state != "ended":
                 recorded = recorded._replace(exact=exact, same=same, shape=shape, shown=text)
@@ -325,6 +340,14 @@ class Event:
         if echoes.differs_by_wiping(recorded, call.name, shown, self.masks):
             return recorded, False
         self._stop(_changed(recorded.shown, f"it now calls {text}"))
+
+    def _has_new_defaults(self, recorded: Entry, call: Call) -> bool:
+        """Whether it is the recorded send, to a handler that has gained last parameters with defaults since."""
+        if recorded.name != call.name or call.function is None or not is_to_agent(call):
+            return False
+        params = call.function.params[-len(call.arguments) :]
+        lists = without_last_defaults(params, list(call.arguments))
+        return any(Shown(call.name, params, args, self.masks).digests.same == recorded.same for args in lists)
 
     def _recorded(self, entry: Entry, call: Call) -> Outcome:
         if entry.outcome is None:

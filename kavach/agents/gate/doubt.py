@@ -30,6 +30,7 @@ class Inside:
         self._has_read_key = self._has_read = self._has_tried_more = False
         self._has_effect = False  # an unsafe one has succeeded, and no request has been turned down since
         self._sent: list[Call] = []  # those that have succeeded, but for files
+        self._has_sent_after_reading = False  # so it may have carried what an argument was looked up as
         self._refused: Call | None = None  # the request that was last turned down, or never left
         self._is_cleared = False  # by `agents.nothing_happened()`
         self.met_doubt = False
@@ -63,7 +64,8 @@ class Inside:
         def carries_it(call: Call) -> bool:
             return bool(words) and any(mark.search(_ORIGIN.sub("", text)) for text in _texts(call.arguments))
 
-        return self._refused is None or not carries_it(self._refused) or any(map(carries_it, self._sent))
+        is_login = not self._has_sent_after_reading and not any(map(carries_it, self._sent))
+        return not (is_login and self._refused is not None and carries_it(self._refused))
 
     def perform(self, call: Call) -> Value:
         if call.capability == CALL_KEY:
@@ -72,7 +74,7 @@ class Inside:
         if call.capability == DOUBT:
             if call.method == "nothing_happened":
                 self._is_cleared, self.met_doubt, self._has_effect = True, False, False
-                self._sent.clear()
+                self._sent, self._has_sent_after_reading = [], False
             else:
                 self._is_cleared, self.met_doubt = False, True
             return None
@@ -93,6 +95,7 @@ class Inside:
             if problem is None and (_status(value) < 400 if call.capability == "Net" else _status(value) == 0):
                 self._has_effect = True
                 self._sent += [call] * (not call.is_on_files)
+                self._has_sent_after_reading |= self._has_read and not call.is_on_files
             elif call.capability == "Net":
                 self._has_effect, self._refused = False, call
             problem = None  # whose traceback leads back here

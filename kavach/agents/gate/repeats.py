@@ -246,6 +246,8 @@ class Repeats:
             return is_equal or is_alike or (is_near and case.state in _IN_DOUBT)
         if is_equal:  # it did not happen, but no answer has let this call run
             return has_waited and case.state in (CaseState.APPROVED, CaseState.VOID)
+        if case.state == CaseState.APPROVED and not case.answer:  # it had effects, which an equal call would not repeat
+            return is_near and self._may_be_equal(case)
         # A model that was told of a failure may be trying the same thing with other arguments.
         may_be_a_retry = is_near and (gate.has_asked_model or self._may_be_equal(case))
         is_doubtful = may_be_a_retry or (is_alike and has_waited and case.id not in self._others)

@@ -32,6 +32,11 @@ class _Effect(NamedTuple):
     outcome: Outcome
     is_idempotent: bool
 
+    @property
+    def shown(self) -> str:
+        """Only a send to another agent can have failed."""
+        return f"whatever {self.entry.shown} did before it failed" if self.outcome.problem else self.entry.shown
+
 
 class Unseen:
     """The latest effects of an event's tasks and tools. A replay notes the same ones."""
@@ -46,7 +51,7 @@ class Unseen:
         self._line = Line()  # the calls that wait for an equal one of an overdue task
 
     def note(self, number: int, step: Step, outcome: Outcome) -> None:
-        """For a call whose task has had its result."""
+        """For a call whose task has had its result, or a send whose event failed and may have had effects."""
         call, value = step.call, outcome.value
         is_rejected = call.capability == "Net" and isinstance(value, Record) and value.get("status") >= 400
         # Doing these again is how a file is put right, or how a command or a server's tool is asked for news.
@@ -60,7 +65,7 @@ class Unseen:
         self._file(made, repeats_idempotent=True)
         if made and prompt is not None:
             self._failed.setdefault(prompt, []).extend(self._filed[effect.entry.key] for effect in made)
-        return [effect.entry.shown for effect in made]
+        return [effect.shown for effect in made]
 
     def before_run(self, prompt: str) -> None:
         self._retried += self._failed.pop(prompt, ())
@@ -73,7 +78,7 @@ class Unseen:
         """Makes the cases agree with what this call's caller does not know."""
         retried = list(self._retried)  # they stay listed meanwhile, so that no other call can overtake this
         for case in filter(None, map(self._cases.get, retried)):
-            if case.state in (CaseState.APPROVED, CaseState.PASSED) and not case.answer:
+            if case.state in (CaseState.APPROVED, CaseState.PASSED) and case.result and not case.answer:
                 self._cases.change(changing(case, case._replace(state=CaseState.HAPPENED)))
         self._retried = [id for id in self._retried if id not in retried]
         if self._overdue:
@@ -96,7 +101,9 @@ class Unseen:
             current().suspend(self._line)
             step.rest(None)
             step.is_held = False
-        unfiled = [effect for effect in self._effects if effect.entry.key not in self._filed]
+        unfiled = [
+            effect for effect in self._effects if effect.entry.key not in self._filed and not effect.outcome.problem
+        ]
         self._file([effect for effect in unfiled if is_repeated(effect.entry, effect.tasks)][:1], False)
 
     def step_closed(self) -> None:

@@ -87,6 +87,8 @@ def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[
     """The entry of a call that may have happened, and its open case. That is the `earlier` one if it was a repeat."""
     entry, id = next_request(row, entry)
     case, is_idempotent = earlier or new_case(id, row, entry, CaseState.OPEN, now), entry.doubt == KEYED
+    if entry.shape not in ("", case.shape):  # its method has been edited, and later repeats are like this one
+        case = case._replace(same=entry.same, exact=entry.exact, shape=entry.shape)
     case = case._replace(
         event=row.id,
         key=entry.key,

@@ -125,10 +125,9 @@ class Batch:
 
     def _plan(self) -> str:
         plans = self._team.all("plan")
-        if not plans:
-            return ""
-        calls = [slot.shown() for slot in self.slots]
-        self._events.emit("PlanProposed", calls)
+        calls = [slot.shown() for slot in self.slots] if plans else []
+        if plans:
+            self._events.emit("PlanProposed", calls)
         try:
             roles = []
             for plan in plans:
@@ -139,6 +138,7 @@ class Batch:
             whole = [{"tool": slot.name, "arguments": slot.tree} for slot in self.slots]
             for role in dict.fromkeys(roles):
                 self._ask(role, "plan", whole, "the assistant's `plan` asks", calls)
+            self._ask_what_stands("plan", whole, self.slots)
         except _Refused as refusal:
             return str(refusal)
         return ""
@@ -169,11 +169,10 @@ class Batch:
             roles |= dict.fromkeys(_roles(verdict, "Refused"), "the assistant's `permission` asks")
         if slot.tool.approver is not None:
             roles[slot.tool.approver] = "the tool has `needs_approval`"
-        if not roles and (role := self._team.services.role_that_denied(slot.name, slot.tree)):
-            roles[role] = "it was denied before"
         for role, why in roles.items():
             self._afford(slot)
             self._ask(role, slot.name, slot.tree, why, [slot.shown()])
+        self._ask_what_stands(slot.name, slot.tree, [slot])
         self._events.give_way()
         if self._afford(slot):
             self._account.count_call()
@@ -190,6 +189,11 @@ class Batch:
     def _ask(self, role: str, name: str, arguments: json_text.Tree, why: str, calls: list[Record]) -> None:
         if (reason := self._ask_person(role, name, arguments, why, calls)) is not None:
             raise _Refused(f"Refused: {reason}")
+
+    def _ask_what_stands(self, name: str, arguments: json_text.Tree, slots: list[Slot]) -> None:
+        """An edit of the program releases no request, and lifts no denial."""
+        while role := self._team.services.role_still_asked(name, arguments):
+            self._ask(role, name, arguments, "it was asked before", [slot.shown() for slot in slots])
 
     def _try(self, slot: Slot) -> None:
         tool, arguments = slot.tool, slot.arguments

@@ -25,7 +25,7 @@ class Services(NamedTuple):
     conversation: Callable[[str], AbstractContextManager[Talk]]
     busy: type[Exception]  # what `conversation` raises for a run inside another of the same
     request_approval: Callable[[str, str, str, str, Callable[[str], None] | None], str | None]
-    role_that_denied: Callable[[str, Tree], str | None]
+    role_still_asked: Callable[[str, Tree], str | None]
     answer_request: Callable[[str, bool, str | None], bool]
 
 
