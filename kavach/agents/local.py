@@ -17,6 +17,7 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.totals import Plan, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
+from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
@@ -98,18 +99,16 @@ class LocalAgent(Started):
         self._has_started = True
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
-        once = self.config.key_of(handler, args)
-        key, resumes = (once, True) if once or not sender else (sender.key, sender.is_afresh)
+        send = self._send_from(handler, args, sender)
         try:
-            send = Send(handler, args, key, resumes, other_key=sender.used_key if once and sender else None)
-            found = self._without_key(send, is_mains=sender is None) if key is None else self._with_key(send)
+            found = self._without_key(send, is_mains=sender is None) if send.key is None else self._with_key(send)
         except (StoreError, Unreadable) as error:
             return self._not_accepted(handler, error)
         if isinstance(found, Conflict):
             return not_accepted(found.explain())
         if isinstance(event := found, Event):
             event.follow(lambda: sender and sender.rest(event.is_resting))
-            if event.ending and event.ending.is_kept and key is None:
+            if event.ending and event.ending.is_kept and send.key is None:
                 self._leave_unclaimed(event.journal.row, event.journal.row.id)
         return found.ending or stopped("the task was cancelled")
 
@@ -372,7 +371,7 @@ class LocalAgent(Started):
     def _unless_left(self, row: EventRow) -> EventRow:
         """Sets aside a served event that has no key, and whose client was never given its id."""
         if row.once is None and row.token not in ("", ANY_TOKEN):
-            has_effect = any(entry.call_key for entry in self._storage.events.find(Entry, event=row.id))
+            has_effect = has_begun_effect(self._storage.events.find, row)
             key = SERVED + self.config.event_id(row.id)
             row = row._replace(state="aside", once=key, note=row.note or _LEFT, awaits_resend=int(has_effect))
         if row.token and row.awaits_resend:

@@ -187,7 +187,7 @@ def role_still_asked(tool: str, arguments: json_text.Tree) -> str | None:
     """A request or a denial stands, though the tool or plan may no longer need approval."""
     if (event := _event()) is None:
         return None
-    return event.role_still_asked(_question(tool, "null").name, lambda: _question(tool, json_text.write(arguments)))
+    return event.role_still_asked(Call(TOOL, tool).name, lambda: _question(tool, json_text.write(arguments)))
 
 
 def _question(tool: str, arguments: str) -> Call:

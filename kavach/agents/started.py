@@ -53,11 +53,6 @@ class Sender(NamedTuple):
     shared_as: str | None  # the name of that agent's store in a cluster
     event: int
 
-    @property
-    def used_key(self) -> str | None:
-        """Its key, if an earlier attempt may have sent with that."""
-        return self.key if self.is_repeat or self.is_afresh else None
-
 
 class Client(NamedTuple):
     """Who sends through a server."""
@@ -172,6 +167,14 @@ class Started(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def _send_from(self, handler: Function, args: list[Value], sender: Sender | None, resumes: bool = True) -> Send:
+        """For a program or another agent. `resumes` is for a send that does not go by its sender's key."""
+        once = self.config.key_of(handler, args)
+        if sender and not once:
+            return Send(handler, args, sender.key, sender.is_afresh)
+        earlier_key = sender.key if sender and (sender.is_repeat or sender.is_afresh) else None
+        return Send(handler, args, once, resumes, other_key=earlier_key)
 
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
         once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)

@@ -101,7 +101,7 @@ def _retry(visit: Visit, row: EventRow) -> list[str]:
 def _drop(visit: Visit, row: EventRow, terminal: Terminal) -> list[str]:
     entries = sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
     doubts = _left_in_doubt(visit, row)
-    settled = {case.id for case in visit.store.find(Case, event=row.id) if case.result and not row.scope}
+    settled = [] if row.scope else [case.id for case in visit.store.find(Case, event=row.id) if case.result]
     visit.drop(row)
     key = ", unless the service knows its call key" * bool(row.given_key and not row.has_old_keys)
     for entry in [entry for entry in entries if entry.is_effect or entry.case_id in settled]:

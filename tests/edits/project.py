@@ -16,6 +16,12 @@ def edited(source, *edits):
     return source
 
 
+def edit(project, *edits):
+    """Edits the program that a project has installed."""
+    main = project.folder / "src" / "main.kav"
+    main.write_text(edited(main.read_text(), *edits))
+
+
 def commands(error):
     """Those that a refusal names, by their action."""
     return {words[1]: words for words in map(shlex.split, re.findall(r"`kavach (store [^`]+)`", error))}

@@ -2,7 +2,7 @@
 
 from kavach.agents.stores.rows import Holder, Setting
 from tests.durability.project import desk, until
-from tests.edits.project import commands, edited
+from tests.edits.project import commands, edit, edited
 
 PAY = 'Bank.pay(id) catch "refused"'
 LIMITED = desk(PAY, "can Bank\nlimit Bank.pay { count <= 2 per hour by id.len() }", "once by id")
@@ -75,8 +75,7 @@ def test_a_dropped_event_has_the_same_call_keys_under_new_names(project, in_clus
             project.stop(working)
         if edits:
             assert project.do("events", "drop", f"Desk-{request.event}").code == 0
-            main = project.folder / "src" / "main.kav"
-            main.write_text(edited(main.read_text(), *edits))
+            edit(project, *edits)
             follow(project, "rename")
             follow(project, "rename")
     [first, second] = [key for _, _, key in project.ledger()]

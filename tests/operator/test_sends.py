@@ -6,7 +6,7 @@ import pytest
 
 from kavach.agents.stores.rows import EventRow
 from tests.durability.project import desk, until
-from tests.edits.project import commands, edited
+from tests.edits.project import commands, edit
 
 PAY = "try Bank.pay(id)"
 QUITS = 'for id in cli.args() {\nif id == "quit" and fs.exists("quit") { cli.exit(3) }\n'
@@ -73,11 +73,6 @@ def test_secret_arguments_are_wiped_when_an_event_fails_and_a_resend_still_resum
         project.unset("decline-a")
         assert project.run("a").out == "r-a\n"
     assert project.effects() == ["bonus first", "pay a", "pay a"]
-
-
-def edit(project, *edits):
-    main = project.folder / "src" / "main.kav"
-    main.write_text(edited(main.read_text(), *edits))
 
 
 GAINS_KEY = "on job(id: String) -> String ! Error", "on job(id: String) -> String ! Error once by id"

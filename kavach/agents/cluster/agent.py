@@ -109,13 +109,11 @@ class ClusterAgent(Started):
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
         rejoins = sender is not None and sender.is_repeat and not sender.is_afresh  # only to hear how it went
-        once = self.config.key_of(handler, args)
-        key, resumes = (once, not rejoins) if once or not sender else (sender.key, sender.is_afresh)
+        send = self._send_from(handler, args, sender, resumes=not rejoins)
         self._sending += 1
         try:
-            if key is None:
+            if send.key is None:
                 return self._deliver_unkeyed(Send(handler, args, resumes=False, is_key_random=True), sender)
-            send = Send(handler, args, key, resumes, other_key=sender.used_key if once and sender else None)
             find = partial(self._with_key, send, rejoins)
             return self._end_of(handler, args, self._whenever_reachable(find, sender) if sender else find(), sender)
         except (StoreError, Unreadable) as error:
@@ -276,11 +274,11 @@ class ClusterAgent(Started):
 
     def _deliver_unkeyed(self, send: Send, sender: Sender | None) -> Ending:
         handler, args, me = send.handler, send.args, self.link.sender
-        alike = [(handler.name, digest) for digest in digests_of(self.config, send)]
-        same, key, keeps = alike[0], SENT + os.urandom(16).hex(), not sender and resends.keeps_receipts(self.config)
+        alike = ((handler.name, digest) for digest in digests_of(self.config, send))
+        same, key, keeps = next(alike), SENT + os.urandom(16).hex(), not sender and resends.keeps_receipts(self.config)
         try:
             send = send._replace(key=key)
-            if adopted := next(filter(None, map(self._adopted, alike)), None):
+            if self._orphans and (adopted := next(filter(None, map(self._adopted, [same, *alike])), None)):
                 send = self._unless_fresh(send, adopted, keeps)
             key = send.key or ""
             ending = self._end_of(handler, args, self._with_key(send, sender=me), sender)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kavach.agents.edits.carrying import Carried, Wanted
 from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredTally, title_of
+from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import Case, CaseState, Charge, Entry, EventRow, Key, MessageRow, Note
 
@@ -68,7 +69,7 @@ class Holdings:
         return [row for row in rows if row.ended is None or row.effects]
 
     def has_begun_effect(self, row: EventRow) -> bool:
-        return bool(row.effects) or any(entry.call_key for entry in self._find(Entry, event=row.id))
+        return bool(row.effects) or has_begun_effect(self._find, row)
 
     def cases(self, **equal: str) -> list[str]:
         return ["doubts or denials"] * any(case.state not in _SETTLED for case in self._find(Case, **equal))

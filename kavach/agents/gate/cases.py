@@ -44,24 +44,22 @@ class Cases:
         """Of this method, in this event or under its key. Those that are to be asked about again count too."""
         if not self._may_have(row, Entry(row.id, "", name)):
             return []
-        self._writes.flush(self._written)
-        found = self._writes.find(Case, scope=row.case_scope, name=name)
+        found = self._find(scope=row.case_scope, name=name)
         return [case for case in found if case.state in (CaseState.DENIED, CaseState.LIFTED)]
 
     def get(self, id: str) -> Case | None:
-        self._writes.flush(self._written)
-        return next(iter(self._writes.find(Case, id=id)), None)
+        return next(iter(self._find(id=id)), None)
 
     def open_in(self, event: int) -> list[Case]:
-        return self._of_event(event, CaseState.OPEN)
+        return self._find(event=event, state=CaseState.OPEN)
 
-    def _of_event(self, event: int, state: CaseState) -> list[Case]:
+    def _find(self, **equal: int | str) -> list[Case]:
         self._writes.flush(self._written)
-        return self._writes.find(Case, event=event, state=state)
+        return self._writes.find(Case, **equal)
 
     def free_reserved(self, row: EventRow) -> None:
         """For an event that ends. After an edit, it may not have made a repeat that an earlier run was to make."""
-        reserved = self._of_event(row.id, CaseState.RESERVED)
+        reserved = self._find(event=row.id, state=CaseState.RESERVED)
         self.change(*[change for case in reserved for change in let_go(case)])
 
     def put(self, case: Case, releases: bool = True) -> None:

@@ -76,13 +76,17 @@ class Unseen:
 
     def before(self, step: Step, others: Mapping[str, Step]) -> None:
         """Makes the cases agree with what this call's caller does not know."""
+        if self._retried:
+            self._hold_retried()
+        if self._overdue:
+            self._wait_for_overdue(step, others)
+
+    def _hold_retried(self) -> None:
         retried = list(self._retried)  # they stay listed meanwhile, so that no other call can overtake this
         for case in filter(None, map(self._cases.get, retried)):
             if case.state in (CaseState.APPROVED, CaseState.PASSED) and case.result and not case.answer:
                 self._cases.change(changing(case, case._replace(state=CaseState.HAPPENED)))
         self._retried = [id for id in self._retried if id not in retried]
-        if self._overdue:
-            self._wait_for_overdue(step, others)
 
     def _wait_for_overdue(self, step: Step, others: Mapping[str, Step]) -> None:
         """Waits for the equal calls of overdue tasks, and files those that have succeeded."""

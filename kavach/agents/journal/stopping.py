@@ -13,6 +13,11 @@ def left_behind(find: Find, row: EventRow, now: int) -> list[Change]:
     return [*[change for case in find(Case, event=row.id) for change in let_go(case)], *_untold(find, row, now)]
 
 
+def has_begun_effect(find: Find, row: EventRow) -> bool:
+    """Whether its journal has a call that another event would make over again."""
+    return any(entry.call_key for entry in find(Entry, event=row.id))
+
+
 def _untold(find: Find, row: EventRow, now: int) -> list[Add]:
     """It gives up its turn in a conversation, so later turns would not know what it has done there."""
     entries = sorted(find(Entry, event=row.id), key=lambda entry: entry.number)
