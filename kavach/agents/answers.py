@@ -7,6 +7,7 @@ from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import AnswerStore, Find
 from kavach.agents.stores.cases import answered, as_request, changing, release
+from kavach.agents.stores.orders import pause_in, standing_still
 from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change, EventRow
 from kavach.check.tree import Program
 from kavach.check.types import UNIT, Type
@@ -30,14 +31,16 @@ class BadAnswer(NotDone):
 
 def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | str) -> list[ApprovalRow]:
     """The requests with these values, and the doubts for which no call waits. Those `cut_off` are not stored yet."""
-    stored = {request.id: request for request in find(ApprovalRow, **equal)}
+    pause = pause_in(find)
+    stored = {request.id: standing_still(request, pause, now) for request in find(ApprovalRow, **equal)}
     asked = [r for r in stored.values() if r.answer or not r.about or not _is_in_hand(find, r)]
     narrowed = {_CASE_COLUMNS[column]: value for column, value in equal.items() if column in _CASE_COLUMNS}
     doubts = {case.id: case for case in [*find(Case, **narrowed or {"state": CaseState.OPEN}), *cut_off]}
     for case in [case for case in doubts.values() if case.state == CaseState.OPEN]:
         if not _has_values(as_request(case), equal):
             continue
-        waiting = [r for r in find(ApprovalRow, about=case.id, answer="") if r.until > now]
+        about = [standing_still(r, pause, now) for r in find(ApprovalRow, about=case.id, answer="")]
+        waiting = [r for r in about if r.until > now]
         if "id" not in equal:
             asked += [] if waiting or case.quiet_until > now else [as_request(case)]
             asked += [r for r in waiting if r.id not in stored and _has_values(r, equal)]  # made since the first look

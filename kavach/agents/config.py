@@ -28,6 +28,8 @@ class AgentConfig:
     guard_files: Callable[[Handler], Handler] | None  # keeps file calls inside the folders of its `can`
     first_names: dict[str, str]  # of renamed handlers and methods, for hashes. Its store gives them as it starts
 
+    version: str  # of the program
+
     def may(self, call: Call) -> bool:
         return any(grant.covers(call.capability) or grant.name == call.name for grant in self.declared.can)
 

@@ -50,6 +50,16 @@ def _as_attribute(number: Decimal) -> int | float | str:
     return float(number) if Decimal(repr(float(number))) == number else format(number, "f")
 
 
+class Approval(NamedTuple):
+    """One person's answer to a request."""
+
+    by: str
+    role: str
+    at: int
+    answer: str  # "approved", "denied" or "happened"
+    reason: str = ""
+
+
 class Verdict(NamedTuple):
     """The gate's decision on a call, with its reason and the people who answered."""
 
@@ -57,6 +67,8 @@ class Verdict(NamedTuple):
     reason: str = ""
     who: str = ""
     numbers: Numbers | None = None  # if a total refused the call, or would have
+    rules: tuple[str, ...] = ()  # the limits and `approve` rules that applied, as they are written
+    approvals: tuple[Approval, ...] = ()  # all the answers that people gave, whatever then became of the call
 
     @property
     def text(self) -> str:

@@ -150,7 +150,7 @@ def notes() -> dict[str, str]:
 
 def set_note(name: str, text: str | None) -> None:
     kept = event.masks.secrets.without_any(text) if (event := _event()) else text
-    change = Remove(Note, "name", name) if kept is None else Note(name, kept)
+    change = Remove(Note, "name", name) if kept is None else Note(name, kept, event.journal.row.id if event else 0)
     _stored("note", {"name": name, "text": text}, UNIT, lambda changes: changes.append(change))
 
 
@@ -210,7 +210,7 @@ def _ask_outside(run: _Run, call: Call, asked: ToolRequest) -> str | None:
         return unasked.refusal
     run.storage.requests.write(*asked.storing(request))
     try:
-        return run.approvals.wait(request, current(), lambda: None).refusal
+        return run.approvals.wait(request, current(), lambda _: None).refusal
     finally:
         run.storage.requests.write(Remove(ApprovalRow, "id", id))
 

@@ -193,6 +193,7 @@ class Started(ABC):
             digest=shown.digests.public,
             scope=scope_of(name, send.key, round) if send.key and not send.is_key_random else "",
             round=round,
+            program=self.config.version,
         )
 
     def _arguments_for(self, row: EventRow, send: Send) -> str:

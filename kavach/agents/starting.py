@@ -40,7 +40,9 @@ def _config(agent: Agent, args: list[Value], given: dict[str, Value]) -> AgentCo
     model = machine.evaluate(machine.program.models[agent]) if agent in machine.program.models else None
     files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
     guard = context.guard_files(files) if files and context.guard_files else None
-    return AgentConfig(agent.name, agent, rules, settings, context.deployment, args, implementations, model, guard, {})
+    return AgentConfig(
+        agent.name, agent, rules, settings, context.deployment, args, implementations, model, guard, {}, context.version
+    )
 
 
 def _start(config: AgentConfig) -> Started:

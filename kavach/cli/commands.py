@@ -3,22 +3,18 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
 from kavach import __version__
 from kavach.agents.wording import one_line
+from kavach.cli.arguments import FILE_HELP, as_count, as_path, as_share, as_text
 from kavach.cli.terminal import Terminal
 from kavach.interp.errors import Exit, NotDone
 from kavach.project.problems import BadInput
 from kavach.project.project import MANIFEST, find_folder
 
-_FILE_HELP = "a .kav file or a project's folder; left out, the project around the current folder"
-_STORE_HELP = "a .kav file, or a project's or an agent's folder; left out, the project around the current folder"
-
 # A fixed width spares argparse from importing `shutil` to ask for the terminal's.
-_STORE_NAMES = {"migrate": [], "rename": ["OLD", "NEW"], "forget": ["NAME"]}  # what each action takes
 _FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
 
 
@@ -58,8 +54,10 @@ def _parse(words: list[str]) -> Namespace:
     if options.command in ("test", "fmt", "eval"):  # argparse takes only the paths that come together
         options.paths += [word for word in extra if not word.startswith("-")]
         extra = [word for word in extra if word.startswith("-")]
-    elif options.module in ("approvals", "events", "store"):
-        extra = _take_words(options, extra)
+    elif "words" in options:
+        from kavach.cli.operator_commands import take_words
+
+        extra = take_words(options, extra)
     if extra:
         advice = "; arguments for the program go after `--`" if options.command in ("run", "worker") else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
@@ -73,29 +71,6 @@ def _parse(words: list[str]) -> Namespace:
     if not is_named and options.project is None:
         options.parser.error(f"name a file: there is no `{MANIFEST}` in this folder or above it")
     return options
-
-
-def _take_words(options: Namespace, extra: list[str]) -> list[str]:
-    """Reads `[ACTION SUBJECT] [FILE]`, wherever the flags stand among them. Gives what is left."""
-    words: list[str] = options.words + [word for word in extra if not word.startswith("-")]
-    if options.command == "events":
-        options.action = words.pop(0) if words and words[0] in ("retry", "drop", "forget") else None
-        if options.action and not words:
-            options.parser.error(f"`{options.action}` needs {'a key' if options.action == 'forget' else 'an id'}")
-        if options.of and options.action != "forget":
-            options.parser.error("`--of` goes with `forget`")
-        options.subject = words.pop(0) if options.action else ""
-        if not _is_utf8(options.subject):
-            options.parser.error("an id or a key must be UTF-8 text")
-    elif options.command == "store":
-        needed = _STORE_NAMES[options.action]
-        options.names, words = words[: len(needed)], words[len(needed) :]
-        if len(options.names) < len(needed):
-            options.parser.error(f"`{options.action}` needs {' and '.join(needed)}")
-        if not all(name and _is_utf8(name) for name in options.names):
-            options.parser.error("a name must be UTF-8 text, and not empty")
-    options.file = words.pop(0) if words else None
-    return words + [word for word in extra if word.startswith("-")]
 
 
 def _parser(first_word: str) -> ArgumentParser:
@@ -132,12 +107,12 @@ def _parser(first_word: str) -> ArgumentParser:
         "run --dry-run",
         "run --model ollama:qwen3 -- tickets.csv",
     )
-    run.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    run.add_argument("file", nargs="?", metavar="FILE", help=FILE_HELP)
     run.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
     how = run.add_mutually_exclusive_group()
     how.add_argument("--dry-run", action="store_true", help="change nothing outside, and make answers up; needs no key")
-    how.add_argument("--record", type=_path, metavar="FILE", help="save the exchanges with models")
-    how.add_argument("--replay", type=_path, metavar="FILE", help="take models' answers from FILE; all else is real")
+    how.add_argument("--record", type=as_path, metavar="FILE", help="save the exchanges with models")
+    how.add_argument("--replay", type=as_path, metavar="FILE", help="take models' answers from FILE; all else is real")
     run.add_argument("--trace", action="store_true", help="show each model request and gated call, then the totals")
     _add_resend_flags(run)
 
@@ -149,12 +124,13 @@ def _parser(first_word: str) -> ArgumentParser:
         "check --format json",
         "check --explain",
     )
-    check.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    check.add_argument("file", nargs="?", metavar="FILE", help=FILE_HELP)
     output = check.add_mutually_exclusive_group()
     output.add_argument("--format", choices=("text", "json"), default="text", help="json goes to standard output")
     output.add_argument("--explain", action="store_true", help="print all that each agent can do, and under what rules")
     if first_word in ("run", "check"):
         return parser
+    from kavach.cli.operator_commands import add_operator_commands
 
     test = command(
         "test",
@@ -175,9 +151,9 @@ def _parser(first_word: str) -> ArgumentParser:
     lsp = command("lsp", "[--stdio]", "serve an editor with the Language Server Protocol", "lsp")
     lsp.add_argument("--stdio", action="store_true", help="talk on standard input and output, as it does anyway")
     _add_eval_command(command)
-    _add_operator_commands(command)
+    add_operator_commands(command)
     _add_server_commands(command)
-    _add_cluster_commands(command)
+    _add_worker_command(command)
     return parser
 
 
@@ -204,7 +180,7 @@ def _add_author_commands(command: Callable[..., ArgumentParser]) -> None:
         "doc --out reference",
         "doc --stubs desk.kav",
     )
-    doc.add_argument("file", nargs="?", metavar="MODULE", help=f"a module, a name in one, {_FILE_HELP}")
+    doc.add_argument("file", nargs="?", metavar="MODULE", help=f"a module, a name in one, {FILE_HELP}")
     doc.add_argument("--std", action="store_true", help="the whole standard library")
     doc.add_argument("--out", metavar="DIR", help="write Markdown and HTML pages into this folder")
     doc.add_argument("--format", choices=("markdown", "html"), help="write only one kind of page")
@@ -222,64 +198,11 @@ def _add_eval_command(command: Callable[..., ArgumentParser]) -> None:
     add = scoring.add_argument
     add("paths", nargs="*", metavar="PATH", help="files and folders; left out, the project's .kav files")
     add("--model", type=_model, action="append", metavar="PROVIDER:NAME", help="score this model; it may repeat")
-    add("--repeat", type=_count, default=1, metavar="N", help="run each case N times (1)")
-    add("--min", type=_share, default=0, metavar="SHARE", help="fail if a model passes less than this, from 0 to 1")
-    add("--jobs", type=_count, default=8, metavar="N", help="the most cases at one time (8)")
+    add("--repeat", type=as_count, default=1, metavar="N", help="run each case N times (1)")
+    add("--min", type=as_share, default=0, metavar="SHARE", help="fail if a model passes less than this, from 0 to 1")
+    add("--jobs", type=as_count, default=8, metavar="N", help="the most cases at one time (8)")
     add("--filter", default="", metavar="TEXT", help="run the evals whose name holds TEXT")
     add("--format", choices=("text", "json"), default="text", help="json gives an array")
-
-
-def _add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
-    approvals = command(
-        "approvals",
-        "[FILE] [--format json]",
-        "list the calls that wait for a person",
-        "approvals",
-        "approvals desk.kav",
-    )
-    approvals.add_argument("--format", choices=("text", "json"), default="text", help="json gives an array")
-    approve = command("approve", "ID [FILE] --as NAME", "let a waiting call run", "approve Desk-17-2 --as ada")
-    deny = command(
-        "deny",
-        "ID [FILE] --as NAME [--reason TEXT]",
-        "refuse a waiting call",
-        'deny Desk-17-2 --as ada --reason "no receipt"',
-    )
-    deny.add_argument("--reason", type=_text, default="", metavar="TEXT", help="goes into the error and the audit log")
-    settle = command(
-        "settle",
-        "ID [FILE] [--result JSON] --as NAME",
-        "say that a call in doubt happened, and what it gave",
-        """settle Desk-17-2 --result '"receipt 881"' --as ada""",
-    )
-    settle.add_argument("--result", type=_text, metavar="JSON", help="left out for a method that has none")
-    for answer in (approve, deny, settle):
-        answer.set_defaults(module="approvals", reason="")
-        answer.add_argument("id", metavar="ID", help="the request, as `kavach approvals` lists it")
-        answer.add_argument("--as", dest="name", type=_name, required=True, metavar="NAME", help="who answers")
-    for each in (approvals, approve, deny, settle):
-        each.add_argument("words", nargs="*", metavar="FILE", help=_STORE_HELP)
-    events = command(
-        "events",
-        "[retry ID | drop ID | forget KEY [--of AGENT.HANDLER]] [FILE]",
-        "list unfinished events and calls in doubt, retry or drop an event, or clear a `once by` key",
-        "events",
-        "events retry Desk-17",
-        "events drop Desk-17 desk.kav",
-        "events forget 7 --of Desk.claim",
-    )
-    events.add_argument("words", nargs="*", metavar="FILE", help=_STORE_HELP)
-    events.add_argument("--of", metavar="AGENT.HANDLER", help="whose key to forget, when several have it")
-    ui = command(
-        "ui",
-        "[FILE] [--port N] [--as NAME]",
-        "open a local page of requests, timelines and limits",
-        "ui",
-        "ui desk.kav --port 8100 --as ada",
-    )
-    ui.add_argument("file", nargs="?", metavar="FILE", help=_STORE_HELP)
-    ui.add_argument("--port", type=int, default=0, metavar="N", help="on 127.0.0.1; left out, any that is free")
-    ui.add_argument("--as", dest="name", type=_name, metavar="NAME", help="who answers; left out, your login name")
 
 
 def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
@@ -292,7 +215,7 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
         "serve desk.kav --port 9000",
         "serve --mcp-stdio",
     )
-    serve.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    serve.add_argument("file", nargs="?", metavar="FILE", help=FILE_HELP)
     serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes any free one (8000)")
     serve.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="a name that clients use")
@@ -312,16 +235,16 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     actions = token.add_subparsers(dest="action", required=True, prog="kavach token")
     new, listing, revoke = [actions.add_parser(name, allow_abbrev=False) for name in ("new", "list", "revoke")]
     for named in (new, revoke):
-        named.add_argument("name", type=_text, metavar="NAME", help="whose it is, as the audit log will say")
+        named.add_argument("name", type=as_text, metavar="NAME", help="whose it is, as the audit log will say")
     for each in (new, listing, revoke):
-        each.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+        each.add_argument("file", nargs="?", metavar="FILE", help=FILE_HELP)
     right = new.add_mutually_exclusive_group()
     right.add_argument("--send", action="store_true", help="it may send events, and read those that it sent")
-    right.add_argument("--role", type=_text, action="append", default=[], help="it may answer this role's requests")
+    right.add_argument("--role", type=as_text, action="append", default=[], help="it may answer this role's requests")
     new.add_argument("--watch", action="store_true", help="it may read every event, request and limit")
 
 
-def _add_cluster_commands(command: Callable[..., ArgumentParser]) -> None:
+def _add_worker_command(command: Callable[..., ArgumentParser]) -> None:
     worker = command(
         "worker",
         "[FILE] [--max-events N] [--model PROVIDER:NAME] [-- ARGS]",
@@ -329,67 +252,9 @@ def _add_cluster_commands(command: Callable[..., ArgumentParser]) -> None:
         "worker",
         "worker --max-events 20 --model ollama:qwen3",
     )
-    worker.add_argument("--max-events", type=_count, default=100, metavar="N", help="of each agent at one time (100)")
+    worker.add_argument("--max-events", type=as_count, default=100, metavar="N", help="of each agent at one time (100)")
     worker.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
-    audit = command(
-        "audit",
-        "[FILE] [--agent NAME] [--format text|json]",
-        "print the audit log that a cluster keeps",
-        "audit",
-        "audit --agent Desk --format json",
-    )
-    audit.add_argument("--agent", metavar="NAME", help="only this agent's entries")
-    audit.add_argument("--format", choices=("text", "json"), help="json gives a line each; left out, the agent's own")
-    store = command(
-        "store",
-        "(migrate | rename OLD NEW | forget NAME) [FILE]",
-        "move stores into a cluster, or rename or forget what an edit has left in one",
-        "store migrate",
-        "store rename Desk Refunds",
-        "store rename Desk.claim Desk.refund",
-        "store forget Desk.Payments.refund desk.kav",
-    )
-    store.add_argument("action", choices=_STORE_NAMES, help="a start that is refused says which to run")
-    store.add_argument("words", nargs="*", metavar="FILE", help=_FILE_HELP)
-    for each in (worker, audit):
-        each.add_argument("file", nargs="?", metavar="FILE", help=_FILE_HELP)
-
-
-def _is_utf8(text: str) -> bool:
-    return text.encode(errors="ignore").decode() == text
-
-
-def _text(text: str) -> str:
-    if not _is_utf8(text):
-        raise ArgumentTypeError("it must be UTF-8 text")
-    return text.strip()
-
-
-def _name(text: str) -> str:
-    if not text.strip():
-        raise ArgumentTypeError("an answer needs the name of whoever gives it")
-    return _text(text)
-
-
-def _path(text: str) -> str:
-    if not text:
-        raise ArgumentTypeError("it must name a file")
-    return text
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError("it must be a whole number, 1 or more")
-    return int(text)
-
-
-def _share(text: str) -> object:
-    from decimal import Decimal, InvalidOperation
-
-    with suppress(InvalidOperation):
-        if 0 <= (share := Decimal(text)) <= 1:
-            return share
-    raise ArgumentTypeError("it must be a share from 0 to 1, such as 0.9")
+    worker.add_argument("file", nargs="?", metavar="FILE", help=FILE_HELP)
 
 
 def _examples(*lines: str) -> str:

@@ -14,7 +14,7 @@ from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 
-__all__ = ["the_one", "when", "with_stores"]
+__all__ = ["operator_of", "the_one", "when", "with_stores"]
 
 T = TypeVar("T")
 
@@ -46,6 +46,13 @@ def _in_the_cluster(places: Places, stack: ExitStack, terminal: Terminal) -> lis
     if not stores and not places.folders:
         terminal.say(f"no agent of this program has ever started in {database.name}", "warning")
     return [ClusterVisit(store) for store in stores]
+
+
+def operator_of(options: Namespace) -> str:
+    """Who acts."""
+    from kavach.agents.gate.questions import login_name
+
+    return str(options.name or login_name())
 
 
 def the_one(found: Sequence[tuple[Visit, T]], what: str, listed_by: str) -> tuple[Visit, T]:

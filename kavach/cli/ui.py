@@ -5,7 +5,7 @@ import socket
 from argparse import Namespace
 from contextlib import closing, suppress
 
-from kavach.agents.gate.approvals import login_name
+from kavach.agents.gate.questions import login_name
 from kavach.cli.terminal import Terminal
 from kavach.extras import needs_extra
 from kavach.host.operator.places import Places

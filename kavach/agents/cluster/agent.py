@@ -25,7 +25,7 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, panicked, stopped
 from kavach.agents.events.recovery import stored_ending
-from kavach.agents.gate.approvals import how_to_answer
+from kavach.agents.gate.questions import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import ErrorMasks

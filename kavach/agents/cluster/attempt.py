@@ -11,16 +11,17 @@ from kavach.agents.cluster.storage import ClusterStorage, SharedAudit, SharedCas
 from kavach.agents.cluster.totals import shared_totals
 from kavach.agents.ending import Ending
 from kavach.agents.events.event import Event
+from kavach.agents.events.parking import is_idle, park, parking, survives_a_stop
 from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal.outcomes import Unreadable, load_parameters
 from kavach.agents.journal.stopping import left_behind
 from kavach.agents.masking import Masks
-from kavach.agents.started import Activity, Piece
+from kavach.agents.started import Piece
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import cut_off
-from kavach.agents.stores.rows import KEPT_FOR_MS, PARAMETERS, Change, Declared, Entry, EventRow, News
+from kavach.agents.stores.rows import PARAMETERS, PAUSED, Change, Declared, Entry, EventRow, News
 from kavach.agents.wording import one_line
 from kavach.data import json_text
 from kavach.interp.errors import Failure
@@ -31,7 +32,6 @@ from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
-_SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for here, and 1 ms later for each step to replay
 _LOOK_SECONDS = 0.02
 _MOST_LOOKS_WHEN_STUCK = 25  # a task that has just come back from a thread looks stuck for a turn or two
 _NEWS_NS = 100 * NS_PER_MS
@@ -113,11 +113,11 @@ class Attempt:
                 return self._over(event.ending, event.masks)
             if self._context.is_closing and event.is_resting and self._scheduler.is_computing(event):
                 return _CUT_SHORT
-            is_idle = event.is_resting and not any(task.group is event for task in self._scheduler.outside.in_threads)
-            stuck = stuck + 1 if is_idle and not event.calls and not event.deadlines else 0
+            rests = is_idle(event)
+            stuck = stuck + 1 if rests and not event.calls and not event.deadlines else 0
             if stuck > _MOST_LOOKS_WHEN_STUCK:
                 event.halt("deadlock: each of its tasks is waiting on a channel or on another task")
-            elif is_idle and not stuck and (parting := self._parking(event)):
+            elif rests and not stuck and (parting := self._parking(event)):
                 return parting._replace(is_parked=True)
             sleep(_LOOK_SECONDS)
 
@@ -132,26 +132,19 @@ class Attempt:
 
     def _parking(self, event: Event) -> Parting | None:
         """None if the event had better stay."""
-        if not all(gated.survives_a_stop for gated in event.calls.values()):
-            return None
         if self._context.is_closing:
-            return _CUT_SHORT
-        ends = [gated.step.wait.until for gated in event.calls.values() if gated.step.wait]
-        ends += [deadline.until for deadline in event.deadlines]
-        left = min([end - self._storage.now() for end in ends if end is not None] + [KEPT_FOR_MS])
-        if left <= _SHORT_WAIT_MS + event.steps or not all(deadline.survives_a_stop for deadline in event.deadlines):
+            return _CUT_SHORT if survives_a_stop(event) else None
+        if (parked := parking(event, now := self._storage.now())) is None:
             return None
         if self._link.is_down(self._link.temporal):
             return _AFTER_TROUBLE
-        return Parting("waiting" if event.activity is Activity.WAITING else "sleeping", left / 1000)
+        seconds = (parked.until - now) / 1000
+        return Parting("waiting", seconds, why=PAUSED) if parked.state == PAUSED else Parting(parked.state, seconds)
 
     def _leave(self, parting: Parting, row: EventRow | None) -> Parting:
         event = self._event
         if event is not None and event.ending is None:
-            event.suspend()
-            event.wait()
-            for watcher in event.gate.watchers if event.ending is None else ():
-                watcher.parked(event.gate.run)
+            park(event)
         self._write_news()
         with suppress(StoreError):  # which is in `lost`
             try:

@@ -72,6 +72,12 @@ class FencedStore:
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         return self._link.patiently(lambda: self.shared.find(table, **equal))
 
+    def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
+        return self._link.patiently(lambda: self.shared.first(table, most, column, low, high, **equal))
+
+    def count(self, table: type[R], **equal: int | str) -> int:
+        return self._link.patiently(lambda: self.shared.count(table, **equal))
+
     def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         return self._link.patiently(lambda: self.shared.run(sql, *values))
 

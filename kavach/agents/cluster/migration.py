@@ -30,9 +30,13 @@ from kavach.agents.stores.rows import (
     Logged,
     MessageRow,
     Note,
+    Notice,
+    Order,
     PendingAuditRow,
     Reader,
     Setting,
+    Source,
+    Subject,
 )
 from kavach.agents.stores.sqlite import FILE_NAME
 
@@ -97,6 +101,7 @@ def _copy(
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
     rows += [row._replace(once=_key(row), awaits_resend=row.awaits_resend * (row.ended is not None)) for row in events]
     rows += [*old.find(Case), *old.find(Key), *old.find(Declared)]
+    rows += [*old.find(Source), *old.find(Order), *old.find(Notice), *old.find(Subject)]
     rows += [reader for reader in old.find(Reader) if reader.event in known]
     rows += [*old.find(Note), *[Logged(row.id, row.fields) for row in unlogged]]
     rows += [holder for holder in old.find(Holder) if holder.event in unfinished]

@@ -29,6 +29,7 @@ from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, key_row, let_go
 from kavach.agents.stores.rows import FILED, OPERATOR, Case, Entry, EventRow, clear_journal, forget_event
+from kavach.agents.subjects import subjects_of
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
 from kavach.check.built_in import AGENT_WORK, STORE, Journaled
@@ -390,6 +391,8 @@ class Event:
         try:
             begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
             journal.begin()
+            if journal.is_new and self._storage.is_stored:
+                self._storage.requests.write(*subjects_of(self._agent, journal.row, self._args, self._storage.identity))
             if journal.requests:
                 self.gate.keep_denials(journal.unclaimed.values())
             self._storage.events.sync()

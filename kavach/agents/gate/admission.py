@@ -185,7 +185,7 @@ class Admission:
             self._refuse_if_broken()
         notes = self._broken() if self._mode == "Suggest" else []
         notes += [f"{case.who} denied it before: {case.reason}" for case in lifted[-1:]]
-        again = [(Need(each.role, each.rule or "", each.until - each.asked), each) for each in stale]
+        again = [(Need(each.role, each.rule or "", each.within), each) for each in stale]
         for need, replaced in [*again, *[(need, None) for need in needs]]:
             why = "; ".join(
                 filter(None, [need.why, *notes, "an argument has changed since it was last asked" * bool(replaced)])

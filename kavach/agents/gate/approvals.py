@@ -4,32 +4,28 @@ Every answer goes through the store, whether it comes from the terminal, from co
 time running out. The store keeps the first, and the task that waits only ever reads it from there.
 """
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from kavach.agents import answers
+from kavach.agents.gate.questions import Questions
 from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.masking import Shown
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import AFTER_SUCCESS, Answer, ApprovalRow, Change
+from kavach.agents.stores.orders import pause_in, standing_still
+from kavach.agents.stores.rows import Answer, ApprovalRow, Change
 from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.stores.write_queue import WriteQueue
+from kavach.agents.wait import Wait, WaitKind
 from kavach.agents.wording import one_line, with_why
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import Line, Task, current, detach, waiting_for_person
 
+_PAUSED_MS = 200  # the least time between two looks at a deadline that stands still
 _POLL_NS = 200 * NS_PER_MS
-
-
-class _Waiting:
-    """A request, and the task that waits for it."""
-
-    def __init__(self, request: ApprovalRow) -> None:
-        self.request = request  # with its answer, once the task has read that
-        self.line = Line()
 
 
 class Approvals:
@@ -41,11 +37,12 @@ class Approvals:
         self._deployment = deployment
         self._machine = current_machine()
         self._scheduler = current().scheduler
-        self._waiting: dict[str, _Waiting] = {}
+        self._waiting: dict[str, Line] = {}  # by request
         self._poll: Timer | None = None
         self._is_of_agent = is_of_agent
         self._is_shown = storage.is_stored and not deployment.temporary  # to other processes
         self._stays_open = storage.is_stored or deployment.temporary or self._machine.program.answers_requests
+        self._questions = Questions(deployment, storage.is_stored, self._stays_open, self.answer)
 
     def waiting(self) -> list[ApprovalRow]:
         """The requests that can be answered, and the calls in doubt."""
@@ -65,7 +62,7 @@ class Approvals:
         say(f"{needs}, but nobody can answer: run at a terminal{where}\n")
         return request._replace(answer="denied")
 
-    def wait(self, request: ApprovalRow, caller: Task, rest: Callable[[], None]) -> ApprovalRow:
+    def wait(self, request: ApprovalRow, caller: Task, rest: Callable[[Wait], None]) -> ApprovalRow:
         """Gives the request, which has been written to the storage, once it has an answer.
 
         The run may end once `rest` is called, so by then the request is stored, announced, and known to be open.
@@ -73,24 +70,28 @@ class Approvals:
         with waiting_for_person(caller):
             return self._wait(request, rest)
 
-    def _wait(self, request: ApprovalRow, rest: Callable[[], None]) -> ApprovalRow:
+    def _wait(self, request: ApprovalRow, rest: Callable[[Wait], None]) -> ApprovalRow:
         self._requests.sync()
         if (stored := self._stored(request)).answer:
             return stored
-        waiting = self._waiting[request.id] = _Waiting(request)
+        line = self._waiting[request.id] = Line()
         asker = self._announce(request)
         try:
             while not (stored := self._stored(request)).answer:
-                if (left := request.until - self._storage.now()) <= 0:
-                    self.answer(Answer(request.id, "expired"))
+                now, pause = self._storage.now(), pause_in(self._requests.find)
+                until = standing_still(stored, pause, now).until
+                if until <= now:
+                    self._requests.write(Answer(request.id, "expired"))
+                    self._requests.sync()
                     continue
-                timer = self._scheduler.set_timer(left * NS_PER_MS, current().wake)
+                timer = self._scheduler.set_timer(
+                    max(until - now, _PAUSED_MS if pause else 0) * NS_PER_MS, current().wake
+                )
                 try:
-                    rest()
-                    current().suspend(waiting.line)
+                    rest(Wait(WaitKind.OPERATOR) if pause and stored.until <= now else Wait(WaitKind.PERSON, until))
+                    current().suspend(line)
                 finally:
                     self._scheduler.clear_timer(timer)
-            waiting.request = stored
             return stored
         finally:
             del self._waiting[request.id]
@@ -105,25 +106,16 @@ class Approvals:
             self._wake(answer.id)
             return True
         now = self._storage.now()
-        for request in answers.requests(self._requests.find, now, id=answer.id) if answer.answer != "expired" else ():
+        for request in answers.requests(self._requests.find, now, id=answer.id):
             if answers.is_about_a_doubt(request):
-                is_first = answers.settle(self._requests.find, self._commit, request, answer, now)
+                is_first = answers.give(_QueuedStore(self._requests), request, answer, now)
                 self._wake_answered()
                 return is_first
-        if (waiting := self._waiting.get(answer.id)) is None or self._stored(request := waiting.request).answer:
-            return False
-        if answers.is_about_a_doubt(request) and answer.answer != "expired":  # an equal call is running in its place
-            return False
-        self._requests.write(answer if self._storage.now() < request.until else Answer(answer.id, "expired"))
-        self._requests.sync()
-        # The call may have read the answer by now, and have removed its request.
-        stored = waiting.request if waiting.request.answer else self._stored(request)
-        self._wake(answer.id)
-        return (stored.answer, stored.who, stored.reason) == answer[1:4]
-
-    def _commit(self, changes: list[Change]) -> None:
-        self._requests.write(*changes)
-        self._requests.flush(self._requests.written)
+            if request.id in self._waiting and not request.answer:
+                is_first = answers.give(_QueuedStore(self._requests), request, answer, now)
+                self._wake(request.id)
+                return is_first
+        return False
 
     def wake_released(self) -> None:
         """For when a case has changed. It takes effect once that is stored."""
@@ -142,16 +134,16 @@ class Approvals:
 
     def _wake(self, id: str) -> None:
         if id in self._waiting:
-            for task in list(self._waiting[id].line):
+            for task in list(self._waiting[id]):
                 task.wake()
 
     def _announce(self, request: ApprovalRow) -> Task | None:
         if self._is_shown:
             self._keep_polling()
         if self._deployment.ask_person is None:  # at a terminal, the line would stand under another call's question
-            self._machine.console.write_error(self._how_to_answer(request))
+            self._machine.console.write_error(self._questions.how_to_answer(request))
             return None
-        return detach(lambda: self._ask_at_terminal(request), current().handler)
+        return detach(lambda: self._questions.ask(request), current().handler)
 
     def _keep_polling(self) -> None:
         if self._poll is None:
@@ -163,84 +155,18 @@ class Approvals:
             self._wake_answered()
             self._keep_polling()
 
-    def _how_to_answer(self, request: ApprovalRow) -> str:
-        return how_to_answer(request, self._deployment) if self._is_shown else ""
 
-    def _ask_at_terminal(self, request: ApprovalRow) -> None:
-        with self._machine.local(_Keyboard).turn():
-            try:
-                answer = self._read_answer(request)
-            except BaseException:
-                self._machine.console.write_error(f"\n{request.id} no longer waits for an answer here.\n")
-                raise
-        try:
-            if answer and not self.answer(answer):
-                self._machine.console.write_error(f"That came too late: {request.id} was already settled.\n")
-        except StoreError as error:
-            self._machine.console.write_error(f"error: {error}\n")
+class _QueuedStore:
+    """A write queue as the store of someone who answers. No task gets a turn between a write and the next read."""
 
-    def _read_answer(self, request: ApprovalRow) -> Answer | None:
-        assert self._deployment.ask_person is not None
-        prompt = one_line(f"Approve {request.id} as {request.role}? [y/n, or n and a reason] ")
-        if request.about:
-            prompt = one_line(f"Run {request.id}? [y/n, or n and a reason; if it happened, h and its result as JSON] ")
-        lines = [f"{request.agent} wants to call {request.call}"]
-        lines += [f"  because {request.why}"] if request.why else []
-        if self._storage.is_stored:
-            program = self._deployment.program
-            words = f"approvals{program}" if request.about else f"approve {request.id}{program} --as NAME"
-            lines.append(f"  from another terminal: `kavach {words}`")
-        question = "".join([f"{one_line(line)}\n" for line in lines]) + prompt
-        while (typed := self._deployment.ask_person(question)) is not None:
-            word, _, reason = typed.strip().partition(" ")
-            if word.lower().rstrip(",:") in ("n", "no"):
-                return Answer(request.id, "denied", login_name(), reason.strip())
-            if word.lower() in ("y", "yes") and not reason:
-                return Answer(request.id, "approved", login_name())
-            question = prompt
-            if word.lower() in ("h", "happened") and request.about:
-                try:
-                    return answers.happened(self._machine.program, request, answers.typed(reason), login_name())
-                except answers.BadAnswer as bad:
-                    question = one_line("; ".join(bad.args)) + f"\n{prompt}"
-        self._machine.console.write_error(f"\n{self._how_to_answer(request)}")
-        return None if self._stays_open else Answer(request.id, "denied", "", "the terminal was closed")
+    def __init__(self, writes: WriteQueue) -> None:
+        self._writes = writes
+        self.find = writes.find
 
+    def commit(self, changes: Sequence[Change]) -> None:
+        self._writes.write(*changes)
+        self._writes.flush(self._writes.written)
 
-def how_to_answer(request: ApprovalRow, deployment: Deployment) -> str:
-    words = f"{request.id}{deployment.program} --as NAME"
-    how = f"Answer with `kavach approve {words}` or `kavach deny {words}`"
-    if request.about:
-        settle = f"`kavach settle {request.id}{deployment.program} --result JSON --as NAME`"
-        when = "If this is that call again" if request.purpose == AFTER_SUCCESS else "If it did happen"
-        how = f"{request.why[0].upper()}{request.why[1:]}. {when}, answer with {settle}. If not, a{how[1:]}"
-    return one_line(f"waiting for {request.role}: {request.call}. {how}") + "\n"
-
-
-class _Keyboard:
-    """One request has the terminal until it is settled, so a mistyped answer is never tried again on another call."""
-
-    def __init__(self) -> None:
-        self._is_taken = False
-        self._line = Line()
-
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        while self._is_taken:
-            current().suspend(self._line)
-        self._is_taken = True
-        try:
-            yield
-        finally:
-            self._is_taken = False
-            for task in list(self._line):
-                task.wake()
-
-
-def login_name() -> str:
-    from getpass import getuser
-
-    try:
-        return getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"user {os.getuid()}"
+    def answer(self, answer: Answer) -> bool:
+        self.commit([answer])
+        return any((r.answer, r.who, r.reason) == answer[1:4] for r in self.find(ApprovalRow, id=answer.id))

@@ -7,7 +7,6 @@ from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import about, denial, next_request
 from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, CaseState, Remove, Update
-from kavach.agents.wait import Wait, WaitKind
 
 
 class Asking:
@@ -62,11 +61,11 @@ class Asking:
         return self._wait(request)
 
     def _wait(self, request: ApprovalRow) -> ApprovalRow:
-        step, wait = self._step, Wait(WaitKind.PERSON, request.until)
+        step = self._step
         for watcher in self._gate.watchers:
             watcher.asked(self._gate.run, request)
         try:
-            answered = self._gate.approvals.wait(request, step.caller, lambda: step.rest(wait))
+            answered = self._gate.approvals.wait(request, step.caller, step.rest)
         finally:
             step.rest(None)
         self.requests[request.id] = answered

@@ -17,6 +17,7 @@ from kavach.agents.gate.doubt import Inside
 from kavach.agents.gate.filing import Filing
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Reservation
+from kavach.agents.gate.pausing import is_held_back, wait_for_operator
 from kavach.agents.gate.repeats import Happened
 from kavach.agents.gate.rules import Refused
 from kavach.agents.journal import echoes, outcomes
@@ -52,6 +53,7 @@ class GatedCall:
         self.task: Task | None = None
         self._gate = gate
         self._halt = halt
+        self._has_changed = has_changed
         self._storage = gate.storage
         self._traits = traits = step.call.traits
         self._audit = gate.audit if traits.is_gated else None
@@ -91,10 +93,8 @@ class GatedCall:
             watcher.calling(self._gate.run, self.step)
         try:
             try:
-                self._check_audit()
-                self._admission.admit(self._intend)
-                self._storage.requests.sync()
-                self._check_audit()
+                while not self._admit():
+                    self._begin_again()
             except Refused as refusal:
                 self._refuse(*refusal.args)
             except Happened as earlier:
@@ -105,6 +105,23 @@ class GatedCall:
             self._halt(str(error))
         if self._stage is _Stage.ENDED:  # the task leads back here, which only the cycle collector could free
             self.task = None
+
+    def _admit(self) -> bool:
+        """False if the intent has been written, and an operator's order has come first."""
+        wait_for_operator(self._storage, self.step)
+        self._check_audit()
+        self._admission.admit(self._intend)
+        self._storage.requests.sync()
+        self._check_audit()
+        return not is_held_back(self._storage, self.step)
+
+    def _begin_again(self) -> None:
+        """As a later run would, with the answers that people have given."""
+        self._undo()
+        if requests := list(self._admission.asking.requests.values()):
+            self._gate.journal.requests[self.step.entry.key] = requests
+        self._admission, self._reservation = Admission(self._gate, self.step, self._has_changed), None
+        self._filing = Filing(self._gate, self.step, self._admission.repeats)
 
     def _check_audit(self) -> None:
         if self._audit and (trouble := self._audit.trouble()):

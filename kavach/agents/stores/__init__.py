@@ -36,11 +36,21 @@ class Store(Protocol):
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         """The committed rows with these values, in the order of their keys."""
 
+    def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
+        """Of those whose `column` is from `low` to `high`, the `most` with the lowest. It pages through many rows."""
+
+    def count(self, table: type[R], **equal: int | str) -> int: ...
+
     def close(self) -> None: ...
 
 
-class AnswerStore(Store, Protocol):
-    """A store as those have it who answer requests from outside."""
+class AnswerStore(Protocol):
+    """A store as those have it who answer requests."""
+
+    @property
+    def find(self) -> Find: ...
+
+    def commit(self, changes: Sequence[Change]) -> None: ...
 
     def answer(self, answer: Answer) -> bool:
         """Commits it, and says whether it was the first."""

@@ -49,8 +49,10 @@ class Conversations:
         return [said.message for said in self.writes.find(MessageRow, conversation=conversation)]
 
     def adding(self, holder: Holder, messages: list[str], first: int) -> list[Change]:
-        rows = [MessageRow(holder.conversation, first + at, message) for at, message in enumerate(messages)]
+        rows = [
+            MessageRow(holder.conversation, first + at, message, holder.event) for at, message in enumerate(messages)
+        ]
         return [*rows, Remove(Holder, "token", holder.token)]
 
     def notes(self) -> dict[str, str]:
-        return dict(self.writes.find(Note))
+        return {note.name: note.text for note in self.writes.find(Note)}

@@ -29,11 +29,23 @@ from kavach.agents.stores.rows import (
     Note,
     R,
     Remove,
+    Resume,
     Update,
 )
-from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, carried_forward
+from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
-FORMAT = 2
+FORMAT = 3
+_UPGRADES = {  # from each format to the next: statements, then scripts
+    1: (
+        [
+            *ADDED_COLUMNS,
+            f"CREATE TABLE cases ({CASE_COLUMNS})",
+            *[f"CREATE INDEX ON cases USING hash ({column})" for column in CASE_INDEXES],
+        ],
+        ["postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"],
+    ),
+    2: (FOR_OPERATING, ["postgres_3.sql"]),
+}
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
 _KEYS |= {MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
@@ -104,14 +116,15 @@ class PostgresStore:
         with closing(self.database.connect()) as session:  # not one of the pool's, whose long waits count as an outage
             session.run(f"BEGIN; SET LOCAL search_path = {self.schema}")
             session.run("SET LOCAL idle_in_transaction_session_timeout = '10min'")
-            if session.run("SELECT format FROM store FOR UPDATE") == [(FORMAT,)]:
+            [(format,)] = session.run("SELECT format FROM store FOR UPDATE")
+            if format == FORMAT:
                 return
             if session.run("SELECT 1 FROM versions WHERE time_left(renewed, patience) > 0"):
                 raise StoreError(f"a worker of an earlier Kavach is running `{self.name}`: stop all of those first")
-            indexes = [f"CREATE INDEX ON cases USING hash ({column})" for column in CASE_INDEXES]
-            session.run(";".join([*ADDED_COLUMNS, f"CREATE TABLE cases ({CASE_COLUMNS})", *indexes]))
-            session.run("".join(map(_script, ("postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"))))
-            changes = carried_forward(partial(self._find, session))
+            for each in range(format, FORMAT):
+                statements, scripts = _UPGRADES[each]
+                session.run(";".join([*statements, *map(_script, scripts)]))
+            changes = carried_forward(partial(self._find, session)) if format < 2 else []
             for start in range(0, len(changes), _BATCH):
                 session.run("SELECT apply(%s)", steps(changes[start : start + _BATCH]))
             session.run(f"UPDATE store SET format = {FORMAT}; COMMIT")
@@ -132,9 +145,15 @@ class PostgresStore:
         return self._find(None, table, **equal)
 
     def _find(self, session: Session | None, table: type[R], **equal: int | str) -> list[R]:
-        where = " AND ".join([_equal(table, column, value, "%s") for column, value in equal.items()]) or "true"
-        sql = f"SELECT {', '.join(table._fields)} FROM @.{TABLES[table]} WHERE {where} ORDER BY 1, 2"
+        sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} ORDER BY 1, 2"
         return [table(*row) for row in self.run(sql, *equal.values(), session=session)]
+
+    def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
+        sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} AND {column} BETWEEN %s AND %s"
+        return [table(*row) for row in self.run(f"{sql} ORDER BY {column} LIMIT %s", *equal.values(), low, high, most)]
+
+    def count(self, table: type[R], **equal: int | str) -> int:
+        return int(self.run(f"SELECT count(*) {_from(table, equal)}", *equal.values())[0][0])
 
     def audit(self) -> Iterator[str]:
         """The fields of each entry, oldest first."""
@@ -178,6 +197,8 @@ def steps(changes: Sequence[Change]) -> str:
             found.append((_ANSWER, values))
         elif isinstance(change, Expire):
             found += [(sql, values) for sql in _EXPIRE]
+        elif isinstance(change, Resume):
+            found += [(sql.replace(":now", "($1->>0)::bigint"), values) for sql in statements.RESUME]
         else:
             table: Any = type(change)
             found.append((_put(table), dict(zip(change._fields, values, strict=True))))
@@ -190,6 +211,11 @@ def _update(change: Update) -> tuple[str, object]:
     values, where = parts[: len(change.values)], parts[len(change.values) :]
     sql = f"UPDATE {TABLES[change.table]} SET {', '.join(values)} WHERE {' AND '.join(where)}"
     return sql, [escaped(value) for _, value in given]
+
+
+def _from(table: type[Any], equal: dict[str, int | str]) -> str:
+    where = " AND ".join([_equal(table, column, value, "%s") for column, value in equal.items()]) or "true"
+    return f"FROM @.{TABLES[table]} WHERE {where}"
 
 
 def _equal(table: type[Any], column: str, value: int | str, given: str) -> str:

@@ -10,6 +10,8 @@ KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long an even
 MOST_STRIKES = 3
 NEVER = 2**62  # as a time
 OPERATOR = "operator"
+PAUSED = "paused"  # is said of a parked event that waits for a pause to end
+WHOLE_AGENT = 0  # as the event of an `Order`
 PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start in a cluster
 # The `purpose` of a request for an operator: its call equals one in doubt, follows one, or follows one that happened.
 AGAIN, AFTER_DOUBT, AFTER_SUCCESS = "again", "after", "besides"
@@ -40,7 +42,7 @@ class EventRow(NamedTuple):
     digest: str  # of the arguments
     began: int
     once: str | None = None
-    state: str = "unfinished"  # or "aside", "done", "failed"
+    state: str = "unfinished"  # or "aside", "done", "failed", "cancelled"
     strikes: int = 0  # runs that got no further
     note: str = ""  # why it stopped
     ended: int | None = None
@@ -54,6 +56,9 @@ class EventRow(NamedTuple):
     awaits_resend: int = 0  # it has no key, and its sender may not know how it went, so an equal send may be the same
     round: int = 0  # how often its key had expired or been forgotten before
     has_old_keys: int = 0  # a release began it that derived no call key from its key
+    program: str = ""  # the version that can replay its journal. Empty if that is not known
+    parked_until: int = 0  # on one machine, while it is parked: when its wait ends by itself
+    parked_as: str = ""  # and whether it is "waiting", "sleeping" or "paused"
 
     @property
     def agent(self) -> str:
@@ -168,12 +173,22 @@ class ApprovalRow(NamedTuple):
     same: str = ""  # as in an `Entry`
     about: str = ""  # the case, if an operator is asked because a call is in doubt
     doubt: str = ""  # JSON: that call and its attempts
-    result: str = ""  # JSON, with the answer "happened"
+    result: str = ""  # JSON, with the answer "happened", or the value that a reviewer left
+    needed: int = 1  # how many different people must approve
+    answers: str = ""  # JSON: those that people have given so far
+    details: str = ""  # JSON: what an approver is shown beside the call
+    extended: int = 0  # by how much pauses have put `until` off
+    tell_at: int = 0  # when its role is next to get a notice of it
 
     @property
     def rule(self) -> str | None:
         """The reason of the rule that asked. None if an operator is asked because a call is in doubt."""
         return self.purpose[len(self.role) + 1 :] if self.purpose.startswith(f"{self.role} ") else None
+
+    @property
+    def within(self) -> int:
+        """How long its rule gives people to answer."""
+        return self.until - self.asked - self.extended
 
     @property
     def asks_to_repeat(self) -> bool:
@@ -183,7 +198,7 @@ class ApprovalRow(NamedTuple):
     def refusal(self) -> str | None:
         """The reason that the program gets, if the answer refuses the call."""
         if self.answer == "expired":
-            return f"not approved by {self.role} within {duration(self.until - self.asked)}"
+            return f"not approved by {self.role} within {duration(self.within)}"
         who = with_why(self.role, self.why if self.rule is None else self.rule)
         return f"not approved by {who}{f': {self.reason}' if self.reason else ''}" if self.answer == "denied" else None
 
@@ -288,6 +303,7 @@ class MessageRow(NamedTuple):
     conversation: str
     position: int
     message: str
+    event: int = 0  # that added it, if that is known
 
 
 class Holder(NamedTuple):
@@ -303,6 +319,46 @@ class Note(NamedTuple):
 
     name: str
     text: str
+    event: int = 0  # that wrote it, if that is known
+
+
+class Source(NamedTuple):
+    """A version of the program that an unfinished event may need."""
+
+    version: str
+    files: str  # JSON
+
+
+class Order(NamedTuple):
+    """An operator's word that no call may start: in an event, which is to be cancelled, or in the whole agent."""
+
+    event: int  # or `WHOLE_AGENT`, which is paused
+    who: str
+    at: int
+    reason: str = ""
+
+
+class Notice(NamedTuple):
+    """Something other than a request that a role is to be told of, or has been."""
+
+    id: str
+    role: str
+    fields: str  # JSON
+    tell_at: int
+
+
+class Subject(NamedTuple):
+    """Hashes of an event's arguments, by which `kavach erase` finds what the event has left behind."""
+
+    event: int
+    at: int
+    hashes: str
+
+
+class Woken(NamedTuple):
+    """An event one of whose requests has been answered. Only a store on one machine has this."""
+
+    event: int
 
 
 class Hold(NamedTuple):
@@ -344,6 +400,11 @@ Row = (
     | MessageRow
     | Holder
     | Note
+    | Source
+    | Order
+    | Notice
+    | Subject
+    | Woken
     | Hold
     | Logged
     | News
@@ -362,6 +423,11 @@ TABLES: dict[type[Any], str] = {
     MessageRow: "said",
     Holder: "holders",
     Note: "notes",
+    Source: "sources",
+    Order: "orders",
+    Notice: "notices",
+    Subject: "subjects",
+    Woken: "woken",
     Hold: "holds",
     Logged: "audit",
     News: "news",
@@ -411,7 +477,13 @@ class ForgetReceipts(NamedTuple):
     """Deletes the ended events that were kept in case `main` did not finish. A cluster goes by their leases instead."""
 
 
-Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts
+class Resume(NamedTuple):
+    """Ends a pause, and puts each request's deadline off by the time that it stood still."""
+
+    now: int
+
+
+Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts | Resume
 """A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
 KEYED_BY_TWO = (Entry, MessageRow, Key, Reader)
 

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
@@ -10,10 +10,10 @@ from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import TABLES, Answer, Change, R
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import statements
-from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, carried_forward
+from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
 FILE_NAME = "store.db"
-FORMAT = 3
+FORMAT = 4
 _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -64,6 +64,19 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE TABLE readers (event INTEGER NOT NULL, token TEXT NOT NULL, PRIMARY KEY (event, token))",
         "CREATE TABLE declared (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE INDEX requests_by_case ON requests (about)",
+    ),
+    3: (
+        *FOR_OPERATING,
+        "DROP INDEX requests_by_answer",
+        "CREATE TABLE subjects (event INTEGER PRIMARY KEY, at INTEGER NOT NULL, hashes TEXT NOT NULL)",
+        "CREATE TABLE woken (event INTEGER PRIMARY KEY)",
+        "CREATE TRIGGER answered AFTER UPDATE OF answer ON requests WHEN old.answer = '' AND new.answer <> ''"
+        " BEGIN INSERT OR IGNORE INTO woken VALUES (new.event); END",
+        "CREATE INDEX events_by_state ON events (state, parked_until)",
+        "CREATE INDEX events_paused ON events (parked_as, parked_until) WHERE parked_as = 'paused'",
+        "CREATE INDEX events_without_key ON events (state) WHERE once IS NULL",
+        "CREATE INDEX events_to_resend ON events (awaits_resend) WHERE awaits_resend = 1",
+        "CREATE INDEX entries_by_doubt ON entries (doubt) WHERE doubt = 'open' OR doubt = 'keyed'",
     ),
 }
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -128,6 +141,16 @@ class SqliteStore:
         with self._naming("read"):
             return _find(self._reader, table, **equal)
 
+    def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
+        sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} AND {column} BETWEEN ? AND ? ORDER BY {column}"
+        with self._naming("read"):
+            return [table(*row) for row in self._reader.execute(f"{sql} LIMIT ?", [*equal.values(), low, high, most])]
+
+    def count(self, table: type[R], **equal: int | str) -> int:
+        with self._naming("read"):
+            sql = f"SELECT count(*) FROM {TABLES[table]} WHERE {_where(equal)}"
+            return int(self._reader.execute(sql, [*equal.values()]).fetchone()[0])
+
     def empty_log(self) -> bool:
         """Empties the `-wal`, which still holds what commits have wiped. Gives False at once if it is in use.
 
@@ -181,9 +204,12 @@ class SqliteStore:
 
 
 def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> list[R]:
-    where = " AND ".join([f"{column} = ?" for column in equal]) or "1"
-    rows = database.execute(f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY 1, 2", [*equal.values()])
-    return [table(*row) for row in rows]
+    sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} ORDER BY {', '.join(table._fields[:2])}"
+    return [table(*row) for row in database.execute(sql, [*equal.values()])]
+
+
+def _where(columns: Iterable[str]) -> str:
+    return " AND ".join([f"{column} = ?" for column in columns]) or "1"
 
 
 def _fill(database: sqlite3.Connection) -> None:
@@ -194,13 +220,13 @@ def _fill(database: sqlite3.Connection) -> None:
 
 
 def _upgrade(database: sqlite3.Connection) -> None:
-    """Each step is one transaction, so a crash leaves one format or the next."""
-    while database.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+    """In one transaction, so a crash leaves the old format or today's."""
+    if database.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
         with database:
             database.execute("BEGIN IMMEDIATE")
             (format,) = database.execute("PRAGMA user_version").fetchone()  # another process may have been first
-            for statement in _UPGRADES.get(format, ()):
+            for statement in [statement for each in range(format, FORMAT) for statement in _UPGRADES[each]]:
                 database.execute(statement)
-            for sql, values in statements(carried_forward(partial(_find, database))) if format == 2 else ():
+            for sql, values in statements(carried_forward(partial(_find, database))) if format < 3 else ():
                 database.execute(sql, values)
-            database.execute(f"PRAGMA user_version = {min(format + 1, FORMAT)}")
+            database.execute(f"PRAGMA user_version = {FORMAT}")

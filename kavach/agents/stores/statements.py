@@ -1,7 +1,7 @@
 """A commit's changes as few SQL statements.
 
 Each statement lets go of Python's lock, and the committing thread must then win it back from the busy tasks. So like
-changes to a table share one statement. Only `Expire` and `ForgetReceipts` read one table to change another, so the
+changes to a table share one statement. Only those in `_ACROSS_TABLES` read one table to change another, so the
 rest need to keep their order only within a table.
 """
 
@@ -14,6 +14,7 @@ from typing import Any
 from kavach.agents.stores.rows import (
     NEVER,
     TABLES,
+    WHOLE_AGENT,
     Add,
     Answer,
     ApprovalRow,
@@ -22,6 +23,7 @@ from kavach.agents.stores.rows import (
     Expire,
     ForgetReceipts,
     Remove,
+    Resume,
     Update,
 )
 
@@ -50,7 +52,14 @@ _FORGET_RECEIPTS = (
     *[f"DELETE FROM {table} WHERE event IN (SELECT id {_RECEIPTS})" for table in ("entries", "charges", "requests")],
     f"DELETE {_RECEIPTS}",
 )
-_ACROSS_TABLES = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS}
+_PAUSED_AT = f"(SELECT at FROM orders WHERE event = {WHOLE_AGENT})"
+_LOST = f"(:now - CASE WHEN asked > {_PAUSED_AT} THEN asked ELSE {_PAUSED_AT} END)"
+RESUME = (
+    f"UPDATE requests SET until = until + {_LOST}, extended = extended + {_LOST}"
+    f" WHERE answer = '' AND until > {_PAUSED_AT} AND until < {NEVER} - {_LOST} AND {_LOST} > 0",
+    f"DELETE FROM orders WHERE event = {WHOLE_AGENT}",
+)
+_ACROSS_TABLES = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS, Resume: RESUME}
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with

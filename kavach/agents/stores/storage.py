@@ -36,6 +36,7 @@ class AgentStorage(Protocol):
     identity: str  # which no other store has
     ids: Iterator[int]  # for rows that need no pretty number
     shared: PostgresStore | None = None  # the store, in a cluster
+    has_orders: bool = True  # whether an operator's order may be in the store, as far as this process has seen
     attempt: int = 0  # the fence under which it writes there
 
     def now(self) -> int:

@@ -1,4 +1,4 @@
-"""What SQLite's format 3 and PostgreSQL's format 2 add to the formats before them."""
+"""What the formats of SQLite and PostgreSQL both add to the formats before them."""
 
 import json
 import re
@@ -30,10 +30,31 @@ _ADDED = {
     "charges": "opened:n output",
     "requests": "name same about doubt result",
 }
-ADDED_COLUMNS = [
-    f"ALTER TABLE {table} ADD COLUMN {column.removesuffix(':n')} {_NUMBER if column.endswith(':n') else _TEXT}"
-    for table, columns in _ADDED.items()
-    for column in columns.split()
+_ADDED_FOR_OPERATING = {
+    "events": "program parked_until:n parked_as",
+    "requests": "answers details extended:n tell_at:n",
+    "said": "event:n",
+    "notes": "event:n",
+}
+
+
+def _adding(columns_by_table: dict[str, str]) -> list[str]:
+    return [
+        f"ALTER TABLE {table} ADD COLUMN {column.removesuffix(':n')} {_NUMBER if column.endswith(':n') else _TEXT}"
+        for table, columns in columns_by_table.items()
+        for column in columns.split()
+    ]
+
+
+ADDED_COLUMNS = _adding(_ADDED)  # by SQLite's format 3 and PostgreSQL's 2
+FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
+    "ALTER TABLE requests ADD COLUMN needed bigint NOT NULL DEFAULT 1",
+    *_adding(_ADDED_FOR_OPERATING),
+    "CREATE TABLE sources (version text PRIMARY KEY, files text NOT NULL)",
+    "CREATE TABLE orders (event bigint PRIMARY KEY, who text NOT NULL, at bigint NOT NULL, reason text NOT NULL)",
+    "CREATE TABLE notices (id text PRIMARY KEY, role text NOT NULL, fields text NOT NULL, tell_at bigint NOT NULL)",
+    "CREATE INDEX events_by_program ON events (program, state)",
+    "CREATE INDEX requests_to_tell ON requests (answer, tell_at)",
 ]
 CASE_COLUMNS = """
     id text PRIMARY KEY, event bigint NOT NULL, key text NOT NULL, agent text NOT NULL, name text NOT NULL,

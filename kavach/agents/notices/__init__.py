@@ -1,0 +1,1 @@
+"""Notices: telling people of requests, doubts and stopped events."""
