@@ -74,8 +74,12 @@ class Verdict(NamedTuple):
     def text(self) -> str:
         if self.kind is VerdictKind.APPROVED:
             return f"{self.kind} by {self.who}"
-        answered = f" (answered by {self.who})" if self.who else ""
-        return f"{self.kind}: {self.reason}{answered}" if self.reason else self.kind.value
+        if not self.reason:
+            return self.kind.value
+        approvers = [each.by for each in self.approvals if each.answer == "approved"]
+        people = [f"approved by {', '.join(approvers)}"] if approvers and self.kind is not VerdictKind.SETTLED else []
+        people += [f"answered by {self.who}"] if self.who else []
+        return f"{self.kind}: {self.reason}" + (f" ({'; '.join(people)})" if people else "")
 
 
 class NoOutcome(StrEnum):

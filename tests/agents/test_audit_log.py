@@ -30,6 +30,7 @@ def test_json_lines_has_each_field(kavach):
     kavach("run")
     allowed, refused = entries(kavach)
     assert datetime.fromisoformat(allowed.pop("time")).tzinfo == UTC
+    assert (allowed.pop("version"), allowed.pop("rules")) == (refused["version"], refused["rules"])
     assert allowed == {
         "agent": "Desk",
         "request": "Desk-1-1",
@@ -37,6 +38,7 @@ def test_json_lines_has_each_field(kavach):
         "shown": 'Pay.send(to: "ada", amount: 4)',
         "verdict": "allowed",
         "result": '"paid 4"',
+        "approvals": [],
     }
     assert (refused["verdict"], refused["result"]) == ("refused: limit broken: amount <= 100", "not run")
 

@@ -45,7 +45,9 @@ def test_each_entry_reaches_the_collector(path, kavach):
         assert record.time_unix_nano / 1e9 == pytest.approx(
             datetime.fromisoformat(fields.pop("time")).timestamp(), abs=1e-4, rel=0
         )
-        assert (record.body.string_value, texts(record.attributes)) == (line, fields)
+        said = {name: value for name, value in fields.items() if isinstance(value, str)}
+        assert record.body.string_value == line and said.items() <= texts(record.attributes).items()
+        assert {each.key for each in record.attributes} == {name for name, value in fields.items() if value}
 
 
 @pytest.mark.parametrize("step", [hangs, sends(400)])

@@ -1,17 +1,22 @@
 """What the audit log says of a call."""
 
+import re
 from typing import Any
 
-from kavach.agents.finished_call import FinishedCall
+from kavach.agents.finished_call import Approval, FinishedCall, VerdictKind
 from kavach.agents.wording import clipped, moment, one_line
 
 Fields = dict[str, Any]
 
+FORMATS = ("Text", "JsonLines")
+OPTIONAL = ("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost", "act")  # end a line of text
+VERDICT_START = re.compile(rf" \| (?={'|'.join(VerdictKind)})")
+_BAR = r"\u{7C}"
 _LONGEST_VALUE = 10_000
-_OPTIONAL = ("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost")
 
 
-def audit_fields(agent: str, finished: FinishedCall) -> Fields:
+def audit_fields(agent: str, finished: FinishedCall, version: str = "", handler_version: str = "") -> Fields:
+    """`version` is that of the program whose rules applied. The handler may have run on an older one."""
     call, used = finished.call, finished.used
     fields: Fields = {
         "time": moment(finished.ended),
@@ -29,7 +34,16 @@ def audit_fields(agent: str, finished: FinishedCall) -> Fields:
         fields["model"] = call.meter.model
         fields["input_tokens"], fields["output_tokens"] = used[:2] if used else (None, None)
         fields["cost"] = None if cost is None else float(cost)
+    fields["version"] = version or None
+    if handler_version and handler_version != version:
+        fields["handler_version"] = handler_version
+    fields["rules"] = list(finished.verdict.rules)
+    fields["approvals"] = list(map(approval_fields, finished.verdict.approvals))
     return fields
+
+
+def approval_fields(approval: Approval) -> Fields:
+    return approval._asdict() | {"at": moment(approval.at)}
 
 
 def as_line(fields: Fields, format: str) -> str:
@@ -38,5 +52,9 @@ def as_line(fields: Fields, format: str) -> str:
     if format == "JsonLines":
         line = json.dumps(fields, ensure_ascii=False)
         return line if line.isprintable() else json.dumps(fields)
-    optional = "".join([f" {name}={fields[name]}" for name in _OPTIONAL if fields.get(name) is not None])
-    return one_line("{time} {request} {shown} | {verdict} | {result}".format_map(fields) + optional)
+    optional = "".join([f" {name}={fields[name]}" for name in OPTIONAL if fields.get(name) is not None])
+    shown, verdict, result = fields["shown"], fields["verdict"], fields["result"]
+    if "version" in fields and "|" in shown + verdict + result:  # an earlier release's entry keeps the line that it had
+        shown, result = [VERDICT_START.sub(lambda _: f" {_BAR} ", part) for part in (shown, result)]
+        verdict = re.sub(r"(?<= )\|(?= |$)", lambda _: _BAR, verdict)
+    return one_line(f"{fields['time']} {fields['request']} {shown} | {verdict} | {result}{optional}")

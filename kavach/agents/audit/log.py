@@ -8,10 +8,12 @@ is appended unless the log already has it.
 
 import json
 import os
-from collections import Counter
+from contextlib import suppress
 from typing import Protocol
 
+from kavach.agents.audit.acts import marking, pending_acts, write_acts
 from kavach.agents.audit.entries import Fields, as_line
+from kavach.agents.audit.file import LogFile, append, mark_of, not_in_file, open_locked, open_to_append, snapshot
 from kavach.agents.config import AgentConfig
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings
@@ -60,13 +62,16 @@ class AuditLog:
         self._console = current_machine().console
         self._unwritten: list[tuple[int, bytes]] = []
         self._unflushed: list[int] = []
-        self._size = 0
+        self._seen: os.stat_result | None = None  # the file, as it last was
+        log = LogFile(path, self._format).as_row(settings.folder)
+        if self._disk and log not in self._disk.find(type(log), name=log.name):
+            self._disk.write(log)
         self._recover()
 
     def begin(self, fields: Fields, replacing: int | None = None) -> int:
         id = replacing or next(self._storage.ids)
         if self._disk:
-            self._disk.write(PendingAuditRow(id, self._size, json.dumps(fields)))
+            self._disk.write(PendingAuditRow(id, mark_of(self._seen) if self._seen else 0, json.dumps(fields)))
         return id
 
     def withdraw(self, id: int) -> None:
@@ -85,6 +90,20 @@ class AuditLog:
             return f"the audit log can't be written: {error.strerror}"
         return None
 
+    def take_acts(self, is_recovering: bool = False) -> None:
+        """Moves operators' entries from the store to the log. A command does so itself, unless it is killed first."""
+        with suppress(OSError, StoreError):  # they stay in the store
+            if self._disk and (rows := pending_acts(self._disk.store)):
+                self._disk.write(*marking(rows, None if is_recovering else self._path))
+                self._disk.then(self._write_acts)
+
+    def _write_acts(self) -> None:
+        assert self._disk is not None
+        with suppress(OSError, StoreError):
+            self._write()
+            rows = write_acts(self._disk.store, LogFile(self._path, self._format))
+            self._disk.write(*[Remove(PendingAuditRow, "id", row.id) for row in rows])
+
     def close(self) -> None:
         """Call it once all that was recorded is committed."""
         self._flush()
@@ -98,32 +117,36 @@ class AuditLog:
             self._collector.send(fields, verdict, line)
         if len(self._unflushed) >= _MOST_UNFLUSHED:
             self._flush()
-
-    def _open(self) -> int:
-        """The log is opened for each write, so it may be rotated at any time."""
-        if self._makes_folder and not self._size:
-            os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
-        return os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+            self.take_acts()
 
     def _write(self) -> None:
-        file = self._open()
+        """The log is opened for each write, so it may be rotated at any time."""
+        if self._makes_folder and not (self._seen and self._seen.st_size):
+            os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
+        if self._unwritten:
+            file, status = open_locked(self._path)
+        else:
+            status = os.fstat(file := open_to_append(self._path))
         try:
-            size = os.fstat(file).st_size
-            if size < self._size:
-                self._forget_written()  # they are in the file that was rotated away
-            is_torn = self._unwritten and size and os.pread(file, 1, size - 1) != b"\n"
-            self._size = size
-            data = b"\n" * bool(is_torn)
+            if (seen := self._seen) and (status.st_size < seen.st_size or status.st_ino != seen.st_ino):
+                self._forget_written()  # they are in the file that was rotated away, or in its rewritten copy
+                self._read_again()
+            self._seen = status
             while self._unwritten:
                 id, line = self._unwritten[0]
-                data += line
-                while data:
-                    data = data[os.write(file, data) :]
-                self._size += len(line)
+                append(file, self._seen.st_size, line)
                 self._unflushed.append(id)
                 del self._unwritten[0]
+                self._seen = os.fstat(file)
         finally:
             os.close(file)
+
+    def _read_again(self) -> None:
+        """What has rewritten the log has also changed the entries that were on their way to it."""
+        for place, (id, _) in enumerate(self._unwritten):
+            with suppress(StoreError):
+                for row in self._disk.find(PendingAuditRow, id=id) if self._disk else ():
+                    self._unwritten[place] = id, f"{as_line(json.loads(row.fields), self._format)}\n".encode()
 
     def _flush(self) -> None:
         if self._disk and self._unflushed and os.path.isfile(self._path):
@@ -141,12 +164,13 @@ class AuditLog:
         self._unflushed.clear()
 
     def _recover(self) -> None:
-        rows = self._disk.find(PendingAuditRow) if self._disk else []
-        missing = not_in_log(rows, self._path, self._format)
+        rows = [row for row in self._disk.find(PendingAuditRow) if row.id > 0] if self._disk else []
+        missing = not_in_log(rows, self._path)
         self._unflushed += {row.id for row in rows} - {row.id for row in missing}
         for row in missing:
             self._append(row.id, fields := json.loads(row.fields), VerdictKind.of_stored(fields["verdict"]))
         self._flush()
+        self.take_acts(is_recovering=True)
 
 
 def open_collector(agent: AgentConfig) -> Collector | None:
@@ -159,20 +183,12 @@ def open_collector(agent: AgentConfig) -> Collector | None:
     return OtlpCollector(agent.deployment.otlp, agent.name)
 
 
-def not_in_log(rows: list[PendingAuditRow], path: str, format: str) -> list[PendingAuditRow]:
-    present: Counter[bytes] = Counter()
-    if rows and os.path.isfile(path):
-        try:
-            with open(path, "rb") as file:
-                start = min(row.start for row in rows)
-                file.seek(start if start <= os.fstat(file.fileno()).st_size else 0)
-                present.update(file)
-        except OSError:
-            pass  # an entry twice is better than none
-    missing = []
-    for row in rows:
-        if present[line := f"{as_line(json.loads(row.fields), format)}\n".encode()]:
-            present[line] -= 1
-        else:
-            missing.append(row)
-    return missing
+def not_in_log(rows: list[PendingAuditRow], path: str, format: str = "") -> list[PendingAuditRow]:
+    """Those of these pending entries that the log lacks, in any format."""
+    if not rows:
+        return []
+    try:
+        with snapshot(path) as (file, size):
+            return not_in_file(rows, file.fileno(), size)
+    except OSError:
+        return rows  # an entry twice is better than none

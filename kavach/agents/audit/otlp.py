@@ -1,5 +1,6 @@
 """Sends audit entries to an OpenTelemetry collector, from the SDK's own thread. The file stays the record."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from threading import Thread
@@ -49,12 +50,15 @@ class OtlpCollector:
         is_allowed = verdict in (VerdictKind.ALLOWED, VerdictKind.APPROVED, VerdictKind.SETTLED)
         severity = SeverityNumber.INFO if is_allowed else SeverityNumber.WARN
         self._sent += 1
+        attributes = {name: value for name, value in fields.items() if name != "time" and value not in (None, [])}
+        if "approvals" in attributes:  # few collectors keep an attribute that is a list of maps
+            attributes["approvals"] = json.dumps(attributes["approvals"], ensure_ascii=False)
         self._logger.emit(
             timestamp=round(datetime.fromisoformat(fields["time"]).timestamp() * 1000) * 1_000_000,
             severity_number=severity,
             severity_text=severity.name,
             body=line,
-            attributes={name: value for name, value in fields.items() if name != "time" and value is not None},
+            attributes=attributes,
         )
 
     def close(self) -> None:

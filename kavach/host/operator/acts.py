@@ -1,21 +1,68 @@
 """Puts what an operator does in the audit log."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
-from kavach.agents.stores.rows import Change
+from kavach.agents.audit.acts import Act, act_entry, marking, pending_acts, write_acts
+from kavach.agents.audit.file import LogFile
+from kavach.agents.finished_call import Approval
+from kavach.agents.stores import Store, StoreError
+from kavach.agents.stores.rows import ApprovalRow, Change, Logged, PendingAuditRow, Remove
+from kavach.agents.stores.sqlite import SqliteStore
+from kavach.host.operator.logs import agent_of, log_of
 from kavach.host.operator.visit import Visit
 
+__all__ = ["Act", "commit_act", "deliver", "deliver_to", "logged"]
 
-class Act(NamedTuple):
-    """Something that an operator did to an agent."""
-
-    who: str
-    name: str  # such as "pause" or "cancel"
-    event: int = 0  # that it was done to, if to one
-    result: str = "done"
+_DISCARDING = ("cancel", "drop")
 
 
 def commit_act(visit: Visit, act: Act, changes: Sequence[Change] = ()) -> None:
     """Makes the changes, and with them the audit log's entry."""
-    visit.store.commit(changes)
+    with logged(visit, act) as entry:
+        visit.store.commit([*changes, *entry])
+
+
+@contextmanager
+def logged(visit: Visit, act: Act) -> Iterator[list[Change]]:
+    """Gives the entry as changes, for an action that makes its own commit."""
+    if act.name in _DISCARDING and not act.approvals:
+        act = act._replace(approvals=_answers_of(visit, act.event))
+    row = act_entry(act, agent_of(visit), visit.now)
+    yield [row if isinstance(visit.store, SqliteStore) else Logged(row.id, row.fields)]
+    deliver(visit)
+
+
+def deliver(visit: Visit) -> None:
+    """Moves operators' entries from the store to the log.
+
+    It never fails, since the actions are done. What it cannot move is safe in the store, where `kavach audit` finds it.
+    """
+    with suppress(StoreError):
+        if isinstance(visit.store, SqliteStore):
+            deliver_to(log_of(visit), visit.store)
+        elif rows := pending_acts(visit.store):
+            visit.store.commit([c for r in rows for c in (Remove(PendingAuditRow, "id", r.id), Logged(r.id, r.fields))])
+
+
+def deliver_to(log: LogFile | None, store: Store) -> None:
+    """A log such as `/dev/stdout` is left to the agent, since here that name means something else."""
+    with suppress(OSError, StoreError):
+        if log is None or (os.path.exists(log.path) and not _is_plain(log.path)) or not (rows := pending_acts(store)):
+            return
+        if not os.path.exists(log.path) and os.stat(os.path.dirname(log.path) or os.curdir).st_uid != os.geteuid():
+            return  # the agent could not write a file that another user has made
+        store.commit(marking(rows, log.path))
+        store.commit([Remove(PendingAuditRow, "id", row.id) for row in write_acts(store, log)])
+
+
+def _is_plain(path: str) -> bool:
+    named = [os.path.abspath(path), *([os.readlink(path)] if os.path.islink(path) else [])]
+    return os.path.isfile(path) and not any(name.startswith(("/dev/std", "/dev/fd/", "/proc/")) for name in named)
+
+
+def _answers_of(visit: Visit, event: int) -> tuple[Approval, ...]:
+    """Those that people have given to calls of this event which will now never run."""
+    requests = [r for r in visit.store.find(ApprovalRow, event=event) if r.answer in ("approved", "denied")]
+    return tuple(Approval(r.who, r.role, visit.now, r.answer, r.reason) for r in requests)

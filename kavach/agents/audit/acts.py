@@ -1,0 +1,94 @@
+"""The audit entries of what people do to an agent.
+
+Such an entry is committed to the store with the change that it tells of, and has a negative id there. On one machine
+any process may then move it to the file, in three steps: mark where the file ends, append the entry under the file's
+lock unless it is past that mark already, and remove it from the store. A step may be repeated or cut off at any time.
+"""
+
+import json
+import os
+from typing import NamedTuple
+
+from kavach.agents.audit.entries import Fields, approval_fields, as_line
+from kavach.agents.audit.file import LogFile, append, mark_of, not_in_file, open_locked
+from kavach.agents.finished_call import Approval, VerdictKind
+from kavach.agents.stores import Store
+from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Change, PendingAuditRow, Update
+from kavach.agents.wording import moment
+
+_UNMARKED = -1  # as the `start` of an entry that nobody has begun to write
+_ANSWERS = {"approved": "approve", "denied": "deny", "happened": "settle"}
+
+
+class Act(NamedTuple):
+    """Something that an operator did to an agent."""
+
+    who: str
+    name: str  # such as "pause" or "cancel"
+    event: int = 0  # that it was done to, if to one
+    result: str = "done"
+    reason: str = ""
+    subject: str = ""  # what else it was done to
+    approvals: tuple[Approval, ...] = ()  # the answers that it gives or discards
+    request: str = ""  # that it answers
+
+
+def act_entry(act: Act, agent: str, now: int, version: str = "") -> PendingAuditRow:
+    """Its `act` is random, so that no two entries have the same line."""
+    id, name = os.urandom(7).hex(), f"operator.{act.name}"
+    fields: Fields = {
+        "time": moment(now),
+        "agent": agent,
+        "request": act.request or (f"{agent}-{act.event}" if act.event else agent),
+        "call": name,
+        "shown": f"{name}({act.subject})",
+        "verdict": f"{VerdictKind.ALLOWED}: done by {act.who}" + f" ({act.reason})" * bool(act.reason),
+        "result": act.result,
+        "version": version or None,
+        "rules": [],
+        "approvals": list(map(approval_fields, act.approvals)),
+        "by": act.who,
+        "reason": act.reason,
+        "act": id,
+    }
+    if discarded := [f"{each.answer} by {each.by}" for each in act.approvals if not act.request]:
+        fields["verdict"] += f" (it had been {', '.join(discarded)})"
+    return PendingAuditRow(-1 - int(id, 16), _UNMARKED, json.dumps(fields))
+
+
+def answer_entry(request: ApprovalRow, answer: Answer, now: int) -> PendingAuditRow:
+    """For an answer that no call's entry may ever tell of, such as one about a call in doubt."""
+    given = Approval(answer.who, request.role, now, answer.answer, answer.reason)
+    name = _ANSWERS[answer.answer]
+    act = Act(answer.who, name, request.event, "done", answer.reason, request.call, (given,), request.id)
+    return act_entry(act, request.agent, now)
+
+
+def pending_acts(store: Store) -> list[PendingAuditRow]:
+    """The oldest first."""
+    rows = store.first(PendingAuditRow, NEVER, "id", -NEVER, -1)
+    return sorted(rows, key=lambda row: json.loads(row.fields)["time"])
+
+
+def marking(rows: list[PendingAuditRow], path: str | None) -> list[Change]:
+    """The first step. With no path, the whole log will be searched."""
+    mark = mark_of(os.stat(path)) if path and os.path.isfile(path) else 0
+    return [Update(PendingAuditRow, {"id": row.id, "start": _UNMARKED}, {"start": mark}) for row in rows]
+
+
+def write_acts(store: Store, log: LogFile) -> list[PendingAuditRow]:
+    """The second step. Gives the entries that are now safe in the log. Raises `OSError`."""
+    from kavach.agents.stores.sqlite_file import flush_to_disk
+
+    file, status = open_locked(log.path)
+    try:
+        rows = [row for row in pending_acts(store) if row.start != _UNMARKED]
+        lines = [as_line(json.loads(row.fields), log.format) for row in not_in_file(rows, file, status.st_size)]
+        if lines:
+            append(file, status.st_size, "".join([f"{line}\n" for line in lines]).encode())
+        if os.path.isfile(log.path):
+            flush_to_disk(log.path)
+            flush_to_disk(os.path.dirname(log.path) or os.curdir)
+        return rows
+    finally:
+        os.close(file)
