@@ -107,7 +107,8 @@ def _decide(
         return Conflict(f"the key {given} was already sent with other arguments", f": {row.shown}")
     if send.token and send.has_secrets and row.token not in (send.token, ANY_TOKEN):  # which cannot be compared
         return Conflict(f"the key {given} was already sent by someone else")
-    return Known(row, not row.is_set_aside and row.state != "done" and (send.resumes or row.ended is None))
+    can_run = not row.is_set_aside and row.state not in ("done", "cancelled")
+    return Known(row, can_run and (send.resumes or row.ended is None))
 
 
 def _too_old(agent: AgentConfig, key: str, ended: int) -> Conflict:
@@ -117,7 +118,7 @@ def _too_old(agent: AgentConfig, key: str, ended: int) -> Conflict:
 
 def is_equal(agent: AgentConfig, send: Send, row: EventRow) -> bool:
     handler = send.handler
-    if row.has_old_keys and row.state != "done" and row.arguments:  # its digest has names, which may have changed
+    if row.has_old_keys and row.state not in ("done", "cancelled") and row.arguments:  # its digest has old names
         with suppress(Unreadable):
             row = row._replace(
                 digest=agent.shown(handler, load_fields(handler.params[1:], row.arguments)).digests.public

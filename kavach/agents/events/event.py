@@ -61,6 +61,7 @@ class Event:
         self.deadlines: set[Deadline] = set()
         self.ending: Ending | None = None
         self.on_end: Callable[[Event], None] | None = None  # is called in its task, once it has an ending
+        self.on_rest: Callable[[Event, bool], None] | None = None  # hears that it rests, and whether that is new
         self.steps = 0  # replayed ones too
         self.followers = 0
         self.is_resting = False
@@ -426,6 +427,8 @@ class Event:
     def _rest(self, resting: bool) -> None:
         if resting and (self._root.group is not self or self._root.cancelled):
             return
+        if resting and self.on_rest:
+            self.on_rest(self, not self.is_resting)
         if resting != self.is_resting:
             self.is_resting = resting
             self.ask_again()
