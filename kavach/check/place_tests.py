@@ -26,7 +26,7 @@ def rewrite_place_tests(program: tree.Program) -> None:
         for limit in filter(_reads_place, rules.limits):
             pending += filter(None, [limit.value, limit.bound, limit.key])
         for approval in filter(_reads_place, rules.approvals):
-            pending += filter(None, [approval.condition, approval.role, approval.within])
+            pending += filter(None, [approval.condition, approval.count, approval.role, approval.within])
     seen: set[Function] = set()
     while pending:
         node = pending.pop()

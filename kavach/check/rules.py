@@ -23,7 +23,7 @@ from kavach.syntax.source import Span
 WINDOWS = ("minute", "hour", "day", "week", "month", "event")
 R = TypeVar("R", bound=tree.Rule)
 Check = Callable[[Site, str, Span, Build], tree.Body]
-Measure = Literal["count", "sum", "tokens", "cost"]
+Measure = Literal["count", "sum", "tokens", "cost", "held"]
 
 
 class AgentRules:
@@ -135,7 +135,7 @@ class AgentRules:
         # A test's `use std.ai` brings in more calls, which must not take `prompt` from a rule on `Ai`.
         first, *others = methods = [f for f in methods if f.module != "std.ai" or f in reached] or methods
         shared = {p.name: p for p in first.params if all(_has(method, p) for method in others)}
-        own = ["count", "sum", "tokens", "cost", "event", *[p.name for p in self.agent.params]]
+        own = ["count", "sum", "tokens", "cost", "held", "event", *[p.name for p in self.agent.params]]
         params: dict[str, Field] = {}
         event: dict[str, Field] = {}
         for node in [node for part in parts if part for node in ast.walk(part)]:
@@ -191,15 +191,36 @@ class AgentRules:
         limit = tree.Limit(target, _flat(node.span), [], [])
         params = self.scope(limit, [node.condition, node.key])
         measured = _measured(node.condition, target.partition(".")[0] == "Ai")
-        if node.window is None:
-            named = {p.name for p in params}
-            if measured and measured[0] not in named and not self.world.lookup(self.site.module, measured[0]):
-                self.world.error(f"`{measured[0]}` needs a window", node.span, "add `per day`, or `per event`")
+        named = {p.name for p in params}
+        if measured and node.window is None and node.key is None:  # a name that the program declares comes first
+            measured = None if measured[0] in named or self.world.lookup(self.site.module, measured[0]) else measured
+        if measured and measured[0] == "held":
+            self.held(limit, node, measured[1], params)
+        elif node.window is not None:
+            if self.total(limit, node, measured, params) is None:
                 return
-            limit.value = self.formula("a limit", node.condition, params, BOOL)
-        elif self.total(limit, node, measured, params) is None:
+        elif measured:
+            self.world.error(f"`{measured[0]}` needs a window", node.span, "add `per day`, or `per event`")
             return
+        else:
+            limit.value = self.formula("a limit", node.condition, params, BOOL)
+            if node.key:
+                hint = "remove it, or write a total, such as `count <= 3 per day by customer`"
+                self.world.error("a condition holds for each call, so it has no `by`", node.key.span, hint)
         self.rules.limits.append(limit)
+
+    def held(self, limit: tree.Limit, node: ast.Rule, compare: ast.Compare, params: list[Field]) -> None:
+        """A bound on the calls that are in flight at once."""
+        if node.window is not None:
+            hint = "remove it, or write `count` to bound the calls in a window"
+            self.world.error("`held` counts the calls in flight, so it has no window", node.window.span, hint)
+        limit.measure, limit.strict = "held", compare.ops == ["<"]
+        limit.bound = self.formula("a limit's bound", compare.operands[1], params, INT)
+        limit.key = self.formula("`by`", node.key, params, "Key") if node.key else None
+        limit.total = f"{limit.target} held" + (f" by {''.join(node.key.span.text.split())}" if node.key else "")
+        if _is_below(limit.bound, 1 + limit.strict):
+            hint = "write `held <= 1` for one call at a time"
+            self.world.error("this leaves no room for any call", compare.span, hint)
 
     def total(
         self, limit: tree.Limit, node: ast.Rule, measured: tuple[Measure, ast.Compare] | None, params: list[Field]
@@ -232,8 +253,13 @@ class AgentRules:
         text = _flat(node.condition.span) if node.condition else ""
         approval = tree.Approval(target, text, [], [])
         approval.written = _flat(node.span._replace(start=node.target[-1].span.end))
-        params = self.scope(approval, [node.condition, node.role, node.limit])
+        params = self.scope(approval, [node.condition, node.count, node.role, node.limit])
         approval.role = self.formula("a role", node.role, params, STRING)
+        if node.count:
+            approval.count = self.formula("the number of approvers", node.count, params, INT)
+            if _is_below(approval.count, 1):
+                hint = "to ask only for some calls, write `when` and a condition"
+                self.world.error("at least 1 person must approve", node.count.span, hint)
         if node.condition:
             approval.condition = self.formula("`when`", node.condition, params, BOOL)
         if node.limit:
@@ -245,6 +271,11 @@ def _has(function: Function, param: Field) -> bool:
     return any(p.name == param.name and p.type == param.type for p in function.params)
 
 
+def _is_below(body: tree.Body, least: int) -> bool:
+    """Whether it is a number as written, and less than this."""
+    return isinstance(body.value, tree.Value) and type(body.value.value) is int and body.value.value < least
+
+
 def _flat(span: Span) -> str:
     """As written, on one line."""
     return " ".join([line.strip() for line in span.text.strip().split("\n")])
@@ -253,8 +284,8 @@ def _flat(span: Span) -> str:
 def _measured(node: ast.Expr, is_ai: bool) -> tuple[Measure, ast.Compare] | None:
     if isinstance(node, ast.Compare) and node.ops in (["<="], ["<"]):
         match node.operands[0]:
-            case ast.Variable(name="count"):
-                return "count", node
+            case ast.Variable(name="count" | "held" as name):
+                return "count" if name == "count" else "held", node
             case ast.Variable(name="tokens" | "cost" as name) if is_ai:
                 return "tokens" if name == "tokens" else "cost", node
             case ast.Call(callee=ast.Variable(name="sum"), args=[ast.Argument(name=None)]):

@@ -495,10 +495,10 @@ class Rule:
 
 @light_dataclass
 class Limit(Rule):
-    """With no `measure`, `value` is a condition. For a `sum`, it is the call's amount."""
+    """With no `measure`, `value` is a condition. For a `sum`, it is the call's amount. `held` has no window."""
 
     value: Body | None = None
-    measure: Literal["count", "sum", "tokens", "cost"] | None = None
+    measure: Literal["count", "sum", "tokens", "cost", "held"] | None = None
     bound: Body | None = None
     strict: bool = False  # written with `<`
     window: str | None = None
@@ -515,6 +515,7 @@ class Approval(Rule):
     condition: Body | None = None
     within: Body | None = None
     written: str = ""  # all after the target
+    count: Body | None = None  # how many different people must approve, if that is written
 
 
 @light_dataclass

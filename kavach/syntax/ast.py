@@ -572,10 +572,11 @@ class Limit(Node):
 
 @light_dataclass
 class Approve(Node):
-    """`approve target when condition by role within limit`."""
+    """`approve target when condition by count of role within limit`."""
 
     target: list[Name]
     condition: Expr | None
+    count: Expr | None
     role: Expr
     limit: Expr | None
 

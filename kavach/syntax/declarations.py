@@ -364,13 +364,19 @@ class DeclarationBuilder(ExpressionBuilder):
     def limit(self, span: Span, target: list[ast.Name], rules: list[ast.Rule]) -> ast.Limit:
         return ast.Limit(span, target, rules)
 
-    def rule(self, span: Span, condition: ast.Expr, window: ast.Name | None, key: ast.Expr | None = None) -> ast.Rule:
+    def rule(self, span: Span, condition: ast.Expr, window: ast.Name | None, key: ast.Expr | None) -> ast.Rule:
         return ast.Rule(span, condition, window, key)
 
     def approve(
-        self, span: Span, target: list[ast.Name], condition: ast.Expr | None, role: ast.Expr, limit: ast.Expr | None
+        self,
+        span: Span,
+        target: list[ast.Name],
+        condition: ast.Expr | None,
+        by: tuple[ast.Expr, ast.Expr | None],
+        limit: ast.Expr | None,
     ) -> ast.Approve:
-        return ast.Approve(span, target, condition, role, limit)
+        count, role = (None, by[0]) if by[1] is None else (by[0], by[1])
+        return ast.Approve(span, target, condition, count, role, limit)
 
     def test(
         self,

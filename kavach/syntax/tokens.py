@@ -26,9 +26,10 @@ RESERVED = frozenset({
 })  # fmt: skip
 
 # These are names, except where the grammar allows the word and no name.
-CONTEXTUAL = frozenset(
-    {"approve", "by", "can", "context", "fails", "limit", "model", "on", "once", "per", "settings", "when", "within"}
-)
+CONTEXTUAL = frozenset({
+    "approve", "by", "can", "context", "fails", "limit", "model", "of", "on", "once", "per", "settings", "when",
+    "within",
+})  # fmt: skip
 
 CLOSER_OF = {"(": ")", "[": "]", "{": "}", "TEXT_HEAD": "TEXT_TAIL"}
 CLOSERS = frozenset(CLOSER_OF.values())

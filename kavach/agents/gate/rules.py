@@ -79,13 +79,24 @@ class Reading:
         """The claims, and the reasons of the limits that are broken whatever the totals are."""
         claims, reasons = [], []
         for limit in self._limits:
-            if only_metered and limit.measure not in ("tokens", "cost"):
+            if limit.measure == "held" or (only_metered and limit.measure not in ("tokens", "cost")):
                 continue
             try:
                 if limit.measure is not None:
                     claims.append(self._claim(limit))
                 elif not all(self._work_out(limit, limit.value, place) for place in places(limit, self._call)):
                     reasons.append(broken(limit))
+            except Panic as panic:
+                self._explain(limit.text, panic)
+                reasons.append(broken(limit))
+        return claims, reasons
+
+    def holds(self) -> tuple[list[Claim], list[str]]:
+        """A claim of 1 for each `held` limit, and the reasons of those that could not be worked out."""
+        claims, reasons = [], []
+        for limit in [limit for limit in self._limits if limit.measure == "held"]:
+            try:
+                claims.append(self._claim(limit))
             except Panic as panic:
                 self._explain(limit.text, panic)
                 reasons.append(broken(limit))
@@ -112,7 +123,7 @@ class Reading:
         amount: Decimal | None = Decimal(1)
         if limit.measure == "sum":
             amount = max([_number(self._work_out(limit, limit.value, place)).copy_abs() for place in readings])
-        elif limit.measure != "count":
+        elif limit.measure in ("tokens", "cost"):
             assert self._call.meter is not None
             amount = self._call.meter.measure(limit.measure == "cost", self._call.meter.largest)
             if amount is None:

@@ -117,5 +117,5 @@ def _own_code(program: Program) -> list[Node]:
     code += [body for variant, body in program.invariants.items() if not variant.owner.in_library]
     for rules in program.rules.values():
         code += [body for limit in rules.limits for body in (limit.value, limit.bound)]
-        code += [approval.condition for approval in rules.approvals]
+        code += [body for approval in rules.approvals for body in (approval.condition, approval.count)]
     return [body for body in code if body is not None]
