@@ -40,7 +40,7 @@ class AgentContext:
         self.is_closing = False  # events that a later run can take up start no further call
         self.is_serving = False  # `start` then does not wait for the events that it recovers
         self.has_main_finished = False
-        self.version = ""  # of the program, in a cluster
+        self.version = ""  # of the program
         self.closing: list[Callable[[], None]] = []  # what the agents need until they have closed
 
     def supplied_here(self) -> dict[str, Value]:

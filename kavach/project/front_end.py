@@ -46,6 +46,18 @@ class FrontEnd:
         self, entry: str, sources: Callable[[str], list[Source]], added: Mapping[str, Parsed] = {}
     ) -> tuple[Program | None, list[Diagnostic]]:
         """The program, unless it has errors. `sources` gives its own modules; `added` holds one more file for some."""
+        program, diagnostics = self.check_text(entry, sources, added)
+        if program is not None and program.agents:
+            from kavach.project.agent_check import check_agents
+
+            diagnostics += check_agents(program)
+        diagnostics.sort(key=lambda d: (d.span.source.path, d.span.line, d.span.start))
+        return None if _has_errors(diagnostics) else program, diagnostics
+
+    def check_text(
+        self, entry: str, sources: Callable[[str], list[Source]], added: Mapping[str, Parsed] = {}
+    ) -> tuple[Program | None, list[Diagnostic]]:
+        """The part of `check` that runs none of the program's code, and so leaves its agents' settings out."""
         modules: dict[str, list[Parsed]] = {}
 
         def load(name: str) -> list[ast.File]:
@@ -63,11 +75,11 @@ class FrontEnd:
             with recursion_limit(CHECKER_FRAMES):
                 program, found = check(entry, load, library)
             diagnostics += found
-        if program is not None and program.agents and not _has_errors(diagnostics):
-            from kavach.project.agent_check import check_agents
+        if program is not None and program.agents:
+            from kavach.project.sourced import with_sources
 
-            diagnostics += check_agents(program)
-        diagnostics.sort(key=lambda d: (d.span.source.path, d.span.line, d.span.start))
+            files = {name: [file.source for file, _ in found] for name, found in modules.items()}
+            program = with_sources(program, entry, files)
         return None if _has_errors(diagnostics) else program, diagnostics
 
     def library_module(self, name: str) -> list[Parsed]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from kavach.agents.context import AgentContext
 from kavach.agents.settings import Deployment, settings_of
-from kavach.cache import digest
 from kavach.check.symbols import Grant
 from kavach.check.tree import Program
 from kavach.interp.console import Console
@@ -20,7 +19,6 @@ from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.registry import StandardLibrary
 from kavach.project.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, TEST_SUFFIX, stem
 from kavach.project.project import ENV_FILE, MANIFEST, Project, folders_above
-from kavach.project.text_files import read_if_present
 
 
 class Failed(NamedTuple):
@@ -55,8 +53,11 @@ class Launch:
             context, scheduler = machine.local(AgentContext), current().scheduler
             context.outside, context.guard_files = handler, self._guard_files
             context.deployment, failed = deployment, None
-            if deployment.cluster and not deployment.temporary:
-                context.version = self._version()
+            if self.program.agents:
+                from kavach.project.sourced import SourcedProgram
+
+                assert isinstance(self.program, SourcedProgram)
+                context.version = self.program.version
             if self.program.agents and not deployment.temporary:
                 from kavach.observe.timelines.recorder import Timelines
 
@@ -76,11 +77,6 @@ class Launch:
         with self.project.environment():
             failed: Failed | None = machine.run(root, handler)
         return failed
-
-    def _version(self) -> str:
-        """The same on every machine that has the same source, wherever it lies."""
-        texts = sorted([(read_if_present(path) or "").replace("\r\n", "\n") for path in self._sources])
-        return digest(repr(texts).encode()).hex()[:12]
 
     def _add_telemetry(self, machine: Machine, deployment: Deployment) -> None:
         from kavach.observe.telemetry import traced
