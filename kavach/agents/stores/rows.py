@@ -11,6 +11,7 @@ MOST_STRIKES = 3
 NEVER = 2**62  # as a time
 OPERATOR = "operator"
 PAUSED = "paused"  # is said of a parked event that waits for a pause to end
+RETRIED = "an operator has asked for another try"  # as the note of an event
 WHOLE_AGENT = 0  # as the event of an `Order`
 PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start in a cluster
 # The `purpose` of a request for an operator: its call equals one in doubt, follows one, or follows one that happened.
@@ -178,7 +179,7 @@ class ApprovalRow(NamedTuple):
     answers: str = ""  # JSON: those that people have given so far
     details: str = ""  # JSON: what an approver is shown beside the call
     extended: int = 0  # by how much pauses have put `until` off
-    tell_at: int = 0  # when its role is next to get a notice of it
+    tell_at: int = 0  # when its role is next to get a notice of it. A new one is due at once
 
     @property
     def rule(self) -> str | None:
@@ -339,12 +340,15 @@ class Order(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """Something other than a request that a role is to be told of, or has been."""
+    """Something that one address has yet to be told of. One with no `role` says that it has been queued for all."""
 
     id: str
-    role: str
-    fields: str  # JSON
-    tell_at: int
+    kind: str  # "request", "reminder", "doubt" or "stopped"
+    about: str  # the id of the request or the doubt
+    event: int  # that has stopped
+    role: str = ""
+    address: int = 0  # its place among those of the role
+    batch: int = 0  # later ones have higher numbers
 
 
 class Subject(NamedTuple):

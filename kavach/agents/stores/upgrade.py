@@ -52,7 +52,10 @@ FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
     *_adding(_ADDED_FOR_OPERATING),
     "CREATE TABLE sources (version text PRIMARY KEY, files text NOT NULL)",
     "CREATE TABLE orders (event bigint PRIMARY KEY, who text NOT NULL, at bigint NOT NULL, reason text NOT NULL)",
-    "CREATE TABLE notices (id text PRIMARY KEY, role text NOT NULL, fields text NOT NULL, tell_at bigint NOT NULL)",
+    "CREATE TABLE notices (id text PRIMARY KEY, kind text NOT NULL, about text NOT NULL, event bigint NOT NULL,"
+    " role text NOT NULL, address bigint NOT NULL, batch bigint NOT NULL)",
+    "CREATE INDEX notices_by_address ON notices (role, address, batch)",
+    "CREATE INDEX events_stopped ON events (id) WHERE note <> '' AND ended IS NULL",
     "CREATE INDEX events_by_program ON events (program, state)",
     "CREATE INDEX requests_to_tell ON requests (answer, tell_at)",
 ]

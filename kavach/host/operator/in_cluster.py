@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
-from kavach.agents.stores.rows import Change, Entry, EventRow
+from kavach.agents.stores.rows import Change, Entry, EventRow, Notice, Remove
 from kavach.host.operator.visit import Visit
 from kavach.project.project import Project
 
@@ -61,6 +61,7 @@ class ClusterVisit(Visit):
     def retry(self, row: EventRow) -> str:
         if not self._leases.resume(self._unchanged(row), afresh=True):
             raise StoreError(_TOO_LATE)
+        self.store.commit([Remove(Notice, "event", row.id)])
         return f"as soon as a worker of {row.agent} is free"
 
     def remove(self, row: EventRow, changes: list[Change]) -> None:

@@ -11,9 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.folder import unless_held
-from kavach.agents.stores.rows import UNDER_WAY, ApprovalRow, Change, Entry, EventRow, Setting, forget_event
+from kavach.agents.stores.rows import (
+    RETRIED,
+    UNDER_WAY,
+    ApprovalRow,
+    Change,
+    Entry,
+    EventRow,
+    Notice,
+    Remove,
+    Setting,
+    forget_event,
+)
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
-from kavach.host.operator.visit import RETRIED, Visit
+from kavach.host.operator.visit import Visit
 
 if TYPE_CHECKING:
     from kavach.observe.timelines.changes import Kept
@@ -49,7 +60,7 @@ class FolderVisit(Visit):
 
     def retry(self, row: EventRow) -> str:
         again = row._replace(state="unfinished", strikes=0, ended=None, result=None)
-        self.store.commit([again._replace(note=RETRIED)])
+        self.store.commit([again._replace(note=RETRIED), Remove(Notice, "event", row.id)])
         return f"when {row.agent} next starts, or is sent the same event"
 
     def remove(self, row: EventRow, changes: list[Change]) -> None:

@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 from kavach.agents import answers
 from kavach.agents.journal.stopping import left_behind
 from kavach.agents.stores.cases import CutOff, changing, cut_off, denials, key_row
-from kavach.agents.stores.rows import Answer, ApprovalRow, Case, CaseState, Change, Entry, EventRow, Update
+from kavach.agents.stores.rows import RETRIED, Answer, ApprovalRow, Case, CaseState, Change, Entry, EventRow, Update
 
 if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
     from kavach.agents.stores.sqlite import SqliteStore
     from kavach.observe.timelines.changes import Kept
-
-RETRIED = "an operator has asked for another try"  # as the note of an event
 
 
 class Visit(ABC):
