@@ -20,8 +20,8 @@ from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import Masks, Shown
-from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
-from kavach.agents.stores import StoreError
+from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
+from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.cases import cut_off, let_go
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import (
@@ -181,6 +181,9 @@ class LocalAgent(Started):
 
     def requests(self, **equal: str) -> list[ApprovalRow]:
         return answers.requests(self._storage.requests.find, self.now(), (), **equal)
+
+    def read(self, look: Callable[[Store], T]) -> T:
+        return look(self._storage.requests.store)
 
     def waiting(self) -> list[ApprovalRow]:
         return self._approvals.waiting()

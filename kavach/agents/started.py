@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, not_accepted
 from kavach.agents.journal import outcomes
 from kavach.agents.keys import Conflict, Send, token_key
 from kavach.agents.masking import Masks
-from kavach.agents.stores import Unreachable
+from kavach.agents.stores import Store, Unreachable
 from kavach.agents.stores.cases import scope_of
 from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
 from kavach.check.built_in import AGENT_WORK
@@ -22,6 +22,7 @@ from kavach.interp.errors import NotDone
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 
+T = TypeVar("T")
 Piece = tuple[str, dict[str, Tree]]
 """Something that a running event says to those who follow it: a kind, and its data."""
 
@@ -139,6 +140,10 @@ class Started(ABC):
     @abstractmethod
     def requests(self, **equal: str) -> list[ApprovalRow]:
         """The stored requests with these values, and the calls in doubt."""
+
+    @abstractmethod
+    def read(self, look: Callable[[Store], T]) -> T:
+        """What `look` finds in its store."""
 
     @abstractmethod
     def waiting(self) -> list[ApprovalRow]:

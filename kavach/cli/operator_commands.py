@@ -18,8 +18,15 @@ _STORE_NAMES = {
     "forget": ["NAME"],
     "backup": ["BACKUP"],
     "restore": ["BACKUP"],
+    "reconciled": ["AGENT"],
 }
-_MODULES = {"check": "deploy_check", "cancel": "cancel", "backup": "backup", "restore": "backup"}  # by action
+_MODULES = {
+    "check": "deploy_check",
+    "cancel": "cancel",
+    "backup": "backup",
+    "restore": "backup",
+    "reconciled": "backup",
+}
 
 
 def take_words(options: Namespace, extra: list[str]) -> list[str]:
@@ -133,7 +140,8 @@ def _add_acting_commands(command: Callable[..., ArgumentParser]) -> None:
     erase.add_argument("subject", type=as_text, metavar="NAME=VALUE", help="a handler's parameter, and its value")
     store = command(
         "store",
-        "(backup BACKUP | restore BACKUP | migrate | rename OLD NEW | forget NAME) [FILE] [--as NAME]",
+        "(backup BACKUP | restore BACKUP | reconciled AGENT | migrate | rename OLD NEW | forget NAME)"
+        " [FILE] [--as NAME]",
         "back stores up or restore them, move them into a cluster, or rename or forget what an edit has left",
         "store backup monday.backup",
         "store restore monday.backup --as ada",

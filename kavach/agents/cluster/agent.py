@@ -29,8 +29,8 @@ from kavach.agents.gate.questions import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import ErrorMasks
-from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started
-from kavach.agents.stores import StoreError, Unreachable
+from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
+from kavach.agents.stores import Store, StoreError, Unreachable
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import (
@@ -184,6 +184,9 @@ class ClusterAgent(Started):
 
     def requests(self, **equal: str) -> list[ApprovalRow]:
         return self.link.call(partial(answers.requests, self.leases.store.find, self.now(), (), **equal))
+
+    def read(self, look: Callable[[Store], T]) -> T:
+        return self.link.call(partial(look, self.leases.store))
 
     def waiting(self) -> list[ApprovalRow]:
         unanswered = self.link.insist(partial(answers.requests, self.leases.store.find, self.now(), answer=""))

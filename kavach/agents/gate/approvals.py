@@ -14,7 +14,7 @@ from kavach.agents.masking import Shown
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.orders import pause_in, standing_still
-from kavach.agents.stores.rows import Answer, ApprovalRow, Change
+from kavach.agents.stores.rows import Answer, ApprovalRow, Change, EventRow, Update
 from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.agents.wait import Wait, WaitKind
@@ -47,7 +47,11 @@ class Approvals:
     def waiting(self) -> list[ApprovalRow]:
         """The requests that can be answered, and the calls in doubt."""
         found = answers.requests(self._requests.find, now := self._storage.now(), answer="")
-        return [r for r in found if r.id in self._waiting or (answers.is_about_a_doubt(r) and r.until > now)]
+        return [r for r in found if r.id in self._waiting or (r.until > now and self._outlasts_its_task(r))]
+
+    def _outlasts_its_task(self, request: ApprovalRow) -> bool:
+        """Its event may be parked or stopped."""
+        return answers.is_about_a_doubt(request) or bool(self._storage.events.find(EventRow, id=request.event))
 
     def without_asking(self, request: ApprovalRow, shown: Shown, tool: ToolRequest | None) -> ApprovalRow | None:
         """The request with its answer, in a dry run or if nobody could give one."""
@@ -111,7 +115,7 @@ class Approvals:
                 is_first = answers.give(_QueuedStore(self._requests), request, answer, now)
                 self._wake_answered()
                 return is_first
-            if request.id in self._waiting and not request.answer:
+            if not request.answer and (request.id in self._waiting or self._outlasts_its_task(request)):
                 is_first = answers.give(_QueuedStore(self._requests), request, answer, now)
                 self._wake(request.id)
                 return is_first
@@ -170,3 +174,7 @@ class _QueuedStore:
     def answer(self, answer: Answer) -> bool:
         self.commit([answer])
         return any((r.answer, r.who, r.reason) == answer[1:4] for r in self.find(ApprovalRow, id=answer.id))
+
+    def update(self, change: Update) -> bool:
+        self.commit([change])
+        return bool(self.find(change.table, **change.where | change.values))

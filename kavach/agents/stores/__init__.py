@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from kavach.agents.stores.rows import Answer, Change, R
+from kavach.agents.stores.rows import Answer, Change, R, Update
 from kavach.extras import needs_extra
 from kavach.interp.errors import NotDone
 
@@ -54,6 +54,9 @@ class AnswerStore(Protocol):
 
     def answer(self, answer: Answer) -> bool:
         """Commits it, and says whether it was the first."""
+
+    def update(self, change: Update) -> bool:
+        """Commits it, and says whether any row had the values in `where`."""
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class Attempt(NamedTuple):
 
 
 def attempts_of(case: Case) -> list[Attempt]:
-    return [Attempt(began, [(role, who) for role, who in pairs]) for began, pairs in json.loads(case.attempts)]
+    return [Attempt(began, [(role, who) for role, who, *_ in pairs]) for began, pairs in json.loads(case.attempts)]
 
 
 def scope_of(handler: str, key: str, round: int) -> str:

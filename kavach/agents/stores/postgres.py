@@ -141,6 +141,12 @@ class PostgresStore:
         sql = "UPDATE @.requests SET answer = %s, who = %s, reason = %s, result = %s WHERE id = %s AND answer = ''"
         return bool(self.run(f"{sql} RETURNING id", *answer[1:], answer.id))
 
+    def update(self, change: Update) -> bool:
+        """Commits it, and says whether any row had the values in `where`."""
+        values, where = [[f"{column} = %s" for column in part] for part in (change.values, change.where)]
+        sql = f"UPDATE @.{TABLES[change.table]} SET {', '.join(values)} WHERE {' AND '.join(where)} RETURNING 1"
+        return bool(self.run(sql, *change.values.values(), *change.where.values()))
+
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         return self._find(None, table, **equal)
 

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import TABLES, Answer, Change, R
+from kavach.agents.stores.rows import TABLES, Answer, Change, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import statements
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
@@ -135,6 +135,12 @@ class SqliteStore:
         """Whether it was the first. Reading the request back cannot tell, as its agent may have removed it by then."""
         before = self._writer.total_changes
         self.commit([answer])
+        return self._writer.total_changes > before
+
+    def update(self, change: Update) -> bool:
+        """Commits it, and says whether any row had the values in `where`."""
+        before = self._writer.total_changes
+        self.commit([change])
         return self._writer.total_changes > before
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:

@@ -57,6 +57,8 @@ FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
     "CREATE INDEX notices_by_address ON notices (role, address, batch)",
     "CREATE INDEX events_stopped ON events (id) WHERE note <> '' AND ended IS NULL",
     "CREATE INDEX events_by_program ON events (program, state)",
+    "CREATE INDEX requests_by_age ON requests (answer, asked)",
+    "CREATE INDEX requests_by_role ON requests (answer, role, asked)",
     "CREATE INDEX requests_to_tell ON requests (answer, tell_at)",
 ]
 CASE_COLUMNS = """

@@ -115,7 +115,6 @@ class InFolder:
     def add_states(self, rows: list[dict[str, Any]]) -> None:
         if unended := [row for row in rows if row["ended"] is None]:
             with self.visit() as visit:
-                asking = {request.event for request in visit.waiting()} if visit else set()
                 state = "running" if visit and visit.is_live else "suspended"
-            for row in unended:
-                row["state"] = "waiting" if row["id"] in asking else state
+                for row in unended:
+                    row["state"] = "waiting" if visit and visit.waiting(event=row["id"]) else state
