@@ -1,6 +1,6 @@
 """Edits of the program in a cluster: the start that fits a store to it, and `kavach store rename` and `forget`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -97,7 +97,7 @@ class ClusterStores:
                 workflows = [Leases(store).workflow(handler, key) for _, key in rows]
                 store.run(_WORKFLOWS, [id for id, _ in rows], workflows, session=session)
 
-    def rename(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str, also: Sequence[Change] = ()) -> None:
         """The store keeps its first name for its queue and its workflows, so Temporal sees no change."""
         store, name = self._orphan(old), self._names[new]
         unused, schema = PostgresStore.create(self._database, name), schema_for(name)
@@ -105,7 +105,7 @@ class ClusterStores:
         with self._holding(store, unused) as session:
             demand_orphan(store.find, old, self._deployment, self._names)
             demand_unused(unused.find, new, unused.now(), f"run `DROP SCHEMA {schema} CASCADE`")
-            changes = [*as_renamed(store.find, old, new), Setting("first name", store.first_name)]
+            changes = [*as_renamed(store.find, old, new), Setting("first name", store.first_name), *also]
             store.run("SELECT @.apply(%s)", steps(changes), session=session)
             for other in map(schema_for, [each for each in others if each.startswith(self._prefix)]):
                 session.run(f"UPDATE {other}.waiters SET store = %s WHERE store = %s", schema, store.schema)
@@ -114,11 +114,12 @@ class ClusterStores:
             for (function,) in session.run(_WITH_SEARCH_PATH, schema):
                 session.run(f"ALTER FUNCTION {function} SET search_path = {schema}")
 
-    def forget(self, name: str) -> None:
-        """Its audit log goes with it."""
+    def forget(self, name: str, last: Callable[[PostgresStore, Session], None] = lambda store, session: None) -> None:
+        """Its audit log goes with it. `last` runs just before, in the same transaction."""
         with self._holding(store := self._orphan(name)) as session:
             demand_orphan(store.find, name, self._deployment, self._names)
             store.run("SELECT @.let_go(event) FROM @.leases WHERE state <> 'ended'", session=session)
+            last(store, session)
             session.run(f"DROP SCHEMA {store.schema} CASCADE")
 
     def _orphan(self, name: str) -> PostgresStore:

@@ -1,7 +1,7 @@
 """`kavach store rename` and `forget` on one machine. Each holds the folders that it changes, as an agent does."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from time import time_ns
 
@@ -29,7 +29,7 @@ class FolderStores:
         with _held(self._agents[agent].folder) as folder, closing(folder.open_store()) as store:
             store.commit(work(begin(store.find, _now())))
 
-    def rename(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str, also: Sequence[Change] = ()) -> None:
         """The store moves last, in one step. If that is cut off, the same command does the rest."""
         source, target = self._orphan(old), self._agents[new].folder
         with ExitStack() as stack:
@@ -39,7 +39,7 @@ class FolderStores:
                 demand_unused(store.find, new, _now(), f"move {target} elsewhere")
             with _alone(folders[0]) as store:
                 demand_orphan(store.find, old, self._deployment, self._agents)
-                store.commit(as_renamed(store.find, old, new))
+                store.commit([*as_renamed(store.find, old, new), *also])
             log = os.path.join(target, _AUDIT_LOG)
             has_log = os.path.exists(log) and os.path.getsize(log) > 0
             with _naming(source, "moved"):
@@ -51,11 +51,12 @@ class FolderStores:
                 flush_to_disk(target)
                 self._remove(source, ["lock"])
 
-    def forget(self, name: str) -> None:
-        """Its audit log stays."""
+    def forget(self, name: str, last: Callable[[Store, str], None] = lambda store, folder: None) -> None:
+        """Its audit log stays. `last` gets the store and its folder just before they go."""
         with _held(source := self._orphan(name)) as folder:
             with _alone(folder) as store:
                 demand_orphan(store.find, name, self._deployment, self._agents)
+                last(store, source)
             with _naming(source, "removed"):
                 self._remove(source, [*self._beside, FILE_NAME, "lock"])
 
