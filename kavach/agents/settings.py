@@ -19,6 +19,13 @@ class Cluster(NamedTuple):
     heartbeat: int = 10  # seconds of silence after which a worker is replaced
 
 
+class Notify(NamedTuple):
+    """The `[notify]` of `kavach.toml`."""
+
+    roles: tuple[tuple[str, str], ...]  # each with the variable that holds its addresses
+    page: str | None = None  # where people answer
+
+
 class Deployment(NamedTuple):
     """Where a program's agents live."""
 
@@ -33,6 +40,7 @@ class Deployment(NamedTuple):
     ask_person: Callable[[str], str | None] | None = None  # puts a question at the terminal, if there is one
     cluster: Cluster | None = None
     resends: str | None = None  # "stop", "resume" or "fresh": for when `main` repeats a send of an unfinished run
+    notify: Notify | None = None
 
     @property
     def server_folder(self) -> str:

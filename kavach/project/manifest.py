@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from typing import Any
 
-from kavach.agents.settings import HISTORY, Cluster, Deployment
+from kavach.agents.settings import HISTORY, Cluster, Deployment, Notify
 from kavach.project.problems import BadInput
 
 Keys = dict[str, "type | Keys"]
@@ -15,6 +15,7 @@ _KEYS: Keys = {
     "ai": {"provider": str, "model": str, "api_url": str},
     "agents": {"folder": str, "history": int},
     "cluster": {"temporal": str, "postgres_env": str, "heartbeat": int},
+    "notify": {"page": str, "roles": dict},
     "test": {"generated": int},
     "log": {"otlp": {"endpoint": str}},
 }
@@ -44,7 +45,25 @@ def parse_manifest(path: str, text: str) -> tuple[dict[str, str], Deployment, in
     if otlp is not None and not otlp.startswith(("http://", "https://")):
         raise BadInput(f"`endpoint` of `[log.otlp]` in `{path}` must start with `http://` or `https://`", path)
     history, generated = table.get("agents", {}).get("history", HISTORY), table.get("test", {}).get("generated")
-    return table.get("ai", {}), Deployment("", True, folder, otlp, history, cluster=_cluster(path, table)), generated
+    cluster, notify = _cluster(path, table), _notify(path, table["notify"]) if "notify" in table else None
+    return table.get("ai", {}), Deployment("", True, folder, otlp, history, cluster=cluster, notify=notify), generated
+
+
+def _notify(path: str, table: dict[str, Any]) -> Notify:
+    roles, page, where = table.get("roles"), table.get("page"), f"of `[notify]` in `{path}`"
+    if not roles or not isinstance(roles, dict):
+        hint = 'write `roles = { finance = "FINANCE_NOTIFY" }`, and put the address in that variable'
+        raise BadInput(f"`roles` {where} must give a variable for at least one role", path, hint=hint)
+    for role, variable in roles.items():
+        if not role.strip() or not role.isprintable() or "://" in role:
+            raise BadInput(f'each key of `roles` {where} must be a role, as in `by "finance"`', path)
+        if not (isinstance(variable, str) and variable.isidentifier() and variable.isascii()):
+            hint = "an address holds a secret, so it goes in the environment, or in `.env`"
+            raise BadInput(f"the role `{role}` {where} must name a variable, such as `FINANCE_NOTIFY`", path, hint=hint)
+    if page is not None and not (re.fullmatch(r"https?://[^\s/?#@<>]+(/[^\s#<>]*)?", page) and page.isprintable()):
+        example = "such as `https://desk.example.com/ui/`, with no password and no `#`"
+        raise BadInput(f"`page` {where} must be the address of the page where people answer, {example}", path)
+    return Notify(tuple(roles.items()), page)
 
 
 def _cluster(path: str, table: dict[str, Any]) -> Cluster | None:

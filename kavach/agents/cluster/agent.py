@@ -20,6 +20,7 @@ from kavach.agents.cluster.edits import take_over
 from kavach.agents.cluster.following import Following
 from kavach.agents.cluster.leases import OVER, LeasedEvent, Leases, Orphan
 from kavach.agents.cluster.link import PAUSE, Link
+from kavach.agents.cluster.notices import SharedConnection
 from kavach.agents.cluster.storage import clock_from
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
@@ -29,6 +30,7 @@ from kavach.agents.gate.questions import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.masking import ErrorMasks
+from kavach.agents.notices.starting import notifier_for
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError, Unreachable
 from kavach.agents.stores.cases import key_row
@@ -58,6 +60,7 @@ from kavach.interp.values import Value
 
 _LOOK_SECONDS = 0.02
 _NEWS_SECONDS = 0.1
+_LEAST_PATIENCE_MS = 5_000  # with a silent worker that has the turn to send notices
 _ACTIVITIES = {"waiting": Activity.WAITING, "sleeping": Activity.SLEEPING}
 
 
@@ -84,6 +87,7 @@ class ClusterAgent(Started):
         if os.path.lexists(path := os.path.join(config.settings.folder, FILE_NAME)):
             how = f"`kavach store migrate{config.deployment.program}` moves it"
             raise StoreError(f"its totals, keys and events are in {path}, which a cluster does not read: {how}")
+        self._notifier = notifier_for(config, runs_events=member.take_events is not None)
         if member.link is None:
             member.link = Link(cluster)
             self.context.closing.append(member.link.close)
@@ -106,6 +110,8 @@ class ClusterAgent(Started):
         if member.take_events:
             self.collector = open_collector(config)
             member.take_events(self)
+        if self._notifier:
+            self._notifier.start(SharedConnection(store, max(cluster.heartbeat * 1000, _LEAST_PATIENCE_MS)))
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
         rejoins = sender is not None and sender.is_repeat and not sender.is_afresh  # only to hear how it went
@@ -211,6 +217,8 @@ class ClusterAgent(Started):
 
     def close(self) -> None:
         self._following.close()
+        if self._notifier:
+            self._notifier.close()
         if self.collector:
             self.collector.close()
 

@@ -1,1 +1,1 @@
-"""Notices: telling people of requests, doubts and stopped events."""
+"""Notices: the messages that tell a role of requests, and an operator of doubts and stopped events."""
