@@ -56,7 +56,7 @@ class Approval(NamedTuple):
     by: str
     role: str
     at: int
-    answer: str  # "approved", "denied" or "happened"
+    answer: str  # "approved", "denied" or "happened"; or "expired", by nobody
     reason: str = ""
 
 

@@ -16,6 +16,8 @@ from kavach.agents.digests import Digests, is_credential, is_left_out
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import Field
 from kavach.data.credentials import in_address, in_header
+from kavach.data.encoder import NO_DATA, shown_as_json
+from kavach.data.json_text import Tree
 from kavach.data.secrets import MOST_REMEMBERED, Secrets, masked, replaced, spellings
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET
@@ -216,18 +218,35 @@ class Shown:
         if param.secret:
             return self._headers(value) if self._has_headers else SECRET
         if self._folder is not None and param.name in _PATHS and value:
-            hidden = self._masks.hide(value)
-            if hidden == value:
-                return show_plainly(_absolute(self._folder, value))
-            return show_plainly(hidden if os.path.isabs(value) else os.path.join(self._folder, hidden))
+            return show_plainly(self._path(value))
         return show_plainly(value, self._masks.hide)
 
+    def _path(self, path: str) -> str:
+        assert self._folder is not None
+        if (hidden := self._masks.hide(path)) == path:
+            return _absolute(self._folder, path)
+        return hidden if os.path.isabs(path) else os.path.join(self._folder, hidden)
+
     def _headers(self, headers: dict[str, str]) -> str:
-        marks, hide, entries = current_machine().local(SecretEntries), self._masks.hide, []
+        hide, entries = self._masks.hide, []
         for name, value in headers.items():
-            is_secret = is_credential(name) or marks.is_secret(headers, name)
-            entries.append(f"{show_plainly(name, hide)}: {SECRET if is_secret else show_plainly(value, hide)}")
+            shown = SECRET if _is_secret_header(headers, name) else show_plainly(value, hide)
+            entries.append(f"{show_plainly(name, hide)}: {shown}")
         return f"[{', '.join(entries)}]"
+
+    def tree(self) -> dict[str, Tree]:
+        """The arguments as JSON, by name and in full. One that is no plain data is the text that shows it."""
+        return {param.name: self._as_tree(param, value) for param, value in self._given}
+
+    def _as_tree(self, param: Field, value: Value) -> Tree:
+        if param.secret and not self._has_headers:
+            return SECRET
+        if param.secret:
+            value = {name: SECRET if _is_secret_header(value, name) else text for name, text in value.items()}
+        elif self._folder is not None and param.name in _PATHS and value:
+            return self._path(value)
+        tree = shown_as_json(value, self._masks.hide)
+        return self._argument(param, value) if tree is NO_DATA else tree
 
     def text(self, most: int | None = None) -> str:
         """With `most`, each argument is cut to that many characters."""
@@ -246,6 +265,10 @@ class Shown:
         if "api_url" in shown:  # it may hold a model that no call was given
             shown = masked(shown, _spelled(declared_texts([(value, False)])))
         return one_line(shown)
+
+
+def _is_secret_header(headers: dict[str, str], name: str) -> bool:
+    return is_credential(name) or current_machine().local(SecretEntries).is_secret(headers, name)
 
 
 def _absolute(folder: str, path: str) -> str:

@@ -1,15 +1,20 @@
 """Converts a Kavach value to a JSON tree. The value alone decides its form, since each record knows its variant."""
 
 import re
+from collections.abc import Callable
+from decimal import Decimal
 
 from kavach.check.types import Definition, Kind
-from kavach.data.json_text import NUMBER, Number, Tree
+from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree
 from kavach.data.scalars import DATE, DATE_TIME, iso
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
 from kavach.interp.values import Char, KeySet, Record, Value
 
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # JSON has no such numbers, so they are text
+NO_DATA: Tree = object()
+_DEEPEST_SHOWN = MAX_DEPTH - 8  # which leaves room for the JSON around it
+_LEAVES = (type(None), bool, int, float, Decimal, str, Char)
 _KEY_KINDS = (Kind.STRING, Kind.CHAR, Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 
 
@@ -30,6 +35,46 @@ def encode(value: Value, mask: bool = False, for_store: bool = False) -> Tree:
                 if type(node) is list or type(node) is dict:
                     pending.append(node)
     return root[0]
+
+
+def shown_as_json(value: Value, hide: Callable[[str], str]) -> Tree:
+    """For a person, with secret fields masked and each text passed through `hide`.
+
+    It is `NO_DATA` if the value holds what JSON cannot, such as a function, or is too deep to be read back.
+    """
+    root = [value]
+    pending: list[tuple[Tree, int]] = [(root, 0)]
+    while pending:
+        holder, depth = pending.pop()
+        for place, item in enumerate(holder) if type(holder) is list else holder.items():
+            if depth > _DEEPEST_SHOWN or not isinstance(item, (*_LEAVES, bytes, list, tuple, dict)):
+                return NO_DATA
+            if type(item) is bytes:  # a key in Base64 would pass any mask
+                text = item.decode(errors="surrogateescape")
+                holder[place] = _top_level(item) if hide(text) == text else SECRET
+                continue
+            node = _top_level(_masked(item) if isinstance(item, Record) else item)
+            if type(node) is dict and not (isinstance(item, Record | _Fields) and _has_own_names(item)):
+                node = _with_hidden_keys(node, hide)
+            holder[place] = hide(node) if type(node) is str and not _is_word(item) else node
+            if type(node) is list or type(node) is dict:
+                pending.append((node, depth + 1))
+    return root[0]
+
+
+def _has_own_names(item: Value) -> bool:
+    """Whether the keys of its JSON object are names from the program, and no data."""
+    return type(item) is _Fields or item.variant.owner.qualified != "Json"
+
+
+def _is_word(item: Value) -> bool:
+    return isinstance(item, Record) and _has_own_names(item)
+
+
+def _with_hidden_keys(table: dict[str, Value], hide: Callable[[str], str]) -> Tree:
+    """As pairs, if masks make two keys alike."""
+    pairs = [(hide(key), item) for key, item in table.items()]
+    return hidden if len(hidden := dict(pairs)) == len(table) else pairs
 
 
 def _masked(record: Record) -> Record:

@@ -1,12 +1,17 @@
 """The requests to people that one call makes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.reviewing import Review
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.journal.step import Step
+from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import about, denial, next_request
 from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, CaseState, Remove, Update
+from kavach.data import json_text
+from kavach.data.json_text import Tree
 
 
 class Asking:
@@ -16,6 +21,8 @@ class Asking:
         self._gate = gate
         self._step = step
         self.tool = step.call.detail if isinstance(step.call.detail, ToolRequest) else None
+        self.review = step.call.detail if isinstance(step.call.detail, Review) else None
+        self._is_closed = False
         self.requests = {request.id: request for request in gate.journal.requests.pop(step.entry.key, ())}
 
     def adopt(self) -> None:
@@ -30,19 +37,26 @@ class Asking:
                 return
 
     def ask(
-        self, need: Need, purpose: str, why: str, case: Case | None = None, replacing: ApprovalRow | None = None
+        self,
+        need: Need,
+        purpose: str,
+        why: str,
+        case: Case | None = None,
+        replacing: ApprovalRow | None = None,
+        others: Sequence[str] = (),
     ) -> ApprovalRow:
-        """Makes a request, and gives it with its answer."""
+        """Makes a request, and gives it with its answer. The `others` have approved the call for this role already."""
         step, gate, storage = self._step, self._gate, self._gate.storage
         now, (entry, id) = storage.now(), next_request(gate.journal.row, step.entry)
         if case and (case.state, case.event, case.key) == (CaseState.OPEN, entry.event, entry.key):
             entry, id = step.entry, case.asked_as  # the question is the same as when no call waited
         until = min(now + max(need.within, 0), NEVER - 1)
         asked = id, entry.event, entry.key, purpose, gate.agent.name, step.shown.text(), need.role, why, now, until
-        request = ApprovalRow(*asked, name=entry.name, same=step.shown.digests.same)
+        request = ApprovalRow(*asked, name=entry.name, same=step.shown.digests.same, needed=need.people)
         request = about(case, request, purpose) if case else request
         if unasked := gate.approvals.without_asking(request, step.shown, self.tool):
             return unasked
+        request = request._replace(details=self._details(others))
         with storage.together():
             step.entry = gate.journal.put(entry)
             self.withdraw(lambda other: other is replacing or (case is not None and other.about == case.id))
@@ -54,8 +68,22 @@ class Asking:
                 storage.requests.write(Answer(id, "released"))
         return self._wait(request)
 
-    def take_up(self, request: ApprovalRow) -> ApprovalRow:
+    def _details(self, others: Sequence[str]) -> str:
+        """What an approver is shown beside the call."""
+        step, gate = self._step, self._gate
+        function = None if self.review else step.call.function
+        event = {"id": gate.run.id, "handler": gate.run.row.handler, "arguments": gate.sent().tree()}
+        details: dict[str, Tree] = {"arguments": step.shown.tree(), "doc": function.doc if function else ""}
+        if self.review:
+            details["review"] = {"type": str(self.review.type), "known_as": self.review.type_tree}
+        return json_text.write(details | {"event": event, "others": list(others)})
+
+    def take_up(self, request: ApprovalRow, others: Sequence[str] = ()) -> ApprovalRow:
         """Gives one that an earlier run made, with its answer."""
+        if not request.details and not request.answer:  # an earlier release made it
+            self._gate.storage.requests.write(
+                Update(ApprovalRow, {"id": request.id}, {"details": self._details(others)})
+            )
         if self.tool:
             self._gate.storage.requests.write(*self.tool.storing(request)[1:])
         return self._wait(request)
@@ -82,11 +110,24 @@ class Asking:
         if ids := [id for id, request in self.requests.items() if which(request)]:
             self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", self.requests.pop(id).id) for id in ids])
 
+    def refresh(self) -> None:
+        """Reads the answers that have come while the call waited, for one that will not wait for the rest."""
+        with suppress(StoreError):
+            for id in self.requests:
+                self.requests[id] = next(iter(self._gate.storage.requests.find(ApprovalRow, id=id)), self.requests[id])
+
+    def started(self) -> None:
+        """A review's request holds the corrected value, so it stays until the journal has that."""
+        if not self.review:
+            self.close()
+
     def close(self) -> None:
-        if self.requests:
+        if self.requests and not self._is_closed:
+            self._is_closed = True
             self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", id) for id in self.requests])
 
     def reopen(self) -> None:
         """The call did not start after all, so a later run needs the answers that it had."""
-        if self.requests:
+        if self._is_closed:
+            self._is_closed = False
             self._gate.storage.requests.write(*self.requests.values())

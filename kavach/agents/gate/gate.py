@@ -17,6 +17,7 @@ from kavach.agents.gate.totals import Plan, Totals, load_totals
 from kavach.agents.gate.unseen import Unseen
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.step import Step
+from kavach.agents.masking import Shown
 from kavach.agents.started import Started
 from kavach.agents.stores.cases import denials
 from kavach.agents.stores.conversations import Conversations
@@ -70,12 +71,16 @@ class Gate:
         )
         self.totals = ChainMap(own, rolling) if own else rolling
         self._parameters = resources.parameters
-        params = self.agent.declared.handlers[journal.row.handler].params[1:]
-        self._arguments = {param.name: value for param, value in zip(params, run.args, strict=True)}
+        self._params = self.agent.declared.handlers[journal.row.handler].params[1:]
+        self._arguments = {param.name: value for param, value in zip(self._params, run.args, strict=True)}
         self._guarded: Handler | None = None
 
     def reading(self, call: Call) -> Reading:
         return Reading(self.agent.rules, call, self._parameters, self._arguments, self.run.masks)
+
+    def sent(self) -> Shown:
+        """The send that began the event."""
+        return Shown(f"{self.agent.name}.{self.run.row.handler}", self._params, self.run.args, self.run.masks)
 
     def joins_by_key(self, call: Call) -> bool:
         """Whether this is a send to an agent that would know it again after a crash."""

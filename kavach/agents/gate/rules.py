@@ -19,6 +19,8 @@ from kavach.interp.machine import current_machine
 from kavach.interp.values import Record, Value
 from kavach.light_dataclass import light_dataclass
 
+_MOST_PEOPLE = 1_000
+
 
 class Refused(Exception):
     """The gate does not let a call run. Its arguments are the reason, and who answered if someone did."""
@@ -41,6 +43,7 @@ class Need(NamedTuple):
     role: str
     why: str = ""
     within: int = 7 * DAY_MS
+    people: int = 1  # who must all be different
 
 
 @light_dataclass
@@ -74,6 +77,12 @@ class Reading:
         self._parameters = parameters
         self._event = event
         self._masks = masks
+        self._asking: list[tree.Approval] = []  # the rules that `needs` found to apply
+
+    def applied(self) -> tuple[str, ...]:
+        """The limits on the call, and the `approve` rules whose conditions it met, as they are written."""
+        limits = [f"limit {limit.target} {{ {limit.text} }}" for limit in self._limits]
+        return (*limits, *[f"approve {rule.target} {rule.written}" for rule in self._asking])
 
     def claims(self, only_metered: bool) -> tuple[list[Claim], list[str]]:
         """The claims, and the reasons of the limits that are broken whatever the totals are."""
@@ -104,10 +113,14 @@ class Reading:
 
     def needs(self) -> list[Need]:
         needs: list[Need] = []
+        self._asking = []
         for rule in self._approvals:
             try:
-                needs += filter(None, dict.fromkeys([self._need(rule, place) for place in places(rule, self._call)]))
+                found = list(filter(None, dict.fromkeys([self._need(rule, at) for at in places(rule, self._call)])))
+                needs += found
+                self._asking += [rule] * bool(found)
             except Panic as panic:
+                self._asking.append(rule)
                 self._explain(f"approve {rule.target}", panic)
                 raise Refused(f"the approval rule for {rule.target} could not be worked out") from None
         return needs
@@ -116,6 +129,10 @@ class Reading:
         if rule.condition and not self._work_out(rule, rule.condition, place):
             return None
         need = Need(self._work_out(rule, rule.role, place), rule.text)
+        if rule.count:
+            need = need._replace(people=self._work_out(rule, rule.count, place))
+            if not 1 <= need.people <= _MOST_PEOPLE:
+                raise Panic(f"it asks for {need.people} people, and a request needs from 1 to {_MOST_PEOPLE:,}")
         return need._replace(within=self._work_out(rule, rule.within, place)[0]) if rule.within else need
 
     def _claim(self, limit: tree.Limit) -> Claim:

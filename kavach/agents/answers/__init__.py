@@ -3,12 +3,24 @@
 import json
 from collections.abc import Callable, Sequence
 
+from kavach.agents.finished_call import Approval
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
+from kavach.agents.answers.details import others_of
 from kavach.agents.stores import AnswerStore, Find
 from kavach.agents.stores.cases import answered, as_request, changing, release
 from kavach.agents.stores.orders import pause_in, standing_still
-from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, Answer, ApprovalRow, Case, CaseState, Change, EventRow
+from kavach.agents.stores.rows import (
+    AFTER_DOUBT,
+    AFTER_SUCCESS,
+    Answer,
+    ApprovalRow,
+    Case,
+    CaseState,
+    Change,
+    EventRow,
+    Update,
+)
 from kavach.check.tree import Program
 from kavach.check.types import UNIT, Type
 from kavach.data import codec, json_text
@@ -27,6 +39,10 @@ class BadAnswer(NotDone):
     def __init__(self, message: str, path: str, *hint: str) -> None:
         super().__init__(message, *hint)
         self.path = path
+
+
+class AnsweredBefore(NotDone):
+    """An approval from someone who has already given one for that call and role."""
 
 
 def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | str) -> list[ApprovalRow]:
@@ -79,10 +95,69 @@ def settle(find: Find, commit: Callable[[list[Change]], None], request: Approval
 
 
 def give(store: AnswerStore, request: ApprovalRow, answer: Answer, now: int) -> bool:
-    """Answers from beside the process that waits. Says whether this was the first answer, and in time."""
+    """Answers from beside the process that waits. Says whether it counted. Raises `AnsweredBefore`.
+
+    If another answer comes between reading the request and writing to it, this one is judged again.
+    """
     if is_about_a_doubt(request):
         return settle(store.find, store.commit, request, answer, now)
-    return request.until > now and store.answer(answer._replace(id=request.id))
+    if request.until <= now:
+        return False
+    while not request.answer:
+        if store.update(_adding(request, answer, now)):
+            return True
+        found = store.find(ApprovalRow, id=request.id, asked=request.asked)
+        if not found:
+            return False
+        request = found[0]
+    return False
+
+
+def _adding(request: ApprovalRow, answer: Answer, now: int) -> Update:
+    """The change that adds an answer, and ends the request if that decides it. It holds only if no other came since."""
+    given = approvals_of(request, now)
+    if answer.answer == "approved" and (why := why_not_again(request, answer.who)):
+        raise AnsweredBefore(why, "another person must approve it")
+    given.append(Approval(answer.who, request.role, now, answer.answer, answer.reason))
+    values: dict[str, int | str] = {"answers": json.dumps(given)}
+    if answer.answer != "approved" or len(given) >= request.needed:
+        values |= {"answer": answer.answer, "who": answer.who, "reason": answer.reason, "result": answer.result}
+    return Update(
+        ApprovalRow, {"id": request.id, "asked": request.asked, "answer": "", "answers": request.answers}, values
+    )
+
+
+def approvals_of(request: ApprovalRow, now: int) -> list[Approval]:
+    """The answers that it has had, the oldest first. One that was stored with no time is given as of `now`."""
+    given = [Approval(*each) for each in json.loads(request.answers or "[]")]
+    if request.answer == "expired":
+        return [*given, Approval("", request.role, request.until, "expired")]
+    if request.who and request.answer not in ("", "released") and not any(request.answer == a.answer for a in given):
+        given.append(Approval(request.who, request.role, now, request.answer, request.reason))
+    return given
+
+
+def why_not_again(request: ApprovalRow, who: str) -> str | None:
+    """Why this person's approval would not count. They may still deny the call."""
+    if _person(who) in [_person(each.by) for each in approvals_of(request, 0)]:
+        return f"{who} has already approved `{request.id}`, which has {progress(request)}"
+    if _person(who) in map(_person, others_of(request)):
+        return f"{who} has already approved this call for {request.role}, under another rule"
+    return None
+
+
+def progress(request: ApprovalRow) -> str:
+    """Such as `1 of 2 approvals`."""
+    approved = sum([each.answer == "approved" for each in approvals_of(request, 0)])
+    return f"{approved} of {request.needed} approval" + "s" * (request.needed > 1)
+
+
+def _person(name: str) -> str:
+    """The same for names that differ only in case, in spacing, or in how Unicode spells a letter."""
+    from unicodedata import category, normalize
+
+    folded = normalize("NFKC", normalize("NFKC", name).casefold())
+    return "".join([c for c in folded if not c.isspace() and category(c) not in ("Cc", "Cf")])
 
 
 def result_type(program: Program, request: ApprovalRow) -> Type | None:
