@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Sequence
 
+from kavach.agents.answers.details import others_of
 from kavach.agents.finished_call import Approval
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
-from kavach.agents.answers.details import others_of
 from kavach.agents.stores import AnswerStore, Find
 from kavach.agents.stores.cases import answered, as_request, changing, release
 from kavach.agents.stores.orders import pause_in, standing_still
@@ -103,6 +103,7 @@ def give(store: AnswerStore, request: ApprovalRow, answer: Answer, now: int) -> 
         return settle(store.find, store.commit, request, answer, now)
     if request.until <= now:
         return False
+    own = Approval(answer.who, request.role, now, answer.answer, answer.reason)
     while not request.answer:
         if store.update(_adding(request, answer, now)):
             return True
@@ -110,6 +111,8 @@ def give(store: AnswerStore, request: ApprovalRow, answer: Answer, now: int) -> 
         if not found:
             return False
         request = found[0]
+        if own in approvals_of(request, now)[: request.needed - 1]:  # it was stored, and another came straight after
+            return True
     return False
 
 
