@@ -1,32 +1,35 @@
 """`kavach audit`."""
 
-import json
 from argparse import Namespace
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import chain, islice
 
-from kavach.agents.audit.entries import as_line
+from kavach.agents.audit.file import format_of
+from kavach.agents.wording import one_line
 from kavach.cli.terminal import Terminal
+from kavach.host.operator.audit import audit_entries
 from kavach.host.operator.places import Places
-from kavach.interp.errors import NotDone
 
-_FORMATS = {"text": "Text", "json": "JsonLines"}
+_FORMATS = {"text": "Text", "json": "JsonLines", None: ""}
 
 
 def run(options: Namespace, terminal: Terminal) -> None:
-    places, agent, is_empty = Places(options.project or options.file), options.agent, True
-    if places.project.deployment.cluster is None:
-        files = [f"`{settings.audit_file}`" for settings in places.agents.values() if settings.audit_file]
-        hint = f"read {' and '.join(files)}" if files else "an agent has one if its `settings` have an `audit`"
-        raise NotDone("without a `[cluster]`, an audit log is a file", hint)
-    if agent is not None and places.program is not None and agent not in places.agents:
-        raise NotDone(f"the program has no agent `{agent}`", f"it has {', '.join(places.agents) or 'none'}")
-    formats = {settings.shared_as: settings.audit_format for settings in places.agents.values()}
-    with closing(places.shared):
-        for store in places.shared_stores():
-            format = _FORMATS.get(options.format) or formats.get(store.name, "Text")
-            for fields in map(json.loads, store.audit()):
-                if agent in (None, fields["agent"]):
-                    terminal.write(as_line(fields, format) + "\n")
-                    is_empty = False
-    if is_empty:
-        terminal.say("There is no entry. An agent makes them if its `settings` have an `audit`.")
+    def warn(message: str) -> None:
+        terminal.say(one_line(message), "warning")
+
+    with ExitStack() as stack:
+        path = options.project or options.file
+        source = path if format_of(path) else Places(path)
+        if isinstance(source, Places):
+            terminal.findings(source.warnings)
+            stack.enter_context(closing(source.shared))
+        entries = stack.enter_context(closing(audit_entries(source, warn, options.agent, options.since, options.event)))
+        if options.format == "csv":
+            from kavach.host.operator.audit_csv import HEADER, as_row
+
+            first = list(islice(entries, 1))  # so an error comes without a header
+            lines = chain([HEADER], (as_row(entry.fields) for entry in chain(first, entries)))
+        else:
+            lines = chain(f"{entry.as_line(_FORMATS[options.format])}\n" for entry in entries)
+        for line in lines:
+            terminal.write(line)

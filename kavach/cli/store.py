@@ -9,13 +9,16 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kavach.agents.audit.acts import Act
 from kavach.agents.edits.in_folder import FolderStores
 from kavach.agents.edits.mending import Mending
 from kavach.agents.stores import needing_the_cluster_extra
 from kavach.agents.wording import one_line
 from kavach.check.tree import Program
+from kavach.cli.stored import operator_of
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.places import Places
+from kavach.host.operator.store_acts import deliver_for, entry_for, log_in, log_last_in_cluster, log_last_in_folder
 from kavach.interp.errors import NotDone
 from kavach.project.project import MANIFEST
 
@@ -28,23 +31,30 @@ if TYPE_CHECKING:
 def run(options: Namespace, terminal: Terminal) -> None:
     places = Places(options.project or options.file)
     if options.action == "migrate":
-        return _migrate(places, terminal)
+        return _migrate(places, operator_of(options), terminal)
     program, names = _program_of(places), options.names
     agent, _, member = names[0].partition(".")
     declared = next((each for each in program.agents if each.name == agent), None) if member else None
+    act = Act(operator_of(options), f"store.{options.action}", subject=", ".join(names))
     with _stores_of(places) as stores:
         if declared:
             begin = partial(Mending, program, declared, places.project.deployment)
+            entry = entry_for(places, agent, act)
             if options.action == "forget":
-                stores.mend(agent, begin, lambda mending: mending.forget(member))
+                stores.mend(agent, begin, lambda mending: [*mending.forget(member), entry])
             elif names[1].startswith(f"{agent}."):
-                stores.mend(agent, begin, lambda mending: mending.rename(member, names[1].partition(".")[2]))
+                stores.mend(agent, begin, lambda mending: [*mending.rename(member, names[1].partition(".")[2]), entry])
             else:
                 raise NotDone(f"`{names[0]}` can only take another name in its own agent", f"begin it with `{agent}.`")
+            deliver_for(places, agent)
         elif options.action == "forget":
-            stores.forget(names[0])
+            if isinstance(stores, FolderStores):
+                stores.forget(names[0], partial(log_last_in_folder, act))
+            else:
+                stores.forget(names[0], partial(log_last_in_cluster, places, act))
         elif names[1] in places.agents and places.agents[names[1]].has_folder:
-            stores.rename(*names)
+            stores.rename(names[0], names[1], [entry_for(places, names[1], act)])
+            deliver_for(places, names[1])
         else:
             raise NotDone(f"the program has no agent `{names[1]}` that keeps a store", "edit the program first")
     done = f"forgot {names[0]}" if options.action == "forget" else f"renamed {names[0]} to {names[1]}"
@@ -71,7 +81,7 @@ def _stores_of(places: Places) -> Iterator[FolderStores | ClusterStores]:
         yield ClusterStores(deployment, places.agents, database)
 
 
-def _migrate(places: Places, terminal: Terminal) -> None:
+def _migrate(places: Places, who: str, terminal: Terminal) -> None:
     if places.project.deployment.cluster is None:
         raise NotDone("there is no cluster to move to", f"name a project with a `[cluster]` in its `{MANIFEST}`")
     _program_of(places)
@@ -79,7 +89,8 @@ def _migrate(places: Places, terminal: Terminal) -> None:
         from kavach.agents.cluster.migration import migrate
         from kavach.observe.timelines.tables import copy_timelines
 
-    def timelines(folder: str, store: PostgresStore, session: Session) -> None:
+    def along(agent: str, folder: str, store: PostgresStore, session: Session) -> None:
+        log_in(store, session, agent, Act(who, "store.migrate", subject=agent))
         if trouble := copy_timelines(folder, places.project.deployment.history, store, session):
             terminal.say(one_line(f"warning: timelines are left behind: {trouble}"))
 
@@ -89,7 +100,7 @@ def _migrate(places: Places, terminal: Terminal) -> None:
     with closing(places.shared.database()) as database:
         for name, settings in places.agents.items():
             if settings.shared_as and left.pop(os.path.realpath(settings.folder), None):
-                moved = migrate(settings, database, partial(timelines, settings.folder))
+                moved = migrate(settings, database, partial(along, name, settings.folder))
                 if moved is None:
                     terminal.write(f"{name} had been moved before, and its file is now retired\n")
                     continue

@@ -16,7 +16,7 @@ def test_a_new_project_works_with_no_key(kavach):
     assert (code, err) == (0, "") and "1 passed, 0 failed" in out
     code, out, _ = kavach("run", "--dry-run", cwd="shop")
     assert code == 0 and out.startswith("Ticket(")
-    assert {".env", "agents/"} <= set((kavach.folder / "shop/.gitignore").read_text().split("\n"))
+    assert {".env", "/agents/"} <= set((kavach.folder / "shop/.gitignore").read_text().split("\n"))
 
 
 @pytest.mark.parametrize("name", ['a "b" \\ $c', "दुकान", "deep/er/"])

@@ -50,6 +50,8 @@ def test_totals_requests_events_keys_and_conversations_go_on_in_the_cluster(proj
     assert [row.id for row in project.rows(EventRow)] == list(range(1, 8))
     cut = [entry["result"] for entry in local.audit() + project.audit() if "cut" in entry["shown"]]
     assert cut == ["cut off: it may have happened", '"r-cut"']
+    assert [entry["shown"] for entry in project.audit() if "by" in entry].count("operator.store.migrate(Desk)") == 1
+    assert "`kavach audit agents/Desk/audit.log` shows" in project.do("audit").err
 
 
 def test_an_event_with_no_key_is_taken_up_by_its_send(project):

@@ -82,7 +82,7 @@ def test_the_extra_is_named(clustered, command):
 
 @pytest.mark.parametrize(
     ("command", "said"),
-    [("worker", "a worker needs a cluster"), ("audit", "an audit log is a file"), ("store migrate", "no cluster")],
+    [("worker", "a worker needs a cluster"), ("store migrate", "no cluster")],
 )
 def test_commands_for_a_cluster_say_that_there_is_none(clustered, command, said):
     clustered.write({"kavach.toml": MANIFEST})

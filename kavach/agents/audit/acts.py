@@ -7,6 +7,7 @@ lock unless it is past that mark already, and remove it from the store. A step m
 
 import json
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kavach.agents.audit.entries import Fields, approval_fields, as_line
@@ -65,8 +66,10 @@ def answer_entry(request: ApprovalRow, answer: Answer, now: int) -> PendingAudit
 
 
 def pending_acts(store: Store) -> list[PendingAuditRow]:
-    """The oldest first."""
-    rows = store.first(PendingAuditRow, NEVER, "id", -NEVER, -1)
+    return oldest_first(store.first(PendingAuditRow, NEVER, "id", -NEVER, -1))
+
+
+def oldest_first(rows: list[PendingAuditRow]) -> list[PendingAuditRow]:
     return sorted(rows, key=lambda row: json.loads(row.fields)["time"])
 
 
@@ -78,11 +81,16 @@ def marking(rows: list[PendingAuditRow], path: str | None) -> list[Change]:
 
 def write_acts(store: Store, log: LogFile) -> list[PendingAuditRow]:
     """The second step. Gives the entries that are now safe in the log. Raises `OSError`."""
+    return write_pending(log, lambda: [row for row in pending_acts(store) if row.start != _UNMARKED])
+
+
+def write_pending(log: LogFile, find: Callable[[], list[PendingAuditRow]]) -> list[PendingAuditRow]:
+    """Appends those that the log lacks. They are found under its lock, since a rewrite also changes them."""
     from kavach.agents.stores.sqlite_file import flush_to_disk
 
     file, status = open_locked(log.path)
     try:
-        rows = [row for row in pending_acts(store) if row.start != _UNMARKED]
+        rows = find()
         lines = [as_line(json.loads(row.fields), log.format) for row in not_in_file(rows, file, status.st_size)]
         if lines:
             append(file, status.st_size, "".join([f"{line}\n" for line in lines]).encode())

@@ -11,6 +11,7 @@ Fields = dict[str, Any]
 FORMATS = ("Text", "JsonLines")
 OPTIONAL = ("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost", "act")  # end a line of text
 VERDICT_START = re.compile(rf" \| (?={'|'.join(VerdictKind)})")
+TAIL_START = re.compile(r" (?:used|model|act)=")
 _BAR = r"\u{7C}"
 _LONGEST_VALUE = 10_000
 
@@ -57,4 +58,7 @@ def as_line(fields: Fields, format: str) -> str:
     if "version" in fields and "|" in shown + verdict + result:  # an earlier release's entry keeps the line that it had
         shown, result = [VERDICT_START.sub(lambda _: f" {_BAR} ", part) for part in (shown, result)]
         verdict = re.sub(r"(?<= )\|(?= |$)", lambda _: _BAR, verdict)
+    if "version" in fields and "=" in result:  # after its last quote, it could pass for the optional fields
+        quoted, quote, rest = result.rpartition('"')
+        result = quoted + quote + TAIL_START.sub(lambda found: found[0][:-1] + r"\u{3D}", rest)
     return one_line(f"{fields['time']} {fields['request']} {shown} | {verdict} | {result}{optional}")

@@ -14,9 +14,11 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from kavach.agents.audit.entries import FORMATS, as_line
+from kavach.agents.audit.parsing import torn_fields
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import Declared, PendingAuditRow
 
+FILE_NAME = "audit.log"  # in the agent's folder, unless its settings name another
 _RECORD = "audit"  # names the `Declared` row
 _OFFSET_BITS = 42
 _FILE_TAGS = 2**20
@@ -39,11 +41,29 @@ class LogFile(NamedTuple):
 
 
 def recorded_log(find: Find, folder: str) -> LogFile | None:
-    """The log that the agent in this folder had when it last started with one."""
+    """The log that the agent in this folder had when it last started with one.
+
+    An earlier release made no record of that. Then it is the log in the usual place, if there is one.
+    """
     for row in find(Declared, name=_RECORD):
         path, format = json.loads(row.value)
         base = os.path.realpath(folder) if path.startswith(os.pardir) else folder
         return LogFile(os.path.normpath(os.path.join(base, path)), format)
+    format = format_of(path := os.path.join(folder, FILE_NAME))
+    return LogFile(path, format) if format else None
+
+
+def is_plain(path: str) -> bool:
+    """Whether it is a file, and the same one for each process, which `/dev/stdout` is not."""
+    named = [os.path.abspath(path), *([os.readlink(path)] if os.path.islink(path) else [])]
+    return os.path.isfile(path) and not any(name.startswith(("/dev/std", "/dev/fd/", "/proc/")) for name in named)
+
+
+def format_of(path: str) -> str | None:
+    """That of the file's first entry. None unless it begins as an audit log does."""
+    with suppress(OSError, ValueError), open(_open_to_read(path), "rb") as file:
+        if torn_fields(start := file.read(1024).decode(errors="replace"))["time"]:
+            return "JsonLines" if start.startswith("{") else "Text"
     return None
 
 

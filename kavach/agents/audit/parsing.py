@@ -4,15 +4,14 @@ import json
 import re
 from contextlib import suppress
 
-from kavach.agents.audit.entries import OPTIONAL, VERDICT_START, Fields
+from kavach.agents.audit.entries import OPTIONAL, TAIL_START, VERDICT_START, Fields
 
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 _TEXT_START = re.compile(rf"({_TIME}) (\S+) ")
 _JSON_START = re.compile(rf'\{{"time": "({_TIME})", "agent": "[^"]*", "request": "([^"]*)"')
 _CALL = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^" ]++| (?!\| ))*+')  # up to the first bar outside quotes
 _NUMBERS = [name for name in OPTIONAL if name not in ("model", "act")]
-_TAIL = re.compile("".join([rf"(?: {name}=(\S+))?" for name in OPTIONAL]))
-_TAIL_START = re.compile(r" (?:used|model|act)=")
+_TAIL = re.compile("".join([rf'(?: {name}=([^\s"]+))?' for name in OPTIONAL]))
 _NEEDED = ("time", "agent", "request", "call", "shown", "verdict", "result")
 _decode = json.JSONDecoder().decode
 
@@ -20,7 +19,7 @@ _decode = json.JSONDecoder().decode
 def event_of(fields: Fields) -> int:
     """The number of the event that an entry is about, or 0."""
     number = fields["request"].partition("-")[2].partition("-")[0]
-    return int(number) if number.isdecimal() else 0
+    return int(number) if number.isdecimal() and len(number) < 20 else 0
 
 
 def fields_of(line: str) -> Fields | None:
@@ -63,7 +62,7 @@ def _from_text(line: str) -> Fields | None:
         "verdict": verdict,
         "result": result,
     }
-    for each in _TAIL_START.finditer(result) if "=" in result else ():
+    for each in TAIL_START.finditer(result) if "=" in result else ():
         if tail := _TAIL.fullmatch(result, each.start()):
             fields["result"] = result[: each.start()]
             given = zip(OPTIONAL, tail.groups(), strict=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from kavach.agents.audit.acts import Act, act_entry, marking, pending_acts, write_acts
-from kavach.agents.audit.file import LogFile
+from kavach.agents.audit.file import LogFile, is_plain, mark_of
 from kavach.agents.finished_call import Approval
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.rows import ApprovalRow, Change, Logged, PendingAuditRow, Remove
@@ -30,6 +30,9 @@ def logged(visit: Visit, act: Act) -> Iterator[list[Change]]:
     if act.name in _DISCARDING and not act.approvals:
         act = act._replace(approvals=_answers_of(visit, act.event))
     row = act_entry(act, agent_of(visit), visit.now)
+    if log := log_of(visit):
+        with suppress(OSError):  # marked from the start, so that a restored copy of the store does not write it again
+            row = row._replace(start=mark_of(os.stat(log.path)) if os.path.exists(log.path) else 0)
     yield [row if isinstance(visit.store, SqliteStore) else Logged(row.id, row.fields)]
     deliver(visit)
 
@@ -49,17 +52,12 @@ def deliver(visit: Visit) -> None:
 def deliver_to(log: LogFile | None, store: Store) -> None:
     """A log such as `/dev/stdout` is left to the agent, since here that name means something else."""
     with suppress(OSError, StoreError):
-        if log is None or (os.path.exists(log.path) and not _is_plain(log.path)) or not (rows := pending_acts(store)):
+        if log is None or (os.path.exists(log.path) and not is_plain(log.path)) or not (rows := pending_acts(store)):
             return
         if not os.path.exists(log.path) and os.stat(os.path.dirname(log.path) or os.curdir).st_uid != os.geteuid():
             return  # the agent could not write a file that another user has made
         store.commit(marking(rows, log.path))
         store.commit([Remove(PendingAuditRow, "id", row.id) for row in write_acts(store, log)])
-
-
-def _is_plain(path: str) -> bool:
-    named = [os.path.abspath(path), *([os.readlink(path)] if os.path.islink(path) else [])]
-    return os.path.isfile(path) and not any(name.startswith(("/dev/std", "/dev/fd/", "/proc/")) for name in named)
 
 
 def _answers_of(visit: Visit, event: int) -> tuple[Approval, ...]:
