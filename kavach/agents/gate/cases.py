@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from kavach.agents.journal.stopping import left_behind
 from kavach.agents.stores.cases import let_go, storing
+from kavach.agents.stores.restored import Gap, gap_in
 from kavach.agents.stores.rows import Add, Case, CaseState, Change, Entry, EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 
@@ -15,10 +16,17 @@ class Cases:
         self._writes = writes
         self._changed = changed
         self._is_stored = is_stored
+        self._may_have_gap = True
         self._written = 0  # how far `writes` must be committed to hold every change of a case
         stored = writes.find(Case) if is_stored else []
         self._names = {case.name for case in stored}
         self._shapes = {(case.name, case.shape) for case in stored if case.shape}
+
+    def gap(self) -> Gap | None:
+        """What a restore has lost. No store is restored while it runs, so one that has no gap is asked only once."""
+        gap = gap_in(self._writes.find) if self._may_have_gap else None
+        self._may_have_gap = gap is not None
+        return gap
 
     def near(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:
         """The cases of this method that may bind this call, and those with these `ids`, the oldest first."""

@@ -19,7 +19,7 @@ class Filing:
 
     def begin(self) -> tuple[str, str]:
         """The call's key and its case's id. A repeat takes over both from the attempt before it."""
-        gate, entry, case = self._gate, self._step.entry, self._repeats.case
+        gate, entry, case = self._gate, self._step.entry, self._repeats.continued
         known = case.call_key if case else entry.call_key if entry.state == "started" and not entry.doubt else ""
         self._repeats.give_back(but=case)
         if case:
@@ -29,11 +29,11 @@ class Filing:
     def undo(self) -> None:
         """The call did not start after all."""
         self._gate.call_keys.give_back(self._step)
-        if case := self._repeats.case:
+        if case := self._repeats.continued:
             self._gate.cases.put(case, releases=False)
 
     def succeeded(self, outcome: Outcome, has_only_read: bool) -> None:
-        step, case = self._step, self._repeats.case
+        step, case = self._step, self._repeats.continued
         step.entry = step.entry._replace(doubt="")
         if case:
             self._close(case._replace(result=echoes.for_case(outcome, self._gate.run.masks), who=""), has_run=True)
@@ -42,7 +42,7 @@ class Filing:
 
     def did_nothing(self) -> None:
         """That says nothing of the attempt before it."""
-        step, case = self._step, self._repeats.case
+        step, case = self._step, self._repeats.continued
         self._gate.call_keys.give_back(step)
         step.entry = step.entry._replace(doubt="")
         if case:
@@ -74,7 +74,7 @@ class Filing:
     def _filed(self) -> Case:
         step, gate = self._step, self._gate
         entry = step.entry._replace(doubt=KEYED if step.is_repeatable else UNSAFE)
-        step.entry, case = filed(gate.journal.row, entry, self._repeats.case, gate.storage.now())
+        step.entry, case = filed(gate.journal.row, entry, self._repeats.continued, gate.storage.now())
         return case
 
     def _close(self, case: Case, has_run: bool) -> None:

@@ -13,6 +13,7 @@ from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, Refused
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import UNTOLD, changing, once_of
+from kavach.agents.stores.restored import Gap, is_supposed, supposed, why_it_may_have_happened
 from kavach.agents.stores.rows import (
     AFTER_DOUBT,
     AFTER_SUCCESS,
@@ -32,6 +33,7 @@ _IN_DOUBT = (CaseState.OPEN, CaseState.RUNNING)
 _HAPPENED = (CaseState.HAPPENED, CaseState.PASSED)
 _HAS_RESULT = (*_HAPPENED, CaseState.CLOSED)
 _FILING_MS = 2_000  # after which an event that has given up its worker looks again
+_LONGEST_VALUE = 10_000  # as in the audit log
 _LOOK_SECONDS = 0.02, 1.0  # at first, and at the slowest
 
 
@@ -52,15 +54,56 @@ class Repeats:
         self._gate = gate
         self._step = step
         self._asking = asking
-        self.case: Case | None = None  # that this call repeats
+        self.continued: Case | None = None  # that this call takes the place of
         self.lifted: list[Case] = []  # denials that may be of this call, and must be asked about again
         self.operators: list[str] = []  # who let it run
         self._waited: dict[str, ApprovalRow | None] = {}  # for these cases, with the request if it made one
         self._others: set[str] = set()  # cases that are equal, but that another open call of this event will repeat
         self._reserved: list[Case] = []
 
+    @property
+    def case(self) -> Case | None:
+        """That of the earlier try which this call repeats, if one is known to have been made."""
+        return None if self.continued and is_supposed(self.continued) else self.continued
+
     def clear(self, before_asking: Callable[[], None]) -> None:
         """Returns once no case holds the call back. Raises `Refused` or `Happened`."""
+        step, gap = self._step, self._gate.cases.gap() if self._gate.storage.is_stored else None
+        if gap and step.entry.event < gap.first_number:  # the ids of requests that it made in the gap are used up
+            step.entry = step.entry._replace(requests=max(step.entry.requests, gap.first_number))
+        self._clear_cases(before_asking)
+        if gap and step.can_be_in_doubt and self._suppose_it_happened(gap):
+            self._clear_cases(before_asking)
+
+    def _suppose_it_happened(self, gap: Gap) -> bool:
+        """Opens a case if the call may have been made after the backup that the store is from."""
+        gate, step, case = self._gate, self._step, self.continued
+        if case and (case.state == CaseState.OPEN or case.at >= gap.until):  # it has its key, or has been asked about
+            return False
+        if step.joins and step.call.capability in gap.careful_agents:
+            return False
+        row, storage = gate.journal.row, gate.storage
+        if why := why_it_may_have_happened(storage.requests.find, gap, row, step.shown.text(_LONGEST_VALUE)):
+            entry, case = supposed(row, step.entry, case, gap, why, storage.now())
+            with storage.together():
+                step.entry = gate.journal.put(entry)
+                gate.cases.put(case)
+        return bool(why)
+
+    def _near(self) -> list[Case]:
+        """A call that is only supposed to have happened binds no other event, and no call that is open beside it."""
+        gate, entry = self._gate, self._step.entry
+        cases = gate.cases.near(
+            gate.journal.row, entry, gate.journal.cases | {*self._waited}, self._step.can_be_in_doubt
+        )
+
+        def is_anothers(case: Case) -> bool:
+            is_beside = case.event == entry.event and case.key != entry.key and case.key in gate.steps
+            return is_beside or not self._is_mine(case)
+
+        return [case for case in cases if not (is_supposed(case) and is_anothers(case))]
+
+    def _clear_cases(self, before_asking: Callable[[], None]) -> None:
         gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
         self._waited |= {request.about: request for request in self._asking.requests.values() if request.about}
         if step.can_be_in_doubt:
@@ -69,12 +112,10 @@ class Repeats:
             step.rest(Wait(WaitKind.SERVICE, gate.storage.now() + _FILING_MS))
             sleep(_LOOK_SECONDS[1] / 4)
             step.rest(None)
-        while cases := gate.cases.near(
-            gate.journal.row, step.entry, gate.journal.cases | {*self._waited}, step.can_be_in_doubt
-        ):
-            if (case := self._judge(cases)) is None and self.case and self.case.state == CaseState.APPROVED:
-                mine = self.case._replace(state=CaseState.RESERVED, event=step.entry.event, key=step.entry.key)
-                gate.cases.change(changing(self.case, mine))  # of two events that are near it, one gets it
+        while cases := self._near():
+            if (case := self._judge(cases)) is None and self.continued and self.continued.state == CaseState.APPROVED:
+                mine = self.continued._replace(state=CaseState.RESERVED, event=step.entry.event, key=step.entry.key)
+                gate.cases.change(changing(self.continued, mine))  # of two events that are near it, one gets it
                 continue
             if case is None:
                 break
@@ -95,7 +136,7 @@ class Repeats:
     def rejoin(self) -> None:
         """For a send that an earlier run had started as the repeat of one in doubt."""
         case = self._gate.cases.get(self._step.entry.case_id)
-        self.case = case._replace(state=CaseState.OPEN) if case and case.state in _IN_DOUBT else None
+        self.continued = case._replace(state=CaseState.OPEN) if case and case.state in _IN_DOUBT else None
 
     def is_near(self, case: Case) -> bool:
         journal, conversation = self._gate.journal, self._step.entry.conversation
@@ -115,7 +156,7 @@ class Repeats:
         """Comes before `give_up` if the call has waited, since an operator may have let it run meanwhile."""
         ids = {*self._asked_to_repeat(), self._step.entry.case_id, *[case.id for case in self._reserved]}
         stored = filter(None, map(self._gate.cases.get, sorted(ids - {""})))
-        mine = self.case  # as it will be again once an intent is undone
+        mine = self.continued  # as it will be again once an intent is undone
         cases = [mine if mine and (c.id, c.state) == (mine.id, CaseState.RUNNING) else c for c in stored]
         self._reserved = [case for case in cases if case.state == CaseState.RESERVED and self._is_reserved_here(case)]
 
@@ -174,12 +215,12 @@ class Repeats:
                 self._others.add(case.id)
         equal = [c for c in cases if self._is_equal(c) and (self.is_near(c) or c.id in self._waited)]
         equal = [case for case in equal if not self._is_long_past(case)]
-        self.case, self.operators = None, []
+        self.continued, self.operators = None, []
         self._reserved = [c for c in equal if c.state == CaseState.RESERVED and self._is_reserved_here(c)]
         self._honour_denials(cases)
         for case in sorted(equal, key=lambda case: (case.id != entry.case_id, case.id not in self._waited)):
             if self._repeats(case):
-                self.case, self.operators = case, [case.who] * (case.state != CaseState.OPEN and bool(case.who))
+                self.continued, self.operators = case, [case.who] * (case.state != CaseState.OPEN and bool(case.who))
                 if case.state == CaseState.OPEN:
                     return None
                 self._accept_awaited_result(equal)
@@ -275,6 +316,8 @@ class Repeats:
         purpose, why = AFTER_DOUBT, f"an earlier call may have happened: {case.shown}"
         if case.state in _HAS_RESULT:
             purpose, why = AFTER_SUCCESS, f"it may be a retry of an earlier call, which happened: {case.shown}"
+        elif is_supposed(case) and case.state == CaseState.OPEN and self._is_equal(case):
+            purpose, why = AGAIN, case.reason
         elif case.id == entry.case_id:
             purpose, why = AGAIN, f"it {'was cut off, and ' * (entry.state == 'started')}may have happened"
         elif self._is_equal(case):

@@ -10,6 +10,7 @@ from kavach.agents.stores import Store, StoreError
 
 PATIENCE = 5.0  # seconds
 RETIRED = ".retired"  # ends the name of a store that was moved to a cluster
+RESTORING = "restoring"  # a file that is there while a restore replaces the stores of a project
 
 
 class Folder:
@@ -42,6 +43,8 @@ class Folder:
         from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 
         path = os.path.join(self.path, FILE_NAME)
+        if os.path.lexists(os.path.join(self.path, RESTORING)):
+            raise StoreError(f"a restore into {self.path} was cut off", "run `kavach store restore` again")
         if not os.path.lexists(path):
             if os.path.lexists(path + RETIRED):
                 how = "put `[cluster]` back in `kavach.toml`. To start again with no totals, keys or events, remove"

@@ -1,0 +1,88 @@
+"""What a restored store knows about the time that it has lost.
+
+Between a backup and its restore, the agent may have made calls of which the store has no record. So a call that may be
+one of those gets an open case before it runs, and an operator says whether it happened.
+"""
+
+import json
+from typing import NamedTuple
+
+from kavach.agents.digests import hashed
+from kavach.agents.stores import Find
+from kavach.agents.stores.cases import new_case, next_request
+from kavach.agents.stores.rows import KEPT_FOR_MS, SENT, Case, CaseState, Declared, Entry, EventRow
+from kavach.agents.wording import one_line, when
+
+OUTDATED = "outdated"  # begins the name of each `outdated_mark`, and is its value
+ERASED = "erased"  # the same for an `erased_mark`
+_RECORD = "restored"  # names the `Declared` row
+_SUPPOSED = ".restored"  # ends the id of a case
+
+
+class Gap(NamedTuple):
+    """The time from a backup to its restore, and the kinds of event that may have run in it unrecorded."""
+
+    since: int
+    until: int
+    first_number: int  # no event or request from before the restore has this number, or a higher one
+    has_lost_keys: bool  # any event with a key
+    has_lost_sends: bool  # any event that another agent sends
+    careful_agents: list[str]  # that ask about their own calls, so that a send to them needs no question
+    is_reconciled: bool = False  # an operator has ended the questions, except about calls that the audit log shows
+
+    def as_row(self) -> Declared:
+        return Declared(_RECORD, json.dumps(self._asdict()))
+
+
+def gap_in(find: Find) -> Gap | None:
+    return next((Gap(**json.loads(row.value)) for row in find(Declared, name=_RECORD)), None)
+
+
+def outdated_mark(event: int) -> Declared:
+    """Says that an event's journal is from a backup, and that the event may have gone on since."""
+    return Declared(f"{OUTDATED} {event}", OUTDATED)
+
+
+def erased_mark(event: int) -> Declared:
+    """Says that an event was erased, so that a restore does not bring it back."""
+    return Declared(f"{ERASED} {event}", ERASED)
+
+
+def logged_mark(shown: str, request: str, time: str) -> Declared:
+    """Says that the audit log has this call in the gap. Of its arguments it keeps only a hash."""
+    return Declared(_logged_name(shown), f"{request} at {time[:19].replace('T', ' ')} UTC")
+
+
+def _logged_name(shown: str) -> str:
+    """A log in text has escaped some characters."""
+    return "logged " + hashed(one_line(shown).replace("|", r"\u{7C}"))
+
+
+def why_it_may_have_happened(find: Find, gap: Gap, row: EventRow, shown: str) -> str:
+    """For a call with an effect, as the audit log would show it. Empty if it cannot have been made in the gap."""
+    is_sent = bool(row.scope) and (row.once or "").startswith(SENT)
+    is_outdated = row.id < gap.first_number and bool(find(Declared, name=outdated_mark(row.id).name))
+    if not (is_outdated or (gap.has_lost_keys and row.given_key) or (gap.has_lost_sends and is_sent)):
+        return ""
+    why = f"it may have happened after the backup of {when(gap.since)}, from which the store was restored"
+    if (logged := find(Declared, name=_logged_name(shown))) and row.began < gap.until + KEPT_FOR_MS:
+        return f"{why}. The audit log has an equal call: {logged[0].value}"
+    return "" if gap.is_reconciled else why
+
+
+def supposed(row: EventRow, entry: Entry, earlier: Case | None, gap: Gap, why: str, now: int) -> tuple[Entry, Case]:
+    """The entry of a call that may have been made in the gap, and its open case.
+
+    That is the `earlier` one if an operator had let the call run before the backup.
+    """
+    entry, id = next_request(row, entry)
+    case = earlier or new_case(id + _SUPPOSED, row, entry, CaseState.OPEN, now)._replace(
+        conversation="", attempts=json.dumps([[gap.since, []]])
+    )
+    case = case._replace(event=row.id, key=entry.key, state=CaseState.OPEN, at=now, quiet_until=0, asked_as=id)
+    return entry._replace(case_id=case.id), case._replace(request="", answer="", who="", reason=why)
+
+
+def is_supposed(case: Case) -> bool:
+    """Whether no try of its call is known. Such a call has no approvals yet, and is in no total."""
+    return case.id.endswith(_SUPPOSED) and len(json.loads(case.attempts)) == 1

@@ -1,0 +1,71 @@
+"""`kavach store backup`, `restore` and `reconciled`."""
+
+from argparse import Namespace
+
+from kavach.agents.wording import one_line, when
+from kavach.cli.stored import operator_of, with_stores
+from kavach.cli.terminal import Terminal
+from kavach.host.operator.backups.actions import back_up, reconcile, restore
+from kavach.host.operator.backups.copies import Put
+from kavach.host.operator.places import Places
+from kavach.host.operator.visit import Visit
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    (name,), who = options.names, operator_of(options)
+    if options.action == "reconciled":
+
+        def work(visits: list[Visit], _: Places) -> list[str]:
+            reconcile(visits, name, who)
+            return [f"reconciled {name}: it now asks only about calls that the audit log has since the backup"]
+
+        return with_stores(options, terminal, work)
+    places = Places(options.project or options.file)
+    if options.action == "backup":
+        made = back_up(places, name, who)
+        warnings = made.warnings
+        lines = [f"backed up {', '.join(made.agents)} to {name}: {made.size:,} bytes, as of {when(made.made)}"]
+    else:
+        restored, program = restore(places, name, who), f" {options.file}" * bool(options.file and not options.project)
+        warnings = [f"{agent} is not in the backup, and was left as it is" for agent in restored.untouched]
+        warnings += [each for agent, put in restored.agents.items() for each in _warnings(agent, put)]
+        lines = [line for agent, put in restored.agents.items() for line in _report(agent, put, restored.made, program)]
+    terminal.write("".join([f"{one_line(line)}\n" for line in lines]))
+    for warning in warnings:
+        terminal.say(one_line(warning), "warning")
+    return 0
+
+
+def _report(agent: str, put: Put, made: int, program: str) -> list[str]:
+    merged = put.merged
+    facts = [("forgot", "what was added to conversations and notes since then")]
+    if merged.is_blind:
+        facts = [("forgot", "the events, answers, calls, limit charges, conversations and notes since then")]
+    else:
+        facts += [("kept", "the events, keys, answers and limit totals of the replaced store")]
+    if merged.outdated:
+        facts += [("events", f"{merged.outdated:,} may have gone on since then")]
+    if put.asks:
+        facts += [("asks", "`operator` before each call with an effect that may have been made since then")]
+    if merged.logged and merged.is_blind:
+        facts += [("log", f"has {merged.logged:,} different calls since then, and a question names an equal one")]
+    if merged.erased:
+        facts += [("erased", f"{len(merged.erased):,} events stay erased")]
+    if put.replaced:
+        facts += [("old", f"the replaced store is in {put.replaced}")]
+    if put.log_copy:
+        facts += [("old", f"another audit log was in place, so the backup's is {put.log_copy}")]
+    facts += [("next", f"`kavach resume {agent}{program}` lets it go on")]
+    if put.asks:
+        facts += [("", f"`kavach store reconciled {agent}{program}` ends the questions, once no repeat can come")]
+    return [f"restored {agent} as of {when(made)}, and paused it", *[f"  {label:8}{text}" for label, text in facts]]
+
+
+def _warnings(agent: str, put: Put) -> list[str]:
+    merged, found = put.merged, []
+    if merged.is_blind:
+        which = "any erasure since the backup" if merged.unsure_erasures else "any erasure that no audit log here shows"
+        found.append(f"{agent} has undone {which}: run `kavach erase` again for those")
+    if merged.left_behind:
+        found.append(f"{merged.left_behind:,} unfinished events of {agent} are now only in {put.replaced}")
+    return found

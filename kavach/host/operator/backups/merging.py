@@ -1,0 +1,248 @@
+"""Makes a restored store out of a backup's copy and whatever has survived, as SQLite files, also for a cluster.
+
+A backup leaves a mark in each store that it copies. A store with that mark has lived through the time since, so its
+record of events and effects stands, and the backup gives back only conversations, notes and dropped events. Without
+such a store, that time is a `Gap`. An audit log can show that a call was made in it, but never that none was: a log
+lacks the calls that were in flight, and does not say which keys were used.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
+
+from kavach.agents.audit.acts import Act, act_entry
+from kavach.agents.audit.entries import Fields
+from kavach.agents.audit.parsing import event_of
+from kavach.agents.digests import hashed
+from kavach.agents.edits.declaration import recorded
+from kavach.agents.finished_call import VerdictKind
+from kavach.agents.stores.restored import ERASED, OUTDATED, Gap, erased_mark, gap_in, logged_mark, outdated_mark
+from kavach.agents.stores.rows import NEVER, WHOLE_AGENT, Change, Declared, Order, Setting
+from kavach.agents.stores.sqlite import SqliteStore
+from kavach.agents.stores.sqlite_file import connect
+from kavach.agents.wording import moment, when
+
+_NUMBERS_PER_MS = 10  # no agent keeps up such a rate, so the clock is always ahead of the numbers that it has used
+_CAN_RUN = "state NOT IN ('done', 'cancelled')"
+_ERASED = "IN (SELECT event FROM erased)"
+_RETURNING = "IN (SELECT event FROM outdated)"
+_NOTES = """
+    CREATE TEMP TABLE erased (event INTEGER PRIMARY KEY);
+    CREATE TEMP TABLE outdated (event INTEGER PRIMARY KEY);
+    CREATE TEMP TABLE acts (name TEXT, event INTEGER, who TEXT, reason TEXT);
+    CREATE TEMP TABLE logged (name TEXT PRIMARY KEY, value TEXT)"""
+# In these, `main` is the store that survived and `other` the backup's.
+_BRING_BACK = f"""
+    INSERT INTO outdated SELECT id FROM other.events e
+        WHERE {_CAN_RUN} AND id NOT IN (SELECT id FROM main.events) AND id NOT {_ERASED}
+        AND NOT EXISTS (SELECT 1 FROM main.events WHERE once = e.once)
+        AND coalesce(
+            (SELECT is_free AND event = e.id AND round = e.round FROM main.keys
+                WHERE hash = hashed(e.once) AND handler = e.handler),
+            id IN (SELECT event FROM acts WHERE name = 'drop'));
+    CREATE TEMP TABLE newer AS SELECT conversation FROM main.holders
+        UNION SELECT conversation FROM main.entries UNION SELECT conversation FROM other.said WHERE event {_ERASED};
+    DELETE FROM main.said WHERE conversation NOT IN newer;
+    INSERT INTO main.said SELECT * FROM other.said WHERE conversation NOT IN newer;
+    UPDATE main.cases SET told = {NEVER} WHERE conversation NOT IN newer
+        AND told >= (SELECT count(*) FROM main.said WHERE conversation = cases.conversation);
+    DELETE FROM main.notes WHERE name NOT IN (SELECT name FROM other.notes WHERE event {_ERASED});
+    INSERT INTO main.notes SELECT * FROM other.notes WHERE event NOT {_ERASED};
+    INSERT INTO main.events SELECT * FROM other.events WHERE id {_RETURNING};
+    INSERT OR IGNORE INTO main.holders SELECT * FROM other.holders
+        WHERE event {_RETURNING} AND conversation NOT IN newer;
+    INSERT OR IGNORE INTO main.sources SELECT * FROM other.sources
+        WHERE version IN (SELECT program FROM main.events WHERE id {_RETURNING})"""
+_OF_AN_EVENT = ("entries", "charges", "requests", "cases", "readers", "subjects")
+# In these, `main` is the backup's and `other` a store that does not go on from it.
+_LEARN = """
+    INSERT OR REPLACE INTO main.keys SELECT * FROM other.keys k WHERE NOT is_free AND NOT EXISTS (
+        SELECT 1 FROM main.keys WHERE (hash, handler) = (k.hash, k.handler) AND ended >= k.ended);
+    INSERT INTO main.charges
+        SELECT (:run << 36) + row_number() OVER (), event, total, key, at, amount, calls, opened, output
+        FROM other.charges c WHERE event = 0 AND at >= :since AND (total, key, at, amount) NOT IN (
+            SELECT total, key, at, amount FROM main.charges WHERE at >= :since)"""
+_ERASE = f"""
+    DELETE FROM main.events WHERE id {_ERASED};
+    DELETE FROM main.said WHERE conversation IN (SELECT conversation FROM main.said WHERE event {_ERASED});
+    DELETE FROM main.unlogged WHERE id > 0 AND event_of(fields) {_ERASED}"""
+_CANCEL = """
+    INSERT OR IGNORE INTO main.orders SELECT event, who, :now, reason FROM acts
+        WHERE name = 'cancel' AND event IN (SELECT id FROM main.events WHERE ended IS NULL)"""
+
+
+class Merged(NamedTuple):
+    """A restored store that is not yet in place, and what is known about it."""
+
+    path: str
+    has_survived: bool  # the replaced store went on from the backup
+    is_blind: bool  # nothing tells all that the agent did after the backup
+    outdated: int  # events that may have gone on since their journals were copied
+    logged: int  # different calls that the audit log has since the backup
+    erased: frozenset[int]
+    unsure_erasures: int  # in the audit log, whose events cannot be told
+    left_behind: int  # unfinished events that only the replaced store has
+    last_number: int  # that is known to have been used
+    runs: int
+
+
+def backup_mark(id: str) -> Declared:
+    """Says that a store has gone on from this backup."""
+    return Declared(f"backup {id}", "backup")
+
+
+def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], id: str, since: int, now: int) -> Merged:
+    """Changes one of the two files, which must be sound and of today's format. `log` is the audit log."""
+    has_survived = replaced is not None and _has_mark(replaced, id)
+    path, other = (replaced, saved) if replaced and has_survived else (saved, replaced)
+    with _opened(path, other) as work:
+        mine = dict(work.run("SELECT * FROM main.settings"))
+        theirs = dict(work.run("SELECT * FROM other.settings")) if other else mine
+        is_stranger = theirs["identity"] != mine["identity"]
+        counters = [int(each.get("events", 0)) for each in (mine, theirs)]
+        runs = max(int(each.get("runs", 0)) for each in (mine, theirs)) + 1
+        pending = work.run(f"SELECT fields FROM {'main' if has_survived else 'other'}.unlogged") if other else []
+        entries = chain(log, [json.loads(fields) for (fields,) in pending])
+        last_logged = work.read_log(agent, entries, since)
+        unsure = work.find_erased(counters[1] * is_stranger, "other" if other and not is_stranger else "main")
+        is_blind = not has_survived or last_logged > counters[0]  # then the store is itself an old copy
+        left_behind = 0
+        if has_survived:
+            work.bring_back()
+        else:
+            left_behind = work.learn(since, runs, is_stranger) if other else 0
+            work.erase()
+        outdated = work.mark(is_blind, now)
+        erased = frozenset(event for (event,) in work.run("SELECT event FROM erased"))
+        facts = outdated, work.count("logged"), erased, unsure, left_behind, max(*counters, last_logged), runs
+    return Merged(path, has_survived, is_blind, *facts)
+
+
+def finish(agent: str, merged: Merged, project: dict[str, Merged], act: Act, since: int, now: int) -> bool:
+    """Pauses the store, records its gap and moves its numbers on. Gives whether it has calls to ask about.
+
+    `project` has all the stores that are restored together.
+    """
+    with closing(SqliteStore(merged.path)) as store:
+        until = max(now, since + 1, *[int(row.value) for row in store.find(Setting, name="clock")])
+        first = max(merged.last_number + 1, _first_number(since, now))
+        changes: list[Change] = [Setting("events", str(first - 1)), Setting("runs", str(merged.runs))]
+        changes += [Setting("clock", str(until))]
+        name = record.agent if (record := recorded(store.find)) else agent
+        has_lost_sends = len(project) > 1 and any(each.is_blind or each.outdated for each in project.values())
+        if merged.is_blind or merged.outdated or has_lost_sends:
+            gap = Gap(since, until, first, merged.is_blind, has_lost_sends or merged.is_blind, list(project))
+            changes.append(_joined(gap, gap_in(store.find)).as_row())
+        pause = Order(WHOLE_AGENT, act.who, until, f"it was restored from a backup of {when(since)}")
+        earlier = store.find(Order, event=WHOLE_AGENT)  # whose deadlines have stood still since it began
+        store.commit([*changes, pause._replace(at=earlier[0].at) if earlier else pause, act_entry(act, name, until)])
+        return (stored := gap_in(store.find)) is not None and not stored.is_reconciled
+
+
+def _first_number(since: int, now: int) -> int:
+    """It is above those of any earlier restore, of which nothing may be left. A clock that is behind cannot tell."""
+    return now * _NUMBERS_PER_MS + 1 if now >= since else since * _NUMBERS_PER_MS + int.from_bytes(os.urandom(5))
+
+
+def _joined(gap: Gap, earlier: Gap | None) -> Gap:
+    if earlier is None or earlier.is_reconciled:
+        return gap
+    return gap._replace(
+        since=min(gap.since, earlier.since),
+        has_lost_keys=gap.has_lost_keys or earlier.has_lost_keys,
+        has_lost_sends=gap.has_lost_sends or earlier.has_lost_sends,
+    )
+
+
+def _has_mark(path: str, id: str) -> bool:
+    with closing(connect(path)) as database:
+        return bool(database.execute("SELECT 1 FROM declared WHERE name = ?", [backup_mark(id).name]).fetchall())
+
+
+@contextmanager
+def _opened(path: str, other: str | None) -> Iterator["_Work"]:
+    with closing(connect(path, "synchronous = OFF", "secure_delete = ON")) as database:
+        if other:
+            database.execute("ATTACH ? AS other", [os.fsencode(os.path.abspath(other))])
+        with database:
+            database.execute("BEGIN")
+            yield _Work(database)
+
+
+class _Work:
+    """One transaction on the store that is to be restored. Tables of any size stay out of memory."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.create_function("hashed", 1, lambda text: hashed(text or ""))
+        database.create_function("event_of", 1, lambda fields: event_of(json.loads(fields)))
+        database.create_function("erased_name", 1, lambda event: erased_mark(event).name)
+        database.create_function("outdated_name", 1, lambda event: outdated_mark(event).name)
+        self._do(_NOTES)
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        return self._database.execute(sql, values).fetchall()
+
+    def count(self, rows: str) -> int:
+        return int(self.run(f"SELECT count(*) FROM {rows}")[0][0])
+
+    def _do(self, script: str, **values: int) -> None:
+        for statement in script.split(";"):
+            self._database.execute(statement, values)
+
+    def read_log(self, agent: str, entries: Iterable[Fields], since: int) -> int:
+        """Notes what was done from `since` on. Gives the highest event number."""
+        last, start = 0, moment(since)
+        for fields in entries:
+            if fields["agent"] != agent or fields["time"] < start or (event := event_of(fields)) >= NEVER:
+                continue
+            last = max(last, event)
+            if "act" in fields:
+                act = fields["call"].removeprefix("operator."), event, fields.get("by", "an operator")
+                self.run("INSERT INTO acts VALUES (?, ?, ?, ?)", *act, fields.get("reason", ""))
+            elif "model" not in fields and not fields["verdict"].startswith(VerdictKind.REFUSED):
+                mark = logged_mark(fields["shown"], fields["request"], fields["time"])
+                self.run("INSERT OR REPLACE INTO logged VALUES (?, ?)", *mark)
+        return last
+
+    def find_erased(self, shared_numbers: int, witness: str) -> int:
+        """Two stores have used the `shared_numbers`, so acts on those are left out. Gives how many erasures are."""
+        unsure = self.count(f"acts WHERE name = 'erase' AND event BETWEEN 1 AND {shared_numbers}")
+        self.run("DELETE FROM acts WHERE event <= ?", shared_numbers)
+        self.run("INSERT OR IGNORE INTO erased SELECT event FROM acts WHERE name = 'erase'")
+        for store in {"main", witness}:
+            marked = f"SELECT substr(name, {len(ERASED) + 2}) FROM {store}.declared WHERE value = ?"
+            self.run(f"INSERT OR IGNORE INTO erased {marked}", ERASED)
+        return unsure
+
+    def bring_back(self) -> None:
+        self._do(_BRING_BACK)
+        for table in _OF_AN_EVENT:
+            self.run(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM other.{table} WHERE event {_RETURNING}")
+
+    def learn(self, since: int, run: int, is_stranger: bool) -> int:
+        """Takes over the keys and charges of the replaced store. Gives how many unfinished events only it has."""
+        self._do(_LEARN, since=since, run=run)
+        its_own = "1" if is_stranger else "id NOT IN (SELECT id FROM main.events)"
+        return self.count(f"other.events WHERE ended IS NULL AND {its_own}")
+
+    def erase(self) -> None:
+        self._do(_ERASE)
+        for table in (*_OF_AN_EVENT, "holders", "notes", "orders"):
+            self.run(f"DELETE FROM main.{table} WHERE event {_ERASED}")
+
+    def mark(self, is_blind: bool, now: int) -> int:
+        """Stores what the gate and a later restore need. Gives how many events are outdated."""
+        if is_blind:
+            self.run(f"INSERT OR IGNORE INTO outdated SELECT id FROM main.events WHERE {_CAN_RUN}")
+            self._do(_CANCEL, now=now)
+        if (outdated := self.count("outdated")) or is_blind:
+            self.run("INSERT OR REPLACE INTO main.declared SELECT * FROM logged")
+        self.run("INSERT OR REPLACE INTO main.declared SELECT erased_name(event), ? FROM erased", ERASED)
+        self.run("INSERT OR REPLACE INTO main.declared SELECT outdated_name(event), ? FROM outdated", OUTDATED)
+        self.run("UPDATE main.events SET parked_until = 1 WHERE parked_until")  # what each waited for may be gone
+        return outdated

@@ -1,0 +1,3 @@
+from tests.operator.conftest import launcher, project
+
+__all__ = ["launcher", "project"]

@@ -1,0 +1,182 @@
+"""A restore repeats no effect. Each test that takes `project` runs on one machine and in a cluster."""
+
+import shutil
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from kavach.agents.stores.rows import Charge, EventRow, MessageRow, Note, Order
+from tests.backups.steps import PROGRAM, acts, back_up, done, lose_everything, question, restore, resume
+from tests.cluster.project import ClusterProject
+from tests.durability.project import Project, desk, until
+
+
+@contextmanager
+def running(project):
+    """A worker that is stopped, and not killed, need not be outlasted."""
+    workers = [project.worker()] if isinstance(project, ClusterProject) else []
+    yield
+    for worker in workers:
+        worker.stop(signal.SIGTERM)
+
+
+def pay_after_a_backup(project):
+    """The backup has `a` paid and `big` waiting. Then `big` is approved and paid, and `b` is too."""
+    project.install(PROGRAM)
+    with running(project):
+        run = project.start("a", "big", "b")
+        request = question(project, "finance")
+        back_up(project)
+        done(project, "approve", request.id, "--as", "ada")
+        assert run.end().out == "r-a\nr-big\nr-b\n"
+    return request
+
+
+def test_with_nothing_left_an_operator_is_asked_before_any_call_that_may_have_been_made(project):
+    approved = pay_after_a_backup(project)
+    lose_everything(project)
+    out = restore(project).out
+    assert "paused it" in out and "forgot  the events, answers, calls" in out and "1 may have gone on" in out
+    assert "restored from a backup" in project.rows(Order)[0].reason
+    resume(project)
+    with running(project):
+        run = project.start("a", "big", "b", "c", "d")
+        asked = [question(project)]
+        assert "may have happened after the backup" in asked[0].why and asked[0].id != approved.id
+        done(project, "settle", asked[0].id, "--result", '"by hand"', "--as", "olga")
+        until(lambda: '"b"' in question(project).call)
+        done(project, "deny", question(project).id, "--as", "olga")
+        until(lambda: '"c"' in question(project).call)
+        last = question(project)
+        done(project, "store", "reconciled", "Desk", "--as", "olga")
+        done(project, "approve", last.id, "--as", "olga")
+        a, big, b, c, d = run.end().out.splitlines()
+    assert (a, big, c, d) == ("r-a", "by hand", "r-c", "r-d") and "not approved by operator" in b
+    assert project.effects() == ["pay a", "pay big", "pay b", "pay c", "pay d"]
+    assert sum(charge.calls for charge in project.rows(Charge)) == 3  # a call that is let run counts
+    assert sum(row.id > 10**12 for row in project.rows(EventRow)) == 3
+    assert {("operator.restore", "kim"), ("operator.reconciled", "olga")} <= set(acts(project))
+    assert 'Bank.pay(id: "a")' in [entry["shown"] for entry in project.audit()]
+
+
+def test_a_surviving_store_keeps_its_keys_totals_and_log_and_nobody_is_asked(project):
+    pay_after_a_backup(project)
+    project.change(Note("drink", "poison"), MessageRow("ours", 0, "{}"))
+    log = project.audit()
+    out = restore(project).out
+    assert "kept " in out and "asks" not in out and "the replaced store is in" in out
+    assert project.rows(Note) == project.rows(MessageRow) == []
+    resume(project)
+    with running(project):
+        *results, refused = project.run("a", "big", "b", "c").out.splitlines()
+    assert results == ["r-a", "r-big", "r-b"] and "limit broken" in refused
+    assert project.effects() == ["pay a", "pay big", "pay b"] and project.audit()[: len(log)] == log
+    assert [act for act in acts(project) if act[1] == "kim"] == [
+        ("operator.backup", "kim"),
+        ("operator.restore", "kim"),
+    ]
+
+
+@pytest.fixture
+def local(launcher, tmp_path):
+    yield Project(launcher, tmp_path)
+    launcher.kill_all()
+
+
+def test_a_surviving_log_names_an_equal_call_also_once_the_agent_is_reconciled(local):
+    pay_after_a_backup(local)
+    local.store.write_bytes(b"ruined" * 1000)
+    log = local.audit()
+    assert "has 2 different calls" in restore(local).out and local.audit()[: len(log)] == log
+    assert [path.read_bytes()[:6] for path in local.folder.glob("agents/.replaced/*/Desk/store.db")] == [b"ruined"]
+    done(local, "store", "reconciled", "Desk")
+    resume(local)
+    run = local.start("c", "b")
+    assert "The audit log has an equal call: Desk-2-1 at " in question(local).why
+    done(local, "settle", question(local).id, "--result", '"r"', "--as", "olga")
+    until(lambda: "Desk-3-1" in question(local).why)
+    run.stop()
+    assert local.effects()[3:] == ["pay c"]
+
+
+def test_a_call_that_an_operator_lets_run_still_needs_its_approval(local):
+    pay_after_a_backup(local)
+    lose_everything(local)
+    restore(local)
+    resume(local)
+    run = local.start("big")
+    done(local, "approve", question(local).id, "--as", "olga")
+    until(lambda: [request.role for request in local.waiting()] == ["finance"])
+    run.stop()
+    run = local.start("big")
+    done(local, "deny", question(local, "finance").id, "--as", "ada")
+    assert "not approved by finance" in run.end().out and len(local.effects()) == 3
+
+
+def test_a_repeat_that_was_approved_before_the_backup_is_asked_about_again(local):
+    local.install(PROGRAM)
+    local.cut_off("pay a", "a")
+    done(local, "approve", "Desk-1-1", "--as", "olga")
+    back_up(local)
+    assert local.run("a").out == "r-a\n"
+    lose_everything(local)
+    restore(local)
+    resume(local)
+    run = local.start("a")
+    assert question(local).id != "Desk-1-1"
+    done(local, "settle", question(local).id, "--result", '"r"', "--as", "olga")
+    assert run.end().out == "r\n" and local.effects() == ["pay a"] * 2
+
+
+def test_equal_calls_side_by_side_are_each_asked_about(local):
+    local.install(desk('[1, 2].parallel_map(_ => Bank.pay(id) catch _ => "no").join(" ")', once="once by id"))
+    local.run("a")
+    back_up(local)
+    lose_everything(local)
+    restore(local)
+    resume(local)
+    run = local.start("b")
+    first, second = until(lambda: len(found := local.waiting()) == 2 and found)
+    done(local, "settle", first.id, "--result", '"by hand"', "--as", "olga")
+    done(local, "approve", second.id, "--as", "olga")
+    assert run.end().out == "by hand r-b\n"
+
+
+def test_a_dropped_event_comes_back_and_asks(local):
+    local.install(PROGRAM)
+    run = local.start("big")
+    question(local, "finance")
+    run.stop()
+    back_up(local)
+    done(local, "events", "drop", "Desk-1")
+    assert "1 may have gone on" in restore(local).out
+    resume(local)
+    run = local.start("a")
+    assert question(local).event == 1 and run.end().out == "r-a\n"
+
+
+def test_no_number_or_call_key_is_used_again_by_two_restores_of_one_file(local):
+    local.install(desk("try Bank.mark(id)"))
+    local.run("a")
+    back_up(local)
+    for _ in range(2):
+        local.run("a")
+        lose_everything(local)
+        restore(local)
+        resume(local)
+    local.run("a")
+    assert len({key for _, _, key in local.ledger()}) == 4
+
+
+def test_a_store_that_began_again_from_nothing_gives_up_its_keys_and_charges_and_keeps_its_log(local):
+    local.install(PROGRAM)
+    local.run("a")
+    back_up(local)
+    shutil.rmtree(local.store.parent)
+    local.run("b", "c")
+    assert "another audit log was in place" in restore(local).out
+    assert sum(charge.calls for charge in local.rows(Charge)) == 3
+    assert '\\"a\\"' in next(local.store.parent.glob("audit.log.restored-*")).read_text()
+    resume(local)
+    assert "its result is no longer kept" in local.run("b").out and len(local.effects()) == 3
