@@ -1,6 +1,7 @@
 """An agent as it was started: its declaration, and all that was chosen for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from copy import copy
 
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.settings import Deployment, Settings
@@ -11,6 +12,9 @@ from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
 from kavach.interp.values import Value
 from kavach.light_dataclass import light_dataclass
+
+Layout = dict[str, list[str]]
+"""The names of the fields of some records and variants, by the qualified name of each."""
 
 
 @light_dataclass
@@ -29,9 +33,17 @@ class AgentConfig:
     first_names: dict[str, str]  # of renamed handlers and methods, for hashes. Its store gives them as it starts
 
     version: str  # of the program
+    layouts: Sequence[Layout] = ()  # that its handlers' arguments have had. Its store gives them too
+    versions_before: Collection[str] | None = None  # in a cluster, those that its store had when this process started
 
     def may(self, call: Call) -> bool:
         return any(grant.covers(call.capability) or grant.name == call.name for grant in self.declared.can)
+
+    def with_handler(self, handler: Function) -> "AgentConfig":
+        """As if it declared this handler, which is another version's."""
+        config, declared = copy(self), copy(self.declared)
+        config.declared, declared.handlers = declared, declared.handlers | {handler.name: handler}
+        return config
 
     def event_id(self, number: int) -> str:
         return f"{self.name}-{number}"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kavach.agents.started import Started
     from kavach.agents.stores.write_queue import WriteQueue
     from kavach.agents.watch import Watcher
+    from kavach.check.tree import Program
     from kavach.interp.tasks.tasks import Task
 
 FileGuard = Callable[[Handler], Handler]
@@ -34,6 +35,7 @@ class AgentContext:
         self.supplied_below: dict[Task, dict[str, Value]] = {}  # those of each case of an eval, by its task
         self.deployment = Deployment()
         self.stand_in_store: Callable[[AgentConfig], WriteQueue | None] | None = None  # for a disk, in a test
+        self.stand_in_agent: Callable[[AgentConfig], Value] | None = None  # for a run that is to start none
         self.instances: list[Started] = []
         self.watchers: list[Watcher] = []
         self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
@@ -41,6 +43,9 @@ class AgentContext:
         self.is_serving = False  # `start` then does not wait for the events that it recovers
         self.has_main_finished = False
         self.version = ""  # of the program
+        self.source: Callable[[], str] = str  # gives the program's files, as a store keeps them
+        # Takes another version and its files. Gives it ready to run, or else why it cannot.
+        self.load_version: Callable[[str, str], Program | str] = lambda *_: "this run can load no other version"
         self.closing: list[Callable[[], None]] = []  # what the agents need until they have closed
 
     def supplied_here(self) -> dict[str, Value]:

@@ -1,13 +1,13 @@
 """Hashes of a call's arguments, by which a store knows the call again. Stores keep them, so none may change."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import cached_property, lru_cache
 
 from kavach.check.symbols import Function
-from kavach.check.types import Field
+from kavach.check.types import Field, Variant
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
 from kavach.interp.printing import show_plainly
@@ -72,13 +72,22 @@ def shape_of(method: Function) -> str:
     return hashed(*[f"{field.name}: {field.type}" for field in _with_inner_fields(method.params)])[:16]
 
 
-def shape_of_values(params: Sequence[Field]) -> str:
+def shape_of_values(params: Sequence[Field], without: Container[Field] = ()) -> str:
     """The same without the names of the parameters, on which `Digests.public` does not depend."""
-    inner = [f"{field.name}: {field.type}" for field in _with_inner_fields(params)[len(params) :]]
+    inner = [f"{field.name}: {field.type}" for field in _with_inner_fields(params, without)[len(params) :]]
     return hashed(*[f"{param.type} {param.secret}" for param in params], *inner)[:16]
 
 
-def _with_inner_fields(params: Sequence[Field]) -> list[Field]:
+def variants_in(params: Sequence[Field]) -> list[Variant]:
+    """The program's own records and variants that values of these parameters may hold."""
+    types = [field.type for field in _with_inner_fields(params)]
+    for type in types:
+        types += type.args
+    own = dict.fromkeys([type.definition for type in types if not type.definition.in_library])
+    return [variant for definition in own for variant in definition.variants]
+
+
+def _with_inner_fields(params: Sequence[Field], without: Container[Field] = ()) -> list[Field]:
     fields, seen = list(params), set()
     for field in fields:
         types = [field.type]
@@ -86,7 +95,8 @@ def _with_inner_fields(params: Sequence[Field]) -> list[Field]:
             types += type.args
             if type.definition not in seen:
                 seen.add(type.definition)
-                fields += [f for variant in type.definition.variants for f in variant.fields if not f.only_if_set]
+                inner = [f for variant in type.definition.variants for f in variant.fields]
+                fields += [f for f in inner if not f.only_if_set and f not in without]
     return fields
 
 

@@ -1,6 +1,7 @@
 """Starts an agent where its settings put it: in this process, or in a cluster."""
 
 import os
+from typing import cast
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
@@ -28,11 +29,11 @@ class CannotStart(Exit):
 
 def start(agent: Agent, args: list[Value], implementations: dict[str, Value]) -> Started:
     """A test's `with` gives the implementations that are not passed."""
-    started: Started = perform(Call(AGENT_WORK, "start", run=lambda: _start(_config(agent, args, implementations))))
+    started: Started = perform(Call(AGENT_WORK, "start", run=lambda: _start(config_of(agent, args, implementations))))
     return started
 
 
-def _config(agent: Agent, args: list[Value], given: dict[str, Value]) -> AgentConfig:
+def config_of(agent: Agent, args: list[Value], given: dict[str, Value]) -> AgentConfig:
     machine = current_machine()
     context, rules = machine.local(AgentContext), machine.program.rules[agent]
     settings = settings_of(agent.name, rules.written, context.deployment)
@@ -53,6 +54,8 @@ def _start(config: AgentConfig) -> Started:
             hint = "start it once and pass it around, or turn `state` and `journal` off in its `settings`"
             raise Panic(f"an agent is already running in {settings.folder}, and a folder has only one", hint=hint)
     machine.local(Masks).learn_fields(list(config.implementations.values()))
+    if stand_in := machine.local(AgentContext).stand_in_agent:
+        return cast(Started, stand_in(config))
     current().scheduler.hide = machine.local(ErrorMasks).hide
     try:
         kind: type[Started] = LocalAgent

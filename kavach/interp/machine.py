@@ -1,7 +1,7 @@
 """Runs a checked program: holds what its tasks share, and starts and ends each run."""
 
 import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from typing import Any, NamedTuple, TypeVar
@@ -21,6 +21,7 @@ from kavach.interp.tasks.scheduler import Scheduler
 from kavach.interp.tasks.stack import CallStack
 from kavach.interp.tasks.tasks import Scope, Task
 from kavach.interp.values import Record, Value
+from kavach.syntax.source import Source, Span
 
 __all__ = ["Machine", "RunOptions", "current_machine", "make"]
 
@@ -48,6 +49,7 @@ class Machine:
         self.clock = Clock(self.options.virtual_clock)
         self._stack = CallStack()
         self._linker = Linker(program, library, self._stack)
+        self._other_linkers: dict[Source, Linker] = {}  # of other versions of the program, by their files
         self._locals: dict[Callable[[], Any], Any] = {}
         self._variants: dict[str, Variant] = {}
         self._entries = _entries(program) if program.agents else set()
@@ -60,12 +62,34 @@ class Machine:
         """
         return copy_context().run(self._run, work, handler or Direct())
 
+    def admit(self, other: Program, files: Iterable[Source]) -> None:
+        """Lets the code of another version of the program run too. `files` are all that it was checked from."""
+        from copy import copy
+
+        from kavach.interp.compile.earlier import EarlierLinker
+
+        def shared(variant: Variant) -> type[Record] | None:
+            owner = self.program.library_types.get(variant.owner.qualified, variant.owner)
+            return None if owner is variant.owner else self.library_class(variant.qualified)
+
+        self._other_linkers |= dict.fromkeys(files, EarlierLinker(other, self._linker, shared))
+        self._entries |= _entries(other)
+        self.program = both = copy(self.program)  # with the modules of the library that only the other uses
+        both.library_types = other.library_types | both.library_types
+        both.library_functions = other.library_functions | both.library_functions
+        errors = {name: both.library_types[name] for name in other.storable_errors if name in both.library_types}
+        both.storable_errors = errors | both.storable_errors
+
+    def _linker_of(self, span: Span | None) -> Linker:
+        """That of the version in which this was written."""
+        return self._other_linkers.get(span.source, self._linker) if self._other_linkers and span else self._linker
+
     def evaluate(self, body: Body, *args: Value) -> Value:
         """Runs a body in the current task.
 
         In a program with agents, `main` and handlers give way when they compute for long. Others, such as rules, never.
         """
-        call = self._linker.routine(body).call
+        call = self._linker_of(body.value.span).routine(body).call
         if not self.program.agents:
             return call(args)
         return (as_family if body in self._entries else undivided)(lambda: call(args))
@@ -76,7 +100,11 @@ class Machine:
 
     def function(self, function: Function, type_args: Sequence[Type] = ()) -> Callable[..., Value]:
         """A declared function as a function value."""
-        return self._linker.function_value(function, tuple(type_args))
+        return self._linker_of(function.span).function_value(function, tuple(type_args))
+
+    def native(self, function: Function) -> Callable[..., Value]:
+        """What a call of an `extern` function runs, once its effect handlers have let it."""
+        return self._linker.library.native(function).run
 
     def call_method(self, receiver: Value, name: str, *args: Value) -> Value:
         """Calls a method with which the receiver's type implements an interface or a capability."""
@@ -86,7 +114,7 @@ class Machine:
 
     def record_class(self, variant: Variant) -> type[Record]:
         """Call it with the fields in order, as one sequence. That checks no invariant."""
-        return self._linker.record_class(variant)
+        return self._linker_of(variant.owner.span).record_class(variant)
 
     def library_class(self, qualified: str) -> type[Record]:
         """The class of a library record (`std.time.Date`) or variant (`std.fs.FsError.NotFound`)."""
@@ -98,17 +126,17 @@ class Machine:
                 owner = types[qualified.rpartition(".")[0]]
             self._variants.update({variant.qualified: variant for variant in owner.variants})
             variant = self._variants[qualified]
-        return self._linker.record_class(variant)
+        return self.record_class(variant)
 
     def default(self, field: Field) -> Value:
         """The value of a field or a parameter that was left out: its written default, or `none`."""
-        return self.evaluate(self.program.defaults[field]) if field.has_default else None
+        return self.evaluate(self._linker_of(field.span).program.defaults[field]) if field.has_default else None
 
     def broken_invariant(self, record: Record) -> str | None:
         """The first invariant that does not hold, as written. One that panics does not hold."""
         if not self.program.agents:
             return self._linker.broken_invariant(record)
-        return undivided(lambda: self._linker.broken_invariant(record))
+        return undivided(lambda: self._linker_of(record.variant.owner.span).broken_invariant(record))
 
     def local(self, kind: Callable[[], T]) -> T:
         """This run's one instance of a class. If it has `close()`, that is called in a task when the run ends."""

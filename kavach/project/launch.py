@@ -54,10 +54,11 @@ class Launch:
             context.outside, context.guard_files = handler, self._guard_files
             context.deployment, failed = deployment, None
             if self.program.agents:
-                from kavach.project.sourced import SourcedProgram
+                from kavach.project.sourced import SourcedProgram, load_version
 
                 assert isinstance(self.program, SourcedProgram)
-                context.version = self.program.version
+                context.version, context.source = self.program.version, self.program.stored
+                context.load_version = load_version
             if self.program.agents and not deployment.temporary:
                 from kavach.observe.timelines.recorder import Timelines
 

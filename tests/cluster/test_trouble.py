@@ -171,13 +171,14 @@ def test_an_answer_given_while_temporal_is_away_is_acted_on(fragile):
     assert run.end().out == "r-a\n"
 
 
-def test_another_version_changes_nothing_of_an_event_that_it_cannot_replay(project):
+def test_another_version_changes_nothing_of_an_event_that_it_cannot_replay_and_has_no_source_for(project):
     old = desk('const n = random.int(0, 1_000_000)\nconst _ = try Bank.mark("{n}")\ntry Bank.pay(id)', APPROVED)
     project.install(old)
     first = project.worker()
     request = (run := project.start("a")).request()
     project.stop(first)
     project.answer(request)
+    project.lose_sources()
     before = project.rows(Entry), project.rows(ApprovalRow)
     project.install(old.replace("random.int(0, 1_000_000)", "random.int(-9, -1)"))
     wrong = project.worker()
@@ -218,7 +219,7 @@ def test_an_old_worker_does_not_drop_an_argument_that_it_lacks(project):
     project.worker()
     new = old.replace("job(id: String)", 'job(id: String, unit: String = "eur")').replace("pay(id)", "pay(id + unit)")
     project.install(new.replace("desk.job(id)", 'desk.job(id, "yen")'))
-    assert "it was sent with a parameter or a field that this program lacks" in project.run("a").out
+    assert "`unit` would be lost. It waits for a worker of its own version" in project.run("a").out
     assert project.effects() == []
     project.worker()
     assert until(project.effects) == ["pay ayen"]

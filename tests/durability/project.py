@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from kavach.agents import answers
-from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow
+from kavach.agents.stores.rows import Answer, ApprovalRow, EventRow, Remove, Source
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from tests.command import Kavach, Result
 
@@ -171,6 +171,10 @@ class Project:
     def answer(self, request, answer="approved", result=None):
         with closing(SqliteStore(str(self.folder / "agents" / request.agent / FILE_NAME))) as store:
             answers.give(store, request, Answer(request.id, answer, "olga", result=json.dumps({"ok": result})), 0)
+
+    def lose_sources(self):
+        """As in a store of a release that kept none."""
+        self.change(*[Remove(Source, "version", source.version) for source in self.rows(Source)])
 
     def change(self, *changes):
         with closing(SqliteStore(str(self.store))) as store:

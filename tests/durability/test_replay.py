@@ -266,6 +266,7 @@ def test_a_program_that_reads_another_number_and_is_stopped_leaves_the_recorded_
     program = desk('const _ = try Bank.pay("{random.int(0, 1_000_000)}")\ntry Bank.mark(id)')
     project.install(program)
     project.cut_off("mark a", "a")
+    project.lose_sources()
     project.install(program.replace("random.int(0, 1_000_000)", "random.int(-9, -1)"))
     assert "Run the program as it was to finish the event" in project.run().err
     project.install(program)

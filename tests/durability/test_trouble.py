@@ -217,13 +217,21 @@ def test_an_edit_that_keeps_the_calls_is_harmless(midway, old, new):
         ('try Bank.mark("{id}2")', '"none"', 'has Bank.mark(id: "a2"), and it now ends without that call'),
     ],
 )
-def test_an_edit_that_changes_the_calls_stops_the_event_and_keeps_it(midway, old, new, complaint):
+def test_an_edit_that_changes_the_calls_leaves_the_event_to_its_own_version(midway, old, new, complaint):
     midway.install(PROGRAM.replace(old, new))
+    code, out, _ = midway.do("events", "check")
+    assert code == 0 and "Desk-1 would finish on its own version" in out and complaint in out
+    assert_finishes(midway)
+
+
+def test_an_event_whose_source_was_not_kept_is_stopped_until_its_program_is_back(midway):
+    midway.lose_sources()
+    midway.install(PROGRAM.replace("Bank.pay", "Bank.bonus"))
     for _ in range(4):
         code, _, err = midway.run()
         assert code == 0, err
         assert "event Desk-1 was stopped, and is kept: the program has changed" in err
-        assert complaint in err
+        assert 'has Bank.pay(id: "a1"), and it now calls Bank.bonus(id: "a1")' in err
     midway.install(PROGRAM)
     assert_finishes(midway)
 

@@ -280,6 +280,7 @@ def test_what_a_stopped_turn_has_paid_is_not_paid_again_by_the_next(project, ban
     bank.amounts, bank.goes_on = [100, 300], True
     with project.live():
         request = project.start("a").request()
+    project.lose_sources()
     project.install(program.replace("ask<String>(id,", 'ask<String>("Please: {id}",'))
     bank.amounts, bank.goes_on = [100], False
     with project.live():

@@ -1,7 +1,7 @@
 """One attempt at one event, on a worker: from its claim until the event ends, stops, or rests for long."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from kavach.agents.cluster.agent import ClusterAgent
@@ -16,7 +16,6 @@ from kavach.agents.events.recovery import revive
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal.outcomes import Unreadable, load_parameters
-from kavach.agents.journal.stopping import left_behind
 from kavach.agents.masking import Masks
 from kavach.agents.started import Piece
 from kavach.agents.stores import StoreError
@@ -39,6 +38,19 @@ _CUT_SHORT = Parting("queued", 0)
 _AFTER_TROUBLE = Parting("queued", 1)
 
 
+class _FollowingStore(FencedStore):
+    """Gives the lease the version that the event's row names, whose workers then come first for it."""
+
+    @property
+    def version(self) -> str:
+        return self._version
+
+    def commit(self, changes: Sequence[Change]) -> None:
+        for row in [change for change in changes if isinstance(change, EventRow) and change.id == self._lease.event]:
+            self._version = row.program
+        super().commit(changes)
+
+
 class Attempt:
     """One worker's try at an event. It gives the event storage that writes under its fence, and says when to leave."""
 
@@ -46,13 +58,11 @@ class Attempt:
         config, self._link, self._leases, self._context = agent.config, agent.link, agent.leases, agent.context
         self._lease = lease
         self._id = config.event_id(lease.event)
-        self._is_foreign = lease.version != agent.context.version
-        self._store = FencedStore(agent.link, agent.leases.store, lease, agent.context.version)
+        self._store = _FollowingStore(agent.link, agent.leases.store, lease, lease.version)
         self._writes = writes = FencedWriteQueue(self._store)
         self._storage = storage = ClusterStorage(writes, lease, agent.link, ids, windows)
         self._scheduler = current().scheduler
         self._event: Event | None = None
-        self._reason = ""  # why it stopped
         self._pieces: list[Piece] = []  # that the store does not have yet
         self._news_timer: Timer | None = None
         totals = shared_totals(config.rules.limits, agent.plan, writes, ids, lease.event, storage.weighed)
@@ -67,14 +77,14 @@ class Attempt:
 
     def run(self) -> float | None:
         """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""
-        parting, row = _CUT_SHORT, None
+        parting = _CUT_SHORT
         try:
             row = next(iter(self._store.find(EventRow, id=self._lease.event)), None)
             parting = Parting("ended") if row is None or row.ended is not None else self._run(row)
         except StoreError as error:
             self._store.lost = self._store.lost or error
         finally:
-            parting = current().shielded(lambda: self._leave(parting, row))
+            parting = current().shielded(lambda: self._leave(parting))
         return parting.seconds
 
     def _cut_off(self) -> list[Change]:
@@ -94,13 +104,11 @@ class Attempt:
     def _run(self, row: EventRow) -> Parting:
         filed = self._cut_off()  # under any version of the program, since a doubt holds back other events' calls
         self._resources = self._resources._replace(parameters=self._todays_parameters())
-        if self._is_foreign:
-            struck = row._replace(strikes=row.strikes + 1)
-            self._store.begin_trial([*filed, struck], lambda: self._event is None or not self._event.has_caught_up)
-        elif filed:
+        row = row._replace(program=row.program or self._lease.version)  # which is all that an older store has
+        if filed:
             self._store.commit(filed)
         current().trace = json.loads(self._lease.trace or "null")
-        event = revive(self._resources, row, is_new=self._lease.fence == 1, is_foreign=self._is_foreign)
+        event = revive(self._resources, row, self._lease.fence == 1, self._lease.version != self._context.version)
         if isinstance(event, Ending):
             return self._over(event, current_machine().local(Masks))
         self._event, event.was_parked = event, self._lease.was_parked
@@ -122,7 +130,7 @@ class Attempt:
             sleep(_LOOK_SECONDS)
 
     def _over(self, ending: Ending, masks: Masks) -> Parting:
-        problem, self._reason = ending.outcome.problem, masks.hide(ending.reason)
+        problem = ending.outcome.problem
         if ending.panic:  # which has been printed
             return Parting("stopped", None, True, masks.hide(ending.panic.located))
         words = masks.hide(show(problem.error)) if isinstance(problem, Failure) else ""
@@ -141,7 +149,7 @@ class Attempt:
         seconds = (parked.until - now) / 1000
         return Parting("waiting", seconds, why=PAUSED) if parked.state == PAUSED else Parting(parked.state, seconds)
 
-    def _leave(self, parting: Parting, row: EventRow | None) -> Parting:
+    def _leave(self, parting: Parting) -> Parting:
         event = self._event
         if event is not None and event.ending is None:
             park(event)
@@ -149,8 +157,8 @@ class Attempt:
         with suppress(StoreError):  # which is in `lost`
             try:
                 self._writes.sync()
-                if self._is_foreign and row is not None:
-                    parting = self._end_trial(parting, row)
+                if parting.state == "stopped" and self._has_own_worker():
+                    parting = _CUT_SHORT
             finally:
                 self._writes.close()
         if self._store.lost is not None:
@@ -162,19 +170,10 @@ class Attempt:
             return _AFTER_TROUBLE  # the lease runs out by itself
         return parting
 
-    def _end_trial(self, parting: Parting, row: EventRow) -> Parting:
-        """Of an event that it could not replay, another version leaves only why, and what other events must know."""
-        if not self._store.is_on_trial():
-            self._store.end_trial()
-        elif parting.state != "stopped":
-            self._store.end_trial([row])
-        elif self._lease.version in self._link.insist(self._leases.versions):  # its own has come meanwhile
-            self._store.end_trial([row])
-            return _CUT_SHORT
-        else:
-            left = left_behind(self._store.find, row, self._storage.now())
-            self._store.end_trial([row._replace(note=row.note or self._reason), *left])
-        return parting
+    def _has_own_worker(self) -> bool:
+        """Whether the event is of another version, and a worker of that one has come since the claim."""
+        is_foreign = self._store.version != self._context.version
+        return is_foreign and self._store.version in self._link.insist(self._leases.versions)
 
     def _hear(self, piece: Piece) -> None:
         """What the event says goes to the store a few times a second, where a server reads it."""

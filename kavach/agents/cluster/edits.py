@@ -8,17 +8,18 @@ from psycopg.sql import Literal
 
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.cluster.link import Link
+from kavach.agents.cluster.versions import in_use
 from kavach.agents.config import AgentConfig
 from kavach.agents.edits.declaration import RECORD, Declaration, read_record, recorded
 from kavach.agents.edits.mending import Mending
 from kavach.agents.edits.orphans import as_renamed, demand_orphan, demand_unused
-from kavach.agents.edits.start import fit
+from kavach.agents.edits.start import fit, source_of
 from kavach.agents.gate.totals import Plan
 from kavach.agents.settings import Deployment, Settings
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
-from kavach.agents.stores.rows import Change, R, Setting
+from kavach.agents.stores.rows import Change, R, Setting, Source
 
 _PATIENT = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
 _WITH_SEARCH_PATH = """
@@ -36,7 +37,11 @@ def take_over(config: AgentConfig, link: Link, store: PostgresStore) -> Plan:
         record = recorded(find)
         plan, changes = fit(config, record, find, _Schemas(link, store), link.call(store.now))
         if not changes or link.call(partial(_commit_over, store, record, changes)):
-            return plan
+            break
+    config.versions_before = {source.version for source in find(Source)}
+    link.call(link.attend)
+    link.call(partial(store.commit, [in_use(link.sender, config.version), source_of(config)]))
+    return plan
 
 
 def _through(link: Link, store: PostgresStore) -> Find:

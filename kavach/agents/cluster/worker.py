@@ -18,8 +18,11 @@ from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.attempt import Attempt
 from kavach.agents.cluster.leases import Lease, Next
 from kavach.agents.cluster.storage import Windows
+from kavach.agents.cluster.versions import Sweep, drop_sources, in_use
 from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow, queue_of
+from kavach.agents.edits.start import source_of
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import Declared
 from kavach.interp.tasks.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
@@ -27,6 +30,7 @@ _POLLS = 2  # of each kind; each that a frozen worker has open takes a task, and
 _BUSY_SECONDS = 1
 _OVERDUE_BEATS = 6
 _WAKES_SECONDS = 0.2
+_SWEEP_SECONDS = 2
 _NEWS_SECONDS = 10
 _EXPIRY_SECONDS = 3_600
 _GOODBYE_SECONDS = 3
@@ -52,6 +56,8 @@ class AgentWorker:
         self._replaces_from = 0.0
         self._stop = asyncio.Event()
         self._places = asyncio.Semaphore(most_events)
+        self._sweep = Sweep(leases, agent.config.version)
+        self._own_version = in_use(link.sender, agent.config.version), source_of(agent.config)
         link.call(self._renew)
         link.call(self._resume_stopped)
         self._tending = link.start(self._tend())
@@ -180,6 +186,8 @@ class AgentWorker:
             ),
             self._every(_WAKES_SECONDS, self._send_wakes),
             self._every(self._link.heartbeat, partial(self._link.query, wake_overdue)),
+            self._every(_SWEEP_SECONDS, partial(self._link.query, self._sweep.go_on)),
+            self._every(self._link.heartbeat, partial(self._link.query, self._tend_sources)),
             self._every(_NEWS_SECONDS, partial(self._link.query, self._drop_old_news)),
             self._every(_EXPIRY_SECONDS, partial(self._link.query, self._leases.expire)),
         )
@@ -203,6 +211,14 @@ class AgentWorker:
     async def _send_wakes(self) -> None:
         while wakes := await self._link.query(self._leases.due):
             await self._link.send(self._leases, wakes)
+
+    def _tend_sources(self) -> None:
+        """If this worker has been out of reach, another may have taken it for dead and dropped its source."""
+        store = self._leases.store
+        if not store.count(Declared, name=self._own_version[0].name):
+            self._link.attend()
+            store.commit(self._own_version)
+        drop_sources(self._leases)
 
     def _drop_old_news(self) -> None:
         self._news_place = self._leases.drop_old_news(self._news_place)

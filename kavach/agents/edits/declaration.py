@@ -3,9 +3,11 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kavach.agents.digests import shape_of_values
+from kavach.agents.config import Layout
+from kavach.agents.digests import shape_of_values, variants_in
 from kavach.agents.edits.borrowed import code_of, shape_of_key
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
@@ -15,6 +17,7 @@ from kavach.check.reach import call_name
 from kavach.check.symbols import Agent, Function
 from kavach.check.written import Params, Tokens
 
+_MOST_LAYOUTS = 50
 RECORD = "program"  # names the `Declared` row
 UNKNOWN = "?"  # stands for what a store with no record cannot tell: a parameter's type, or a handler's `once by`
 
@@ -103,6 +106,7 @@ class Declaration(NamedTuple):
     tallies: list[StoredTally]
     others: list[str]  # stores beside this one, which are known not to be this agent's under an earlier name
     first_names: dict[str, str]  # under which renamed handlers and methods go into call keys and scopes
+    layouts: Sequence[Layout] = ()  # of the records that its handlers take: the earlier ones, and then today's
 
     def as_row(self) -> Declared:
         return Declared(RECORD, json.dumps(self._asdict()))
@@ -124,6 +128,7 @@ def _read(fields: dict[str, Any]) -> Declaration:
         signatures = {name: Signature(*parts) for name, parts in fields[kind].items()}
         fields[kind] = {name: each._replace(shapes=tuple(each.shapes)) for name, each in signatures.items()}
     tallies = [StoredTally(*parts) for parts in fields["tallies"]]
+    fields["layouts"] = tuple(fields.get("layouts", ()))
     fields["tallies"] = [t._replace(forms={method: Form(*form) for method, form in t.forms.items()}) for t in tallies]
     return Declaration(**fields)
 
@@ -132,11 +137,25 @@ def params_of(function: Function) -> Params:
     return {param.name: str(param.type) for param in function.params if param.name != "self"}
 
 
-def _signature(program: tree.Program, rules: tree.Rules, handler: Function) -> Signature:
-    params, once, key = handler.params[1:], rules.once_written.get(handler, ""), rules.once.get(handler)
+def layouts_of(agent: Agent, before: Sequence[Layout]) -> Sequence[Layout]:
+    """The latest of those `before`, and today's."""
+    params = [param for handler in agent.handlers.values() for param in handler.params[1:]]
+    today = {variant.qualified: [field.name for field in variant.fields] for variant in variants_in(params)}
+    return (*[layout for layout in before if layout != today][-_MOST_LAYOUTS:], today)
+
+
+def shapes_of(handler: Function, earlier: Layout | None = None) -> tuple[str, ...]:
+    """With an `earlier` layout, they leave out the fields with defaults that its records have gained since."""
+    params, known = handler.params[1:], earlier or {}
     fewest = max([place for place, param in enumerate(params, 1) if param.required], default=0)
-    shapes = [shape_of_values(params[:count]) for count in range(fewest, len(params) + 1)]
-    return Signature(params_of(handler), once, None, tuple(shapes), shape_of_key(key), code_of(program, key))
+    variants = [variant for variant in variants_in(params) if variant.qualified in known]
+    added = [f for v in variants for f in v.fields if not f.required and f.name not in known[v.qualified]]
+    return tuple([shape_of_values(params[:count], added) for count in range(fewest, len(params) + 1)])
+
+
+def _signature(program: tree.Program, rules: tree.Rules, handler: Function) -> Signature:
+    once, key = rules.once_written.get(handler, ""), rules.once.get(handler)
+    return Signature(params_of(handler), once, None, shapes_of(handler), shape_of_key(key), code_of(program, key))
 
 
 def declared_methods(program: tree.Program) -> dict[str, Function]:

@@ -8,7 +8,7 @@ from kavach.agents.edits.carrying import Carried, Wanted
 from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredTally, title_of
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.stores import Find, StoreError
-from kavach.agents.stores.rows import Case, CaseState, Charge, Entry, EventRow, Key, MessageRow, Note
+from kavach.agents.stores.rows import SERVED, Case, CaseState, Charge, Entry, EventRow, Key, MessageRow, Note, Source
 
 _SETTLED = (CaseState.VOID, CaseState.CLOSED)
 
@@ -57,11 +57,8 @@ class Holdings:
         ends += [row.ended or self._now for row in rows if of_tokens or row.has_once_by_key]
         return ["keys"] * any(within is None or self._now - ended < within for ended in ends)
 
-    def events(self, **equal: str) -> list[str]:
-        rows = self._find(EventRow, **equal)
-        return ["events"] * any(
-            row.ended is None or (row.awaits_resend and row.effects) or _may_be_resent(row) for row in rows
-        )
+    def events(self) -> list[str]:
+        return ["events"] * any(map(_is_live, self._find(EventRow)))
 
     def without_keys(self, handler: str) -> list[EventRow]:
         """The events that an equal send is to take up, since it would otherwise repeat their calls."""
@@ -75,7 +72,11 @@ class Holdings:
         return ["doubts or denials"] * any(case.state not in _SETTLED for case in self._find(Case, **equal))
 
     def of_handler(self, name: str, signature: Signature) -> list[str]:
-        return self.keys(name, signature.within) + self.events(handler=name)
+        """An event that its own version can finish is not lost, unless its sender may send it again."""
+        rows = [row for row in self._find(EventRow, handler=name) if _is_live(row)]
+        versions = {source.version for source in self._find(Source)}
+        is_safe = all(row.program in versions and _is_known_by_id(row) for row in rows)
+        return self.keys(name, signature.within) + ["events"] * (not is_safe)
 
     def of_method(self, name: str, tallies: list[StoredTally]) -> list[str]:
         calls = ["calls of unfinished events"] * bool(self._find(Entry, name=name))
@@ -93,9 +94,18 @@ class Holdings:
         return ["conversations"] * bool(self._find(MessageRow) or self._find(Note))
 
 
+def _is_live(row: EventRow) -> bool:
+    return row.ended is None or bool(row.awaits_resend and row.effects) or _may_be_resent(row)
+
+
 def _may_be_resent(row: EventRow) -> bool:
     """By another agent, whose send forgets it once that has its result."""
     return bool(row.scope) and row.given_key is None
+
+
+def _is_known_by_id(row: EventRow) -> bool:
+    """A server's client has been given its id, and will ask for its result by that."""
+    return (row.once or "").startswith(SERVED) and not row.awaits_resend
 
 
 def listed(kinds: list[str]) -> str:

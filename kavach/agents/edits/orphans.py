@@ -20,6 +20,7 @@ from kavach.agents.settings import Deployment, Settings, settings_of
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import Change, Setting
 from kavach.check import tree
+from kavach.check.symbols import Agent
 
 _NO_SOURCES = ("node_modules", "__pycache__", "site-packages")
 
@@ -120,6 +121,13 @@ def _is_another(old: Declaration, me: Declaration, deployment: Deployment) -> bo
         os.path.join(root, me.file),
     )
     return any(_declares(path, old.agent) and os.path.realpath(path) != os.path.realpath(mine) for path in paths)
+
+
+def is_declared_elsewhere(old: Declaration, agents: list[Agent], deployment: Deployment) -> bool:
+    """Whether the file that last started this agent still declares it, and is none of those that declare these."""
+    path = os.path.realpath(os.path.join(deployment.root, old.file))
+    spans = filter(None, [agent.definition.span for agent in agents])
+    return _declares(path, old.agent) and path not in [os.path.realpath(span.source.path) for span in spans]
 
 
 def _declares(path: str, agent: str) -> bool:

@@ -4,14 +4,24 @@ from functools import partial
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
+from kavach.agents.context import AgentContext
 from kavach.agents.edits import losses, renaming, unrecorded
 from kavach.agents.edits.carrying import carry, wanted_by
-from kavach.agents.edits.declaration import UNKNOWN, Declaration, declaration_of, declared_methods, recorded
+from kavach.agents.edits.declaration import (
+    UNKNOWN,
+    Declaration,
+    declaration_of,
+    declared_methods,
+    layouts_of,
+    recorded,
+    shapes_of,
+)
 from kavach.agents.edits.orphans import Folders, Neighbours, look_around, names_beside
 from kavach.agents.gate.totals import Plan
 from kavach.agents.journal.outcomes import Unreadable, load_fields
+from kavach.agents.journal.sources import unneeded
 from kavach.agents.stores import Find
-from kavach.agents.stores.rows import Change, EventRow
+from kavach.agents.stores.rows import Change, EventRow, Source
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check import tree
 from kavach.check.symbols import Agent
@@ -29,10 +39,19 @@ def take_over(config: AgentConfig, disk: WriteQueue, now: int) -> Plan:
     """For an agent on one machine. Raises `StoreError`."""
     neighbours = None if config.deployment.temporary else Folders(config)
     plan, changes = fit(config, recorded(disk.find), disk.find, neighbours, now)
+    if config.settings.journal:
+        changes += unneeded(disk.store, config.version)
+        if (source := source_of(config)) not in disk.find(Source, version=config.version):
+            changes.append(source)
     if changes:
         disk.write(*changes)
         disk.flush(disk.written)
     return plan
+
+
+def source_of(config: AgentConfig) -> Source:
+    """The running program's, which a store must have before any event of that version."""
+    return Source(config.version, current_machine().local(AgentContext).source())
 
 
 def plan_in(find: Find, program: tree.Program, agent: Agent) -> Plan:
@@ -53,6 +72,13 @@ def _first_names(before: Declaration, me: Declaration) -> dict[str, str]:
     return names
 
 
+def _as_resends_see_it(me: Declaration, agent: Agent, before: Declaration) -> Declaration:
+    """A send is known again though a record in it has gained a field with a default."""
+    layout = before.layouts[-1] if before.layouts else None
+    shapes = {name: shapes_of(handler, layout) for name, handler in agent.handlers.items()}
+    return me._replace(handlers={name: each._replace(shapes=shapes[name]) for name, each in me.handlers.items()})
+
+
 def _can_replay(agent: Agent, row: EventRow) -> bool:
     try:
         load_fields(agent.handlers[row.handler].params[1:], row.arguments)
@@ -62,12 +88,13 @@ def _can_replay(agent: Agent, row: EventRow) -> bool:
 
 
 def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
-    """Gives `config` its first names, and changes nothing in the store. Raises `StoreError`."""
+    """Gives `config` its first names and layouts, and changes nothing in the store. Raises `StoreError`."""
     program, agent = current_machine().program, config.declared
     before = record or unrecorded.inferred(find, config.name)
     carried = carry(wanted_by(program, agent, before.tallies), before.tallies)
     me = declaration_of(program, agent, config.deployment)
     me = me._replace(tallies=carried.tallies, others=before.others, first_names=_first_names(before, me))
+    me = me._replace(layouts=layouts_of(agent, before.layouts))
     for name, handler in agent.handlers.items():
         signature = me.handlers[name]
         if within := config.rules.once_within.get(handler):
@@ -75,6 +102,7 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         if not signature.once and (old := before.handlers.get(name)) and old.once == UNKNOWN:
             signature = signature._replace(once=UNKNOWN)  # its keys may be of a `once by` that comes back
         me.handlers[name] = signature
+    config.first_names, config.layouts = me.first_names, me.layouts[:-1]
     found: list[losses.Loss] = []
     if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
         me = me._replace(others=names_beside(config, program, neighbours))
@@ -82,16 +110,16 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         others, found = look_around(config, program, me, find, neighbours, now)
         me = me._replace(others=others)
     if me != record:
-        held = losses.Holdings(find, now)
+        held, is_fresh = losses.Holdings(find, now), config.deployment.resends == "fresh"
+        resent = _as_resends_see_it(me, agent, before)
         found += losses.of_handlers(
             before, me, held, lambda name: unrecorded.has_other_keys(config, agent.handlers[name], find)
         )
-        found += losses.of_sends(before, me, held, config.deployment.resends == "fresh", partial(_can_replay, agent))
+        found += losses.of_sends(before, resent, held, is_fresh, partial(_can_replay, agent))
         found += losses.of_methods(before, me, held, set(declared_methods(program)), carried)
         found += losses.of_totals(before, me.agent, carried, held)
     if found:
         raise losses.refusal(found, config.deployment.program)
-    config.first_names = me.first_names
     if record and me.as_row() == record.as_row():
         return Fitted(carried.plan, [])
     changes = [] if record else unrecorded.normalising(find)

@@ -1,93 +1,80 @@
-"""One run of one event: the effect handler of its tasks, and the keeper of their deadlines.
-
-A replay is no separate mode. The handler runs from its first line, and each step looks its key up in the journal: a
-recorded outcome is handed back in its turn, and a step without one goes to the gate.
-"""
+"""One run of one event: how it begins, rests and ends. `steps.py` has what its handler does in between."""
 
 import os
 from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import NoReturn
+from functools import lru_cache
 
-from kavach.agents.context import is_declared, is_to_agent
-from kavach.agents.digests import shape_of
 from kavach.agents.ending import Ending, EndingKind, ended, failure, not_accepted, panicked, stopped, stopped_and_kept
-from kavach.agents.events.deadlines import Deadline
+from kavach.agents.events.bridge import Code
 from kavach.agents.events.feed import Feed
-from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind
+from kavach.agents.events.steps import Steps, difference
 from kavach.agents.gate.gate import Gate, Resources
-from kavach.agents.gate.gated_call import GatedCall
-from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Outcome, Unreadable, is_secret
 from kavach.agents.journal.replay_order import ReplayOrder
-from kavach.agents.journal.step import Step
-from kavach.agents.keys import without_last_defaults
-from kavach.agents.masking import ErrorMasks, Masks, Shown
+from kavach.agents.journal.sources import drop_if_unneeded
+from kavach.agents.masking import ErrorMasks
 from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, key_row, let_go
-from kavach.agents.stores.rows import FILED, OPERATOR, Case, Entry, EventRow, clear_journal, forget_event
+from kavach.agents.stores.rows import Case, EventRow, clear_journal, forget_event
 from kavach.agents.subjects import subjects_of
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
-from kavach.check.built_in import AGENT_WORK, STORE, Journaled
 from kavach.check.symbols import Function
-from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Exit, Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.running import task_folder
 from kavach.interp.tasks.tasks import Line, Task, current, detach
 from kavach.interp.values import Record, Value
 
-_LONGEST_STORED_ARGUMENT = 300
 _real = lru_cache(maxsize=16)(os.path.realpath)
 
 
-class Event:
+class Event(Steps):
     """One run of a handler. It replays the journal, and sends each new call to the gate.
 
     It begins at the next turn, in a task of its own.
     """
 
+    _is_watched = True
+
     def __init__(
-        self, resources: Resources, handler: Function, journal: Journal, parameters: list[Value], args: list[Value]
+        self,
+        resources: Resources,
+        handler: Function,
+        journal: Journal,
+        parameters: list[Value],
+        args: list[Value],
+        choose: Callable[[], Code] | None = None,
     ) -> None:
-        agent, storage = self._agent, self._storage = resources.agent, resources.storage
-        self.journal = journal
-        self.id = id = agent.event_id(journal.row.id)
-        self.calls: dict[str, GatedCall] = {}  # that are open, by key
-        self.deadlines: set[Deadline] = set()
+        """`choose` gives the code to run, if that may not be `handler`'s. It may wait, and raise `Unreadable`."""
+        super().__init__(resources, journal)
+        agent, storage, id, masks = self._agent, self._storage, self.id, self.masks
         self.ending: Ending | None = None
         self.on_end: Callable[[Event], None] | None = None  # is called in its task, once it has an ending
         self.on_rest: Callable[[Event, bool], None] | None = None  # hears that it rests, and whether that is new
-        self.steps = 0  # replayed ones too
         self.followers = 0
         self.is_resting = False
-        self.was_parked = False  # its last run did all that follows from what it recorded
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
-        self.talking: dict[Task, str] = {}  # the conversation in which a task has the turn
-        self.conversation = ""  # that it opened last
         self.live: Callable[[str, str], None] | None = None
-        self.masks = masks = Masks(current_machine().local(Masks))
         masks.learn_rotating(agent.declared.params, parameters)
         masks.learn_arguments(handler.params[1:], args)
-        self._args = args
+        self._handler, self._parameters, self._args, self._choose = handler, parameters, args, choose
         journal.row, folder = _placed(journal.row, agent.deployment.root)
         waits = {f"{id}-{number}": since for number, since in journal.waits().items()}
         where = storage.is_durable, waits, storage.shared, storage.attempt
         run = EventRun(id, agent, journal.row, args, masks, journal.is_new, *where)
+        if agent.declared.handlers.get(handler.name) is not handler:
+            resources = resources._replace(agent=agent.with_handler(handler))
         self.gate = gate = Gate(resources, journal, run, folder)
+        gate.watchers = gate.watchers if self._is_watched else []
         storage.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
-        self._handler = handler
         self._feed: Feed | None = None
         self._waiting = Line()  # each task brings the test that ends its wait
         self._halted: str | None = None
-        self._ended_by: list[str] = []  # the failure, or the run of one ask's requests, that was handed back last
-        self._last_digest = ""
-        self._last_failed = self._follows_doubt = False
-        self._root = detach(lambda: self._live([*parameters, *args]), self, agent.model, handler.span)
+        self._root = detach(self._live, self, agent.model, handler.span)
         self._root.on_end = self._on_end
         if folder:
             self._root.folder = folder
@@ -105,12 +92,6 @@ class Event:
             return Activity.RUNNING
         waits = [gated.step.wait for gated in self.calls.values()]
         return Activity.SLEEPING if all(wait and wait.kind is WaitKind.TIMER for wait in waits) else Activity.WAITING
-
-    @property
-    def has_caught_up(self) -> bool:
-        """Whether this program has replayed all that earlier runs recorded, and found it to be its own."""
-        is_over = self.ending is not None and not self.ending.is_kept
-        return is_over or (self.is_accepted and not self._order.replaying and self._halted is None)
 
     @property
     def resumes(self) -> bool:
@@ -147,9 +128,11 @@ class Event:
                 task.wake()
 
     def halt(self, why: str) -> None:
-        """Stops the event, and keeps it."""
         self._halted = self._halted or why
         self.suspend()
+
+    def _diverge(self, why: str) -> None:
+        self.halt(changed(why))
 
     def suspend(self) -> None:
         """Stops it as the end of the run would, so that a later run can take it up."""
@@ -164,243 +147,25 @@ class Event:
             if all(gated.step.wait and gated.survives_a_stop for gated in under_way):
                 self._rest(True)
 
-    def _stop(self, why: str) -> NoReturn:
-        self.halt(why)
-        raise Cancelled
-
-    # The steps
-
-    def perform(self, call: Call) -> Value:
-        traits = call.traits
-        if traits.needs_permission and not self._agent.may(call):
-            self._forbid(call)
-        if traits.journaled is Journaled.READ:
-            return self._read(call)
-        if traits.journaled is Journaled.QUIET and self.is_repeating:
-            return None
-        return self._say(call) if traits.journaled in (Journaled.QUIET, Journaled.NEVER) else self._call(call)
-
-    @property
-    def is_repeating(self) -> bool:
-        """Whether an earlier run got further than this."""
-        return self._order.replaying and (self.was_parked or self._order.has_more or bool(self.journal.unclaimed))
-
-    def _forbid(self, call: Call) -> NoReturn:
-        name = self._agent.name
-        reason = f"agent `{name}` may not use `{call.name if is_declared(call) else call.capability}`"
-        if call.capability == AGENT_WORK:
-            reason = f"a handler of `{name}` may not start an agent or send to one"
-        if not self.is_repeating:
-            refused = FinishedCall(call, Shown.of(call, self.masks), NoOutcome.NOT_RUN)
-            self._report(self.journal.next_number(), refused._replace(verdict=Verdict(VerdictKind.REFUSED, reason)))
-        refuse(call, reason)
-
-    def _report(self, number: int, finished: FinishedCall) -> None:
-        """For a call that took no time."""
-        now = self._storage.now()
-        self.gate.report(finished._replace(id=f"{self.id}-{number}", began=now, ended=now))
-
-    def _say(self, call: Call) -> Value:
-        """Nothing is said of an outcome that a crash could lose."""
-        if self.journal.writes:
-            try:
-                self.journal.writes.flush(self.journal.written)
-            except StoreError as error:
-                self._stop(str(error))
-        return self.gate.outside.perform(call)
-
-    def next_key(self, kind: str) -> str:
-        """Each kind of step counts apart, so that adding a clock read moves no call."""
-        task = current()
-        self.steps += 1
-        position = task.steps[kind] = task.steps.get(kind, 0) + 1
-        return _step_key(task, kind, position)
-
-    def _read(self, call: Call) -> Value:
-        """The clock and chance answer at once, so their order among other tasks' steps does not matter."""
-        journal, storage, shown = self.journal, self._storage, Shown.of(call, self.masks)
-        key, digest = self.next_key("read"), shown.digests.exact if journal.writes else ""
-        entry = journal.unclaimed.pop(key, None)
-        if entry is not None and entry.exact == digest:
-            return self._recorded(entry, call).result()
-        # The run's own stopwatch starts from 0 again after a restart, and the agent's time does not.
-        is_stopwatch = call.name == "Time.monotonic_ms" and storage.is_durable
-        outcome = Outcome(storage.now() if is_stopwatch else self.gate.outside.perform(call))
-        number = journal.next_number() if call.traits.is_gated else 0
-        with storage.together():
-            if journal.writes:
-                new = Entry(journal.row.id, key, call.name, digest, digest, "", number, "ended", storage.now())
-                put = partial(journal.put, new._replace(outcome=outcomes.save(outcome)))
-                if entry is None:
-                    put()
-                else:  # if this program proves to be the wrong one, the right one needs what it read
-                    self._order.after_replay(key, put)
-            if number:
-                self._report(number, FinishedCall(call, shown, outcome))
-        return outcome.value
-
-    def _call(self, call: Call) -> Value:
-        task, line, shown, order = current(), Line(), Shown.of(call, self.masks), self._order
-        task.stop_if_cancelled()
-        can_be_in_doubt = is_declared(call) or not call.is_harmless
-        entry, has_changed = self._claim(self.next_key("call"), call, shown, can_be_in_doubt)
-        id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
-        if isinstance(call.detail, ToolRequest) and call.detail.announce:
-            call.detail.announce(id)
-        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless, can_be_in_doubt)
-        step.was_cut_off = entry.doubt == FILED and entry.state == "started"
-        gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
-        if call.capability == "Net":
-            call.put_in_doubt = lambda: None if self.resumes else gated.put_in_doubt()
-        self.gate.steps[entry.key] = step
-        self.gate.has_asked_model |= call.meter is not None
-        self._rest(False)
-        order.expect(entry.key, task.wake, None if entry.state == "ended" else gated.start)
-        try:
-            task.suspend(line)
-        except BaseException:
-            order.forget(entry.key)
-            gated.abandon(self.resumes)
-            raise
-        finally:
-            del self.calls[entry.key], self.gate.steps[entry.key]
-            self.gate.unseen.step_closed()
-        if (outcome := gated.outcome) is None:
-            echoes.notice(outcome := self._recorded(entry, call), self.masks)
-        self._note_handed_back(step.entry, call, outcome)
-        may_be_effect = outcome.problem is None or (joins and step.entry.doubt == FILED)
-        if step.entry.call_key and may_be_effect and (task.parent or self.gate.has_asked_model):
-            self.gate.unseen.note(self.steps, step, outcome)
-        return outcome.result()
-
-    def after_failure(self, since: int, prompt: str | None = None) -> list[str]:
-        return self.gate.unseen.after_failure(current(), since, prompt)
-
-    def before_run(self, prompt: str) -> None:
-        self.gate.unseen.before_run(prompt)
-
-    def role_still_asked(self, name: str, call: Callable[[], Call]) -> str | None:
-        """For a question about a tool that the program no longer puts, as this task's next call.
-
-        It stands if an earlier run put it here, or if it has been denied in this event or under its key.
-        """
-        journal, task = self.journal, current()
-        recorded = journal.unclaimed.get(_step_key(task, "call", task.steps.get("call", 0) + 1))
-        if recorded and recorded.name != name:
-            return None
-        try:
-            denials = self.gate.cases.denials_in(journal.row, name)
-        except StoreError as error:
-            self._stop(str(error))
-        if not recorded and self._order.replaying:  # the earlier run passed here before it met its own denials
-            denials = [case for case in denials if case.event != journal.row.id]
-        asked = [(case.same, case.role) for case in denials]
-        if recorded:  # one that has ended is replayed, whatever its role
-            asked[:0] = [(recorded.same, request.role) for request in journal.requests.get(recorded.key, ())]
-            asked += [(recorded.same, OPERATOR)] * (recorded.state != "new")
-        same = Shown.of(call(), self.masks).digests.same if asked else ""
-        return next((role for digest, role in asked if digest == same), None)
-
-    def rest_current_call(self, resting: bool) -> None:
-        """For the code of a call that waits for another event, which may wait for a person."""
-        next(gated for gated in self.calls.values() if gated.task is current()).rest_for_event(resting)
-
-    def _claim(self, key: str, call: Call, shown: Shown, can_be_in_doubt: bool) -> tuple[Entry, bool]:
-        """The call's entry, and whether a masked argument has changed since an earlier run recorded it."""
-        journal, digests, text = self.journal, shown.digests, shown.text(_LONGEST_STORED_ARGUMENT)
-        is_kept = journal.writes is not None or can_be_in_doubt
-        masked, exact = (digests.masked, digests.exact) if is_kept else ("", "")
-        same = digests.same if is_kept and call.meter is None and call.traits.is_gated else ""
-        held = [self.talking[task] for task in current().lineage() if task in self.talking] if self.talking else []
-        conversation = held[-1] if held and self.conversation else self.conversation
-        is_editable = is_declared(call) or call.capability == "Foreign"  # an edit may change its parameters
-        shape = shape_of(call.function) if call.function and is_editable else ""
-        recorded = journal.unclaimed.pop(key, None)
-        number = journal.next_number() if recorded is None else recorded.number
-        new = Entry(
-            journal.row.id,
-            key,
-            call.name,
-            masked,
-            exact,
-            text,
-            number,
-            same=same,
-            conversation=conversation,
-            shape=shape,
-        )
-        if recorded is None:
-            return new, False
-        renamed = bool(same) and (recorded.name, recorded.same) == (call.name, same)  # one of its parameters
-        if recorded.digest == masked or recorded.exact == exact or renamed or self._has_new_defaults(recorded, call):
-            has_changed = recorded.same != same if recorded.same else recorded.exact != exact
-            if recorded.state != "ended":
-                recorded = recorded._replace(exact=exact, same=same, shape=shape, shown=text)
-            return recorded, has_changed
-        if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
-            self.gate.withdraw_requests(key)
-            return new._replace(attempts=recorded.attempts, requests=recorded.requests), False
-        if echoes.differs_by_wiping(recorded, call.name, shown, self.masks):
-            return recorded, False
-        self._stop(_changed(recorded.shown, f"it now calls {text}"))
-
-    def _has_new_defaults(self, recorded: Entry, call: Call) -> bool:
-        """Whether it is the recorded send, to a handler that has gained last parameters with defaults since."""
-        if recorded.name != call.name or call.function is None or not is_to_agent(call):
-            return False
-        params = call.function.params[-len(call.arguments) :]
-        lists = without_last_defaults(params, list(call.arguments))
-        return any(Shown(call.name, params, args, self.masks).digests.same == recorded.same for args in lists)
-
-    def _recorded(self, entry: Entry, call: Call) -> Outcome:
-        if entry.outcome is None:
-            return Outcome(self.gate.outside.perform(call))
-        try:
-            return outcomes.load(echoes.from_journal(entry.outcome, self.masks), call.result, call.error, call.meter)
-        except Unreadable as why:
-            self._stop(_changed(entry.shown or entry.name, f"its outcome cannot be read: {why}"))
-
-    def _note_handed_back(self, entry: Entry, call: Call, outcome: Outcome) -> None:
-        """After a call in doubt, steps that change nothing are tried afresh with it, so an operator's answer counts."""
-        is_retried_too = self._follows_doubt and call.is_harmless and not entry.call_key and call.capability != STORE
-        self._follows_doubt = is_retried_too or entry.doubt == FILED
-        is_reask = call.meter is not None and bool(self._ended_by) and entry.digest == self._last_digest
-        unusable = call.meter is not None and outcome.problem is None and not call.meter.answer(outcome.value)[0]
-        self._last_failed = outcome.problem is not None or unusable or is_reask or self._follows_doubt
-        self._last_digest = entry.digest
-        if is_reask or is_retried_too:
-            self._ended_by.append(entry.key)
-        else:
-            self._ended_by = [entry.key] if self._last_failed or call.meter else []
-
-    def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Deadline:
-        key, task = self.next_key("deadline"), current()
-
-        def fire() -> None:
-            self._ended_by = [*self._ended_by, key] if self._follows_doubt else [key]
-            self._last_failed, self._last_digest = True, ""
-            self.gate.unseen.time_out(task)
-            action()
-
-        return Deadline(self.gate, self._order, self.deadlines, key, ms, fire, patient)
-
     # The run
 
-    def _live(self, values: list[Value]) -> None:
+    def _live(self) -> None:
         root, machine, journal = current(), current_machine(), self.journal
         outcome = Outcome()
         try:
             begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
             journal.begin()
             if journal.is_new and self._storage.is_stored:
-                self._storage.requests.write(*subjects_of(self._agent, journal.row, self._args, self._storage.identity))
+                self._storage.requests.write(*subjects_of(self._agent, journal.row, self._args))
             if journal.requests:
                 self.gate.keep_denials(journal.unclaimed.values())
             self._storage.events.sync()
+            code = self._code_unless_halted()
             recorded = None if journal.is_new else journal.recorded_order()
-            self._order: ReplayOrder = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
+            self._order = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
             root.group, self.is_accepted = self, True
-            outcome = Outcome(machine.evaluate(machine.program.bodies[self._handler], *values))
+            if code is not None:
+                outcome = Outcome(machine.evaluate(code.body, *code.parameters, *code.args))
         except (Failure, Panic) as problem:
             outcome = outcomes.of_problem(problem)
         except StoreError as error:
@@ -411,18 +176,52 @@ class Event:
                     journal.suspend()
                 raise
         root.group = None
-        if self.is_accepted and not isinstance(outcome.problem, Panic) and (key := self._order.first_unasked):
-            self._halted = self._halted or _changed(journal.unclaimed[key].shown, "it now ends without that call")
+        if self.is_accepted and self._halted is None and not isinstance(outcome.problem, Panic):
+            unasked = self._unasked(self._order.first_unasked, "it now ends without that call")
+            self._halted = unasked and changed(unasked)
         self.ending = ending = root.shielded(lambda: self._conclude(outcome))
         for watcher in self.gate.watchers:
             watcher.ended(self.gate.run, ending, self._storage.now())
         if self.on_end:
             self.on_end(self)
 
+    def _code_unless_halted(self) -> Code | None:
+        """An event that the running version takes up is that version's from then on."""
+        try:
+            code = self._take_code()
+        except Unreadable as why:
+            self._halted = changed(why)
+            return None
+        if self._choose and (before := self.journal.row.program) != code.version:
+            self.journal.save(program=code.version)
+            self._leave_version(before)
+        self._choose = None
+        return code
+
+    def _take_code(self) -> Code:
+        if self._choose is None:
+            body = current_machine().program.bodies[self._handler]
+            return Code(self._agent.version, body, self._parameters, self._args)
+        code = self._choose()
+        if bridge := code.bridge:
+            self._bridge = bridge
+            self.masks.learn_rotating(bridge.declared.params, code.parameters)
+            self.masks.learn_arguments(bridge.handler.params[1:], code.args)
+        return code
+
+    def _leave_version(self, version: str) -> None:
+        """In a cluster another process may be running it, so there the workers drop sources."""
+        if version and self._storage.shared is None:
+            drop_if_unneeded(self._storage.events, version)
+
+    def _unasked(self, key: str | None, now: str) -> str | None:
+        """Words for a recorded step that the handler has not come to, if there is one."""
+        entry = self.journal.unclaimed[key] if key else None
+        return entry and difference(entry.shown or f"a {entry.name}", now)
+
     def _astray(self, key: str) -> None:
-        if self._root.group is self:
-            entry = self.journal.unclaimed[key]
-            self.halt(_changed(entry.shown or f"a {entry.name}", "it no longer gets there"))
+        if self._root.group is self and (why := self._unasked(key, "it no longer gets there")):
+            self._diverge(why)
 
     def _rest(self, resting: bool) -> None:
         if resting and (self._root.group is not self or self._root.cancelled):
@@ -459,6 +258,9 @@ class Event:
         else:
             ending = ended(outcome, bool(doubts), journal.effects)
             self._record_end(outcome)
+            if self._bridge:
+                ending = ending._replace(outcome=self._bridge.for_senders(outcome, journal.row.handler, self.id))
+                self._leave_version(journal.row.program)
             for case in [] if self._agent.deployment.temporary else doubts:
                 how = f": `kavach approvals{self._agent.deployment.program}` shows it" * self._storage.is_stored
                 console.write_error(f"warning: event {self.id} has ended, and {case.shown} may have happened{how}\n")
@@ -506,7 +308,7 @@ class Event:
             writes.write(*forget_event(journal.row.id))
             return
         try:
-            result = outcomes.save(echoes.as_result(outcome, self.masks))
+            result = (self._bridge.stored if self._bridge else outcomes.save)(echoes.as_result(outcome, self.masks))
         except Unreadable as why:
             result = outcomes.save(failure(f"event {self.id} has ended, but {why}"))
         wiped = echoes.wiped_entries(writes, journal.row.id, self.masks) if outcome.problem else []
@@ -524,10 +326,6 @@ class Event:
                 ended_by = " ".join(self._ended_by) if by_a_call else ""
                 arguments = "" if any(map(is_secret, self._handler.params[1:], self._args)) else journal.row.arguments
                 journal.save(state="failed", strikes=0, result=result, ended_by=ended_by, arguments=arguments)
-
-
-def _step_key(task: Task, kind: str, position: int) -> str:
-    return f"{'.'.join(map(str, task.path))}/{kind}{position}"
 
 
 def _placed(row: EventRow, root: str) -> tuple[EventRow, str | None]:
@@ -549,6 +347,7 @@ def _is_ai_error(problem: Failure | Panic) -> bool:
     return isinstance(value, Record) and value.variant.owner.qualified == "std.ai.AiError"
 
 
-def _changed(recorded: str, now: str) -> str:
+def changed(why: object) -> str:
+    """Why an event is stopped that an edit keeps from going on."""
     advice = "Run the program as it was to finish the event, or drop it with `kavach events drop`"
-    return f"the program has changed. The journal has {recorded}, and {now}. {advice}"
+    return f"the program has changed. {why}. {advice}"

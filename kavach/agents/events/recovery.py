@@ -2,7 +2,9 @@
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, EndingKind, ended, failure, stopped, stopped_and_kept
-from kavach.agents.events.event import Event
+from kavach.agents.events.bridge import result_type
+from kavach.agents.events.event import Event, changed
+from kavach.agents.events.fitting import Fitting
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
@@ -12,26 +14,25 @@ from kavach.check.types import ERROR
 
 
 def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign: bool = False) -> Event | Ending:
-    """Runs a stored event, unless it cannot or should not run. One that `is_foreign` may be a newer program's."""
+    """Runs a stored event, unless it cannot or should not run. It does not wait: the event's task tries versions.
+
+    One that `is_foreign` may be a newer program's, though its row names none.
+    """
     agent, writes = resources.agent, resources.storage.events
     if row.is_set_aside:
         writes.write(row._replace(state="aside", note=row.why_set_aside))
         resources.cases.leave_behind(row, resources.storage.now())
         return set_aside(agent, row)
     try:
-        if (handler := agent.declared.handlers.get(row.handler)) is None:
-            raise Unreadable("the agent no longer has that handler")
-        parameters = outcomes.load_parameters(agent.declared.params, row.parameters, resources.parameters)
-        args = outcomes.load_fields(handler.params[1:], row.arguments)
-        if is_foreign:
-            outcomes.refuse_loss(handler.params[1:], row.arguments)
+        fitting = Fitting(resources, row, is_foreign)
     except Unreadable as why:
-        note = f"the program has changed. The event is {row.shown}, and {why}"
-        writes.write(row._replace(note=note))
+        writes.write(row._replace(note=changed(why)))
         resources.cases.leave_behind(row, resources.storage.now())
-        return stopped_and_kept(agent.event_id(row.id), note)
-    row = row._replace(digest=agent.shown(handler, args).digests.public)  # it may have a new parameter with a default
-    return Event(resources, handler, Journal(writes, row, is_new), parameters, args)
+        return stopped_and_kept(agent.event_id(row.id), changed(why))
+    handler, args, choose = fitting.handler, fitting.args, None if fitting.is_own else fitting.choose
+    if fitting.is_todays_send:  # it may have a new parameter or field with a default
+        row = row._replace(digest=agent.shown(handler, args).digests.public)
+    return Event(resources, handler, Journal(writes, row, is_new), fitting.parameters, args, choose)
 
 
 def stored_ending(agent: AgentConfig, row: EventRow, in_doubt: bool) -> Ending:
@@ -39,9 +40,7 @@ def stored_ending(agent: AgentConfig, row: EventRow, in_doubt: bool) -> Ending:
     if row.result is None:
         return set_aside(agent, row) if row.is_set_aside else stopped(row.note or "it is not running")
     try:
-        if (handler := agent.declared.handlers.get(row.handler)) is None:
-            raise Unreadable("the agent no longer has its handler")
-        return ended(outcomes.load(row.result, handler.result, ERROR), in_doubt, row.effects)
+        return ended(outcomes.load(row.result, result_type(agent, row.handler), ERROR), in_doubt, row.effects)
     except Unreadable as why:
         return stopped(f"event {agent.event_id(row.id)} has ended, but its result cannot be read: {why}")
 

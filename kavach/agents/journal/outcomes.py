@@ -1,11 +1,11 @@
 """Values and outcomes as the store keeps them: JSON that is read back by type."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from kavach.agents.masking import declared_texts
-from kavach.check.types import UNIT, Field, Kind, Type
+from kavach.check.types import UNIT, Definition, Field, Kind, Type
 from kavach.check.written import renames
 from kavach.data import codec, json_text
 from kavach.data.json_text import Tree
@@ -18,6 +18,9 @@ from kavach.interp.values import ErrorValue, Record, Value
 MOST_DEPTH = 2_000
 _NO_LIMIT = 2**62
 _OLD_REFUSAL = "` was refused: "  # all that marks one in a stored failure that has no `refused`
+
+Errors = Mapping[str, Definition]
+"""The types that an `Error` may hold in some version of the program, by their qualified names."""
 
 
 class Unreadable(Exception):
@@ -46,21 +49,24 @@ def of_problem(problem: Failure | Panic) -> Outcome:
 
 
 def save_fields(fields: Sequence[Field], values: Sequence[Value]) -> str:
-    return _write(
-        {field.name: codec.encode(value, for_store=True) for field, value in zip(fields, values, strict=True)}
-    )
+    return write({field.name: codec.encode(value, for_store=True) for field, value in zip(fields, values, strict=True)})
 
 
 def load_fields(fields: Sequence[Field], text: str) -> list[Value]:
+    return read_fields(fields, parse(text))
+
+
+def read_fields(fields: Sequence[Field], given: dict[str, Tree]) -> list[Value]:
     """A parameter that was added since takes its default."""
-    stored = _renamed(fields, _parse(text))
+    stored = renamed(fields, given)
     if missing := [field.name for field in fields if field.required and field.name not in stored]:
         raise Unreadable(f"it has no `{missing[0]}`")
     default = current_machine().default
-    return [_restore(f.type, stored[f.name]) if f.name in stored else default(f) for f in fields]
+    return [restore(f.type, stored[f.name]) if f.name in stored else default(f) for f in fields]
 
 
-def _renamed(fields: Sequence[Field], stored: dict[str, Tree]) -> dict[str, Tree]:
+def renamed(fields: Sequence[Field], stored: dict[str, Tree]) -> dict[str, Tree]:
+    """Stored values, under the names that their parameters have now."""
     new = renames(dict.fromkeys(stored, ""), {field.name: "" for field in fields})
     return {new.get(name, name): item for name, item in stored.items()} if new else stored
 
@@ -74,8 +80,8 @@ def save_parameters(fields: Sequence[Field], values: Sequence[Value]) -> str:
 def load_parameters(fields: Sequence[Field], text: str, current: Sequence[Value]) -> list[Value]:
     """Those that hold a secret, or are new, have their `current` values."""
     plain = [field for field in fields if not holds_secret(field)]
-    stored = _renamed(plain, _parse(text))
-    kept = {field.name: _restore(field.type, stored[field.name]) for field in plain if field.name in stored}
+    stored = renamed(plain, parse(text))
+    kept = {field.name: restore(field.type, stored[field.name]) for field in plain if field.name in stored}
     return [kept.get(field.name, value) for field, value in zip(fields, current, strict=True)]
 
 
@@ -101,65 +107,52 @@ def _has_secret_field(type: Type) -> bool:
     return False
 
 
-def refuse_loss(fields: Sequence[Field], text: str) -> None:
-    """Raises `Unreadable` if the stored values hold something that these fields have no place for."""
-    pending: list[tuple[Tree, Tree]] = [
-        (_renamed(fields, _parse(text)), _parse(save_fields(fields, load_fields(fields, text))))
-    ]
-    while pending:
-        stored, kept = pending.pop()
-        if isinstance(stored, dict) and isinstance(kept, dict):
-            if not stored.keys() <= kept.keys():
-                raise Unreadable("it was sent with a parameter or a field that this program lacks")
-            pending += [(item, kept[name]) for name, item in stored.items()]
-        elif isinstance(stored, list) and isinstance(kept, list):
-            pending += zip(stored, kept, strict=False)
-
-
-def save(outcome: Outcome, meter: Meter | None = None) -> str:
+def save(outcome: Outcome, meter: Meter | None = None, errors: Errors | None = None) -> str:
     problem = outcome.problem
     if problem is None:
         try:
-            return _write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value, for_store=True)})
+            return write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value, for_store=True)})
         except TypeError:  # which the check rules out for all that a journal must have
             raise Unreadable("a result that is no plain data cannot be stored") from None
     if isinstance(problem, Panic):
-        return _write({"panic": problem.message})
+        return write({"panic": problem.message})
     error, context = problem.cause, problem.error.context if isinstance(problem.error, ErrorValue) else ()
     stored: dict[str, Tree] = {"message": show(error), "context": list(context), "refused": outcome.is_refusal}
-    if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
+    if isinstance(error, Record) and error.variant.owner.qualified in _or_todays(errors):
         stored |= {"type": error.variant.owner.qualified, "error": codec.encode(error, for_store=True)}
-    return _write(stored)
+    return write(stored)
 
 
-def load(text: str, result: Type, error: Type, meter: Meter | None = None) -> Outcome:
-    stored = _parse(text)
+def load(text: str, result: Type, error: Type, meter: Meter | None = None, errors: Errors | None = None) -> Outcome:
+    stored = parse(text)
     if "ok" in stored:
-        return Outcome(
-            meter.load(stored["ok"]) if meter else None if result == UNIT else _restore(result, stored["ok"])
-        )
+        return Outcome(meter.load(stored["ok"]) if meter else None if result == UNIT else restore(result, stored["ok"]))
     if "panic" in stored:
         return Outcome(problem=Panic(stored["panic"]))
     if not {"context", "message"} <= stored.keys():
         raise Unreadable("it is damaged")
     context = tuple(stored["context"])
     if error.kind is not Kind.ERROR:
-        return Outcome(problem=Failure(_restore(error, stored.get("error")), context))
+        return Outcome(problem=Failure(restore(error, stored.get("error")), context))
     try:
-        value = _restore(current_machine().program.storable_errors[stored["type"]].type, stored["error"])
+        value = restore(_or_todays(errors)[stored["type"]].type, stored["error"])
     except (KeyError, Unreadable):
         value = ErrorValue(stored["message"])  # an `Error` whose type is gone still has its words
     return Outcome(None, Failure(value, context), stored.get("refused", _OLD_REFUSAL in stored["message"]))
 
 
-def _write(tree: Tree) -> str:
+def _or_todays(errors: Errors | None) -> Errors:
+    return current_machine().program.storable_errors if errors is None else errors
+
+
+def write(tree: Tree) -> str:
     text = json_text.write(tree)
     if text.count("[") + text.count("{") > MOST_DEPTH and json_text.depth(tree) > MOST_DEPTH:
         raise Unreadable(f"a value that is nested more than {MOST_DEPTH:,} deep cannot be stored")
     return text
 
 
-def _parse(text: str) -> dict[str, Tree]:
+def parse(text: str) -> dict[str, Tree]:
     try:
         tree = json_text.parse(text, _NO_LIMIT, MOST_DEPTH)
     except json_text.JsonError:
@@ -169,7 +162,7 @@ def _parse(text: str) -> dict[str, Tree]:
     return tree
 
 
-def _restore(type: Type, tree: Tree) -> Value:
+def restore(type: Type, tree: Tree) -> Value:
     try:
         return codec.restore(type, tree)
     except codec.Mismatch as mismatch:

@@ -40,6 +40,7 @@ class ReplayOrder:
         self._expected: dict[str, Action] = {}
         self._resting: set[str] = set()
         self._held: dict[str, Action] = {}
+        self.instead_of_going_on: Action | None = None  # for a replay that is to end where the journal does
         self.replaying = recorded is not None
         self._look()
 
@@ -92,7 +93,7 @@ class ReplayOrder:
 
     def close(self) -> None:
         """The event has ended, and is told nothing more."""
-        self._group = None
+        self._group = self.instead_of_going_on = None
         self._astray, self._rest = lambda _: None, lambda _: None
 
     def _look(self) -> None:
@@ -110,6 +111,9 @@ class ReplayOrder:
                 return
         if key := self.first_unasked:
             self._astray(key)
+            return
+        if self.instead_of_going_on:
+            self.instead_of_going_on()
             return
         self.replaying = False
         held, self._held = self._held, {}

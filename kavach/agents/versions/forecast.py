@@ -1,0 +1,152 @@
+"""What starting the running program would do to each unfinished event of a store, told from trials alone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import StrEnum
+from random import Random
+from typing import NamedTuple
+
+from kavach.agents.config import AgentConfig
+from kavach.agents.events.bridge import Bridge, Code
+from kavach.agents.events.fitting import Fitting
+from kavach.agents.events.trial import DryCases, DryStorage
+from kavach.agents.gate.approvals import Approvals
+from kavach.agents.gate.gate import Resources
+from kavach.agents.gate.totals import Plan
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.outcomes import Outcome, Unreadable
+from kavach.agents.stores import Store
+from kavach.agents.stores.conversations import Conversations
+from kavach.agents.stores.rows import NEVER, Entry, EventRow
+from kavach.check import tree
+from kavach.check.reach import call_name, capability_of
+from kavach.check.symbols import Dispatch, Function
+from kavach.check.types import UNIT
+from kavach.data.samples.samples import NoSample, sample
+from kavach.interp.effects import Call
+
+_PAGE = 500
+_SAMPLES = 12  # of a method's arguments and of its result
+
+
+class Fate(StrEnum):
+    """What a deploy does to an event."""
+
+    NEW = "new"  # it goes on under the new program
+    OWN = "own"  # it finishes on its own version
+    MAY_STOP = "may_stop"  # the same, but its handler has a call ahead that may no longer be possible
+    STOP = "stop"
+    ASIDE = "aside"  # it is set aside, and stays so
+
+
+class Forecast(NamedTuple):
+    """The fate of one event."""
+
+    id: str
+    event: str  # the send, with secrets masked
+    version: str  # that it has now. Empty if that is not known
+    fate: Fate
+    why: str = ""
+    warnings: tuple[str, ...] = ()  # of the calls that its handler may have ahead
+
+
+def unfinished(store: Store) -> Iterator[EventRow]:
+    for state in ("unfinished", "aside"):
+        after = 0
+        while rows := store.first(EventRow, _PAGE, "id", after + 1, NEVER, state=state):
+            yield from rows
+            after = rows[-1].id
+
+
+def without_trial(row: EventRow, fate: Fate, why: str = "") -> Forecast:
+    return Forecast(f"{row.agent}-{row.id}", row.shown, row.program, fate, why)
+
+
+class _Risk(NamedTuple):
+    """Why calls of a method may not go as the handler expects."""
+
+    method: str
+    places: int  # in the code, from which it is called
+    why: str
+    stops: bool
+
+
+class Forecaster:
+    """Tries the events of one agent as a start would. It writes nothing, and makes no call."""
+
+    def __init__(self, agent: AgentConfig, plan: Plan, store: Store, now: int) -> None:
+        self._agent, self._store = agent, store
+        storage = DryStorage(store, "", lambda: now)
+        waits = Approvals(storage, agent.deployment), Conversations(storage.requests, False)
+        self._resources = Resources(agent, storage, {}, *waits, None, DryCases(storage), agent.parameters, plan)
+        self._risks: dict[Function, list[_Risk]] = {}  # by the handler of another version
+
+    def forecast(self, row: EventRow) -> Forecast:
+        """Raises `StoreError`."""
+        if row.is_set_aside:
+            return without_trial(row, Fate.ASIDE, row.why_set_aside)
+        try:
+            fitting = Fitting(self._resources, row)
+            code = fitting.choose()
+        except Unreadable as why:
+            return without_trial(row, Fate.STOP, str(why))
+        if code.bridge is None:
+            return without_trial(row, Fate.NEW)
+        if code.bridge.handler not in self._risks:
+            self._risks[code.bridge.handler] = list(self._risks_of(code, code.bridge))
+        made = Counter([entry.name for entry in self._store.find(Entry, event=row.id) if entry.state == "ended"])
+        ahead = [risk for risk in self._risks[code.bridge.handler] if made[risk.method] < risk.places]
+        fate = Fate.MAY_STOP if any(risk.stops for risk in ahead) else Fate.OWN
+        return without_trial(row, fate, fitting.why_not)._replace(warnings=tuple([risk.why for risk in ahead]))
+
+    def _risks_of(self, code: Code, bridge: Bridge) -> Iterator[_Risk]:
+        for function, places in _calls_from(bridge.program, code.body).items():
+            method = call_name(function).partition(".")[2]
+            call = bridge.named(Call(capability_of(function) or "", method, function, (), function.result))
+            if not bridge.is_gone(call) and not self._agent.may(call):
+                yield _Risk(call.name, places, f"a call of `{call.name}` would be refused, as `can` lacks it", False)
+            elif why := _why_impossible(call, function, bridge):
+                yield _Risk(call.name, places, f"a call of `{call.name}` would stop it, as {why}", True)
+
+
+def _why_impossible(call: Call, function: Function, bridge: Bridge) -> str | None:
+    """Made-up arguments and results go the way that real ones would."""
+    random, today = Random(0), bridge.todays(call)
+    try:
+        bridge.check_rules(call)
+        if bridge.is_gone(call):
+            return "that method is gone"
+        for _ in range(_SAMPLES) if today else ():
+            with suppress(NoSample):
+                call.arguments = [sample(param.type, random, param.name) for param in function.params]
+                bridge.afresh().outward(call)
+    except Unreadable as why:
+        return str(why)
+    try:
+        for _ in range(_SAMPLES) if today else ():
+            with suppress(NoSample):
+                result = None if today is None or today.result == UNIT else sample(today.result, random, today.name)
+                bridge.afresh().inward(outcomes.save(Outcome(result)), call)
+    except Unreadable as why:
+        return f"its result no longer fits: {why}"
+    return None
+
+
+def _calls_from(program: tree.Program, start: tree.Body) -> Counter[Function]:
+    """The gated functions that this code can come to, each with the number of places that name it."""
+    found: Counter[Function] = Counter()
+    bodies = [start]
+    for body in bodies:
+        for node in tree.walk(body):
+            behind: list[tree.Body | None] = []
+            if isinstance(node, tree.LoadConstant):
+                behind = [program.constants.get(node.constant)]
+            elif isinstance(node, tree.Call | tree.FunctionValue):
+                function = node.function
+                found.update([function] if capability_of(function) else [])
+                others = program.methods.values() if function.dispatch is Dispatch.INTERFACE else ()
+                targets = [function, *[methods[function.name] for methods in others if function.name in methods]]
+                behind = [program.bodies.get(each) for each in targets if each.dispatch is Dispatch.BODY]
+            bodies += [each for each in behind if each is not None and each not in bodies]
+    return found

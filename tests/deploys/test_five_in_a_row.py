@@ -1,0 +1,157 @@
+"""Five deploys while events wait at each kind of step. None needs an operator, and no call is made twice."""
+
+import json
+import signal
+from collections import Counter
+
+from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow, Source, Update
+from kavach.cache import digest
+from tests.ai.fake_server import FakeServer, anthropic_reply
+from tests.durability.project import until
+
+FIRST = """
+type Bill { id: String, amount: Int }
+
+capability Books {
+    fn post(bill: Bill) -> String ! BankError
+}
+
+type Ledger: Books {
+    fn post(self, bill: Bill) -> String ! BankError { try act("post", bill.id, none) }
+}
+
+agent Clerk {
+    can Books
+    approve Books.post when bill.amount > 100 by "finance"
+    on file(bill: Bill) -> Bill ! Error {
+        const _ = try Books.post(bill)
+        bill
+    }
+}
+
+fn settle(bill: Bill) -> String ! Error { try Books.post(bill) }
+
+agent Desk {
+    can Ai, Bank, Books, Clerk, Clock
+    approve Books.post when bill.amount > 100 by "finance"
+    approve Bank.bonus by "finance"
+
+    on job(kind: String, bill: Bill) -> String ! Error once by bill.id {
+        const id = bill.id
+        const _ = try Bank.mark("{id}.first")
+        const _ = try Bank.pay("{id}.second")
+        match kind {
+            "approval" => try Books.post(bill)
+            "timer" => {
+                time.sleep(1.hours)
+                try Books.post(bill with { amount: 1 })
+            }
+            "deadline" => try (spawn settle(bill) within 2.hours).wait()
+            "agent" => (try Clerk.file(bill)).id
+            "doubt" => Bank.pay(id) catch _ => try Bank.pay(id)
+            _ => try ask<String>("Reward {id}", tools: [Bank.bonus], conversation: "{bill.amount}")
+        }
+    }
+}
+
+fn send(desk: Desk, kind: String, wave: Int) {
+    if kind == "turn" { while not fs.exists("talking-{wave}") { time.sleep(10.ms) } }
+    print(desk.job(kind, Bill(id: "{kind}{wave}", amount: 500 + wave)) catch e => "failed: {e}")
+}
+
+fn main() ! Error {
+    const desk = Desk.start(Bank: World(), Books: Ledger(), Clerk: Clerk.start(Books: Ledger()))
+    let tasks = []
+    for wave in cli.args() {
+        for kind in ["approval", "timer", "deadline", "agent", "doubt", "tools", "turn"] {
+            tasks.push(spawn send(desk, kind, wave.len()))
+        }
+    }
+    for task in tasks { try task.wait() }
+}
+"""
+KINDS = ("approval", "timer", "deadline", "agent", "doubt", "tools", "turn")
+DEPLOYS = {
+    "prompt": ("Reward {id}", "Please reward {id}"),
+    "fields": ("{ id: String, amount", '{ note: String = "", id: String, amount'),
+    "order": (
+        'const _ = try Bank.mark("{id}.first")\n        const _ = try Bank.pay("{id}.second")',
+        'const _ = try Bank.pay("{id}.second")\n        const _ = try Bank.mark("{id}.first")',
+    ),
+    "rule": ("approve Bank.bonus", "limit Books.post { bill.note.len() + bill.amount < 600 }\napprove Bank.bonus"),
+    "handler": ("    on job(", "    on ping() -> Int { 1 }\n    on job("),
+}
+
+
+async def model(exchange):
+    """Gives a bonus for the id in the prompt."""
+    last = exchange.json["messages"][-1]["content"]
+    if isinstance(last, list) and last[0]["type"] == "tool_result":
+        return exchange.send(200, anthropic_reply("rewarded"))
+    id = (last if isinstance(last, str) else last[-1]["text"]).split()[-1]
+    call = {"type": "tool_use", "id": f"t-{id}", "name": "Bank_bonus", "input": {"id": id}}
+    exchange.send(200, anthropic_reply("", "tool_use") | {"content": [call]})
+
+
+def send_wave(project, wave):
+    """Leaves one more event waiting at each kind of step."""
+    project.set(f"unknown-doubt{wave}")
+    run = project.start("x" * wave)
+    run.until(lambda: any(f"tools{wave}" in request.call for request in project.waiting()))
+    project.set(f"talking-{wave}")
+    run.until(lambda: len(project.waiting()) == 5 * wave and len(project.rows(Entry, name="store.open")) == 2 * wave)
+    run.until(lambda: len(project.rows(Entry, name="Clock.sleep")) == wave)
+    return run
+
+
+def versions(project):
+    return {f"{row.agent}-{row.id}": row.program for row in project.unended()}
+
+
+def test_five_deploys_in_a_row(project, in_cluster):
+    with FakeServer(model) as server:
+        project.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
+        project.install(program := FIRST)
+        seen, expected = {}, {}
+        for wave, (name, edit) in enumerate(DEPLOYS.items(), 1):
+            workers = [project.worker()] if in_cluster else []
+            running = [send_wave(project, wave), *workers]
+            until(lambda expected=expected: versions(project).items() >= expected.items(), 0.05)
+            assert program.count(edit[0]) == 1
+            project.install(program := program.replace(*edit))
+
+            before, made = versions(project), (project.ledger(), len(server.requests))
+            code, out, err = project.do("events", "check", "--format", "json")  # beside the running program
+            assert (code, err) == (0, "") and (project.ledger(), len(server.requests)) == made
+            fates = {each["id"]: each["fate"] for each in json.loads(out)}
+            assert fates.keys() == before.keys()
+            seen[name] = Counter(fates.values())
+            new = version_of(project)
+            expected = {id: new if fate == "new" else before[id] for id, fate in fates.items()}
+            for process in running:
+                process.stop(signal.SIGTERM)
+
+        for entry in project.rows(Entry, name="Clock.sleep"):  # an hour passes
+            project.change(Update(Entry, {"event": entry.event, "key": entry.key}, {"at": entry.at - 3_600_000}))
+        with project.live():
+            run = project.start(*["x" * wave for wave in range(1, 6)])
+            while until(lambda: project.waiting() or run.has_ended, 0.05) and not run.has_ended:
+                for request in project.waiting():
+                    project.answer(request, *(("happened", "settled") if request.about else ()))
+            assert run.end().code == 0 and "failed" not in run.output and "stopped" not in run.errors
+            until(lambda: not project.unended() and len(project.rows(Source)) == 2, 0.05)
+
+    ids = [f"{kind}{wave}" for kind in KINDS for wave in range(1, 6)]
+    last = {"doubt": "pay", "tools": "bonus", "turn": "bonus"}
+    wanted = [
+        each for id in ids for each in (f"mark {id}.first", f"pay {id}.second", f"{last.get(id[:-1], 'post')} {id}")
+    ]
+    assert sorted(project.effects()) == sorted(wanted)
+    assert len(server.requests) == 2 * 2 * 5 and not project.rows(ApprovalRow)
+    assert {row.state for row in project.rows(EventRow)} == {"done"}
+    assert all(fates["new"] and fates["own"] and len(fates) == 2 for fates in seen.values()), seen
+
+
+def version_of(project):
+    text = (project.folder / "src/main.kav").read_text()
+    return digest(repr([text]).encode()).hex()[:12]
