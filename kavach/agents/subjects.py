@@ -6,9 +6,10 @@ lines of that one, so that it is found by its sender's arguments.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from itertools import islice
-from typing import Any, Protocol, runtime_checkable
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.digests import hashed
@@ -16,7 +17,6 @@ from kavach.agents.stores.rows import EventRow, Subject
 from kavach.data.json_text import Number
 from kavach.interp.equality import from_key
 from kavach.interp.printing import show
-from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Record, Value
 
 INCOMPLETE = "+"  # ends the line of arguments that have more values than are kept
@@ -24,12 +24,8 @@ _MOST_VALUES = 200
 _MOST_PARTS = 2_000  # that are looked at
 _LONGEST_KEY = 40
 
-
-@runtime_checkable
-class _Sender(Protocol):
-    """A running event, as the group of its tasks."""
-
-    gate: Any
+_Sent = tuple[AgentConfig, EventRow, list[Value]]
+_sender: ContextVar[_Sent | None] = ContextVar("sender", default=None)  # each task has its own
 
 
 def subjects_of(agent: AgentConfig, row: EventRow, args: list[Value], identity: str = "") -> list[Subject]:
@@ -47,12 +43,19 @@ def hashes_of(agent: AgentConfig, row: EventRow, args: list[Value]) -> str:
     return "\n".join(filter(None, [line, getattr(row, "senders", "")]))
 
 
+@contextmanager
+def sending(agent: AgentConfig, row: EventRow, args: list[Value]) -> Iterator[None]:
+    """What the task sends inside this is sent by that event."""
+    token = _sender.set((agent, row, args))
+    try:
+        yield
+    finally:
+        _sender.reset(token)
+
+
 def of_sender() -> str:
-    """The hashes of the event that this task belongs to, if it belongs to one."""
-    if (group := current().group) is None or not isinstance(group, _Sender):
-        return ""
-    run = group.gate.run
-    return hashes_of(run.agent, run.row, run.args)
+    """The hashes of the event for which this task is `sending`, if it is."""
+    return hashes_of(*sender) if (sender := _sender.get()) else ""
 
 
 def line_of(handler: str, values: Iterable[tuple[str, str]]) -> str:

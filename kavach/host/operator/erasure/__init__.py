@@ -1,0 +1,1 @@
+"""Removes what agents keep of one person or thing. Start at `erase.py`."""

@@ -1,0 +1,57 @@
+"""What erasure does to the audit log. An entry keeps when it was made, which method, which rules and who approved."""
+
+import re
+from collections.abc import Callable
+
+from kavach.agents.audit.entries import Fields
+from kavach.agents.finished_call import NoOutcome
+from kavach.host.operator.erasure.rows import without_arguments
+from kavach.host.operator.erasure.wanted import ERASED, Wanted
+
+_PLAIN_RESULTS = ("done", *NoOutcome)
+_PEOPLE = re.compile(r' \((?:approved by|answered by|it had been) [^()"]*\)$')  # ends a verdict
+
+
+def reworded(wanted: Wanted, is_erased: Callable[[Fields], bool], entry: Fields) -> Fields:
+    """An erased event's entry loses all its values, and any other only the wanted one."""
+    if "torn" in entry:
+        start = f"{entry['time']} {entry['request']} {ERASED}"
+        return entry | {"torn": start if is_erased(entry) else wanted.without(entry["torn"])}
+    if is_erased(entry):
+        return _with_reasons(entry, _emptied(entry), lambda reason: reason and ERASED)
+    if not wanted.is_searchable or entry["call"] == "operator.erase":
+        return entry
+    answers = [each.get("reason", "") for each in entry.get("approvals", ())]
+    if not wanted.may_be_in(" ".join([entry["shown"], entry["verdict"], entry["result"], *answers])):
+        return entry
+    start, reason, people = _parts_of_verdict(entry)
+    texts = {name: wanted.without(entry[name]) for name in ("shown", "result")}
+    return _with_reasons(entry, texts | {"verdict": start + wanted.without(reason) + people}, wanted.without)
+
+
+def _emptied(entry: Fields) -> Fields:
+    (start, reason, people), result = _parts_of_verdict(entry), entry["result"]
+    if result not in _PLAIN_RESULTS:
+        result = f"failed: {ERASED}" if result.startswith("failed: ") else ERASED
+    reason = reason and (f" ({ERASED})" if reason.startswith(" (") else ERASED)
+    return {"shown": without_arguments(entry["shown"]), "verdict": start + reason + people, "result": result}
+
+
+def _parts_of_verdict(entry: Fields) -> tuple[str, str, str]:
+    """What was decided, the reason, and who answered. Only the reason can quote a value."""
+    verdict: str = entry["verdict"]
+    people = found[0] if (found := _PEOPLE.search(verdict)) else ""
+    verdict = verdict.removesuffix(people)
+    if entry["call"].startswith("operator."):
+        start, bracket, reason = verdict.partition(" (")
+        return start, bracket + reason, people
+    start, colon, reason = verdict.partition(": ")
+    return start + colon, reason, people
+
+
+def _with_reasons(entry: Fields, texts: Fields, change: Callable[[str], str]) -> Fields:
+    if "reason" in entry:
+        texts["reason"] = change(entry["reason"])
+    if "approvals" in entry:
+        texts["approvals"] = [each | {"reason": change(each.get("reason", ""))} for each in entry["approvals"]]
+    return entry | texts

@@ -1,0 +1,122 @@
+"""What erasure does to a store's events, cases and totals, and to timelines."""
+
+import json
+from collections.abc import Collection, Iterator
+
+from kavach.agents.digests import hashed
+from kavach.agents.gate.limit_keys import normal_key
+from kavach.agents.stores.cases import key_row
+from kavach.agents.stores.restored import erased_mark
+from kavach.agents.stores.rows import (
+    SERVED,
+    ApprovalRow,
+    Case,
+    CaseState,
+    Change,
+    Charge,
+    EventRow,
+    Holder,
+    Key,
+    News,
+    Order,
+    Reader,
+    Remove,
+    Update,
+    clear_journal,
+    forget_event,
+)
+from kavach.host.operator.erasure.holdings import Holdings
+from kavach.host.operator.erasure.tables import SchemaTables, Tables
+from kavach.host.operator.erasure.wanted import ERASED, Wanted
+from kavach.interp.printing import show_code
+
+_NO_RESULT = json.dumps({"message": "it has happened, and its result has been erased", "context": []})
+_STEP_TEXTS = ("shown", "result", "verdict", "prompt", "tools")
+
+
+def without_arguments(shown: str) -> str:
+    name, _, arguments = shown.partition("(")
+    return shown if arguments == ")" else f"{name}({ERASED})"
+
+
+def removing_events(held: Holdings, events: Collection[int]) -> Iterator[Change]:
+    """A key stays as its hash. A send that would otherwise be made again keeps a row without values."""
+    find, tables = held.visit.store.find, [Reader, Holder, Order, *[News] * isinstance(held.store, SchemaTables)]
+    for event in events:
+        yield erased_mark(event)
+        yield from [Remove(table, "event", event) for table in tables]
+        row = next(iter(find(EventRow, id=event)), None)
+        if row and row.effects and not row.given_key and not (row.once or "").startswith(SERVED):
+            wiped = {"arguments": "{}", "parameters": "{}", "note": "", "ended_by": ""}
+            left: dict[str, int | str] = {"state": "done", "shown": without_arguments(row.shown), "result": _NO_RESULT}
+            yield from [*clear_journal(event), Update(EventRow, {"id": event}, {**wiped, **left})]
+            continue
+        yield from forget_event(event)
+        if row and row.given_key and not find(Key, hash=key_row(row).hash, handler=row.handler):
+            yield key_row(row)
+
+
+def cases_of(held: Holdings, events: Collection[int]) -> list[Case]:
+    sql = f"SELECT {', '.join(Case._fields)} FROM @.cases WHERE event IN"
+    return [Case(*row) for row in held.store.among(sql, events)]
+
+
+def emptying_cases(held: Holdings, cases: list[Case], wanted: Wanted, gone: Collection[str]) -> Iterator[Change]:
+    """A case that may still bind a call keeps its hashes. `gone` are the conversations that are removed."""
+    named = {id for (id,) in held.store.run("SELECT case_id FROM @.entries WHERE case_id <> ''")} if cases else set()
+    for case in cases:
+        waiting, shown = held.visit.store.find(ApprovalRow, about=case.id), without_arguments(case.shown)
+        if case.state in (CaseState.CLOSED, CaseState.VOID) and not waiting and case.id not in named:
+            yield Remove(Case, "id", case.id)
+            continue
+        values: dict[str, int | str] = {"shown": shown, "reason": case.reason and f"not approved by {case.role}"}
+        if case.result not in ("", '{"ok":null}', '{"ok": null}'):
+            values["result"] = _NO_RESULT
+        if case.conversation in gone or wanted.without(case.conversation) != case.conversation:
+            values["conversation"] = ""
+        yield Update(Case, {"id": case.id}, values)
+        for request in waiting:
+            doubt = request.doubt and json.dumps(json.loads(request.doubt) | {"call": shown})
+            why = request.why.replace(case.shown, shown)
+            yield Update(ApprovalRow, {"id": request.id}, {"why": why, "doubt": doubt})
+
+
+def hiding_keys(held: Holdings, wanted: Wanted) -> Iterator[Change]:
+    """A total that is kept under the value goes on under its hash, where limits look too."""
+    folded = Wanted("", normal_key(show_code(wanted.value))[1:-1] or wanted.value)
+    for (key,) in list(held.store.holding(folded, "DISTINCT key", "charges", "key")):
+        if not key.startswith("<secret ") and (folded.is_in(key) or wanted.is_in(key)):
+            yield Update(Charge, {"key": key}, {"key": f"<secret {hashed(normal_key(key))}>"})
+
+
+def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -> Iterator[Change]:
+    """In the rows of other events. What one of those needs in order to go on, or to be known again, stays."""
+    if not wanted.is_searchable:
+        return
+    for id, state, shown, result in held.store.holding(wanted, "id, state, shown, result", "events", "shown", "result"):
+        new: dict[str, int | str] = {"shown": wanted.without(shown), "result": wanted.without_in_json(result or "")}
+        if state == "done" and id not in events and [*new.values()] != [shown, result or ""]:
+            yield Update(EventRow, {"id": id, "state": state}, new)
+    cases = held.store.holding(wanted, "id, event, state, shown, reason", "cases", "shown", "reason")
+    for id, event, state, *texts in cases:
+        if event not in events and state != CaseState.OPEN and (blanked := [*map(wanted.without, texts)]) != texts:
+            yield Update(Case, {"id": id}, dict(zip(("shown", "reason"), blanked, strict=True)))
+
+
+def erase_timelines(tables: Tables, wanted: Wanted, events: Collection[int]) -> int:
+    """Removes those of these events, and blanks the value in the others. Gives how many rows had it there."""
+    tables.among(f"DELETE FROM @.{tables.timelines} WHERE id IN", events)
+    changes: list[tuple[object, ...]] = []
+    if not wanted.is_searchable:
+        return 0
+    for id, *texts in tables.holding(wanted, "id, shown, coalesce(result, '')", tables.timelines, "shown", "result"):
+        if (blanked := [*map(wanted.without, texts)]) != texts:
+            changes.append((f"UPDATE @.{tables.timelines} SET shown = ?, result = ? WHERE id = ?", *blanked, id))
+    for event, id, stored in tables.holding(wanted, f"event, {tables.step_id}, fields", tables.steps, "fields"):
+        fields = json.loads(stored)
+        if (new := fields | {name: wanted.without(fields[name]) for name in _STEP_TEXTS if name in fields}) != fields:
+            sql = f"UPDATE @.{tables.steps} SET fields = ? WHERE event = ? AND {tables.step_id} = ?"
+            changes.append((sql, json.dumps(new), event, id))
+    for statement, *values in changes:
+        tables.run(str(statement), *values)
+    return len(changes)

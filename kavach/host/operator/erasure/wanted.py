@@ -1,0 +1,117 @@
+"""The value that is to be erased, and how it is known in stored text."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from urllib.parse import quote, quote_plus
+
+from kavach.agents.subjects import hash_of, normal
+from kavach.agents.wording import one_line
+from kavach.interp.printing import show_code
+
+ERASED = "<erased>"
+
+_QUOTINGS: tuple[Callable[[str], str], ...] = (
+    lambda text: show_code(text)[1:-1],
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+    one_line,
+)
+_DEEPEST_QUOTING = 3  # as of JSON in a call's argument in a line of JSON
+# A value begins after an escape such as `\n` or `%20`, or else where no word or address goes on to its left.
+_BEGINS = r"(?:(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<![\w\\])(?<!\w[-.+']))"
+_ENDS = r"(?!\w|[-.@]\w)"
+_JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_TOKEN = re.compile(
+    r'(?P<name>\w+): |"(?P<key>[^\W\d]+)": ?|"(?P<text>(?:[^"\\]|\\.)*+)"'
+    r"|(?P<number>(?<![\w.])-?\d+(?:\.\d+)?(?=[],)}]))"
+    r"|(?P<opens>[(\[{])|(?P<closes>[)\]}])"
+)
+_CUT = re.compile(r"….(?=, \w+: )")  # ends an argument that was too long to show
+_ESCAPE = re.compile(r"\\(?:u\{([0-9A-F]{1,5})\}|(.))")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+class Wanted:
+    """A value, with the name under which events have it."""
+
+    def __init__(self, name: str, value: str) -> None:
+        self.name, self.value, self.hash = name, normal(value), hash_of(value)
+        value, has_digit = self.value, any(char.isdigit() for char in self.value)
+        is_number = re.fullmatch(r"[-.\d]+", value) is not None
+        # Wherever such a value stands, it means the same person or thing: an address, or an id such as `C-1042`.
+        self.is_distinctive = len(value) >= (8 if is_number else 6) and (has_digit or "@" in value)
+        self.is_searchable = self.is_distinctive or (len(value) >= 4 and not is_number)
+        # Every spelling holds these, so they pick out the few rows and lines that are worth a closer look.
+        self.anchors = sorted(set(re.findall("[a-z0-9]+", value.lower())), key=lambda run: (-len(run), run))[:3]
+
+    def is_at(self, place: str) -> bool:
+        """Whether the name is that of a place such as `refund.order.customer`, or of its last parts."""
+        return f".{place}".endswith(f".{self.name}")
+
+    def equals(self, text: str) -> bool:
+        return normal(text) == self.value
+
+    def may_be_in(self, text: str) -> bool:
+        lowered = text.lower()
+        return all(anchor in lowered for anchor in self.anchors)
+
+    def is_in(self, text: str) -> bool:
+        """Whether it stands there by itself, and not as a part of a longer word or address."""
+        return self.may_be_in(text) and next(self._alone(text), None) is not None
+
+    def is_part_of(self, text: str) -> bool:
+        return self.may_be_in(text) and self._spelled.search(text) is not None
+
+    def without(self, text: str) -> str:
+        """For what others have left: the text without the value, where that surely means the same."""
+        if not self.is_searchable or not self.may_be_in(text):
+            return text
+        parts, start = [], 0
+        for found in self._alone(text):
+            if self.is_distinctive or self._is_quoted(found):
+                parts.append(text[start : found.start()])
+                start = found.end()
+        return ERASED.join([*parts, text[start:]])
+
+    def without_in_json(self, text: str) -> str:
+        """Its numbers stay, so it is still JSON. So do plain words, which might be part of its structure."""
+        return _JSON_TEXT.sub(lambda found: self.without(found[0]), text) if self.is_distinctive else text
+
+    def _is_quoted(self, found: re.Match[str]) -> bool:
+        return found.string.endswith('"', 0, found.start()) and found.string.startswith(('"', '\\"'), found.end())
+
+    def _alone(self, text: str) -> Iterator[re.Match[str]]:
+        return filter(None, (self._bounded.match(text, found.start()) for found in self._spelled.finditer(text)))
+
+    @cached_property
+    def _spelled(self) -> re.Pattern[str]:
+        forms = {self.value, quote(self.value, safe=""), quote_plus(self.value)}
+        for _ in range(_DEEPEST_QUOTING):
+            forms |= {quoted(form) for form in forms for quoted in _QUOTINGS}
+        either = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        return re.compile(f"(?i:{either})" if "@" in self.value else f"(?:{either})")
+
+    @cached_property
+    def _bounded(self) -> re.Pattern[str]:
+        return re.compile(_BEGINS + self._spelled.pattern + _ENDS)
+
+
+def values_shown(shown: str) -> Iterator[tuple[str, str]]:
+    """Each text and number in a call or a send as people see it, with its place: `order.customer` and its value."""
+    for piece in _CUT.split(shown.partition("(")[2]):
+        names = [""]
+        for token in _TOKEN.finditer(piece):
+            if name := token["name"] or token["key"]:
+                names[-1] = name
+            elif token["opens"]:
+                names.append("")
+            elif token["closes"]:
+                names = names[:-1] or [""]
+            else:
+                yield ".".join(filter(None, names)), token["number"] or _ESCAPE.sub(_unescaped, token["text"])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else _CONTROLS.get(escape[2], escape[2])
