@@ -48,9 +48,9 @@ def _report(agent: str, put: Put, made: int, program: str) -> list[str]:
     if put.asks:
         facts += [("asks", "`operator` before each call with an effect that may have been made since then")]
     if merged.logged and merged.is_blind:
-        facts += [("log", f"has {merged.logged:,} different calls since then, and a question names an equal one")]
+        facts += [("log", f"different calls since then, which the questions point out: {merged.logged:,}")]
     if merged.erased:
-        facts += [("erased", f"{len(merged.erased):,} events stay erased")]
+        facts += [("erased", f"events that stay erased: {len(merged.erased):,}")]
     if put.replaced:
         facts += [("old", f"the replaced store is in {put.replaced}")]
     if put.log_copy:
@@ -63,9 +63,11 @@ def _report(agent: str, put: Put, made: int, program: str) -> list[str]:
 
 def _warnings(agent: str, put: Put) -> list[str]:
     merged, found = put.merged, []
-    if merged.is_blind:
-        which = "any erasure since the backup" if merged.unsure_erasures else "any erasure that no audit log here shows"
-        found.append(f"{agent} has undone {which}: run `kavach erase` again for those")
+    again = "Run `kavach erase` again for each value that was erased since"
+    if merged.has_erasures:
+        found.append(f"{agent} has had erasures since the backup, and mentions of their values may be back. {again}")
+    elif merged.is_blind:
+        found.append(f"any erasure in {agent} since the backup is undone. {again}")
     if merged.left_behind:
-        found.append(f"{merged.left_behind:,} unfinished events of {agent} are now only in {put.replaced}")
+        found.append(f"unfinished events of {agent} that are now only in {put.replaced}: {merged.left_behind:,}")
     return found

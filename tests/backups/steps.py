@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from contextlib import closing
+import signal
+from contextlib import closing, contextmanager
 
 from kavach.agents.stores.postgres import PostgresStore, schema_for
 from kavach.agents.stores.rows import Resume
@@ -59,3 +60,12 @@ def files(project):
     """The bytes of all that the agents keep. Any reader may leave or remove the two files beside a database."""
     kept = [path for path in (project.folder / "agents").rglob("*") if not path.name.endswith(("-wal", "-shm"))]
     return {path: path.is_file() and path.read_bytes() for path in kept}
+
+
+@contextmanager
+def running(project):
+    """A worker that is stopped, and not killed, need not be outlasted."""
+    workers = [project.worker()] if isinstance(project, ClusterProject) else []
+    yield
+    for worker in workers:
+        worker.stop(signal.SIGTERM)

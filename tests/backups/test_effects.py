@@ -1,24 +1,12 @@
 """A restore repeats no effect. Each test that takes `project` runs on one machine and in a cluster."""
 
 import shutil
-import signal
-from contextlib import contextmanager
 
 import pytest
 
 from kavach.agents.stores.rows import Charge, EventRow, MessageRow, Note, Order
-from tests.backups.steps import PROGRAM, acts, back_up, done, lose_everything, question, restore, resume
-from tests.cluster.project import ClusterProject
+from tests.backups.steps import PROGRAM, acts, back_up, done, lose_everything, question, restore, resume, running
 from tests.durability.project import Project, desk, until
-
-
-@contextmanager
-def running(project):
-    """A worker that is stopped, and not killed, need not be outlasted."""
-    workers = [project.worker()] if isinstance(project, ClusterProject) else []
-    yield
-    for worker in workers:
-        worker.stop(signal.SIGTERM)
 
 
 def pay_after_a_backup(project):
@@ -88,7 +76,7 @@ def test_a_surviving_log_names_an_equal_call_also_once_the_agent_is_reconciled(l
     pay_after_a_backup(local)
     local.store.write_bytes(b"ruined" * 1000)
     log = local.audit()
-    assert "has 2 different calls" in restore(local).out and local.audit()[: len(log)] == log
+    assert "which the questions point out: 2" in restore(local).out and local.audit()[: len(log)] == log
     assert [path.read_bytes()[:6] for path in local.folder.glob("agents/.replaced/*/Desk/store.db")] == [b"ruined"]
     done(local, "store", "reconciled", "Desk")
     resume(local)

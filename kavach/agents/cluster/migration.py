@@ -46,8 +46,8 @@ _MOVED = "moved"  # the setting that says which state of the file was moved
 _BATCH = 500
 _NO_SENDER = 0  # whose lock nobody holds, so that the first equal send takes the event up
 _LEASES = """
-    INSERT INTO @.leases (event, workflow, state, sender, version, fence)
-    SELECT *, '', 1 FROM unnest(%s::bigint[], %s::text[], %s::text[], %s::bigint[])"""
+    INSERT INTO @.leases (event, workflow, state, sender, parked, version, fence)
+    SELECT *, '', 1 FROM unnest(%s::bigint[], %s::text[], %s::text[], %s::bigint[], %s::boolean[])"""
 
 
 class Moved(NamedTuple):
@@ -99,7 +99,7 @@ def _copy(
         return None
     unlogged = not_in_log(old.find(PendingAuditRow), settings.audit_file or "", settings.audit_format)
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
-    rows += [row._replace(once=_key(row), awaits_resend=row.awaits_resend * (row.ended is not None)) for row in events]
+    rows += map(_in_cluster, events)
     rows += [*old.find(Case), *old.find(Key), *old.find(Declared)]
     rows += [*old.find(Source), *old.find(Order), *old.find(Notice), *old.find(Subject)]
     rows += [reader for reader in old.find(Reader) if reader.event in known]
@@ -113,7 +113,14 @@ def _copy(
             new.run("SELECT @.apply(%s)", steps(batch), session=session)
         for some in _batches(events):
             made = [
-                (r.id, leases.workflow(r.handler, _key(r)), _state(r), None if r.once else _NO_SENDER) for r in some
+                (
+                    r.id,
+                    leases.workflow(r.handler, _key(r)),
+                    _state(r),
+                    None if r.once else _NO_SENDER,
+                    bool(r.parked_until),
+                )
+                for r in some
             ]
             new.run(_LEASES, *map(list, zip(*made, strict=True)), session=session)
         new.run("SELECT @.wake(event) FROM @.leases WHERE state = 'queued'", session=session)
@@ -138,6 +145,12 @@ def _take_unused(new: PostgresStore, session: Session, events: int, runs: int) -
         )
     numbers = "SELECT setval('@.event_numbers', %s, false), setval('@.runs', %s, false)"
     new.run(numbers, events + 1, runs + 1, session=session)
+
+
+def _in_cluster(row: EventRow) -> EventRow:
+    """There its lease says how it waits."""
+    awaits_resend = row.awaits_resend * (row.ended is not None)
+    return row._replace(once=_key(row), awaits_resend=awaits_resend, parked_until=0, parked_as="")
 
 
 def _key(row: EventRow) -> str:

@@ -83,8 +83,8 @@ class Merged(NamedTuple):
     is_blind: bool  # nothing tells all that the agent did after the backup
     outdated: int  # events that may have gone on since their journals were copied
     logged: int  # different calls that the audit log has since the backup
-    erased: frozenset[int]
-    unsure_erasures: int  # in the audit log, whose events cannot be told
+    erased: frozenset[int]  # the events that were erased since the backup, and stay so
+    has_erasures: bool  # since the backup, as far as is known. What other events said of those people is back
     left_behind: int  # unfinished events that only the replaced store has
     last_number: int  # that is known to have been used
     runs: int
@@ -105,10 +105,12 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
         is_stranger = theirs["identity"] != mine["identity"]
         counters = [int(each.get("events", 0)) for each in (mine, theirs)]
         runs = max(int(each.get("runs", 0)) for each in (mine, theirs)) + 1
-        pending = work.run(f"SELECT fields FROM {'main' if has_survived else 'other'}.unlogged") if other else []
+        of_backup, of_replaced = ("other", "main") if has_survived else ("main", "other")
+        pending = work.run(f"SELECT fields FROM {of_replaced}.unlogged") if other else []
         entries = chain(log, [json.loads(fields) for (fields,) in pending])
         last_logged = work.read_log(agent, entries, since)
-        unsure = work.find_erased(counters[1] * is_stranger, "other" if other and not is_stranger else "main")
+        witness = of_replaced if other and not is_stranger else None
+        has_erasures = work.find_erased(counters[1] * is_stranger, of_backup, witness)
         is_blind = not has_survived or last_logged > counters[0]  # then the store is itself an old copy
         left_behind = 0
         if has_survived:
@@ -118,7 +120,7 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
             work.erase()
         outdated = work.mark(is_blind, now)
         erased = frozenset(event for (event,) in work.run("SELECT event FROM erased"))
-        facts = outdated, work.count("logged"), erased, unsure, left_behind, max(*counters, last_logged), runs
+        facts = outdated, work.count("logged"), erased, has_erasures, left_behind, max(*counters, last_logged), runs
     return Merged(path, has_survived, is_blind, *facts)
 
 
@@ -209,15 +211,20 @@ class _Work:
                 self.run("INSERT OR REPLACE INTO logged VALUES (?, ?)", *mark)
         return last
 
-    def find_erased(self, shared_numbers: int, witness: str) -> int:
-        """Two stores have used the `shared_numbers`, so acts on those are left out. Gives how many erasures are."""
-        unsure = self.count(f"acts WHERE name = 'erase' AND event BETWEEN 1 AND {shared_numbers}")
+    def find_erased(self, shared_numbers: int, saved: str, witness: str | None) -> bool:
+        """Notes the events that have been erased since the backup, and gives whether anything has.
+
+        `saved` and `witness` name the backup's store and the replaced one. A store that began again from nothing has
+        used the `shared_numbers` for other events, so acts on those are left out.
+        """
+        is_logged = bool(self.count("acts WHERE name = 'erase'"))
         self.run("DELETE FROM acts WHERE event <= ?", shared_numbers)
         self.run("INSERT OR IGNORE INTO erased SELECT event FROM acts WHERE name = 'erase'")
-        for store in {"main", witness}:
-            marked = f"SELECT substr(name, {len(ERASED) + 2}) FROM {store}.declared WHERE value = ?"
-            self.run(f"INSERT OR IGNORE INTO erased {marked}", ERASED)
-        return unsure
+        if witness:
+            marks = f"SELECT substr(name, {len(ERASED) + 2}) FROM {witness}.declared WHERE value = ?"
+            self.run(f"INSERT OR IGNORE INTO erased {marks}", ERASED)
+        self.run(f"DELETE FROM erased WHERE erased_name(event) IN (SELECT name FROM {saved}.declared)")
+        return is_logged or bool(self.count("erased"))
 
     def bring_back(self) -> None:
         self._do(_BRING_BACK)
