@@ -135,11 +135,11 @@ class GatedCall:
         self._before = entry = step.entry
         at = entry.at if self._is_timer and entry.state == "started" else now
         self._stage = _Stage.INTENDED
-        self._admission.asking.close()
-        doubt, call_key, case_id, approvers = "", entry.call_key, entry.case_id, entry.approvers
+        self._admission.asking.started()
+        doubt, call_key, case_id = "", entry.call_key, entry.case_id
         if step.can_be_in_doubt:
             doubt = "" if step.joins else KEYED if step.is_repeatable else UNSAFE
-            (call_key, case_id), approvers = self._filing.begin(), self._admission.approvers
+            call_key, case_id = self._filing.begin()
         started = entry._replace(
             state="started",
             at=at,
@@ -147,7 +147,7 @@ class GatedCall:
             doubt=doubt,
             call_key=call_key,
             case_id=case_id,
-            approvers=approvers,
+            approvers=self._admission.people.stored,
         )
         step.entry = journal.put(started)
         journal.set_resting(False)
@@ -264,8 +264,8 @@ class GatedCall:
             stored = echoes.for_journal(outcomes.save(outcome, call.meter), echoed, masks)
         has_outcome = self._ran or self._is_handed_over
         with self._storage.together():
+            self._admission.asking.close()
             if not self._ran:
-                self._admission.asking.close()
                 self._admission.repeats.give_up(has_result=self._is_handed_over)
             if call.capability == STORE and isinstance(call.detail, list):
                 self._gate.conversations.writes.write(*call.detail)
@@ -289,6 +289,7 @@ class GatedCall:
 
     def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
         step, used = self.step, tokens_used(self.step.call, result)
+        verdict = self._admission.people.fill(verdict)
         return FinishedCall(step.call, step.shown, result, used, step.id, verdict, self._began, self._storage.now())
 
     def _account(self, verdict: Verdict, result: Outcome | NoOutcome) -> None:
@@ -347,6 +348,7 @@ class GatedCall:
         if self._admission.asking.requests:  # a denial may have come that the call has not read
             with suppress(StoreError):
                 self._gate.keep_denials([self.step.entry])
+            self._admission.asking.refresh()
         self._admission.repeats.give_up()
         self._admission.asking.close()
         self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
