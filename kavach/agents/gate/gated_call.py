@@ -26,6 +26,7 @@ from kavach.agents.journal.step import Step
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, KEYED, SENT, UNSAFE
+from kavach.agents.subjects import sending
 from kavach.agents.wait import Wait, WaitKind
 from kavach.check.built_in import STORE, Journaled
 from kavach.interp.effects import refuse
@@ -217,7 +218,8 @@ class GatedCall:
             step.entry.event,
         )
         current().handler = gate.context.outside
-        ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
+        with sending(gate.agent, gate.run.row, gate.run.args):
+            ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
         inside.met_doubt |= ending.in_doubt
         self._may_be_resumed = step.joins and ending.has_effects_or_denials
         return ending.outcome.result()
