@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
 from apprise.utils.parse import parse_urls
 
-from kavach.agents.notices.messages import Message
+from kavach.agents.notices.messages import Message, as_markdown
 from kavach.agents.stores import StoreError
 from kavach.agents.wording import clipped, one_line
 
@@ -32,7 +32,9 @@ class Address:
 
     def __init__(self, name: str, text: str, service: NotifyBase) -> None:
         self.name = name  # which shows no part of it
-        self.room: int = 0 if service.body_max_line_count else service.body_maxlen or sys.maxsize  # for a list
+        self._takes_text = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+        longest = 0 if service.body_max_line_count else service.body_maxlen or sys.maxsize
+        self.room: int = longest if self._takes_text else longest // 2  # for plain text, to which markup adds
         self._text = text
         self._apprise = Apprise([service], asset=service.asset)
         self._last: Message | None = None
@@ -49,8 +51,10 @@ class Address:
         self._have_it = self._have_it | self._reached if message == self._last else set()
         self._last, self._reached = message, set()
         kind = NotifyType.WARNING if message.is_urgent else NotifyType.INFO
+        body = message.body if self._takes_text else as_markdown(message.body)
+        format = NotifyFormat.TEXT if self._takes_text else NotifyFormat.MARKDOWN
         with _catching_logs() as said:
-            is_sent = bool(self._apprise.notify(message.body, message.title, kind, NotifyFormat.TEXT))
+            is_sent = bool(self._apprise.notify(body, message.title, kind, format))
         self._partial_sends += bool(self._reached or self._have_it)
         cause = "" if is_sent else masked(said[0] if said else "it gave no reason", self._text)
         if is_sent or self._partial_sends >= _MOST_PARTIAL_SENDS:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
+from urllib.parse import quote
 
 from kavach.agents.wording import when
 
@@ -70,6 +71,18 @@ def message_of(groups: Sequence[Group], agent: str, role: str, page: str | None,
         if len(body := "\n".join([*lines, *ending])) + len(title) + 2 <= room:
             break
     return Message(title, body, kinds != {Kind.REQUEST})
+
+
+def as_markdown(body: str) -> str:
+    """Apprise's own escaping would put backslashes into the link."""
+
+    def marked(found: re.Match[str]) -> str:
+        if not found["link"]:
+            return "\n\n" if found[0] == "\n" else f"\\{found[0]}"
+        link = quote(found["link"], safe=":/?#&=%+,;@")
+        return f"[{link}]({link})"
+
+    return re.sub(r"(?P<link>https?://\S+)|[\n\\*_\[\]<>&~]", marked, body)
 
 
 def _lines(group: Group, most: int, role: str, is_paused: bool) -> list[str]:
