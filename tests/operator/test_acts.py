@@ -116,6 +116,7 @@ def test_what_a_crash_left_in_the_store_is_shown_and_then_written_once(local):
     with visiting(local) as visit:
         visit.store.commit([act_entry(Act("ada", "note"), "Desk", visit.now)])
     before = printed(local)
+    assert before[1]["version"] == before[0]["version"] is not None
     assert [entry["result"] for entry in before] == ['"r-a"', "cut off: it may have happened", "done"]
     local.run(), local.run()
     assert local.audit() == before == printed(local)
@@ -129,6 +130,40 @@ def test_an_agent_with_no_log_keeps_acts_in_its_store_until_it_has_one(local):
     local.install(PROGRAM)
     local.run()
     assert acts(local.audit()) == ["note(early)"]
+
+
+def test_a_log_that_is_the_agents_output_gets_acts_from_the_agent(local):
+    local.install(PROGRAM.replace("Audit(format", 'Audit(file: "/dev/stdout", format'))
+    kavach = Kavach(local.folder)
+    assert kavach.process("run").code == 0
+    act(local, "one")
+    assert acts(printed(local)) == ["note(one)"] and "is not a file" in local.do("audit").err
+    assert [kavach.process("run").out.count("operator.note(one)") for _ in range(2)] == [1, 0]
+
+
+def test_a_call_that_is_approved_and_then_refused_by_a_limit_shows_both(project):
+    rules = 'can Bank\nlimit Bank.pay { count <= 1 per day }\napprove Bank.pay when id == "big" by 2 of "finance"'
+    body = 'const big = spawn Bank.pay("big")\nconst _ = [try Bank.mark(id), try Bank.pay(id)]\ntry big.wait()'
+    project.install(desk(body, rules))
+    project.set("hold-a")
+    with project.live():
+        run = project.start("a")
+        request = until(project.waiting)[0]
+        assert project.do("approve", request.id, "--as", "ada", "--reason", "checked").code == 0
+        with visiting(project) as visit, logged(visit, Act("cy", "cancel", request.event)) as [uncommitted]:
+            assert [each["by"] for each in json.loads(uncommitted.fields)["approvals"]] == ["ada"]
+        project.unset("hold-a")
+        until(lambda: "pay a" in project.effects())
+        assert project.do("approve", request.id, "--as", "bo").code == 0
+        assert "limit broken" in run.end().out
+    *_, small, big = project.audit()
+    assert big["verdict"].startswith("refused: limit broken") and big["version"] == small["version"] is not None
+    assert [(each["by"], each["role"], each["answer"], each["reason"]) for each in big["approvals"]] == [
+        ("ada", "finance", "approved", "checked"),
+        ("bo", "finance", "approved", ""),
+    ]
+    assert big["approvals"][0]["at"] < big["approvals"][1]["at"] <= big["time"] and small["approvals"] == []
+    assert [rule.split()[0] for rule in big["rules"]] == ["limit", "approve"] and small["rules"] == big["rules"][:1]
 
 
 def test_a_restored_copy_of_the_store_does_not_log_an_act_again(local):

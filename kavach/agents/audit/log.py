@@ -48,6 +48,9 @@ class Audit(Protocol):
     def trouble(self) -> str | None:
         """Why no call may run."""
 
+    def take_acts(self) -> None:
+        """Moves to the log the entries of operators that still wait in the store. Returns at once."""
+
 
 class AuditLog:
     """The audit log as a file, on one machine."""
@@ -62,6 +65,7 @@ class AuditLog:
         self._console = current_machine().console
         self._unwritten: list[tuple[int, bytes]] = []
         self._unflushed: list[int] = []
+        self._is_taking = False  # operators' entries. A pipe cannot be searched, so it would get them twice
         self._seen: os.stat_result | None = None  # the file, as it last was
         log = LogFile(path, self._format).as_row(settings.folder)
         if self._disk and log not in self._disk.find(type(log), name=log.name):
@@ -93,12 +97,14 @@ class AuditLog:
     def take_acts(self, is_recovering: bool = False) -> None:
         """Moves operators' entries from the store to the log. A command does so itself, unless it is killed first."""
         with suppress(OSError, StoreError):  # they stay in the store
-            if self._disk and (rows := pending_acts(self._disk.store)):
+            if self._disk and not self._is_taking and (rows := pending_acts(self._disk.store)):
                 self._disk.write(*marking(rows, None if is_recovering else self._path))
+                self._is_taking = True
                 self._disk.then(self._write_acts)
 
     def _write_acts(self) -> None:
         assert self._disk is not None
+        self._is_taking = False
         with suppress(OSError, StoreError):
             self._write()
             rows = write_acts(self._disk.store, LogFile(self._path, self._format))

@@ -107,6 +107,9 @@ class SharedAudit:
     def trouble(self) -> None:
         return None
 
+    def take_acts(self) -> None:
+        """Here an operator commits straight to the log."""
+
 
 class SharedConversations(Conversations):
     """Conversations in a cluster. The store keeps the line, and wakes the event whose turn has come."""

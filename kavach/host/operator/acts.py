@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from kavach.agents.answers import approvals_of
 from kavach.agents.audit.acts import Act, act_entry, marking, pending_acts, write_acts
 from kavach.agents.audit.file import LogFile, is_plain, mark_of
 from kavach.agents.finished_call import Approval
@@ -62,5 +63,7 @@ def deliver_to(log: LogFile | None, store: Store) -> None:
 
 def _answers_of(visit: Visit, event: int) -> tuple[Approval, ...]:
     """Those that people have given to calls of this event which will now never run."""
-    requests = [r for r in visit.store.find(ApprovalRow, event=event) if r.answer in ("approved", "denied")]
-    return tuple(Approval(r.who, r.role, visit.now, r.answer, r.reason) for r in requests)
+    given = [
+        each for request in visit.store.find(ApprovalRow, event=event) for each in approvals_of(request, visit.now)
+    ]
+    return tuple(each for each in given if each.by)
