@@ -28,7 +28,7 @@ _Sent = tuple[AgentConfig, EventRow, list[Value]]
 _sender: ContextVar[_Sent | None] = ContextVar("sender", default=None)  # each task has its own
 
 
-def subjects_of(agent: AgentConfig, row: EventRow, args: list[Value], identity: str = "") -> list[Subject]:
+def subjects_of(agent: AgentConfig, row: EventRow, args: list[Value]) -> list[Subject]:
     """What to store with a new event."""
     return [Subject(row.id, row.began, hashes)] if (hashes := hashes_of(agent, row, args)) else []
 

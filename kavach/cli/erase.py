@@ -64,5 +64,7 @@ def _counted(count: int, noun: str) -> str:
 def _still_there(remnant: Remnant) -> str:
     if remnant.trouble:
         return f"the value may still be in {remnant.place}: {remnant.trouble}"
+    if remnant.table == "sources":
+        return f"the value is still in {remnant.place}, in its copy of the program's source"
     table = f", in the table `{remnant.table}`" if remnant.table else ""
     return f"the value is still in {remnant.place}{table}" + f", for {some(remnant.events)}" * bool(remnant.events)

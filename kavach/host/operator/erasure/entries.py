@@ -8,18 +8,18 @@ from kavach.agents.finished_call import NoOutcome
 from kavach.host.operator.erasure.rows import without_arguments
 from kavach.host.operator.erasure.wanted import ERASED, Wanted
 
+_ERASURE = "operator.erase"
 _PLAIN_RESULTS = ("done", *NoOutcome)
 _PEOPLE = re.compile(r' \((?:approved by|answered by|it had been) [^()"]*\)$')  # ends a verdict
 
 
 def reworded(wanted: Wanted, is_erased: Callable[[Fields], bool], entry: Fields) -> Fields:
     """An erased event's entry loses all its values, and any other only the wanted one."""
-    if "torn" in entry:
-        start = f"{entry['time']} {entry['request']} {ERASED}"
-        return entry | {"torn": start if is_erased(entry) else wanted.without(entry["torn"])}
     if is_erased(entry):
-        return _with_reasons(entry, _emptied(entry), lambda reason: reason and ERASED)
-    if not wanted.is_searchable or entry["call"] == "operator.erase":
+        return emptied(entry)
+    if "torn" in entry:
+        return entry | {"torn": wanted.without(entry["torn"])}
+    if not wanted.is_searchable or entry["call"] == _ERASURE:
         return entry
     answers = [each.get("reason", "") for each in entry.get("approvals", ())]
     if not wanted.may_be_in(" ".join([entry["shown"], entry["verdict"], entry["result"], *answers])):
@@ -29,12 +29,18 @@ def reworded(wanted: Wanted, is_erased: Callable[[Fields], bool], entry: Fields)
     return _with_reasons(entry, texts | {"verdict": start + wanted.without(reason) + people}, wanted.without)
 
 
-def _emptied(entry: Fields) -> Fields:
+def emptied(entry: Fields) -> Fields:
+    """The entry without any of its values."""
+    if "torn" in entry:
+        return entry | {"torn": f"{entry['time']} {entry['request']} {ERASED}"}
+    if entry["call"] == _ERASURE:
+        return entry
     (start, reason, people), result = _parts_of_verdict(entry), entry["result"]
     if result not in _PLAIN_RESULTS:
         result = f"failed: {ERASED}" if result.startswith("failed: ") else ERASED
     reason = reason and (f" ({ERASED})" if reason.startswith(" (") else ERASED)
-    return {"shown": without_arguments(entry["shown"]), "verdict": start + reason + people, "result": result}
+    texts = {"shown": without_arguments(entry["shown"]), "verdict": start + reason + people, "result": result}
+    return _with_reasons(entry, texts, lambda given: given and ERASED)
 
 
 def _parts_of_verdict(entry: Fields) -> tuple[str, str, str]:

@@ -116,7 +116,8 @@ class _Part:
         held, events = self.held, self.events
         found = held.store.among("SELECT id FROM @.events WHERE ended IS NULL AND id IN", events)
         if held.visit.is_live:  # an event without a journal has no row
-            found += held.store.among("SELECT event FROM @.requests WHERE answer = '' AND event IN", events)
+            asking = "answer = '' AND NOT EXISTS (SELECT 1 FROM @.events e WHERE e.id = event)"
+            found += held.store.among(f"SELECT event FROM @.requests WHERE {asking} AND event IN", events)
             for kept in [] if held.has_journal else held.timelines[:1]:
                 found += kept.among(f"SELECT id FROM @.{kept.timelines} WHERE ended IS NULL AND id IN", events)
         return {event for (event,) in found}
@@ -142,6 +143,7 @@ class _Part:
 
     def clear(self) -> None:
         held = self.held
+        held.visit.store.commit(rows.dropping_sources(held, self._wanted))
         self.mentions += sum(rows.erase_timelines(kept, self._wanted, self.events) for kept in held.timelines)
         self.entries = rewrite_logs([held.visit], partial(reworded, self._wanted, self._is_erased), held.logs)
 

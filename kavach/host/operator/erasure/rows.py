@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from kavach.agents.digests import hashed
 from kavach.agents.gate.limit_keys import normal_key
+from kavach.agents.journal.sources import unneeded
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.restored import erased_mark
 from kavach.agents.stores.rows import (
@@ -21,6 +22,7 @@ from kavach.agents.stores.rows import (
     Order,
     Reader,
     Remove,
+    Source,
     Update,
     clear_journal,
     forget_event,
@@ -101,6 +103,15 @@ def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -
     for id, event, state, *texts in cases:
         if event not in events and state != CaseState.OPEN and (blanked := [*map(wanted.without, texts)]) != texts:
             yield Update(Case, {"id": id}, dict(zip(("shown", "reason"), blanked, strict=True)))
+
+
+def dropping_sources(held: Holdings, wanted: Wanted) -> list[Change]:
+    """The copies of the program that spell the value out, and that no event needs. Each start stores its own again."""
+    store = held.visit.store
+    if held.visit.is_live or isinstance(held.store, SchemaTables):
+        return []
+    spelling = [Remove(Source, "version", row.version) for row in store.find(Source) if wanted.is_in(row.files)]
+    return [change for change in unneeded(store, running="") if change in spelling]
 
 
 def erase_timelines(tables: Tables, wanted: Wanted, events: Collection[int]) -> int:

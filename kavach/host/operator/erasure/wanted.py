@@ -19,9 +19,12 @@ _QUOTINGS: tuple[Callable[[str], str], ...] = (
     one_line,
 )
 _DEEPEST_QUOTING = 3  # as of JSON in a call's argument in a line of JSON
+_LETTER = r"[0-9A-Za-z_\u00c0-\u052f]"  # of the scripts that put spaces between words
 # A value begins after an escape such as `\n` or `%20`, or else where no word or address goes on to its left.
-_BEGINS = r"(?:(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<![\w\\])(?<!\w[-.+']))"
-_ENDS = r"(?!\w|[-.@]\w)"
+_AFTER_ESCAPE = r"(?<=\\[nrt\\])|(?<=%[0-9A-F]{2})|(?<=\\u[1-9a-f][0-9a-f]{3})"
+_BEGINS = rf"(?:{_AFTER_ESCAPE}|(?<!{_LETTER}|\\)(?<!{_LETTER}[-.+']))"
+_ENDS = rf"(?![-.@]?{_LETTER})"
+_QUANTITY = re.compile(r"-?\d{1,7}|-?\d+\.\d+|\d{4}-\d\d-\d\d")  # a count, an amount or a date
 _JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _TOKEN = re.compile(
     r'(?P<name>\w+): |"(?P<key>[^\W\d]+)": ?|"(?P<text>(?:[^"\\]|\\.)*+)"'
@@ -38,13 +41,13 @@ class Wanted:
 
     def __init__(self, name: str, value: str) -> None:
         self.name, self.value, self.hash = name, normal(value), hash_of(value)
-        value, has_digit = self.value, any(char.isdigit() for char in self.value)
-        is_number = re.fullmatch(r"[-.\d]+", value) is not None
+        value = self.value
+        self.is_searchable = len(value) >= 4 and not _QUANTITY.fullmatch(value)
         # Wherever such a value stands, it means the same person or thing: an address, or an id such as `C-1042`.
-        self.is_distinctive = len(value) >= (8 if is_number else 6) and (has_digit or "@" in value)
-        self.is_searchable = self.is_distinctive or (len(value) >= 4 and not is_number)
+        self.is_distinctive = self.is_searchable and len(value) >= 6 and re.search(r"[@\d]", value) is not None
         # Every spelling holds these, so they pick out the few rows and lines that are worth a closer look.
-        self.anchors = sorted(set(re.findall("[a-z0-9]+", value.lower())), key=lambda run: (-len(run), run))[:3]
+        runs = {run.lower() for run in re.findall("[A-Za-z0-9]+", value)}
+        self.anchors = sorted(runs, key=lambda run: (-len(run), run))[:3]
 
     def is_at(self, place: str) -> bool:
         """Whether the name is that of a place such as `refund.order.customer`, or of its last parts."""
