@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 
 from kavach.agents.audit.entries import Fields
 from kavach.agents.settings import Settings
-from kavach.agents.stores import sqlite
+from kavach.agents.stores import StoreError, sqlite
 from kavach.host.operator.erasure.tables import FileTables, SchemaTables, Tables
 from kavach.host.operator.logs import agent_of, log_of
 from kavach.host.operator.visit import Visit
@@ -45,7 +45,10 @@ class Holdings:
         """A running agent may make their file at any time. A store that has moved to a cluster has left one behind."""
         path = os.path.join(self.folder, timeline_file.FILE_NAME)
         if self._timeline_file is None and self.folder and os.path.exists(path):
-            self._timeline_file = self._stack.enter_context(closing(FileTables(path)))
+            try:
+                self._timeline_file = self._stack.enter_context(closing(FileTables(path)))
+            except StoreError as error:
+                raise StoreError(str(error), "if it is damaged, delete it: only timelines are lost") from None
         shared: list[Tables] = [self.store] if isinstance(self.store, SchemaTables) else []
         return [*shared, file] if (file := self._timeline_file) and file.run("SELECT 1 FROM sqlite_schema") else shared
 

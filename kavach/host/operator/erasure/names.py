@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from kavach.agents.edits.declaration import recorded
 from kavach.check.tree import Program
-from kavach.check.types import Field, Kind
+from kavach.check.types import Field, Kind, Type
 from kavach.host.operator.erasure.finding import UNKNOWN
 from kavach.host.operator.erasure.wanted import Wanted
 from kavach.host.operator.visit import Visit
@@ -31,7 +31,8 @@ def refuse_wrong_name(wanted: Wanted, seen: Collection[str], visits: Sequence[Vi
     records = filter(None, [recorded(visit.store.find) for visit in visits])
     names = {name for record in records for handler in record.handlers.values() for name in handler.params}
     names |= {field.name for field in fields}
-    if last not in names and program is not None:
+    takes_any = any(_has_json(field.type) for field in fields)  # whose fields no type names
+    if last not in names and program is not None and not takes_any:
         close = get_close_matches(last, names, n=1)
         hint = f"did you mean `{close[0]}`?" if close else f"they have {_listed(sorted(names)) or 'none'}"
         raise NotDone(f"no handler has a parameter or a field `{last}`", hint)
@@ -50,6 +51,10 @@ def _fields(program: Program | None) -> list[Field]:
                 seen.add(type.definition)
                 fields += [each for variant in type.definition.variants for each in variant.fields]
     return fields
+
+
+def _has_json(type: Type) -> bool:
+    return type.definition.qualified == "Json" or any(map(_has_json, type.args))
 
 
 def _listed(names: Sequence[str], most: int = 12) -> str:
