@@ -3,7 +3,7 @@
 import re
 
 from kavach.check import hints
-from kavach.check.built_in import BUILT_IN_CAPABILITIES
+from kavach.check.built_in import BUILT_IN_CAPABILITIES, DECLARABLE
 from kavach.check.imports import exported
 from kavach.check.symbols import Grant
 from kavach.check.types import (
@@ -139,10 +139,16 @@ def resolve_grants(world: World, site: Site, nodes: list[ast.Use]) -> list[tuple
     return [found for node in nodes if (found := _grant(world, site, node))]
 
 
+def is_built_in_capability(world: World, site: Site, name: str) -> bool:
+    own = world.lookup(site.module, name) if name in DECLARABLE else None
+    is_declared = isinstance(own, Module) or (isinstance(own, Definition) and own.kind in (Kind.CAPABILITY, Kind.AGENT))
+    return name in BUILT_IN_CAPABILITIES and not is_declared
+
+
 def _grant(world: World, site: Site, node: ast.Use) -> tuple[Grant, Definition | None] | None:
     first = node.path[0].text
     definition = None
-    if first in BUILT_IN_CAPABILITIES:
+    if is_built_in_capability(world, site, first):
         name, rest, parts = first, node.path[1:], ["read", "write"] if first == "Fs" else []
     else:
         length = 2 if isinstance(world.lookup(site.module, first), Module) else 1

@@ -21,7 +21,11 @@ from kavach.check.world import Facts, Module, Site, World
 from kavach.syntax import ast
 from kavach.syntax.source import Span
 
-_STAND_INS = {"Ai": ("std.ai.Script", "std.ai.Fake", "std.ai.Hostile", "std.ai.Recorded"), "Net": ("std.http.Fake",)}
+_STAND_INS = {
+    "Ai": ("std.ai.Script", "std.ai.Fake", "std.ai.Hostile", "std.ai.Recorded"),
+    "Net": ("std.http.Fake",),
+    "Review": ("std.agents.Reviewer",),
+}
 
 
 def check_bodies(world: World) -> None:
@@ -251,7 +255,8 @@ class _Bodies:
             )
             if not wanted or "." in grant.name:
                 hint = (
-                    "`with` takes `Ai`, `Net` after `use std.http`, or the whole of a declared capability or an agent"
+                    "`with` takes `Ai`, `Net` after `use std.http`, `Review` after `use std.agents`, "
+                    "or the whole of a declared capability or an agent"
                 )
                 self.world.error(f"`{grant.name}` cannot be replaced in a test", span, hint)
                 continue

@@ -8,6 +8,7 @@ from typing import NamedTuple
 AGENT_WORK = "agent"  # starting an agent, and sending to one
 CALL_KEY = "call key"  # `agents.call_key()`
 DOUBT = "doubt"  # what a native or an implementation knows of whether its call happened
+REVIEW = "Review.value"  # `agents.review`. A bare `Review` is the name of a program's own capability, if it has one
 STORE = "store.own"  # reading and changing conversations and notes, which are written with their outcome
 TOOL = "tool.own"  # asking a person whether a tool may run
 
@@ -59,6 +60,7 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
     ("Mcp", "list"):       Traits(_Y,        _Y,   _CALL,    _Y,        _N,     _Y,    _Y,  _Y),
     ("Foreign", ""):       Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Approvals", ""):     Traits(_Y,        _N,   _NEVER,   _N,        _Y,     _N,    _N,  _N),
+    (REVIEW, ""):          Traits(_Y,        _Y,   _CALL,    _Y,        _Y,     _Y,    _Y,  _N),
     ("Time", ""):          Traits(_N,        _N,   _READ,    _Y,        _Y,     _N,    _N,  _N),
     ("Log", ""):           Traits(_N,        _N,   _QUIET,   _Y,        _Y,     _N,    _N,  _N),
     (AGENT_WORK, ""):      Traits(_Y,        _N,   _NEVER,   _N,        _Y,     _N,    _N,  _N),
@@ -73,6 +75,8 @@ _DECLARED =                Traits(_Y,        _Y,   _CALL,    _N,        _N,     
 RESERVED_NAMES = {name.partition(".")[0]: row for (name, of), row in _TABLE.items() if name[0].isupper() and not of}
 BUILT_IN_CAPABILITIES = [name for name, row in RESERVED_NAMES.items() if row.needs_permission]
 """Those that a `uses` or a `can` may name."""
+DECLARABLE = ("Review",)
+"""Of those, the ones whose name a program may take for a capability or an agent of its own, which then comes first."""
 
 
 @cache

@@ -15,7 +15,7 @@ from kavach.check.annotations import (
     resolve_grants,
     resolve_type,
 )
-from kavach.check.built_in import RESERVED_NAMES
+from kavach.check.built_in import DECLARABLE, RESERVED_NAMES
 from kavach.check.hints import counted
 from kavach.check.imports import bind_imports
 from kavach.check.python import check_extern
@@ -122,7 +122,7 @@ class _Declarer:
             self.world.program.library_types[definition.qualified] = definition
         if kind in (Kind.CAPABILITY, Kind.AGENT):  # grants, the gate and stores know these by their bare names
             first = self.capability_names.setdefault(definition.name, definition)
-            if definition.name in RESERVED_NAMES:
+            if definition.name in RESERVED_NAMES and definition.name not in DECLARABLE:
                 self.world.error(f"`{definition.name}` is a built-in capability", node.name.span, "choose another name")
             elif first.module != module.name:
                 message = f"module `{first.module}` also has an agent or a capability named `{first.name}`"

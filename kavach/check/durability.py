@@ -1,7 +1,7 @@
 """What a journal asks of an agent, and what its approvals and keys cannot promise."""
 
 from kavach.check.bounds import why_not
-from kavach.check.reach import Reach, call_name
+from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name
 from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import ERROR, NEVER, UNIT, Definition, Type
 from kavach.check.world import World
@@ -11,6 +11,7 @@ from kavach.syntax.source import Span
 
 def check_durability(world: World, reach: Reach) -> None:
     program = world.program
+    _refuse_two_reviews(world, reach)
     if not program.agents:
         return
     for module in world.modules.values():
@@ -24,6 +25,15 @@ def check_durability(world: World, reach: Reach) -> None:
         (world.diagnostics if rules.once else rules.if_durable).extend(_unstorable(world, agent))
         _warn_of_ways_round(world, agent)
     _warn_of_unmarked_keys(world, reach)
+
+
+def _refuse_two_reviews(world: World, reach: Reach) -> None:
+    """`can Review` and a rule on `Review` must mean one thing."""
+    review = world.program.library_functions.get(REVIEW_FUNCTION)
+    for use in [use for facts in world.facts for use in facts.uses if use.target is review] if reach.own_review else ():
+        assert reach.own_review is not None and reach.own_review.span is not None
+        message = "`agents.review` needs the built-in `Review`, and this program declares its own"
+        world.error(message, use.span, Note("give this another name", reach.own_review.span))
 
 
 def _unstorable(world: World, agent: Agent) -> list[Diagnostic]:

@@ -6,7 +6,10 @@ from kavach.check import tree
 from kavach.check.built_in import traits_of
 from kavach.check.siblings import binds
 from kavach.check.symbols import Dispatch, Function
+from kavach.check.types import Definition, Kind
 from kavach.check.world import Use, World
+
+REVIEW_FUNCTION = "std.agents.review"
 
 
 def capability_of(function: Function) -> str | None:
@@ -34,11 +37,22 @@ def is_bound(function: Function, target: str, methods: Collection[str] | None = 
     return binds(target, capability_of(function) or "", call_name(function), methods)
 
 
+def _declared(world: World) -> list[Definition]:
+    return [each for module in world.modules.values() for each in module.own.values() if isinstance(each, Definition)]
+
+
+def _is_own_review(definition: Definition) -> bool:
+    return definition.name == "Review" and definition.kind in (Kind.CAPABILITY, Kind.AGENT)
+
+
 class Reach:
     def __init__(self, world: World) -> None:
         self._world = world
         self._uses = {facts.owner: facts.uses for facts in world.facts}
         self.gated = [f for f, _, _ in world.functions if capability_of(f)] + list(world.as_capability.values())
+        self.own_review = next(filter(_is_own_review, _declared(world)), None)  # a capability or an agent
+        if self.own_review:
+            self.gated = [f for f in self.gated if f.qualified != REVIEW_FUNCTION]
 
     def uses_from(self, start: Function) -> list[Use]:
         """One use of each function that `start` can come to call. An implementation of a capability is not followed."""

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Literal, TypeVar
 
 from kavach.check import hints, tree
-from kavach.check.annotations import find_definition
+from kavach.check.annotations import find_definition, is_built_in_capability
 from kavach.check.bounds import why_not
-from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.context import Context
 from kavach.check.once_keys import written_key
 from kavach.check.passes import Build, pure
-from kavach.check.reach import Reach, call_name, capability_of, is_under
+from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name, capability_of, is_under
 from kavach.check.siblings import instead_of
 from kavach.check.symbols import Agent, Function
 from kavach.check.totals import name_total
@@ -48,7 +47,12 @@ class AgentRules:
                 for rule in limit.rules:
                     self.limit(target, rule)
         for approval in node.approvals:
-            if target := self.target(approval.target):
+            if not (target := self.target(approval.target)):
+                continue
+            if any(method.qualified == REVIEW_FUNCTION for method in self.methods(target)):
+                hint = "remove this rule, and call `agents.review` again for a second opinion"
+                self.world.error("a review already asks a person", approval.span, hint)
+            else:
                 self.approval(target, approval)
         for written in node.handlers:
             handler = self.agent.handlers[written.name.text]
@@ -98,10 +102,9 @@ class AgentRules:
     def target(self, path: list[ast.Name]) -> str | None:
         """The name of what a rule is on, if a rule may be."""
         world, span, first = self.world, path[0].span.to(path[-1].span), path[0].text
-        length = (
-            2 if isinstance(world.lookup(self.site.module, first), Module) and first not in BUILT_IN_CAPABILITIES else 1
-        )
-        if first not in BUILT_IN_CAPABILITIES:
+        is_built_in = is_built_in_capability(world, self.site, first)
+        length = 2 if isinstance(world.lookup(self.site.module, first), Module) and not is_built_in else 1
+        if not is_built_in:
             if (definition := find_definition(world, self.site, path[:length], "capability")) is None:
                 return None
             first = definition.name

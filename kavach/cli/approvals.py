@@ -1,14 +1,22 @@
 """`kavach approvals`, `kavach approve`, `kavach deny` and `kavach settle`."""
 
+import heapq
 import json
 from argparse import Namespace
+from collections.abc import Callable, Iterable
 
 from kavach.agents import answers
-from kavach.agents.stores.rows import AFTER_SUCCESS, NEVER, Answer, ApprovalRow, Case, EventRow
+from kavach.agents.answers.details import details_of, review_of
+from kavach.agents.answers.listing import request_tree
+from kavach.agents.answers.queue import mark_of
+from kavach.agents.stores.rows import AFTER_SUCCESS, NEVER, Answer, ApprovalRow
 from kavach.agents.wording import one_line, when
+from kavach.check.tree import Program
 from kavach.cli.stored import the_one, with_stores
 from kavach.cli.terminal import Terminal
+from kavach.data import json_text
 from kavach.host.operator.places import Places
+from kavach.host.operator.requests import answer_in, waiting_in
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 
@@ -19,23 +27,43 @@ def run(options: Namespace, terminal: Terminal) -> int:
     def work(visits: list[Visit], places: Places) -> list[str]:
         if options.command != "approvals":
             return _answer(visits, places, options)
-        waiting = sorted([r for visit in visits for r in visit.waiting()], key=lambda request: request.asked)
+        waiting = heapq.merge(*map(waiting_in, visits), key=mark_of)
         if options.format == "json":
-            return json.dumps([request.as_json() for request in waiting], indent=2).split("\n")
-        if not waiting:
+            return _as_json(waiting)
+        if not (lines := [line for request in waiting for line in ["", *_as_text(request)]][1:]):
             terminal.say("No request is waiting.")
-        return [line for request in waiting for line in ["", *_as_text(request)]][1:]
+        return lines
 
     return with_stores(options, terminal, work)
 
 
+def _as_json(requests: Iterable[ApprovalRow]) -> list[str]:
+    """What a terminal would act on is escaped as JSON escapes it, so that a reader gets the text as it is."""
+    lines = json_text.write([request_tree(request) for request in requests], indent=2).split("\n")
+    return [line if line.isprintable() else "".join(map(_escaped, line)) for line in lines]
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else json.dumps(character)[1:-1].replace("\x7f", r"\u007f")
+
+
 def _as_text(request: ApprovalRow) -> list[str]:
+    details, review = details_of(request), review_of(request)
+    event, others = details.get("event"), details.get("others")
     return [
-        f"{request.id} waits for {request.role}",
-        f"  call   {request.call}",
+        f"{request.id} waits for {request.role}" + f", and has {answers.progress(request)}" * (request.needed > 1),
+        f"  review {review.type} {json_text.write(review.value)}" if review else f"  call   {request.call}",
+        *[f"  about  {line}" for line in details.get("doc", "").splitlines()[:1]],
+        *([f"  event  {event['id']} {event['handler']} {json_text.write(event['arguments'])}"] if event else []),
         *([f"  why    {request.why}"] if request.why else []),
         f"  asked  {when(request.asked)}",
         *([f"  until  {when(request.until)}"] if request.until != NEVER else []),
+        *([f"  not by {', '.join(others)}, who approved it under another rule"] if others else []),
+        *[
+            f"  {each.answer} by {each.by} at {when(each.at)}" + f": {each.reason}" * bool(each.reason)
+            for each in answers.approvals_of(request, request.asked)
+        ],
+        *([f"  next   `kavach approve {request.id} --as NAME`, with `--value JSON` to correct it"] if review else []),
         *(_doubt_as_text(request) if request.doubt else []),
     ]
 
@@ -63,36 +91,34 @@ def _answer(visits: list[Visit], places: Places, options: Namespace) -> list[str
         message = f"no request `{options.id}` is waiting: it may have been answered or withdrawn"
         raise NotDone(message, "`kavach approvals` lists those that are")
     visit, request = the_one(found, f"request `{options.id}`", "approvals")
-    if request.answer == "expired" or (not request.answer and request.until <= visit.now):
-        raise NotDone(f"request `{request.id}` ran out at {when(request.until)}, so its call is refused")
-    answer = Answer(request.id, _WORDS[options.command], options.name, options.reason)
-    if options.command == "approve" and not request.about and (why := visit.why_stopped(request.event)):
-        raise NotDone(f"request `{request.id}` cannot be approved, as its event is stopped: {why}")
-    if options.command == "settle":
-        answer = _happened(places, request, options)
-    if not visit.answer(request, answer):
-        rows: list[ApprovalRow | Case] = [*visit.store.find(Case, id=request.about), *visit.requests(id=request.id)]
-        first = [f"{row.answer} by {row.who}".replace("happened", "settled", 1) for row in rows if row.who]
-        raise NotDone(f"request `{request.id}` was already {first[0] if first else 'answered or withdrawn'}")
+    receipt = answer_in(visit, request, _given(places, request, options))
     is_settled = options.command == "settle"
     call = json.loads(request.doubt)["call"] if is_settled and answers.is_about_a_doubt(request) else request.call
-    return [f"{'settled' if is_settled else answer.answer} {request.id}: {call}", *_what_follows(visit, request)]
+    done = "settled" if is_settled else "corrected and approved" if _is_corrected(options) else receipt.answer
+    return [f"{done} {request.id}: {call}", *receipt.notes]
 
 
-def _happened(places: Places, request: ApprovalRow, options: Namespace) -> Answer:
-    from kavach.host.operator.results import happened_outside
+def _is_corrected(options: Namespace) -> bool:
+    return options.command == "approve" and options.value is not None
+
+
+def _given(places: Places, request: ApprovalRow, options: Namespace) -> Answer:
+    name, reason = options.name, options.reason
+    if options.command == "settle":
+        result = answers.typed(options.result)
+        return _checked(places, "result", lambda program: answers.happened(program, request, result, name))
+    if not _is_corrected(options):
+        return Answer(request.id, _WORDS[options.command], name, reason)
+    answers.refuse_value(request, "approved")
+    if (value := answers.typed(options.value, "value")) is answers.NO_RESULT:
+        raise NotDone("`--value` is empty", "leave it out to approve the value as it is")
+    return _checked(places, "value", lambda program: answers.corrected(program, request, value, name, reason))
+
+
+def _checked(places: Places, what: str, check: Callable[[Program], Answer]) -> Answer:
+    from kavach.host.operator.results import checked_outside
 
     if places.program is None:
         hint = "name the program or its project, and see that `kavach check` passes"
-        raise NotDone("the result cannot be checked without the program, which has its type", hint)
-    return happened_outside(places.program, request, answers.typed(options.result), options.name)
-
-
-def _what_follows(visit: Visit, request: ApprovalRow) -> list[str]:
-    row = next(iter(visit.store.find(EventRow, id=request.event)), None)
-    if request.until == NEVER and (row is None or row.ended is not None):
-        resend = " Send it again with its key, and it goes on from there." if row and row.state == "failed" else ""
-        return [f"Its event has ended, so nothing runs now.{resend}"]
-    if row and row.note and not visit.is_running(row):
-        return [f"Its event is stopped, and acts on this only once it can go on: {row.note}"]
-    return [] if visit.is_live else [f"{request.agent} is not running. It acts on this {visit.later}."]
+        raise NotDone(f"the {what} cannot be checked without the program, which has its type", hint)
+    return checked_outside(places.program, check)

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 
 from kavach.agents import answers
+from kavach.agents.answers.details import details_of, review_of
 from kavach.agents.context import AgentContext
+from kavach.agents.masking import Shown
 from kavach.agents.started import Started, give_answer
 from kavach.agents.stores.rows import Answer, ApprovalRow
-from kavach.check.built_in import AGENT_WORK, CALL_KEY, DOUBT
+from kavach.check.built_in import AGENT_WORK, CALL_KEY, DOUBT, REVIEW
+from kavach.check.types import Type
 from kavach.data import codec
+from kavach.data.json_text import Tree
+from kavach.interp.effects import Call, perform, refuse
 from kavach.interp.errors import Failure, NotDone, Panic
 from kavach.interp.machine import current_machine, make
-from kavach.interp.values import ErrorValue, Record
+from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.registry import native
 from kavach.natives.time import utc
 
+_NO_AGENT = "only an agent's handler can wait for a review"
 _LAST_MOMENT = 253_402_300_799_999  # of the year 9999
 
 
@@ -25,7 +31,16 @@ def waiting() -> list[Record]:
 
 def _request(r: ApprovalRow) -> Record:
     times = utc(r.asked), utc(min(r.until, _LAST_MOMENT))
-    return make("std.agents.Request", r.id, r.agent, r.call, r.role, r.why, *times, _doubt(r) if r.doubt else None)
+    asked = r.id, r.agent, r.call, r.role, r.why, *times, _doubt(r) if r.doubt else None
+    given = [make("std.agents.Approval", a.by, utc(a.at), a.reason) for a in answers.approvals_of(r, r.asked)]
+    details, review = details_of(r), review_of(r)
+    arguments, sent = _by_name(details), _by_name(details.get("event", {}))
+    value = codec.to_json(review.value) if review else None
+    return make("std.agents.Request", *asked, r.needed, given, arguments, details.get("doc", ""), sent, value)
+
+
+def _by_name(holder: dict[str, Tree]) -> dict[str, Record]:
+    return {name: codec.to_json(tree) for name, tree in holder.get("arguments", {}).items()}
 
 
 def _doubt(request: ApprovalRow) -> Record:
@@ -37,8 +52,47 @@ def _doubt(request: ApprovalRow) -> Record:
 
 
 @native("std.agents.answer")
-def answer(id: str, approved: bool, by: str, reason: str | None) -> None:
-    _give(id, by, lambda _: Answer(id, "approved" if approved else "denied", by, reason or ""))
+def answer(id: str, approved: bool, by: str, reason: str | None, value: Record | None) -> None:
+    program, tree = current_machine().program, answers.NO_RESULT if value is None else codec.encode(value)
+    _give(id, by, lambda request: answers.decision(program, request, approved, by, reason or "", tree))
+
+
+class Reviewer:
+    """A test's stand-in for the people who review values."""
+
+    def __init__(self, rule: Callable[[Record], Record]) -> None:
+        self._rule = rule
+
+    def review(self, type: Type, value: Value, shown: Tree) -> Value:
+        from kavach.agents.answers.corrections import apply_correction, read_correction
+
+        try:
+            correction = read_correction(type, shown, codec.encode(self._rule(codec.to_json(shown))))
+            return apply_correction(type, value, correction) if correction else value
+        except codec.Mismatch as mismatch:
+            raise Panic(f"the value that the test's reviewer gave is no `{type}`: {mismatch}") from None
+
+
+@native("std.agents.Reviewer.new")
+def new_reviewer(rule: Callable[[Record], Record]) -> Value:
+    return Reviewer(rule)
+
+
+@native("std.agents.review", typed=True, composite=True)
+def review(types: tuple[Type, ...], value: Value, by: str, about: str, within: Record) -> Value:
+    from kavach.agents.gate.reviewing import Review
+    from kavach.agents.gate.rules import Need
+
+    machine = current_machine()
+    function = machine.program.library_functions["std.agents.review"]
+    call = Call(REVIEW, "review", function, [value, by, about, within], types[0], function.error)
+    asked = Review(Need(by, about, within[0]), types[0], value)
+    if fake := machine.local(AgentContext).supplied_here().get("Review"):
+        call.run = lambda: fake.review(types[0], value, Shown.of(call).tree()["value"])
+    else:
+        call.detail = asked
+        call.run = lambda: asked.left if asked.is_answered else refuse(call, _NO_AGENT)
+    return perform(call)
 
 
 @native("std.agents.settle")

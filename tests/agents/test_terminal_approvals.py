@@ -139,3 +139,25 @@ def test_a_call_in_doubt_that_happened_takes_a_result_of_its_type_and_does_not_r
         assert output(person.child) == "ref 881\n"
     assert (paid(kavach), waiting(kavach)) == ([400], [])
     assert "settled: it had happened (answered by pat)" in (kavach.folder / "agents/Desk/audit.log").read_text()
+
+
+def test_a_value_is_corrected_and_the_terminal_gives_one_approval_of_two(kavach):
+    rules = 'can Review\napprove Pay.send by 2 of "finance"'
+    body = 'try Pay.send(to, try agents.review(amount, by: "finance"))'
+    project(kavach, 'const _ = agents.call_key()\npay(desk, "ada", 400)', rules=rules, body=body)
+    with at_terminal(kavach) as person:
+        assert "asks for a review of this" in person.sees("c and the changes as JSON] ")
+        person.types("c []\n")
+        assert "the value is no" in person.sees("c and the changes as JSON] ")
+        person.types("c 300\n")
+        assert "it has 0 of 2 approvals" in person.sees(PROMPT)
+        person.types("y\n")
+        person.sees("That is 1 of 2 approvals. It waits for 1 more person.")
+        assert kavach("approve", "Desk-1-2", "--as", "bo").code == 0
+        assert output(person.child) == "paid 300\n"
+
+
+def test_two_people_cannot_approve_at_one_terminal(kavach):
+    kavach.write({"main.kav": program(rules='approve Pay.send by 2 of "finance"')})
+    with at_terminal(kavach, "main.kav") as person:
+        assert "it needs more people than the one at the terminal" in output(person.child)

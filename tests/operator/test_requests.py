@@ -42,10 +42,14 @@ def test_the_listing(project):
     (request,) = json.loads(project.do("approvals", "--format", "json").out)
     asked, last = (datetime.fromisoformat(request.pop(name)) for name in ("asked", "until"))
     assert last - asked == timedelta(days=2)
-    assert request == {"id": "Desk-1-1", "agent_name": "Desk", "call": CALL, "by": "finance", "why": 'id != "small"'}
+    call = {"call": CALL, "method": "Bank.pay", "arguments": {"id": "a"}, "doc": ""}
+    rule = {"by": "finance", "why": 'id != "small"', "needed": 1, "answers": [], "approved_before": []}
+    event = {"id": "Desk-1", "handler": "job", "arguments": {"id": "a"}}
+    assert request == {"id": "Desk-1-1", "agent_name": "Desk", "event": event} | call | rule
     assert project.do("approvals").out.splitlines() == [
         "Desk-1-1 waits for finance",
         f"  call   {CALL}",
+        '  event  Desk-1 job {"id":"a"}',
         '  why    id != "small"',
         f"  asked  {asked:%F %T} UTC",
         f"  until  {last:%F %T} UTC",
@@ -111,7 +115,7 @@ def test_stored_text_is_escaped(project):
     project.change(leave_request(project)._replace(call="\x1b\x9b\n\u202e", role="\r", why="\n\x7f"))
     commands = ["approvals", "approvals --format json", "approve Desk-1-1 --as b"]
     shown = [project.do(*words.split()).out for words in commands]
-    assert [out.count("\n") for out in shown] == [5, 11, 2]
+    assert [out.count("\n") for out in shown] == [6, 26, 2]
     assert all(out.replace("\n", "").isprintable() for out in shown)
 
 

@@ -192,3 +192,48 @@ def test_a_plain_and_an_async_method_each_get_their_call_key(shop):
         with shop.Desk.start(Payments=bank) as desk:
             keys.add(desk.claim(id, 5))
     assert len(keys) == 4 and call_key() is None
+
+
+def test_python_corrects_a_review_and_gives_two_approvals(loaded):
+    module = loaded("""
+        use std.agents
+        pub type Bill { amount: Decimal, payee: String }
+        type E = Denied(reason: String)
+        pub capability Payments { fn refund(amount: Decimal) -> String ! E }
+        pub agent Desk {
+            can Review, Payments
+            approve Payments.refund by 2 of "finance"
+            on pay(bill: Bill) -> String ! Error {
+                const once = try agents.review(bill, by: "clerk")
+                try Payments.refund(try agents.review(once, by: "finance").amount)
+            }
+        }
+    """)
+    bank = Bank()
+
+    async def main():
+        async with module.Desk.start(Payments=bank) as desk:
+
+            async def asked():
+                while not (found := desk.approvals.waiting(most=1)):
+                    await asyncio.sleep(0.01)
+                return found[0]
+
+            paying = asyncio.ensure_future(desk.pay(module.Bill(amount=Decimal("9.10"), payee="a")))
+            first = await asked()
+            assert first["review"]["value"] == {"amount": Decimal("9.10"), "payee": "a"}
+            with pytest.raises(TypeError, match="amount: expected a number"):
+                desk.approvals.answer(first["id"], True, by="kim", value={"amount": []})
+            desk.approvals.answer(first["id"], True, by="kim", value=module.Bill(amount=Decimal(8), payee="b"))
+            second = await asked()
+            assert second["review"]["value"] == {"amount": 8, "payee": "b"}
+            desk.approvals.answer(second["id"], True, by="kim", value={"amount": Decimal("7.25")})
+            id = (await asked())["id"]
+            assert desk.approvals.answer(id, True, by="kim")["note"].startswith("That is 1 of 2 approvals")
+            with pytest.raises(Failure, match="already approved"):
+                desk.approvals.answer(id, True, by="Kim")
+            assert not desk.approvals.answer(id, True, by="bo")["is_open"]
+            assert await paying == "receipt-1"
+
+    asyncio.run(main())
+    assert bank.paid == [Decimal("7.25")]

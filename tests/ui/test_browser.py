@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.ai.fake_server import says
 from tests.desk import PATIENCE, eventually, output, running
 from tests.serve.served import Project
+from tests.serve.test_reviews import SOURCE as TWO_PEOPLE
 from tests.serve.test_settling import LOSSY_BANK
 from tests.ui.site import MARKUP, SERVE, answer_to, chromium, client, desk, started, token
 
@@ -140,3 +141,32 @@ def test_a_token_that_watches_sees_a_request_and_has_no_button(kavach, page):
         expect(page.get_by_role("article")).to_contain_text("Only finance can answer.")
         expect(page.get_by_role("article").get_by_role("button")).to_have_count(0)
         expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Inbox 1", "Timelines", "Limits"])
+
+
+def test_a_value_is_corrected_and_two_people_approve(kavach, page):
+    office = Project(kavach, TWO_PEOPLE)
+    office.tokens["bo"] = token(kavach, "bo", "--role", "finance")
+    with office.serving():
+        checking = office.send("check", part={"name": MARKUP, "weight": 1})
+        paying = office.send("pay", customer="ada", amount=400)
+        page.goto(f"{office.url}/ui/")
+        page.get_by_label("Token").fill(office.tokens["ada"])
+        page.keyboard.press("Enter")
+        review, call = (page.get_by_role("article", name=f"Request Desk-{number}-1") for number in (1, 2))
+        value = review.get_by_label("Value of Desk-1-1")
+        shown = value.input_value()
+        for weight, said in (
+            ("true", "expected a number"),
+            ("0.1234567890123456789", "Corrected and approved"),
+        ):
+            value.fill(shown.replace('"weight": 1', f'"weight": {weight}'))
+            review.get_by_role("button", name="Approve").click()
+            expect(review).to_contain_text(said)
+        assert office.end_of(checking.headers["location"])["result"]["name"] == MARKUP
+        assert "0.1234567890123456789" in office.get(checking.headers["location"]).text
+        for words in ("0 of 2", "Gives money back."):
+            expect(call).to_contain_text(words)
+        call.get_by_role("button", name="Approve").click()
+        expect(call).to_contain_text("That is 1 of 2 approvals. It waits for 1 more person.")
+        office.answer("Desk-2-1", "bo")
+        assert office.end_of(paying.headers["location"])["state"] == "done"

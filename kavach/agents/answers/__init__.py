@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
-from kavach.agents.answers.details import others_of
+from kavach.agents.answers.details import others_of, review_of
 from kavach.agents.finished_call import Approval
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
@@ -49,7 +49,7 @@ def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | 
     """The requests with these values, and the doubts for which no call waits. Those `cut_off` are not stored yet."""
     pause = pause_in(find)
     stored = {request.id: standing_still(request, pause, now) for request in find(ApprovalRow, **equal)}
-    asked = [r for r in stored.values() if r.answer or not r.about or not _is_in_hand(find, r)]
+    asked = [r for r in stored.values() if r.answer or not r.about or not is_in_hand(find, r)]
     narrowed = {_CASE_COLUMNS[column]: value for column, value in equal.items() if column in _CASE_COLUMNS}
     doubts = {case.id: case for case in [*find(Case, **narrowed or {"state": CaseState.OPEN}), *cut_off]}
     for case in [case for case in doubts.values() if case.state == CaseState.OPEN]:
@@ -69,7 +69,8 @@ def _has_values(request: ApprovalRow, equal: dict[str, int | str]) -> bool:
     return all(getattr(request, column) == value for column, value in equal.items())
 
 
-def _is_in_hand(find: Find, request: ApprovalRow) -> bool:
+def is_in_hand(find: Find, request: ApprovalRow) -> bool:
+    """Whether it asks to repeat a call that another is already repeating."""
     return request.asks_to_repeat and any(case.state in _IN_HAND for case in find(Case, id=request.about))
 
 
@@ -173,14 +174,12 @@ def result_type(program: Program, request: ApprovalRow) -> Type | None:
     return next((each.result for each in known if capability_of(each) and call_name(each) == request.name), None)
 
 
-def typed(text: str | None) -> Tree:
-    """A result as a person types it. Raises `BadAnswer`."""
+def typed(text: str | None, what: str = "result") -> Tree:
+    """A result or a value as a person types it. Raises `BadAnswer`."""
     try:
         return json_text.parse(text) if text and text.strip() else NO_RESULT
     except json_text.JsonError as error:
-        raise BadAnswer(
-            f"the result is not JSON: {error}", "result", """text needs its quotes, as in '"r-17"'"""
-        ) from None
+        raise BadAnswer(f"the {what} is not JSON: {error}", what, """text needs its quotes, as in '"r-17"'""") from None
 
 
 def happened(program: Program, request: ApprovalRow, result: Tree, who: str, reason: str = "") -> Answer:
@@ -201,6 +200,45 @@ def happened(program: Program, request: ApprovalRow, result: Tree, who: str, rea
         raise BadAnswer(
             f"the result of `{request.name}` is no `{wanted}`: {words}", "result", *_example(wanted)
         ) from None
+
+
+def refuse_value(request: ApprovalRow, answer: str) -> None:
+    """For an answer that comes with a value. Raises `BadAnswer` unless it approves a review."""
+    if review_of(request) is None:
+        hint = "approve it as it was asked, or deny it"
+        raise BadAnswer(f"`{request.id}` is about a call, whose arguments cannot be changed", "value", hint)
+    if answer != "approved":
+        raise BadAnswer("only an approval can have a value", "value")
+
+
+def corrected(program: Program, request: ApprovalRow, value: Tree, who: str, reason: str = "") -> Answer:
+    """The approval of a review, with the value as this person left it. Raises `BadAnswer`."""
+    from kavach.agents.answers.corrections import read_correction, type_named
+
+    refuse_value(request, "approved")
+    review = review_of(request)
+    assert review is not None
+    if (wanted := type_named(program, review.known_as)) is None:
+        hint = "approve it as it is, or deny it"
+        raise BadAnswer(f"the program no longer has `{review.type}`, so the value cannot be checked", "value", hint)
+    try:
+        return Answer(request.id, "approved", who, reason, read_correction(wanted, review.value, value))
+    except codec.Mismatch as mismatch:
+        path = "value" + ("" if mismatch.path[:1] in ("", "[") else ".") + mismatch.path
+        raise BadAnswer(f"the value is no `{wanted}`: {mismatch}", path) from None
+    except Panic as panic:
+        raise BadAnswer(f"the value is no `{wanted}`: {panic.message}", "value") from None
+
+
+def decision(
+    program: Program, request: ApprovalRow, approved: bool, who: str, reason: str = "", value: Tree = NO_RESULT
+) -> Answer:
+    """An approval or a denial, from code that runs in a task. Raises `BadAnswer`."""
+    answer = Answer(request.id, "approved" if approved else "denied", who, reason)
+    if value is NO_RESULT:
+        return answer
+    refuse_value(request, answer.answer)
+    return corrected(program, request, value, who, reason)
 
 
 def _example(wanted: Type) -> list[str]:

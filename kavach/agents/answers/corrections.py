@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from kavach.check import tree as checked
-from kavach.check.types import Definition, Kind, Type, built_in, tuple_of
+from kavach.check.types import FLOAT, Definition, Kind, Type, built_in, tuple_of
 from kavach.data import codec, json_text, leaves
 from kavach.data.json_text import Tree
 from kavach.data.misfits import Misfits, Mismatch, key_step
@@ -34,12 +34,13 @@ _Shape = Type | dict[str, Type] | None
 def read_correction(type: Type, shown: Tree, given: Tree) -> str:
     """The edits that turn the value that was `shown` into the one `given`, as text. Raises `Mismatch`.
 
-    A mask may itself break a type or an invariant. That is passed over here, and judged with the real value later.
+    What was shown may itself break today's type, through a mask or because its event runs an earlier version of the
+    program. Such a misfit is passed over here, and the event judges it with the real value.
     """
     edit = _edit(type, shown, given, "")
     if edit == _KEEP:
         return ""
-    excused = {_kind_of(each) for each in _misfits(type, shown)} if _has_mask(shown) else set()
+    excused = {_kind_of(each) for each in _misfits(type, shown)}
     for mismatch in _misfits(type, _edited(shown, edit)):
         if _kind_of(mismatch) not in excused:
             raise Mismatch(mismatch.path, mismatch.expected)
@@ -93,12 +94,16 @@ def _edit(shape: _Shape, shown: Tree, given: Tree, path: str, is_whole: bool = F
     if isinstance(given, list):
         return _edit_list(shape, shown if isinstance(shown, list) else [], given, path)
     _refuse_mask(given, path)
+    if shape == FLOAT and isinstance(given, str):  # as a store writes NaN
+        raise Mismatch(path, "a number")
     return ["set", given]
 
 
 def _edit_object(shape: _Shape, shown: Tree, given: Tree, path: str, is_whole: bool) -> Tree:
     fields, edits = _fields_of(shape), {}
     is_record = fields is not None and not (isinstance(shape, Type) and shape.kind is Kind.UNION)
+    if fields is not None and is_record and shown:  # its event may run a version of the program with other fields
+        fields = {name: fields.get(name) for name in shown}
     values = shape.args[1] if isinstance(shape, Type) and shape.kind is Kind.MAP else None
     for name, item in given.items():
         if fields is not None and name not in fields:

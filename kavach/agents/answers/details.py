@@ -1,6 +1,11 @@
-"""What an approver is shown beside a call, and a request as JSON for every interface."""
+"""What an approver is shown beside a call. A request keeps it as JSON, with secrets masked.
+
+It has the call's `arguments`, its method's `doc`, the `event` with its own arguments, the `others` who have approved
+the call for this role under another rule, and for a review the value's type.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kavach.agents.stores.rows import ApprovalRow
 from kavach.data import json_text
@@ -9,13 +14,25 @@ from kavach.data.json_text import Tree
 _NO_LIMIT = 2**62
 
 
+class UnderReview(NamedTuple):
+    """The value that a request asks a person to check."""
+
+    value: Tree
+    type: str  # as a program writes it
+    known_as: Tree  # its qualified name, and those of its arguments
+
+
 def details_of(request: ApprovalRow) -> dict[str, Tree]:
-    """Empty for a call in doubt for which no call waits. `others` approved the call for this role before it."""
+    """Empty for a call in doubt for which no call waits, and for a tool outside an agent."""
     found: dict[str, Tree] = json_text.parse(request.details or "{}", _NO_LIMIT)
     return found
 
 
 def others_of(request: ApprovalRow) -> Sequence[str]:
-    """Those who may not approve it, since they have approved the same call for the same role under another rule."""
     others: list[str] = details_of(request).get("others", [])
     return others
+
+
+def review_of(request: ApprovalRow) -> UnderReview | None:
+    details = details_of(request)
+    return UnderReview(details["arguments"]["value"], **details["review"]) if "review" in details else None

@@ -42,7 +42,7 @@ class Approvals:
         self._is_of_agent = is_of_agent
         self._is_shown = storage.is_stored and not deployment.temporary  # to other processes
         self._stays_open = storage.is_stored or deployment.temporary or self._machine.program.answers_requests
-        self._questions = Questions(deployment, storage.is_stored, self._stays_open, self.answer)
+        self._questions = Questions(deployment, storage.is_stored, self._stays_open, self.answer, self._requests.find)
 
     def waiting(self) -> list[ApprovalRow]:
         """The requests that can be answered, and the calls in doubt."""
@@ -170,10 +170,6 @@ class _QueuedStore:
     def commit(self, changes: Sequence[Change]) -> None:
         self._writes.write(*changes)
         self._writes.flush(self._writes.written)
-
-    def answer(self, answer: Answer) -> bool:
-        self.commit([answer])
-        return any((r.answer, r.who, r.reason) == answer[1:4] for r in self.find(ApprovalRow, id=answer.id))
 
     def update(self, change: Update) -> bool:
         self.commit([change])

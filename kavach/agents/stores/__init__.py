@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from kavach.agents.stores.rows import Answer, Change, R, Update
+from kavach.agents.stores.rows import Change, R, Update
 from kavach.extras import needs_extra
 from kavach.interp.errors import NotDone
 
@@ -51,9 +51,6 @@ class AnswerStore(Protocol):
     def find(self) -> Find: ...
 
     def commit(self, changes: Sequence[Change]) -> None: ...
-
-    def answer(self, answer: Answer) -> bool:
-        """Commits it, and says whether it was the first."""
 
     def update(self, change: Update) -> bool:
         """Commits it, and says whether any row had the values in `where`."""

@@ -136,11 +136,6 @@ class PostgresStore:
     def commit(self, changes: Sequence[Change]) -> None:
         self.run("SELECT @.apply(%s)", steps(changes))
 
-    def answer(self, answer: Answer) -> bool:
-        """Whether it was the first."""
-        sql = "UPDATE @.requests SET answer = %s, who = %s, reason = %s, result = %s WHERE id = %s AND answer = ''"
-        return bool(self.run(f"{sql} RETURNING id", *answer[1:], answer.id))
-
     def update(self, change: Update) -> bool:
         """Commits it, and says whether any row had the values in `where`."""
         values, where = [[f"{column} = %s" for column in part] for part in (change.values, change.where)]

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import TABLES, Answer, Change, R, Update
+from kavach.agents.stores.rows import TABLES, Change, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import statements
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
@@ -130,12 +130,6 @@ class SqliteStore:
             for sql, values in statements(changes):
                 run(sql, values)
         self._has_committed = True
-
-    def answer(self, answer: Answer) -> bool:
-        """Whether it was the first. Reading the request back cannot tell, as its agent may have removed it by then."""
-        before = self._writer.total_changes
-        self.commit([answer])
-        return self._writer.total_changes > before
 
     def update(self, change: Update) -> bool:
         """Commits it, and says whether any row had the values in `where`."""

@@ -1,22 +1,22 @@
-"""Checks the result that an operator gives for a call in doubt, where no program is running."""
+"""Checks a value that a person gives with an answer, where no program is running."""
 
+from collections.abc import Callable
 from io import StringIO
 
-from kavach.agents.answers import BadAnswer, happened
-from kavach.agents.stores.rows import Answer, ApprovalRow
+from kavach.agents.answers import BadAnswer
+from kavach.agents.stores.rows import Answer
 from kavach.check.tree import Program
-from kavach.data.json_text import Tree
 from kavach.interp.console import Console
 from kavach.interp.machine import Machine
 from kavach.natives.registry import StandardLibrary
 
 
-def happened_outside(program: Program, request: ApprovalRow, result: Tree, who: str, reason: str = "") -> Answer:
-    """`answers.happened`, for code that runs in no task."""
+def checked_outside(program: Program, check: Callable[[Program], Answer]) -> Answer:
+    """Runs `answers.happened` or `answers.corrected` for code that is in no task. Raises `BadAnswer`."""
 
     def work() -> Answer | BadAnswer:
         try:
-            return happened(program, request, result, who, reason)
+            return check(program)
         except BadAnswer as bad:
             return bad
 

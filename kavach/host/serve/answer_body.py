@@ -7,15 +7,16 @@ whole amount for someone who meant to approve a part.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kavach.agents.answers import NO_RESULT, BadAnswer
+from kavach.agents.answers import NO_RESULT, BadAnswer, corrected, happened, refuse_value
 from kavach.agents.stores.rows import Answer, ApprovalRow
+from kavach.check.tree import Program
 from kavach.data.json_text import Tree
 from kavach.host.serve.problems import Problem
 
-Settle = Callable[[ApprovalRow, Tree, str, str], Answer]
-"""Makes the answer that a call happened, from its request, its result, a name and a reason. Raises `BadAnswer`."""
+WithProgram = Callable[[Callable[[Program], Answer]], Answer]
+"""Runs a check that needs the program's types. Raises `BadAnswer`."""
 
-_FIELDS = {"approved": ("approved", "reason"), "happened": ("happened", "result", "reason")}
+_FIELDS = {"approved": ("approved", "value", "reason"), "happened": ("happened", "result", "reason")}
 
 
 class AnswerBody(NamedTuple):
@@ -23,13 +24,16 @@ class AnswerBody(NamedTuple):
 
     word: str  # "approved", "denied" or "happened"
     reason: str
-    result: Tree = NO_RESULT
+    result: Tree = NO_RESULT  # of a call that happened, or the corrected value of a review
 
-    def answer_to(self, request: ApprovalRow, who: str, settle: Settle) -> Answer:
-        if self.word != "happened":
+    def answer_to(self, request: ApprovalRow, who: str, run: WithProgram) -> Answer:
+        if self.word != "happened" and self.result is NO_RESULT:
             return Answer(request.id, self.word, who, self.reason)
         try:
-            return settle(request, self.result, who, self.reason)
+            if self.word != "happened":
+                refuse_value(request, self.word)
+            check = happened if self.word == "happened" else corrected
+            return run(lambda program: check(program, request, self.result, who, self.reason))
         except BadAnswer as bad:
             raise Problem(422, "; ".join(bad.args), path=bad.path) from None
 
@@ -52,7 +56,7 @@ def read_answer(body: Tree) -> AnswerBody:
         return AnswerBody(kind, reason, body.get("result", NO_RESULT))
     if not isinstance(body.get(kind), bool):
         raise _misfit(kind, "expected `true` or `false`")
-    return AnswerBody("approved" if body[kind] else "denied", reason)
+    return AnswerBody("approved" if body[kind] else "denied", reason, body.get("value", NO_RESULT))
 
 
 def _misfit(field: str, why: str) -> Problem:

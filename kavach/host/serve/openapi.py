@@ -4,19 +4,22 @@ from collections.abc import Iterable
 from typing import Any
 
 from kavach import __version__
+from kavach.agents.answers.receipts import Hindrance
 from kavach.data.schema import Schema, schema
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import PROBLEM_JSON
 
+LONGEST_PAGE = 1_000  # of requests
+_INT = {"type": "integer"}
 _TEXT = {"type": "string"}
 _TEXT_OR_NULL = {"type": ["string", "null"]}
 _BOOL = {"type": "boolean"}
 _MEANINGS = {
-    400: "The body is not JSON, or a header is malformed.",
+    400: "The body is not JSON, or a header or a parameter is malformed.",
     401: "The bearer token is missing or unknown.",
     403: "The token lacks the right, or the request has a foreign `Origin`.",
     404: "There is none with this id that the token may see, or there is no longer.",
-    409: "The key came with other arguments or its result is no longer kept, or the request can no longer be answered.",
+    409: "The key came with other arguments or its result is no longer kept, or the answer cannot count.",
     413: "The body is too large.",
     421: "The server does not go by the name in `Host`.",
     422: "The body does not fit its type at `path`. Nothing ran.",
@@ -37,16 +40,21 @@ def describe(offers: Iterable[Offer]) -> Schema:
     state = _reply("The event.", _named("Event"))
     stream = _reply("Server-sent events, of which the last is `end`.", {}, "text/event-stream")
     waiting = _reply("The oldest first.", {"type": "array", "items": _named("Request")})
-    answered = _reply("The answer is stored.", _record(id=_TEXT, answer={"enum": ["approved", "denied", "happened"]}))
+    waiting["headers"] = {"Link": {"description": 'With `rel="next"`, the next page.', "schema": _TEXT}}
+    listing = _operation("approvals", "The requests and calls in doubt that the token may see.", waiting, 400)
+    listing["parameters"] = [
+        {"name": "limit", "in": "query", "schema": _INT | {"minimum": 1, "maximum": LONGEST_PAGE}},
+        {"name": "after", "in": "query", "description": "From the `Link` of the page before.", "schema": _TEXT},
+    ]
+    one = _operation("approval", "One request that waits.", _reply("The request.", _named("Request")), 404, 409)
+    answered = _reply("The answer is stored.", _named("Receipt"))
     answer = _operation("answer", "Answers a request in the token's name.", answered, 400, 404, 409, 413, 422)
     health = _operation("health", "Says that the server takes events.", _reply("It does.", _record(status=_TEXT)))
     paths |= {
         "/events/{id}": {"get": _operation("event", "An event's state and result.", state, 404) | by_id},
         "/events/{id}/stream": {"get": _operation("stream", "Follows an event.", stream, 404) | by_id},
-        "/approvals": {
-            "get": _operation("approvals", "The requests and calls in doubt that the token may see.", waiting)
-        },
-        "/approvals/{id}": {"post": answer | by_id | _body(_named("Answer"))},
+        "/approvals": {"get": listing},
+        "/approvals/{id}": {"get": one | by_id, "post": answer | by_id | _body(_named("Answer"))},
         "/healthz": {"get": health | {"security": []}},
         "/metrics": {"get": _operation("metrics", "Counts for Prometheus.", _reply("As text.", _TEXT, "text/plain"))},
     }
@@ -77,11 +85,24 @@ def _shared_schemas() -> Schema:
     problem["properties"] |= {"path": _TEXT, "event": _TEXT, "error_type": _TEXT, "error": {}}
     event = _record(id=_TEXT, state={"enum": ["running", "waiting", "done", "failed", "stopped"]})
     event["properties"] |= {"result": {}, "problem": _named("Problem")}
-    return {"Problem": problem, "Event": event, "Answer": _answer(), "Request": _request()}
+    return {"Problem": problem, "Event": event, "Answer": _answer(), "Request": _request(), "Receipt": _receipt()}
+
+
+def _receipt() -> Schema:
+    return _record(
+        id=_TEXT,
+        answer={"enum": ["approved", "denied", "happened"]},
+        approvals=_INT,
+        needed=_INT,
+        is_open=_BOOL | {"description": "Whether the request waits for more approvals."},
+        held={"enum": [*map(str, Hindrance), None], "description": "Why its event does not act on the answer now."},
+        note=_TEXT | {"description": "The same in words, for the person who answered."},
+    )
 
 
 def _answer() -> Schema:
     decision: Schema = _record(approved=_BOOL) | {"description": "Runs the call as it was asked, or refuses it."}
+    decision["properties"]["value"] = {"description": "Corrects a review. Fields that are left out keep their values."}
     happened: Schema = _record(happened={"const": True}) | {"description": "Says that a call in doubt did happen."}
     happened["properties"]["result"] = {"description": "Of the method's type. One with no result needs none."}
     for each in (decision, happened):
@@ -104,6 +125,20 @@ def _request() -> Schema:
     )
     until = moment | _TEXT_OR_NULL | {"description": "Null if it never expires."}
     request = _record(id=_TEXT, agent_name=_TEXT, call=_TEXT, by=_TEXT, why=_TEXT, asked=moment, until=until)
+    by_name = {"type": "object", "description": "By name, as JSON of their types, with secrets masked."}
+    or_null = {"type": ["object", "null"]}
+    answer = _record(by=_TEXT, role=_TEXT, at=moment, answer=_TEXT, reason=_TEXT)
+    request["properties"] |= {
+        "method": _TEXT,
+        "arguments": by_name | or_null,
+        "doc": _TEXT | {"description": "The method's doc comment."},
+        "event": _record(id=_TEXT, handler=_TEXT, arguments=by_name) | or_null,
+        "needed": _INT | {"description": "How many different people must approve."},
+        "answers": {"type": "array", "items": answer},
+        "approved_before": {"type": "array", "items": _TEXT, "description": "Under another rule, so they cannot here."},
+    }
+    request["required"] = list(request["properties"])
+    request["properties"]["review"] = _record(type=_TEXT, value={}) | {"description": "A value that may be corrected."}
     request["properties"]["doubt"] = doubt | {"description": "The call that may have happened, if there is one."}
     return request
 

@@ -1,6 +1,7 @@
 """The HTTP routes. Each names the right that it needs, before it reads a byte of the body."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from functools import cached_property
@@ -15,12 +16,14 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from kavach.agents.answers.listing import request_tree
+from kavach.agents.answers.queue import START, Mark
 from kavach.agents.stores import StoreError
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.host.serve.answer_body import read_answer
 from kavach.host.serve.metrics import Metrics
-from kavach.host.serve.openapi import describe
+from kavach.host.serve.openapi import LONGEST_PAGE, describe
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.service import Service
 from kavach.host.serve.states import unavailable
@@ -43,7 +46,7 @@ class Routes:
             Route("/events/{id}", self._state),
             Route("/events/{id}/stream", self._stream),
             Route("/approvals", self._approvals),
-            Route("/approvals/{id}", self._answer, methods=["POST"]),
+            Route("/approvals/{id}", self._approval, methods=["GET", "POST"]),
             Route("/openapi.json", self._openapi),
             Route("/healthz", self._health),
             Route("/metrics", self._count),
@@ -103,17 +106,29 @@ class Routes:
 
         return StreamingResponse(lines(), headers={"Cache-Control": "no-store"}, media_type="text/event-stream")
 
-    async def _approvals(self, request: Request) -> Response:
-        token = self._token(request)
-        if not (token.roles or token.watches):
+    def _sees_requests(self, request: Request) -> Token:
+        if not ((token := self._token(request)).roles or token.watches):
             raise Problem(403, _NO_ROLE)
-        return _json([each.as_json() for each in await self._service.requests() if token.sees(each)])
+        return token
+
+    async def _approvals(self, request: Request) -> Response:
+        token, (most, after) = self._sees_requests(request), _page(request)
+        found = await self._service.requests(token, most + 1, after)
+        headers = {}
+        if len(found) > most:
+            last = found[most - 1]
+            headers["Link"] = f'</approvals?limit={most}&after={last.asked}.{quote(last.id, safe="")}>; rel="next"'
+        return _json(list(map(request_tree, found[:most])), headers=headers)
+
+    async def _approval(self, request: Request) -> Response:
+        if request.method == "POST":
+            return await self._answer(request)
+        return _json(request_tree(await self._service.request(self._sees_requests(request), request.path_params["id"])))
 
     async def _answer(self, request: Request) -> Response:
         token, id = self._approver(request), request.path_params["id"]
         body = read_answer(_parsed(await request.body()))
-        await self._service.answer(token, id, body)
-        return _json({"id": id, "answer": body.word})
+        return _json((await self._service.answer(token, id, body)).tree | {"id": id})
 
     @cached_property
     def _description(self) -> Tree:
@@ -131,7 +146,7 @@ class Routes:
     async def _count(self, request: Request) -> Response:
         self._token(request)
         self._metrics.running.set(await self._service.running())
-        self._metrics.waiting.set(len(await self._service.requests()))
+        self._metrics.waiting.set(await self._service.waiting())
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
@@ -159,6 +174,18 @@ def _key(request: Request) -> str | None:
     if len(keys) > 1 or not 0 < len(key) <= _LONGEST_KEY:
         raise Problem(400, f"give one `Idempotency-Key`, of 1 to {_LONGEST_KEY} characters")
     return key
+
+
+def _page(request: Request) -> tuple[int, Mark]:
+    """How many requests to list, and after which."""
+    limit, after = request.query_params.get("limit", str(LONGEST_PAGE)), request.query_params.get("after")
+    if not (re.fullmatch("[1-9][0-9]{0,8}", limit) and int(limit) <= LONGEST_PAGE):
+        raise Problem(400, f"`limit` is a whole number from 1 to {LONGEST_PAGE}")
+    if after is None:
+        return int(limit), START
+    if not (mark := re.fullmatch(r"([0-9]{1,18})\.(.+)", after)):
+        raise Problem(400, "`after` must be as the `Link` header of the page before gives it")
+    return int(limit), (int(mark[1]), mark[2])
 
 
 def _parsed(body: bytes) -> Tree:

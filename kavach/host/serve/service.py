@@ -6,7 +6,9 @@ from collections.abc import AsyncGenerator, Callable
 from functools import partial
 from typing import TypeVar
 
-from kavach.agents.answers import happened
+from kavach.agents.answers import AnsweredBefore
+from kavach.agents.answers.queue import Mark, count_waiting, mark_of, oldest
+from kavach.agents.answers.receipts import Receipt, receipt_for
 from kavach.agents.context import AgentContext
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Conflict
@@ -30,6 +32,7 @@ T = TypeVar("T")
 Reader = asyncio.Queue[Piece | None]
 
 _NO_SUCH_EVENT = "there is no such event for this token, or its result is no longer kept"
+_NO_SUCH_REQUEST = "no such request waits for this token's roles: it may have been answered or withdrawn"
 _QUIET_SECONDS = 15
 
 
@@ -64,28 +67,43 @@ class Service:
         client = Client(token, streams=True)
         return self._read(lambda: (offer.agent, self._submit(offer, self._decode(offer, arguments)[0], client)))
 
-    async def requests(self) -> list[ApprovalRow]:
-        found = await self._call(lambda: self._requests(answer=""))
-        return sorted([r for agent, r in found if r.until > agent.now()], key=lambda request: request.asked)
+    async def requests(self, token: Token, most: int, after: Mark) -> list[ApprovalRow]:
+        """The oldest that wait, of those that the token may see."""
+        roles = None if token.watches else token.roles
 
-    async def answer(self, token: Token, id: str, body: AnswerBody) -> None:
-        """A request that the token may not see is refused as if there were none."""
+        def work() -> list[ApprovalRow]:
+            look = partial(oldest, most=most, roles=roles, after=after)
+            return [r for agent in self.context.instances for r in agent.read(partial(look, now=agent.now()))]
 
-        def work() -> None:
-            found = [(agent, request) for agent, request in self._requests(id=id) if token.sees(request)]
-            if not found:
-                raise Problem(
-                    404, "no such request waits for this token's roles: it may have been answered or withdrawn"
-                )
-            if len(found) > 1:
-                raise Problem(409, "several running agents have a request with this id")
-            [(agent, request)] = found
+        return sorted(await self._call(work), key=mark_of)[:most]
+
+    async def waiting(self) -> int:
+        agents = self.context.instances
+        return await self._call(lambda: sum([each.read(partial(count_waiting, now=each.now())) for each in agents]))
+
+    async def request(self, token: Token, id: str) -> ApprovalRow:
+        def work() -> ApprovalRow:
+            agent, request = self._request(token, id)
+            if request.answer or request.until <= agent.now():
+                raise Problem(404, _NO_SUCH_REQUEST)
+            return request
+
+        return await self._call(work)
+
+    async def answer(self, token: Token, id: str, body: AnswerBody) -> Receipt:
+        def work() -> Receipt:
+            agent, request = self._request(token, id)
             if request.role not in token.roles:
                 raise Problem(403, f"this request is for the role `{request.role}`, which the token lacks")
-            if not agent.answer(body.answer_to(request, token.name, partial(happened, current_machine().program))):
-                raise Problem(409, "the request has been answered, or has run out of time, or its event is stopped")
+            answer = body.answer_to(request, token.name, lambda check: check(current_machine().program))
+            try:
+                if not agent.answer(answer):
+                    raise Problem(409, "the request has been answered, or has run out of time")
+            except AnsweredBefore as again:
+                raise Problem(409, "; ".join(again.args)) from None
+            return agent.read(lambda store: receipt_for(store.find, request, body.word))
 
-        await self._call(work)
+        return await self._call(work)
 
     def close(self) -> None:
         """Takes no more events, and waits for the calls in flight. Then lets go of every client."""
@@ -97,8 +115,14 @@ class Service:
         for reader in self._readers:
             reader.put_nowait(None)
 
-    def _requests(self, **equal: str) -> list[tuple[Started, ApprovalRow]]:
-        return [(agent, request) for agent in self.context.instances for request in agent.requests(**equal)]
+    def _request(self, token: Token, id: str) -> tuple[Started, ApprovalRow]:
+        """A request that the token may not see is refused as if there were none."""
+        found = [(agent, r) for agent in self.context.instances for r in agent.requests(id=id) if token.sees(r)]
+        if not found:
+            raise Problem(404, _NO_SUCH_REQUEST)
+        if len(found) > 1:
+            raise Problem(409, "several running agents have a request with this id")
+        return found[0]
 
     async def _call(self, work: Callable[[], T]) -> T:
         try:

@@ -3,28 +3,34 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any, TypeVar
 
-from kavach.agents.answers import BadAnswer, result_type
+from kavach.agents.answers import AnsweredBefore, BadAnswer, approvals_of, result_type, why_not_again
+from kavach.agents.answers.details import details_of, review_of
+from kavach.agents.answers.queue import START
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings, settings_of
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow
 from kavach.check.tree import Program
 from kavach.check.types import UNIT
-from kavach.data.json_text import Tree
+from kavach.data import json_text
 from kavach.host.operator.in_cluster import InCluster, SharedStores
 from kavach.host.operator.in_folder import InFolder
-from kavach.host.operator.results import happened_outside
+from kavach.host.operator.requests import answer_in, count_in, waiting_in
+from kavach.host.operator.results import checked_outside
 from kavach.host.operator.visit import Place, Visit
 from kavach.host.serve.answer_body import AnswerBody
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.gauges import fixed_bounds, gauges
+from kavach.interp.errors import NotDone
 from kavach.observe.timelines.changes import Kept, Viewer
 from kavach.project.project import Project
 
 MOST_LISTED = 200
+_LAG_MS = 10_000  # by which a timeline may be behind its store
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -64,9 +70,10 @@ class Records:
             with self._places[place].visit() as visit:
                 if visit is None:
                     return []
-                theirs = sorted([r for r in visit.waiting() if person.sees(r)], key=lambda r: r.asked)
-                counts.append(len(theirs))
-                return self._described(person, place, visit, theirs[:MOST_LISTED])
+                roles = None if person.watches else person.roles
+                theirs = list(islice(waiting_in(visit, roles), MOST_LISTED))
+                counts.append(len(theirs) if len(theirs) < MOST_LISTED else count_in(visit, roles))
+                return self._described(person, place, visit, theirs)
 
         requests, problems = self._from_each(oldest)
         requests.sort(key=lambda request: request["asked"])
@@ -79,15 +86,23 @@ class Records:
         """
         gone = Problem(409, f"{id} no longer waits: it was answered, withdrawn or ran out of time")
         with self._at(place).visit() as visit:
-            found = [r for r in visit.waiting() if (r.id, r.asked) == (id, asked) and person.sees(r)] if visit else []
+            found = (
+                [r for r in visit.waiting(id=id) if (r.id, r.asked) == (id, asked) and person.sees(r)] if visit else []
+            )
             if not (visit and found):
                 raise gone
             if not person.may_answer(request := found[0]):
                 raise Problem(403, f"{person.name} may not answer for {request.role}")
-            if not visit.answer(request, body.answer_to(request, person.name, self._happened)):
-                raise gone
-            later = "" if visit.is_live else f"{request.agent} {visit.idle}. It acts on this {visit.later}."
-            return {"live": visit.is_live, "later": later}
+            answer = body.answer_to(request, person.name, self._with_program)
+            try:
+                receipt = answer_in(visit, request, answer)
+            except AnsweredBefore as again:
+                raise Problem(409, "; ".join(again.args)) from None
+            except StoreError:
+                raise
+            except NotDone:
+                raise gone from None
+            return receipt.tree | {"live": visit.is_live, "later": " ".join(receipt.notes)}
 
     def events(self, person: Person, holding: str) -> Json:
         def listed(place: int) -> list[Json]:
@@ -102,7 +117,7 @@ class Records:
 
     def timeline(self, person: Person, place: int, id: int) -> Json:
         where = self._at(place)
-        viewer = self._viewer(person, place)
+        viewer = self._viewer(person, place, id)
         with self._timelines(place) as kept:
             rows, steps = (kept.event(id, viewer), kept.steps(id)) if kept else ([], [])
         if not rows:
@@ -163,15 +178,18 @@ class Records:
         self._places[place].add_states(rows)
         return [row | {"place": place} for row in rows]
 
-    def _viewer(self, person: Person, place: int) -> Viewer | None:
-        """A timeline may lag behind the store, so the events whose requests wait now are named too."""
+    def _viewer(self, person: Person, place: int, event: int | None = None) -> Viewer | None:
+        """A timeline may lag behind the store, so the events whose requests are new or in the inbox are named too."""
         if person.watches:
             return None
         if not person.roles:
             return Viewer(token=person.name)
         with self._places[place].visit() as visit:
-            asking = [request.event for request in visit.waiting() if person.may_answer(request)] if visit else []
-        return Viewer(roles=list(person.roles), events=asking)
+            asking = [] if visit is None or event is None else visit.waiting(event=event)
+            for after in [START, (visit.now - _LAG_MS, "")] if visit and event is None else []:
+                assert visit is not None
+                asking += islice(waiting_in(visit, person.roles, after), MOST_LISTED)
+        return Viewer(roles=list(person.roles), events=[r.event for r in asking if person.may_answer(r)])
 
     def _described(self, person: Person, place: int, visit: Visit, requests: list[ApprovalRow]) -> list[Json]:
         sends = visit.sends({request.event for request in requests})
@@ -179,6 +197,7 @@ class Records:
             {name: getattr(request, name) for name in ("id", "event", "agent", "call", "role", "why", "asked", "until")}
             | {"place": place, "sent": sends.get(request.event, ""), "live": visit.is_live}
             | {"doubt": self._doubt(request), "may_answer": person.may_answer(request)}
+            | _particulars(request, person)
             for request in requests
         ]
 
@@ -189,11 +208,11 @@ class Records:
         doubt: Json = request.as_json()["doubt"]
         return doubt | {"result_type": None if wanted in (None, UNIT) else str(wanted)}
 
-    def _happened(self, request: ApprovalRow, result: Tree, who: str, reason: str) -> Answer:
+    def _with_program(self, check: Callable[[Program], Answer]) -> Answer:
         if self._program is None:
             hint = "start the page in the project, once `kavach check` passes"
             raise BadAnswer("the result cannot be checked without the program, which has its type", "result", hint)
-        return happened_outside(self._program, request, result, who, reason)
+        return checked_outside(self._program, check)
 
     def _from_each(self, read: Callable[[int], list[T]]) -> tuple[list[T], list[str]]:
         """A store that cannot be read does not hide the others. A server that is away is waited for only once."""
@@ -211,3 +230,17 @@ class Records:
             except StoreError as error:
                 problems.append(error)
         return found, list(dict.fromkeys(map(str, problems)))
+
+
+def _particulars(request: ApprovalRow, person: Person) -> Json:
+    """Values go as JSON text, since a number that JavaScript has read may have lost digits."""
+    details, review = details_of(request), review_of(request)
+    sent = details["event"]["arguments"] if details else {}
+    return {
+        "doc": details.get("doc", ""),
+        "sent_with": [[name, json_text.write(value)] for name, value in sent.items()],
+        "needed": request.needed,
+        "answers": [each._asdict() for each in approvals_of(request, request.asked)],
+        "not_again": why_not_again(request, person.name),
+        "review": review and {"type": review.type, "value": json_text.write(review.value, indent=2)},
+    }

@@ -1,0 +1,20 @@
+"""A request as JSON, the same for the command line, HTTP and Python."""
+
+from kavach.agents.answers import approvals_of
+from kavach.agents.answers.details import details_of
+from kavach.agents.stores.rows import ApprovalRow
+from kavach.agents.wording import moment
+from kavach.data.json_text import Tree
+
+
+def request_tree(request: ApprovalRow) -> dict[str, Tree]:
+    """Its numbers keep their digits, so it is for `json_text.write`."""
+    details = details_of(request)
+    tree = request.as_json() | {"method": request.name}
+    tree |= {"arguments": details.get("arguments"), "doc": details.get("doc", ""), "event": details.get("event")}
+    tree["needed"] = request.needed
+    tree["answers"] = [each._asdict() | {"at": moment(each.at)} for each in approvals_of(request, request.asked)]
+    tree["approved_before"] = details.get("others", [])
+    if review := details.get("review"):
+        tree["review"] = {"type": review["type"], "value": details["arguments"]["value"]}
+    return tree

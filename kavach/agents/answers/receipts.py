@@ -1,0 +1,73 @@
+"""What a person is told once their answer is stored: whether more approvals are needed, and whether anything runs."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from kavach.agents.answers import approvals_of, is_about_a_doubt
+from kavach.agents.stores import Find
+from kavach.agents.stores.orders import pause_in
+from kavach.agents.stores.rows import NEVER, RETRIED, ApprovalRow, EventRow, Order
+from kavach.data.json_text import Tree
+
+
+class Hindrance(StrEnum):
+    """Why an event does not act on an answer now."""
+
+    STOPPED = "stopped"
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
+    ENDED = "ended"
+    IDLE = "idle"  # no process runs its agent
+
+
+class Receipt(NamedTuple):
+    """Where a request stands after an answer."""
+
+    id: str
+    answer: str  # "approved", "denied" or "happened"
+    approvals: int
+    needed: int
+    is_open: bool  # it waits for more approvals
+    hindrance: Hindrance | None = None
+    why: str = ""  # in a sentence
+
+    @property
+    def notes(self) -> list[str]:
+        """As sentences. There are none if the event simply goes on."""
+        more = self.needed - self.approvals
+        wanted = f" It waits for {more} more {'person' if more == 1 else 'people'}." * self.is_open
+        is_counted = self.needed > 1 and self.answer == "approved"
+        return [f"That is {self.approvals} of {self.needed} approvals.{wanted}"] * is_counted + [self.why] * bool(
+            self.why
+        )
+
+    @property
+    def tree(self) -> dict[str, Tree]:
+        counts = {"approvals": self.approvals, "needed": self.needed, "is_open": self.is_open}
+        held = {"held": self.hindrance and self.hindrance.value, "note": " ".join(self.notes)}
+        return {"id": self.id, "answer": self.answer} | counts | held
+
+
+def receipt_for(find: Find, request: ApprovalRow, answer: str) -> Receipt:
+    """For an answer that has counted. `request` is as it was before that, and its event may since have removed it."""
+    stored = [] if is_about_a_doubt(request) else find(ApprovalRow, id=request.id, asked=request.asked)
+    approvals = sum([each.answer == "approved" for each in approvals_of(stored[0] if stored else request, 0)])
+    if answer == "approved" and not stored:
+        approvals = request.needed
+    is_open = bool(stored) and not stored[0].answer
+    return Receipt(request.id, answer, approvals, request.needed, is_open, *_hindrance(find, request))
+
+
+def _hindrance(find: Find, request: ApprovalRow) -> tuple[Hindrance | None, str]:
+    row = next(iter(find(EventRow, id=request.event)), None)
+    if request.until == NEVER and (row is None or row.ended is not None):
+        resend = " Send it again with its key, and it goes on from there." if row and row.state == "failed" else ""
+        return Hindrance.ENDED, f"Its event has ended, so nothing runs now.{resend}"
+    if row and (orders := find(Order, event=row.id)):
+        return Hindrance.CANCELLED, f"Nothing will run, as {orders[0].who} has cancelled its event."
+    if row and row.ended is None and row.note != RETRIED and (row.note or row.state == "aside"):
+        return Hindrance.STOPPED, f"Nothing will run yet, as its event is stopped: {row.why_set_aside}"
+    if pause := pause_in(find):
+        reason = f": {pause.reason}" if pause.reason else "."
+        return Hindrance.PAUSED, f"Nothing will run yet, as {pause.who} has paused {request.agent}{reason}"
+    return None, ""

@@ -1,0 +1,37 @@
+"""Lists and answers the requests in a store that an operator visits."""
+
+from collections.abc import Collection, Iterator
+
+from kavach.agents.answers.queue import START, Mark, count_waiting, in_order
+from kavach.agents.answers.receipts import Hindrance, Receipt, receipt_for
+from kavach.agents.stores.rows import Answer, ApprovalRow, Case, EventRow
+from kavach.agents.wording import when
+from kavach.host.operator.visit import Visit
+from kavach.interp.errors import NotDone
+
+
+def waiting_in(visit: Visit, roles: Collection[str] | None = None, after: Mark = START) -> Iterator[ApprovalRow]:
+    """The oldest first, read as they are needed. Without a journal, a request ends with the process that made it."""
+    for request in in_order(visit.store, visit.now, roles, after, visit.doubts()):
+        if visit.is_live or request.about or visit.store.count(EventRow, id=request.event):
+            yield request
+
+
+def count_in(visit: Visit, roles: Collection[str] | None = None) -> int:
+    return count_waiting(visit.store, visit.now, roles, visit.doubts())
+
+
+def answer_in(visit: Visit, request: ApprovalRow, answer: Answer) -> Receipt:
+    """Raises `NotDone` if the answer does not count."""
+    if request.answer == "expired" or (not request.answer and request.until <= visit.now):
+        raise NotDone(f"request `{request.id}` ran out at {when(request.until)}, so its call is refused")
+    if not visit.answer(request, answer):
+        rows: list[ApprovalRow | Case] = [*visit.store.find(Case, id=request.about), *visit.requests(id=request.id)]
+        first = [f"{row.answer} by {row.who}".replace("happened", "settled", 1) for row in rows if row.who]
+        raise NotDone(f"request `{request.id}` was already {first[0] if first else 'answered or withdrawn'}")
+    receipt = receipt_for(visit.store.find, request, answer.answer)
+    if receipt.hindrance or receipt.is_open or visit.is_live:
+        return receipt
+    return receipt._replace(
+        hindrance=Hindrance.IDLE, why=f"{request.agent} {visit.idle}. It acts on this {visit.later}."
+    )
