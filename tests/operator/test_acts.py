@@ -11,7 +11,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from kavach.agents.audit.acts import act_entry
-from kavach.agents.audit.file import rewrite, snapshot
+from kavach.agents.audit.entries import FORMATS, as_line
+from kavach.agents.audit.file import not_in_file, rewrite, snapshot
 from kavach.agents.stores.rows import Note, PendingAuditRow
 from kavach.host.operator.acts import Act, commit_act, deliver, logged
 from kavach.host.operator.in_cluster import ClusterVisit
@@ -201,6 +202,15 @@ def test_a_busy_agent_loses_and_repeats_nothing_beside_acts_copies_and_rewrites(
     assert "?" in entries[0]["shown"] and log.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_pending_entry_is_found_in_the_file_under_other_values_but_not_when_torn(tmp_path, format):
+    written, torn, absent = [act_entry(Act("ada", "note", result="kim kim"), "Desk", 0) for _ in range(3)]
+    lines = [as_line(json.loads(row.fields), format) for row in (written, torn)]
+    (log := tmp_path / "audit.log").write_text(f"{lines[0].replace('kim', '?')}\n{lines[1][:-3]}")
+    with snapshot(str(log)) as (file, size):
+        assert not_in_file([absent, torn, written], file.fileno(), size) == [absent, torn]
+
+
 def test_a_rewrite_takes_in_what_is_added_meanwhile_and_one_that_fails_changes_nothing(tmp_path):
     (log := tmp_path / "audit.log").write_bytes(b"a\nb\n")
 
@@ -210,7 +220,7 @@ def test_a_rewrite_takes_in_what_is_added_meanwhile_and_one_that_fails_changes_n
                 file.write(b"c\n")
         return line.upper()
 
-    assert rewrite(str(log), adding, lambda file, size: None) == 3
+    assert rewrite(str(log), adding, lambda file, size: False) == 3
     with pytest.raises(ZeroDivisionError):
         rewrite(str(log), bytes.lower, lambda file, size: 1 / 0)
     assert log.read_bytes() == b"A\nB\nC\n" and os.listdir(tmp_path) == ["audit.log"]

@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
-from kavach.agents.audit.entries import FORMATS, as_line
-from kavach.agents.audit.parsing import torn_fields
+from kavach.agents.audit.entries import FORMATS, Fields, as_line
+from kavach.agents.audit.parsing import fields_of, torn_fields
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import Declared, PendingAuditRow
 
@@ -141,32 +141,53 @@ def lines_in(file: int, start: int, end: int) -> Iterator[list[bytes]]:
 
 
 def not_in_file(rows: list[PendingAuditRow], file: int, size: int) -> list[PendingAuditRow]:
-    """The entries that its first `size` bytes lack. The format may have been changed since one was written."""
+    """The entries that its first `size` bytes lack. The format may have been changed since one was written.
+
+    So may its values, in the store or in the file alone, if it was written while the log was being rewritten.
+    """
     if not rows:
         return []
-    spellings = [[as_line(json.loads(row.fields), format).encode() for format in FORMATS] for row in rows]
-    wanted, status = {line for lines in spellings for line in lines}, os.fstat(file)
-    present: Counter[bytes] = Counter()
+    entries, status = [json.loads(row.fields) for row in rows], os.fstat(file)
+    times = {fields["time"].encode() for fields in entries}
+    near: Counter[str] = Counter()  # the lines with one of those times
     for lines in lines_in(file, min(_offset(row.start, status) for row in rows), size):
-        present.update(filter(wanted.__contains__, lines))
+        near.update([line.decode(errors="replace") for line in lines if line[10:34] in times or line[:24] in times])
+    unmatched = []
+    for row, fields in zip(rows, entries, strict=True):
+        spellings = [as_line(fields, format) for format in FORMATS]
+        if found := next(filter(near.get, spellings), None):
+            near[found] -= 1
+        else:
+            unmatched.append((row, fields, spellings))
+    others: dict[tuple[str, ...], list[str]] = {}
+    for line in near.elements():
+        if other := fields_of(line):
+            others.setdefault(_identity(other), []).append(line)
     missing = []
-    for row, lines in zip(rows, spellings, strict=True):
-        if found := next(filter(present.get, lines), None):
-            present[found] -= 1
+    for row, fields, spellings in unmatched:
+        same = others.get(_identity(fields), [])
+        if whole := [line for line in same if not any(each.startswith(line) for each in spellings)]:  # so not torn
+            same.remove(whole[0])
         else:
             missing.append(row)
     return missing
 
 
+def _identity(fields: Fields) -> tuple[str, ...]:
+    """What no rewrite changes."""
+    return fields["time"], fields["request"], str(fields.get("act"))
+
+
 def rewrite(
     path: str,
     change: Callable[[bytes], bytes],
-    before_replacing: Callable[[int, int], None],
+    before_replacing: Callable[[int, int], bool],
 ) -> int:
     """Puts each line through `change`, and gives how many that changed. A crash leaves the old log or the new one.
 
     Most of the work is done beside the agent, which waits only while what it has added meanwhile is copied.
-    `before_replacing` then gets the old file, which is locked and on disk, and its size.
+    `before_replacing` then gets the old file, which is locked and on disk, and its size. It says whether it has changed
+    pending entries. The file is then replaced in any case, which tells the agent to read those again.
     """
     from kavach.agents.stores.sqlite_file import flush_to_disk
 
@@ -195,8 +216,7 @@ def rewrite(
                             continue  # it has been rotated
                         changed += copy(file, size, status.st_size)
                         flush_to_disk(path)
-                        before_replacing(file, status.st_size)
-                        if changed:
+                        if before_replacing(file, status.st_size) or changed:
                             os.fchown(draft.fileno(), status.st_uid, status.st_gid)
                             os.fchmod(draft.fileno(), stat.S_IMODE(status.st_mode))
                             os.replace(draft_path, path)

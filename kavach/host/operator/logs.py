@@ -68,13 +68,15 @@ def _changed_line(change: Rewording, line: bytes) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _fit_pending(stores: list[SqliteStore], change: Rewording, file: int, size: int) -> None:
+def _fit_pending(stores: list[SqliteStore], change: Rewording, file: int, size: int) -> bool:
     """A pending entry whose line is about to change would otherwise be written again after a crash."""
+    changed = 0
     for store in stores:
         rows = store.find(PendingAuditRow)
         if written := set(rows) - set(not_in_file(rows, file, size)):
             store.commit([Remove(PendingAuditRow, "id", row.id) for row in written])
-        _change_rows(store, PendingAuditRow, change)
+        changed += _change_rows(store, PendingAuditRow, change)
+    return changed > 0
 
 
 def _change_rows(store: SqliteStore | PostgresStore, table: type[PendingAuditRow | Logged], change: Rewording) -> int:
