@@ -3,11 +3,11 @@
 import heapq
 import json
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from kavach.agents import answers
 from kavach.agents.answers.details import details_of, review_of
-from kavach.agents.answers.listing import request_tree
+from kavach.agents.answers.listing import printable_json, request_tree
 from kavach.agents.answers.queue import mark_of
 from kavach.agents.stores.rows import AFTER_SUCCESS, NEVER, Answer, ApprovalRow
 from kavach.agents.wording import one_line, when
@@ -29,22 +29,12 @@ def run(options: Namespace, terminal: Terminal) -> int:
             return _answer(visits, places, options)
         waiting = heapq.merge(*map(waiting_in, visits), key=mark_of)
         if options.format == "json":
-            return _as_json(waiting)
+            return printable_json(list(map(request_tree, waiting))).split("\n")
         if not (lines := [line for request in waiting for line in ["", *_as_text(request)]][1:]):
             terminal.say("No request is waiting.")
         return lines
 
     return with_stores(options, terminal, work)
-
-
-def _as_json(requests: Iterable[ApprovalRow]) -> list[str]:
-    """What a terminal would act on is escaped as JSON escapes it, so that a reader gets the text as it is."""
-    lines = json_text.write([request_tree(request) for request in requests], indent=2).split("\n")
-    return [line if line.isprintable() else "".join(map(_escaped, line)) for line in lines]
-
-
-def _escaped(character: str) -> str:
-    return character if character.isprintable() else json.dumps(character)[1:-1].replace("\x7f", r"\u007f")
 
 
 def _as_text(request: ApprovalRow) -> list[str]:
@@ -70,8 +60,8 @@ def _as_text(request: ApprovalRow) -> list[str]:
 
 def _doubt_as_text(request: ApprovalRow) -> list[str]:
     doubt, id = json.loads(request.doubt), request.id
-    lines = [f"  key    {doubt['call_key']}"]
-    for attempt in doubt["attempts"]:
+    lines = [f"  key    {doubt['call_key']}"] if doubt["call_key"] else []  # a restore only supposes some calls
+    for attempt in doubt["attempts"] if lines else []:
         approved = f", approved by {', '.join(attempt['approved_by'])}" * bool(attempt["approved_by"])
         lines.append(f"  tried  {attempt['began'][:19].replace('T', ' ')} UTC{approved}")
     if request.purpose == AFTER_SUCCESS:

@@ -290,7 +290,7 @@ def test_what_a_stopped_turn_has_paid_is_not_paid_again_by_the_next(project, ban
         assert "r1" in project.run("b").out
     assert bank.paid == [100]
     if not in_cluster:
-        assert "its event is stopped: the program has changed" in project.do("approve", request.id, "--as", "kim").err
+        assert "its event is stopped: the program has changed" in project.do("approve", request.id, "--as", "kim").out
 
 
 @pytest.mark.parametrize(("paying", "is_in_doubt"), [(200, True), (402, False)])

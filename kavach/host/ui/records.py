@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from kavach.agents.answers import AnsweredBefore, BadAnswer, approvals_of, result_type, why_not_again
 from kavach.agents.answers.details import details_of, review_of
+from kavach.agents.answers.listing import printable_json
 from kavach.agents.answers.queue import START
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.settings import Settings, settings_of
@@ -211,7 +212,7 @@ class Records:
     def _with_program(self, check: Callable[[Program], Answer]) -> Answer:
         if self._program is None:
             hint = "start the page in the project, once `kavach check` passes"
-            raise BadAnswer("the result cannot be checked without the program, which has its type", "result", hint)
+            raise BadAnswer("a value cannot be checked without the program, which has its type", "result", hint)
         return checked_outside(self._program, check)
 
     def _from_each(self, read: Callable[[int], list[T]]) -> tuple[list[T], list[str]]:
@@ -242,5 +243,5 @@ def _particulars(request: ApprovalRow, person: Person) -> Json:
         "needed": request.needed,
         "answers": [each._asdict() for each in approvals_of(request, request.asked)],
         "not_again": why_not_again(request, person.name),
-        "review": review and {"type": review.type, "value": json_text.write(review.value, indent=2)},
+        "review": review and {"type": review.type, "value": printable_json(review.value)},
     }

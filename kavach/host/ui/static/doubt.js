@@ -9,7 +9,7 @@ export function doubtFacts({ doubt, call, why }) {
     fact(`Attempt ${at + 1}`, new Date(began).toLocaleString(), approved_by.length > 0 && `, approved by ${approved_by.join(" and ")}`);
   return [
     fact("Why", why),
-    doubt.attempts.map(attempt),
+    doubt.call_key && doubt.attempts.map(attempt), // a restore only supposes some calls
     doubt.call_key && fact("Call key", h("code", doubt.call_key)),
     fact("Waiting", !doubt.is_waiting ? "Nothing yet. A repeat of it would wait." : doubt.is_repeat ? "A repeat of this call" : code(call)),
   ];

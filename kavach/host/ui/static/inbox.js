@@ -64,8 +64,9 @@ function card(request) {
     isAnswered = true;
     try {
       const body = JSON.stringify({ place, id, asked, ...said, reason: reason.value });
-      const { later } = await call("answer", result ? `${body.slice(0, -1)},"${field}":${result}}` : body);
+      const { later, is_open } = await call("answer", result ? `${body.slice(0, -1)},"${field}":${result}}` : body);
       fill(note);
+      if (!is_open) [given.previousSibling, given].forEach((part) => part?.remove());
       settle(verdict, later);
       outcome.focus();
     } catch (error) {
@@ -82,7 +83,7 @@ function card(request) {
       !doubt && request.doc && [h("dt", "Does"), h("dd", request.doc)],
       doubt ? doubtFacts(request) : review ? request.why && [h("dt", "About"), h("dd", request.why)] : [h("dt", "Rule"), h("dd", request.why ? h("code", request.why) : "Every such call needs approval")],
       h("dt", "Event"), h("dd", link, " ", request.sent && code(request.sent)),
-      request.sent_with.length > 0 && [h("dt", "Sent with"), h("dd", h("details", h("summary", plural(request.sent_with.length, "argument")),
+      request.sent_with.length > 0 && [h("dt", "Sent with"), h("dd", h("details", h("summary", `Show ${plural(request.sent_with.length, "argument")}`),
         request.sent_with.map(([name, text]) => h("p", code(`${name}: ${text}`)))))],
       needed > 1 && [h("dt", "Approved by"), given]),
     request.may_answer && request.not_again && h("p.faint", `${request.not_again}.`),
