@@ -2,7 +2,24 @@
 
 import shutil
 
-from kavach.agents.stores.rows import ApprovalRow, Charge, Entry, EventRow, MessageRow, Note, Setting
+from kavach.agents.stores.rows import (
+    WHOLE_AGENT,
+    ApprovalRow,
+    Charge,
+    Entry,
+    EventRow,
+    MessageRow,
+    Note,
+    Notice,
+    Order,
+    PendingAuditRow,
+    Resume,
+    Setting,
+    Source,
+    Subject,
+    Update,
+)
+from kavach.host.operator.backups.copies import SHARED_TABLES
 from tests.durability.project import Project, desk, until
 
 BODY = """
@@ -104,3 +121,24 @@ def test_a_store_in_use_on_either_side_is_left_as_it_is(project, tmp_path_factor
     code, _, err = project.command("store", "migrate").end()
     assert code == 1 and "has accepted events in the cluster" in err and "effects can be repeated" in err
     assert local.store.exists() and project.rows(Setting) == identity
+
+
+def test_a_parked_event_moves_with_its_source_and_with_a_pause(project):
+    local = on_one_machine(project, PROGRAM)
+    waiting = local.start("big")
+    request = until(local.waiting)[0]
+    waiting.stop()
+    local.change(
+        Update(EventRow, {"id": 1}, {"parked_until": request.until, "parked_as": "waiting"}),
+        Order(WHOLE_AGENT, "kim", request.asked, "the bank is down"),
+        Notice("n", "request", request.id, 0, "finance"),
+    )
+    before = {table: local.rows(table) for table in SHARED_TABLES if table not in (Setting, EventRow, PendingAuditRow)}
+    assert all(before[table] for table in (Source, Subject, Order, Notice))
+    project.install(PROGRAM)
+    assert project.do("store", "migrate").code == 0
+    assert {table: project.rows(table) for table in before} == before
+    project.change(Resume(request.asked))
+    project.answer(request)
+    project.worker()
+    assert project.run("big").out == "r-big\n"
