@@ -3,25 +3,20 @@
 from argparse import Namespace
 
 from kavach.agents.wording import one_line, when
-from kavach.cli.stored import operator_of, with_stores
+from kavach.cli.stored import operator_of
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.backups.actions import back_up, reconcile, restore
 from kavach.host.operator.backups.copies import Put
 from kavach.host.operator.places import Places
-from kavach.host.operator.visit import Visit
 
 
-def run(options: Namespace, terminal: Terminal) -> int:
+def run(options: Namespace, terminal: Terminal) -> None:
     (name,), who = options.names, operator_of(options)
+    places, warnings = Places(options.project or options.file), []
     if options.action == "reconciled":
-
-        def work(visits: list[Visit], _: Places) -> list[str]:
-            reconcile(visits, name, who)
-            return [f"reconciled {name}: it now asks only about calls that the audit log has since the backup"]
-
-        return with_stores(options, terminal, work)
-    places = Places(options.project or options.file)
-    if options.action == "backup":
+        reconcile(places, name, who)
+        lines = [f"reconciled {name}: it now asks only about calls that the audit log has since the backup"]
+    elif options.action == "backup":
         made = back_up(places, name, who)
         warnings = made.warnings
         lines = [f"backed up {', '.join(made.agents)} to {name}: {made.size:,} bytes, as of {when(made.made)}"]
@@ -33,7 +28,6 @@ def run(options: Namespace, terminal: Terminal) -> int:
     terminal.write("".join([f"{one_line(line)}\n" for line in lines]))
     for warning in warnings:
         terminal.say(one_line(warning), "warning")
-    return 0
 
 
 def _report(agent: str, put: Put, made: int, program: str) -> list[str]:

@@ -164,6 +164,7 @@ def test_a_store_that_began_again_from_nothing_gives_up_its_keys_and_charges_and
     shutil.rmtree(local.store.parent)
     local.run("b", "c")
     assert "another audit log was in place" in restore(local).out
+    assert "another audit log" not in restore(local).out
     assert sum(charge.calls for charge in local.rows(Charge)) == 3
     assert '\\"a\\"' in next(local.store.parent.glob("audit.log.restored-*")).read_text()
     resume(local)

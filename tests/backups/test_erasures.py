@@ -4,7 +4,7 @@ import pytest
 
 from kavach.agents.stores.rows import EventRow, MessageRow, Note
 from tests.backups.steps import back_up, done, files, restore, running
-from tests.durability.project import desk
+from tests.durability.project import Project, desk
 
 ADA = "ada@example.com"
 
@@ -31,3 +31,17 @@ def test_an_erased_event_stays_erased_while_the_store_or_the_log_survives(projec
         assert not project.count("timelines WHERE id = 1")
     else:
         assert [path for path, content in files(project).items() if content and ADA.encode() in content] == []
+
+
+def test_the_backups_log_comes_back_without_the_values_of_an_erased_event(launcher, tmp_path):
+    (project := Project(launcher, tmp_path)).install(desk("try Bank.pay(id)"))
+    project.run(ADA, "bob")
+    back_up(project)
+    done(project, "erase", f"id={ADA}")
+    project.store.with_name("audit.log").unlink()
+    restore(project)
+    assert ADA not in str(log := project.audit()) and [entry["request"] for entry in log] == [
+        "Desk-1-1",
+        "Desk-2-1",
+        "Desk",
+    ]

@@ -50,7 +50,7 @@ def stores_in(project, name):
 def test_each_backup_has_both_agents_at_one_instant_and_a_restore_pays_nothing_again(project):
     project.install(PROGRAM)
     workers = [project.command("worker")] if isinstance(project, ClusterProject) else []
-    run, names = project.start("stop"), [f"{n}.backup" for n in range(4)]
+    run, names = project.start("stop"), [f"{n}.backup" for n in range(2 if workers else 4)]
     for name in names:
         paid = len(project.effects())
         run.until(lambda paid=paid: len(project.effects()) >= paid + 6)

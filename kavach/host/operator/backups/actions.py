@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from time import time_ns
 from typing import NamedTuple
@@ -29,7 +29,6 @@ from kavach.host.operator.backups.copies import Located, Put
 from kavach.host.operator.backups.merging import backup_mark
 from kavach.host.operator.in_cluster import InCluster
 from kavach.host.operator.in_folder import InFolder
-from kavach.host.operator.logs import agent_of
 from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
@@ -104,13 +103,15 @@ def restore(places: Places, path: str, who: str) -> Restored:
     return Restored(manifest.made, restored, [agent.name for agent in present if agent.name not in restored])
 
 
-def reconcile(visits: Sequence[Visit], agent: str, who: str) -> None:
+def reconcile(places: Places, name: str, who: str) -> None:
     """Lets an agent's calls run without the question whether they happened before its restore. Raises `NotDone`."""
-    if not (visit := next((visit for visit in visits if agent_of(visit) == agent), None)):
-        raise NotDone(f"no agent `{agent}` has a store here")
-    if (gap := gap_in(visit.store.find)) is None or gap.is_reconciled:
-        raise NotDone(f"{agent} has no restore to reconcile")
-    commit_act(visit, Act(who, "reconciled"), [gap._replace(is_reconciled=True).as_row()])
+    with closing(places.shared):
+        if not (agent := next((each for each in _with_stores(places) if each.name == name), None)):
+            raise NotDone(f"no agent `{name}` has a store here")
+        with _visiting(places, agent) as visit:
+            if (gap := gap_in(visit.store.find)) is None or gap.is_reconciled:
+                raise NotDone(f"{name} has no restore to reconcile")
+            commit_act(visit, Act(who, "reconciled"), [gap._replace(is_reconciled=True).as_row()])
 
 
 def _with_stores(places: Places) -> list[Located]:

@@ -7,10 +7,10 @@ from kavach.agents.audit.entries import Fields
 from kavach.agents.audit.parsing import event_of
 from kavach.agents.stores.rows import TABLES
 from kavach.host.operator.backups.merging import Merged
+from kavach.host.operator.erasure.entries import emptied
 
 _OF_A_PROCESS = ("woken", "holds", "news", "rooms", "parked_senders")  # they tell of what runs now
 SHARED_TABLES = [table for table, name in TABLES.items() if name not in (*_OF_A_PROCESS, "audit")]
-_GONE = "<erased>"
 
 
 class Located(NamedTuple):
@@ -33,9 +33,4 @@ class Put(NamedTuple):
 
 def without_erased(fields: Fields, erased: Collection[int]) -> Fields:
     """An audit entry with no values if its event has been erased, and otherwise the same dict."""
-    if event_of(fields) not in erased or fields.get("call") == "operator.erase":
-        return fields
-    blank = {"shown": f"{fields.get('call', '')}({_GONE})", "result": _GONE, "reason": "", "torn": ""}
-    blank["verdict"] = fields.get("verdict", "").partition(":")[0]
-    approvals = [each | {"reason": ""} for each in fields.get("approvals", ())]
-    return fields | {name: value for name, value in (blank | {"approvals": approvals}).items() if name in fields}
+    return emptied(fields) if event_of(fields) in erased else fields

@@ -8,9 +8,10 @@ and then takes that copy for the store that it replaces.
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from glob import escape, glob
 from typing import NamedTuple
 
 from kavach.agents.audit.acts import Act
@@ -159,12 +160,12 @@ def _put(plan: _Plan, stamp: str) -> str:
         return ""
     path = plan.log.path
     if is_taken := os.path.lexists(path):
-        if merged.has_survived or not os.path.isfile(path) or _goes_on_from(path, saved):
+        logs = [path, *glob(f"{escape(path)}.restored-*Z")]
+        if merged.has_survived or not os.path.isfile(path) or any(_goes_on_from(log, saved) for log in logs):
             return ""
         path += f".restored-{stamp}"
     if merged.erased:
-        blank: Callable[[Fields], Fields] = partial(without_erased, erased=merged.erased)
-        rewrite_logs([], blank, [saved])
+        rewrite_logs([], partial(without_erased, erased=merged.erased), [saved])
     os.makedirs(os.path.dirname(path) or os.curdir, mode=0o700, exist_ok=True)
     _install(saved, path)
     return path * is_taken
