@@ -9,6 +9,7 @@ from kavach.interp.values import Value
 
 _QUOTED = r"""(?s)"((?:[^"\\]|\\.)*+)"(\.bytes\(\))?|'(?:[^'\\]|\\.)*+'"""
 _ESCAPE = r"(?s)\\(?:u\{(\w+)\}|(.))"
+_HIDDEN = "<secret "
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -25,8 +26,13 @@ def keys_of(value: Value, masks: Masks) -> tuple[str, str]:
         return text
 
     readable = normal_key(show_plainly(value, noted))
-    hidden = f"<secret {hashed(readable)}>"
+    hidden = hidden_key(readable)
     return (hidden, readable) if any(masks.hide(text) != text for text in spellings) else (readable, hidden)
+
+
+def hidden_key(key: str) -> str:
+    """The hashed one of a key and its twin."""
+    return key if key.startswith(_HIDDEN) else f"{_HIDDEN}{hashed(key)}>"
 
 
 def normal_key(shown: str) -> str:

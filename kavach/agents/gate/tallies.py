@@ -16,13 +16,14 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from kavach.agents.stores.rows import Charge, Remove
+from kavach.agents.stores.rows import Charge, Remove, Update
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.light_dataclass import light_dataclass
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 ZERO = Decimal(0)
 _EXACT = 1_000
+_CHANGING = ("at", "amount", "calls", "opened", "output")  # the columns of a charge that more calls can change
 
 
 class Spent(NamedTuple):
@@ -116,7 +117,8 @@ class LocalTally(Tally):
         for oldest in list(islice(self._tiers, 2)):
             self._aged(oldest, now)
         share = _Share(next(self._ids), now, now, spent)
-        self._save(key, self._join(self._newest(key), share))
+        joined = self._join(self._newest(key), share)
+        self._save(key, joined, is_new=joined is share)
 
     def amend(self, key: str, spent: Spent, at: int) -> None:
         for tier, share in self._holding(key, at):
@@ -129,7 +131,7 @@ class LocalTally(Tally):
         return next((share.at for share in shares if share.spent.calls and share.spent.amount >= amount), None)
 
     def hold(self, key: str, estimate: Decimal, now: int) -> int:
-        self._save(key, share := _Share(next(self._ids), now, now, Spent(estimate)))
+        self._save(key, share := _Share(next(self._ids), now, now, Spent(estimate)), is_new=True)
         return share.id
 
     def release(self, id: int) -> None:
@@ -171,8 +173,10 @@ class LocalTally(Tally):
             del self._tiers[key]
         return tiers
 
-    def _save(self, key: str, share: _Share, instead_of: _Share | None = None) -> None:
+    def _save(self, key: str, share: _Share, instead_of: _Share | None = None, is_new: bool = False) -> None:
+        """A stored charge keeps its key, which `kavach erase` may have replaced by its hash."""
         if self._writes:
             opened = share.opened if share.opened < share.at else 0
             charge = share.spent.as_charge(share.id, self._event, self._name, key, share.at, opened)
-            self._writes.write(charge, *([Remove(Charge, "id", instead_of.id)] if instead_of else []))
+            change = charge if is_new else Update(Charge, {"id": share.id}, {c: getattr(charge, c) for c in _CHANGING})
+            self._writes.write(change, *([Remove(Charge, "id", instead_of.id)] if instead_of else []))
