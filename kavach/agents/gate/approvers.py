@@ -143,8 +143,9 @@ class Approvers:
         """One that a case has kept: a denial that stands, or an operator's word on a call in doubt."""
         if verdict.kind is VerdictKind.SETTLED:
             return self._of_operator(verdict.who, "happened")
-        with suppress(StoreError):
-            for case in self._gate.cases.denials_in(self._gate.journal.row, self._step.entry.name):
+        scope, name = self._gate.journal.row.case_scope, self._step.entry.name
+        with suppress(StoreError):  # `gate.cases` may flush, which the commit of a call's outcome must not
+            for case in self._gate.storage.requests.find(Case, scope=scope, name=name):
                 if (case.who, case.reason) == (verdict.who, verdict.reason):
                     return Approval(case.who, case.role, case.at, "denied", case.reason)
         return self._of_operator(verdict.who, "denied")
