@@ -69,13 +69,16 @@ def test_a_missing_extra(kavach, monkeypatch):
     ("rules", "more", "is_known"),
     [
         ('approve Pay.send by "fin{to}"', "", True),
+        ("", 'fn look() -> Int ! Error { try agents.review(1, by: "boss") }', False),
+        ("", "fn look(who: String) -> Int ! Error { try agents.review(1, by: who) }", True),
         ("approve Pay.send by BOSS", 'const BOSS = "boss"', False),
         ("", 'fn verdict(team: String) -> assistant.Permission { assistant.Permission.Ask(by: "fin{team}") }', True),
         ("", 'fn verdict() -> assistant.Permission { assistant.Permission.Ask(by: "boss") }', False),
     ],
 )
 def test_a_role_that_the_program_works_out_may_be_any(kavach, rules, more, is_known):
-    program = "use std.assistant\n" * ("assistant" in more) + desk.program("", rules=rules) + more
+    program = "".join(f"use std.{name}\n" for name in ("agents", "assistant") if name in more)
+    program += desk.program("", rules=rules) + more
     kavach.write({"kavach.toml": FINANCE, "src/main.kav": program})
     assert ("needs an address" if is_known else "Its roles are `boss`, `operator`") in kavach("run").err
 
