@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from kavach.agents import answers, resends
 from kavach.agents.audit.log import AuditLog, open_collector
@@ -10,7 +11,10 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, stopped
 from kavach.agents.events.event import Event
-from kavach.agents.events.recovery import revive, stored_ending
+from kavach.agents.events.recovery import stored_ending
+from kavach.agents.events.roster import Roster
+from kavach.agents.events.tending import Neighbours, Tending
+from kavach.agents.events.tracked import Tracked, parked_activity
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.gate import Resources
@@ -19,15 +23,16 @@ from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
-from kavach.agents.masking import Masks, Shown
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.cases import cut_off, let_go
 from kavach.agents.stores.conversations import Conversations
+from kavach.agents.stores.orders import pause_in, paused_warning
 from kavach.agents.stores.rows import (
     ANY_TOKEN,
     DAY_MS,
     MOST_STRIKES,
+    NEVER,
     SENT,
     SERVED,
     UNDER_WAY,
@@ -50,12 +55,14 @@ from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current, sleep, within
 from kavach.interp.values import Value
 
+_MOST_ANNOUNCED = 20  # of the requests that wait as it starts
+_MOST_FIRST_ROUNDS = 50  # of waking, for which a start waits
 _ALONE_MS = 1_000  # for which a server lets an event that may have caused a crash run alone
 _LEFT = "the server died before its client had an answer, so the client may have sent it again"
 
 
 class LocalAgent(Started):
-    """An agent on one machine. Starting it runs its unfinished events, until each has ended or rests."""
+    """An agent on one machine. Starting it runs its unparked events, until each has ended or rests."""
 
     runs_here = True
 
@@ -66,13 +73,10 @@ class LocalAgent(Started):
         self._storage = storage = LocalStorage(config.name, settings, deployment.temporary, stand_in)
         self.is_durable = storage.is_durable
         self._console = current_machine().console
-        self._running: dict[int, Event] = {}
-        self._keyed: dict[tuple[str, str | None], Event] = {}  # those that run, by handler and key
-        self._recovered: dict[tuple[str, str], Event] = {}  # by handler and key, until a send claims it
-        self._unclaimed: dict[tuple[str, str], deque[Event | int]] = {}  # with no key, by handler and arguments
+        self._recovered: dict[tuple[str, str], Tracked] = {}  # by handler and key, until a send claims it
+        self._unclaimed: dict[tuple[str, str], deque[Tracked | int]] = {}  # with no key, by handler and arguments
         self._left: dict[tuple[str, str, str], list[int]] = {}  # by a killed server; by handler, arguments and token
         self._to_revive: set[int] = set()  # unfinished events, which keep their turns in conversations meanwhile
-        self._has_started = False
         self._audit = self._collector = None
         self._approvals = Approvals(storage, deployment)
         context.instances.append(self)
@@ -90,13 +94,21 @@ class LocalAgent(Started):
         self._resources = Resources(
             config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters, plan
         )
+        self._roster = Roster(self._resources)
+        self._tending = Tending(self._resources, self._roster)
+        self._awaited = current_machine().local(Neighbours).awaited
+        conversations.goes_on = self._goes_on
         if storage.is_stored:
             self._let_go_of_repeats()
         storage.requests.sync()
         if storage.is_durable:
             self._run_unfinished()
-        conversations.release_all_but(self._running)
-        self._has_started = True
+        else:
+            conversations.release_all()
+            self._tending.open()
+        self._roster.reports_failures = True
+        if storage.is_stored and (pause := pause_in(storage.requests.find)):
+            self._console.write_error(paused_warning(config.name, pause, deployment.program))
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
         send = self._send_from(handler, args, sender)
@@ -106,10 +118,14 @@ class LocalAgent(Started):
             return self._not_accepted(handler, error)
         if isinstance(found, Conflict):
             return not_accepted(found.explain())
-        if isinstance(event := found, Event):
-            event.follow(lambda: sender and sender.rest(event.is_resting))
-            if event.ending and event.ending.is_kept and send.key is None:
-                self._leave_unclaimed(event.journal.row, event.journal.row.id)
+        if isinstance(tracked := found, Tracked):
+            self._awaited[task := current()] = tracked
+            try:
+                tracked.follow(lambda: sender and sender.rest(tracked.is_resting))
+            finally:
+                del self._awaited[task]
+            if tracked.ending and tracked.ending.is_kept and send.key is None:
+                self._leave_unclaimed(tracked.row, tracked.row.id)
         return found.ending or stopped("the task was cancelled")
 
     def forget(self, key: str) -> None:
@@ -124,13 +140,13 @@ class LocalAgent(Started):
     def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
         send = self._send_of(handler, args, client)
         found = self._with_key(send) if send.key else self._take_up_left(send) or self._accept(send)
-        return _status(found) if isinstance(found, Event) else found
+        return found.status() if isinstance(found, Tracked) else found
 
     def status(self, event: int, token: str | None = None) -> EventStatus | None:
-        writes, running = self._storage.events, self._running.get(event)
-        for row in [running.journal.row] if running else writes.find(EventRow, id=event):
+        writes, tracked = self._storage.events, self._roster.find(event)
+        for row in [tracked.row] if tracked else writes.find(EventRow, id=event):
             if token is None or row.token in (token, ANY_TOKEN) or writes.find(Reader, event=event, token=token):
-                return _status(running) if running else None if row.has_expired(self.now()) else self._stored(row)
+                return tracked.status() if tracked else None if row.has_expired(self.now()) else self._stored(row)
         return None
 
     def follow(
@@ -138,34 +154,27 @@ class LocalAgent(Started):
     ) -> EventStatus:
         if status.ending or until(status.activity):
             return status
-        event = self._running[status.row.id]
-        if hear:
-            event.feed().join(hear)
-        try:
-            event.follow(lambda: event.ending is None and until(event.activity))
-        finally:
-            if hear:
-                event.feed().readers.remove(hear)
-        return _status(event)
+        tracked = self._roster.tracked(status.row)
+        tracked.follow(lambda: until(tracked.activity), hear)
+        return tracked.status()
 
     def ask_again(self) -> None:
-        for event in self._running.values():
-            event.ask_again()
+        for tracked in self._roster.all():
+            tracked.ask_again()
 
     def keep(self, status: EventStatus) -> EventStatus:
         """An event with a key keeps its result, in the commit that ends it. So one that has none is given one."""
-        event, writes = self._running[status.row.id], self._storage.events
-        event.feed()
+        tracked, writes = self._roster.tracked(status.row), self._storage.events
+        tracked.stream()
         if status.row.once is None:
-            event.journal.save(once=SERVED + event.id)
-            self._keyed[status.row.handler, SERVED + event.id] = event
-        if event.is_accepted:
+            self._roster.give_key(tracked, SERVED + self.config.event_id(status.row.id))
+        if not tracked.event or tracked.event.is_accepted:
             writes.sync()
-        while not event.is_accepted and event.ending is None:
+        while tracked.event and not tracked.event.is_accepted:
             sleep(0)  # the event's own task writes its row, and learns first whether that worked
             with suppress(StoreError):
                 writes.sync()
-        return _status(event)
+        return tracked.status()
 
     def release(self, status: EventStatus) -> None:
         row = status.row
@@ -174,10 +183,16 @@ class LocalAgent(Started):
             self._storage.events.sync()
 
     def unfinished(self) -> int:
-        return len(self._running)
+        count = partial(self._storage.events.store.count, EventRow, state="unfinished")
+        return self.in_memory() + (count() - count(parked_until=0) if self.is_durable else 0)
+
+    def in_memory(self) -> int:
+        return len(self._roster.live)
 
     def is_running(self, handler: Function, args: list[Value], client: Client) -> bool:
-        return (handler.name, self._send_of(handler, args, client).key) in self._keyed
+        key = self._send_of(handler, args, client).key
+        rows = self._storage.events.find(EventRow, once=key, handler=handler.name) if key else []
+        return (handler.name, key) in self._roster.keyed or any(row.parked_until for row in rows)
 
     def requests(self, **equal: str) -> list[ApprovalRow]:
         return answers.requests(self._storage.requests.find, self.now(), (), **equal)
@@ -195,19 +210,28 @@ class LocalAgent(Started):
         return self._storage.now()
 
     def settle(self, elsewhere: bool = False) -> bool:
-        busy = [event for event in self._running.values() if not event.is_idle]
+        woken = self._tending.look_now()
+        busy = [event for event in self._events() if not event.is_idle]
         for event in busy:
             event.settle()
-        return bool(busy)
+        return bool(busy or woken)
 
     def suspend(self) -> None:
-        events = list(self._running.values())
+        self._tending.close()
+        self._tending.join()
+        events = self._events()
         for event in events:
             event.suspend()
         for event in events:
             event.wait()
+        for tracked in self._roster.all():
+            tracked.let_go()
+
+    def _events(self) -> list[Event]:
+        return [tracked.event for tracked in self._roster.live.values() if tracked.event]
 
     def close(self) -> None:
+        self._tending.close()
         try:
             try:
                 self._storage.requests.flush(self._storage.requests.written)
@@ -219,20 +243,16 @@ class LocalAgent(Started):
 
     # Finding the event of a send
 
-    def _with_key(self, send: Send) -> Event | EventStatus | Conflict:
+    def _with_key(self, send: Send) -> Tracked | EventStatus | Conflict:
         writes, name = self._storage.events, send.handler.name
-        live: dict[int, Event] = {}
+        live: dict[int, Tracked] = {}
 
         def events(key: str) -> list[EventRow]:
-            event, recovered = self._keyed.get((name, key)), self._recovered.pop((name, key), None)
-            if (
-                not event
-                and recovered
-                and writes.find(EventRow, id=recovered.journal.row.id) == [recovered.journal.row]
-            ):
-                event = recovered  # it has ended, and no operator has forgotten it since
-            live.update({event.journal.row.id: event} if event else {})
-            return [event.journal.row] if event else writes.find(EventRow, once=key)
+            tracked, recovered = self._roster.keyed.get((name, key)), self._recovered.pop((name, key), None)
+            if not tracked and recovered and writes.find(EventRow, id=recovered.row.id) == [recovered.row]:
+                tracked = recovered  # it has ended or is parked, and no operator has forgotten it since
+            live.update({tracked.row.id: tracked} if tracked else {})
+            return [tracked.row] if tracked else writes.find(EventRow, once=key)
 
         match decision := decide(self.config, send, self.now(), events, lambda hash: writes.find(Key, hash=hash)):
             case Accepted(expired, round, key):
@@ -245,6 +265,8 @@ class LocalAgent(Started):
                     writes.flush(writes.written)
                 if row.id in live:
                     return live[row.id]
+                if row.parked_until:
+                    return self._roster.tracked(row)
                 if runs_again:
                     return self._revive(row._replace(arguments=self._arguments_for(row, send)))
                 writes.write(Update(EventRow, {"id": row.id}, {"sent": self.now()}))
@@ -252,7 +274,7 @@ class LocalAgent(Started):
             case _:
                 return decision
 
-    def _without_key(self, send: Send, is_mains: bool) -> Event | EventStatus:
+    def _without_key(self, send: Send, is_mains: bool) -> Tracked | EventStatus:
         """The first send that equals a recovered or unfinished event takes it up, and so does no work twice."""
         keeps = is_mains and self.is_durable and resends.keeps_receipts(self.config)
         for same in [(send.handler.name, each) for each in digests_of(self.config, send)] if self._unclaimed else ():
@@ -260,13 +282,13 @@ class LocalAgent(Started):
                 first = waiting.popleft()
                 if not waiting:
                     del self._unclaimed[same]
-                if isinstance(first, Event):
+                if isinstance(first, Tracked):
                     return first
                 for row in self._storage.events.find(EventRow, id=first):  # unless an operator has dropped it
                     if row.ended is not None and not (keeps and resends.resumes(self.config, row)):
                         self._storage.events.write(*forget_event(row.id))
                         return self._accept(send, awaits_resend=keeps)
-                    if row.state == "done":
+                    if row.state in ("done", "cancelled"):
                         return self._stored(row)
                     revived = self._revive(row._replace(arguments=self._arguments_for(row, send)))
                     if isinstance(revived, EventStatus):
@@ -274,25 +296,27 @@ class LocalAgent(Started):
                     return revived
         return self._accept(send, awaits_resend=keeps)
 
-    def _leave_unclaimed(self, row: EventRow, event: Event | int) -> None:
+    def _leave_unclaimed(self, row: EventRow, event: Tracked | int) -> None:
         self._unclaimed.setdefault((row.handler, row.digest), deque()).append(event)
 
-    def _take_up_left(self, send: Send) -> Event | EventStatus | None:
+    def _take_up_left(self, send: Send) -> Tracked | EventStatus | None:
         """A client whose server was killed sends again. If its first event had begun an effect, that one goes on."""
         digests = digests_of(self.config, send) if self._left else ()
         for id in [id for digest in digests for id in self._left.get((send.handler.name, digest, send.token), [])]:
-            for row in [] if id in self._running else self._storage.events.find(EventRow, id=id, state="aside"):
+            for row in [] if id in self._roster.live else self._storage.events.find(EventRow, id=id, state="aside"):
                 is_same = not send.has_secrets or row.arguments == self._arguments_for(row._replace(arguments=""), send)
                 if is_same and row.awaits_resend and row.strikes < MOST_STRIKES and self.now() - row.began < DAY_MS:
                     return self._revive(row._replace(state="unfinished", once=None, awaits_resend=0))
         return None
 
     def _stored(self, row: EventRow) -> EventStatus:
+        if row.parked_until:
+            return EventStatus(row, parked_activity(row))
         return EventStatus(row, ending=stored_ending(self.config, row, bool(self._resources.cases.open_in(row.id))))
 
     # Running events
 
-    def _accept(self, send: Send, round: int = 0, awaits_resend: bool = False) -> Event:
+    def _accept(self, send: Send, round: int = 0, awaits_resend: bool = False) -> Tracked:
         storage, handler = self._storage, send.handler
         row = EventRow(storage.new_event(), handler.name, "", "", f"{self.config.name}.", "", storage.now(), send.key)
         row = row._replace(token=send.token, awaits_resend=int(awaits_resend))
@@ -300,59 +324,80 @@ class LocalAgent(Started):
         if writes:
             row = self._filled(row, send, round)
         journal = Journal(writes, row, True)
-        return self._added(Event(self._resources, handler, journal, self.config.parameters, send.args))
+        return self._roster.add(Event(self._resources, handler, journal, self.config.parameters, send.args))
 
-    def _revive(self, row: EventRow) -> Event | EventStatus:
-        found = revive(self._resources, row)
-        return self._added(found) if isinstance(found, Event) else EventStatus(row, ending=found)
+    def _revive(self, row: EventRow) -> Tracked | EventStatus:
+        tracked = self._roster.revive(row)
+        return tracked.status() if tracked.ending else tracked
 
-    def _added(self, event: Event) -> Event:
-        row, event.on_end = event.journal.row, self._ended
-        self._running[row.id] = event
-        if row.once is not None:
-            self._keyed[row.handler, row.once] = event
-        return event
-
-    def _ended(self, event: Event) -> None:
-        row, ending = event.journal.row, event.ending
-        del self._running[row.id]
-        self._keyed.pop((row.handler, row.once), None)
-        self._resources.conversations.release_all_but(self._running, self._to_revive)
-        if self._has_started and not event.followers and ending and not ending.panic and ending.outcome.problem:
-            words = current().shielded(lambda: _words(ending, event.masks))
-            self._console.write_error(f"error in a task nobody waited for: {words} (event {event.id})\n")
+    def _goes_on(self, event: int) -> bool:
+        if event in self._roster.live or event in self._to_revive:
+            return True
+        return self._roster.find(event) is not None or any(
+            row.parked_until for row in self._storage.events.find(EventRow, id=event)
+        )
 
     def _run_unfinished(self) -> None:
-        """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
+        """Parked events stay so, unless their waits have ended or the program is new. A server does not wait."""
         writes, is_serving = self._storage.events, current_machine().local(AgentContext).is_serving
         self._file_cut_off()
         for row in writes.find(EventRow, awaits_resend=1, token=""):
             if row.ended is not None:
                 self._leave_unclaimed(row, row.id)
-        rows = [row for state in ("unfinished", "aside") for row in writes.find(EventRow, state=state)]
-        found: dict[int, Event | EventStatus] = {}
-        give_up = self.now() + _ALONE_MS
+        found = self._recover(self._unparked(), is_serving)
+        self._tending.open()
+        for _ in range(0 if is_serving else _MOST_FIRST_ROUNDS):
+            for tracked in (woken := self._tending.look_now()):
+                self._offer_by_key(tracked)
+            found += woken
+            if not woken and not self._tending.is_sweeping:
+                break
+        for tracked in found:
+            if not is_serving:
+                tracked.settle()
+            self._roster.warn(tracked)
+        writes.sync()
+
+    def _unparked(self) -> list[EventRow]:
+        """Those to replay now. A few that wait for people are among them, so that their requests are announced."""
+        from kavach.agents.stores.sqlite import SqliteStore
+
+        store = self._storage.events.store
+        assert isinstance(store, SqliteStore)
+        rows = [*store.find(EventRow, state="unfinished", parked_until=0), *store.find(EventRow, state="aside")]
+        requests = store.first(ApprovalRow, _MOST_ANNOUNCED + 1, "asked", 0, NEVER, answer="")
+        rows += [row for request in requests[:_MOST_ANNOUNCED] for row in store.find(EventRow, id=request.event)]
+        found = {row.id: row for row in rows if row.ended is None}
+        if len(requests) > _MOST_ANNOUNCED and not self.config.deployment.temporary:
+            how = f"`kavach approvals{self.config.deployment.program}` lists them"
+            self._console.write_error(f"More than {_MOST_ANNOUNCED} requests wait in `{self.config.name}`: {how}\n")
+        for row in [row for row in store.without_key() if row.id not in found]:
+            if row.token in ("", ANY_TOKEN):
+                self._leave_unclaimed(row, self._roster.tracked(row))
+            else:
+                found[row.id] = row
+        return sorted(found.values(), key=lambda row: (row.state == "aside", row.id))
+
+    def _recover(self, rows: list[EventRow], is_serving: bool) -> list[Tracked]:
+        """An event that was running at two crashes goes alone, so that it takes no other down with it again."""
+        found, give_up = [], self.now() + _ALONE_MS
         self._to_revive = {row.id for row in rows}
         for row in sorted(map(self._unless_left, rows), key=lambda row: row.strikes < 2):
             self._to_revive.remove(row.id)
-            revived = found[row.id] = self._revive(row)
-            if not isinstance(revived, Event):
-                if row.once is None:
-                    self._leave_unclaimed(row, row.id)
-                continue
+            found.append(tracked := self._roster.revive(row))
             if row.once is None:
-                self._leave_unclaimed(revived.journal.row, revived)
-            elif not row.once.startswith(SENT):
-                self._recovered[row.handler, row.once] = revived
+                self._leave_unclaimed(tracked.row, row.id if tracked.ending else tracked)
+            self._offer_by_key(tracked)
             if row.strikes >= 2:
                 with suppress(Failure):  # its time is up
-                    within(max(give_up - self.now(), 1), revived.settle) if is_serving else revived.settle()
-        for number, each in found.items():
-            if isinstance(each, Event) and not is_serving:
-                each.settle()
-            if (ending := each.ending) and ending.outcome.problem:  # nobody may be waiting to hear of it
-                self._console.write_error(f"warning: {ending.warning(self.config.event_id(number), _words(ending))}\n")
-        writes.sync()
+                    within(max(give_up - self.now(), 1), tracked.settle) if is_serving else tracked.settle()
+        return found
+
+    def _offer_by_key(self, tracked: Tracked) -> None:
+        """The first send of its key gets how this run ends, and does not resume it after a failure."""
+        row, ending = tracked.row, tracked.ending
+        if row.once is not None and not row.once.startswith(SENT) and (ending is None or not ending.is_kept):
+            self._recovered[row.handler, row.once] = tracked
 
     def _file_cut_off(self) -> None:
         """Before any event runs, since a call in doubt holds back the calls of others."""
@@ -380,12 +425,3 @@ class LocalAgent(Started):
         if row.token and row.awaits_resend:
             self._left.setdefault((row.handler, row.digest, row.token), []).append(row.id)
         return row
-
-
-def _status(event: Event) -> EventStatus:
-    return EventStatus(event.journal.row, event.activity, event.ending, event.masks)
-
-
-def _words(ending: Ending, masks: Masks | None = None) -> str:
-    assert isinstance(ending.outcome.problem, Failure)
-    return Shown("", [], [], masks).result(ending.outcome.problem.error)

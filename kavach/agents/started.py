@@ -131,6 +131,10 @@ class Started(ABC):
     def unfinished(self) -> int:
         """How many events run or wait."""
 
+    def in_memory(self) -> int:
+        """How many of those this process holds."""
+        return 0
+
     def is_running(self, handler: Function, args: list[Value], client: Client) -> bool:
         """Whether the event with this send's key runs in this process."""
         return False

@@ -1,6 +1,5 @@
 """What a running event says, for the clients that follow it. Nothing here outlasts its event."""
 
-from collections import deque
 from collections.abc import Callable
 
 from kavach.agents.ending import Ending
@@ -10,23 +9,18 @@ from kavach.agents.started import Piece
 from kavach.agents.watch import EventRun, Watcher
 from kavach.data.json_text import Tree, well_formed
 
-_MOST_KEPT = 10_000  # pieces, for a client that comes late
-
 
 class Feed(Watcher):
     """The stream of one event: its models' text, its tools and its calls, with secrets masked."""
 
     def __init__(self, masks: Masks) -> None:
-        self.readers: list[Callable[[Piece], None]] = []
+        self._readers: list[Callable[[Piece], None]] = []
         self._masks = masks
-        self._past: deque[Piece] = deque(maxlen=_MOST_KEPT)
         self._held = ""
         self._is_guarded = False
 
     def join(self, reader: Callable[[Piece], None]) -> None:
-        for piece in self._past:
-            reader(piece)
-        self.readers.append(reader)
+        self._readers.append(reader)
 
     def hear(self, kind: str, text: str) -> None:
         """Once an output guard is at work no text is passed on, since a tool's or a guard's own ask may quote it."""
@@ -61,8 +55,7 @@ class Feed(Watcher):
             self._tell("text", {"text": well_formed(text)})
 
     def _tell(self, kind: str, data: dict[str, Tree]) -> None:
-        self._past.append((kind, data))
-        for reader in self.readers:
+        for reader in self._readers:
             reader((kind, data))
 
     def _safe_length(self, text: str) -> int:

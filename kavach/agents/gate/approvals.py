@@ -38,7 +38,10 @@ class Approvals:
         self._machine = current_machine()
         self._scheduler = current().scheduler
         self._waiting: dict[str, Line] = {}  # by request
+        self._events: dict[str, int] = {}  # of those requests
         self._poll: Timer | None = None
+        self.on_answer: Callable[[], None] | None = None  # of someone who watches the store, and calls `wake_in`
+        self.announced: set[str] = set()  # the requests of parked events that are being replayed
         self._is_of_agent = is_of_agent
         self._is_shown = storage.is_stored and not deployment.temporary  # to other processes
         self._stays_open = storage.is_stored or deployment.temporary or self._machine.program.answers_requests
@@ -75,11 +78,14 @@ class Approvals:
             return self._wait(request, rest)
 
     def _wait(self, request: ApprovalRow, rest: Callable[[Wait], None]) -> ApprovalRow:
+        is_announced = request.id in self.announced
+        self.announced.discard(request.id)
         self._requests.sync()
         if (stored := self._stored(request)).answer:
             return stored
         line = self._waiting[request.id] = Line()
-        asker = self._announce(request)
+        self._events[request.id] = request.event
+        asker = self._announce(request, is_announced)
         try:
             while not (stored := self._stored(request)).answer:
                 now, pause = self._storage.now(), pause_in(self._requests.find)
@@ -98,7 +104,7 @@ class Approvals:
                     self._scheduler.clear_timer(timer)
             return stored
         finally:
-            del self._waiting[request.id]
+            del self._waiting[request.id], self._events[request.id]
             if asker is not None:
                 asker.cancel()
 
@@ -118,19 +124,28 @@ class Approvals:
             if not request.answer and (request.id in self._waiting or self._outlasts_its_task(request)):
                 is_first = answers.give(_QueuedStore(self._requests), request, answer, now)
                 self._wake(request.id)
+                if self.on_answer:
+                    self.on_answer()
                 return is_first
         return False
 
     def wake_released(self) -> None:
         """For when a case has changed. It takes effect once that is stored."""
-        if self._waiting:
+        if self._waiting or self.on_answer:
             self._requests.then(self._wake_answered)
 
+    def wake_in(self, event: int) -> None:
+        """For an event one of whose requests has been answered."""
+        for request in self._requests.find(ApprovalRow, event=event) if self._waiting else ():
+            if request.answer:
+                self._wake(request.id)
+
     def _wake_answered(self) -> None:
+        if self.on_answer:
+            return self.on_answer()
         with suppress(StoreError):  # the next look may do better, and a request runs out of time all the same
-            for answer in ("approved", "denied", "happened", "released"):
-                for request in self._requests.find(ApprovalRow, answer=answer):
-                    self._wake(request.id)
+            for event in set(self._events.values()):
+                self.wake_in(event)
 
     def _stored(self, request: ApprovalRow) -> ApprovalRow:
         found = self._requests.find(ApprovalRow, id=request.id)
@@ -141,11 +156,11 @@ class Approvals:
             for task in list(self._waiting[id]):
                 task.wake()
 
-    def _announce(self, request: ApprovalRow) -> Task | None:
-        if self._is_shown:
+    def _announce(self, request: ApprovalRow, is_announced: bool) -> Task | None:
+        if self._is_shown and not self.on_answer:
             self._keep_polling()
         if self._deployment.ask_person is None:  # at a terminal, the line would stand under another call's question
-            self._machine.console.write_error(self._questions.how_to_answer(request))
+            self._machine.console.write_error("" if is_announced else self._questions.how_to_answer(request))
             return None
         return detach(lambda: self._questions.ask(request), current().handler)
 

@@ -10,7 +10,7 @@ from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.wait import Wait, WaitKind
 from kavach.interp.tasks.tasks import sleep, waiting_for_person
 
-_LOOK_SECONDS = 0.1
+_FIRST_LOOK, _SLOWEST_LOOK = 0.05, 1.0  # seconds
 
 
 def is_held_back(storage: AgentStorage, step: Step) -> bool:
@@ -24,7 +24,8 @@ def wait_for_operator(storage: AgentStorage, step: Step) -> None:
     """The time does not count toward a tool's `timeout`. Unless an order has been seen, this costs no look."""
     if storage.has_orders and is_held_back(storage, step):
         with waiting_for_person(step.caller):
+            seconds = _FIRST_LOOK
             while is_held_back(storage, step):
                 step.rest(Wait(WaitKind.OPERATOR))
-                sleep(_LOOK_SECONDS)
+                sleep(seconds := min(seconds * 1.2, _SLOWEST_LOOK))
         step.rest(None)

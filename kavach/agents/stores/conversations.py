@@ -4,7 +4,7 @@ A conversation only grows, so a journal need record no more of it than its lengt
 turns. Whose turn it is is stored too: a replay skips the wait, and must still have the turn that it had.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 
 from kavach.agents.stores.rows import Change, Holder, MessageRow, Note, Remove
 from kavach.agents.stores.write_queue import WriteQueue
@@ -16,16 +16,22 @@ class Conversations:
 
     def __init__(self, writes: WriteQueue, is_stored: bool) -> None:
         self.writes = writes
+        self.goes_on: Callable[[int], bool] = lambda _: True  # of an event that had the turn in an earlier run
         self._holders = {holder.conversation: holder for holder in writes.find(Holder)} if is_stored else {}
+        self._held_by: dict[int, set[str]] = {}  # the conversations in which each event has the turn
+        for holder in self._holders.values():
+            self._give_turn(holder)
         self._lines: dict[str, Line] = {}
 
     def take_turn(self, wanted: Holder, rest: Callable[[bool], None]) -> None:
         """Returns once all that the runs before it added can be read. `rest` is told while it waits for those."""
+        if (holder := self._holders.get(wanted.conversation, wanted)) != wanted and not self.goes_on(holder.event):
+            self.release(holder)
         if self._holders.get(wanted.conversation, wanted) != wanted:
             rest(True)
             current().suspend(self._lines.setdefault(wanted.conversation, Line()), wanted)
             rest(False)
-        self._holders[wanted.conversation] = wanted
+        self._give_turn(wanted)
         self.writes.sync()
 
     def release(self, holder: Holder) -> None:
@@ -34,16 +40,28 @@ class Conversations:
         if self._holders.get(name) != holder:
             return
         self.writes.write(Remove(Holder, "token", holder.token))
+        self._held_by[holder.event].remove(name)
+        if not self._held_by[holder.event]:
+            del self._held_by[holder.event]
         if line := self._lines.get(name):
-            task, self._holders[name] = next(iter(line.items()))
+            task, wanted = next(iter(line.items()))
+            self._give_turn(wanted)
             task.wake()
         else:
             del self._holders[name]
             self._lines.pop(name, None)
 
-    def release_all_but(self, *events: Container[int]) -> None:
-        for holder in [h for h in self._holders.values() if not any(h.event in each for each in events)]:
+    def release_of(self, event: int) -> None:
+        for name in sorted(self._held_by.get(event, ())):
+            self.release(self._holders[name])
+
+    def release_all(self) -> None:
+        for holder in list(self._holders.values()):
             self.release(holder)
+
+    def _give_turn(self, holder: Holder) -> None:
+        self._holders[holder.conversation] = holder
+        self._held_by.setdefault(holder.event, set()).add(holder.conversation)
 
     def messages(self, conversation: str) -> list[str]:
         return [said.message for said in self.writes.find(MessageRow, conversation=conversation)]

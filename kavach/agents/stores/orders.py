@@ -2,6 +2,7 @@
 
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import NEVER, WHOLE_AGENT, ApprovalRow, Order
+from kavach.agents.wording import one_line, when
 
 
 def pause_in(find: Find) -> Order | None:
@@ -19,3 +20,12 @@ def standing_still(request: ApprovalRow, pause: Order | None, now: int) -> Appro
         return request
     lost = max(min(now - max(pause.at, request.asked), NEVER - 1 - request.until), 0)
     return request._replace(until=request.until + lost, extended=request.extended + lost)
+
+
+def paused_text(pause: Order) -> str:
+    return f"was paused by {pause.who} at {when(pause.at)}" + f" ({pause.reason})" * bool(pause.reason)
+
+
+def paused_warning(agent: str, pause: Order, program: str) -> str:
+    how = f"No call starts until `kavach resume {agent}{program}`"
+    return one_line(f"warning: agent `{agent}` {paused_text(pause)}. {how}") + "\n"

@@ -360,9 +360,20 @@ class Subject(NamedTuple):
 
 
 class Woken(NamedTuple):
-    """An event one of whose requests has been answered. Only a store on one machine has this."""
+    """An event one of whose requests has been answered. Only a store on one machine has this and the next."""
 
+    id: int
     event: int
+
+
+class ParkedSender(NamedTuple):
+    """A parked event of another agent, which waits for a parked event of this one."""
+
+    id: str
+    event: int
+    store: str  # the identity of the other agent's
+    sender: int
+    is_due: int = 0  # the event that it waits for is parked no longer
 
 
 class Hold(NamedTuple):
@@ -409,6 +420,7 @@ Row = (
     | Notice
     | Subject
     | Woken
+    | ParkedSender
     | Hold
     | Logged
     | News
@@ -432,6 +444,7 @@ TABLES: dict[type[Any], str] = {
     Notice: "notices",
     Subject: "subjects",
     Woken: "woken",
+    ParkedSender: "parked_senders",
     Hold: "holds",
     Logged: "audit",
     News: "news",

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import TABLES, Change, R, Update
+from kavach.agents.stores.rows import TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import statements
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
@@ -69,9 +69,14 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         *FOR_OPERATING,
         "DROP INDEX requests_by_answer",
         "CREATE TABLE subjects (event INTEGER PRIMARY KEY, at INTEGER NOT NULL, hashes TEXT NOT NULL)",
-        "CREATE TABLE woken (event INTEGER PRIMARY KEY)",
+        "CREATE TABLE woken (id INTEGER PRIMARY KEY AUTOINCREMENT, event INTEGER NOT NULL UNIQUE)",
+        "CREATE TABLE parked_senders (id TEXT PRIMARY KEY, event INTEGER NOT NULL, store TEXT NOT NULL,"
+        " sender INTEGER NOT NULL, is_due INTEGER NOT NULL)",
+        "CREATE INDEX parked_senders_by_event ON parked_senders (event)",
+        "CREATE INDEX parked_senders_due ON parked_senders (store, is_due)",
+        "CREATE INDEX holders_by_event ON holders (event)",
         "CREATE TRIGGER answered AFTER UPDATE OF answer ON requests WHEN old.answer = '' AND new.answer <> ''"
-        " BEGIN INSERT OR IGNORE INTO woken VALUES (new.event); END",
+        " BEGIN INSERT OR REPLACE INTO woken (event) VALUES (new.event); END",
         "CREATE INDEX events_by_state ON events (state, parked_until)",
         "CREATE INDEX events_paused ON events (parked_as, parked_until) WHERE parked_as = 'paused'",
         "CREATE INDEX events_without_key ON events (state) WHERE once IS NULL",
@@ -145,6 +150,12 @@ class SqliteStore:
         sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} AND {column} BETWEEN ? AND ? ORDER BY {column}"
         with self._naming("read"):
             return [table(*row) for row in self._reader.execute(f"{sql} LIMIT ?", [*equal.values(), low, high, most])]
+
+    def without_key(self) -> list[EventRow]:
+        """The unfinished events that have no key."""
+        sql = "SELECT * FROM events INDEXED BY events_without_key WHERE once IS NULL AND state = 'unfinished'"
+        with self._naming("read"):
+            return [EventRow(*row) for row in self._reader.execute(sql)]
 
     def count(self, table: type[R], **equal: int | str) -> int:
         with self._naming("read"):

@@ -189,7 +189,7 @@ class Service:
         agent, most = offer.agent, self._most_events
         if not agent.runs_here and self._clients >= most:
             raise unavailable(f"{most:,} clients are waiting for a result, which is the most")
-        running = sum(each.unfinished() for each in self.context.instances if each.runs_here)
+        running = sum(each.in_memory() for each in self.context.instances)
         if agent.runs_here and running >= most and not agent.is_running(offer.handler, args, client):
             raise unavailable(f"{most:,} events are running, which is the most")
         try:

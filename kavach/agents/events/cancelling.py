@@ -1,0 +1,63 @@
+"""What is left in the store of an event that an operator gives up. No process may be running it."""
+
+from kavach.agents.ending import failure
+from kavach.agents.journal import outcomes
+from kavach.agents.journal.stopping import left_behind
+from kavach.agents.stores import Find
+from kavach.agents.stores.cases import cut_off, denials, key_row
+from kavach.agents.stores.rows import (
+    Case,
+    CaseState,
+    Change,
+    Entry,
+    EventRow,
+    Holder,
+    Order,
+    Remove,
+    Update,
+    clear_journal,
+)
+
+GRACE_MS = 3_000  # for which a call in flight may still end, before it is cut off and left in doubt
+
+
+def given_up(find: Find, row: EventRow, now: int) -> list[Change]:
+    """Its doubts go to an operator, its denials stand, and it has the turn in no conversation."""
+    entries = find(Entry, event=row.id)
+    return [
+        *[change for each in cut_off(find, entries, now) for change in each.changes],
+        *left_behind(find, row, now),
+        *denials(find, row, entries, now),
+        Update(Case, {"event": row.id, "state": CaseState.OPEN}, {"quiet_until": 0}),
+        Remove(Holder, "event", row.id),
+        Remove(Order, "event", row.id),
+    ]
+
+
+def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]:
+    """It ends with a failure, which a resend of its key gets too. Its journal keeps only the names of its effects."""
+    effects = effects_of(find, row)
+    sends = [entry for entry in find(Entry, event=row.id) if is_open_send(entry)]
+    why = f"event {row.agent}-{row.id} was cancelled by {order.who}" + f": {order.reason}" * bool(order.reason)
+    ended = row._replace(state="cancelled", ended=now, result=outcomes.save(failure(why)), effects=len(effects))
+    ended = ended._replace(arguments="{}", parameters="{}", strikes=0, note="", ended_by="", awaits_resend=0)
+    return [
+        *given_up(find, row, now),
+        *clear_journal(row.id),
+        *[entry._replace(state="ended", doubt="", outcome=None) for entry in effects],
+        *sends,
+        ended._replace(parked_until=0, parked_as=""),
+        *[key_row(ended)] * bool(row.given_key),
+    ]
+
+
+def effects_of(find: Find, row: EventRow) -> list[Entry]:
+    """Its calls that are not safe to repeat and have happened, in order. An operator may have said that one did."""
+    settled = {case.id for case in find(Case, event=row.id) if case.result}
+    entries = [entry for entry in find(Entry, event=row.id) if entry.is_effect or entry.case_id in settled]
+    return sorted(entries, key=lambda entry: entry.number)
+
+
+def is_open_send(entry: Entry) -> bool:
+    """Whether it waits for an event of another agent."""
+    return entry.state == "started" and bool(entry.call_key) and not entry.doubt
