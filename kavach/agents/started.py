@@ -13,6 +13,7 @@ from kavach.agents.masking import Masks
 from kavach.agents.stores import Store, Unreachable
 from kavach.agents.stores.cases import scope_of
 from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
+from kavach.agents.subjects import of_sender
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
 from kavach.check.types import ERROR
@@ -203,6 +204,7 @@ class Started(ABC):
             scope=scope_of(name, send.key, round) if send.key and not send.is_key_random else "",
             round=round,
             program=self.config.version,
+            senders=row.senders or of_sender(),
         )
 
     def _arguments_for(self, row: EventRow, send: Send) -> str:

@@ -40,7 +40,7 @@ def hashes_of(agent: AgentConfig, row: EventRow, args: list[Value]) -> str:
     found = list(islice(values_in(parts, _MOST_PARTS), _MOST_VALUES + 1))
     is_cut = len(found) > _MOST_VALUES or len(parts) > _MOST_PARTS
     line = line_of(row.handler, found[:_MOST_VALUES]) + f" {INCOMPLETE}" * is_cut if found or is_cut else ""
-    return "\n".join(filter(None, [line, getattr(row, "senders", "")]))
+    return "\n".join(filter(None, [line, row.senders]))
 
 
 @contextmanager

@@ -60,6 +60,7 @@ class EventRow(NamedTuple):
     program: str = ""  # the version that can replay its journal. Empty if that is not known
     parked_until: int = 0  # on one machine, while it is parked: when its wait ends by itself
     parked_as: str = ""  # and whether it is "waiting", "sleeping" or "paused"
+    senders: str = ""  # if another agent's event sent it, the `hashes` of that one's `Subject`
 
     @property
     def agent(self) -> str:

@@ -29,6 +29,7 @@ from kavach.agents.stores.rows import (
 
 Statement = tuple[str, Sequence[object] | dict[str, object]]
 
+SUBJECTS_KEPT = 250_000  # so many of the latest events keep theirs at any age, for the sake of their audit entries
 _EXPIRED = (
     "ended < :before AND sent < :before AND NOT (effects > 0 AND scope <> '' AND substr(once, 1, 8) = 'sent as ')"
 )
@@ -46,6 +47,11 @@ EXPIRE = (
     " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = cases.event)"
     " AND id NOT IN (SELECT about FROM requests WHERE about <> '')"
     " AND id NOT IN (SELECT case_id FROM entries WHERE case_id <> '')",
+    f"DELETE FROM subjects WHERE event <= (SELECT max(event) FROM subjects) - {SUBJECTS_KEPT} AND at < :before"
+    " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = subjects.event)"
+    " AND NOT EXISTS (SELECT 1 FROM said WHERE said.event = subjects.event)"
+    " AND NOT EXISTS (SELECT 1 FROM cases WHERE cases.event = subjects.event)"
+    " AND event NOT IN (SELECT event FROM notes)",
 )
 _RECEIPTS = "FROM events WHERE awaits_resend = 1 AND token = '' AND ended IS NOT NULL"
 _FORGET_RECEIPTS = (

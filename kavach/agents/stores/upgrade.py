@@ -31,7 +31,7 @@ _ADDED = {
     "requests": "name same about doubt result",
 }
 _ADDED_FOR_OPERATING = {
-    "events": "program parked_until:n parked_as",
+    "events": "program parked_until:n parked_as senders",
     "requests": "answers details extended:n tell_at:n",
     "said": "event:n",
     "notes": "event:n",
@@ -59,6 +59,7 @@ FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
     "CREATE INDEX events_by_program ON events (program, state)",
     "CREATE INDEX requests_by_age ON requests (answer, asked)",
     "CREATE INDEX requests_by_role ON requests (answer, role, asked)",
+    "CREATE INDEX said_by_event ON said (event)",
     "CREATE INDEX requests_to_tell ON requests (answer, tell_at)",
 ]
 CASE_COLUMNS = """

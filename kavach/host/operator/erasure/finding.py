@@ -28,7 +28,7 @@ _ALIKE = 250  # characters of a send that every stored text of it has in full
 def sightings(held: Holdings, wanted: Wanted) -> Sightings:
     """Under any name, from the store and the timelines."""
     found: Sightings = {}
-    for table, id, column in (("subjects", "event", "hashes"),):
+    for table, id, column in (("subjects", "event", "hashes"), ("events", "id", "senders")):
         sql = f"SELECT {id}, {column} FROM @.{table} WHERE {column} LIKE ?"
         for event, hashes in held.store.each(sql, f"%{wanted.hash}%"):
             found.setdefault(event, set()).update(places_of(wanted.hash, hashes))

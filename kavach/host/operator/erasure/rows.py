@@ -49,7 +49,7 @@ def removing_events(held: Holdings, events: Collection[int]) -> Iterator[Change]
         yield from [Remove(table, "event", event) for table in tables]
         row = next(iter(find(EventRow, id=event)), None)
         if row and row.effects and not row.given_key and not (row.once or "").startswith(SERVED):
-            wiped = {"arguments": "{}", "parameters": "{}", "note": "", "ended_by": ""}
+            wiped = {"arguments": "{}", "parameters": "{}", "note": "", "ended_by": "", "senders": ""}
             left: dict[str, int | str] = {"state": "done", "shown": without_arguments(row.shown), "result": _NO_RESULT}
             yield from [*clear_journal(event), Update(EventRow, {"id": event}, {**wiped, **left})]
             continue
