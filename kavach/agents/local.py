@@ -20,9 +20,10 @@ from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.totals import Plan, load_totals
 from kavach.agents.journal.journal import Journal
-from kavach.agents.journal.outcomes import Unreadable
+from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
+from kavach.agents.notices.starting import notifier_for
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.cases import cut_off, let_go
@@ -33,6 +34,7 @@ from kavach.agents.stores.rows import (
     DAY_MS,
     MOST_STRIKES,
     NEVER,
+    PARAMETERS,
     SENT,
     SERVED,
     UNDER_WAY,
@@ -40,6 +42,7 @@ from kavach.agents.stores.rows import (
     ApprovalRow,
     Case,
     CaseState,
+    Declared,
     Entry,
     EventRow,
     ForgetReceipts,
@@ -71,6 +74,7 @@ class LocalAgent(Started):
         super().__init__(config)
         context, settings, deployment = current_machine().local(AgentContext), config.settings, config.deployment
         stand_in = context.stand_in_store(config) if context.stand_in_store else None
+        self._notifier = notifier_for(config)
         self._storage = storage = LocalStorage(config.name, settings, deployment.temporary, stand_in)
         self.is_durable = storage.is_durable
         self._console = current_machine().console
@@ -86,6 +90,8 @@ class LocalAgent(Started):
             from kavach.agents.edits.start import take_over
 
             plan = take_over(config, storage.disk, storage.now())
+            if config.parameters:  # from which `kavach limits` works a bound out
+                storage.disk.write(Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters)))
         totals = load_totals(config.rules.limits, plan, storage, storage.totals)
         conversations = Conversations(storage.requests, storage.is_stored)
         if settings.audit_file is not None and not deployment.temporary:
@@ -110,6 +116,8 @@ class LocalAgent(Started):
         self._roster.reports_failures = True
         if storage.is_stored and (pause := pause_in(storage.requests.find)):
             self._console.write_error(paused_warning(config.name, pause, deployment.program))
+        if self._notifier:
+            self._notifier.start_in_folder(storage.now(), storage.is_durable)
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
         send = self._send_from(handler, args, sender)
@@ -237,7 +245,7 @@ class LocalAgent(Started):
             try:
                 self._storage.requests.flush(self._storage.requests.written)
             finally:
-                for part in filter(None, [self._audit, self._collector, self._storage]):
+                for part in filter(None, [self._notifier, self._audit, self._collector, self._storage]):
                     part.close()
         except StoreError as error:
             self._console.write_error(f"warning: agent `{self.config.name}` has stopped, and {error}\n")

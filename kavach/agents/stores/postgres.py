@@ -44,7 +44,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
         ],
         ["postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"],
     ),
-    2: (FOR_OPERATING, ["postgres_3.sql"]),
+    2: (FOR_OPERATING, ["postgres_3.sql", "postgres_rooms.sql"]),
 }
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}

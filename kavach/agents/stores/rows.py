@@ -13,7 +13,7 @@ OPERATOR = "operator"
 PAUSED = "paused"  # is said of a parked event that waits for a pause to end
 RETRIED = "an operator has asked for another try"  # as the note of an event
 WHOLE_AGENT = 0  # as the event of an `Order`
-PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start in a cluster
+PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start
 # The `purpose` of a request for an operator: its call equals one in doubt, follows one, or follows one that happened.
 AGAIN, AFTER_DOUBT, AFTER_SUCCESS = "again", "after", "besides"
 # The keys that Kavach makes up begin with one of these. No value prints so.
@@ -377,6 +377,16 @@ class ParkedSender(NamedTuple):
     is_due: int = 0  # the event that it waits for is parked no longer
 
 
+class Room(NamedTuple):
+    """How many calls are in flight under a `held` limit, for an operator to see. In a cluster it can only be read."""
+
+    id: str
+    total: str
+    key: str
+    used: int
+    waiting: int
+
+
 class Hold(NamedTuple):
     """A model request under way, with the id of its charge. Only a cluster's store has this and the next two."""
 
@@ -422,6 +432,7 @@ Row = (
     | Subject
     | Woken
     | ParkedSender
+    | Room
     | Hold
     | Logged
     | News
@@ -446,6 +457,7 @@ TABLES: dict[type[Any], str] = {
     Subject: "subjects",
     Woken: "woken",
     ParkedSender: "parked_senders",
+    Room: "rooms",
     Hold: "holds",
     Logged: "audit",
     News: "news",

@@ -75,6 +75,9 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX parked_senders_by_event ON parked_senders (event)",
         "CREATE INDEX parked_senders_due ON parked_senders (store, is_due)",
         "CREATE INDEX holders_by_event ON holders (event)",
+        "CREATE TABLE woken (event INTEGER PRIMARY KEY)",
+        "CREATE TABLE rooms (id TEXT PRIMARY KEY, total TEXT NOT NULL, key TEXT NOT NULL, used INTEGER NOT NULL,"
+        " waiting INTEGER NOT NULL)",
         "CREATE TRIGGER answered AFTER UPDATE OF answer ON requests WHEN old.answer = '' AND new.answer <> ''"
         " BEGIN INSERT OR REPLACE INTO woken (event) VALUES (new.event); END",
         "CREATE INDEX events_by_state ON events (state, parked_until)",
