@@ -75,7 +75,6 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX parked_senders_by_event ON parked_senders (event)",
         "CREATE INDEX parked_senders_due ON parked_senders (store, is_due)",
         "CREATE INDEX holders_by_event ON holders (event)",
-        "CREATE TABLE woken (event INTEGER PRIMARY KEY)",
         "CREATE TABLE rooms (id TEXT PRIMARY KEY, total TEXT NOT NULL, key TEXT NOT NULL, used INTEGER NOT NULL,"
         " waiting INTEGER NOT NULL)",
         "CREATE TRIGGER answered AFTER UPDATE OF answer ON requests WHEN old.answer = '' AND new.answer <> ''"
