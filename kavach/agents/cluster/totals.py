@@ -1,12 +1,24 @@
 """Rolling totals that all workers share. The store adds them up, and `limits` judges them as it does any other."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import reduce
 
 from kavach.agents.cluster.fence import FencedWriteQueue, Scale, Weight
+from kavach.agents.cluster.rooms import SharedRooms
 from kavach.agents.gate.tallies import EXACT, NOTHING, Spent, Tally
-from kavach.agents.gate.totals import SPANS, Plan, Sources, Total, Totals, Window, sources_of, tiers_of, wake_next
+from kavach.agents.gate.totals import (
+    SPANS,
+    Plan,
+    Sources,
+    Total,
+    Totals,
+    Window,
+    held_by,
+    sources_of,
+    tiers_of,
+    wake_next,
+)
 from kavach.agents.stores.rows import KEPT_FOR_MS, Charge, Hold, Remove
 from kavach.check import tree
 from kavach.interp.tasks.clock import NS_PER_MS
@@ -89,9 +101,9 @@ class SharedTotal(Total):
 
 
 def shared_totals(
-    limits: Iterable[tree.Limit], plan: Plan, writes: FencedWriteQueue, ids: Iterator[int], event: int, weighed: Weighed
+    limits: list[tree.Limit], plan: Plan, writes: FencedWriteQueue, ids: Iterator[int], event: int, weighed: Weighed
 ) -> Totals:
-    """The rolling totals of one attempt. It also tells the attempt's store how to weigh each."""
+    """The totals that one attempt shares with others. It also tells the attempt's store how to weigh each."""
     rolling = [limit for limit in limits if limit.window in SPANS]
     tiers = tiers_of(rolling, plan, KEPT_FOR_MS)
     tallies = {name: SharedTally(name, writes, ids, event) for name in tiers}
@@ -99,4 +111,7 @@ def shared_totals(
         read, lock = sources_of(limit, plan).read, f"{limit.target.partition('.')[0]} {limit.measure}"
         spans = sorted({span for name in read for span in tiers[name]})
         writes.store.scales[limit.total] = Scale(lock, list(read), spans)
-    return {limit.total: SharedTotal(limit, sources_of(limit, plan), tallies, weighed) for limit in rolling}
+    totals: Totals = {limit.total: SharedTotal(limit, sources_of(limit, plan), tallies, weighed) for limit in rolling}
+    if held := held_by(limits):
+        totals.update(dict.fromkeys(held, SharedRooms(writes.store, ids)))
+    return totals

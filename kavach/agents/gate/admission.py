@@ -1,29 +1,36 @@
 """Decides whether a call may run: by the limits, by the people who must approve, and by the agent's mode."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from kavach.agents.finished_call import Numbers, Verdict, VerdictKind
 from kavach.agents.gate.approvers import Approvers
 from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Counted, LimitCheck, Reservation, judge, spans_of
+from kavach.agents.gate.pausing import is_held_back, wait_for_operator
 from kavach.agents.gate.repeats import Repeats
 from kavach.agents.gate.rules import Claim, Need, Refused
+from kavach.agents.gate.seating import Seating
 from kavach.agents.gate.totals import SPANS, Window, wake_next
 from kavach.agents.journal.step import Step
 from kavach.agents.stores.cases import attempts_of
 from kavach.agents.stores.rows import NEVER, OPERATOR, Case, CaseState
+from kavach.agents.wait import Wait, WaitKind
 from kavach.agents.wording import with_why
+from kavach.check.built_in import Journaled
+from kavach.interp.tasks.tasks import current
 
 
 class Admission:
     """The decision on one call."""
 
-    def __init__(self, gate: Gate, step: Step, has_changed: bool) -> None:
+    def __init__(self, gate: Gate, step: Step, has_changed: bool, seating: Seating | None) -> None:
         """With `has_changed`, an earlier run made this call with another value of a masked argument."""
         self._gate = gate
         self._step = step
         self._has_changed = has_changed
+        self._seating = seating
         self._reading = gate.reading(step.call)
         self.asking = Asking(gate, step)
         self.repeats = Repeats(gate, step, self.asking)
@@ -58,13 +65,16 @@ class Admission:
         waited_at: Window | None = None
         try:
             while True:
-                storage.wait_for_services(step.rest)
+                storage.wait_for_services(self._rest)
                 if step.call.traits.is_gated and not again:
-                    self.repeats.clear(self._refuse_if_broken)
+                    with self._seating.aside_if_it_waits() if self._seating else nullcontext():
+                        self.repeats.clear(self._refuse_if_broken)
                 if not is_approved:
                     is_approved = True
                     if self._get_approvals():
                         continue
+                if self._seating and not self._seating.is_seated and self._wait_for_room(self._seating, again):
+                    continue
                 claims, reasons = self._reading.claims(only_metered=again)
                 with storage.weighing(spans_of(claims)):
                     check = self._check_limits(claims, reasons)
@@ -80,6 +90,25 @@ class Admission:
         finally:
             if waited_at is not None:
                 wake_next(waited_at)
+
+    def _rest(self, wait: Wait | None) -> None:
+        if wait and self._seating:
+            self._seating.step_aside()
+        self._step.rest(wait)
+
+    def _wait_for_room(self, seating: Seating, again: bool) -> bool:
+        """Says whether it has waited. A send or a sleep that an earlier run began is in flight already."""
+        gate, step = self._gate, self._step
+        if not again:
+            self._enforce(self._broken())
+        is_in_flight = again and (step.joins or step.call.traits.journaled is Journaled.TIMER)
+        if not seating.take(waits=self._mode != "Observe" and not is_in_flight):
+            return False
+        if is_closing(gate) or is_held_back(gate.storage, step):
+            seating.step_aside()
+            wait_for_next_run(gate, step)
+            wait_for_operator(gate.storage, step)
+        return True
 
     @property
     def _counted(self) -> Counted | None:
@@ -114,6 +143,7 @@ class Admission:
     def _broken(self) -> list[str]:
         """Why the limits would refuse the call now."""
         claims, reasons = self._reading.claims(only_metered=False)
+        reasons += self._seating.broken if self._seating else []
         with self._gate.storage.weighing(spans_of(claims)):
             return self._check_limits(claims, reasons).reasons
 
@@ -154,3 +184,14 @@ class Admission:
         """Says whether anyone was asked."""
         notes = self._broken if self._mode == "Suggest" else list
         return self.people.gather(self._needs, self._refuse_if_broken, notes, self._has_changed)
+
+
+def is_closing(gate: Gate) -> bool:
+    return gate.context.is_closing and gate.storage.is_durable
+
+
+def wait_for_next_run(gate: Gate, step: Step) -> None:
+    """A process that is stopping starts no call that a later run can."""
+    if is_closing(gate):
+        step.rest(Wait(WaitKind.SERVICE))
+        current().suspend()

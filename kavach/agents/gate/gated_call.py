@@ -12,7 +12,7 @@ from functools import partial
 from kavach.agents.audit.entries import audit_fields
 from kavach.agents.context import Implementation
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
-from kavach.agents.gate.admission import Admission
+from kavach.agents.gate.admission import Admission, wait_for_next_run
 from kavach.agents.gate.doubt import Inside
 from kavach.agents.gate.filing import Filing
 from kavach.agents.gate.gate import Gate
@@ -20,6 +20,7 @@ from kavach.agents.gate.limits import Reservation
 from kavach.agents.gate.pausing import is_held_back, wait_for_operator
 from kavach.agents.gate.repeats import Happened
 from kavach.agents.gate.rules import Refused
+from kavach.agents.gate.seating import Seating, within
 from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.step import Step
@@ -32,7 +33,7 @@ from kavach.check.built_in import STORE, Journaled
 from kavach.interp.effects import refuse
 from kavach.interp.errors import Cancelled, Failure, Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks.tasks import Task, current, detach, sleep
+from kavach.interp.tasks.tasks import Task, after_its_threads, current, detach, sleep
 from kavach.interp.values import Record, Value
 
 
@@ -60,13 +61,14 @@ class GatedCall:
         self._audit = gate.audit if traits.is_gated else None
         self._is_timer = traits.journaled is Journaled.TIMER
         self._stage = _Stage.NOT_BEGUN
-        self._admission = Admission(gate, step, has_changed)
+        self._seating = Seating.of(gate, step)
+        self._admission = Admission(gate, step, has_changed, self._seating)
         self._filing = Filing(gate, step, self._admission.repeats)
         self._before = step.entry
         self._reservation: Reservation | None = None
         self._audit_id: int | None = None
         self._inside: Inside | None = None
-        self._ran = self._is_handed_over = self._may_be_resumed = self._is_at_guard = False
+        self._ran = self._is_handed_over = self._may_be_resumed = self._is_at_guard = self._resumes = False
         self._began = gate.storage.now()
 
     def start(self) -> None:
@@ -87,9 +89,7 @@ class GatedCall:
 
     def _pass(self) -> None:
         self._stage = _Stage.ADMITTING
-        if self._gate.context.is_closing and self._storage.is_durable:
-            self.step.rest(Wait(WaitKind.SERVICE))
-            current().suspend()
+        wait_for_next_run(self._gate, self.step)
         for watcher in self._gate.watchers:
             watcher.calling(self._gate.run, self.step)
         try:
@@ -104,24 +104,33 @@ class GatedCall:
                 self._run()
         except (StoreError, Unreadable) as error:
             self._halt(str(error))
+        finally:
+            if self._seating:
+                after_its_threads(self._give_room_back)
         if self._stage is _Stage.ENDED:  # the task leads back here, which only the cycle collector could free
             self.task = None
 
+    def _give_room_back(self) -> None:
+        assert self._seating is not None
+        self._seating.leave(keeps_place=self._resumes)
+
     def _admit(self) -> bool:
-        """False if the intent has been written, and an operator's order has come first."""
+        """False if the intent has been written, and an operator's order has come first or its room has been lost."""
         wait_for_operator(self._storage, self.step)
         self._check_audit()
         self._admission.admit(self._intend)
         self._storage.requests.sync()
         self._check_audit()
-        return not is_held_back(self._storage, self.step)
+        return (not self._seating or self._seating.are_kept()) and not is_held_back(self._storage, self.step)
 
     def _begin_again(self) -> None:
         """As a later run would, with the answers that people have given."""
         self._undo()
+        if self._seating:
+            self._seating.step_aside()
         if requests := list(self._admission.asking.requests.values()):
             self._gate.journal.requests[self.step.entry.key] = requests
-        self._admission, self._reservation = Admission(self._gate, self.step, self._has_changed), None
+        self._admission, self._reservation = Admission(self._gate, self.step, self._has_changed, self._seating), None
         self._filing = Filing(self._gate, self.step, self._admission.repeats)
 
     def _check_audit(self) -> None:
@@ -171,7 +180,7 @@ class GatedCall:
     def _run(self) -> None:
         call, gate = self.step.call, self._gate
         self._inside = inside = Inside(gate.context.outside, call, self.step.entry.call_key, gate.run.masks)
-        current().handler = inside
+        current().handler = within(gate, self._seating, inside)
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:
             call.run = partial(self._run_target, target, inside)
@@ -217,7 +226,7 @@ class GatedCall:
             gate.agent.settings.shared_as,
             step.entry.event,
         )
-        current().handler = gate.context.outside
+        current().handler = within(gate, self._seating, gate.context.outside)
         with sending(gate.agent, gate.run.row, gate.run.args):
             ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
         inside.met_doubt |= ending.in_doubt
@@ -227,6 +236,8 @@ class GatedCall:
     def rest_for_event(self, resting: bool) -> None:
         """Says whether the call waits for another event, which may wait for a person."""
         self.step.rest(Wait(WaitKind.EVENT) if resting else None)
+        if self._seating and self._stage is _Stage.RUNNING:
+            self._seating.follow_event(resting)
 
     def _send_key(self) -> str:
         return SENT + self.step.entry.call_key
@@ -306,6 +317,9 @@ class GatedCall:
         if self.task is not None:
             self.task.cancel()
         step, stage, journal = self.step, self._stage, self._gate.journal
+        self._resumes = resumes
+        if self._seating and stage is _Stage.NOT_BEGUN:  # an earlier run may have left it a place in line
+            self._give_room_back()
         is_under_way = stage in (_Stage.ADMITTING, _Stage.INTENDED)
         if not resumes and (is_under_way or stage is _Stage.NOT_BEGUN):
             with suppress(StoreError):

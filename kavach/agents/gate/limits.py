@@ -28,6 +28,12 @@ def _keys(claim: Claim) -> tuple[str, ...]:
     return (claim.key, claim.twin) if claim.twin else (claim.key,)
 
 
+def _total(totals: Totals, claim: Claim) -> Total:
+    total = totals[claim.limit.total]
+    assert isinstance(total, Total)
+    return total
+
+
 class Counted(NamedTuple):
     """Says that a call repeats an attempt which is in doubt, and which the totals have been charged for."""
 
@@ -46,7 +52,7 @@ class LimitCheck(NamedTuple):
 def judge(claims: list[Claim], totals: Totals, under_way: str, now: int, counted: Counted | None = None) -> LimitCheck:
     reasons, crowded, numbers = [], None, {}
     for claim in claims:
-        total = totals[claim.limit.total]
+        total = _total(totals, claim)
         window, asked = total.window(_keys(claim), now), claim.amount
         if claim.limit.measure in _METERED and asked:
             asked, alone, with_others = _request_fits(claim, window, under_way)
@@ -138,7 +144,7 @@ class Reservation:
         self._held: dict[Tally, tuple[Claim, int]] = {}
         self._under_way: dict[Total, tuple[Claim, Decimal]] = {}
         for claim in claims:
-            total = totals[claim.limit.total]
+            total = _total(totals, claim)
             tally = total.tallies_of(claim.call)[0]
             if claim.limit.measure in _METERED:
                 self._hold(claim, total, tally, under_way)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from kavach.agents.gate.arguments import http_method
+from kavach.agents.gate.rooms import LocalRooms, Rooms
 from kavach.agents.gate.tallies import EXACT, NOTHING, ZERO, LocalTally, Tally
 from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, NEVER, Charge
 from kavach.agents.stores.storage import AgentStorage
@@ -119,21 +120,30 @@ class LocalTotal(Total):
             del self._busy[min(keys)]
 
 
-Totals = MutableMapping[str, Total]
+Totals = MutableMapping[str, Total | Rooms]
+"""By `Limit.total`. All `held` limits have the same `Rooms`."""
+
+
+def held_by(limits: Iterable[tree.Limit]) -> list[str]:
+    """The names of the totals that count calls in flight."""
+    return [limit.total for limit in limits if limit.measure == "held"]
 
 
 def load_totals(
-    limits: Iterable[tree.Limit],
+    limits: list[tree.Limit],
     plan: Plan,
     storage: AgentStorage,
     writes: WriteQueue | None,
     event: int = 0,
     new: bool = False,
 ) -> Totals:
-    """The totals of one event, or with no event the rolling ones."""
+    """The totals of one event, or with no event those that events share."""
+    totals: Totals = {}
+    if not event and (held := held_by(limits)):
+        totals.update(dict.fromkeys(held, LocalRooms(storage.requests if storage.is_stored else None)))
     mine = [limit for limit in limits if limit.window and (limit.window == "event") == bool(event)]
     if not mine:
-        return {}
+        return totals
     tiers = tiers_of(mine, plan, KEPT_FOR_MS if writes else 0)
     tallies = {name: LocalTally(name, spans, writes, storage.ids, event) for name, spans in tiers.items()}
     if writes and not new:
@@ -141,7 +151,8 @@ def load_totals(
             storage.saw(charge.at)
             if charge.total in tallies:
                 tallies[charge.total].restore(charge)
-    return {limit.total: LocalTotal(limit, sources_of(limit, plan), tallies) for limit in mine}
+    totals.update({limit.total: LocalTotal(limit, sources_of(limit, plan), tallies) for limit in mine})
+    return totals
 
 
 def wake_next(window: Window) -> None:

@@ -30,6 +30,8 @@ class Outside:
     def __init__(self) -> None:
         self.pending = 0  # coroutines and threads that a task is waiting for
         self.in_threads: set[Task] = set()  # the tasks that wait for one
+        self._threads: dict[Task, int] = {}  # how many run, heard or not, by the topmost task above each
+        self._after_threads: dict[Task, Callable[[], None]] = {}
         self._posted: Mailbox[Callable[[], None]] = Mailbox()
         self._loop: EventLoop | None = None
 
@@ -60,6 +62,22 @@ class Outside:
             self.post(lambda: done(value, problem))
 
         threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+
+    def thread_began(self, root: Task) -> None:
+        self._threads[root] = self._threads.get(root, 0) + 1
+
+    def thread_ended(self, root: Task) -> None:
+        if left := self._threads.pop(root) - 1:
+            self._threads[root] = left
+        elif action := self._after_threads.pop(root, None):
+            self.pending -= 1
+            action()
+
+    def after_threads(self, root: Task, action: Callable[[], None]) -> None:
+        if root not in self._threads:
+            return action()
+        self._after_threads[root] = action
+        self.pending += 1
 
     def post(self, action: Callable[[], None]) -> None:
         """Ends `wait`, which then runs `action`. Safe from any thread, and from a signal handler."""

@@ -569,12 +569,14 @@ def in_thread(work: Callable[[], T]) -> T:
     line = Line()
 
     def done(value: Value, error: BaseException | None) -> None:
+        outside.thread_ended(root)
         if line and error is not None:
             task.interrupt(error)
         elif line:
             task.wake(value)
 
     outside.start_thread(work, done)
+    outside.thread_began(root := task.lineage()[-1])
     outside.pending += 1
     outside.in_threads.add(task)
     try:
@@ -583,3 +585,9 @@ def in_thread(work: Callable[[], T]) -> T:
         outside.in_threads.discard(task)
         outside.pending -= 1
     return result
+
+
+def after_its_threads(action: Callable[[], None]) -> None:
+    """Runs `action`, which must not wait, once no work is left that this detached task or those below it began."""
+    task = current()
+    task.scheduler.outside.after_threads(task, action)
