@@ -1,0 +1,51 @@
+"""`kavach limits`."""
+
+import json
+from argparse import Namespace
+from decimal import Decimal
+
+from kavach.agents.wording import duration
+from kavach.cli.stored import with_stores
+from kavach.cli.terminal import Terminal
+from kavach.host.operator.limits import LimitUse, Used, limits_in
+from kavach.host.operator.places import Places
+from kavach.host.operator.visit import Visit
+from kavach.interp.errors import NotDone
+
+
+def run(options: Namespace, terminal: Terminal) -> int:
+    def work(visits: list[Visit], places: Places) -> list[str]:
+        if places.program is None:
+            hint = "name a program or a project that passes `kavach check`"
+            raise NotDone("the limits are in the program, and there is none here that can be read", hint)
+        if len(visits) < len(places.folders):  # its totals would show as 0
+            raise NotDone("the totals are not known, since a store can't be read")
+        uses = limits_in(places.program, places.project.deployment, visits, options.key)
+        if options.format == "json":
+            return json.dumps([use.as_json() for use in uses], indent=2).split("\n")
+        if not uses:
+            terminal.say("No agent here has a limit with a total.")
+        return [line for use in uses for line in ["", *_as_text(use)]][1:]
+
+    return with_stores(options, terminal, work)
+
+
+def _as_text(use: LimitUse) -> list[str]:
+    title = f"{use.agent}: limit {use.limit.target} {{ {use.limit.text} }}"
+    if use.totals is None:
+        return [title, "  kept only in memory, so it cannot be shown"]
+    totals = use.totals or [Used("", Decimal(0))]
+    amounts = [_amount(total.amount, use.unit) for total in totals]
+    width = max(map(len, amounts))
+    lines = [f"  {amount:>{width}}{_beside(use, total)}" for amount, total in zip(amounts, totals, strict=True)]
+    return [title, *lines, *["  Its bound is worked out at each call."] * (use.bound is None)]
+
+
+def _beside(use: LimitUse, total: Used) -> str:
+    words = "" if use.bound is None else f" of {_amount(use.bound, use.unit)}"
+    words += " in flight" * (use.limit.measure == "held") + f", {total.waiting:,} waiting" * bool(total.waiting)
+    return words + f" for {total.key}" * bool(total.key) + f" in {total.event}" * bool(total.event)
+
+
+def _amount(number: Decimal, unit: str) -> str:
+    return duration(int(number)) if unit == "ms" else "$" * (unit == "USD") + format(number, ",f")

@@ -1,0 +1,50 @@
+"""Works out the bounds of limits with no call at hand, for an operator to compare totals with."""
+
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from io import StringIO
+
+from kavach.agents.journal.outcomes import Unreadable, load_parameters
+from kavach.check import tree
+from kavach.check.symbols import Agent
+from kavach.interp.console import Console
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import Machine
+from kavach.interp.tasks.tasks import current
+from kavach.interp.values import Record
+from kavach.natives.registry import StandardLibrary
+from kavach.project.agent_check import TIME_LIMIT_MS
+
+Bounds = dict[tree.Limit, Decimal]
+_UNKNOWN = object()
+
+
+def fixed_bounds(program: tree.Program) -> Bounds:
+    """Those that read no parameter."""
+    found: Bounds = {}
+    for agent, rules in program.rules.items():
+        found |= bounds_of(program, agent, rules.limits, "{}")
+    return found
+
+
+def bounds_of(program: tree.Program, agent: Agent, limits: list[tree.Limit], parameters: str) -> Bounds:
+    """Those that read no more than these `parameters` of the agent, which are as its store has them."""
+    machine = Machine(program, StandardLibrary(), console=Console(StringIO(), StringIO()))
+
+    def work_out(body: tree.Body) -> Decimal | None:
+        current().set_deadline(TIME_LIMIT_MS)
+        given = load_parameters(agent.params, parameters, [_UNKNOWN] * len(agent.params))
+        given += [_UNKNOWN] * (len(body.params) - len(given))
+        read = [node.local for node in tree.walk(body) if isinstance(node, tree.Load)]
+        if any(value is _UNKNOWN and param in read for param, value in zip(body.params, given, strict=True)):
+            return None
+        value = machine.evaluate(body, *given)
+        return Decimal(value[0] if isinstance(value, Record) else str(value))
+
+    bounds = {}
+    for limit in limits:
+        with suppress(Panic, Failure, Unreadable):
+            if limit.bound and (bound := machine.run(partial(work_out, limit.bound))) is not None:
+                bounds[limit] = bound
+    return bounds

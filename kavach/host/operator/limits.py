@@ -1,0 +1,168 @@
+"""How much of each limit is used, from what an agent's store holds. Nothing here changes a store."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from kavach.agents.edits.start import plan_in
+from kavach.agents.gate.limit_keys import hidden_key
+from kavach.agents.gate.tallies import EXACT, ZERO
+from kavach.agents.gate.totals import SPANS, Plan, sources_of
+from kavach.agents.settings import Deployment, Settings, settings_of
+from kavach.agents.stores.rows import PARAMETERS, Charge, Declared, EventRow, Room
+from kavach.check import tree
+from kavach.check.symbols import Agent
+from kavach.host.operator.bounds import Bounds, bounds_of, fixed_bounds
+from kavach.host.operator.typed_keys import keys_meant_by
+from kavach.host.operator.visit import Visit
+from kavach.interp.errors import NotDone
+from kavach.interp.printing import show_decimal
+
+
+class Used(NamedTuple):
+    """One total of a limit."""
+
+    key: str  # the value of its `by` as code, or a hash of that. Empty if it has no `by`
+    amount: Decimal
+    event: str = ""  # for a limit `per event`
+    waiting: int = 0  # calls, under a `held` limit
+
+
+class LimitUse(NamedTuple):
+    """A limit that has totals, and those that are above 0, the fullest first."""
+
+    agent: str
+    limit: tree.Limit
+    bound: Decimal | None  # unless it is known only at each call
+    totals: list[Used] | None  # unless only the agent's memory has them
+
+    @property
+    def unit(self) -> str:
+        """Of its amounts. Empty for a plain `sum`."""
+        value = self.limit.value
+        if value and value.value.type.definition.qualified == "Duration":
+            return "ms"
+        return {"sum": "", "tokens": "tokens", "cost": "USD"}.get(self.limit.measure or "", "calls")
+
+    def as_json(self) -> dict[str, Any]:
+        """Amounts are text, which keeps them exact."""
+        totals = [
+            {"key": t.key or None, "event": t.event or None, "used": show_decimal(t.amount), "waiting": t.waiting}
+            for t in self.totals or ()
+        ]
+        return {
+            "agent": self.agent,
+            "target": self.limit.target,
+            "rule": self.limit.text,
+            "measure": self.limit.measure,
+            "window": self.limit.window,
+            "unit": self.unit or None,
+            "bound": None if self.bound is None else show_decimal(self.bound),
+            "totals": None if self.totals is None else totals,
+        }
+
+
+def limits_in(
+    program: tree.Program, deployment: Deployment, visits: Sequence[Visit], key: str | None = None
+) -> list[LimitUse]:
+    """Those of all the program's agents. With a `key`, as a person types it, only its totals, or else `NotDone`."""
+    found, bounds = [], fixed_bounds(program)
+    for agent, rules in program.rules.items():
+        settings = settings_of(agent.name, rules.written, deployment)
+        visit = next((visit for visit in visits if _is_store_of(settings, visit)), None)
+        for use in limits_of(program, agent, bounds, visit):
+            is_kept = {None: settings.has_folder, "event": settings.journal}.get(use.limit.window, settings.state)
+            found.append(use if is_kept or settings.shared_as else use._replace(totals=None))
+    return found if key is None else _under_key(found, key)
+
+
+def limits_of(program: tree.Program, agent: Agent, bounds: Bounds, visit: Visit | None) -> list[LimitUse]:
+    """Those of one agent. `bounds` are the program's `fixed_bounds`. It has no `visit` until it has started."""
+    limits = [limit for limit in program.rules[agent].limits if limit.measure]
+    if visit is None:
+        return [LimitUse(agent.name, limit, bounds.get(limit), []) for limit in limits]
+    if others := [limit for limit in limits if limit not in bounds]:
+        for stored in visit.store.find(Declared, name=PARAMETERS):
+            bounds = bounds | bounds_of(program, agent, others, stored.value)
+    stored_totals = _StoredTotals(program, agent, visit)
+    totals = {name: stored_totals.of(limit) for name, limit in {limit.total: limit for limit in limits}.items()}
+    return [LimitUse(agent.name, limit, bounds.get(limit), totals[limit.total]) for limit in limits]
+
+
+def _is_store_of(settings: Settings, visit: Visit) -> bool:
+    if settings.shared_as:
+        return getattr(visit.store, "name", None) == settings.shared_as
+    return os.path.realpath(visit.place) == os.path.realpath(settings.folder)
+
+
+def _under_key(uses: list[LimitUse], typed: str) -> list[LimitUse]:
+    keyed = [(use, use.limit.key.value.type) for use in uses if use.limit.key]
+    if not keyed:
+        raise NotDone("no limit of this program has a `by`, so no total has a key", "`kavach limits` shows them all")
+    found = []
+    for use, type in keyed:
+        meant = {hidden_key(key) for key in keys_meant_by(typed, type)}
+        if totals := [total for total in use.totals or () if hidden_key(total.key) in meant]:
+            found.append(use._replace(totals=totals))
+    if found:
+        return found
+    if all(use.totals is None for use, _ in keyed):
+        raise NotDone("the totals that have keys are kept only in memory", "turn `state` on in the agent's `settings`")
+    raise NotDone(f"no limit has a total for `{typed}` now", "`kavach limits` lists the keys that have one")
+
+
+class _StoredTotals:
+    """The totals in one store. Its charges are read once, however many limits add them up."""
+
+    def __init__(self, program: tree.Program, agent: Agent, visit: Visit) -> None:
+        self._program, self._agent, self._visit = program, agent, visit
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return plan_in(self._visit.store.find, self._program, self._agent)
+
+    @cached_property
+    def _charges(self) -> dict[str, list[Charge]]:
+        by_tally = defaultdict(list)
+        for charge in self._visit.store.find(Charge):
+            by_tally[charge.total].append(charge)
+        return by_tally
+
+    @cached_property
+    def _unended(self) -> set[int]:
+        return {row.id for row in self._visit.store.find(EventRow, state="unfinished")}
+
+    def of(self, limit: tree.Limit) -> list[Used]:
+        totals = self._in_flight(limit) if limit.measure == "held" else self._added_up(limit)
+        return sorted([total for total in totals if total.amount or total.waiting], key=_fullest_first)
+
+    def _in_flight(self, limit: tree.Limit) -> list[Used]:
+        """With no process, none is, whatever a crash has left in the store."""
+        rooms = self._visit.store.find(Room, total=limit.total) if self._visit.is_live else []
+        return [Used(room.key, Decimal(room.used), waiting=room.waiting) for room in rooms]
+
+    def _added_up(self, limit: tree.Limit) -> list[Used]:
+        """A key and its hash have one total, which is shown under the hash: it was a secret, or has been erased."""
+        amounts: dict[tuple[int, str], Decimal] = {}
+        for charge in self._counted(limit):
+            at = charge.event, charge.key
+            amounts[at] = EXACT.add(amounts.get(at, ZERO), Decimal(charge.amount))
+        for event, key in list(amounts):
+            if (twin := (event, hidden_key(key))) in amounts and twin != (event, key):
+                amounts[twin] = EXACT.add(amounts[twin], amounts.pop((event, key)))
+        name = self._agent.name
+        return [Used(key, amount, f"{name}-{event}" if event else "") for (event, key), amount in amounts.items()]
+
+    def _counted(self, limit: tree.Limit) -> Iterator[Charge]:
+        span, now = SPANS.get(limit.window or ""), self._visit.now
+        for tally in sources_of(limit, self._plan).read:
+            for charge in self._charges.get(tally, ()):
+                if (not charge.event and now - charge.at < span) if span else charge.event in self._unended:
+                    yield charge
+
+
+def _fullest_first(total: Used) -> tuple[Decimal, int, str, str]:
+    return total.amount.copy_negate(), -total.waiting, total.event, total.key
