@@ -1,14 +1,17 @@
 """Limits that workers share."""
 
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from random import Random
 
 import pytest
 
+from kavach.agents.cluster.leases import Leases
+from kavach.agents.gate.rooms import Wanted
 from kavach.agents.stores.postgres import PostgresStore
-from kavach.agents.stores.rows import Charge, Hold
+from kavach.agents.stores.rows import Charge, EventRow, Hold, Room
 from tests.ai.fake_server import FakeServer
 from tests.cluster import servers
 from tests.durability.project import until
@@ -124,3 +127,81 @@ def test_nobody_else_weighs_a_total_until_the_transaction_ends(store):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(reserve, range(60)))
     assert weigh(store) == (10, 10)
+
+
+HELD = """
+agent Desk {
+    can Bank
+    limit Bank.mark { held <= 2, held <= 1 by id.len() }
+    on job(id: String) -> String ! Error { if id == "free" { try Bank.pay(id) } else { try Bank.mark(id) } }
+}"""
+
+
+def test_workers_share_room_in_order_of_arrival_and_a_dead_one_gives_it_back(project):
+    def marked():
+        return [effect.removeprefix("mark ") for effect in project.effects() if effect != "pay free"]
+
+    project.install(program(HELD), heartbeat=2)
+    ids = ["a", "bb", "ccc", "dddd", "e"]
+    for id in ids:
+        project.set(f"hold-{id}")
+    doomed, sends = project.worker("--max-events", "1"), [project.start("a")]
+    until(marked)
+    project.worker("--max-events", "3")
+    for number, id in enumerate(ids[1:], 2):
+        sends.append(project.start(id))
+        until(lambda: project.state(number) == "waiting" or id in marked())  # noqa: B023
+    assert project.run("free").out == "r-free\n"  # those that wait hold no worker
+    assert marked() == ["a", "bb"]
+    assert "  2 of 2 in flight, 2 waiting\n" in project.do("limits").out
+    assert "  1 of 1 in flight, 1 waiting for 1\n" in project.do("limits", "--key", "1").out
+    project.unset("hold-bb")
+    until(lambda: len(marked()) == 3)
+    doomed.stop()
+    until(lambda: len(marked()) == 4)
+    assert marked() == ["a", "bb", "ccc", "dddd"]
+    for id in ("a", "ccc", "dddd", "e"):
+        project.unset(f"hold-{id}")
+    assert [send.end().out for send in sends] == [f"r-{id}\n" for id in ids]
+    assert marked()[4:] == ["e", "a"]
+    assert project.count("seats") == 0
+
+
+def test_many_threads_never_pass_the_bounds_of_two_rooms_and_all_get_seats(store):
+    leases, inside, seen = Leases(store), [], []
+
+    def call(id):
+        event = leases.accept(EventRow(0, "job", "", "", "", "", 0, str(id)), "v", None, False, "").event
+        names, key = (event, leases.claim(event, "v", 60_000, False).fence, "/call1", id), str(Random(id).randrange(3))
+        rooms = json.dumps([Wanted(*room, True, "")._asdict() for room in (("by", key, key, 1), ("all", "", "", 2))])
+        until(lambda: store.run("SELECT @.take_seats(%s, %s, %s, %s, %s, 9)", *names, rooms) == [(0,)])
+        inside.append(key)
+        seen.append(inside[:])
+        leases.renew(0, "v", 60_000, {})  # a heartbeat, which looks at every seat
+        inside.remove(key)
+        store.run("SELECT @.leave_seats(%s, %s, %s, %s)", *names)
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(call, range(1, 61)))
+    assert len(seen) == 60
+    assert all(len(set(keys)) == len(keys) <= 2 for keys in seen)
+    assert store.find(Room) == []
+
+
+def test_room_that_was_given_to_an_event_which_never_comes_goes_to_the_next(store):
+    leases, rooms = Leases(store), json.dumps([Wanted("all", "", "", 1, True, "")._asdict()])
+    events = [leases.accept(EventRow(0, "job", "", "", "", "", 0, key), "v", None, False, "").event for key in "abc"]
+    names = [(event, leases.claim(event, "v", 60_000, False).fence, "/call1", event) for event in events]
+
+    def take(who):
+        return store.run("SELECT @.take_seats(%s, %s, %s, %s, %s, 9)", *who, rooms)[0][0]
+
+    assert [take(each) for each in names] == [0, 1, 2]
+    assert take((events[1], 0, "/call1", 9)) is None  # an attempt that has been replaced
+    store.run("SELECT @.leave_seats(%s, %s, %s, %s)", *names[0])
+    assert take(names[2]) == 1
+    store.run("UPDATE @.seats SET due = 1 WHERE is_given")
+    for _ in range(2):
+        leases.renew(0, "v", 60_000, {})
+    assert [take(names[2]), take(names[1])] == [0, 1]
+    assert [wake.event for wake in leases.due()] == events[1:]
