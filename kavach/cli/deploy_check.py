@@ -44,7 +44,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
         outlooks.append(check_deploy(launch, deployment, visits))
         return []
 
-    stores = Namespace(**vars(options) | {"project": launch.project.folder, "file": path})
+    folder = launch.project.folder  # whose own program answers for all its stores, those of agents that are gone too
+    is_its_program = folder and os.path.realpath(path) == os.path.realpath(inside(folder, "src", "main.kav"))
+    stores = Namespace(**vars(options) | {"project": folder}) if is_its_program else options
     code, (outlook,) = with_stores(stores, terminal, work), outlooks
     for refusal in outlook.refusals:
         terminal.error(f"agent `{refusal.agent}` would not start: {refusal.why}")

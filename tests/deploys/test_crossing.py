@@ -7,7 +7,7 @@ import pytest
 
 from kavach.agents.stores.rows import EventRow, Source, Update
 from tests.ai.fake_server import FakeServer, says
-from tests.durability.project import Project
+from tests.durability.project import Project, desk
 
 PROGRAM = """
 type Bill { id: String, amount: Int }
@@ -222,3 +222,25 @@ def test_old_code_asks_at_todays_address_with_a_part_of_the_library_that_only_it
         project.install(ASKING.replace("BODY", new).replace("ADDRESS", today.url))
         assert project.run("a") == (0, "today\n", "")
     assert project.effects() == ["pay a"] and not retired.requests
+
+
+def test_a_result_that_no_longer_fits_is_foretold_and_is_no_failure_to_try_again(project):
+    first = PROGRAM.replace("-> Slip ! Error once", "-> Bill ! Error once").replace("        slip\n", "        bill\n")
+    found = approve_and_deploy(
+        project, [("-> Bill ! Error", "-> Int ! Error"), ("        bill\n", "        1\n")], first
+    )
+    assert found["fate"] == "may_stop" and "its sender could not read its result" in found["warnings"][0]
+    assert project.run("a", "a").out.count("has ended, but its result cannot be read") == 2
+    assert project.effects() == [*BEFORE, POST, FILE]
+
+
+def test_a_call_that_takes_the_place_of_an_approved_one_after_the_replay_is_asked_about_anew(project):
+    body = "try (spawn Bank.pay(id)).wait()"
+    project.install(program := desk(body, 'can Bank\napprove Bank.pay by "finance"', "once by id"))
+    request = (run := project.start("a")).request()
+    run.stop()
+    project.answer(request)
+    project.install(program.replace(body, 'const _ = try Bank.mark(id)\ntry (spawn Bank.pay("other")).wait()'))
+    assert checked(project)["fate"] == "new"
+    again = (run := project.start("a")).request()
+    assert again.id != request.id and "other" in again.call and project.effects() == ["mark a"]

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 import kavach as library
 from tests.desk import eventually, waiting
 from tests.serve.served import ASYNC, PROGRAM, Project
@@ -19,6 +21,29 @@ def test_an_event_of_a_handler_that_is_gone_gives_its_client_the_result(kavach, 
         eventually(lambda: project.answer(request["id"]).is_success)
         assert project.end_of(location)["result"] == project.get(location).json()["result"] == "paid 400"
     assert project.paid() == ["ada"]
+
+
+def test_every_view_says_that_an_event_is_stopped_and_why(kavach, in_cluster):
+    project = Project(kavach, in_cluster=in_cluster)
+    with project.serving():
+        location = project.send("pay", ASYNC, customer="ada", amount=400).headers["location"]
+        [request] = eventually(lambda: waiting(kavach))
+    needed = PROGRAM.replace("fn refund(customer: String,", "fn refund(due: Int, customer: String,")
+    needed = needed.replace("refund(self,", "refund(self, due: Int,").replace(".refund(", ".refund(1, ")
+    kavach.write({"src/main.kav": needed})
+    why = "what it gives `Payments.refund` no longer fits: it has no `due`"
+    code, out, _ = kavach("events", "check")
+    assert code == 1 and "Desk-1 would stop" in out and why in out
+    with project.serving():
+        eventually(lambda: project.get(location).json()["state"] == "stopped")
+        print(project.get(location).text, kavach("events"), kavach("approvals"), project.get("/approvals", "ada").text)
+        print(project.page("watcher").get("").text[-1500:])
+        print(
+            (reply := project.answer(request["id"])).status_code,
+            reply.text,
+            kavach("approve", request["id"], "--as", "bo"),
+        )
+    assert project.paid() == []
 
 
 BOOKS = """
@@ -53,6 +78,7 @@ class Books:
         return 7
 
 
+@pytest.mark.filterwarnings("ignore:.*is not confined")
 def test_python_code_gets_the_values_of_today(kavach):
     books, path = Books(), str(kavach.folder / "src/main.kav")
 

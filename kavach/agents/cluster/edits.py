@@ -8,7 +8,7 @@ from psycopg.sql import Literal
 
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.cluster.link import Link
-from kavach.agents.cluster.versions import in_use
+from kavach.agents.cluster.versions import keep_source
 from kavach.agents.config import AgentConfig
 from kavach.agents.edits.declaration import RECORD, Declaration, read_record, recorded
 from kavach.agents.edits.mending import Mending
@@ -39,8 +39,7 @@ def take_over(config: AgentConfig, link: Link, store: PostgresStore) -> Plan:
         if not changes or link.call(partial(_commit_over, store, record, changes)):
             break
     config.versions_before = {source.version for source in find(Source)}
-    link.call(link.attend)
-    link.call(partial(store.commit, [in_use(link.sender, config.version), source_of(config)]))
+    link.call(partial(keep_source, link, store, source_of(config)))
     return plan
 
 

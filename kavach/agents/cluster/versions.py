@@ -1,10 +1,13 @@
 """Versions of the program in a cluster: the sources that its store keeps, and the parked events of other versions."""
 
 from kavach.agents.cluster.leases import RESTING, Leases
+from kavach.agents.cluster.link import Link
 from kavach.agents.journal.sources import CAN_RUN_AGAIN
-from kavach.agents.stores.rows import Declared
+from kavach.agents.stores.postgres import PostgresStore, steps
+from kavach.agents.stores.rows import Declared, Source
 
 _IN_USE = "version of "  # and a process's number, names the `Declared` row that says which version it runs
+_MOST_MARKS = 100  # that may gather while there is only one version
 _MOST_WOKEN = 100  # at a time, so that new events need not queue behind all the parked ones
 
 _DROP_SOURCES = """
@@ -23,14 +26,25 @@ _WAKE_PARKED = """
     SELECT max(event) FROM page"""
 
 
-def in_use(process: int, version: str) -> Declared:
-    """Keeps a version's source for as long as this process holds its lock, since it may yet send an event."""
-    return Declared(f"{_IN_USE}{process}", version)
+def keep_source(link: Link, store: PostgresStore, source: Source) -> None:
+    """Stores this process's, and keeps it for as long as the process lives, since that may yet send an event."""
+    mark = Declared(f"{_IN_USE}{link.sender}", source.version)
+    link.attend()
+    if not store.count(Declared, name=mark.name) or not store.count(Source, version=source.version):
+        _in_turn(store, "SELECT @.apply(%s)", steps([mark, source]))
 
 
-def drop_sources(leases: Leases) -> None:
+def drop_sources(store: PostgresStore) -> None:
     """Those that no event needs and no process runs. A dead process's mark goes first, and its source the next time."""
-    leases.store.run(_DROP_SOURCES, _IN_USE, _IN_USE, list(CAN_RUN_AGAIN))
+    if store.count(Source) > 1 or store.count(Declared) > _MOST_MARKS:
+        _in_turn(store, _DROP_SOURCES, _IN_USE, _IN_USE, list(CAN_RUN_AGAIN))
+
+
+def _in_turn(store: PostgresStore, sql: str, *values: object) -> None:
+    """So no source is dropped by one who has not yet seen its mark."""
+    with store.database.transaction() as session:
+        store.run("SELECT @.take_lock('sources')", session=session)
+        store.run(sql, *values, session=session)
 
 
 class Sweep:

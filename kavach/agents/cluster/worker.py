@@ -18,11 +18,10 @@ from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.attempt import Attempt
 from kavach.agents.cluster.leases import Lease, Next
 from kavach.agents.cluster.storage import Windows
-from kavach.agents.cluster.versions import Sweep, drop_sources, in_use
+from kavach.agents.cluster.versions import Sweep, drop_sources, keep_source
 from kavach.agents.cluster.workflow import ATTEMPT, EventWorkflow, queue_of
 from kavach.agents.edits.start import source_of
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Declared
 from kavach.interp.tasks.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
@@ -57,7 +56,7 @@ class AgentWorker:
         self._stop = asyncio.Event()
         self._places = asyncio.Semaphore(most_events)
         self._sweep = Sweep(leases, agent.config.version)
-        self._own_version = in_use(link.sender, agent.config.version), source_of(agent.config)
+        self._source = source_of(agent.config)
         link.call(self._renew)
         link.call(self._resume_stopped)
         self._tending = link.start(self._tend())
@@ -214,11 +213,8 @@ class AgentWorker:
 
     def _tend_sources(self) -> None:
         """If this worker has been out of reach, another may have taken it for dead and dropped its source."""
-        store = self._leases.store
-        if not store.count(Declared, name=self._own_version[0].name):
-            self._link.attend()
-            store.commit(self._own_version)
-        drop_sources(self._leases)
+        keep_source(self._link, self._leases.store, self._source)
+        drop_sources(self._leases.store)
 
     def _drop_old_news(self) -> None:
         self._news_place = self._leases.drop_old_news(self._news_place)

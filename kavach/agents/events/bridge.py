@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import is_declared
-from kavach.agents.ending import failure
 from kavach.agents.gate.arguments import bound_by
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.crossing import Extras, as_object, as_tree, read_whole
@@ -110,12 +109,9 @@ class Bridge:
             return outcomes.save(outcome, errors=self._errors)
         return outcomes.write(self._extras.put_back({"ok": as_tree(outcome.value)}, is_strict=False))
 
-    def for_senders(self, outcome: Outcome, name: str, id: str) -> Outcome:
-        """The outcome of the event with this `id`, whose handler has this `name` today."""
-        try:
-            return outcomes.load(self.stored(outcome), result_type(self._agent, name), ERROR)
-        except Unreadable as why:
-            return failure(f"event {id} has ended, but its result cannot be read: {why}")
+    def for_senders(self, outcome: Outcome, name: str) -> Outcome:
+        """The outcome of its handler, which has this `name` today. Raises `Unreadable`."""
+        return outcomes.load(self.stored(outcome), result_type(self._agent, name), ERROR)
 
 
 def result_type(agent: AgentConfig, handler: str) -> Type:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from kavach.agents.ending import Ending, EndingKind, ended, failure, not_accepted, panicked, stopped, stopped_and_kept
-from kavach.agents.events.bridge import Code
+from kavach.agents.events.bridge import Bridge, Code
 from kavach.agents.events.feed import Feed
 from kavach.agents.events.steps import Steps, difference
 from kavach.agents.gate.gate import Gate, Resources
@@ -259,7 +259,7 @@ class Event(Steps):
             ending = ended(outcome, bool(doubts), journal.effects)
             self._record_end(outcome)
             if self._bridge:
-                ending = ending._replace(outcome=self._bridge.for_senders(outcome, journal.row.handler, self.id))
+                ending = self._for_senders(ending, self._bridge)
                 self._leave_version(journal.row.program)
             for case in [] if self._agent.deployment.temporary else doubts:
                 how = f": `kavach approvals{self._agent.deployment.program}` shows it" * self._storage.is_stored
@@ -272,6 +272,13 @@ class Event(Steps):
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
         return ending
+
+    def _for_senders(self, ending: Ending, bridge: Bridge) -> Ending:
+        """One whose result they cannot read is no failure, since all its effects have happened."""
+        try:
+            return ending._replace(outcome=bridge.for_senders(ending.outcome, self.journal.row.handler))
+        except Unreadable as why:
+            return stopped(f"event {self.id} has ended, but its result cannot be read: {why}", is_kept=False)
 
     def _leave_doubts(self) -> list[Case]:
         """The run is over, so what it has left in doubt is for an operator."""

@@ -271,7 +271,8 @@ class Steps(ABC):
             if recorded.state != "ended":
                 recorded = recorded._replace(exact=exact, same=same, shape=shape, shown=text)
             return recorded, has_changed
-        if recorded.state == "new" and recorded.attempts:  # it is being tried afresh, so it may differ
+        # One that is being tried afresh may differ. So may one that never began, and that the replay did not come to.
+        if recorded.state == "new" and (recorded.attempts or not self._order.replaying):
             self.gate.withdraw_requests(key)
             return new._replace(attempts=recorded.attempts, requests=recorded.requests), False
         if echoes.differs_by_wiping(recorded, call.name, shown, self.masks):

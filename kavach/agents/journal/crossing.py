@@ -26,7 +26,7 @@ def read_whole(fields: Sequence[Field], given: _Object, written_for: Sequence[Fi
     """
     values = read_fields(fields, given)
     kept = as_object(fields, values)
-    lost = next(_left_out(renamed(fields, given), kept), None)
+    lost = first_lost(renamed(fields, given), kept)
     if lost and not (written_for and _gives(written_for, kept, given)):
         raise Unreadable(f"`{lost}` would be lost")
     return values
@@ -39,9 +39,12 @@ def _gives(fields: Sequence[Field], tree: _Object, wanted: _Object) -> bool:
         return False
 
 
-def _left_out(whole: Tree, kept: Tree) -> Iterator[str]:
+def first_lost(whole: Tree, kept: Tree) -> str | None:
+    """A field that has a value in one tree, and no place in the other."""
     for path, larger, smaller in _objects(whole, kept):
-        yield from [f"{path}{name}" for name, item in larger.items() if name not in smaller and item is not None]
+        if names := [name for name, item in larger.items() if name not in smaller and item is not None]:
+            return path + names[0]
+    return None
 
 
 def _objects(whole: Tree, kept: Tree) -> Iterator[tuple[str, _Object, _Object]]:

@@ -15,6 +15,7 @@ from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.totals import Plan
 from kavach.agents.journal import outcomes
+from kavach.agents.journal.crossing import as_tree, first_lost
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import Store
 from kavach.agents.stores.conversations import Conversations
@@ -66,7 +67,7 @@ def without_trial(row: EventRow, fate: Fate, why: str = "") -> Forecast:
 class _Risk(NamedTuple):
     """Why calls of a method may not go as the handler expects."""
 
-    method: str
+    method: str  # empty for the handler's own result
     places: int  # in the code, from which it is called
     why: str
     stops: bool
@@ -94,7 +95,7 @@ class Forecaster:
         if code.bridge is None:
             return without_trial(row, Fate.NEW)
         if code.bridge.handler not in self._risks:
-            self._risks[code.bridge.handler] = list(self._risks_of(code, code.bridge))
+            self._risks[code.bridge.handler] = [*self._risks_of(code, code.bridge), *_of_result(code.bridge, row)]
         made = Counter([entry.name for entry in self._store.find(Entry, event=row.id) if entry.state == "ended"])
         ahead = [risk for risk in self._risks[code.bridge.handler] if made[risk.method] < risk.places]
         fate = Fate.MAY_STOP if any(risk.stops for risk in ahead) else Fate.OWN
@@ -108,6 +109,20 @@ class Forecaster:
                 yield _Risk(call.name, places, f"a call of `{call.name}` would be refused, as `can` lacks it", False)
             elif why := _why_impossible(call, function, bridge):
                 yield _Risk(call.name, places, f"a call of `{call.name}` would stop it, as {why}", True)
+
+
+def _of_result(bridge: Bridge, row: EventRow) -> list[_Risk]:
+    """Senders get it in today's type."""
+    random, type = Random(0), bridge.handler.result
+    try:
+        for _ in range(_SAMPLES) if type != UNIT else ():
+            with suppress(NoSample):
+                result = sample(type, random, row.handler)
+                if lost := first_lost(as_tree(result), as_tree(bridge.for_senders(Outcome(result), row.handler).value)):
+                    return [_Risk("", 1, f"its sender would get its result without `{lost}`", False)]
+    except Unreadable as why:
+        return [_Risk("", 1, f"its sender could not read its result, as {why}", True)]
+    return []
 
 
 def _why_impossible(call: Call, function: Function, bridge: Bridge) -> str | None:
