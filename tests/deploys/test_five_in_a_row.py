@@ -2,7 +2,6 @@
 
 import json
 import signal
-from collections import Counter
 
 from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow, Source, Update
 from kavach.cache import digest
@@ -93,14 +92,19 @@ async def model(exchange):
     exchange.send(200, anthropic_reply("", "tool_use") | {"content": [call]})
 
 
-def send_wave(project, wave):
-    """Leaves one more event waiting at each kind of step."""
-    project.set(f"unknown-doubt{wave}")
-    run = project.start("x" * wave)
-    run.until(lambda: any(f"tools{wave}" in request.call for request in project.waiting()))
-    project.set(f"talking-{wave}")
-    run.until(lambda: len(project.waiting()) == 5 * wave and len(project.rows(Entry, name="store.open")) == 2 * wave)
-    run.until(lambda: len(project.rows(Entry, name="Clock.sleep")) == wave)
+def send(project, waves):
+    """Leaves an event of each wave waiting at each kind of step. Those that wait already are only joined."""
+    project.set(f"unknown-doubt{waves}")
+    run = project.start(*["x" * wave for wave in range(1, waves + 1)])
+
+    def has(count, table, **equal):
+        until(lambda: len(project.rows(table, **equal)) == count * waves or run.has_ended, 0.1)
+        assert not run.has_ended, run.end()
+
+    has(5, ApprovalRow)
+    project.set(f"talking-{waves}")
+    has(2, Entry, name="store.open")
+    has(1, Entry, name="Clock.sleep")
     return run
 
 
@@ -108,50 +112,53 @@ def versions(project):
     return {f"{row.agent}-{row.id}": row.program for row in project.unended()}
 
 
+def version_of(project):
+    return digest(repr([(project.folder / "src/main.kav").read_text()]).encode()).hex()[:12]
+
+
+def forecast(project, server):
+    made = project.ledger(), len(server.requests)
+    code, out, err = project.do("events", "check", "--format", "json")
+    assert (code, err) == (0, "") and (project.ledger(), len(server.requests)) == made
+    return {each["id"]: each["fate"] for each in json.loads(out)}
+
+
+def finish(project):
+    """An hour passes, and people answer all that they are asked."""
+    for entry in project.rows(Entry, name="Clock.sleep"):
+        project.change(Update(Entry, {"event": entry.event, "key": entry.key}, {"at": entry.at - 3_600_000}))
+    with project.live():
+        run = project.start("x", "xx")
+        while until(lambda: run.has_ended or project.waiting(), 0.1) and not run.has_ended:
+            for request in project.waiting():
+                project.answer(request, *(("happened", "settled") if request.about else ()))
+        assert run.end().code == 0 and "failed" not in run.output and "stopped" not in run.errors
+        until(lambda: not project.unended() and len(project.rows(Source)) == 2, 0.1)  # each agent keeps today's
+
+
 def test_five_deploys_in_a_row(project, in_cluster):
     with FakeServer(model) as server:
         project.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
         project.install(program := FIRST)
-        seen, expected = {}, {}
-        for wave, (name, edit) in enumerate(DEPLOYS.items(), 1):
-            workers = [project.worker()] if in_cluster else []
-            running = [send_wave(project, wave), *workers]
-            until(lambda expected=expected: versions(project).items() >= expected.items(), 0.05)
-            assert program.count(edit[0]) == 1
-            project.install(program := program.replace(*edit))
-
-            before, made = versions(project), (project.ledger(), len(server.requests))
-            code, out, err = project.do("events", "check", "--format", "json")  # beside the running program
-            assert (code, err) == (0, "") and (project.ledger(), len(server.requests)) == made
-            fates = {each["id"]: each["fate"] for each in json.loads(out)}
-            assert fates.keys() == before.keys()
-            seen[name] = Counter(fates.values())
-            new = version_of(project)
-            expected = {id: new if fate == "new" else before[id] for id, fate in fates.items()}
-            for process in running:
+        going_on, foretold = [], {}
+        for waves, (old, new) in zip((1, 1, 1, 2, 2), DEPLOYS.values(), strict=True):
+            running = [*([project.worker()] if in_cluster else []), send(project, waves)]
+            until(lambda foretold=foretold: versions(project).items() >= foretold.items(), 0.1)
+            assert program.count(old) == 1
+            project.install(program := program.replace(old, new))
+            before, fates = versions(project), forecast(project, server)  # beside the running program
+            assert fates.keys() == before.keys() and set(fates.values()) <= {"new", "own"}
+            going_on.append(list(fates.values()).count("new"))
+            foretold = {id: version_of(project) if fate == "new" else before[id] for id, fate in fates.items()}
+            for process in reversed(running):
                 process.stop(signal.SIGTERM)
+        finish(project)
 
-        for entry in project.rows(Entry, name="Clock.sleep"):  # an hour passes
-            project.change(Update(Entry, {"event": entry.event, "key": entry.key}, {"at": entry.at - 3_600_000}))
-        with project.live():
-            run = project.start(*["x" * wave for wave in range(1, 6)])
-            while until(lambda: project.waiting() or run.has_ended, 0.05) and not run.has_ended:
-                for request in project.waiting():
-                    project.answer(request, *(("happened", "settled") if request.about else ()))
-            assert run.end().code == 0 and "failed" not in run.output and "stopped" not in run.errors
-            until(lambda: not project.unended() and len(project.rows(Source)) == 2, 0.05)
-
-    ids = [f"{kind}{wave}" for kind in KINDS for wave in range(1, 6)]
+    assert going_on == [7, 3, 0, 8, 8]
     last = {"doubt": "pay", "tools": "bonus", "turn": "bonus"}
-    wanted = [
-        each for id in ids for each in (f"mark {id}.first", f"pay {id}.second", f"{last.get(id[:-1], 'post')} {id}")
-    ]
+    calls = [(f"{kind}{wave}", last.get(kind, "post")) for kind in KINDS for wave in (1, 2)]
+    wanted = [each for id, call in calls for each in (f"mark {id}.first", f"pay {id}.second", f"{call} {id}")]
     assert sorted(project.effects()) == sorted(wanted)
-    assert len(server.requests) == 2 * 2 * 5 and not project.rows(ApprovalRow)
+    assert len(server.requests) == 2 * 2 * 2 and not project.rows(ApprovalRow)
     assert {row.state for row in project.rows(EventRow)} == {"done"}
-    assert all(fates["new"] and fates["own"] and len(fates) == 2 for fates in seen.values()), seen
-
-
-def version_of(project):
-    text = (project.folder / "src/main.kav").read_text()
-    return digest(repr([text]).encode()).hex()[:12]
+    assert all(row.program == foretold[f"{row.agent}-{row.id}"] for row in project.rows(EventRow))

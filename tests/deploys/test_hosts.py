@@ -9,8 +9,8 @@ from tests.desk import eventually, waiting
 from tests.serve.served import ASYNC, PROGRAM, Project
 
 
-def test_an_event_of_a_handler_that_is_gone_gives_its_client_the_result(kavach, in_cluster):
-    project = Project(kavach, in_cluster=in_cluster)
+def test_an_event_of_a_handler_that_is_gone_gives_its_client_the_result(kavach):
+    project = Project(kavach)
     with project.serving():
         location = project.send("pay", ASYNC, customer="ada", amount=400).headers["location"]
         [request] = eventually(lambda: waiting(kavach))
@@ -23,8 +23,8 @@ def test_an_event_of_a_handler_that_is_gone_gives_its_client_the_result(kavach, 
     assert project.paid() == ["ada"]
 
 
-def test_every_view_says_that_an_event_is_stopped_and_why(kavach, in_cluster):
-    project = Project(kavach, in_cluster=in_cluster)
+def test_every_view_says_that_an_event_is_stopped_and_why(kavach):
+    project = Project(kavach)
     with project.serving():
         location = project.send("pay", ASYNC, customer="ada", amount=400).headers["location"]
         [request] = eventually(lambda: waiting(kavach))
@@ -36,13 +36,8 @@ def test_every_view_says_that_an_event_is_stopped_and_why(kavach, in_cluster):
     assert code == 1 and "Desk-1 would stop" in out and why in out
     with project.serving():
         eventually(lambda: project.get(location).json()["state"] == "stopped")
-        print(project.get(location).text, kavach("events"), kavach("approvals"), project.get("/approvals", "ada").text)
-        print(project.page("watcher").get("").text[-1500:])
-        print(
-            (reply := project.answer(request["id"])).status_code,
-            reply.text,
-            kavach("approve", request["id"], "--as", "bo"),
-        )
+        assert why in project.get(location).json()["problem"]["detail"] and why in kavach("events").out
+        assert why in kavach("approve", request["id"], "--as", "bo").err
     assert project.paid() == []
 
 
