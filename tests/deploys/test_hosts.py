@@ -37,7 +37,8 @@ def test_every_view_says_that_an_event_is_stopped_and_why(kavach):
     with project.serving():
         eventually(lambda: project.get(location).json()["state"] == "stopped")
         assert why in project.get(location).json()["problem"]["detail"] and why in kavach("events").out
-        assert why in kavach("approve", request["id"], "--as", "bo").err
+        said = kavach("approve", request["id"], "--as", "bo").out
+        assert "Nothing will run yet" in said and why in said
     assert project.paid() == []
 
 
