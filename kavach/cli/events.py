@@ -3,48 +3,63 @@
 from argparse import Namespace
 
 from kavach.agents.digests import hashed
+from kavach.agents.events.cancelling import effects_of
 from kavach.agents.stores.cases import key_row
-from kavach.agents.stores.rows import NEVER, Case, Entry, EventRow, Key
+from kavach.agents.stores.orders import pause_in, paused_text
+from kavach.agents.stores.rows import NEVER, Case, Change, EventRow, Key
 from kavach.agents.wording import one_line, when
-from kavach.cli.stored import the_one, with_stores
+from kavach.cli.stored import operator_of, with_stores
 from kavach.cli.terminal import Terminal
+from kavach.host.operator.acts import Act, commit_act, logged
+from kavach.host.operator.events import UNENDED, State, standing, unfinished_event
+from kavach.host.operator.logs import agent_of
 from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 from kavach.interp.printing import show_plainly
 
+_STATES = {
+    State.RUNNING: "is running",
+    State.WAITING: "is unfinished",
+    State.PAUSED: "is paused",
+    State.CANCELLING: "is being cancelled",
+    State.STOPPED: "is stopped",
+}
+_ENDS = {"failed": "has failed", "cancelled": "was cancelled"}
+
 
 def run(options: Namespace, terminal: Terminal) -> int:
     def work(visits: list[Visit], places: Places) -> list[str]:
-        if options.action == "forget":
-            return _forget(visits, options.subject, options.of)
         if options.action is None:
-            if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
-                how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
-                terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
-            elif not any(map(_unended, visits)):
-                terminal.say("No event is unfinished.")
-            return [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
-        states = ["unfinished", "aside", *["failed"] * (options.action == "retry")]
-        found = [(visit, row) for visit in visits for row in _in(visit, states) if _id(row) == options.subject]
-        visit, row = the_one(found, f"unfinished event `{options.subject}`", "events")
-        if visit.is_running(row):
-            raise NotDone(f"a live process is running event `{_id(row)}`", "let it end, or stop that process first")
-        return _retry(visit, row) if options.action == "retry" else _drop(visit, row, terminal)
+            return _list(visits, terminal)
+        who = operator_of(options)
+        if options.action == "forget":
+            return _forget(visits, options.subject, options.of, who)
+        visit, row = unfinished_event(visits, options.subject, [*UNENDED, *["failed"] * (options.action == "retry")])
+        if visit.is_running(row) or (visit.is_live and row.parked_until):
+            hint = f"let it end, or end it with `kavach events cancel {row.name}`"
+            raise NotDone(f"a live process is running event `{row.name}`", hint)
+        with logged(visit, Act(who, options.action, row.id)) as entry:
+            return _retry(visit, row, entry) if options.action == "retry" else _drop(visit, row, entry, terminal)
 
     return with_stores(options, terminal, work)
 
 
-def _in(visit: Visit, states: list[str]) -> list[EventRow]:
-    return sorted([row for state in states for row in visit.store.find(EventRow, state=state)])
+def _list(visits: list[Visit], terminal: Terminal) -> list[str]:
+    for visit in visits:
+        if pause := pause_in(visit.store.find):
+            terminal.say(one_line(f"{agent_of(visit)} {paused_text(pause)}."))
+    found = [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
+    if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
+        how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
+        terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
+    elif not found:
+        terminal.say("No event is unfinished.")
+    return found
 
 
 def _unended(visit: Visit) -> list[EventRow]:
-    return _in(visit, ["unfinished", "aside"])
-
-
-def _id(row: EventRow) -> str:
-    return f"{row.agent}-{row.id}"
+    return sorted([row for state in UNENDED for row in visit.store.find(EventRow, state=state)])
 
 
 def _listed(visit: Visit) -> list[list[str]]:
@@ -64,20 +79,17 @@ def _listed(visit: Visit) -> list[list[str]]:
 
 
 def _described(visit: Visit, row: EventRow, doubts: list[Case]) -> list[str]:
-    if visit.is_running(row):
-        state, why = "is running", ""
-    elif row.ended is not None:
-        state, why = "has failed" if row.state == "failed" else "has ended", ""
-    elif row.is_set_aside:
-        state, why = row.set_aside_text, row.why_set_aside
+    if row.ended is None:
+        found, why = standing(visit, row)
+        state = _STATES.get(found, row.set_aside_text)
     else:
-        state, why = "is unfinished", visit.why_unfinished(row)
+        state, why = _ENDS.get(row.state, "has ended"), ""
     waits = [request for request in visit.waiting(event=row.id) if request.until != NEVER]
     return [
-        f"{_id(row)} {state}",
+        f"{row.name} {state}",
         f"  event     {row.shown}",
         f"  began     {when(row.began)}",
-        *([f"  version   {version}"] if (version := visit.version(row)) else []),
+        *([f"  version   {row.program}"] if row.program else []),
         *([f"  why       {why}"] if why else []),
         *[f"  waits     for {request.role} to answer {request.id}" for request in waits],
         *map(_in_doubt, doubts),
@@ -88,32 +100,31 @@ def _in_doubt(case: Case) -> str:
     return f"  in doubt  {case.shown}"
 
 
-def _retry(visit: Visit, row: EventRow) -> list[str]:
+def _retry(visit: Visit, row: EventRow, entry: list[Change]) -> list[str]:
     lifted = [f"asks again, though {case.who} had denied it: {case.shown}" for case in visit.lift_denials(row)]
     if not row.arguments:
+        visit.store.commit(entry)
         return [
-            f"{_id(row)} runs again when it is next sent, as its secret arguments are not kept: {row.shown}",
+            f"{row.name} runs again when it is next sent, as its secret arguments are not kept: {row.shown}",
             *lifted,
         ]
-    return [f"{_id(row)} runs again {visit.retry(row)}: {row.shown}", *lifted]
+    return [f"{row.name} runs again {visit.retry(row, entry)}: {row.shown}", *lifted]
 
 
-def _drop(visit: Visit, row: EventRow, terminal: Terminal) -> list[str]:
-    entries = sorted(visit.store.find(Entry, event=row.id), key=lambda entry: entry.number)
-    doubts = _left_in_doubt(visit, row)
-    settled = [] if row.scope else [case.id for case in visit.store.find(Case, event=row.id) if case.result]
-    visit.drop(row)
+def _drop(visit: Visit, row: EventRow, entry: list[Change], terminal: Terminal) -> list[str]:
+    effects, doubts = effects_of(visit.store.find, row), _left_in_doubt(visit, row)
+    visit.drop(row, entry)
     key = ", unless the service knows its call key" * bool(row.given_key and not row.has_old_keys)
-    for entry in [entry for entry in entries if entry.is_effect or entry.case_id in settled]:
-        terminal.say(one_line(f"{entry.shown} has happened. Sending the event again repeats it{key}"), "warning")
-    return [f"dropped {_id(row)}: {row.shown}", *doubts]
+    for effect in [effect for effect in effects if effect.is_effect or not row.scope]:  # a key keeps what was settled
+        terminal.say(one_line(f"{effect.shown} has happened. Sending the event again repeats it{key}"), "warning")
+    return [f"dropped {row.name}: {row.shown}", *doubts]
 
 
 def _left_in_doubt(visit: Visit, row: EventRow) -> list[str]:
     return [f"in doubt, and may have happened: {case.shown}" for case in visit.doubts() if case.event == row.id]
 
 
-def _forget(visits: list[Visit], key: str, of: str | None) -> list[str]:
+def _forget(visits: list[Visit], key: str, of: str | None, who: str) -> list[str]:
     """A key is stored as it prints in code, and a shell takes the quotes off a text."""
     found = [(visit, *each) for visit in visits for each in _with_key(visit, key) if of in (None, *_owners(each[0]))]
     if not found:
@@ -126,13 +137,14 @@ def _forget(visits: list[Visit], key: str, of: str | None) -> list[str]:
         raise NotDone(f"{len(found)} events have the key {key}", hint)
     visit, kept, row = found[0]
     if row is None:
-        visit.store.commit([kept._replace(is_free=1, round=kept.round + 1)])
+        commit_act(visit, Act(who, "forget", kept.event), [kept._replace(is_free=1, round=kept.round + 1)])
         return [f"forgot the key {key}, whose event ran at {when(kept.ended)}"]
     if row.ended is None:
-        hint = f"let it end, or give it up with `kavach events drop {_id(row)}`"
-        raise NotDone(f"event `{_id(row)}` has the key {key}, and has not ended", hint)
+        hint = f"let it end, or give it up with `kavach events drop {row.name}`"
+        raise NotDone(f"event `{row.name}` has the key {key}, and has not ended", hint)
     doubts = _left_in_doubt(visit, row)
-    visit.forget(row)
+    with logged(visit, Act(who, "forget", row.id)) as entry:
+        visit.forget(row, entry)
     return [f"forgot the key {row.given_key}: {row.shown}", *doubts]
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from kavach.agents.answers.details import others_of, review_of
+from kavach.agents.audit.acts import answer_entry
 from kavach.agents.finished_call import Approval
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
@@ -13,12 +14,15 @@ from kavach.agents.stores.orders import pause_in, standing_still
 from kavach.agents.stores.rows import (
     AFTER_DOUBT,
     AFTER_SUCCESS,
+    NEVER,
     Answer,
     ApprovalRow,
     Case,
     CaseState,
     Change,
     EventRow,
+    PendingAuditRow,
+    Remove,
     Update,
 )
 from kavach.check.tree import Program
@@ -91,8 +95,12 @@ def settle(find: Find, commit: Callable[[list[Change]], None], request: Approval
     others = release(case)
     if new.state == CaseState.RESERVED:  # equal calls go on waiting, for the outcome of this one
         others.where["purpose"] = AFTER_DOUBT
-    commit([changing(case, new), Answer(request.id, "released", answer.who), others])
-    return any((c.request, c.answer, c.who) == (request.id, answer.answer, answer.who) for c in find(Case, id=case.id))
+    logged = [answer_entry(request, answer, now)] if request.until == NEVER else []  # since no call waits to tell of it
+    commit([changing(case, new), Answer(request.id, "released", answer.who), others, *logged])
+    if any((c.request, c.answer, c.who) == (request.id, answer.answer, answer.who) for c in find(Case, id=case.id)):
+        return True
+    commit([Remove(PendingAuditRow, "id", entry.id) for entry in logged])
+    return False
 
 
 def give(store: AnswerStore, request: ApprovalRow, answer: Answer, now: int) -> bool:

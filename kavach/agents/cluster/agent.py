@@ -34,6 +34,7 @@ from kavach.agents.notices.starting import notifier_for
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError, Unreachable
 from kavach.agents.stores.cases import key_row
+from kavach.agents.stores.orders import pause_in, paused_warning
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import (
     ANY_TOKEN,
@@ -106,6 +107,8 @@ class ClusterAgent(Started):
             self._commit(Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters)))
         for handler, digest, orphan in link.call(self.leases.orphans):
             self._orphans.setdefault((handler, digest), deque()).append(orphan)
+        if pause := link.call(partial(pause_in, store.find)):
+            machine.console.write_error(paused_warning(config.name, pause, config.deployment.program))
         self.context.instances.append(self)
         if member.take_events:
             self.collector = open_collector(config)

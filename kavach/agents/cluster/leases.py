@@ -4,12 +4,22 @@ Every method blocks. The functions that they call are in `stores/postgres.sql`.
 """
 
 import hmac
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
-from kavach.agents.stores.rows import ANY_TOKEN, DAY_MS, KEPT_FOR_MS, Change, Entry, EventRow, Expire
+from kavach.agents.stores.rows import (
+    ANY_TOKEN,
+    DAY_MS,
+    KEPT_FOR_MS,
+    PAUSED,
+    WHOLE_AGENT,
+    Change,
+    Entry,
+    EventRow,
+    Expire,
+)
 
 Next = float | str | None
 """What follows an attempt: the seconds until the next, the version of the program that should make it, or nothing."""
@@ -188,6 +198,26 @@ class Leases:
             AND NOT (l.state = 'running' AND l.commits > 0 AND @.time_left(l.renewed, l.patience) > 0)"""
         return [Entry(*row) for row in self._run(sql, name)]
 
+    def started(self) -> list[Entry]:
+        """The entries that have no outcome yet, of the events that workers have."""
+        sql = f"""
+            SELECT {", ".join([f"e.{column}" for column in Entry._fields])}
+            FROM @.entries e JOIN @.leases l USING (event)
+            WHERE e.state = 'started' AND l.state = 'running' AND @.time_left(l.renewed, l.patience) > 0"""
+        return [Entry(*row) for row in self._run(sql)]
+
+    def end(self, event: int, changes: Callable[[EventRow], Sequence[Change]]) -> None:
+        """Takes an event from any worker, and ends it with these changes, unless it has ended by itself."""
+        taken = "UPDATE @.leases SET fence = fence + 1, state = 'running' WHERE event = %s RETURNING fence"
+        with self.store.database.transaction() as session:
+            self._run("SELECT FROM @.leases WHERE event = %s FOR UPDATE", event, session=session)
+            for row in [row for row in self.store.find(EventRow, id=event) if row.ended is None]:
+                [(fence,)] = self._run(taken, event, session=session)
+                self._run("SELECT @.apply(%s)", steps(changes(row)), session=session)
+                self._run("SELECT @.finish(%s, %s, 'ended', '', false, 0)", event, fence, session=session)
+                self._run("SELECT @.wake(%s)", event, session=session)  # its workflow, which then ends
+            self._run("DELETE FROM @.orders WHERE event = %s", event, session=session)
+
     def adopt(self, orphan: Orphan, sender: int) -> bool:
         """False if another has, or its own sender had only lost its connection."""
         sql = """
@@ -291,6 +321,19 @@ class Leases:
                 SELECT id FROM @.wakes WHERE tried < @.now_ms() - %s ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
             ) RETURNING id, event, workflow"""
         return [Wake(*row) for row in self._run(sql, _SIGNAL_AGAIN_MS, _MOST_SIGNALS)]
+
+    def wake_resumed(self) -> None:
+        """Those that were parked during a pause which is over."""
+        sql = f"""
+            WITH lease AS (
+                UPDATE @.leases SET why = '' WHERE event IN (
+                    SELECT event FROM @.leases l WHERE why = '{PAUSED}' AND state = 'waiting'
+                    AND NOT EXISTS (SELECT FROM @.orders WHERE event = {WHOLE_AGENT})
+                    AND NOT EXISTS (SELECT FROM @.orders o WHERE o.event = l.event)
+                    LIMIT %s FOR UPDATE SKIP LOCKED
+                ) RETURNING event, workflow
+            ) {_WAKE.format("0")}"""
+        self._run(sql, _MOST_SIGNALS)
 
     def claim(self, event: int, version: str, patience_ms: int, may_replace: bool) -> Lease | Next:
         sql = "SELECT *, @.now_ms() FROM @.claim(%s, %s, %s, %s)"

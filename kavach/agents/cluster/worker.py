@@ -208,6 +208,7 @@ class AgentWorker:
         self._link.note(server, trouble)
 
     async def _send_wakes(self) -> None:
+        await self._link.query(self._leases.wake_resumed)
         while wakes := await self._link.query(self._leases.due):
             await self._link.send(self._leases, wakes)
 

@@ -2,10 +2,12 @@
 
 from kavach.agents.ending import failure
 from kavach.agents.journal import outcomes
+from kavach.agents.journal.journal import DEADLINE, is_timer
 from kavach.agents.journal.stopping import left_behind
 from kavach.agents.stores import Find
 from kavach.agents.stores.cases import cut_off, denials, key_row
 from kavach.agents.stores.rows import (
+    FILED,
     Case,
     CaseState,
     Change,
@@ -13,6 +15,7 @@ from kavach.agents.stores.rows import (
     EventRow,
     Holder,
     Order,
+    ParkedSender,
     Remove,
     Update,
     clear_journal,
@@ -38,7 +41,7 @@ def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]
     """It ends with a failure, which a resend of its key gets too. Its journal keeps only the names of its effects."""
     effects = effects_of(find, row)
     sends = [entry for entry in find(Entry, event=row.id) if is_open_send(entry)]
-    why = f"event {row.agent}-{row.id} was cancelled by {order.who}" + f": {order.reason}" * bool(order.reason)
+    why = why_cancelled(row, order)
     ended = row._replace(state="cancelled", ended=now, result=outcomes.save(failure(why)), effects=len(effects))
     ended = ended._replace(arguments="{}", parameters="{}", strikes=0, note="", ended_by="", awaits_resend=0)
     return [
@@ -51,6 +54,10 @@ def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]
     ]
 
 
+def why_cancelled(row: EventRow, order: Order) -> str:
+    return f"event {row.name} was cancelled by {order.who}" + f": {order.reason}" * bool(order.reason)
+
+
 def effects_of(find: Find, row: EventRow) -> list[Entry]:
     """Its calls that are not safe to repeat and have happened, in order. An operator may have said that one did."""
     settled = {case.id for case in find(Case, event=row.id) if case.result}
@@ -61,3 +68,14 @@ def effects_of(find: Find, row: EventRow) -> list[Entry]:
 def is_open_send(entry: Entry) -> bool:
     """Whether it waits for an event of another agent."""
     return entry.state == "started" and bool(entry.call_key) and not entry.doubt
+
+
+def is_under_way(entry: Entry) -> bool:
+    """Whether its call has started and not ended, and is no mere wait."""
+    is_wait = entry.name == DEADLINE or is_timer(entry) or is_open_send(entry)
+    return entry.state == "started" and entry.doubt != FILED and not is_wait
+
+
+def senders_are_due(event: int) -> Update:
+    """On one machine, wakes the parked events that wait for this one."""
+    return Update(ParkedSender, {"event": event}, {"is_due": 1})

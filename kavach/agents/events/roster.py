@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
 from kavach.agents.ending import Ending
-from kavach.agents.events.cancelling import cancelled
+from kavach.agents.events.cancelling import cancelled, senders_are_due
 from kavach.agents.events.event import Event
 from kavach.agents.events.parking import Parked, park
 from kavach.agents.events.recovery import revive, stored_ending
 from kavach.agents.events.tracked import Tracked
 from kavach.agents.gate.gate import Resources
+from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.masking import Masks, Shown
-from kavach.agents.stores.rows import EventRow, Order, ParkedSender, Remove, Update
+from kavach.agents.stores.rows import EventRow, Order, Remove
 from kavach.interp.effects import Handler
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
@@ -83,7 +84,7 @@ class Roster:
             return tracked
         row = row._replace(parked_until=0, parked_as="")
         if was_parked:
-            self._writes.write(row, _senders_are_due(row.id))
+            self._writes.write(row, senders_are_due(row.id))
         task = current()
         before, task.handler = task.handler, self._confined.pop(row.id, self._outside) if was_parked else task.handler
         try:
@@ -128,7 +129,9 @@ class Roster:
         for row in [row for row in writes.find(EventRow, id=order.event) if row.ended is None]:
             with writes.together():
                 self._resources.cases.change(*cancelled(writes.find, row, order, self._storage.now()))
-                writes.write(_senders_are_due(row.id))
+                writes.write(senders_are_due(row.id))
+            if row.program != self._resources.agent.version:
+                drop_if_unneeded(writes, row.program)
         writes.write(Remove(Order, "event", order.event))
         writes.flush(writes.written)
         self._resources.conversations.release_of(order.event)
@@ -163,10 +166,6 @@ class Roster:
         if self.reports_failures and not tracked.followers and ending and not ending.panic and ending.outcome.problem:
             words = current().shielded(lambda: _words(ending, event.masks))
             self._console.write_error(f"error in a task nobody waited for: {words} (event {event.id})\n")
-
-
-def _senders_are_due(event: int) -> Update:
-    return Update(ParkedSender, {"event": event}, {"is_due": 1})
 
 
 def _words(ending: Ending, masks: Masks | None) -> str:

@@ -156,6 +156,8 @@ class Tending:
             for order in [order for order in orders if order.event != WHOLE_AGENT]:
                 self._cancel(order)
             found += self._wake_all(is_paused=any(order.event == WHOLE_AGENT for order in orders))
+            if self._resources.audit:
+                self._resources.audit.take_acts()
             sleep(0)  # in which the tasks go on whose requests have been answered
             if self._storage.is_durable and not self._context.is_closing:
                 self._park()

@@ -49,7 +49,7 @@ class Journal:
 
     def waits(self) -> dict[int, int]:
         """By its number, since when each call has waited that an earlier run left with a person or a timer."""
-        since = {key: e.at for key, e in self.unclaimed.items() if e.state == "started" and _is_timer(e)}
+        since = {key: e.at for key, e in self.unclaimed.items() if e.state == "started" and is_timer(e)}
         for request in [request for requests in self.requests.values() for request in requests]:
             since[request.key] = min(request.asked, since.get(request.key, request.asked))
         return {e.number: since[key] for key, e in self.unclaimed.items() if key in since and key not in self.afresh}
@@ -90,5 +90,5 @@ class Journal:
             self.writes.write(self.row)
 
 
-def _is_timer(entry: Entry) -> bool:
+def is_timer(entry: Entry) -> bool:
     return traits_of(entry.name.partition(".")[0]).journaled is Journaled.TIMER

@@ -67,6 +67,11 @@ class EventRow(NamedTuple):
         return self.shown.partition(".")[0]
 
     @property
+    def name(self) -> str:
+        """As people know it, such as `Desk-7`."""
+        return f"{self.agent}-{self.id}"
+
+    @property
     def given_key(self) -> str | None:
         """Its `once by` key or its `Idempotency-Key`, as the sender gave it."""
         return None if self.once is None or self.once.startswith((SENT, SERVED)) else self.once.partition(BY_TOKEN)[0]

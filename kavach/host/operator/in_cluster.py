@@ -5,13 +5,15 @@ This module is imported without the extra `cluster` too, so that the page can sa
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any
 
+from kavach.agents.events.cancelling import GRACE_MS, cancelled, is_under_way, why_cancelled
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
-from kavach.agents.stores.rows import Change, Entry, EventRow, Notice, Remove
-from kavach.host.operator.visit import Visit
+from kavach.agents.stores.rows import NEVER, PAUSED, Change, Entry, EventRow, Notice, Order, Remove
+from kavach.host.operator.visit import WHY_PARKED, Visit
 from kavach.project.project import Project
 
 if TYPE_CHECKING:
@@ -20,11 +22,8 @@ if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
     from kavach.observe.timelines.changes import Kept
 
-_WHY = {
-    "queued": "it waits for a worker",
-    "waiting": "it waits for a person, another agent or its turn in a conversation, and holds no worker",
-    "sleeping": "it waits for a timer, and holds no worker",
-}
+_WHY = {state: f"{why}, and holds no worker" for state, why in WHY_PARKED.items()} | {"queued": "it waits for a worker"}
+_LOOK_SECONDS = 0.05
 _TOO_LATE = "a worker has taken that event meanwhile, so nothing was changed"
 
 
@@ -55,13 +54,33 @@ class ClusterVisit(Visit):
             return f"Temporal refuses to start its workflow: {refusals[0]}"
         return _WHY.get(leased.state, row.note) if leased else row.note
 
-    def version(self, row: EventRow) -> str:
-        return leased.version if (leased := self._leased(row)) else ""
+    def parked_as(self, row: EventRow) -> str:
+        if (leased := self._leased(row)) is None or leased.state not in WHY_PARKED:
+            return ""
+        return PAUSED if leased.why == PAUSED else leased.state
 
-    def retry(self, row: EventRow) -> str:
+    def under_way(self, event: int | None = None) -> list[Entry]:
+        return [entry for entry in self._leases.started() if is_under_way(entry) and event in (None, entry.event)]
+
+    def carry_out(self, order: Order) -> None:
+        """A worker that has the event loses its right to write it."""
+        give_up = monotonic() + GRACE_MS / 1000
+        while self.under_way(order.event) and monotonic() < give_up:
+            sleep(_LOOK_SECONDS)
+        self._leases.end(order.event, lambda row: cancelled(self.store.find, row, order, self.now))
+
+    def end_timeline(self, row: EventRow, order: Order) -> None:
+        from kavach.observe.timelines.changes import Ended
+        from kavach.observe.timelines.tables import TablesDestination
+
+        with closing(TablesDestination(self._leases.store)) as timelines:
+            timelines.write([Ended(row.id, self.now, "failed", why_cancelled(row, order), NEVER)], NEVER)
+
+    def retry(self, row: EventRow, entry: Sequence[Change] = ()) -> str:
         if not self._leases.resume(self._unchanged(row), afresh=True):
             raise StoreError(_TOO_LATE)
         self.store.commit([Remove(Notice, "event", row.id)])
+        self.store.commit(entry)
         return f"as soon as a worker of {row.agent} is free"
 
     def remove(self, row: EventRow, changes: list[Change]) -> None:

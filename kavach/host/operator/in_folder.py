@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
-from time import time_ns
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from time import monotonic, sleep, time_ns
 from typing import TYPE_CHECKING, Any
 
+from kavach.agents.events.cancelling import cancelled, is_under_way, senders_are_due, why_cancelled
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.folder import unless_held
+from kavach.agents.stores.folder import RESTORING, unless_held
 from kavach.agents.stores.rows import (
+    NEVER,
     RETRIED,
     UNDER_WAY,
     ApprovalRow,
@@ -19,15 +21,19 @@ from kavach.agents.stores.rows import (
     Entry,
     EventRow,
     Notice,
+    Order,
     Remove,
     Setting,
     forget_event,
 )
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
-from kavach.host.operator.visit import Visit
+from kavach.host.operator.visit import WHY_PARKED, Visit
+from kavach.interp.errors import NotDone
 
 if TYPE_CHECKING:
     from kavach.observe.timelines.changes import Kept
+
+_LOOK_SECONDS, _IDLE_SECONDS, _PATIENCE_SECONDS = 0.02, 1, 20
 
 
 class FolderVisit(Visit):
@@ -52,23 +58,56 @@ class FolderVisit(Visit):
         return {row.id: row.shown for event in events for row in self.store.find(EventRow, id=event)}
 
     def is_running(self, row: EventRow) -> bool:
-        """A live agent runs every unfinished event, but for those that have stopped, which have a note."""
-        return self.is_live and row.state == "unfinished" and not row.note
+        """A live agent runs every unfinished event that is not parked, and has no note of why it stopped."""
+        return self.is_live and row.state == "unfinished" and not row.note and not row.parked_until
+
+    def parked_as(self, row: EventRow) -> str:
+        return row.parked_as
+
+    def under_way(self, event: int | None = None) -> list[Entry]:
+        rows = self.store.find(EventRow, state="unfinished", parked_until=0) if self.is_live else []
+        events = [row.id for row in rows if not row.note and event in (None, row.id)]
+        return [entry for id in events for entry in self.store.find(Entry, event=id) if is_under_way(entry)]
+
+    def carry_out(self, order: Order) -> None:
+        """A live agent does that itself. But one with nothing to run or wake does not look for orders."""
+        began = monotonic()
+        while self.is_live and self.store.find(Order, event=order.event):
+            rows, waited = self.store.find(EventRow, id=order.event), monotonic() - began
+            if waited > _IDLE_SECONDS and not any(self.is_running(row) or row.parked_until for row in rows):
+                break
+            if waited > _PATIENCE_SECONDS:
+                why = f"the process that runs the agent in {self.place} has not ended the event yet"
+                raise NotDone(why, "it makes no further call, and ends when that process goes on or starts again")
+            sleep(_LOOK_SECONDS)
+        rows = [row for row in self.store.find(EventRow, id=order.event) if row.ended is None]
+        changes = [change for row in rows for change in cancelled(self.store.find, row, order, self.now)]
+        self.store.commit([*changes, senders_are_due(order.event), Remove(Order, "event", order.event)])
+
+    def end_timeline(self, row: EventRow, order: Order) -> None:
+        from kavach.observe.timelines import file
+        from kavach.observe.timelines.changes import Ended
+
+        if os.path.exists(os.path.join(self.place, file.FILE_NAME)):
+            with suppress(sqlite3.Error), closing(file.FileDestination(self.place)) as timelines:
+                timelines.write([Ended(row.id, self.now, "failed", why_cancelled(row, order))], NEVER)
 
     def why_unfinished(self, row: EventRow) -> str:
+        if row.parked_until:
+            return WHY_PARKED[row.parked_as] + f"; it goes on when {row.agent} next starts" * (not self.is_live)
         return row.note or "its process ended first; it goes on when the agent next starts"
 
-    def retry(self, row: EventRow) -> str:
-        again = row._replace(state="unfinished", strikes=0, ended=None, result=None)
-        self.store.commit([again._replace(note=RETRIED), Remove(Notice, "event", row.id)])
+    def retry(self, row: EventRow, entry: Sequence[Change] = ()) -> str:
+        again = row._replace(state="unfinished", strikes=0, ended=None, result=None, parked_until=0, parked_as="")
+        self.store.commit([again._replace(note=RETRIED), Remove(Notice, "event", row.id), *entry])
         return f"when {row.agent} next starts, or is sent the same event"
 
     def remove(self, row: EventRow, changes: list[Change]) -> None:
-        self.store.commit([*forget_event(row.id), *changes])
+        self.store.commit([*forget_event(row.id), senders_are_due(row.id), *changes])
 
 
 class InFolder:
-    """A folder as a `Place`. Its store stays open, since opening checks all of it. It is locked only for a visit."""
+    """A folder as a `Place`. Its store stays open, and is locked only for a visit."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -82,6 +121,8 @@ class InFolder:
 
     @contextmanager
     def visit(self) -> Iterator[Visit | None]:
+        if os.path.lexists(os.path.join(self._folder, RESTORING)):
+            raise StoreError(f"a restore into {self._folder} is unfinished: wait for it, or run it again")
         path, inode = os.path.join(self._folder, FILE_NAME), None
         try:
             inode = os.stat(path).st_ino
@@ -117,4 +158,11 @@ class InFolder:
             with self.visit() as visit:
                 state = "running" if visit and visit.is_live else "suspended"
                 for row in unended:
-                    row["state"] = "waiting" if visit and visit.waiting(event=row["id"]) else state
+                    row["state"] = (visit and _state_of(visit, row["id"])) or state
+
+
+def _state_of(visit: Visit, event: int) -> str:
+    if visit.why_stopped(event):
+        return "stopped"
+    parked = [row.parked_as for row in visit.store.find(EventRow, id=event) if row.parked_until]
+    return "waiting" if visit.waiting(event=event) or parked not in ([], ["sleeping"]) else ""

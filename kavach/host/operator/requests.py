@@ -6,6 +6,7 @@ from kavach.agents.answers.queue import START, Mark, count_waiting, in_order
 from kavach.agents.answers.receipts import Hindrance, Receipt, receipt_for
 from kavach.agents.stores.rows import Answer, ApprovalRow, Case, EventRow
 from kavach.agents.wording import when
+from kavach.host.operator.acts import deliver
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 
@@ -29,6 +30,7 @@ def answer_in(visit: Visit, request: ApprovalRow, answer: Answer) -> Receipt:
         rows: list[ApprovalRow | Case] = [*visit.store.find(Case, id=request.about), *visit.requests(id=request.id)]
         first = [f"{row.answer} by {row.who}".replace("happened", "settled", 1) for row in rows if row.who]
         raise NotDone(f"request `{request.id}` was already {first[0] if first else 'answered or withdrawn'}")
+    deliver(visit)
     receipt = receipt_for(visit.store.find, request, answer.answer)
     if receipt.hindrance or receipt.is_open or visit.is_live:
         return receipt

@@ -3,20 +3,37 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kavach.agents import answers
-from kavach.agents.journal.stopping import left_behind
+from kavach.agents.events.cancelling import given_up
 from kavach.agents.stores.cases import CutOff, changing, cut_off, denials, key_row
-from kavach.agents.stores.rows import RETRIED, Answer, ApprovalRow, Case, CaseState, Change, Entry, EventRow, Update
+from kavach.agents.stores.rows import (
+    PAUSED,
+    RETRIED,
+    Answer,
+    ApprovalRow,
+    Case,
+    CaseState,
+    Change,
+    Entry,
+    EventRow,
+    Order,
+)
 
 if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
     from kavach.agents.stores.sqlite import SqliteStore
     from kavach.observe.timelines.changes import Kept
+
+WHY_PARKED = {
+    "waiting": "it waits for a person, another agent, room under a limit or its turn in a conversation",
+    "sleeping": "it waits for a timer",
+    PAUSED: "it waits for a pause to end",
+}
 
 
 class Visit(ABC):
@@ -71,19 +88,17 @@ class Visit(ABC):
         self.store.commit([*theirs, *[changing(case, case._replace(state=CaseState.LIFTED)) for case in denied]])
         return denied
 
-    def drop(self, row: EventRow) -> None:
+    def drop(self, row: EventRow, entry: Sequence[Change] = ()) -> None:
         """Gives up an event and frees its key. Its doubts and denials stand, and its key gives the same call keys."""
-        kept = [change for each in self._unfiled if each.entry.event == row.id for change in each.changes]
-        kept += [*left_behind(self.store.find, row, self.now), *self._denials(row)]
-        kept.append(Update(Case, {"event": row.id, "state": CaseState.OPEN}, {"quiet_until": 0}))
-        self.remove(row, [*kept, *[key_row(row)._replace(is_free=1)] * bool(row.given_key)])
+        key = [key_row(row)._replace(is_free=1)] * bool(row.given_key)
+        self.remove(row, [*given_up(self.store.find, row, self.now), *key, *entry])
 
     def _denials(self, row: EventRow) -> list[Case]:
         return denials(self.store.find, row, self.store.find(Entry, event=row.id), self.now)
 
-    def forget(self, row: EventRow) -> None:
+    def forget(self, row: EventRow, entry: Sequence[Change] = ()) -> None:
         """Drops an event that has ended. Its key then counts as new, with call keys of its own."""
-        self.remove(row, [key_row(row)._replace(is_free=1, round=row.round + 1)])
+        self.remove(row, [key_row(row)._replace(is_free=1, round=row.round + 1), *entry])
 
     @abstractmethod
     def cut_off_entries(self) -> list[Entry]:
@@ -99,12 +114,24 @@ class Visit(ABC):
     @abstractmethod
     def why_unfinished(self, row: EventRow) -> str: ...
 
-    def version(self, row: EventRow) -> str:
-        """Of the program that the event belongs to, where that is known."""
-        return ""
+    @abstractmethod
+    def parked_as(self, row: EventRow) -> str:
+        """Empty unless it is parked."""
 
     @abstractmethod
-    def retry(self, row: EventRow) -> str:
+    def under_way(self, event: int | None = None) -> list[Entry]:
+        """The calls that a live process has started and not ended."""
+
+    @abstractmethod
+    def carry_out(self, order: Order) -> None:
+        """Returns once the event of this stored order has ended, in one way or another."""
+
+    @abstractmethod
+    def end_timeline(self, row: EventRow, order: Order) -> None:
+        """Of a cancelled event."""
+
+    @abstractmethod
+    def retry(self, row: EventRow, entry: Sequence[Change] = ()) -> str:
         """Takes its strikes away. Gives when it will run."""
 
     @abstractmethod
