@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from kavach.agents.stores.rows import Charge, EventRow, MessageRow, Note, Order
+from kavach.agents.stores.rows import ApprovalRow, Charge, EventRow, MessageRow, Note, Order
 from tests.backups.steps import PROGRAM, acts, back_up, done, lose_everything, question, restore, resume, running
 from tests.durability.project import Project, desk, until
 
@@ -81,9 +81,10 @@ def test_a_surviving_log_names_an_equal_call_also_once_the_agent_is_reconciled(l
     done(local, "store", "reconciled", "Desk")
     resume(local)
     run = local.start("c", "b")
-    assert "The audit log has an equal call: Desk-2-1 at " in question(local).why
-    done(local, "settle", question(local).id, "--result", '"r"', "--as", "olga")
-    until(lambda: "Desk-3-1" in question(local).why)
+    big, b = sorted(
+        until(lambda: len(found := local.rows(ApprovalRow, role="operator")) == 2 and found), key=lambda r: r.event
+    )
+    assert "The audit log has an equal call: Desk-2-1 at " in big.why and "Desk-3-1" in b.why
     run.stop()
     assert local.effects()[3:] == ["pay c"]
 
