@@ -27,6 +27,7 @@ type Ledger: Books {
 }
 
 agent Desk(secret pin: String) {
+    settings AgentSettings(audit: Audit(format: AuditFormat.JsonLines))
     can Bank, Books
     approve Bank.pay by "finance"
     on job(bill: Bill) -> Slip ! Error once by bill.id {
@@ -83,11 +84,12 @@ def checked(project):
 def test_new_fields_take_their_defaults_and_those_of_a_result_are_passed_on(project):
     bill = ("type Bill {", 'type Bill { unit: String = "eur",')
     rule = ("approve Bank", 'limit Books.post { bill.unit == "eur" and bill.amount == 5 }\napprove Bank')
-    assert approve_and_deploy(project, [bill, rule, *NUMBERED])["fate"] == "own"
+    assert (found := approve_and_deploy(project, [bill, rule, *NUMBERED]))["fate"] == "own"
     assert b"pin-4711" not in b"".join(path.read_bytes() for path in project.store.parent.iterdir())
     assert project.run("a", "a") == (0, 'Slip(number: 7, id: "a")\n' * 2, "")
     assert project.effects() == [*BEFORE, 'post Bill(unit:"eur",id:"a",amount:5)', 'file Slip(number:7,id:"a")']
-    assert len(project.rows(Source)) == 1
+    [source], last = project.rows(Source), project.audit()[-1]
+    assert (last["version"], last["handler_version"]) == (source.version, found["version"])
 
 
 def test_a_result_that_the_handler_has_changed_does_not_go_on_without_its_new_field(project):

@@ -112,6 +112,13 @@ def versions(project):
     return {f"{row.agent}-{row.id}": row.program for row in project.unended()}
 
 
+def parked(project, in_cluster):
+    """How many events of Desk's are in no process's memory."""
+    if in_cluster:
+        return project.count("leases WHERE state IN ('waiting', 'sleeping')")
+    return len([row for row in project.unended() if row.parked_until and row.agent == "Desk"])
+
+
 def version_of(project):
     return digest(repr([(project.folder / "src/main.kav").read_text()]).encode()).hex()[:12]
 
@@ -144,6 +151,8 @@ def test_five_deploys_in_a_row(project, in_cluster):
         for waves, (old, new) in zip((1, 1, 1, 2, 2), DEPLOYS.values(), strict=True):
             running = [*([project.worker()] if in_cluster else []), send(project, waves)]
             until(lambda foretold=foretold: versions(project).items() >= foretold.items(), 0.1)
+            if not going_on or len(going_on) == 4:  # the other deploys meet events that are still in memory
+                until(lambda waves=waves: parked(project, in_cluster) >= 6 * waves, 0.1)
             assert program.count(old) == 1
             project.install(program := program.replace(old, new))
             before, fates = versions(project), forecast(project, server)  # beside the running program

@@ -1,7 +1,7 @@
 """One attempt at one event, on a worker: from its claim until the event ends, stops, or rests for long."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 from kavach.agents.cluster.agent import ClusterAgent
@@ -38,19 +38,6 @@ _CUT_SHORT = Parting("queued", 0)
 _AFTER_TROUBLE = Parting("queued", 1)
 
 
-class _FollowingStore(FencedStore):
-    """Gives the lease the version that the event's row names, whose workers then come first for it."""
-
-    @property
-    def version(self) -> str:
-        return self._version
-
-    def commit(self, changes: Sequence[Change]) -> None:
-        for row in [change for change in changes if isinstance(change, EventRow) and change.id == self._lease.event]:
-            self._version = row.program
-        super().commit(changes)
-
-
 class Attempt:
     """One worker's try at an event. It gives the event storage that writes under its fence, and says when to leave."""
 
@@ -58,7 +45,7 @@ class Attempt:
         config, self._link, self._leases, self._context = agent.config, agent.link, agent.leases, agent.context
         self._lease = lease
         self._id = config.event_id(lease.event)
-        self._store = _FollowingStore(agent.link, agent.leases.store, lease, lease.version)
+        self._store = FencedStore(agent.link, agent.leases.store, lease)
         self._writes = writes = FencedWriteQueue(self._store)
         self._storage = storage = ClusterStorage(writes, lease, agent.link, ids, windows)
         self._scheduler = current().scheduler

@@ -7,7 +7,7 @@ A store that cannot be reached is waited for. The outcome of a call in flight is
 call is in no doubt. A read that waits holds up the whole worker, which could start nothing anyway.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 from time import monotonic
@@ -18,7 +18,7 @@ from kavach.agents.cluster.link import Link
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.postgres import PostgresStore, steps
-from kavach.agents.stores.rows import Change, Hold, R, Remove
+from kavach.agents.stores.rows import Change, EventRow, Hold, R, Remove
 from kavach.agents.stores.storage import Spans
 from kavach.agents.stores.write_queue import DiskWriteQueue
 
@@ -46,21 +46,16 @@ class Scale(NamedTuple):
 
 
 class FencedStore:
-    """The store of one attempt, which the database lets write only until a later attempt claims the event.
+    """The store of one attempt, which the database lets write only until a later attempt claims the event."""
 
-    While `is_on_trial`, commits are only collected. So a program that proves to be the wrong one changes nothing.
-    """
-
-    def __init__(self, link: Link, store: PostgresStore, lease: Lease, version: str) -> None:
-        self.is_on_trial: Callable[[], bool] = lambda: False
+    def __init__(self, link: Link, store: PostgresStore, lease: Lease) -> None:
+        self.version = lease.version  # which follows the event's row. Workers of that one come first for the event
         self.lost: StoreError | None = None  # why this attempt can write no more
         self.scales: dict[str, Scale] = {}  # by total
         self._link = link
         self.shared = store
         self._lease = lease
-        self._version = version
         self._commits = 0
-        self._collected: list[Change] = []
         self._session: Session | None = None  # of a transaction that holds totals
         self._confirmed = monotonic()
 
@@ -84,11 +79,9 @@ class FencedStore:
     def commit(self, changes: Sequence[Change]) -> None:
         if self.lost:
             raise StoreError(*self.lost.args)
-        self._collected += changes
-        if self.is_on_trial():
-            self._confirmed = monotonic()
-            return
-        batch, self._collected = steps(self._collected), []
+        for row in [change for change in changes if isinstance(change, EventRow) and change.id == self._lease.event]:
+            self.version = row.program
+        batch = steps(changes)
         self._commits += 1
         try:
             is_held = self._commit_weighed(batch) if self._session else self._link.patiently(lambda: self._apply(batch))
@@ -97,20 +90,6 @@ class FencedStore:
         except StoreError as error:
             self.lost = error
             raise
-
-    def begin_trial(self, first: Sequence[Change], is_on_trial: Callable[[], bool]) -> None:
-        """Only its strike and doubts are committed, `first`, so that those hold under any version of the program."""
-        mine, self._version = self._version, self._lease.version
-        self.commit(first)
-        self._version, self.is_on_trial = mine, is_on_trial
-
-    def end_trial(self, instead: Sequence[Change] | None = None) -> None:
-        """Commits what was collected. Or commits these changes `instead`, and leaves the event to its own version."""
-        self.is_on_trial = lambda: False
-        if instead is not None:
-            self._collected, self._version = list(instead), self._lease.version
-        if self._collected:
-            self.commit([])
 
     def close(self) -> None:
         pass
@@ -142,7 +121,7 @@ class FencedStore:
 
     def _apply(self, batch: str, session: Session | None = None) -> bool:
         self._confirmed = monotonic()
-        given = self._lease.event, self._lease.fence, self._commits, self._version, batch
+        given = self._lease.event, self._lease.fence, self._commits, self.version, batch
         return bool(self.shared.run("SELECT @.apply_as(%s, %s, %s, %s, %s)", *given, session=session)[0][0])
 
     def _commit_weighed(self, batch: str) -> bool:

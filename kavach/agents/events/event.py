@@ -55,7 +55,6 @@ class Event(Steps):
         self.ending: Ending | None = None
         self.on_end: Callable[[Event], None] | None = None  # is called in its task, once it has an ending
         self.on_rest: Callable[[Event, bool], None] | None = None  # hears that it rests, and whether that is new
-        self.followers = 0
         self.is_resting = False
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
         self.live: Callable[[str, str], None] | None = None
@@ -113,14 +112,6 @@ class Event(Steps):
     def settle(self) -> None:
         """Waits until the run has ended, or waits only for people and timers."""
         self.wait(lambda: self.is_resting)
-
-    def follow(self, until: Callable[[], object]) -> None:
-        """Like `wait`, for someone who passes the ending on."""
-        self.followers += 1
-        try:
-            self.wait(until)
-        finally:
-            self.followers -= 1
 
     def ask_again(self) -> None:
         for task, until in list(self._waiting.items()):
