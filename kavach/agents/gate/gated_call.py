@@ -163,7 +163,8 @@ class GatedCall:
         journal.set_resting(False)
         if self._audit and not self._is_timer:
             cut_off = self._finished(self._admission.verdict, NoOutcome.CUT_OFF)
-            self._audit_id = self._audit.begin(audit_fields(self._gate.agent.name, cut_off, self._gate.agent.version))
+            agent = self._gate.agent
+            self._audit_id = self._audit.begin(audit_fields(agent.name, cut_off, agent.version, journal.row.program))
 
     def _undo(self) -> None:
         """The intent was written, but the call is known not to have started."""
