@@ -159,3 +159,45 @@ def test_outside_a_project_the_log_lies_beside_the_program(kavach):
     kavach.write({"sub/main.kav": program('pay(desk, "ada", 4)', settings="audit: Audit()")})
     kavach("run", "sub/main.kav")
     assert len(lines(kavach, f"sub/{LOG}")) == 1
+
+
+PEOPLE = """
+use std.agents
+use std.time
+type E = Unknown | Denied(reason: String)
+capability Pay { idempotent fn send(n: Int) ! E }
+type Bank: Pay { fn send(self, n: Int) ! E { fail E.Unknown } }
+agent Desk {
+    settings AgentSettings(audit: Audit(format: AuditFormat.JsonLines))
+    can Pay
+    approve Pay.send by 2 of "finance" within (if n == 3 { 0.seconds } else { 1.days })
+    on twice(n: Int) { for _ in 0..2 { Pay.send(n) catch _ => {} } }
+}
+fn answer(approved: Bool, by: String) ! Error {
+    while agents.waiting().filter(each => each.by == "finance") == [] { time.sleep(1.ms) }
+    try agents.answer(agents.waiting().filter(each => each.by == "finance")[0].id, approved, by, "said {by}")
+}
+fn main() ! Error {
+    const desk = Desk.start(Pay: Bank())
+    for n in [1, 2] {
+        const sent = spawn desk.twice(n)
+        try answer(true, "kim")
+        try answer(n == 1, "bo")
+        try sent.wait()
+    }
+    try desk.twice(3)
+}
+"""
+
+
+def test_answers_are_logged_with_a_repeat_a_standing_denial_and_an_expiry(kavach):
+    kavach.write({"kavach.toml": "", "src/main.kav": PEOPLE})
+    result = kavach("run")
+    assert result.code == 0, result
+    log = (kavach.folder / "agents/Desk/audit.log").read_text().splitlines()
+    first, repeat, denied, stands, expired, _ = [json.loads(line)["approvals"] for line in log]
+    assert first == repeat
+    assert [(each["by"], each["reason"]) for each in first] == [("kim", "said kim"), ("bo", "said bo")]
+    assert [(each["by"], each["answer"]) for each in denied] == [("kim", "approved"), ("bo", "denied")]
+    assert [(each["by"], each["role"], each["answer"]) for each in stands] == [("bo", "finance", "denied")]
+    assert [(each["by"], each["answer"]) for each in expired] == [("", "expired")]
