@@ -8,11 +8,9 @@ from shlex import quote
 
 from kavach.agents.versions.forecast import Fate, Forecast
 from kavach.agents.wording import one_line
-from kavach.cli.stored import with_stores
 from kavach.cli.terminal import Terminal
-from kavach.host.operator.deploys import Outlook, check_deploy
+from kavach.host.operator.deploys import Outlook, check_deploy, visits_to
 from kavach.host.operator.places import Places
-from kavach.host.operator.visit import Visit
 from kavach.interp.errors import Exit, NotDone
 from kavach.project.entry import entry_for
 from kavach.project.launch import Launch
@@ -37,17 +35,13 @@ _TOTALS = {
 
 def run(options: Namespace, terminal: Terminal) -> int:
     path = options.project or options.file
-    launch, outlooks = _launch(path, terminal), []
+    launch = _launch(path, terminal)
     deployment = launch.project.deployment._replace(program=f" {quote(path)}" * (not os.path.isdir(path)))
-
-    def work(visits: list[Visit], _: Places) -> list[str]:
-        outlooks.append(check_deploy(launch, deployment, visits))
-        return []
-
     folder = launch.project.folder  # whose own program answers for all its stores, those of agents that are gone too
-    is_its_program = folder and os.path.realpath(path) == os.path.realpath(inside(folder, "src", "main.kav"))
-    stores = Namespace(**vars(options) | {"project": folder}) if is_its_program else options
-    code, (outlook,) = with_stores(stores, terminal, work), outlooks
+    if folder and os.path.realpath(path) == os.path.realpath(inside(folder, "src", "main.kav")):
+        path = folder
+    with visits_to(Places(path)) as visits:
+        outlook = check_deploy(launch, deployment, visits)
     for refusal in outlook.refusals:
         terminal.error(f"agent `{refusal.agent}` would not start: {refusal.why}")
     if options.format == "json":
@@ -55,7 +49,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     else:
         terminal.write("".join([f"{one_line(line)}\n" for each in outlook.events for line in _lines(each)]))
         terminal.say(_summary(outlook))
-    return code or int(not outlook.is_safe)
+    return int(not outlook.is_safe)
 
 
 def _launch(path: str, terminal: Terminal) -> Launch:

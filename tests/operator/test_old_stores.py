@@ -99,3 +99,11 @@ def test_the_secret_arguments_of_its_failed_events_are_wiped_at_the_first_start(
     with old.live():
         old.run()
     assert [row.arguments for row in old.rows(EventRow, state="failed")] == ["", ""]
+
+
+@each_format
+def test_a_deploy_is_checked_without_upgrading_a_folder(old, in_cluster):
+    before = in_cluster or old.store.read_bytes()
+    code, out, _ = old.do("events", "check", "--format", "json")
+    assert code == 0 and {event["fate"] for event in json.loads(out)} == {"new"}
+    assert in_cluster or old.store.read_bytes() == before

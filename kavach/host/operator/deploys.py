@@ -1,10 +1,12 @@
 """Tells what a deploy of a program would do to its agents' stores: to each start, and to each unfinished event."""
 
 import os
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from io import StringIO
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import NamedTuple, NoReturn
 
 from kavach.agents.config import AgentConfig
@@ -16,12 +18,16 @@ from kavach.agents.journal.outcomes import holds_secret
 from kavach.agents.settings import Deployment, Settings
 from kavach.agents.starting import config_of
 from kavach.agents.stores import Find, Store, StoreError
-from kavach.agents.stores.sqlite import SqliteStore
+from kavach.agents.stores.sqlite import FILE_NAME, FORMAT, SqliteStore
+from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 from kavach.agents.versions.forecast import Fate, Forecast, Forecaster, unfinished, without_trial
 from kavach.check.built_in import AGENT_WORK, Journaled
 from kavach.check.symbols import Agent
 from kavach.check.types import STRING, Field
 from kavach.data.samples.samples import NoSample, sample
+from kavach.host.operator.in_cluster import ClusterVisit
+from kavach.host.operator.in_folder import FolderVisit
+from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct
@@ -53,6 +59,34 @@ class Outlook(NamedTuple):
     @property
     def is_safe(self) -> bool:
         return not self.refusals and not any(each.fate in (Fate.STOP, Fate.MAY_STOP) for each in self.events)
+
+
+@contextmanager
+def visits_to(places: Places) -> Iterator[list[Visit]]:
+    """All their stores, opened so that no agent is kept from starting. Raises `StoreError`."""
+    with ExitStack() as stack:
+        visits: list[Visit] = [FolderVisit(each, stack.enter_context(_as_it_is(each)), True) for each in places.folders]
+        if places.project.deployment.cluster:
+            stack.enter_context(closing(places.shared))
+            visits += map(ClusterVisit, places.shared_stores())
+        yield visits
+
+
+@contextmanager
+def _as_it_is(folder: str) -> Iterator[SqliteStore]:
+    """Opening a store of an earlier format upgrades it, and its own release may still be in use. So that is copied."""
+    path = os.path.join(folder, FILE_NAME)
+    with ExitStack() as stack:
+        try:
+            with closing(connect(path)) as original:
+                if 0 < format_of(original, f"the store {path}", FORMAT) < FORMAT:
+                    make_private(copy := os.path.join(stack.enter_context(TemporaryDirectory()), FILE_NAME))
+                    with closing(connect(copy)) as duplicate:
+                        original.backup(duplicate)
+                    path = copy
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"the store {path} can't be read: {error}") from None
+        yield stack.enter_context(closing(SqliteStore(path)))
 
 
 def check_deploy(launch: Launch, deployment: Deployment, visits: Sequence[Visit]) -> Outlook:
@@ -126,7 +160,16 @@ def _left_behind(visit: Visit, agents: list[Agent], deployment: Deployment) -> I
 
 
 def _neighbours(config: AgentConfig, visits: Sequence[Visit]) -> Neighbours:
-    return _Shared(config.settings.shared_as, visits) if config.settings.shared_as else Folders(config)
+    return _Shared(config.settings.shared_as, visits) if config.settings.shared_as else _Folders(config)
+
+
+class _Folders(Folders):
+    """The neighbours of a store on one machine, none of which is upgraded."""
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[Find]:
+        with _as_it_is(self.place(name)) as store:
+            yield store.find
 
 
 class _Shared:
