@@ -3,8 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 
-from kavach.agents.digests import hashed
-from kavach.agents.gate.limit_keys import normal_key
+from kavach.agents.gate.limit_keys import hidden_key, normal_key
 from kavach.agents.journal.sources import unneeded
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.restored import erased_mark
@@ -22,6 +21,7 @@ from kavach.agents.stores.rows import (
     Order,
     Reader,
     Remove,
+    Room,
     Source,
     Update,
     clear_journal,
@@ -87,8 +87,10 @@ def hiding_keys(held: Holdings, wanted: Wanted) -> Iterator[Change]:
     """A total that is kept under the value goes on under its hash, where limits look too."""
     folded = Wanted("", normal_key(show_code(wanted.value))[1:-1] or wanted.value)
     for (key,) in list(held.store.holding(folded, "DISTINCT key", "charges", "key")):
-        if not key.startswith("<secret ") and (folded.is_in(key) or wanted.is_in(key)):
-            yield Update(Charge, {"key": key}, {"key": f"<secret {hashed(normal_key(key))}>"})
+        if folded.is_in(key) or wanted.is_in(key):
+            yield Update(Charge, {"key": key}, {"key": hidden_key(normal_key(key))})
+    if not held.visit.is_live and not isinstance(held.store, SchemaTables):  # a kill has left these
+        yield from [Remove(Room, "id", room.id) for room in held.visit.store.find(Room) if folded.is_in(room.key)]
 
 
 def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -> Iterator[Change]:
