@@ -28,6 +28,10 @@ class Cancelled(NamedTuple):
     going_on: list[str]  # its sends whose events others may wait for too
 
 
+class _HasEnded(NotDone):
+    """The event came to its own end first."""
+
+
 def cancel(visits: Sequence[Visit], id: str, who: str, reason: str = "") -> list[Cancelled]:
     """The event comes first."""
     return _cancel(visits, *unfinished_event(visits, id), who, reason)
@@ -41,14 +45,15 @@ def _cancel(visits: Sequence[Visit], visit: Visit, row: EventRow, who: str, reas
         commit_act(visit, Act(who, "cancel", row.id, reason=reason), [order := Order(row.id, who, visit.now, reason)])
     visit.carry_out(order)
     if not (ended := find(EventRow, id=row.id, state="cancelled")):
-        raise NotDone(f"event `{row.name}` has ended by itself meanwhile", f"see `kavach audit --event {row.name}`")
+        raise _HasEnded(f"event `{row.name}` has ended by itself meanwhile", f"see `kavach audit --event {row.name}`")
     with suppress(StoreError):  # nothing depends on timelines
         visit.end_timeline(ended[0], order)
-    others, going_on = [], []
+    others: list[Cancelled] = []
+    going_on = []
     for send in [entry for entry in find(Entry, event=row.id) if is_open_send(entry)]:
         sent = [(each, it) for each in visits for it in each.store.find(EventRow, once=SENT + send.call_key)]
         if sent and sent[0][1].ended is None:
-            with suppress(NotDone):
+            with suppress(_HasEnded):
                 others += _cancel(visits, *sent[0], who, reason)
                 continue
         going_on.append(send.shown)

@@ -72,17 +72,18 @@ class FolderVisit(Visit):
     def carry_out(self, order: Order) -> None:
         """A live agent does that itself. But one with nothing to run or wake does not look for orders."""
         began = monotonic()
-        while self.is_live and self.store.find(Order, event=order.event):
-            rows, waited = self.store.find(EventRow, id=order.event), monotonic() - began
-            if waited > _IDLE_SECONDS and not any(self.is_running(row) or row.parked_until for row in rows):
-                break
+        while self.store.find(Order, event=order.event):
+            with unless_held(self.place) as is_free:  # its process may have ended since the visit began
+                rows = [row for row in self.store.find(EventRow, id=order.event) if row.ended is None]
+                is_held, waited = any(self.is_running(row) or row.parked_until for row in rows), monotonic() - began
+                if is_free or (waited > _IDLE_SECONDS and not is_held):
+                    changes = [change for row in rows for change in cancelled(self.store.find, row, order, self.now)]
+                    self.store.commit([*changes, senders_are_due(order.event), Remove(Order, "event", order.event)])
+                    return
             if waited > _PATIENCE_SECONDS:
                 why = f"the process that runs the agent in {self.place} has not ended the event yet"
                 raise NotDone(why, "it makes no further call, and ends when that process goes on or starts again")
             sleep(_LOOK_SECONDS)
-        rows = [row for row in self.store.find(EventRow, id=order.event) if row.ended is None]
-        changes = [change for row in rows for change in cancelled(self.store.find, row, order, self.now)]
-        self.store.commit([*changes, senders_are_due(order.event), Remove(Order, "event", order.event)])
 
     def end_timeline(self, row: EventRow, order: Order) -> None:
         from kavach.observe.timelines import file
