@@ -72,6 +72,7 @@ def emptying_cases(held: Holdings, cases: list[Case], wanted: Wanted, gone: Coll
             yield Remove(Case, "id", case.id)
             continue
         values: dict[str, int | str] = {"shown": shown, "reason": case.reason and f"not approved by {case.role}"}
+        values["attempts"] = _without_reasons(case.attempts)
         if case.result not in ("", '{"ok":null}', '{"ok": null}'):
             values["result"] = _NO_RESULT
         if case.conversation in gone or wanted.without(case.conversation) != case.conversation:
@@ -81,6 +82,12 @@ def emptying_cases(held: Holdings, cases: list[Case], wanted: Wanted, gone: Coll
             doubt = request.doubt and json.dumps(json.loads(request.doubt) | {"call": shown})
             why = request.why.replace(case.shown, shown)
             yield Update(ApprovalRow, {"id": request.id}, {"why": why, "doubt": doubt})
+
+
+def _without_reasons(attempts: str) -> str:
+    """An approval is a role and a name, and unless an earlier release stored it, a time and a reason."""
+    tries = json.loads(attempts)
+    return json.dumps([[began, [each[:3] + [""] * len(each[3:]) for each in given]] for began, given in tries])
 
 
 def hiding_keys(held: Holdings, wanted: Wanted) -> Iterator[Change]:
