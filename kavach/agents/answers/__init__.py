@@ -21,6 +21,7 @@ from kavach.agents.stores.rows import (
     CaseState,
     Change,
     EventRow,
+    Order,
     PendingAuditRow,
     Remove,
     Update,
@@ -59,14 +60,19 @@ def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | 
     for case in [case for case in doubts.values() if case.state == CaseState.OPEN]:
         if not _has_values(as_request(case), equal):
             continue
-        about = [standing_still(r, pause, now) for r in find(ApprovalRow, about=case.id, answer="")]
-        waiting = [r for r in about if r.until > now]
+        waiting = waiting_about(find, case, pause, now)
         if "id" not in equal:
             asked += [] if waiting or case.quiet_until > now else [as_request(case)]
             asked += [r for r in waiting if r.id not in stored and _has_values(r, equal)]  # made since the first look
         elif not any(r in waiting for r in asked):  # by its own id, a doubt leads to the repeat that waits for it
             asked = [r for r in waiting if r.asks_to_repeat][:1] or [as_request(case)]
     return asked
+
+
+def waiting_about(find: Find, case: Case, pause: Order | None, now: int) -> list[ApprovalRow]:
+    """The open requests about a case. Given `answer` too, SQLite would go through every open request."""
+    about = [standing_still(request, pause, now) for request in find(ApprovalRow, about=case.id) if not request.answer]
+    return [request for request in about if request.until > now]
 
 
 def _has_values(request: ApprovalRow, equal: dict[str, int | str]) -> bool:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from kavach.agents.answers import is_in_hand
+from kavach.agents.answers import is_in_hand, waiting_about
 from kavach.agents.stores import Store
 from kavach.agents.stores.cases import as_request
 from kavach.agents.stores.orders import pause_in, standing_still
@@ -72,7 +72,6 @@ def _unattended(store: Store, now: int, roles: Collection[str] | None, cut_off: 
         return []
     pause, found = pause_in(store.find), []
     for case in {case.id: case for case in [*store.find(Case, state=CaseState.OPEN), *cut_off]}.values():
-        about = store.find(ApprovalRow, about=case.id, answer="")
-        if case.quiet_until <= now and all(standing_still(each, pause, now).until <= now for each in about):
+        if case.quiet_until <= now and not waiting_about(store.find, case, pause, now):
             found.append(as_request(case))
     return sorted(found, key=mark_of)
