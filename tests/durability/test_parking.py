@@ -1,6 +1,10 @@
 """On one machine, an event that waits leaves memory, and is replayed when its wait ends."""
 
+import signal
+from contextlib import closing
+
 from kavach.agents.stores.rows import EventRow, ParkedSender, Woken
+from kavach.observe.timelines.file import TimelineFile
 from tests.durability.project import AUDITED, Project, until
 
 MANY = f"""
@@ -33,6 +37,11 @@ def parked(project):
     return [row for row in project.rows(EventRow) if row.parked_until]
 
 
+def timelines(project):
+    with closing(TimelineFile(str(project.folder / "agents" / "Till"))) as file:
+        return [row["state"] for row in file.events(100)]
+
+
 def request_for(project, id):
     return until(lambda: next((each for each in project.waiting() if f'"{id}"' in each.call), None))
 
@@ -55,8 +64,13 @@ def test_events_and_their_senders_are_parked_and_go_on_once_whatever_ends_the_wa
     assert sorted(project.effects()) == sorted([*[f"bonus {id}" for id in ids], "pay n27", "pay n29", "pay sleeper"])
     assert len(project.unended()) == 2 * 27
 
+    late = project.start("late").until(lambda: len(timelines(project)) == 32)
+    request_for(project, "late")
+    late.stop(signal.SIGTERM)
+    assert timelines(project).count("running") == 28
+
     for request in project.waiting():
         project.answer(request)
     assert project.run().code == 0
-    assert len(project.effects()) == len(set(project.effects())) == 2 * len(ids) - 1
+    assert len(project.effects()) == len(set(project.effects())) == 2 * len(ids) + 1
     assert (project.unended(), project.rows(Woken), project.rows(ParkedSender)) == ([], [], [])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cache, partial
 from hashlib import sha256
@@ -155,13 +155,6 @@ class PostgresStore:
 
     def count(self, table: type[R], **equal: int | str) -> int:
         return int(self.run(f"SELECT count(*) {_from(table, equal)}", *equal.values())[0][0])
-
-    def audit(self) -> Iterator[str]:
-        """The fields of each entry, oldest first."""
-        sql, place = "SELECT place, fields FROM @.audit WHERE place > %s ORDER BY place LIMIT 1000", 0
-        while page := self.run(sql, place):
-            yield from [fields for _, fields in page]
-            place = page[-1][0]
 
     def now(self) -> int:
         """By the database's clock."""

@@ -68,6 +68,8 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
     3: (
         *FOR_OPERATING,
         "DROP INDEX requests_by_answer",
+        "DROP INDEX requests_by_case",
+        "CREATE INDEX requests_by_case ON requests (about, answer)",
         "CREATE TABLE subjects (event INTEGER PRIMARY KEY, at INTEGER NOT NULL, hashes TEXT NOT NULL)",
         "CREATE TABLE woken (id INTEGER PRIMARY KEY AUTOINCREMENT, event INTEGER NOT NULL UNIQUE)",
         "CREATE TABLE parked_senders (id TEXT PRIMARY KEY, event INTEGER NOT NULL, store TEXT NOT NULL,"
@@ -86,6 +88,8 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX entries_by_doubt ON entries (doubt) WHERE doubt = 'open' OR doubt = 'keyed'",
     ),
 }
+_WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
+_PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -107,7 +111,7 @@ class SqliteStore:
                 self._verify()
                 if is_in_use and format_of(self._reader, path, FORMAT) < FORMAT:
                     raise StoreError(f"an earlier Kavach is running the agent of {path}: stop it, or use its commands")
-                self._writer = connect(path, "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304")
+                self._writer = connect(path, *_WRITING, patience=_PATIENCE_SECONDS)
                 _upgrade(self._writer)
             except BaseException:
                 self._reader.close()
@@ -243,3 +247,10 @@ def _upgrade(database: sqlite3.Connection) -> None:
             for sql, values in statements(carried_forward(partial(_find, database))) if format < 3 else ():
                 database.execute(sql, values)
             database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def parked_in(folder: str) -> list[int]:
+    """The parked events of the store in this folder. Raises `sqlite3.Error`."""
+    with closing(connect(os.path.join(folder, FILE_NAME))) as database:
+        sql = "SELECT id FROM events WHERE state = 'unfinished' AND parked_until > 0"
+        return [id for (id,) in database.execute(sql)]

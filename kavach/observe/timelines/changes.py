@@ -97,7 +97,7 @@ class Ended(NamedTuple):
 
 
 class Running(NamedTuple):
-    """The events that go on in a folder. Any other without an end was dropped, or lost with its process."""
+    """The events that go on in a folder. Any other without an end is parked, or was dropped or lost."""
 
     events: list[int]
 

@@ -15,6 +15,7 @@ from itertools import chain, count
 from typing import Any
 
 from kavach.agents.stores.rows import KEPT_FOR_MS
+from kavach.agents.stores.sqlite import parked_in
 from kavach.agents.stores.sqlite_file import connect, format_of, make_private
 from kavach.agents.stores.statements import parts
 from kavach.observe.timelines.changes import MOST_STEPS, Began, Change, Run, Running, Usage, Viewer, runs_in
@@ -66,6 +67,8 @@ class FileDestination:
     def write(self, changes: list[Change], history: int, is_second_try: bool = False) -> None:
         if not history:
             return self._remove()
+        for running in [change for change in changes if isinstance(change, Running)]:
+            running.events.extend(parked_in(self._folder))
         try:
             self._file = self._file or TimelineFile.create(self._folder)
             self._file.write(changes, history)
