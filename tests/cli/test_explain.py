@@ -117,3 +117,10 @@ def test_a_program_with_errors_or_no_agent_has_no_page(kavach):
     kavach.write({"bad.kav": program("print(missing)"), "plain.kav": "print(1)"})
     assert kavach("check", "bad.kav", "--explain")[:2] == (1, "")
     assert kavach("check", "plain.kav", "--explain") == (0, "", "There is no agent to explain.\n")
+
+
+def test_a_review_is_shown_as_a_question_to_a_person(kavach):
+    handler = 'on check(n: Int) -> Int ! Error { try agents.review(n, by: "finance", about: "Look.") }'
+    kavach.write({"main.kav": f"use std.agents\nagent Clerk {{\n can Review\n {handler}\n}}\nfn main() {{}}"})
+    page = kavach("check", "main.kav", "--explain").out
+    assert ("a person sees the value" in page, "NO APPROVAL" in page, "not safe" in page) == (True, False, False)
