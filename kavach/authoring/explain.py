@@ -7,8 +7,8 @@ from typing import Any
 
 from kavach.agents.settings import Settings, settings_of, written_settings
 from kavach.agents.wording import one_line
-from kavach.check.built_in import REVIEW, traits_of
-from kavach.check.reach import call_name, capability_of, is_bound, is_under
+from kavach.check.built_in import traits_of
+from kavach.check.reach import REVIEW_FUNCTION, call_name, capability_of, is_bound, is_under
 from kavach.check.siblings import ANY_REQUEST, methods_bound
 from kavach.check.symbols import Agent, Function
 from kavach.check.tree import Program, Rule
@@ -129,7 +129,7 @@ class _Page:
         is_suggested = self._settings.mode == "Suggest" and traits_of(capability).is_suggested
         if is_suggested and all(approval.condition for approval in approvals):
             yield "approval", f'{"otherwise" if approvals else "always,"} by "operator", as the agent only suggests'
-        if capability == REVIEW:
+        if call.qualified == REVIEW_FUNCTION:
             yield "approval", "always: a person sees the value, and may correct it"
             return
         missing = ["NO LIMIT"] * (not limits) + ["NO APPROVAL"] * (not approvals and not is_suggested)
