@@ -1,5 +1,6 @@
 """`kavach serve`."""
 
+import os
 import sys
 from argparse import Namespace
 from functools import partial
@@ -11,6 +12,7 @@ from kavach.extras import needs_extra
 from kavach.interp.effects import Direct
 from kavach.interp.errors import NotDone
 from kavach.interp.machine import RunOptions
+from kavach.project.project import inside
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
@@ -28,6 +30,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
     launch.program.answers_requests |= not options.mcp_stdio
     address = None if options.mcp_stdio else listen(options.host, options.port, options.allow_host)
     deployment = deployment._replace(resends=options.resends)
-    work = partial(serve, project=launch.project, address=address, most_events=options.max_events)
+    path = options.project or options.file
+    file = inside(path, "src", "main.kav") if os.path.isdir(path) else path
+    work = partial(serve, launch=launch, file=file, address=address, most_events=options.max_events)
     settings = RunOptions(model_override=options.model)
     return finish(lambda: launch.run(work, Direct(), settings, terminal, deployment), terminal)

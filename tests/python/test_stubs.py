@@ -22,6 +22,9 @@ async def main() -> None:
         assert_type(await desk.claim(1, Decimal(1)), str)
     with shop.Desk.start("#", Payments=shop.FixedBank(receipt="")) as plain:
         assert_type(plain.claim(1, Decimal(1)), str)
+    assert shop.operator.pause("Desk", by="kim")["changed"] and await shop.aio.operator.check_deploy()
+    assert [entry["call"] async for entry in shop.aio.operator.audit(since="1h")]
+    shop.operator.resume("Desk")  # wrong
     shop.divide("1", 2)  # wrong
     shop.Item(count=1)  # wrong
     shop.Desk.start(Payments=object())  # wrong

@@ -74,7 +74,7 @@ def test_calls_in_flight_are_answered_when_standard_input_ends(kavach):
 def test_schemathesis_finds_no_500_and_no_mismatch(desk):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance"
     checks += ",response_schema_conformance,negative_data_rejection,ignored_auth"
-    left_out = "divide|twice|later|size|stream"  # they panic, read files or wait, by design
+    left_out = "divide|twice|later|size|stream|operator"  # they panic, read files, wait or need another token
     words = ["run", f"{desk.url}/openapi.json", "-H", f"Authorization: Bearer {desk.tokens['shop']}", "--seed", "1"]
     words += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "8", "--exclude-path-regex", left_out]
     command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", *words]

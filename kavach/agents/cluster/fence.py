@@ -73,6 +73,9 @@ class FencedStore:
     def count(self, table: type[R], **equal: int | str) -> int:
         return self._link.patiently(lambda: self.shared.count(table, **equal))
 
+    def stopped(self) -> int:
+        return self._link.patiently(self.shared.stopped)
+
     def query(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         return self._link.patiently(lambda: self.shared.run(sql, *values))
 

@@ -41,6 +41,9 @@ class Store(Protocol):
 
     def count(self, table: type[R], **equal: int | str) -> int: ...
 
+    def stopped(self) -> int:
+        """How many events are stopped or set aside."""
+
     def close(self) -> None: ...
 
 

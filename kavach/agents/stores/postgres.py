@@ -32,6 +32,7 @@ from kavach.agents.stores.rows import (
     Resume,
     Update,
 )
+from kavach.agents.stores.statements import COUNT_STOPPED
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
 FORMAT = 3
@@ -152,6 +153,9 @@ class PostgresStore:
     def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
         sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} AND {column} BETWEEN %s AND %s"
         return [table(*row) for row in self.run(f"{sql} ORDER BY {column} LIMIT %s", *equal.values(), low, high, most)]
+
+    def stopped(self) -> int:
+        return int(self.run(COUNT_STOPPED)[0][0])
 
     def count(self, table: type[R], **equal: int | str) -> int:
         return int(self.run(f"SELECT count(*) {_from(table, equal)}", *equal.values())[0][0])

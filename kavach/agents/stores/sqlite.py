@@ -9,7 +9,7 @@ from functools import partial
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
-from kavach.agents.stores.statements import statements
+from kavach.agents.stores.statements import COUNT_STOPPED, statements
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
 FILE_NAME = "store.db"
@@ -167,6 +167,10 @@ class SqliteStore:
         with self._naming("read"):
             sql = f"SELECT count(*) FROM {TABLES[table]} WHERE {_where(equal)}"
             return int(self._reader.execute(sql, [*equal.values()]).fetchone()[0])
+
+    def stopped(self) -> int:
+        with self._naming("read"):
+            return int(self._reader.execute(COUNT_STOPPED.replace("@.", "")).fetchone()[0])
 
     def empty_log(self) -> bool:
         """Empties the `-wal`, which still holds what commits have wiped. Gives False at once if it is in use.

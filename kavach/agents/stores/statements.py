@@ -13,6 +13,7 @@ from typing import Any
 
 from kavach.agents.stores.rows import (
     NEVER,
+    RETRIED,
     TABLES,
     WHOLE_AGENT,
     Add,
@@ -69,6 +70,11 @@ _ACROSS_TABLES = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS, Resume: RESU
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
+
+
+COUNT_STOPPED = f"""
+    SELECT (SELECT count(*) FROM @.events WHERE note <> '' AND ended IS NULL AND note <> '{RETRIED}')
+         + (SELECT count(*) FROM @.events WHERE state = 'aside' AND note = '')"""
 
 
 def statements(changes: Sequence[Change]) -> Iterator[Statement]:

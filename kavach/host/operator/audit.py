@@ -28,7 +28,7 @@ from kavach.interp.errors import NotDone
 if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
 
-__all__ = ["AuditEntry", "audit_entries"]
+__all__ = ["AuditEntry", "Warn", "audit_entries", "wanted_by"]
 
 Warn = Callable[[str], None]
 
@@ -53,7 +53,12 @@ class _Log:
 
 
 def audit_entries(
-    source: Places | str, warn: Warn, agent: str | None = None, since: str | None = None, event: str | None = None
+    source: Places | str,
+    warn: Warn,
+    agent: str | None = None,
+    since: str | None = None,
+    event: str | None = None,
+    warns_if_empty: bool = True,
 ) -> Generator[AuditEntry, None, None]:
     """The entries of a program's logs, or of the one log at this path, merged by time. It holds no agent up.
 
@@ -61,7 +66,7 @@ def audit_entries(
     Raises `NotDone`, before any entry, for a wrong filter and where no log is kept.
     """
     start = 0 if since is None else moment_of(since, time_ns() // 1_000_000)
-    wanted = _wanted(agent, event)._replace(since=moment(start) if start else "")
+    wanted = wanted_by(agent, event)._replace(since=moment(start) if start else "")
     logs = [_Log("", source)] if isinstance(source, str) else _logs(source, warn)
     is_empty = True
     for entry in heapq.merge(*[_read(log, wanted, warn) for log in logs], key=lambda entry: entry.fields["time"]):
@@ -82,10 +87,11 @@ def audit_entries(
         raise NotDone(f"the program has no agent `{wanted.agent}`", f"it has {', '.join(known)}")
     if wanted.event and not start:
         raise NotDone(f"the audit log has no entry of event `{event}`", "an event has one for each call that has ended")
-    warn("the audit log has no entry" + (f" since {when(start)}" if start else " yet"))
+    if warns_if_empty:
+        warn("the audit log has no entry" + (f" since {when(start)}" if start else " yet"))
 
 
-def _wanted(agent: str | None, event: str | None) -> Wanted:
+def wanted_by(agent: str | None, event: str | None) -> Wanted:
     if agent is not None and not agent.isidentifier():
         raise NotDone(f"`{agent}` is not an agent's name")
     if event is None:

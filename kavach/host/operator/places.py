@@ -33,6 +33,14 @@ class Places:
             self._look(path)
         self.shared = SharedStores(self.project)
 
+    @classmethod
+    def of(cls, project: Project, program: Program, is_whole_project: bool) -> Places:
+        """Those of a program that has been loaded already. Its files are not read again."""
+        places = cls.__new__(cls)
+        places.project, places.warnings, places.shared = project, [], SharedStores(project)
+        places._take(program, is_whole_project and project.folder is not None)
+        return places
+
     def shared_stores(self) -> list[PostgresStore]:
         """Those that exist in the cluster. Close `shared` afterwards."""
         declared = dict.fromkeys([settings.shared_as for settings in self.agents.values() if settings.shared_as])
@@ -47,14 +55,17 @@ class Places:
             raise BadInput(f"there is no file `{path}`", path)
         self.project = find_project(path)
         deployment, file = self.project.deployment, inside(path, "src", "main.kav") if is_folder else path
-        self.program = program = _program_in(file)
-        if program is not None:
-            self.agents = {a.name: settings_of(a.name, rules.written, deployment) for a, rules in program.rules.items()}
-        elif os.path.exists(file) and deployment.cluster is None:
+        program = _program_in(file)
+        if program is None and os.path.exists(file) and deployment.cluster is None:
             message = f"`{file}` does not pass the check, so an agent with a `folder` of its own may be missing here"
             hint = "name that agent's folder in place of the program"
             self.warnings = [Problem(message, file, hint=hint, level="warning")]
-        self.is_whole_project = is_folder or program is None
+        self._take(program, is_folder or program is None)
+
+    def _take(self, program: Program | None, is_whole_project: bool) -> None:
+        deployment, declared = self.project.deployment, program.rules if program else {}
+        self.program, self.is_whole_project = program, is_whole_project
+        self.agents = {a.name: settings_of(a.name, rules.written, deployment) for a, rules in declared.items()}
         folders = [settings.folder for settings in self.agents.values()]
         if self.is_whole_project:
             folders += _folders_in(inside(deployment.root, deployment.agents_folder))

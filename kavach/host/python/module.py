@@ -14,6 +14,7 @@ from kavach.host.python.agent import AgentType, Loaded
 from kavach.host.python.calls import as_python
 from kavach.host.python.errors import CheckError, Finding
 from kavach.host.python.models import Models
+from kavach.host.python.operator import AsyncOperator, Operator
 from kavach.host.python.runtime import GRACE, Runtime
 from kavach.host.python.surface import Surface
 from kavach.interp.machine import current_machine
@@ -28,7 +29,7 @@ from kavach.project.project import find_project, is_project
 def load(path: str | os.PathLike[str]) -> Module:
     """Checks a `.kav` file, or a project's `src/main.kav`, and gives what it declares `pub`. `main` does not run."""
     file = os.path.join(os.getcwd(), path)  # so that the host may change its folder later
-    if os.path.isdir(file) and is_project(file):
+    if is_whole_project := os.path.isdir(file) and is_project(file):
         file = os.path.join(file, "src", "main.kav")
     loader = Loader()
     try:
@@ -42,13 +43,14 @@ def load(path: str | os.PathLike[str]) -> Module:
     for finding in findings:
         warnings.warn(str(finding), stacklevel=2)
     surface = Surface(checked.program)
-    runtime = Runtime(Launch(checked.program, checked.paths, project, loader.cache.folder), file)
+    launch = Launch(checked.program, checked.paths, project, loader.cache.folder)
+    runtime = Runtime(launch, file)
     try:
         models = runtime.call(lambda: Models(surface, os.path.basename(stem(file))))
     except BaseException:
         runtime.close(0)
         raise
-    return Module(Loaded(runtime, surface, models), file)
+    return Module(Loaded(runtime, surface, models), file, Operator(runtime, launch, is_whole_project))
 
 
 def _run(function: Function, args: list[Value]) -> Value:
@@ -79,10 +81,12 @@ class _Names:
 class Module(_Names):
     """A loaded program. Any thread may call it, and `aio` has the same names with `async` functions."""
 
-    def __init__(self, loaded: Loaded, path: str) -> None:
+    def __init__(self, loaded: Loaded, path: str, operator: Operator) -> None:
         super().__init__(loaded, path, is_async=False)
         self.__runtime = loaded.runtime
         self.aio = AsyncModule(loaded, path, self.close)
+        vars(self)[loaded.surface.operator] = operator
+        vars(self.aio)[loaded.surface.operator] = AsyncOperator(operator)
 
     def close(self, timeout: float = GRACE) -> None:
         """Gives the calls in flight `timeout` seconds, suspends the events that are left, and closes the stores."""

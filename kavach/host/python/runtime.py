@@ -80,7 +80,7 @@ class Runtime:
 
     def call(self, work: Callable[[], Any], holds_close: bool = True) -> Any:
         """Runs `work` in a task. Without `holds_close`, a close does not wait for it."""
-        self._refuse_own_thread()
+        self.refuse_own_thread()
         future = self._submit(work, holds_close)
         try:
             return future.result()
@@ -95,7 +95,7 @@ class Runtime:
         return self._ended is None and os.getpid() == self._process
 
     def close(self, timeout: float = GRACE) -> None:
-        self._refuse_own_thread()
+        self.refuse_own_thread()
         if os.getpid() != self._process:
             return
         self._end(self._closed)
@@ -118,13 +118,21 @@ class Runtime:
         with self._lock:
             self._ended = self._ended or why
 
-    def _refuse_own_thread(self) -> None:
+    def refuse_own_thread(self) -> None:
         if threading.current_thread() is self._thread:
             raise RuntimeError("this would wait for the thread that it runs on: `await` the call through `.aio`")
 
-    def _submit(self, work: Callable[[], Any], holds_close: bool) -> Future[Any]:
+    def refuse_if_ended(self) -> None:
+        self._refuse_if_forked()
+        if self._ended:
+            raise self._ended()
+
+    def _refuse_if_forked(self) -> None:
         if os.getpid() != self._process:
             raise RuntimeError(f"`{self._name}` was loaded before this process was forked: load it in each process")
+
+    def _submit(self, work: Callable[[], Any], holds_close: bool) -> Future[Any]:
+        self._refuse_if_forked()
         job = _Job(work, Future(), holds_close, callers_trace())
         with self._lock:
             if self._ended:

@@ -31,9 +31,12 @@ import collections.abc as _abc
 import datetime as _datetime
 import decimal as _decimal
 import enum as _enum
+import os as _os
 import typing as _t
 
 import pydantic as _pydantic
+
+_Json: _t.TypeAlias = _b.dict[_b.str, _t.Any]
 
 class _Approvals:
     def waiting(self, most: _b.int | None = ...) -> _b.list[_b.dict[_b.str, _t.Any]]: ...
@@ -67,6 +70,20 @@ _LEAVES = {
     "std.time.DateTime": "_datetime.datetime",
 }
 _CONTAINERS = {Kind.LIST: "list", Kind.SET: "set", Kind.MAP: "dict", Kind.TUPLE: "tuple"}
+_OPERATOR = (  # each method but `audit`, with its parameters and its result
+    ("status", "agent: _b.str", "_Json"),
+    ("events", "agent: _b.str, *, most: _b.int = ..., after: _b.str | None = ...", "_b.list[_Json]"),
+    ("pause", "agent: _b.str, *, by: _b.str, reason: _b.str = ...", "_Json"),
+    ("resume", "agent: _b.str, *, by: _b.str", "_Json"),
+    ("cancel", "id: _b.str, *, by: _b.str, reason: _b.str = ...", "_b.list[_Json]"),
+    ("limits", "*, key: _b.str | None = ...", "_b.list[_Json]"),
+    ("erase", "name: _b.str, value: _b.str, *, by: _b.str", "_Json"),
+    ("backup", "path: _b.str | _os.PathLike[_b.str], *, by: _b.str", "_Json"),
+    ("restore", "path: _b.str | _os.PathLike[_b.str], *, by: _b.str", "_Json"),
+    ("reconcile", "agent: _b.str, *, by: _b.str", "None"),
+    ("check_deploy", "", "_Json"),
+)
+_AUDIT = "def audit(self, *, agent: {0}, since: {0}, event: {0}) -> _abc.{1}[_Json]: ..."
 _CLOSE = "def close({}timeout: _b.float = ...) -> None: ..."
 
 
@@ -86,7 +103,12 @@ class _Stubs:
             yield from self._agent(agent, name)
         for name, function in surface.functions.items():
             yield from ["", *self._function("def", name, function, [])]
-        yield from ["", _CLOSE.format(""), "", "class _Aio:"]
+        yield from [
+            *_operator("_Operator", "def", "Iterator"),
+            *_operator("_AioOperator", "async def", "AsyncIterator"),
+        ]
+        yield from ["", _CLOSE.format(""), f"{surface.operator}: _Operator"]
+        yield from ["", "class _Aio:", f"    {surface.operator}: _AioOperator"]
         for name in [*surface.types.values(), *surface.agents]:
             yield f"    {name}: _b.type[_Type_{name}]"
         for name, function in surface.functions.items():
@@ -161,6 +183,11 @@ class _Stubs:
         params = ", ".join(["self", *[f"{name}: {self._type(param.type)}" for name, param in each], "/"])
         result = self._type(method.result)
         return f"def {method_name(method.name)}({params}) -> {result} | _abc.Awaitable[{result}]: ..."
+
+
+def _operator(title: str, word: str, iterator: str) -> list[str]:
+    methods = [f"{word} {name}(self, {params}) -> {result}: ..." for name, params, result in _OPERATOR]
+    return ["", *_block(f"class {title}:", "", [*methods, _AUDIT.format("_b.str | None = ...", iterator)])]
 
 
 def _block(head: str, doc: str, body: list[str]) -> list[str]:

@@ -37,6 +37,11 @@ class Surface:
         if self.agents or any(function.error == ERROR for function in self.functions.values()):
             self._add_types([program.library_types["std.ai.AiError"].type])
 
+    @property
+    def operator(self) -> str:
+        """The module's name for the operator's commands. It gives way to the program's own names."""
+        return python_names(["operator"], {*self.functions, *self.agents, *self.types.values()})[0]
+
     def _add(self, name: str, symbol: Function | Agent | Definition) -> str | None:
         if isinstance(symbol, Function):
             if symbol.type_params:

@@ -14,6 +14,8 @@ class Metrics(Watcher):
         self.registry = into = CollectorRegistry()
         self.running = Gauge("kavach_events_running", "Events that have not ended.", registry=into)
         self.waiting = Gauge("kavach_approvals_waiting", "Requests that wait for a person.", registry=into)
+        self.paused = Gauge("kavach_agent_paused", "1 while an agent is paused.", ["agent"], registry=into)
+        self.stopped = Gauge("kavach_events_stopped", "Events that are stopped or set aside.", ["agent"], registry=into)
         labels = ["agent", "handler", "outcome"]
         self._events = Histogram("kavach_event_seconds", "Events that ended.", labels, registry=into, buckets=_SECONDS)
         self._calls = Counter("kavach_calls", "Gated calls.", ["agent", "call", "verdict"], registry=into)

@@ -6,14 +6,20 @@ from typing import Any
 from kavach import __version__
 from kavach.agents.answers.receipts import Hindrance
 from kavach.data.schema import Schema, schema
+from kavach.host.serve import operator_schemas as shapes
 from kavach.host.serve.offers import Offer
 from kavach.host.serve.problems import PROBLEM_JSON
+from kavach.host.serve.schemas import BOOL, INT, LONGEST_PAGE, TEXT, TEXT_OR_NULL, record
 
-LONGEST_PAGE = 1_000  # of requests
-_INT = {"type": "integer"}
-_TEXT = {"type": "string"}
-_TEXT_OR_NULL = {"type": ["string", "null"]}
-_BOOL = {"type": "boolean"}
+_PAGING = [
+    {"name": "limit", "in": "query", "schema": INT | {"minimum": 1, "maximum": LONGEST_PAGE}},
+    {"name": "after", "in": "query", "description": "From the `Link` of the page before.", "schema": TEXT},
+]
+_NEXT_PAGE = {"Link": {"description": 'With `rel="next"`, the next page.', "schema": TEXT}}
+_FOR_OPERATORS = {
+    409: "The action is refused as things stand, and `detail` says why.",
+    424: "The erasure ran, and the value is still somewhere. `erased` says where.",
+}
 _MEANINGS = {
     400: "The body is not JSON, or a header or a parameter is malformed.",
     401: "The bearer token is missing or unknown.",
@@ -36,33 +42,30 @@ def describe(offers: Iterable[Offer]) -> Schema:
         arguments = _hoisted(schema(offer.arguments), f"{offer.name}-arguments", schemas)
         result = _hoisted(schema(offer.handler.result), f"{offer.name}-result", schemas)
         paths[f"/agents/{offer.agent.config.name}/{offer.handler.name}"] = {"post": _send(offer, arguments, result)}
-    by_id = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": _TEXT}]}
+    by_id = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": TEXT}]}
     state = _reply("The event.", _named("Event"))
     stream = _reply("Server-sent events, of which the last is `end`.", {}, "text/event-stream")
     waiting = _reply("The oldest first.", {"type": "array", "items": _named("Request")})
-    waiting["headers"] = {"Link": {"description": 'With `rel="next"`, the next page.', "schema": _TEXT}}
+    waiting["headers"] = _NEXT_PAGE
     listing = _operation("approvals", "The requests and calls in doubt that the token may see.", waiting, 400)
-    listing["parameters"] = [
-        {"name": "limit", "in": "query", "schema": _INT | {"minimum": 1, "maximum": LONGEST_PAGE}},
-        {"name": "after", "in": "query", "description": "From the `Link` of the page before.", "schema": _TEXT},
-    ]
+    listing["parameters"] = _PAGING
     one = _operation("approval", "One request that waits.", _reply("The request.", _named("Request")), 404, 409)
     answered = _reply("The answer is stored.", _named("Receipt"))
     answer = _operation("answer", "Answers a request in the token's name.", answered, 400, 404, 409, 413, 422)
-    health = _operation("health", "Says that the server takes events.", _reply("It does.", _record(status=_TEXT)))
+    health = _operation("health", "Says that the server takes events.", _reply("It does.", record(status=TEXT)))
     paths |= {
         "/events/{id}": {"get": _operation("event", "An event's state and result.", state, 404) | by_id},
         "/events/{id}/stream": {"get": _operation("stream", "Follows an event.", stream, 404) | by_id},
         "/approvals": {"get": listing},
         "/approvals/{id}": {"get": one | by_id, "post": answer | by_id | _body(_named("Answer"))},
         "/healthz": {"get": health | {"security": []}},
-        "/metrics": {"get": _operation("metrics", "Counts for Prometheus.", _reply("As text.", _TEXT, "text/plain"))},
+        "/metrics": {"get": _operation("metrics", "Counts for Prometheus.", _reply("As text.", TEXT, "text/plain"))},
     }
     return {
         "openapi": "3.1.0",
         "info": {"title": "Kavach agents", "version": __version__},
         "security": [{"token": []}],
-        "paths": paths,
+        "paths": paths | _operator_paths(),
         "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
 
@@ -70,7 +73,7 @@ def describe(offers: Iterable[Offer]) -> Schema:
 def _send(offer: Offer, arguments: Schema, result: Schema) -> Schema:
     summary = offer.handler.doc.partition("\n")[0] or offer.handler.title
     operation = _operation(offer.name, summary, _reply("The result.", result), 400, 409, 413, 422, 424, 500)
-    location = {"headers": {"Location": {"required": True, "schema": _TEXT}}}
+    location = {"headers": {"Location": {"required": True, "schema": TEXT}}}
     operation["responses"]["202"] = _reply("The event is on disk, and goes on.", _named("Event")) | location
     headers = [
         _header("Idempotency-Key", "A repeat by this token joins the first send, or gets its result.", maxLength=255),
@@ -80,65 +83,109 @@ def _send(offer: Offer, arguments: Schema, result: Schema) -> Schema:
     return operation | about | _body(arguments)
 
 
+def _operator_paths() -> Schema:
+    def operation(id: str, summary: str, success: Schema, *statuses: int, watches: bool = True) -> Schema:
+        made = _operation(f"operator_{id}", summary, success, 400, 409, *statuses)
+        for status in _FOR_OPERATORS.keys() & {409, *statuses}:
+            made["responses"][str(status)]["description"] = _FOR_OPERATORS[status]
+        needs = "It needs a token with the role `operator`" + " that also watches" * watches + "."
+        return made | {"description": needs, "tags": ["operator"]}
+
+    def get(id: str, summary: str, shape: Schema, *statuses: int, watches: bool = True) -> Schema:
+        return operation(id, summary, _reply("As it is now.", shape), *statuses, watches=watches)
+
+    def post(id: str, summary: str, body: Schema, shape: Schema, *statuses: int, watches: bool = True) -> Schema:
+        return operation(id, summary, _reply("The outcome.", shape), 413, 422, *statuses, watches=watches) | _body(body)
+
+    agent, id = [{"parameters": [{"name": n, "in": "path", "required": True, "schema": TEXT}]} for n in ("agent", "id")]
+    status = get("status", "Whether an agent is paused.", shapes.STATUS, 404, watches=False)
+    events = get("events", "An agent's unfinished events, the oldest first.", shapes.UNFINISHED, 404)
+    events["responses"]["200"]["headers"] = _NEXT_PAGE
+    pause = post("pause", "Lets no call of an agent start.", shapes.REASON, shapes.PAUSED, 404, watches=False)
+    resume = post("resume", "Lets a paused agent go on.", shapes.NOTHING, shapes.RESUMED, 404, watches=False)
+    cancel = post("cancel", "Ends an unfinished event.", shapes.REASON, shapes.CANCELLED, 404, watches=False)
+    limits = get("limits", "Each limit's totals against its bound.", shapes.LIMITS)
+    by_key = post("limits_by_key", "The totals for one value of a `by`.", shapes.KEY, shapes.LIMITS)
+    erase = post("erase", "Removes the ended events that have an argument.", shapes.SUBJECT, shapes.ERASED, 424)
+    backup = post("backup", "Copies the stores into a file on the server.", shapes.NOTHING, shapes.BACKED_UP)
+    check = get("deploy_check", "What a deploy of the source on the server's disk would do.", shapes.OUTLOOK)
+    lines = {"description": "An entry a line.", "content": {media: {} for media in shapes.AUDIT_FORMATS.values()}}
+    filters = {"agent": TEXT, "since": TEXT, "event": TEXT, "format": {"enum": list(shapes.AUDIT_FORMATS)}}
+    audit = operation("audit", "The audit log, the oldest first.", lines, 404)
+    audit["parameters"] = [{"name": name, "in": "query", "schema": shape} for name, shape in filters.items()]
+    return {
+        "/operator/agents/{agent}": {"get": status | agent},
+        "/operator/agents/{agent}/events": {"get": events | {"parameters": agent["parameters"] + _PAGING}},
+        "/operator/agents/{agent}/pause": {"post": pause | agent},
+        "/operator/agents/{agent}/resume": {"post": resume | agent},
+        "/operator/events/{id}/cancel": {"post": cancel | id},
+        "/operator/limits": {"get": limits, "post": by_key},
+        "/operator/audit": {"get": audit},
+        "/operator/erase": {"post": erase},
+        "/operator/backups": {"post": backup},
+        "/operator/deploy-check": {"get": check},
+    }
+
+
 def _shared_schemas() -> Schema:
-    problem = _record(type=_TEXT, title=_TEXT, status={"type": "integer"}, detail=_TEXT)
-    problem["properties"] |= {"path": _TEXT, "event": _TEXT, "error_type": _TEXT, "error": {}}
-    event = _record(id=_TEXT, state={"enum": ["running", "waiting", "done", "failed", "stopped"]})
+    problem = record(type=TEXT, title=TEXT, status={"type": "integer"}, detail=TEXT)
+    problem["properties"] |= {"path": TEXT, "event": TEXT, "error_type": TEXT, "error": {}, "erased": shapes.ERASED}
+    event = record(id=TEXT, state={"enum": ["running", "waiting", "done", "failed", "stopped"]})
     event["properties"] |= {"result": {}, "problem": _named("Problem")}
     return {"Problem": problem, "Event": event, "Answer": _answer(), "Request": _request(), "Receipt": _receipt()}
 
 
 def _receipt() -> Schema:
-    return _record(
-        id=_TEXT,
+    return record(
+        id=TEXT,
         answer={"enum": ["approved", "denied", "happened"]},
-        approvals=_INT,
-        needed=_INT,
-        is_open=_BOOL | {"description": "Whether the request waits for more approvals."},
+        approvals=INT,
+        needed=INT,
+        is_open=BOOL | {"description": "Whether the request waits for more approvals."},
         held={"enum": [*map(str, Hindrance), None], "description": "Why its event does not act on the answer now."},
-        note=_TEXT | {"description": "The same in words, for the person who answered."},
+        note=TEXT | {"description": "The same in words, for the person who answered."},
     )
 
 
 def _answer() -> Schema:
-    decision: Schema = _record(approved=_BOOL) | {"description": "Runs the call as it was asked, or refuses it."}
+    decision: Schema = record(approved=BOOL) | {"description": "Runs the call as it was asked, or refuses it."}
     decision["properties"]["value"] = {"description": "Corrects a review. Fields that are left out keep their values."}
-    happened: Schema = _record(happened={"const": True}) | {"description": "Says that a call in doubt did happen."}
+    happened: Schema = record(happened={"const": True}) | {"description": "Says that a call in doubt did happen."}
     happened["properties"]["result"] = {"description": "Of the method's type. One with no result needs none."}
     for each in (decision, happened):
-        each["properties"]["reason"] = _TEXT_OR_NULL
+        each["properties"]["reason"] = TEXT_OR_NULL
         each["additionalProperties"] = False
     return {"oneOf": [decision, happened]}
 
 
 def _request() -> Schema:
-    moment = _TEXT | {"format": "date-time"}
-    attempt = _record(began=moment, approved_by={"type": "array", "items": _TEXT})
-    doubt = _record(
-        id=_TEXT,
-        call=_TEXT,
-        call_key=_TEXT,
+    moment = TEXT | {"format": "date-time"}
+    attempt = record(began=moment, approved_by={"type": "array", "items": TEXT})
+    doubt = record(
+        id=TEXT,
+        call=TEXT,
+        call_key=TEXT,
         attempts={"type": "array", "items": attempt},
-        is_repeat=_BOOL | {"description": "Whether the call that waits is a repeat of the one in doubt."},
-        is_waiting=_BOOL | {"description": "Whether a call waits for the answer."},
-        has_happened=_BOOL | {"description": "Whether it is known to have happened, while another call waits."},
+        is_repeat=BOOL | {"description": "Whether the call that waits is a repeat of the one in doubt."},
+        is_waiting=BOOL | {"description": "Whether a call waits for the answer."},
+        has_happened=BOOL | {"description": "Whether it is known to have happened, while another call waits."},
     )
-    until = moment | _TEXT_OR_NULL | {"description": "Null if it never expires."}
-    request = _record(id=_TEXT, agent_name=_TEXT, call=_TEXT, by=_TEXT, why=_TEXT, asked=moment, until=until)
+    until = moment | TEXT_OR_NULL | {"description": "Null if it never expires."}
+    request = record(id=TEXT, agent_name=TEXT, call=TEXT, by=TEXT, why=TEXT, asked=moment, until=until)
     by_name = {"type": "object", "description": "By name, as JSON of their types, with secrets masked."}
     or_null = {"type": ["object", "null"]}
-    answer = _record(by=_TEXT, role=_TEXT, at=moment, answer=_TEXT, reason=_TEXT)
+    answer = record(by=TEXT, role=TEXT, at=moment, answer=TEXT, reason=TEXT)
     request["properties"] |= {
-        "method": _TEXT,
+        "method": TEXT,
         "arguments": by_name | or_null,
-        "doc": _TEXT | {"description": "The method's doc comment."},
-        "event": _record(id=_TEXT, handler=_TEXT, arguments=by_name) | or_null,
-        "needed": _INT | {"description": "How many different people must approve."},
+        "doc": TEXT | {"description": "The method's doc comment."},
+        "event": record(id=TEXT, handler=TEXT, arguments=by_name) | or_null,
+        "needed": INT | {"description": "How many different people must approve."},
         "answers": {"type": "array", "items": answer},
-        "approved_before": {"type": "array", "items": _TEXT, "description": "Under another rule, so they cannot here."},
+        "approved_before": {"type": "array", "items": TEXT, "description": "Under another rule, so they cannot here."},
     }
     request["required"] = list(request["properties"])
-    request["properties"]["review"] = _record(type=_TEXT, value={}) | {"description": "A value that may be corrected."}
+    request["properties"]["review"] = record(type=TEXT, value={}) | {"description": "A value that may be corrected."}
     request["properties"]["doubt"] = doubt | {"description": "The call that may have happened, if there is one."}
     return request
 
@@ -173,11 +220,7 @@ def _body(shape: Schema) -> Schema:
 
 
 def _header(name: str, description: str, **bounds: int) -> Schema:
-    return {"name": name, "in": "header", "description": description, "schema": _TEXT | bounds}
-
-
-def _record(**fields: Any) -> Schema:
-    return {"type": "object", "properties": fields, "required": list(fields)}
+    return {"name": name, "in": "header", "description": description, "schema": TEXT | bounds}
 
 
 def _named(name: str) -> Schema:

@@ -22,9 +22,11 @@ from kavach.agents.stores import StoreError
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.host.serve.answer_body import read_answer
+from kavach.host.serve.exchange import as_json, page_size, parsed, token_of
 from kavach.host.serve.metrics import Metrics
-from kavach.host.serve.openapi import LONGEST_PAGE, describe
+from kavach.host.serve.openapi import describe
 from kavach.host.serve.problems import Problem
+from kavach.host.serve.schemas import LONGEST_PAGE
 from kavach.host.serve.service import Service
 from kavach.host.serve.states import unavailable
 from kavach.host.serve.tokens import Token, Tokens
@@ -56,11 +58,7 @@ class Routes:
         return continuing_traces(Starlette(routes=[*routes, *more], exception_handlers=refusals))
 
     def _token(self, request: Request) -> Token:
-        token = self._tokens.for_header(request.headers.get("authorization", ""))
-        if token is None:
-            advice = "send `Authorization: Bearer TOKEN`, with a token from `kavach token new`"
-            raise Problem(401, advice, {"WWW-Authenticate": "Bearer"})
-        return token
+        return token_of(request, self._tokens)
 
     def _sender(self, request: Request) -> Token:
         if not (token := self._token(request)).may_send:
@@ -85,15 +83,15 @@ class Routes:
         key, body = _key(request), await request.body()
         wishes = ",".join(request.headers.getlist("prefer")).lower().split(",")
         at_once = "respond-async" in [wish.partition(";")[0].strip() for wish in wishes]
-        state = await self._service.send(token, offer, lambda: _parsed(body), key, at_once)
+        state = await self._service.send(token, offer, lambda: parsed(body), key, at_once)
         if state.problem:
             return state.problem.response()
         if state.is_over:
-            return _json(state.result)
-        return _json(state.tree, 202, {"Location": f"/events/{quote(state.id)}"})
+            return as_json(state.result)
+        return as_json(state.tree, 202, {"Location": f"/events/{quote(state.id)}"})
 
     async def _state(self, request: Request) -> Response:
-        return _json((await self._service.state(self._reader(request), request.path_params["id"])).tree)
+        return as_json((await self._service.state(self._reader(request), request.path_params["id"])).tree)
 
     async def _stream(self, request: Request) -> Response:
         token = self._reader(request)
@@ -118,17 +116,19 @@ class Routes:
         if len(found) > most:
             last = found[most - 1]
             headers["Link"] = f'</approvals?limit={most}&after={last.asked}.{quote(last.id, safe="")}>; rel="next"'
-        return _json(list(map(request_tree, found[:most])), headers=headers)
+        return as_json(list(map(request_tree, found[:most])), headers=headers)
 
     async def _approval(self, request: Request) -> Response:
         if request.method == "POST":
             return await self._answer(request)
-        return _json(request_tree(await self._service.request(self._sees_requests(request), request.path_params["id"])))
+        return as_json(
+            request_tree(await self._service.request(self._sees_requests(request), request.path_params["id"]))
+        )
 
     async def _answer(self, request: Request) -> Response:
         token, id = self._approver(request), request.path_params["id"]
-        body = read_answer(_parsed(await request.body()))
-        return _json((await self._service.answer(token, id, body)).tree | {"id": id})
+        body = read_answer(parsed(await request.body()))
+        return as_json((await self._service.answer(token, id, body)).tree | {"id": id})
 
     @cached_property
     def _description(self) -> Tree:
@@ -136,17 +136,20 @@ class Routes:
 
     async def _openapi(self, request: Request) -> Response:
         self._token(request)
-        return _json(self._description)
+        return as_json(self._description)
 
     async def _health(self, request: Request) -> Response:
         if self._service.context.is_closing:
             raise unavailable("the server is stopping")
-        return _json({"status": "ok"})
+        return as_json({"status": "ok"})
 
     async def _count(self, request: Request) -> Response:
         self._token(request)
         self._metrics.running.set(await self._service.running())
         self._metrics.waiting.set(await self._service.waiting())
+        for agent, (is_paused, stopped) in (await self._service.hold_ups()).items():
+            self._metrics.paused.labels(agent).set(is_paused)
+            self._metrics.stopped.labels(agent).set(stopped)
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
@@ -178,27 +181,12 @@ def _key(request: Request) -> str | None:
 
 def _page(request: Request) -> tuple[int, Mark]:
     """How many requests to list, and after which."""
-    limit, after = request.query_params.get("limit", str(LONGEST_PAGE)), request.query_params.get("after")
-    if not (re.fullmatch("[1-9][0-9]{0,8}", limit) and int(limit) <= LONGEST_PAGE):
-        raise Problem(400, f"`limit` is a whole number from 1 to {LONGEST_PAGE}")
+    most, after = page_size(request, LONGEST_PAGE), request.query_params.get("after")
     if after is None:
-        return int(limit), START
+        return most, START
     if not (mark := re.fullmatch(r"([0-9]{1,18})\.(.+)", after)):
         raise Problem(400, "`after` must be as the `Link` header of the page before gives it")
-    return int(limit), (int(mark[1]), mark[2])
-
-
-def _parsed(body: bytes) -> Tree:
-    try:
-        return json_text.parse(body.decode() or "{}")
-    except UnicodeDecodeError:
-        raise Problem(400, "the body is not UTF-8 text") from None
-    except json_text.JsonError as error:
-        raise Problem(400, f"the body is not JSON: {error}") from None
-
-
-def _json(tree: Tree, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(json_text.write(tree), status, headers, "application/json")
+    return most, (int(mark[1]), mark[2])
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -16,6 +16,7 @@ from kavach.host.serve.chat import Chat
 from kavach.host.serve.guard import Guard
 from kavach.host.serve.metrics import Metrics
 from kavach.host.serve.offers import Offer, offer, why_not_offered
+from kavach.host.serve.operator_routes import OperatorRoutes
 from kavach.host.serve.routes import Routes
 from kavach.host.serve.service import Service
 from kavach.host.serve.tokens import Tokens
@@ -25,7 +26,7 @@ from kavach.host.ui.app import App
 from kavach.interp.errors import Exit, NotDone
 from kavach.interp.machine import Machine
 from kavach.interp.tasks.tasks import Scope, sleep, wait_for
-from kavach.project.project import Project
+from kavach.project.launch import Launch
 
 _LAST_REPLIES_SECONDS = 2
 _BACKLOG = 2048
@@ -53,8 +54,11 @@ def listen(host: str, port: int, names: Sequence[str]) -> Address:
     return Address(listener, [host, *names])
 
 
-def serve(machine: Machine, project: Project, address: Address | None, most_events: int) -> NoReturn:
-    """The work of the root task. With no `address` it speaks MCP on standard input and output."""
+def serve(machine: Machine, launch: Launch, file: str, address: Address | None, most_events: int) -> NoReturn:
+    """The work of the root task. With no `address` it speaks MCP on standard input and output.
+
+    `file` is the one that `launch` came from.
+    """
     context, metrics = machine.local(AgentContext), Metrics()
     context.watchers.append(metrics)
     context.is_serving = True
@@ -64,12 +68,12 @@ def serve(machine: Machine, project: Project, address: Address | None, most_even
             machine.evaluate_in(tasks_of_main, machine.program.main)
         context.main_finished()
         tasks_of_main.report_at_once()
-        _take_clients(machine, project, metrics, address, most_events)
+        _take_clients(machine, launch, file, metrics, address, most_events)
         raise Exit(0)
 
 
 def _take_clients(
-    machine: Machine, project: Project, metrics: Metrics, address: Address | None, most_events: int
+    machine: Machine, launch: Launch, file: str, metrics: Metrics, address: Address | None, most_events: int
 ) -> None:
     context = machine.local(AgentContext)
     service = Service(context, _offers(machine, context), most_events)
@@ -80,8 +84,8 @@ def _take_clients(
         service.close()
         sleep(0.1)  # for the last replies
     else:
-        with closing(Tokens(project.deployment)) as tokens:
-            _over_http(machine, project, service, tokens, metrics, address)
+        with closing(Tokens(launch.project.deployment)) as tokens:
+            _over_http(machine, launch, file, service, tokens, metrics, address)
 
 
 def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
@@ -114,14 +118,15 @@ def _is_a_fault(record: logging.LogRecord) -> bool:
 
 
 def _over_http(
-    machine: Machine, project: Project, service: Service, tokens: Tokens, metrics: Metrics, address: Address
+    machine: Machine, launch: Launch, file: str, service: Service, tokens: Tokens, metrics: Metrics, address: Address
 ) -> None:
     say = machine.console.write_error
     if not tokens.all() and (secret := tokens.create("first", may_send=True)):
         say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
-    page = App(project, machine.program, TokenLogin(tokens.find), Chat(service))
+    operator = OperatorRoutes(launch, file, tokens, say)
+    page = App(launch.project, machine.program, TokenLogin(tokens.find), Chat(service))
     config = uvicorn.Config(
-        Guard(Routes(service, tokens, metrics).app(Mount("/ui", page)), address.names),
+        Guard(Routes(service, tokens, metrics).app(*operator.routes(), Mount("/ui", page)), address.names),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -138,6 +143,7 @@ def _over_http(
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
     say(STOPPING)
     service.close()
+    wait_for(operator.close())
     server.should_exit = True
     wait_for(asyncio.wait([serving]))
     page.close()

@@ -13,7 +13,8 @@ from kavach.agents.context import AgentContext
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Conflict
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Started
-from kavach.agents.stores import StoreError
+from kavach.agents.stores import Store, StoreError
+from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import ApprovalRow
 from kavach.data import codec
 from kavach.data.json_text import Tree
@@ -80,6 +81,14 @@ class Service:
     async def waiting(self) -> int:
         agents = self.context.instances
         return await self._call(lambda: sum([each.read(partial(count_waiting, now=each.now())) for each in agents]))
+
+    async def hold_ups(self) -> dict[str, tuple[bool, int]]:
+        """For each agent, whether it is paused and how many of its events have stopped."""
+
+        def look(store: Store) -> tuple[bool, int]:
+            return pause_in(store.find) is not None, store.stopped()
+
+        return await self._call(lambda: {agent.config.name: agent.read(look) for agent in self.context.instances})
 
     async def request(self, token: Token, id: str) -> ApprovalRow:
         def work() -> ApprovalRow:

@@ -60,7 +60,7 @@ def erase(
 
     `agents` and `program` are those of `Places`, and may be empty.
     """
-    wanted = _wanted(name, value)
+    wanted = wanted_as(name, value)
     with ExitStack() as stack:
         holdings = [Holdings(visit, agents, [*map(agent_of, visits)], stack) for visit in visits]
         named = [settings.audit_file for settings in agents.values() if settings.audit_file and not settings.has_folder]
@@ -77,7 +77,7 @@ def erase(
             raise StoreError(error.args[0], "the erasure is not finished: run it again once that is mended") from None
 
 
-def _wanted(name: str, value: str) -> Wanted:
+def wanted_as(name: str, value: str) -> Wanted:
     if not all(part.isidentifier() for part in name.split(".")):
         raise NotDone("the name must be that of a parameter or a field, such as `customer` or `order.customer`")
     if not value.strip():
