@@ -206,6 +206,10 @@ class LocalAgent(Started):
     def requests(self, **equal: str) -> list[ApprovalRow]:
         return answers.requests(self._storage.requests.find, self.now(), (), **equal)
 
+    @property
+    def is_damaged(self) -> bool:
+        return bool(self._storage.damage)
+
     def read(self, look: Callable[[Store], T]) -> T:
         return look(self._storage.requests.store)
 

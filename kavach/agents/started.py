@@ -146,6 +146,11 @@ class Started(ABC):
     def requests(self, **equal: str) -> list[ApprovalRow]:
         """The stored requests with these values, and the calls in doubt."""
 
+    @property
+    def is_damaged(self) -> bool:
+        """Whether its store has turned out to be damaged, so that it can do no more."""
+        return False
+
     @abstractmethod
     def read(self, look: Callable[[Store], T]) -> T:
         """What `look` finds in its store."""

@@ -1,5 +1,6 @@
 """`kavach serve`."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -25,6 +26,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         return 2
     if options.mcp_stdio:
         terminal.out = sys.stderr
+    gc.set_threshold(gc.get_threshold()[0], 1, 1)  # a parked event leaves cycles, which would pile up among the old
     launch, deployment = prepare(options, terminal)
     check_flags(options, launch, deployment)
     launch.program.answers_requests |= not options.mcp_stdio

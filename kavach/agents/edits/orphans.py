@@ -73,7 +73,7 @@ class Folders:
     def open(self, name: str) -> Iterator[Find]:
         from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 
-        with closing(SqliteStore(os.path.join(self.place(name), FILE_NAME))) as store:
+        with closing(SqliteStore(os.path.join(self.place(name), FILE_NAME), in_a_hurry=True)) as store:
             yield store.find
 
     def place(self, name: str) -> str:

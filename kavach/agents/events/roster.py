@@ -71,7 +71,7 @@ class Roster:
         found = [self.revive(row) for row in rows]
         for tracked in found:
             for requests in tracked.event.journal.requests.values() if tracked.event else ():
-                self._resources.approvals.announced.update(request.id for request in requests)
+                self._resources.approvals.announced.update([each.id for each in requests if not each.answer])
             if self.reports_failures and not tracked.followers:
                 self.warn(tracked)
         return found

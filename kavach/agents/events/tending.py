@@ -70,7 +70,7 @@ class Tending:
         self._timer: Timer | None = None
         self._timer_due = NEVER
         self._task: Task | None = None
-        self._is_open = self._has_more = False
+        self._is_open = self._has_more = self._has_told_of_damage = False
         self._next_due = NEVER  # when the wait of a parked event ends
         self._woken: list[Tracked] = []  # by rounds, while they are in memory
         self._swept = NEVER  # the id up to which parked events have been tried on this program
@@ -159,10 +159,13 @@ class Tending:
             if self._resources.audit:
                 self._resources.audit.take_acts()
             sleep(0)  # in which the tasks go on whose requests have been answered
-            if self._storage.is_durable and not self._context.is_closing:
+            if self._storage.is_durable:
                 self._park()
                 first = self._first(1, "parked_until", NEVER, state="unfinished")
                 self._next_due = first[0].parked_until if first else NEVER
+        if self._storage.damage and not self._has_told_of_damage:  # no event may be in memory to report it
+            self._has_told_of_damage, name = True, self._resources.agent.name
+            current_machine().console.write_error(f"error: agent `{name}` can do no more: {self._storage.damage}\n")
         if not self._polls and found:
             for other in self._neighbours.tendings:
                 other.look_soon()
@@ -191,7 +194,7 @@ class Tending:
         self._has_more |= len(ids) >= _MOST_WOKEN
         if self._storage.is_durable:
             ids += self._due(is_paused)
-            ids += self._to_sweep(done)
+            ids += [] if answers and self._polls else self._to_sweep(done)  # an approved call goes first
         found = self._wake(ids, done) if ids or done else []
         for writes, each in news:
             writes.write(Remove(ParkedSender, "id", each.id))
@@ -222,9 +225,13 @@ class Tending:
         if not self.is_sweeping:
             return []
         version = self._resources.agent.version
-        rows = self._writes.store.first(EventRow, _MOST_PASSED, "id", self._swept + 1, NEVER)
-        ids = [row.id for row in rows if row.parked_until and row.program != version][:_MOST_SWEPT]
-        self._swept = ids[-1] if len(ids) == _MOST_SWEPT else rows[-1].id if len(rows) == _MOST_PASSED else NEVER
+        ids: list[int] = []
+        for _ in range(_MOST_PASSED // _MOST_SWEPT):
+            rows = self._writes.store.first(EventRow, _MOST_SWEPT - len(ids), "id", self._swept + 1, NEVER)
+            ids += [row.id for row in rows if row.parked_until and row.program != version]
+            self._swept = rows[-1].id if rows else NEVER
+            if not rows or len(ids) == _MOST_SWEPT:
+                break
         self._has_more |= self.is_sweeping and not self._polls
         done.append(Declared(_SWEPT, json.dumps([version, self._swept])))
         return ids
@@ -241,8 +248,10 @@ class Tending:
     # Parking
 
     def _park(self) -> None:
+        """A server that stops parks all that it can, since its next start has to replay the rest."""
         resting, now = self._roster.resting, self._storage.now()
         extra = len(resting) - _MOST_RESTING // 2 if len(resting) > _MOST_RESTING else 0
+        extra = len(resting) if self._context.is_closing else extra
         chosen: list[tuple[Event, Parked]] = []
         told: set[WriteQueue] = set()
         for id in [id for place, (id, since) in enumerate(resting.items()) if place < extra or now - since >= _REST_MS]:

@@ -52,7 +52,7 @@ class Folder:
             if os.path.exists(f"{path}-wal"):
                 raise StoreError(f"the store {path} is missing, but {path}-wal is not: restore both, or remove both")
             SqliteStore.create(path)
-        return SqliteStore(path)
+        return SqliteStore(path, in_a_hurry=True)
 
     def release(self) -> None:
         os.close(self._lock)

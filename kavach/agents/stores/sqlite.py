@@ -85,19 +85,26 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX events_paused ON events (parked_as, parked_until) WHERE parked_as = 'paused'",
         "CREATE INDEX events_without_key ON events (state) WHERE once IS NULL",
         "CREATE INDEX events_to_resend ON events (awaits_resend) WHERE awaits_resend = 1",
+        "CREATE INDEX events_with_old_keys ON events (has_old_keys) WHERE has_old_keys = 1",
         "CREATE INDEX entries_by_doubt ON entries (doubt) WHERE doubt = 'open' OR doubt = 'keyed'",
     ),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file
+_MOST_CHECKED_PAGES = 1_000  # of a store that is opened in a hurry: 4 MB, or about 10 ms
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class SqliteStore:
     """A store in SQLite, or with no path in memory. A file has a second connection for reads, which never waits."""
 
-    def __init__(self, path: str | None = None, is_in_use: bool = False) -> None:
-        """One that `is_in_use` by a running agent is not upgraded, as that could then write no more."""
+    def __init__(self, path: str | None = None, is_in_use: bool = False, in_a_hurry: bool = False) -> None:
+        """One that `is_in_use` by a running agent is not upgraded, as that could then write no more.
+
+        Every page is checked, but `in_a_hurry` only if the store is small or is to be upgraded. Damage to a large one
+        then shows when it is read. From there on nothing is committed, so nobody is told that it keeps their work.
+        """
+        self.damage: StoreError | None = None
         self._path = path or "in memory"
         self._has_committed = False
         if path is None:
@@ -108,7 +115,7 @@ class SqliteStore:
             self._verify_header(path)
             self._reader = connect(path)
             try:
-                self._verify()
+                self._verify(in_a_hurry)
                 if is_in_use and format_of(self._reader, path, FORMAT) < FORMAT:
                     raise StoreError(f"an earlier Kavach is running the agent of {path}: stop it, or use its commands")
                 self._writer = connect(path, *_WRITING, patience=_PATIENCE_SECONDS)
@@ -135,6 +142,8 @@ class SqliteStore:
             raise StoreError(f"the store {path} can't be made: {getattr(error, 'strerror', None) or error}") from None
 
     def commit(self, changes: Sequence[Change]) -> None:
+        if self.damage:
+            raise StoreError(*self.damage.args)
         run = self._writer.execute
         with self._naming("written"), self._writer:
             run("BEGIN IMMEDIATE")
@@ -203,10 +212,13 @@ class SqliteStore:
                 if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:  # as it looks halfway through a checkpoint
                     raise
 
-    def _verify(self) -> None:
+    def _verify(self, in_a_hurry: bool) -> None:
         is_ours = self._reader.execute("PRAGMA application_id").fetchone() == (_APPLICATION,)
-        if not is_ours or format_of(self._reader, f"the store {self._path}", FORMAT) < 1:
+        if not is_ours or (format := format_of(self._reader, f"the store {self._path}", FORMAT)) < 1:
             raise self._damaged("it is not an agent's store")
+        (pages,) = self._reader.execute("PRAGMA page_count").fetchone()
+        if in_a_hurry and format == FORMAT and pages > _MOST_CHECKED_PAGES:
+            return
         if self._reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise self._damaged("it fails SQLite's own check")
 
@@ -220,6 +232,8 @@ class SqliteStore:
             yield
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
+                if hasattr(error, "sqlite_errorcode"):  # the others are the Python module's own
+                    self.damage = self._damaged(error)
                 raise self._damaged(error) from None
             raise StoreError(f"the store {self._path} can't be {verb}: {error}") from None
 

@@ -39,6 +39,11 @@ class AgentStorage(Protocol):
     has_orders: bool = True  # whether an operator's order may be in the store, as far as this process has seen
     attempt: int = 0  # the fence under which it writes there
 
+    @property
+    def damage(self) -> str:
+        """Empty unless its store has turned out to be damaged since it was opened."""
+        return ""
+
     def now(self) -> int:
         """The time in milliseconds, which never goes back."""
 
@@ -116,6 +121,10 @@ class LocalStorage(AgentStorage):
                 "saw, so its limits and waits go on from that later time\n"
             )
         return self._ahead + elapsed
+
+    @property
+    def damage(self) -> str:
+        return str(getattr(self.disk.store, "damage", None) or "") if self.disk else ""
 
     def new_event(self) -> int:
         """A number that this store has never given out."""

@@ -137,7 +137,7 @@ class InFolder:
             yield None
             return
         with unless_held(self._folder) as is_free:
-            self._store = self._store or SqliteStore(path, is_in_use=not is_free)
+            self._store = self._store or SqliteStore(path, is_in_use=not is_free, in_a_hurry=True)
             yield FolderVisit(self._folder, self._store, not is_free)
 
     @contextmanager

@@ -141,6 +141,8 @@ class Routes:
     async def _health(self, request: Request) -> Response:
         if self._service.context.is_closing:
             raise unavailable("the server is stopping")
+        if any(agent.is_damaged for agent in self._service.context.instances):
+            raise unavailable("an agent's store is damaged: the server's standard error says which")
         return as_json({"status": "ok"})
 
     async def _count(self, request: Request) -> Response:
