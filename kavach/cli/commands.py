@@ -58,6 +58,8 @@ def _parse(words: list[str]) -> Namespace:
         from kavach.cli.operator_commands import take_words
 
         extra = take_words(options, extra)
+    elif options.command == "token" and options.file is None and extra and not extra[0].startswith("-"):
+        options.file = extra.pop(0)  # argparse gives up on it at the first flag after the name
     if extra:
         advice = "; arguments for the program go after `--`" if options.command in ("run", "worker") else ""
         options.parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
@@ -66,7 +68,7 @@ def _parse(words: list[str]) -> Namespace:
     if options.command == "lsp":
         return options
     is_named = options.paths or options.std if options.command == "test" else options.file is not None
-    is_named = is_named or (options.command == "doc" and options.std)
+    is_named = is_named or (options.command == "doc" and options.std) or (options.command == "token" and options.env)
     options.project = None if is_named else find_folder(os.curdir)
     if not is_named and options.project is None:
         options.parser.error(f"name a file: there is no `{MANIFEST}` in this folder or above it")
@@ -225,11 +227,12 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     _add_resend_flags(serve)
     token = command(
         "token",
-        "(new NAME [--send | --role ROLE] [--watch] | list | revoke NAME) [FILE]",
+        "(new NAME [--send | --role ROLE] [--watch] [--env] | list | revoke NAME) [FILE]",
         "make, list or revoke the bearer tokens of a server",
         "token new shop --send",
         "token new ada --role finance --role operator",
         "token new audit --watch",
+        "token new shop --send --env",
         "token revoke ada",
     )
     actions = token.add_subparsers(dest="action", required=True, prog="kavach token")
@@ -242,6 +245,8 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     right.add_argument("--send", action="store_true", help="it may send events, and read those that it sent")
     right.add_argument("--role", type=as_text, action="append", default=[], help="it may answer this role's requests")
     new.add_argument("--watch", action="store_true", help="it may read every event, request and limit")
+    new.add_argument("--env", action="store_true", help="store nothing, and also print the variable that admits it")
+    token.set_defaults(env=False)
 
 
 def _add_worker_command(command: Callable[..., ArgumentParser]) -> None:

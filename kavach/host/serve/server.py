@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
@@ -19,6 +20,7 @@ from kavach.host.serve.offers import Offer, offer, why_not_offered
 from kavach.host.serve.operator_routes import OperatorRoutes
 from kavach.host.serve.routes import Routes
 from kavach.host.serve.service import Service
+from kavach.host.serve.token_variables import tokens_in
 from kavach.host.serve.tokens import Tokens
 from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.host.ui.access import TokenLogin
@@ -59,6 +61,8 @@ def serve(machine: Machine, launch: Launch, file: str, address: Address | None, 
 
     `file` is the one that `launch` came from.
     """
+    if address:
+        tokens_in(os.environ)  # before `main`, so that a mistake in one starts nothing
     context, metrics = machine.local(AgentContext), Metrics()
     context.watchers.append(metrics)
     context.is_serving = True
@@ -84,7 +88,7 @@ def _take_clients(
         service.close()
         sleep(0.1)  # for the last replies
     else:
-        with closing(Tokens(launch.project.deployment)) as tokens:
+        with closing(Tokens(launch.project.deployment, tokens_in(os.environ))) as tokens:
             _over_http(machine, launch, file, service, tokens, metrics, address)
 
 

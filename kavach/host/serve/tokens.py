@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from time import time_ns
@@ -30,7 +30,7 @@ class Token(NamedTuple):
     roles: tuple[str, ...] = ()  # whose requests it may answer
     may_send: bool = False
     watches: bool = False  # whether it may read every event, request and limit
-    made: int = 0  # in milliseconds
+    made: int = 0  # in milliseconds. One from the environment has none
 
     def sees(self, request: ApprovalRow) -> bool:
         return self.watches or request.role in self.roles
@@ -39,7 +39,9 @@ class Token(NamedTuple):
 class Tokens:
     """A project's tokens. Every look-up reads the file, so a revoked one stops at once. Raises `StoreError`."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, given: Mapping[str, Token] = {}) -> None:
+        """Those `given` are by their hashes, and take the place of stored ones with their names."""
+        self._given, self._given_names = given, {token.name for token in given.values()}
         self._path = os.path.join(deployment.server_folder, "tokens.db")
         with self._naming(), ExitStack() as on_failure:
             os.makedirs(deployment.server_folder, mode=0o700, exist_ok=True)
@@ -55,17 +57,20 @@ class Tokens:
 
     def create(self, name: str, roles: Sequence[str] = (), may_send: bool = False, watches: bool = False) -> str | None:
         """The secret, which is not kept. None if the name is taken."""
-        secret = f"kav_{secrets.token_urlsafe(32)}"
-        row = name, json.dumps(sorted(set(roles))), may_send, time_ns() // 1_000_000, _hash(secret), watches
+        if name in self._given_names:
+            return None
+        secret = new_secret()
+        row = name, json.dumps(sorted(set(roles))), may_send, time_ns() // 1_000_000, hash_of(secret), watches
         with self._naming():
             added = self._database.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?, ?, ?)", row).rowcount
         return secret if added else None
 
     def all(self) -> list[Token]:
-        return self._select("ORDER BY name")
+        return sorted([*self._given.values(), *self._select("")])
 
     def find(self, secret: str) -> Token | None:
-        return next(iter(self._select("WHERE hash = ?", _hash(secret))), None)
+        hash = hash_of(secret)
+        return self._given.get(hash) or next(iter(self._select("WHERE hash = ?", hash)), None)
 
     def for_header(self, authorization: str) -> Token | None:
         """The token in an `Authorization` header."""
@@ -94,8 +99,13 @@ class Tokens:
         return [
             Token(name, tuple(json.loads(roles)), bool(sends), bool(watches), made)
             for name, roles, sends, watches, made in rows
+            if name not in self._given_names
         ]
 
 
-def _hash(secret: str) -> str:
+def new_secret() -> str:
+    return f"kav_{secrets.token_urlsafe(32)}"
+
+
+def hash_of(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()
