@@ -19,6 +19,7 @@ from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 from benchmarks import edits, served, table_files, twins
+from benchmarks import waiting as long_queue
 from tests.ai.fake_server import FakeServer
 
 HERE = Path(__file__).parent
@@ -50,7 +51,7 @@ FULL = Sizes(
     100_000,
     300,
     5,
-    10_000,
+    100_000,
     1000,
     10_000,
     100_000,
@@ -279,11 +280,10 @@ def requests(bench: Bench) -> Iterator[Row]:
 
 def waiting(bench: Bench) -> Iterator[Row]:
     if sys.platform != "linux":
-        yield "a server's peak memory", "skipped: it needs Linux", "", ""
+        yield "events that wait for approval", "skipped: it needs Linux", "", ""
         return
-    size = bench.sizes.waiting
-    idle, full = served.megabytes(bench.python, bench.copy("served"), bench.environment, size)
-    yield f"a server's peak memory, {size:,} events waiting for approval", f"{full} MB", f"none: {idle} MB", ""
+    full, empty = [long_queue.Site(bench.python, bench.folder / name, bench.environment) for name in ("full", "empty")]
+    yield from long_queue.rows(full, empty, bench.sizes.waiting, bench.sizes.rounds, bench.sizes.load_seconds)
 
 
 def editing(bench: Bench) -> Iterator[Row]:

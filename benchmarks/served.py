@@ -6,15 +6,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 _PATH = "/agents/Cashier/pay"
-_SENDERS = 10
 _SCRIPT = """
 wrk.method, wrk.body, wrk.headers["Authorization"] = "POST", '{"amount": 41}', "Bearer %s"
 function response(status, headers, body)
@@ -72,23 +69,3 @@ def rates(wrk: str, python: Path, program: Path, environment: dict[str, str], ro
     ):
         script.write_text(_SCRIPT % ours.token)
         return [median(column) for column in zip(*[(rate(ours), rate(bare)) for _ in range(rounds)], strict=True)]
-
-
-def megabytes(python: Path, program: Path, environment: dict[str, str], events: int) -> list[int]:
-    """A server's peak with no event waiting for approval, and with that many."""
-
-    def send(server: Server, count: int) -> None:
-        with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
-            for _ in range(count):
-                connection.request("POST", _PATH, b'{"amount": 500}', {"Authorization": f"Bearer {server.token}"})
-                if b'"waiting"' not in (reply := connection.getresponse().read()) or time.monotonic() > give_up:
-                    sys.exit(f"wrong or late result for an event that should wait: {reply!r}")
-
-    def peak(count: int) -> int:
-        with _kavach(python, program, environment) as server, ThreadPoolExecutor(_SENDERS) as pool:
-            list(pool.map(send, [server] * _SENDERS, [count // _SENDERS] * _SENDERS))
-            status = Path(f"/proc/{server.process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 // 1_000_000
-
-    give_up = time.monotonic() + 300
-    return [peak(0), peak(events)]
