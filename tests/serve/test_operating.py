@@ -86,7 +86,7 @@ def test_a_paused_agent_accepts_events_and_calls_only_once_resumed(desk):
     paused = desk.do(f"{DESK}/pause", "olga", reason="the bank is down").json()
     assert paused["changed"] and (paused["paused"]["by"], paused["paused"]["reason"]) == ("olga", "the bank is down")
     assert desk.do(f"{DESK}/pause").json() == paused | {"changed": False}
-    location = desk.send("pay", ASYNC, customer="held", amount=1).headers["location"]
+    location = desk.send("pay", customer="held", amount=1).headers["location"]
     status = desk.read(DESK, "olga").json()
     assert (status["paused"], status["unfinished"], desk.gauge("agent_paused")) == (paused["paused"], 1, 1)
     assert "held" not in desk.paid()
@@ -120,7 +120,7 @@ def test_events_come_in_pages_and_a_cancel_ends_one(desk):
         [cancelled] = desk.do(f"/events/{id}/cancel", reason="a duplicate").json()
         assert (cancelled["id"], cancelled["withdrawn"], cancelled["done"]) == (id, [f"{id}-1"], [])
     assert desk.read(f"{DESK}/events").json() == [] and desk.acts()[-1] == ("operator.cancel", "kim")
-    assert desk.get(f"/events/{ids[0]}").json()["state"] not in ("running", "waiting")
+    assert desk.get(f"/events/{ids[0]}").json()["problem"]["status"] == 424
     assert "has been cancelled" in desk.do(f"/events/{ids[0]}/cancel").json()["detail"]
     assert desk.answer(f"{ids[0]}-1").status_code in (404, 409) and "paged" not in desk.paid()
 
@@ -158,6 +158,22 @@ def test_the_audit_log_is_what_the_command_prints(desk):
     assert (row["event"], row["call"]) == (id, "Payments.refund")
     later = desk.read("/audit", since="2999-01-01")
     assert (later.status_code, later.text, later.headers.get("kavach-warning")) == (200, "", None)
+
+
+def test_a_long_log_comes_whole_and_a_torn_line_is_named(desk):
+    if desk.in_cluster:
+        pytest.skip("a cluster's log is a table")
+    log = desk.kavach.folder / "agents/Desk/audit.log"
+    assert desk.do(f"{DESK}/pause").is_success and desk.do(f"{DESK}/resume").is_success
+    before = log.read_text()
+    log.write_text(before[:40] + "\n" + before + before.splitlines(keepends=True)[-1] * 1_200)
+    reply = desk.read("/audit")
+    log.write_text(before[:40] + "\n" + before)
+    short = desk.read("/audit")
+    log.write_text(before)
+    assert reply.text.count("\n") == before.count("\n") + 1_200
+    assert eventually(lambda: "is left out" in (desk.kavach.folder / "serve.log").read_text())
+    assert "is left out" in short.headers["kavach-warning"]
 
 
 def test_an_erased_value_is_in_no_file_and_no_reply_and_the_agent_goes_on(desk):
