@@ -79,4 +79,4 @@ def test_schemathesis_finds_no_500_and_no_mismatch(desk):
     words += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "8", "--exclude-path-regex", left_out]
     command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", *words]
     done = subprocess.run(command, cwd=desk.kavach.folder, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0 and "Tested: 9" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Tested: 10" in done.stdout, done.stdout + done.stderr
