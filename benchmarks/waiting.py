@@ -170,12 +170,12 @@ def _started(what: str, seconds: float, empty: float) -> Row:
 
 
 def _starts(sites: list[Site], rounds: int, is_deploy: bool = False) -> list[float]:
-    """The median for each. They take turns, so a busy moment hits all alike."""
+    """The median for each. They take turns, so a busy moment hits all alike. A deploy adds a parameter."""
 
     def seconds(site: Site, round: int) -> float:
         if is_deploy:
-            handler = f"    on added_{round}() -> Int {{ {round} }}\n    on pay("
-            site.program.write_text(site.program.read_text().replace("    on pay(", handler))
+            more = f", added_{round}: Int = 0) -> Int ! Error"
+            site.program.write_text(site.program.read_text().replace(") -> Int ! Error", more))
         with site.serving() as server:
             return server.start_seconds
 

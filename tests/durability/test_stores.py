@@ -22,6 +22,7 @@ from kavach.agents.stores.rows import (
     Holder,
     Key,
     MessageRow,
+    NotBeginning,
     Note,
     PendingAuditRow,
     Remove,
@@ -221,3 +222,8 @@ def test_a_reader_never_sees_half_a_commit(connect):
         while not writing.done():
             assert len(store.find(EventRow)) % 50 == 0
         assert len(store.find(EventRow)) == 1000
+
+
+def test_rows_are_found_by_what_a_column_does_not_begin_with(store):
+    store.commit([event(id, once=once) for id, once in enumerate([None, "served as 1", "sent as 1", "served"], 1)])
+    assert [row.id for row in store.find(EventRow, handler="job", once=NotBeginning("served as "))] == [1, 3, 4]

@@ -8,7 +8,19 @@ from kavach.agents.edits.carrying import Carried, Wanted
 from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredTally, title_of
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.stores import Find, StoreError
-from kavach.agents.stores.rows import SERVED, Case, CaseState, Charge, Entry, EventRow, Key, MessageRow, Note, Source
+from kavach.agents.stores.rows import (
+    SERVED,
+    Case,
+    CaseState,
+    Charge,
+    Entry,
+    EventRow,
+    Key,
+    MessageRow,
+    NotBeginning,
+    Note,
+    Source,
+)
 
 _SETTLED = (CaseState.VOID, CaseState.CLOSED)
 
@@ -62,7 +74,9 @@ class Holdings:
 
     def without_keys(self, handler: str) -> list[EventRow]:
         """The events that an equal send is to take up, since it would otherwise repeat their calls."""
-        rows = [row for row in self._find(EventRow, handler=handler) if row.is_known_by_arguments]
+        found = self._find(EventRow, handler=handler, scope="", once=NotBeginning(SERVED))  # not a server's long queue
+        found += self._find(EventRow, handler=handler, awaits_resend=1)
+        rows = [row for _, row in sorted({row.id: row for row in found}.items()) if row.is_known_by_arguments]
         return [row for row in rows if row.ended is None or row.effects]
 
     def has_begun_effect(self, row: EventRow) -> bool:

@@ -32,7 +32,7 @@ from kavach.agents.stores.rows import (
     Resume,
     Update,
 )
-from kavach.agents.stores.statements import COUNT_STOPPED
+from kavach.agents.stores.statements import COUNT_STOPPED, condition
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
 FORMAT = 3
@@ -218,7 +218,7 @@ def _from(table: type[Any], equal: dict[str, int | str]) -> str:
 
 def _equal(table: type[Any], column: str, value: int | str, given: str) -> str:
     """Only the charges of events are in the index by event, and the planner has to be told that this is one."""
-    return f"{column} = {given}" + " AND event <> 0" * (table is Charge and column == "event" and value != 0)
+    return condition(column, value, given) + " AND event <> 0" * (table is Charge and column == "event" and value != 0)
 
 
 @cache

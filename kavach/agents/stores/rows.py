@@ -470,6 +470,10 @@ TABLES: dict[type[Any], str] = {
 R = TypeVar("R", bound=Row)
 
 
+class NotBeginning(str):
+    """A value for `find` that matches each row whose column does not begin with this text, or has none."""
+
+
 class Remove(NamedTuple):
     """Deletes the rows that have this value."""
 

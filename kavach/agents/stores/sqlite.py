@@ -2,14 +2,14 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
-from kavach.agents.stores.statements import COUNT_STOPPED, statements
+from kavach.agents.stores.statements import COUNT_STOPPED, condition, statements
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
 FILE_NAME = "store.db"
@@ -243,8 +243,8 @@ def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> l
     return [table(*row) for row in database.execute(sql, [*equal.values()])]
 
 
-def _where(columns: Iterable[str]) -> str:
-    return " AND ".join([f"{column} = ?" for column in columns]) or "1"
+def _where(equal: dict[str, int | str]) -> str:
+    return " AND ".join([condition(column, value, "?") for column, value in equal.items()]) or "1"
 
 
 def _fill(database: sqlite3.Connection) -> None:

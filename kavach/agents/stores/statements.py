@@ -23,6 +23,7 @@ from kavach.agents.stores.rows import (
     Change,
     Expire,
     ForgetReceipts,
+    NotBeginning,
     Remove,
     Resume,
     Update,
@@ -75,6 +76,13 @@ _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowe
 COUNT_STOPPED = f"""
     SELECT (SELECT count(*) FROM @.events WHERE note <> '' AND ended IS NULL AND note <> '{RETRIED}')
          + (SELECT count(*) FROM @.events WHERE state = 'aside' AND note = '')"""
+
+
+def condition(column: str, value: int | str, place: str) -> str:
+    """What a value that is given to `find` asks of its column. `place` stands for the value."""
+    if isinstance(value, NotBeginning):
+        return f"substr(coalesce({column}, ''), 1, {len(value)}) <> {place}"
+    return f"{column} = {place}"
 
 
 def statements(changes: Sequence[Change]) -> Iterator[Statement]:
