@@ -25,8 +25,8 @@ CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 class FrontEnd:
     """The parser and the checker together, with the parse tables and the library's trees cached."""
 
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
+    def __init__(self, cache: Cache, keeps_trees: bool = True) -> None:
+        self._cache, self._keeps_trees = cache, keeps_trees
         self._version = fingerprint(PACKAGE_FOLDER)
         self._library: dict[str, list[Parsed]] = {}
 
@@ -91,7 +91,7 @@ class FrontEnd:
         key = "parsed", self._version, source.path, source.text
         kept = self._cache.get(key)
         parsed: Parsed = pickle.loads(kept) if kept else self.parser.parse(source)
-        if not kept and (data := pickled(parsed)):
+        if self._keeps_trees and not kept and (data := pickled(parsed)):
             self._cache.put(key, data)
         return parsed
 

@@ -40,14 +40,15 @@ class Checked(NamedTuple):
 class Loader:
     """Gives the checked program for an `Entry`, through the cache."""
 
-    def __init__(self) -> None:
-        self.cache = Cache()
+    def __init__(self, keeps_trees: bool = True) -> None:
+        """Keeping one lowers the recursion limit for a moment, which a handler on another thread may not outlast."""
+        self.cache, self._keeps_trees = Cache(), keeps_trees
 
     @cached_property
     def front_end(self) -> FrontEnd:
         from kavach.project.front_end import FrontEnd
 
-        return FrontEnd(self.cache)
+        return FrontEnd(self.cache, self._keeps_trees)
 
     def load(self, entry: Entry) -> Checked:
         checked = self._load(entry)
@@ -67,7 +68,7 @@ class Loader:
                 return Checked(*pickle.loads(data))
         files = Files(entry)
         checked = Checked(*self.front_end.check(entry.module, files.sources), files.modules)
-        if checked.program is not None and (data := pickled(tuple(checked))):
+        if self._keeps_trees and checked.program is not None and (data := pickled(tuple(checked))):
             digests = [(path, _digest(text)) for path, text in files.seen.items()]
             self.cache.put(key, pickle.dumps((digests, data)))
         return checked

@@ -160,7 +160,7 @@ class OperatorRoutes:
 
     def _on_disk(self) -> Launch:
         """The program as a restart would find it, but with today's variables, which the whole process shares."""
-        loader = Loader()
+        loader = Loader(keeps_trees=False)
         try:
             project, checked = find_project(self._file), loader.load(entry_for(self._file, with_tests=False))
         except BadInput as bad:
