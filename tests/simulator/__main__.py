@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 
 from tests.simulator.plan import SHAPES
-from tests.simulator.programs import checked
+from tests.simulator.programs import checked, checked_as_kept
 from tests.simulator.simulation import simulate
 from tests.simulator.survey import Survey, survey
 
@@ -20,6 +20,7 @@ def _survey_one_shape(seeds: range) -> Survey:
         found.add(survey([seed]))
         gc.collect(0)
     checked.cache_clear()
+    checked_as_kept.cache_clear()
     gc.collect()
     return found
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Change, Setting
+from kavach.agents.stores.rows import Change, EventRow, ParkedSender, Setting, Update
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.clock import NS_PER_MS
@@ -23,8 +23,8 @@ def new_store(identity: str) -> SqliteStore:
 class SimulatedQueue(WriteQueue):
     """Writes are committed in groups a little later. Until then `find` does not see them, and a kill loses them."""
 
-    def __init__(self, world: World, store: SqliteStore) -> None:
-        self.store = store
+    def __init__(self, world: World, folder: str, store: SqliteStore) -> None:
+        self.store, self._folder = store, folder
         self._world = world
         self._scheduler = current().scheduler
         self._queue: deque[tuple[Change, ...]] = deque()
@@ -35,6 +35,13 @@ class SimulatedQueue(WriteQueue):
         self._actions: deque[tuple[int, Callable[[], None]]] = deque()
 
     def write(self, *changes: Change) -> None:
+        match changes:
+            case [EventRow(id=id, parked_until=until)] if until:
+                self._world.begin("parking", f"{self._folder}-{id}")
+            case [ParkedSender(sender=id, store=store)]:
+                self._world.begin("parking behind another agent", f"{store}-{id}")
+            case [EventRow(id=id), Update()]:
+                self._world.begin("waking", f"{self._folder}-{id}")
         self._queue.append(changes)
         self.written += 1
         self._world.moment()

@@ -7,6 +7,7 @@ SECOND = 1_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+TO_ANSWER = 7 * DAY  # how long a request lasts
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
 
 
@@ -20,6 +21,8 @@ class Limit(NamedTuple):
 class Rules(NamedTuple):
     threshold: int | None = None  # a larger amount needs approval
     limit: Limit | None = None
+    people: int = 1  # who must approve
+    held: int | None = None  # the most calls in flight
 
 
 class Refund(NamedTuple):
@@ -60,6 +63,7 @@ class Request(NamedTuple):
     refund: Refund | None
     until: int
     doubt: Doubt | None
+    asked: int = 0
 
     def __str__(self) -> str:
         call = f"{self.refund or 'the send'} ({self.origin})"
@@ -87,6 +91,44 @@ class Launched(Fact):
     """the process starts, with {rules}"""
 
     rules: Rules
+
+
+@dataclass
+class Deployed(Fact):
+    """the program is deployed, and `kavach events check` has said {fates}"""
+
+    fates: dict[str, str]  # by event
+    may_strand: bool  # whether some edit so far has been one that values cannot cross
+
+
+@dataclass
+class Began(Fact):
+    """{origin} begins"""
+
+    origin: Origin
+
+
+@dataclass
+class Expired(Fact):
+    """a request of {origin} expires, which was made at {asked}"""
+
+    origin: Origin
+    asked: int
+
+
+@dataclass
+class Inspected(Fact):
+    """these events have been stopped by an edit: {stopped}"""
+
+    stopped: dict[str, str]  # with why
+
+
+@dataclass
+class Overslept(Fact):
+    """{event} stays parked, though {why}"""
+
+    event: str
+    why: str
 
 
 @dataclass
@@ -200,10 +242,11 @@ class Shown(Fact):
 
 @dataclass
 class Answering(Fact):
-    """a person answers `{choice}` to {request}"""
+    """{who!r} answers `{choice}` to {request}"""
 
     request: Request
     choice: Choice
+    who: str = "kim"
 
 
 @dataclass
@@ -243,6 +286,47 @@ class Retried(Fact):
     """the operator retries {origin}"""
 
     origin: Origin
+
+
+@dataclass
+class Paused(Fact):
+    """the operator pauses {folder}"""
+
+    folder: str
+
+
+@dataclass
+class Resumed(Fact):
+    """the operator resumes {folder}"""
+
+    folder: str
+
+
+@dataclass
+class Cancelling(Fact):
+    """the operator orders that {origin} be cancelled"""
+
+    origin: Origin
+
+
+@dataclass
+class Cancelled(Fact):
+    """{origin} has been cancelled"""
+
+    origin: Origin
+
+
+@dataclass
+class BackedUp(Fact):
+    """the operator takes a backup"""
+
+
+@dataclass
+class Restored(Fact):
+    """the operator restores the last backup of {folders}, of which {lost} had not survived"""
+
+    folders: list[str]
+    lost: list[str]
 
 
 @dataclass

@@ -1,14 +1,13 @@
 """The promises, checked against what the bank, the clients and the people saw. It shares no code with Kavach."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tests.simulator import facts
-from tests.simulator.facts import DAY, MINUTE, SECOND, WINDOWS, History, Limit, Origin, Refund, Rules, Terms
-
-F = TypeVar("F", bound=facts.Fact)
+from tests.simulator.facts import DAY, MINUTE, SECOND, WINDOWS, History, Limit, Origin, Refund, Terms
+from tests.simulator.judge_operating import OperatingCase
+from tests.simulator.record import Record
 
 _PASSING_THE_GATE = 50  # milliseconds, at most, from a call's being allowed until its request leaves
 _RESULTS_LAST = 30 * DAY
@@ -38,7 +37,7 @@ class _Payment(NamedTuple):
 
 
 def judge(history: History, terms: Terms) -> list[Breach]:
-    case = _Case(history, terms)
+    case, operating = _Case(history, terms), OperatingCase(history)
     promises = {
         "Kavach does not crash": case.crashes,
         "nothing is paid twice": case.double_payments,
@@ -50,19 +49,24 @@ def judge(history: History, terms: Terms) -> list[Breach]:
         "no payment goes unseen": case.unseen_payments,
         "every event ends or is shown": case.lost_events,
         "safe calls need no operator": case.ceremony,
+        "two approvals are two people": case.lone_approvers,
+        "no call starts in a pause": operating.calls_in_pauses,
+        "no call starts after a cancel": operating.calls_after_cancels,
+        "deadlines stand still in a pause": operating.early_deadlines,
+        "no id is used twice": operating.reused_ids,
+        "a deploy goes as foretold": operating.surprises,
+        "no wake is lost": operating.lost_wakes,
+        "calls in flight keep to `held`": operating.crowds,
     }
     return [Breach(promise, how) for promise, breaches in promises.items() for how in breaches()]
 
 
-class _Case:
-    """A history under judgement. Facts are ordered by their positions in it, since many share a millisecond."""
+class _Case(Record):
+    """A history whose payments are under judgement."""
 
     def __init__(self, history: History, terms: Terms) -> None:
         self._terms = terms
-        self._times = [at for at, _ in history]
-        self._facts: dict[type, list[tuple[int, facts.Fact]]] = defaultdict(list)
-        for position, (_, fact) in enumerate(history):
-            self._facts[type(fact)].append((position, fact))
+        super().__init__(history)
         attempts = {fact.attempt: (position, fact) for position, fact in self._all(facts.Attempted)}
         self._payments = [
             _Payment(paid.receipt, attempt.origin, attempt.refund, attempt.key, paid.attempt, left)
@@ -70,19 +74,12 @@ class _Case:
             for left, attempt in [attempts[paid.attempt]]
         ]
 
-    def _all(self, kind: type[F], after: int = -1, before: int | None = None) -> list[tuple[int, F]]:
-        end = len(self._times) if before is None else before
-        return [(at, fact) for at, fact in self._facts[kind] if after < at < end and isinstance(fact, kind)]
-
     def _is_one_order(self, first: Origin, second: Origin) -> bool:
         return first.claim == second.claim if self._terms.has_keys else first == second
 
     def _may_repeat(self, later: Origin, earlier: Origin) -> bool:
         """Whether a call of one can be another try of a call of the other, and so go by its approval."""
         return later.claim == earlier.claim if self._terms.has_conversations else self._is_one_order(later, earlier)
-
-    def _rules_at(self, position: int) -> Rules:
-        return self._all(facts.Launched, before=position)[-1][1].rules
 
     def _allowed_at(self, left: int) -> int:
         """When the gate let a request pass. The machine may have slept between that and its leaving."""
@@ -136,6 +133,8 @@ class _Case:
         """A resend with no key is an order of its own, unless it repeats a payment whose fate nobody knows."""
         if self._is_one_order(first.origin, second.origin):
             return False
+        if self._forgotten_at(first.left) < second.left:
+            return True
         if first.refund != second.refund and not self._terms.has_conversations:
             return True
         settled = [
@@ -186,6 +185,16 @@ class _Case:
             if not approvals:
                 yield f"{payment} is over {thresholds[-1]}"
 
+    def lone_approvers(self) -> Iterator[str]:
+        for payment in self._payments:
+            rules = [self._rules_at(at) for at in self._beginnings(payment)]
+            if any(each.threshold is None or payment.refund.amount <= each.threshold for each in rules):
+                continue
+            given = [at for at, r in self._answers("approved", payment.left) if r.refund == payment.refund and not r.doubt]
+            people = {each.who.strip().lower() for at, each in self._all(facts.Answering) if at in given}
+            if 0 < len(people) < min(each.people for each in rules):
+                yield f"{payment} was approved only by {people.pop()}"
+
     def _has_waited_for(self, request: facts.Request, answered: int, payment: _Payment) -> bool:
         """The answer to a doubt holds for each call that waits for it, also one sent since the operator looked."""
         shown = [(at, each.request) for at, each in self._all(facts.Shown, before=payment.left)]
@@ -199,9 +208,10 @@ class _Case:
             answered = {each.request.id for _, each in self._all(facts.Answering, before=payment.left)}
             denials = [(at, (r.origin, r.refund)) for at, r in self._answers("denied", payment.left)]
             refused = max([at for at, call in denials if call == (payment.origin, payment.refund)], default=-1)
-            for _, shown in self._all(facts.Shown, refused, payment.left):  # a denial ends all that its call has asked
+            for at, shown in self._all(facts.Shown, refused, payment.left):  # a denial ends all that its call has asked
                 request = shown.request
                 is_its = not request.doubt and (request.origin, request.refund) == (payment.origin, payment.refund)
+                is_its &= payment.left < self._forgotten_at(at)
                 if is_its and request.id not in answered and self._times[payment.left] < request.until:
                     yield f"{payment} was paid while {request.id} waited"
 
@@ -213,7 +223,7 @@ class _Case:
             retries = [
                 at for at, each in self._all(facts.Retried, position) if each.origin.claim == denied.origin.claim
             ]
-            until = min(retries, default=len(self._times))
+            until = min([*retries, self._forgotten_at(position)])
             for payment in self._payments:
                 is_same = payment.refund == denied.refund and self._is_one_order(payment.origin, denied.origin)
                 if is_same and position < payment.left < until:
@@ -240,7 +250,9 @@ class _Case:
         added = max([self._next_launch(at) for at, each in launches if not each.rules.limit], default=0)
         since = self._times[payment.left] - WINDOWS[limit.window] + _PASSING_THE_GATE
         earlier = [
-            p.refund for p in self._payments if added < p.left < payment.left and self._allowed_at(p.left) > since
+            p.refund
+            for p in self._payments
+            if added < p.left < payment.left < self._forgotten_at(p.left) and self._allowed_at(p.left) > since
         ]
         total = _total([*earlier, payment.refund], limit)
         return f"{payment} brings the total to {total}, under {limit}" if total > limit.bound else ""
@@ -261,6 +273,7 @@ class _Case:
             doubts = [shown.request.doubt for _, shown in self._all(facts.Shown) if shown.request.doubt]
             is_known = any(reply.receipt == payment.receipt for _, reply in replies)
             is_known |= any(payment.receipt in told.text.split() for _, told in self._all(facts.Told))
+            is_known |= self._is_forgotten(payment.left)
             if not is_known and not any((doubt.origin.claim, doubt.refund) == same for doubt in doubts):
                 yield f"nobody was told of {payment}"
 
@@ -273,7 +286,8 @@ class _Case:
             dropped = {each.origin.event for _, each in self._all(facts.Dropped)}
             for position, accepted in self._all(facts.Accepted):
                 waited = self._times[missed.get(accepted.send, position)] - self._times[position]
-                if accepted.send not in told and accepted.event not in dropped and waited < _RESULTS_LAST:
+                is_gone = accepted.event in dropped or self._is_forgotten(position)
+                if accepted.send not in told and not is_gone and waited < _RESULTS_LAST:
                     yield f"{accepted.event} was accepted, and its client never learns its end"
             last_launch = self._all(facts.Launched)[-1][0]
             yield from [f"send {s.send} hangs" for _, s in self._all(facts.Sent, last_launch) if s.send not in told]

@@ -45,7 +45,9 @@ class Model:
     def _called(self, request: Request, refund: Refund) -> Reply:
         (tool,) = request.tools
         self._calls += 1
-        arguments = json.dumps(dict(zip(tool.parameters["properties"], refund, strict=True)))
+        customer = {"name": refund.customer} | ({"region": "eu"} if "region" in json.dumps(tool.parameters) else {})
+        values = refund.invoice, customer, refund.amount
+        arguments = json.dumps(dict(zip(tool.parameters["properties"], values, strict=True)))
         call = ToolCall(f"call{self._calls}", tool.name, arguments)
         return Reply(Message("assistant", (call,)), Stop.TOOL_USE, _USAGE)
 

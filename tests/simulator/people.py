@@ -8,22 +8,23 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from kavach.agents.answers import happened, result_type
+from kavach.agents.answers import AnsweredBefore, happened, result_type
 from kavach.agents.edits.mending import Mending
 from kavach.agents.stores.rows import FILED, Answer, ApprovalRow, Entry, EventRow
 from kavach.agents.stores.sqlite import SqliteStore
-from kavach.host.operator.in_folder import FolderVisit
 from kavach.interp.machine import Machine
 from kavach.natives.registry import StandardLibrary
 from tests.simulator import facts
 from tests.simulator.bank import Bank
 from tests.simulator.facts import MINUTE, Choice, Doubt, Origin, Refund, Request
 from tests.simulator.process import DEPLOYMENT, Process
+from tests.simulator.visit import SimulatedVisit
 from tests.simulator.world import World
 
-_REFUND = re.compile(r'Payments\.refund\(invoice: "(.*?)", customer: "(.*?)", \w+: (\d+)\)')
+_REFUND = re.compile(r'Payments\.refund\(invoice: "(.*?)", customer: Customer\(name: "(.*?)".*\), \w+: (\d+)\)')
 _RENAME = re.compile(r"`kavach store rename (\w+)\.(\S+) \1\.(\S+)`")
 _TYPING_MS = 50  # in which an event that has just begun to run stores that, so that no command takes it for stopped
+_NAMES = ["kim", "kim", "Kim ", "lee", "lee", "max"]
 _IGNORE_RATE, _SLOW_RATE, _DROP_RATE, _RETRY_RATE = 0.4, 0.2, 0.12, 0.3
 
 
@@ -45,7 +46,8 @@ class People:
                     process.spawn(partial(self._after_a_while, give) if world.happens(_SLOW_RATE) else give)
         world.wait(_TYPING_MS)
         for folder in process.agents:
-            self._look_at_events(self._visit(folder, is_live=True))
+            if self._look_at_events(self._visit(folder, is_live=True)):
+                process.poll()
         return found
 
     def visit(self, process: Process) -> None:
@@ -72,14 +74,13 @@ class People:
 
     def finish(self, process: Process) -> None:
         visits = [self._visit(folder, is_live=True) for folder in self._stores]
-        running = [f"{v.place}-{row.id}" for v in visits for row in v.store.find(EventRow) if v.is_running(row)]
+        rows = [(visit, row) for visit in visits for row in visit.store.find(EventRow)]
+        running = [f"{visit.place}-{row.id}" for visit, row in rows if visit.is_running(row) or row.parked_until]
         unanswered = [row.id for agent in process.agents.values() for row in agent.waiting()]
         self._world.note(facts.Finished(running, unanswered))
 
-    def _visit(self, folder: str, is_live: bool) -> FolderVisit:
-        visit = FolderVisit(folder, self._stores[folder], is_live)
-        visit.now = self._world.now
-        return visit
+    def _visit(self, folder: str, is_live: bool) -> SimulatedVisit:
+        return SimulatedVisit(self._world, folder, self._stores[folder], is_live)
 
     def _origin(self, folder: str, event: int | str) -> Origin:
         return self._world.origin(f"{folder}-{event}")
@@ -95,7 +96,7 @@ class People:
         if said := row.as_json().get("doubt"):
             origin = self._origin(folder, (said["id"] or row.about).split("-")[1])
             doubt = Doubt(origin, _refund(said["call"]), said["is_waiting"], said["has_happened"])
-        return Request(id, self._origin(folder, row.event), _refund(row.call), row.until, doubt)
+        return Request(id, self._origin(folder, row.event), _refund(row.call), row.until, doubt, row.asked)
 
     def _decide(
         self, process: Process, folder: str, row: ApprovalRow, give: Callable[[Answer], bool]
@@ -107,32 +108,37 @@ class People:
             world.note(facts.Shown(request))
         if world.happens(1 if world.plan.is_safe else _IGNORE_RATE):
             return None
-        choice, receipts = self._choose(request)
+        choice, receipts = self._choose(request, row.about.endswith(".restored"))
+        who = world.chance.choice(_NAMES)
         if receipts and result_type(process.program, row) is None:  # `settle` refuses until the store is renamed
             return None
 
         def answer() -> None:
-            world.note(facts.Answering(request, choice))
+            world.note(facts.Answering(request, choice, who))
             if choice == "happened":
                 self._settled |= {request.origin.claim, (request.doubt or request).origin.claim}
-            given = happened(process.program, row, receipts, "kim") if receipts else Answer(row.id, choice, "kim")
-            world.note(facts.Answered(request, choice, give(given)))
+            given = happened(process.program, row, receipts, who) if receipts else Answer(row.id, choice, who)
+            try:
+                world.note(facts.Answered(request, choice, give(given)))
+            except AnsweredBefore:
+                world.note(facts.Answered(request, choice, False))
+                world.note(facts.Remark("a second approval by one person is refused", request.id))
 
         return answer
 
-    def _choose(self, request: Request) -> tuple[Choice, str]:
+    def _choose(self, request: Request, is_after_restore: bool) -> tuple[Choice, str]:
         """The answer, with the receipts if it is that the call happened."""
         world, doubt = self._world, request.doubt
-        if doubt and (receipts := self._receipts(request, doubt)):
+        if doubt and (receipts := self._receipts(request, doubt, is_after_restore)):
             is_refused = doubt.has_happened and world.happens(0.5)
             return ("denied", "") if is_refused else ("happened", receipts)
         return "denied" if world.happens(world.plan.denial_rate) else "approved", ""
 
-    def _receipts(self, request: Request, doubt: Doubt) -> str:
-        """What the ledger has for the call in question. For a further call, any payment of its invoice will do."""
+    def _receipts(self, request: Request, doubt: Doubt, is_after_restore: bool) -> str:
+        """What the ledger has for the call in question. For a further call or after a restore, any of its invoice."""
         call = request if doubt.has_happened else doubt
         paid = [each for each in self._bank.ledger if each.origin.claim == call.origin.claim]
-        if call.refund and not doubt.has_happened:
+        if call.refund and not doubt.has_happened and not is_after_restore:
             paid = [each for each in paid if each.refund == call.refund]
         receipts = {each.refund.invoice: each.receipt for each in paid}
         invoices = [call.refund.invoice] if call.refund else self._world.plan.invoices(call.origin.claim)
@@ -140,10 +146,11 @@ class People:
 
     # Events
 
-    def _look_at_events(self, visit: FolderVisit) -> None:
-        world = self._world
+    def _look_at_events(self, visit: SimulatedVisit) -> bool:
+        """Whether the operator changed anything."""
+        world, before = self._world, len(self._world.history)
         for row in [] if world.is_killed else visit.store.find(EventRow):
-            if row.state == "done" or visit.is_running(row):
+            if row.state in ("done", "cancelled") or visit.is_running(row) or (row.parked_until and visit.is_live):
                 continue
             origin, is_failed = self._origin(visit.place, row.id), row.state == "failed"
             is_stuck = row.state == "aside" or (visit.is_live and not is_failed)
@@ -159,6 +166,7 @@ class People:
                 world.note(facts.Retried(origin))
                 visit.lift_denials(row)
                 visit.retry(row)
+        return len(world.history) > before
 
     def _is_safe_to_drop(self, claim: int) -> bool:
         """A drop forgets what the event knew to be paid. Then only the bank's keys stop a resend from paying again."""

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from tests.simulator.facts import WINDOWS, Limit, Refund, Rules, Terms
-from tests.simulator.programs import HANDLERS, Edition
+from tests.simulator.programs import FIELDS, HANDLERS, IN_TWO_PARTS, Edition
 
 _MEASURES = [(False, False), (False, True), (True, True)]  # whether a limit counts calls, and is by customer
 _SHAPES = list(product(_MEASURES, [False, True], [True, False], [False, True], HANDLERS))
@@ -15,7 +15,6 @@ SHAPES = len(_SHAPES)
 _THRESHOLDS = [100, 300]
 _AMOUNTS = [40, 90, 150, 250, 400]
 _WITH_MODEL = ("asking", "retrying", "chatting")
-_IN_TWO_PARTS = ("split", "staged")
 
 
 class Plan(NamedTuple):
@@ -31,6 +30,8 @@ class Plan(NamedTuple):
     stop_rate: float
     edit_rate: float
     denial_rate: float
+    order_rate: float  # of pauses and cancels
+    restore_rate: float
 
     @property
     def has_model(self) -> bool:
@@ -44,7 +45,7 @@ class Plan(NamedTuple):
     def invoices(self, claim: int) -> list[str]:
         """Those that the handler pays for a claim."""
         invoice = self.claims[claim].invoice
-        return [f"{invoice}a", f"{invoice}b"] if self.edition.kind in _IN_TWO_PARTS else [invoice]
+        return [f"{invoice}a", f"{invoice}b"] if self.edition.kind in IN_TWO_PARTS else [invoice]
 
 
 def plan_of(seed: int, chance: Random) -> Plan:
@@ -53,6 +54,7 @@ def plan_of(seed: int, chance: Random) -> Plan:
     is_safe = is_idempotent and (has_keys or kind != "plain") and chance.random() < 0.3
     threshold = chance.choice([None, *_THRESHOLDS])
     rules = Rules() if is_safe else Rules(threshold, chance.choice([None, _limit(seed, chance)]))
+    rules = rules._replace(people=chance.choice([1, 1, 2]), held=chance.choice([None, None, None, 1]))
     claims: list[Refund] = []
     for number in range(chance.randint(1, 5)):
         has_twin = claims and is_keyed and kind != "chatting" and chance.random() < 0.15
@@ -67,8 +69,10 @@ def plan_of(seed: int, chance: Random) -> Plan:
         bank_trouble=chance.choice([0.5, 0.9] if is_safe else [0.1, 0.4, 0.7]),
         model_trouble=0 if is_safe else chance.choice([0, 0.2, 0.5]),
         stop_rate=chance.choice([0, 0.1, 0.3]),
-        edit_rate=0 if is_safe else chance.choice([0, 0.5, 0.9]),
+        edit_rate=chance.choice([0, 0.5, 0.9]),
         denial_rate=chance.choice([0, 0.2, 0.6]),
+        order_rate=0 if is_safe else chance.choice([0, 0.08, 0.25]),
+        restore_rate=0 if is_safe else chance.choice([0, 0, 0.4]),
     )
 
 
@@ -78,22 +82,51 @@ def _limit(seed: int, chance: Random) -> Limit:
     return Limit(counts_calls, bound, chance.choice(list(WINDOWS)), is_by_customer)
 
 
-def edited(edition: Edition, seed: int, chance: Random) -> Edition:
-    """The edition after one edit of a rule, a parameter or a name."""
-    rules, other = edition.rules, _limit(seed, chance)
+def edited(plan: Plan, editions: list[Edition], seed: int, chance: Random) -> tuple[str, Edition]:
+    """What one more edit changes, and the edition after it. `editions` are those so far."""
+    edition = editions[-1]
+    harmless = {
+        "the order of calls": edition._replace(is_reordered=not edition.is_reordered),
+        "a new handler": edition._replace(has_ping=not edition.has_ping),
+    }
+    if plan.has_model:
+        harmless["a prompt"] = edition._replace(verb=_other(edition.verb, "Refund", "Please refund"))
+    if len(editions) > 1:
+        harmless["a rollback"] = editions[-2]
+    draw = chance.random()
+    if plan.is_safe or draw < 0.35:
+        return chance.choice(list(harmless.items()))
+    if draw < 0.5:
+        return "a record's field", edition._replace(field=chance.choice([f for f in FIELDS if f != edition.field]))
+    if draw < 0.62:
+        return "a name", chance.choice(_renamed(edition))
+    return "a rule", edition._replace(rules=chance.choice(_other_rules(edition.rules, _limit(seed, chance))))
+
+
+def may_strand(first: Edition, second: Edition) -> bool:
+    """Whether an event of one may have a call that cannot be made under the other."""
+    has_field = "required" in (first.field, second.field) and first.field != second.field
+    return has_field or any(getattr(first, name) != getattr(second, name) for name in ("amount", "handler", "agent"))
+
+
+def _other_rules(rules: Rules, other: Limit) -> list[Rules]:
     limit = rules.limit or other
-    changed = [
+    return [
         *[rules._replace(threshold=each) for each in [None, *_THRESHOLDS] if each != rules.threshold],
+        rules._replace(people=3 - rules.people),
+        rules._replace(held=None if rules.held else 1),
         rules._replace(limit=None if rules.limit else other),
         rules._replace(limit=limit._replace(bound=other.bound)),
         *[rules._replace(limit=limit._replace(window=each)) for each in WINDOWS if each != limit.window],
     ]
-    renamed = [
+
+
+def _renamed(edition: Edition) -> list[Edition]:
+    return [
         edition._replace(amount=_other(edition.amount, "amount", "value")),
         edition._replace(handler=_other(edition.handler, "claim", "handle")),
         edition._replace(agent=_other(edition.agent, "Desk", "Till")),
     ]
-    return chance.choice(renamed) if chance.random() < 0.25 else edition._replace(rules=chance.choice(changed))
 
 
 def _other(name: str, first: str, second: str) -> str:

@@ -6,10 +6,12 @@ from io import StringIO
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
+from kavach.agents.finished_call import FinishedCall
 from kavach.agents.journal.step import Step
 from kavach.agents.settings import Deployment
 from kavach.agents.started import Started
 from kavach.agents.starting import CannotStart, start
+from kavach.agents.stores.rows import ApprovalRow
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.watch import EventRun, Watcher
 from kavach.ai.messages import Request
@@ -24,7 +26,7 @@ from kavach.project.launch import Launch
 from kavach.project.project import Project
 from tests.simulator.bank import Bank
 from tests.simulator.disk import SimulatedQueue
-from tests.simulator.facts import Launched, Origin, Remark, Stopped
+from tests.simulator.facts import Began, Expired, Launched, Origin, Remark, Stopped
 from tests.simulator.model import Model
 from tests.simulator.programs import Edition, checked
 from tests.simulator.world import World
@@ -43,13 +45,15 @@ class Process(Watcher):
         self.refusal = ""  # why an agent would not start
         self._world, self._edition, self._stores, self._bank, self._model = world, edition, stores, bank, model
         self._origins: dict[Task, Origin] = {}
+        self._new: set[str] = set()  # the events that have been accepted, and have not come to a call
+        self._asked: dict[str, int] = {}  # when each call made its last request
 
     @property
     def entrance(self) -> tuple[str, Started, Function]:
         """Where clients send: the folder, its agent, and the handler."""
         folder = "front" if self._edition.has_front else "desk"
-        (handler,) = self.agents[folder].config.declared.handlers.values()
-        return folder, self.agents[folder], handler
+        handlers = self.agents[folder].config.declared.handlers
+        return folder, self.agents[folder], handlers["forward" if self._edition.has_front else self._edition.handler]
 
     def run(self, work: Callable[[], None]) -> None:
         """Starts the agents, and does `work` until the process is stopped."""
@@ -73,12 +77,17 @@ class Process(Watcher):
     def spawn(self, work: Callable[[], None]) -> None:
         detach(work, self)
 
+    def poll(self) -> None:
+        """Has each agent look for what other processes have written. On a real clock it does that all the time."""
+        for agent in self.agents.values():
+            self.spawn(agent.settle)
+
     def _start(self, machine: Machine) -> None:
         scheduler, context, edition = current().scheduler, machine.local(AgentContext), self._edition
         scheduler._ask_for_tick = lambda: None  # type: ignore[method-assign]  # its thread goes by the real clock
         self._world.enter(scheduler)
         self._world.note(Launched(edition.rules))
-        context.stand_in_store = lambda config: SimulatedQueue(self._world, self._stores[_folder(config)])
+        context.stand_in_store = lambda config: SimulatedQueue(self._world, f := _folder(config), self._stores[f])
         context.watchers.append(self)
         context.is_serving = self._world.plan.client != "calling"
         declared = {agent.name: agent for agent in self.program.agents}
@@ -90,9 +99,20 @@ class Process(Watcher):
     def began(self, run: EventRun) -> None:
         if not self._world.is_killed:
             self._world.claims[_event(run)] = run.args[0]
+            self._new |= {_event(run)} if run.is_new else set()
 
     def calling(self, run: EventRun, step: Step) -> None:
         self._origins[current()] = Origin(run.args[0], _event(run))
+        if _event(run) in self._new:  # by now its id is stored
+            self._new.remove(_event(run))
+            self._world.note(Began(self._origins[current()]))
+
+    def asked(self, run: EventRun, request: ApprovalRow) -> None:
+        self._asked["-".join(request.id.split("-")[:3]).partition(".")[0]] = request.asked
+
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        if any(each.answer == "expired" for each in finished.verdict.approvals) and finished.id in self._asked:
+            self._world.note(Expired(Origin(run.args[0], _event(run)), self._asked[finished.id]))
 
     def perform(self, call: Call) -> Value:
         if call.capability == "Net":

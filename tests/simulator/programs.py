@@ -1,10 +1,14 @@
 """The family of programs: a refund desk, in each edition that a team's edits can give it."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache
 from typing import NamedTuple
+from unittest.mock import patch
 
 from kavach.cache import Cache
 from kavach.check.tree import Program
+from kavach.project import front_end
 from kavach.project.front_end import FrontEnd
 from kavach.syntax.source import Source
 from tests.simulator.facts import Rules
@@ -16,15 +20,16 @@ use std.http
 use std.time
 
 type PayError = Failed(reason: String) | Denied(reason: String)
+type Customer { name: StringFIELD }
 
 capability Payments {
     /// Pays an invoice back, and gives the receipt.
-    IDEMPOTENTfn refund(invoice: String, customer: String, AMOUNT: Int) -> String ! PayError
+    IDEMPOTENTfn refund(invoice: String, customer: Customer, AMOUNT: Int) -> String ! PayError
 }
 
 type Bank: Payments {
-    fn refund(self, invoice: String, customer: String, AMOUNT: Int) -> String ! PayError uses Net {
-        const body = "{invoice}|{customer}|{AMOUNT}".bytes()
+    fn refund(self, invoice: String, customer: Customer, AMOUNT: Int) -> String ! PayError uses Net {
+        const body = "{invoice}|{customer.name}|{AMOUNT}".bytes()
         const reply = http.post("http://bank.invalid/refunds", body HEADERS) catch error => {
             fail PayError.Failed("{error}")
         }
@@ -39,24 +44,24 @@ fn bank() -> Bank { Bank() }
 
 fn insist(invoice: String, customer: String, amount: Int) -> String ! Error uses Payments, Clock {
     for _ in 0..3 {
-        return Payments.refund(invoice, customer, amount) catch _ => {
+        return Payments.refund(invoice, CUSTOMER, amount) catch _ => {
             time.sleep(2.seconds)
             continue
         }
     }
-    try Payments.refund(invoice, customer, amount)
+    try Payments.refund(invoice, CUSTOMER, amount)
 }
 """
 
-_PROMPT = '"Refund {invoice}|{customer}|{amount}"'
+_PROMPT = '"VERB {invoice}|{customer}|{amount}"'
 HANDLERS = {
-    "plain": "try Payments.refund(invoice, customer, amount)",
+    "plain": "try Payments.refund(invoice, CUSTOMER, amount)",
     "looping": "try insist(invoice, customer, amount)",
     "hurried": """\
 for _ in 0..4 {
-    return (spawn Payments.refund(invoice, customer, amount) within 5.seconds).wait() catch _ => { continue }
+    return (spawn Payments.refund(invoice, CUSTOMER, amount) within 5.seconds).wait() catch _ => { continue }
 }
-try Payments.refund(invoice, customer, amount)""",
+try Payments.refund(invoice, CUSTOMER, amount)""",
     "split": """\
 const first = spawn insist("{invoice}a", customer, amount)
 const second = spawn insist("{invoice}b", customer, amount)
@@ -73,6 +78,10 @@ try ask<String>({_PROMPT}, tools: [tool])""",
 }
 """The body of each kind of handler."""
 
+FIELDS = {"none": "", "optional": ', region: String = "eu"', "required": ", region: String"}
+"""What the record `Customer` may have besides a name."""
+
+IN_TWO_PARTS = ("split", "staged")
 _SIGNATURE = "(id: Int, invoice: String, customer: String, amount: Int) -> String ! Error"
 
 
@@ -88,6 +97,10 @@ class Edition(NamedTuple):
     amount: str = "amount"  # the name of that parameter of the capability
     handler: str = "claim"
     agent: str = "Desk"
+    verb: str = "Refund"  # with which its prompt begins
+    field: str = "none"  # one of `FIELDS`
+    is_reordered: bool = False  # whether its handler makes its calls in the other order
+    has_ping: bool = False  # a second handler
 
     @property
     def parameters(self) -> list[int]:
@@ -105,8 +118,9 @@ class Edition(NamedTuple):
             "    can Ai, Clock, Payments",
             *[f"    {rule}" for rule in self._rule_lines()],
             f"    on {self.handler}{_SIGNATURE}{' once by id' * self.is_keyed} {{",
-            *[f"        {line}" for line in HANDLERS[self.kind].splitlines()],
+            *[f"        {line}" for line in self._body().splitlines()],
             "    }",
+            *['    on ping() -> String { "pong" }'] * self.has_ping,
             "}",
         ]
         if self.has_front:
@@ -119,18 +133,28 @@ class Edition(NamedTuple):
                 "    }",
                 "}",
             ]
-        return "\n".join(lines) + "\n"
+        customer = 'Customer(name: customer, region: "eu")' if self.field == "required" else "Customer(name: customer)"
+        return "\n".join([*lines, ""]).replace("FIELD", FIELDS[self.field]).replace("CUSTOMER", customer)
+
+    def _body(self) -> str:
+        body = HANDLERS[self.kind].replace("VERB", self.verb)
+        if not self.is_reordered:
+            return body
+        if self.kind in IN_TWO_PARTS:
+            return body.replace("}a", "}@").replace("}b", "}a").replace("}@", "}b")
+        return f"time.sleep(1.ms)\n{body}"
 
     def _rule_lines(self) -> list[str]:
-        threshold, limit = self.rules
-        lines = []
+        threshold, limit, people, held = self.rules
+        lines = [f"limit Payments.refund {{ held <= {held} }}"] if held else []
         if limit:
             measure = "count" if limit.counts_calls else f"sum({self.amount})"
-            by = " by customer" * limit.is_by_customer
+            by = " by customer.name" * limit.is_by_customer
             lines.append(f"limit Payments.refund {{ {measure} <= bound per {limit.window}{by} }}")
         if threshold is not None:
             least = threshold if self.writes_threshold else "threshold"
-            lines.append(f'approve Payments.refund when {self.amount} > {least} by "finance"')
+            role = f"{people} of " * (people > 1) + '"finance"'
+            lines.append(f"approve Payments.refund when {self.amount} > {least} by {role}")
         return lines
 
 
@@ -144,3 +168,23 @@ def checked(source: str) -> Program:
     program, diagnostics = _front_end().check("main", lambda name: [Source("main.kav", source)] * (name == "main"))
     assert program is not None, "\n".join([source, *[f"{each.span.place}: {each.message}" for each in diagnostics]])
     return program
+
+
+class _RememberingFrontEnd:
+    """Checks each version that a store has kept only once, however many processes load it."""
+
+    def __init__(self, _: Cache) -> None:
+        pass
+
+    def check_text(self, entry: str, sources: Callable[[str], list[Source]]) -> object:
+        (source,) = sources(entry)
+        return checked_as_kept(source.path, source.text)
+
+
+@lru_cache(maxsize=128)
+def checked_as_kept(path: str, source: str) -> object:
+    return _front_end().check_text("main", lambda name: [Source(path, source)] * (name == "main"))
+
+
+def remembering_versions() -> AbstractContextManager[object]:
+    return patch.object(front_end, "FrontEnd", _RememberingFrontEnd)

@@ -16,6 +16,11 @@ _COUNTED: dict[type, str] = {
     facts.Listed: "people: stopped events seen",
     facts.Dropped: "people: events dropped",
     facts.Retried: "people: events retried",
+    facts.Expired: "people: requests that expired",
+    facts.Paused: "operator: pauses",
+    facts.Cancelled: "operator: events cancelled",
+    facts.BackedUp: "operator: backups",
+    facts.Deployed: "operator: deploys",
 }
 _REFUSALS = ("limit broken", "not approved", "set aside", "was stopped")
 
@@ -66,6 +71,13 @@ def _contents(outcome: Outcome) -> Iterator[str]:
         match fact:
             case facts.Stopped(cause):
                 yield f"process: stopped by {cause}"
+            case facts.Deployed(fates):
+                yield from [f"operator: events foretold as `{fate}`" for fate in fates.values()]
+            case facts.Restored(lost=lost):
+                yield f"operator: restores {'with a store lost' if lost else 'of stores that had survived'}"
+            case facts.Launched(rules):
+                yield from ["process: starts with `2 of`"] * (rules.people > 1 and rules.threshold is not None)
+                yield from ["process: starts with `held`"] * bool(rules.held)
             case facts.Remark(topic):
                 yield f"other: {topic}"
             case facts.Attempted(key=key) if key:

@@ -6,7 +6,7 @@ from kavach.interp.errors import Exit, Interrupted
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Scheduler
 from kavach.interp.tasks.tasks import sleep
-from tests.simulator.facts import Fact, History, Origin, Slept, Stopped
+from tests.simulator.facts import Fact, History, Origin, Remark, Slept, Stopped
 from tests.simulator.plan import plan_of
 
 BEGINNING = 1_800_000_000_000
@@ -26,6 +26,8 @@ class World:
         self._scheduler: Scheduler | None = None
         self._now = BEGINNING  # while no process runs
         self._stop: tuple[int, bool] | None = None  # after how many more moments, and whether by a kill
+        self._ambush: tuple[str, int] | None = None  # a kill that begins to count its moments when this next happens
+        self._during = ""
 
     @property
     def now(self) -> int:
@@ -62,12 +64,22 @@ class World:
 
     def leave(self) -> None:
         self._now, self._scheduler, self._stop, self.is_killed = self.now, None, None, False
+        self._ambush = None
 
     def stop_after(self, moments: int, by_kill: bool) -> None:
-        self._stop = moments, by_kill
+        self._stop, self._during = (moments, by_kill), ""
+
+    def kill_during(self, what: str, moments: int) -> None:
+        self._ambush = what, moments
+
+    def begin(self, what: str, event: str) -> None:
+        """An event's parking or waking begins to be written."""
+        self.note(Remark(what, event))
+        if self._ambush and self._ambush[0] == what and not self.is_killed and self._scheduler.ending is None:
+            self._stop, self._during, self._ambush = (self._ambush[1], True), f" during {what}", None
 
     def calm_down(self) -> None:
-        self.is_calm, self._stop = True, None
+        self.is_calm, self._stop, self._ambush = True, None, None
 
     def moment(self) -> None:
         """A point at which the process can be stopped. Each write, commit, request and reply has one on both sides."""
@@ -76,6 +88,6 @@ class World:
         moments, by_kill = self._stop
         self._stop = (moments - 1, by_kill) if moments else None
         if not moments:
-            self.note(Stopped("a kill" if by_kill else "a signal"))
+            self.note(Stopped(f"a kill{self._during}" if by_kill else "a signal"))
             self.is_killed = by_kill
             self._scheduler.end(Exit(_KILLED) if by_kill else Interrupted(_TERMINATED))
