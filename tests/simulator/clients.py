@@ -70,6 +70,7 @@ class Clients:
         self._world.moment()
         problem = ending.outcome.problem
         text = show(problem.error) if isinstance(problem, Failure) else ending.outcome.value
+        text = text if isinstance(text, str) else text[0]  # the result of a handler that is gone comes as `Json`
         self._world.note(Told(send, claim, text, problem is None))
         if problem is None and "receipt" in text and not self._world.is_killed:
             self.paid.add(claim)

@@ -91,6 +91,7 @@ class Launched(Fact):
     """the process starts, with {rules}"""
 
     rules: Rules
+    field: str = "none"  # what the record in a call has besides a name
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Faults that Kavach has had, put back on purpose by patching it. The simulator must find each."""
+"""Faults that Kavach has had or could have, put in on purpose by patching it. The simulator must find each."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -6,14 +6,20 @@ from itertools import count
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from kavach.agents import local
+from kavach.agents import answers, local
+from kavach.agents.events import fitting
 from kavach.agents.events.event import Event
-from kavach.agents.gate import doubt
+from kavach.agents.events.roster import Roster
+from kavach.agents.events.tending import Tending
+from kavach.agents.gate import doubt, pausing, repeats
 from kavach.agents.gate.admission import Admission
 from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.call_keys import CallKeys
 from kavach.agents.gate.repeats import Repeats
-from kavach.agents.stores.rows import Case, Charge, Declared, Remove
+from kavach.agents.gate.rooms import LocalRooms
+from kavach.agents.stores.rows import WHOLE_AGENT, Case, Charge, Declared, Order, Remove
+from kavach.host.operator import pausing as commands
+from kavach.host.operator.backups import merging
 from tests.simulator.plan import Plan
 
 Patch = AbstractContextManager[object]
@@ -78,11 +84,66 @@ def a_crash_leaves_no_doubt() -> Patch:
     return _around(local.LocalAgent, "_file_cut_off", lambda *_: None)
 
 
+def a_pause_holds_no_call_back() -> Patch:
+    return _around(pausing, "holds_back", lambda _, find, event: bool(find(Order, event=event)))
+
+
+def a_cancelled_event_goes_on() -> Patch:
+    def cancel(_: Any, roster: Roster, order: Order) -> None:
+        roster._writes.write(Remove(Order, "event", order.event))
+
+    return _around(Roster, "cancel", cancel)
+
+
+def a_resume_puts_no_deadline_off() -> Patch:
+    return _around(commands, "Resume", lambda *_: Remove(Order, "event", WHOLE_AGENT))
+
+
+def a_restore_goes_on_from_old_numbers() -> Patch:
+    return _around(merging, "_first_number", lambda *_: 0)
+
+
+def a_restore_asks_nothing() -> Patch:
+    return _around(repeats, "why_it_may_have_happened", lambda *_: "")
+
+
+def one_person_approves_twice() -> Patch:
+    return _around(answers, "why_not_again", lambda *_: None)
+
+
+def no_earlier_version_is_kept() -> Patch:
+    return _around(fitting._Versions, "get", lambda *_: None)
+
+
+def a_parked_sender_gets_no_news() -> Patch:
+    return _around(Tending, "_news_of_sends", lambda _, __: [])
+
+
+def a_room_is_never_full() -> Patch:
+    return _around(LocalRooms, "is_full", lambda *_: False)
+
+
+def _is_restored(plan: Plan) -> bool:
+    return bool(plan.stop_rate > 0.1 and plan.restore_rate and plan.steps > 20)
+
+
+def _needs_two(plan: Plan) -> bool:
+    return plan.edition.rules.people > 1 and plan.edition.rules.threshold == 100 and not plan.denial_rate
+
+
+def _is_crowded(plan: Plan) -> bool:
+    return bool(plan.edition.rules.held) and plan.edition.kind == "split"
+
+
+def _waits_for_people(plan: Plan) -> bool:
+    return plan.edition.rules.threshold == 100
+
+
 def _is_edited(plan: Plan) -> bool:
     return bool(plan.stop_rate and plan.edit_rate)
 
 
-_TWICE = "nothing is paid twice"
+_TWICE, _STILL = "nothing is paid twice", "deadlines stand still in a pause"
 FAULTS = [
     Fault(a_504_is_no_doubt, _TWICE, lambda plan: not plan.edition.is_idempotent),
     Fault(a_repeat_gets_a_new_call_key, _TWICE, lambda plan: plan.edition.is_idempotent),
@@ -92,4 +153,17 @@ FAULTS = [
     Fault(doubt_ends_with_its_event, "no payment goes unseen", lambda plan: plan.edition.kind == "plain"),
     Fault(a_safe_repeat_waits_for_an_operator, "safe calls need no operator", lambda plan: plan.is_safe),
     Fault(a_crash_leaves_no_doubt, _TWICE, lambda plan: plan.stop_rate and not plan.edition.is_idempotent),
+    Fault(a_pause_holds_no_call_back, "no call starts in a pause", lambda plan: plan.order_rate > 0.1),
+    Fault(a_cancelled_event_goes_on, "no call starts after a cancel", lambda p: p.order_rate and _waits_for_people(p)),
+    Fault(a_resume_puts_no_deadline_off, _STILL, lambda plan: plan.order_rate and _waits_for_people(plan)),
+    Fault(a_restore_goes_on_from_old_numbers, "no id is used twice", _is_restored),
+    Fault(a_restore_asks_nothing, _TWICE, lambda plan: _is_restored(plan) and not plan.edition.is_idempotent),
+    Fault(one_person_approves_twice, "two approvals are two people", _needs_two),
+    Fault(no_earlier_version_is_kept, "a deploy goes as foretold", lambda p: _is_edited(p) and _waits_for_people(p)),
+    Fault(a_parked_sender_gets_no_news, "no wake is lost", lambda p: p.edition.has_front and _waits_for_people(p)),
+    Fault(
+        a_room_is_never_full,
+        "calls in flight keep to `held`",
+        _is_crowded,
+    ),
 ]

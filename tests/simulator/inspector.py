@@ -1,6 +1,6 @@
 """Looks into the stores of running agents, for events that an edit has stopped and for those that nothing wakes."""
 
-from kavach.agents.stores.rows import PAUSED, SENT, WHOLE_AGENT, ApprovalRow, Entry, EventRow, Order
+from kavach.agents.stores.rows import PAUSED, WHOLE_AGENT, ApprovalRow, EventRow, Order
 from kavach.agents.stores.sqlite import SqliteStore
 from tests.simulator import facts
 from tests.simulator.world import World
@@ -33,7 +33,9 @@ class Inspector:
 
     def _unfinished(self) -> list[tuple[str, EventRow, SqliteStore]]:
         stores = self._stores.items()
-        return [(f"{f}-{row.id}", row, store) for f, store in stores for row in store.find(EventRow, state="unfinished")]
+        return [
+            (f"{f}-{row.id}", row, store) for f, store in stores for row in store.find(EventRow, state="unfinished")
+        ]
 
     def _overdue(self) -> dict[str, str]:
         parked = [(event, row, store) for event, row, store in self._unfinished() if row.parked_until]
@@ -46,10 +48,13 @@ class Inspector:
         if row.parked_as == PAUSED:
             return "" if store.find(Order, event=WHOLE_AGENT) else "the pause is over"
         requests = store.find(ApprovalRow, event=row.id)
-        if {each.key for each in requests} - {each.key for each in requests if not each.answer}:
+        unanswered = {each.key for each in requests if not each.answer}
+        is_left_over = unanswered and self._world.plan.has_model  # after a deploy, a tool's call may have been given up
+        if {each.key for each in requests} - unanswered and not is_left_over:
             return "a call of it has all its answers"
         if row.parked_as == "sleeping" or requests:
             return ""
-        keys = [SENT + entry.call_key for entry in store.find(Entry, event=row.id, state="started") if entry.call_key]
-        sent = [each for key in keys for each in self._stores["desk"].find(EventRow, once=key)]
+        claims, desk = self._world.claims, self._stores["desk"]
+        events = desk.find(EventRow) if store is not desk else []
+        sent = [each for each in events if claims.get(f"desk-{each.id}") == claims[f"front-{row.id}"]]
         return "" if any(each.parked_until for each in sent) else "it waits for no request and no parked event"

@@ -74,6 +74,11 @@ class _Case(Record):
             for left, attempt in [attempts[paid.attempt]]
         ]
 
+    @property
+    def _has_new_fields(self) -> bool:
+        """A call whose record has other fields is another call, so a person may be asked about it afresh."""
+        return len({each.field for _, each in self._all(facts.Launched)}) > 1
+
     def _is_one_order(self, first: Origin, second: Origin) -> bool:
         return first.claim == second.claim if self._terms.has_keys else first == second
 
@@ -190,7 +195,9 @@ class _Case(Record):
             rules = [self._rules_at(at) for at in self._beginnings(payment)]
             if any(each.threshold is None or payment.refund.amount <= each.threshold for each in rules):
                 continue
-            given = [at for at, r in self._answers("approved", payment.left) if r.refund == payment.refund and not r.doubt]
+            given = [
+                at for at, r in self._answers("approved", payment.left) if r.refund == payment.refund and not r.doubt
+            ]
             people = {each.who.strip().lower() for at, each in self._all(facts.Answering) if at in given}
             if 0 < len(people) < min(each.people for each in rules):
                 yield f"{payment} was approved only by {people.pop()}"
@@ -211,7 +218,7 @@ class _Case(Record):
             for at, shown in self._all(facts.Shown, refused, payment.left):  # a denial ends all that its call has asked
                 request = shown.request
                 is_its = not request.doubt and (request.origin, request.refund) == (payment.origin, payment.refund)
-                is_its &= payment.left < self._forgotten_at(at)
+                is_its &= payment.left < self._forgotten_at(at) and not self._has_new_fields
                 if is_its and request.id not in answered and self._times[payment.left] < request.until:
                     yield f"{payment} was paid while {request.id} waited"
 
@@ -223,6 +230,8 @@ class _Case(Record):
             retries = [
                 at for at, each in self._all(facts.Retried, position) if each.origin.claim == denied.origin.claim
             ]
+            if self._has_new_fields:
+                retries += [at for at, r in self._answers("approved") if at > position and r.refund == denied.refund]
             until = min([*retries, self._forgotten_at(position)])
             for payment in self._payments:
                 is_same = payment.refund == denied.refund and self._is_one_order(payment.origin, denied.origin)
@@ -231,7 +240,7 @@ class _Case(Record):
             for _, shown in self._all(facts.Shown, position, until):
                 again = shown.request
                 is_same = again.refund == denied.refund and self._is_one_order(again.origin, denied.origin)
-                if is_same and not again.doubt:
+                if is_same and not again.doubt and not self._has_new_fields:
                     yield f"{again.id} asks again for what {denied.id} denied"
 
     def broken_limits(self) -> Iterator[str]:

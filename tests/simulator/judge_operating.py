@@ -7,7 +7,7 @@ from tests.simulator import facts
 from tests.simulator.facts import TO_ANSWER, Origin
 from tests.simulator.record import Record
 
-_ON_ITS_WAY = 50  # milliseconds, at most, from a send's start until its event makes a call
+_ON_ITS_WAY = 50  # milliseconds, at most, until a request is stored, or until the event of a send makes a call
 
 
 class OperatingCase(Record):
@@ -51,7 +51,7 @@ class OperatingCase(Record):
             if any(self._times[start] >= asked and end < position for start, end, _ in self._gaps):
                 continue  # a store that was lost took its pauses with it
             had = until - asked - self._time_paused(_folder(origin), asked, position)
-            if had < TO_ANSWER:
+            if had < TO_ANSWER - _ON_ITS_WAY:
                 yield f"a request of {origin} has {had} ms outside pauses"
 
     def _time_paused(self, folder: str, since: int, position: int) -> int:

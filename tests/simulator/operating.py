@@ -34,7 +34,10 @@ class Operator:
     def step(self, process: Process) -> None:
         """Beside running agents."""
         self._give_orders(process, is_live=True)
-        if self._world.happens(self._world.plan.restore_rate / (5 if self._backup else 2)) and not self._world.is_killed:
+        if (
+            self._world.happens(self._world.plan.restore_rate / (5 if self._backup else 2))
+            and not self._world.is_killed
+        ):
             self._backup, self._lost = snapshot_of(self._stores, self._world.now), set()
             self._world.note(facts.BackedUp())
 

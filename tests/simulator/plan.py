@@ -5,16 +5,16 @@ from random import Random
 from typing import NamedTuple
 
 from tests.simulator.facts import WINDOWS, Limit, Refund, Rules, Terms
-from tests.simulator.programs import FIELDS, HANDLERS, IN_TWO_PARTS, Edition
+from tests.simulator.programs import FIELDS, HANDLERS, IN_TWO_PARTS, WITH_MODEL, Edition
 
 _MEASURES = [(False, False), (False, True), (True, True)]  # whether a limit counts calls, and is by customer
 _SHAPES = list(product(_MEASURES, [False, True], [True, False], [False, True], HANDLERS))
 SHAPES = len(_SHAPES)
 """Seeds that are equal modulo this number draw on the same few programs, so it is quicker to run them together."""
 
+_SEEDS_A_STYLE = 50 * SHAPES  # after which each shape has another `2 of`, `held` and way of writing its threshold
 _THRESHOLDS = [100, 300]
 _AMOUNTS = [40, 90, 150, 250, 400]
-_WITH_MODEL = ("asking", "retrying", "chatting")
 
 
 class Plan(NamedTuple):
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
     @property
     def has_model(self) -> bool:
-        return self.edition.kind in _WITH_MODEL
+        return self.edition.kind in WITH_MODEL
 
     @property
     def terms(self) -> Terms:
@@ -54,14 +54,15 @@ def plan_of(seed: int, chance: Random) -> Plan:
     is_safe = is_idempotent and (has_keys or kind != "plain") and chance.random() < 0.3
     threshold = chance.choice([None, *_THRESHOLDS])
     rules = Rules() if is_safe else Rules(threshold, chance.choice([None, _limit(seed, chance)]))
-    rules = rules._replace(people=chance.choice([1, 1, 2]), held=chance.choice([None, None, None, 1]))
+    of_shape = Random(seed % SHAPES + seed // _SEEDS_A_STYLE * SHAPES)
+    rules = rules._replace(people=of_shape.choice([1, 1, 2]), held=of_shape.choice([None, None, None, 1]))
     claims: list[Refund] = []
     for number in range(chance.randint(1, 5)):
         has_twin = claims and is_keyed and kind != "chatting" and chance.random() < 0.15
         fresh = Refund(f"inv{number}", chance.choice(["ada", "bob"]), chance.choice(_AMOUNTS))
         claims.append(chance.choice(claims) if has_twin else fresh)
     return Plan(
-        Edition(kind, is_keyed, is_idempotent, has_front, rules, writes_threshold=chance.random() < 0.3),
+        Edition(kind, is_keyed, is_idempotent, has_front, rules, writes_threshold=of_shape.random() < 0.3),
         is_safe,
         claims,
         client="polling" if is_safe and not has_keys else chance.choice(["calling", "polling", "waiting"]),
@@ -105,8 +106,8 @@ def edited(plan: Plan, editions: list[Edition], seed: int, chance: Random) -> tu
 
 def may_strand(first: Edition, second: Edition) -> bool:
     """Whether an event of one may have a call that cannot be made under the other."""
-    has_field = "required" in (first.field, second.field) and first.field != second.field
-    return has_field or any(getattr(first, name) != getattr(second, name) for name in ("amount", "handler", "agent"))
+    is_unfit = (first.field, second.field) in [("none", "required"), ("required", "none"), ("optional", "none")]
+    return is_unfit or any(getattr(first, name) != getattr(second, name) for name in ("amount", "handler", "agent"))
 
 
 def _other_rules(rules: Rules, other: Limit) -> list[Rules]:

@@ -86,7 +86,7 @@ class Process(Watcher):
         scheduler, context, edition = current().scheduler, machine.local(AgentContext), self._edition
         scheduler._ask_for_tick = lambda: None  # type: ignore[method-assign]  # its thread goes by the real clock
         self._world.enter(scheduler)
-        self._world.note(Launched(edition.rules))
+        self._world.note(Launched(edition.rules, edition.field))
         context.stand_in_store = lambda config: SimulatedQueue(self._world, f := _folder(config), self._stores[f])
         context.watchers.append(self)
         context.is_serving = self._world.plan.client != "calling"

@@ -15,7 +15,6 @@ from tests.simulator.facts import Rules
 
 _BANK = """\
 use std.agents
-use std.assistant
 use std.http
 use std.time
 
@@ -81,6 +80,7 @@ try ask<String>({_PROMPT}, tools: [tool])""",
 FIELDS = {"none": "", "optional": ', region: String = "eu"', "required": ", region: String"}
 """What the record `Customer` may have besides a name."""
 
+WITH_MODEL = ("asking", "retrying", "chatting")
 IN_TWO_PARTS = ("split", "staged")
 _SIGNATURE = "(id: Int, invoice: String, customer: String, amount: Int) -> String ! Error"
 
@@ -111,6 +111,7 @@ class Edition(NamedTuple):
         headers = ', headers: ["Idempotency-Key": agents.call_key() ?? ""]' if self.is_idempotent else ""
         bank = _BANK.replace("IDEMPOTENT", "idempotent " * self.is_idempotent).replace(" HEADERS", headers)
         lines = [
+            *["use std.assistant"] * (self.kind in WITH_MODEL),
             bank.replace("AMOUNT", self.amount),
             f"agent {self.agent}(threshold: Int, bound: Int) {{",
             '    settings AgentSettings(folder: "desk")',
@@ -183,7 +184,10 @@ class _RememberingFrontEnd:
 
 @lru_cache(maxsize=128)
 def checked_as_kept(path: str, source: str) -> object:
-    return _front_end().check_text("main", lambda name: [Source(path, source)] * (name == "main"))
+    """By a front end of its own, since a machine tells versions apart by their files, the library's too."""
+    own = FrontEnd(Cache())
+    own.parser = _front_end().parser
+    return own.check_text("main", lambda name: [Source(path, source)] * (name == "main"))
 
 
 def remembering_versions() -> AbstractContextManager[object]:

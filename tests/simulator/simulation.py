@@ -1,4 +1,4 @@
-"""One history. Each step is a send, a look by a person, an operator's order or the threat of a stop, and then some time passes.
+"""One history. Each step is a send, a look by a person, an order or the threat of a stop, and then some time passes.
 
 While the process is stopped, people may use its store, the program may be edited, a backup may be restored, and up to a
 year may pass. After the last step nothing more goes wrong, and people answer all that they are shown, so everything

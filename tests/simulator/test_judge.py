@@ -84,6 +84,58 @@ def test_no_safe_call_waits_for_an_operator():
     assert broken(*history) == []
 
 
+def test_two_approvals_are_by_two_people():
+    def approved_by(*names):
+        answers = [(facts.Answering(APPROVAL, "approved", name), answered(APPROVAL, "approved")[2]) for name in names]
+        return broken(*[fact for pair in answers for fact in pair], *paid(1), rules=Rules(100, people=2))
+
+    assert approved_by("kim", "Kim ") == ["two approvals are two people"]
+    assert approved_by("kim", "lee") == []
+
+
+def test_no_call_starts_from_a_pause_or_a_restore_until_a_resume():
+    for stop in [facts.Paused("desk")], [facts.BackedUp(), facts.Restored(["desk"], [])]:
+        assert broken(*stop, *paid(1)) == ["no call starts in a pause"]
+        assert broken(*stop, facts.Resumed("desk"), *paid(1)) == []
+
+
+def test_a_cancel_stands_unless_its_event_failed_first_or_its_store_was_lost():
+    order, done, resend = facts.Cancelling(FIRST), facts.Cancelled(FIRST), facts.Sent(2, 0, REFUND)
+    assert broken(order, *paid(1)) == broken(order, done, resend, *paid(1)) == ["no call starts after a cancel"]
+    assert broken(order, resend, *paid(1)) == []
+    restore = facts.Restored(["desk"], ["desk"]), facts.Resumed("desk")
+    assert broken(facts.BackedUp(), order, done, *restore, *paid(1)) == []
+
+
+def test_a_pause_puts_a_deadline_off():
+    pause = facts.Paused("desk"), facts.Resumed("desk")
+    assert broken(*pause, facts.Shown(APPROVAL)) == ["deadlines stand still in a pause"]
+    assert broken(*pause, facts.Shown(APPROVAL._replace(until=7 * DAY + HOUR))) == []
+    assert broken(facts.Expired(FIRST, HOUR - 7 * DAY)) == []
+    assert broken(*pause, facts.Expired(FIRST, 3 * HOUR - 7 * DAY)) == ["deadlines stand still in a pause"]
+
+
+def test_an_id_names_one_event_or_one_request():
+    later = APPROVAL._replace(asked=HOUR, until=8 * DAY)
+    assert broken(facts.Began(FIRST), facts.Began(FIRST._replace(claim=1))) == ["no id is used twice"]
+    assert broken(facts.Shown(APPROVAL), facts.Shown(later)) == ["no id is used twice"]
+    assert broken(facts.Shown(APPROVAL), facts.Shown(later._replace(asked=0))) == []
+
+
+def test_only_an_event_that_was_foretold_to_stop_does():
+    stopped, surprise = facts.Inspected({"desk-1": "a field is missing"}), ["a deploy goes as foretold"]
+    assert broken(facts.Deployed({"desk-1": "own"}, True), stopped) == surprise
+    assert broken(facts.Deployed({"desk-1": "may_stop"}, True), stopped) == []
+    assert broken(facts.Deployed({"desk-1": "may_stop"}, False)) == surprise
+    assert broken(facts.Deployed({"desk-1": "stop"}, True), *paid(1)) == surprise
+
+
+def test_a_call_waits_for_room():
+    first, second = paid(1), paid(2, Origin(1, "desk-2"), REFUND._replace(invoice="inv1"))
+    assert broken(first[0], *second, *first[1:], rules=Rules(held=1)) == ["calls in flight keep to `held`"]
+    assert broken(*first, *second, rules=Rules(held=1)) == []
+
+
 def test_the_judge_loads_nothing_of_kavach():
     code = "import sys, tests.simulator.judge; sys.exit('kavach' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0

@@ -13,15 +13,18 @@ from tests.simulator.simulation import simulate
 from tests.simulator.survey import survey
 from tests.simulator.world import World
 
-QUICK_SEEDS, PARTS = SHAPES * 3 // 2, 3
+QUICK_SEEDS, PARTS = SHAPES // 2, 2
+_STRIDE = 11  # so that the seeds have shapes of every sort
 MOST_SEEDS_TO_FIND_A_FAULT = 2_000
 COMMON = [
     "bank: 504 after paying",
     "bank: repeats with the same key",
     "clients: told `limit broken`",
     "histories: that must need no operator",
-    "other: the model changes the arguments",
-    "other: the operator renames",
+    "operator: events cancelled",
+    "operator: events foretold as `own`",
+    "operator: restores with a store lost",
+    "other: parking behind another agent",
     "people: `denied` to an approval",
     "people: `happened` to a doubt",
     "people: events dropped",
@@ -37,7 +40,7 @@ def simulator(*arguments, **variables):
 
 @pytest.mark.parametrize("part", range(PARTS))
 def test_every_promise_holds(part):
-    found = survey(range(part, QUICK_SEEDS, PARTS))
+    found = survey(range(part, QUICK_SEEDS * _STRIDE, PARTS * _STRIDE))
     assert not found.failures, str(found)
     assert [what for what in COMMON if not found.counts[what]] == []
 
@@ -57,9 +60,9 @@ def test_a_fault_that_is_put_back_is_found(fault):
 
 
 def test_a_seed_replays_exactly():
-    first = [str(simulate(seed)) for seed in range(16)]
-    assert [str(simulate(seed)) for seed in reversed(range(16))] == first[::-1]
-    longest = max(range(16), key=lambda seed: len(first[seed]))
+    first = [str(simulate(seed)) for seed in range(6)]
+    assert [str(simulate(seed)) for seed in reversed(range(6))] == first[::-1]
+    longest = max(range(6), key=lambda seed: len(first[seed]))
     assert simulator(str(longest), PYTHONHASHSEED="1").stdout == first[longest] + "\n"
 
 

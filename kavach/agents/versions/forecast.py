@@ -13,7 +13,8 @@ from kavach.agents.events.fitting import Fitting
 from kavach.agents.events.trial import DryCases, DryStorage
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.gate import Resources
-from kavach.agents.gate.totals import Plan
+from kavach.agents.gate.rooms import LocalRooms
+from kavach.agents.gate.totals import Plan, Totals, held_by
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.crossing import as_tree, first_lost
 from kavach.agents.journal.outcomes import Outcome, Unreadable
@@ -80,7 +81,8 @@ class Forecaster:
         self._agent, self._store = agent, store
         storage = DryStorage(store, "", lambda: now)
         waits = Approvals(storage, agent.deployment), Conversations(storage.requests, False)
-        self._resources = Resources(agent, storage, {}, *waits, None, DryCases(storage), agent.parameters, plan)
+        rooms: Totals = dict.fromkeys(held_by(agent.rules.limits), LocalRooms(None))
+        self._resources = Resources(agent, storage, rooms, *waits, None, DryCases(storage), agent.parameters, plan)
         self._risks: dict[Function, list[_Risk]] = {}  # by the handler of another version
 
     def forecast(self, row: EventRow) -> Forecast:
