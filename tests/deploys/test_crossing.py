@@ -92,6 +92,24 @@ def test_new_fields_take_their_defaults_and_those_of_a_result_are_passed_on(proj
     assert (last["version"], last["handler_version"]) == (source.version, found["version"])
 
 
+@pytest.mark.parametrize(
+    ("calls", "fate"),
+    [
+        ("const _ = try Books.post(bill)\nconst _ = try Bank.pay(bill.id)", "own"),
+        ("for _ in 0..2 { const _ = try Books.post(bill)\nconst _ = try Bank.pay(bill.id) }", "may_stop"),
+        ("try both(bill)\ntry both(bill)", "may_stop"),
+    ],
+)
+def test_the_check_counts_on_another_call_of_a_method_only_if_one_can_come(project, calls, fate):
+    first = PROGRAM.replace("const _ = try Bank.pay(bill.id)", calls).replace(
+        "try Books.post(bill)\n        const _ = try Books.file", "Slip(id: bill.id)\nconst _ = try Books.file"
+    )
+    first = first.replace("    approve Bank", "    limit Bank.pay { held <= 1 }\n    approve Bank")
+    first += "fn both(bill: Bill) ! Error { const _ = try Books.post(bill)\nconst _ = try Bank.pay(bill.id) }"
+    edits = [("type Bill {", "type Bill { unit: String,"), ("Bill(id: id,", 'Bill(unit: "eur", id: id,')]
+    assert approve_and_deploy(project, edits, first)["fate"] == fate
+
+
 def test_a_result_that_the_handler_has_changed_does_not_go_on_without_its_new_field(project):
     approve_and_deploy(project, NUMBERED, PROGRAM.replace("Books.file(slip)", 'Books.file(slip with { id: "b" })'))
     assert "it has no `number`, which an earlier result had" in project.run("a").out

@@ -69,6 +69,8 @@ class Roster:
             self._writes.flush(self._writes.written)
         rows = [row for id in ids for row in self._writes.find(EventRow, id=id) if row.parked_until]
         found = [self.revive(row) for row in rows]
+        if any(tracked.ending for tracked in found):  # or a sender would find its row still parked, and wait for ever
+            self._writes.flush(self._writes.written)
         for tracked in found:
             for requests in tracked.event.journal.requests.values() if tracked.event else ():
                 self._resources.approvals.announced.update([each.id for each in requests if not each.answer])

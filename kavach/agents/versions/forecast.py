@@ -29,6 +29,7 @@ from kavach.data.samples.samples import NoSample, sample
 from kavach.interp.effects import Call
 
 _PAGE = 500
+_ANY_NUMBER = NEVER  # of calls, from a loop or through a function value such as a tool
 _SAMPLES = 12  # of a method's arguments and of its result
 
 
@@ -69,7 +70,7 @@ class _Risk(NamedTuple):
     """Why calls of a method may not go as the handler expects."""
 
     method: str  # empty for the handler's own result
-    places: int  # in the code, from which it is called
+    most: int  # calls that one event can make of it
     why: str
     stops: bool
 
@@ -99,18 +100,18 @@ class Forecaster:
         if code.bridge.handler not in self._risks:
             self._risks[code.bridge.handler] = [*self._risks_of(code, code.bridge), *_of_result(code.bridge, row)]
         made = Counter([entry.name for entry in self._store.find(Entry, event=row.id) if entry.state == "ended"])
-        ahead = [risk for risk in self._risks[code.bridge.handler] if made[risk.method] < risk.places]
+        ahead = [risk for risk in self._risks[code.bridge.handler] if made[risk.method] < risk.most]
         fate = Fate.MAY_STOP if any(risk.stops for risk in ahead) else Fate.OWN
         return without_trial(row, fate, fitting.why_not)._replace(warnings=tuple([risk.why for risk in ahead]))
 
     def _risks_of(self, code: Code, bridge: Bridge) -> Iterator[_Risk]:
-        for function, places in _calls_from(bridge.program, code.body).items():
+        for function, most in _calls_from(bridge.program, code.body).items():
             method = call_name(function).partition(".")[2]
             call = bridge.named(Call(capability_of(function) or "", method, function, (), function.result))
             if not bridge.is_gone(call) and not self._agent.may(call):
-                yield _Risk(call.name, places, f"a call of `{call.name}` would be refused, as `can` lacks it", False)
+                yield _Risk(call.name, most, f"a call of `{call.name}` would be refused, as `can` lacks it", False)
             elif why := _why_impossible(call, function, bridge):
-                yield _Risk(call.name, places, f"a call of `{call.name}` would stop it, as {why}", True)
+                yield _Risk(call.name, most, f"a call of `{call.name}` would stop it, as {why}", True)
 
 
 def _of_result(bridge: Bridge, row: EventRow) -> list[_Risk]:
@@ -151,19 +152,23 @@ def _why_impossible(call: Call, function: Function, bridge: Bridge) -> str | Non
 
 
 def _calls_from(program: tree.Program, start: tree.Body) -> Counter[Function]:
-    """The gated functions that this code can come to, each with the number of places that name it."""
+    """The gated functions that this code can come to, each with the most calls of it, or `_ANY_NUMBER` and more."""
     found: Counter[Function] = Counter()
-    bodies = [start]
-    for body in bodies:
+    bodies = [(start, False)]  # each with whether it may run more than once
+    for body, is_repeated in bodies:
+        loops = [node for node in tree.walk(body) if isinstance(node, tree.For | tree.While | tree.Lambda)]
+        in_loops = {id(node) for loop in loops for node in tree.walk(loop)}
         for node in tree.walk(body):
             behind: list[tree.Body | None] = []
+            repeats = is_repeated or id(node) in in_loops or isinstance(node, tree.FunctionValue)
             if isinstance(node, tree.LoadConstant):
                 behind = [program.constants.get(node.constant)]
             elif isinstance(node, tree.Call | tree.FunctionValue):
                 function = node.function
-                found.update([function] if capability_of(function) else [])
+                found.update({function: _ANY_NUMBER if repeats else 1} if capability_of(function) else {})
                 others = program.methods.values() if function.dispatch is Dispatch.INTERFACE else ()
                 targets = [function, *[methods[function.name] for methods in others if function.name in methods]]
                 behind = [program.bodies.get(each) for each in targets if each.dispatch is Dispatch.BODY]
-            bodies += [each for each in behind if each is not None and each not in bodies]
+            for each in [each for each in behind if each is not None and (each, True) not in bodies]:
+                bodies.append((each, repeats or (each, False) in bodies))
     return found
