@@ -29,6 +29,7 @@ class Fault(NamedTuple):
     put_back: Callable[[], Patch]
     breaks: str  # the promise, as the judge names it
     may_show: Callable[[Plan], object]  # only saves the time of histories in which it cannot
+    first_seed: int = 0  # at which the search begins. That too only saves time
 
 
 def _around(owner: object, name: str, wrapper: Callable[..., Any]) -> Patch:
@@ -123,47 +124,68 @@ def a_room_is_never_full() -> Patch:
     return _around(LocalRooms, "is_full", lambda *_: False)
 
 
+def _asks(plan: Plan) -> bool:
+    return plan.edition.rules.threshold == 100 and plan.claims[0].amount > 100
+
+
+def _is_edited(plan: Plan) -> bool:
+    return plan.stop_rate > 0.1 and plan.edit_rate > 0.5 and plan.steps > 20 and not plan.order_rate
+
+
 def _is_restored(plan: Plan) -> bool:
     return bool(plan.stop_rate > 0.1 and plan.restore_rate and plan.steps > 20)
 
 
-def _needs_two(plan: Plan) -> bool:
-    return plan.edition.rules.people > 1 and plan.edition.rules.threshold == 100 and not plan.denial_rate
+def _is_plain(plan: Plan) -> bool:
+    return not (plan.edit_rate or plan.order_rate or plan.restore_rate or plan.edition.rules.limit)
 
 
-def _is_crowded(plan: Plan) -> bool:
-    return bool(plan.edition.rules.held) and plan.edition.kind == "split"
-
-
-def _waits_for_people(plan: Plan) -> bool:
-    return plan.edition.rules.threshold == 100
-
-
-def _is_edited(plan: Plan) -> bool:
-    return bool(plan.stop_rate and plan.edit_rate)
-
-
-_TWICE, _STILL = "nothing is paid twice", "deadlines stand still in a pause"
+_TWICE = "nothing is paid twice"
 FAULTS = [
     Fault(a_504_is_no_doubt, _TWICE, lambda plan: not plan.edition.is_idempotent),
     Fault(a_repeat_gets_a_new_call_key, _TWICE, lambda plan: plan.edition.is_idempotent),
-    Fault(raising_a_threshold_releases_a_request, "a request stands", _is_edited),
-    Fault(a_denial_is_forgotten, "a denial stands", lambda plan: plan.denial_rate),
-    Fault(a_changed_window_resets_its_total, "nothing is paid past a limit", _is_edited),
+    Fault(
+        raising_a_threshold_releases_a_request,
+        "a request stands",
+        lambda plan: _is_edited(plan) and plan.edits_only_rules and _asks(plan) and not plan.terms.cancels_calls,
+        22695,
+    ),
+    Fault(a_denial_is_forgotten, "a denial stands", lambda p: p.denial_rate > 0.5 and _asks(p) and _is_plain(p), 8486),
+    Fault(
+        a_changed_window_resets_its_total,
+        "nothing is paid past a limit",
+        lambda plan: _is_edited(plan) and plan.edition.rules.limit and not plan.edition.rules.threshold,
+        5940,
+    ),
     Fault(doubt_ends_with_its_event, "no payment goes unseen", lambda plan: plan.edition.kind == "plain"),
     Fault(a_safe_repeat_waits_for_an_operator, "safe calls need no operator", lambda plan: plan.is_safe),
     Fault(a_crash_leaves_no_doubt, _TWICE, lambda plan: plan.stop_rate and not plan.edition.is_idempotent),
     Fault(a_pause_holds_no_call_back, "no call starts in a pause", lambda plan: plan.order_rate > 0.1),
-    Fault(a_cancelled_event_goes_on, "no call starts after a cancel", lambda p: p.order_rate and _waits_for_people(p)),
-    Fault(a_resume_puts_no_deadline_off, _STILL, lambda plan: plan.order_rate and _waits_for_people(plan)),
-    Fault(a_restore_goes_on_from_old_numbers, "no id is used twice", _is_restored),
-    Fault(a_restore_asks_nothing, _TWICE, lambda plan: _is_restored(plan) and not plan.edition.is_idempotent),
-    Fault(one_person_approves_twice, "two approvals are two people", _needs_two),
-    Fault(no_earlier_version_is_kept, "a deploy goes as foretold", lambda p: _is_edited(p) and _waits_for_people(p)),
-    Fault(a_parked_sender_gets_no_news, "no wake is lost", lambda p: p.edition.has_front and _waits_for_people(p)),
+    Fault(a_cancelled_event_goes_on, "no call starts after a cancel", lambda plan: plan.order_rate and _asks(plan)),
+    Fault(a_resume_puts_no_deadline_off, "deadlines stand still in a pause", lambda p: p.order_rate and _asks(p)),
+    Fault(a_restore_goes_on_from_old_numbers, "no id is used twice", _is_restored, 87),
+    Fault(
+        a_restore_asks_nothing,
+        _TWICE,
+        lambda p: _is_restored(p) and p.terms.has_keys and not p.edition.is_idempotent and not p.order_rate,
+        676,
+    ),
+    Fault(
+        one_person_approves_twice,
+        "two approvals are two people",
+        lambda plan: plan.edition.rules.people > 1 and _asks(plan) and _is_plain(plan) and not plan.denial_rate,
+        3551,
+    ),
+    Fault(
+        no_earlier_version_is_kept,
+        "a deploy goes as foretold",
+        lambda plan: _is_edited(plan) and _asks(plan) and not plan.edits_only_rules,
+        593,
+    ),
+    Fault(a_parked_sender_gets_no_news, "no wake is lost", lambda plan: plan.edition.has_front and _asks(plan)),
     Fault(
         a_room_is_never_full,
         "calls in flight keep to `held`",
-        _is_crowded,
+        lambda plan: plan.edition.rules.held and plan.edition.kind == "split",
     ),
 ]

@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     denial_rate: float
     order_rate: float  # of pauses and cancels
     restore_rate: float
+    edits_only_rules: bool
 
     @property
     def has_model(self) -> bool:
@@ -74,6 +75,7 @@ def plan_of(seed: int, chance: Random) -> Plan:
         denial_rate=chance.choice([0, 0.2, 0.6]),
         order_rate=0 if is_safe else chance.choice([0, 0.08, 0.25]),
         restore_rate=0 if is_safe else chance.choice([0, 0, 0.4]),
+        edits_only_rules=seed % 5 == 0,
     )
 
 
@@ -94,7 +96,7 @@ def edited(plan: Plan, editions: list[Edition], seed: int, chance: Random) -> tu
         harmless["a prompt"] = edition._replace(verb=_other(edition.verb, "Refund", "Please refund"))
     if len(editions) > 1:
         harmless["a rollback"] = editions[-2]
-    draw = chance.random()
+    draw = 1 if plan.edits_only_rules else chance.random()
     if plan.is_safe or draw < 0.35:
         return chance.choice(list(harmless.items()))
     if draw < 0.5:

@@ -299,7 +299,8 @@ class Repeats:
             is_earlier = bool(case.answer) and gate.journal.row.began <= case.at
             return case.id not in gate.passed and is_doubtful and (is_earlier or self._is_equal(case))
         if case.state == CaseState.CLOSED:  # another event has had the result, but this one may have tried it too
-            return case.id in gate.journal.cases - gate.passed and is_doubtful
+            is_its = case.id in gate.journal.cases or (is_alike and has_waited)
+            return is_its and case.id not in gate.passed and is_doubtful
         return case.state == CaseState.HAPPENED and is_doubtful
 
     def _may_clear_up_alone(self, case: Case) -> bool:

@@ -60,8 +60,9 @@ _BRING_BACK = f"""
 _OF_AN_EVENT = ("entries", "charges", "requests", "cases", "readers", "subjects")
 # In these, `main` is the backup's and `other` a store that does not go on from it.
 _LEARN = """
-    INSERT OR REPLACE INTO main.keys SELECT * FROM other.keys k WHERE NOT is_free AND NOT EXISTS (
-        SELECT 1 FROM main.keys WHERE (hash, handler) = (k.hash, k.handler) AND ended >= k.ended);
+    INSERT OR REPLACE INTO main.keys SELECT hash, name_then(handler), event, ended, round, is_free, given, agent
+        FROM other.keys k WHERE NOT is_free AND NOT EXISTS (
+            SELECT 1 FROM main.keys WHERE (hash, handler) = (k.hash, name_then(k.handler)) AND ended >= k.ended);
     INSERT INTO main.charges
         SELECT (:run << 36) + row_number() OVER (), event, total, key, at, amount, calls, opened, output
         FROM other.charges c WHERE event = 0 AND at >= :since AND (total, key, at, amount) NOT IN (
@@ -99,6 +100,7 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
     """Changes one of the two files, which must be sound and of today's format. `log` is the audit log."""
     has_survived = replaced is not None and _has_mark(replaced, id)
     path, other = (replaced, saved) if replaced and has_survived else (saved, replaced)
+    names = _names_then(saved, replaced) if replaced and not has_survived else {}
     with _opened(path, other) as work:
         mine = dict(work.run("SELECT * FROM main.settings"))
         theirs = dict(work.run("SELECT * FROM other.settings")) if other else mine
@@ -116,7 +118,7 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
         if has_survived:
             work.bring_back()
         else:
-            left_behind = work.learn(since, runs, is_stranger) if other else 0
+            left_behind = work.learn(since, runs, is_stranger, names) if other else 0
             work.erase()
         outdated = work.mark(is_blind, now)
         erased = frozenset(event for (event,) in work.run("SELECT event FROM erased"))
@@ -158,6 +160,18 @@ def _joined(gap: Gap, earlier: Gap | None) -> Gap:
         has_lost_keys=gap.has_lost_keys or earlier.has_lost_keys,
         has_lost_sends=gap.has_lost_sends or earlier.has_lost_sends,
     )
+
+
+def _names_then(saved: str, replaced: str) -> dict[str, str]:
+    """The names that the replaced store's handlers have in the backup, from before any `kavach store rename`."""
+    then, now = _first_names(saved), _first_names(replaced)
+    return {name: old for name, first in now.items() for old in then if then[old] == first}
+
+
+def _first_names(path: str) -> dict[str, str]:
+    with closing(SqliteStore(path)) as store:
+        record = recorded(store.find)
+    return {name: record.first_names.get(name, name) for name in record.handlers} if record else {}
 
 
 def _has_mark(path: str, id: str) -> bool:
@@ -231,8 +245,9 @@ class _Work:
         for table in _OF_AN_EVENT:
             self.run(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM other.{table} WHERE event {_RETURNING}")
 
-    def learn(self, since: int, run: int, is_stranger: bool) -> int:
+    def learn(self, since: int, run: int, is_stranger: bool, names: dict[str, str]) -> int:
         """Takes over the keys and charges of the replaced store. Gives how many unfinished events only it has."""
+        self._database.create_function("name_then", 1, lambda name: names.get(name, name))
         self._do(_LEARN, since=since, run=run)
         its_own = "1" if is_stranger else "id NOT IN (SELECT id FROM main.events)"
         return self.count(f"other.events WHERE ended IS NULL AND {its_own}")
