@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from kavach.agents.stores.rows import ApprovalRow, Charge, EventRow, MessageRow, Note, Order
+from kavach.agents.stores.rows import ApprovalRow, Charge, EventRow, Key, MessageRow, Note, Order
 from tests.backups.steps import PROGRAM, acts, back_up, done, lose_everything, question, restore, resume, running
 from tests.durability.project import Project, desk, until
 
@@ -156,6 +156,18 @@ def test_no_number_or_call_key_is_used_again_by_two_restores_of_one_file(local):
         resume(local)
     local.run("a")
     assert len({key for _, _, key in local.ledger()}) == 4
+
+
+def test_a_store_whose_handler_was_renamed_gives_up_its_keys_under_the_old_name(local):
+    local.install(PROGRAM)
+    local.run("a")
+    back_up(local)
+    lose_everything(local)
+    local.install(PROGRAM.replace("job(", "work("))
+    for _ in range(2):  # the second time it replaces a store that has not gone on from the backup
+        restore(local)
+        done(local, "store", "rename", "Desk.job", "Desk.work")
+    assert [key.handler for key in local.rows(Key)] == ["work"]
 
 
 def test_a_store_that_began_again_from_nothing_gives_up_its_keys_and_charges_and_keeps_its_log(local):

@@ -1,0 +1,65 @@
+"""Histories that are written out by hand, for races that few seeds come to."""
+
+from kavach.agents.answers import happened
+from kavach.agents.started import Client
+from kavach.agents.stores.rows import EventRow, Update
+from tests.simulator.bank import Bank, Fate
+from tests.simulator.disk import new_store
+from tests.simulator.facts import MINUTE, Rules
+from tests.simulator.model import Model
+from tests.simulator.process import Process
+from tests.simulator.programs import Edition, remembering_versions
+from tests.simulator.world import World
+
+
+class Scene:
+    """A desk to which nothing happens by chance. Its bank loses every reply."""
+
+    def __init__(self):
+        self.world, self.store = World(0), new_store("desk")
+        self.world.calm_down()
+        self.bank = Bank(self.world)
+        self.bank._fate = lambda *_: Fate("the reply is lost", True)
+
+    def run(self, edition, *steps):
+        """Each step is given the agent, and is followed by a minute in which events are parked."""
+        self.process = Process(self.world, edition, {"desk": self.store}, self.bank, Model(self.world))
+
+        def work():
+            for step in steps:
+                step(self.process.agents["desk"])
+                self.world.wait(MINUTE)
+
+        with remembering_versions():
+            self.process.run(work)
+
+    def send(self, agent):
+        agent.keep(agent.submit(self.process.entrance[2], [0, "inv0", "ada", 400], Client("shop")))
+
+
+def test_an_event_that_stops_as_it_is_woken_is_at_no_moment_taken_for_parked():
+    scene, endings = Scene(), []
+
+    def wake_unreadable(agent):
+        scene.store.commit([Update(EventRow, {"id": 1}, {"arguments": "{}", "parked_until": 1})])
+        scene.process.poll()
+        scene.world.wait(1)  # less than a commit takes
+        endings.append(agent.status(1).ending)
+
+    scene.run(Edition("plain", True, False, False, Rules(100)), scene.send, wake_unreadable)
+    assert endings[0] and endings[0].is_kept
+
+
+def test_a_call_that_may_equal_a_settled_one_waits_though_another_event_has_taken_the_result():
+    scene, edition, asked = Scene(), Edition("looping", False, False, False, Rules()), []
+
+    def settle_with_one_event_late(agent):
+        (request,) = [each for each in agent.waiting() if each.event == 1]
+        scene.store.commit([Update(EventRow, {"id": 2}, {"parked_until": 0})])  # so no round wakes it
+        assert agent.answer(happened(scene.process.program, request, "receipt1", "kim"))
+
+    scene.run(edition, scene.send)
+    scene.run(edition._replace(field="optional"), scene.send, settle_with_one_event_late)
+    scene.run(edition._replace(field="optional"), lambda _: None, lambda agent: asked.extend(agent.waiting()))
+    assert len(scene.bank.ledger) == 1
+    assert [(each.event, each.as_json()["doubt"]["has_happened"]) for each in asked] == [(2, True)]
