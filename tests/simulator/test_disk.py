@@ -13,7 +13,7 @@ def test_a_kill_loses_the_writes_that_nobody_waited_for():
     awaited, hurried = Note("first", "awaited"), Note("second", "hurried")
 
     def work():
-        queue = SimulatedQueue(world, store)
+        queue = SimulatedQueue(world, "desk", store)
         queue.write(awaited)
         seen.append(queue.find(Note))
         queue.sync()
