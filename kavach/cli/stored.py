@@ -17,6 +17,7 @@ from kavach.interp.errors import NotDone
 __all__ = ["operator_of", "the_one", "when", "with_stores"]
 
 T = TypeVar("T")
+_LINES_AT_ONCE = 1_000
 
 
 def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Visit], Places], list[str]]) -> int:
@@ -35,7 +36,8 @@ def with_stores(options: Namespace, terminal: Terminal, work: Callable[[list[Vis
         if places.project.deployment.cluster:
             visits += _in_the_cluster(places, stack, terminal)
         lines = work(visits, places)
-    terminal.write("".join([f"{one_line(line)}\n" for line in lines]))  # a slow reader now holds up no agent
+    for start in range(0, len(lines), _LINES_AT_ONCE):  # a slow reader now holds up no agent
+        terminal.write("".join([f"{one_line(line)}\n" for line in lines[start : start + _LINES_AT_ONCE]]))
     return int(not is_whole)
 
 
