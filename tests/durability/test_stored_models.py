@@ -20,6 +20,7 @@ def test_keys_totals_and_journals_still_know_a_model(project):
 
 
 def test_headers_are_in_no_json_and_leave_the_store_with_their_event(kavach):
+    """The store has the program's source, so that has the key in two parts."""
     source = f"""
         use std.json
 
@@ -27,7 +28,7 @@ def test_headers_are_in_no_json_and_leave_the_store_with_their_event(kavach):
             on job(id: Int, model: Model) -> String ! Error once by id {{ fail Error(json.stringify([model, usual])) }}
         }}
 
-        const model = Model(name: "a", fallbacks: [Model(name: "b", headers: ["x-gateway": "{KEY}"])])
+        const model = Model(name: "a", fallbacks: [Model(name: "b", headers: ["x-gateway": "{KEY[:8]}" + "{KEY[8:]}"])])
         print(Desk.start(model).job(1, model) catch error => "{{error}}")
     """
     kavach.write({"kavach.toml": '[package]\nname = "desk"\n', "src/main.kav": source})

@@ -20,6 +20,7 @@ from kavach.agents.stores.rows import (
     Update,
     clear_journal,
 )
+from kavach.check.built_in import STORE
 
 GRACE_MS = 3_000  # for which a call in flight may still end, before it is cut off and left in doubt
 
@@ -72,7 +73,7 @@ def is_open_send(entry: Entry) -> bool:
 
 def is_under_way(entry: Entry) -> bool:
     """Whether its call has started and not ended, and is no mere wait."""
-    is_wait = entry.name == DEADLINE or is_timer(entry) or is_open_send(entry)
+    is_wait = entry.name in (DEADLINE, f"{STORE}.open") or is_timer(entry) or is_open_send(entry)
     return entry.state == "started" and entry.doubt != FILED and not is_wait
 
 

@@ -9,7 +9,7 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable
-from kavach.agents.stores.rows import EventRow
+from kavach.agents.stores.rows import RETRIED, EventRow
 from kavach.check.types import ERROR
 
 
@@ -38,7 +38,8 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
 def stored_ending(agent: AgentConfig, row: EventRow, in_doubt: bool) -> Ending:
     """Of an event that is not running."""
     if row.result is None:
-        return set_aside(agent, row) if row.is_set_aside else stopped(row.note or "it is not running")
+        when = ", which it gets when it is sent again or its agent next starts" * (row.note == RETRIED)
+        return set_aside(agent, row) if row.is_set_aside else stopped((row.note or "it is not running") + when)
     try:
         return ended(outcomes.load(row.result, result_type(agent, row.handler), ERROR), in_doubt, row.effects)
     except Unreadable as why:

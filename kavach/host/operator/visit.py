@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from kavach.observe.timelines.changes import Kept
 
 WHY_PARKED = {
-    "waiting": "it waits for a person, another agent, room under a limit or its turn in a conversation",
+    "waiting": "it is parked until its wait ends",
     "sleeping": "it waits for a timer",
     PAUSED: "it waits for a pause to end",
 }
