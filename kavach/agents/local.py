@@ -84,27 +84,17 @@ class LocalAgent(Started):
         self._to_revive: set[int] = set()  # unfinished events, which keep their turns in conversations meanwhile
         self._audit = self._collector = None
         self._approvals = Approvals(storage, deployment)
-        context.instances.append(self)
-        plan: Plan = {}
-        if storage.disk:
-            from kavach.agents.edits.start import take_over
-
-            plan = take_over(config, storage.disk, storage.now())
-            if config.parameters:  # from which `kavach limits` works a bound out
-                storage.disk.write(Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters)))
-        totals = load_totals(config.rules.limits, plan, storage, storage.totals)
-        conversations = Conversations(storage.requests, storage.is_stored)
-        if settings.audit_file is not None and not deployment.temporary:
-            self._collector = open_collector(config)
-            self._audit = AuditLog(settings.audit_file, settings, storage, self._collector)
-        cases = Cases(storage.requests, storage.is_stored, self._approvals.wake_released)
-        self._resources = Resources(
-            config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters, plan
-        )
+        try:
+            self._resources = self._take_over()
+        except BaseException:
+            self._close_files()
+            raise
+        conversations = self._resources.conversations
         self._roster = Roster(self._resources)
         self._tending = Tending(self._resources, self._roster)
         self._awaited = current_machine().local(Neighbours).awaited
         conversations.goes_on = self._goes_on
+        context.instances.append(self)
         if storage.is_stored:
             self._let_go_of_repeats()
         storage.requests.sync()
@@ -118,6 +108,26 @@ class LocalAgent(Started):
             self._console.write_error(paused_warning(config.name, pause, deployment.program))
         if self._notifier:
             self._notifier.start_in_folder(storage.now(), storage.is_durable)
+
+    def _take_over(self) -> Resources:
+        config, storage = self.config, self._storage
+        settings, deployment = config.settings, config.deployment
+        plan: Plan = {}
+        if storage.disk:
+            from kavach.agents.edits.start import take_over
+
+            plan = take_over(config, storage.disk, storage.now())
+            if config.parameters:  # from which `kavach limits` works a bound out
+                storage.disk.write(Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters)))
+        totals = load_totals(config.rules.limits, plan, storage, storage.totals)
+        conversations = Conversations(storage.requests, storage.is_stored)
+        if settings.audit_file is not None and not deployment.temporary:
+            self._collector = open_collector(config)
+            self._audit = AuditLog(settings.audit_file, settings, storage, self._collector)
+        cases = Cases(storage.requests, storage.is_stored, self._approvals.wake_released)
+        return Resources(
+            config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters, plan
+        )
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
         send = self._send_from(handler, args, sender)
@@ -245,6 +255,9 @@ class LocalAgent(Started):
 
     def close(self) -> None:
         self._tending.close()
+        self._close_files()
+
+    def _close_files(self) -> None:
         try:
             try:
                 self._storage.requests.flush(self._storage.requests.written)

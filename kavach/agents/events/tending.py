@@ -224,7 +224,7 @@ class Tending:
         """After a deploy each parked event is replayed once, so that it goes over to the new program if it can."""
         if not self.is_sweeping:
             return []
-        version = self._resources.agent.version
+        version, looked = self._resources.agent.version, self._swept
         ids: list[int] = []
         for _ in range(_MOST_PASSED // _MOST_SWEPT):
             rows = self._writes.store.first(EventRow, _MOST_SWEPT - len(ids), "id", self._swept + 1, NEVER)
@@ -233,7 +233,8 @@ class Tending:
             if not rows or len(ids) == _MOST_SWEPT:
                 break
         self._has_more |= self.is_sweeping and not self._polls
-        done.append(Declared(_SWEPT, json.dumps([version, self._swept])))
+        if ids or looked or self.is_sweeping:  # a store that one round gets through needs no record
+            done.append(Declared(_SWEPT, json.dumps([version, self._swept])))
         return ids
 
     def _wake(self, ids: Iterable[int], done: list[Change]) -> list[Tracked]:
