@@ -1,6 +1,8 @@
 """`kavach events`, with `retry`, `drop` and `forget`."""
 
+import heapq
 from argparse import Namespace
+from collections.abc import Iterator
 
 from kavach.agents.digests import hashed
 from kavach.agents.events.cancelling import effects_of
@@ -25,6 +27,7 @@ _STATES = {
     State.CANCELLING: "is being cancelled",
     State.STOPPED: "is stopped",
 }
+_PAGE = 500
 _ENDS = {"failed": "has failed", "cancelled": "was cancelled"}
 
 
@@ -58,8 +61,16 @@ def _list(visits: list[Visit], terminal: Terminal) -> list[str]:
     return found
 
 
-def _unended(visit: Visit) -> list[EventRow]:
-    return sorted([row for state in UNENDED for row in visit.store.find(EventRow, state=state)])
+def _unended(visit: Visit) -> Iterator[EventRow]:
+    """The oldest first, read a page at a time."""
+
+    def with_state(state: str) -> Iterator[EventRow]:
+        after = 0
+        while rows := visit.store.first(EventRow, _PAGE, "id", after + 1, NEVER, state=state):
+            yield from rows
+            after = rows[-1].id
+
+    return heapq.merge(*map(with_state, UNENDED), key=lambda row: row.id)
 
 
 def _listed(visit: Visit) -> list[list[str]]:

@@ -87,6 +87,8 @@ def test_what_a_start_looks_for_is_found_by_an_index():
     for equal in ({"state": "unfinished", "parked_until": 0}, {"awaits_resend": 1, "token": ""}, {"has_old_keys": 1}):
         assert not store.find(EventRow, **equal)
     assert not store.find(Entry, doubt="open") + store.find(Entry, doubt="keyed")
+    assert not store.first(EventRow, 100, "parked_until", 1, 8, state="unfinished")
+    assert [row.id for row in store.first(EventRow, 2, "id", 7, 9999, state="unfinished")] == [7, 8]
     assert steps == []
     assert not store.find(EventRow, token="other") and steps
     store.close()

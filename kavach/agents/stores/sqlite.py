@@ -82,6 +82,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE TRIGGER answered AFTER UPDATE OF answer ON requests WHEN old.answer = '' AND new.answer <> ''"
         " BEGIN INSERT OR REPLACE INTO woken (event) VALUES (new.event); END",
         "CREATE INDEX events_by_state ON events (state, parked_until)",
+        "CREATE INDEX events_in_order ON events (state) WHERE state = 'unfinished'",  # by id, for reading in pages
         "CREATE INDEX events_paused ON events (parked_as, parked_until) WHERE parked_as = 'paused'",
         "CREATE INDEX events_without_key ON events (state) WHERE once IS NULL",
         "CREATE INDEX events_to_resend ON events (awaits_resend) WHERE awaits_resend = 1",
