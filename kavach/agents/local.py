@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from kavach.agents import answers, resends
-from kavach.agents.audit.log import AuditLog, open_collector
+from kavach.agents.audit.log import AuditLog, Collector, open_collector
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, stopped
@@ -82,7 +82,8 @@ class LocalAgent(Started):
         self._unclaimed: dict[tuple[str, str], deque[Tracked | int]] = {}  # with no key, by handler and arguments
         self._left: dict[tuple[str, str, str], list[int]] = {}  # by a killed server; by handler, arguments and token
         self._to_revive: set[int] = set()  # unfinished events, which keep their turns in conversations meanwhile
-        self._audit = self._collector = None
+        self._audit: AuditLog | None = None
+        self._collector: Collector | None = None
         self._approvals = Approvals(storage, deployment)
         try:
             self._resources = self._take_over()
@@ -118,7 +119,8 @@ class LocalAgent(Started):
 
             plan = take_over(config, storage.disk, storage.now())
             if config.parameters:  # from which `kavach limits` works a bound out
-                storage.disk.write(Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters)))
+                row = Declared(PARAMETERS, save_parameters(config.declared.params, config.parameters))
+                storage.disk.write(*{row} - {*storage.disk.find(Declared, name=PARAMETERS)})
         totals = load_totals(config.rules.limits, plan, storage, storage.totals)
         conversations = Conversations(storage.requests, storage.is_stored)
         if settings.audit_file is not None and not deployment.temporary:

@@ -34,7 +34,7 @@ _ENDS = {"failed": "has failed", "cancelled": "was cancelled"}
 def run(options: Namespace, terminal: Terminal) -> int:
     def work(visits: list[Visit], places: Places) -> list[str]:
         if options.action is None:
-            return _list(visits, terminal)
+            return _list(visits, len(visits) >= len(places.folders), terminal)
         who = operator_of(options)
         if options.action == "forget":
             return _forget(visits, options.subject, options.of, who)
@@ -48,7 +48,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
     return with_stores(options, terminal, work)
 
 
-def _list(visits: list[Visit], terminal: Terminal) -> list[str]:
+def _list(visits: list[Visit], is_whole: bool, terminal: Terminal) -> list[str]:
     for visit in visits:
         if pause := pause_in(visit.store.find):
             terminal.say(one_line(f"{agent_of(visit)} {paused_text(pause)}."))
@@ -56,7 +56,7 @@ def _list(visits: list[Visit], terminal: Terminal) -> list[str]:
     if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
         how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
         terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
-    elif not found:
+    elif not found and is_whole:
         terminal.say("No event is unfinished.")
     return found
 

@@ -237,8 +237,9 @@ def test_other_programs_and_removed_agents_and_handlers_stop_nothing(desk):
 def test_a_start_with_no_edit_leaves_the_record_alone(desk):
     with closing(sqlite3.connect(desk.kavach.folder / "agents/Desk/store.db")) as store:
         store.execute("CREATE TRIGGER kept BEFORE INSERT ON declared BEGIN SELECT RAISE(ABORT, 'written'); END")
+    before = rows(desk, Declared)
     assert desk.claims("2,ada,40") == ["paid"]
-    assert len(rows(desk, Declared)) == 1
+    assert rows(desk, Declared) == before != []
 
 
 @pytest.mark.parametrize(
