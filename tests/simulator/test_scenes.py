@@ -1,11 +1,12 @@
 """Histories that are written out by hand, for races that few seeds come to."""
 
 from kavach.agents.answers import happened
+from kavach.agents.events import tending
 from kavach.agents.started import Client
-from kavach.agents.stores.rows import EventRow, Update
+from kavach.agents.stores.rows import ApprovalRow, EventRow, Update
 from tests.simulator.bank import Bank, Fate
 from tests.simulator.disk import new_store
-from tests.simulator.facts import MINUTE, Rules
+from tests.simulator.facts import MINUTE, TO_ANSWER, Rules
 from tests.simulator.model import Model
 from tests.simulator.process import Process
 from tests.simulator.programs import Edition, remembering_versions
@@ -63,3 +64,13 @@ def test_a_call_that_may_equal_a_settled_one_waits_though_another_event_has_take
     scene.run(edition._replace(field="optional"), lambda _: None, lambda agent: asked.extend(agent.waiting()))
     assert len(scene.bank.ledger) == 1
     assert [(each.event, each.as_json()["doubt"]["has_happened"]) for each in asked] == [(2, True)]
+
+
+def test_woken_events_that_cannot_be_parked_again_keep_no_other_from_being_woken(monkeypatch):
+    monkeypatch.setattr(tending, "_MOST_LIVE", 1)
+    scene, edition, left = Scene(), Edition("chatting", False, False, False, Rules(100)), []
+    scene.run(edition, scene.send, scene.send)  # the second waits for its turn
+    (request,) = scene.store.find(ApprovalRow)
+    scene.store.commit([Update(EventRow, {"id": 2}, {"parked_until": 1})])
+    scene.run(edition, lambda _: scene.world.wait(TO_ANSWER), lambda _: left.extend(scene.store.find(ApprovalRow)))
+    assert left and request not in left

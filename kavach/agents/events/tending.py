@@ -212,8 +212,12 @@ class Tending:
         ]
 
     def _due(self, is_paused: bool) -> list[int]:
-        """Not all at once, since an event takes memory until it ends or rests."""
-        self._woken = [tracked for tracked in self._woken if tracked.event]
+        """Not all at once, since an event takes memory until it ends or is parked.
+
+        One that rests and could not be parked does not count, as it may be waiting for an event that is due.
+        """
+        soon = self._roster.resting
+        self._woken = [each for each in self._woken if each.event and (not each.is_resting or each.row.id in soon)]
         room = max(min(_MOST_WOKEN, _MOST_LIVE - len(self._woken)), 0)
         due = self._first(room, "parked_until", self._storage.now(), state="unfinished")
         resumed = [] if is_paused else self._first(room, "parked_until", NEVER, parked_as=PAUSED)
