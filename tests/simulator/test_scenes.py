@@ -3,13 +3,14 @@
 from kavach.agents.answers import happened
 from kavach.agents.events import tending
 from kavach.agents.started import Client
-from kavach.agents.stores.rows import ApprovalRow, EventRow, Update
+from kavach.agents.stores.rows import ApprovalRow, EventRow, ParkedSender, Update
 from tests.simulator.bank import Bank, Fate
 from tests.simulator.disk import new_store
 from tests.simulator.facts import MINUTE, TO_ANSWER, Rules
 from tests.simulator.model import Model
 from tests.simulator.process import Process
 from tests.simulator.programs import Edition, remembering_versions
+from tests.simulator.visit import SimulatedVisit
 from tests.simulator.world import World
 
 
@@ -74,3 +75,11 @@ def test_woken_events_that_cannot_be_parked_again_keep_no_other_from_being_woken
     scene.store.commit([Update(EventRow, {"id": 2}, {"parked_until": 1})])
     scene.run(edition, lambda _: scene.world.wait(TO_ANSWER), lambda _: left.extend(scene.store.find(ApprovalRow)))
     assert left and request not in left
+
+
+def test_the_retry_of_a_parked_event_wakes_those_that_are_parked_behind_it():
+    scene = Scene()
+    scene.run(Edition("plain", True, False, False, Rules(100)), scene.send)
+    scene.store.commit([ParkedSender("1 front 1", 1, "front", 1)])
+    SimulatedVisit(scene.world, "desk", scene.store, is_live=False).retry(*scene.store.find(EventRow))
+    assert [each.is_due for each in scene.store.find(ParkedSender)] == [1]

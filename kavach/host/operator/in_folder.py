@@ -100,7 +100,9 @@ class FolderVisit(Visit):
 
     def retry(self, row: EventRow, entry: Sequence[Change] = ()) -> str:
         again = row._replace(state="unfinished", strikes=0, ended=None, result=None, parked_until=0, parked_as="")
-        self.store.commit([again._replace(note=RETRIED), Remove(Notice, "event", row.id), *entry])
+        self.store.commit(
+            [again._replace(note=RETRIED), Remove(Notice, "event", row.id), senders_are_due(row.id), *entry]
+        )
         return f"when {row.agent} next starts, or is sent the same event"
 
     def remove(self, row: EventRow, changes: list[Change]) -> None:
