@@ -9,13 +9,18 @@ from kavach.host.operator.backups.actions import back_up, reconcile, restore
 from kavach.host.operator.backups.copies import Put
 from kavach.host.operator.places import Places
 
+_MOST_NAMED = 5
+
 
 def run(options: Namespace, terminal: Terminal) -> None:
     (name,), who = options.names, operator_of(options)
     places, warnings = Places(options.project or options.file), []
     if options.action == "reconciled":
-        reconcile(places, name, who)
+        still_open = reconcile(places, name, who)
         lines = [f"reconciled {name}: it now asks only about calls that the audit log has since the backup"]
+        if still_open:
+            ids = ", ".join(still_open[:_MOST_NAMED]) + ", …" * (len(still_open) > _MOST_NAMED)
+            lines += [f"  open    questions of the restore that still need an answer: {len(still_open):,} ({ids})"]
     elif options.action == "backup":
         made = back_up(places, name, who)
         warnings = made.warnings
@@ -25,6 +30,7 @@ def run(options: Namespace, terminal: Terminal) -> None:
         warnings = [f"{agent} is not in the backup, and was left as it is" for agent in restored.untouched]
         warnings += [each for agent, put in restored.agents.items() for each in _warnings(agent, put)]
         lines = [line for agent, put in restored.agents.items() for line in _report(agent, put, restored.made, program)]
+        lines += ["Restart each `kavach serve` of this cluster before you resume."] * restored.is_of_cluster
     terminal.write("".join([f"{one_line(line)}\n" for line in lines]))
     for warning in warnings:
         terminal.say(one_line(warning), "warning")

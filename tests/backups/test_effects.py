@@ -21,11 +21,12 @@ def pay_after_a_backup(project):
     return request
 
 
-def test_with_nothing_left_an_operator_is_asked_before_any_call_that_may_have_been_made(project):
+def test_with_nothing_left_an_operator_is_asked_before_any_call_that_may_have_been_made(project, in_cluster):
     approved = pay_after_a_backup(project)
     lose_everything(project)
     out = restore(project).out
     assert "paused it" in out and "forgot  the events, answers, calls" in out and "1 may have gone on" in out
+    assert ("Restart each `kavach serve`" in out) == in_cluster
     assert "restored from a backup" in project.rows(Order)[0].reason
     resume(project)
     with running(project):
@@ -37,7 +38,7 @@ def test_with_nothing_left_an_operator_is_asked_before_any_call_that_may_have_be
         done(project, "deny", question(project).id, "--as", "olga")
         until(lambda: '"c"' in question(project).call)
         last = question(project)
-        done(project, "store", "reconciled", "Desk", "--as", "olga")
+        assert f"need an answer: 1 ({last.id})" in done(project, "store", "reconciled", "Desk", "--as", "olga").out
         done(project, "approve", last.id, "--as", "olga")
         a, big, b, c, d = run.end().out.splitlines()
     assert (a, big, c, d) == ("r-a", "by hand", "r-c", "r-d") and "not approved by operator" in b
@@ -101,6 +102,70 @@ def test_a_call_that_an_operator_lets_run_still_needs_its_approval(local):
     run = local.start("big")
     done(local, "deny", question(local, "finance").id, "--as", "ada")
     assert "not approved by finance" in run.end().out and len(local.effects()) == 3
+
+
+def test_a_role_is_not_asked_until_the_operator_has_let_the_call_run(project):
+    old = pay_after_a_backup(project)
+    lose_everything(project)
+    restore(project)
+    assert old.id not in done(project, "approvals").out
+    assert "is from a backup" in project.do("approve", old.id, "--as", "ada").err
+    resume(project)
+    with running(project):
+        run = project.start("big")
+        asked = question(project)
+        assert project.waiting() == [asked]
+        done(project, "approve", asked.id, "--as", "olga")
+        again = question(project, "finance")
+        assert (again.id, again.within) == (old.id, old.within) and again.until > old.until
+        done(project, "approve", old.id, "--as", "ada")
+        assert run.end().out == "r-big\n"
+
+
+@pytest.mark.parametrize("format", ["Text", "JsonLines"])
+def test_the_question_names_a_denial_since_the_backup_also_once_the_agent_is_reconciled(local, format):
+    local.install(PROGRAM.replace("JsonLines", format))
+    run = local.start("big")
+    request = question(local, "finance")
+    back_up(local)
+    done(local, "deny", request.id, "--as", "ada", "--reason", "fraud (answered by me)")
+    run.end()
+    local.store.unlink()
+    restore(local)
+    assert "need an answer" not in done(local, "store", "reconciled", "Desk").out
+    resume(local)
+    local.start("big")
+    why = until(local.waiting)[0].why
+    assert f"An equal call was denied since: {request.id} at " in why and why.endswith("UTC, by ada")
+
+
+def test_an_event_that_the_log_shows_as_cancelled_stays_cancelled(local):
+    local.install(PROGRAM)
+    run = local.start("big")
+    question(local, "finance")
+    run.stop()
+    back_up(local)
+    done(local, "events", "cancel", "Desk-1", "--as", "olga", "--reason", "a duplicate")
+    local.store.unlink()
+    restore(local)
+    assert [(order.who, order.reason) for order in local.rows(Order, event=1)] == [("olga", "a duplicate")]
+    resume(local)
+    assert "cancelled" in local.run("big").out
+    assert [row.state for row in local.rows(EventRow)] == ["cancelled"] and local.waiting() == local.effects() == []
+
+
+def test_a_logged_call_is_still_asked_about_after_a_later_restore(local):
+    pay_after_a_backup(local)
+    local.store.unlink()
+    restore(local)
+    done(local, "store", "reconciled", "Desk")
+    back_up(local)
+    done(local, "events", "drop", "Desk-2")
+    restore(local)
+    resume(local)
+    run = local.start("b")
+    until(lambda: run.has_ended or any('"b"' in request.call for request in local.waiting()))
+    assert local.effects().count("pay b") == 1
 
 
 def test_a_repeat_that_was_approved_before_the_backup_is_asked_about_again(local):

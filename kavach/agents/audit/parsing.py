@@ -12,6 +12,8 @@ _JSON_START = re.compile(rf'\{{"time": "({_TIME})", "agent": "[^"]*", "request":
 _CALL = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^" ]++| (?!\| ))*+')  # up to the first bar outside quotes
 _NUMBERS = [name for name in OPTIONAL if name not in ("model", "act")]
 _TAIL = re.compile("".join([rf'(?: {name}=([^\s"]+))?' for name in OPTIONAL]))
+_DOER = re.compile(r"allowed: done by (.+?)(?: \(|$)")
+_ANSWERER = re.compile(r"refused: .*(?:\(|; )answered by (.+)\)", re.DOTALL)
 _NEEDED = ("time", "agent", "request", "call", "shown", "verdict", "result")
 _decode = json.JSONDecoder().decode
 
@@ -20,6 +22,20 @@ def event_of(fields: Fields) -> int:
     """The number of the event that an entry is about, or 0."""
     number = fields["request"].partition("-")[2].partition("-")[0]
     return int(number) if number.isdecimal() and len(number) < 20 else 0
+
+
+def doer_of(fields: Fields) -> str:
+    """Who did an act. A line of text has that name only in its verdict."""
+    doer = _DOER.match(fields["verdict"])
+    return str(fields.get("by") or (doer[1] if doer else "an operator"))
+
+
+def denial_in(fields: Fields) -> tuple[str, str] | None:
+    """The call that a person has denied, and who did."""
+    if fields["call"] == "operator.deny":
+        return fields["shown"].partition("(")[2][:-1], doer_of(fields)
+    answerer = _ANSWERER.fullmatch(fields["verdict"])
+    return (fields["shown"], answerer[1]) if answerer else None
 
 
 def fields_of(line: str) -> Fields | None:

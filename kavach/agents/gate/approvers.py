@@ -79,6 +79,7 @@ class Approvers:
         another value of a masked argument.
         """
         asking, lifted = self._asking, self._repeats.lifted
+        asking.offer_withheld()
         standing = sorted([r for r in asking.requests.values() if r.rule is not None], key=lambda r: r.asked)
         for request in standing:
             if request.answer == "denied":

@@ -9,7 +9,7 @@ from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.journal.step import Step
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import about, denial, next_request
-from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, CaseState, Remove, Update
+from kavach.agents.stores.rows import NEVER, WITHHELD, Answer, ApprovalRow, Case, CaseState, Remove, Update
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 
@@ -77,6 +77,16 @@ class Asking:
         if self.review:
             details["review"] = {"type": str(self.review.type), "known_as": self.review.type_tree}
         return json_text.write(details | {"event": event, "others": list(others)})
+
+    def offer_withheld(self) -> None:
+        """Puts the requests that a restore has withheld to their roles again, with all their time and a new notice."""
+        storage = self._gate.storage
+        for request in [request for request in self.requests.values() if request.answer == WITHHELD]:
+            until = min(storage.now() + request.within, NEVER - 1)
+            extended = request.extended + until - request.until
+            self.requests[request.id] = request._replace(answer="", until=until, extended=extended, tell_at=0)
+            values: dict[str, int | str] = {"answer": "", "until": until, "extended": extended, "tell_at": 0}
+            storage.requests.write(Update(ApprovalRow, {"id": request.id, "answer": WITHHELD}, values))
 
     def take_up(self, request: ApprovalRow, others: Sequence[str] = ()) -> ApprovalRow:
         """Gives one that an earlier run made, with its answer."""

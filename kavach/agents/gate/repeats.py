@@ -80,10 +80,9 @@ class Repeats:
         gate, step, case = self._gate, self._step, self.continued
         if case and (case.state == CaseState.OPEN or case.at >= gap.until):  # it has its key, or has been asked about
             return False
-        if step.joins and step.call.capability in gap.careful_agents:
-            return False
-        row, storage = gate.journal.row, gate.storage
-        if why := why_it_may_have_happened(storage.requests.find, gap, row, step.shown.text(_LONGEST_VALUE)):
+        row, storage, receiver = gate.journal.row, gate.storage, step.call.capability if step.joins else ""
+        shown, sent = step.shown.text(_LONGEST_VALUE), gate.sent().text(_LONGEST_VALUE)
+        if why := why_it_may_have_happened(storage.requests.find, gap, row, shown, sent, receiver):
             entry, case = supposed(row, step.entry, case, gap, why, storage.now())
             with storage.together():
                 step.entry = gate.journal.put(entry)

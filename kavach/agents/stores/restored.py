@@ -5,6 +5,7 @@ one of those gets an open case before it runs, and an operator says whether it h
 """
 
 import json
+from enum import StrEnum
 from typing import NamedTuple
 
 from kavach.agents.digests import hashed
@@ -15,8 +16,24 @@ from kavach.agents.wording import one_line, when
 
 OUTDATED = "outdated"  # begins the name of each `outdated_mark`, and is its value
 ERASED = "erased"  # the same for an `erased_mark`
+RECONCILED = "reconciled"  # and for a `reconciled_mark`
 _RECORD = "restored"  # names the `Declared` row
 _SUPPOSED = ".restored"  # ends the id of a case
+
+
+class Trace(StrEnum):
+    """What an audit log shows of a call in the gap."""
+
+    MADE = "logged"
+    DENIED = "denied"  # by a person
+    SENT = "sent"  # to this agent, as the sender's log has it
+
+
+_SAID = {
+    Trace.MADE: "The audit log has an equal call",
+    Trace.DENIED: "An equal call was denied since",
+    Trace.SENT: "Another agent's audit log has the send of an equal event",
+}
 
 
 class Gap(NamedTuple):
@@ -29,6 +46,7 @@ class Gap(NamedTuple):
     has_lost_sends: bool  # any event that another agent sends
     careful_agents: list[str]  # that ask about their own calls, so that a send to them needs no question
     is_reconciled: bool = False  # an operator has ended the questions, except about calls that the audit log shows
+    follows_a_loss: bool = False  # an earlier restore lost keys or sends, and what its logs showed still counts
 
     def as_row(self) -> Declared:
         return Declared(_RECORD, json.dumps(self._asdict()))
@@ -48,26 +66,41 @@ def erased_mark(event: int) -> Declared:
     return Declared(f"{ERASED} {event}", ERASED)
 
 
-def logged_mark(shown: str, request: str, time: str) -> Declared:
-    """Says that the audit log has this call in the gap. Of its arguments it keeps only a hash."""
-    return Declared(_logged_name(shown), f"{request} at {time[:19].replace('T', ' ')} UTC")
+def reconciled_mark(agent: str) -> Declared:
+    """Says that another agent of the same restore has ended its questions."""
+    return Declared(f"{RECONCILED} {agent}", RECONCILED)
 
 
-def _logged_name(shown: str) -> str:
+def logged_mark(trace: Trace, shown: str, request: str, time: str, who: str = "") -> Declared:
+    """Says that an audit log has this call in the gap. Of its arguments it keeps only a hash."""
+    said = f"{request} at {time[:19].replace('T', ' ')} UTC" + f", by {who}" * bool(who)
+    return Declared(_logged_name(trace, shown), said)
+
+
+def _logged_name(trace: Trace, shown: str) -> str:
     """A log in text has escaped some characters."""
-    return "logged " + hashed(one_line(shown).replace("|", r"\u{7C}"))
+    return f"{trace} " + hashed(one_line(shown).replace("|", r"\u{7C}"))
 
 
-def why_it_may_have_happened(find: Find, gap: Gap, row: EventRow, shown: str) -> str:
-    """For a call with an effect, as the audit log would show it. Empty if it cannot have been made in the gap."""
+def why_it_may_have_happened(find: Find, gap: Gap, row: EventRow, shown: str, sent: str, receiver: str) -> str:
+    """For a call with an effect. Empty if nobody need be asked whether it was made in the gap.
+
+    The call is `shown`, and its event `sent`, as an audit log has them. A send to a stored agent has a `receiver`.
+    """
     is_sent = bool(row.scope) and (row.once or "").startswith(SENT)
     is_outdated = row.id < gap.first_number and bool(find(Declared, name=outdated_mark(row.id).name))
-    if not (is_outdated or (gap.has_lost_keys and row.given_key) or (gap.has_lost_sends and is_sent)):
+    is_unsure = is_outdated or (gap.has_lost_keys and row.given_key) or (gap.has_lost_sends and is_sent)
+    if not (is_unsure or (gap.follows_a_loss and (row.given_key or is_sent))):
         return ""
+    calls = {Trace.MADE: shown, Trace.DENIED: shown, Trace.SENT: sent} if row.began < gap.until + KEPT_FOR_MS else {}
+    found = {trace: mark.value for trace in calls for mark in find(Declared, name=_logged_name(trace, calls[trace]))}
+    asks = bool(is_unsure) and not gap.is_reconciled
+    if receiver in gap.careful_agents:  # which is left to ask, if it has the same grounds to
+        if Trace.MADE in found and Trace.DENIED not in found:
+            return ""
+        asks = asks and bool(find(Declared, name=reconciled_mark(receiver).name))
     why = f"it may have happened after the backup of {when(gap.since)}, from which the store was restored"
-    if (logged := find(Declared, name=_logged_name(shown))) and row.began < gap.until + KEPT_FOR_MS:
-        return f"{why}. The audit log has an equal call: {logged[0].value}"
-    return "" if gap.is_reconciled else why
+    return ". ".join([why, *[f"{_SAID[trace]}: {found[trace]}" for trace in found]]) if asks or found else ""
 
 
 def supposed(row: EventRow, entry: Entry, earlier: Case | None, gap: Gap, why: str, now: int) -> tuple[Entry, Case]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from kavach.agents.answers.queue import START, Mark, count_waiting, in_order
 from kavach.agents.answers.receipts import Hindrance, Receipt, receipt_for
-from kavach.agents.stores.rows import Answer, ApprovalRow, Case, EventRow
+from kavach.agents.stores.rows import WITHHELD, Answer, ApprovalRow, Case, EventRow
 from kavach.agents.wording import when
 from kavach.host.operator.acts import deliver
 from kavach.host.operator.visit import Visit
@@ -26,6 +26,9 @@ def answer_in(visit: Visit, request: ApprovalRow, answer: Answer) -> Receipt:
     """Raises `NotDone` if the answer does not count."""
     if request.answer == "expired" or (not request.answer and request.until <= visit.now):
         raise NotDone(f"request `{request.id}` ran out at {when(request.until)}, so its call is refused")
+    if request.answer == WITHHELD:
+        how = "it is listed again once the agent goes on and `operator` has let its call run"
+        raise NotDone(f"request `{request.id}` is from a backup, and its call may have been made since", how)
     if not visit.answer(request, answer):
         rows: list[ApprovalRow | Case] = [*visit.store.find(Case, id=request.about), *visit.requests(id=request.id)]
         first = [f"{row.answer} by {row.who}".replace("happened", "settled", 1) for row in rows if row.who]

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from kavach.agents.audit.acts import Act
 from kavach.agents.settings import Settings
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.restored import gap_in
+from kavach.agents.stores.restored import gap_in, is_supposed, reconciled_mark
+from kavach.agents.stores.rows import Case, CaseState
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from kavach.agents.wording import when
 from kavach.host.operator.acts import commit_act
@@ -51,6 +52,7 @@ class Restored(NamedTuple):
     made: int  # when its backup was
     agents: dict[str, Put]
     untouched: list[str]  # agents that have a store, and are not in the backup
+    is_of_cluster: bool
 
 
 def back_up(places: Places, path: str, who: str) -> BackedUp:
@@ -100,18 +102,28 @@ def restore(places: Places, path: str, who: str) -> Restored:
                 guarded = usual if deployment.in_project else None
                 done = into_folders.restore_all(agents, manifest, scratch, act, now, guarded)
     restored = {agent.name: put for agent, put in zip(agents, done, strict=True)}
-    return Restored(manifest.made, restored, [agent.name for agent in present if agent.name not in restored])
+    untouched = [agent.name for agent in present if agent.name not in restored]
+    return Restored(manifest.made, restored, untouched, manifest.is_of_cluster)
 
 
-def reconcile(places: Places, name: str, who: str) -> None:
-    """Lets an agent's calls run without the question whether they happened before its restore. Raises `NotDone`."""
+def reconcile(places: Places, name: str, who: str) -> list[str]:
+    """Lets an agent's calls run without the question whether they happened before its restore. Raises `NotDone`.
+
+    Gives the ids of such questions that are still open. Agents that send to it are told first, since they have left
+    it to ask for them.
+    """
     with closing(places.shared):
-        if not (agent := next((each for each in _with_stores(places) if each.name == name), None)):
+        agents = {each.name: each for each in _with_stores(places)}
+        if not (agent := agents.pop(name, None)):
             raise NotDone(f"no agent `{name}` has a store here")
         with _visiting(places, agent) as visit:
             if (gap := gap_in(visit.store.find)) is None or gap.is_reconciled:
                 raise NotDone(f"{name} has no restore to reconcile")
+            for other in [agents[each] for each in gap.careful_agents if each in agents]:
+                with _visiting(places, other) as theirs:
+                    theirs.store.commit([reconciled_mark(name)])
             commit_act(visit, Act(who, "reconciled"), [gap._replace(is_reconciled=True).as_row()])
+            return [case.asked_as for case in visit.store.find(Case, state=CaseState.OPEN) if is_supposed(case)]
 
 
 def _with_stores(places: Places) -> list[Located]:

@@ -16,17 +16,28 @@ from typing import Any, NamedTuple
 
 from kavach.agents.audit.acts import Act, act_entry
 from kavach.agents.audit.entries import Fields
-from kavach.agents.audit.parsing import event_of
+from kavach.agents.audit.parsing import denial_in, doer_of, event_of
 from kavach.agents.digests import hashed
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.finished_call import VerdictKind
-from kavach.agents.stores.restored import ERASED, OUTDATED, Gap, erased_mark, gap_in, logged_mark, outdated_mark
-from kavach.agents.stores.rows import NEVER, WHOLE_AGENT, Change, Declared, Order, Setting
+from kavach.agents.stores.restored import (
+    ERASED,
+    OUTDATED,
+    Gap,
+    Trace,
+    erased_mark,
+    gap_in,
+    logged_mark,
+    outdated_mark,
+    reconciled_mark,
+)
+from kavach.agents.stores.rows import NEVER, WHOLE_AGENT, WITHHELD, Change, Declared, Order, Remove, Setting
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.sqlite_file import connect
 from kavach.agents.wording import moment, when
 
 _NUMBERS_PER_MS = 10  # no agent keeps up such a rate, so the clock is always ahead of the numbers that it has used
+_TRACES = ".traces"  # ends the name of the file, beside a merged store, with what its audit log shows
 _CAN_RUN = "state NOT IN ('done', 'cancelled')"
 _ERASED = "IN (SELECT event FROM erased)"
 _RETURNING = "IN (SELECT event FROM outdated)"
@@ -34,7 +45,7 @@ _NOTES = """
     CREATE TEMP TABLE erased (event INTEGER PRIMARY KEY);
     CREATE TEMP TABLE outdated (event INTEGER PRIMARY KEY);
     CREATE TEMP TABLE acts (name TEXT, event INTEGER, who TEXT, reason TEXT);
-    CREATE TEMP TABLE logged (name TEXT PRIMARY KEY, value TEXT)"""
+    CREATE TABLE traces.marks (name TEXT PRIMARY KEY, value TEXT, trace TEXT, agent TEXT)"""
 # In these, `main` is the store that survived and `other` the backup's.
 _BRING_BACK = f"""
     INSERT INTO outdated SELECT id FROM other.events e
@@ -74,6 +85,9 @@ _ERASE = f"""
 _CANCEL = """
     INSERT OR IGNORE INTO main.orders SELECT event, who, :now, reason FROM acts
         WHERE name = 'cancel' AND event IN (SELECT id FROM main.events WHERE ended IS NULL)"""
+_WITHHOLD = f"""
+    UPDATE main.requests SET answer = '{WITHHELD}' WHERE answer = '' AND about = '' AND event {_RETURNING}
+        AND until > coalesce((SELECT at FROM main.orders WHERE event = {WHOLE_AGENT}), :now)"""
 
 
 class Merged(NamedTuple):
@@ -122,7 +136,8 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
             work.erase()
         outdated = work.mark(is_blind, now)
         erased = frozenset(event for (event,) in work.run("SELECT event FROM erased"))
-        facts = outdated, work.count("logged"), erased, has_erasures, left_behind, max(*counters, last_logged), runs
+        logged = work.count(f"traces.marks WHERE trace = '{Trace.MADE}'")
+        facts = outdated, logged, erased, has_erasures, left_behind, max(*counters, last_logged), runs
     return Merged(path, has_survived, is_blind, *facts)
 
 
@@ -131,20 +146,33 @@ def finish(agent: str, merged: Merged, project: dict[str, Merged], act: Act, sin
 
     `project` has all the stores that are restored together.
     """
+    has_lost_sends = len(project) > 1 and any(each.is_blind or each.outdated for each in project.values())
+    if has_gap := bool(merged.is_blind or merged.outdated or has_lost_sends):
+        _take_traces(agent, merged.path, [each.path for each in project.values()])
     with closing(SqliteStore(merged.path)) as store:
         until = max(now, since + 1, *[int(row.value) for row in store.find(Setting, name="clock")])
         first = max(merged.last_number + 1, _first_number(since, now))
         changes: list[Change] = [Setting("events", str(first - 1)), Setting("runs", str(merged.runs))]
         changes += [Setting("clock", str(until))]
         name = record.agent if (record := recorded(store.find)) else agent
-        has_lost_sends = len(project) > 1 and any(each.is_blind or each.outdated for each in project.values())
-        if merged.is_blind or merged.outdated or has_lost_sends:
+        if has_gap:
             gap = Gap(since, until, first, merged.is_blind, has_lost_sends or merged.is_blind, list(project))
             changes.append(_joined(gap, gap_in(store.find)).as_row())
+            changes += [Remove(Declared, "name", reconciled_mark(other).name) for other in project]
         pause = Order(WHOLE_AGENT, act.who, until, f"it was restored from a backup of {when(since)}")
         earlier = store.find(Order, event=WHOLE_AGENT)  # whose deadlines have stood still since it began
         store.commit([*changes, pause._replace(at=earlier[0].at) if earlier else pause, act_entry(act, name, until)])
         return (stored := gap_in(store.find)) is not None and not stored.is_reconciled
+
+
+def _take_traces(agent: str, path: str, project: list[str]) -> None:
+    """Gives a store the marks of its own log, and those of the sends to it that the other agents' logs have."""
+    for each in project:
+        with closing(connect(path, "synchronous = OFF")) as database:
+            _attach(database, each + _TRACES, "traces")
+            with database:
+                taken = "INSERT OR REPLACE INTO main.declared SELECT name, value FROM traces.marks WHERE agent = ?"
+                database.execute(taken, [agent])
 
 
 def _first_number(since: int, now: int) -> int:
@@ -153,12 +181,15 @@ def _first_number(since: int, now: int) -> int:
 
 
 def _joined(gap: Gap, earlier: Gap | None) -> Gap:
-    if earlier is None or earlier.is_reconciled:
+    if earlier is None:
         return gap
+    if earlier.is_reconciled:
+        return gap._replace(follows_a_loss=earlier.follows_a_loss or earlier.has_lost_sends)
     return gap._replace(
         since=min(gap.since, earlier.since),
         has_lost_keys=gap.has_lost_keys or earlier.has_lost_keys,
         has_lost_sends=gap.has_lost_sends or earlier.has_lost_sends,
+        follows_a_loss=earlier.follows_a_loss,
     )
 
 
@@ -179,11 +210,17 @@ def _has_mark(path: str, id: str) -> bool:
         return bool(database.execute("SELECT 1 FROM declared WHERE name = ?", [backup_mark(id).name]).fetchall())
 
 
+def _attach(database: sqlite3.Connection, path: str, name: str) -> None:
+    database.execute(f"ATTACH ? AS {name}", [os.fsencode(os.path.abspath(path))])
+
+
 @contextmanager
 def _opened(path: str, other: str | None) -> Iterator["_Work"]:
     with closing(connect(path, "synchronous = OFF", "secure_delete = ON")) as database:
         if other:
-            database.execute("ATTACH ? AS other", [os.fsencode(os.path.abspath(other))])
+            _attach(database, other, "other")
+        os.close(os.open(path + _TRACES, os.O_CREAT | os.O_WRONLY, 0o600))
+        _attach(database, path + _TRACES, "traces")
         with database:
             database.execute("BEGIN")
             yield _Work(database)
@@ -217,13 +254,20 @@ class _Work:
             if fields["agent"] != agent or fields["time"] < start or (event := event_of(fields)) >= NEVER:
                 continue
             last = max(last, event)
-            if "act" in fields:
-                act = fields["call"].removeprefix("operator."), event, fields.get("by", "an operator")
+            where = fields["request"], fields["time"]
+            if denial := denial_in(fields):
+                self._note(Trace.DENIED, agent, denial[0], *where, denial[1])
+            elif "act" in fields:
+                act = fields["call"].removeprefix("operator."), event, doer_of(fields)
                 self.run("INSERT INTO acts VALUES (?, ?, ?, ?)", *act, fields.get("reason", ""))
             elif "model" not in fields and not fields["verdict"].startswith(VerdictKind.REFUSED):
-                mark = logged_mark(fields["shown"], fields["request"], fields["time"])
-                self.run("INSERT OR REPLACE INTO logged VALUES (?, ?)", *mark)
+                self._note(Trace.MADE, agent, fields["shown"], *where)
+                self._note(Trace.SENT, fields["call"].partition(".")[0], fields["shown"], *where)  # if that is an agent
         return last
+
+    def _note(self, trace: Trace, agent: str, shown: str, request: str, time: str, who: str = "") -> None:
+        mark = logged_mark(trace, shown, request, time, who)
+        self.run("INSERT OR REPLACE INTO traces.marks VALUES (?, ?, ?, ?)", *mark, trace.value, agent)
 
     def find_erased(self, shared_numbers: int, saved: str, witness: str | None) -> bool:
         """Notes the events that have been erased since the backup, and gives whether anything has.
@@ -262,9 +306,8 @@ class _Work:
         if is_blind:
             self.run(f"INSERT OR IGNORE INTO outdated SELECT id FROM main.events WHERE {_CAN_RUN}")
             self._do(_CANCEL, now=now)
-        if (outdated := self.count("outdated")) or is_blind:
-            self.run("INSERT OR REPLACE INTO main.declared SELECT * FROM logged")
+        self._do(_WITHHOLD, now=now)
         self.run("INSERT OR REPLACE INTO main.declared SELECT erased_name(event), ? FROM erased", ERASED)
         self.run("INSERT OR REPLACE INTO main.declared SELECT outdated_name(event), ? FROM outdated", OUTDATED)
         self.run("UPDATE main.events SET parked_until = 1 WHERE parked_until")  # what each waited for may be gone
-        return outdated
+        return self.count("outdated")
