@@ -52,7 +52,6 @@ from kavach.agents.stores.rows import (
     forget_event,
 )
 from kavach.agents.stores.storage import LocalStorage
-from kavach.agents.subjects import of_sender
 from kavach.check.symbols import Function
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
@@ -347,7 +346,7 @@ class LocalAgent(Started):
     def _accept(self, send: Send, round: int = 0, awaits_resend: bool = False) -> Tracked:
         storage, handler = self._storage, send.handler
         row = EventRow(storage.new_event(), handler.name, "", "", f"{self.config.name}.", "", storage.now(), send.key)
-        row = row._replace(token=send.token, awaits_resend=int(awaits_resend), senders=of_sender())
+        row = row._replace(token=send.token, awaits_resend=int(awaits_resend), senders=send.senders)
         writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
             row = self._filled(row, send, round)

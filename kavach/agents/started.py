@@ -13,7 +13,6 @@ from kavach.agents.masking import Masks
 from kavach.agents.stores import Store, Unreachable
 from kavach.agents.stores.cases import scope_of
 from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
-from kavach.agents.subjects import of_sender
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
 from kavach.check.types import ERROR
@@ -54,6 +53,7 @@ class Sender(NamedTuple):
     rest: Callable[[bool], None]  # is told whether the event that it sent waits only for people and timers
     shared_as: str | None  # the name of that agent's store in a cluster
     event: int
+    hashes: str  # of that event's arguments, by which `kavach erase` finds what it sent
 
 
 class Client(NamedTuple):
@@ -187,9 +187,9 @@ class Started(ABC):
         """For a program or another agent. `resumes` is for a send that does not go by its sender's key."""
         once = self.config.key_of(handler, args)
         if sender and not once:
-            return Send(handler, args, sender.key, sender.is_afresh)
+            return Send(handler, args, sender.key, sender.is_afresh, senders=sender.hashes)
         earlier_key = sender.key if sender and (sender.is_repeat or sender.is_afresh) else None
-        return Send(handler, args, once, resumes, other_key=earlier_key)
+        return Send(handler, args, once, resumes, other_key=earlier_key, senders=sender.hashes if sender else "")
 
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
         once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)
@@ -209,7 +209,7 @@ class Started(ABC):
             scope=scope_of(name, send.key, round) if send.key and not send.is_key_random else "",
             round=round,
             program=self.config.version,
-            senders=row.senders or of_sender(),
+            senders=send.senders,
         )
 
     def _arguments_for(self, row: EventRow, send: Send) -> str:

@@ -6,8 +6,6 @@ lines of that one, so that it is found by its sender's arguments.
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from decimal import Decimal
 from itertools import islice
 
@@ -24,9 +22,6 @@ _MOST_VALUES = 200
 _MOST_PARTS = 2_000  # that are looked at
 _LONGEST_KEY = 40
 
-_Sent = tuple[AgentConfig, EventRow, list[Value]]
-_sender: ContextVar[_Sent | None] = ContextVar("sender", default=None)  # each task has its own
-
 
 def subjects_of(agent: AgentConfig, row: EventRow, args: list[Value]) -> list[Subject]:
     """What to store with a new event."""
@@ -39,23 +34,8 @@ def hashes_of(agent: AgentConfig, row: EventRow, args: list[Value]) -> str:
     parts = [(param.name, value) for param, value in zip(params, args, strict=True) if not param.secret]
     found = list(islice(values_in(parts, _MOST_PARTS), _MOST_VALUES + 1))
     is_cut = len(found) > _MOST_VALUES or len(parts) > _MOST_PARTS
-    line = line_of(row.handler, found[:_MOST_VALUES]) + f" {INCOMPLETE}" * is_cut if found or is_cut else ""
-    return "\n".join(filter(None, [line, row.senders]))
-
-
-@contextmanager
-def sending(agent: AgentConfig, row: EventRow, args: list[Value]) -> Iterator[None]:
-    """What the task sends inside this is sent by that event."""
-    token = _sender.set((agent, row, args))
-    try:
-        yield
-    finally:
-        _sender.reset(token)
-
-
-def of_sender() -> str:
-    """The hashes of the event for which this task is `sending`, if it is."""
-    return hashes_of(*sender) if (sender := _sender.get()) else ""
+    line = line_of(row.handler, found[:_MOST_VALUES]) + f" {INCOMPLETE}" * is_cut
+    return f"{line}\n{row.senders}".strip() if found or is_cut or row.senders else ""
 
 
 def line_of(handler: str, values: Iterable[tuple[str, str]]) -> str:
@@ -67,11 +47,18 @@ def line_of(handler: str, values: Iterable[tuple[str, str]]) -> str:
 
 
 def places_of(hash: str, hashes: str) -> Iterator[str]:
-    """Where a value stands, each as `handler.parameter.field`."""
+    """Where a value stands, each as `handler.parameter.field`.
+
+    A sender may have several values in one place, as in a list of customers. That place counts only if the event, or a
+    sender between the two, has this one of them and no other.
+    """
+    nearer: list[set[str]] = []
     for handler, *places in [line.split(" ") for line in hashes.split("\n")]:
-        for place, _, there in [each.partition("=") for each in places]:
-            if hash in there.split(","):
+        values = {place: {*there.split(",")} for place, _, there in [each.partition("=") for each in places]}
+        for place, there in values.items():
+            if hash in there and (not nearer or len(there) == 1 or any(each & there == {hash} for each in nearer)):
                 yield f"{handler}.{place}"
+        nearer.append(set().union(*values.values()))
 
 
 def hash_of(text: str) -> str:

@@ -122,7 +122,7 @@ class ClusterAgent(Started):
         self._sending += 1
         try:
             if send.key is None:
-                return self._deliver_unkeyed(Send(handler, args, resumes=False, is_key_random=True), sender)
+                return self._deliver_unkeyed(send._replace(resumes=False, is_key_random=True), sender)
             find = partial(self._with_key, send, rejoins)
             return self._end_of(handler, args, self._whenever_reachable(find, sender) if sender else find(), sender)
         except (StoreError, Unreadable) as error:

@@ -27,7 +27,7 @@ from kavach.agents.journal.step import Step
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, KEYED, SENT, UNSAFE
-from kavach.agents.subjects import sending
+from kavach.agents.subjects import hashes_of
 from kavach.agents.wait import Wait, WaitKind
 from kavach.check.built_in import STORE, Journaled
 from kavach.interp.effects import refuse
@@ -226,10 +226,10 @@ class GatedCall:
             self.rest_for_event,
             gate.agent.settings.shared_as,
             step.entry.event,
+            hashes_of(gate.agent, gate.run.row, gate.run.args),
         )
         current().handler = within(gate, self._seating, gate.context.outside)
-        with sending(gate.agent, gate.run.row, gate.run.args):
-            ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
+        ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)
         inside.met_doubt |= ending.in_doubt
         self._may_be_resumed = step.joins and ending.has_effects_or_denials
         return ending.outcome.result()

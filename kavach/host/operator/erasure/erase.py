@@ -170,7 +170,7 @@ def _find(holdings: list[Holdings], wanted: Wanted, program: Program | None) -> 
         (held, {event for event, its in each.items() if any(map(wanted.is_at, its))} | in_the_log(held, wanted, each))
         for held, each in zip(holdings, seen, strict=True)
     ]
-    add_sent(found)
+    add_sent(found, wanted)
     return [_Part(held, wanted, events) for held, events in found]
 
 

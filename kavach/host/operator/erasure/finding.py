@@ -12,7 +12,7 @@ from kavach.agents.audit.entries import Fields
 from kavach.agents.audit.file import lines_in, snapshot
 from kavach.agents.audit.parsing import event_of, fields_of
 from kavach.agents.stores import StoreError
-from kavach.agents.subjects import INCOMPLETE, places_of, values_in
+from kavach.agents.subjects import INCOMPLETE, line_of, normal, places_of, values_in
 from kavach.data import json_text
 from kavach.host.operator.erasure.holdings import Holdings
 from kavach.host.operator.erasure.tables import SchemaTables
@@ -28,10 +28,14 @@ _ALIKE = 250  # characters of a send that every stored text of it has in full
 def sightings(held: Holdings, wanted: Wanted) -> Sightings:
     """Under any name, from the store and the timelines."""
     found: Sightings = {}
-    for table, id, column in (("subjects", "event", "hashes"), ("events", "id", "senders")):
-        sql = f"SELECT {id}, {column} FROM @.{table} WHERE {column} LIKE ?"
-        for event, hashes in held.store.each(sql, f"%{wanted.hash}%"):
-            found.setdefault(event, set()).update(places_of(wanted.hash, hashes))
+    like = f"%{wanted.hash}%"
+    for event, hashes in held.store.each("SELECT event, hashes FROM @.subjects WHERE hashes LIKE ?", like):
+        found[event] = {*places_of(wanted.hash, hashes)}
+    sent = held.store.each("SELECT id, shown, arguments, senders FROM @.events WHERE senders LIKE ?", like)
+    for event, shown, arguments, senders in sent:
+        if event not in found:  # it has yet to run
+            own = line_of(UNKNOWN, [("", text) for _, text in arguments_of(shown, arguments)])
+            found[event] = {*places_of(wanted.hash, f"{own}\n{senders}")}
     rows = held.store.holding(wanted, "id, shown, arguments", "events", "shown", "arguments")
     read: Sightings = {}
     for source in [rows, *[t.holding(wanted, "id, shown, ''", t.timelines, "shown") for t in held.timelines]]:
@@ -102,17 +106,32 @@ def _entries(held: Holdings, needles: list[str]) -> Iterator[Fields]:
             raise StoreError(f"the audit log {path} can't be read: {error.strerror}") from None
 
 
-def add_sent(found: Sequence[tuple[Holdings, set[int]]]) -> None:
+def add_sent(found: Sequence[tuple[Holdings, set[int]]], wanted: Wanted) -> None:
     """Adds what events without hashes have sent: each event that began during an equal call in their timelines."""
     pending = [(held, without_hashes(held, events)) for held, events in found]
     for sender, events in pending:
-        steps = [kept.among(f"SELECT fields FROM @.{kept.steps} WHERE event IN", events) for kept in sender.timelines]
-        for step in [json.loads(fields) for rows in steps for (fields,) in rows]:
+        for step in _steps_for(sender, events, wanted):
             for held, known in [each for each in found if step["name"].startswith(f"{each[0].agent}.")]:
-                equal = _begun_by(held, step)
-                if len(equal) == 1 and not equal <= known:  # of two, either may be another sender's
+                equal = _begun_by(held, step)  # of two, either may be another sender's
+                if len(equal) == 1 and not equal <= known and without_hashes(held, equal):  # hashes tell its sender
                     known |= equal
                     pending.append((held, equal))
+
+
+def _steps_for(held: Holdings, events: Collection[int], wanted: Wanted) -> Iterator[Fields]:
+    """Of an event that has other values in the same place, only the steps that have this one and none of those."""
+    others: dict[int, set[str]] = {event: set() for event in events}
+    for event, shown, arguments in sends_of(held, events):
+        places: dict[str, set[str]] = {}
+        for place, text in arguments_of(shown, arguments):
+            places.setdefault(place, set()).add(normal(text))
+        others[event].update(*[there for place, there in places.items() if wanted.is_at(place) and len(there) > 1])
+    for kept in held.timelines:
+        for event, fields in kept.among(f"SELECT event, fields FROM @.{kept.steps} WHERE event IN", events):
+            step = json.loads(fields)
+            values = {normal(text) for _, text in values_shown(step.get("shown", ""))}
+            if not others[event] or values & {wanted.value, *others[event]} == {wanted.value}:
+                yield step
 
 
 def _begun_by(held: Holdings, step: Fields) -> set[int]:
