@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
 
+from kavach.agents.forms import Forms, Layout
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.settings import Deployment, Settings
 from kavach.check.symbols import Agent, Function
@@ -12,9 +13,6 @@ from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
 from kavach.interp.values import Value
 from kavach.light_dataclass import light_dataclass
-
-Layout = dict[str, list[str]]
-"""The names of the fields of some records and variants, by the qualified name of each."""
 
 
 @light_dataclass
@@ -34,6 +32,7 @@ class AgentConfig:
 
     version: str  # of the program
     layouts: Sequence[Layout] = ()  # that its handlers' arguments have had. Its store gives them too
+    forms: Forms = Forms()  # that its calls have had, from its store as well
     versions_before: Collection[str] | None = None  # in a cluster, those that its store had when this process started
 
     def may(self, call: Call) -> bool:

@@ -54,7 +54,7 @@ class Digests:
         """Of the values alone, secret ones too, but for credentials in headers. Equal values give the same hash."""
         is_http = self._name.startswith("Net.")
         values = [_without_credentials(value) if is_http and p.name == "headers" else value for p, value in self._given]
-        return hashed(_canonical(values, keeps_secrets=True))
+        return hash_of_value(values)
 
     @cached_property
     def public(self) -> str:
@@ -69,7 +69,16 @@ class Digests:
 @lru_cache(maxsize=256)
 def shape_of(method: Function) -> str:
     """A hash of its parameters and of the fields of their types. Calls of two shapes cannot be told to be unequal."""
-    return hashed(*[f"{field.name}: {field.type}" for field in _with_inner_fields(method.params)])[:16]
+    return shape_of_fields(method.params)
+
+
+def shape_of_fields(params: Sequence[Field], without: Container[Field] = ()) -> str:
+    fields = _with_inner_fields([param for param in params if param not in without], without)
+    return hashed(*[f"{field.name}: {field.type}" for field in fields])[:16]
+
+
+def hash_of_value(value: Value) -> str:
+    return hashed(_canonical(value, keeps_secrets=True))
 
 
 def shape_of_values(params: Sequence[Field], without: Container[Field] = ()) -> str:

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from copy import copy
 from typing import NamedTuple
 
-from kavach.agents.config import AgentConfig, Layout
+from kavach.agents.config import AgentConfig
 from kavach.agents.digests import hashed
+from kavach.agents.forms import NotInLayout, laid_out
 from kavach.agents.journal.outcomes import Unreadable, holds_secret, load_fields
 from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, SENT, SERVED, EventRow, Key
 from kavach.agents.wording import when
 from kavach.check.symbols import Function
 from kavach.check.types import Field
-from kavach.interp.equality import equal, from_key, to_key
+from kavach.interp.equality import equal
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
-from kavach.interp.values import Record, Value
+from kavach.interp.values import Value
 
 
 class Send(NamedTuple):
@@ -136,36 +136,8 @@ def digests_of(agent: AgentConfig, send: Send) -> Iterator[str]:
         yield digests.exact
     for layout in reversed(agent.layouts):
         for args in without_last_defaults(send.handler.params[1:], send.args):
-            with suppress(_NotInLayout):
-                yield agent.shown(send.handler, _laid_out(args, layout)).digests.public
-
-
-class _NotInLayout(Exception):
-    """A record holds something that it had no place for then, or lacks a field that it had."""
-
-
-def _laid_out(value: Value, layout: Layout) -> Value:
-    """As an earlier version of the program would have held it, without the fields that have been added since."""
-    if isinstance(value, Record):
-        if value.variant.owner.in_library:
-            return value
-        variant = copy(value.variant)
-        fields = {field.name: field for field in variant.fields}
-        names = layout.get(variant.qualified, list(fields))
-        added = [field for name, field in fields.items() if name not in names]
-        if set(names) - set(fields) or not all(_is_default(field, value.get(field.name)) for field in added):
-            raise _NotInLayout
-        variant.fields = [fields[name] for name in names]
-        then = _Earlier([_laid_out(value.get(name), layout) for name in names])
-        vars(then)["variant"] = variant
-        return then
-    if isinstance(value, dict):
-        return type(value)({to_key(_laid_out(from_key(k), layout)): _laid_out(v, layout) for k, v in value.items()})
-    return type(value)([_laid_out(item, layout) for item in value]) if isinstance(value, list | tuple) else value
-
-
-class _Earlier(Record):
-    """A record with a variant of its own, which is only hashed."""
+            with suppress(NotInLayout):
+                yield agent.shown(send.handler, laid_out(args, layout, _is_default)).digests.public
 
 
 def _is_default(field: Field, value: Value) -> bool:

@@ -276,6 +276,8 @@ class LocalAgent(Started):
 
         def events(key: str) -> list[EventRow]:
             tracked, recovered = self._roster.keyed.get((name, key)), self._recovered.pop((name, key), None)
+            if send.token and recovered and recovered.ending:  # a client's resend tries a failed call again
+                recovered = None
             if not tracked and recovered and writes.find(EventRow, id=recovered.row.id) == [recovered.row]:
                 tracked = recovered  # it has ended or is parked, and no operator has forgotten it since
             live.update({tracked.row.id: tracked} if tracked else {})

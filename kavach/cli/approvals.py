@@ -64,6 +64,8 @@ def _doubt_as_text(request: ApprovalRow) -> list[str]:
     for attempt in doubt["attempts"] if lines else []:
         approved = f", approved by {', '.join(attempt['approved_by'])}" * bool(attempt["approved_by"])
         lines.append(f"  tried  {attempt['began'][:19].replace('T', ' ')} UTC{approved}")
+    if not request.asks_to_repeat:
+        lines[:0] = [f"  doubt  {doubt['id']} is the earlier call. This one has not run, and waits for your answer"]
     if request.purpose == AFTER_SUCCESS:
         ifs = "this is that call again", "it is another, to be run", "it must not run"
     elif request.until == NEVER:

@@ -48,6 +48,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         terminal.write(json.dumps(_as_json(outlook), indent=2) + "\n")
     else:
         terminal.write("".join([f"{one_line(line)}\n" for each in outlook.events for line in _lines(each)]))
+        terminal.write("".join([f"{one_line(line)}\n" for _, each in outlook.doubts for line in _of_doubt(each)]))
         terminal.say(_summary(outlook))
     return int(not outlook.is_safe)
 
@@ -75,6 +76,14 @@ def _lines(forecast: Forecast) -> list[str]:
     ]
 
 
+def _of_doubt(forecast: Forecast) -> list[str]:
+    return [
+        f"{forecast.id} is in doubt, and other calls would wait for the operator until it is answered",
+        f"  call      {forecast.event}",
+        f"  why       {forecast.why}",
+    ]
+
+
 def _summary(outlook: Outlook) -> str:
     if not outlook.events:
         return "No event is unfinished."
@@ -88,4 +97,5 @@ def _as_json(outlook: Outlook) -> list[dict[str, object]]:
     nothing: dict[str, object] = {"id": None, "event": None, "version": None, "fate": "refused", "warnings": []}
     refused = [{"agent_name": agent, **nothing, "why": why} for agent, why in outlook.refusals]
     events = [{"agent_name": each.id.rpartition("-")[0], **each._asdict()} for each in outlook.events]
+    events += [{"agent_name": agent, **each._asdict()} for agent, each in outlook.doubts]
     return [*refused, *[each | {name: each[name] or None for name in ("version", "why")} for each in events]]

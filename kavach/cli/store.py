@@ -10,9 +10,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kavach.agents.audit.acts import Act
+from kavach.agents.edits.forgetting import given_up_with
 from kavach.agents.edits.in_folder import FolderStores
 from kavach.agents.edits.mending import Mending
-from kavach.agents.stores import needing_the_cluster_extra
+from kavach.agents.stores import Store, needing_the_cluster_extra
+from kavach.agents.stores.rows import Change
 from kavach.agents.wording import one_line
 from kavach.check.tree import Program
 from kavach.cli.stored import operator_of
@@ -36,12 +38,28 @@ def run(options: Namespace, terminal: Terminal) -> None:
     agent, _, member = names[0].partition(".")
     declared = next((each for each in program.agents if each.name == agent), None) if member else None
     act = Act(operator_of(options), f"store.{options.action}", subject=", ".join(names))
+    given_up: list[str] = []
+
+    def giving_up(words: str) -> Act:
+        given_up.append(words and f"gave up {words}")
+        return act._replace(result=given_up[-1] or act.result)
+
+    def forget_member(mending: Mending) -> list[Change]:
+        changes = mending.forget(member)
+        return [*changes, entry_for(places, agent, giving_up(mending.given_up(changes)))]
+
+    def before_folder_goes(store: Store, folder: str) -> None:
+        log_last_in_folder(giving_up(given_up_with(store.find)), store, folder)
+
+    def before_schema_goes(store: PostgresStore, session: Session) -> None:
+        log_last_in_cluster(places, giving_up(given_up_with(store.find)), store, session)
+
     with _stores_of(places) as stores:
         if declared:
             begin = partial(Mending, program, declared, places.project.deployment)
             entry = entry_for(places, agent, act)
             if options.action == "forget":
-                stores.mend(agent, begin, lambda mending: [*mending.forget(member), entry])
+                stores.mend(agent, begin, forget_member)
             elif names[1].startswith(f"{agent}."):
                 stores.mend(agent, begin, lambda mending: [*mending.rename(member, names[1].partition(".")[2]), entry])
             else:
@@ -49,16 +67,16 @@ def run(options: Namespace, terminal: Terminal) -> None:
             deliver_for(places, agent)
         elif options.action == "forget":
             if isinstance(stores, FolderStores):
-                stores.forget(names[0], partial(log_last_in_folder, act))
+                stores.forget(names[0], before_folder_goes)
             else:
-                stores.forget(names[0], partial(log_last_in_cluster, places, act))
+                stores.forget(names[0], before_schema_goes)
         elif names[1] in places.agents and places.agents[names[1]].has_folder:
             stores.rename(names[0], names[1], [entry_for(places, names[1], act)])
             deliver_for(places, names[1])
         else:
             raise NotDone(f"the program has no agent `{names[1]}` that keeps a store", "edit the program first")
     done = f"forgot {names[0]}" if options.action == "forget" else f"renamed {names[0]} to {names[1]}"
-    terminal.write(f"{one_line(done)}\n")
+    terminal.write(one_line(", and ".join(filter(None, [done, *given_up]))) + "\n")
 
 
 def _program_of(places: Places) -> Program:

@@ -252,3 +252,14 @@ class Decoder:
 
 class _Stored(Decoder):
     leaf_readers = leaves.STORED
+
+    def tidier(self, owner: Type, variant: Variant) -> Callable[[dict[str, Tree]], dict[str, Tree]] | None:
+        """A record that has both lost and gained a field may have had one renamed, which its default would falsify."""
+        names = {field.name for field in variant.fields}
+
+        def check(tree: dict[str, Tree]) -> dict[str, Tree]:
+            if (lost := tree.keys() - names) and (gained := names - tree.keys()):
+                raise Misfits([Mismatch("", f"a field `{min(gained)}` where it has `{min(lost)}`")])
+            return tree
+
+        return None if owner.definition.in_library else check

@@ -127,7 +127,7 @@ def test_a_result_that_the_handler_has_changed_does_not_go_on_without_its_new_fi
 )
 def test_a_call_that_cannot_cross_stops_the_event_until_a_rollback(project, edits, why, done):
     found = approve_and_deploy(project, edits)
-    assert found["fate"] == "may_stop" and "would stop it" in found["warnings"][0]
+    assert found["fate"] == "may_stop" and " stop it, as" in found["warnings"][0]
     assert why in project.run().err and why in project.do("events").out
     assert (found := checked(project))["fate"] == "stop" and why in found["why"]
     assert project.effects() == BEFORE + done

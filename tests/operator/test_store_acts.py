@@ -38,8 +38,10 @@ def test_a_forgotten_store_first_gives_up_the_entries_that_it_held(local):  # no
     local.install(PROGRAM)
     local.cut_off("pay a", "a")
     edit(local, ("Desk", "Till"))
+    assert local.do("events", "cancel", "Desk-1").code == 0
     assert local.do("store", "forget", "Desk").code == 0
-    assert [entry["result"] for entry in local.audit()] == ["cut off: it may have happened", "done"]
+    results = [entry["result"] for entry in local.audit()]
+    assert "cut off: it may have happened" in results and "the doubt Desk-1-1" in results[-1]
 
 
 def test_a_rename_that_is_killed_at_any_commit_and_given_again_is_logged_once(local):  # noqa: F811

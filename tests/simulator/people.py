@@ -70,7 +70,7 @@ class People:
             self._world.note(facts.Remark("the operator renames", f"{name}.{old} to {name}.{new}"))
             (agent,) = [each for each in process.program.agents if each.name == name]
             store = self._stores["front" if name == "Front" else "desk"]
-            store.commit(Mending(process.program, agent, DEPLOYMENT, store.find, self._world.now).rename(old, new))
+            store.commit(Mending(process.program, agent, DEPLOYMENT, store.find).rename(old, new))
 
     def finish(self, process: Process) -> None:
         visits = [self._visit(folder, is_live=True) for folder in self._stores]

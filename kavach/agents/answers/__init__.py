@@ -14,7 +14,6 @@ from kavach.agents.stores.orders import pause_in, standing_still
 from kavach.agents.stores.rows import (
     AFTER_DOUBT,
     AFTER_SUCCESS,
-    NEVER,
     Answer,
     ApprovalRow,
     Case,
@@ -101,11 +100,11 @@ def settle(find: Find, commit: Callable[[list[Change]], None], request: Approval
     others = release(case)
     if new.state == CaseState.RESERVED:  # equal calls go on waiting, for the outcome of this one
         others.where["purpose"] = AFTER_DOUBT
-    logged = [answer_entry(request, answer, now)] if request.until == NEVER else []  # since no call waits to tell of it
-    commit([changing(case, new), Answer(request.id, "released", answer.who), others, *logged])
+    logged = answer_entry(request, case, answer, now)
+    commit([changing(case, new), Answer(request.id, "released", answer.who), others, logged])
     if any((c.request, c.answer, c.who) == (request.id, answer.answer, answer.who) for c in find(Case, id=case.id)):
         return True
-    commit([Remove(PendingAuditRow, "id", entry.id) for entry in logged])
+    commit([Remove(PendingAuditRow, "id", logged.id)])
     return False
 
 

@@ -14,10 +14,11 @@ from kavach.agents.audit.entries import Fields, approval_fields, as_line
 from kavach.agents.audit.file import LogFile, append, mark_of, not_in_file, open_locked
 from kavach.agents.finished_call import Approval, VerdictKind
 from kavach.agents.stores import Store
-from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Change, PendingAuditRow, Update
-from kavach.agents.wording import moment
+from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, Change, PendingAuditRow, Update
+from kavach.agents.wording import clipped, moment
 
 _UNMARKED = -1  # as the `start` of an entry that nobody has begun to write
+_LONGEST_CALL = 10_000
 _ANSWERS = {"approved": "approve", "denied": "deny", "happened": "settle"}
 
 
@@ -30,8 +31,9 @@ class Act(NamedTuple):
     result: str = "done"
     reason: str = ""
     subject: str = ""  # what else it was done to
-    approvals: tuple[Approval, ...] = ()  # the answers that it gives or discards
+    approvals: tuple[Approval, ...] = ()  # the answers that it gives
     request: str = ""  # that it answers
+    discarded: tuple[tuple[ApprovalRow, Approval], ...] = ()  # answers to calls that will now never run
 
 
 def act_entry(act: Act, agent: str, now: int, version: str = "") -> PendingAuditRow:
@@ -47,21 +49,29 @@ def act_entry(act: Act, agent: str, now: int, version: str = "") -> PendingAudit
         "result": act.result,
         "version": version or None,
         "rules": [],
-        "approvals": list(map(approval_fields, act.approvals)),
+        "approvals": [
+            *map(approval_fields, act.approvals),
+            *[approval_fields(each) | {"request": asked.id, "call": _call_of(asked)} for asked, each in act.discarded],
+        ],
         "by": act.who,
         "reason": act.reason,
         "act": id,
     }
-    if discarded := [f"{each.answer} by {each.by}" for each in act.approvals if not act.request]:
-        fields["verdict"] += f" (it had been {', '.join(discarded)})"
+    for asked in dict.fromkeys([asked for asked, _ in act.discarded]):
+        answers = [f"{each.answer} by {each.by}" for other, each in act.discarded if other == asked]
+        fields["verdict"] += f" ({_call_of(asked)} had been {', '.join(answers)})"
     return PendingAuditRow(-1 - int(id, 16), _UNMARKED, json.dumps(fields))
 
 
-def answer_entry(request: ApprovalRow, answer: Answer, now: int) -> PendingAuditRow:
-    """For an answer that no call's entry may ever tell of, such as one about a call in doubt."""
+def _call_of(request: ApprovalRow) -> str:
+    return clipped(request.call, _LONGEST_CALL)
+
+
+def answer_entry(request: ApprovalRow, case: Case, answer: Answer, now: int) -> PendingAuditRow:
+    """For an answer about a call in doubt. It names that call, whichever call was waiting for the answer."""
     given = Approval(answer.who, request.role, now, answer.answer, answer.reason)
     name = _ANSWERS[answer.answer]
-    act = Act(answer.who, name, request.event, "done", answer.reason, request.call, (given,), request.id)
+    act = Act(answer.who, name, request.event, "done", answer.reason, case.shown, (given,), request.id)
     return act_entry(act, request.agent, now)
 
 

@@ -11,6 +11,7 @@ from kavach.agents.cluster.link import Link
 from kavach.agents.cluster.versions import keep_source
 from kavach.agents.config import AgentConfig
 from kavach.agents.edits.declaration import RECORD, Declaration, read_record, recorded
+from kavach.agents.edits.forgetting import demand_ended
 from kavach.agents.edits.mending import Mending
 from kavach.agents.edits.orphans import as_renamed, demand_orphan, demand_unused
 from kavach.agents.edits.start import fit, source_of
@@ -19,7 +20,7 @@ from kavach.agents.settings import Deployment, Settings
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
-from kavach.agents.stores.rows import Change, R, Setting, Source
+from kavach.agents.stores.rows import Change, EventRow, R, Setting, Source
 
 _PATIENT = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
 _WITH_SEARCH_PATH = """
@@ -90,12 +91,12 @@ class ClusterStores:
         self._names = {agent: settings.shared_as or "" for agent, settings in agents.items()}
         self._database = database
 
-    def mend(self, agent: str, begin: Callable[[Find, int], Mending], work: Callable[[Mending], list[Change]]) -> None:
+    def mend(self, agent: str, begin: Callable[[Find], Mending], work: Callable[[Mending], list[Change]]) -> None:
         if (store := PostgresStore.existing(self._database, self._names[agent])) is None:
             how = "if the agent was renamed, rename its store first"
             raise StoreError(f"agent `{agent}` has no store in the cluster", how)
         with self._holding(store) as session:
-            store.run("SELECT @.apply(%s)", steps(work(mending := begin(store.find, store.now()))), session=session)
+            store.run("SELECT @.apply(%s)", steps(work(mending := begin(store.find))), session=session)
             if handler := mending.renamed_handler:  # whose name is in the ids that keep two events from one key
                 rows = store.run("SELECT id, once FROM @.events WHERE handler = %s", handler, session=session)
                 workflows = [Leases(store).workflow(handler, key) for _, key in rows]
@@ -122,6 +123,7 @@ class ClusterStores:
         """Its audit log goes with it. `last` runs just before, in the same transaction."""
         with self._holding(store := self._orphan(name)) as session:
             demand_orphan(store.find, name, self._deployment, self._names)
+            demand_ended(store.find(EventRow), name)
             store.run("SELECT @.let_go(event) FROM @.leases WHERE state <> 'ended'", session=session)
             last(store, session)
             session.run(f"DROP SCHEMA {store.schema} CASCADE")

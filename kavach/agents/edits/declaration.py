@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kavach.agents.config import Layout
 from kavach.agents.digests import shape_of_values, variants_in
 from kavach.agents.edits.borrowed import code_of, shape_of_key
+from kavach.agents.forms import Forms, Layout
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import Declared
@@ -107,6 +107,7 @@ class Declaration(NamedTuple):
     others: list[str]  # stores beside this one, which are known not to be this agent's under an earlier name
     first_names: dict[str, str]  # under which renamed handlers and methods go into call keys and scopes
     layouts: Sequence[Layout] = ()  # of the records that its handlers take: the earlier ones, and then today's
+    forms: Forms = Forms()
 
     def as_row(self) -> Declared:
         return Declared(RECORD, json.dumps(self._asdict()))
@@ -129,6 +130,7 @@ def _read(fields: dict[str, Any]) -> Declaration:
         fields[kind] = {name: each._replace(shapes=tuple(each.shapes)) for name, each in signatures.items()}
     tallies = [StoredTally(*parts) for parts in fields["tallies"]]
     fields["layouts"] = tuple(fields.get("layouts", ()))
+    fields["forms"] = Forms(*fields.get("forms", ()))
     fields["tallies"] = [t._replace(forms={method: Form(*form) for method, form in t.forms.items()}) for t in tallies]
     return Declaration(**fields)
 
@@ -162,6 +164,13 @@ def declared_methods(program: tree.Program) -> dict[str, Function]:
     """Of all its capabilities, and of its agents as capabilities, by the name that a rule gives them."""
     methods = {call_name(method): method for methods in program.exports.methods.values() for method in methods}
     return methods | {f"{agent.name}.{name}": on for agent in program.agents for name, on in agent.handlers.items()}
+
+
+def editable_calls(program: tree.Program, agent: Agent) -> dict[str, Function]:
+    """The methods and Python functions that it may call, and whose parameters an edit may change."""
+    needs = {each.name for each in agent.needs}
+    found = {call_name(each): each for calls in program.rules[agent].reach.values() for each in calls if each.foreign}
+    return found | {name: each for name, each in declared_methods(program).items() if name.partition(".")[0] in needs}
 
 
 def declaration_of(program: tree.Program, agent: Agent, deployment: Deployment) -> Declaration:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from time import time_ns
 
+from kavach.agents.edits.forgetting import demand_ended
 from kavach.agents.edits.mending import Mending
 from kavach.agents.edits.orphans import as_renamed, demand_orphan, demand_unused, folder_named
 from kavach.agents.settings import Deployment, Settings
 from kavach.agents.stores import Find, Store, StoreError
 from kavach.agents.stores.folder import Folder
-from kavach.agents.stores.rows import Change
+from kavach.agents.stores.rows import Change, EventRow
 from kavach.agents.stores.sqlite import FILE_NAME
 from kavach.agents.stores.sqlite_file import flush_to_disk
 
@@ -25,9 +26,9 @@ class FolderStores:
         self._agents = agents
         self._beside = [timelines + suffix for suffix in ("", "-wal", "-shm")]
 
-    def mend(self, agent: str, begin: Callable[[Find, int], Mending], work: Callable[[Mending], list[Change]]) -> None:
+    def mend(self, agent: str, begin: Callable[[Find], Mending], work: Callable[[Mending], list[Change]]) -> None:
         with _held(self._agents[agent].folder) as folder, closing(folder.open_store()) as store:
-            store.commit(work(begin(store.find, _now())))
+            store.commit(work(begin(store.find)))
 
     def rename(self, old: str, new: str, also: Sequence[Change] = ()) -> None:
         """The store moves last, in one step. If that is cut off, the same command does the rest."""
@@ -56,6 +57,7 @@ class FolderStores:
         with _held(source := self._orphan(name)) as folder:
             with _alone(folder) as store:
                 demand_orphan(store.find, name, self._deployment, self._agents)
+                demand_ended(store.find(EventRow), name)
                 last(store, source)
             with _naming(source, "removed"):
                 self._remove(source, [*self._beside, FILE_NAME, "lock"])

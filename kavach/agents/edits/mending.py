@@ -6,6 +6,7 @@ Both go by the program as it is now, and touch only what that no longer has. Nam
 from kavach.agents.edits import renaming, unrecorded
 from kavach.agents.edits.carrying import carry, wanted_by
 from kavach.agents.edits.declaration import UNKNOWN, StoredTally, declaration_of, declared_methods, recorded, title_of
+from kavach.agents.edits.forgetting import demand_ended, given_up_by
 from kavach.agents.edits.losses import once_title
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
@@ -17,9 +18,8 @@ from kavach.check.symbols import Agent
 class Mending:
     """One command's work on a store. Each method gives the changes to commit together, or raises `StoreError`."""
 
-    def __init__(self, program: tree.Program, agent: Agent, deployment: Deployment, find: Find, now: int) -> None:
+    def __init__(self, program: tree.Program, agent: Agent, deployment: Deployment, find: Find) -> None:
         self._find = find
-        self._time = now
         record = recorded(find)
         self._first = [] if record else unrecorded.normalising(find)
         self._before = before = record or unrecorded.inferred(find, agent.name)
@@ -48,8 +48,9 @@ class Mending:
     def forget(self, name: str) -> list[Change]:
         before = self._before
         if self._is_gone_handler(name):
+            demand_ended(self._find(EventRow, handler=name), f"{self._now.agent}.{name}")
             before.handlers.pop(name, None)
-            return self._with_record(renaming.without_handler(self._find, name, self._time))
+            return self._with_record(renaming.without_handler(self._find, name))
         if (old := before.handlers.get(name)) and (new := self._now.handlers.get(name)):
             loses_keys = self._has_changed_keys(name) or old.loses_key(new)
             if loses_keys or old.gains_key(new) or not old.is_comparable(new):
@@ -68,6 +69,10 @@ class Mending:
             before.methods.pop(method, None)
             changes += renaming.without_method(self._find, method)
         return self._with_record(changes)
+
+    def given_up(self, changes: list[Change]) -> str:
+        """What those of `forget` would remove, in words."""
+        return given_up_by(changes, self._find)
 
     def _with_record(self, changes: list[Change]) -> list[Change]:
         return [*self._first, *changes, self._before.as_row()]

@@ -4,7 +4,7 @@ from kavach.agents.digests import hashed
 from kavach.agents.edits.declaration import Signature
 from kavach.agents.edits.unrecorded import arguments_shown
 from kavach.agents.stores import Find
-from kavach.agents.stores.cases import cut_off, release, storing
+from kavach.agents.stores.cases import release
 from kavach.agents.stores.rows import (
     ApprovalRow,
     Case,
@@ -71,12 +71,9 @@ def of_method(find: Find, old: str, new: str) -> list[Change]:
     return changes
 
 
-def without_handler(find: Find, name: str, now: int) -> list[Change]:
-    """A call that its events had under way stays in doubt."""
-    rows = find(EventRow, handler=name)
-    filed = cut_off(find, [entry for row in rows for entry in find(Entry, event=row.id)], now)
-    changes = [change for each in filed for change in storing(each.case._replace(quiet_until=0))]
-    return [*changes, *_without_events(rows), Remove(Key, "handler", name)]
+def without_handler(find: Find, name: str) -> list[Change]:
+    """Its events must have ended. Their calls that are in doubt stay so."""
+    return [*_without_events(find(EventRow, handler=name)), Remove(Key, "handler", name)]
 
 
 def without_once_by(find: Find, handler: str) -> list[Change]:

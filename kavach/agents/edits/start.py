@@ -12,6 +12,7 @@ from kavach.agents.edits.declaration import (
     Declaration,
     declaration_of,
     declared_methods,
+    editable_calls,
     layouts_of,
     recorded,
     shapes_of,
@@ -88,13 +89,14 @@ def _can_replay(agent: Agent, row: EventRow) -> bool:
 
 
 def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
-    """Gives `config` its first names and layouts, and changes nothing in the store. Raises `StoreError`."""
+    """Gives `config` its first names, layouts and forms, and changes nothing in the store. Raises `StoreError`."""
     program, agent = current_machine().program, config.declared
     before = record or unrecorded.inferred(find, config.name)
     carried = carry(wanted_by(program, agent, before.tallies), before.tallies)
     me = declaration_of(program, agent, config.deployment)
     me = me._replace(tallies=carried.tallies, others=before.others, first_names=_first_names(before, me))
     me = me._replace(layouts=layouts_of(agent, before.layouts))
+    me = me._replace(forms=before.forms.with_todays(editable_calls(program, agent).values()))
     for name, handler in agent.handlers.items():
         signature = me.handlers[name]
         if within := config.rules.once_within.get(handler):
@@ -102,7 +104,7 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         if not signature.once and (old := before.handlers.get(name)) and old.once == UNKNOWN:
             signature = signature._replace(once=UNKNOWN)  # its keys may be of a `once by` that comes back
         me.handlers[name] = signature
-    config.first_names, config.layouts = me.first_names, me.layouts[:-1]
+    config.first_names, config.layouts, config.forms = me.first_names, me.layouts[:-1], me.forms
     found: list[losses.Loss] = []
     if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
         me = me._replace(others=names_beside(config, program, neighbours))

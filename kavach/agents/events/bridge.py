@@ -2,7 +2,8 @@
 
 Only the handler's own code is of that version. The gate, the rules, the implementations and the senders are all of the
 running program. So each call is put into today's types on its way out, and each outcome into the handler's on its way
-back. The journal knows a call by the arguments that the handler gave, and so do approvals.
+back. The journal knows a call by the arguments that the handler gave, but people and the audit log
+are shown those that the implementation gets.
 """
 
 from collections.abc import Collection, Mapping

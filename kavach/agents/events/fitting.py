@@ -12,7 +12,7 @@ from kavach.agents.events.bridge import Bridge, Code, name_today
 from kavach.agents.events.trial import misfit
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal import outcomes
-from kavach.agents.journal.crossing import as_object, read_whole
+from kavach.agents.journal.crossing import as_object, read_whole, refuse_replaced
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import SecretEntries
 from kavach.agents.stores import Find
@@ -59,9 +59,11 @@ class Fitting:
         try:
             if today is None:
                 raise Unreadable("the agent no longer has that handler")
+            if is_of_another := not self.is_own and (is_foreign or bool(row.program)):
+                refuse_replaced(today.params[1:], outcomes.parse(row.arguments))
             args = outcomes.load_fields(today.params[1:], row.arguments)
             self.parameters = outcomes.load_parameters(self._agent.declared.params, row.parameters, self.parameters)
-            if not self.is_own and (is_foreign or row.program):
+            if is_of_another:
                 read_whole(today.params[1:], outcomes.parse(row.arguments))
             self._newest = Code(self._agent.version, current_machine().program.bodies[today], self.parameters, args)
         except Unreadable as why:
@@ -74,7 +76,7 @@ class Fitting:
             self.handler, self.args = today, args
         else:
             assert earlier is not None and earlier.bridge is not None
-            self.handler, self.args = self._as_seen_today(earlier.bridge.handler, earlier.args, today)
+            self.handler, self.args = self._as_seen_today(earlier.bridge, earlier.args, today)
 
     def choose(self) -> Code:
         """Waits for the trials. Raises `Unreadable` if neither version passes, and `StoreError`."""
@@ -140,14 +142,19 @@ class Fitting:
         except Unreadable as why:
             raise Unreadable(f"the agent's parameters no longer fit: {why}") from None
 
-    def _as_seen_today(self, old: Function, args: list[Value], today: Function | None) -> tuple[Function, list[Value]]:
+    def _as_seen_today(self, bridge: Bridge, args: list[Value], today: Function | None) -> tuple[Function, list[Value]]:
         """Each argument in the type by which a rule would read it. One that does not fit that stays as it is."""
+        old = bridge.handler
         handlers = [*self._agent.declared.handlers.values(), *filter(None, [today])]
         fields = {param.name: param for handler in handlers for param in handler.params[1:]}
         seen: dict[str, tuple[Field, Value]] = {p.name: (p, arg) for p, arg in zip(old.params[1:], args, strict=True)}
         given = as_object(old.params[1:], args)
-        for name in [*given, *[param.name for param in (today.params[1:] if today else ()) if param.name not in given]]:
+        given |= {new: given[name] for name, new in _renamed_with_rules(bridge, today).items()}
+        todays = [param.name for param in today.params[1:]] if today else []
+        for name in dict.fromkeys([*given, *todays]):
             self._unread.add(name)
+            if name not in given and given.keys() - set(todays):  # it may be one of those, renamed
+                continue
             with suppress(Unreadable, KeyError):
                 field = copy(fields[name])
                 (value,) = outcomes.read_fields([fields[name]], {name: given[name]} if name in given else {})
@@ -157,3 +164,17 @@ class Fitting:
         handler = copy(old)
         handler.name, handler.params = self._row.handler, [old.params[0], *[field for field, _ in seen.values()]]
         return handler, [value for _, value in seen.values()]
+
+
+def _renamed_with_rules(bridge: Bridge, today: Function | None) -> dict[str, str]:
+    """The new names of parameters that rules read then, and that have kept their places and types and need a value."""
+    old, new = bridge.handler.params[1:], today.params[1:] if today else []
+    rules = bridge.program.rules[bridge.declared]
+    read = {name for kind in (rules.limits, rules.approvals) for rule in kind for name in rule.event}
+    kept = {param.name for param in old} & {param.name for param in new}
+    return {
+        then.name: now.name
+        for then, now in zip(old, new, strict=False)
+        if then.name in read and not {then.name, now.name} & kept and now.required
+        if (str(then.type), then.secret) == (str(now.type), now.secret)
+    }

@@ -14,6 +14,7 @@ from kavach.agents.digests import shape_of
 from kavach.agents.events.bridge import Bridge
 from kavach.agents.events.deadlines import Deadline
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind
+from kavach.agents.forms import Likeness
 from kavach.agents.gate.gate import Gate, Resources
 from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.rules import ToolRequest
@@ -169,7 +170,9 @@ class Steps(ABC):
         id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
             call.detail.announce(id)
-        step = Step(id, call, shown, entry, task, order, joins, joins or call.is_harmless, can_be_in_doubt)
+        given = shown if call is as_written else Shown.of(call, self.masks)
+        likeness, is_repeatable = Likeness(self._agent.forms, call, given, as_written, shown), joins or call.is_harmless
+        step = Step(id, call, shown, given, likeness, entry, task, order, joins, is_repeatable, can_be_in_doubt)
         step.was_cut_off = entry.doubt == FILED and entry.state == "started"
         gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
         if call.capability == "Net":

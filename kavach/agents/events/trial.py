@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
+from kavach.agents.config import AgentConfig
 from kavach.agents.events.bridge import Code
 from kavach.agents.events.event import Event
+from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.cases import Cases
 from kavach.agents.gate.gate import Resources
+from kavach.agents.gate.totals import Plan, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.stores import Store, StoreError
@@ -70,6 +73,21 @@ class DryCases(Cases):
         return True
 
 
+def dry_resources(agent: AgentConfig, plan: Plan, storage: DryStorage, parameters: list[Value]) -> Resources:
+    """All that an event runs with, made as for a real run and shared with none."""
+    return Resources(
+        agent=agent,
+        storage=storage,
+        totals=load_totals(agent.rules.limits, plan, storage, None),
+        approvals=Approvals(storage, agent.deployment),
+        conversations=Conversations(storage.requests, False),
+        audit=None,
+        cases=DryCases(storage),
+        parameters=parameters,
+        plan=plan,
+    )
+
+
 def misfit(resources: Resources, row: EventRow, handler: Function, args: list[Value], code: Code) -> str | None:
     """Why this code cannot replay the event's journal, or None if it can. Raises `StoreError`.
 
@@ -77,9 +95,7 @@ def misfit(resources: Resources, row: EventRow, handler: Function, args: list[Va
     """
     real = resources.storage
     storage = DryStorage(real.events.store, real.identity, real.now)
-    dry = resources._replace(
-        storage=storage, audit=None, cases=DryCases(storage), conversations=Conversations(storage.requests, False)
-    )
+    dry = dry_resources(resources.agent, resources.plan, storage, resources.parameters)
     trial = _Trial(dry, handler, Journal(storage.events, row, False), resources.parameters, args, lambda: code)
     try:
         trial.wait()

@@ -16,9 +16,11 @@ from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.repeats import Repeats
 from kavach.agents.gate.rules import Need, Reading, Refused
+from kavach.agents.journal.crossing import has_other_names
 from kavach.agents.journal.step import Step
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import OPERATOR, ApprovalRow, Case, CaseState
+from kavach.data import json_text
 
 K = TypeVar("K")
 _CHANGED = "an argument has changed since it was last asked"
@@ -91,8 +93,7 @@ class Approvers:
         wanted = _not_yet_asked(wanted, standing)
         if lifted and lifted[-1].role not in [need.role for need in wanted] + [request.role for request in standing]:
             wanted.append(Need(lifted[-1].role))
-        same = self._step.shown.digests.same
-        stale = [request for request in standing if (request.same != same if request.same else changed)]
+        stale = [request for request in standing if (not self._holds(request) if request.same else changed)]
         for request in standing:
             if request not in stale:
                 self._see_through(asking.take_up(request, self._approved_as(request.role)))
@@ -106,6 +107,13 @@ class Approvers:
         for case in [case for case in lifted if case.state == CaseState.LIFTED]:
             self._gate.cases.put(case._replace(state=CaseState.VOID))
         return True
+
+    def _holds(self, request: ApprovalRow) -> bool:
+        """Whether it is for the arguments that the implementation is to get. A digest knows values only by place."""
+        if not self._step.likeness.is_approved_as(request.same):
+            return False
+        asked = json.loads(request.details or "{}").get("arguments")
+        return not asked or not has_other_names(asked, json.loads(json_text.write(self._step.given.tree())))
 
     def _ask(self, need: Need, notes: list[str], replacing: ApprovalRow | None = None) -> ApprovalRow:
         why, others = "; ".join(filter(None, [need.why, *notes])), self._approved_as(need.role)

@@ -29,7 +29,7 @@ class Asking:
         """Takes over the requests of an equal call that the replay did not come to, since an edit has moved it."""
         journal, entry = self._gate.journal, self._step.entry
         for key, requests in list(journal.requests.items()) if not self.requests else ():
-            if (requests[0].name, requests[0].same) == (entry.name, entry.same):
+            if requests[0].name == entry.name and requests[0].same in (entry.same, self._step.given.digests.same):
                 self.requests = {request.id: request._replace(key=entry.key) for request in journal.requests.pop(key)}
                 self._gate.storage.requests.write(
                     *[Update(ApprovalRow, {"id": id}, {"key": entry.key}) for id in self.requests]
@@ -51,10 +51,10 @@ class Asking:
         if case and (case.state, case.event, case.key) == (CaseState.OPEN, entry.event, entry.key):
             entry, id = step.entry, case.asked_as  # the question is the same as when no call waited
         until = min(now + max(need.within, 0), NEVER - 1)
-        asked = id, entry.event, entry.key, purpose, gate.agent.name, step.shown.text(), need.role, why, now, until
-        request = ApprovalRow(*asked, name=entry.name, same=step.shown.digests.same, needed=need.people)
+        asked = id, entry.event, entry.key, purpose, gate.agent.name, step.given.text(), need.role, why, now, until
+        request = ApprovalRow(*asked, name=entry.name, same=step.given.digests.same, needed=need.people)
         request = about(case, request, purpose) if case else request
-        if unasked := gate.approvals.without_asking(request, step.shown, self.tool):
+        if unasked := gate.approvals.without_asking(request, step.given, self.tool):
             return unasked
         request = request._replace(details=self._details(others))
         with storage.together():
@@ -73,7 +73,7 @@ class Asking:
         step, gate = self._step, self._gate
         function = None if self.review else step.call.function
         event = {"id": gate.run.id, "handler": gate.run.row.handler, "arguments": gate.sent().tree()}
-        details: dict[str, Tree] = {"arguments": step.shown.tree(), "doc": function.doc if function else ""}
+        details: dict[str, Tree] = {"arguments": step.given.tree(), "doc": function.doc if function else ""}
         if self.review:
             details["review"] = {"type": str(self.review.type), "known_as": self.review.type_tree}
         return json_text.write(details | {"event": event, "others": list(others)})

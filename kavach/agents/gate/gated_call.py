@@ -304,7 +304,7 @@ class GatedCall:
     def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
         step, used = self.step, tokens_used(self.step.call, result)
         verdict = self._admission.people.fill(verdict)
-        return FinishedCall(step.call, step.shown, result, used, step.id, verdict, self._began, self._storage.now())
+        return FinishedCall(step.call, step.given, result, used, step.id, verdict, self._began, self._storage.now())
 
     def _account(self, verdict: Verdict, result: Outcome | NoOutcome) -> None:
         finished = self._finished(verdict, result)

@@ -176,13 +176,13 @@ class Repeats:
         return case.scope == journal.row.case_scope or case.id in journal.cases
 
     def _is_equal(self, case: Case) -> bool:
-        digests = self._step.shown.digests
-        is_same = case.same == digests.same if case.same else case.exact == digests.exact
+        digests = self._step.likeness.digests
+        is_same = any(case.same == each.same if case.same else case.exact == each.exact for each in digests)
         return case.id == self._step.entry.case_id or (is_same and case.id not in self._others)
 
     def _is_alike(self, case: Case) -> bool:
         """Whether it is equal, or differs only in a secret, which may be a key that has been changed since."""
-        return case.same == self._step.shown.digests.same or case.exact == self._step.shown.digests.exact
+        return any(case.same == each.same or case.exact == each.exact for each in self._step.likeness.digests)
 
     def _is_long_past(self, case: Case) -> bool:
         """Whether it happened so long ago in this conversation that an equal call may as well be a new one."""
@@ -193,8 +193,9 @@ class Repeats:
 
     def _may_be_equal(self, case: Case) -> bool:
         """Whether the method's parameters have been edited since, so that the two calls cannot be compared."""
-        shape = self._step.entry.shape
-        return bool(shape) and case.shape != shape and (bool(case.shape) or self.is_near(case))
+        if not self._step.entry.shape:
+            return False
+        return not self._step.likeness.has_shape(case.shape) if case.shape else self.is_near(case)
 
     def _was_answered_here(self, case: Case) -> bool:
         return (request := self._waited.get(case.id)) is not None and request.id == case.request
@@ -322,6 +323,8 @@ class Repeats:
             purpose, why = AGAIN, f"it {'was cut off, and ' * (entry.state == 'started')}may have happened"
         elif self._is_equal(case):
             purpose = AGAIN
+        if case.shape and self._may_be_equal(case) and not self._is_equal(case):
+            why += ". The method's arguments have been edited since, so the two cannot be compared"
         stored = [r for r in asking.requests.values() if (r.about, r.purpose) == (case.id, purpose)]
         if stored and stored[0].answer != "released":
             request = asking.take_up(stored[0])

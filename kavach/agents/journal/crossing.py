@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kavach.agents.journal.outcomes import Unreadable, read_fields, renamed, restore
+from kavach.agents.journal.outcomes import Unreadable, read_fields, restore
 from kavach.check.types import Field, Type
 from kavach.data import codec, json_text
 from kavach.data.json_text import Tree
@@ -24,12 +24,31 @@ def read_whole(fields: Sequence[Field], given: _Object, written_for: Sequence[Fi
 
     Leaving out `none` loses nothing. Nor does leaving out a default of the parameters that it was `written_for`.
     """
+    refuse_replaced(fields, given)
     values = read_fields(fields, given)
     kept = as_object(fields, values)
-    lost = first_lost(renamed(fields, given), kept)
+    lost = first_lost(given, kept)
     if lost and not (written_for and _gives(written_for, kept, given)):
         raise Unreadable(f"`{lost}` would be lost")
     return values
+
+
+def refuse_replaced(fields: Sequence[Field], given: _Object) -> None:
+    """Raises `Unreadable` if a parameter is gone and another is new, since nothing tells whether that is a rename."""
+    names = {field.name for field in fields}
+    if (lost := given.keys() - names) and (gained := names - given.keys()):
+        raise Unreadable(f"`{min(lost)}` is gone and `{min(gained)}` is new")
+
+
+def has_other_names(then: Tree, now: Tree) -> bool:
+    """Whether a field has taken the place of another, or two have changed places and so their values."""
+    for _, old, new in _objects(then, now):
+        if old.keys() - new.keys() and new.keys() - old.keys():
+            return True
+        kept = [[name for name in one if name in other] for one, other in ((old, new), (new, old))]
+        if any(first != second and old[first] != new[first] for first, second in zip(*kept, strict=True)):
+            return True
+    return False
 
 
 def _gives(fields: Sequence[Field], tree: _Object, wanted: _Object) -> bool:

@@ -1,5 +1,6 @@
 """A call while it is an open step of its event."""
 
+from kavach.agents.forms import Likeness
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.masking import Shown
 from kavach.agents.stores.rows import Entry
@@ -15,7 +16,9 @@ class Step:
 
     id: str  # such as `Desk-7-2`
     call: Call
-    shown: Shown
+    shown: Shown  # as the handler made it, which is how the journal knows it
+    given: Shown  # as the implementation gets it, which is what people are shown
+    likeness: Likeness
     entry: Entry  # as the journal has it
     caller: Task
     order: ReplayOrder

@@ -8,25 +8,23 @@ from random import Random
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
+from kavach.agents.edits.declaration import editable_calls
 from kavach.agents.events.bridge import Bridge, Code
 from kavach.agents.events.fitting import Fitting
-from kavach.agents.events.trial import DryCases, DryStorage
-from kavach.agents.gate.approvals import Approvals
-from kavach.agents.gate.gate import Resources
-from kavach.agents.gate.rooms import LocalRooms
-from kavach.agents.gate.totals import Plan, Totals, held_by
+from kavach.agents.events.trial import DryStorage, dry_resources
+from kavach.agents.gate.totals import Plan
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.crossing import as_tree, first_lost
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import Store
-from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import NEVER, Entry, EventRow
+from kavach.agents.stores.rows import NEVER, Case, CaseState, Entry, EventRow
 from kavach.check import tree
 from kavach.check.reach import call_name, capability_of
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import UNIT
 from kavach.data.samples.samples import NoSample, sample
 from kavach.interp.effects import Call
+from kavach.interp.machine import current_machine
 
 _PAGE = 500
 _ANY_NUMBER = NEVER  # of calls, from a loop or through a function value such as a tool
@@ -41,6 +39,7 @@ class Fate(StrEnum):
     MAY_STOP = "may_stop"  # the same, but its handler has a call ahead that may no longer be possible
     STOP = "stop"
     ASIDE = "aside"  # it is set aside, and stays so
+    DOUBT = "doubt"  # of a call in doubt, and of no event: calls that cannot be compared with it will wait
 
 
 class Forecast(NamedTuple):
@@ -66,6 +65,22 @@ def without_trial(row: EventRow, fate: Fate, why: str = "") -> Forecast:
     return Forecast(f"{row.agent}-{row.id}", row.shown, row.program, fate, why)
 
 
+def of_doubts(agent: AgentConfig, store: Store) -> Iterator[Forecast]:
+    """The calls in doubt whose methods have been edited, so that calls which are not equal would wait for them."""
+    methods = editable_calls(current_machine().program, agent.declared)
+    for case in store.find(Case, state=CaseState.OPEN):
+        if not case.shape or case.name not in methods:
+            continue
+        added = agent.forms.added_since(case.shape, methods[case.name])
+        if added is None:
+            why = f"the arguments of `{case.name}` have been edited, so no call of it can be compared with this one"
+            yield Forecast(case.asked_as, case.shown, "", Fate.DOUBT, why)
+        elif added:
+            names = " or ".join([f"`{field.name}`" for field in added])
+            why = f"a call in which the new {names} is not the default cannot be compared with this one"
+            yield Forecast(case.asked_as, case.shown, "", Fate.DOUBT, why)
+
+
 class _Risk(NamedTuple):
     """Why calls of a method may not go as the handler expects."""
 
@@ -73,6 +88,7 @@ class _Risk(NamedTuple):
     most: int  # calls that one event can make of it
     why: str
     stops: bool
+    is_of_arguments: bool = False  # so the trial has told of each call that the journal has
 
 
 class Forecaster:
@@ -80,10 +96,7 @@ class Forecaster:
 
     def __init__(self, agent: AgentConfig, plan: Plan, store: Store, now: int) -> None:
         self._agent, self._store = agent, store
-        storage = DryStorage(store, "", lambda: now)
-        waits = Approvals(storage, agent.deployment), Conversations(storage.requests, False)
-        rooms: Totals = dict.fromkeys(held_by(agent.rules.limits), LocalRooms(None))
-        self._resources = Resources(agent, storage, rooms, *waits, None, DryCases(storage), agent.parameters, plan)
+        self._resources = dry_resources(agent, plan, DryStorage(store, "", lambda: now), agent.parameters)
         self._risks: dict[Function, list[_Risk]] = {}  # by the handler of another version
 
     def forecast(self, row: EventRow) -> Forecast:
@@ -99,8 +112,10 @@ class Forecaster:
             return without_trial(row, Fate.NEW)
         if code.bridge.handler not in self._risks:
             self._risks[code.bridge.handler] = [*self._risks_of(code, code.bridge), *_of_result(code.bridge, row)]
-        made = Counter([entry.name for entry in self._store.find(Entry, event=row.id) if entry.state == "ended"])
-        ahead = [risk for risk in self._risks[code.bridge.handler] if made[risk.method] < risk.most]
+        entries = self._store.find(Entry, event=row.id)
+        tried, made = Counter([e.name for e in entries]), Counter([e.name for e in entries if e.state == "ended"])
+        risks = self._risks[code.bridge.handler]
+        ahead = [risk for risk in risks if (tried if risk.is_of_arguments else made)[risk.method] < risk.most]
         fate = Fate.MAY_STOP if any(risk.stops for risk in ahead) else Fate.OWN
         return without_trial(row, fate, fitting.why_not)._replace(warnings=tuple([risk.why for risk in ahead]))
 
@@ -110,8 +125,12 @@ class Forecaster:
             call = bridge.named(Call(capability_of(function) or "", method, function, (), function.result))
             if not bridge.is_gone(call) and not self._agent.may(call):
                 yield _Risk(call.name, most, f"a call of `{call.name}` would be refused, as `can` lacks it", False)
-            elif why := _why_impossible(call, function, bridge):
+            elif why := _why_impossible(call, bridge):
                 yield _Risk(call.name, most, f"a call of `{call.name}` would stop it, as {why}", True)
+            else:
+                for why, is_of_arguments in _misfits(call, function, bridge):
+                    words = f"a call of `{call.name}` may stop it, as {why}"
+                    yield _Risk(call.name, most, words, True, is_of_arguments)
 
 
 def _of_result(bridge: Bridge, row: EventRow) -> list[_Risk]:
@@ -128,27 +147,32 @@ def _of_result(bridge: Bridge, row: EventRow) -> list[_Risk]:
     return []
 
 
-def _why_impossible(call: Call, function: Function, bridge: Bridge) -> str | None:
-    """Made-up arguments and results go the way that real ones would."""
-    random, today = Random(0), bridge.todays(call)
+def _why_impossible(call: Call, bridge: Bridge) -> str | None:
+    """Whatever its arguments are."""
     try:
         bridge.check_rules(call)
-        if bridge.is_gone(call):
-            return "that method is gone"
+    except Unreadable as why:
+        return str(why)
+    return "that method is gone" if bridge.is_gone(call) else None
+
+
+def _misfits(call: Call, function: Function, bridge: Bridge) -> Iterator[tuple[str, bool]]:
+    """Made-up arguments and results go the way that real ones would. Each misfit says if it is an argument's."""
+    random, today = Random(0), bridge.todays(call)
+    try:
         for _ in range(_SAMPLES) if today else ():
             with suppress(NoSample):
                 call.arguments = [sample(param.type, random, param.name) for param in function.params]
                 bridge.afresh().outward(call)
     except Unreadable as why:
-        return str(why)
+        yield str(why), True
     try:
         for _ in range(_SAMPLES) if today else ():
             with suppress(NoSample):
                 result = None if today is None or today.result == UNIT else sample(today.result, random, today.name)
                 bridge.afresh().inward(outcomes.save(Outcome(result)), call)
     except Unreadable as why:
-        return f"its result no longer fits: {why}"
-    return None
+        yield f"its result no longer fits: {why}", False
 
 
 def _calls_from(program: tree.Program, start: tree.Body) -> Counter[Function]:

@@ -28,8 +28,8 @@ def commit_act(visit: Visit, act: Act, changes: Sequence[Change] = ()) -> None:
 @contextmanager
 def logged(visit: Visit, act: Act) -> Iterator[list[Change]]:
     """Gives the entry as changes, for an action that makes its own commit."""
-    if act.name in _DISCARDING and not act.approvals:
-        act = act._replace(approvals=_answers_of(visit, act.event))
+    if act.name in _DISCARDING:
+        act = act._replace(discarded=_answers_of(visit, act.event))
     row = act_entry(act, agent_of(visit), visit.now)
     if log := log_of(visit):
         with suppress(OSError):  # marked from the start, so that a restored copy of the store does not write it again
@@ -61,9 +61,7 @@ def deliver_to(log: LogFile | None, store: Store) -> None:
         store.commit([Remove(PendingAuditRow, "id", row.id) for row in write_acts(store, log)])
 
 
-def _answers_of(visit: Visit, event: int) -> tuple[Approval, ...]:
+def _answers_of(visit: Visit, event: int) -> tuple[tuple[ApprovalRow, Approval], ...]:
     """Those that people have given to calls of this event which will now never run."""
-    given = [
-        each for request in visit.store.find(ApprovalRow, event=event) for each in approvals_of(request, visit.now)
-    ]
-    return tuple(each for each in given if each.by)
+    requests = visit.store.find(ApprovalRow, event=event)
+    return tuple((request, each) for request in requests for each in approvals_of(request, visit.now) if each.by)

@@ -20,7 +20,7 @@ from kavach.agents.starting import config_of
 from kavach.agents.stores import Find, Store, StoreError
 from kavach.agents.stores.sqlite import FILE_NAME, FORMAT, SqliteStore
 from kavach.agents.stores.sqlite_file import connect, format_of, make_private
-from kavach.agents.versions.forecast import Fate, Forecast, Forecaster, unfinished, without_trial
+from kavach.agents.versions.forecast import Fate, Forecast, Forecaster, of_doubts, unfinished, without_trial
 from kavach.check.built_in import AGENT_WORK, Journaled
 from kavach.check.symbols import Agent
 from kavach.check.types import STRING, Field
@@ -55,6 +55,7 @@ class Outlook(NamedTuple):
     version: str  # of the program that would be deployed
     refusals: list[Refusal]
     events: list[Forecast]
+    doubts: list[tuple[str, Forecast]]  # each with its agent's name
 
     @property
     def is_safe(self) -> bool:
@@ -94,7 +95,7 @@ def check_deploy(launch: Launch, deployment: Deployment, visits: Sequence[Visit]
     found: list[Outlook] = []
 
     def work(machine: Machine) -> None:
-        outlook, left = Outlook(machine.local(AgentContext).version, [], []), list(visits)
+        outlook, left = Outlook(machine.local(AgentContext).version, [], [], []), list(visits)
         started = _configs_from_main(machine)
         for agent in machine.program.agents:
             config = started.get(agent.name) or config_of(agent, list(map(_made_up, agent.params)), {})
@@ -124,6 +125,7 @@ def _check_agent(
         except StoreError as error:
             outlook.refusals.append(Refusal(config.name, str(error)))
             plan = plan_in(store.find, current_machine().program, config.declared)
+        outlook.doubts.extend([(config.name, each) for each in of_doubts(config, store)])
         forecaster = Forecaster(config, plan, store, own.now if own else now)
         is_unsure = is_guessed and any(map(holds_secret, config.declared.params))
         for row in unfinished(store):

@@ -101,7 +101,9 @@ def of_outlook(outlook: Outlook) -> Json:
         for each in outlook.events
     ]
     refusals = [each._asdict() for each in outlook.refusals]
-    return {"version": outlook.version, "is_safe": outlook.is_safe, "refusals": refusals, "events": events}
+    doubts = [{"id": each.id, "call": each.event, "why": each.why} for _, each in outlook.doubts]
+    found: Json = {"version": outlook.version, "is_safe": outlook.is_safe}
+    return found | {"refusals": refusals, "events": events, "doubts": doubts}
 
 
 def _of_order(order: Order | None) -> Json | None:

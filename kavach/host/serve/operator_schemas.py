@@ -76,5 +76,6 @@ OUTLOOK = record(
     version=TEXT,
     is_safe=BOOL,
     refusals=array(record(agent=TEXT, why=TEXT)),
+    doubts=array(record(id=TEXT, call=TEXT, why=TEXT)),
     events=array(record(id=TEXT, event=TEXT, version=TEXT_OR_NULL, fate=_FATE, why=TEXT_OR_NULL, warnings=_TEXTS)),
 )

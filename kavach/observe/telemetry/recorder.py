@@ -138,7 +138,7 @@ class Recorder(Watcher):
 
     def calling(self, run: EventRun, step: Step) -> None:
         if step.call.traits.is_gated:
-            current().trace = self._at_gate[run][step.id] = self._open_call(step.caller.trace, step.call, step.shown)
+            current().trace = self._at_gate[run][step.id] = self._open_call(step.caller.trace, step.call, step.given)
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
         call, kind, verdict = finished.call, finished.verdict.kind, finished.verdict.kind.name.lower()
