@@ -159,7 +159,7 @@ def test_the_total_of_an_event_that_can_resume_does_not_become_a_rolling_one_in_
     desk.claims("1,ada,60")
     desk.edit(("per event", "per day"))
     assert list(commands(desk.refusal())) == ["forget"]
-    assert desk.follow("forget") == "forgot Desk.Payments.refund\n"
+    assert desk.follow("forget") == "forgot Desk.Payments.refund, and gave up 1 charge\n"
     assert desk.claims() == []
 
 

@@ -160,3 +160,15 @@ def test_idempotency_keys_and_their_denials_outlast_a_once_by_that_comes_and_goe
             assert send("small", 5).json() == "paid 5"
             assert all("not approved by finance" in send(name, 600).text for name in ("denied", "dropped"))
     assert desk.paid() == ["small"]
+
+
+def test_the_first_resend_asks_again_after_a_request_from_before_a_restart_has_expired(kavach):
+    desk, key = Project(kavach), {"Idempotency-Key": "k"}
+    with desk.serving():
+        first = desk.send("pay", key, customer="ada", amount=600)
+    with closing(sqlite3.connect("agents/Desk/store.db")) as store, store:
+        store.execute("UPDATE requests SET until = asked")
+        store.execute("UPDATE events SET parked_until = min(parked_until, 1)")
+    with desk.serving():
+        eventually(lambda: desk.get(first.headers["location"]).json()["state"] == "failed")
+        assert desk.send("pay", key, customer="ada", amount=600).status_code == 202

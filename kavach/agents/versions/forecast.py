@@ -1,14 +1,13 @@
 """What starting the running program would do to each unfinished event of a store, told from trials alone."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import StrEnum
 from random import Random
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
-from kavach.agents.edits.declaration import editable_calls
 from kavach.agents.events.bridge import Bridge, Code
 from kavach.agents.events.fitting import Fitting
 from kavach.agents.events.trial import DryStorage, dry_resources
@@ -24,7 +23,6 @@ from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import UNIT
 from kavach.data.samples.samples import NoSample, sample
 from kavach.interp.effects import Call
-from kavach.interp.machine import current_machine
 
 _PAGE = 500
 _ANY_NUMBER = NEVER  # of calls, from a loop or through a function value such as a tool
@@ -65,9 +63,8 @@ def without_trial(row: EventRow, fate: Fate, why: str = "") -> Forecast:
     return Forecast(f"{row.agent}-{row.id}", row.shown, row.program, fate, why)
 
 
-def of_doubts(agent: AgentConfig, store: Store) -> Iterator[Forecast]:
+def of_doubts(agent: AgentConfig, methods: Mapping[str, Function], store: Store) -> Iterator[Forecast]:
     """The calls in doubt whose methods have been edited, so that calls which are not equal would wait for them."""
-    methods = editable_calls(current_machine().program, agent.declared)
     for case in store.find(Case, state=CaseState.OPEN):
         if not case.shape or case.name not in methods:
             continue

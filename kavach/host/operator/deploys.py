@@ -11,7 +11,7 @@ from typing import NamedTuple, NoReturn
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
-from kavach.agents.edits.declaration import recorded
+from kavach.agents.edits.declaration import editable_calls, recorded
 from kavach.agents.edits.orphans import Folders, Neighbours, is_declared_elsewhere
 from kavach.agents.edits.start import fit, plan_in
 from kavach.agents.journal.outcomes import holds_secret
@@ -125,7 +125,8 @@ def _check_agent(
         except StoreError as error:
             outlook.refusals.append(Refusal(config.name, str(error)))
             plan = plan_in(store.find, current_machine().program, config.declared)
-        outlook.doubts.extend([(config.name, each) for each in of_doubts(config, store)])
+        methods = editable_calls(current_machine().program, config.declared)
+        outlook.doubts.extend([(config.name, each) for each in of_doubts(config, methods, store)])
         forecaster = Forecaster(config, plan, store, own.now if own else now)
         is_unsure = is_guessed and any(map(holds_secret, config.declared.params))
         for row in unfinished(store):
