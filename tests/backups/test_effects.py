@@ -179,6 +179,7 @@ def test_a_repeat_that_was_approved_before_the_backup_is_asked_about_again(local
     resume(local)
     run = local.start("a")
     assert question(local).id != "Desk-1-1"
+    assert f"need an answer: 1 ({question(local).id})" in done(local, "store", "reconciled", "Desk").out
     done(local, "settle", question(local).id, "--result", '"r"', "--as", "olga")
     assert run.end().out == "r\n" and local.effects() == ["pay a"] * 2
 

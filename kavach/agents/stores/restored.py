@@ -116,6 +116,11 @@ def supposed(row: EventRow, entry: Entry, earlier: Case | None, gap: Gap, why: s
     return entry._replace(case_id=case.id), case._replace(request="", answer="", who="", reason=why)
 
 
+def is_about_the_gap(case: Case, gap: Gap) -> bool:
+    """Whether an open case was opened since the restore, with no try of its call since then."""
+    return is_supposed(case) or json.loads(case.attempts)[-1][0] < gap.until <= case.at
+
+
 def is_supposed(case: Case) -> bool:
     """Whether no try of its call is known. Such a call has no approvals yet, and is in no total."""
     return case.id.endswith(_SUPPOSED) and len(json.loads(case.attempts)) == 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kavach.agents.audit.acts import Act
 from kavach.agents.settings import Settings
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.restored import gap_in, is_supposed, reconciled_mark
+from kavach.agents.stores.restored import gap_in, is_about_the_gap, reconciled_mark
 from kavach.agents.stores.rows import Case, CaseState
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from kavach.agents.wording import when
@@ -123,7 +123,8 @@ def reconcile(places: Places, name: str, who: str) -> list[str]:
                 with _visiting(places, other) as theirs:
                     theirs.store.commit([reconciled_mark(name)])
             commit_act(visit, Act(who, "reconciled"), [gap._replace(is_reconciled=True).as_row()])
-            return [case.asked_as for case in visit.store.find(Case, state=CaseState.OPEN) if is_supposed(case)]
+            doubts = visit.store.find(Case, state=CaseState.OPEN)
+            return [case.asked_as for case in doubts if is_about_the_gap(case, gap)]
 
 
 def _with_stores(places: Places) -> list[Located]:
