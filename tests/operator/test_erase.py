@@ -8,7 +8,11 @@ from itertools import count
 
 import pytest
 
-from kavach.agents.stores.rows import Case, Charge, MessageRow, Note, Remove, Subject
+from kavach.agents.stores.rows import Case, Charge, EventRow, MessageRow, Note, Order, Remove, Subject
+from kavach.agents.stores.sqlite import SqliteStore
+from kavach.host.operator.erasure import erase as erasure
+from kavach.host.operator.in_folder import FolderVisit
+from kavach.interp.errors import NotDone
 from tests.ai.fake_server import FakeServer, anthropic_reply
 from tests.durability.project import AUDITED, desk, until
 
@@ -231,3 +235,42 @@ def test_a_run_that_starts_over_does_not_repeat_an_erased_send(project):
     project.unset("quit")
     assert "its result has been erased" in project.do("run", "--resume", "--", ADA).out
     assert project.effects() == [f"pay {ADA}"]
+
+
+@alone
+def test_a_name_that_is_left_only_as_the_key_of_a_limit_is_hashed(project):
+    project.install(desk('try Bank.pay("Ada Straße")', "can Bank\nlimit Bank.pay { count <= 1 per day by id }"))
+    project.run("K1")
+    project.do("erase", "id=K1")
+    project.store.with_name("copy.db").write_bytes(project.store.read_bytes())
+    assert [charge.key for charge in project.rows(Charge)] == ['"ada strasse"']
+    code, _, err = project.do("erase", "id=Ada Straße")
+    assert (code, err) == (1, "error: the value is still in agents/Desk/copy.db\n")
+    assert "strasse" not in project.rows(Charge)[0].key and "count <= 1 per day" in project.run("K2").out
+
+
+def test_the_reasons_of_a_pause_and_a_cancel_lose_the_value(project):
+    project.install(desk("try Bank.pay(id)", 'can Bank\napprove Bank.pay by "finance"', "once by id"))
+    with project.live():
+        run = project.start("K1")
+        run.request()
+        assert project.do("events", "cancel", "Desk-1", "--reason", "Ada Byron has called").code == 0
+        run.end()
+        assert project.do("pause", "Desk", "--reason", "until Ada Byron calls").code == 0
+        code, _, err = project.do("erase", "id=Ada Byron")
+    assert (code, err) == (0, "") and "Byron" not in kept(project)
+    assert [order.reason for order in project.rows(Order)] == ["until <erased> calls"]
+    assert "<erased> has called" in project.rows(EventRow)[0].result
+
+
+@alone
+def test_a_refusal_for_an_event_that_comes_meanwhile_changes_nothing(project, monkeypatch):
+    project.install(desk('const _ = try Bank.bonus(id)\ntry Bank.pay("x")', once="once by id"))
+    project.set("decline-x")
+    project.run(ADA)
+    (failed,), subjects = project.rows(EventRow), project.rows(Subject)
+    late = failed._replace(id=9, once="other", state="unfinished", ended=None, result=None)
+    monkeypatch.setattr(erasure, "sleep", lambda _: project.change(late))
+    with closing(SqliteStore(str(project.store))) as store, pytest.raises(NotDone, match="an unfinished event has"):
+        erasure.erase([FolderVisit(str(project.store.parent), store, True)], "id", ADA, "kim", {}, None)
+    assert failed.state == "failed" and (project.rows(EventRow), project.rows(Subject)) == ([failed, late], subjects)

@@ -26,7 +26,8 @@ def reworded(wanted: Wanted, is_erased: Callable[[Fields], bool], entry: Fields)
         return entry
     start, reason, people = _parts_of_verdict(entry)
     texts = {name: wanted.without(entry[name]) for name in ("shown", "result")}
-    return _with_reasons(entry, texts | {"verdict": start + wanted.without(reason) + people}, wanted.without)
+    without = wanted.without_in_reason if entry["call"].startswith("operator.") else wanted.without
+    return _with_reasons(entry, texts | {"verdict": start + without(reason) + people}, without)
 
 
 def emptied(entry: Fields) -> Fields:

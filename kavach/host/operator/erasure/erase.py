@@ -86,7 +86,7 @@ def wanted_as(name: str, value: str) -> Wanted:
 
 
 def _is_anywhere(holdings: list[Holdings], logs: list[str], wanted: Wanted) -> bool:
-    return wanted.is_distinctive and not all(each.is_part for each in remains(holdings, logs, wanted))
+    return wanted.is_searchable and not all(each.is_part for each in remains(holdings, logs, wanted))
 
 
 class _Part:
@@ -97,6 +97,7 @@ class _Part:
         self.changes: list[Change] = []
         self.entries = self.mentions = 0
         self._since: dict[int, str] = {}  # when each event began, or the start of time
+        self._failed: list[tuple[int, int]] = []  # the events that are held, each with when it ended
 
     def plan(self) -> None:
         """Works out the changes to the store. Raises `NotDone` if an unfinished event is in the way."""
@@ -106,11 +107,11 @@ class _Part:
         readers = {event for name, event in memories.in_use if name in memories.removed | memories.shortened}
         self._refuse(readers - events, "is in a conversation that would be erased")
         cases, mentions = rows.cases_of(held, events), list(rows.blanking_mentions(held, wanted, events))
+        keys = list(rows.hiding_keys(held, wanted, has_events=bool(events)))
         self.doubts = [case for case in cases if case.state == CaseState.OPEN]
-        self.mentions = memories.mentions + len(mentions)
+        self.mentions = memories.mentions + len(mentions) + (0 if events else len(keys))
         self.changes = [*memories.changes, *mentions, *rows.emptying_cases(held, cases, wanted, memories.removed)]
-        self.changes += rows.removing_events(held, sorted(events))
-        self.changes += rows.hiding_keys(held, wanted) if self.changes or wanted.is_distinctive else ()
+        self.changes += [*rows.removing_events(held, sorted(events)), *keys]
 
     def _unfinished(self) -> set[int]:
         held, events = self.held, self.events
@@ -128,6 +129,20 @@ class _Part:
             hint = "wait for the end, or use `kavach events cancel ID`. Then erase again"
             raise NotDone(f"nothing was erased, since an unfinished event {why}: {ids}", hint)
 
+    def hold_failed(self) -> None:
+        """No resend resumes one of the events from here on, unless `release_failed` follows."""
+        sql = "SELECT id, ended FROM @.events WHERE state = 'failed' AND id IN"
+        self._failed = self.held.store.among(sql, self.events)
+        self._change_state(self._failed, "failed", "cancelled")
+
+    def release_failed(self) -> None:
+        self._change_state(self._failed, "cancelled", "failed")
+
+    def _change_state(self, events: list[tuple[int, int]], old: str, new: str) -> None:
+        if events:
+            rows_were: list[dict[str, int | str]] = [{"id": id, "ended": ended, "state": old} for id, ended in events]
+            self.held.visit.store.commit([Update(EventRow, each, {"state": new}) for each in rows_were])
+
     def mark(self) -> None:
         """From here on the events are found by their hashes, and no resend resumes one that has failed."""
         wanted, changes = self._wanted, list[Change]()
@@ -144,7 +159,9 @@ class _Part:
     def clear(self) -> None:
         held = self.held
         held.visit.store.commit(rows.dropping_sources(held, self._wanted))
-        self.mentions += sum(rows.erase_timelines(kept, self._wanted, self.events) for kept in held.timelines)
+        cancelled = {id for (id,) in held.store.each("SELECT id FROM @.events WHERE state = 'cancelled'")}
+        for kept in held.timelines:
+            self.mentions += rows.erase_timelines(kept, self._wanted, self.events, cancelled)
         self.entries = rewrite_logs([held.visit], partial(reworded, self._wanted, self._is_erased), held.logs)
 
     def _is_erased(self, entry: Fields) -> bool:
@@ -174,17 +191,25 @@ def _find(holdings: list[Holdings], wanted: Wanted, program: Program | None) -> 
     return [_Part(held, wanted, events) for held, events in found]
 
 
-def _carry_out(parts: list[_Part], logs: list[str], wanted: Wanted, who: str) -> Erased:
-    holdings = [part.held for part in parts]
-    for part in parts:
-        part.mark()
-    if any(held.visit.is_live for held in holdings):
+def _settle(parts: list[_Part], wanted: Wanted) -> None:
+    """Plans again, as an event may have come or been resumed since the search. A refusal leaves all as it was."""
+    with ExitStack() as undo:
+        for part in parts:
+            undo.callback(part.release_failed)
+            part.hold_failed()
         sleep(_SETTLING)
-        for part in parts:  # an event may have come, or been resumed, since the search
+        for part in parts:
             part.events |= {event for event, its in sightings(part.held, wanted).items() if any(map(wanted.is_at, its))}
             part.plan()
-        for part in parts:
-            part.mark()
+        undo.pop_all()
+
+
+def _carry_out(parts: list[_Part], logs: list[str], wanted: Wanted, who: str) -> Erased:
+    holdings = [part.held for part in parts]
+    if any(held.visit.is_live for held in holdings):
+        _settle(parts, wanted)
+    for part in parts:
+        part.mark()
     for part in parts:
         part.held.visit.store.commit(part.changes)
     for part in parts:

@@ -15,6 +15,7 @@ from kavach.host.operator.erasure.wanted import Wanted
 
 _BLOCK = 2**20
 _REPLACED = ".replaced"  # has the stores that a restore has set aside
+_OF_LIMITS = ("charges", "holds", "rooms", "seats")  # the tables that have the value as a limit spells it
 _EVENT_COLUMNS = {"events": "id", "timelines": "id"}
 _EVENT_COLUMNS |= dict.fromkeys(["entries", "requests", "cases", "said", "notes", "steps", "timeline_steps"], "event")
 
@@ -49,24 +50,29 @@ def _in_tables(held: Holdings, tables: Tables, wanted: Wanted) -> Iterator[Remna
     for table, names in tables.text_columns().items():
         columns, events, is_part = [f'"{name}"' for name in names], set(), False
         selected = ", ".join([_EVENT_COLUMNS.get(table, "0"), *columns])
-        for event, *texts in tables.holding(wanted, selected, table, *columns):
-            text = "\n".join([each for each in texts if isinstance(each, str)])
-            if wanted.is_in(text):
-                events.add(event or 0)
-            is_part = is_part or wanted.is_part_of(text)
+        for form in _forms(wanted) if table in _OF_LIMITS else [wanted]:
+            for event, *texts in tables.holding(form, selected, table, *columns):
+                text = "\n".join([each for each in texts if isinstance(each, str)])
+                if form.is_in(text):
+                    events.add(event or 0)
+                is_part = is_part or form.is_part_of(text)
         if events or is_part:
             yield Remnant(tables.place, table, tuple(map(held.id, sorted(events - {0}))), not events)
+
+
+def _forms(wanted: Wanted) -> list[Wanted]:
+    return [wanted] if wanted.folded.value == wanted.value else [wanted, wanted.folded]
 
 
 def _in_file(path: str, wanted: Wanted) -> Iterator[Remnant]:
     is_part = False
     try:
         for text in _texts(path, 64 + 16 * len(wanted.value.encode())):
-            if wanted.is_part_of(text):
-                if "\0" in text or wanted.is_in(text):  # in binary data, nothing shows where a value ends
-                    yield Remnant(path)
-                    return
-                is_part = True
+            # Binary data may be a store, with the keys of limits. Nothing in it shows where a value ends.
+            if any(form.is_part_of(text) for form in _forms(wanted)) if "\0" in text else wanted.is_in(text):
+                yield Remnant(path)
+                return
+            is_part = is_part or wanted.is_part_of(text)
     except (OSError, EOFError, zlib.error) as error:
         yield _unread(path, error)
     if is_part:

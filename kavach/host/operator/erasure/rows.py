@@ -30,7 +30,6 @@ from kavach.agents.stores.rows import (
 from kavach.host.operator.erasure.holdings import Holdings
 from kavach.host.operator.erasure.tables import SchemaTables, Tables
 from kavach.host.operator.erasure.wanted import ERASED, Wanted
-from kavach.interp.printing import show_code
 
 _NO_RESULT = json.dumps({"message": "it has happened, and its result has been erased", "context": []})
 _STEP_TEXTS = ("shown", "result", "verdict", "prompt", "tools")
@@ -90,24 +89,35 @@ def _without_reasons(attempts: str) -> str:
     return json.dumps([[began, [each[:3] + [""] * len(each[3:]) for each in given]] for began, given in tries])
 
 
-def hiding_keys(held: Holdings, wanted: Wanted) -> Iterator[Change]:
+def hiding_keys(held: Holdings, wanted: Wanted, has_events: bool) -> Iterator[Change]:
     """A total that is kept under the value goes on under its hash, where limits look too."""
-    folded = Wanted("", normal_key(show_code(wanted.value))[1:-1] or wanted.value)
-    for (key,) in list(held.store.holding(folded, "DISTINCT key", "charges", "key")):
-        if folded.is_in(key) or wanted.is_in(key):
-            yield Update(Charge, {"key": key}, {"key": hidden_key(normal_key(key))})
+    folded = wanted.folded
+
+    def has_it(key: str) -> bool:
+        return any(each.is_in(key) if has_events else each.without(key) != key for each in (folded, wanted))
+
+    keys = {key for each in (folded, wanted) for (key,) in held.store.holding(each, "DISTINCT key", "charges", "key")}
+    for key in filter(has_it, sorted(keys)):
+        if (hidden := hidden_key(normal_key(key))) != key:
+            yield Update(Charge, {"key": key}, {"key": hidden})
     if not held.visit.is_live and not isinstance(held.store, SchemaTables):  # a kill has left these
-        yield from [Remove(Room, "id", room.id) for room in held.visit.store.find(Room) if folded.is_in(room.key)]
+        yield from [Remove(Room, "id", room.id) for room in held.visit.store.find(Room) if has_it(room.key)]
 
 
 def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -> Iterator[Change]:
-    """In the rows of other events. What one of those needs in order to go on, or to be known again, stays."""
+    """In orders, and the rows of other events. What one needs in order to go on, or to be known again, stays."""
     if not wanted.is_searchable:
         return
     for id, state, shown, result in held.store.holding(wanted, "id, state, shown, result", "events", "shown", "result"):
         new: dict[str, int | str] = {"shown": wanted.without(shown), "result": wanted.without_in_json(result or "")}
-        if state == "done" and id not in events and [*new.values()] != [shown, result or ""]:
+        stored = json.loads(result) if result and state == "cancelled" else {}
+        if (why := wanted.without_in_reason(stored.get("message", ""))) != stored.get("message", ""):
+            new["result"] = json.dumps(stored | {"message": why})
+        if state in ("done", "cancelled") and id not in events and [*new.values()] != [shown, result or ""]:
             yield Update(EventRow, {"id": id, "state": state}, new)
+    for order in held.visit.store.find(Order):
+        if order.event not in events and (why := wanted.without_in_reason(order.reason)) != order.reason:
+            yield Update(Order, {"event": order.event, "reason": order.reason}, {"reason": why})
     cases = held.store.holding(wanted, "id, event, state, shown, reason", "cases", "shown", "reason")
     for id, event, state, *texts in cases:
         if event not in events and state != CaseState.OPEN and (blanked := [*map(wanted.without, texts)]) != texts:
@@ -123,14 +133,15 @@ def dropping_sources(held: Holdings, wanted: Wanted) -> list[Change]:
     return [change for change in unneeded(store, running="") if change in spelling]
 
 
-def erase_timelines(tables: Tables, wanted: Wanted, events: Collection[int]) -> int:
+def erase_timelines(tables: Tables, wanted: Wanted, events: Collection[int], cancelled: Collection[int]) -> int:
     """Removes those of these events, and blanks the value in the others. Gives how many rows had it there."""
     tables.among(f"DELETE FROM @.{tables.timelines} WHERE id IN", events)
     changes: list[tuple[object, ...]] = []
     if not wanted.is_searchable:
         return 0
     for id, *texts in tables.holding(wanted, "id, shown, coalesce(result, '')", tables.timelines, "shown", "result"):
-        if (blanked := [*map(wanted.without, texts)]) != texts:
+        in_result = wanted.without_in_reason if id in cancelled else wanted.without
+        if (blanked := [wanted.without(texts[0]), in_result(texts[1])]) != texts:
             changes.append((f"UPDATE @.{tables.timelines} SET shown = ?, result = ? WHERE id = ?", *blanked, id))
     for event, id, stored in tables.holding(wanted, f"event, {tables.step_id}, fields", tables.steps, "fields"):
         fields = json.loads(stored)

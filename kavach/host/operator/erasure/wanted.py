@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from urllib.parse import quote, quote_plus
 
+from kavach.agents.gate.limit_keys import normal_key
 from kavach.agents.subjects import hash_of, normal
 from kavach.agents.wording import one_line
 from kavach.interp.printing import show_code
@@ -49,6 +50,12 @@ class Wanted:
         runs = {run.lower() for run in re.findall("[A-Za-z0-9]+", value)}
         self.anchors = sorted(runs, key=lambda run: (-len(run), run))[:3]
 
+    @cached_property
+    def folded(self) -> "Wanted":
+        """The value as a limit spells it in a key."""
+        texts = [text for _, text in values_shown(f"({normal_key(show_code(self.value))})")]
+        return Wanted(self.name, texts[0]) if texts and texts[0] else self
+
     def is_at(self, place: str) -> bool:
         """Whether the name is that of a place such as `refund.order.customer`, or of its last parts."""
         return f".{place}".endswith(f".{self.name}")
@@ -69,11 +76,18 @@ class Wanted:
 
     def without(self, text: str) -> str:
         """For what others have left: the text without the value, where that surely means the same."""
+        return self._blanked(text, self.is_distinctive)
+
+    def without_in_reason(self, text: str) -> str:
+        """For an operator's own words, in which a name has no quotes."""
+        return self._blanked(text, True)
+
+    def _blanked(self, text: str, is_sure: bool) -> str:
         if not self.is_searchable or not self.may_be_in(text):
             return text
         parts, start = [], 0
         for found in self._alone(text):
-            if self.is_distinctive or self._is_quoted(found):
+            if is_sure or self._is_quoted(found):
                 parts.append(text[start : found.start()])
                 start = found.end()
         return ERASED.join([*parts, text[start:]])
