@@ -272,6 +272,7 @@ class Tending:
             writes.flush(writes.written)
         if chosen:
             self._roster.park(chosen)
+            self._has_more |= any(parked.state == PAUSED for _, parked in chosen)  # the pause may have just ended
 
     def _can_leave(self, gated: GatedCall) -> bool:
         """Whether a round will see the end of its wait, and nothing in this process is still to answer it."""
