@@ -25,7 +25,9 @@ def test_a_call_cut_off_by_a_kill_waits_for_an_operator_and_is_in_the_log(projec
     project.answer(request, "denied")
     assert run.end().out == "r-a2\n"
     assert project.effects() == ["pay a", "bonus a2"]
-    assert [entry["result"].split(":")[0] for entry in project.audit()] == ["cut off", "not run", '"r-a2"']
+    entries = project.audit()
+    assert [each["result"].split(":")[0] for each in entries if "act" not in each] == ["cut off", "not run", '"r-a2"']
+    assert [each["call"] for each in entries if "act" in each] == ["operator.deny"]
 
 
 def test_a_frozen_worker_is_replaced_and_starts_nothing_when_it_wakes(project):

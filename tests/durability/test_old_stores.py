@@ -42,7 +42,7 @@ def test_a_store_of_format_1_is_finished(project):
     assert sorted(recovered) == [("bonus", "b", "-"), ("pay", "c-40", "-")]
     assert retried == ("mark", declined, key)
     results = [entry["result"] for entry in project.audit() if entry["request"] == "Desk-4-5"]
-    assert results == ["cut off: it may have happened", '"r-c-40"']
+    assert results == ["cut off: it may have happened", "done", '"r-c-40"']
     assert project.unended() == []
 
 

@@ -166,7 +166,7 @@ def test_the_first_resend_asks_again_after_a_request_from_before_a_restart_has_e
     desk, key = Project(kavach), {"Idempotency-Key": "k"}
     with desk.serving():
         first = desk.send("pay", key, customer="ada", amount=600)
-    with closing(sqlite3.connect("agents/Desk/store.db")) as store, store:
+    with closing(sqlite3.connect(kavach.folder / "agents/Desk/store.db")) as store, store:
         store.execute("UPDATE requests SET until = asked")
         store.execute("UPDATE events SET parked_until = min(parked_until, 1)")
     with desk.serving():

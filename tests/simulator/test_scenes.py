@@ -61,8 +61,8 @@ def test_a_call_that_may_equal_a_settled_one_waits_though_another_event_has_take
         assert agent.answer(happened(scene.process.program, request, "receipt1", "kim"))
 
     scene.run(edition, scene.send)
-    scene.run(edition._replace(field="optional"), scene.send, settle_with_one_event_late)
-    scene.run(edition._replace(field="optional"), lambda _: None, lambda agent: asked.extend(agent.waiting()))
+    scene.run(edition._replace(field="required"), scene.send, settle_with_one_event_late)
+    scene.run(edition._replace(field="required"), lambda _: None, lambda agent: asked.extend(agent.waiting()))
     assert len(scene.bank.ledger) == 1
     assert [(each.event, each.as_json()["doubt"]["has_happened"]) for each in asked] == [(2, True)]
 
