@@ -46,6 +46,7 @@ fn main() ! Error {{
     }}
     const _ = try cli.args().parallel_map(send => {{
         const words = send.split(",")
+        while not fs.exists("go-{{words[1]}}") {{ time.sleep(5.ms) }}
         try desk.order(words[0], words[1], words[2])
     }})
 }}
@@ -71,7 +72,10 @@ def test_of_many_overlapping_sends_each_erasure_takes_only_its_customers(project
         project.set(f"hold-{parcel}")
     with project.live():
         run = project.start(*[f"c{n}@example.com,{parcels[n]},{way}" for n, way in enumerate(ways)])
-        run.until(lambda: len(project.effects()) >= 4)
+        for wave in (parcels[:4], parcels[4:]):  # the second begins while the sends of the first are in flight
+            for parcel in wave:
+                project.set(f"go-{parcel}")
+            run.until(lambda last=wave[-1]: len(project.effects()) > parcels.index(last))
         for parcel in random.sample(parcels, len(parcels)):
             project.unset(f"hold-{parcel}")
         assert run.end().code == 0
