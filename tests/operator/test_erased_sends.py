@@ -27,6 +27,7 @@ agent Desk {{
     {AUDITED}
     can Bank, Depot, Van
     on order(customer: String, parcel: String, way: String) -> String ! Error {{
+        const _ = try Bank.mark("gate")
         if way == "depot" {{ return try Depot.ship(parcel) }}
         if way == "van" {{ return try Van.drive(parcel) }}
         try Bank.pay(parcel)
@@ -72,14 +73,17 @@ def test_of_many_overlapping_sends_each_erasure_takes_only_its_customers(project
         project.set(f"hold-{parcel}")
     with project.live():
         run = project.start(*[f"c{n}@example.com,{parcels[n]},{way}" for n, way in enumerate(ways)])
-        for wave in (parcels[:4], parcels[4:]):  # the second begins while the sends of the first are in flight
-            for parcel in wave:
+        for begun, end in [(0, 4), (4, 6)]:  # the second wave begins while the sends of the first are in flight
+            project.set("hold-gate")
+            for parcel in parcels[begun:end]:
                 project.set(f"go-{parcel}")
-            run.until(lambda last=wave[-1]: len(project.effects()) > parcels.index(last))
+            run.until(lambda count=begun + end: len(project.effects()) == count)
+            project.unset("hold-gate")  # so that they all send at once
+            run.until(lambda count=2 * end: len(project.effects()) == count)
         for parcel in random.sample(parcels, len(parcels)):
             project.unset(f"hold-{parcel}")
         assert run.end().code == 0
-        until(lambda: len(logged(project)) == 12)
+        until(lambda: len(logged(project)) == 18)
     calls = [(entry["request"].rpartition("-")[0], entry["shown"]) for entry in logged(project)]
     theirs = [{event for event, shown in calls if f'"{parcel}"' in shown} for parcel in parcels]
     assert [len(events) for events in theirs] == [{"depot": 3, "van": 2, "bank": 1}[way] for way in ways]
