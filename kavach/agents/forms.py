@@ -29,7 +29,7 @@ _PARAMETERS = ""  # names a method's in its layout
 class Forms(NamedTuple):
     """What an agent's store remembers of the methods that it calls."""
 
-    layouts: Mapping[str, Layout] = {}  # by shape
+    layouts: Mapping[str, Layout] = {}  # by shape, the oldest first
     defaults: Mapping[str, str] = {}  # a hash of the first one that each of today's fields and parameters had
 
     def with_todays(self, methods: Iterable[Function]) -> "Forms":
@@ -80,6 +80,14 @@ class Likeness:
         if not all(is_default(param, given.pop(param)) for param in method.params if param in added):
             raise NotInLayout
         return Digests(self._call.name, list(given), laid_out(list(given.values()), layout, is_default), str)
+
+    @property
+    def earliest(self) -> Digests | None:
+        """As the first version knew it that can be compared. None if that is today's."""
+        if len(self._forms.layouts) < 2 or len(self._of_given) < 2:
+            return None
+        first = next(self._of_given[shape] for shape in self._forms.layouts if shape in self._of_given)
+        return None if first is self._given.digests else first
 
     def has_shape(self, shape: str) -> bool:
         """Whether it can be compared with a call of that shape."""

@@ -125,7 +125,9 @@ def _retry(visit: Visit, row: EventRow, entry: list[Change]) -> list[str]:
 def _drop(visit: Visit, row: EventRow, entry: list[Change], terminal: Terminal) -> list[str]:
     effects, doubts = effects_of(visit.store.find, row), _left_in_doubt(visit, row)
     visit.drop(row, entry)
-    key = ", unless the service knows its call key" * bool(row.given_key and not row.has_old_keys)
+    key = ", unless its arguments are the same and the service knows its call key" * bool(
+        row.given_key and not row.has_old_keys
+    )
     for effect in [effect for effect in effects if effect.is_effect or not row.scope]:  # a key keeps what was settled
         terminal.say(one_line(f"{effect.shown} has happened. Sending the event again repeats it{key}"), "warning")
     return [f"dropped {row.name}: {row.shown}", *doubts]

@@ -183,3 +183,16 @@ def test_forgetting_refuses_while_an_event_is_unfinished_and_says_what_it_gives_
     cancel, forget = [entry for entry in project.audit() if "act" in entry]
     assert [(each["by"], each["call"]) for each in cancel["approvals"]] == [("kim", request.call)]
     assert request.call in cancel["verdict"] and forget["result"] == "gave up 1 ended event and 1 key"
+
+
+def test_a_call_key_outlasts_a_field_that_is_added_with_a_default_and_a_rollback(project):
+    first = KEYED.replace("    fn post(bill", "    idempotent fn post(bill").replace(
+        '""), none)', '""), agents.call_key())'
+    )
+    first = first.replace(CALL, 'const _ = try Books.post(given)\ntry Books.post(Bill(id: "a"))')
+    for number, program in enumerate([first, gaining(first, "wire"), first, gaining(first, "wire")], 1):
+        project.install(program)
+        (run := project.start("b")).request()
+        run.stop(signal.SIGTERM)
+        assert project.do("events", "drop", f"Desk-{number}").code == 0
+    assert (len(project.ledger()), len({key for _, _, key in project.ledger()})) == (4, 1)

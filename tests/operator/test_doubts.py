@@ -62,7 +62,7 @@ def test_call_keys_outlast_a_drop_and_an_edit_but_not_a_forgotten_key(project, b
     project.install(bank.program(f"const receipt = {PAY}\n[receipt][1]", idempotent=True))
     with project.live():
         project.run("a")
-    assert "Sending the event again repeats it, unless the service knows" in project.do("events", "drop", "Desk-1").err
+    assert "Sending the event again repeats it, unless its arguments" in project.do("events", "drop", "Desk-1").err
     project.install(bank.program(f"const _ = try Payments.refund(7)\n{PAY}", idempotent=True))
     with project.live():
         assert project.run("a").out == "r1\n" and bank.paid == [100, 7]

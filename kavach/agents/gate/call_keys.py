@@ -28,14 +28,19 @@ class CallKeys:
             return call_key_by_place(self._identity, entry)
         if not known and step.joins:  # with the key of one that has failed, it would only fail again
             return hashed(self._identity, self._scope, entry.key, entry.same)
-        key, call, name = known, (entry.name, entry.same), self._first_names.get(entry.name, entry.name)
+        key, call, name = known, (entry.name, same := _same(step)), self._first_names.get(entry.name, entry.name)
         while not known and (not key or key in self._taken):
             number = self._first_free[call] = self._first_free.get(call, -1) + 1
-            key = hashed(self._identity, self._scope, name, entry.same, str(number))
+            key = hashed(self._identity, self._scope, name, same, str(number))
         self._taken.add(key)
         return key
 
     def give_back(self, step: Step) -> None:
         """For a call that has not succeeded."""
         self._taken.discard(step.entry.call_key)
-        self._first_free.pop((step.entry.name, step.entry.same), None)
+        self._first_free.pop((step.entry.name, _same(step)), None)
+
+
+def _same(step: Step) -> str:
+    """A field or a parameter that has been added, and holds its default, leaves the key as it was."""
+    return earliest.same if (earliest := step.likeness.earliest) else step.entry.same

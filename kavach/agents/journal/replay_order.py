@@ -59,9 +59,6 @@ class ReplayOrder:
         if start is not None:
             self.after_replay(key, start)
 
-    def expects(self, key: str) -> bool:
-        return key in self._expected
-
     def after_replay(self, key: str, action: Action) -> None:
         if self.replaying:
             self._held[key] = action
