@@ -21,6 +21,7 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.totals import Plan, load_totals
 from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
+from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
 from kavach.agents.notices.starting import notifier_for
@@ -256,6 +257,8 @@ class LocalAgent(Started):
 
     def close(self) -> None:
         self._tending.close()
+        if self.is_durable:  # a key may be written in the source, so that is kept no longer than an event needs it
+            drop_if_unneeded(self._storage.events, self.config.version)
         self._close_files()
 
     def _close_files(self) -> None:

@@ -19,7 +19,7 @@ use std.http
 use std.time
 type E = Denied(reason: String)
 capability Shop { fn look() -> String ! E }
-type Real: Shop { fn look(self) -> String ! E uses Net { echo("made-" + "Yw72marker") catch "" } }
+type Real: Shop { fn look(self) -> String ! E uses Net { echo("made-" + "Yw72mar" + "ker") catch "" } }
 fn fetch(secret key: String) -> Response ! HttpError {
     try http.get("URL/echo", headers: ["authorization": "Bearer " + key, "x-city": "Rotterdam"])
 }

@@ -222,8 +222,8 @@ def test_a_handler_replays_its_stream_and_embeddings_exactly(kavach, serve):
 
 def test_a_replay_notices_another_attachment(kavach, serve):
     server = killed_at_the_last_ask(kavach, serve)
-    done = kavach.run(DURABLE.replace("CONTENT", "CHANGED"))
-    assert "it now calls Ai.ask(" in done.err
+    kavach.write({"main.kav": DURABLE.replace("CONTENT", "CHANGED")})
+    assert "it now calls Ai.ask(" in kavach("events", "check", "main.kav").out
     assert len(server.requests) == 3
 
 

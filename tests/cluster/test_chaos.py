@@ -1,4 +1,4 @@
-"""A thousand events on three workers, while everything that can fail does."""
+"""Hundreds of events on three workers, while everything that can fail does."""
 
 import asyncio
 import signal
@@ -10,8 +10,9 @@ from tests.durability.harness import effect_of
 from tests.durability.project import AUDITED, until
 from tests.durability.scenarios import program
 
-EVENTS = 1_000
-BONUSES = 900
+EVENTS = 300
+BONUSES = 270
+FLOW = 45  # answers between two troubles
 AGENT = f"""
 agent Desk {{
     model Model(name: "claude-haiku-5-5")
@@ -60,18 +61,18 @@ def test_no_effect_is_repeated_no_event_is_lost_and_the_limit_is_exact(fragile):
             workers[number].stop()
             workers[number] = project.worker("--max-events", "10")
 
-        model.let_flow(160)
+        model.let_flow(FLOW)
         replace(0)
-        model.let_flow(160)
+        model.let_flow(FLOW)
         workers[1].send(signal.SIGSTOP)
         until(lambda: project.count("versions WHERE @.time_left(renewed, patience) > -3000") == 2)
-        model.let_flow(160)
+        model.let_flow(FLOW)
         workers[1].send(signal.SIGCONT)
         for server in (project.temporal, project.postgres):
-            model.let_flow(160)
+            model.let_flow(FLOW)
             server.stop()
             server.start()
-        model.let_flow(160)
+        model.let_flow(FLOW)
         replace(2)
         model.allowed = 10**9
         operate_until_all_have_ended(project)

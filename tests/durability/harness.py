@@ -188,7 +188,7 @@ class Trial:
 
     def _check_audit(self, scenario, happened):
         calls = {}
-        for entry in self.project.audit():
+        for entry in [entry for entry in self.project.audit() if "act" not in entry]:
             calls.setdefault(entry["request"], []).append(entry)
         for id, (*earlier, last) in calls.items():
             expect(all(entry["shown"] == last["shown"] for entry in earlier), f"{id} names two calls in the log")

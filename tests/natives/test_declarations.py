@@ -10,10 +10,10 @@ from kavach.project.entry import library_modules, library_sources
 from kavach.syntax import ast
 from kavach.syntax.parser import Parser, build_tables
 
-# These need no capability, but they are not pure either: they write, read the clock, or never return.
+# These need no capability, but are not pure: they write, read the clock, stand in for a person, or never return.
 NOT_PURE = {
     "prelude": {"debug", "panic"},
-    "std.agents": {"serve", "nothing_happened"},
+    "std.agents": {"serve", "nothing_happened", "new"},
     "std.log": {"debug", "info", "warn", "error"},
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
 }

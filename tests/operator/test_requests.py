@@ -56,9 +56,10 @@ def test_the_listing(project):
     ]
 
 
-def test_a_request_is_answered_while_nothing_runs(project):
+def test_a_request_is_answered_while_nothing_runs(project, in_cluster):
     leave_request(project)
-    assert "Desk is not running" in project.do("deny", "Desk-1-1", "--as", "bo", "--reason", "no receipt").out
+    idle = "Desk has no worker" if in_cluster else "Desk is not running"
+    assert idle in project.do("deny", "Desk-1-1", "--as", "bo", "--reason", "no receipt").out
     late = project.do("approve", "Desk-1-1", "--as", "cy")
     assert late == (1, "", "error: request `Desk-1-1` was already denied by bo\n")
     with project.live():

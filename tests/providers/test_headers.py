@@ -41,12 +41,14 @@ def test_one_that_could_change_the_request_is_refused(entry, serve):
 
 
 def test_an_echo_is_in_no_trace_and_no_file(serve, kavach):
+    """The store keeps the source of a failed event, so that has the key in two parts."""
+    headers = HEADERS.replace("01234", '01234" + "')
     serve(ANTHROPIC.says(Answer(f"You sent {VALUE}")))
     source = f"""
         use std.ai
         agent Desk {{
             can Ai
-            model Model(name: "a", {HEADERS})
+            model Model(name: "a", {headers})
             settings AgentSettings(audit: Audit())
             on go() -> String ! Error once by 1 {{ fail Error(try ask<String>("Hello.")) }}
         }}

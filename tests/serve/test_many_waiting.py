@@ -75,7 +75,7 @@ def test_a_server_that_meets_damage_says_so_and_makes_no_call(kavach):
         eventually(lambda: "`Desk` can do no more: the store agents/Desk/" in (kavach.folder / "serve.log").read_text())
     assert desk.paid() == []
     assert kavach("store", "restore", "good.backup").code == 0
-    assert kavach("approvals").out.count("waits for finance") == MANY
+    assert kavach("events").out.count("  event  ") == MANY
 
 
 def test_what_a_start_looks_for_is_found_by_an_index():

@@ -155,7 +155,7 @@ FAULTS = [
         a_changed_window_resets_its_total,
         "nothing is paid past a limit",
         lambda plan: _is_edited(plan) and plan.edition.rules.limit and not plan.edition.rules.threshold,
-        5940,
+        14_691,
     ),
     Fault(doubt_ends_with_its_event, "no payment goes unseen", lambda plan: plan.edition.kind == "plain"),
     Fault(a_safe_repeat_waits_for_an_operator, "safe calls need no operator", lambda plan: plan.is_safe),

@@ -16,7 +16,7 @@ def unneeded(store: Store, running: str) -> list[Change]:
 
 
 def drop_if_unneeded(writes: WriteQueue, version: str) -> None:
-    """For when an event has left a version that is not the running one. It looks once that is stored."""
+    """For when an event has left an earlier version, or the agent stops. It looks once that is stored."""
 
     def look() -> None:
         with suppress(StoreError):  # the next start looks again
