@@ -88,8 +88,9 @@ def test_new_fields_take_their_defaults_and_those_of_a_result_are_passed_on(proj
     assert b"pin-4711" not in b"".join(path.read_bytes() for path in project.store.parent.iterdir())
     assert project.run("a", "a") == (0, 'Slip(number: 7, id: "a")\n' * 2, "")
     assert project.effects() == [*BEFORE, 'post Bill(unit:"eur",id:"a",amount:5)', 'file Slip(number:7,id:"a")']
-    [source], last = project.rows(Source), project.audit()[-1]
-    assert (last["version"], last["handler_version"]) == (source.version, found["version"])
+    last = project.audit()[-1]
+    assert (last["handler_version"], project.rows(Source)) == (found["version"], [])
+    assert last["version"] not in (None, found["version"])
 
 
 @pytest.mark.parametrize(

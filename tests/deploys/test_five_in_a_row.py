@@ -140,7 +140,10 @@ def finish(project):
             for request in project.waiting():
                 project.answer(request, *(("happened", "settled") if request.about else ()))
         assert run.end().code == 0 and "failed" not in run.output and "stopped" not in run.errors
-        until(lambda: not project.unended() and len(project.rows(Source)) == 2, 0.1)  # each agent keeps today's
+        until(
+            lambda: not project.unended() and {row.version for row in project.rows(Source)} <= {version_of(project)},
+            0.1,
+        )
 
 
 def test_five_deploys_in_a_row(project, in_cluster):
