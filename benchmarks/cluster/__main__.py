@@ -23,7 +23,7 @@ import pytest
 from benchmarks.__main__ import Row, double, install
 from benchmarks.cluster.processes import cpu_seconds, machine_seconds
 from benchmarks.cluster.project import Project, Site, kill
-from kavach.agents import answers
+from kavach.agents.answers import give
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Cluster
 from kavach.agents.stores.rows import Answer, ApprovalRow
@@ -216,7 +216,7 @@ def approval(site: Site, sizes: Sizes) -> Iterator[Row]:
             time.sleep(0.3 + 0.2 * round / rounds)  # the workflow comes to rest, and answers fall between two polls
             project.expect("number of calls before the approval", len(project.ledger()), round)
             answered.append(time.time())
-            answers.give(store, request, Answer(request.id, "approved", "ada"), store.now())
+            give(store, request, Answer(request.id, "approved", "ada"), store.now())
         project.check(rounds, 0)
         samples = [started - at for (_, started), at in zip(project.ledger(), answered, strict=True)]
     yield spread("from an approval until the call starts", samples)
