@@ -65,6 +65,7 @@ class Body(Node):
     ensures: list[Contract] = field(default_factory=list)
     result: Local | None = None  # what `ensures` read
     confined: tuple[Grant, ...] = ()  # the `Fs` items of `uses`, when one of them names a folder
+    histories: tuple[History, ...] = ()  # in a body of a rule, those of the rule's histories that it reads
 
 
 @light_dataclass
@@ -484,13 +485,34 @@ class Eval:
 
 
 @light_dataclass
+class History:
+    """The calls that `earlier(…)` or `tried(…)` gives. Rules of an agent that write the same one share it.
+
+    `key` and `within` take the agent's parameters, then a list of the event's that are in `event`.
+    """
+
+    target: str  # as in `Rule`
+    word: Literal["earlier", "tried"]
+    item: Type  # a record of the parameters that the calls share and, for `earlier`, `result`
+    fields: list[str] = field(default_factory=list)  # those of `item` that a rule can read, in its order
+    key: Body | None = None  # with none, the calls are those of one event
+    within: Body | None = None
+    event: list[str] = field(default_factory=list)
+    name: str = ""  # the target and the `by`, without layout: what a store keeps the calls under
+    counts: Any = None  # the `by`, in a form that outlasts renames
+    text: str = ""  # as written
+
+
+@light_dataclass
 class Rule:
-    """Its bodies take the agent's parameters, then the call's that are in `params`, then a list of the event's."""
+    """Its bodies take the agent's parameters, then the call's that are in `params`, then a list of the event's, and
+    then a list of calls for each of `histories`."""
 
     target: str  # a capability, a part or a method: `Fs`, `Fs.write`, `Fs.write_text`
     text: str
     params: list[str]
     event: list[str]
+    histories: list[History] = field(default_factory=list)
 
 
 @light_dataclass
@@ -526,6 +548,7 @@ class Rules:
     written: dict[str, Any] = field(default_factory=dict)  # the value of `settings`, once the loader has worked it out
     limits: list[Limit] = field(default_factory=list)
     approvals: list[Approval] = field(default_factory=list)
+    histories: list[History] = field(default_factory=list)  # all that its rules read
     once: dict[Function, Body] = field(default_factory=dict)  # takes what the handler's body takes
     once_within: dict[Function, Body] = field(default_factory=dict)  # takes the agent's parameters; gives a `Duration`
     once_written: dict[Function, str] = field(default_factory=dict)  # the key, in a form that outlasts renames
