@@ -11,7 +11,7 @@ from kavach.agents.settings import settings_of
 from kavach.agents.started import Started
 from kavach.agents.stores import StoreError, needing_the_cluster_extra
 from kavach.check.built_in import AGENT_WORK
-from kavach.check.symbols import Agent, Grant
+from kavach.check.symbols import Agent, file_grants
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Exit, Panic
 from kavach.interp.machine import current_machine
@@ -39,7 +39,7 @@ def config_of(agent: Agent, args: list[Value], given: dict[str, Value]) -> Agent
     settings = settings_of(agent.name, rules.written, context.deployment)
     implementations = context.supplied_here() | given
     model = machine.evaluate(machine.program.models[agent]) if agent in machine.program.models else None
-    files = tuple(grant for grant in agent.can if Grant("Fs").covers(grant.name))
+    files = file_grants(agent.can)
     guard = context.guard_files(files) if files and context.guard_files else None
     return AgentConfig(
         agent.name, agent, rules, settings, context.deployment, args, implementations, model, guard, {}, context.version

@@ -7,6 +7,7 @@ from typing import NamedTuple
 # Kavach's own calls. No program can declare one of these names. A call is shown and stored by what precedes the dot.
 AGENT_WORK = "agent"  # starting an agent, and sending to one
 CALL_KEY = "call key"  # `agents.call_key()`
+CONFINEMENTS = "confinements"  # asking which folders and hosts bind the running code
 DOUBT = "doubt"  # what a native or an implementation knows of whether its call happened
 REVIEW = "Review.value"  # `agents.review`. A bare `Review` is the name of a program's own capability, if it has one
 STORE = "store.own"  # reading and changing conversations and notes, which are written with their outcome
@@ -65,6 +66,7 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
     ("Log", ""):           Traits(_N,        _N,   _QUIET,   _Y,        _Y,     _N,    _N,  _N),
     (AGENT_WORK, ""):      Traits(_Y,        _N,   _NEVER,   _N,        _Y,     _N,    _N,  _N),
     (CALL_KEY, ""):        Traits(_N,        _N,   _NEVER,   _Y,        _Y,     _N,    _N,  _N),
+    (CONFINEMENTS, ""):    Traits(_N,        _N,   _NEVER,   _Y,        _Y,     _N,    _N,  _N),
     (DOUBT, ""):           Traits(_N,        _N,   _NEVER,   _Y,        _Y,     _N,    _N,  _N),
     (STORE, ""):           Traits(_N,        _N,   _CALL,    _Y,        _Y,     _Y,    _N,  _N),
     (TOOL, ""):            Traits(_N,        _Y,   _CALL,    _Y,        _Y,     _Y,    _N,  _N),

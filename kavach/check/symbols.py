@@ -1,11 +1,15 @@
 """What a program declares, besides types. Bodies are kept apart, in `Program`."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.check.types import Definition, Field, Type, is_library
 from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax.source import Span
+
+if TYPE_CHECKING:
+    from kavach.check.hosts import HostPattern
 
 
 class Grant(NamedTuple):
@@ -13,12 +17,24 @@ class Grant(NamedTuple):
 
     name: str
     root: str | None = None  # the folder of `Fs("./data")`
+    hosts: "tuple[HostPattern, ...]" = ()  # those of `Net("api.example.com")`
 
     def covers(self, needed: str) -> bool:
         return needed == self.name or needed.startswith(self.name + ".")
 
     def __str__(self) -> str:
-        return self.name if self.root is None else f'{self.name}("{self.root}")'
+        places = ", ".join([f'"{place}"' for place in (self.hosts if self.root is None else [self.root])])
+        return f"{self.name}({places})" if places else self.name
+
+
+def file_grants(grants: Iterable[Grant]) -> tuple[Grant, ...]:
+    return tuple([grant for grant in grants if Grant("Fs").covers(grant.name)])
+
+
+def hosts_of(grants: Iterable[Grant]) -> "tuple[HostPattern, ...] | None":
+    """The hosts to which a list confines requests. None if it has a plain `Net`, or no `Net` at all."""
+    lists = [grant.hosts for grant in grants if grant.name == "Net"]
+    return tuple(dict.fromkeys([host for hosts in lists for host in hosts])) if lists and all(lists) else None
 
 
 class Dispatch(Enum):

@@ -6,7 +6,7 @@ answer it, or pass it to the handler that it was stacked on. `Direct`, at the bo
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 from kavach.check.built_in import DOUBT, Traits, traits_of
 from kavach.check.symbols import Function
@@ -16,6 +16,9 @@ from kavach.interp.printing import show
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
 from kavach.light_dataclass import light_dataclass
+
+if TYPE_CHECKING:
+    from kavach.interp.confinements import Confinement
 
 
 class Tokens(NamedTuple):
@@ -83,6 +86,7 @@ class Call:
     run: Callable[[], Value] | None = None  # None for a declared capability, which some handler must implement
     detail: object = None
     meter: Meter | None = None
+    confinements: "tuple[Confinement, ...]" = ()  # those that it has passed through so far
 
     # Set by an event that makes the call one of its steps. It puts the call in doubt after it has succeeded, for a
     # native that cannot tell the program so.

@@ -88,7 +88,9 @@ class Bridge:
         except Unreadable as why:
             raise Unreadable(f"what it gives `{call.name}` no longer fits: {why}") from None
         run = partial(current_machine().native(method), *args) if method.foreign else None
-        return Call(call.capability, call.method, method, args, method.result, method.error, run, call.detail)
+        crossed = Call(call.capability, call.method, method, args, method.result, method.error, run, call.detail)
+        crossed.confinements = call.confinements
+        return crossed
 
     def check_rules(self, call: Call) -> None:
         """Raises `Unreadable` if a rule for this call would read a value that is not of today's type."""

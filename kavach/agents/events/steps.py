@@ -27,7 +27,7 @@ from kavach.agents.keys import without_last_defaults
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, OPERATOR, Entry
-from kavach.check.built_in import AGENT_WORK, STORE, Journaled
+from kavach.check.built_in import AGENT_WORK, CONFINEMENTS, STORE, Journaled
 from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import current_machine
@@ -93,6 +93,9 @@ class Steps(ABC):
         if traits.journaled is Journaled.READ:
             return self._read(call)
         if traits.journaled is Journaled.QUIET and self.is_repeating:
+            return None
+        if call.capability == CONFINEMENTS:
+            call.confinements += self.gate.confinements
             return None
         return self._say(call) if traits.journaled in (Journaled.QUIET, Journaled.NEVER) else self._call(call)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from kavach.agents.context import is_declared
-from kavach.agents.masking import Masks
-from kavach.check.built_in import CALL_KEY, DOUBT
+from kavach.agents.gate.gate import Gate
+from kavach.check.built_in import CALL_KEY, CONFINEMENTS, DOUBT
 from kavach.data.secrets import spellings
-from kavach.interp.effects import Call, Handler
+from kavach.interp.effects import Call
 from kavach.interp.errors import Failure
 from kavach.interp.values import Record, Value
 from kavach.net.http import leaves_in_doubt
@@ -23,10 +23,12 @@ class Inside:
     It stops nothing, but notices each effect that may have happened.
     """
 
-    def __init__(self, parent: Handler, call: Call, key: str, masks: Masks) -> None:
+    def __init__(self, gate: Gate, call: Call, key: str) -> None:
         self._arguments = call.arguments
-        self._masks = masks
-        self._parent = parent
+        self._gate = gate
+        self._confinements = None if is_declared(call) else call.confinements  # an implementation is trusted
+        self._masks = gate.run.masks
+        self._parent = gate.context.outside
         self._key = key
         self._has_read_key = self._has_read = self._has_tried_more = False
         self._has_effect = False  # an unsafe one has succeeded, and no request has been turned down since
@@ -72,6 +74,9 @@ class Inside:
         if call.capability == CALL_KEY:
             self._has_read_key = True
             return self._key or None
+        if call.capability == CONFINEMENTS and self._confinements is not None:
+            call.confinements += self._confinements + self._gate.confinements
+            return None
         if call.capability == DOUBT:
             if call.method == "nothing_happened":
                 self._is_cleared, self.met_doubt, self._has_effect = True, False, False

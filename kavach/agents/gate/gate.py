@@ -2,7 +2,8 @@
 
 from collections import ChainMap
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.agents.audit.entries import audit_fields
 from kavach.agents.audit.log import Audit
@@ -30,6 +31,9 @@ from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 
+if TYPE_CHECKING:
+    from kavach.interp.confinements import Confinement
+
 
 class Resources(NamedTuple):
     """What an event is given to run with. On one machine events share one, and in a cluster each attempt has one."""
@@ -48,7 +52,7 @@ class Resources(NamedTuple):
 class Gate:
     """The gate of one run of an event. A `GatedCall` takes one call through it.
 
-    It can do no more to files than the task that makes it: the event's sender, or after a restart its agent's starter.
+    It is confined as the task that makes it is: the event's sender, or after a restart its agent's starter.
     """
 
     def __init__(self, resources: Resources, journal: Journal, run: EventRun, folder: str | None) -> None:
@@ -74,6 +78,13 @@ class Gate:
         self._params = self.agent.declared.handlers[journal.row.handler].params[1:]
         self._arguments = {param.name: value for param, value in zip(self._params, run.args, strict=True)}
         self._guarded: Handler | None = None
+
+    @cached_property
+    def confinements(self) -> "tuple[Confinement, ...]":
+        """Those that bind every call of the event: the agent's `can`, and each `uses` around the send."""
+        from kavach.interp.confinements import Confinement, confinements
+
+        return (Confinement(self.agent.declared.can, self.agent.name), *confinements(self.outside))
 
     def reading(self, call: Call) -> Reading:
         return Reading(self.agent.rules, call, self._parameters, self._arguments, self.run.masks)

@@ -180,7 +180,7 @@ class GatedCall:
 
     def _run(self) -> None:
         call, gate = self.step.call, self._gate
-        self._inside = inside = Inside(gate.context.outside, call, self.step.entry.call_key, gate.run.masks)
+        self._inside = inside = Inside(gate, call, self.step.entry.call_key)
         current().handler = within(gate, self._seating, inside)
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:

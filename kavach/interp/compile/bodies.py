@@ -1,4 +1,4 @@
-"""Compiles the bodies of functions and lambdas, with their contracts, their tasks and their limits on folders."""
+"""Compiles the bodies of functions and lambdas, with their contracts, their tasks and their folders and hosts."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
-from kavach.check.symbols import Grant
+from kavach.check.symbols import Grant, file_grants
 from kavach.interp.compile.assertions import contract
 from kavach.interp.compile.code import RETURN, Code, Frame
 from kavach.interp.effects import Call, Handler
@@ -152,11 +152,15 @@ class _Confinement:
     """The library's confining handler, and the grants that it and those directly below it enforce."""
 
     def __init__(self, library: Library, parent: Handler, grants: tuple[Grant, ...]) -> None:
+        from kavach.interp.confinements import Confinement
+
         self.stacked: tuple[tuple[Grant, ...], ...] = (
             grants,
             *(parent.stacked if type(parent) is _Confinement else ()),
         )
-        self._handler = library.confine(parent, grants)
+        self._own = Confinement(grants)
+        self._handler = library.confine(parent, files) if (files := file_grants(grants)) else parent
 
     def perform(self, call: Call) -> Value:
+        call.confinements += (self._own,)
         return self._handler.perform(call)

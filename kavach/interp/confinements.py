@@ -1,0 +1,46 @@
+"""The folders and hosts to which running code is confined, by an agent's `can` and by each `uses` around it.
+
+They are kept by the effect handlers alone. Each handler that confines adds its own to a call that passes through it.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kavach.check.built_in import CONFINEMENTS
+from kavach.check.hosts import USUAL_PORTS, HostPattern, admits, written
+from kavach.check.symbols import Grant, file_grants, hosts_of
+from kavach.interp.effects import Call, Handler
+from kavach.interp.running import current
+
+
+class Confinement(NamedTuple):
+    """An agent's whole `can`, or the items of a `uses` that confine. A call must keep within each one around it."""
+
+    grants: tuple[Grant, ...]
+    agent: str = ""  # whose `can` it is
+
+    @property
+    def files(self) -> tuple[Grant, ...]:
+        return file_grants(self.grants)
+
+    @property
+    def hosts(self) -> tuple[HostPattern, ...] | None:
+        """None if it does not confine hosts."""
+        return hosts_of(self.grants)
+
+
+def confinements(handler: Handler | None = None) -> tuple[Confinement, ...]:
+    """All that bind the running code, or code that runs under `handler`. The innermost is first."""
+    question = Call(CONFINEMENTS, "all", run=lambda: None)
+    (handler or current().handler).perform(question)
+    return question.confinements
+
+
+def host_refusal(around: Iterable[Confinement], host: str, port: int) -> str | None:
+    """Why a connection to this host is refused, or None if every confinement admits it."""
+    for each in around:
+        if (hosts := each.hosts) is not None and not admits(hosts, host, port):
+            place = written(host, None if port in USUAL_PORTS.values() else port)
+            whose = f"agent `{each.agent}` may reach" if each.agent else "`uses` allows"
+            return f"{place} is not among the hosts that {whose}: {', '.join(map(str, hosts))}"
+    return None
