@@ -14,7 +14,7 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, statements
+from kavach.agents.stores import StoreError, past_calls, statements
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.rows import (
     KEYED_BY_TWO,
@@ -35,7 +35,7 @@ from kavach.agents.stores.rows import (
 from kavach.agents.stores.statements import COUNT_STOPPED, condition
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
-FORMAT = 3
+FORMAT = 4
 _UPGRADES = {  # from each format to the next: statements, then scripts
     1: (
         [
@@ -46,6 +46,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
         ["postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"],
     ),
     2: (FOR_OPERATING, ["postgres_3.sql", "postgres_rooms.sql"]),
+    3: (past_calls.SCHEMA, ["postgres_histories.sql"]),
 }
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
@@ -55,9 +56,9 @@ _ANSWER = (
     " WHERE id = $1->>0 AND answer = ''"
 )
 _EXPIRE = [
-    sql.replace(":before", "($1->>0)::bigint").replace(
-        "charges WHERE event IN", "charges WHERE event <> 0 AND event IN"
-    )
+    sql.replace(":before", "($1->>0)::bigint")
+    .replace(":longest", "($1->>1)::bigint")
+    .replace("charges WHERE event IN", "charges WHERE event <> 0 AND event IN")
     for sql in statements.EXPIRE
 ]
 

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.wording import duration, moment, with_why
 
 DAY_MS = 86_400_000
@@ -436,6 +437,7 @@ Row = (
     | Order
     | Notice
     | Subject
+    | PastCall
     | Woken
     | ParkedSender
     | Room
@@ -461,6 +463,7 @@ TABLES: dict[type[Any], str] = {
     Order: "orders",
     Notice: "notices",
     Subject: "subjects",
+    PastCall: "past_calls",
     Woken: "woken",
     ParkedSender: "parked_senders",
     Room: "rooms",
@@ -508,9 +511,13 @@ class Answer(NamedTuple):
 
 
 class Expire(NamedTuple):
-    """Drops what is older than this time: ended events, rolling charges, and cases that bind no call any more."""
+    """Drops what is older than this time: ended events, rolling charges, and cases that bind no call any more.
+
+    The time is `KEPT_FOR_MS` before now. A past call goes once now is past its `until`, and it is older than `longest`.
+    """
 
     before: int
+    longest: int = 0  # of the `within`s that today's rules give their histories
 
 
 class ForgetReceipts(NamedTuple):

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from kavach.agents.stores import StoreError
+from kavach.agents.stores import StoreError, past_calls
 from kavach.agents.stores.rows import TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import COUNT_STOPPED, condition, statements
 from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
 
 FILE_NAME = "store.db"
-FORMAT = 4
+FORMAT = 5
 _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -89,6 +89,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX events_with_old_keys ON events (has_old_keys) WHERE has_old_keys = 1",
         "CREATE INDEX entries_by_doubt ON entries (doubt) WHERE doubt = 'open' OR doubt = 'keyed'",
     ),
+    4: tuple(past_calls.SCHEMA),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file

@@ -12,6 +12,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from kavach.agents.stores.rows import (
+    KEPT_FOR_MS,
     NEVER,
     RETRIED,
     TABLES,
@@ -49,10 +50,12 @@ EXPIRE = (
     " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = cases.event)"
     " AND id NOT IN (SELECT about FROM requests WHERE about <> '')"
     " AND id NOT IN (SELECT case_id FROM entries WHERE case_id <> '')",
+    f"DELETE FROM past_calls WHERE until < :before + {KEPT_FOR_MS} AND at < :before + {KEPT_FOR_MS} - :longest",
     f"DELETE FROM subjects WHERE event <= (SELECT max(event) FROM subjects) - {SUBJECTS_KEPT} AND at < :before"
     " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = subjects.event)"
     " AND NOT EXISTS (SELECT 1 FROM said WHERE said.event = subjects.event)"
     " AND NOT EXISTS (SELECT 1 FROM cases WHERE cases.event = subjects.event)"
+    " AND NOT EXISTS (SELECT 1 FROM past_calls WHERE past_calls.event = subjects.event)"
     " AND event NOT IN (SELECT event FROM notes)",
 )
 _RECEIPTS = "FROM events WHERE awaits_resend = 1 AND token = '' AND ended IS NOT NULL"

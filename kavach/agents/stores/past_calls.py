@@ -1,0 +1,38 @@
+"""The stored histories that rules read with `earlier(…, by: …)` and `tried(…, by: …)`, as rows."""
+
+from typing import NamedTuple
+
+MOST_CALLS = 10_000  # that a history holds
+MOST_BYTES = 32_000_000
+EDITED = "histories edited"  # names the `Setting` that another process changes with these rows, so agents read anew
+
+
+class PastCall(NamedTuple):
+    """One call in one history. It is stored with the call's intent, and its `result` with the outcome."""
+
+    id: str
+    event: int  # that first made the call
+    call: str  # the id of the step that first made it, without the agent's name, such as `7-2`
+    history: str  # its name, such as `Orders.find by event.customer`
+    key: str  # a hash of the value of `by`, as `hidden_key` gives it for a total. Letter case does not count
+    spelling: str  # a hash of that value as it is
+    same: str  # as in an `Entry`
+    exact: str
+    began: int  # when its first attempt started. A history is in the order of this, and then of `number`
+    number: int
+    at: int  # when its last attempt started, from which `within` counts
+    until: int  # when it may be dropped
+    size: int  # of `arguments` and `result`, in bytes
+    arguments: str  # JSON
+    result: str = ""  # JSON, once it has succeeded, if an `earlier` reads the history
+
+
+SCHEMA = [  # SQLite's format 5 and PostgreSQL's 4 add it
+    "CREATE TABLE past_calls (id text PRIMARY KEY, event bigint NOT NULL, call text NOT NULL, history text NOT NULL,"
+    " key text NOT NULL, spelling text NOT NULL, same text NOT NULL, exact text NOT NULL, began bigint NOT NULL,"
+    " number bigint NOT NULL, at bigint NOT NULL, until bigint NOT NULL, size bigint NOT NULL,"
+    " arguments text NOT NULL, result text NOT NULL)",
+    "CREATE INDEX past_calls_by_key ON past_calls (key, at)",
+    "CREATE INDEX past_calls_by_event ON past_calls (event)",
+    "CREATE INDEX past_calls_by_end ON past_calls (until)",
+]
