@@ -5,6 +5,7 @@ import os
 import shutil
 import ssl
 import subprocess
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,6 +38,24 @@ def pytest_collection_finish():
     gc.freeze()  # the tests and their imports last to the end
 
 
+@cache
+def why_no_sandbox():
+    from kavach.sandbox.child import start
+    from kavach.sandbox.policy import Policy, Unavailable
+
+    try:
+        with start(Policy(), ["true"], {}, "/") as child:
+            child.close()
+    except Unavailable as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sandbox") and (why := why_no_sandbox()):
+        (pytest.fail if os.environ.get("KAVACH_TEST_SANDBOX") else pytest.skip)(why)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as environment:
@@ -45,6 +64,7 @@ def own_environment(tmp_path_factory):
                 environment.delenv(name)
         environment.setenv("AWS_EC2_METADATA_DISABLED", "true")
         environment.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        environment.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -1,0 +1,130 @@
+"""The first process in a sandbox. It starts the command, and tells Kavach how that went, over a socket.
+
+When it ends, Linux kills all else in the sandbox. It ends when the command does, or when Kavach's end of the socket
+closes, as it does however Kavach dies. Bubblewrap's own first process would report a signal as an exit code, and would
+die with the thread that started it.
+
+It runs as a script, and imports only modules written in C, so that it starts fast. A message is one datagram:
+
+| From | Message | Means |
+|---|---|---|
+| here | `listening PORT`, with a socket | a listener on the sandbox's loopback. Port 0 is for the proxy |
+| here | `started 0`, or `failed ERRNO`, or `lost ERRNO` | the command runs, or its program or its folder is at fault |
+| here | `ended CODE` | negative for a signal |
+| Kavach | one byte | a signal for the command's process group |
+"""
+
+import _ctypes
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import posix
+import select
+import sys
+
+_PR_SET_DUMPABLE = 4
+_ENOENT, _ENOTDIR = 2, 20
+
+
+class _Int(_ctypes._SimpleCData):  # type: ignore[type-arg]
+    _type_ = "i"
+
+
+class _Function(_ctypes.CFuncPtr):
+    _flags_ = _ctypes.FUNCFLAG_CDECL
+    _restype_ = _Int
+
+
+class _Library:
+    _handle = _ctypes.dlopen(None)  # type: ignore[arg-type]
+
+
+def _forbid_tracing() -> None:
+    """The command runs as the same user, and could otherwise take this process over and keep it alive."""
+    if _Function(("prctl", _Library))(_PR_SET_DUMPABLE, 0, 0, 0, 0):  # type: ignore[arg-type]
+        sys.exit("the first process cannot be protected")
+
+
+def _listen(kavach: _socket.socket, address: str, port: int) -> int:
+    listener = _socket.socket(_socket.AF_INET6 if ":" in address else _socket.AF_INET)
+    listener.bind((address, port))
+    listener.listen(128)
+    rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.fileno().to_bytes(4, sys.byteorder)
+    kavach.sendmsg([b"listening %d" % port], [rights])
+    bound: int = listener.getsockname()[1]
+    listener.close()
+    return bound
+
+
+def _become(programs: list[bytes], command: list[bytes], env: dict[bytes, bytes], folder: bytes) -> bytes:
+    """Returns only if it cannot, with the message that says why."""
+    posix.setsid()
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(number, _signal.SIG_DFL)
+    try:
+        posix.chdir(folder)
+    except OSError as error:
+        return b"lost %d" % (error.errno or 0)
+    cause = _ENOENT
+    for program in programs:
+        try:
+            posix.execve(program, command, env)
+        except OSError as error:
+            cause = error.errno or 0 if cause in (_ENOENT, _ENOTDIR) else cause
+    return b"failed %d" % cause
+
+
+def _watch(kavach: _socket.socket, child: int, woken: int) -> None:
+    waiting = select.poll()
+    for descriptor in (kavach.fileno(), woken):
+        waiting.register(descriptor, select.POLLIN)
+    while True:
+        for descriptor, _ in waiting.poll():
+            if descriptor == woken:
+                posix.read(woken, 4096)
+            elif number := kavach.recv(1):
+                posix.killpg(child, number[0])
+            else:
+                return
+        while (ended := posix.waitpid(-1, posix.WNOHANG))[0]:
+            if ended[0] == child:
+                kavach.send(b"ended %d" % posix.waitstatus_to_exitcode(ended[1]))
+                return
+
+
+def main(line: int, orders: int, stderr: int) -> None:
+    _forbid_tracing()
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # a first process gets only the signals that it handles
+    kavach = _socket.socket(fileno=line)
+    programs, command, env, folder, listeners, proxy_names = marshal.loads(posix.read(orders, 1 << 30))
+    for address, port in listeners:
+        bound = _listen(kavach, address, port)
+        if port == 0:
+            env.update(dict.fromkeys(proxy_names, b"http://127.0.0.1:%d" % bound))
+    posix.dup2(stderr, 2)
+    for name in posix.listdir("/proc/self/fd"):
+        if int(name) > 2 and int(name) != line:
+            posix.closerange(int(name), int(name) + 1)
+    posix.set_inheritable(line, False)
+    woken, wake = posix.pipe2(posix.O_CLOEXEC | posix.O_NONBLOCK)
+    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    failure, fail = posix.pipe()
+    if (child := posix.fork()) == 0:
+        try:
+            posix.write(fail, _become(programs, command, env, folder))
+        finally:
+            posix._exit(127)
+    posix.close(fail)
+    why = posix.read(failure, 100)
+    kavach.send(why or b"started 0")
+    if not why:
+        _watch(kavach, child, woken)
+
+
+if __name__ == "__main__":
+    try:
+        main(*map(int, sys.argv[1:]))
+    except ConnectionError:  # Kavach is gone
+        posix._exit(1)
+    posix._exit(0)

@@ -1,0 +1,120 @@
+"""Finds what must be protected among the folders that a command sees."""
+
+import os
+import socket
+import stat
+import time
+
+from kavach.sandbox import git, system
+from kavach.sandbox.paths import follow, held, home, is_in, names_in
+from kavach.sandbox.policy import Policy, is_dotenv
+from kavach.sandbox.search import Kind, find_protected, other_names, status_of
+from kavach.sandbox.view import View
+
+
+def kept_folder() -> str:
+    """Where files go that a command was not allowed to make. No command sees it."""
+    base = os.environ.get("XDG_STATE_HOME", "")
+    return os.path.join(base if os.path.isabs(base) else f"{home()}/.local/state", "kavach", "set-aside")
+
+
+def hidden_paths(policy: Policy) -> tuple[str, ...]:
+    return *policy.hidden, f"{kept_folder()}/"
+
+
+class Survey:
+    """The protected paths at one moment. All are real paths."""
+
+    def __init__(self, policy: Policy, view: View) -> None:
+        self._view = view
+        self.time = time.time_ns()
+        self.hidden: set[str] = set()
+        self.read_only: set[str] = set()
+        self.missing: set[str] = set()
+        """Those that the command could make."""
+        self.links: dict[str, str] = {}
+        """The links on the way to a protected or granted path that the command could replace."""
+        for path in hidden_paths(policy):
+            self._protect(path, self.hidden)
+        self.named = set(self.hidden)
+        self.finds = set(find_protected(view.searched, self.named))
+        self.finds |= {(Kind.DOTENV, path) for path in view.searched if _is_dotenv_file(path)}
+        for kind, path in self.finds:
+            if _must_hide(kind, path):
+                self._protect(path, self.hidden)
+        for path in (*policy.read_only, *filter(None, map(system.program, ("bwrap", "git")))):
+            self._protect(path, self.read_only)
+        self._protect_repositories()
+        for route in view.granted.values():
+            self._keep_links(route.links)
+        inside = [f"{at}/{name}" for folder in self.named for at, _, names in os.walk(folder) for name in names]
+        self.hidden |= other_names([*self.hidden, *inside], view.searched)
+        self.read_only |= other_names(self.read_only, filter(view.can_write, view.searched))
+        self.hidden = _outermost(set(filter(view.shows, self.hidden)) | set(filter(view.shows, view.secrets)))
+        self.hidden |= {folder for folder in view.folders if is_in(folder, self.named) and view.shows(folder)}
+        self.read_only |= {folder for folder in view.folders if is_in(folder, self.read_only)}
+        self.read_only = {path for path in self.read_only if view.can_write(path) and not is_in(path, self.hidden)}
+        self.hidden, self.read_only = _outermost(self.hidden), _outermost(self.read_only)
+
+    def _protect(self, path: str, existing: set[str]) -> None:
+        real, links = follow(path)
+        self._keep_links(links)
+        if real in links:
+            return
+        if os.path.lexists(real):
+            existing.add(real)
+        elif self._view.can_write(real):
+            self.missing.add(real)
+
+    def _keep_links(self, links: dict[str, str]) -> None:
+        self.links |= {link: text for link, text in links.items() if self._view.can_write(link)}
+
+    def _protect_repositories(self) -> None:
+        trees: dict[str, list[str]] = {}
+        for kind, path in self.finds:
+            if kind is Kind.GIT_FOLDER:
+                trees.setdefault(path, []).append(os.path.dirname(path) if path.endswith("/.git") else path)
+            elif kind is Kind.GIT_POINTER:
+                route = follow(git.pointed_at(path))
+                self._keep_links(route.links)
+                trees.setdefault(route.real, []).append(os.path.dirname(path))
+                if not os.path.isdir(path):
+                    self._protect(path, self.read_only)
+        user = git.user_settings(conditional=True)
+        paths = [*git.user_files(), *[value for key, value in user if key == "include.path"]]
+        for folder, places in trees.items():
+            if any(map(self._view.can_write, [folder, *places])):
+                paths += git.controls(folder, places, user)
+        for path in paths:
+            self._protect(path, self.read_only)
+            for name in names_in(path):  # a hook is often a link to a script among the project's files
+                if os.path.islink(f"{path}/{name}") or not name.endswith(".sample"):
+                    self._protect(f"{path}/{name}", self.read_only)
+
+
+def _must_hide(kind: Kind, path: str) -> bool:
+    if kind is Kind.DOTENV:
+        return not os.path.isdir(path)  # a link to a virtual environment
+    return kind is Kind.CLOSED or (kind is Kind.CHANNEL and _may_lead_out(path))
+
+
+def _is_dotenv_file(path: str) -> bool:
+    return is_dotenv(os.path.basename(path)) and os.path.isfile(path)
+
+
+def _may_lead_out(path: str) -> bool:
+    """False for a socket that nothing listens on, which a command must be able to remove and make again."""
+    if (status := status_of(path)) is None or not stat.S_ISSOCK(status.st_mode):
+        return status is not None
+    # Connecting a datagram socket sends nothing, and the listener does not learn of it.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+        try:
+            with held(path) as descriptor:
+                probe.connect(f"/proc/self/fd/{descriptor}")
+        except OSError as error:
+            return not isinstance(error, ConnectionRefusedError)
+    return True
+
+
+def _outermost(paths: set[str]) -> set[str]:
+    return {path for path in paths if path == "/" or not is_in(os.path.dirname(path), paths)}
