@@ -61,8 +61,11 @@ def find_definition(world: World, site: Site, path: list[ast.Name], what: str = 
         if first.text not in site.module.broken:
             _unknown(world, site, first, what)
         return None
+    hint = None
     for name in path[1:]:
         if not isinstance(symbol, Module):
+            if isinstance(symbol, Definition) and symbol.kind in (Kind.CAPABILITY, Kind.AGENT) and what == "type":
+                hint = "for a call that `earlier` or `tried` gives, declare a record with the fields that you read"
             symbol = None
             break
         symbol = exported(world, symbol, name, site.module)
@@ -71,7 +74,7 @@ def find_definition(world: World, site: Site, path: list[ast.Name], what: str = 
     if isinstance(symbol, Definition):
         return symbol
     span = first.span.to(path[-1].span)
-    world.error(f"`{span.text}` is not a {what}", span)
+    world.error(f"`{span.text}` is not a {what}", span, hint)
     return None
 
 

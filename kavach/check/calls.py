@@ -4,6 +4,7 @@ from kavach.check import construction, hints, tree
 from kavach.check.arguments import match_arguments, skip
 from kavach.check.context import Context, rule
 from kavach.check.failures import may_fail
+from kavach.check.history_items import WORDS
 from kavach.check.imports import needs_assistant
 from kavach.check.lambdas import argument
 from kavach.check.members import field_of, methods_of, no_member, receiver
@@ -20,11 +21,31 @@ _WAITS = ("Task.wait", "Receiver.take", "Sender.put")
 @rule(ast.Call)
 def _call(c: Context, node: ast.Call, expected: Type | None) -> tree.Expr:
     callee = node.callee
+    if isinstance(callee, ast.Variable) and callee.name in WORDS and not _is_declared(c, callee.name):
+        return _history(c, node, callee)
     if static := resolve(c, callee):
         return _call_static(c, node, static, expected)
     if isinstance(callee, ast.Member):
         return receiver(c, callee, lambda target: _call_method(c, node, callee.name, target, expected))
     return _call_value(c, node, c.infer(callee))
+
+
+def _is_declared(c: Context, name: str) -> bool:
+    is_field = c.record is not None and any(field.name == name for field in c.record.fields)
+    return bool(is_field or c.find_local(name) or c.world.lookup(c.site.module, name) or name in c.site.module.broken)
+
+
+def _history(c: Context, node: ast.Call, word: ast.Variable) -> tree.Expr:
+    """`earlier(…)` or `tried(…)`, which a rule's body is given as a parameter."""
+    if node not in c.world.history_calls:
+        hint = "write it in the rule, and pass its list to any function that needs it"
+        if c.frame.title in ("`by`", "`within`"):
+            hint = "use a constant, or a parameter of the agent or the event"
+        c.error(f"only a `limit` or an `approve` can read `{word.name}`", word.span, hint)
+    elif (history := c.world.history_calls[node]) and (local := c.find_local(history.text)):
+        c.world.means(word.span, history)
+        return tree.Load(node.span, local.type, local)
+    return c.invalid(node.span)
 
 
 def _give_up(c: Context, node: ast.Call) -> tree.Expr:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from kavach.check import tree
 from kavach.check.annotations import resolve_type
 from kavach.check.hints import counted
+from kavach.check.history_items import converted, mismatch_hint
 from kavach.check.mismatch import mismatch
 from kavach.check.solver import WHOLE, Solver
 from kavach.check.symbols import Constant, Dispatch, Function
@@ -120,13 +121,16 @@ class Context(Reporter):
 
     def fit(self, value: tree.Expr, expected: Type) -> tree.Expr:
         if not self.solver.fits(value.type, expected):
+            if self.world.history_items and (fitting := converted(self, value, expected)):
+                return fitting
             self.mismatch(value, expected)
             return self.invalid(value.span)
         return value
 
     def mismatch(self, value: tree.Expr, expected: Type, notes: Sequence[Note] = ()) -> None:
-        message, hint = mismatch(value.span.text, self.solver.resolve(value.type), self.solver.resolve(expected))
-        self.error(message, value.span, hint, notes)
+        actual, expected = self.solver.resolve(value.type), self.solver.resolve(expected)
+        message, hint = mismatch(value.span.text, actual, expected)
+        self.error(message, value.span, mismatch_hint(self, actual, expected) or hint, notes)
 
     def discard(self, value: tree.Expr) -> tree.Expr:
         """`value` as a statement."""

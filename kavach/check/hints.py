@@ -23,6 +23,7 @@ FOR_VALUE = FOR_LITERAL | {
     "Attachment": "add `use std.ai`",
     "sleep": "add `use std.time` and write `time.sleep(…)`",
     "self": "only a method whose first parameter is `self` has one",
+    **{word: f"in a rule, give it a call: `{word}(Orders.find)`" for word in ("earlier", "tried")},
     "result": "`result` exists only in an `ensure`",
     **{name: f"it is a method: write `value.{name}(…)`" for name in ("abs", "min", "max", "sum", "round")},
 }

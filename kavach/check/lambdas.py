@@ -4,6 +4,7 @@ from kavach.check import hints, tree
 from kavach.check.annotations import resolve_type
 from kavach.check.context import Context, Frame, rule
 from kavach.check.failures import common_error
+from kavach.check.history_items import as_record, mismatch_hint
 from kavach.check.names import SUBJECT
 from kavach.check.types import ERROR, NEVER, UNIT, UNKNOWN, Kind, Type, function_of
 from kavach.syntax import ast
@@ -65,18 +66,31 @@ def _make(
     frame = c.frame = Frame(c.frame.title, _decided(c, result), _decided(c, error), c.frame)
     whole = [c.temporary(pair, span)] if spread else []
     params = []
+    records: list[tuple[ast.Name, tree.Expr]] = []  # the calls of a history that a parameter takes as a record
     for (name, annotation), type in zip(written, types, strict=True):
         if name.text in frame.scopes[0]:
             c.error(f"the parameter `{name.text}` is declared twice", name.span, "rename one of them")
         own = resolve_type(c.world, c.site, annotation) if annotation else type
         if not c.solver.fits(type, own):
-            c.error(f"this parameter is given `{c.show(type)}`, not `{c.show(own)}`", name.span)
+            call = c.temporary(type, name.span)
+            if record := as_record(c, tree.Load(name.span, type, call), own):
+                params.append(call)
+                records.append((name, record))
+                continue
+            hint = mismatch_hint(c, c.solver.resolve(type), own)
+            c.error(f"this parameter is given `{c.show(type)}`, not `{c.show(own)}`", name.span, hint)
             fitting = False
         params.append(c.parameter(name.text, own, name.span))
+    steps: list[tree.Expr] = [
+        tree.Let(span, UNIT, tree.Bind(c.parameter(name.text, record.type, name.span)), record)
+        for name, record in records
+    ]
     made = _close(c, span, whole or params, code)
     if spread:
         take_apart = tree.Let(span, UNIT, tree.IsTuple([tree.Bind(p) for p in params]), tree.Load(span, pair, whole[0]))
-        made.body.value = tree.Block(span, made.body.value.type, [take_apart, made.body.value])
+        steps.insert(0, take_apart)
+    if steps:
+        made.body.value = tree.Block(span, made.body.value.type, [*steps, made.body.value])
     return made if fitting else c.invalid(span)
 
 

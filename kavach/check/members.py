@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from kavach.check import hints, models, tree
 from kavach.check.context import Context, rule
+from kavach.check.history_items import field_hint
 from kavach.check.names import SUBJECT, as_value, report_private, resolve, variant_hint
 from kavach.check.symbols import Function
 from kavach.check.types import INT, STRING, UNIT, UNKNOWN, Field, Kind, Type, optional
@@ -120,6 +121,8 @@ def _member_hint(c: Context, code: str, type: Type, name: str) -> str | None:
     module = c.world.lookup(c.site.module, code)
     if isinstance(module, Module) and name in module.own:
         return f"the variable `{code}` hides the module of that name: rename it"
+    if definition in c.world.history_items:
+        return field_hint(c, definition, name)
     if definition.qualified == "Json":
         return hints.for_member(name, list(c.world.methods[definition])) or f'write `{code}["{name}"]`'
     if type.kind is Kind.UNION and name in fields:

@@ -23,10 +23,8 @@ def rewrite_place_tests(program: tree.Program) -> None:
     """It is the last stage, so that no other meets a function that the program does not name."""
     pending: list[tree.Node] = []
     for rules in program.rules.values():
-        for limit in filter(_reads_place, rules.limits):
-            pending += filter(None, [limit.value, limit.bound, limit.key])
-        for approval in filter(_reads_place, rules.approvals):
-            pending += filter(None, [approval.condition, approval.count, approval.role, approval.within])
+        for rule in filter(_reads_place, [*rules.limits, *rules.approvals]):
+            pending += rule.bodies()
     seen: set[Function] = set()
     while pending:
         node = pending.pop()
@@ -41,7 +39,7 @@ def rewrite_place_tests(program: tree.Program) -> None:
 
 
 def _reads_place(rule: tree.Rule) -> bool:
-    return place_of(rule.target) in rule.params
+    return place_of(rule.target) in rule.params or any(place_of(h.target) in h.fields for h in rule.histories)
 
 
 def _rewrite(node: tree.Node, library: dict[str, Function]) -> None:

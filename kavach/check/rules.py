@@ -7,6 +7,9 @@ from kavach.check import hints, tree
 from kavach.check.annotations import find_definition, is_built_in_capability
 from kavach.check.bounds import why_not
 from kavach.check.context import Context
+from kavach.check.histories import Histories
+from kavach.check.history_reads import note_reads
+from kavach.check.history_warnings import warn_of_misses
 from kavach.check.once_keys import written_key
 from kavach.check.passes import Build, pure
 from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name, capability_of, is_under
@@ -15,6 +18,7 @@ from kavach.check.symbols import Agent, Function
 from kavach.check.totals import name_total
 from kavach.check.types import BOOL, DECIMAL, FLOAT, INT, NEVER, STRING, UNKNOWN, Definition, Field, Kind, Type, Variant
 from kavach.check.world import Module, Site, World
+from kavach.check.written import on_one_line
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span
@@ -33,6 +37,7 @@ class AgentRules:
         self.reach = reach
         self.check = check
         self.rules = world.program.rules[agent] = tree.Rules()
+        self.histories = Histories(self)
 
     def run(self) -> None:
         node, rules, library_type = self.node, self.rules, self.world.library_type
@@ -54,6 +59,9 @@ class AgentRules:
                 self.world.error("a review already asks a person", approval.span, hint)
             else:
                 self.approval(target, approval)
+        for ruling in [each for each in [*rules.limits, *rules.approvals] if each.histories]:
+            note_reads(self, ruling)
+            warn_of_misses(self, ruling)
         for written in node.handlers:
             handler = self.agent.handlers[written.name.text]
             if written.once_by is not None:
@@ -99,8 +107,8 @@ class AgentRules:
         message = f"{what} starts afresh each run, as agent `{self.agent.name}` keeps no {setting}"
         self.rules.if_not_kept.append((setting, Diagnostic(message, span, (), hint, "warning")))
 
-    def target(self, path: list[ast.Name]) -> str | None:
-        """The name of what a rule is on, if a rule may be."""
+    def target(self, path: list[ast.Name], word: str = "") -> str | None:
+        """The name of what a rule is on, if a rule may be. With the `word` of a history, the same for that."""
         world, span, first = self.world, path[0].span.to(path[-1].span), path[0].text
         is_built_in = is_built_in_capability(world, self.site, first)
         length = 2 if isinstance(world.lookup(self.site.module, first), Module) and not is_built_in else 1
@@ -108,18 +116,26 @@ class AgentRules:
             if (definition := find_definition(world, self.site, path[:length], "capability")) is None:
                 return None
             first = definition.name
+            if path[length:]:
+                world.follows(path[length].span, definition)
         target = ".".join([first, *[name.text for name in path[length:]]])
         methods = [f for f in self.reach.gated if is_under(f, target)]
-        if not methods:
+        if word and first == "Ai":
+            total = "to bound them, write `limit Ai { count <= 10 per event }`"
+            world.error(f"`{word}` cannot give model requests, which no history keeps", span, total)
+        elif not methods:
             known = [call_name(f) for f in self.reach.gated if is_under(f, first)]
             hint = hints.did_you_mean(target, known) or (f"there is {hints.listed(known)}" if known else None)
             world.error(f"`{target}` names no call that a rule can be on", span, hint)
         elif not (allowed := self.methods(target)):
             fix = Note("add it to `can`, or remove this rule", world.can_spans[self.agent])
-            world.error(f"this rule is on `{target}`, which agent `{self.agent.name}` may not use", span, fix)
-        elif all(method.error == NEVER for method in allowed):
+            what = f"reads the calls of `{target}`" if word else f"is on `{target}`"
+            world.error(f"this rule {what}, which agent `{self.agent.name}` may not use", span, fix)
+        elif not word and all(method.error == NEVER for method in allowed):
             world.error(f"a call of `{target}` cannot fail, so no rule can refuse it", span, "remove this rule")
         else:
+            if call_name(allowed[0]) == target:
+                world.means(path[-1].span, allowed[0])
             return target
         return None
 
@@ -131,24 +147,37 @@ class AgentRules:
             and any(g.covers(capability_of(f) or "") or g.name == call_name(f) for g in self.agent.can)
         ]
 
-    def scope(self, rule: tree.Rule, parts: list[ast.Expr | None]) -> list[Field]:
-        """The parameters of a rule's bodies. Fills in which of the call's and of the event's it reads."""
-        methods = self.methods(rule.target)
+    def shared(self, target: str) -> tuple[list[Function], dict[str, Field]]:
+        """The calls under `target`, and the parameters that all of them have. One is secret if it is in any."""
+        methods = self.methods(target)
         reached = {call for calls in self.rules.reach.values() for call in calls}
         # A test's `use std.ai` brings in more calls, which must not take `prompt` from a rule on `Ai`.
         first, *others = methods = [f for f in methods if f.module != "std.ai" or f in reached] or methods
-        shared = {p.name: p for p in first.params if all(_has(method, p) for method in others)}
+        secret = {p.name for method in methods for p in method.params if p.secret}
+        return methods, {
+            p.name: Field(p.name, p.type, p.span, p.doc, p.name in secret)
+            for p in first.params
+            if all(_has(method, p) for method in others)
+        }
+
+    def scope(self, rule: tree.Rule, parts: list[ast.Expr | None]) -> list[Field]:
+        """The parameters of a rule's bodies. Fills in its `params`, `event` and `histories`."""
+        methods, shared = self.shared(rule.target)
+        histories = self.histories.parameters(
+            rule, [*filter(None, parts)], [*shared, *[p.name for p in self.agent.params]]
+        )
         own = ["count", "sum", "tokens", "cost", "held", "event", *[p.name for p in self.agent.params]]
         params: dict[str, Field] = {}
         event: dict[str, Field] = {}
-        for node in [node for part in parts if part for node in ast.walk(part)]:
+        nodes = [node for part in parts if part for node in ast.walk(part)]
+        in_history = {inner for node in nodes if node in self.world.history_calls for inner in ast.walk(node)}
+        for node in [node for node in nodes if node not in in_history]:
             match node:
                 case ast.Member(target=ast.Variable(name="event")) if "event" not in shared:
-                    event.setdefault(node.name.text, self.event_field(rule.target, node.name))
+                    event.setdefault(node.name.text, self.event_field([rule.target], node.name))
                 case ast.Variable(name=name) if name in shared:
-                    secret = any(p.secret for method in methods for p in method.params if p.name == name)
-                    params[name] = Field(name, shared[name].type, node.span, secret=secret)
-                    self.readable_in_siblings(rule.target, node)
+                    params[name] = Field(name, shared[name].type, node.span, secret=shared[name].secret)
+                    self.readable_in_siblings(rule.target, name, node.span)
                 case ast.Variable(name=name) if having := [m for m in methods if any(p.name == name for p in m.params)]:
                     hint = f"put the rule on one call, such as `{call_name(having[0])}`"
                     self.world.error(f"not every call of `{rule.target}` has the same `{name}`", node.span, hint)
@@ -157,32 +186,46 @@ class AgentRules:
                     for near in [p for p in shared.values() if hints.did_you_mean(name, [p.name])]:
                         params.setdefault(near.name, near)  # so that the error for a misspelling can suggest it
         rule.params, rule.event = list(params), list(event)
-        record = Definition(Kind.RECORD, "event", self.site.module.name)
-        record.variants.append(Variant(record, "event", list(event.values())))
-        whole = Field("event" if "event" not in shared else "_", record.type, self.node.span)
-        return [*self.agent.params, *params.values(), whole]
+        whole = self.event_parameter("event" if "event" not in shared else "_", list(event.values()))
+        return [*self.agent.params, *params.values(), whole, *histories]
 
-    def readable_in_siblings(self, target: str, read: ast.Variable) -> None:
+    def event_parameter(self, name: str, fields: list[Field]) -> Field:
+        record = Definition(Kind.RECORD, "event", self.site.module.name)
+        record.variants.append(Variant(record, "event", fields))
+        return Field(name, record.type, self.node.span)
+
+    def readable_in_siblings(self, target: str, name: str, span: Span, word: str = "") -> None:
+        """`word` is that of the history whose calls are read, if it is not the rule's own call."""
         for handler in self.agent.handlers.values():
             for call in map(call_name, self.reach.calls_from(handler)):
-                instead = instead_of(target, read.name, call)
+                instead = instead_of(target, name, call)
                 if instead and call in map(call_name, self.reach.bound_from(handler, target)):
+                    what = f"`{word}({target})` also gives" if word else f"a rule on `{target}` also holds for"
                     message = (
-                        f"a rule on `{target}` also holds for `{call}`, which handler `{handler.name}` can call, "
-                        f"but cannot read `{read.name}` there"
+                        f"{what} `{call}`, which handler `{handler.name}` can call, but cannot read `{name}` there"
                     )
-                    hint = f"put this rule on `{instead[0]}` and read `{instead[1]}`, which holds the bytes of either"
-                    self.world.error(message, read.span, hint)
+                    fix = f"write `{word}({instead[0]})`" if word else f"put this rule on `{instead[0]}`"
+                    self.world.error(message, span, f"{fix} and read `{instead[1]}`, which holds the bytes of either")
                     return
 
-    def event_field(self, target: str, name: ast.Name) -> Field:
-        handlers = list(self.agent.handlers.values())
-        reaching = [h for h in handlers if self.reach.bound_from(h, target)]
+    def reaching(self, targets: list[str]) -> list[Function]:
+        """The handlers that can make a call for which one of these holds."""
+        return [h for h in self.agent.handlers.values() if any(self.reach.bound_from(h, each) for each in targets)]
+
+    def event_names(self, targets: list[str]) -> list[str]:
+        """The parameters that all those handlers have, and that could be a `by`."""
+        handlers = self.reaching(targets)
+        shared = [p for first in handlers[:1] for p in first.params[1:] if all(_has(h, p) for h in handlers)]
+        return [p.name for p in shared if not p.secret and why_not(p.type, "Key") is None]
+
+    def event_field(self, targets: list[str], name: ast.Name) -> Field:
+        handlers, reaching = list(self.agent.handlers.values()), self.reaching(targets)
         found = [p for h in reaching or handlers for p in h.params[1:] if p.name == name.text]
         lacking = [h for h in reaching if not found or not _has(h, found[0])]
         if lacking:
             has = f"no parameter `{name.text}`" + (f" of type `{found[0].type}`" if found else "")
             hint = Note("give it one, or keep that call out of it", lacking[0].span)
+            target = next(each for each in targets if self.reach.bound_from(lacking[0], each))
             calls = self.reach.bound_from(lacking[0], target)
             call = target if any(is_under(each, target) for each in calls) else call_name(calls[0])
             self.world.error(f"handler `{lacking[0].name}` can call `{call}`, but has {has}", name.span, hint)
@@ -191,7 +234,7 @@ class AgentRules:
         return Field(name.text, found[0].type if found else UNKNOWN, name.span, secret=any(p.secret for p in found))
 
     def limit(self, target: str, node: ast.Rule) -> None:
-        limit = tree.Limit(target, _flat(node.span), [], [])
+        limit = tree.Limit(target, on_one_line(node.span), [], [])
         params = self.scope(limit, [node.condition, node.key])
         measured = _measured(node.condition, target.partition(".")[0] == "Ai")
         named = {p.name for p in params}
@@ -253,9 +296,9 @@ class AgentRules:
         return limit
 
     def approval(self, target: str, node: ast.Approve) -> None:
-        text = _flat(node.condition.span) if node.condition else ""
+        text = on_one_line(node.condition.span) if node.condition else ""
         approval = tree.Approval(target, text, [], [])
-        approval.written = _flat(node.span._replace(start=node.target[-1].span.end))
+        approval.written = on_one_line(node.span._replace(start=node.target[-1].span.end))
         params = self.scope(approval, [node.condition, node.count, node.role, node.limit])
         approval.role = self.formula("a role", node.role, params, STRING)
         if node.count:
@@ -277,11 +320,6 @@ def _has(function: Function, param: Field) -> bool:
 def _is_below(body: tree.Body, least: int) -> bool:
     """Whether it is a number as written, and less than this."""
     return isinstance(body.value, tree.Value) and type(body.value.value) is int and body.value.value < least
-
-
-def _flat(span: Span) -> str:
-    """As written, on one line."""
-    return " ".join([line.strip() for line in span.text.strip().split("\n")])
 
 
 def _measured(node: ast.Expr, is_ai: bool) -> tuple[Measure, ast.Compare] | None:

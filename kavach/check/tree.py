@@ -514,6 +514,9 @@ class Rule:
     event: list[str]
     histories: list[History] = field(default_factory=list)
 
+    def bodies(self) -> list[Body]:
+        return [part for name in self.__match_args__ if isinstance(part := getattr(self, name), Body)]
+
 
 @light_dataclass
 class Limit(Rule):

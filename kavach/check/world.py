@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kavach.check import tree
+from kavach.check.history_items import Items
 from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
 from kavach.light_dataclass import field, light_dataclass
@@ -137,6 +138,8 @@ class World(Reporter):
         self.constants: dict[Constant, tuple[ast.Let, Site]] = {}
         self.agent_nodes: dict[Agent, tuple[ast.Agent, Site]] = {}
         self.tools: list[tuple[ToolShape, Function]] = []
+        self.history_calls: dict[ast.Call, tree.History | None] = {}  # each `earlier(…)` in a rule; None if it is wrong
+        self.history_items: dict[Definition, Items] = {}
         self.can_spans: dict[Agent, Span] = {}
         self.uses_spans: dict[Function, Span] = {}
 

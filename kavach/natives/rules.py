@@ -15,8 +15,7 @@ def equals(left: str | None, right: str | None) -> bool:
 
 @native("place_is_among")
 def is_among(texts: Collection[str], text: str) -> bool:
-    place = judged(text)
-    return text in texts or (place is not None and any(map(place.equals, texts)))
+    return text in texts or any(equals(each, text) for each in texts)
 
 
 @native("place_starts_with")
