@@ -33,6 +33,7 @@ _BOUNDS = (
     "Key",
     "Reportable",
 )
+_GIVING_WAY = ("String.mentions",)  # to a `pub` method of that name, which programs could have before the prelude did
 _SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.STRING)
 
 
@@ -163,7 +164,8 @@ class World(Reporter):
     def methods_named(self, owner: Definition, name: str, module: Module) -> list[Function]:
         """The overloads that `module` sees. Its own extension wins over anyone else's method."""
         found = self.methods.get(owner, {}).get(name, [])
-        return [f for f in found if f.module == module.name] or [f for f in found if f.public or f in self.implementing]
+        seen = [f for f in found if f.module == module.name] or [f for f in found if f.public or f in self.implementing]
+        return seen if len(seen) < 2 else sorted(seen, key=lambda f: f.qualified in _GIVING_WAY)
 
     def implements(self, type: Type, interface: Definition) -> bool:
         if type.definition is interface or interface in type.definition.bounds or type.kind is Kind.UNKNOWN:

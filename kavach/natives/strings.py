@@ -32,6 +32,13 @@ native("Char.is_whitespace")(str.isspace)
 native("Bytes.to_list")(list)
 
 
+@native("String.mentions")
+def mentions(text: str, value: str) -> bool:
+    from kavach.data.mentions import mentions
+
+    return mentions(text, value)
+
+
 @native("String.repeat")
 def repeat(text: str, count: int) -> str:
     check_length(len(text) * not_negative(count, "the count"), "text", "characters")
