@@ -37,7 +37,16 @@ def model_call(
         machine.local(Spending).add(meter, outcome)
         return outcome
 
-    return effects.Call("Ai", function.name, function, arguments, function.result, function.error, run, request, meter)
+    call = effects.Call("Ai", function.name, function, arguments, function.result, function.error, run, request, meter)
+    if (url := meter.settings.api_url) and _is_computed(url):
+        call.model_address = url.strip()
+    return call
+
+
+def _is_computed(api_url: str) -> bool:
+    """Whether it is neither a constant of the program, nor the one in `[ai]`."""
+    machine = current_machine()
+    return api_url not in machine.program.model_addresses and api_url != machine.options.ai_defaults.get("api_url")
 
 
 def fall_back(models: deque[Settings], fault: Fault) -> None:

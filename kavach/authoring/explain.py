@@ -10,7 +10,7 @@ from kavach.agents.wording import one_line
 from kavach.check.built_in import traits_of
 from kavach.check.reach import REVIEW_FUNCTION, call_name, capability_of, is_bound, is_under
 from kavach.check.siblings import ANY_REQUEST, methods_bound
-from kavach.check.symbols import Agent, Function
+from kavach.check.symbols import Agent, Function, hosts_of
 from kavach.check.tree import Program, Rule
 from kavach.check.types import Field, Kind
 from kavach.data.credentials import in_address
@@ -120,6 +120,8 @@ class _Page:
         grants = [grant for grant in self._agent.can if grant.covers(capability) or grant.name == call_name(call)]
         if grants and all(grant.root is not None for grant in grants):
             yield "only in", ", ".join([grant.root or "" for grant in grants])
+        if hosts := hosts_of(grants):
+            yield "only to", ", ".join(map(str, hosts))
         for limit in limits:
             yield "limit", limit.text + _shared(limit, call)
         for approval in approvals:

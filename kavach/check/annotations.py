@@ -4,6 +4,7 @@ import re
 
 from kavach.check import hints
 from kavach.check.built_in import BUILT_IN_CAPABILITIES, DECLARABLE
+from kavach.check.confining import confined_grants
 from kavach.check.imports import exported
 from kavach.check.symbols import Grant
 from kavach.check.types import (
@@ -139,7 +140,7 @@ def find_interface(world: World, site: Site, node: ast.NamedType) -> Definition 
 
 def resolve_grants(world: World, site: Site, nodes: list[ast.Use]) -> list[tuple[Grant, Definition | None]]:
     """Each item of a `uses` or `can`, with the declared capability or the agent that it names."""
-    return [found for node in nodes if (found := _grant(world, site, node))]
+    return [found for node in nodes for found in _grants(world, site, node)]
 
 
 def is_built_in_capability(world: World, site: Site, name: str) -> bool:
@@ -148,7 +149,7 @@ def is_built_in_capability(world: World, site: Site, name: str) -> bool:
     return name in BUILT_IN_CAPABILITIES and not is_declared
 
 
-def _grant(world: World, site: Site, node: ast.Use) -> tuple[Grant, Definition | None] | None:
+def _grants(world: World, site: Site, node: ast.Use) -> list[tuple[Grant, Definition | None]]:
     first = node.path[0].text
     definition = None
     if is_built_in_capability(world, site, first):
@@ -157,10 +158,10 @@ def _grant(world: World, site: Site, node: ast.Use) -> tuple[Grant, Definition |
         length = 2 if isinstance(world.lookup(site.module, first), Module) else 1
         definition = find_definition(world, site, node.path[:length], "capability")
         if definition is None:
-            return None
+            return []
         if definition.kind not in (Kind.CAPABILITY, Kind.AGENT):
             world.error(f"`{definition.name}` is not a capability", node.span)
-            return None
+            return []
         name, rest, parts = definition.name, node.path[length:], list(world.methods.get(definition, ()))
     if rest and definition:
         world.follows(rest[0].span, definition)
@@ -168,16 +169,10 @@ def _grant(world: World, site: Site, node: ast.Use) -> tuple[Grant, Definition |
     if rest:
         part = ".".join(n.text for n in rest)
         if part not in parts:
-            hint = hints.did_you_mean(part, parts) or (f"it has {hints.listed(parts)}" if parts else f"write `{name}`")
+            whole = name + node.span.text[node.path[-1].span.end - node.span.start :] * (name == "Net")
+            hint = hints.did_you_mean(part, parts) or (f"it has {hints.listed(parts)}" if parts else f"write `{whole}`")
             world.error(f"`{name}` has no part `{part}`", node.span, hint)
-            return None
+            return []
         name = f"{name}.{part}"
-    if node.root is None:
-        return Grant(name), definition
-    if first != "Fs":
-        world.error("only `Fs` can be confined to a folder", node.root.span, f"write `{name}`")
-    elif isinstance(node.root, ast.Text) and node.root.parts and all(isinstance(p, str) for p in node.root.parts):
-        return Grant(name, "".join(map(str, node.root.parts))), None
-    else:
-        world.error("the folder must be written out as text", node.root.span, f'for example `{name}("./data")`')
-    return Grant(name), definition
+    grants = [Grant(name)] if node.places is None else confined_grants(world, name, node, node.places)
+    return [(grant, definition) for grant in grants]

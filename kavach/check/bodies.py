@@ -5,6 +5,7 @@ from typing import Literal
 from kavach.check import tree
 from kavach.check.annotations import resolve_grants, resolve_type
 from kavach.check.built_in import BUILT_IN_CAPABILITIES
+from kavach.check.confining import confinement
 from kavach.check.context import Context, Frame
 from kavach.check.durability import check_durability
 from kavach.check.evals import as_loop, taken_apart
@@ -14,7 +15,7 @@ from kavach.check.passes import Build, check_body, pure
 from kavach.check.reach import Reach
 from kavach.check.rules import AgentRules
 from kavach.check.statements import initial_value
-from kavach.check.symbols import Constant, Dispatch, Function, Grant
+from kavach.check.symbols import Constant, Dispatch, Function, Grant, file_grants
 from kavach.check.tools import add_requirements
 from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Definition, Field, Kind, Variant, is_library
 from kavach.check.world import Facts, Module, Site, World
@@ -30,11 +31,6 @@ _STAND_INS = {
 
 def check_bodies(world: World) -> None:
     _Bodies(world).run()
-
-
-def confinement(grants: tuple[Grant, ...] | None) -> tuple[Grant, ...]:
-    files = tuple(g for g in grants or () if Grant("Fs").covers(g.name))
-    return files if any(g.root is not None for g in files) else ()
 
 
 def _contract(c: Context, word: Literal["require", "ensure", "invariant"], node: ast.Expr) -> tree.Contract:
@@ -161,7 +157,7 @@ class _Bodies:
             if function.uses is not None:
                 facts.allowed = function.uses + tuple(Grant(name) for name in BUILT_IN_CAPABILITIES)
                 unwritten = [Grant(p) for p in ("Fs.read", "Fs.write") if not any(g.covers(p) for g in function.uses)]
-                body.confined += tuple(unwritten) if body.confined else ()
+                body.confined += tuple(unwritten) if file_grants(body.confined) else ()
             if function.params or function.type_params or function.result not in (UNIT, UNKNOWN, NEVER):
                 hint = "read arguments with `cli.args()`, and set the exit code with `cli.exit`"
                 self.world.error("`main` has no parameters and no result", function.span, hint)

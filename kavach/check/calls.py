@@ -2,6 +2,7 @@
 
 from kavach.check import construction, hints, tree
 from kavach.check.arguments import match_arguments, skip
+from kavach.check.confining import written_host
 from kavach.check.context import Context, rule
 from kavach.check.failures import may_fail
 from kavach.check.history_items import WORDS
@@ -172,7 +173,7 @@ def _call_function(
     args = match_arguments(c, ast.Call(node.span, node.callee, [], rest), title, function.params, known, ready)
     if function.changes_self:
         check_place(c, args.values[0])
-    c.use(function, node.span)
+    c.use(function, node.span, host=written_host(function, args.values))
     may_fail(c, node, title, substitute(function.error, known))
     if function.qualified == "Display.display":
         return tree.Text(node.span, STRING, args.values)

@@ -6,6 +6,7 @@ from kavach.check import tree
 from kavach.check.bodies import check_bodies
 from kavach.check.bounds import check_bounds
 from kavach.check.capabilities import check_capabilities
+from kavach.check.confining import check_written_hosts
 from kavach.check.declarations import declare
 from kavach.check.imports import Loader, load_modules
 from kavach.check.place_tests import rewrite_place_tests
@@ -23,6 +24,7 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     world = survey(entry, load, library)
     check_bounds(world)
     check_capabilities(world)
+    check_written_hosts(world)
     check_secrets(world)
     list_exports(world)
     if all(d.level != "error" for d in world.diagnostics):  # a mistake can hide the place where a variable is read

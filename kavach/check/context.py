@@ -14,6 +14,7 @@ from kavach.check import tree
 from kavach.check.annotations import resolve_type
 from kavach.check.hints import counted
 from kavach.check.history_items import converted, mismatch_hint
+from kavach.check.hosts import HostPattern
 from kavach.check.mismatch import mismatch
 from kavach.check.solver import WHOLE, Solver
 from kavach.check.symbols import Constant, Dispatch, Function
@@ -192,8 +193,8 @@ class Context(Reporter):
         """Stands for an expression that could not be typed. In a pass that will be redone it spoils no variable."""
         return tree.Value(span, self.solver.fresh() if self.stuck else UNKNOWN, None)
 
-    def use(self, target: Function | str, span: Span, why: str = "") -> None:
-        self.facts.uses.append(Use(target, span, why))
+    def use(self, target: Function | str, span: Span, why: str = "", host: HostPattern | None = None) -> None:
+        self.facts.uses.append(Use(target, span, why, host))
 
     def demand(self, type: Type, bound: str, span: Span, what: str) -> None:
         self.facts.demands.append(Demand(type, [self.world.bounds[bound]], span, what))

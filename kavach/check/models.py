@@ -71,6 +71,8 @@ def field_set(c: Context, record: Type, field: str, value: tree.Expr) -> None:
             return
         if wrong := problem(field, constant):
             c.error(wrong, value.span)
+        elif field == "api_url" and constant:
+            c.world.program.model_addresses.add(constant)
 
     c.last.append(verify)
 

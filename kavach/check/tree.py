@@ -64,7 +64,7 @@ class Body(Node):
     requires: list[Contract] = field(default_factory=list)
     ensures: list[Contract] = field(default_factory=list)
     result: Local | None = None  # what `ensures` read
-    confined: tuple[Grant, ...] = ()  # the `Fs` items of `uses`, when one of them names a folder
+    confined: tuple[Grant, ...] = ()  # the items of `uses` that confine it to folders or hosts
     histories: tuple[History, ...] = ()  # in a body of a rule, those of the rule's histories that it reads
 
 
@@ -587,6 +587,7 @@ class Program:
     rules: dict[Agent, Rules] = field(default_factory=dict)
     storable_errors: dict[str, Definition] = field(default_factory=dict)  # by qualified name
     answers_requests: bool = False  # whether any code calls `agents.answer` or `agents.settle`
+    model_addresses: set[str] = field(default_factory=set)  # each `api_url` that is a constant
     python_names: list[str] = field(default_factory=list)  # the dotted name in each `extern python`
     exports: Exports = field(default_factory=Exports)
     tests: list[Test] = field(default_factory=list)

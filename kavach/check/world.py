@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kavach.check import tree
 from kavach.check.history_items import Items
+from kavach.check.hosts import HostPattern
 from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
 from kavach.light_dataclass import field, light_dataclass
@@ -65,6 +66,7 @@ class Use(NamedTuple):
     target: Function | str
     span: Span
     why: str = ""
+    host: HostPattern | None = None  # to which the call sends a request, if that is written out
 
 
 class Demand(NamedTuple):

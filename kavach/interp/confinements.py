@@ -36,11 +36,11 @@ def confinements(handler: Handler | None = None) -> tuple[Confinement, ...]:
     return question.confinements
 
 
-def host_refusal(around: Iterable[Confinement], host: str, port: int) -> str | None:
-    """Why a connection to this host is refused, or None if every confinement admits it."""
+def host_refusal(around: Iterable[Confinement], host: str, port: int, called: str = "") -> str | None:
+    """Why a host is refused, or None if every confinement admits it. `called` is said in place of its name."""
     for each in around:
         if (hosts := each.hosts) is not None and not admits(hosts, host, port):
-            place = written(host, None if port in USUAL_PORTS.values() else port)
+            place = called or written(host, None if port in USUAL_PORTS.values() else port)
             whose = f"agent `{each.agent}` may reach" if each.agent else "`uses` allows"
             return f"{place} is not among the hosts that {whose}: {', '.join(map(str, hosts))}"
     return None

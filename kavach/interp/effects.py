@@ -86,6 +86,7 @@ class Call:
     run: Callable[[], Value] | None = None  # None for a declared capability, which some handler must implement
     detail: object = None
     meter: Meter | None = None
+    model_address: str | None = None  # the `api_url` of a model request, if the program has computed it
     confinements: "tuple[Confinement, ...]" = ()  # those that it has passed through so far
 
     # Set by an event that makes the call one of its steps. It puts the call in doubt after it has succeeded, for a
@@ -104,6 +105,11 @@ class Call:
     @property
     def is_on_files(self) -> bool:
         return self.capability.partition(".")[0] == "Fs"
+
+    @property
+    def address(self) -> str | None:
+        """Where it sends a request, if that is the program's choice as it runs."""
+        return self.argument("url") if self.capability == "Net" else self.model_address
 
     @property
     def is_harmless(self) -> bool:

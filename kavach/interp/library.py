@@ -27,7 +27,7 @@ class Library(Protocol):
     def native(self, function: Function) -> Native: ...
 
     def confine(self, parent: Handler, grants: tuple[Grant, ...]) -> Handler:
-        """A handler that keeps file calls inside the folders of `grants`."""
+        """A handler that keeps calls within the folders and hosts of `grants`."""
 
     def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent: ...
 

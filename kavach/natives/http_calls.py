@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from kavach.check.symbols import Function
-from kavach.interp.effects import Call, may_have_happened, perform
+from kavach.interp.effects import Call, may_have_happened, perform, refuse
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
@@ -41,13 +41,14 @@ class Exchange:
 
     def _call(self, function: Function, arguments: list[Value]) -> Call:
         call = Call("Net", function.name, function, arguments, function.result, function.error)
-        call.run = lambda: self._send(stops_at_redirect=call.put_in_doubt is not None)
+        call.run = lambda: self._send(call)
         return call
 
-    def _send(self, stops_at_redirect: bool) -> Record:
+    def _send(self, call: Call) -> Record:
         from kavach.net.client import Client
 
         client, method = current_machine().local(Client), self._request.method
+        stops_at_redirect = call.put_in_doubt is not None
         while True:
             began = monotonic()
             sending = client.send(*self._request, max(1, round(self._left_ms)), BODY_LIMIT)
@@ -64,6 +65,18 @@ class Exchange:
                 status, headers, _ = response
                 return make("std.http.Response", status, headers | {_FOLLOWED: "true"}, b"")
             self._go_on_to(request)
+            if call.confinements:
+                self._refuse_other_hosts(call)
+
+    def _refuse_other_hosts(self, call: Call) -> None:
+        """For a redirect that is followed inside `call`, where no effect handler sees it."""
+        from kavach.net.confined import request_refusal
+
+        if reason := request_refusal(self._request.url, self._request.headers, call.confinements):
+            try:
+                refuse(call, reason)
+            except Failure as failure:
+                raise failure if call.is_harmless else _after_redirect(failure) from None
 
     def _next(self, response: Record) -> Request | None:
         from kavach.net.redirects import redirected

@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import TypeVar
 
-from kavach.check.symbols import Agent, Function, Grant
+from kavach.check.symbols import Agent, Function, Grant, file_grants, hosts_of
 from kavach.interp.effects import Handler
 from kavach.interp.errors import Panic
 from kavach.interp.library import Native, RunningAgent
@@ -58,9 +58,15 @@ class StandardLibrary:
         return _natives[name]
 
     def confine(self, parent: Handler, grants: tuple[Grant, ...]) -> Handler:
-        from kavach.natives.fs.functions import Confined
+        if files := file_grants(grants):
+            from kavach.natives.fs.functions import Confined
 
-        return Confined(parent, grants)
+            parent = Confined(parent, files)
+        if hosts_of(grants):
+            from kavach.net.confined import ConfinedHosts
+
+            parent = ConfinedHosts(parent)
+        return parent
 
     def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent:
         from kavach.agents.starting import start

@@ -471,7 +471,7 @@ class Use(Node):
     """An item of `uses` or `can`: `Net`, `Payments.refund`, `Fs.read("./data")`."""
 
     path: list[Name]
-    root: Expr | None
+    places: list[Expr] | None  # the folders or hosts in its brackets
 
 
 @light_dataclass

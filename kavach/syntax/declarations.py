@@ -244,8 +244,8 @@ class DeclarationBuilder(ExpressionBuilder):
     def once_by(self, span: Span, word: Token, _: Mark, key: ast.Expr) -> _Clause:
         return _Clause(word, key)
 
-    def capability(self, span: Span, path: list[ast.Name], root: ast.Expr | None) -> ast.Use:
-        return ast.Use(span, path, root)
+    def capability(self, span: Span, path: list[ast.Name], places: list[ast.Expr] | None) -> ast.Use:
+        return ast.Use(span, path, places)
 
     # Types
 

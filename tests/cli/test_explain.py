@@ -20,7 +20,7 @@ fn keep(text: String) ! FsError { try fs.write_text("out/note.txt", text) }
 agent Desk(fee: Int) {
     model Model(name: "claude-haiku-5-5", fallbacks: [Model.of("ollama:qwen3")])
     settings AgentSettings(audit: Audit(), asks_under_way: UnderWay.Largest)
-    can Ai, Payments, Books.note, Fs.write("out"), Net, Env
+    can Ai, Payments, Books.note, Fs.write("out"), Net("a.example", "*.b.example"), Env
 
     limit Payments.refund { amount <= 1_000 }
     limit Payments { count <= 3 per week by customer }
@@ -51,7 +51,7 @@ agent Books   src/shop.kav:12
 
 agent Desk(fee)   src/shop.kav:16
   mode      Enforce: limits and approvals decide which calls run
-  can       Ai, Payments, Books.note, Fs.write("out"), Net, Env
+  can       Ai, Payments, Books.note, Fs.write("out"), Net("a.example", "*.b.example"), Env
             no handler names Env, but a function that is passed in may use it
   model     anthropic:claude-haiku-5-5, then ollama:qwen3, unless an ask names another
             a request in flight counts as the most that it could use, so no total passes its limit
@@ -83,9 +83,11 @@ agent Desk(fee)   src/shop.kav:16
       open      NO LIMIT
       repeat    not safe: if it is cut off, an operator decides
     Net.get(url, headers)
+      only to   a.example, *.b.example
       open      NO LIMIT, NO APPROVAL
       repeat    safe
     Net.post(url, body, headers)
+      only to   a.example, *.b.example
       open      NO LIMIT, NO APPROVAL
       repeat    not safe: if it is cut off, an operator decides
 """

@@ -90,7 +90,7 @@ def test_a_conflict_would_be_refused(grammar):
         ("capability C { idempotent fn f() }", "Interface(capability C [Function(f idempotent)])"),
         ("agent A { limit B { c per day by d } }", "Agent(A [Limit([B] [Rule(c day d)])])"),
         ("agent A { approve B when c by d within e }", "Agent(A [Approve([B] c d e)])"),
-        ("agent A { can B\ncan C(d) }", "Agent(A [Use([B]) Use([C] d)])"),
+        ("agent A { can B\ncan C(d, e) }", "Agent(A [Use([B]) Use([C] [d e])])"),
         ("agent A { on b() once by c { } }", "Agent(A [Function(b Block() c)])"),
         ('test "t" uses A with B = c, D = e { }', "Test(t [Use([A])] [[[B] c] [[D] e]] Block())"),
     ],

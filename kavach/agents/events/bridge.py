@@ -78,6 +78,8 @@ class Bridge:
     def outward(self, call: Call) -> Call:
         """The call as the gate is to get it. Raises `Unreadable`."""
         self.check_rules(call)
+        if call.model_address in self.program.model_addresses:
+            call.model_address = None  # it is a constant in its own version
         if self.is_gone(call):
             raise Unreadable(f"`{call.name}` is gone")
         if (method := self.todays(call)) is None or call.function is None:

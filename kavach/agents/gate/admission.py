@@ -69,6 +69,7 @@ class Admission:
                 if step.call.traits.is_gated and not again:
                     with self._seating.aside_if_it_waits() if self._seating else nullcontext():
                         self.repeats.clear(self._refuse_if_broken)
+                self._refuse_other_hosts()
                 if not is_approved:
                     is_approved = True
                     if self._get_approvals():
@@ -149,8 +150,17 @@ class Admission:
 
     def _refuse_if_broken(self) -> None:
         """Nobody is asked about a call that would be refused anyway. But a request that has been made stands."""
+        self._refuse_other_hosts()
         if self._mode == "Enforce" and all(request.answer for request in self.asking.requests.values()):
             self._enforce(self._broken())
+
+    def _refuse_other_hosts(self) -> None:
+        """In every mode. It comes after the cases, since a call that is in doubt must not pass for one never sent."""
+        if (call := self._step.call).address is not None:
+            from kavach.net.confined import call_refusal
+
+            if reason := call_refusal(call, call.confinements + self._gate.confinements):
+                raise Refused(reason)
 
     def _enforce(self, reasons: list[str]) -> None:
         if reasons and self._mode == "Enforce":

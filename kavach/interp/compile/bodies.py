@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
-from kavach.check.symbols import Grant, file_grants
+from kavach.check.symbols import Grant
 from kavach.interp.compile.assertions import contract
 from kavach.interp.compile.code import RETURN, Code, Frame
 from kavach.interp.effects import Call, Handler
@@ -159,7 +159,7 @@ class _Confinement:
             *(parent.stacked if type(parent) is _Confinement else ()),
         )
         self._own = Confinement(grants)
-        self._handler = library.confine(parent, files) if (files := file_grants(grants)) else parent
+        self._handler = library.confine(parent, grants)
 
     def perform(self, call: Call) -> Value:
         call.confinements += (self._own,)
