@@ -12,7 +12,7 @@ from kavach.interp.console import Console
 from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.registry import StandardLibrary
 from kavach.net.public_web import PublicOnly
-from tests.ai.fake_server import FakeServer, sends
+from tests.ai.fake_server import FakeServer, says, sends
 from tests.ai.harness import checked
 from tests.workspace.test_web import PUBLIC, Wired
 
@@ -155,6 +155,17 @@ def test_the_web_tool_and_its_redirects_are_confined():
         machine.run(lambda: machine.evaluate(program.main), None)
     assert out.getvalue().count(f"inner.test {NOT_AMONG} `uses` allows: site.test\n") == 2
     assert len(server.requests) == 1
+
+
+def test_the_model_in_the_manifest_is_not_confined(kavach):
+    program = """
+    fn greet() -> String ! Error uses Ai, Net("pay.example") { try ask<String>("Hi") }
+    print(try greet())
+    """
+    with FakeServer(says("Hello")) as server:
+        manifest = f'[ai]\nprovider = "ollama"\nmodel = "chat"\napi_url = "{server.url}"'
+        kavach.write({"kavach.toml": manifest, "src/main.kav": program})
+        assert kavach("run")[:2] == (0, "Hello\n")
 
 
 def odd_addresses(seed, count, port):
