@@ -39,6 +39,7 @@ class Sizes(NamedTuple):
     edited_lines: int
     checked_lines: int
     table_rows: int
+    project_files: int
 
 
 FULL = Sizes(
@@ -55,6 +56,7 @@ FULL = Sizes(
     1000,
     10_000,
     100_000,
+    100_000,
 )
 TINY = Sizes(
     1,
@@ -69,6 +71,7 @@ TINY = Sizes(
     50,
     50,
     500,
+    100,
     100,
 )
 
@@ -324,9 +327,21 @@ def tables(bench: Bench) -> Iterator[Row]:
             yield compared(f"`csv.read`, {size:,} rows of {format}", ours, theirs, against)
 
 
+def sandbox(bench: Bench) -> Iterator[Row]:
+    """Starting `true` and waiting for its end, timed inside the process."""
+    if not shutil.which("bwrap"):
+        yield "a command in the sandbox", "skipped: `bwrap` is not installed", "", ""
+        return
+    for files in (10, bench.sizes.project_files):
+        words = [bench.python, HERE / "confined.py", str(files), str(3 * bench.sizes.rounds)]
+        first, later, free = map(float, subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split())
+        yield compared(f"`true` in the sandbox, {files:,} files, first call", first, free, "unconfined")
+        yield compared("the same, later calls", later, free, "unconfined")
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, limits, events)}
-    parts |= {part.__name__: part for part in (requests, waiting, editing, checking, tables)}
+    parts |= {part.__name__: part for part in (requests, waiting, editing, checking, tables, sandbox)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")

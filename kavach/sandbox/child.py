@@ -3,6 +3,7 @@
 import errno
 import marshal
 import os
+import re
 import signal
 import socket
 import sys
@@ -10,13 +11,15 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from typing import BinaryIO
 
 from kavach.sandbox import placeholders, system
 from kavach.sandbox.installations import own_python
 from kavach.sandbox.mounts import Mounts, in_memory
-from kavach.sandbox.policy import Policy, Unavailable
+from kavach.sandbox.policy import Policy, Unavailable, is_dotenv
+from kavach.sandbox.search import Kind
 from kavach.sandbox.survey import Survey, hidden_paths
-from kavach.sandbox.undo import Undone, undo
+from kavach.sandbox.undo import Undone, undo, watched
 from kavach.sandbox.view import View
 
 _INIT = os.path.join(os.path.dirname(__file__), "init.py")
@@ -28,10 +31,13 @@ _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _FIRST_OPEN_PORT = 1024  # listening on a lower one takes a capability
 _ATTEMPTS = 3
+_ESCAPED = re.compile(rb"\\([0-7]{3})")
 
 
 class Child(Popen[bytes]):
     """A confined command. Its `pid` is bubblewrap's, but its `returncode` and the signals sent to it are its own."""
+
+    mount_table: BinaryIO
 
     def __init__(self, policy: Policy, view: View, launch: "_Launch", stdin: int, closing: ExitStack) -> None:
         self._policy, self._view, self._closing = policy, view, closing
@@ -60,8 +66,9 @@ class Child(Popen[bytes]):
         with self._ending:
             if code is not None and self._code is None:
                 message = b""
-                with suppress(OSError):
-                    message = self._line.recv(100, socket.MSG_DONTWAIT)
+                for _ in range(2):  # a signal that came too late to be read makes the first try fail
+                    with suppress(OSError):
+                        message = message or self._line.recv(100, socket.MSG_DONTWAIT)
                 word, _, number = message.partition(b" ")
                 self._code = int(number) if word == b"ended" else -signal.SIGKILL
 
@@ -82,8 +89,19 @@ class Child(Popen[bytes]):
         """The protected paths as they are now, for `undo`."""
         return Survey(self._policy, self._view)
 
+    def protects(self, now: Survey) -> bool:
+        """False once a protected file was made or replaced from outside. Only a new sandbox protects that one."""
+        with self._lock:
+            if self.mount_table.closed:
+                return True
+            self.mount_table.seek(0)
+            places = [line.split(b" ")[1] for line in self.mount_table.read().splitlines()]
+        mounted = {os.fsdecode(_ESCAPED.sub(lambda code: bytes([int(code[1], 8)]), place)) for place in places}
+        channels = {path for kind, path in now.finds if kind is Kind.CHANNEL}  # they may be the command's own
+        return (now.hidden | now.read_only) - channels <= mounted
+
     def undo(self, before: Survey) -> list[Undone]:
-        return undo(before, self._view)
+        return undo(before)
 
 
 def start(
@@ -141,7 +159,11 @@ def _start(
         try:
             view = View(policy)
             _make_missing(policy, view, closing)
-            survey = Survey(policy, view)
+            undone: list[Undone] = []
+            if policy.keeps_files:  # it runs for hours, in which the user makes files too
+                survey = Survey(policy, view)
+            else:
+                survey = closing.enter_context(watched(policy, view, undone))
             mounts = Mounts(view, survey, os.path.realpath(folder), setup)
             options = [*_ISOLATION, *["--unshare-net"] * (policy.network is not True), *mounts.arguments]
             if libraries := os.environ.get("LD_LIBRARY_PATH"):  # some builds of Python need it
@@ -159,12 +181,11 @@ def _start(
             child = Child(policy, view, launch, stdin, closing)
         except OSError as error:
             raise _SetUpFailed(f"{error.filename or 'it'}: {(error.strerror or 'failed').lower()}") from None
+        child.undone = undone
         failing.enter_context(child)
         failing.callback(child.close)
         launch.far_end.close()
         listeners = _await_start(child, launch, command[0], folder, closing)
-        if not policy.keeps_files:
-            closing.callback(lambda: child.undone.extend(child.undo(survey)))
         if callable(policy.network):
             from kavach.sandbox.proxy import Proxy
 
@@ -183,8 +204,8 @@ def _make_missing(policy: Policy, view: View, closing: ExitStack) -> None:
         if view.shows(real := os.path.realpath(path)):
             try:
                 if path.endswith("/"):
-                    placeholders.hold_folder(real, closing)
-                elif not os.path.lexists(real):
+                    placeholders.hold_folder(real, 0o700 if path in hidden_paths(policy) else 0o777, closing)
+                elif not os.path.lexists(real) and not is_dotenv(os.path.basename(path)):
                     placeholders.make_file(real)
             except OSError as error:
                 if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR):
@@ -240,13 +261,18 @@ def _await_start(
 ) -> dict[socket.socket, int]:
     """Gives the listeners in the sandbox, each with the port that it stands for."""
     listeners: dict[socket.socket, int] = {}
+    may_have_run = False
     while True:
         message, descriptors, _, _ = socket.recv_fds(launch.line, 100, 1)
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
         word, _, digits = message.partition(b" ")
-        if word == b"started":
+        if word == b"started" or (may_have_run and not word):
             return listeners
-        if word == b"listening":
-            os.set_inheritable(descriptors[0], False)
+        if word == b"starting":
+            may_have_run = True
+            child.mount_table = closing.enter_context(open(descriptors[0], "rb", buffering=0))  # noqa: SIM115
+        elif word == b"listening":
             listeners[closing.enter_context(socket.socket(fileno=descriptors[0]))] = int(digits)
         elif word == b"failed" and int(digits) == errno.ENOENT and os.path.isabs(program) and os.path.isfile(program):
             raise PermissionError(errno.EACCES, "It or its interpreter is outside what the sandbox may read", program)

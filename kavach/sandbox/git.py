@@ -90,7 +90,9 @@ def as_text(settings: Iterable[Setting]) -> str:
 def controls(folder: str, trees: Iterable[str], user: Iterable[Setting]) -> Iterator[str]:
     """The paths through which a git folder can make git run a command. `trees` are where its files are checked out."""
     yield from (f"{folder}/{name}" for name in (*SETTINGS_FILES, "commondir", "hooks"))
-    files = [f"{common_folder(folder)}/config", f"{folder}/config.worktree"]
+    common = common_folder(folder)
+    yield from (f"{common}/config", f"{common}/hooks")
+    files = [f"{common}/config", f"{folder}/config.worktree"]
     for key, value in [*user, *[setting for file in files for setting in _with_includes(file, conditional=True)]]:
         if key == "include.path":
             yield value

@@ -9,7 +9,8 @@ It runs as a script, and imports only modules written in C, so that it starts fa
 | From | Message | Means |
 |---|---|---|
 | here | `listening PORT`, with a socket | a listener on the sandbox's loopback. Port 0 is for the proxy |
-| here | `started 0`, or `failed ERRNO`, or `lost ERRNO` | the command runs, or its program or its folder is at fault |
+| here | `starting`, with the table of mounts | the sandbox is set up. From now on the command may have run |
+| here | `started`, or `failed ERRNO`, or `lost ERRNO` | the command runs, or its program or its folder is at fault |
 | here | `ended CODE` | negative for a signal |
 | Kavach | one byte | a signal for the command's process group |
 """
@@ -45,12 +46,15 @@ def _forbid_tracing() -> None:
         sys.exit("the first process cannot be protected")
 
 
+def _hand_over(kavach: _socket.socket, message: bytes, descriptor: int) -> None:
+    kavach.sendmsg([message], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder))])
+
+
 def _listen(kavach: _socket.socket, address: str, port: int) -> int:
     listener = _socket.socket(_socket.AF_INET6 if ":" in address else _socket.AF_INET)
     listener.bind((address, port))
     listener.listen(128)
-    rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.fileno().to_bytes(4, sys.byteorder)
-    kavach.sendmsg([b"listening %d" % port], [rights])
+    _hand_over(kavach, b"listening %d" % port, listener.fileno())
     bound: int = listener.getsockname()[1]
     listener.close()
     return bound
@@ -110,6 +114,7 @@ def main(line: int, orders: int, stderr: int) -> None:
     _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
     failure, fail = posix.pipe()
+    _hand_over(kavach, b"starting", posix.open("/proc/self/mounts", posix.O_RDONLY))
     if (child := posix.fork()) == 0:
         try:
             posix.write(fail, _become(programs, command, env, folder))
@@ -117,7 +122,7 @@ def main(line: int, orders: int, stderr: int) -> None:
             posix._exit(127)
     posix.close(fail)
     why = posix.read(failure, 100)
-    kavach.send(why or b"started 0")
+    kavach.send(why or b"started")
     if not why:
         _watch(kavach, child, woken)
 

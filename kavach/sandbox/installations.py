@@ -92,12 +92,13 @@ class _Finder:
         if not os.path.isfile(real) or not os.access(real, os.X_OK):
             return
         # A link may pass through a virtual environment on its way to that one's Python.
-        steps = [*follow(path).links, real]
-        found = [self._add_prefix(os.path.dirname(os.path.dirname(step))) for step in steps if "/bin/" in step]
+        for step in [*follow(path).links, real]:
+            if "/bin/" in step:
+                self._add_prefix(os.path.dirname(os.path.dirname(step)))
         modules, is_module, _ = real.partition("/lib/node_modules/")
         if is_module:
             self.paths[f"{modules}/lib/node_modules"] = None
-        if is_module or any(found) or is_in(real, self.paths) or text_of(real).startswith(("#!", "\x7fELF")):
+        if is_in(real, self.paths) or text_of(real).startswith(("#!", "\x7fELF")):
             self.paths[path] = None
 
     def _add_prefix(self, prefix: str) -> bool:

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from kavach.sandbox import git
 from kavach.sandbox.paths import held, is_in, upwards
 from kavach.sandbox.survey import Survey
-from kavach.sandbox.view import Access, View
+from kavach.sandbox.view import OWN, Access, View
 
 _PINS = "/dev/.pins"
 _IGNORED = "/dev/.gitignore"
@@ -31,10 +31,10 @@ class Mounts:
         self._sealed: list[str] = []
         for path, access in sorted(view.folders.items()):
             self._add_folder(path, access)
-            if path == "/":  # root needs no capability to change the kernel's settings through a writable /proc
-                self.arguments += ["--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"]
         for link, text in view.links.items():
-            if not view.shows(link) and not any(is_in(path, {link}) for path in view.folders):
+            if not (
+                view.shows(link) or view.mount_of(link) in OWN or any(is_in(path, {link}) for path in view.folders)
+            ):
                 self.arguments += ["--symlink", text, link]
         if not view.shows(folder):
             self.arguments += ["--dir", folder]
@@ -48,7 +48,11 @@ class Mounts:
             self.arguments += ["--remount-ro", path]
 
     def _add_folder(self, path: str, access: Access) -> None:
-        if access in (Access.SCRATCH, Access.BLANK):
+        if path == "/dev":
+            self.arguments += ["--dev", path]
+        elif path == "/proc":  # root needs no capability to change the kernel's settings through a writable one
+            self.arguments += ["--proc", path, "--remount-ro", path]
+        elif access in (Access.SCRATCH, Access.BLANK):
             self.arguments += ["--tmpfs", path] * (path != "/")
             self._sealed += [path] * (access is Access.BLANK)
         elif os.path.exists(path):

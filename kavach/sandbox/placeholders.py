@@ -11,30 +11,30 @@ from contextlib import ExitStack, suppress
 from kavach.sandbox.paths import held, upwards
 from kavach.sandbox.search import status_of
 
-_MARK_NS = 10**9
+_MARK_NS = 1_234_567 * 10**9
 
 
-def hold_folder(real: str, until: ExitStack) -> None:
+def hold_folder(real: str, mode: int, until: ExitStack) -> None:
     for folder in reversed(list(upwards(real))):
-        while not _hold(folder, until):
+        while not _hold(folder, mode, until):
             pass
 
 
 def make_file(real: str) -> None:
     """The file stays: its owner may have opened it by the time that the command ends."""
     with suppress(FileExistsError):
-        os.makedirs(os.path.dirname(real), exist_ok=True)
+        os.makedirs(os.path.dirname(real), 0o700, exist_ok=True)
         with held(os.path.dirname(real)) as parent:
             os.close(os.open(os.path.basename(real), os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent))
 
 
-def _hold(folder: str, until: ExitStack) -> bool:
+def _hold(folder: str, mode: int, until: ExitStack) -> bool:
     """False if another sandbox removed it meanwhile."""
     name = os.path.basename(folder)
     if not os.path.lexists(folder):
         with held(os.path.dirname(folder)) as parent, suppress(FileExistsError):
             before = os.fstat(parent)
-            os.mkdir(name, dir_fd=parent)
+            os.mkdir(name, mode, dir_fd=parent)
             os.utime(name, ns=(_MARK_NS, _MARK_NS), dir_fd=parent, follow_symlinks=False)
             _mark_again(parent, before)
     if (status := status_of(folder)) is None or status.st_mtime_ns != _MARK_NS or not os.path.isdir(folder):

@@ -95,7 +95,7 @@ def _can_enter(folder: str, status: os.stat_result) -> bool:
 
 def _protected(folder: str, entries: Entries) -> Iterator[Find]:
     names = {entry.name.casefold() for entry in entries}
-    if {"objects", "refs"} <= names or {"head", "commondir"} <= names or folder.casefold().endswith("/.git"):
+    if {"head", "objects", "refs"} <= names or {"head", "commondir"} <= names or folder.casefold().endswith("/.git"):
         yield Kind.GIT_FOLDER, folder
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):

@@ -3,10 +3,9 @@
 import os
 import socket
 import stat
-import time
 
 from kavach.sandbox import git, system
-from kavach.sandbox.paths import follow, held, home, is_in, names_in
+from kavach.sandbox.paths import follow, held, home, is_in, names_in, upwards
 from kavach.sandbox.policy import Policy, is_dotenv
 from kavach.sandbox.search import Kind, find_protected, other_names, status_of
 from kavach.sandbox.view import View
@@ -26,8 +25,7 @@ class Survey:
     """The protected paths at one moment. All are real paths."""
 
     def __init__(self, policy: Policy, view: View) -> None:
-        self._view = view
-        self.time = time.time_ns()
+        self.view = view
         self.hidden: set[str] = set()
         self.read_only: set[str] = set()
         self.missing: set[str] = set()
@@ -56,6 +54,18 @@ class Survey:
         self.read_only = {path for path in self.read_only if view.can_write(path) and not is_in(path, self.hidden)}
         self.hidden, self.read_only = _outermost(self.hidden), _outermost(self.read_only)
 
+    def distrust_since(self, earlier: "Survey") -> None:
+        """Takes as new whatever the command of an `earlier` survey, which still runs, may have made by now."""
+        self.finds = {find for find in self.finds if find in earlier.finds or not earlier.covers(find[1])}
+        self.missing |= set(filter(self.view.can_write, earlier.missing))
+        on_the_way = {folder for path in earlier.missing for folder in upwards(path)}
+        self.links = {link: text for link, text in self.links.items() if link not in on_the_way}
+        self._keep_links(earlier.links)
+
+    def covers(self, path: str) -> bool:
+        """Whether the command can write there, and the search would find what it wrote."""
+        return self.view.can_write(path) and is_in(path, self.view.searched) and not is_in(path, self.named)
+
     def _protect(self, path: str, existing: set[str]) -> None:
         real, links = follow(path)
         self._keep_links(links)
@@ -63,11 +73,11 @@ class Survey:
             return
         if os.path.lexists(real):
             existing.add(real)
-        elif self._view.can_write(real):
+        elif self.view.can_write(real):
             self.missing.add(real)
 
     def _keep_links(self, links: dict[str, str]) -> None:
-        self.links |= {link: text for link, text in links.items() if self._view.can_write(link)}
+        self.links |= {link: text for link, text in links.items() if self.view.can_write(link)}
 
     def _protect_repositories(self) -> None:
         trees: dict[str, list[str]] = {}
@@ -83,7 +93,7 @@ class Survey:
         user = git.user_settings(conditional=True)
         paths = [*git.user_files(), *[value for key, value in user if key == "include.path"]]
         for folder, places in trees.items():
-            if any(map(self._view.can_write, [folder, *places])):
+            if any(map(self.view.can_write, [folder, *places])):
                 paths += git.controls(folder, places, user)
         for path in paths:
             self._protect(path, self.read_only)

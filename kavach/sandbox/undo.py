@@ -15,12 +15,14 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from kavach.sandbox import git
-from kavach.sandbox.paths import follow, held, is_in, link_text, names_in, upwards
+from kavach.sandbox.paths import follow, held, link_text, names_in, upwards
+from kavach.sandbox.policy import Policy
 from kavach.sandbox.search import Find, Kind, find_protected, status_of
 from kavach.sandbox.survey import Survey, kept_folder
 from kavach.sandbox.view import View
 
 _one_at_a_time = threading.Lock()
+_running: list[Survey] = []
 
 
 class Undone(NamedTuple):
@@ -34,68 +36,69 @@ class Undone(NamedTuple):
         start = f"the sandbox does not let a command write `{self.path}`"
         if self.failure:
             return f"{start}, but could not undo that: {self.failure}"
-        return f"{start}, so what it wrote was moved to `{self.kept_at}`" if self.kept_at else f"{start}, so it is back"
+        return f"{start}, so it was moved to `{self.kept_at}`" if self.kept_at else f"{start}, so it was put back"
 
 
-def undo(before: Survey, view: View) -> list[Undone]:
+@contextmanager
+def watched(policy: Policy, view: View, undone: list[Undone]) -> Iterator[Survey]:
+    """Surveys before a command starts. Once it is gone, undoes its changes and adds them to `undone`."""
     with _one_at_a_time:
-        return _Undoing(before, view).run()
+        survey = Survey(policy, view)
+        for other in _running:
+            survey.distrust_since(other)
+        _running.append(survey)
+    try:
+        yield survey
+    finally:
+        with _one_at_a_time:
+            _running.remove(survey)
+            undone += _Undoing(survey).run()
+
+
+def undo(before: Survey) -> list[Undone]:
+    with _one_at_a_time:
+        return _Undoing(before).run()
 
 
 class _Undoing:
-    def __init__(self, before: Survey, view: View) -> None:
-        self._before, self._view = before, view
+    def __init__(self, before: Survey) -> None:
+        self._before = before
         self._undone: list[Undone] = []
-        # Another command's file that was there at the survey, and was set aside since, is no longer the user's.
-        self._batches = [f"{kept_folder()}/{name}" for name in names_in(kept_folder()) if name >= str(before.time)]
 
     def run(self) -> list[Undone]:
-        before, view = self._before, self._view
+        before, view = self._before, self._before.view
         for path in [*before.links, *before.missing]:
             for folder in reversed(list(upwards(os.path.dirname(path)))):
                 if view.can_write(folder) and not os.access(folder, os.X_OK):
                     _open_up(folder)
         for link, text in before.links.items():
-            if self._was_set_aside(link):
-                self._set_aside(link)
-            elif link_text(link) != text:
+            if link_text(link) != text:
                 self._set_aside(link, link_to=text)
         for path in [*before.missing, *[route.real for route in view.granted.values()]]:
             for link in follow(path).links:
                 if view.can_write(link) and link not in before.links:
                     self._set_aside(link)
                     break
-        for path in [*before.missing, *filter(self._was_set_aside, before.read_only)]:
-            if not self._is_sound_again(path):
-                self._set_aside(path)
-        for kind, path in sorted(self._finds(), key=lambda find: find[1]):
-            is_new = (kind, path) not in before.finds
-            if kind is Kind.DOTENV and not os.path.isdir(path) and (is_new or self._was_set_aside(path)):
-                self._set_aside(path)
-            elif kind is Kind.GIT_FOLDER and is_new:
+        for path in before.missing:
+            self._set_aside(path)
+        finds = self._finds()
+        for kind, path in sorted(finds - before.finds, key=lambda find: find[1]):
+            if kind is Kind.GIT_FOLDER:
                 self._disarm(path)
-            elif kind is Kind.CLOSED and is_new:
+                if (Kind.GIT_FOLDER, git.common_folder(path)) not in finds:
+                    self._set_aside(f"{path}/commondir")
+            elif (kind is Kind.DOTENV and not os.path.isdir(path)) or (kind is Kind.CLOSED and _is_ours(path)):
                 self._set_aside(path)
         return self._undone
 
-    def _finds(self) -> list[Find]:
+    def _finds(self) -> set[Find]:
         """A folder that the command closed is opened, since it could hold anything."""
-        roots = [root for root in {*self._view.searched, *self._view.folders} if self._is_searched(root)]
-        finds = set(find_protected(roots, self._before.named))
-        while closed := [path for kind, path in finds - self._before.finds if kind is Kind.CLOSED and _open_up(path)]:
+        before = self._before
+        finds = set(find_protected(filter(before.covers, {*before.view.searched, *before.view.folders}), before.named))
+        while closed := [path for kind, path in finds - before.finds if kind is Kind.CLOSED and _open_up(path)]:
             finds -= {(Kind.CLOSED, path) for path in closed}
-            finds |= set(find_protected(closed, self._before.named))
-        return [(kind, path) for kind, path in finds if kind is not Kind.CLOSED or _is_ours(path)]
-
-    def _is_searched(self, root: str) -> bool:
-        return self._view.can_write(root) and is_in(root, self._view.searched)
-
-    def _was_set_aside(self, path: str) -> bool:
-        return any(os.path.lexists(batch + path) and not os.path.isdir(batch + path) for batch in self._batches)
-
-    def _is_sound_again(self, path: str) -> bool:
-        """Settings that `_disarm` wrote in place of another command's."""
-        return os.path.basename(path) == "config" and self._was_set_aside(path) and self._harmless(path) is None
+            finds |= set(find_protected(closed, before.named))
+        return finds
 
     def _disarm(self, folder: str) -> None:
         """A new repository stays, without its hooks and without the settings that could name a command."""
@@ -106,8 +109,6 @@ class _Undoing:
         for file in [f"{folder}/{name}" for name in git.SETTINGS_FILES]:
             if os.path.lexists(file) and (text := self._harmless(file)) is not None:
                 self._set_aside(file, text=text)
-        if not self._is_searched(common := git.common_folder(folder)) or not os.path.isdir(f"{common}/objects"):
-            self._set_aside(f"{folder}/commondir")
 
     def _harmless(self, file: str) -> str | None:
         """The text of the settings that may stay, or None if all may."""
@@ -116,7 +117,7 @@ class _Undoing:
 
         def may_stay(key: str, value: str) -> bool:
             if key == "core.worktree":
-                return self._is_searched(os.path.realpath(os.path.join(os.path.dirname(file), value)))
+                return self._before.covers(os.path.realpath(os.path.join(os.path.dirname(file), value)))
             return git.is_harmless(key)
 
         kept = [setting for setting in settings if may_stay(*setting)]
@@ -154,7 +155,7 @@ def _move_away(entry: str, path: str) -> str:
     os.rename(entry, renamed)
     try:
         os.makedirs(kept_folder(), mode=0o700, exist_ok=True)
-        kept_at = tempfile.mkdtemp(prefix=f"{time.time_ns()}-", dir=kept_folder()) + path
+        kept_at = tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=kept_folder()) + path
         os.makedirs(os.path.dirname(kept_at))
         shutil.move(renamed, kept_at)
     except (OSError, RecursionError):

@@ -10,6 +10,7 @@ from kavach.sandbox.paths import Route, follow, home, is_in, upwards
 from kavach.sandbox.policy import Policy, Unavailable
 from kavach.sandbox.search import status_of
 
+OWN = ("/dev", "/proc")
 _TEMPORARY = ("/tmp", "/var/tmp")
 
 # The folders that commands of this process were given to write, each with the time of the first.
@@ -28,6 +29,7 @@ class View:
 
     def __init__(self, policy: Policy) -> None:
         self.folders: dict[str, Access] = {"/": Access.WRITE if policy.keeps_files else Access.BLANK}
+        self.folders |= dict.fromkeys(OWN, Access.SCRATCH)
         self.links: dict[str, str] = {}
         self.granted: dict[str, Route] = {}
         self.searched: set[str] = set()
@@ -82,7 +84,7 @@ class View:
         for path in _TEMPORARY:
             if not self.can_write(path):
                 self.folders.setdefault(path, Access.SCRATCH)
-        if self.home in ("/", "/dev", *system.FOLDERS, *system.PROGRAMS, "/usr/sbin") or is_in(self.home, {"/dev"}):
+        if self.home in ("/", "/usr/sbin", *system.FOLDERS, *system.PROGRAMS) or is_in(self.home, OWN):
             self.home = self.temporary_folder()
         elif not is_in(self.home, granted):
             self.folders[self.home] = Access.SCRATCH
@@ -101,9 +103,11 @@ class View:
     def _show(self, path: str) -> str | None:
         """Lets a path be read. Gives its real path, if it was not in view."""
         route = follow(path)
-        if not os.path.exists(route.real) or (_planted(route) and os.path.isdir(route.real)):
+        if not os.path.exists(route.real):
             return None
         self.links |= route.links
+        if path not in system.FOLDERS and any(is_in(link, _written) for link in route.links):
+            return None  # a command could have made that link
         if self.shows(route.real) or route.real in self.folders:
             return None
         self.folders[route.real] = Access.READ
@@ -113,7 +117,8 @@ class View:
         """Makes a write beside a granted folder fail, where it would seem to work and then be lost."""
         mount = self.mount_of(os.path.dirname(granted))
         first, is_deeper, _ = os.path.relpath(granted, mount).partition("/")
-        if self.folders[mount] is Access.SCRATCH and is_deeper and not first.startswith("."):  # tools write in ~/.cache
+        is_for_tools = mount in OWN or first.startswith(".")  # as /dev/shm and ~/.cache are
+        if self.folders[mount] is Access.SCRATCH and is_deeper and not is_for_tools:
             self.folders[f"{mount}/{first}"] = Access.BLANK
 
 
