@@ -127,9 +127,16 @@ class LocalAgent(Started):
             self._collector = open_collector(config)
             self._audit = AuditLog(settings.audit_file, settings, storage, self._collector)
         cases = Cases(storage.requests, storage.is_stored, self._approvals.wake_released)
-        return Resources(
+        resources = Resources(
             config, storage, totals, self._approvals, conversations, self._audit, cases, config.parameters, plan
         )
+        if not any(history.key for history in config.rules.histories):
+            return resources
+        from kavach.agents.gate.histories.kept import longest_within
+        from kavach.agents.gate.histories.stored import LocalHistories
+
+        storage.longest_within = longest_within(config.rules, config.parameters)
+        return resources._replace(histories=LocalHistories(storage))
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
         send = self._send_from(handler, args, sender)

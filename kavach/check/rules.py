@@ -123,6 +123,8 @@ class AgentRules:
         if word and first == "Ai":
             total = "to bound them, write `limit Ai { count <= 10 per event }`"
             world.error(f"`{word}` cannot give model requests, which no history keeps", span, total)
+        elif word and first == "Random":
+            world.error(f"`{word}` cannot give readings of chance, which no history keeps", span, "remove this history")
         elif not methods:
             known = [call_name(f) for f in self.reach.gated if is_under(f, first)]
             hint = hints.did_you_mean(target, known) or (f"there is {hints.listed(known)}" if known else None)

@@ -30,7 +30,7 @@ def decode(type: Type, tree: Tree) -> Value:
 
 def restore(type: Type, tree: Tree) -> Value:
     """Strict `decode` for what `encode` wrote, so it also reads a `Float` that is not finite. Not for outside data."""
-    return current_machine().local(_Stored).decode(type, tree)
+    return current_machine().local(Stored).decode(type, tree)
 
 
 def to_json(tree: Tree) -> Record:
@@ -104,6 +104,12 @@ class Decoder:
     def tidier(self, owner: Type, variant: Variant) -> Callable[[dict[str, Tree]], dict[str, Tree]] | None:
         """What a subclass does to an object before the variant's fields are read from it."""
         return None
+
+    def field_readers(self, owner: Type, variant: Variant) -> list[Reader]:
+        return [self.reader(part) for part in owner.field_types(variant)]
+
+    def broken_invariant(self, record: Record) -> str | None:
+        return self.machine.broken_invariant(record)
 
     def _note(self, found: list[Mismatch], more: Iterable[Mismatch]) -> None:
         """Adds to a container's mismatches, and stops the reading once there are enough."""
@@ -228,7 +234,7 @@ class Decoder:
             if tidy:
                 tree = tidy(tree)
             if not readers:
-                readers.extend([self.reader(part) for part in owner.field_types(variant)])
+                readers.extend(self.field_readers(owner, variant))
             record = make()
             found: list[Mismatch] = []
             for field, read_field in zip(fields, readers, strict=True):
@@ -241,7 +247,7 @@ class Decoder:
                     self._note(found, [Mismatch("", f"a field `{field.name}`")])
                 else:
                     record.append(machine.default(field) if field.has_default else None)
-            if not found and variant.invariants and (broken := machine.broken_invariant(record)):
+            if not found and variant.invariants and (broken := self.broken_invariant(record)):
                 found.append(Mismatch("", f"a value where `{broken}`"))
             if found:
                 raise Misfits(found)
@@ -250,7 +256,9 @@ class Decoder:
         return read
 
 
-class _Stored(Decoder):
+class Stored(Decoder):
+    """The readers of `restore`."""
+
     leaf_readers = leaves.STORED
 
     def tidier(self, owner: Type, variant: Variant) -> Callable[[dict[str, Tree]], dict[str, Tree]] | None:

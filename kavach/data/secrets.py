@@ -97,7 +97,7 @@ class Secrets:
         """Searches what has come from outside, and gives the secrets that it echoes."""
         if not (known := self._known()):
             return []
-        text, found = _text_in(value, known), []
+        text, found = text_in(value, known), []
         printed = printed_bytes(text)
         for secret, spelled in known.items():
             if (run := longest_run(secret)) not in text and run not in printed:
@@ -124,12 +124,12 @@ def _refresh(table: dict[str, Spellings], secret: str, most: int) -> None:
 
 
 def _without(value: Value, secrets: set[str]) -> Value:
-    if not secrets or not (forms := forms_in(_text_in(value, secrets), secrets)):
+    if not secrets or not (forms := forms_in(text_in(value, secrets), secrets)):
         return value
     return rewritten(value, lambda text: replaced(text, forms))
 
 
-def _text_in(value: Value, secrets: Iterable[str]) -> str:
+def text_in(value: Value, secrets: Iterable[str]) -> str:
     """All its text, joined for one search. Its bytes are slow to decode, and are added only if they may hold one."""
     texts, data, pending = [], [], [value]
     while pending:

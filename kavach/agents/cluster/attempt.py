@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from kavach.agents.cluster.agent import ClusterAgent
 from kavach.agents.cluster.fence import FencedStore, FencedWriteQueue
@@ -31,6 +32,9 @@ from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
+if TYPE_CHECKING:
+    from kavach.agents.cluster.histories import WorkerHistories
+
 _LOOK_SECONDS = 0.02
 _MOST_LOOKS_WHEN_STUCK = 25  # a task that has just come back from a thread looks stuck for a turn or two
 _NEWS_NS = 100 * NS_PER_MS
@@ -41,7 +45,14 @@ _AFTER_TROUBLE = Parting("queued", 1)
 class Attempt:
     """One worker's try at an event. It gives the event storage that writes under its fence, and says when to leave."""
 
-    def __init__(self, agent: ClusterAgent, lease: Lease, ids: Iterator[int], windows: Windows) -> None:
+    def __init__(
+        self,
+        agent: ClusterAgent,
+        lease: Lease,
+        ids: Iterator[int],
+        windows: Windows,
+        histories: "WorkerHistories | None",
+    ) -> None:
         config, self._link, self._leases, self._context = agent.config, agent.link, agent.leases, agent.context
         self._lease = lease
         self._id = config.event_id(lease.event)
@@ -58,8 +69,9 @@ class Attempt:
             audit = SharedAudit(storage, lease.event, config.settings.audit_format, agent.collector)
         conversations = SharedConversations(writes, False)
         cases = SharedCases(writes, agent.link, agent.leases, approvals.wake_released)
+        self._histories = shared = histories.for_attempt(writes, storage) if histories else None
         self._resources = Resources(
-            config, storage, totals, approvals, conversations, audit, cases, config.parameters, agent.plan
+            config, storage, totals, approvals, conversations, audit, cases, config.parameters, agent.plan, shared
         )
 
     def run(self) -> float | None:
@@ -148,6 +160,8 @@ class Attempt:
                     parting = _CUT_SHORT
             finally:
                 self._writes.close()
+        if self._histories:
+            self._histories.close()
         if self._store.lost is not None:
             self._warn(f"this worker has let go of event {self._id}: {self._store.lost}")
             parting = _AFTER_TROUBLE

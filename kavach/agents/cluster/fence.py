@@ -7,20 +7,24 @@ A store that cannot be reached is waited for. The outcome of a call in flight is
 call is in no doubt. A read that waits holds up the whole worker, which could start nothing anyway.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from decimal import Decimal
+from functools import partial
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kavach.agents.cluster.leases import Lease
 from kavach.agents.cluster.link import Link
 from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session
+from kavach.agents.stores.past_calls import Found
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import Change, EventRow, Hold, R, Remove
 from kavach.agents.stores.storage import Spans
 from kavach.agents.stores.write_queue import DiskWriteQueue
+
+T = TypeVar("T")
 
 _TRUSTED_SHARE = 0.8  # of a lease's time
 _WEIGH = "SELECT * FROM @.weigh(%s, %s::text[], %s::bigint[], %s, %s)"
@@ -56,7 +60,7 @@ class FencedStore:
         self.shared = store
         self._lease = lease
         self._commits = 0
-        self._session: Session | None = None  # of a transaction that holds totals
+        self._session: Session | None = None  # of a transaction that holds totals or histories
         self._confirmed = monotonic()
 
     @property
@@ -72,6 +76,10 @@ class FencedStore:
 
     def count(self, table: type[R], **equal: int | str) -> int:
         return self._link.patiently(lambda: self.shared.count(table, **equal))
+
+    def past_calls(self, history: str, key: str, since: int, seen: str) -> Found:
+        read = partial(self.shared.past_calls, history, key, since, seen)
+        return self._while_holding(read) if self._session else self._link.patiently(read)
 
     def stopped(self) -> int:
         return self._link.patiently(self.shared.stopped)
@@ -97,30 +105,54 @@ class FencedStore:
     def close(self) -> None:
         pass
 
-    @contextmanager
-    def weighing(self, spans: Spans) -> Iterator[list[Weight]]:
+    def locking(self, names: Collection[str]) -> AbstractContextManager[int]:
+        """Holds these locks until the next commit, and gives the time. They come before those of any total."""
+        locks, ordered = "@.take_lock(%s), " * len(names), sorted(names)
+        return self._holding(
+            lambda session: self.shared.run(f"SELECT {locks}@.now_ms()", *ordered, session=session)[0][-1]
+        )
+
+    def weighing(self, spans: Spans) -> AbstractContextManager[list[Weight]]:
         """Locks these totals until the next commit. All workers lock in the same order, so none waits in a circle."""
 
-        def begin() -> tuple[ExitStack, list[Weight]]:
+        def weigh(session: Session) -> list[Weight]:
+            found = {
+                (name, key): self.shared.run(_WEIGH, *self.scales[name], key, spans[name, key], session=session)[0]
+                for name, key in sorted(spans, key=lambda total: (self.scales[total[0]].lock, total[1]))
+            }
+            return [Weight(*found[total]) for total in spans]
+
+        return nullcontext(self._while_holding(weigh)) if self._session else self._holding(weigh)
+
+    @contextmanager
+    def _holding(self, lock: Callable[[Session], T]) -> Iterator[T]:
+        """Begins a transaction with `lock`, which the next commit ends."""
+
+        def begin() -> tuple[ExitStack, T]:
             with ExitStack() as stack:
                 session = stack.enter_context(self.shared.database.session())
                 session.run("BEGIN")
-                found = {
-                    (name, key): self.shared.run(_WEIGH, *self.scales[name], key, spans[name, key], session=session)[0]
-                    for name, key in sorted(spans, key=lambda total: (self.scales[total[0]].lock, total[1]))
-                }
-                self._session = session
-                return stack.pop_all(), [Weight(*found[total]) for total in spans]
+                found, self._session = lock(session), session
+                return stack.pop_all(), found
 
-        stack, weights = self._link.patiently(begin)
+        stack, found = self._link.patiently(begin)
         with stack:
             try:
-                yield weights
+                yield found
             finally:
                 session, self._session = self._session, None
                 if session:
                     with suppress(StoreError):  # it has only tidied
                         session.run("COMMIT")
+
+    def _while_holding(self, work: Callable[[Session], T]) -> T:
+        """It cannot be tried again, since the locks went with the transaction. So it ends the attempt if it fails."""
+        assert self._session is not None
+        try:
+            return work(self._session)
+        except Unreachable as error:
+            self.lost = error
+            raise
 
     def _apply(self, batch: str, session: Session | None = None) -> bool:
         self._confirmed = monotonic()
@@ -161,4 +193,11 @@ class FencedWriteQueue(DiskWriteQueue):
         """The writes inside are committed in the transaction that read these totals. No task may wait in here."""
         with self._commit_lock, self._queue_lock, self.store.weighing(spans) as weights:
             yield weights
+            self.flush(self.written)
+
+    @contextmanager
+    def locking(self, names: Collection[str]) -> Iterator[int]:
+        """The same for a transaction that holds these locks. A `weighing` may come inside, and then commits it."""
+        with self._commit_lock, self._queue_lock, self.store.locking(names) as now:
+            yield now
             self.flush(self.written)

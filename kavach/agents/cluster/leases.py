@@ -270,8 +270,8 @@ class Leases:
             ) SELECT id FROM gone"""
         return bool(self._run(sql, *values, is_noted, session=session))
 
-    def expire(self) -> None:
-        self.store.commit([Expire(before := self.store.now() - KEPT_FOR_MS)])
+    def expire(self, longest_within: int = 0) -> None:
+        self.store.commit([Expire(before := self.store.now() - KEPT_FOR_MS, longest_within)])
         self._run("DELETE FROM @.dropped WHERE at < %s", before)
 
     def set_aside(self, event: int) -> None:

@@ -48,6 +48,11 @@ class AgentWorker:
         self._run = link.call(leases.new_run)
         self._ids = count(self._run << 36)
         self._windows: Windows = WeakValueDictionary()
+        self._histories = None
+        if any(history.key for history in agent.config.rules.histories):
+            from kavach.agents.cluster.histories import WorkerHistories
+
+            self._histories = WorkerHistories(agent.config)
         self._fences: dict[int, int] = {}
         self._tasks: set[Task] = set()
         self._news_place = 0
@@ -118,7 +123,7 @@ class AgentWorker:
             return lease
         self._fences[event] = lease.fence
         try:
-            return Attempt(self._agent, lease, self._ids, self._windows).run()
+            return Attempt(self._agent, lease, self._ids, self._windows, self._histories).run()
         finally:
             if self._fences.get(event) == lease.fence:
                 del self._fences[event]
@@ -188,8 +193,11 @@ class AgentWorker:
             self._every(_SWEEP_SECONDS, partial(self._link.query, self._sweep.go_on)),
             self._every(self._link.heartbeat, partial(self._link.query, self._tend_sources)),
             self._every(_NEWS_SECONDS, partial(self._link.query, self._drop_old_news)),
-            self._every(_EXPIRY_SECONDS, partial(self._link.query, self._leases.expire)),
+            self._every(_EXPIRY_SECONDS, partial(self._link.query, self._expire)),
         )
+
+    def _expire(self) -> None:
+        self._leases.expire(self._histories.longest_within if self._histories else 0)
 
     async def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
         while True:

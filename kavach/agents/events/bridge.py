@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import is_declared
-from kavach.agents.gate.arguments import bound_by
+from kavach.agents.gate.arguments import bound_by, is_bound
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.crossing import Extras, as_object, as_tree, read_whole
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.check import tree
 from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import ERROR, Type
+from kavach.data.json_text import Tree
 from kavach.interp.effects import Call
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Value
@@ -94,10 +95,18 @@ class Bridge:
         crossed.confinements = call.confinements
         return crossed
 
+    def given(self, call: Call) -> dict[str, Tree]:
+        """The arguments of a call that has ended, as JSON, for today's histories."""
+        assert call.function is not None
+        return self._extras.put_back(as_object(call.function.params, call.arguments), is_strict=False)
+
     def check_rules(self, call: Call) -> None:
         """Raises `Unreadable` if a rule for this call would read a value that is not of today's type."""
         rules: list[tree.Rule] = [*self._agent.rules.limits, *self._agent.rules.approvals]
-        for rule in bound_by(call, rules):
+        rules = bound_by(call, rules)
+        joined = [history for history in self._agent.rules.histories if is_bound(history.target, call)]
+        readers: list[tree.Rule | tree.History] = [*rules, *[h for rule in rules for h in rule.histories], *joined]
+        for rule in readers:
             if unread := [name for name in rule.event if name in self._unread]:
                 raise Unreadable(f"a rule for `{rule.target}` reads `{unread[0]}`, which this event cannot give it")
 

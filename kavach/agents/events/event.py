@@ -146,6 +146,8 @@ class Event(Steps):
         try:
             begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
             journal.begin()
+            if self.gate.histories:
+                self.gate.histories.begin()
             if journal.is_new and self._storage.is_stored:
                 self._storage.requests.write(*subjects_of(self._agent, journal.row, self._args))
             if journal.requests:
@@ -242,7 +244,7 @@ class Event(Steps):
             panic.mask(self.masks.hide)
             console.write_error(panic.report(callers=False) + "\n")
             state = "aside" if journal.row.is_set_aside else "unfinished"
-            ended_by = " ".join(self._ended_by) if self._last_failed else ""
+            ended_by = self._to_try_afresh() if self._last_failed else ""
             journal.set_resting(False)
             journal.save(state=state, note=panic.summary, ended_by=ended_by)
             ending = panicked(panic, is_kept=journal.writes is not None)
@@ -263,6 +265,12 @@ class Event(Steps):
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
         return ending
+
+    def _to_try_afresh(self) -> str:
+        """The `ended_by` of its row. Its histories first store the calls that the next run may not come to."""
+        if self.gate.histories:
+            self.gate.histories.prepare_fresh_try(self._ended_by)
+        return " ".join(self._ended_by)
 
     def _for_senders(self, ending: Ending, bridge: Bridge) -> Ending:
         """One whose result they cannot read is no failure, since all its effects have happened."""
@@ -321,7 +329,7 @@ class Event(Steps):
             else:
                 writes.write(*wiped)
                 by_a_call = self._last_failed or _is_ai_error(outcome.problem)
-                ended_by = " ".join(self._ended_by) if by_a_call else ""
+                ended_by = self._to_try_afresh() if by_a_call else ""
                 arguments = "" if any(map(is_secret, self._handler.params[1:], self._args)) else journal.row.arguments
                 journal.save(state="failed", strikes=0, result=result, ended_by=ended_by, arguments=arguments)
 

@@ -28,6 +28,7 @@ from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, OPERATOR, Entry
 from kavach.check.built_in import AGENT_WORK, CONFINEMENTS, STORE, Journaled
+from kavach.data.json_text import Tree
 from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import current_machine
@@ -178,6 +179,8 @@ class Steps(ABC):
         step = Step(id, call, shown, given, likeness, entry, task, order, joins, is_repeatable, can_be_in_doubt)
         step.was_cut_off = entry.doubt == FILED and entry.state == "started"
         gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
+        if gated.recall and entry.at:
+            gated.recall.replay(self._as_trees(call, entry))
         if call.capability == "Net":
             call.put_in_doubt = lambda: None if self.resumes else gated.put_in_doubt()
         self.gate.steps[entry.key] = step
@@ -195,6 +198,8 @@ class Steps(ABC):
             self.gate.unseen.step_closed()
         if (outcome := gated.outcome) is None:
             echoes.notice(outcome := self._recorded(entry, as_written), self.masks)
+        if gated.recall:
+            gated.recall.hand_back(outcome, self._as_trees(call, entry))
         self._note_handed_back(step.entry, call, outcome)
         may_be_effect = outcome.problem is None or (joins and step.entry.doubt == FILED)
         if step.entry.call_key and may_be_effect and (task.parent or self.gate.has_asked_model):
@@ -202,6 +207,11 @@ class Steps(ABC):
         if call is not as_written and gated.outcome is not None and not isinstance(outcome.problem, Panic):
             outcome = self._read_outcome(outcomes.save(outcome), entry, as_written)
         return outcome.result()
+
+    def _as_trees(self, call: Call, entry: Entry) -> Callable[[], dict[str, Tree]] | None:
+        """What gives the arguments as JSON, if this is a replayed call in the types of another version."""
+        bridge = self._bridge
+        return partial(bridge.given, call) if bridge and entry.state == "ended" and bridge.todays(call) else None
 
     def _as_of_today(self, call: Call) -> Call:
         if self._bridge is None:

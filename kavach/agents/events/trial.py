@@ -111,7 +111,7 @@ class _Trial(Event):
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
-        self.gate.outside = Direct()
+        self.gate.outside, self.gate.histories = Direct(), None  # it judges no call
         self._root.trace = current().trace  # that of the real run, under which replayed steps make no spans
         self._is_decided = False
         self._why: str | None = None

@@ -1,7 +1,10 @@
 """Decides whether a call may run: by the limits, by the people who must approve, and by the agent's mode."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 from kavach.agents.finished_call import Numbers, Verdict, VerdictKind
 from kavach.agents.gate.approvers import Approvers
@@ -21,17 +24,24 @@ from kavach.agents.wording import with_why
 from kavach.check.built_in import Journaled
 from kavach.interp.tasks.tasks import current
 
+if TYPE_CHECKING:
+    from kavach.agents.gate.histories.recall import Recall
+
 
 class Admission:
     """The decision on one call."""
 
-    def __init__(self, gate: Gate, step: Step, has_changed: bool, seating: Seating | None) -> None:
+    def __init__(
+        self, gate: Gate, step: Step, has_changed: bool, seating: Seating | None, recall: Recall | None
+    ) -> None:
         """With `has_changed`, an earlier run made this call with another value of a masked argument."""
         self._gate = gate
         self._step = step
         self._has_changed = has_changed
         self._seating = seating
-        self._reading = gate.reading(step.call)
+        self._reading = gate.reading(step.call, recall)
+        self._recall = recall
+        self._asked_by: object = None  # the state of its histories when it was last worked out who must approve
         self.asking = Asking(gate, step)
         self.repeats = Repeats(gate, step, self.asking)
         self._mode = mode = gate.agent.settings.mode
@@ -52,11 +62,13 @@ class Admission:
         return Verdict(VerdictKind.REFUSED, reason, who, self._numbers.get(reason))
 
     def admit(self, intend: Callable[[Reservation, int], None]) -> None:
-        """Raises `Refused` or `Happened`. No task runs between the last look at cases and totals, and the intent."""
+        """Raises `Refused` or `Happened`. No task runs between the last look at cases, totals and histories, and the
+        intent."""
         step, gate, storage = self._step, self._gate, self._gate.storage
         again = step.entry.state == "started" and not step.entry.doubt  # it is harmless or joins, and has been counted
         is_approved = again and not self._has_changed and not self.asking.review
         if is_approved:
+            self._read_histories()
             self.people.recall()
         if again and step.entry.case_id:
             self.repeats.rejoin()
@@ -76,21 +88,42 @@ class Admission:
                         continue
                 if self._seating and not self._seating.is_seated and self._wait_for_room(self._seating, again):
                     continue
-                claims, reasons = self._reading.claims(only_metered=again)
-                with storage.weighing(spans_of(claims)):
-                    check = self._check_limits(claims, reasons)
-                    self._enforce(check.reasons)
-                    if (crowded := check.crowded) is None or self._mode != "Enforce":
-                        under_way, now = gate.agent.settings.under_way, storage.now()
-                        intend(Reservation(claims, gate.totals, under_way, step.call.meter, now, self._counted), now)
-                        return
+                with self._recall.locking() if self._recall else nullcontext():
+                    self._read_histories()
+                    claims, reasons = self._reading.claims(only_metered=again)
+                    with storage.weighing(spans_of(claims)):
+                        check = self._check_limits(claims, reasons)
+                        self._enforce(check.reasons)
+                        lacking = self._lacking()
+                        crowded = check.crowded if self._mode == "Enforce" and not lacking else None
+                        if crowded is None and not lacking:
+                            under_way, now, meter = gate.agent.settings.under_way, storage.now(), step.call.meter
+                            intend(Reservation(claims, gate.totals, under_way, meter, now, self._counted), now)
+                            return
                 if waited_at is not None and waited_at is not crowded:
                     wake_next(waited_at)
-                waited_at = crowded
-                crowded.wait()
+                if (waited_at := crowded) is not None:
+                    waited_at.wait()
+                else:
+                    self._ask_further(lacking)
         finally:
             if waited_at is not None:
                 wake_next(waited_at)
+
+    def _read_histories(self) -> None:
+        if self._recall:
+            self._recall.read(self.repeats.continued)
+
+    def _lacking(self) -> list[Need]:
+        """The approvals that the call has come to need, if a history has changed since they were worked out."""
+        if self._asked_by is None or self._recall is None or self._asked_by == self._recall.state:
+            return []
+        return self.people.lacking(self._needs())
+
+    def _ask_further(self, needs: list[Need]) -> None:
+        if self._seating:
+            self._seating.step_aside()
+        self.people.gather_more(needs, self._notes())
 
     def _rest(self, wait: Wait | None) -> None:
         if wait and self._seating:
@@ -102,6 +135,8 @@ class Admission:
         gate, step = self._gate, self._step
         if not again:
             self._enforce(self._broken())
+        else:
+            self._read_histories()
         is_in_flight = again and (step.joins or step.call.traits.journaled is Journaled.TIMER)
         if not seating.take(waits=self._mode != "Observe" and not is_in_flight):
             return False
@@ -143,6 +178,7 @@ class Admission:
 
     def _broken(self) -> list[str]:
         """Why the limits would refuse the call now."""
+        self._read_histories()
         claims, reasons = self._reading.claims(only_metered=False)
         reasons += self._seating.broken if self._seating else []
         with self._gate.storage.weighing(spans_of(claims)):
@@ -172,6 +208,8 @@ class Admission:
         """Those of today's rules. A review asks in every mode."""
         if self.asking.review:
             return [self.asking.review.need]
+        if self._recall and self._reading.asks_by_history:
+            self._asked_by = self._recall.state
         try:
             needs = [self.asking.tool.need] if self.asking.tool else self._reading.needs()
         except Refused as refusal:
@@ -192,8 +230,13 @@ class Admission:
 
     def _get_approvals(self) -> bool:
         """Says whether anyone was asked."""
-        notes = self._broken if self._mode == "Suggest" else list
-        return self.people.gather(self._needs, self._refuse_if_broken, notes, self._has_changed)
+        if self._reading.asks_by_history:
+            self._read_histories()
+        return self.people.gather(self._needs, self._refuse_if_broken, self._notes, self._has_changed)
+
+    def _notes(self) -> list[str]:
+        """What an approver is told beside the rule."""
+        return self._broken() if self._mode == "Suggest" else []
 
 
 def is_closing(gate: Gate) -> bool:

@@ -33,7 +33,7 @@ class Approvers:
         self._gate, self._step, self._reading, self._asking, self._repeats = gate, step, reading, asking, repeats
         self._inherited: list[Approval] = []  # those of the attempt that this one repeats
         self._given: list[Approval] = []  # to this attempt's requests
-        self._checked: set[str] = set()  # the ids of those
+        self._checked: dict[str, ApprovalRow] = {}  # those requests, by their ids
 
     @property
     def names(self) -> str:
@@ -108,6 +108,15 @@ class Approvers:
             self._gate.cases.put(case._replace(state=CaseState.VOID))
         return True
 
+    def lacking(self, needs: list[Need]) -> list[Need]:
+        """Those of these needs that the answers so far do not meet."""
+        return _not_yet_asked(needs, list(self._checked.values()))
+
+    def gather_more(self, needs: list[Need], notes: list[str]) -> None:
+        """For needs that have come up since `gather`, as a history has changed."""
+        for need in needs:
+            self._see_through(self._ask(need, notes))
+
     def _holds(self, request: ApprovalRow) -> bool:
         """Whether it is for the arguments that the implementation is to get. A digest knows values only by place."""
         if not self._step.likeness.is_approved_as(request.same):
@@ -134,7 +143,7 @@ class Approvers:
         if reason := request.refusal:
             self._asking.keep_denial(request)
             raise Refused(reason, request.who)
-        self._checked.add(request.id)
+        self._checked[request.id] = request
         self._given += approvals_of(request, self._gate.storage.now())
 
     def fill(self, verdict: Verdict) -> Verdict:

@@ -7,12 +7,17 @@ from kavach.agents.gate.places import Place, read_path, read_url
 from kavach.check import tree
 from kavach.check.siblings import ANY_REQUEST, binds, instead_of, methods_bound, place_of
 from kavach.interp.effects import Call
+from kavach.interp.equality import from_key
 from kavach.interp.errors import Panic
 from kavach.interp.machine import make
 from kavach.interp.values import Value
 from kavach.net.http import USUAL_TIMEOUT_MS
 
 R = TypeVar("R", bound=tree.Rule)
+
+
+class Unjudged(Panic):
+    """A rule cannot be given a history that it reads. The message is the reason for which the call is refused."""
 
 
 def http_method(call: Call) -> str:
@@ -23,9 +28,16 @@ def http_method(call: Call) -> str:
 def bound_by(call: Call, rules: list[R]) -> list[R]:
     if not rules:
         return []
-    name = call.name
-    methods = [http_method(call)] if name == ANY_REQUEST else None
+    name, methods = call.name, _methods(call)
     return [rule for rule in rules if binds(rule.target, call.capability, name, methods)]
+
+
+def is_bound(target: str, call: Call) -> bool:
+    return binds(target, call.capability, call.name, _methods(call))
+
+
+def _methods(call: Call) -> list[str] | None:
+    return [http_method(call)] if call.method == "request" and call.name == ANY_REQUEST else None
 
 
 def places(rule: tree.Rule, call: Call) -> Sequence[Place | None]:
@@ -33,16 +45,20 @@ def places(rule: tree.Rule, call: Call) -> Sequence[Place | None]:
     name = place_of(rule.target)
     if name is None or name not in rule.params:
         return [None]
+    return places_of(call, name) or [None]
+
+
+def places_of(call: Call, name: str) -> list[Place]:
+    """The readings of the parameter that holds its path or address."""
     given = call.argument(name)
-    found = read_path(given, follows_link=call.name != "Fs.remove") if call.is_on_files else read_url(given)
-    return found or [None]
+    return read_path(given, follows_link=call.name != "Fs.remove") if call.is_on_files else read_url(given)
 
 
-def argument(rule: tree.Rule, name: str, call: Call, place: Place | None) -> Value:
-    """Panics if the call has nothing that can stand for this parameter."""
-    if instead_of(rule.target, name, call.name):
+def argument(target: str, name: str, call: Call, place: Place | None) -> Value:
+    """For a rule on `target`. Panics if the call has nothing that can stand for this parameter."""
+    if instead_of(target, name, call.name):
         raise Panic(f"it cannot read `{name}` in a call of `{call.name}`")
-    if place and name == place_of(rule.target):
+    if place and name == place_of(target):
         return place.text
     given = call.argument(name)
     match call.capability, name:
@@ -54,8 +70,21 @@ def argument(rule: tree.Rule, name: str, call: Call, place: Place | None) -> Val
             return make("Duration", USUAL_TIMEOUT_MS)
         case "Net", "body" if call.method != "post_json":
             return given or b""
-        case "Net", "body" if rule.target != call.name:
+        case "Net", "body" if target != call.name:
             from kavach.data import codec, json_text
 
             return json_text.write(codec.encode(given)).encode()
     return given
+
+
+def holds_nan(values: list[Value]) -> bool:
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if type(value) is float and value != value:
+            return True
+        if isinstance(value, dict):
+            pending += [*[from_key(key) for key in value], *value.values()]
+        elif isinstance(value, list | tuple):
+            pending += value
+    return False

@@ -32,6 +32,8 @@ from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
+    from kavach.agents.gate.histories.recall import Histories, Recall
+    from kavach.agents.gate.histories.stored import StoredHistories
     from kavach.interp.confinements import Confinement
 
 
@@ -47,6 +49,7 @@ class Resources(NamedTuple):
     cases: Cases
     parameters: list[Value]  # as the agent was last started, which is how rules read them
     plan: Plan  # of all the limits
+    histories: "StoredHistories | None" = None  # if a rule reads one with a `by`
 
 
 class Gate:
@@ -78,6 +81,13 @@ class Gate:
         self._params = self.agent.declared.handlers[journal.row.handler].params[1:]
         self._arguments = {param.name: value for param, value in zip(self._params, run.args, strict=True)}
         self._guarded: Handler | None = None
+        self.histories = self._histories(resources) if self.agent.rules.histories else None
+
+    def _histories(self, resources: Resources) -> "Histories":
+        from kavach.agents.gate.histories.recall import Histories
+
+        given = self.journal, self._parameters, self._arguments, self.run.masks
+        return Histories(self.agent, self.storage, resources.histories, *given)
 
     @cached_property
     def confinements(self) -> "tuple[Confinement, ...]":
@@ -86,8 +96,8 @@ class Gate:
 
         return (Confinement(self.agent.declared.can, self.agent.name), *confinements(self.outside))
 
-    def reading(self, call: Call) -> Reading:
-        return Reading(self.agent.rules, call, self._parameters, self._arguments, self.run.masks)
+    def reading(self, call: Call, recall: "Recall | None") -> Reading:
+        return Reading(self.agent.rules, call, self._parameters, self._arguments, self.run.masks, recall)
 
     def sent(self) -> Shown:
         """The send that began the event."""

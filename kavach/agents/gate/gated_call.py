@@ -61,8 +61,9 @@ class GatedCall:
         self._audit = gate.audit if traits.is_gated else None
         self._is_timer = traits.journaled is Journaled.TIMER
         self._stage = _Stage.NOT_BEGUN
-        self._seating = Seating.of(gate, step)
-        self._admission = Admission(gate, step, has_changed, self._seating)
+        self.recall = gate.histories.of(step) if gate.histories else None
+        self._seating = Seating.of(gate, step, self.recall)
+        self._admission = Admission(gate, step, has_changed, self._seating, self.recall)
         self._filing = Filing(gate, step, self._admission.repeats)
         self._before = step.entry
         self._reservation: Reservation | None = None
@@ -130,7 +131,8 @@ class GatedCall:
             self._seating.step_aside()
         if requests := list(self._admission.asking.requests.values()):
             self._gate.journal.requests[self.step.entry.key] = requests
-        self._admission, self._reservation = Admission(self._gate, self.step, self._has_changed, self._seating), None
+        self._admission = Admission(self._gate, self.step, self._has_changed, self._seating, self.recall)
+        self._reservation = None
         self._filing = Filing(self._gate, self.step, self._admission.repeats)
 
     def _check_audit(self) -> None:
@@ -159,6 +161,8 @@ class GatedCall:
             case_id=case_id,
             approvers=self._admission.people.stored,
         )
+        if self.recall:
+            self.recall.start(now)
         step.entry = journal.put(started)
         journal.set_resting(False)
         if self._audit and not self._is_timer:
@@ -174,6 +178,8 @@ class GatedCall:
             self._admission.asking.reopen()
             if self._reservation:
                 self._reservation.cancel()
+            if self.recall:
+                self.recall.undo()
             if self._audit and self._audit_id:
                 self._audit.withdraw(self._audit_id)
         self._stage, self._audit_id = _Stage.ADMITTING, None
@@ -264,6 +270,8 @@ class GatedCall:
         """Gives the result of the call that this one repeats."""
         call, result = self.step.call, echoes.from_journal(earlier.result, self._gate.run.masks)
         outcome = outcomes.load(result, call.result, call.error)
+        if self.recall:
+            self.recall.take_over(earlier.case)
         with self._storage.together():
             self._filing.handed_over(earlier)
             self._is_handed_over = True
@@ -286,6 +294,13 @@ class GatedCall:
             self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
             if self._ran and step.can_be_in_doubt:
                 self._file(outcome, in_doubt)
+            is_turned_back = self._ran and verdict.kind is VerdictKind.REFUSED  # for its path, so it never started
+            if is_turned_back:
+                step.entry = step.entry._replace(at=self._before.at)
+            if self.recall and is_turned_back:
+                self.recall.undo()
+            elif self.recall:
+                self.recall.end(outcome.value, has_succeeded=outcome.problem is None)
             journal.effects += outcome.problem is None and bool(step.entry.call_key) and not in_doubt
             step.entry = journal.end(step.entry, stored, is_progress=not isinstance(outcome.problem, Panic))
         self._stage, self.outcome = _Stage.ENDED, outcome
@@ -336,6 +351,8 @@ class GatedCall:
                 self._cut_off(resumes)
             elif not resumes and stage is not _Stage.ENDED and (self._admission.asking.requests or is_under_way):
                 self._withdraw()
+            if self.recall and not resumes and stage is _Stage.ENDED:
+                self.recall.undo()
             if not resumes and (result := self._unseen_result()):  # the caller never learns it, and may try again
                 self._filing.happened_unseen(result)
                 journal.put(step.entry)

@@ -7,7 +7,7 @@ the stricter answer holds. The first reading is the same for all spellings, so t
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from kavach.interp.running import current, current_machine, task_folder
@@ -32,14 +32,18 @@ class Place(ABC):
     def contains(self, part: str) -> bool: ...
 
 
-class _Judged(dict[object, Place]):
-    """By task, the place for which a rule is being worked out."""
+Known = Mapping[int, Place]
+"""Places by the `id` of their texts."""
+
+
+class _Judged(dict[object, Sequence[Known]]):
+    """By task, the places with which a rule is being worked out: its call's, and those in its histories."""
 
 
 @contextmanager
-def judging(place: Place) -> Iterator[None]:
+def judging(known: Sequence[Known]) -> Iterator[None]:
     places, task = current_machine().local(_Judged), current()
-    places[task] = place
+    places[task] = known
     try:
         yield
     finally:
@@ -48,8 +52,10 @@ def judging(place: Place) -> Iterator[None]:
 
 def judged(text: str) -> Place | None:
     """The place, if this is the very text that the running rule was given for it."""
-    place = current_machine().local(_Judged).get(current())
-    return place if place and place.text is text else None
+    for known in current_machine().local(_Judged).get(current(), ()):
+        if place := known.get(id(text)):
+            return place
+    return None
 
 
 def read_path(path: str, follows_link: bool) -> list[Place]:
@@ -64,6 +70,16 @@ def read_path(path: str, follows_link: bool) -> list[Place]:
     is_folder = path.endswith(os.sep) or os.path.isdir(real)
     texts = ["." if real == folder else real.removeprefix(os.path.join(folder, "")), os.path.normpath(path)]
     return [_Path(text, folder, is_folder) for text in dict.fromkeys(texts)]
+
+
+def saved_path(places: Sequence[Place]) -> list[str]:
+    """What `read_path` gave, for `restored_path`."""
+    paths = [place for place in places if isinstance(place, _Path)]
+    return [paths[0]._folder, paths[0]._end, *[path.text for path in paths]] if paths else []
+
+
+def restored_path(saved: list[str]) -> list[Place]:
+    return [_Path(text, saved[0], bool(saved[1])) for text in saved[2:]]
 
 
 def _real(path: str) -> str:

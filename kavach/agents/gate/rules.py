@@ -1,11 +1,13 @@
 """Works out what an agent's rules say of one call. Nothing here changes a total."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from decimal import Decimal
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from kavach.agents.gate.arguments import argument, bound_by, places
+from kavach.agents.gate.arguments import Unjudged, argument, bound_by, holds_nan, places
 from kavach.agents.gate.limit_keys import keys_of
 from kavach.agents.gate.places import Place, judging
 from kavach.agents.masking import Masks
@@ -13,17 +15,27 @@ from kavach.agents.stores.rows import DAY_MS, Answer, ApprovalRow, Change
 from kavach.agents.wording import one_line
 from kavach.check import tree
 from kavach.interp.effects import Call
-from kavach.interp.equality import from_key
 from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Record, Value
 from kavach.light_dataclass import light_dataclass
+
+if TYPE_CHECKING:
+    from kavach.agents.gate.histories.recall import Recall
 
 _MOST_PEOPLE = 1_000
 
 
 class Refused(Exception):
     """The gate does not let a call run. Its arguments are the reason, and who answered if someone did."""
+
+
+class _Way(NamedTuple):
+    """One way to read a call and its histories. A rule is worked out in each, and the stricter answer holds."""
+
+    place: Place | None = None
+    is_last: bool = False  # the calls in its histories have the last reading of their paths, and not the first
+    is_exact: bool = False  # `tried` leaves out other spellings of its key, as `earlier` always does
 
 
 class Claim(NamedTuple):
@@ -69,8 +81,16 @@ class Reading:
     """The rules, as they apply to one call of one event."""
 
     def __init__(
-        self, rules: tree.Rules, call: Call, parameters: Sequence[Value], event: Mapping[str, Value], masks: Masks
+        self,
+        rules: tree.Rules,
+        call: Call,
+        parameters: Sequence[Value],
+        event: Mapping[str, Value],
+        masks: Masks,
+        recall: Recall | None,
     ) -> None:
+        """Its histories are as `recall` has last read them."""
+        self._recall = recall
         self._limits = bound_by(call, rules.limits)
         self._approvals = bound_by(call, rules.approvals)
         self._call = call
@@ -79,6 +99,11 @@ class Reading:
         self._masks = masks
         self._asking: list[tree.Approval] = []  # the rules that `needs` found to apply
 
+    @property
+    def asks_by_history(self) -> bool:
+        """Whether who must approve depends on what came before."""
+        return any(rule.histories for rule in self._approvals)
+
     def applied(self) -> tuple[str, ...]:
         """The limits on the call, and the `approve` rules whose conditions it met, as they are written."""
         limits = [f"limit {limit.target} {{ {limit.text} }}" for limit in self._limits]
@@ -86,18 +111,17 @@ class Reading:
 
     def claims(self, only_metered: bool) -> tuple[list[Claim], list[str]]:
         """The claims, and the reasons of the limits that are broken whatever the totals are."""
-        claims, reasons = [], []
+        claims, reasons = [], self._recall.obstacles if self._recall and not only_metered else []
         for limit in self._limits:
             if limit.measure == "held" or (only_metered and limit.measure not in ("tokens", "cost")):
                 continue
             try:
                 if limit.measure is not None:
                     claims.append(self._claim(limit))
-                elif not all(self._work_out(limit, limit.value, place) for place in places(limit, self._call)):
+                elif not all(self._work_out(limit, limit.value, way) for way in self._ways(limit)):
                     reasons.append(broken(limit))
             except Panic as panic:
-                self._explain(limit.text, panic)
-                reasons.append(broken(limit))
+                reasons.append(self._explain(limit.text, panic) or broken(limit))
         return claims, reasons
 
     def holds(self) -> tuple[list[Claim], list[str]]:
@@ -107,8 +131,7 @@ class Reading:
             try:
                 claims.append(self._claim(limit))
             except Panic as panic:
-                self._explain(limit.text, panic)
-                reasons.append(broken(limit))
+                reasons.append(self._explain(limit.text, panic) or broken(limit))
         return claims, reasons
 
     def needs(self) -> list[Need]:
@@ -116,54 +139,76 @@ class Reading:
         self._asking = []
         for rule in self._approvals:
             try:
-                found = list(filter(None, dict.fromkeys([self._need(rule, at) for at in places(rule, self._call)])))
+                found = list(filter(None, dict.fromkeys([self._need(rule, way) for way in self._ways(rule)])))
                 needs += found
                 self._asking += [rule] * bool(found)
             except Panic as panic:
                 self._asking.append(rule)
-                self._explain(f"approve {rule.target}", panic)
-                raise Refused(f"the approval rule for {rule.target} could not be worked out") from None
+                reason = self._explain(f"approve {rule.target}", panic)
+                raise Refused(reason or f"the approval rule for {rule.target} could not be worked out") from None
         return needs
 
-    def _need(self, rule: tree.Approval, place: Place | None) -> Need | None:
-        if rule.condition and not self._work_out(rule, rule.condition, place):
+    def _need(self, rule: tree.Approval, way: _Way) -> Need | None:
+        if rule.condition and not self._work_out(rule, rule.condition, way):
             return None
-        need = Need(self._work_out(rule, rule.role, place), rule.text)
+        need = Need(self._work_out(rule, rule.role, way), rule.text)
         if rule.count:
-            need = need._replace(people=self._work_out(rule, rule.count, place))
+            need = need._replace(people=self._work_out(rule, rule.count, way))
             if not 1 <= need.people <= _MOST_PEOPLE:
                 raise Panic(f"it asks for {need.people} people, and a request needs from 1 to {_MOST_PEOPLE:,}")
-        return need._replace(within=self._work_out(rule, rule.within, place)[0]) if rule.within else need
+        return need._replace(within=self._work_out(rule, rule.within, way)[0]) if rule.within else need
 
     def _claim(self, limit: tree.Limit) -> Claim:
-        readings = places(limit, self._call)
+        ways = self._ways(limit)
         amount: Decimal | None = Decimal(1)
         if limit.measure == "sum":
-            amount = max([_number(self._work_out(limit, limit.value, place)).copy_abs() for place in readings])
+            amount = max([_number(self._work_out(limit, limit.value, way)).copy_abs() for way in ways])
         elif limit.measure in ("tokens", "cost"):
             assert self._call.meter is not None
             amount = self._call.meter.measure(limit.measure == "cost", self._call.meter.largest)
             if amount is None:
                 raise Panic(self._call.meter.why_unpriced)
-        key, twin = keys_of(self._work_out(limit, limit.key, readings[0]), self._masks) if limit.key else ("", "")
+        key, twin = keys_of(self._work_out(limit, limit.key, ways[0]), self._masks) if limit.key else ("", "")
         assert amount is not None
-        bound = min([_number(self._work_out(limit, limit.bound, place)) for place in readings])
+        bound = min([_number(self._work_out(limit, limit.bound, way)) for way in ways])
         return Claim(limit, key, amount, bound, twin, self._call)
 
-    def _work_out(self, rule: tree.Limit | tree.Approval, body: tree.Body | None, place: Place | None) -> Value:
+    def _ways(self, rule: tree.Rule) -> list[_Way]:
+        found, recall = places(rule, self._call), self._recall
+        if not rule.histories:
+            return list(map(_Way, found))
+        assert recall is not None
+        ways = [_Way(found[0])]
+        if len(found) > 1 or any(map(recall.has_two_readings, rule.histories)):
+            ways.append(_Way(found[-1], is_last=True))
+        if any(history.word == "tried" and recall.has_other_spellings(history) for history in rule.histories):
+            ways += [way._replace(is_exact=True) for way in ways]
+        return ways
+
+    def _work_out(self, rule: tree.Limit | tree.Approval, body: tree.Body | None, way: _Way) -> Value:
         assert body is not None
         if missing := [name for name in rule.event if name not in self._event]:
             raise Panic(f"this event has no `{missing[0]}`")
-        given = [argument(rule, name, self._call, place) for name in rule.params]
+        given = [argument(rule.target, name, self._call, way.place) for name in rule.params]
         given.append([self._event[name] for name in rule.event])
-        if _holds_nan(given):
+        if holds_nan(given):
             raise Panic("it met a NaN")
-        with judging(place) if place else nullcontext():
+        known = [{id(way.place.text): way.place}] if way.place else []
+        for history in rule.histories:
+            if self._recall and history in body.histories:
+                listing = self._recall.listing(history, way.is_exact or history.word == "earlier")
+                given.append(listing.last if way.is_last else listing.first)
+                known += [listing.places] * bool(listing.places)
+            else:
+                given.append([])
+        with judging(known) if known else nullcontext():
             return current_machine().evaluate(body, *self._parameters, *given)
 
-    def _explain(self, rule: str, panic: Panic) -> None:
+    def _explain(self, rule: str, panic: Panic) -> str | None:
+        """Gives the reason for the refusal, if it is not the usual one."""
         cause = one_line(self._masks.hide(panic.message))
         current_machine().console.write_error(f"warning: the rule `{rule}` refuses a call, because {cause}\n")
+        return cause if isinstance(panic, Unjudged) else None
 
 
 def _number(value: Value) -> Decimal:
@@ -171,16 +216,3 @@ def _number(value: Value) -> Decimal:
     if not number.is_finite():
         raise Panic(f"it met {'a NaN' if number.is_nan() else 'an infinity'}")
     return number
-
-
-def _holds_nan(values: list[Value]) -> bool:
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        if type(value) is float and value != value:
-            return True
-        if isinstance(value, dict):
-            pending += [*[from_key(key) for key in value], *value.values()]
-        elif isinstance(value, list | tuple):
-            pending += value
-    return False

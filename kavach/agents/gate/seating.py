@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kavach.agents.gate.arguments import bound_by
 from kavach.agents.gate.gate import Gate
@@ -19,14 +19,19 @@ from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 
+if TYPE_CHECKING:
+    from kavach.agents.gate.histories.recall import Recall
+
 _LONG_REST_NS = 1_000 * NS_PER_MS
 
 
 class Seating:
     """The seats of a call that some `held` limit binds."""
 
-    def __init__(self, gate: Gate, step: Step, rooms: Rooms) -> None:
+    def __init__(self, gate: Gate, step: Step, rooms: Rooms, recall: Recall | None) -> None:
         self._gate = gate
+        self._recall = recall
+        self._held: tuple[list[Claim], list[str]] | None = None
         self._call = step.call
         self._rooms = rooms
         self._seats = rooms.seats_for(step, gate.storage.attempt)
@@ -35,16 +40,19 @@ class Seating:
         self._rest: Timer | None = None
 
     @classmethod
-    def of(cls, gate: Gate, step: Step) -> Seating | None:
+    def of(cls, gate: Gate, step: Step, recall: Recall | None) -> Seating | None:
         for name in held_by(bound_by(step.call, gate.agent.rules.limits)):
             rooms = gate.totals[name]
             assert not isinstance(rooms, Total)
-            return cls(gate, step, rooms)
+            return cls(gate, step, rooms, recall)
         return None
 
-    @cached_property
+    @property
     def _holds(self) -> tuple[list[Claim], list[str]]:
-        return self._gate.reading(self._call).holds()
+        """They follow the call's histories until it has its seats."""
+        if self._held is None or (self._recall and not self._taken):
+            self._held = self._gate.reading(self._call, self._recall).holds()
+        return self._held
 
     @property
     def broken(self) -> list[str]:

@@ -5,6 +5,7 @@ from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check.built_in import Journaled, traits_of
 
 DEADLINE = "deadline"
+TRIED = "tried"  # names an entry that is no step. It has the arguments of a call, for a history of the event
 
 
 class Journal:
@@ -15,7 +16,9 @@ class Journal:
         self.row = row
         self.is_new = is_new
         self.written = 0  # how far `writes` must be committed to hold all of this event
-        self.unclaimed = {e.key: e for e in writes.find(Entry, event=row.id)} if writes and not is_new else {}
+        entries = writes.find(Entry, event=row.id) if writes and not is_new else []
+        self.unclaimed = {entry.key: entry for entry in entries if entry.name != TRIED}
+        self.tried = [entry for entry in entries if entry.name == TRIED and entry.outcome]
         self.requests: dict[str, list[ApprovalRow]] = {}  # that earlier runs made, by their call's key
         for request in writes.find(ApprovalRow, event=row.id) if writes and not is_new else ():
             self.requests.setdefault(request.key, []).append(request)

@@ -78,6 +78,12 @@ def next_request(row: EventRow, entry: Entry) -> tuple[Entry, str]:
     return entry._replace(requests=count), f"{row.agent}-{row.id}-{entry.number}" + f".{count}" * (count > 1)
 
 
+def first_step_of(case_id: str) -> tuple[int, int]:
+    """The event and the number of the step in which a case began, as `next_request` has put them in its id."""
+    _, event, number = case_id.rsplit("-", 2)
+    return int(event), int(number.partition(".")[0])
+
+
 def new_case(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Case:
     call = entry.key, row.agent, entry.name, entry.shown, entry.same, entry.exact
     return Case(id, row.id, *call, row.case_scope, once_of(row), entry.conversation, state, now, shape=entry.shape)

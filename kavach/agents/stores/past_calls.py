@@ -27,7 +27,25 @@ class PastCall(NamedTuple):
     result: str = ""  # JSON, once it has succeeded, if an `earlier` reads the history
 
 
-SCHEMA = [  # SQLite's format 5 and PostgreSQL's 4 add it
+class Found(NamedTuple):
+    """What a store has of one history for one key, after some time."""
+
+    calls: int
+    rows: list[PastCall] | None  # None if there are too many. It may leave out those that were `seen` before
+    seen: str  # how far the store has now been read
+
+
+def is_too_much(calls: int, size: int) -> bool:
+    return calls > MOST_CALLS or size > MOST_BYTES
+
+
+def measuring(where: str) -> str:
+    """The query for the number and the size of some rows, which stops once they are too many."""
+    sizes = f"SELECT size {where} LIMIT {MOST_CALLS + 1}"
+    return f"SELECT count(*) AS calls, coalesce(sum(size), 0) AS bytes FROM ({sizes}) AS sizes"
+
+
+PAST_CALLS = [  # the table, which SQLite's format 5 and PostgreSQL's 4 add
     "CREATE TABLE past_calls (id text PRIMARY KEY, event bigint NOT NULL, call text NOT NULL, history text NOT NULL,"
     " key text NOT NULL, spelling text NOT NULL, same text NOT NULL, exact text NOT NULL, began bigint NOT NULL,"
     " number bigint NOT NULL, at bigint NOT NULL, until bigint NOT NULL, size bigint NOT NULL,"

@@ -14,8 +14,9 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, past_calls, statements
+from kavach.agents.stores import StoreError, statements
 from kavach.agents.stores.database import Database, Session, escaped
+from kavach.agents.stores.past_calls import MOST_BYTES, MOST_CALLS, PAST_CALLS, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import (
     KEYED_BY_TWO,
     TABLES,
@@ -46,7 +47,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
         ["postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"],
     ),
     2: (FOR_OPERATING, ["postgres_3.sql", "postgres_rooms.sql"]),
-    3: (past_calls.SCHEMA, ["postgres_histories.sql"]),
+    3: (PAST_CALLS, ["postgres_histories.sql"]),
 }
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
@@ -55,6 +56,12 @@ _ANSWER = (
     "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3, result = $1->>4"
     " WHERE id = $1->>0 AND answer = ''"
 )
+_OF_A_HISTORY = "key = %s AND at > %s AND history = %s"
+# Each transaction before the snapshot's `xmin` has ended, so a later read need only look at what the others wrote.
+_PAST_CALLS = f"""
+    SELECT calls, bytes, pg_snapshot_xmin(pg_current_snapshot())::text, {", ".join(PastCall._fields)}
+    FROM ({measuring(f"FROM @.past_calls WHERE {_OF_A_HISTORY}")}) AS total LEFT JOIN @.past_calls
+    ON calls <= {MOST_CALLS} AND bytes <= {MOST_BYTES} AND {_OF_A_HISTORY} AND written >= %s::xid8"""
 _EXPIRE = [
     sql.replace(":before", "($1->>0)::bigint")
     .replace(":longest", "($1->>1)::bigint")
@@ -154,6 +161,13 @@ class PostgresStore:
     def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
         sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} AND {column} BETWEEN %s AND %s"
         return [table(*row) for row in self.run(f"{sql} ORDER BY {column} LIMIT %s", *equal.values(), low, high, most)]
+
+    def past_calls(self, history: str, key: str, since: int, seen: str, session: Session | None = None) -> Found:
+        given = key, since, history
+        found = self.run(_PAST_CALLS, *given, *given, seen or "0", session=session)
+        calls, size, seen = found[0][:3]
+        rows = [PastCall(*row[3:]) for row in found if row[3] is not None]
+        return Found(calls, None if is_too_much(calls, size) else rows, seen)
 
     def stopped(self) -> int:
         return int(self.run(COUNT_STOPPED)[0][0])

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from kavach.agents.stores import StoreError, past_calls
+from kavach.agents.stores import StoreError
+from kavach.agents.stores.past_calls import PAST_CALLS, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import COUNT_STOPPED, condition, statements
@@ -89,7 +90,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX events_with_old_keys ON events (has_old_keys) WHERE has_old_keys = 1",
         "CREATE INDEX entries_by_doubt ON entries (doubt) WHERE doubt = 'open' OR doubt = 'keyed'",
     ),
-    4: tuple(past_calls.SCHEMA),
+    4: tuple(PAST_CALLS),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file
@@ -178,6 +179,15 @@ class SqliteStore:
         with self._naming("read"):
             sql = f"SELECT count(*) FROM {TABLES[table]} WHERE {_where(equal)}"
             return int(self._reader.execute(sql, [*equal.values()]).fetchone()[0])
+
+    def past_calls(self, history: str, key: str, since: int, seen: str) -> Found:
+        where, values = "FROM past_calls WHERE key = ? AND at > ? AND history = ?", (key, since, history)
+        with self._naming("read"):
+            calls, size = self._reader.execute(measuring(where), values).fetchone()
+            if is_too_much(calls, size):
+                return Found(calls, None, "")
+            rows = [PastCall(*row) for row in self._reader.execute(f"SELECT * {where}", values)]
+        return Found(len(rows), rows, "all")
 
     def stopped(self) -> int:
         with self._naming("read"):

@@ -71,13 +71,13 @@ class LocalStorage(AgentStorage):
         self._machine = current_machine()
         self._folder: Folder | None = None
         self.disk: WriteQueue | None = None
-        self._memory = WriteQueue()
+        self.memory = WriteQueue()
         stored: dict[str, str] = {}
         if stand_in or (settings.has_folder and not temporary):
             self.disk = stand_in or self._open(settings.folder)
             stored = dict(self.disk.find(Setting))
-        self.requests = self.disk or self._memory
-        self.events = self.requests if settings.journal else self._memory
+        self.requests = self.disk or self.memory
+        self.events = self.requests if settings.journal else self.memory
         self.totals = self.disk if settings.state else None
         self.is_stored, self.is_durable = self.disk is not None, self.events is self.disk
         self.identity = stored.get("identity") or os.urandom(16).hex()
@@ -85,6 +85,7 @@ class LocalStorage(AgentStorage):
         self._ahead = int(stored.get("clock", 0)) - self._machine.clock.monotonic_ms()
         self._warned = False
         self.is_closed = False
+        self.longest_within = 0  # of the histories that its rules read
         self._next_expiry = 0
         run = int(stored.get("runs", 0)) + 1
         self.ids = count(run << 36)
@@ -134,7 +135,7 @@ class LocalStorage(AgentStorage):
             self.disk.write(Setting("events", str(self._events)), Setting("clock", str(now)))
             if now >= self._next_expiry:
                 self._next_expiry = now + DAY_MS // 24
-                self.disk.write(Expire(now - KEPT_FOR_MS))
+                self.disk.write(Expire(now - KEPT_FOR_MS, self.longest_within))
         return self._events
 
     def saw(self, moment: int) -> None:
@@ -142,7 +143,7 @@ class LocalStorage(AgentStorage):
 
     def close(self) -> None:
         self.is_closed = True
-        self._memory.close()
+        self.memory.close()
         try:
             if self.disk:
                 self.disk.close()
