@@ -7,6 +7,7 @@ from typing import Any
 
 from kavach.agents.settings import Settings, settings_of, written_settings
 from kavach.agents.wording import one_line
+from kavach.authoring.model_calls import made_by_tools, unread
 from kavach.check.built_in import traits_of
 from kavach.check.reach import REVIEW_FUNCTION, call_name, capability_of, is_bound, is_under
 from kavach.check.siblings import ANY_REQUEST, methods_bound
@@ -70,9 +71,12 @@ class _Page:
             yield ""
             yield f"  on {name}{_listed(handler.params[1:])}{key}"
             calls = sorted({call_name(call): call for call in self._rules.reach[name]}.items())
+            by_model = {call_name(call) for call in made_by_tools(self._program, agent, handler)}
             for title, call in calls:
                 yield f"    {title}{_listed(call.params[:1] if title == 'Ai.ask' else call.params)}"
                 yield from _rows(self._about(call), "      ")
+                if title in by_model and capability_of(call) != "Ai":
+                    yield from _rows([("tool", self._tool(call))], "      ")
             if not calls:
                 yield "    makes no call that reaches outside"
 
@@ -94,6 +98,8 @@ class _Page:
             yield "", f"a request in flight {_UNDER_WAY[settings.under_way]}"
         shared = settings.shared_as and f"the cluster's store `{settings.shared_as}`"
         parts = {"limit totals": settings.state or shared, "events": settings.journal, "requests": settings.journal}
+        if any(history.key for history in self._rules.histories):
+            parts["histories with `by`"] = settings.state or shared
         if kept := [part for part, is_kept in parts.items() if is_kept]:
             yield "keeps", f"{', '.join(kept)} in {shared or settings.folder}"
         if lost := [part for part, is_kept in parts.items() if not is_kept]:
@@ -103,6 +109,11 @@ class _Page:
         else:
             also = ", and to the `[log.otlp]` collector" if settings.otlp else ""
             yield "audit", f"{settings.audit_format} in {shared or settings.audit_file}{also}"
+
+    def _tool(self, call: Function) -> str:
+        if names := unread(self._rules, self._agent, call):
+            return f"a model can make this call, and NO RULE READS {', '.join(names)}"
+        return "a model can make this call" + ", and a rule reads each argument" * bool(call.params)
 
     def _model(self) -> str:
         body = self._program.models.get(self._agent)
@@ -128,6 +139,11 @@ class _Page:
             within = "" if approval.within else " within 7.days"
             always = "" if approval.condition else "always, "
             yield "approval", f"{always}{approval.written}{within}{_shared(approval, call)}"
+        for history in [history for history in self._rules.histories if is_bound(call, history.target)]:
+            yield (
+                "history",
+                f"in {history.text}, where rules read {', '.join(history.fields) or 'only that it was made'}",
+            )
         is_suggested = self._settings.mode == "Suggest" and traits_of(capability).is_suggested
         if is_suggested and all(approval.condition for approval in approvals):
             yield "approval", f'{"otherwise" if approvals else "always,"} by "operator", as the agent only suggests'

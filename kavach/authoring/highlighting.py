@@ -18,6 +18,7 @@ CONTEXTUAL_KEYWORD = (
     r"|when|within)"
     r'(?=[ \t]+(?!(?:and|as|catch|else|if|in|or|with)\b)[\w"])|(?<=\) )fails$)'
 )
+HISTORY = r"\b(?:earlier|tried)(?=\((?:\w+\.)?[A-Z])"  # before a capability's name. That grammar has this too
 
 
 def _text(closing: str, plain: str) -> list[Any]:
@@ -56,6 +57,7 @@ class KavachLexer(RegexLexer):
             (words(sorted(_OPERATORS), suffix=r"\b"), Operator.Word),
             (words(sorted(RESERVED - _CONSTANTS - _OPERATORS), suffix=r"\b"), Keyword),
             (CONTEXTUAL_KEYWORD, Keyword),
+            (HISTORY, Keyword),
             (rf"(?=[A-Z][A-Z\d_]+\b){_NAME}", Name.Constant),
             (rf"(?=[A-Z]){_NAME}", Name.Class),
             (_NAME, Name),

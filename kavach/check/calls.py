@@ -5,7 +5,7 @@ from kavach.check.arguments import match_arguments, skip
 from kavach.check.confining import written_host
 from kavach.check.context import Context, rule
 from kavach.check.failures import may_fail
-from kavach.check.history_items import WORDS
+from kavach.check.history_items import WORDS, Word
 from kavach.check.imports import needs_assistant
 from kavach.check.lambdas import argument
 from kavach.check.members import field_of, methods_of, no_member, receiver
@@ -44,7 +44,7 @@ def _history(c: Context, node: ast.Call, word: ast.Variable) -> tree.Expr:
             hint = "use a constant, or a parameter of the agent or the event"
         c.error(f"only a `limit` or an `approve` can read `{word.name}`", word.span, hint)
     elif (history := c.world.history_calls[node]) and (local := c.find_local(history.text)):
-        c.world.means(word.span, history)
+        c.world.means(word.span, Word(word.name, history))
         return tree.Load(node.span, local.type, local)
     return c.invalid(node.span)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from kavach.check import tree
 from kavach.check.built_in import Journaled, traits_of
-from kavach.check.history_items import WORDS, Items
+from kavach.check.history_items import WORDS
 from kavach.check.reach import call_name, capability_of
 from kavach.check.symbols import Function
 from kavach.check.totals import tokens_of_rule
@@ -137,7 +137,7 @@ class Histories:
         record = Definition(Kind.RECORD, target, self._owner.site.module.name, span)
         fields = [Field(f.name, f.type, f.span, f.doc, f.secret) for f in fields]
         record.variants.append(Variant(record, target, fields))
-        self._world.history_items[record] = Items(word, lacking)
+        self._world.history_items[record] = lacking
         self._items[word, target, is_stored] = record.type
         return record.type
 

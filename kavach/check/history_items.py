@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 WORDS = ("earlier", "tried")
 
 
-class Items(NamedTuple):
-    """What the checker knows of the record for a history's calls, besides its fields."""
+class Word(NamedTuple):
+    """`earlier` or `tried`, as an editor shows it. `history` is what it gives where it is written."""
 
-    word: str
-    lacking: dict[str, str]  # for a field that one might look for, why there is none
+    name: str
+    history: tree.History | None = None
 
 
 def converted(c: Context, value: tree.Expr, expected: Type) -> tree.Expr | None:
@@ -85,7 +85,7 @@ def _unfit(c: Context, item: Type, record: Type) -> str | None:
     variant, name = record.definition.variants[0], record.definition.name
     for field, type in zip(variant.fields, record.field_types(variant), strict=True):
         if field.name not in own:
-            why = c.world.history_items[item.definition].lacking.get(field.name)
+            why = c.world.history_items[item.definition].get(field.name)
             return f"`{name}` has `{field.name}`, " + (f"but {why}" if why else "which these calls lack")
         if not c.solver.could_fit(own[field.name].type, type):
             return f"`{field.name}` is `{own[field.name].type}` in these calls, and `{c.show(type)}` in `{name}`"
@@ -102,6 +102,8 @@ def mismatch_hint(c: Context, actual: Type, expected: Type) -> str | None:
         actual, expected = actual.args[0], expected.args[0]
     if actual.definition not in c.world.history_items or expected.kind in (Kind.BOOL, Kind.LIST):
         return None
+    if any(field.name == "result" and field.type == expected for field in actual.definition.variants[0].fields):
+        return "for what the calls gave, write `.map(.result)`, or `.result` after one call"
     why = _unfit(c, actual, expected) if _is_declared(c, expected) else None
     return f"{why}. " * bool(why) + record_hint(actual.definition.variants[0].fields, capital=bool(why))
 
@@ -121,7 +123,7 @@ def field_hint(c: Context, record: Definition, name: str) -> str | None:
         if any(field.name == name for field in c.solver.present(result.type).definition.variants[0].fields):
             return f"it is in the call's result: write `.result{'?' * (result.type.kind is Kind.OPTIONAL)}.{name}`"
     return (
-        c.world.history_items[record].lacking.get(name)
+        c.world.history_items[record].get(name)
         or hints.did_you_mean(name, names)
         or (f"it has {hints.listed(names)}" if names else "these calls share no parameter")
     )

@@ -41,7 +41,7 @@ def note_reads(owner: AgentRules, rule: tree.Rule) -> None:
         for field, span in read.items():
             _check_siblings(owner, history, field, span)
             if history.key:
-                _check_stored(owner.world, bodies, len(rule.histories), field, span)
+                _check_stored(owner.world, rule, history, field, span)
 
 
 def _check_siblings(owner: AgentRules, history: tree.History, field: Field, span: Span) -> None:
@@ -58,7 +58,7 @@ def _check_siblings(owner: AgentRules, history: tree.History, field: Field, span
             return
 
 
-def _check_stored(world: World, bodies: list[tree.Body], histories: int, field: Field, span: Span) -> None:
+def _check_stored(world: World, rule: tree.Rule, history: tree.History, field: Field, span: Span) -> None:
     if field.secret:
         world.error(f"`{field.name}` is a secret, and a history with `by` is stored", span, _NEVER_STORED)
         return
@@ -66,9 +66,11 @@ def _check_stored(world: World, bodies: list[tree.Body], histories: int, field: 
         message = f"a history with `by` is stored, and a store cannot hold `{field.name}`, of type `{field.type}`{why}"
         world.error(message, span, "leave out `by` and `within`, or read only plain data")
         return
-    holders = _holding_secrets(field.type)
-    given = _given(bodies, histories) if holders else set()
-    for node, wholes in _uses(world, bodies, set(holders)) if holders else ():
+    if not (holders := _holding_secrets(field.type)):
+        return
+    bodies = [body for body in rule.bodies() if history in body.histories]
+    given = _given(bodies, len(rule.histories))
+    for node, wholes in _uses(world, bodies, {*holders, history.item.definition}):
         found = [(whole.span, _secret_in(whole.type, holders)) for whole in wholes if not _is_in(whole, given)]
         match node:
             case tree.Part(target=target) if target.type.definition in holders and not _is_in(node, given):

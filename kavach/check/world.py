@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kavach.check import tree
-from kavach.check.history_items import Items
 from kavach.check.hosts import HostPattern
 from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
@@ -142,7 +141,7 @@ class World(Reporter):
         self.agent_nodes: dict[Agent, tuple[ast.Agent, Site]] = {}
         self.tools: list[tuple[ToolShape, Function]] = []
         self.history_calls: dict[ast.Call, tree.History | None] = {}  # each `earlier(…)` in a rule; None if it is wrong
-        self.history_items: dict[Definition, Items] = {}
+        self.history_items: dict[Definition, dict[str, str]] = {}  # for a call's record, why it lacks some fields
         self.can_spans: dict[Agent, Span] = {}
         self.uses_spans: dict[Function, Span] = {}
 

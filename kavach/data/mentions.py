@@ -36,7 +36,7 @@ _TOKEN = re.compile(
 )
 _LABELLED = re.compile(r"([^\W\d_]{2,}):([^\W\d][^:]*|\w[^:@]*@[^:]*)")  # `mailto:ann@x.com`, but not `host:8080`
 _BARE_HOST = re.compile(r"\w+://[^/]+/")
-_IBAN = re.compile(r"\b[a-z]{2}[0-9]{2}(?:[ \u00a0][a-z0-9]{4}\b){2,7}(?:[ \u00a0][a-z0-9]{1,3}\b)?")
+_IBAN = re.compile(r"\b[A-Za-z]{2}[0-9]{2}(?:[ \u00a0][A-Za-z0-9]{4}\b){2,7}(?:[ \u00a0][A-Za-z0-9]{1,3}\b)?")
 _MOST_MARKS = 30  # in a row. Putting more in order would take quadratic time
 
 

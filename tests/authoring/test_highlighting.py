@@ -8,7 +8,7 @@ from importlib.metadata import EntryPoint
 import pytest
 from pygments.token import Comment, Error, Keyword, Name, Operator, String
 
-from kavach.authoring.highlighting import CONTEXTUAL_KEYWORD, KavachLexer
+from kavach.authoring.highlighting import CONTEXTUAL_KEYWORD, HISTORY, KavachLexer
 from kavach.syntax.tokens import CONTEXTUAL, RESERVED
 from tests.command import ROOT
 
@@ -46,6 +46,15 @@ def test_both_know_a_contextual_word_by_what_follows():
     for word in CONTEXTUAL | {"eval", "idempotent"}:
         assert tokens(f'{word} "a"')[0] == (Keyword, word)
         assert tokens(f"{word} = 1")[0] == tokens(f"{word} in all")[0] == (Name, word)
+
+
+def test_both_know_a_history_from_a_function_of_that_name():
+    assert HISTORY in [rule["match"] for rule in WORD_RULES]
+    assert [tokens(text)[0][0] for text in ("earlier(Net)", "tried(shop.Bank)", "earlier(a)")] == [
+        Keyword,
+        Keyword,
+        Name,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """`kavach check --explain`."""
 
+import re
+
 from tests.desk import program, project
 
 SHOP = """
@@ -113,6 +115,41 @@ def test_an_agent_that_suggests_has_an_approval_on_every_call(kavach):
     project(kavach, rules="", settings="mode: AgentMode.Suggest")
     page = kavach("check", "--explain").out
     assert 'approval  always, by "operator", as the agent only suggests\n      open      NO LIMIT\n' in page
+
+
+TOOLS = """
+use std.assistant
+use std.workspace
+type E = Denied(reason: String)
+capability Shop {
+    fn find(id: String) -> Int ! E
+    fn refund(id: String, amount: Int, note: String, secret key: String) ! E
+    fn close(day: Int) ! E
+}
+fn refund(id: String, note: String) ! E { try Shop.refund(id, 5, note, "key") }
+agent Desk {
+    can Ai, Shop, Fs
+    limit Shop.refund { earlier(Shop.find).any(note => note.id == id and amount <= note.result) }
+    limit Shop.find { tried(Shop.refund, by: event.who, within: 1.days).len() < 3 and id != "" }
+    on help(who: String) -> String ! Error {
+        try Shop.close(1)
+        try ask(who, tools: [Shop.find, refund] + workspace.read_tools("."))
+    }
+}
+"""
+
+
+def test_it_shows_histories_and_the_arguments_of_tools_that_no_rule_reads(kavach):
+    kavach.write({"main.kav": TOOLS})
+    page = kavach("check", "main.kav", "--explain").out
+    rows = dict(re.findall(r"^    (\S+)\(.*\n((?:      .*\n)*)", page, re.M))
+    assert "forgets   limit totals, events, requests, histories with `by` when" in page
+    assert "history   in earlier(Shop.find), where rules read id, result\n" in rows["Shop.find"]
+    assert "tool      a model can make this call, and a rule reads each argument\n" in rows["Shop.find"]
+    assert "within: 1.days), where rules read only that it was made\n" in rows["Shop.refund"]
+    assert "tool      a model can make this call, and NO RULE READS note\n" in rows["Shop.refund"]
+    assert "NO RULE READS path\n" in rows["Fs.read_text"]
+    assert [name for name in rows if "a model can" not in rows[name]] == ["Ai.ask_with_tools", "Shop.close"]
 
 
 def test_a_program_with_errors_or_no_agent_has_no_page(kavach):

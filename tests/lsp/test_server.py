@@ -248,6 +248,22 @@ async def test_completion_of_a_capability_in_an_agent(editor):
     assert await editor.complete("capability Bank { fn pay(n: Int) }\nagent Desk {\n    can Bank.‸\n}\n") == {"pay"}
 
 
+async def test_histories_in_a_rule(editor):
+    def rule(text):
+        bank = "type E = Denied(reason: String)\ncapability Bank { fn pay(n: Int) -> Bool ! E }\n"
+        return f"{bank}agent Desk {{\n    can Bank\n    limit Bank {{\n        {text}\n    }}\n}}\n"
+
+    assert {"earlier", "tried"} <= await editor.complete(rule("not ‸"))
+    assert "earlier" not in await editor.complete(rule("true") + "print(‸)")
+    assert await editor.complete(rule("earlier(Bank.‸")) == {"pay"}
+    assert await editor.complete(rule("earlier(Bank.pay).any(c => c.‸")) == {"n", "result"}
+    assert await editor.complete(rule("tried(Bank.pay).any(.‸)")) == {"n"}
+    shown = await editor.hover(rule("ear‸lier(Bank.pay).len() > 0"))
+    assert "earlier(Bank.pay) -> [{ n: Int, result: Bool }]" in shown and "that succeeded" in shown
+    assert "result: Bool" in await editor.hover(rule("earlier(Bank.pay).any(.res‸ult)"))
+    assert (await editor.definition(rule("earlier(Bank.p‸ay).len() > 0"))).range.start.line == 1
+
+
 async def test_formatting(editor):
     whole = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 13))
     assert await editor.format('print( "😀" )') == [lsp.TextEdit(whole, 'print("😀")\n')]

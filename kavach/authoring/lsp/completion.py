@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from kavach.authoring.lsp.meanings import Meaning
 from kavach.authoring.lsp.workspace import Survey, Workspace
+from kavach.check.history_items import WORDS, Word
 from kavach.check.imports import is_public
 from kavach.check.members import MS_IN
 from kavach.check.names import Provided
@@ -60,9 +61,17 @@ def complete(workspace: Workspace, path: str, source: Source, offset: int) -> Ch
             choices = _of_value(survey, type)
         case None if not used and (not before.endswith(".") or before.endswith("..")):
             choices = dict.fromkeys(sorted(RESERVED))
+            choices |= {word: Word(word) for word in WORDS if _is_in_a_rule(survey, blank)}
             choices |= {n: survey.world.lookup(survey.module, n) for n in survey.world.names_in(survey.module)}
             choices |= {local.name: local for local in reversed(survey.index.scopes.get(blank, []))}
     return {name: meaning for name, meaning in choices.items() if name.isidentifier() and name != _BLANK}
+
+
+def _is_in_a_rule(survey: Survey, blank: Span) -> bool:
+    rules: list[ast.Node] = []
+    for node, _ in survey.world.agent_nodes.values():
+        rules += [*node.approvals, *[rule for limit in node.limits for rule in limit.rules]]
+    return any(part.span == blank for rule in rules for part in ast.walk(rule))
 
 
 def _word_length(text: str) -> int:

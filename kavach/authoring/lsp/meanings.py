@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kavach.authoring.lsp.workspace import Survey
 from kavach.authoring.reference.as_markdown import comment
+from kavach.check.history_items import Word
 from kavach.check.names import Overloads, Provided
 from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.tree import Local
@@ -12,9 +13,14 @@ from kavach.check.world import Module
 from kavach.syntax import ast
 from kavach.syntax.source import Span
 
-Meaning = Local | Field | Variant | Function | Constant | Definition | Module | Provided
+Meaning = Local | Field | Variant | Function | Constant | Definition | Module | Provided | Word
 
 _WORDS = {Kind.INTERFACE: "interface", Kind.CAPABILITY: "capability", Kind.AGENT: "agent"}
+_HISTORIES = {
+    "earlier": "This event's calls that succeeded, oldest first, each with its parameters and its `result`.",
+    "tried": "This event's calls that started, however they ended, oldest first, each with its parameters.",
+}
+_ACROSS_EVENTS = "With `by:` and `within:`, those of all recent events that have the same `by`."
 
 
 def meaning_at(survey: Survey, offset: int) -> tuple[Span, Meaning] | None:
@@ -50,6 +56,8 @@ def place_of(survey: Survey, meaning: Meaning) -> Span | None:
             return Span(meaning.files[0].source, 0, 0)
         case Provided():
             return meaning.owner.span
+        case Word():
+            return None
         case Variant():
             for file in survey.world.modules[meaning.owner.module].files:
                 for node in file.declarations:
@@ -61,6 +69,8 @@ def place_of(survey: Survey, meaning: Meaning) -> Span | None:
 
 def doc_of(meaning: Meaning) -> str:
     """As Markdown in which tags, links and images are only text."""
+    if isinstance(meaning, Word):
+        return f"{_HISTORIES[meaning.name]} {_ACROSS_EVENTS}"
     return "" if isinstance(meaning, Local | Module | Provided) else comment(meaning.doc, "kavach")
 
 
@@ -78,6 +88,11 @@ def signature(meaning: Meaning) -> str:
             return f"{meaning.owner.name}.{_variant(meaning)}"
         case Function():
             return _function(meaning)
+        case Word(name, history):
+            if history is None:
+                return f"{name}(Capability.method)"
+            fields = ", ".join(map(signature, history.item.definition.variants[0].fields))
+            return f"{name}({history.target}) -> [{{ {fields} }}]"
         case Provided(owner, name):
             rest = {"all": f"() -> [{owner.name}]", "parse": f"(text: String) -> {owner.name}?"}
             return f"fn {owner.name}.{name}{rest.get(name, f'(…) -> {owner.name}')}"

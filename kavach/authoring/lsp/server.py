@@ -15,6 +15,7 @@ from kavach import __version__
 from kavach.authoring.lsp.completion import complete
 from kavach.authoring.lsp.meanings import Meaning, doc_of, meaning_at, place_of, signature
 from kavach.authoring.lsp.workspace import Workspace
+from kavach.check.history_items import Word
 from kavach.check.names import Provided
 from kavach.check.symbols import Constant, Function
 from kavach.check.tree import Local
@@ -36,6 +37,7 @@ _KINDS: dict[type, lsp.CompletionItemKind] = {
     Field: lsp.CompletionItemKind.Field,
     Variant: lsp.CompletionItemKind.EnumMember,
     Function: lsp.CompletionItemKind.Function,
+    Word: lsp.CompletionItemKind.Function,
     Provided: lsp.CompletionItemKind.Function,
     Constant: lsp.CompletionItemKind.Constant,
     Module: lsp.CompletionItemKind.Module,
