@@ -169,12 +169,7 @@ def _start(
             if libraries := os.environ.get("LD_LIBRARY_PATH"):  # some builds of Python need it
                 options += ["--setenv", "LD_LIBRARY_PATH", libraries]
             orders = _orders(policy, command, _variables(policy, view, mounts, env), os.path.realpath(folder))
-            errors, writing = os.pipe()
-            errors_file = failing.enter_context(open(errors, "rb"))
-            setup.callback(os.close, writing)
-            target = {PIPE: writing, STDOUT: 1}.get(stderr, stderr)
-            if stderr == DEVNULL:
-                target = setup.enter_context(open(os.devnull, "wb")).fileno()
+            errors, target = _error_stream(stderr, failing, setup)
             launch = _Launch(bubblewrap, options, orders, target, setup)
             closing.enter_context(launch.line)
             launch.descriptors += mounts.descriptors
@@ -190,12 +185,22 @@ def _start(
             from kavach.sandbox.proxy import Proxy
 
             closing.callback(Proxy(policy.network, listeners).close)
-        if stderr == PIPE:
-            child.stderr = errors_file
-        else:
-            errors_file.close()
+        child.stderr = errors
         failing.pop_all()
         return child
+
+
+def _error_stream(stderr: int, failing: ExitStack, setup: ExitStack) -> tuple[BinaryIO | None, int]:
+    """Our end, if it is a pipe, and the command's. Descriptor 2 is bubblewrap's own until the command starts."""
+    if stderr == STDOUT:
+        return None, 1
+    if stderr == PIPE:
+        reading, target = os.pipe()
+        ours = failing.enter_context(open(reading, "rb"))  # noqa: SIM115
+    else:
+        ours, target = None, os.open(os.devnull, os.O_WRONLY) if stderr == DEVNULL else os.dup(stderr)
+    setup.callback(os.close, target)
+    return ours, target
 
 
 def _make_missing(policy: Policy, view: View, closing: ExitStack) -> None:

@@ -75,7 +75,7 @@ class Proxy:
                 unserved.pop_all()
 
     async def _serve(self, client: socket.socket, address: str, port: int) -> None:
-        with client, ExitStack() as sockets, suppress(OSError):
+        with client, ExitStack() as sockets, suppress(OSError, ValueError):
             sockets.callback(self._room.release)
             try:
                 if port:

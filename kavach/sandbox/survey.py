@@ -5,6 +5,7 @@ import socket
 import stat
 
 from kavach.sandbox import git, system
+from kavach.sandbox.installations import own_python
 from kavach.sandbox.paths import follow, held, home, is_in, names_in, upwards
 from kavach.sandbox.policy import Policy, is_dotenv
 from kavach.sandbox.search import Kind, find_protected, other_names, status_of
@@ -40,7 +41,8 @@ class Survey:
         for kind, path in self.finds:
             if _must_hide(kind, path):
                 self._protect(path, self.hidden)
-        for path in (*policy.read_only, *filter(None, map(system.program, ("bwrap", "git")))):
+        machinery = [own_python(), os.path.dirname(os.__file__), *filter(None, map(system.program, ("bwrap", "git")))]
+        for path in (*policy.read_only, *machinery):
             self._protect(path, self.read_only)
         self._protect_repositories()
         for route in view.granted.values():

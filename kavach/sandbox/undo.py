@@ -150,7 +150,7 @@ def _entry(path: str) -> Iterator[str]:
 
 def _move_away(entry: str, path: str) -> str:
     """It is renamed first, which needs no room. If it cannot be moved on from there, it keeps that name."""
-    name = f"set-aside-{os.urandom(4).hex()}"
+    name = f"{os.path.basename(path)[:40]}.set-aside-{os.urandom(4).hex()}"  # a `.env` stays hidden
     renamed = f"{os.path.dirname(entry)}/{name}"
     os.rename(entry, renamed)
     try:

@@ -78,6 +78,13 @@ def test_a_file_of_keys_that_the_user_saves_during_a_call_stays(site):
     assert (child.undone, site.read(".env")) == ([], "new")
 
 
+def test_a_file_that_cannot_be_moved_away_is_renamed_and_stays_hidden(site, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", site.write("../not-a-folder"))
+    assert site.run("echo key > .env").undone == (".env",)
+    assert [name.rpartition("-")[0] for name in site.names()] == [".env.set-aside"]
+    site.refuses("cat .env.*")
+
+
 def test_a_running_command_is_known_not_to_protect_a_file_that_was_replaced(site):
     site.write("a b/.env")
     with site.started("read _", keeps_files=True) as child:

@@ -117,11 +117,11 @@ def test_nothing_outlives_a_close(site):
 def test_nothing_outlives_a_killed_kavach(site):
     program = f"""import os
 from kavach.sandbox.child import Policy, start
-child = start(Policy(), ["sh", "-c", {DAEMONS + "; cat"!r}], {{}}, "/", stdin=0, stderr=2)
+child = start(Policy(), ["sh", "-c", {"echo alive >&2; " + DAEMONS + "; cat"!r}], {{}}, "/", stdin=0, stderr=2)
 child.stdout.readline()
 os.kill(os.getpid(), 9)"""
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as kavach:
-        assert kavach.wait() == -signal.SIGKILL
+        assert (kavach.stderr.readline(), kavach.wait()) == (b"alive\n", -signal.SIGKILL)
         assert select.select([kavach.stderr], [], [], 60)[0] and kavach.stderr.read() == b""
 
 
