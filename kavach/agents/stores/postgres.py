@@ -34,7 +34,14 @@ from kavach.agents.stores.rows import (
     Update,
 )
 from kavach.agents.stores.statements import COUNT_STOPPED, condition
-from kavach.agents.stores.upgrade import ADDED_COLUMNS, CASE_COLUMNS, CASE_INDEXES, FOR_OPERATING, carried_forward
+from kavach.agents.stores.upgrade import (
+    ADDED_COLUMNS,
+    CASE_COLUMNS,
+    CASE_INDEXES,
+    CONFINED_EVENTS,
+    FOR_OPERATING,
+    carried_forward,
+)
 
 FORMAT = 4
 _UPGRADES = {  # from each format to the next: statements, then scripts
@@ -47,7 +54,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
         ["postgres_2.sql", "postgres_totals.sql", "postgres_timelines_2.sql"],
     ),
     2: (FOR_OPERATING, ["postgres_3.sql", "postgres_rooms.sql"]),
-    3: (PAST_CALLS, ["postgres_histories.sql"]),
+    3: ([*PAST_CALLS, *CONFINED_EVENTS], ["postgres_histories.sql"]),
 }
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}

@@ -63,6 +63,7 @@ class EventRow(NamedTuple):
     parked_until: int = 0  # on one machine, while it is parked: when its wait ends by itself
     parked_as: str = ""  # and whether it is "waiting", "sleeping" or "paused"
     senders: str = ""  # if another agent's event sent it, the `hashes` of that one's `Subject`
+    confined: str = ""  # JSON: the folders and hosts to which its sender was confined. Empty if it was not
 
     @property
     def agent(self) -> str:
