@@ -69,6 +69,8 @@ class Histories:
         if word == "earlier" and self._has_two_results(target, node.span):
             return None
         history = tree.History(target, word, self._item(word, target, bool(named), node.span), name=target)
+        if len(methods := self._owner.shared(target)[0]) == 1:
+            history.optional = [param for param in methods[0].params if not param.required]
         history.text = on_one_line(node.span)
         within = ""
         if named:

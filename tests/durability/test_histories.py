@@ -20,7 +20,8 @@ EITHER = 'if id.contains("/") { try Bank.bonus(id) } else { try Bank.pay(id) }'
 
 def test_a_replay_brings_back_each_call_that_started_in_any_task(project):
     body = """
-        const _ = ["a", "no", "a", "b"].parallel_map(id => Bank.pay(id) catch "failed")
+        const _ = ["a", "no", "a"].parallel_map(id => Bank.pay(id) catch "failed")
+        const _ = try Bank.pay("b")
         const late = spawn Bank.pay("late")
         while not (try fs.read_text("ledger.txt")).contains("late") { time.sleep(5.ms) }
         late.cancel()
@@ -49,7 +50,9 @@ def test_a_fresh_try_that_goes_another_way_keeps_the_calls_that_it_leaves(projec
     project.install(desk('try Bank.pay("a")', OWN, "once by id"))
     project.set("decline-a")
     assert project.run("job").out == "failed: Declined\n"
-    project.install(desk('const _ = try Bank.pay("b")\nconst _ = try Bank.mark("m")\ntry Bank.bonus("a,b/r-b")', OWN, "once by id"))
+    project.install(
+        desk('const _ = try Bank.pay("b")\nconst _ = try Bank.mark("m")\ntry Bank.bonus("a,b/r-b")', OWN, "once by id")
+    )
     project.cut_off("mark m", "job")
     assert project.run("job").out == "r-a,b/r-b\n"
     assert project.rows(Entry) == []
@@ -59,9 +62,8 @@ def test_a_call_whose_arguments_are_lost_refuses_the_rules_that_read_them(projec
     project.install(desk('try Bank.pay("a")', once="once by id"))
     project.set("decline-a")
     project.run("job")
-    rules = OWN + "limit Bank.mark { tried(Bank.pay).len() == 2 }"
     body = 'const _ = try Bank.pay("b")\nconst _ = try Bank.mark("m")\ntry Bank.bonus("b/r-b")'
-    project.install(desk(body, rules, "once by id"))
+    project.install(desk(body, OWN, "once by id"))
     project.cut_off("mark m", "job")
     assert "`tried(Bank.pay)` has a call whose `id` cannot be read" in project.run("job").out
 
@@ -103,7 +105,7 @@ def test_an_event_on_an_earlier_version_is_judged_by_todays_histories(project):
 
     install('const _ = try Shop.find("x")\nconst _ = try Bank.mark("m")\ntry Bank.pay("x")', "", "")
     project.cut_off("mark m", "job")
-    rule = 'limit Bank.pay { earlier(Shop.find).any(o => o.id == id and o.size == 3 and o.result.size == 3) }'
+    rule = "limit Bank.pay { earlier(Shop.find).any(o => o.id == id and o.size == 3 and o.result.size == 3) }"
     install('const _ = try Shop.find("y")\ntry Bank.pay("y")', ", size: Int = 3", rule)
     assert project.run("job").out == "r-x\n"
 
@@ -121,7 +123,7 @@ def test_a_path_is_where_its_link_led_when_the_call_was_made(project):
 
 def test_an_argument_from_a_variable_that_has_changed_is_not_taken_for_the_new_value(project):
     rules = "can Bank, Env\nlimit Bank.bonus { earlier(Bank.pay).any(p => p.id == id) }"
-    body = 'const who = cli.env("WHO") ?? ""\nconst _ = try Bank.pay(who)\nconst _ = try Bank.mark("m")\ntry Bank.bonus(who)'
+    body = 'const who = try env("WHO")\nconst _ = try Bank.pay(who)\nconst _ = try Bank.mark("m")\ntry Bank.bonus(who)'
     project.install(desk(body, rules))
     project.env["WHO"] = "first-payee"
     project.cut_off("mark m", "a")
@@ -155,7 +157,7 @@ agent Desk {
     limit Vault.open { tried(Vault.open, by: event.user, within: 1.days).all(o => o.what != what) }
     limit Bank.pay { earlier(Vault.open, by: event.user, within: 1.days).any(o => o.result.1.name == id) }
     on job(user: String, secret key: String) -> String ! Error {
-        const _ = Vault.open("box {cli.env("BOX") ?? ""}", key) catch e => { return "{e}" }
+        const _ = Vault.open("box {try env("BOX")}", key) catch e => { return "{e}" }
         try Bank.pay("ann")
     }
 }

@@ -18,13 +18,14 @@ class PastCall(NamedTuple):
     spelling: str  # a hash of that value as it is
     same: str  # as in an `Entry`
     exact: str
-    began: int  # when its first attempt started. A history is in the order of this, and then of `number`
+    began: int  # when its first attempt started. `tried` is in the order of this, and then of `number`
     number: int
     at: int  # when its last attempt started, from which `within` counts
     until: int  # when it may be dropped
     size: int  # of `arguments` and `result`, in bytes
     arguments: str  # JSON
     result: str = ""  # JSON, once it has succeeded, if an `earlier` reads the history
+    ended: int = 0  # when it did. `earlier` is in the order of this, and then of `number`
 
 
 class Found(NamedTuple):
@@ -49,7 +50,7 @@ PAST_CALLS = [  # the table, which SQLite's format 5 and PostgreSQL's 4 add
     "CREATE TABLE past_calls (id text PRIMARY KEY, event bigint NOT NULL, call text NOT NULL, history text NOT NULL,"
     " key text NOT NULL, spelling text NOT NULL, same text NOT NULL, exact text NOT NULL, began bigint NOT NULL,"
     " number bigint NOT NULL, at bigint NOT NULL, until bigint NOT NULL, size bigint NOT NULL,"
-    " arguments text NOT NULL, result text NOT NULL)",
+    " arguments text NOT NULL, result text NOT NULL, ended bigint NOT NULL)",
     "CREATE INDEX past_calls_by_key ON past_calls (key, at)",
     "CREATE INDEX past_calls_by_event ON past_calls (event)",
     "CREATE INDEX past_calls_by_end ON past_calls (until)",

@@ -29,10 +29,11 @@ class Past:
     """One call in a history."""
 
     id: str
-    order: tuple[int, int, str]
+    began: tuple[int, int]  # its place in `tried`
     size: int  # in bytes
     arguments: Fields
     result: Fields | None = None  # once it has succeeded
+    ended: tuple[int, int] = (0, 0)  # its place in `earlier`
     at: int = 0  # from which `within` counts
     spelling: str = ""  # as in a `PastCall`
     row: int = 0  # a hash of the row that it was read from
@@ -55,8 +56,11 @@ class Listing:
         self._make = current_machine().record_class(variant)
         place = place_of(history.target)
         self._place = self._names.index(place) if place in history.fields else None
-        for past in sorted(calls, key=lambda past: past.order):
+        for past in sorted(calls, key=self._order):
             self.add(past)
+
+    def _order(self, past: Past) -> tuple[int, int, str]:
+        return *(past.ended if self._is_earlier else past.began), past.id
 
     def add(self, past: Past) -> None:
         arguments, result = past.arguments, past.result if self._is_earlier else None
@@ -73,15 +77,15 @@ class Listing:
                 last[self._place] = places[-1].text
         if flaw := self._flaw(arguments, result):
             self.flaws[past.id] = flaw
-        index = bisect_left(self._orders, past.order)
-        self._orders.insert(index, past.order)
+        index = bisect_left(self._orders, order := self._order(past))
+        self._orders.insert(index, order)
         self.first.insert(index, first)
         self.last.insert(index, last)
 
     def remove(self, past: Past) -> None:
         if self._is_earlier and past.result is None:
             return
-        index = bisect_left(self._orders, past.order)
+        index = bisect_left(self._orders, self._order(past))
         self.doubles -= self.first[index] is not self.last[index]
         del self._orders[index], self.first[index], self.last[index]
         self.flaws.pop(past.id, None)

@@ -21,6 +21,7 @@ class Kept:
         first, earlier = histories[0], [history for history in histories if history.word == "earlier"]
         self.histories = histories
         self.name, self.target, self.key, self.event = first.name, first.target, first.key, first.event
+        self.optional = {param.name: param for param in first.optional}
         self.has_earlier = bool(earlier)
         self.read = {name for history in histories for name in history.fields}
         fields = {field.name: field for history in histories for field in history.item.definition.variants[0].fields}

@@ -57,13 +57,15 @@ class EventHistory:
 
     def put(self, entry: Entry, found: list[Identity], arguments: Fields, result: Fields | None = None) -> Past:
         """It takes the place of an earlier attempt, and keeps that one's result unless it has another."""
-        before = self.find(entry, found)
-        id = before.id if before else f"{found[0].call} {found[0].exact}"
-        result = result or (before.result if before else None)
-        size = size_of([*arguments.values.values(), *(result.values.values() if result else ())])
-        self._add(
-            found[0], past := Past(id, before.order if before else (0, entry.number, id), size, arguments, result)
-        )
+        if before := self.find(entry, found):
+            past = Past(before.id, before.began, 0, arguments, before.result, before.ended)
+        else:  # it follows the calls that its step has made in earlier runs
+            began = entry.number, len(self._made_by.get(found[0][:2], ()))
+            past = Past(f"{found[0].call} {found[0].exact}", began, 0, arguments)
+        if result:
+            past.result, past.ended = result, (entry.turn or 0, 0)
+        past.size = size_of([*arguments.values.values(), *(past.result.values.values() if past.result else ())])
+        self._add(found[0], past)
         return past
 
     def _add(self, identity: Identity, past: Past) -> None:
@@ -105,7 +107,7 @@ class EventHistory:
                 saved = self._saver.arguments(kept, Fields(values, {}, given.masked, given.places))
                 who = self._identities[past.id]
                 about = past.id, who.event, who.call, kept.name, "", "", who.same, who.exact
-                row = PastCall(*about, 0, past.order[1], 0, 0, past.size, saved)
+                row = PastCall(*about, *past.began, 0, 0, past.size, saved)
                 journal.put(self._entry(past.id)._replace(outcome=json.dumps(row)))
 
     def unjournal(self, past: Past) -> None:

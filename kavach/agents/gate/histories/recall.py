@@ -257,15 +257,15 @@ class Recall:
 
     def end(self, value: Value, has_succeeded: bool) -> None:
         """Is committed with the outcome."""
-        self._undoing = []
+        self._undoing, now = [], self._all.storage.now()
         for kept in self._stored if has_succeeded else ():
             row = self._rows.get(kept)
             if row and not kept.has_earlier:
                 continue
-            if found := (row, row) if row else self._row(kept, self._all.storage.now()):
+            if found := (row, row) if row else self._row(kept, now):
                 result = values.result_of(kept, value, is_to_store=True)
                 saved = self._all.saver.result(kept, result) if kept.has_earlier else ""
-                self._write(kept, found[0]._replace(result=saved), found[1])
+                self._write(kept, found[0]._replace(result=saved, ended=now), found[1])
 
     # The event's own histories, which change at the same points of a run and of its replay
 

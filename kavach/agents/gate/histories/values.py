@@ -153,7 +153,8 @@ def load(kept: Kept, row: PastCall, lasting: Masks) -> Past:
     """It never fails: a field that cannot be read is a flaw, for the rules that read it."""
     arguments = _load(kept, row.arguments, kept.params, lasting)
     result = _load(kept, row.result, [kept.result] if kept.result else [], lasting) if row.result else None
-    return Past(row.id, (row.began, row.number, row.id), row.size, arguments, result, row.at, row.spelling, hash(row))
+    began, ended = (row.began, row.number), (row.ended, row.number)
+    return Past(row.id, began, row.size, arguments, result, ended, row.at, row.spelling, hash(row))
 
 
 def _load(kept: Kept, text: str, wanted: Sequence[Field], lasting: Masks) -> Fields:
@@ -198,10 +199,10 @@ def from_trees(kept: Kept, wanted: Sequence[Field], trees: Mapping[str, Tree], n
                 fields.flaws[name] = panic.message
         elif names is None or name in had or name == RESULT:
             fields.flaws[name] = "it was not kept"
-        elif gone or field.required:  # its default would falsify one that was only renamed
+        elif gone or name not in kept.optional:  # its default would falsify one that was only renamed
             fields.flaws[name] = "the call had no such argument"
         else:
-            fields.values[name] = machine.default(field) if field.has_default else None
+            fields.values[name] = machine.default(param) if (param := kept.optional[name]).has_default else None
     return fields
 
 
