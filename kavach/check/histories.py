@@ -35,19 +35,18 @@ class Histories:
         self._items: dict[tuple[str, str, bool], Type] = {}
         self.spans: dict[tree.History, Span] = {}  # where each is first written
 
-    def parameters(self, rule: tree.Rule, parts: list[ast.Expr], own: list[str]) -> list[Field]:
+    def parameters(self, rule: tree.Rule, nodes: list[ast.Node], own: list[str]) -> list[Field]:
         """Fills in `rule.histories`. `own` are the names of the agent's and the call's parameters."""
-        for word, node in self._written(parts, own):
+        for word, node in self._written(nodes, own):
             history = self._history(rule, word, node)
             self._world.history_calls[node] = history
             if history and history not in rule.histories:
                 rule.histories.append(history)
         return [Field(history.text, list_of(history.item), self.spans[history]) for history in rule.histories]
 
-    def _written(self, parts: list[ast.Expr], own: list[str]) -> list[tuple[_Word, ast.Call]]:
+    def _written(self, nodes: list[ast.Node], own: list[str]) -> list[tuple[_Word, ast.Call]]:
         """A name that the program declares comes first."""
         found: list[tuple[_Word, ast.Call]] = []
-        nodes = [node for part in parts for node in ast.walk(part)]
         hidden: set[ast.Node] = set()
         for node in nodes:
             match node:
@@ -71,7 +70,7 @@ class Histories:
         history = tree.History(target, word, self._item(word, target, bool(named), node.span), name=target)
         if len(methods := self._owner.shared(target)[0]) == 1:
             history.optional = [param for param in methods[0].params if not param.required]
-        history.text = on_one_line(node.span)
+        history.text = on_one_line(node.span.text)
         within = ""
         if named:
             if not self._add_key(history, rule, named["by"], named["within"]):

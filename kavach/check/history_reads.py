@@ -93,7 +93,7 @@ def _uses(
     seen = set(pending)
     for body, types in pending:
         for node in tree.walk(body):
-            yield node, [value for value in _wholes(node) if any(map(value.type.mentions, types))]
+            yield node, [value for value in _wholes(world.program, node) if any(map(value.type.mentions, types))]
             if isinstance(node, tree.LoadConstant):
                 reached = [(world.program.constants.get(node.constant), frozenset(watched))]
             elif isinstance(node, tree.Call | tree.FunctionValue):
@@ -108,7 +108,7 @@ def _uses(
                 pending.append(step)
 
 
-def _wholes(node: tree.Node) -> list[tree.Expr]:
+def _wholes(program: tree.Program, node: tree.Node) -> list[tree.Expr]:
     """The values that this node compares, hashes or prints."""
     match node:
         case tree.Compare() if not any(isinstance(each, tree.Value) for each in node.operands):  # as in `== none`
@@ -117,6 +117,8 @@ def _wholes(node: tree.Node) -> list[tree.Expr]:
             return node.parts
         case tree.MakeMap():
             return node.items[::2]
+        case tree.Construct(variant=variant) if variant.owner.params and variant.owner in program.methods:
+            return node.values  # its methods can be reached through an interface, where the type argument is not known
         case tree.Index():
             return [node.index]
         case tree.Call(function=function) | tree.FunctionValue(function=function) if function.in_library:
@@ -126,8 +128,8 @@ def _wholes(node: tree.Node) -> list[tree.Expr]:
 
 
 def _looks_into(function: Function, param: Definition) -> bool:
-    """A list's own methods only move their items about, unless a bound says more."""
-    is_container = function.owner is not None and function.owner.kind in (Kind.LIST, Kind.OPTIONAL)
+    """The methods of lists and maps only move their items about, unless a bound says more."""
+    is_container = function.owner is not None and function.owner.kind in (Kind.LIST, Kind.MAP, Kind.OPTIONAL)
     return bool(param.bounds) or not is_container
 
 

@@ -1,15 +1,13 @@
 """An agent's `model`, `settings`, `limit`s, `approve`s and `once by`s."""
 
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from kavach.check import hints, tree
 from kavach.check.annotations import find_definition, is_built_in_capability
 from kavach.check.bounds import why_not
 from kavach.check.context import Context
-from kavach.check.histories import Histories
-from kavach.check.history_reads import note_reads
-from kavach.check.history_warnings import warn_of_misses
+from kavach.check.history_items import WORDS
 from kavach.check.once_keys import written_key
 from kavach.check.passes import Build, pure
 from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name, capability_of, is_under
@@ -22,6 +20,9 @@ from kavach.check.written import on_one_line
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic, Note
 from kavach.syntax.source import Span
+
+if TYPE_CHECKING:
+    from kavach.check.histories import Histories
 
 WINDOWS = ("minute", "hour", "day", "week", "month", "event")
 R = TypeVar("R", bound=tree.Rule)
@@ -37,7 +38,7 @@ class AgentRules:
         self.reach = reach
         self.check = check
         self.rules = world.program.rules[agent] = tree.Rules()
-        self.histories = Histories(self)
+        self._histories: Histories | None = None
 
     def run(self) -> None:
         node, rules, library_type = self.node, self.rules, self.world.library_type
@@ -60,6 +61,9 @@ class AgentRules:
             else:
                 self.approval(target, approval)
         for ruling in [each for each in [*rules.limits, *rules.approvals] if each.histories]:
+            from kavach.check.history_reads import note_reads
+            from kavach.check.history_warnings import warn_of_misses
+
             note_reads(self, ruling)
             warn_of_misses(self, ruling)
         for written in node.handlers:
@@ -165,13 +169,16 @@ class AgentRules:
     def scope(self, rule: tree.Rule, parts: list[ast.Expr | None]) -> list[Field]:
         """The parameters of a rule's bodies. Fills in its `params`, `event` and `histories`."""
         methods, shared = self.shared(rule.target)
-        histories = self.histories.parameters(
-            rule, [*filter(None, parts)], [*shared, *[p.name for p in self.agent.params]]
-        )
         own = ["count", "sum", "tokens", "cost", "held", "event", *[p.name for p in self.agent.params]]
         params: dict[str, Field] = {}
         event: dict[str, Field] = {}
         nodes = [node for part in parts if part for node in ast.walk(part)]
+        histories = []
+        if any(isinstance(node, ast.Variable) and node.name in WORDS for node in nodes):
+            from kavach.check.histories import Histories
+
+            self._histories = self._histories or Histories(self)
+            histories = self._histories.parameters(rule, nodes, [*shared, *[p.name for p in self.agent.params]])
         in_history = {inner for node in nodes if node in self.world.history_calls for inner in ast.walk(node)}
         for node in [node for node in nodes if node not in in_history]:
             match node:
@@ -236,7 +243,7 @@ class AgentRules:
         return Field(name.text, found[0].type if found else UNKNOWN, name.span, secret=any(p.secret for p in found))
 
     def limit(self, target: str, node: ast.Rule) -> None:
-        limit = tree.Limit(target, on_one_line(node.span), [], [])
+        limit = tree.Limit(target, on_one_line(node.span.text), [], [])
         params = self.scope(limit, [node.condition, node.key])
         measured = _measured(node.condition, target.partition(".")[0] == "Ai")
         named = {p.name for p in params}
@@ -298,9 +305,9 @@ class AgentRules:
         return limit
 
     def approval(self, target: str, node: ast.Approve) -> None:
-        text = on_one_line(node.condition.span) if node.condition else ""
+        text = on_one_line(node.condition.span.text) if node.condition else ""
         approval = tree.Approval(target, text, [], [])
-        approval.written = on_one_line(node.span._replace(start=node.target[-1].span.end))
+        approval.written = on_one_line(node.span._replace(start=node.target[-1].span.end).text)
         params = self.scope(approval, [node.condition, node.count, node.role, node.limit])
         approval.role = self.formula("a role", node.role, params, STRING)
         if node.count:

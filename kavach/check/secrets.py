@@ -9,6 +9,7 @@ from collections import deque
 
 from kavach.check import tree
 from kavach.check.secret_entries import mark_secret_entries
+from kavach.check.secret_literals import hide_secret_literals
 from kavach.check.symbols import Constant, Dispatch, Function
 from kavach.check.types import NEVER, UNIT, Field, Kind
 from kavach.check.world import Facts, Reporter, World
@@ -51,6 +52,7 @@ def check_secrets(world: World) -> None:
         if flow.gives_secret and isinstance(owner, Function) and owner in world.program.displays.values():
             world.error("`display` would print a secret", owner.span, _REVEAL)
     mark_secret_entries(world, [facts.body for facts in bodies if facts.body])
+    hide_secret_literals(world.program)
 
 
 class _Flow(Reporter):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from kavach.syntax import ast
-    from kavach.syntax.source import Span
 
 Tokens = list[str | list[str]]
 """The words of an expression. One that reads a parameter is its owner and its name."""
@@ -23,9 +22,9 @@ class Counts(NamedTuple):
     key_type: str
 
 
-def on_one_line(span: Span) -> str:
+def on_one_line(code: str) -> str:
     """As written, but for its line breaks."""
-    return " ".join([line.strip() for line in span.text.strip().split("\n")])
+    return " ".join([line.strip() for line in code.strip().split("\n")])
 
 
 def tokens_of(node: ast.Expr, read: Mapping[int, list[str]]) -> Tokens:

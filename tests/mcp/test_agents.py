@@ -14,6 +14,7 @@ agent Desk {
     limit Mcp.call {
         server == "shop" and tool != "hang"
         arguments["text"].text() != "forbidden"
+        arguments["text"].text() != "second" or earlier(Mcp.call).any(c => c.tool == "echo" and c.result == "hi")
     }
 
     on chat() -> String ! Error {
@@ -46,11 +47,15 @@ def test_a_model_calls_through_the_gate_in_kavach_test(kavach, desk, rough):
     desk(
         test="""
         test "tools" with Ai = ai.Script([
+            ai.call("shop_echo", ["text": "second"]),
             ai.calls([ai.call("shop_echo", ["text": "hi"]), ai.call("shop_fail", "")]),
             ai.calls([ai.call("shop_echo", ["text": "forbidden"]), ai.call("shop_hang", "")]),
+            ai.call("shop_echo", ["text": "second"]),
             ai.text("Done."),
         ]) {
-            const results = (try Desk.start().chat()).lines()
+            const all = (try Desk.start().chat()).lines()
+            const results = all.skip(1)
+            assert all[0].starts_with("true") and all[0].contains("earlier(Mcp.call)") and all[5] == "false second"
             assert results[0] == "false hi"
             assert results[1].starts_with("true") and results[1].contains("no such order")
             assert results[2].starts_with("true") and results[2].contains("limit broken: arguments")
@@ -59,7 +64,7 @@ def test_a_model_calls_through_the_gate_in_kavach_test(kavach, desk, rough):
     )
     code, out, err = kavach("test")
     assert code == 0, out + err
-    assert rough.noted("requests").count("tools/call") == 2
+    assert rough.noted("requests").count("tools/call") == 3
 
 
 def test_the_audit_log_names_the_calls_and_hides_the_secrets(kavach, desk):
