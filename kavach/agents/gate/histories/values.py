@@ -192,11 +192,10 @@ def from_trees(kept: Kept, wanted: Sequence[Field], trees: Mapping[str, Tree], n
         if name in trees:
             try:
                 _take(fields, name, machine.local(_WithoutSecrets).decode(field.type, trees[name]))
-            except codec.Mismatch as mismatch:
-                where = f" at `{mismatch.path}`" if mismatch.path else ""
-                fields.flaws[name] = f"it is no `{field.type}`: expected {mismatch.expected}{where}"
-            except Panic as panic:  # in a default or an invariant
-                fields.flaws[name] = panic.message
+            except codec.Mismatch as mismatch:  # a model may be shown a flaw, and a path can hold a map's keys
+                fields.flaws[name] = f"it is no `{field.type}`: expected {mismatch.expected}"
+            except Panic:  # whose message may quote the value
+                fields.flaws[name] = f"a default or an invariant of `{field.type}` panics on it"
         elif names is None or name in had or name == RESULT:
             fields.flaws[name] = "it was not kept"
         elif gone or name not in kept.optional:  # its default would falsify one that was only renamed
