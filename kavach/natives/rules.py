@@ -10,7 +10,10 @@ from kavach.natives.registry import native
 def equals(left: str | None, right: str | None) -> bool:
     if left is None or right is None or left == right:
         return left == right
-    return any(place.equals(other) for text, other in ((left, right), (right, left)) if (place := judged(text)))
+    one, other = judged(left), judged(right)
+    if one and other:  # each is where it led when its call was made
+        return not one.names.isdisjoint(other.names)
+    return one.equals(right) if one else other is not None and other.equals(left)
 
 
 @native("place_is_among")

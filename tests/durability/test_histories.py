@@ -204,3 +204,21 @@ def test_a_full_history_refuses_until_it_has_room_and_a_running_agent_sees_it_ed
     project.unset("hold-m")
     out = run.end().out
     assert "limit broken" in out and out.endswith(" r-a\n")
+
+
+def test_a_call_in_flight_whose_variable_has_changed_is_not_forgotten(project):
+    rules = 'can Bank, Env\nlimit Bank.pay { tried(Bank.mark).all(m => m.id != "first") }'
+    project.install(desk('const _ = try Bank.mark(try env("WHO"))\ntry Bank.pay(id)', rules))
+    project.env["WHO"] = "first"
+    project.cut_off("mark first", "a")
+    project.env["WHO"] = "other"
+    assert "`tried(Bank.mark)` has a call whose `id` cannot be read" in project.run("a").out
+
+
+def test_a_safe_repeat_completes_though_its_rules_can_no_longer_be_judged(project):
+    rules = f'can Bank\napprove Bank.mark when tried(Bank.pay, {BY}).any(p => p.id == "x") by "owner"'
+    project.install(desk('const _ = try Bank.pay(id)\ntry Bank.mark("m")', rules))
+    project.cut_off("mark m", "a")
+    project.change(Update(PastCall, {"event": 1}, {"arguments": "damaged"}))
+    repeated, new = project.run("a", "b").out.splitlines()
+    assert repeated == "r-m" and "cannot be read: it is damaged" in new

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.past_calls import MOST_BYTES, PastCall
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import (
     Answer,
@@ -227,3 +228,17 @@ def test_a_reader_never_sees_half_a_commit(connect):
 def test_rows_are_found_by_what_a_column_does_not_begin_with(store):
     store.commit([event(id, once=once) for id, once in enumerate([None, "served as 1", "sent as 1", "served"], 1)])
     assert [row.id for row in store.find(EventRow, handler="job", once=NotBeginning("served as "))] == [1, 3, 4]
+
+
+def test_a_history_is_read_by_its_name_key_and_time_unless_it_is_too_large(store):
+    def call(id, history="Bank.pay", key="ann", at=20, size=10):
+        return PastCall(id, 1, "1-1", history, key, key, "", "", at, 0, at, at, size, "{}")
+
+    store.commit([call("a"), call("old", at=10), call("other key", key="bob"), call("other name", history="Bank")])
+    found = store.past_calls("Bank.pay", "ann", 10, "")
+    assert (found.calls, found.rows) == (1, [call("a")])
+    store.commit([ended := call("a")._replace(result="{}"), large := call("b", size=MOST_BYTES - 10)])
+    found = store.past_calls("Bank.pay", "ann", 10, found.seen)
+    assert (found.calls, sorted(found.rows)) == (2, [ended, large])
+    store.commit([call("c", size=1)])
+    assert store.past_calls("Bank.pay", "ann", 10, found.seen).rows is None

@@ -213,9 +213,10 @@ class Admission:
         try:
             needs = [self.asking.tool.need] if self.asking.tool else self._reading.needs()
         except Refused as refusal:
-            if self._mode != "Observe":
+            if self._mode != "Observe" and not self._is_safe_repeat:
                 raise
-            needs, self._objections[str(refusal)] = [], None
+            needs = []
+            self._enforce([] if self._is_safe_repeat else [str(refusal)])
         if self._mode == "Observe":
             self._objections |= dict.fromkeys([f"it needs approval by {with_why(n.role, n.why)}" for n in needs])
             return []

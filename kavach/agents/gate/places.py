@@ -9,8 +9,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar, cast
 
 from kavach.interp.running import current, current_machine, task_folder
+
+T = TypeVar("T")
 
 
 class Place(ABC):
@@ -18,6 +21,7 @@ class Place(ABC):
 
     def __init__(self, text: str) -> None:
         self.text = (text + " ")[:-1]  # a copy, as `judged` knows it by identity
+        self.names = {text}  # two places that share one of these are equal
 
     @abstractmethod
     def equals(self, other: str) -> bool: ...
@@ -36,14 +40,21 @@ Known = Mapping[int, Place]
 """Places by the `id` of their texts."""
 
 
-class _Judged(dict[object, Sequence[Known]]):
-    """By task, the places with which a rule is being worked out: its call's, and those in its histories."""
+class _Judging(NamedTuple):
+    """A rule while it is worked out."""
+
+    known: Sequence[Known]  # the place of its call, and those in its histories
+    looked_up: dict[tuple[Callable[[str], Any], str], Any]
+
+
+class _Judged(dict[object, _Judging]):
+    """By task."""
 
 
 @contextmanager
 def judging(known: Sequence[Known]) -> Iterator[None]:
     places, task = current_machine().local(_Judged), current()
-    places[task] = known
+    places[task] = _Judging(known, {})
     try:
         yield
     finally:
@@ -52,10 +63,19 @@ def judging(known: Sequence[Known]) -> Iterator[None]:
 
 def judged(text: str) -> Place | None:
     """The place, if this is the very text that the running rule was given for it."""
-    for known in current_machine().local(_Judged).get(current(), ()):
+    judging = current_machine().local(_Judged).get(current())
+    for known in judging.known if judging else ():
         if place := known.get(id(text)):
             return place
     return None
+
+
+def _once(read: Callable[[str], T], text: str) -> T:
+    """A rule may test each place in a history against the same text, which is then read only once."""
+    found = current_machine().local(_Judged)[current()].looked_up
+    if (read, text) not in found:
+        found[read, text] = read(text)
+    return cast(T, found[read, text])
 
 
 def read_path(path: str, follows_link: bool) -> list[Place]:
@@ -69,7 +89,11 @@ def read_path(path: str, follows_link: bool) -> list[Place]:
     real = as_listed(os.path.join(os.path.realpath(parent), name)) if is_entry else _real(whole)
     is_folder = path.endswith(os.sep) or os.path.isdir(real)
     texts = ["." if real == folder else real.removeprefix(os.path.join(folder, "")), os.path.normpath(path)]
-    return [_Path(text, folder, is_folder) for text in dict.fromkeys(texts)]
+    return _paths(list(dict.fromkeys(texts)), folder, is_folder)
+
+
+def _paths(texts: list[str], folder: str, is_folder: bool) -> list[Place]:
+    return [_Path(text, texts[0], folder, is_folder) for text in texts]
 
 
 def saved_path(places: Sequence[Place]) -> list[str]:
@@ -79,7 +103,7 @@ def saved_path(places: Sequence[Place]) -> list[str]:
 
 
 def restored_path(saved: list[str]) -> list[Place]:
-    return [_Path(text, saved[0], bool(saved[1])) for text in saved[2:]]
+    return _paths(saved[2:], saved[0], bool(saved[1])) if saved else []
 
 
 def _real(path: str) -> str:
@@ -107,17 +131,17 @@ def _caseless(name: str) -> str:
 class _Path(Place):
     """A text that it is tested against may be relative or absolute, and lead through links."""
 
-    def __init__(self, text: str, folder: str, is_folder: bool) -> None:
+    def __init__(self, text: str, real: str, folder: str, is_folder: bool) -> None:
         super().__init__(text)
         self._folder = folder
         self._absolute = os.path.normpath(os.path.join(folder, text))
+        self.names = {self._absolute, os.path.normpath(os.path.join(folder, real))}
         self._end = os.sep * is_folder
 
     def _meanings(self, path: str) -> set[str]:
         if "\0" in path:
             return set()
-        whole = os.path.join(self._folder, path)
-        return {os.path.normpath(whole), _real(whole)}
+        return _once(_as_written_and_real, os.path.join(self._folder, path))
 
     def equals(self, other: str) -> bool:
         return bool(other) and self._absolute in self._meanings(other)
@@ -148,6 +172,10 @@ class _Path(Place):
         return self._absolute[max(len(self._folder) + 2 - len(part), 0) :]
 
 
+def _as_written_and_real(path: str) -> set[str]:
+    return {os.path.normpath(path), _real(path)}
+
+
 def _has_a_name(text: str) -> bool:
     """A test for `/` or `..` alone asks about the spelling: whether it leaves the folder, or has any in it."""
     return bool(text.strip("./"))
@@ -169,11 +197,11 @@ class _Url(Place):
         self._spell = spell
 
     def equals(self, other: str) -> bool:
-        return self._spell(other) == self.text
+        return _once(self._spell, other) == self.text
 
     def starts_with(self, prefix: str) -> bool:
         more = "x" * (prefix.count("/") > 2)  # its last name may be unfinished, as in `/.`
-        start = None if "#" in prefix else self._spell(prefix + more)
+        start = None if "#" in prefix else _once(self._spell, prefix + more)
         return start is not None and self.text.startswith(start.removesuffix(more))
 
     def ends_with(self, suffix: str) -> bool:

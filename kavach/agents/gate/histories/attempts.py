@@ -36,4 +36,11 @@ def identities(entry: Entry, case: Case | None = None) -> list[Identity]:
         return [own]
     first = first_step_of(case_id)
     found = [Identity(*first, entry.same, entry.exact), own]
-    return [*found, Identity(*first, case.same, case.exact)] if case else found
+    if case and not has_variables(entry):  # its hashes differ only because its method has been edited
+        found.append(Identity(*first, case.same, case.exact))
+    return found
+
+
+def has_variables(entry: Entry) -> bool:
+    """Whether its arguments hold text from `env` or a key, so that a later run may make the step with others."""
+    return entry.digest != entry.exact

@@ -12,7 +12,7 @@ import json
 from collections.abc import Collection, Iterable
 
 from kavach.agents.digests import hashed
-from kavach.agents.gate.histories.attempts import Identity, identities
+from kavach.agents.gate.histories.attempts import Identity, has_variables, identities
 from kavach.agents.gate.histories.calls import Calls, Fields, Past
 from kavach.agents.gate.histories.kept import Kept
 from kavach.agents.gate.histories.values import Saver, load, size_of, unknown
@@ -82,6 +82,9 @@ class EventHistory:
     def replay(self, entry: Entry, arguments: Fields) -> None:
         """The replay has come to a call that an earlier run started."""
         known = self.find(entry, found := identities(entry))
+        may_differ = entry.state != "ended" and has_variables(entry)
+        if known and may_differ and not any(map(self._identities[known.id].is_one_with, found)):
+            return self.part_from(entry.key)  # a variable has changed, so it will be made with other arguments
         if known and known.id in self._journaled and known.arguments.places:
             arguments.places = known.arguments.places
         self.note(entry, self.put(entry, found, arguments))
