@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.agents.settings import Deployment
 from kavach.check.symbols import Dispatch, Grant
@@ -25,12 +25,23 @@ if TYPE_CHECKING:
 FileGuard = Callable[[Handler], Handler]
 
 
+class OffLimits(NamedTuple):
+    """The absolute paths that no handler, workspace tool or sandboxed child may use. A path need not exist."""
+
+    secret_files: tuple[str, ...] = ()  # neither read nor written
+    secret_folders: tuple[str, ...] = ()
+    code_files: tuple[str, ...] = ()  # not written, as a later run reads them as code or settings
+    code_folders: tuple[str, ...] = ()
+
+
 class AgentContext:
     """What the agents of one run share. Whoever starts the run fills in `machine.local(AgentContext)`."""
 
     def __init__(self) -> None:
         self.outside: Handler = Direct()  # the run's handler, with no gate or confinement on it
         self.guard_files: Callable[[tuple[Grant, ...]], FileGuard] | None = None  # or no agent gets at a file
+        self.off_limits: Callable[[], OffLimits] = OffLimits
+        self.dotenv_names: Collection[str] = ()  # of the variables that have their values from `.env`
         self.supplied: dict[str, Value] = {}  # a test's implementations, by capability
         self.supplied_below: dict[Task, dict[str, Value]] = {}  # those of each case of an eval, by its task
         self.deployment = Deployment()

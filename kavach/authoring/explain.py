@@ -7,6 +7,7 @@ from typing import Any
 
 from kavach.agents.settings import Settings, settings_of, written_settings
 from kavach.agents.wording import one_line
+from kavach.authoring.explain_children import children_rows
 from kavach.authoring.model_calls import made_by_tools, unread
 from kavach.check.built_in import traits_of
 from kavach.check.reach import REVIEW_FUNCTION, call_name, capability_of, is_bound, is_under
@@ -88,10 +89,9 @@ class _Page:
         unused = [g for g in gated if not any(is_under(c, g.name) for c in self._calls)]
         if unused:
             yield "", f"no handler names {', '.join(map(str, unused))}, but a function that is passed in may use it"
-        if any(grant.name.partition(".")[0] == "Process" for grant in agent.can):
-            yield "", "a child process is not confined: it can do all that this user can"
         if any(grant.name.partition(".")[0] == "Foreign" for grant in agent.can):
             yield "", "Python code is not confined: it can do all that this user can"
+        yield from children_rows(agent, self._rules)
         if any(grant.name.partition(".")[0] == "Ai" for grant in agent.can):
             yield "model", self._model()
         if any(limit.measure in ("tokens", "cost") for limit in self._rules.limits):

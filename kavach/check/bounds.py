@@ -47,6 +47,11 @@ _WORDING = {
     "Servable": ("needs an agent, not `{}`", "pass what the agent's `start` gave"),
     "Row": ("cannot use `{}` as a CSV row", "a row is a record of numbers, text, `Bool`, dates and plain variants"),
 }
+_ONLY_IN_CODE = {
+    "std.ai.Model": "a `Model` names where a key is sent",
+    "std.mcp.McpServer": "an `McpServer` names a program to start and its sandbox",
+    "std.process.Sandbox": "a `Sandbox` says what a child process may do",
+}
 _MOST_TYPES = 20_000  # a generic type can hold ever larger forms of itself
 
 
@@ -120,8 +125,8 @@ def _examine(root: Type, bound: str) -> tuple[str | None, list[tuple[Definition,
         if kind is Kind.PARAMETER and wanted != "Cell":
             params.append((type.definition, wanted))
             continue
-        if name == "std.ai.Model" and wanted in ("Decodable", "Answer"):
-            return ": a `Model` names where a key is sent, so it is made only in code", []
+        if name in _ONLY_IN_CODE and wanted in ("Decodable", "Answer"):
+            return f": {_ONLY_IN_CODE[name]}, so it is made only in code", []
         if not _has_the_kind(type, wanted):
             return (
                 "" if type is root else f": the field `{field}` holds `{type}`" if field else f": it holds `{type}`",

@@ -39,7 +39,7 @@ from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 
 # Stores hold hashes of records. A field that a library record has gained since must not change those.
-_ONLY_IF_SET = {"std.ai.Model": ("price", "headers")}
+_ONLY_IF_SET = {"std.ai.Model": ("price", "headers"), "std.mcp.McpServer": ("sandbox",)}
 
 _FUNDAMENTAL = ("Int", "Float", "Decimal", "Bool", "Char", "String", "Bytes", "Error")
 

@@ -1,6 +1,7 @@
 """What a journal asks of an agent, and what its approvals and keys cannot promise."""
 
 from kavach.check.bounds import why_not
+from kavach.check.children import check_children
 from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name
 from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import ERROR, NEVER, UNIT, Definition, Type
@@ -23,7 +24,8 @@ def check_durability(world: World, reach: Reach) -> None:
     for agent in program.agents:
         rules = program.rules[agent]
         (world.diagnostics if rules.once else rules.if_durable).extend(_unstorable(world, agent))
-        _warn_of_ways_round(world, agent)
+        _warn_of_python(world, agent)
+        check_children(world, reach, agent)
     _warn_of_unmarked_keys(world, reach)
 
 
@@ -55,11 +57,11 @@ def _unstorable(world: World, agent: Agent) -> list[Diagnostic]:
     ]
 
 
-def _warn_of_ways_round(world: World, agent: Agent) -> None:
+def _warn_of_python(world: World, agent: Agent) -> None:
     node, _ = world.agent_nodes[agent]
     for use in node.can if node.approvals else ():
-        if (name := use.path[0].text) in ("Process", "Foreign"):
-            message = f"`{name}` is not confined, so it could do what an `approve` guards, or answer the request itself"
+        if use.path[0].text == "Foreign":
+            message = "`Foreign` is not confined, so it could do what an `approve` guards, or answer the request itself"
             world.warn(message, use.span, "put that work behind a declared capability")
 
 

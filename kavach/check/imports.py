@@ -10,6 +10,7 @@ from kavach.syntax import ast
 Loader = Callable[[str], list[ast.File]]
 
 _MODULE_OF = {"Fs": "std.fs", "Net": "std.http", "Process": "std.process", "Clock": "std.time", "Random": "std.random"}
+_TAKE_A_SANDBOX = ("std.mcp", "std.workspace")
 _AI_TYPES_FILE = "ai.kav"
 _AI_TYPES_EVERYWHERE = (
     "AiError",
@@ -103,6 +104,8 @@ def _bind(world: World, module: Module, use: ast.Import) -> None:
         _add(world, module, use.alias or use.path[-1], source)
         if is_library(source.name):
             module.opened |= {n: s for n, s in source.own.items() if isinstance(s, Definition) and s.public}
+        if source.name in _TAKE_A_SANDBOX:
+            module.opened["Sandbox"] = world.modules["std.process"].own["Sandbox"]
         if source.name == "std.assistant" and "std.plugins" in world.modules:
             module.opened["plugins"] = world.modules["std.plugins"]
     else:

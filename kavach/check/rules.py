@@ -184,6 +184,8 @@ class AgentRules:
             match node:
                 case ast.Member(target=ast.Variable(name="event")) if "event" not in shared:
                     event.setdefault(node.name.text, self.event_field([rule.target], node.name))
+                case ast.Variable(name="sandbox") if self.has_own_sandbox(rule.target):
+                    pass
                 case ast.Variable(name=name) if name in shared:
                     params[name] = Field(name, shared[name].type, node.span, secret=shared[name].secret)
                     self.readable_in_siblings(rule.target, name, node.span)
@@ -202,6 +204,11 @@ class AgentRules:
         record = Definition(Kind.RECORD, "event", self.site.module.name)
         record.variants.append(Variant(record, "event", fields))
         return Field(name, record.type, self.node.span)
+
+    def has_own_sandbox(self, target: str) -> bool:
+        """Whether the program has something named `sandbox`, which comes before the parameter of `Process.run`."""
+        is_own = any(p.name == "sandbox" for p in self.agent.params) or self.world.lookup(self.site.module, "sandbox")
+        return bool(is_own) and target.partition(".")[0] == "Process"
 
     def readable_in_siblings(self, target: str, name: str, span: Span, word: str = "") -> None:
         """`word` is that of the history whose calls are read, if it is not the rule's own call."""

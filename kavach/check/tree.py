@@ -559,6 +559,8 @@ class Rules:
     reach: dict[str, list[Function]] = field(default_factory=dict)  # by handler, the calls that it can make
     if_durable: list[Diagnostic] = field(default_factory=list)  # errors, if the agent has a journal
     if_not_kept: list[tuple[str, Diagnostic]] = field(default_factory=list)  # warnings, if this setting is off
+    closed_to_children: dict[str, str] = field(default_factory=dict)  # a rule on each of `Fs.read`, `Fs.write`, `Net`
+    sandboxes: list[tuple[Span, bool]] = field(default_factory=list)  # where each is made, and whether it is off
 
 
 @light_dataclass

@@ -63,7 +63,7 @@ def _launch(path: str, terminal: Terminal) -> Launch:
     terminal.findings(checked.diagnostics)
     if checked.program is None:
         raise Exit(1)
-    return Launch(checked.program, checked.paths, project, loader.cache.folder)
+    return Launch(checked.program, checked.looked_for, project, loader.cache.folder)
 
 
 def _lines(forecast: Forecast) -> list[str]:

@@ -76,7 +76,7 @@ def _evals(options: Namespace, terminal: Terminal) -> list[tuple[Launch, Eval]] 
         if checked.program is None:
             is_sound = False
             continue
-        launch = Launch(checked.program, checked.paths, project, loader.cache.folder)
+        launch = Launch(checked.program, checked.looked_for, project, loader.cache.folder)
         for evaluation in checked.program.evals:
             if options.filter.casefold() in evaluation.name.casefold():
                 place = os.path.realpath(evaluation.span.source.path), evaluation.span.start

@@ -38,7 +38,7 @@ def prepare(options: Namespace, terminal: Terminal) -> tuple[Launch, Deployment]
         from shlex import quote
 
         deployment = deployment._replace(program=f" {quote(os.path.abspath(path))}")
-    return Launch(checked.program, checked.paths, project, loader.cache.folder), deployment
+    return Launch(checked.program, checked.looked_for, project, loader.cache.folder), deployment
 
 
 def check_flags(options: Namespace, launch: Launch, deployment: Deployment) -> None:

@@ -1,19 +1,30 @@
 """The one place that starts child processes: for `std.process`, the `shell` tool and MCP servers.
 
-A child leads a process group of its own, so that one signal ends all that it started.
+A child leads a process group of its own, so that one signal ends all that it started. `child_policy.py` decides
+whether it runs in a sandbox, and what it may do there.
 """
+
+from __future__ import annotations
 
 import os
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from subprocess import DEVNULL, PIPE, Popen
+from typing import TYPE_CHECKING, cast
 
 from greenlet import getcurrent
 
-from kavach.interp.running import Fiber, located, lost_folder, task_folder
+from kavach.agents.context import AgentContext
+from kavach.interp.running import Fiber, current_machine, located, lost_folder, task_folder
+
+if TYPE_CHECKING:
+    from kavach.sandbox.child import Child
+    from kavach.sandbox.policy import Policy
 
 MAX_OUTPUT_BYTES = 100_000_000
+PLAIN_VARIABLES = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")  # hold no secret
+_WITHOUT_ONE = "To run it with all the rights of its user instead, write `sandbox: Sandbox.off()`"
 
 
 class CannotStart(Exception):
@@ -29,6 +40,7 @@ def start(
     command: list[str],
     inherits: Callable[[str], bool],
     given: Mapping[str, str],
+    policy: Policy | None,
     *,
     folder: str | None = None,
     stdin: int = DEVNULL,
@@ -36,18 +48,22 @@ def start(
 ) -> Popen[bytes]:
     """Starts a child, which `killing` kills. Its variables are those of ours that it `inherits`, and those `given`.
 
-    It starts in the running task's folder, or in a `folder` that may be relative to that.
+    It starts in the running task's folder, or in a `folder` that may be relative to that. With a `policy` it runs in a
+    sandbox, and inherits nothing that came from `.env`.
     """
     if why := lost_folder(folder or ""):
         raise CannotStart(why)
     folder = task_folder() if folder is None else located(folder)
-    env = {name: value for name, value in os.environ.items() if inherits(name)} | dict(given)
+    hidden = current_machine().local(AgentContext).dotenv_names if policy else ()
+    env = {name: value for name, value in os.environ.items() if inherits(name) and name not in hidden} | dict(given)
     if task_folder() and folder and "PWD" in env and "PWD" not in given:
         env["PWD"] = os.path.abspath(folder)
     # A signal would stop a task between the start and the callback. It never stops a coroutine, which is no fiber.
     fiber = getcurrent()
     with fiber.task.scheduler.holding_signals() if isinstance(fiber, Fiber) else nullcontext():
         try:
+            if policy is not None:
+                return _start_in_sandbox(killing, policy, command, env, os.path.abspath(folder or ""), stdin, stderr)
             child = Popen(command, cwd=folder, env=env, stdin=stdin, stdout=PIPE, stderr=stderr, start_new_session=True)
         except OSError as error:
             reason = (error.strerror or "it cannot be started").lower()
@@ -57,6 +73,40 @@ def start(
             raise CannotStart(reason) from None
         killing.callback(_kill, child)
     return child
+
+
+def _start_in_sandbox(
+    killing: ExitStack, policy: Policy, command: list[str], env: dict[str, str], folder: str, stdin: int, stderr: int
+) -> Popen[bytes]:
+    from kavach.sandbox import child as sandbox
+    from kavach.sandbox.policy import Unavailable
+
+    try:
+        child = sandbox.start(policy, command, env, folder, stdin=stdin, stderr=stderr)
+    except Unavailable as why:
+        raise CannotStart(f"nothing ran, as it needs a sandbox: {str(why).rstrip('.')}. {_WITHOUT_ONE}") from None
+    killing.callback(child.close)
+    return child
+
+
+def sandboxed(child: Popen[bytes]) -> Child | None:
+    """The same child, if it is in a sandbox."""
+    return cast("Child", child) if hasattr(child, "undone") else None
+
+
+def undone(child: Popen[bytes]) -> str:
+    """Once it has been killed, a line for each file that it should not have made, and that has been taken away."""
+    inside = sandboxed(child)
+    return "".join([f"[sandbox: {each}]\n" for each in inside.undone]) if inside else ""
+
+
+def send(child: Popen[bytes], number: int) -> None:
+    """Signals it and all that it has started."""
+    with suppress(ProcessLookupError, PermissionError):
+        if sandboxed(child):
+            child.send_signal(number)
+        else:
+            os.killpg(child.pid, number)
 
 
 def _kill(child: Popen[bytes]) -> None:

@@ -9,8 +9,9 @@ from kavach.interp.effects import may_have_happened
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
-from kavach.interp.values import Value
-from kavach.natives.children import MAX_OUTPUT_BYTES, CannotStart, exit_status, start
+from kavach.interp.values import Record, Value
+from kavach.natives.child_policy import for_process
+from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, undone
 from kavach.natives.key_variables import KeyVariables
 from kavach.natives.registry import native
 
@@ -20,22 +21,30 @@ def _error(variant: str, *fields: str) -> Failure:
 
 
 @native("std.process.run")
-def run(program: str, args: list[str], env: dict[str, str]) -> Value:
+def run(program: str, args: list[str], env: dict[str, str], sandbox: Record | None) -> Value:
     if not program:
         raise _error("NotFound", program)
-    hidden = current_machine().local(KeyVariables).hidden()
     with ExitStack() as killing:
         try:
-            child = start(killing, [program, *args], lambda name: name not in hidden, env)
+            policy = for_process(sandbox)
+            child = start(
+                killing, [program, *args], PLAIN_VARIABLES.__contains__ if policy else _is_no_key, env, policy
+            )
         except CannotStart as error:
             raise (_error("NotFound", program) if error.is_missing else _error("Failed", program, str(error))) from None
         output = tasks.in_thread(lambda: _collect(child))
         if output is None:
             raise _error("Unknown", f"`{program}` was killed, as it wrote more than {MAX_OUTPUT_BYTES // 10**6} MB")
-        killing.pop_all()  # what it left in the background lives on
+        if policy is None:
+            killing.pop_all()  # what it left in the background lives on
     if child.returncode < 0:
         may_have_happened()
-    return make("std.process.Output", exit_status(child), *[data.decode(errors="replace") for data in output])
+    stdout, stderr = [data.decode(errors="replace") for data in output]
+    return make("std.process.Output", exit_status(child), stdout, stderr + undone(child))
+
+
+def _is_no_key(variable: str) -> bool:
+    return variable not in current_machine().local(KeyVariables).hidden()
 
 
 def _collect(child: Popen[bytes]) -> tuple[bytearray, bytearray] | None:

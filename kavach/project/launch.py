@@ -2,10 +2,11 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kavach.agents.context import AgentContext
+from kavach.agents.context import AgentContext, OffLimits
 from kavach.agents.settings import Deployment, settings_of
 from kavach.check.symbols import Grant
 from kavach.check.tree import Program
@@ -52,7 +53,8 @@ class Launch:
         def root() -> Failed | None:
             context, scheduler = machine.local(AgentContext), current().scheduler
             context.outside, context.guard_files = handler, self._guard_files
-            context.deployment, failed = deployment, None
+            context.off_limits, context.deployment, failed = self._off_limits, deployment, None
+            context.dotenv_names = [name for name, value in self.project.variables.items() if os.getenv(name) == value]
             if self.program.agents:
                 from kavach.project.sourced import SourcedProgram, load_version
 
@@ -86,31 +88,41 @@ class Launch:
         service = os.path.basename(os.path.abspath(deployment.root)) if deployment.in_project else ""
         context.outside = current().handler = traced(machine, context.outside, deployment.otlp, service or "kavach")
 
-    def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
+    def _off_limits(self) -> OffLimits:
         """No agent may change what a later run reads as code or settings, be it a file that does not exist yet."""
-        from kavach.natives.fs.functions import Confined, Protected
-        from kavach.natives.fs.guards import NoPython
+        import sysconfig
+
+        from kavach.natives.fs.paths import of_process
         from kavach.natives.mcp.tokens import token_folder
 
-        folders = {folder for path in self._sources for folder in folders_above(path)}
-        unwritable = [
-            *self._sources,
-            *[stem(path) + TEST_SUFFIX for path in self._sources],
-            *[os.path.join(folder, MANIFEST) for folder in folders],
-            self._cache_folder,
-            PACKAGE_FOLDER,
-            LIBRARY_FOLDER,
-        ]
         deployment = self.project.deployment
-        unreadable = [*self._keys, token_folder(), deployment.server_folder]
-        unreadable += [os.path.join(deployment.root, deployment.agents_folder)] * deployment.in_project
+        secret_files, secret_folders = [*self._keys], [token_folder(), deployment.server_folder]
+        secret_folders += [os.path.join(deployment.root, deployment.agents_folder)] * deployment.in_project
         for agent, rules in self.program.rules.items():
             settings = settings_of(agent.name, rules.written, deployment)
-            unreadable += filter(None, [settings.folder if settings.has_folder else None, settings.audit_file])
+            secret_folders += [settings.folder] * settings.has_folder
+            secret_files += filter(None, [settings.audit_file])
+        code_files = [
+            *self._sources,
+            *[stem(path) + TEST_SUFFIX for path in self._sources],
+            *[os.path.join(folder, MANIFEST) for path in self._sources for folder in folders_above(path)],
+            *[os.path.join(sys.prefix, "pyvenv.cfg")] * (sys.prefix != sys.base_prefix),
+        ]
+        installation = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")]
+        code_folders = [self._cache_folder, PACKAGE_FOLDER, LIBRARY_FOLDER, *installation]
+        groups = secret_files, secret_folders, code_files, code_folders
+        return OffLimits(*[tuple(dict.fromkeys(map(of_process, paths))) for paths in groups])
+
+    def _guard_files(self, grants: tuple[Grant, ...]) -> Callable[[Handler], Handler]:
+        from kavach.natives.fs.functions import Confined, Protected
+        from kavach.natives.fs.guards import NoPython
+
+        paths, names = self._off_limits(), self.program.python_names
+        unreadable, unwritable = paths.secret_files + paths.secret_folders, paths.code_files + paths.code_folders
 
         def guarded(parent: Handler) -> Handler:
-            guard, names = Protected(Confined(parent, grants), unreadable, unwritable), self.program.python_names
-            return NoPython(guard, deployment.root, names, grants) if names else guard
+            guard = Protected(Confined(parent, grants), unreadable, unwritable)
+            return NoPython(guard, self.project.deployment.root, names, grants) if names else guard
 
         return guarded
 

@@ -31,10 +31,16 @@ class Checked(NamedTuple):
     program: Program | None  # None when there are errors
     diagnostics: list[Diagnostic]
     modules: Mapping[str, list[str]] = {}  # the files of each of the program's own modules
+    absent: tuple[str, ...] = ()  # files that it would have loaded, if they were there
 
     @property
     def paths(self) -> list[str]:
         return [path for paths in self.modules.values() for path in paths]
+
+    @property
+    def looked_for(self) -> list[str]:
+        """Every file whose text, or whose absence, decides what the program is."""
+        return [*self.paths, *self.absent]
 
 
 class Loader:
@@ -58,7 +64,7 @@ class Loader:
 
         found = check_placement(checked.program, find_project(entry.path or entry.root).deployment)
         program = None if any(diagnostic.level == "error" for diagnostic in found) else checked.program
-        return Checked(program, checked.diagnostics + found, checked.modules)
+        return checked._replace(program=program, diagnostics=checked.diagnostics + found)
 
     def _load(self, entry: Entry) -> Checked:
         key = "program", fingerprint(PACKAGE_FOLDER), fingerprint(LIBRARY_FOLDER), os.path.abspath(entry.root), *entry
@@ -68,6 +74,7 @@ class Loader:
                 return Checked(*pickle.loads(data))
         files = Files(entry)
         checked = Checked(*self.front_end.check(entry.module, files.sources), files.modules)
+        checked = checked._replace(absent=tuple([path for path, text in files.seen.items() if text is None]))
         if self._keeps_trees and checked.program is not None and (data := pickled(tuple(checked))):
             digests = [(path, _digest(text)) for path, text in files.seen.items()]
             self.cache.put(key, pickle.dumps((digests, data)))

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from kavach.sandbox import system
@@ -13,6 +14,7 @@ from kavach.sandbox.search import status_of
 SETTINGS_FILES = ("config", "config.worktree")
 
 _MOST_INCLUDES = 10
+_LARGEST_INDEX = 64_000_000
 _PERSONAL = re.compile(r"user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|safe\.directory|pull\.(rebase|ff)")
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|eol|sparsecheckout)"
@@ -124,6 +126,23 @@ def repository_of(tree: str) -> str | None:
         repository, named = folder, dict(settings_in(f"{folder}/config") or ()).get("core.worktree", "")
     is_mutual = named and os.path.realpath(os.path.join(folder, named)) == tree
     return repository if is_mutual and os.path.isdir(f"{repository}/objects") else None
+
+
+def may_track(folder: str) -> bool:
+    """Whether a repository around it may have files in it, which git would take for removed if it looked empty."""
+    for tree in upwards(os.path.dirname(folder)):
+        pointer = f"{tree}/.git"
+        index = f"{pointed_at(pointer) if os.path.isfile(pointer) else pointer}/index"
+        with suppress(OSError), open(index if os.path.isfile(index) else os.devnull, "rb") as file:
+            entries, name = file.read(_LARGEST_INDEX), re.escape(os.fsencode(os.path.relpath(folder, tree)))
+            # A path follows two bytes of flags. Version 4 shortens paths.
+            if (
+                file.read(1)
+                or entries[7:8] == b"\4"
+                or re.search(name + rb"/(?<=[\0-\x0f]." + name + b"/)", entries, re.S)
+            ):
+                return True
+    return False
 
 
 def ignore_file(hidden: Iterable[str]) -> str:

@@ -42,7 +42,10 @@ class Mounts:
         for path in sorted(survey.read_only):
             self._bind("--ro-bind-fd", path, path)
         for path in sorted(survey.hidden):
-            self._hide(path)
+            if path in survey.named and os.path.isdir(path) and not git.may_track(path):
+                self._hide_folder(path, "0555")  # pytest and the like stop at a folder that they cannot enter
+            else:
+                self._hide(path)
         self._set_up_git(survey)
         for path in self._sealed:
             self.arguments += ["--remount-ro", path]
@@ -87,8 +90,8 @@ class Mounts:
         else:
             self.arguments += ["--ro-bind", "/dev/null", path]  # no device can be opened through such a mount
 
-    def _hide_folder(self, path: str) -> None:
-        self.arguments += ["--perms", "0000", "--tmpfs", path, "--remount-ro", path]
+    def _hide_folder(self, path: str, mode: str = "0000") -> None:
+        self.arguments += ["--perms", mode, "--tmpfs", path, "--remount-ro", path]
 
     def _stand_in(self, status: os.stat_result) -> str:
         """An unreadable file of the same size and time, which git therefore takes to be unchanged."""

@@ -100,7 +100,7 @@ class Suite:
             return
         fresh = {path for path in checked.paths if os.path.realpath(path) not in self._tested}
         self._tested.update(map(os.path.realpath, fresh))
-        launch = self._launch(checked.program, checked.paths, project)
+        launch = self._launch(checked.program, checked.looked_for, project)
         yield from self._tests(launch, [test for test in checked.program.tests if test.span.source.path in fresh])
         yield from self._generated(launch, [f for f in checked.program.promising if f.span.source.path in fresh])
         for module, paths in checked.modules.items():
@@ -166,7 +166,7 @@ class Suite:
             yield Findings(checked.diagnostics)
         else:
             yield Findings(checked.diagnostics)
-            launch = self._launch(checked.program, checked.paths, project)
+            launch = self._launch(checked.program, checked.looked_for, project)
             if is_wanted and (main or block.output is not None or not tests):
                 printed = StringIO()
                 with _among(block.parts[1:]):

@@ -56,7 +56,7 @@ def shown(kavach):
     [
         'const _ = try http.get("URL", headers: ["x-account": iban])',
         'const _ = try http.get("URL", headers: ["Idempotency-Key": iban, "x-author": iban])',
-        'const _ = try process.run("true", env: ["ACCOUNT": iban])',
+        'const _ = try process.run("true", env: ["ACCOUNT": iban], sandbox: Sandbox.off())',
     ],
 )
 def test_an_ordinary_value_does_not_become_a_secret(shown, body):

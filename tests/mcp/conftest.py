@@ -1,11 +1,11 @@
 import json
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
 
+from tests.locks import is_locked
 from tests.mcp.web_server import WebServer
 
 
@@ -23,9 +23,7 @@ class Rough:
         return [word for path in self.folder.rglob(name) for word in path.read_text().split()]
 
     def alive(self):
-        pids = ",".join(self.noted("pids"))
-        states = pids and subprocess.run(["ps", "-o", "stat=", "-p", pids], capture_output=True, text=True).stdout
-        return [state for state in states.split() if not state.startswith("Z")]
+        return any(map(is_locked, self.folder.rglob("started")))
 
 
 @pytest.fixture

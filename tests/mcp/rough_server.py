@@ -1,5 +1,6 @@
 """An MCP server that misbehaves on request. As a program it serves stdio; `answer` also serves the HTTP tests."""
 
+import fcntl
 import json
 import os
 import re
@@ -74,8 +75,9 @@ def answer(request, habit=""):
 
 
 def serve(habit):
-    note("pids", os.getpid())
-    note("pids", subprocess.Popen(["sleep", "100"]).pid)
+    note("started", "once")
+    fcntl.flock(lock := os.open("started", os.O_RDONLY), fcntl.LOCK_SH)  # until it and its child are gone
+    subprocess.Popen(["sleep", "100"], pass_fds=[lock])
     if habit == "mute":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         time.sleep(100)

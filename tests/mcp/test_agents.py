@@ -43,6 +43,7 @@ def desk(kavach, rough):
     return write
 
 
+@pytest.mark.sandbox
 def test_a_model_calls_through_the_gate_in_kavach_test(kavach, desk, rough):
     desk(
         test="""
@@ -67,6 +68,7 @@ def test_a_model_calls_through_the_gate_in_kavach_test(kavach, desk, rough):
     assert rough.noted("requests").count("tools/call") == 3
 
 
+@pytest.mark.sandbox
 def test_the_audit_log_names_the_calls_and_hides_the_secrets(kavach, desk):
     desk('const _ = (tools, try SERVER.call("env"))')
     assert kavach("run").code == 0
@@ -76,6 +78,7 @@ def test_the_audit_log_names_the_calls_and_hides_the_secrets(kavach, desk):
     assert "swordfish" not in log
 
 
+@pytest.mark.sandbox
 def test_a_replay_skips_the_list_and_can_still_call(kavach, desk, rough):
     first, last = 'const _ = try SERVER.call("echo")', 'print((tools.len(), try SERVER.call("echo", ["text": "b"])))'
     desk(f'{first}\nif tools.len() > 0 {{ panic("a bug") }}\n{last}')
@@ -86,6 +89,7 @@ def test_a_replay_skips_the_list_and_can_still_call(kavach, desk, rough):
     assert [name for name in rough.noted("requests")[before:] if name.startswith("tools/")] == ["tools/call"]
 
 
+@pytest.mark.sandbox
 def test_after_a_call_in_doubt_the_next_waits_for_an_operator(kavach, desk, rough):
     desk(
         body="""const _ = (tools, SERVER.call("die") catch _ => Json.Null)

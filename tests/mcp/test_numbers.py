@@ -14,7 +14,7 @@ use std.mcp
 print(try {}.call("data", try json.parse("\\{}")))"""
 
 
-@pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
+@pytest.mark.parametrize("transport", [pytest.param("stdio", marks=pytest.mark.sandbox), "http", "sse"])
 def test_in_arguments_and_in_data(kavach, web, rough, transport):
     web.canned["data"] = {"structuredContent": {"due": [f"#{digits}" for digits in DATA[8:-2].split(",")]}}
     server = rough() if transport == "stdio" else at(web, "", transport)

@@ -36,6 +36,7 @@ def everything(transport):
             child.kill()
 
 
+@pytest.mark.sandbox
 def test_time(use):
     body = """names()
         show("convert_time", ["source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Kolkata"])
@@ -46,6 +47,7 @@ def test_time(use):
     assert failure.startswith('Failed(tool: "get_current_time"') and "Nowhere" in failure
 
 
+@pytest.mark.sandbox
 def test_git(use, kavach):
     server = f'McpServer.stdio("git", "{installed("bin/mcp-server-git")}")'
     subprocess.run(["git", "init", "--quiet", kavach.folder], check=True)
@@ -53,7 +55,7 @@ def test_git(use, kavach):
     assert "git_git_status" in names.split() and "\tmain.kav" in status
 
 
-@pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
+@pytest.mark.parametrize("transport", [pytest.param("stdio", marks=pytest.mark.sandbox), "http", "sse"])
 def test_everything(use, transport):
     body = """names()
         show("echo", ["message": "a\\u{2028}é"]); show("get-sum", ["a": 2, "b": 0.5]); show("get-sum", ["a": "x"])

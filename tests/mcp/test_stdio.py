@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+pytestmark = pytest.mark.sandbox
+
 NAMES = "shop_echo shop_fail shop_die shop_hang shop_env"
 ECHO = 'show("echo", ["text": "hi"])'
 
@@ -88,7 +90,7 @@ def test_a_missing_program(use):
 
 def test_a_dry_run_starts_nothing(use, rough):
     assert use(rough(), f"names(); {ECHO}", "--dry-run")[0] == "shop_tool"
-    assert rough.noted("pids") == []
+    assert rough.noted("started") == []
 
 
 def test_a_signal_ends_the_server_too(kavach, rough):

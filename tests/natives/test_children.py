@@ -1,4 +1,4 @@
-"""What holds for every child process, whoever starts it."""
+"""What holds for every child process with no sandbox, whoever starts it."""
 
 import os
 import select
@@ -10,13 +10,17 @@ import pytest
 FAMILY = "exec 3> alive; sleep 100 & echo started >&3; wait"
 PROGRAMS = {
     "process": f'use std.process\nprint(try process.run("sh", ["-c", "{FAMILY}"]))',
-    "mcp": f'use std.mcp\nprint(try McpServer.stdio("a", "sh", ["-c", "{FAMILY}"]).call("any"))',
+    "mcp": f"""
+        use std.mcp
+        print(try McpServer.stdio("a", "sh", ["-c", "{FAMILY}"], sandbox: Sandbox.off()).call("any"))
+    """,
     "shell": f"""
         use std.ai
         use std.assistant
         use std.workspace
         test "t" with Ai = ai.Script([ai.call("shell", ["command": "{FAMILY}"]), ai.text("")]) {{
-            const _ = try Assistant(tools: [workspace.shell_tool(".", unattended: true)]).run<String>("Go.")
+            const shell = workspace.shell_tool(".", unattended: true, sandbox: Sandbox.off())
+            const _ = try Assistant(tools: [shell]).run<String>("Go.")
         }}
     """,
 }

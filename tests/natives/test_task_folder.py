@@ -90,6 +90,7 @@ def test_a_child_process(began):
     assert run_in(began, source) == ["began", str(began)]
 
 
+@pytest.mark.sandbox
 def test_the_natives_of_the_workspace_tools(began):
     machine = machine_for('use std.workspace\nconst _ = workspace.read_tools("data")')
 
@@ -97,17 +98,18 @@ def test_the_natives_of_the_workspace_tools(began):
         current().folder = str(began)
         path = files.resolve("data/b.txt", "data")
         files.write_text(path, "data", "new", None)
-        output = shell.run("cat", ["a.txt", "b.txt"], {}, "data", make("Duration", 60_000))
+        output = shell.run("cat", ["a.txt", "b.txt"], {}, "data", make("Duration", 60_000), None)
         return files.list_names(files.resolve("data", "data"), "data"), output.get("stdout")
 
     assert machine.run(work) == (["a.txt", "b.txt"], "begannew")
 
 
+@pytest.mark.sandbox
 def test_an_mcp_server(began):
     args = ["-IS", str(Path(__file__).parents[1] / "mcp/rough_server.py"), "plain"]
     server = f'McpServer.stdio("shop", {json.dumps(sys.executable)}, {json.dumps(args)}'
     run_in(began, f'use std.mcp\nconst _ = try mcp.tools({server}))\nconst _ = try mcp.tools({server}, cwd: "data"))')
-    assert sorted(began.rglob("pids")) == [began / "data/pids", began / "pids"]
+    assert sorted(began.rglob("started")) == [began / "data/started", began / "started"]
 
 
 def test_python_is_said_to_keep_the_folder_of_the_process(began):

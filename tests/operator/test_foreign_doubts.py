@@ -29,8 +29,8 @@ type Wrapper: Till {
     fn refund(self, id: String) -> String ! TillError { CALL catch _ => { fail TillError.Failed } }
 }
 
-fn sh(script: String) -> String ! Error {
-    const output = try process.run("sh", ["-c", script])
+fn sh(script: String, sandbox: Sandbox?) -> String ! Error {
+    const output = try process.run("sh", ["-c", script], sandbox: sandbox)
     if output.status != 0 { fail Error("status {output.status}") }
     output.stdout
 }
@@ -86,12 +86,12 @@ def test_python_that_is_safe_to_repeat_is_called_again_unasked(project):
     assert (project.effects(), doubts(project)) == (["pay a", "pay a"], [])
 
 
-def command(end):
-    return f'sh("echo pay {{id}} >> ledger.txt; {end}")'
+def command(end, sandbox='Sandbox(write: ["ledger.txt"])'):
+    return f'sh("echo pay {{id}} >> ledger.txt; {end}", {sandbox})'
 
 
 def test_a_command_that_was_killed_in_an_implementation_is_not_run_again_by_a_resend(project):
-    install(project, call=command("kill -KILL $$"))
+    install(project, call=command("kill -KILL $$", sandbox="none"))
     with project.live():
         assert project.run("a").out == "failed: Failed\n"
         assert doubts(project) == ['Till.refund(id: "a")']
@@ -101,7 +101,9 @@ def test_a_command_that_was_killed_in_an_implementation_is_not_run_again_by_a_re
     assert (project.effects(), doubts(project)) == (["pay a"], [])
 
 
+@pytest.mark.sandbox
 def test_a_command_that_was_killed_is_not_run_again_by_a_retry(project):
+    project.set("ledger.txt")
     killed = command("kill -KILL $$")
     install(project, f"{killed} catch _ => try {killed}")
     with project.live():
@@ -111,7 +113,9 @@ def test_a_command_that_was_killed_is_not_run_again_by_a_retry(project):
     assert (project.effects(), doubts(project)) == (["pay a"], [])
 
 
+@pytest.mark.sandbox
 def test_a_command_that_exited_with_a_failure_is_no_doubt(project):
+    project.set("ledger.txt")
     install(project, f"{command('exit 1')} catch _ => try {command('exit 1')}")
     with project.live():
         assert project.run("a").out == "failed: status 1\n"
@@ -127,6 +131,7 @@ async def insistent_model(exchange):
     exchange.send(200, anthropic_reply("", "tool_use") | {"content": [call]})
 
 
+@pytest.mark.sandbox
 def test_a_command_that_was_killed_at_its_timeout_is_not_run_again_by_a_model(project):
     install(project, 'try ask<String>("Deploy.", tools: [workspace.shell_tool(".", unattended: true, timeout: 50.ms)])')
     with FakeServer(insistent_model) as server:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from kavach.project.pickling import pickled, recursion_limit
 from tests.ai.fake_server import FakeServer, fails, says, sends
 
@@ -78,6 +80,7 @@ print(json.dumps([results, httpx.main.name, imported, while_open, changed()]))
 """
 
 
+@pytest.mark.sandbox
 def test_only_what_is_documented_changes_and_closing_puts_it_back(kavach):
     kavach.write(
         {

@@ -110,7 +110,7 @@ def test_a_store_and_a_log_that_are_made_during_the_call_are_hidden(site):
     ) as child:
         site.write(".kavach/agent/db"), site.write("audit.log")
         output = child.communicate(b"\n")[0].decode()
-    assert (output.count("Permission denied"), child.undone) == (2, [])
+    assert (output.count("No such file"), output.count("Permission denied"), child.undone) == (1, 1, [])
     assert site.free("cat .kavach/agent/db audit.log") == SECRET * 2
     assert (site.names(), site.free("stat -c %a .kavach/agent")) == ([".kavach", "audit.log"], "700\n")
 
@@ -119,7 +119,7 @@ def test_the_last_of_two_commands_removes_their_placeholders(site):
     policy = {"hidden": [".kavach/agent/"], "write": [".", "../out"]}
     with site.started("read _", **policy) as first, site.started("read _; echo > .kavach/agent/db", **policy) as second:
         first.close()
-        assert b"Permission denied" in second.communicate(b"\n")[0]
+        assert b"Read-only file system" in second.communicate(b"\n")[0]
     assert (site.names(), site.names("..")) == ([], ["home", "project"])
 
 

@@ -18,7 +18,7 @@ use std.workspace
 const files = workspace.read_tools(".") + workspace.write_tools(".")
 const helper = Assistant(
     model: Model(name: "m", api_url: "ADDRESS"),
-    tools: files + [workspace.shell_tool(".", unattended: true)],
+    tools: files + [workspace.shell_tool(".", unattended: true, sandbox: Sandbox.off())],
     FIELDS
 )
 for prompt in ["Go.", "Go on."] { print(try helper.run<String>(prompt).output) }

@@ -1,3 +1,5 @@
+import pytest
+
 from kavach.agents.dry_run import DryRun
 from kavach.interp.effects import Direct
 from tests.ai.fake_server import FakeServer, anthropic_reply, says
@@ -17,7 +19,7 @@ agent Worker {
     approve Fs.write_text by "owner"
 
     on go() -> String ! AiError {
-        const shell = workspace.shell_tool("work", unattended: true)
+        const shell = workspace.shell_tool("work", unattended: true, sandbox: Sandbox(write: ["work"]))
         try ask<String>("Go.", tools: workspace.write_tools("work") + [shell])
     }
 }
@@ -39,6 +41,7 @@ def calls(exchange):
     exchange.send(body=anthropic_reply("", "tool_use") | {"content": content})
 
 
+@pytest.mark.sandbox
 def test_a_restart_writes_the_file_that_was_asked_about_and_repeats_no_command(kavach):
     kavach.write({"work/a": "old a", "work/b": "old b"})
     work = kavach.folder / "work"

@@ -1,9 +1,8 @@
-import os
-import select
-
 import pytest
 
 from kavach.natives.workspace.shell import starts_with_words
+from tests.durability.project import until
+from tests.locks import is_locked
 from tests.workspace.driving import drive
 
 
@@ -36,6 +35,7 @@ def test_the_prefix_must_come_first_and_hold_a_word():
     assert not starts_with_words("git", " ")
 
 
+@pytest.mark.sandbox
 def test_a_command_outside_allow_needs_a_person(kavach):
     tools = 'tools: [workspace.shell_tool(".", allow: ["echo"])]'
     told = drive(kavach, tools, shell("echo 'a  b'"), shell("echo a > made"), shell("touch made"))
@@ -44,6 +44,7 @@ def test_a_command_outside_allow_needs_a_person(kavach):
     assert not (kavach.folder / "made").exists()
 
 
+@pytest.mark.sandbox
 def test_output_environment_and_rules(kavach, monkeypatch):
     monkeypatch.setenv("DATABASE_PASSWORD", "hunter2")
     kavach.write({"work/here": ""})
@@ -65,27 +66,28 @@ def test_output_environment_and_rules(kavach, monkeypatch):
 
 @pytest.fixture
 def all_ended(kavach):
-    """Whether something wrote to the pipe `alive`, and every process that had it open is gone."""
-    os.mkfifo(kavach.folder / "alive")
-    pipe = os.open(kavach.folder / "alive", os.O_RDONLY | os.O_NONBLOCK)
-    yield lambda: os.read(pipe, 9) == b"\n" and select.select([pipe], [], [], 20)[0] and os.read(pipe, 9) == b""
-    os.close(pipe)
+    """Whether every process that held the lock on `alive` is gone."""
+    return lambda: until(lambda: not is_locked(kavach.folder / "alive"))
 
 
-STARTS_A_CHILD = "exec 3> alive; sleep 60 & echo >&3; echo begun; touch begun"
+STARTS_A_CHILD = "exec 3> alive; flock 3; sleep 100 & echo begun; touch begun"
 
 
 @pytest.mark.parametrize(
-    ("then", "timeout", "ending"),
-    [("true", "60.seconds", "[exit code 0]"), ("wait", "1.seconds", "[killed after 1 seconds")],
+    ("then", "options", "ending"),
+    [
+        ("true", "sandbox: Sandbox.off()", "[exit code 0]"),
+        pytest.param("wait", "timeout: 1.seconds", "[killed after 1 seconds", marks=pytest.mark.sandbox),
+    ],
 )
-def test_nothing_outlasts_a_command(kavach, all_ended, then, timeout, ending):
-    tools = f'tools: [workspace.shell_tool(".", unattended: true, timeout: {timeout})]'
+def test_nothing_outlasts_a_command(kavach, all_ended, then, options, ending):
+    tools = f'tools: [workspace.shell_tool(".", unattended: true, {options})]'
     (told,) = drive(kavach, tools, shell(f"{STARTS_A_CHILD}; {then}"))
     assert f"begun\n{ending}" in told
     assert all_ended()
 
 
+@pytest.mark.sandbox
 def test_cancelling_a_run_kills_its_command(kavach, all_ended):
     source = """
         use std.ai
@@ -106,6 +108,7 @@ def test_cancelling_a_run_kills_its_command(kavach, all_ended):
     assert all_ended()
 
 
+@pytest.mark.sandbox
 def test_the_program_can_answer_and_sees_the_command_that_a_policy_made(kavach):
     source = """
         use std.ai

@@ -43,7 +43,7 @@ def load(path: str | os.PathLike[str]) -> Module:
     for finding in findings:
         warnings.warn(str(finding), stacklevel=2)
     surface = Surface(checked.program)
-    launch = Launch(checked.program, checked.paths, project, loader.cache.folder)
+    launch = Launch(checked.program, checked.looked_for, project, loader.cache.folder)
     runtime = Runtime(launch, file)
     try:
         models = runtime.call(lambda: Models(surface, os.path.basename(stem(file))))

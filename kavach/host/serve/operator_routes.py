@@ -170,7 +170,7 @@ class OperatorRoutes:
             place = f"{first.span.source.path}:{first.span.line}"
             raise NotDone(f"the program on disk does not pass `kavach check`: {place}: {first.message}")
         project = project._replace(variables=self._project.variables)
-        return Launch(checked.program, checked.paths, project, loader.cache.folder)
+        return Launch(checked.program, checked.looked_for, project, loader.cache.folder)
 
     async def _audit(self, request: Request) -> Response:
         self._operator(request, "agent", "since", "event", "format")

@@ -6,7 +6,6 @@ so a stack of them allows only what all of them allow.
 """
 
 import os
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -17,8 +16,9 @@ from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.running import located
 from kavach.interp.values import Value
-from kavach.natives.fs.importable import PYTHON_SUFFIXES, imported_paths
-from kavach.natives.fs.paths import denied, entry, fixed_part, is_within, reporting, resolved
+from kavach.natives.fs.importable import PYTHON_SUFFIXES, importable
+from kavach.natives.fs.paths import denied, entry, fixed_part, is_within, of_process, reporting, resolved
+from kavach.sandbox.policy import is_dotenv
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -101,18 +101,21 @@ def _root(grant: Grant) -> str | None:
 class Protected(_Guard):
     """The guard that keeps an agent from files of keys and `unreadable` paths, and from writing `unwritable` ones.
 
+    Nor may it write inside `.git`, whose hooks and settings name programs that Git runs outside any sandbox.
     Letter case is ignored, as some file systems ignore it.
     """
 
     def __init__(self, parent: Handler, unreadable: Paths, unwritable: Paths) -> None:
         super().__init__(parent)
-        self._unreadable = {spelling for path in unreadable for spelling in _spellings(_of_process(path))}
-        self._unwritable = {spelling for path in unwritable for spelling in _spellings(_of_process(path))}
+        self._unreadable = {spelling for path in unreadable for spelling in _spellings(of_process(path))}
+        self._unwritable = {spelling for path in unwritable for spelling in _spellings(of_process(path))}
         self._unwritable |= self._unreadable
 
     def allows(self, call: Call, path: str) -> bool:
-        refused = self._unreadable if call.capability == "Fs.read" else self._unwritable
-        return not any(_holds_keys(spelling) or _is_in(spelling, refused) for spelling in _spellings(path))
+        spellings = _spellings(path)
+        if call.capability == "Fs.read":
+            return not any(_holds_keys(each) or _is_in(each, self._unreadable) for each in spellings)
+        return not any(_holds_keys(each) or _is_gits(each) or _is_in(each, self._unwritable) for each in spellings)
 
 
 class InWorkspace(NamedTuple):
@@ -131,7 +134,7 @@ class NoPython(_Guard):
 
     def __init__(self, parent: Handler, folder: str, modules: Iterable[str], grants: Iterable[Grant]) -> None:
         super().__init__(parent)
-        self._folder, self._modules = _of_process(folder), modules
+        self._folder, self._modules = of_process(folder), modules
         self._roots = _spellings(self._folder)
         self._granted = [root for grant in grants if (root := _root(grant))]
 
@@ -146,8 +149,7 @@ class NoPython(_Guard):
 
     @cached_property
     def _imported(self) -> set[str]:
-        own = {each for path in imported_paths(self._folder, self._modules) for each in _spellings(str(path))}
-        return own | self._below_root([*map(_of_process, sys.path), os.path.join(self._folder, "__pycache__")])
+        return {each for path in importable(self._folder, self._modules) for each in _spellings(path)}
 
     def _below_root(self, folders: list[str]) -> set[str]:
         return {each for folder in folders for each in _spellings(folder) if _is_in(each, self._roots)} - self._roots
@@ -157,17 +159,15 @@ def _is_in(path: str, folders: Iterable[str]) -> bool:
     return any(is_within(path, folder) for folder in folders)
 
 
-def _of_process(path: str | os.PathLike[str]) -> str:
-    """Kavach's own paths start at the process's working folder, whichever folder the running task has."""
-    return os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
-
-
 def _spellings(path: str) -> set[str]:
     """The path as written counts too, or a link to a protected file could be removed and a file put in its place."""
     return {form.casefold() for form in (os.path.abspath(located(path or os.curdir)), entry(path), resolved(path))}
 
 
+def _is_gits(path: str) -> bool:
+    return ".git" in path.split(os.sep)
+
+
 def _holds_keys(path: str) -> bool:
     name = os.path.basename(path)
-    is_dotenv = name == ".env" or (name.startswith(".env.") and name != ".env.example")
-    return is_dotenv or (name == "environ" and is_within(path, "/proc"))
+    return is_dotenv(name) or (name == "environ" and is_within(path, "/proc"))

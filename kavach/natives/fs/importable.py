@@ -1,13 +1,28 @@
 """Finds the files and folders of a project that its `extern python` modules import, without running any of them."""
 
 import ast
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from kavach.natives.fs.paths import is_within, of_process
 
 PYTHON_SUFFIXES = (".py", ".pyc", ".pyd", ".pyw", ".so", ".pth")
 
 _DYNAMIC = re.compile(rb"importlib|__import__|__path__|runpy|pkgutil|addsitedir|sys\.path|from sys import.*\bpath\b")
+
+
+def importable(folder: str, modules: Iterable[str]) -> list[str]:
+    """The `imported_paths`, and the subfolders of `folder` in which Python looks for code by itself."""
+    root, searched = os.path.realpath(folder), [*map(of_process, sys.path), os.path.join(folder, "__pycache__")]
+    below = [path for path in searched if os.path.realpath(path) != root and _is_under(path, folder)]
+    return [*map(str, imported_paths(folder, modules)), *below]
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return any(is_within(spelled(path), spelled(folder)) for spelled in (os.path.abspath, os.path.realpath))
 
 
 def imported_paths(folder: str, modules: Iterable[str]) -> list[Path]:

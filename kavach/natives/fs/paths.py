@@ -60,6 +60,11 @@ def entry(path: str) -> str:
     return resolved(path) if name in ("", ".", "..") else os.path.join(resolved(folder), name)
 
 
+def of_process(path: str | os.PathLike[str]) -> str:
+    """Kavach's own paths start at the process's working folder, whichever folder the running task has."""
+    return os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
 def is_within(path: str, root: str) -> bool:
     """Both are absolute and normal."""
     return path == root or path.startswith(root.rstrip(os.sep) + os.sep)

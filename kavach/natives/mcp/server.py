@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from kavach.interp.values import Record
+from kavach.natives.child_policy import Sandbox
 
 MOST_MESSAGE_BYTES = 32_000_000
 
@@ -48,16 +49,18 @@ class Server(NamedTuple):
     token: str | None = None
     oauth: OAuth | None = None
     headers: tuple[tuple[str, str], ...] = ()
+    sandbox: Sandbox | None = None
 
     @classmethod
     def of(cls, record: Record) -> Server:
-        name, timeout, transport, target, args, env, cwd, token, oauth, headers = record
+        name, timeout, transport, target, args, env, cwd, token, oauth, headers, sandbox = record
         if oauth is not None:
             scopes, client = oauth
             oauth = OAuth(None if scopes is None else tuple(scopes), client and OAuthClient(*client))
         token = (token or "").strip() or None
         seconds, headers = timeout[0] / 1000, tuple([(header, value.strip()) for header, value in headers.items()])
-        return cls(name, seconds, transport, target, tuple(args), tuple(env.items()), cwd, token, oauth, headers)
+        env, sandbox = tuple(env.items()), sandbox and Sandbox.of(sandbox)
+        return cls(name, seconds, transport, target, tuple(args), env, cwd, token, oauth, headers, sandbox)
 
     @property
     def needs_person(self) -> bool:

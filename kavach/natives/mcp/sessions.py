@@ -12,6 +12,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
+from subprocess import Popen
 from typing import Any, TypeVar
 
 import httpx2
@@ -48,6 +49,7 @@ class _Session:
         self.client: Client | None = None  # once it has opened
         self.over: str | None = None  # why it takes no more requests
         self._status: int | None = None  # of the last message that was refused while it opened
+        self._child: Popen[bytes] | None = None
         self._requests = 0
         self._settled = asyncio.Event()
         self._closing = asyncio.Event()
@@ -60,7 +62,8 @@ class _Session:
             await self._settled.wait()
             if self.client is None or self.over:
                 raise Fault("Unavailable", self.over or "its session has ended")
-            return await send(self.client, self.listing)
+            with stdio.undoing(self._child):
+                return await send(self.client, self.listing)
         finally:
             http.delivery.reset(before)
             self._requests -= 1
@@ -128,9 +131,12 @@ class _Session:
         elif self.client and has_session and status in (400, 404):  # some servers say 400 of a session that they forgot
             self.end("its session has expired")
 
+    def _started(self, child: Popen[bytes]) -> None:
+        self._child = child
+
     def _transport(self) -> AbstractAsyncContextManager[Any]:
         if self.server.transport == "stdio":
-            return stdio.stdio(self.server, self.end)
+            return stdio.stdio(self.server, self._started, self.end)
         if self.server.transport == "sse":
             return http.sse(self.server, self._refused, self.end)
         return http.streamable(self.server, self._refused)

@@ -8,8 +8,8 @@ import asyncio
 import math
 import os
 import signal
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from subprocess import PIPE, Popen
 from typing import Any
 
@@ -20,6 +20,7 @@ from mcp_types import jsonrpc_message_adapter
 
 from kavach.interp.tasks.threads import in_daemon_thread
 from kavach.natives import children
+from kavach.natives.child_policy import for_server
 from kavach.natives.mcp import numbers
 from kavach.natives.mcp.messages import readable
 from kavach.natives.mcp.server import MOST_MESSAGE_BYTES, Fault, Server
@@ -94,11 +95,14 @@ class _Process:
 
 
 @asynccontextmanager
-async def stdio(server: Server, ended: Callable[[str], None]) -> AsyncIterator[Any]:
+async def stdio(
+    server: Server, started: Callable[[Popen[bytes]], None], ended: Callable[[str], None]
+) -> AsyncIterator[Any]:
     """`ended` is told why the server is gone, before any request fails for that."""
     send, outgoing = anyio.create_memory_object_stream[SessionMessage](math.inf)
     with send, outgoing, ExitStack() as killing:
         process = _Process(server, killing)
+        started(process.child)
         watching, writing = asyncio.create_task(process.watch(ended)), asyncio.create_task(process.write_all(outgoing))
         with process.incoming:
             try:
@@ -108,8 +112,22 @@ async def stdio(server: Server, ended: Callable[[str], None]) -> AsyncIterator[A
                 for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
                     await asyncio.wait([watching], timeout=_GRACE)
                     if process.child.returncode is None:  # after that, the id may become another's
-                        with suppress(ProcessLookupError, PermissionError):
-                            os.killpg(process.child.pid, number)
+                        children.send(process.child, number)
+
+
+@contextmanager
+def undoing(child: Popen[bytes] | None) -> Iterator[None]:
+    """Goes around a tool's call. It fails one that has made a file which no mount can forbid, and takes that away."""
+    if child is None or (inside := children.sandboxed(child)) is None:
+        yield
+        return
+    before = inside.survey()
+    try:
+        yield
+    finally:
+        undone = inside.undo(before)
+    if undone:
+        raise Fault("Failed", " ".join([f"[sandbox: {each}]" for each in undone]))
 
 
 def _start(server: Server, killing: ExitStack) -> Popen[bytes]:
@@ -117,7 +135,8 @@ def _start(server: Server, killing: ExitStack) -> Popen[bytes]:
         raise Fault("Unavailable", f"there is no folder `{server.cwd}` to start it in")
     command, inherits = [server.target, *server.args], get_default_environment().__contains__
     try:
-        return children.start(killing, command, inherits, dict(server.env), folder=server.cwd, stdin=PIPE)
+        policy = for_server(server.sandbox, server.cwd)
+        return children.start(killing, command, inherits, dict(server.env), policy, folder=server.cwd, stdin=PIPE)
     except children.CannotStart as error:
         if error.is_missing:
             advice = "install it or give its path, with its arguments in the list after it"

@@ -18,11 +18,18 @@ from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import ErrorValue, Record
-from kavach.natives.children import MAX_OUTPUT_BYTES, CannotStart, exit_status, start
+from kavach.natives.child_policy import for_shell
+from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, undone
 from kavach.natives.registry import native
+from kavach.sandbox.policy import Policy
 
 _PLAIN_COMMAND = re.compile(r"""(?:[\w \t@%+=:,./^~*?\[\]-]|'[^'\0\n]*'|"[^"$`\\\0\n]*")*+""")
-_INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
+# What programs say when they meet the sandbox, and hardly ever else. Other failures get no note, which would mislead.
+_MET_THE_SANDBOX = re.compile(
+    "read-only file system|resource busy|network is unreachable|failure in name resolution|could not resolve"
+    r"|eai_again|tunnel.* 403|\.env\b.*permission denied",
+    re.IGNORECASE,
+)
 _NOT_INTERACTIVE = {"GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1", "PAGER": "cat", "TERM": "dumb"}
 _KEPT_BYTES = 20_000  # of the start of the output, and of its end
 _POLL_SECONDS = 0.05
@@ -51,18 +58,38 @@ def ask_operator(call: Record) -> None:
 
 
 @native("std.workspace.run")
-def run(program: str, args: list[str], env: dict[str, str], folder: str, timeout: Record) -> Record:
-    command, given = [program, *args], _NOT_INTERACTIVE | env
+def run(
+    program: str, args: list[str], env: dict[str, str], folder: str, timeout: Record, sandbox: Record | None
+) -> Record:
+    command, given, folder = [program, *args], _NOT_INTERACTIVE | env, folder or os.curdir
     with ExitStack() as killing:
         try:
-            child = start(killing, command, _INHERITED.__contains__, given, folder=folder or os.curdir, stderr=STDOUT)
+            policy = for_shell(sandbox, folder)
+            child = start(killing, command, PLAIN_VARIABLES.__contains__, given, policy, folder=folder, stderr=STDOUT)
         except CannotStart as error:
             message = str(error) if error.path is None else f"{error.path}: {error}"
             raise Failure(make("std.process.ProcessError.Failed", program, message)) from None
         output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
     if why_killed or child.wait() < 0:
         may_have_happened()
-    return make("std.process.Output", exit_status(child), output, why_killed)
+    status, notes = exit_status(child), undone(child)
+    if policy and status and _MET_THE_SANDBOX.search(output):
+        notes += _about(policy)
+    if notes and output and not output.endswith("\n"):
+        output += "\n"
+    return make("std.process.Output", status, output + notes, why_killed)
+
+
+def _about(policy: Policy) -> str:
+    """For the model, so that it does not keep trying."""
+    folders = ", ".join([*dict.fromkeys(map(os.path.normpath, policy.write)), "$TMPDIR"])
+    network = (
+        "" if policy.network is True else " It reaches only some hosts." if policy.network else " It has no network."
+    )
+    return (
+        f"[sandbox: a command can write only in {folders}, and never `.env`, Git's hooks and settings, "
+        f"or the program that runs you.{network}]\n"
+    )
 
 
 def _collect(child: Popen[bytes], seconds: float) -> tuple[str, str]:
