@@ -55,6 +55,13 @@ def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]
     ]
 
 
+def carried_out(find: Find, order: Order, now: int) -> list[Change]:
+    """The commit of a cancel on one machine. If the event has ended by itself, only the order goes."""
+    rows = [row for row in find(EventRow, id=order.event) if row.ended is None]
+    changes = [change for row in rows for change in [*cancelled(find, row, order, now), senders_are_due(row.id)]]
+    return [*changes, Remove(Order, "event", order.event)]
+
+
 def why_cancelled(row: EventRow, order: Order) -> str:
     return f"event {row.name} was cancelled by {order.who}" + f": {order.reason}" * bool(order.reason)
 

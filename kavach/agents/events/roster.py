@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
 from kavach.agents.ending import Ending
-from kavach.agents.events.cancelling import cancelled, senders_are_due
+from kavach.agents.events.cancelling import carried_out, senders_are_due
 from kavach.agents.events.event import Event
 from kavach.agents.events.parking import Parked, park
 from kavach.agents.events.recovery import revive, stored_ending
@@ -13,7 +13,7 @@ from kavach.agents.events.tracked import Tracked
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.masking import Masks, Shown
-from kavach.agents.stores.rows import EventRow, Order, Remove
+from kavach.agents.stores.rows import EventRow, Order
 from kavach.interp.effects import Handler
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
@@ -128,13 +128,9 @@ class Roster:
                 self._parked[order.event] = self._remove(event)
                 tracked.detach()
         writes.flush(writes.written)
-        for row in [row for row in writes.find(EventRow, id=order.event) if row.ended is None]:
-            with writes.together():
-                self._resources.cases.change(*cancelled(writes.find, row, order, self._storage.now()))
-                writes.write(senders_are_due(row.id))
-            if row.program != self._resources.agent.version:
-                drop_if_unneeded(writes, row.program)
-        writes.write(Remove(Order, "event", order.event))
+        self._resources.cases.change(*carried_out(writes.find, order, self._storage.now()))
+        for version in {row.program for row in writes.find(EventRow, id=order.event)} - {self._resources.agent.version}:
+            drop_if_unneeded(writes, version)
         writes.flush(writes.written)
         self._resources.conversations.release_of(order.event)
         self._confined.pop(order.event, None)

@@ -19,6 +19,7 @@ from kavach.agents.events.tracked import Tracked
 from kavach.agents.gate.gate import Resources
 from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.rules import ToolRequest
+from kavach.agents.journal.sources import has_other_version
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import (
     NEVER,
@@ -229,9 +230,12 @@ class Tending:
         if not self.is_sweeping:
             return []
         version, looked = self._resources.agent.version, self._swept
-        ids: list[int] = []
+        store, ids = self._writes.store, list[int]()
+        if not looked and not has_other_version(store, version):
+            self._swept = NEVER
+            return []
         for _ in range(_MOST_PASSED // _MOST_SWEPT):
-            rows = self._writes.store.first(EventRow, _MOST_SWEPT - len(ids), "id", self._swept + 1, NEVER)
+            rows = store.first(EventRow, _MOST_SWEPT - len(ids), "id", self._swept + 1, NEVER, state="unfinished")
             ids += [row.id for row in rows if row.parked_until and row.program != version]
             self._swept = rows[-1].id if rows else NEVER
             if not rows or len(ids) == _MOST_SWEPT:

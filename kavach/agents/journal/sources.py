@@ -26,6 +26,12 @@ def drop_if_unneeded(writes: WriteQueue, version: str) -> None:
     writes.then(look)
 
 
+def has_other_version(store: Store, running: str) -> bool:
+    """Whether an unfinished event is of another version than the `running` one, or of none that is known."""
+    versions = ["", *[source.version for source in store.find(Source) if source.version != running]]
+    return any(store.first(EventRow, 1, "id", 0, NEVER, program=each, state="unfinished") for each in versions)
+
+
 def _is_needed(store: Store, version: str) -> bool:
     """It goes round twice, since an event may change its state between two looks."""
     return any(store.first(EventRow, 1, "id", 0, NEVER, program=version, state=state) for state in CAN_RUN_AGAIN * 2)

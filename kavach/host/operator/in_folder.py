@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from time import monotonic, sleep, time_ns
 from typing import TYPE_CHECKING, Any
 
-from kavach.agents.events.cancelling import cancelled, is_under_way, senders_are_due, why_cancelled
+from kavach.agents.events.cancelling import carried_out, is_under_way, senders_are_due, why_cancelled
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.folder import RESTORING, unless_held
 from kavach.agents.stores.rows import (
@@ -77,8 +77,7 @@ class FolderVisit(Visit):
                 rows = [row for row in self.store.find(EventRow, id=order.event) if row.ended is None]
                 is_held, waited = any(self.is_running(row) or row.parked_until for row in rows), monotonic() - began
                 if is_free or (waited > _IDLE_SECONDS and not is_held):
-                    changes = [change for row in rows for change in cancelled(self.store.find, row, order, self.now)]
-                    self.store.commit([*changes, senders_are_due(order.event), Remove(Order, "event", order.event)])
+                    self.store.commit(carried_out(self.store.find, order, self.now))
                     return
             if waited > _PATIENCE_SECONDS:
                 why = f"the process that runs the agent in {self.place} has not ended the event yet"
