@@ -242,6 +242,18 @@ def steps(bench: Bench) -> Iterator[Row]:
             yield what, "", "", "too short to tell"
 
 
+def histories(bench: Bench) -> Iterator[Row]:
+    """Each side's time for no steps is taken off, and with it the 100 calls that fill the history."""
+    size, program = bench.sizes.steps, bench.copy("histories")
+    kinds = {"plain": "", "event": "of one event", "by": "with `by`"}
+    times = bench.times(*[Command(bench.kavach(program, kind, n), n) for kind in kinds for n in (size, 0)])
+    plain, *ruled = [(long - idle) / size * 1e6 for long, idle in zip(times[::2], times[1::2], strict=True)]
+    for name, micros in zip(list(kinds.values())[1:], ruled, strict=True):
+        ratio = f"{micros / plain:.2f}" if min(micros, plain) > 0 else "too short to tell"
+        what = f"a durable step whose rule reads 100 calls, {name}"
+        yield what, f"{micros:.0f} µs", f"with no rule: {plain:.0f} µs", ratio
+
+
 def limits(bench: Bench) -> Iterator[Row]:
     def nanoseconds(calls: int) -> int:
         words = [bench.python, HERE / "windows.py", str(calls), str(bench.sizes.steps)]
@@ -340,8 +352,8 @@ def sandbox(bench: Bench) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, limits, events)}
-    parts |= {part.__name__: part for part in (requests, waiting, editing, checking, tables, sandbox)}
+    parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, histories)}
+    parts |= {part.__name__: part for part in (limits, events, requests, waiting, editing, checking, tables, sandbox)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")
