@@ -1,8 +1,9 @@
 """`kavach erase`."""
 
 from argparse import Namespace
+from shlex import quote
 
-from kavach.agents.wording import one_line
+from kavach.agents.wording import one_line, when
 from kavach.cli.stored import operator_of, with_stores
 from kavach.cli.terminal import Terminal
 from kavach.host.operator.erasure.erase import Erased, erase, some
@@ -34,6 +35,10 @@ def run(options: Namespace, terminal: Terminal) -> int:
         key = f", with the call key {case.call_key}" if case.is_idempotent else ""
         words = f"{case.asked_as} stays in doubt, and is shown without arguments from now on: {case.shown}{key}"
         terminal.say(one_line(words), "warning")
+    for history in done[0].histories:
+        words = f"{_counted(history.calls, 'call')} in the history `{history.name}` lost values, and a rule that reads"
+        words += f" those refuses until {when(history.until)}. If no rule needs such calls in order to forbid another,"
+        terminal.say(one_line(f"{words} run `kavach store forget {quote(history.name)}`"), "warning")
     for remnant in [each for each in done[0].remains if not each.is_part]:
         terminal.say(one_line(_still_there(remnant)), "error")
     return int(not done[0].is_complete)

@@ -7,10 +7,12 @@ from decimal import Decimal
 from kavach.agents.wording import duration
 from kavach.cli.stored import with_stores
 from kavach.cli.terminal import Terminal
-from kavach.host.operator.limits import LimitUse, Used, limits_in
+from kavach.host.operator.limits import HistoryUse, LimitUse, Use, Used, limits_in
 from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
+
+_MOST_KEYS = 5  # of a history, whose keys are hashes
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
@@ -30,20 +32,25 @@ def run(options: Namespace, terminal: Terminal) -> int:
     return with_stores(options, terminal, work)
 
 
-def _as_text(use: LimitUse) -> list[str]:
-    title = f"{use.agent}: limit {use.limit.target} {{ {use.limit.text} }}"
+def _as_text(use: Use) -> list[str]:
+    if isinstance(use, HistoryUse):
+        title, most = f"{use.agent}: {use.unit} in the history {use.history.name}", _MOST_KEYS
+    else:
+        title, most = f"{use.agent}: limit {use.limit.target} {{ {use.limit.text} }}", None
     if use.totals is None:
         return [title, "  kept only in memory, so it cannot be shown"]
-    totals = use.totals or [Used("", Decimal(0))]
+    totals = use.totals[:most] or [Used("", Decimal(0))]
     amounts = [_amount(total.amount, use.unit) for total in totals]
     width = max(map(len, amounts))
     lines = [f"  {amount:>{width}}{_beside(use, total)}" for amount, total in zip(amounts, totals, strict=True)]
+    lines += [f"  and {len(use.totals) - len(totals):,} more keys"] * (len(use.totals) > len(totals))
     return [title, *lines, *["  Its bound is worked out at each call."] * (use.bound is None)]
 
 
-def _beside(use: LimitUse, total: Used) -> str:
+def _beside(use: Use, total: Used) -> str:
     words = "" if use.bound is None else f" of {_amount(use.bound, use.unit)}"
-    words += " in flight" * (use.limit.measure == "held") + f", {total.waiting:,} waiting" * bool(total.waiting)
+    words += " in flight" * (isinstance(use, LimitUse) and use.limit.measure == "held")
+    words += f", {total.waiting:,} waiting" * bool(total.waiting)
     return words + f" for {total.key}" * bool(total.key) + f" in {total.event}" * bool(total.event)
 
 

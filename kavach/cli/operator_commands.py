@@ -50,6 +50,8 @@ def take_words(options: Namespace, extra: list[str]) -> list[str]:
         options.names, words = words[: len(needed)], words[len(needed) :]
         if len(options.names) < len(needed):
             options.parser.error(f"`{options.action}` needs {' and '.join(needed)}")
+        if options.key is not None and options.action != "forget":
+            options.parser.error("`--key` goes with `forget`")
         if not all(name and is_utf8(name) for name in options.names):
             options.parser.error("a name must be UTF-8 text, and not empty")
     options.module = _MODULES.get(getattr(options, "action", None) or "", options.module)
@@ -140,7 +142,7 @@ def _add_acting_commands(command: Callable[..., ArgumentParser]) -> None:
     erase.add_argument("subject", type=as_text, metavar="NAME=VALUE", help="a handler's parameter, and its value")
     store = command(
         "store",
-        "(backup BACKUP | restore BACKUP | reconciled AGENT | migrate | rename OLD NEW | forget NAME)"
+        "(backup BACKUP | restore BACKUP | reconciled AGENT | migrate | rename OLD NEW | forget NAME [--key TEXT])"
         " [FILE] [--as NAME]",
         "back stores up or restore them, move them into a cluster, or rename or forget what an edit has left",
         "store backup monday.backup",
@@ -149,7 +151,9 @@ def _add_acting_commands(command: Callable[..., ArgumentParser]) -> None:
         "store rename Desk Refunds",
         "store rename Desk.claim Desk.refund",
         "store forget Desk.Payments.refund desk.kav",
+        "store forget 'Desk.Orders.find by event.customer' --key ada",
     )
+    store.add_argument("--key", type=as_text, metavar="TEXT", help="of a history: the calls of this value of its `by`")
     store.add_argument("action", choices=_STORE_NAMES, help="a start that is refused says which to run")
     for each in (events, pause, resume, erase, store):
         each.add_argument("words", nargs="*", metavar="FILE", help=FILE_HELP if each is store else STORE_HELP)
@@ -160,7 +164,7 @@ def _add_looking_commands(command: Callable[..., ArgumentParser]) -> None:
     limits = command(
         "limits",
         "[FILE] [--key TEXT] [--format json]",
-        "show each total of a limit against its bound",
+        "show each total of a limit, and each stored history, against its bound",
         "limits",
         "limits --key ada",
     )

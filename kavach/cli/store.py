@@ -19,8 +19,10 @@ from kavach.agents.wording import one_line
 from kavach.check.tree import Program
 from kavach.cli.stored import operator_of
 from kavach.cli.terminal import Terminal
+from kavach.host.operator.bounds import quiet_machine
 from kavach.host.operator.places import Places
 from kavach.host.operator.store_acts import deliver_for, entry_for, log_in, log_last_in_cluster, log_last_in_folder
+from kavach.host.operator.typed_keys import keys_meant_by
 from kavach.interp.errors import NotDone
 from kavach.project.project import MANIFEST
 
@@ -45,7 +47,9 @@ def run(options: Namespace, terminal: Terminal) -> None:
         return act._replace(result=given_up[-1] or act.result)
 
     def forget_member(mending: Mending) -> list[Change]:
-        changes = mending.forget(member)
+        keys_of = None if options.key is None else partial(keys_meant_by, options.key)
+        work = partial(mending.forget_calls, member, keys_of) if keys_of else partial(mending.forget, member)
+        changes = quiet_machine(program).run(work)  # in which stored calls are read
         return [*changes, entry_for(places, agent, giving_up(mending.given_up(changes)))]
 
     def before_folder_goes(store: Store, folder: str) -> None:
@@ -54,6 +58,8 @@ def run(options: Namespace, terminal: Terminal) -> None:
     def before_schema_goes(store: PostgresStore, session: Session) -> None:
         log_last_in_cluster(places, giving_up(given_up_with(store.find)), store, session)
 
+    if options.key is not None and not declared:
+        raise NotDone("`--key` goes with a history", "`kavach limits` lists them")
     with _stores_of(places) as stores:
         if declared:
             begin = partial(Mending, program, declared, places.project.deployment)

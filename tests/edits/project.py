@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 DESK = (Path(__file__).parent / "desk.kav").read_text()
+SHOP = (Path(__file__).parent / "shop.kav").read_text()
 LIMIT = "limit Payments.refund { sum(amount) <= 100 per day by customer }"
 
 
@@ -53,3 +54,9 @@ class Edited:
         code, out, err = self.kavach(*commands(self.refusal())[action])
         assert (code, err) == (0, "")
         return out
+
+
+def verdicts(out):
+    """Of the jobs of `shop.kav`: each result, or in a word why it was refused."""
+    words = {"cannot be read": "unreadable", "more than": "full", "broken: tried": "twice", "broken: earlier": "unseen"}
+    return [next((word for text, word in words.items() if text in line), line) for line in out.splitlines()]

@@ -36,9 +36,10 @@ def take_over(config: AgentConfig, link: Link, store: PostgresStore) -> Plan:
     find = _through(link, store)
     while True:
         record = recorded(find)
-        plan, changes = fit(config, record, find, _Schemas(link, store), link.call(store.now))
+        plan, changes, _ = fitted = fit(config, record, find, _Schemas(link, store), link.call(store.now))
         if not changes or link.call(partial(_commit_over, store, record, changes)):
             break
+    fitted.warn()
     config.versions_before = {source.version for source in find(Source)}
     link.call(partial(keep_source, link, store, source_of(config)))
     return plan

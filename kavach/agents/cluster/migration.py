@@ -15,6 +15,7 @@ from kavach.agents.settings import Settings
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.database import Database, Session
 from kavach.agents.stores.folder import RETIRED, Folder
+from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import (
     SENT,
@@ -100,7 +101,7 @@ def _copy(
     unlogged = not_in_log(old.find(PendingAuditRow), settings.audit_file or "", settings.audit_format)
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
     rows += map(_in_cluster, events)
-    rows += [*old.find(Case), *old.find(Key), *old.find(Declared)]
+    rows += [*old.find(Case), *old.find(Key), *old.find(Declared), *old.find(PastCall)]
     rows += [*old.find(Source), *old.find(Order), *old.find(Notice), *old.find(Subject)]
     rows += [reader for reader in old.find(Reader) if reader.event in known]
     rows += [*old.find(Note), *[Logged(row.id, row.fields) for row in unlogged]]

@@ -67,12 +67,12 @@ def wanted_by(program: tree.Program, agent: Agent, stored: list[StoredTally]) ->
             name, *verbs = method.split()
             if binds(limit.target, capability, name, verbs):
                 is_allowed = method in methods and any(g.covers(capability) or g.name == name for g in agent.can)
-                form = _form(limit.counts, agent, params, borrowed)
+                form = form_of(limit.counts, agent, params, borrowed)
                 found.append(Wanted(limit, method, capability, form, is_allowed))
     return found
 
 
-def _form(counts: Counts, agent: Agent, call: Params, borrowed: str) -> Form:
+def form_of(counts: Counts, agent: Agent, call: Params, borrowed: str) -> Form:
     read = [token for token in counts.tokens if isinstance(token, list)]
     scopes = {"agent": {param.name: str(param.type) for param in agent.params}, "call": call}
     scopes = {owner: params for owner, params in scopes.items() if any(token[0] == owner for token in read)}

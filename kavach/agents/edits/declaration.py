@@ -95,8 +95,25 @@ def title_of(target: str, shown: str, is_per_event: bool) -> str:
     return f"{target} {shown}{' per event' * is_per_event}"
 
 
+class StoredHistory(NamedTuple):
+    """What is known of the past calls under one name."""
+
+    name: str  # in their rows
+    title: str  # as people know it: `Orders.find by event.customer`
+    target: str
+    form: Form | None  # of its `by`. With none it is that of one event, and has no rows
+    params: Params  # of its calls
+    fields: dict[str, str]  # the name that each of those has in the rows, if that is another
+    reads: str = ""  # a hash of the fields that rules read, with their types
+    has_results: bool = False
+    span: int = 0  # the longest `within` with which the last start read it, or 0 if that did not
+
+    def of_target(self, target: str) -> "StoredHistory":
+        return self._replace(target=target, title=target + self.title.removeprefix(self.target))
+
+
 class Declaration(NamedTuple):
-    """An agent's names, and the tallies that its store has."""
+    """An agent's names, and the tallies and histories that its store has."""
 
     agent: str
     file: str  # that declares it, from the project's folder
@@ -108,6 +125,7 @@ class Declaration(NamedTuple):
     first_names: dict[str, str]  # under which renamed handlers and methods go into call keys and scopes
     layouts: Sequence[Layout] = ()  # of the records that its handlers take: the earlier ones, and then today's
     forms: Forms = Forms()
+    histories: Sequence[StoredHistory] = ()
 
     def as_row(self) -> Declared:
         return Declared(RECORD, json.dumps(self._asdict()))
@@ -132,6 +150,8 @@ def _read(fields: dict[str, Any]) -> Declaration:
     fields["layouts"] = tuple(fields.get("layouts", ()))
     fields["forms"] = Forms(*fields.get("forms", ()))
     fields["tallies"] = [t._replace(forms={method: Form(*form) for method, form in t.forms.items()}) for t in tallies]
+    histories = [StoredHistory(*parts) for parts in fields.get("histories", ())]
+    fields["histories"] = tuple([each._replace(form=each.form and Form(*each.form)) for each in histories])
     return Declaration(**fields)
 
 

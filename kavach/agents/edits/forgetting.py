@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from kavach.agents.edits.losses import listed
 from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import Case, CaseState, Change, Charge, EventRow, Key, MessageRow, Note, Remove
 
 _MOST_NAMED = 20
+_PAST = "past call"
 
 
 def demand_ended(rows: Sequence[EventRow], name: str) -> None:
@@ -27,6 +29,7 @@ def given_up_by(changes: Sequence[Change], find: Find) -> str:
         len(keys - {change for change in changes if isinstance(change, Key)}),
         sum([len(find(Charge, total=total)) for total in totals]),
         [case for each in removed if each.table is Case for case in find(Case, **{each.column: each.value})],
+        _counted(sum([len(find(PastCall, **{e.column: e.value})) for e in removed if e.table is PastCall]), _PAST),
     )
 
 
@@ -34,6 +37,7 @@ def given_up_with(find: Find) -> str:
     """A whole store, in words."""
     conversations = len({row.conversation for row in find(MessageRow)})
     more = [*_counted(conversations, "conversation"), *_counted(len(find(Note)), "note")]
+    more += _counted(len(find(PastCall)), _PAST)
     return _in_words(len(find(EventRow)), len(find(Key)), len(find(Charge)), find(Case), more)
 
 

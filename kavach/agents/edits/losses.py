@@ -1,13 +1,14 @@
-"""Finds what an edit would lose: live totals, keys, events or cases that the program would no longer know."""
+"""Finds what an edit would lose: live totals, histories, keys, events or cases that the program would not know."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from kavach.agents.edits.carrying import Carried, Wanted
-from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredTally, title_of
+from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredHistory, StoredTally, title_of
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import (
     SERVED,
     Case,
@@ -62,6 +63,19 @@ class Holdings:
         ages = [(self._now - self._latest[t.name], t.span) for t in tallies if t.name in self._latest]
         return ["totals"] * any(age < span for age, span in ages if span)
 
+    def past_calls(self, history: StoredHistory) -> list[PastCall]:
+        """Those that its rules read."""
+        return [row for row in self._find(PastCall, history=history.name) if self._now - row.at < history.span]
+
+    def histories(self, histories: Sequence[StoredHistory]) -> list[str]:
+        return ["histories"] * any(self.past_calls(each) for each in histories if each.form and each.span)
+
+    def has_begun(self, target: str) -> bool:
+        """Whether an unfinished event may have started a call under this target of a rule."""
+        events = {row.id for row in self._find(EventRow) if row.ended is None}
+        names = {entry.name for entry in self._find(Entry) if entry.event in events and entry.attempts}
+        return any(name.partition(".")[0] == target.partition(".")[0] for name in names)
+
     def keys(self, handler: str, within: int | None, of_tokens: bool = True) -> list[str]:
         """A freed one counts, since it still has its call keys."""
         rows = [row for row in self._find(EventRow, handler=handler) if row.given_key]
@@ -92,9 +106,10 @@ class Holdings:
         is_safe = all(row.program in versions and _is_known_by_id(row) for row in rows)
         return self.keys(name, signature.within) + ["events"] * (not is_safe)
 
-    def of_method(self, name: str, tallies: list[StoredTally]) -> list[str]:
-        calls = ["calls of unfinished events"] * bool(self._find(Entry, name=name))
-        return self.totals([tally for tally in tallies if tally.method == name]) + self.cases(name=name) + calls
+    def of_method(self, name: str, declared: Declaration) -> list[str]:
+        kinds = self.totals([tally for tally in declared.tallies if tally.method == name])
+        kinds += self.histories([each for each in declared.histories if each.target in (name, name.partition(".")[0])])
+        return kinds + self.cases(name=name) + ["calls of unfinished events"] * bool(self._find(Entry, name=name))
 
     def call_keys(self) -> list[str]:
         """A dropped event is to get the same ones again, and they derive from its methods' names."""
@@ -102,7 +117,8 @@ class Holdings:
 
     def of_agent(self, declared: Declaration) -> list[str]:
         keys = any(self.keys(name, signature.within) for name, signature in declared.handlers.items())
-        return self.totals(declared.tallies) + ["keys"] * keys + self.events() + self.cases() + self._conversations()
+        kinds = self.totals(declared.tallies) + self.histories(declared.histories)
+        return kinds + ["keys"] * keys + self.events() + self.cases() + self._conversations()
 
     def _conversations(self) -> list[str]:
         return ["conversations"] * bool(self._find(MessageRow) or self._find(Note))
@@ -190,7 +206,7 @@ def of_methods(
         if name in declared | capabilities:
             continue
         is_send = name.partition(".")[0] in before.beside
-        if not (kinds := held.of_method(name, before.tallies) or ([] if is_send else held.call_keys())):
+        if not (kinds := held.of_method(name, before) or ([] if is_send else held.call_keys())):
             continue
         heirs = added
         if UNKNOWN in old.params and kinds == ["totals"]:  # only a new total tells a new method from an unused one

@@ -1,18 +1,23 @@
-"""`kavach store rename` and `forget` inside one store: for a handler, its keys, a method or a total.
+"""`kavach store rename` and `forget` inside one store: for a handler, its keys, a method, a total or a history.
 
-Both go by the program as it is now, and touch only what that no longer has. Names here are without the agent's.
+Both go by the program as it is now, and touch only what that no longer has, or cannot use.
+Names here are without the agent's.
 """
 
-from kavach.agents.edits import renaming, unrecorded
+from collections.abc import Callable, Collection
+
+from kavach.agents.edits import histories, renaming, unrecorded
 from kavach.agents.edits.carrying import carry, wanted_by
 from kavach.agents.edits.declaration import UNKNOWN, StoredTally, declaration_of, declared_methods, recorded, title_of
 from kavach.agents.edits.forgetting import demand_ended, given_up_by
 from kavach.agents.edits.losses import once_title
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import Case, Change, Charge, Entry, EventRow, Key, Remove
 from kavach.check import tree
 from kavach.check.symbols import Agent
+from kavach.check.types import Type
 
 
 class Mending:
@@ -27,6 +32,8 @@ class Mending:
         self._declared = set(declared_methods(program))
         self._wanted = wanted_by(program, agent, before.tallies)
         self._read = {tally.name for tally in carry(self._wanted, before.tallies).tallies if tally.span}
+        self._histories = histories.matches(program, agent, before.histories)
+        self._unread_histories = histories.unread(self._histories, before.histories)
         self.renamed_handler: str | None = None  # its new name, once `rename` has given it one
 
     def rename(self, old: str, new: str) -> list[Change]:
@@ -39,6 +46,10 @@ class Mending:
             return self._with_record([])
         if tallies := [t for t in self._before.tallies if t.title == old and t.name not in self._read]:
             return self._rename_total(tallies, new)
+        if any(each.title == old for each in self._unread_histories):
+            record = histories.renamed(self._histories, self._before.histories, old, new)
+            self._before = self._before._replace(histories=record)
+            return self._with_record([])
         if self._is_gone_handler(old):
             return self._rename_handler(old, new)
         if methods := self._gone_methods(old):
@@ -61,14 +72,34 @@ class Mending:
         unread = [tally for tally in before.tallies if tally.name not in self._read]
         tallies = [t for t in unread if name in (t.title, t.target, t.method)]
         tallies += [tally for tally in before.tallies if tally.method in methods and tally not in tallies]
-        if not methods and not tallies:
-            raise self._nothing(name)
+        targets = [name, *methods] * bool(methods)
+        gone = [each for each in self._unread_histories if each.title == name or each.target in targets]
+        if not methods and not tallies and not gone:
+            return self.forget_calls(name, None)
+        self._before = before._replace(histories=[each for each in before.histories if each not in gone])
         before.tallies[:] = [tally for tally in before.tallies if tally not in tallies]
         changes: list[Change] = [Remove(Charge, "total", tally.name) for tally in tallies]
+        changes += [Remove(PastCall, "history", each.name) for each in gone if each.form]
         for method in methods:
             before.methods.pop(method, None)
             changes += renaming.without_method(self._find, method)
         return self._with_record(changes)
+
+    def forget_calls(self, name: str, keys_of: Callable[[Type], Collection[str]] | None) -> list[Change]:
+        """Of a history that rules read: those under the keys that are meant, or else those that cannot be read.
+
+        It needs a running machine, as `forget` does.
+        """
+        for match in [match for match in self._histories if match.today.title == name]:
+            if key := match.kept.key:
+                if rows := histories.calls_to_forget(match, self._find, keys_of(key.value.type) if keys_of else None):
+                    return [Remove(PastCall, "id", row.id) for row in rows]
+                if keys_of:
+                    raise StoreError(f"`{name}` has no call under that key", "`kavach limits` lists those that have")
+                raise StoreError(f"each call in `{name}` can be read", "`--key VALUE` gives up all those of one key")
+        if keys_of:
+            raise StoreError(f"no rule reads a history `{name}`, so it has no key", "`kavach limits` lists them")
+        raise self._nothing(name)
 
     def given_up(self, changes: list[Change]) -> str:
         """What those of `forget` would remove, in words."""
@@ -151,6 +182,7 @@ class Mending:
             before.tallies[place] = tally._replace(
                 method=renamed(tally.method), target=renamed(tally.target), forms=forms
             )
+        self._before = before._replace(histories=[each.of_target(renamed(each.target)) for each in before.histories])
         return self._with_record(changes)
 
     def _rename_total(self, tallies: list[StoredTally], new: str) -> list[Change]:

@@ -34,12 +34,18 @@ class Fitted(NamedTuple):
 
     plan: Plan
     changes: list[Change]  # to commit together. There are none unless the program was edited
+    warnings: list[str]  # of what the edit costs that no command can prevent
+
+    def warn(self) -> None:
+        for warning in self.warnings:
+            current_machine().console.write_error(f"warning: {warning}\n")
 
 
 def take_over(config: AgentConfig, disk: WriteQueue, now: int) -> Plan:
     """For an agent on one machine. Raises `StoreError`."""
     neighbours = None if config.deployment.temporary else Folders(config)
-    plan, changes = fit(config, recorded(disk.find), disk.find, neighbours, now)
+    plan, changes, _ = fitted = fit(config, recorded(disk.find), disk.find, neighbours, now)
+    fitted.warn()
     if config.settings.journal:
         changes += unneeded(disk.store, config.version)
         if (source := source_of(config)) not in disk.find(Source, version=config.version):
@@ -89,7 +95,7 @@ def _can_replay(agent: Agent, row: EventRow) -> bool:
 
 
 def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours: Neighbours | None, now: int) -> Fitted:
-    """Gives `config` its first names, layouts and forms, and changes nothing in the store. Raises `StoreError`."""
+    """Gives `config` the names, layouts and forms that the store has, and writes nothing. Raises `StoreError`."""
     program, agent = current_machine().program, config.declared
     before = record or unrecorded.inferred(find, config.name)
     carried = carry(wanted_by(program, agent, before.tallies), before.tallies)
@@ -105,27 +111,33 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
             signature = signature._replace(once=UNKNOWN)  # its keys may be of a `once by` that comes back
         me.handlers[name] = signature
     config.first_names, config.layouts, config.forms = me.first_names, me.layouts[:-1], me.forms
-    found: list[losses.Loss] = []
+    held, found = losses.Holdings(find, now), list[losses.Loss]()
+    of_histories, warnings = list[losses.Loss](), list[str]()
+    if config.rules.histories or before.histories:
+        from kavach.agents.edits.histories import fit_histories
+
+        histories, of_histories, warnings = fit_histories(config, before.histories, held)
+        me = me._replace(histories=histories)
     if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
         me = me._replace(others=names_beside(config, program, neighbours))
     elif neighbours:
         others, found = look_around(config, program, me, find, neighbours, now)
         me = me._replace(others=others)
     if me != record:
-        held, is_fresh = losses.Holdings(find, now), config.deployment.resends == "fresh"
+        is_fresh = config.deployment.resends == "fresh"
         resent = _as_resends_see_it(me, agent, before)
         found += losses.of_handlers(
             before, me, held, lambda name: unrecorded.has_other_keys(config, agent.handlers[name], find)
         )
         found += losses.of_sends(before, resent, held, is_fresh, partial(_can_replay, agent))
         found += losses.of_methods(before, me, held, set(declared_methods(program)), carried)
-        found += losses.of_totals(before, me.agent, carried, held)
+        found += [*losses.of_totals(before, me.agent, carried, held), *of_histories]
     if found:
         raise losses.refusal(found, config.deployment.program)
     if record and me.as_row() == record.as_row():
-        return Fitted(carried.plan, [])
+        return Fitted(carried.plan, [], [])
     changes = [] if record else unrecorded.normalising(find)
     if (before.agent, before.handlers) != (me.agent, me.handlers):
         changes += renaming.of_agent(find, before.agent, me.agent, me.handlers)
     changes += [] if record else unrecorded.wiping(find, agent)
-    return Fitted(carried.plan, [*changes, me.as_row()])
+    return Fitted(carried.plan, [*changes, me.as_row()], warnings)

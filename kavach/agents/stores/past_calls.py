@@ -5,6 +5,16 @@ from typing import NamedTuple
 MOST_CALLS = 10_000  # that a history holds
 MOST_BYTES = 32_000_000
 EDITED = "histories edited"  # names the `Setting` that another process changes with these rows, so agents read anew
+NO_VALUES = '{"values":{},"erased":true}'  # the arguments or the result of a call that has been erased
+SIZES = "SELECT key, count(*), sum(size) FROM @.past_calls WHERE history = ? AND at > ? GROUP BY key"
+
+
+class StoredAs(NamedTuple):
+    """The names that a store has for a history and its fields. An edit of the program does not change them."""
+
+    history: str  # as in `History.name`
+    name: str
+    fields: tuple[tuple[str, str], ...] = ()  # each parameter whose name is another in the rows, and that name
 
 
 class PastCall(NamedTuple):
@@ -13,7 +23,7 @@ class PastCall(NamedTuple):
     id: str
     event: int  # that first made the call
     call: str  # the id of the step that first made it, without the agent's name, such as `7-2`
-    history: str  # its name, such as `Orders.find by event.customer`
+    history: str  # its name in the store, such as `Orders.find by event.customer`
     key: str  # a hash of the value of `by`, as `hidden_key` gives it for a total. Letter case does not count
     spelling: str  # a hash of that value as it is
     same: str  # as in an `Entry`

@@ -16,7 +16,16 @@ from psycopg.sql import Literal
 
 from kavach.agents.stores import StoreError, statements
 from kavach.agents.stores.database import Database, Session, escaped
-from kavach.agents.stores.past_calls import MOST_BYTES, MOST_CALLS, PAST_CALLS, Found, PastCall, is_too_much, measuring
+from kavach.agents.stores.past_calls import (
+    MOST_BYTES,
+    MOST_CALLS,
+    PAST_CALLS,
+    SIZES,
+    Found,
+    PastCall,
+    is_too_much,
+    measuring,
+)
 from kavach.agents.stores.rows import (
     KEYED_BY_TWO,
     TABLES,
@@ -175,6 +184,9 @@ class PostgresStore:
         calls, size, seen = found[0][:3]
         rows = [PastCall(*row[3:]) for row in found if row[3] is not None]
         return Found(calls, None if is_too_much(calls, size) else rows, seen)
+
+    def history_sizes(self, history: str, since: int) -> list[tuple[str, int, int]]:
+        return [(key, calls, int(size)) for key, calls, size in self.run(SIZES.replace("?", "%s"), history, since)]
 
     def stopped(self) -> int:
         return int(self.run(COUNT_STOPPED)[0][0])

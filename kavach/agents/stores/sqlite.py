@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.past_calls import PAST_CALLS, Found, PastCall, is_too_much, measuring
+from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
 from kavach.agents.stores.statements import COUNT_STOPPED, condition, statements
@@ -195,6 +195,11 @@ class SqliteStore:
                 return Found(calls, None, "")
             rows = [PastCall(*row) for row in self._reader.execute(f"SELECT * {where}", values)]
         return Found(len(rows), rows, "all")
+
+    def history_sizes(self, history: str, since: int) -> list[tuple[str, int, int]]:
+        """Each key, with its calls and their bytes."""
+        with self._naming("read"):
+            return self._reader.execute(SIZES.replace("@.", ""), (history, since)).fetchall()
 
     def stopped(self) -> int:
         with self._naming("read"):

@@ -20,6 +20,11 @@ Bounds = dict[tree.Limit, Decimal]
 _UNKNOWN = object()
 
 
+def quiet_machine(program: tree.Program) -> Machine:
+    """For a command that works out some of a program's values."""
+    return Machine(program, StandardLibrary(), console=Console(StringIO(), StringIO()))
+
+
 def fixed_bounds(program: tree.Program) -> Bounds:
     """Those that read no parameter."""
     found: Bounds = {}
@@ -30,7 +35,7 @@ def fixed_bounds(program: tree.Program) -> Bounds:
 
 def bounds_of(program: tree.Program, agent: Agent, limits: list[tree.Limit], parameters: str) -> Bounds:
     """Those that read no more than these `parameters` of the agent, which are as its store has them."""
-    machine = Machine(program, StandardLibrary(), console=Console(StringIO(), StringIO()))
+    machine = quiet_machine(program)
 
     def work_out(body: tree.Body) -> Decimal | None:
         current().set_deadline(TIME_LIMIT_MS)

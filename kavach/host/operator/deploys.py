@@ -56,6 +56,7 @@ class Outlook(NamedTuple):
     refusals: list[Refusal]
     events: list[Forecast]
     doubts: list[tuple[str, Forecast]]  # each with its agent's name
+    warnings: list[tuple[str, str]]  # likewise, those that the starts would give of histories
 
     @property
     def is_safe(self) -> bool:
@@ -95,7 +96,7 @@ def check_deploy(launch: Launch, deployment: Deployment, visits: Sequence[Visit]
     found: list[Outlook] = []
 
     def work(machine: Machine) -> None:
-        outlook, left = Outlook(machine.local(AgentContext).version, [], [], []), list(visits)
+        outlook, left = Outlook(machine.local(AgentContext).version, [], [], [], []), list(visits)
         started = _configs_from_main(machine)
         for agent in machine.program.agents:
             config = started.get(agent.name) or config_of(agent, list(map(_made_up, agent.params)), {})
@@ -121,7 +122,8 @@ def _check_agent(
         now = max([visit.now for visit in visits], default=0)
         try:
             _demand_a_place(config, visits)
-            plan = fit(config, recorded(store.find), store.find, _neighbours(config, visits), now).plan
+            plan, _, warnings = fit(config, recorded(store.find), store.find, _neighbours(config, visits), now)
+            outlook.warnings.extend([(config.name, warning) for warning in warnings])
         except StoreError as error:
             outlook.refusals.append(Refusal(config.name, str(error)))
             plan = plan_in(store.find, current_machine().program, config.declared)

@@ -1,4 +1,4 @@
-"""How much of each limit is used, from what an agent's store holds. Nothing here changes a store."""
+"""How much of each limit and history is used, from what an agent's store holds. Nothing here changes a store."""
 
 import os
 from collections import defaultdict
@@ -7,11 +7,14 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from kavach.agents.edits.declaration import recorded
+from kavach.agents.edits.histories import matches
 from kavach.agents.edits.start import plan_in
 from kavach.agents.gate.limit_keys import hidden_key
 from kavach.agents.gate.tallies import EXACT, ZERO
 from kavach.agents.gate.totals import SPANS, Plan, sources_of
 from kavach.agents.settings import Deployment, Settings, settings_of
+from kavach.agents.stores.past_calls import MOST_BYTES, MOST_CALLS
 from kavach.agents.stores.rows import PARAMETERS, Charge, Declared, EventRow, Room
 from kavach.check import tree
 from kavach.check.symbols import Agent
@@ -48,35 +51,69 @@ class LimitUse(NamedTuple):
         return {"sum": "", "tokens": "tokens", "cost": "USD"}.get(self.limit.measure or "", "calls")
 
     def as_json(self) -> dict[str, Any]:
-        """Amounts are text, which keeps them exact."""
-        totals = [
-            {"key": t.key or None, "event": t.event or None, "used": show_decimal(t.amount), "waiting": t.waiting}
-            for t in self.totals or ()
-        ]
-        return {
-            "agent": self.agent,
-            "target": self.limit.target,
-            "rule": self.limit.text,
-            "measure": self.limit.measure,
-            "window": self.limit.window,
-            "unit": self.unit or None,
-            "bound": None if self.bound is None else show_decimal(self.bound),
-            "totals": None if self.totals is None else totals,
-        }
+        return _as_json(self, self.limit.target, self.limit.text, self.limit.measure, self.limit.window)
+
+
+class HistoryUse(NamedTuple):
+    """The size of a stored history for each value of its `by`, the fullest first, in calls or in bytes."""
+
+    agent: str
+    history: tree.History
+    unit: str
+    bound: Decimal
+    totals: list[Used] | None  # unless only the agent's memory has them
+
+    def as_json(self) -> dict[str, Any]:
+        return _as_json(self, self.history.target, self.history.name, "history", None)
+
+
+Use = LimitUse | HistoryUse
+
+
+def _as_json(use: Use, target: str, rule: str, measure: str | None, window: str | None) -> dict[str, Any]:
+    """Amounts are text, which keeps them exact."""
+    totals = [
+        {"key": t.key or None, "event": t.event or None, "used": show_decimal(t.amount), "waiting": t.waiting}
+        for t in use.totals or ()
+    ]
+    return {
+        "agent": use.agent,
+        "target": target,
+        "rule": rule,
+        "measure": measure,
+        "window": window,
+        "unit": use.unit or None,
+        "bound": None if use.bound is None else show_decimal(use.bound),
+        "totals": None if use.totals is None else totals,
+    }
 
 
 def limits_in(
     program: tree.Program, deployment: Deployment, visits: Sequence[Visit], key: str | None = None
-) -> list[LimitUse]:
+) -> list[Use]:
     """Those of all the program's agents. With a `key`, as a person types it, only its totals, or else `NotDone`."""
-    found, bounds = [], fixed_bounds(program)
+    found, bounds = list[Use](), fixed_bounds(program)
     for agent, rules in program.rules.items():
         settings = settings_of(agent.name, rules.written, deployment)
         visit = next((visit for visit in visits if _is_store_of(settings, visit)), None)
         for use in limits_of(program, agent, bounds, visit):
             is_kept = {None: settings.has_folder, "event": settings.journal}.get(use.limit.window, settings.state)
             found.append(use if is_kept or settings.shared_as else use._replace(totals=None))
+        for size in _histories_of(program, agent, visit):
+            found.append(size if settings.state or settings.shared_as else size._replace(totals=None))
     return found if key is None else _under_key(found, key)
+
+
+def _histories_of(program: tree.Program, agent: Agent, visit: Visit | None) -> Iterator[HistoryUse]:
+    """Over the longest `within` of the last start."""
+    record = recorded(visit.store.find) if visit else None
+    for match in [m for m in matches(program, agent, record.histories if record else ()) if m.kept.key]:
+        sizes = []
+        if visit and match.before:
+            sizes = visit.store.history_sizes(match.before.name, visit.now - (match.before.span or visit.now))
+        for column, (unit, bound) in enumerate([("calls", MOST_CALLS), ("bytes", MOST_BYTES)], 1):
+            totals = sorted([Used(size[0], Decimal(size[column])) for size in sizes], key=_fullest_first)
+            yield HistoryUse(agent.name, match.kept.histories[0], unit, Decimal(bound), totals)
 
 
 def limits_of(program: tree.Program, agent: Agent, bounds: Bounds, visit: Visit | None) -> list[LimitUse]:
@@ -98,11 +135,12 @@ def _is_store_of(settings: Settings, visit: Visit) -> bool:
     return os.path.realpath(visit.place) == os.path.realpath(settings.folder)
 
 
-def _under_key(uses: list[LimitUse], typed: str) -> list[LimitUse]:
-    keyed = [(use, use.limit.key.value.type) for use in uses if use.limit.key]
+def _under_key(uses: list[Use], typed: str) -> list[Use]:
+    keys = [use.limit.key if isinstance(use, LimitUse) else use.history.key for use in uses]
+    keyed = [(use, key.value.type) for use, key in zip(uses, keys, strict=True) if key]
     if not keyed:
         raise NotDone("no limit of this program has a `by`, so no total has a key", "`kavach limits` shows them all")
-    found = []
+    found: list[Use] = []
     for use, type in keyed:
         meant = {hidden_key(key) for key in keys_meant_by(typed, type)}
         if totals := [total for total in use.totals or () if hidden_key(total.key) in meant]:

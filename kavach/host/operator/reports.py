@@ -78,6 +78,7 @@ def of_erasure(erased: Erased) -> Json:
         "notes": erased.notes,
         "audit_entries": erased.entries,
         "mentions": erased.mentions,
+        "histories": [each._asdict() | {"until": moment(each.until)} for each in erased.histories],
         "in_doubt": list(map(_of_doubt, erased.doubts)),
         "was_searched": erased.was_searched,
         "remains": remains,
@@ -103,6 +104,7 @@ def of_outlook(outlook: Outlook) -> Json:
     refusals = [each._asdict() for each in outlook.refusals]
     doubts = [{"id": each.id, "call": each.event, "why": each.why} for _, each in outlook.doubts]
     found: Json = {"version": outlook.version, "is_safe": outlook.is_safe}
+    found["histories"] = [{"agent": agent, "why": why} for agent, why in outlook.warnings]
     return found | {"refusals": refusals, "events": events, "doubts": doubts}
 
 

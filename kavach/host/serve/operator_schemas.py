@@ -67,6 +67,7 @@ ERASED = record(
     notes=INT,
     audit_entries=INT,
     mentions=INT,
+    histories=array(record(name=TEXT, calls=INT, until=MOMENT)),
     in_doubt=_DOUBTS,
     was_searched=BOOL,
     remains=array(record(place=TEXT, table=TEXT_OR_NULL, events=_TEXTS, is_part=BOOL, trouble=TEXT_OR_NULL)),
@@ -76,6 +77,7 @@ OUTLOOK = record(
     version=TEXT,
     is_safe=BOOL,
     refusals=array(record(agent=TEXT, why=TEXT)),
+    histories=array(record(agent=TEXT, why=TEXT)),
     doubts=array(record(id=TEXT, call=TEXT, why=TEXT)),
     events=array(record(id=TEXT, event=TEXT, version=TEXT_OR_NULL, fate=_FATE, why=TEXT_OR_NULL, warnings=_TEXTS)),
 )

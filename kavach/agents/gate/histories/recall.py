@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
+from shlex import quote
 from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
@@ -54,7 +55,7 @@ class Histories:
         masks: Masks,
     ) -> None:
         self.agent, self.storage, self.stored, self.masks = agent, storage, stored, masks
-        self.kept = kept_by(agent.rules)
+        self.kept = kept_by(agent.rules, agent.histories)
         self._journal, self._parameters, self._event = journal, parameters, event
         self._lasting = Masks(masks.parent)
         self._lasting.learn_rotating(agent.declared.params, parameters)
@@ -196,7 +197,8 @@ class Recall:
     def _way_out(self, history: tree.History, key: _Key | None, until: str) -> str:
         if key is None:
             return "A new event begins with an empty history"
-        return f"Undo any edit that caused this, or wait until {until}, within {duration(key.withins[history])}"
+        command = f"kavach store forget {quote(f'{self._all.agent.name}.{history.name}')} [--key VALUE]"
+        return f"Wait until {until}, within {duration(key.withins[history])}, or give calls up with `{command}`"
 
     # Recording
 

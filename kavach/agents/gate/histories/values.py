@@ -3,6 +3,7 @@
 The JSON is an object. `values` has the fields by name. `masked` has those with a secret or text from `env` in them,
 each as a journal would keep it, beside a hash that shows whether today's secrets make it whole again. `names` lists
 all that the call had, so that a field which was left out is not taken for one that the method has gained since.
+`erased` comes last, once `kavach erase` has taken fields out.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,7 +16,7 @@ from kavach.agents.gate.places import read_url, restored_path, saved_path
 from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import Masks
-from kavach.agents.stores.past_calls import PastCall
+from kavach.agents.stores.past_calls import NO_VALUES, PastCall
 from kavach.check.types import STRING, Field, Type, Variant, list_of
 from kavach.data import codec
 from kavach.data.json_text import Tree
@@ -113,7 +114,8 @@ class Saver:
         values = {name: value for name, value in fields.values.items() if name not in fields.masked}
         if kept.place == "path" and "path" in values:
             values[_READINGS] = saved_path(fields.places)
-        return self._save(values, [param.name for param in kept.params])
+        values = {kept.stored_name(name): value for name, value in values.items()}
+        return self._save(values, [kept.stored_name(param.name) for param in kept.params])
 
     def result(self, kept: Kept, fields: Fields) -> str:
         return self._save(fields.values, [RESULT] * bool(kept.result))
@@ -164,14 +166,16 @@ def _load(kept: Kept, text: str, wanted: Sequence[Field], lasting: Masks) -> Fie
         saved = outcomes.parse(text)
     except Unreadable as why:
         return unknown(kept, str(why))
-    trees, masked = dict(saved.get("values", {})), []
-    for name, (stored, digest) in saved.get("masked", {}).items():
+    trees, masked = {kept.todays_name(name): tree for name, tree in saved.get("values", {}).items()}, []
+    for name, (stored, digest) in [(kept.todays_name(name), pair) for name, pair in saved.get("masked", {}).items()]:
         whole = echoes.from_journal(stored, _Lookup(lasting.named))
         if hashed(whole) != digest:
             whole = echoes.from_journal(stored, _Lookup(lambda _: None))
             masked.append(name)
         trees[name] = outcomes.parse(whole).get("ok")
-    fields = from_trees(kept, wanted, trees, saved.get("names"))
+    fields = from_trees(kept, wanted, trees, map(kept.todays_name, saved["names"]) if "names" in saved else None)
+    if "erased" in saved:
+        fields.flaws |= {name: "it was erased" for name in fields.flaws if name not in trees}
     fields.masked = masked
     if kept.place and kept.place in fields.values and kept.place not in masked:
         if kept.place == "url":
@@ -181,6 +185,23 @@ def _load(kept: Kept, text: str, wanted: Sequence[Field], lasting: Masks) -> Fie
         else:
             fields.masked = [*masked, kept.place]
     return fields
+
+
+def erased(text: str, has_it: Callable[[str], bool] | None) -> str:
+    """Stored fields without those whose JSON `has_it`, or with None without any."""
+    if has_it is None or not has_it(text):
+        return text if has_it else NO_VALUES
+    try:
+        saved = outcomes.parse(text)
+    except Unreadable:
+        return NO_VALUES
+    parts = [part for part in ("values", "masked") if part in saved]
+    left = {part: {name: t for name, t in saved[part].items() if not has_it(outcomes.write(t))} for part in parts}
+    return text if saved | left == saved else outcomes.write(saved | left | {"erased": True})
+
+
+def is_erased(row: PastCall) -> bool:
+    return any(text.endswith('"erased":true}') for text in (row.arguments, row.result))
 
 
 def from_trees(kept: Kept, wanted: Sequence[Field], trees: Mapping[str, Tree], names: Iterable[str] | None) -> Fields:

@@ -20,6 +20,7 @@ from kavach.agents.audit.parsing import denial_in, doer_of, event_of
 from kavach.agents.digests import hashed
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.finished_call import VerdictKind
+from kavach.agents.stores.past_calls import NO_VALUES
 from kavach.agents.stores.restored import (
     ERASED,
     OUTDATED,
@@ -77,10 +78,17 @@ _LEARN = """
     INSERT INTO main.charges
         SELECT (:run << 36) + row_number() OVER (), event, total, key, at, amount, calls, opened, output
         FROM other.charges c WHERE event = 0 AND at >= :since AND (total, key, at, amount) NOT IN (
-            SELECT total, key, at, amount FROM main.charges WHERE at >= :since)"""
+            SELECT total, key, at, amount FROM main.charges WHERE at >= :since);
+    INSERT INTO main.past_calls
+        SELECT (:run << 36) + row_number() OVER (), 0, call, history, key, spelling, same, exact, began, number, at,
+            until, size, arguments, result, ended
+        FROM other.past_calls WHERE at >= :since AND (history, key, call, began) NOT IN (
+            SELECT history, key, call, began FROM main.past_calls)"""
 _ERASE = f"""
     DELETE FROM main.events WHERE id {_ERASED};
     DELETE FROM main.said WHERE conversation IN (SELECT conversation FROM main.said WHERE event {_ERASED});
+    UPDATE main.past_calls SET arguments = '{NO_VALUES}', result = iif(result = '', '', '{NO_VALUES}'), size = 0
+        WHERE event {_ERASED};
     DELETE FROM main.unlogged WHERE id > 0 AND event_of(fields) {_ERASED}"""
 _CANCEL = """
     INSERT OR IGNORE INTO main.orders SELECT event, who, :now, reason FROM acts
@@ -103,6 +111,7 @@ class Merged(NamedTuple):
     left_behind: int  # unfinished events that only the replaced store has
     last_number: int  # that is known to have been used
     runs: int
+    has_histories: bool  # with a `by`
 
 
 def backup_mark(id: str) -> Declared:
@@ -138,7 +147,10 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
         erased = frozenset(event for (event,) in work.run("SELECT event FROM erased"))
         logged = work.count(f"traces.marks WHERE trace = '{Trace.MADE}'")
         facts = outdated, logged, erased, has_erasures, left_behind, max(*counters, last_logged), runs
-    return Merged(path, has_survived, is_blind, *facts)
+    with closing(SqliteStore(path)) as store:
+        record = recorded(store.find)
+    has_histories = record is not None and any(each.form and each.span for each in record.histories)
+    return Merged(path, has_survived, is_blind, *facts, has_histories)
 
 
 def finish(agent: str, merged: Merged, project: dict[str, Merged], act: Act, since: int, now: int) -> bool:
@@ -290,7 +302,7 @@ class _Work:
             self.run(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM other.{table} WHERE event {_RETURNING}")
 
     def learn(self, since: int, run: int, is_stranger: bool, names: dict[str, str]) -> int:
-        """Takes over the keys and charges of the replaced store. Gives how many unfinished events only it has."""
+        """Takes the replaced store's keys, charges and past calls. Gives how many unfinished events only it has."""
         self._database.create_function("name_then", 1, lambda name: names.get(name, name))
         self._do(_LEARN, since=since, run=run)
         its_own = "1" if is_stranger else "id NOT IN (SELECT id FROM main.events)"

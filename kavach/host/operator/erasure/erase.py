@@ -24,6 +24,7 @@ from kavach.host.operator.erasure import rows
 from kavach.host.operator.erasure.conversations import Memories
 from kavach.host.operator.erasure.entries import reworded
 from kavach.host.operator.erasure.finding import UNKNOWN, add_sent, in_the_log, sightings
+from kavach.host.operator.erasure.histories import Blanked, PastCalls
 from kavach.host.operator.erasure.holdings import Holdings, with_rotated
 from kavach.host.operator.erasure.names import refuse_wrong_name
 from kavach.host.operator.erasure.remains import Remnant, remains
@@ -44,6 +45,7 @@ class Erased(NamedTuple):
     notes: int
     entries: int  # of audit logs, that were blanked
     mentions: int  # rows of other events from which the value was taken
+    histories: list[Blanked]
     doubts: list[Case]  # that stay open, with the arguments that the store has now lost
     remains: list[Remnant]
     was_searched: bool  # whether the value is one that a search for `remains` can tell from others
@@ -112,6 +114,8 @@ class _Part:
         self.mentions = memories.mentions + len(mentions) + (0 if events else len(keys))
         self.changes = [*memories.changes, *mentions, *rows.emptying_cases(held, cases, wanted, memories.removed)]
         self.changes += [*rows.removing_events(held, sorted(events)), *keys]
+        self.past_calls = PastCalls(held, wanted, events)
+        self.changes += self.past_calls.changes
 
     def _unfinished(self) -> set[int]:
         held, events = self.held, self.events
@@ -226,6 +230,7 @@ def _carry_out(parts: list[_Part], logs: list[str], wanted: Wanted, who: str) ->
         sum(len(part.memories.notes) for part in parts),
         entries + sum(part.entries for part in parts),
         sum(part.mentions for part in parts),
+        [history for part in parts for history in part.past_calls.blanked()],
         [case for part in parts for case in part.doubts],
         left,
         wanted.is_searchable,
