@@ -128,9 +128,9 @@ def _absolute(path: str) -> str:
 
 def _as_granted(path: str) -> str:
     """A path that cannot be one is left as it is, to be refused when the child starts."""
-    if not path or "\0" in path:
+    if not path or "\0" in path or (path := os.path.expanduser(path)).startswith("~"):
         return path
-    return _absolute(os.path.expanduser(path)).rstrip(os.sep) + os.sep * path.endswith(os.sep) or os.sep
+    return _absolute(path).rstrip(os.sep) + os.sep * path.endswith(os.sep) or os.sep
 
 
 def _folders(grants: Iterable[Grant], capability: str, if_unnamed: Sequence[str]) -> list[str]:
@@ -158,6 +158,8 @@ def _policy(given: Allowed, sandbox: Sandbox) -> Policy:
     for path in sandbox.read + sandbox.write:
         if not path or "\0" in path:
             raise CannotStart("a path in its `Sandbox` is empty, or holds a NUL character")
+        if path.startswith("~"):
+            raise CannotStart(f"its `Sandbox` names {path}, and that user has no home folder")
     for path in sandbox.read:
         if not os.path.exists(path) and path not in sandbox.write:
             raise CannotStart(f"its `Sandbox` grants reading {path}, and there is no such file or folder")

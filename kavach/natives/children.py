@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from subprocess import DEVNULL, PIPE, Popen
 from typing import TYPE_CHECKING, cast
@@ -94,10 +94,11 @@ def sandboxed(child: Popen[bytes]) -> Child | None:
     return cast("Child", child) if hasattr(child, "undone") else None
 
 
-def undone(child: Popen[bytes]) -> str:
-    """Once it has been killed, a line for each file that it should not have made, and that has been taken away."""
+def with_notes(child: Popen[bytes], output: str, more: Iterable[str] = ()) -> str:
+    """Once it has been killed: its output, and a line for each change that its sandbox has undone, and for `more`."""
     inside = sandboxed(child)
-    return "".join([f"[sandbox: {each}]\n" for each in inside.undone]) if inside else ""
+    notes = "".join([f"[sandbox: {each}]\n" for each in [*(inside.undone if inside else ()), *more]])
+    return f"{output}\n{notes}" if notes and output and not output.endswith("\n") else output + notes
 
 
 def send(child: Popen[bytes], number: int) -> None:

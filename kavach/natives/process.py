@@ -11,7 +11,7 @@ from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.child_policy import for_process
-from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, undone
+from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, with_notes
 from kavach.natives.key_variables import KeyVariables
 from kavach.natives.registry import native
 
@@ -40,7 +40,7 @@ def run(program: str, args: list[str], env: dict[str, str], sandbox: Record | No
     if child.returncode < 0:
         may_have_happened()
     stdout, stderr = [data.decode(errors="replace") for data in output]
-    return make("std.process.Output", exit_status(child), stdout, stderr + undone(child))
+    return make("std.process.Output", exit_status(child), stdout, with_notes(child, stderr))
 
 
 def _is_no_key(variable: str) -> bool:

@@ -125,6 +125,7 @@ def test_only_plain_variables_are_inherited(kavach, monkeypatch):
     [
         ('Sandbox(read: ["absent"])', "desk/absent, and there is no such file or folder"),
         ('Sandbox(write: ["report.pdf"])', "make the file first"),
+        ('Sandbox(write: ["~no-such-user/out"])', "has no home folder"),
         ('Sandbox(write: [""])', "is empty"),
         ('Sandbox(write: ["notes/below"])', "which cannot be made: not a directory"),
         ('Sandbox(write: ["src/kavach.toml"])', "which no child process may write"),
@@ -176,7 +177,7 @@ def test_a_rule_on_files_closes_the_root_of_a_shell(kavach):
     (told,) = drive(kavach, shell % "", call, rules=f"can Ai, Process, Fs\n{MARKDOWN}")
     assert told.startswith("a")
     assert "[sandbox: a command can write only in $TMPDIR" in told
-    assert "It has no network.]\n[exit code" in told
+    assert "It reaches no network]\n[exit code" in told
     rules = 'can Ai, Process, Fs\nlimit Fs.read_text { path != "data/a" }'
     assert "cannot judge what a command reads" in drive(kavach, shell % "", call, rules=rules)[0]
     assert drive(kavach, shell % ', sandbox: Sandbox(write: ["data"])', call, rules=rules) == ["a\n[exit code 0]"]

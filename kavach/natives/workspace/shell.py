@@ -19,7 +19,7 @@ from kavach.interp.machine import make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import ErrorValue, Record
 from kavach.natives.child_policy import for_shell
-from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, undone
+from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, with_notes
 from kavach.natives.registry import native
 from kavach.sandbox.policy import Policy
 
@@ -72,24 +72,17 @@ def run(
         output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
     if why_killed or child.wait() < 0:
         may_have_happened()
-    status, notes = exit_status(child), undone(child)
-    if policy and status and _MET_THE_SANDBOX.search(output):
-        notes += _about(policy)
-    if notes and output and not output.endswith("\n"):
-        output += "\n"
-    return make("std.process.Output", status, output + notes, why_killed)
+    status = exit_status(child)
+    notes = [_about(policy)] if policy and status and _MET_THE_SANDBOX.search(output) else []
+    return make("std.process.Output", status, with_notes(child, output, notes), why_killed)
 
 
 def _about(policy: Policy) -> str:
     """For the model, so that it does not keep trying."""
     folders = ", ".join([*dict.fromkeys(map(os.path.normpath, policy.write)), "$TMPDIR"])
-    network = (
-        "" if policy.network is True else " It reaches only some hosts." if policy.network else " It has no network."
-    )
-    return (
-        f"[sandbox: a command can write only in {folders}, and never `.env`, Git's hooks and settings, "
-        f"or the program that runs you.{network}]\n"
-    )
+    never = "`.env`, Git's hooks and settings, or the program that runs you"
+    hosts = "any host" if policy.network is True else "only some hosts" if policy.network else "no network"
+    return f"a command can write only in {folders}, and never {never}. It reaches {hosts}"
 
 
 def _collect(child: Popen[bytes], seconds: float) -> tuple[str, str]:
