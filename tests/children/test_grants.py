@@ -201,6 +201,7 @@ for request in map(json.loads, sys.stdin):
 def test_a_server_that_main_starts_keeps_all_but_what_is_off_limits(kavach, loopback):
     source = f"""
         use std.mcp
+        use std.process
         fn at(sandbox: Sandbox?) -> McpServer {{
             McpServer.stdio("sh", "{sys.executable}", ["-IS", "server.py"], sandbox: sandbox)
         }}
@@ -214,14 +215,18 @@ def test_a_server_that_main_starts_keeps_all_but_what_is_off_limits(kavach, loop
         sh(at(none), "echo started before the store was made")
         try Desk.start().go(at(none))
         sh(at(none), "echo > src/kavach.toml")
+        const _ = try process.run("sh", ["-c", "cp .env saved && mv saved .env"])
+        sh(at(none), "cat notes .env")
+        sh(at(none), "cat notes .env")
         sh(at(Sandbox(read: [".", "{ROOT}/tests/mcp"])), "cat notes ../outside/a .env; sh fetch.sh")
         sh(at(Sandbox.off()), "cat .env")
     """
     kavach.write({"kavach.toml": MANIFEST, "src/main.kav": source, "server.py": SERVER, "fetch.sh": loopback.fetch})
     code, out, err = kavach("run")
     assert (code, err) == (0, "")
-    _, in_handler, new_file, narrowed, unconfined = out.splitlines()
+    _, in_handler, new_file, after_a_save, afresh, narrowed, unconfined = out.splitlines()
     assert in_handler.strip() == "oHTTP/1.0 204 No Content"
     assert new_file.startswith("Failed(")
     assert not (kavach.folder / "src/kavach.toml").exists()
-    assert (narrowed, unconfined) == ("n", "FROM_DOTENV=dummy-value")
+    assert after_a_save.startswith("Unavailable(")
+    assert (afresh, narrowed, unconfined) == ("n", "n", "FROM_DOTENV=dummy-value")

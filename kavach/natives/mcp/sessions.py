@@ -196,6 +196,14 @@ class Sessions:
             except SessionNotFoundError:
                 session = self._session(server, is_call)
                 return await session.request(send, delivery)
+            except stdio.Outdated as outdated:
+                session.end(outdated.message)
+                if self._current.get(server) is session:
+                    del self._current[server]
+                if is_call:  # which may count on what the server held
+                    raise
+                session = self._session(server, is_call)
+                return await session.request(send, delivery)
         except Fault:
             raise
         except Exception as error:

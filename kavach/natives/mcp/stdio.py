@@ -30,6 +30,14 @@ _KEPT_ERROR_BYTES = 4_000
 _SHOWN_LINES = 3
 
 
+class Outdated(Fault):
+    """A server's sandbox cannot protect a file that has come since it was made. The request was not sent."""
+
+    def __init__(self) -> None:
+        why = "a file that it must not touch, such as `.env`, has been made or replaced since it started"
+        super().__init__("Unavailable", f"it was stopped, as {why}. The next call starts it afresh")
+
+
 class _Output(asyncio.Protocol):
     """One of the server's two pipes to us."""
 
@@ -121,7 +129,8 @@ def undoing(child: Popen[bytes] | None) -> Iterator[None]:
     if child is None or (inside := children.sandboxed(child)) is None:
         yield
         return
-    before = inside.survey()
+    if not inside.protects(before := inside.survey()):
+        raise Outdated
     try:
         yield
     finally:
