@@ -29,6 +29,7 @@ class Send(NamedTuple):
     is_key_random: bool = False  # as in a cluster, where an event needs one only to keep its result
     other_key: str | None = None  # that its sender gave, and that it had if it came before its handler's `once by`
     senders: str = ""  # the hashes of the arguments of the event that sends it, if one does
+    confined: str = ""  # the folders and hosts of its sender, as in an event's row
 
     @property
     def has_secrets(self) -> bool:

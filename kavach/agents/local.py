@@ -307,7 +307,7 @@ class LocalAgent(Started):
                 if row.parked_until:
                     return self._roster.tracked(row)
                 if runs_again:
-                    return self._revive(row._replace(arguments=self._arguments_for(row, send)))
+                    return self._revive(self._resent(row, send))
                 writes.write(Update(EventRow, {"id": row.id}, {"sent": self.now()}))
                 return self._stored(row)
             case _:
@@ -329,7 +329,7 @@ class LocalAgent(Started):
                         return self._accept(send, awaits_resend=keeps)
                     if row.state in ("done", "cancelled"):
                         return self._stored(row)
-                    revived = self._revive(row._replace(arguments=self._arguments_for(row, send)))
+                    revived = self._revive(self._resent(row, send))
                     if isinstance(revived, EventStatus):
                         self._leave_unclaimed(row, row.id)
                     return revived
@@ -345,7 +345,9 @@ class LocalAgent(Started):
             for row in [] if id in self._roster.live else self._storage.events.find(EventRow, id=id, state="aside"):
                 is_same = not send.has_secrets or row.arguments == self._arguments_for(row._replace(arguments=""), send)
                 if is_same and row.awaits_resend and row.strikes < MOST_STRIKES and self.now() - row.began < DAY_MS:
-                    return self._revive(row._replace(state="unfinished", once=None, awaits_resend=0))
+                    return self._revive(
+                        self._resent(row, send)._replace(state="unfinished", once=None, awaits_resend=0)
+                    )
         return None
 
     def _stored(self, row: EventRow) -> EventStatus:
@@ -358,7 +360,9 @@ class LocalAgent(Started):
     def _accept(self, send: Send, round: int = 0, awaits_resend: bool = False) -> Tracked:
         storage, handler = self._storage, send.handler
         row = EventRow(storage.new_event(), handler.name, "", "", f"{self.config.name}.", "", storage.now(), send.key)
-        row = row._replace(token=send.token, awaits_resend=int(awaits_resend), senders=send.senders)
+        row = row._replace(
+            token=send.token, awaits_resend=int(awaits_resend), senders=send.senders, confined=send.confined
+        )
         writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
             row = self._filled(row, send, round)

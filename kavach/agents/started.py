@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
+from kavach.agents import confined_senders
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, not_accepted
 from kavach.agents.journal import outcomes
@@ -185,15 +186,17 @@ class Started(ABC):
 
     def _send_from(self, handler: Function, args: list[Value], sender: Sender | None, resumes: bool = True) -> Send:
         """For a program or another agent. `resumes` is for a send that does not go by its sender's key."""
-        once = self.config.key_of(handler, args)
+        once, confined = self.config.key_of(handler, args), confined_senders.of_running_code()
         if sender and not once:
-            return Send(handler, args, sender.key, sender.is_afresh, senders=sender.hashes)
+            return Send(handler, args, sender.key, sender.is_afresh, senders=sender.hashes, confined=confined)
         earlier_key = sender.key if sender and (sender.is_repeat or sender.is_afresh) else None
-        return Send(handler, args, once, resumes, other_key=earlier_key, senders=sender.hashes if sender else "")
+        senders = sender.hashes if sender else ""
+        return Send(handler, args, once, resumes, other_key=earlier_key, senders=senders, confined=confined)
 
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
         once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)
-        return Send(handler, args, once or given, token=client.token, other_key=once and given)
+        confined = confined_senders.of_running_code()
+        return Send(handler, args, once or given, token=client.token, other_key=once and given, confined=confined)
 
     def _filled(self, row: EventRow, send: Send, round: int) -> EventRow:
         """A new event's row, with all that running it from the store needs."""
@@ -210,11 +213,17 @@ class Started(ABC):
             round=round,
             program=self.config.version,
             senders=send.senders,
+            confined=send.confined,
         )
 
     def _arguments_for(self, row: EventRow, send: Send) -> str:
         """Those of a failed event are wiped if they hold a secret, and the send that resumes it has them again."""
         return row.arguments or outcomes.save_fields(send.handler.params[1:], send.args)
+
+    def _resent(self, row: EventRow, send: Send) -> EventRow:
+        """The row of an event that this send runs again. Raises `Unreadable`."""
+        confined = confined_senders.narrowed(row.confined, send.confined)
+        return row._replace(arguments=self._arguments_for(row, send), confined=confined)
 
     def _not_accepted(self, handler: Function, error: Exception) -> Ending:
         maybe = isinstance(error, Unreachable) and error.maybe_done

@@ -1,16 +1,16 @@
 """The folders and hosts to which running code is confined, by an agent's `can` and by each `uses` around it.
 
-They are kept by the effect handlers alone. Each handler that confines adds its own to a call that passes through it.
+Each effect handler that confines adds its own to a call that passes through it. An event has its sender's in its row.
 """
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from kavach.check.built_in import CONFINEMENTS
 from kavach.check.hosts import USUAL_PORTS, HostPattern, admits, written
 from kavach.check.symbols import Grant, file_grants, hosts_of
-from kavach.interp.effects import Call, Handler
-from kavach.interp.running import current
+from kavach.interp.effects import Call, perform
 
 
 class Confinement(NamedTuple):
@@ -29,11 +29,16 @@ class Confinement(NamedTuple):
         return hosts_of(self.grants)
 
 
-def confinements(handler: Handler | None = None) -> tuple[Confinement, ...]:
-    """All that bind the running code, or code that runs under `handler`. The innermost is first."""
+def confinements() -> tuple[Confinement, ...]:
+    """All that bind the running code. The innermost is first."""
     question = Call(CONFINEMENTS, "all", run=lambda: None)
-    (handler or current().handler).perform(question)
+    perform(question)
     return question.confinements
+
+
+def uses_around() -> tuple[Confinement, ...]:
+    """Those of the functions that are running. In a handler, that leaves out its agent's and its sender's."""
+    return tuple(takewhile(lambda each: not each.agent, confinements()))
 
 
 def host_refusal(around: Iterable[Confinement], host: str, port: int, called: str = "") -> str | None:

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 from kavach.check.built_in import DOUBT, Traits, traits_of
-from kavach.check.symbols import Function
+from kavach.check.symbols import Function, Grant
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.printing import show
@@ -136,6 +136,31 @@ class Direct:
         if call.run is None:
             refuse(call, f"no implementation of {call.capability}")
         return call.run()
+
+
+class Confining:
+    """The handler of a function with folders or hosts in its `uses`. `guard` enforces those, and asks `parent`."""
+
+    def __init__(self, parent: Handler, grants: tuple[Grant, ...], guard: Handler) -> None:
+        from kavach.interp.confinements import Confinement
+
+        below = parent.stacked if type(parent) is Confining else ()
+        self.stacked: tuple[tuple[Grant, ...], ...] = (grants, *below)  # its own, and those directly below it
+        self.parent = parent
+        self._own = Confinement(grants)
+        self._guard = guard
+        current_machine().has_confined = True
+
+    def perform(self, call: Call) -> Value:
+        call.confinements += (self._own,)
+        return self._guard.perform(call)
+
+
+def unconfined(handler: Handler) -> Handler:
+    """The first of the stack that is not `Confining`."""
+    while type(handler) is Confining:
+        handler = handler.parent
+    return handler
 
 
 def perform(call: Call) -> Value:

@@ -44,9 +44,11 @@ class Machine:
         self, program: Program, library: Library, options: RunOptions | None = None, console: Console | None = None
     ) -> None:
         self.program = program
+        self.library = library
         self.options = options or RunOptions()
         self.console = console or Console()
         self.clock = Clock(self.options.virtual_clock)
+        self.has_confined = False  # whether a function with folders or hosts in its `uses` has run
         self._stack = CallStack()
         self._linker = Linker(program, library, self._stack)
         self._other_linkers: dict[Source, Linker] = {}  # of other versions of the program, by their files

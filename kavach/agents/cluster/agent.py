@@ -271,7 +271,7 @@ class ClusterAgent(Started):
                         if row.ended is not None and row.given_key:
                             self._commit(Update(EventRow, {"id": row.id}, {"sent": self.now()}))
                         return self._status(known[row])
-                    if link.call(partial(leases.resume, known[row], arguments=self._arguments_for(row, send))):
+                    if link.call(partial(leases.resume, known[row], resent=self._resent(row, send))):
                         return EventStatus(row)
                 case _:
                     return decision

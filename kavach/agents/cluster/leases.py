@@ -124,18 +124,22 @@ class Leases:
         lease = self.workflow(row.handler, row.once or ""), version, sender, streams, trace
         return next((Wake(*made) for made in self._run(sql, *lease, *given.values())), None)
 
-    def resume(self, leased: LeasedEvent, afresh: bool = False, arguments: str = "") -> bool:
-        """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away."""
+    def resume(self, leased: LeasedEvent, afresh: bool = False, resent: EventRow | None = None) -> bool:
+        """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away.
+
+        `resent` has the arguments and confinements that a send gives it.
+        """
         sql = f"""
             WITH lease AS (
                 UPDATE @.leases SET state = 'queued', why = '', due = @.now_ms()
                 WHERE event = %s AND fence = %s RETURNING event, workflow
             ), reopened AS (
                 UPDATE @.events SET state = 'unfinished', ended = NULL, result = NULL, note = '', arguments = %s,
-                    strikes = CASE WHEN %s THEN 0 ELSE strikes END
+                    confined = coalesce(%s, confined), strikes = CASE WHEN %s THEN 0 ELSE strikes END
                 WHERE id IN (SELECT event FROM lease)
             ) {_WAKE.format("0")}"""
-        return bool(self._run(sql, leased.row.id, leased.fence, arguments or leased.row.arguments, afresh))
+        arguments, confined = (resent.arguments, resent.confined) if resent else (leased.row.arguments, None)
+        return bool(self._run(sql, leased.row.id, leased.fence, arguments, confined, afresh))
 
     def find(self, event: int) -> LeasedEvent | None:
         return next(iter(self._select("e.id = %s", event)), None)

@@ -1,5 +1,6 @@
 """What becomes of a stored event: it runs again, or its row says how it ended."""
 
+from kavach.agents import confined_senders
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, EndingKind, ended, failure, stopped, stopped_and_kept
 from kavach.agents.events.bridge import result_type
@@ -24,6 +25,7 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
         resources.cases.leave_behind(row, resources.storage.now())
         return set_aside(agent, row)
     try:
+        confined_senders.loaded(row.confined)
         fitting = Fitting(resources, row, is_foreign)
     except Unreadable as why:
         writes.write(row._replace(note=changed(why)))

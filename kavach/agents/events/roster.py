@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
+from kavach.agents import confined_senders
 from kavach.agents.ending import Ending
 from kavach.agents.events.cancelling import carried_out, senders_are_due
 from kavach.agents.events.event import Event
@@ -13,8 +14,7 @@ from kavach.agents.events.tracked import Tracked
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.masking import Masks, Shown
-from kavach.agents.stores.rows import EventRow, Order
-from kavach.interp.effects import Handler
+from kavach.agents.stores.rows import SENDER_UNKNOWN, EventRow, Order
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current
@@ -35,7 +35,7 @@ class Roster:
         self._storage, self._writes = resources.storage, resources.storage.events
         self._console = current_machine().console
         self._outside = current().handler
-        self._confined: dict[int, Handler] = {}  # the senders' effect handlers of parked events, where they differ
+        self._starter_confined = confined_senders.of_running_code()
         self._parked: WeakValueDictionary[int, Tracked] = WeakValueDictionary()
         self._streams: deque[Tracked] = deque(maxlen=_MOST_KEPT_STREAMS)
 
@@ -85,10 +85,12 @@ class Roster:
             self.cancel(order)
             return tracked
         row = row._replace(parked_until=0, parked_as="")
+        if row.confined == SENDER_UNKNOWN:
+            row = row._replace(confined=self._starter_confined)
         if was_parked:
             self._writes.write(row, senders_are_due(row.id))
         task = current()
-        before, task.handler = task.handler, self._confined.pop(row.id, self._outside) if was_parked else task.handler
+        before, task.handler = task.handler, (tracked.outside or self._outside) if was_parked else task.handler
         try:
             found = revive(self._resources, row)
         finally:
@@ -113,8 +115,7 @@ class Roster:
             event.journal.save(parked_until=parked.until, parked_as=parked.state)
             self._parked[event.journal.row.id] = tracked = self._remove(event)
             tracked.detach()
-            if event.gate.outside is not self._outside:
-                self._confined[tracked.row.id] = event.gate.outside
+            tracked.outside = event.gate.outside
             if tracked.past:
                 self._streams.append(tracked)
         self._writes.flush(self._writes.written)
@@ -133,7 +134,6 @@ class Roster:
             drop_if_unneeded(writes, version)
         writes.flush(writes.written)
         self._resources.conversations.release_of(order.event)
-        self._confined.pop(order.event, None)
         if tracked := self._parked.pop(order.event, None):
             row = next(iter(writes.find(EventRow, id=order.event)), tracked.row)
             tracked.detach(stored_ending(self._resources.agent, row, bool(self._resources.cases.open_in(row.id))), row)

@@ -11,6 +11,7 @@ from kavach.agents.masking import Masks
 from kavach.agents.started import Activity, EventStatus, Piece
 from kavach.agents.stores.rows import EventRow
 from kavach.agents.stores.write_queue import WriteQueue
+from kavach.interp.effects import Handler
 from kavach.interp.tasks.tasks import Line, current
 
 _MOST_PIECES = 10_000  # that are kept for a client who comes late
@@ -24,6 +25,7 @@ class Tracked:
         self.ending: Ending | None = None
         self.masks: Masks | None = None
         self.past: deque[Piece] | None = None  # what it has said, if it streams
+        self.outside: Handler | None = None  # once parked: through which a sender that waits sees its effects
         self.followers = 0
         self.writes = writes
         self._row = row

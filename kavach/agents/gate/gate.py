@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from kavach.agents import confined_senders
 from kavach.agents.audit.entries import audit_fields
 from kavach.agents.audit.log import Audit
 from kavach.agents.config import AgentConfig
@@ -26,7 +27,7 @@ from kavach.agents.stores.rows import ApprovalRow, Entry, Remove
 from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.watch import EventRun
 from kavach.agents.wording import one_line
-from kavach.interp.effects import Call, Handler, refuse
+from kavach.interp.effects import Call, Handler, refuse, unconfined
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
@@ -55,7 +56,7 @@ class Resources(NamedTuple):
 class Gate:
     """The gate of one run of an event. A `GatedCall` takes one call through it.
 
-    It is confined as the task that makes it is: the event's sender, or after a restart its agent's starter.
+    The event's row says how its sender confines it, whichever task makes the gate.
     """
 
     def __init__(self, resources: Resources, journal: Journal, run: EventRun, folder: str | None) -> None:
@@ -72,7 +73,7 @@ class Gate:
         self.run = run
         self.context = current_machine().local(AgentContext)
         self.watchers = self.context.watchers
-        self.outside = current().handler
+        self.outside = unconfined(current().handler)
         own = load_totals(
             self.agent.rules.limits, resources.plan, self.storage, journal.writes, journal.row.id, journal.is_new
         )
@@ -92,9 +93,12 @@ class Gate:
     @cached_property
     def confinements(self) -> "tuple[Confinement, ...]":
         """Those that bind every call of the event: the agent's `can`, and each `uses` around the send."""
-        from kavach.interp.confinements import Confinement, confinements
+        from kavach.interp.confinements import Confinement
 
-        return (Confinement(self.agent.declared.can, self.agent.name), *confinements(self.outside))
+        return (
+            Confinement(self.agent.declared.can, self.agent.name),
+            *confined_senders.loaded(self.journal.row.confined),
+        )
 
     def reading(self, call: Call, recall: "Recall | None") -> Reading:
         return Reading(self.agent.rules, call, self._parameters, self._arguments, self.run.masks, recall)
@@ -114,8 +118,15 @@ class Gate:
             return self.outside.perform(call)
         if self.agent.guard_files is None:
             refuse(call, "this run gives agents no access to files")
-        self._guarded = self._guarded or self.agent.guard_files(self.outside)
+        self._guarded = self._guarded or self.agent.guard_files(self._in_senders_folders())
         return self._guarded.perform(call)
+
+    def _in_senders_folders(self) -> Handler:
+        """Call it in a call's task, whose relative paths start where the event began."""
+        handler = self.outside
+        for each in confined_senders.loaded(self.journal.row.confined):
+            handler = current_machine().library.confine(handler, each.files)
+        return handler
 
     def report(self, finished: FinishedCall, replacing: int | None = None) -> None:
         """Tells the watchers and the audit log, where it takes the place of the entry `replacing`."""

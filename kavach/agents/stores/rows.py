@@ -13,6 +13,7 @@ NEVER = 2**62  # as a time
 OPERATOR = "operator"
 PAUSED = "paused"  # is said of a parked event that waits for a pause to end
 RETRIED = "an operator has asked for another try"  # as the note of an event
+SENDER_UNKNOWN = "[]"  # as `confined`, from a format without it. On one machine, its agent's starter stands in
 WITHHELD = "withheld"  # as the answer of a request from a backup, until its call has got past the operator
 WHOLE_AGENT = 0  # as the event of an `Order`
 PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start

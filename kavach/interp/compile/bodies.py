@@ -9,7 +9,7 @@ from kavach.check import tree
 from kavach.check.symbols import Grant
 from kavach.interp.compile.assertions import contract
 from kavach.interp.compile.code import RETURN, Code, Frame
-from kavach.interp.effects import Call, Handler
+from kavach.interp.effects import Confining, Handler
 from kavach.interp.library import Library
 from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import Value
@@ -137,30 +137,12 @@ def _confined(code: Code, library: Library, grants: tuple[Grant, ...]) -> Code:
     def run(f: Frame) -> Value:
         task = current()
         before: Handler = task.handler
-        if type(before) is _Confinement and grants in before.stacked:
+        if type(before) is Confining and grants in before.stacked:
             return code(f)  # so recursion does not make the chain of handlers longer
-        task.handler = _Confinement(library, before, grants)
+        task.handler = Confining(before, grants, library.confine(before, grants))
         try:
             return code(f)
         finally:
             task.handler = before
 
     return run
-
-
-class _Confinement:
-    """The library's confining handler, and the grants that it and those directly below it enforce."""
-
-    def __init__(self, library: Library, parent: Handler, grants: tuple[Grant, ...]) -> None:
-        from kavach.interp.confinements import Confinement
-
-        self.stacked: tuple[tuple[Grant, ...], ...] = (
-            grants,
-            *(parent.stacked if type(parent) is _Confinement else ()),
-        )
-        self._own = Confinement(grants)
-        self._handler = library.confine(parent, grants)
-
-    def perform(self, call: Call) -> Value:
-        call.confinements += (self._own,)
-        return self._handler.perform(call)
