@@ -21,6 +21,7 @@ _MOST_NOTES = 12
 
 def check_capabilities(world: World) -> None:
     graph = _Graph(world)
+    world.program.reaching = {function for function, needs in graph.reached.items() if needs}
     for facts in world.facts:
         for what, hint, uses in facts.pure:
             graph.check_pure(what, hint, uses)

@@ -595,6 +595,7 @@ class Program:
     exports: Exports = field(default_factory=Exports)
     tests: list[Test] = field(default_factory=list)
     promising: list[Function] = field(default_factory=list)  # the program's own pure functions with an `ensure`
+    reaching: set[Function] = field(default_factory=set)  # those whose bodies need a capability
     evals: list[Eval] = field(default_factory=list)
 
 

@@ -95,6 +95,7 @@ def test_they_move_with_the_project_and_come_back_from_a_backup(kavach, run, tmp
     moved = type(kavach)(tmp_path_factory.mktemp("moved"))
     moved.write({"kavach.toml": "", "src/main.kav": PROGRAM, "both/ready.txt": "", **FILES})
     assert moved("store", "restore", backup).code == 0
+    assert moved("store", "reconciled", "Desk").code == 0
     assert moved("run", "--", "anyone", "fails").out == LEFT
 
 
@@ -128,3 +129,12 @@ def test_an_event_of_an_earlier_format_is_confined_as_the_start_of_its_agent_is(
     leave_approved(kavach, run, "right")
     in_store(kavach, "ALTER TABLE events DROP COLUMN confined", "DROP TABLE past_calls", "PRAGMA user_version = 4")
     assert run("anyone", "asks", "start_right") == "both - right 200\n"
+
+
+@pytest.mark.sandbox
+def test_a_child_process_is_confined_after_a_restart(kavach, run):
+    child = 'return try process.run("sh", ["-c", "cat both/a.txt left/a.txt right/a.txt"]).stdout'
+    program = PROGRAM.replace('asked.txt", "") }', f'asked.txt", "")\n{child} }}').replace("Env", "Env, Process")
+    kavach.write({"src/main.kav": "use std.process" + program})
+    leave_approved(kavach, run, "left")
+    assert run("anyone", "asks") == "bothleft\n"

@@ -204,3 +204,23 @@ def payloads_in(tree):
         yield from tree.get("payloads", [])
     for item in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
         yield from payloads_in(item)
+
+
+def test_a_worker_keeps_to_the_folders_of_each_sender_that_ran_the_event(project):
+    body = 'const _ = try Bank.pay(id)\n["a", "b", "c"].filter(name => fs.exists("{name}/file")).join("")'
+    program = desk(body, "can Bank, Fs.read", "once by id")
+
+    def send_within(folders):
+        sender = f"fn send(desk: Desk, id: String) -> String ! Error uses Fs.read({folders}) {{ try desk.job(id) }}"
+        project.install(program.replace("desk.job(id)", "send(desk, id)") + sender)
+        return project.run("x").out
+
+    for name in "abc":
+        (project.folder / name).mkdir()
+        (project.folder / name / "file").touch()
+    project.install(program)
+    project.worker()
+    project.set("decline-x")
+    assert send_within('"a", "b"') == "failed: Declined\n"
+    project.unset("decline-x")
+    assert send_within('"b", "c"') == "b\n"

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
-from kavach.check.symbols import Grant
+from kavach.interp.compile import confining
 from kavach.interp.compile.assertions import contract
 from kavach.interp.compile.code import RETURN, Code, Frame
-from kavach.interp.effects import Confining, Handler
-from kavach.interp.library import Library
 from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import Value
 
@@ -29,7 +27,7 @@ def body(c: Compiler) -> Code:
     if c.spawns:
         code = _with_scope(code)
     if c.confined:
-        code = _confined(code, c.linker.library, c.confined)
+        code = confining.confined(code, c.linker.library, c.confined)
     return code
 
 
@@ -42,6 +40,7 @@ def lambda_(c: Compiler, node: tree.Lambda, own_tasks: bool = False) -> Code:
     """With `own_tasks`, what the lambda spawns belongs to its call, not to the function around it."""
     inner = c.inner(node.body)
     code = inner.run()
+    c.reaches_out |= inner.reaches_out
     stack = c.linker.stack
     blank = blank_slots(node.body)
     first = len(node.body.params)
@@ -67,7 +66,7 @@ def lambda_(c: Compiler, node: tree.Lambda, own_tasks: bool = False) -> Code:
 
         return call
 
-    return make
+    return confining.keeping(make, c.linker.library) if inner.reaches_out and not own_tasks else make
 
 
 def spawn(c: Compiler, node: tree.Spawn) -> Code:
@@ -129,20 +128,5 @@ def _with_scope(code: Code) -> Code:
         with Scope(f[-1]) as scope:
             f[-1:] = scope, None
             return code(f)
-
-    return run
-
-
-def _confined(code: Code, library: Library, grants: tuple[Grant, ...]) -> Code:
-    def run(f: Frame) -> Value:
-        task = current()
-        before: Handler = task.handler
-        if type(before) is Confining and grants in before.stacked:
-            return code(f)  # so recursion does not make the chain of handlers longer
-        task.handler = Confining(before, grants, library.confine(before, grants))
-        try:
-            return code(f)
-        finally:
-            task.handler = before
 
     return run

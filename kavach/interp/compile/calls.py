@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from kavach.check import tree
 from kavach.check.symbols import Dispatch, Function
-from kavach.interp.compile import bodies, places
+from kavach.interp.compile import bodies, confining, places
 from kavach.interp.compile.code import Code, Frame, constant, several
 from kavach.interp.errors import SECRET, ContractBroken, Panic
 from kavach.interp.tasks import tasks
@@ -28,6 +28,7 @@ def call(c: Compiler, node: tree.Call) -> Code:
     function = node.function
     type_args = tuple([c.resolve(type) for type in node.type_args])
     blame = _blame(c, node)
+    c.reaches_out |= _reaches_out(c, function)
     if function.dispatch is Dispatch.BODY:
         return _call_body(c, c.linker.routine_of(function, type_args), node, blame)
     if function.dispatch is Dispatch.INTERFACE:
@@ -42,7 +43,16 @@ def call(c: Compiler, node: tree.Call) -> Code:
 
 def function_value(c: Compiler, node: tree.FunctionValue) -> Code:
     callee = c.linker.function_value(node.function, tuple([c.resolve(type) for type in node.type_args]))
-    return bodies.with_scope_given(c, callee) if _spawns(c, node.function) else constant(callee)
+    make = bodies.with_scope_given(c, callee) if _spawns(c, node.function) else constant(callee)
+    if not _reaches_out(c, node.function):
+        return make
+    c.reaches_out = True
+    return confining.keeping(make, c.linker.library)
+
+
+def _reaches_out(c: Compiler, function: Function) -> bool:
+    is_sent = function.dispatch in (Dispatch.HANDLER, Dispatch.CAPABILITY)
+    return is_sent or bool(function.uses) or function in c.linker.program.reaching
 
 
 def _spawns(c: Compiler, function: Function) -> bool:
@@ -83,6 +93,7 @@ def call_value(c: Compiler, node: tree.CallValue) -> Code:
 
 def timeout(c: Compiler, node: tree.Timeout) -> Code:
     wait = c.linker.function_value(node.call.function, tuple([c.resolve(type) for type in node.call.type_args]))
+    c.reaches_out |= _reaches_out(c, node.call.function)
 
     def bounded(*args: Value) -> Value:
         return tasks.within(args[-1][0], lambda: wait(*args[:-1]))

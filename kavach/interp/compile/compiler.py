@@ -85,6 +85,7 @@ class Compiler:
         self.loops: dict[int, dict[str, Signal]] = {}  # those around the node in hand, by label
         self.catches = 0  # how many have the node in hand in their operand
         self.spawns = False  # whether the body, or a lambda in it, does
+        self.reaches_out = False  # whether the body, or a lambda in it, names a function that needs a capability
         self.aliases: set[tree.Local] = set()  # see `aliases`
         self._throws = 0
         self._height = 0
