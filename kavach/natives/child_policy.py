@@ -61,7 +61,7 @@ def for_process(written: Record | None) -> Policy | None:
 
 
 def for_shell(written: Record | None, root: str) -> Policy | None:
-    """Its root is given as if the agent's `can` named it, so a rule on files closes that too."""
+    """Its root is given as if the agent's `can` named it, so a `uses` narrows that too, and a rule closes it."""
     sandbox, around, root = Sandbox.of(written) if written else Sandbox(), confinements(), _absolute(root)
     if sandbox.is_off:
         return None
@@ -69,7 +69,8 @@ def for_shell(written: Record | None, root: str) -> Policy | None:
     closed = _closed(agent) if agent else {}
     given = allowed(agent.grants, closed, around) if agent else Allowed()
     if "Fs.read" not in closed:
-        given = given._replace(read=[*given.read, root], write=[*given.write, *[root] * ("Fs.write" not in closed)])
+        read, write = _narrowed([root], [root] * ("Fs.write" not in closed), around)
+        given = given._replace(read=[*given.read, *read], write=[*given.write, *write])
     elif not _common([root], sandbox.read + sandbox.write):
         raise CannotStart(
             f"`{closed['Fs.read']}` cannot judge what a command reads, so the shell is not given its root. "
@@ -91,15 +92,21 @@ def allowed(can: Sequence[Grant], closed: Mapping[str, str], around: Iterable[Co
     here, uses = [_absolute(os.curdir)], [each for each in around if not each.agent]
     read = _folders(can, "Fs.read", here)
     write = _folders(can, "Fs.write", _common(here, read))  # what can be written can be read, so it must be named
-    for files in filter(None, [each.files for each in uses]):
-        read = _common(read, _folders(files, "Fs.read", [os.sep]))
-        write = _common(write, _folders(files, "Fs.write", [os.sep]))
+    read, write = _narrowed(read, write, uses)
     hosts = None
     if "Net" not in closed and any(grant.name == "Net" for grant in can):
         hosts = [named for each in [Confinement(tuple(can)), *uses] if (named := each.hosts) is not None]
     if "Fs.read" in closed:
         return Allowed(hosts=hosts)
     return Allowed(read, [] if "Fs.write" in closed else write, hosts)
+
+
+def _narrowed(read: list[str], write: list[str], around: Iterable[Confinement]) -> tuple[list[str], list[str]]:
+    """What each `uses` leaves of the folders to read and to write."""
+    for files in filter(None, [each.files for each in around if not each.agent]):
+        read = _common(read, _folders(files, "Fs.read", [os.sep]))
+        write = _common(write, _folders(files, "Fs.write", [os.sep]))
+    return read, write
 
 
 def _agent_of(around: Iterable[Confinement]) -> Confinement | None:

@@ -95,7 +95,7 @@ def test_they_move_with_the_project_and_come_back_from_a_backup(kavach, run, tmp
     moved = type(kavach)(tmp_path_factory.mktemp("moved"))
     moved.write({"kavach.toml": "", "src/main.kav": PROGRAM, "both/ready.txt": "", **FILES})
     assert moved("store", "restore", backup).code == 0
-    assert moved("store", "reconciled", "Desk").code == 0
+    assert moved("resume", "Desk").code == 0
     assert moved("run", "--", "anyone", "fails").out == LEFT
 
 
