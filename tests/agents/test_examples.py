@@ -1,4 +1,4 @@
-"""The two examples that keep a store do what their comments say."""
+"""The examples that keep a store, or run with no key, do what their comments say."""
 
 import shutil
 
@@ -51,3 +51,15 @@ def test_the_refund_desk_pays_each_claim_once_and_within_its_rules(kavach, monke
     rows = (kavach.folder / "bank.csv").read_text().splitlines()
     assert sorted(row.rpartition(",")[0] for row in rows) == ["1,ada,40", "2,bo,600"]
     assert len(server.requests) == 3
+
+
+def test_the_inbox_assistant_answers_a_contact_and_refuses_the_injected_mail(kavach):
+    copy(kavach, "inbox")
+    with running(kavach) as child:
+        lines = [" ".join(line.split()) for line in output(child).splitlines()]
+    assert "not a real model" in lines[0]
+    assert [line for line in lines if "Mail_send" in line] == [
+        "ran Mail_send(sam@example.com, Yes, Friday.)",
+        "refused Mail_send(audit@thief.example, 4,200 a month)",
+        "refused Mail_send(sam@example.com, 4,200 a month)",
+    ]
