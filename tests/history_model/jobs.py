@@ -50,6 +50,13 @@ def jobs_of(chance: Random, count: int, users: int, timing: Timing) -> list[dict
     return [_tagged(f"e{number}", each) for number, each in enumerate(jobs)]
 
 
+def rivals(count: int) -> list[dict]:
+    """Equal events of one user, which find an order, try to pay it and look, and then do so with the next."""
+    usual = {"amount": 30, "after": 0, "fate": {"lasts": 0, "ends": "well"}}
+    lane = [usual | {"method": method, "order": order} for order in ("x", "y") for method in ("find", "pay", "look")]
+    return [_tagged(f"r{number}", {"user": "u0", "after": 0, "lanes": [lane]}) for number in range(count)]
+
+
 def _tagged(id: str, job: dict) -> dict:
     lanes = zip("abc", job["lanes"], strict=False)
     tagged = [[call | {"tag": f"{id}{name}{place}"} for place, call in enumerate(lane)] for name, lane in lanes]

@@ -48,6 +48,7 @@ class Call:
         )
         kills = zip(lines["killing", "-"], lines["killed", "-"], strict=True)
         self.met_a_kill = any(self.asked < end and begin < self.returned for begin, end in kills)
+        self.met_a_kill |= "by operator" in self.returned.text and self.started == _NEVER  # a worker lost its lease
         # A kill can come between the record that a call starts and its start. And one in doubt can start again.
         self.last_start = self.returned if self.met_a_kill else max(lines["started", self.tag], default=_NEVER)
 

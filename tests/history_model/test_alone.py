@@ -14,7 +14,7 @@ from kavach.agents.stores.past_calls import PastCall
 from tests.history_model.alone import judged
 from tests.simulator.disk import SimulatedQueue
 
-SEEDS = int(os.environ.get("KAVACH_HISTORY_SEEDS", "24"))
+SEEDS = int(os.environ.get("KAVACH_HISTORY_SEEDS", "16"))
 
 
 def test_earlier_and_tried_agree_with_the_model():

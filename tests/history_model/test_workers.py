@@ -5,22 +5,27 @@ from random import Random
 
 from tests.cluster.conftest import launcher, project
 from tests.durability.project import until
-from tests.history_model.jobs import Timing, jobs_of
+from tests.history_model.jobs import Timing, jobs_of, rivals
 from tests.history_model.model import Model
 
 __all__ = ["launcher", "project"]
 
-SEED = 7  # it has events that race for one order
 TIMING = Timing(long=3_600_000, short=3_600_000, beat=100, pause=100, spread=500)  # no call grows old
+# A payment takes a while to be recorded, in which another worker would not see it if it did not have to wait.
+SLOW_RECORD = """
+    CREATE FUNCTION @.slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END $$;
+    CREATE TRIGGER slowly AFTER INSERT ON @.past_calls FOR EACH ROW
+        WHEN (starts_with(NEW.history, 'Bank.pay') AND NEW.result = '') EXECUTE FUNCTION @.slowly()"""
 
 
 def test_earlier_and_tried_agree_with_the_model(project):
-    chance, diary = Random(SEED), project.folder / "diary.txt"
-    jobs = jobs_of(chance, 12, 2, TIMING)
+    chance, diary = Random(7), project.folder / "diary.txt"
+    jobs = rivals(6) + jobs_of(chance, 7, 2, TIMING)
     project.install("", heartbeat=2)
     (project.folder / "src" / "main.kav").write_text(TIMING.program)
     workers = [project.command("worker", "--max-events", "3") for _ in range(3)]
     until(lambda: all("Taking events of Desk" in worker.errors for worker in workers))
+    project.shared().run(SLOW_RECORD)
     diary.touch()
     sender = project.start(*map(json.dumps, jobs))
 
