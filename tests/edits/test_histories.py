@@ -127,7 +127,7 @@ def test_a_longer_within_finds_the_calls_that_are_kept_and_says_what_it_lacks(sh
 
 def test_a_rule_that_is_put_back_finds_its_calls_and_says_what_it_lacks(shop):
     shop.edit((TRIED, 'order != "none"'))
-    assert shop.jobs("pay,red,ada,o1") == ["paid"]
+    assert shop.jobs("pay,red,ada,o1", warns="no rule reads it any more") == ["paid"]
     shop.edit(('order != "none"', TRIED))
     assert shop.is_remembered(warns="lacks the calls that were made while no rule read it")
 

@@ -114,7 +114,10 @@ def fit_histories(
     config.histories = tuple([match.stored_as for match in found])
     gone = [old._replace(span=0) for old in unread(found, stored) if old.form]
     lost = list(_losses(program, config.name, found, stored, held))
-    return (*[match.today for match in found], *gone), lost, list(_warnings(config.name, found))
+    warnings = list(_warnings(config.name, found)) if config.settings.state or config.settings.shared_as else []
+    for old in [old for old in unread(found, stored) if held.histories([old])]:
+        warnings.append(f"the history `{config.name}.{old.title}` has calls, and no rule reads it any more")
+    return (*[match.today for match in found], *gone), lost, warnings
 
 
 def _with_spans(found: list[Match], parameters: Sequence[Value]) -> list[Match]:
