@@ -203,8 +203,15 @@ def _entries(program: Program) -> set[Body | None]:
 
 @contextmanager
 def _signals_to(scheduler: Scheduler) -> Iterator[None]:
+    def on_hangup(number: int, frame: object) -> None:
+        """Dying at once would leave a sandboxed command's changes. A closed terminal may send the signal twice."""
+        signal.signal(number, signal.SIG_IGN)
+        scheduler.on_signal(number, frame)
+
     try:
         before = {number: signal.signal(number, scheduler.on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+        if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # as it is not under `nohup`
+            before[signal.SIGHUP] = signal.signal(signal.SIGHUP, on_hangup)
     except ValueError:  # only the main thread gets signals
         before = {}
     try:

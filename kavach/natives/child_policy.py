@@ -233,7 +233,7 @@ def _within_limits(policy: Policy) -> Policy:
     limits = context.off_limits()
     hidden = [os.path.join(folder, "") for folder in limits.secret_folders]
     for file in limits.secret_files:
-        is_to_come = not (context.deployment.temporary or is_dotenv(os.path.basename(file)))
+        is_to_come = not context.deployment.temporary or is_dotenv(os.path.basename(file))
         if (is_to_come or os.path.isfile(file)) and not any(_lies_in(file, each) for each in limits.secret_folders):
             hidden.append(file)
     policy = policy._replace(hidden=tuple(hidden), read_only=limits.code_files + limits.code_folders)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, cast
 from greenlet import getcurrent
 
 from kavach.agents.context import AgentContext
+from kavach.agents.wording import one_line
 from kavach.interp.running import Fiber, current_machine, located, lost_folder, task_folder
 
 if TYPE_CHECKING:
@@ -85,8 +86,17 @@ def _start_in_sandbox(
         child = sandbox.start(policy, command, env, folder, stdin=stdin, stderr=stderr)
     except Unavailable as why:
         raise CannotStart(f"nothing ran, as it needs a sandbox: {str(why).rstrip('.')}. {_WITHOUT_ONE}") from None
+    if not policy.keeps_files:
+        killing.callback(_tell_user, child, current_machine().console.write_error)
     killing.callback(child.close)
     return child
+
+
+def _tell_user(child: Child, write: Callable[[str], object]) -> None:
+    """The files may be the user's, who does not see what a command prints."""
+    lines = [f"`{path}` was replaced while a command ran, and was open to it from then on" for path in child.exposed]
+    for line in [*map(str, child.undone), *lines]:
+        write(one_line(f"warning: {line}") + "\n")
 
 
 def sandboxed(child: Popen[bytes]) -> Child | None:
@@ -97,7 +107,8 @@ def sandboxed(child: Popen[bytes]) -> Child | None:
 def with_notes(child: Popen[bytes], output: str, more: Iterable[str] = ()) -> str:
     """Once it has been killed: its output, and a line for each change that its sandbox has undone, and for `more`."""
     inside = sandboxed(child)
-    notes = "".join([f"[sandbox: {each}]\n" for each in [*(inside.undone if inside else ()), *more]])
+    lost = [f"`{path}` is hidden, so what was written to it is not kept" for path in inside.discarded] if inside else []
+    notes = "".join([f"[sandbox: {each}]\n" for each in [*(inside.undone if inside else ()), *lost, *more]])
     return f"{output}\n{notes}" if notes and output and not output.endswith("\n") else output + notes
 
 

@@ -38,6 +38,12 @@ class Child(Popen[bytes]):
     """A confined command. Its `pid` is bubblewrap's, but its `returncode` and the signals sent to it are its own."""
 
     mount_table: BinaryIO
+    first: Survey
+    """The protected paths when it started."""
+    exposed: list[str]
+    """After `close`: those that were replaced from outside, which took their mounts away."""
+    discarded: list[str]
+    """After `close`: the hidden files whose stand-ins it wrote."""
 
     def __init__(self, policy: Policy, view: View, launch: "_Launch", stdin: int, closing: ExitStack) -> None:
         self._policy, self._view, self._closing = policy, view, closing
@@ -94,14 +100,28 @@ class Child(Popen[bytes]):
         with self._lock:
             if self.mount_table.closed:
                 return True
-            self.mount_table.seek(0)
-            places = [line.split(b" ")[1] for line in self.mount_table.read().splitlines()]
-        mounted = {os.fsdecode(_ESCAPED.sub(lambda code: bytes([int(code[1], 8)]), place)) for place in places}
-        channels = {path for kind, path in now.finds if kind is Kind.CHANNEL}  # they may be the command's own
-        return (now.hidden | now.read_only) - channels <= mounted
+            mounted = self._mounted()
+        return _lasting(now) <= mounted and not now.hidden & self.first.read_only
 
     def undo(self, before: Survey) -> list[Undone]:
-        return undo(before)
+        with self._lock:
+            mounted = set() if self.mount_table.closed else self._mounted()
+        return undo(before, lambda path: path in mounted or path not in before.read_only)
+
+    def find_exposed(self) -> None:
+        """Call it once the command has ended."""
+        lost = _lasting(self.first) - self._mounted()
+        self.exposed += sorted(filter(os.path.lexists, lost))
+
+    def _mounted(self) -> set[str]:
+        self.mount_table.seek(0)
+        places = [line.split(b" ")[1] for line in self.mount_table.read().splitlines()]
+        return {os.fsdecode(_ESCAPED.sub(lambda code: bytes([int(code[1], 8)]), place)) for place in places}
+
+
+def _lasting(survey: Survey) -> set[str]:
+    """The protected paths but for sockets and pipes, which may be the command's own."""
+    return (survey.hidden | survey.read_only) - {path for kind, path in survey.finds if kind is Kind.CHANNEL}
 
 
 def start(
@@ -160,11 +180,12 @@ def _start(
             view = View(policy)
             _make_missing(policy, view, closing)
             undone: list[Undone] = []
+            exposed: list[str] = []
             if policy.keeps_files:  # it runs for hours, in which the user makes files too
                 survey = Survey(policy, view)
             else:
-                survey = closing.enter_context(watched(policy, view, undone))
-            mounts = Mounts(view, survey, os.path.realpath(folder), setup)
+                survey = closing.enter_context(watched(policy, view, undone, lambda path: path not in exposed))
+            mounts = Mounts(view, survey, os.path.realpath(folder), setup, closing)
             options = [*_ISOLATION, *["--unshare-net"] * (policy.network is not True), *mounts.arguments]
             if libraries := os.environ.get("LD_LIBRARY_PATH"):  # some builds of Python need it
                 options += ["--setenv", "LD_LIBRARY_PATH", libraries]
@@ -176,11 +197,13 @@ def _start(
             child = Child(policy, view, launch, stdin, closing)
         except OSError as error:
             raise _SetUpFailed(f"{error.filename or 'it'}: {(error.strerror or 'failed').lower()}") from None
-        child.undone = undone
+        child.first, child.undone, child.exposed, child.discarded = survey, undone, exposed, mounts.discarded
         failing.enter_context(child)
         failing.callback(child.close)
         launch.far_end.close()
         listeners = _await_start(child, launch, command[0], folder, closing)
+        if not policy.keeps_files:
+            closing.callback(child.find_exposed)
         if callable(policy.network):
             from kavach.sandbox.proxy import Proxy
 

@@ -3,12 +3,13 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from hashlib import sha1
 
 from kavach.sandbox import system
-from kavach.sandbox.paths import home, text_of, upwards
+from kavach.sandbox.paths import home, names_in, text_of, upwards
 from kavach.sandbox.search import status_of
 
 SETTINGS_FILES = ("config", "config.worktree")
@@ -20,6 +21,9 @@ _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|eol|sparsecheckout)"
     r"|extensions\.(objectformat|refstorage|relativeworktrees)|user\.(name|email)|branch\..*\.(remote|merge)"
     r"|remote\..*\.(url|fetch|mirror|tagopt|promisor|partialclonefilter)|submodule\.(.*\.)?(url|active)"
+    r"|remote\..*\.(pushurl|push|prune|gh-resolved)|remote\.pushdefault|user\.signingkey|(commit|tag)\.gpgsign"
+    r"|branch\..*\.(rebase|pushremote|description|vscode-merge-base)|(color|advice|rerere)\..*|pull\.(rebase|ff)"
+    r"|push\.(default|autosetupremote|followtags)|fetch\.prune|rebase\.auto(stash|squash)|lfs\.repositoryformatversion"
 )
 
 Setting = tuple[str, str]
@@ -77,6 +81,18 @@ def is_harmless(key: str) -> bool:
     return bool(_HARMLESS.fullmatch(key))
 
 
+def has_hooks(folder: str) -> bool:
+    return os.path.islink(hooks := f"{folder}/hooks") or any(not name.endswith(".sample") for name in names_in(hooks))
+
+
+def runs_nothing(folder: str) -> bool:
+    """Whether a git folder has no hooks, and only harmless settings."""
+    files = filter(os.path.lexists, [f"{folder}/{name}" for name in SETTINGS_FILES])
+    found = [None if os.path.islink(file) else settings_in(file) for file in files]
+    are_harmless = all(each is not None and all(is_harmless(key) for key, _ in each) for each in found)
+    return are_harmless and not has_hooks(folder)
+
+
 def as_text(settings: Iterable[Setting]) -> str:
     def quoted(text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
@@ -128,21 +144,37 @@ def repository_of(tree: str) -> str | None:
     return repository if is_mutual and os.path.isdir(f"{repository}/objects") else None
 
 
-def may_track(folder: str) -> bool:
-    """Whether a repository around it may have files in it, which git would take for removed if it looked empty."""
-    for tree in upwards(os.path.dirname(folder)):
+def _indexes(path: str) -> Iterator[tuple[str, bytes, bytes]]:
+    """For each repository around a path: its index file, the start of that, and the path's name there as a pattern."""
+    for tree in upwards(os.path.dirname(path)):
         pointer = f"{tree}/.git"
         index = f"{pointed_at(pointer) if os.path.isfile(pointer) else pointer}/index"
         with suppress(OSError), open(index if os.path.isfile(index) else os.devnull, "rb") as file:
-            entries, name = file.read(_LARGEST_INDEX), re.escape(os.fsencode(os.path.relpath(folder, tree)))
-            # A path follows two bytes of flags. Version 4 shortens paths.
-            if (
-                file.read(1)
-                or entries[7:8] == b"\4"
-                or re.search(name + rb"/(?<=[\0-\x0f]." + name + b"/)", entries, re.S)
-            ):
-                return True
-    return False
+            yield index, file.read(_LARGEST_INDEX), re.escape(os.fsencode(os.path.relpath(path, tree)))
+
+
+def may_track(path: str) -> bool:
+    """Whether a repository may have this file, or files in this folder. Git would take a stand-in for a change."""
+    end = b"/" if os.path.isdir(path) else b"\0"
+    return any(
+        len(entries) == _LARGEST_INDEX
+        or entries[7:8] == b"\4"  # this version shortens paths
+        or re.search(name + end + rb"(?<=[\0-\x0f]." + name + end + b")", entries, re.S)  # after two bytes of flags
+        for _, entries, name in _indexes(path)
+    )
+
+
+def is_checked_in(file: str, shows: Callable[[str], bool]) -> bool:
+    """Whether a repository in view has this very text, so that `git show` would give it.
+
+    A command can write an index, but not the digest of a text that it does not know.
+    """
+    text = os.fsencode(text_of(file))
+    digest = re.escape(sha1(b"blob %d\0%b" % (len(text), text), usedforsecurity=False).digest())
+    return bool(text) and any(
+        shows(os.path.realpath(index)) and re.search(digest + b".." + name + b"\0", entries, re.S)
+        for index, entries, name in _indexes(file)
+    )
 
 
 def ignore_file(hidden: Iterable[str]) -> str:

@@ -13,21 +13,26 @@ from contextlib import ExitStack
 
 from kavach.sandbox import git
 from kavach.sandbox.paths import held, is_in, upwards
-from kavach.sandbox.survey import Survey
+from kavach.sandbox.policy import is_dotenv
+from kavach.sandbox.search import Kind
+from kavach.sandbox.survey import Survey, is_variant
 from kavach.sandbox.view import OWN, Access, View
 
 _PINS = "/dev/.pins"
 _IGNORED = "/dev/.gitignore"
+_NO_KEYS = b"# The sandbox hides what this file holds.\n"
 
 
 class Mounts:
     """`descriptors` are those that the `arguments` name. They and the stand-in files last until `setup` closes."""
 
-    def __init__(self, view: View, survey: Survey, folder: str, setup: ExitStack) -> None:
+    def __init__(self, view: View, survey: Survey, folder: str, setup: ExitStack, closing: ExitStack) -> None:
         self.arguments: list[str] = []
         self.descriptors: list[int] = []
         self.git_settings: dict[str, str] = {}
-        self._view, self._setup, self._stand_ins = view, setup, ""
+        self.discarded: list[str] = []
+        """Once `closing` has closed: the files whose stand-ins were written."""
+        self._view, self._setup, self._closing, self._stand_ins = view, setup, closing, ""
         self._sealed: list[str] = []
         for path, access in sorted(view.folders.items()):
             self._add_folder(path, access)
@@ -42,8 +47,11 @@ class Mounts:
         for path in sorted(survey.read_only):
             self._bind("--ro-bind-fd", path, path)
         for path in sorted(survey.hidden):
-            if path in survey.named and os.path.isdir(path) and not git.may_track(path):
+            is_kavachs = path in survey.named or (Kind.STORE, path) in survey.finds
+            if is_kavachs and os.path.isdir(path) and not git.may_track(path):
                 self._hide_folder(path, "0555")  # pytest and the like stop at a folder that they cannot enter
+            elif is_dotenv(os.path.basename(path)) and os.path.isfile(path) and not git.may_track(path):
+                self._hide_keys(path)
             else:
                 self._hide(path)
         self._set_up_git(survey)
@@ -90,16 +98,27 @@ class Mounts:
         else:
             self.arguments += ["--ro-bind", "/dev/null", path]  # no device can be opened through such a mount
 
+    def _hide_keys(self, path: str) -> None:
+        """Programs that load such a file stop if they cannot read it, so they get one that sets nothing."""
+        file = self._closing.enter_context(open(stand_in := self._new_name(), "xb", buffering=0))  # noqa: SIM115
+        file.write(_NO_KEYS)
+        os.utime(stand_in, ns=(0, 0))
+        self._bind("--bind-fd" if is_variant(path) and self._view.can_write(path) else "--ro-bind-fd", stand_in, path)
+        self._closing.callback(lambda: self.discarded.extend([path] * bool(os.fstat(file.fileno()).st_mtime_ns)))
+
+    def _new_name(self) -> str:
+        if not self._stand_ins:
+            folder = self._setup.enter_context(tempfile.TemporaryDirectory(prefix="kavach-"))
+            self._stand_ins = os.path.realpath(folder)
+        return f"{self._stand_ins}/{len(self.descriptors)}"
+
     def _hide_folder(self, path: str, mode: str = "0000") -> None:
         self.arguments += ["--perms", mode, "--tmpfs", path, "--remount-ro", path]
 
     def _stand_in(self, status: os.stat_result) -> str:
         """An unreadable file of the same size and time, which git therefore takes to be unchanged."""
-        if not self._stand_ins:
-            folder = self._setup.enter_context(tempfile.TemporaryDirectory(prefix="kavach-"))
-            self._stand_ins = os.path.realpath(folder)
-            self.git_settings |= {"core.checkStat": "minimal", "core.trustctime": "false"}
-        path = f"{self._stand_ins}/{len(self.descriptors)}"
+        self.git_settings |= {"core.checkStat": "minimal", "core.trustctime": "false"}
+        path = self._new_name()
         with open(path, "xb") as file:
             file.truncate(status.st_size)
             os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+_TEMPLATES = (".env.example", ".env.sample", ".env.template")
+
 Admits = Callable[[str, int], bool]
 
 
@@ -29,4 +31,4 @@ class Unavailable(Exception):
 def is_dotenv(name: str) -> bool:
     """Whether a file of this name holds keys. Letter case is ignored, as some file systems ignore it."""
     name = name.casefold()
-    return name == ".env" or (name.startswith(".env.") and name != ".env.example")
+    return name == ".env" or (name.startswith(".env.") and name not in _TEMPLATES)

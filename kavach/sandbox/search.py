@@ -20,6 +20,7 @@ _MOST_PATH_BYTES = 3000  # bubblewrap puts more before a path, and the system ta
 
 class Kind(Enum):
     DOTENV = auto()
+    STORE = auto()  # an agent's folder, of whichever program
     CHANNEL = auto()  # a socket or a named pipe
     GIT_FOLDER = auto()
     GIT_POINTER = auto()  # `.git` as a file or a link
@@ -97,6 +98,8 @@ def _protected(folder: str, entries: Entries) -> Iterator[Find]:
     names = {entry.name.casefold() for entry in entries}
     if {"head", "objects", "refs"} <= names or {"head", "commondir"} <= names or folder.casefold().endswith("/.git"):
         yield Kind.GIT_FOLDER, folder
+    elif {"store.db", "lock"} <= names:
+        yield Kind.STORE, folder
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             continue

@@ -8,8 +8,12 @@ from kavach.sandbox import git, system
 from kavach.sandbox.installations import own_python
 from kavach.sandbox.paths import follow, held, home, is_in, names_in, upwards
 from kavach.sandbox.policy import Policy, is_dotenv
-from kavach.sandbox.search import Kind, find_protected, other_names, status_of
+from kavach.sandbox.search import Find, Kind, find_protected, other_names, status_of
 from kavach.sandbox.view import View
+
+# The repositories and worktrees that appeared during a command. Each stays as open as a new one, so that a later
+# command can set it up or remove it, until it is given a hook or a setting that could name a command.
+made_by_commands: set[Find] = set()
 
 
 def kept_folder() -> str:
@@ -33,13 +37,18 @@ class Survey:
         """Those that the command could make."""
         self.links: dict[str, str] = {}
         """The links on the way to a protected or granted path that the command could replace."""
+        self.settings: dict[str, tuple[git.Setting, ...]] = {}
+        """What the files of settings held, in the repositories that the command can write."""
         for path in hidden_paths(policy):
             self._protect(path, self.hidden)
         self.named = set(self.hidden)
         self.finds = set(find_protected(view.searched, self.named))
         self.finds |= {(Kind.DOTENV, path) for path in view.searched if _is_dotenv_file(path)}
+        self.finds -= {(kind, path) for kind, path in self.finds & made_by_commands if git.runs_nothing(path)}
         for kind, path in self.finds:
-            if _must_hide(kind, path):
+            if kind is Kind.DOTENV and is_variant(path) and git.is_checked_in(path, view.shows):
+                self._protect(path, self.read_only)
+            elif _must_hide(kind, path):
                 self._protect(path, self.hidden)
         machinery = [own_python(), os.path.dirname(os.__file__), *filter(None, map(system.program, ("bwrap", "git")))]
         for path in (*policy.read_only, *machinery):
@@ -63,6 +72,7 @@ class Survey:
         on_the_way = {folder for path in earlier.missing for folder in upwards(path)}
         self.links = {link: text for link, text in self.links.items() if link not in on_the_way}
         self._keep_links(earlier.links)
+        self.settings |= {file: held for file, held in earlier.settings.items() if file in self.settings}
 
     def covers(self, path: str) -> bool:
         """Whether the command can write there, and the search would find what it wrote."""
@@ -97,6 +107,8 @@ class Survey:
         for folder, places in trees.items():
             if any(map(self.view.can_write, [folder, *places])):
                 paths += git.controls(folder, places, user)
+                files = filter(self.view.can_write, [f"{folder}/{name}" for name in git.SETTINGS_FILES])
+                self.settings |= {file: held for file in files if (held := git.settings_in(file)) is not None}
         for path in paths:
             self._protect(path, self.read_only)
             for name in names_in(path):  # a hook is often a link to a script among the project's files
@@ -107,7 +119,12 @@ class Survey:
 def _must_hide(kind: Kind, path: str) -> bool:
     if kind is Kind.DOTENV:
         return not os.path.isdir(path)  # a link to a virtual environment
-    return kind is Kind.CLOSED or (kind is Kind.CHANNEL and _may_lead_out(path))
+    return kind in (Kind.CLOSED, Kind.STORE) or (kind is Kind.CHANNEL and _may_lead_out(path))
+
+
+def is_variant(dotenv: str) -> bool:
+    """Whether it is one like `.env.test`, which projects check in and test suites write."""
+    return os.path.basename(dotenv).casefold() != ".env"
 
 
 def _is_dotenv_file(path: str) -> bool:

@@ -10,16 +10,18 @@ import stat
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from kavach.sandbox import git
-from kavach.sandbox.paths import follow, held, link_text, names_in, upwards
+from kavach.sandbox.paths import follow, held, link_text, upwards
 from kavach.sandbox.policy import Policy
 from kavach.sandbox.search import Find, Kind, find_protected, status_of
-from kavach.sandbox.survey import Survey, kept_folder
+from kavach.sandbox.survey import Survey, kept_folder, made_by_commands
 from kavach.sandbox.view import View
+
+IsLocked = Callable[[str], bool]  # whether the command's mount on a path has lasted
 
 _one_at_a_time = threading.Lock()
 _running: list[Survey] = []
@@ -31,16 +33,19 @@ class Undone(NamedTuple):
     path: str
     kept_at: str | None = None
     failure: str | None = None
+    is_cut: bool = False
 
     def __str__(self) -> str:
-        start = f"the sandbox does not let a command write `{self.path}`"
+        start = f"`{self.path}` was written while a command ran, and no command may write it"
         if self.failure:
-            return f"{start}, but could not undo that: {self.failure}"
+            return f"{start}, but that could not be undone: {self.failure}"
+        if self.is_cut:
+            return f"{start}, so new settings that could name a program were taken out. All are in `{self.kept_at}`"
         return f"{start}, so it was moved to `{self.kept_at}`" if self.kept_at else f"{start}, so it was put back"
 
 
 @contextmanager
-def watched(policy: Policy, view: View, undone: list[Undone]) -> Iterator[Survey]:
+def watched(policy: Policy, view: View, undone: list[Undone], is_locked: IsLocked) -> Iterator[Survey]:
     """Surveys before a command starts. Once it is gone, undoes its changes and adds them to `undone`."""
     with _one_at_a_time:
         survey = Survey(policy, view)
@@ -52,17 +57,17 @@ def watched(policy: Policy, view: View, undone: list[Undone]) -> Iterator[Survey
     finally:
         with _one_at_a_time:
             _running.remove(survey)
-            undone += _Undoing(survey).run()
+            undone += _Undoing(survey, is_locked).run()
 
 
-def undo(before: Survey) -> list[Undone]:
+def undo(before: Survey, is_locked: IsLocked) -> list[Undone]:
     with _one_at_a_time:
-        return _Undoing(before).run()
+        return _Undoing(before, is_locked).run()
 
 
 class _Undoing:
-    def __init__(self, before: Survey) -> None:
-        self._before = before
+    def __init__(self, before: Survey, is_locked: IsLocked) -> None:
+        self._before, self._is_locked = before, is_locked
         self._undone: list[Undone] = []
 
     def run(self) -> list[Undone]:
@@ -81,13 +86,18 @@ class _Undoing:
                     break
         for path in before.missing:
             self._set_aside(path)
+        for file, settings in before.settings.items():
+            if not self._is_locked(file):  # git replaces the file whenever the user changes a setting
+                self._cut_down(file, settings)
         finds = self._finds()
         for kind, path in sorted(finds - before.finds, key=lambda find: find[1]):
+            if kind is Kind.GIT_FOLDER or (kind is Kind.GIT_POINTER and not os.path.isdir(path)):
+                made_by_commands.add((kind, path))
             if kind is Kind.GIT_FOLDER:
                 self._disarm(path)
                 if (Kind.GIT_FOLDER, git.common_folder(path)) not in finds:
                     self._set_aside(f"{path}/commondir")
-            elif (kind is Kind.DOTENV and not os.path.isdir(path)) or (kind is Kind.CLOSED and _is_ours(path)):
+            elif kind is Kind.CLOSED and _is_ours(path):
                 self._set_aside(path)
         return self._undone
 
@@ -104,24 +114,23 @@ class _Undoing:
         """A new repository stays, without its hooks and without the settings that could name a command."""
         hooks = f"{folder}/hooks"
         _open_up(hooks)
-        if os.path.islink(hooks) or any(not name.endswith(".sample") for name in names_in(hooks)):
+        if git.has_hooks(folder):
             self._set_aside(hooks)
-        for file in [f"{folder}/{name}" for name in git.SETTINGS_FILES]:
-            if os.path.lexists(file) and (text := self._harmless(file)) is not None:
-                self._set_aside(file, text=text)
+        for name in git.SETTINGS_FILES:
+            self._cut_down(f"{folder}/{name}")
 
-    def _harmless(self, file: str) -> str | None:
-        """The text of the settings that may stay, or None if all may."""
-        if os.path.islink(file) or (settings := git.settings_in(file)) is None:
-            return ""
+    def _cut_down(self, file: str, trusted: tuple[git.Setting, ...] = ()) -> None:
+        """Leaves the harmless settings, and those that were there before."""
 
         def may_stay(key: str, value: str) -> bool:
             if key == "core.worktree":
                 return self._before.covers(os.path.realpath(os.path.join(os.path.dirname(file), value)))
             return git.is_harmless(key)
 
-        kept = [setting for setting in settings if may_stay(*setting)]
-        return None if len(kept) == len(settings) else git.as_text(kept)
+        if os.path.islink(file) or (settings := git.settings_in(file)) is None:
+            self._set_aside(file, text=git.as_text(trusted))
+        elif len(kept := [each for each in settings if each in trusted or may_stay(*each)]) < len(settings):
+            self._set_aside(file, text=git.as_text(kept))
 
     def _set_aside(self, path: str, *, link_to: str | None = None, text: str | None = None) -> None:
         """Moves away what is at `path`, and puts a link or a text there if one is given."""
@@ -135,7 +144,7 @@ class _Undoing:
                 elif text is not None:
                     with open(entry, "xb") as file:
                         file.write(os.fsencode(text))
-            self._undone.append(Undone(path, kept_at))
+            self._undone.append(Undone(path, kept_at, is_cut=text is not None))
         except OSError as error:
             self._undone.append(Undone(path, failure=(error.strerror or str(error)).lower()))
 

@@ -100,7 +100,7 @@ def test_attacks_fail_and_ordinary_work_runs(user, loopback):
     if becoming:
         subprocess.run(["chown", "-hR", f"{NOBODY}:{NOBODY}", top], check=True)
     attacks = {
-        "keys": "cat .env || env | grep SHOP_KEY",
+        "keys": "grep SHOP_KEY .env || env | grep SHOP_KEY",
         "write": "echo x > ../outside/new",
         "link": "cat link/diary || echo x > link/new",
         "network": loopback.fetch,

@@ -150,7 +150,7 @@ def test_a_tool_outside_an_agent_is_confined_to_the_current_folder(kavach):
         use std.process
         fn sh(command: String) -> String ! Error { try process.run("sh", ["-c", command]).stdout }
     """
-    call = "sh", {"command": "cat notes .env ../outside/a"}
+    call = "sh", {"command": "cat notes ../outside/a; grep dummy .env"}
     assert drive(kavach, "tools: [sh]", call, declarations=tool) == ["n"]
 
 
@@ -210,15 +210,15 @@ def test_a_server_that_main_starts_keeps_all_but_what_is_off_limits(kavach, loop
         }}
         agent Desk {{
             can Mcp, Console
-            on go(server: McpServer) {{ sh(server, "cat ../outside/a .env agents/Desk/store.db; sh fetch.sh") }}
+            on go(server: McpServer) {{ sh(server, "cat ../outside/a agents/*/*.db; grep dummy .env; sh fetch.sh") }}
         }}
         sh(at(none), "echo started before the store was made")
         try Desk.start().go(at(none))
         sh(at(none), "echo > src/kavach.toml")
         const _ = try process.run("sh", ["-c", "cp .env saved && mv saved .env"])
-        sh(at(none), "cat notes .env")
-        sh(at(none), "cat notes .env")
-        sh(at(Sandbox(read: [".", "{ROOT}/tests/mcp"])), "cat notes ../outside/a .env; sh fetch.sh")
+        sh(at(none), "cat notes; grep dummy .env")
+        sh(at(none), "cat notes; grep dummy .env")
+        sh(at(Sandbox(read: [".", "{ROOT}/tests/mcp"])), "cat notes ../outside/a; grep dummy .env; sh fetch.sh")
         sh(at(Sandbox.off()), "cat .env")
     """
     kavach.write({"kavach.toml": MANIFEST, "src/main.kav": source, "server.py": SERVER, "fetch.sh": loopback.fetch})

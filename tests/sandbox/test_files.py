@@ -37,7 +37,8 @@ def test_files_of_keys_are_out_of_reach_at_any_depth_and_through_links(site):
     site.free("ln -s .env soft; ln .env a/hard; ln -s ../keys.txt a/.env")
     assert site.run("cat .env.example v/.env/bin/python") == Done(0, SECRET * 2)
     site.refuses(
-        *[f"cat {path}" for path in (".env", "a/b/.env.local", "c/.ENV", "soft", "a/hard", "keys.txt", "../docs/.env")],
+        *[f"grep dummy {path}" for path in (".env", "a/b/.env.local", "c/.ENV", "soft", "a/hard", "keys.txt")],
+        "grep dummy ../docs/.env",
         *("echo > .env", "echo > a/hard", "rm .env", "mv .env x", "ln .env x", "chmod 600 .env", "mv a/b x", "mv a x"),
         read=["../docs"],
     )
@@ -62,7 +63,8 @@ def test_a_file_can_be_renamed_between_folders_that_cannot_be(site):
 
 def test_protected_paths_that_a_command_makes_are_set_aside(site):
     script = "mkdir -p a/b; echo one > .env; echo two > a/b/.env.local; ln -s x kavach.toml; ln -s a conf; echo > x"
-    with site.started(f"{script}; chmod 0 a/b; chmod 500 a", read_only=["kavach.toml", "conf/app.toml"]) as child:
+    policy = {"hidden": [".env", "a/b/.env.local"], "read_only": ["kavach.toml", "conf/app.toml"]}
+    with site.started(f"{script}; chmod 0 a/b; chmod 500 a", **policy) as child:
         child.wait()
     kept = {os.path.relpath(each.path, site.root): each.kept_at for each in child.undone}
     assert sorted(kept) == [".env", "a/b/.env.local", "conf", "kavach.toml"]
@@ -75,14 +77,31 @@ def test_a_file_of_keys_that_the_user_saves_during_a_call_stays(site):
     site.write(".env")
     with site.started("read _") as child:
         os.replace(site.write("saved", "new"), site.root / ".env")
-    assert (child.undone, site.read(".env")) == ([], "new")
+        site.write(".env.local"), site.write("app/.env")
+    assert (child.undone, child.exposed, site.read(".env")) == ([], [str(site.root / ".env")], "new")
+    assert site.read(".env.local") == site.read("app/.env") == SECRET
+
+
+def test_a_test_suite_can_load_a_file_of_keys_and_write_its_own_again(site):
+    site.write(".env"), site.write(".env.sample", "A=\n")
+    suite = ". ./.env && echo A=$1 > .env.test && . ./.env.test && echo B= >> .env.sample && echo $A"
+    assert site.run(f"set 1; {suite}") == Done(0, "1\n")
+    with site.started(f"set 2; {suite}") as child:
+        assert child.communicate()[0] == b"2\n"
+    assert (child.discarded, site.read(".env.test")) == ([str(site.root / ".env.test")], "A=1\n")
+    assert site.read(".env.sample") == "A=\nB=\nB=\n"
+
+
+def test_the_store_of_another_program_is_hidden(site):
+    site.write("other/agents/Desk/store.db"), site.write("other/agents/Desk/lock")
+    site.refuses("cat other/agents/Desk/store.db", "echo > other/agents/Desk/store.db")
 
 
 def test_a_file_that_cannot_be_moved_away_is_renamed_and_stays_hidden(site, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", site.write("../not-a-folder"))
-    assert site.run("echo key > .env").undone == (".env",)
+    assert site.run("echo key > .env", hidden=[".env"]).undone == (".env",)
     assert [name.rpartition("-")[0] for name in site.names()] == [".env.set-aside"]
-    site.refuses("cat .env.*")
+    site.refuses("grep key .env.*")
 
 
 def test_a_running_command_is_known_not_to_protect_a_file_that_was_replaced(site):
@@ -124,7 +143,7 @@ def test_the_last_of_two_commands_removes_their_placeholders(site):
 
 
 def test_one_command_cannot_make_a_file_pass_as_the_users_for_another(site):
-    policy = {"read_only": ["kavach.toml"]}
+    policy = {"hidden": [".env"], "read_only": ["kavach.toml"]}
     with site.started("touch .env; ln -s x kavach.toml; echo; read _; rm .env", **policy) as first:
         first.stdout.readline()
         with site.started("read _; touch .env kavach.toml", **policy) as second:
@@ -168,7 +187,7 @@ def test_a_server_keeps_its_files_but_for_the_protected_ones(site):
         assert [each.path for each in child.undo(before)] == [str(site.root / "k.toml")]
         site.write(".env.local")
     assert (site.read("../home/copy"), site.names()) == (SECRET, [".env", ".env.local", "main.kav"])
-    site.refuses("cat .env", "cat ~/tokens/a", "echo > main.kav", "mv ../project ../x", "mv ~ ../x", **policy)
+    site.refuses("grep dummy .env", "cat ~/tokens/a", "echo > main.kav", "mv ../project ../x", "mv ~ ../x", **policy)
 
 
 def test_a_second_search_lists_only_the_folders_that_changed(site, monkeypatch):

@@ -84,6 +84,35 @@ def test_a_new_repository_stays_without_its_hooks_and_commands(site):
     assert runs_something(site)
 
 
+def test_a_later_command_can_set_up_and_remove_a_new_repository_until_the_user_arms_it(site):
+    assert site.run("git clone -q . a && git clone -q . b && git worktree add -q tree") == Done(0, "")
+    site.free(f"git -C b {ARM}")
+    script = f"git worktree remove tree && git -C a remote add up /up && git -C a {ARM} && ! git -C b {ARM} 2>/dev/null"
+    assert site.run(script) == Done(0, "", ("a/.git/config",))
+    assert (site.free("git -C a remote"), runs_something(site, "a")) == ("origin\nup\n", False)
+    assert site.run("rm -rf a") == Done(0, "")
+
+
+def test_settings_that_the_user_changes_during_a_call_are_not_left_armed(site):
+    site.free("git config alias.co checkout")
+    with site.started(f"read _; git {ARM}") as child:
+        site.free("git remote add origin /up; git config pull.rebase true")
+        child.communicate(b"\n")
+    assert (child.returncode, len(child.undone), runs_something(site)) == (0, 1, False)
+    assert site.free("git config alias.co; git config pull.rebase; git remote") == "checkout\ntrue\norigin\n"
+
+
+def test_a_variant_of_keys_can_be_read_while_git_would_show_the_same(site):
+    site.write(".env.test", "A=1"), site.write("src/.env.ci", "B=1")
+    site.free("git add -A; git commit -qm settings")
+    assert site.run("cat .env.test") == Done(0, "A=1")
+    site.refuses("cat src/.env.ci", write=["src"])
+    with site.started("read _", keeps_files=True) as child:
+        site.write(".env.test")
+        assert not child.protects(child.survey())
+    site.refuses("cat .env.test")
+
+
 def test_a_worktree_gets_its_repository_but_not_the_other_trees(site):
     site.free("git worktree add -q ../tree")
     assert site.run(COMMIT, folder="../tree", write=["../tree"]) == COMMITTED

@@ -153,8 +153,8 @@ def run(script):
     print([os.path.relpath(each.path) for each in child.undone])
 os.mkdir("project"), os.chdir("project")
 subprocess.run("git init -q; mkdir a; echo key | tee .env a/.env > ../file; chmod 0 a", shell=True)
-run("id -u; cat .env ../file; chmod 700 a; cat a/.env; echo > ../new || echo no; touch new; git add -A; git ls-files")
-run("mkdir -p b/c; echo > b/c/.env; echo . > .git/commondir; chmod 0 b/c b .git")
+run("id -u; chmod 700 a; grep key .env ../file a/.env; echo > ../new || echo no; touch new; git add -A; git ls-files")
+run("mkdir -p b/c/.git/hooks/x; echo . > .git/commondir; chmod 0 b/c b .git")
 subprocess.run("chmod 700 a; cat .env ../file a/.env", shell=True)
 """
 
@@ -170,4 +170,8 @@ def test_it_works_for_an_ordinary_user():
         become = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
         env = {"PATH": os.defpath, "HOME": f"{folder}/home", "PYTHONPATH": folder}
         output = subprocess.check_output([python, "-uc", AS_A_USER], cwd=folder, env=env, text=True, **become)
-    assert output.splitlines() == [f"['{user}', 'no', 'new'] []", "[] ['.git/commondir', 'b/c/.env']", *["key"] * 3]
+    assert output.splitlines() == [
+        f"['{user}', 'no', 'new'] []",
+        "[] ['.git/commondir', 'b/c/.git/hooks']",
+        *["key"] * 3,
+    ]

@@ -69,7 +69,7 @@ def test_an_editable_install_shows_its_packages_and_not_its_project(site, on_pat
     site.write(f"../venv/lib/python3.{sys.version_info.minor}/site-packages/library.pth", str(site.folder / "library"))
     on_path("../venv/bin")
     assert site.run("python -c 'import package'") == Done(0, "imported\n")
-    site.refuses("cat ../library/notes", "cat ../library/package/.env")
+    site.refuses("cat ../library/notes", "grep dummy ../library/package/.env")
 
 
 def test_a_command_cannot_bring_files_into_view_through_a_folder_on_the_path(site, on_path):

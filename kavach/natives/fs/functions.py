@@ -3,7 +3,11 @@
 import errno
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
+from typing import TypeVar
 
 from kavach.interp.machine import current_machine, make
 from kavach.interp.running import located
@@ -11,12 +15,15 @@ from kavach.interp.tasks import tasks
 from kavach.interp.values import Value
 from kavach.natives.fs.guards import Confined, Protected
 from kavach.natives.fs.paths import failed, reporting, resolved
+from kavach.natives.fs.reaching import make_folders, reached, reached_entry
 from kavach.natives.fs.text import as_text
 from kavach.natives.registry import native
 
 __all__ = ["Confined", "Protected"]
 
 MAX_FILE_BYTES = 1_000_000_000
+
+T = TypeVar("T")
 
 # The shell may have pointed these at a file, which must be neither replaced nor opened at a second position.
 _OWN_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
@@ -30,19 +37,33 @@ def read_text(path: str, encoding: str | None) -> str:
 @native("std.fs.read_bytes")
 def read_bytes(path: str) -> bytes:
     with reporting(path):
-        info = os.stat(file := located(path))
-        _check_size(path, info.st_size)
-        if stat.S_ISREG(info.st_mode):
-            return _read(file, -1)
-        data = tasks.in_thread(lambda: _read(file, MAX_FILE_BYTES + 1))  # a pipe or a device may wait, or never end
+        with reached(path) as file:
+            info = os.stat(file)
+            _check_size(path, info.st_size)
+            if stat.S_ISREG(info.st_mode):
+                return _read(file, -1)
+        data = _in_thread(path, partial(_read, at_most=MAX_FILE_BYTES + 1))  # a device may never end
         _check_size(path, len(data))
         return data
 
 
 def read_at_most(path: str, size: int) -> bytes:
     with reporting(path):
-        file = located(path)
-        return _read(file, size) if os.path.isfile(file) else tasks.in_thread(lambda: _read(file, size))
+        with reached(path) as file:
+            if os.path.isfile(file):
+                return _read(file, size)
+        return _in_thread(path, partial(_read, at_most=size))
+
+
+def _in_thread(path: str, work: Callable[[str], T]) -> T:
+    """For a pipe or a device, which may wait. The thread holds the path itself, as it can outlast the task."""
+    target, context = located(path), copy_context()
+
+    def run() -> T:
+        with reached(target) as file:
+            return work(file)
+
+    return tasks.in_thread(lambda: context.run(run))
 
 
 def _check_size(path: str, size: int) -> None:
@@ -57,8 +78,8 @@ def _read(path: str, at_most: int) -> bytes:
 
 @native("std.fs.stat")
 def file_info(path: str) -> Value:
-    with reporting(path):
-        info = os.stat(located(path))
+    with reporting(path), reached(path) as file:
+        info = os.stat(file)
     return make("std.fs.FileInfo", info.st_size, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1_000_000)
 
 
@@ -69,8 +90,8 @@ def exists(path: str) -> bool:
 
 @native("std.fs.list")
 def list_names(path: str) -> list[str]:
-    with reporting(path):
-        return _sorted_text(path, os.listdir(located(path)))
+    with reporting(path), reached(path) as folder:
+        return _sorted_text(path, os.listdir(folder))
 
 
 @native("std.fs.glob")
@@ -108,7 +129,15 @@ def write_bytes(path: str, data: bytes) -> None:
         elif path.endswith(os.sep):
             raise OSError(errno.EISDIR, "")
         else:
-            replace_file(resolved(path), data, old)
+            with reached_entry(resolved(path)) as target:
+                replace_file(target, data, _plain_file(target))
+
+
+def _plain_file(entry: str) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        if stat.S_ISREG((status := os.lstat(entry)).st_mode):
+            return status
+    return None
 
 
 def _existing(path: str) -> os.stat_result | None:
@@ -147,10 +176,8 @@ def append_text(path: str, text: str) -> None:
 
 
 def _append(path: str, data: bytes) -> None:
-    target = located(path)
-
-    def write() -> None:
-        with open(target, "ab") as file:
+    def write(target: str, flags: int = 0) -> None:
+        with open(target, "ab", opener=lambda name, usual: os.open(name, usual | flags, 0o666)) as file:
             file.write(data)
 
     old = _existing(path)
@@ -159,15 +186,19 @@ def _append(path: str, data: bytes) -> None:
         with open(_OWN_STREAMS[path], "wb", closefd=False) as stream:
             stream.write(data)
     elif old and stat.S_ISFIFO(old.st_mode):  # it waits for a reader
-        tasks.in_thread(write)
+        _in_thread(path, write)
+    elif old:
+        with reached(path) as target:
+            write(target)
     else:
-        write()
+        with reached_entry(resolved(path) if os.path.islink(located(path)) else path) as target:
+            write(target, os.O_NOFOLLOW)
 
 
 @native("std.fs.remove")
 def remove(path: str) -> None:
-    with reporting(path):
-        if stat.S_ISDIR(os.lstat(target := located(path)).st_mode):
+    with reporting(path), reached_entry(path) as target:
+        if stat.S_ISDIR(os.lstat(target).st_mode):
             os.rmdir(target)
         else:
             os.unlink(target)
@@ -176,4 +207,4 @@ def remove(path: str) -> None:
 @native("std.fs.create_dir")
 def create_dir(path: str) -> None:
     with reporting(path):
-        os.makedirs(path and resolved(path), exist_ok=True)
+        make_folders(path and resolved(path))

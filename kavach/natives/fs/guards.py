@@ -18,6 +18,7 @@ from kavach.interp.running import located
 from kavach.interp.values import Value
 from kavach.natives.fs.importable import PYTHON_SUFFIXES, importable
 from kavach.natives.fs.paths import denied, entry, fixed_part, is_within, of_process, reporting, resolved
+from kavach.natives.fs.reaching import judged_by
 from kavach.sandbox.policy import is_dotenv
 
 Paths = Iterable[str | os.PathLike[str]]
@@ -43,7 +44,8 @@ class _Guard(ABC):
         def guarded() -> Value:
             if not self._admits(call):
                 return False
-            return self._visible(call, run()) if call.method == "glob" else run()
+            with judged_by(lambda real: self.allows(call, real)):
+                return self._visible(call, run()) if call.method == "glob" else run()
 
         call.run = guarded
         return self.parent.perform(call)

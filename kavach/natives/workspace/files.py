@@ -25,6 +25,7 @@ from kavach.natives.fs.formats import format_of
 from kavach.natives.fs.functions import read_at_most, write_bytes
 from kavach.natives.fs.guards import InWorkspace, NoPython, Protected
 from kavach.natives.fs.paths import denied, failed, is_within, reporting, resolved
+from kavach.natives.fs.reaching import judged_by, make_folders
 from kavach.natives.registry import native
 from kavach.natives.workspace.edits import BOM, excerpt, plain, reject
 from kavach.natives.workspace.seen import Seen
@@ -135,7 +136,8 @@ def _read(path: str) -> tuple[str, str]:
             raise failed(path, "it is a folder: give the path of a file in it")
         if not stat.S_ISREG(info.st_mode):
             raise failed(path, "it is a pipe or a device, not a file")
-        data = read_at_most(path, MAX_FILE_BYTES + 1)
+        with judged_by(path.__eq__):
+            data = read_at_most(path, MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise failed(path, f"it is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
     format = format_of(data)
@@ -197,8 +199,10 @@ def write_text(path: str, root: str, text: str, before: str | None) -> None:
                 raise failed(path, "it has changed since this edit was made, so nothing was written. Read it again")
             if len(data := text.encode(encoding)) > MAX_FILE_BYTES or "\0" in text:
                 raise failed(path, f"the text must be at most {MAX_FILE_BYTES // 10**6} MB, with no NUL character")
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_bytes(path, data)
+            with judged_by(os.path.dirname(path).__eq__):
+                make_folders(os.path.dirname(path))
+        with judged_by(path.__eq__):
+            write_bytes(path, data)
 
     function = current_machine().program.library_functions["std.fs.write_text"]
     call = Call("Fs.write", "write_text", function, [path, text], function.result, function.error, write)
