@@ -71,8 +71,8 @@ class _Page:
             key = "".join(f" {word} {' '.join(b.value.span.text.split())}" for word, b in clauses.items() if b)
             yield ""
             yield f"  on {name}{_listed(handler.params[1:])}{key}"
-            calls = sorted({call_name(call): call for call in self._rules.reach[name]}.items())
-            by_model = {call_name(call) for call in made_by_tools(self._program, agent, handler)}
+            calls = sorted({call_name(call): call for call in map(self._as_gated, self._rules.reach[name])}.items())
+            by_model = {call_name(self._as_gated(call)) for call in made_by_tools(self._program, agent, handler)}
             for title, call in calls:
                 yield f"    {title}{_listed(call.params[:1] if title == 'Ai.ask' else call.params)}"
                 yield from _rows(self._about(call), "      ")
@@ -80,6 +80,11 @@ class _Page:
                     yield from _rows([("tool", self._tool(call))], "      ")
             if not calls:
                 yield "    makes no call that reaches outside"
+
+    def _as_gated(self, call: Function) -> Function:
+        """The workspace's read before a change is a plain read to rules."""
+        is_read = call.qualified == "std.workspace.read_to_change"
+        return self._program.library_functions["std.workspace.read_text"] if is_read else call
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         agent, settings = self._agent, self._settings

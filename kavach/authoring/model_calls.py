@@ -8,6 +8,7 @@ from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import Kind
 
 _TAKING_CODE = ("std.assistant.tool_from", "std.assistant.Tool.raw", "std.assistant.Tool.wrap")
+_SET_BY_WORKSPACE = {"root", "before", "program", "folder", "timeout", "sandbox"}
 
 
 def made_by_tools(program: tree.Program, agent: Agent, handler: Function) -> list[Function]:
@@ -26,8 +27,8 @@ def made_by_tools(program: tree.Program, agent: Agent, handler: Function) -> lis
 
 
 def unread(rules: tree.Rules, agent: Agent, call: Function) -> list[str]:
-    """A model cannot choose a secret, so those are left out."""
-    read: set[str] = set()
+    """A model cannot choose a secret, or what a workspace tool sets itself, so those are left out."""
+    read = set(_SET_BY_WORKSPACE if call.module == "std.workspace" else ())
     for rule in [rule for rule in [*rules.limits, *rules.approvals] if is_bound(call, rule.target)]:
         for body in rule.bodies():
             nodes = list(tree.walk(body))

@@ -2,11 +2,14 @@
 
 The record for a call has no name, so only a rule's own code can read a field of it. Any other code gets it through a
 type parameter, and can then at most compare or print it as a whole. That counts as reading every field.
+
+The records inside a call do have names. A field of one counts as read if any code that a rule can run reads that field,
+or uses such a record as a whole. An edit of the other fields does not make stored calls unreadable.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
@@ -38,10 +41,55 @@ def note_reads(owner: AgentRules, rule: tree.Rule) -> None:
             for whole in wholes:
                 read = dict.fromkeys(fields, whole.span) | read
         history.fields = [field.name for field in fields if field in read or field.name in history.fields]
+        history.parts |= _parts_read(owner.world, rule, bodies, [field.type for field in read])
         for field, span in read.items():
             _check_siblings(owner, history, field, span)
             if history.key:
                 _check_stored(owner.world, rule, history, field, span)
+
+
+def _parts_read(world: World, rule: tree.Rule, bodies: list[tree.Body], types: list[Type]) -> set[Field]:
+    """The fields inside values of these types that the bodies can read. In doubt, a field is among them."""
+    inside = _types_in(types)
+    wholes = [type.args[0] for type in inside if type.kind in (Kind.SET, Kind.MAP)]  # keys are told apart as wholes
+    read: set[Field] = set()
+    given = _given(bodies, len(rule.histories))
+    for node, _ in _uses(world, bodies, set()):
+        wholes += [value.type for value in _wholes(world.program, node)]
+        match node:
+            case tree.Part(target=target) if target.type.definition.variants:
+                read.add(target.type.definition.variants[0].fields[node.index])
+            case tree.IsVariant(variant=variant):
+                pairs = zip(variant.fields, node.fields, strict=True)
+                read.update([field for field, pattern in pairs if not isinstance(pattern, tree.Anything)])
+            case tree.Construct() | tree.With() if any(each.invariants for each in node.type.definition.variants):
+                wholes.append(node.type)
+            case tree.Assign(target=tree.Part() | tree.Index() as place):  # which checks the invariants on its way
+                wholes += [each.type for each in tree.walk(place) if isinstance(each, tree.Load)]
+            case tree.Load() | tree.Default() if isinstance(node, tree.Default) or node.local in given:
+                if any(type.kind is Kind.FUNCTION for type in _types_in([node.type])):  # whose code is not followed
+                    wholes += types
+            case tree.Call() | tree.FunctionValue() if not node.function.in_library:
+                wholes += node.type_args  # its body may use a type parameter as a whole
+    used = _types_in(wholes)
+    if any(type.kind in (Kind.INTERFACE, Kind.ERROR) for type in used):  # which may hold any record
+        used = inside
+    return read.union(_fields_of(used)).intersection(_fields_of(inside))
+
+
+def _types_in(types: Iterable[Type]) -> list[Type]:
+    """These, their arguments and the types of their fields, at any depth."""
+    found, seen = list(types), set()
+    for type in found:
+        found += type.args
+        if type.definition not in seen:
+            seen.add(type.definition)
+            found += [field.type for field in _fields_of([type])]
+    return found
+
+
+def _fields_of(types: Iterable[Type]) -> list[Field]:
+    return [field for type in types for variant in type.definition.variants for field in variant.fields]
 
 
 def _check_siblings(owner: AgentRules, history: tree.History, field: Field, span: Span) -> None:
@@ -135,13 +183,7 @@ def _looks_into(function: Function, param: Definition) -> bool:
 
 def _holding_secrets(type: Type) -> dict[Definition, str]:
     """The records and unions in this type that have a secret field at any depth, each with the name of one."""
-    inside: dict[Definition, list[Field]] = {}
-    pending = [type]
-    for each in pending:
-        pending += each.args
-        if each.definition not in inside:
-            inside[each.definition] = [field for variant in each.definition.variants for field in variant.fields]
-            pending += [field.type for field in inside[each.definition]]
+    inside = {each.definition: _fields_of([each]) for each in _types_in([type])}
     holders = {owner: field.name for owner, fields in inside.items() for field in fields if field.secret}
     while more := {
         owner: name

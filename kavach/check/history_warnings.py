@@ -50,37 +50,42 @@ def warn_of_misses(owner: AgentRules, rule: tree.Rule) -> None:
     for body, more_allows in parts:
         if body:
             forbidding.follow(body.value, more_allows, {}, False)
-    for history, span, needs_result in forbidding.found:
+    for use in forbidding.found:
+        history, span, needs_result = use
         if history.word == "earlier" and not needs_result:
             message = "this forbids by `earlier`, which leaves out a call that is in flight, or that failed partway"
             owner.world.warn(message, span, f"write `tried{history.text.removeprefix('earlier')}`")
         if history.key is None and (kept := _conversation(owner, rule.target)):
-            _warn_of_conversation(owner, rule, history, span, *kept)
+            _warn_of_conversation(owner, rule, use, *kept)
 
 
 def _warn_of_conversation(
-    owner: AgentRules, rule: tree.Rule, history: tree.History, span: Span, handler: Function, id: tree.Expr
+    owner: AgentRules, rule: tree.Rule, use: _Use, handler: Function, what: str, id: tree.Expr
 ) -> None:
+    history = use.history
     name = id.local.name if isinstance(id, tree.Load) and id.local.span in [p.span for p in handler.params] else ""
     by = f"event.{name}" if name in owner.event_names([rule.target, history.target]) else '"all"'
     message = (
-        f"this sees only the calls of one event, but handler `{handler.name}` keeps a conversation, "
+        f"this sees only the calls of one event, but handler `{handler.name}` keeps {what}, "
         "so the model still has what earlier events read"
     )
-    owner.world.warn(message, span, f"write `{history.text[:-1].rstrip(', ')}, by: {by}, within: 30.days)`")
+    text = history.text if use.needs_result else "tried" + history.text.removeprefix(history.word)
+    owner.world.warn(message, use.span, f"write `{text[:-1].rstrip(', ')}, by: {by}, within: 30.days)`")
 
 
-def _conversation(owner: AgentRules, target: str) -> tuple[Function, tree.Expr] | None:
-    """A handler that can make this call and gives a `conversation:`, and what it gives."""
+def _conversation(owner: AgentRules, target: str) -> tuple[Function, str, tree.Expr] | None:
+    """A handler that can make this call and keeps a conversation or a model's notes: which, and under what id."""
     bodies = owner.world.program.bodies
     for handler in owner.reaching([target]):
         callers = [handler, *[use.target for use in owner.reach.uses_from(handler) if isinstance(use.target, Function)]]
         for node in [node for caller in callers if caller in bodies for node in tree.walk(bodies[caller])]:
+            if isinstance(node, tree.Call) and node.function.qualified == "std.plugins.memory":
+                return handler, "the model's notes", node.args[0]
             if isinstance(node, tree.Call) and node.function.module == "std.assistant":
                 for param, arg in zip(node.function.params, node.args, strict=True):
                     is_none = isinstance(arg, tree.Default) or (isinstance(arg, tree.Value) and arg.value is None)
                     if param.name == "conversation" and not is_none:
-                        return handler, arg
+                        return handler, "a conversation", arg
     return None
 
 

@@ -9,7 +9,14 @@ from kavach.syntax import ast
 
 Loader = Callable[[str], list[ast.File]]
 
-_MODULE_OF = {"Fs": "std.fs", "Net": "std.http", "Process": "std.process", "Clock": "std.time", "Random": "std.random"}
+_MODULE_OF = {
+    "Fs": "std.fs",
+    "Net": "std.http",
+    "Process": "std.process",
+    "Clock": "std.time",
+    "Random": "std.random",
+    "Mcp": "std.mcp",
+}
 _TAKE_A_SANDBOX = ("std.mcp", "std.workspace")
 _AI_TYPES_FILE = "ai.kav"
 _AI_TYPES_EVERYWHERE = (
@@ -75,8 +82,16 @@ def load_modules(world: World, load: Loader) -> None:
         if any(ast.dotted(use.path) == "std.assistant" for use in _imports(module)) and _mentions(module, "plugins."):
             exists("std.plugins")
         for agent in [d for file in module.files for d in file.declarations if isinstance(d, ast.Agent)]:
-            for target in [limit.target for limit in agent.limits] + [approval.target for approval in agent.approvals]:
-                exists(_MODULE_OF.get(target[0].text, "prelude"))  # a rule can name a call that no code makes yet
+            for name in _named_by_rules(agent):
+                exists(_MODULE_OF.get(name, "prelude"))  # a rule can name a call that no code makes yet
+
+
+def _named_by_rules(agent: ast.Agent) -> Iterator[str]:
+    """The capability that each rule is on, and the names in it, among which are the capabilities of its histories."""
+    for rules in (agent.limits, agent.approvals):
+        for rule in rules:
+            yield rule.target[0].text
+            yield from [node.name for node in ast.walk(rule) if isinstance(node, ast.Variable)]
 
 
 def bind_imports(world: World) -> None:

@@ -495,6 +495,7 @@ class History:
     word: Literal["earlier", "tried"]
     item: Type  # a record of the parameters that the calls share and, for `earlier`, `result`
     fields: list[str] = field(default_factory=list)  # those of `item` that a rule can read, in its order
+    parts: set[Field] = field(default_factory=set)  # the fields inside those, at any depth, that a rule can read
     optional: list[Field] = field(default_factory=list)  # the parameters that a call of its one method may leave out
     key: Body | None = None  # with none, the calls are those of one event
     within: Body | None = None

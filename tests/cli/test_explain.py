@@ -133,7 +133,7 @@ agent Desk {
     limit Shop.find { tried(Shop.refund, by: event.who, within: 1.days).len() < 3 and id != "" }
     on help(who: String) -> String ! Error {
         try Shop.close(1)
-        try ask(who, tools: [Shop.find, refund] + workspace.read_tools("."))
+        try ask(who, tools: [Shop.find, refund] + workspace.read_tools(".") + workspace.write_tools("."))
     }
 }
 """
@@ -148,7 +148,8 @@ def test_it_shows_histories_and_the_arguments_of_tools_that_no_rule_reads(kavach
     assert "tool      a model can make this call, and a rule reads each argument\n" in rows["Shop.find"]
     assert "within: 1.days), where rules read only that it was made\n" in rows["Shop.refund"]
     assert "tool      a model can make this call, and NO RULE READS note\n" in rows["Shop.refund"]
-    assert "NO RULE READS path\n" in rows["Fs.read_text"]
+    assert "NO RULE READS path\n" in rows["Fs.read_text"] and "Fs.read_to_change" not in rows
+    assert "NO RULE READS path, text\n" in rows["Fs.write_text"]
     assert [name for name in rows if "a model can" not in rows[name]] == ["Ai.ask_with_tools", "Shop.close"]
 
 

@@ -110,6 +110,23 @@ def test_an_event_on_an_earlier_version_is_judged_by_todays_histories(project):
     assert project.run("job").out == "r-x\n"
 
 
+def test_and_a_field_that_no_rule_reads_does_not_hold_it_up(project):
+    shop = """
+    type Order { id: String }
+    capability Shop { fn find(id: String) -> Order ! BankError }
+    type Shelf: Shop { fn find(self, id: String) -> Order ! BankError { Order(id: id) } }
+    """
+    body = 'const _ = try Shop.find("x")\nconst _ = try Bank.mark("m")\ntry Bank.pay("x")'
+    program = desk(body, "can Bank, Shop\nlimit Bank.pay { earlier(Shop.find).any(o => o.result.id == id) }")
+    program = shop + program.replace("Bank: World()", "Bank: World(), Shop: Shelf()")
+    project.install(program)
+    project.cut_off("mark m", "job")
+    project.install(
+        program.replace("Order { id: String", "Order { id: String, size: Int").replace("id: id)", "id: id, size: 3)")
+    )
+    assert project.run("job").out == "r-x\n"
+
+
 def test_a_path_is_where_its_link_led_when_the_call_was_made(project):
     rules = 'can Bank, Fs\nlimit Bank.pay { tried(Fs.read_text).all(r => not r.path.starts_with("src/")) }'
     project.install(desk('const _ = try fs.read_text("link")\nconst _ = try Bank.mark("m")\ntry Bank.pay(id)', rules))

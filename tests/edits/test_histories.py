@@ -112,8 +112,41 @@ def test_an_edit_of_a_function_that_a_by_uses_is_noticed(kavach):
     assert shop.is_remembered()
 
 
+def test_fields_that_no_rule_reads_may_be_added_or_change_their_type(shop):
+    shop.edit(("total: Int", "total: [Int]\n    note: String\n    invariant note.len() > total.len()"))
+    shop.edit(("total: 50", 'total: [50], note: "new"'))
+    assert shop.is_remembered()
+
+
+READING = """
+type Box { order: Order }
+const HELD = Order(id: "o2", total: 50, note: "held")
+fn is_held(order: Order) -> Bool { order.note == "held" }
+fn differ<T>(one: T, other: T) -> Bool { "{one}" != "{other}" }
+"""
+
+
+def test_but_a_rule_may_not_begin_to_read_one_in_any_way(shop):
+    shop.edit(("total: Int", "total: Int\n    note: String\n    invariant note.len() > 0"))
+    shop.edit(("total: 50", 'total: 50, note: "new"'))
+    assert shop.jobs() == []
+    source = shop.source + READING
+    for test in [
+        'f.result.note != "held"',
+        "not is_held(f.result)",
+        'not "{f.result}".contains("held")',
+        "not [Box(order: f.result)].contains(Box(order: HELD))",
+        "differ(f.result, HELD)",
+        "(f.result with { total: 1 }).total == 1",
+    ]:
+        shop.source = source
+        shop.edit(("f.result.id == order", f"f.result.id == order and {test}"))
+        assert "expected a field `note`" in shop.kavach("run").err, test
+
+
 def test_calls_whose_results_no_longer_fit_must_be_given_up_and_the_rest_stay(shop):
     shop.edit(("total: Int", "total: [Int]"), ("total: 50", "total: [50]"))
+    shop.edit(("f.result.id == order", "f.result.id == order and f.result.total.len() > 0"))
     assert "cannot read 2 of the calls in its store's history of `Shop.find by event.team`" in shop.refusal()
     assert "gave up 2 past calls" in shop.follow("forget")
     assert shop.jobs("both,red,ada,o1", "pay,red,ada,o2", "both,red,ada,o2") == ["twice", "unseen", "paid"]

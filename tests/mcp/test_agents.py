@@ -15,6 +15,7 @@ agent Desk {
         server == "shop" and tool != "hang"
         arguments["text"].text() != "forbidden"
         arguments["text"].text() != "second" or earlier(Mcp.call).any(c => c.tool == "echo" and c.result == "hi")
+        arguments["text"].text() != "third" or earlier(Mcp.call).any(c => c.result["id"] == 7)
     }
 
     on chat() -> String ! Error {
@@ -66,6 +67,13 @@ def test_a_model_calls_through_the_gate_in_kavach_test(kavach, desk, rough):
     code, out, err = kavach("test")
     assert code == 0, out + err
     assert rough.noted("requests").count("tools/call") == 3
+
+
+@pytest.mark.sandbox
+def test_a_history_has_the_data_of_a_result(kavach, desk):
+    third = 'print(SERVER.call("echo", Json.Object(["text": Json.Text("third")])) catch e => Json.Text(e.name()))'
+    desk(f'{third}\nconst _ = (tools, try SERVER.call("data", Json.Object(["id": Json.Number("7")])))\n{third}')
+    assert kavach("run").out == '"Denied"\n"third"\n'
 
 
 @pytest.mark.sandbox

@@ -73,7 +73,8 @@ def _described(program: tree.Program, agent: Agent, kept: Kept) -> StoredHistory
     form = form_of(kept.histories[0].counts, agent, {}, code_of(program, kept.key) + shape_of_key(kept.key))
     read = [field for field in [*kept.params, kept.result] if field and field.name in kept.read]
     checks = [program.invariants[each].value.span.text for each in variants_in(read) if each in program.invariants]
-    reads = hashed(shape_of_values(read), *[field.name for field in read], *checks)[:16]
+    parts = [f"{each.name}.{f.name}" for each in variants_in(read) for f in each.fields if f in kept.parts]
+    reads = hashed(shape_of_values(read), *[field.name for field in read], *parts, *checks)[:16]
     return StoredHistory(kept.name, kept.name, kept.target, form, params, {}, reads, kept.has_earlier)
 
 

@@ -45,8 +45,11 @@ class Filing:
         step, case = self._step, self._repeats.continued
         self._gate.call_keys.give_back(step)
         step.entry = step.entry._replace(doubt="")
+        if case and case.state != CaseState.OPEN:
+            had_succeeded = case.result and not case.answer  # unknown to its caller, who may repeat it once more
+            case = case._replace(state=CaseState.APPROVED if had_succeeded else CaseState.VOID)
         if case:
-            self._gate.cases.put(case if case.state == CaseState.OPEN else case._replace(state=CaseState.VOID))
+            self._gate.cases.put(case)
 
     def may_have_happened(self) -> None:
         gate = self._gate

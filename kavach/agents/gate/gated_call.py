@@ -284,6 +284,8 @@ class GatedCall:
         echoed = echoes.notice(outcome, masks)
         if journal.writes and not is_read_again:
             stored = echoes.for_journal(outcomes.save(outcome, call.meter), echoed, masks)
+        elif outcome.problem:  # an entry with no outcome counts as a success
+            stored = "{}"
         has_outcome = self._ran or self._is_handed_over
         with self._storage.together():
             self._admission.asking.close()

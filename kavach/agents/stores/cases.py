@@ -79,9 +79,17 @@ def next_request(row: EventRow, entry: Entry) -> tuple[Entry, str]:
 
 
 def first_step_of(case_id: str) -> tuple[int, int]:
-    """The event and the number of the step in which a case began, as `next_request` has put them in its id."""
+    """The event and the number of the step in which a case began, as `_case_id` has put them in its id."""
     _, event, number = case_id.rsplit("-", 2)
     return int(event), int(number.partition(".")[0])
+
+
+def _case_id(row: EventRow, entry: Entry, request: str) -> str:
+    """That of its first request. For a repeat that has closed a case, it begins with the step where that one began."""
+    event, number = first_step_of(entry.case_id or request)
+    if (event, number) == (row.id, entry.number):
+        return request
+    return f"{row.agent}-{event}-{number}.{row.id}.{entry.number}.{entry.requests}"
 
 
 def new_case(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -> Case:
@@ -92,7 +100,8 @@ def new_case(id: str, row: EventRow, entry: Entry, state: CaseState, now: int) -
 def filed(row: EventRow, entry: Entry, earlier: Case | None, now: int) -> tuple[Entry, Case]:
     """The entry of a call that may have happened, and its open case. That is the `earlier` one if it was a repeat."""
     entry, id = next_request(row, entry)
-    case, is_idempotent = earlier or new_case(id, row, entry, CaseState.OPEN, now), entry.doubt == KEYED
+    case = earlier or new_case(_case_id(row, entry, id), row, entry, CaseState.OPEN, now)
+    is_idempotent = entry.doubt == KEYED
     if entry.shape not in ("", case.shape):  # its method has been edited, and later repeats are like this one
         case = case._replace(same=entry.same, exact=entry.exact, shape=entry.shape)
     case = case._replace(

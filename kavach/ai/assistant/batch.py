@@ -211,6 +211,7 @@ class Batch:
             with noticing_echoes():
                 slot.settle(tool.attempt(slot.call.id, arguments), False)
 
+        before = ""  # how the last attempt failed
         for left in range(tool.retries, -1, -1):
             current().stop_if_cancelled()
             steps = group.steps if (group := current().group) else 0
@@ -228,8 +229,12 @@ class Batch:
                 failure, late = raised, ""
             if done := group and group.after_failure(steps):
                 late += f". Before that, it had done this, which stands: {', '.join(done)}"
+            text = show(known_secrets().without_echoes(failure.error)) + late
+            if _is_refusal(failure) and before:
+                return slot.settle(f"{before}. Another attempt was refused: {text}", True)
             if not left or _is_refusal(failure):
-                return slot.settle(show(known_secrets().without_echoes(failure.error)) + late, True)
+                return slot.settle(text, True)
+            before = text
         return None
 
     def _announce(self, slot: Slot) -> None:

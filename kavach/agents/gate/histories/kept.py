@@ -28,6 +28,7 @@ class Kept:
         self._names = {stored: name for name, stored in self._stored_names.items()}
         self.has_earlier = bool(earlier)
         self.read = {name for history in histories for name in history.fields}
+        self.parts = frozenset([part for history in histories for part in history.parts])
         fields = {field.name: field for history in histories for field in history.item.definition.variants[0].fields}
         self.result: Field | None = fields.pop(RESULT, None) if earlier else None
         self.params = list(fields.values())

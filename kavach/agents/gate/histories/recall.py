@@ -12,7 +12,7 @@ from kavach.agents.gate.arguments import Unjudged, bound_by, holds_nan, is_bound
 from kavach.agents.gate.histories import values
 from kavach.agents.gate.histories.attempts import Identity, identities
 from kavach.agents.gate.histories.calls import Calls, Fields, Listing, Past
-from kavach.agents.gate.histories.kept import RESULT, Kept, kept_by, within_of
+from kavach.agents.gate.histories.kept import Kept, kept_by, within_of
 from kavach.agents.gate.histories.of_event import EventHistory
 from kavach.agents.gate.histories.stored import Load, StoredHistories, Window
 from kavach.agents.gate.limit_keys import hidden_key, normal_key
@@ -301,4 +301,4 @@ class Recall:
         if not (is_foreign and kept.result):
             return values.result_of(kept, outcome.value)
         stored = parse(from_journal(self._step.entry.outcome or "{}", self._all.masks))
-        return values.from_trees(kept, [kept.result], {RESULT: stored.get("ok")}, None)
+        return values.result_from_tree(kept, kept.result, stored.get("ok"))

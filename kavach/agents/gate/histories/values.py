@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from kavach.agents.digests import hashed
 from kavach.agents.gate.arguments import argument, holds_nan, places_of
+from kavach.agents.gate.histories import reading
 from kavach.agents.gate.histories.calls import Fields, Past
 from kavach.agents.gate.histories.kept import RESULT, Kept
 from kavach.agents.gate.places import read_url, restored_path, saved_path
@@ -17,16 +18,15 @@ from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.masking import Masks
 from kavach.agents.stores.past_calls import NO_VALUES, PastCall
-from kavach.check.types import STRING, Field, Type, Variant, list_of
+from kavach.check.types import STRING, Field, list_of
 from kavach.data import codec
 from kavach.data.json_text import Tree
-from kavach.data.leaves import Reader
 from kavach.data.quoting import forms_in
 from kavach.data.secrets import rewritten, spellings, text_in
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET, Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.values import Value
+from kavach.interp.values import Record, Value
 
 _LONGEST_UNREAD = 1_000  # bytes of a field that is stored though no rule reads it, since an edited rule may
 _READINGS = "path readings"  # is stored as a field is
@@ -51,10 +51,25 @@ def arguments_of(kept: Kept, call: Call, is_to_store: bool = False) -> Fields:
 
 
 def result_of(kept: Kept, value: Value, is_to_store: bool = False) -> Fields:
-    fields = Fields()
+    fields, value = Fields(), _as_rules_see(kept, value)
     if kept.result and (RESULT in kept.read or (is_to_store and _is_short(value))):
         _take(fields, RESULT, value)
     return fields
+
+
+def result_from_tree(kept: Kept, result: Field, tree: Tree) -> Fields:
+    """For an outcome in the journal of an event that runs on another version."""
+    fields = from_trees(kept, [result], {RESULT: tree}, None)
+    fields.values = {name: _as_rules_see(kept, value) for name, value in fields.values.items()}
+    return fields
+
+
+def _as_rules_see(kept: Kept, result: Value) -> Value:
+    """An MCP tool's data, if it gave any. The outcome has that beside the text, as `stdlib/mcp/mcp.kav` describes."""
+    is_of_mcp = kept.target.partition(".")[0] == "Mcp" and isinstance(result, Record)
+    if is_of_mcp and result.variant.owner.qualified == "Json" and result.variant.name == "Object":
+        return result[0].get("structuredContent", result)
+    return result
 
 
 def unknown(kept: Kept, why: str) -> Fields:
@@ -212,7 +227,7 @@ def from_trees(kept: Kept, wanted: Sequence[Field], trees: Mapping[str, Tree], n
         name = field.name
         if name in trees:
             try:
-                _take(fields, name, machine.local(_WithoutSecrets).decode(field.type, trees[name]))
+                _take(fields, name, reading.read(field.type, trees[name], kept.parts))
             except codec.Mismatch as mismatch:  # a model may be shown a flaw, and a path can hold a map's keys
                 fields.flaws[name] = f"it is no `{field.type}`: expected {mismatch.expected}"
             except Panic:  # whose message may quote the value
@@ -235,19 +250,3 @@ class _Lookup(Masks):
 
     def named(self, name: str) -> str | None:
         return self._find(name)
-
-
-class _WithoutSecrets(codec.Stored):
-    """Reads records whose secret fields were masked. It leaves those `none`, and no rule reads them."""
-
-    def field_readers(self, owner: Type, variant: Variant) -> list[Reader]:
-        readers = zip(variant.fields, super().field_readers(owner, variant), strict=True)
-        return [_unless_masked(read) if field.secret else read for field, read in readers]
-
-    def broken_invariant(self, record: Value) -> str | None:
-        has_secrets = any(field.secret for field in record.variant.fields)
-        return None if has_secrets else super().broken_invariant(record)
-
-
-def _unless_masked(read: Reader) -> Reader:
-    return lambda tree: None if tree == SECRET else read(tree)
