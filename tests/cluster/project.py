@@ -47,11 +47,14 @@ class ClusterProject(Project):
         self._has_killed = True
 
     def _outlast_the_killed(self):
-        """Their leases take a heartbeat to run out. A test that looks no further need not wait for that."""
+        """Their leases run out at once, as they would after a heartbeat. A renewal may still be on its way."""
         if self._has_killed:
             self._has_killed = False
-            held = "leases WHERE state = 'running' AND @.time_left(renewed, patience) > 0"
-            until(lambda: not Leases(self.shared()).versions() and not self.count(held), 0.1)
+            busy = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            store = self.shared()
+            until(lambda: not store.run(f"{busy} AND backend_type = 'client backend' AND state <> 'idle'"))
+            store.run("UPDATE @.leases SET patience = 0 WHERE state = 'running'")
+            store.run("UPDATE @.versions SET patience = 0")
 
     def command(self, *words, **options):
         self._outlast_the_killed()

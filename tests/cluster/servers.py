@@ -42,7 +42,8 @@ def free_port():
 class Postgres:
     """It runs as an ordinary user, since it refuses root."""
 
-    def __init__(self):
+    def __init__(self, *settings):
+        self._settings = "".join(f" -c {setting}" for setting in settings)
         initdb, self._control = program("initdb"), program("pg_ctl")
         self._folder = Path(tempfile.mkdtemp(prefix="kavach-postgres-"))
         self._user = {}
@@ -66,7 +67,7 @@ class Postgres:
 
     def start(self):
         if not self._is_up:
-            options = f"-p {self.port} -h 127.0.0.1 -k ''"
+            options = f"-p {self.port} -h 127.0.0.1 -k ''{self._settings}"
             self._run(self._control, "start", "-D", "data", "-l", "log", "-t", str(_PATIENCE), "-o", options)
             self._is_up = True
 
@@ -94,12 +95,13 @@ class Postgres:
 class Temporal:
     """It keeps its state in a database file, so it can be restarted."""
 
-    def __init__(self):
+    def __init__(self, *settings, synchronous="FULL"):
+        self._synchronous = synchronous
         self._program = program("temporal")
         self._folder = Path(tempfile.mkdtemp(prefix="kavach-temporal-"))
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
-        self.settings = []  # dynamic configuration for its next start, each as `name=value`
+        self.settings = list(settings)  # dynamic configuration for its next start, each as `name=value`
         self._process = None
 
     def __enter__(self):
@@ -115,6 +117,7 @@ class Temporal:
             return
         words = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
         words += ["--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
+        words += ["--sqlite-pragma", f"synchronous={self._synchronous}"]
         words += [word for setting in self.settings for word in ("--dynamic-config-value", setting)]
         with open(log := self._folder / "log", "ab") as file:
             self._process = subprocess.Popen([self._program, *words], cwd=self._folder, stdout=file, stderr=file)
@@ -140,13 +143,15 @@ atexit.register(_until_exit.close)
 
 @cache
 def shared_postgres():
-    """This process's server, for the tests that leave it running."""
-    return _until_exit.enter_context(Postgres())
+    """This process's server, for the tests that leave it running. So it need not wait for the disk."""
+    return _until_exit.enter_context(Postgres("fsync=off"))
 
 
 @cache
 def shared_temporal():
-    return _until_exit.enter_context(Temporal())
+    """Each test has new task queues, which it would otherwise split in four."""
+    partitions = [f"matching.numTaskqueue{use}Partitions=1" for use in ("Read", "Write")]
+    return _until_exit.enter_context(Temporal(*partitions, synchronous="OFF"))
 
 
 @cache
