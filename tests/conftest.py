@@ -34,6 +34,23 @@ settings.load_profile("untimed")
 gc.set_threshold(50_000)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough", action="store_true", help="run every case in a cluster too, and kill at every commit"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test's cases differ in rules that are written once. So all run on one machine, and the last also in a cluster."""
+    if not config.getoption("thorough"):
+        clustered = [
+            item for item in items if hasattr(item, "callspec") and item.callspec.params.get("in_cluster") == "cluster"
+        ]
+        left_out = set(clustered) - set({item.function: item for item in clustered}.values())
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_collection_finish():
     gc.freeze()  # the tests and their imports last to the end
 

@@ -226,9 +226,9 @@ class Harness:
                 broken.add_note("\n".join(" | ".join(map(str, entry.values())) for entry in project.audit()))
                 raise
 
-    def at_commits(self, scenario):
-        """Kills it just before and just after each commit. Gives the number of kills."""
-        for point in count():
+    def at_commits(self, scenario, step=1):
+        """Kills it just before and just after each commit, or at every `step`th of those points. Gives their number."""
+        for point in count(0, step):
             with self.trial(scenario, point) as trial:
                 was_killed = trial.run(kill_at=point)
             if not was_killed:

@@ -23,8 +23,9 @@ def harness(launcher, tmp_path):
 
 
 @each_scenario
-def test_a_kill_at_any_commit_breaks_no_promise(harness, scenario):
-    assert harness.at_commits(scenario) >= 12
+def test_a_kill_at_any_commit_breaks_no_promise(harness, scenario, pytestconfig):
+    step = 1 if scenario is SEQUENTIAL or pytestconfig.getoption("thorough") else 3
+    assert harness.at_commits(scenario, step) >= 12
 
 
 @each_scenario

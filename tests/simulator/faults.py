@@ -148,9 +148,9 @@ FAULTS = [
         raising_a_threshold_releases_a_request,
         "a request stands",
         lambda plan: _is_edited(plan) and plan.edits_only_rules and _asks(plan) and not plan.terms.cancels_calls,
-        22695,
+        52605,
     ),
-    Fault(a_denial_is_forgotten, "a denial stands", lambda p: p.denial_rate > 0.5 and _asks(p) and _is_plain(p), 8486),
+    Fault(a_denial_is_forgotten, "a denial stands", lambda p: p.denial_rate > 0.5 and _asks(p) and _is_plain(p), 17161),
     Fault(
         a_changed_window_resets_its_total,
         "nothing is paid past a limit",
@@ -168,7 +168,7 @@ FAULTS = [
         a_restore_asks_nothing,
         _TWICE,
         lambda p: _is_restored(p) and p.terms.has_keys and not p.edition.is_idempotent and not p.order_rate,
-        676,
+        708,
     ),
     Fault(
         one_person_approves_twice,
