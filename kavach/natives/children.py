@@ -94,7 +94,10 @@ def _start_in_sandbox(
 
 def _tell_user(child: Child, write: Callable[[str], object]) -> None:
     """The files may be the user's, who does not see what a command prints."""
-    lines = [f"`{path}` was replaced while a command ran, and was open to it from then on" for path in child.exposed]
+    if why := why_killed(child):
+        lines = [f"a command was {why}. It may have had a moment to read or change that file"]
+    else:
+        lines = [f"`{at}` was replaced while a command ran, and was open to it from then on" for at in child.exposed]
     for line in [*map(str, child.undone), *lines]:
         write(one_line(f"warning: {line}") + "\n")
 
@@ -102,6 +105,12 @@ def _tell_user(child: Child, write: Callable[[str], object]) -> None:
 def sandboxed(child: Popen[bytes]) -> Child | None:
     """The same child, if it is in a sandbox."""
     return cast("Child", child) if hasattr(child, "undone") else None
+
+
+def why_killed(child: Popen[bytes]) -> str:
+    """Once it has ended: why its sandbox killed it, if it did. Its output may then hold what was hidden."""
+    path = inside.killed_for if (inside := sandboxed(child)) else None
+    return f"killed, as the protected file `{path}` was replaced or removed while it ran" if path else ""
 
 
 def with_notes(child: Popen[bytes], output: str, more: Iterable[str] = ()) -> str:

@@ -11,7 +11,15 @@ from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.child_policy import for_process
-from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, with_notes
+from kavach.natives.children import (
+    MAX_OUTPUT_BYTES,
+    PLAIN_VARIABLES,
+    CannotStart,
+    exit_status,
+    start,
+    why_killed,
+    with_notes,
+)
 from kavach.natives.key_variables import KeyVariables
 from kavach.natives.registry import native
 
@@ -35,6 +43,8 @@ def run(program: str, args: list[str], env: dict[str, str], sandbox: Record | No
         output = tasks.in_thread(lambda: _collect(child))
         if output is None:
             raise _error("Unknown", f"`{program}` was killed, as it wrote more than {MAX_OUTPUT_BYTES // 10**6} MB")
+        if why := why_killed(child):
+            raise _error("Unknown", f"`{program}` was {why}")
         if policy is None:
             killing.pop_all()  # what it left in the background lives on
     if child.returncode < 0:

@@ -17,7 +17,6 @@ from kavach.sandbox import placeholders, system
 from kavach.sandbox.installations import own_python
 from kavach.sandbox.mounts import Mounts, in_memory
 from kavach.sandbox.policy import Policy, Unavailable, is_dotenv
-from kavach.sandbox.search import Kind
 from kavach.sandbox.survey import Survey, hidden_paths
 from kavach.sandbox.undo import Undone, undo, watched
 from kavach.sandbox.view import View
@@ -42,6 +41,8 @@ class Child(Popen[bytes]):
     """The protected paths when it started."""
     exposed: list[str]
     """After `close`: those that were replaced from outside, which took their mounts away."""
+    killed_for: str | None = None
+    """Once it has ended: the protected path for which it was killed, as that was replaced or removed from outside."""
     discarded: list[str]
     """After `close`: the hidden files whose stand-ins it wrote."""
 
@@ -76,6 +77,8 @@ class Child(Popen[bytes]):
                     with suppress(OSError):
                         message = message or self._line.recv(100, socket.MSG_DONTWAIT)
                 word, _, number = message.partition(b" ")
+                if word == b"exposed":
+                    self.killed_for = self.first.guarded()[int(number)]
                 self._code = int(number) if word == b"ended" else -signal.SIGKILL
 
     def send_signal(self, sig: int) -> None:
@@ -101,7 +104,7 @@ class Child(Popen[bytes]):
             if self.mount_table.closed:
                 return True
             mounted = self._mounted()
-        return _lasting(now) <= mounted and not now.hidden & self.first.read_only
+        return now.lasting() <= mounted and not now.hidden & self.first.read_only
 
     def undo(self, before: Survey) -> list[Undone]:
         with self._lock:
@@ -110,18 +113,13 @@ class Child(Popen[bytes]):
 
     def find_exposed(self) -> None:
         """Call it once the command has ended."""
-        lost = _lasting(self.first) - self._mounted()
+        lost = self.first.lasting() - self._mounted()
         self.exposed += sorted(filter(os.path.lexists, lost))
 
     def _mounted(self) -> set[str]:
         self.mount_table.seek(0)
         places = [line.split(b" ")[1] for line in self.mount_table.read().splitlines()]
         return {os.fsdecode(_ESCAPED.sub(lambda code: bytes([int(code[1], 8)]), place)) for place in places}
-
-
-def _lasting(survey: Survey) -> set[str]:
-    """The protected paths but for sockets and pipes, which may be the command's own."""
-    return (survey.hidden | survey.read_only) - {path for kind, path in survey.finds if kind is Kind.CHANNEL}
 
 
 def start(
@@ -189,7 +187,7 @@ def _start(
             options = [*_ISOLATION, *["--unshare-net"] * (policy.network is not True), *mounts.arguments]
             if libraries := os.environ.get("LD_LIBRARY_PATH"):  # some builds of Python need it
                 options += ["--setenv", "LD_LIBRARY_PATH", libraries]
-            orders = _orders(policy, command, _variables(policy, view, mounts, env), os.path.realpath(folder))
+            orders = _orders(policy, survey, command, _variables(policy, view, mounts, env), os.path.realpath(folder))
             errors, target = _error_stream(stderr, failing, setup)
             launch = _Launch(bubblewrap, options, orders, target, setup)
             closing.enter_context(launch.line)
@@ -269,7 +267,7 @@ def _variables(policy: Policy, view: View, mounts: Mounts, given: Mapping[str, s
     return env
 
 
-def _orders(policy: Policy, command: Sequence[str], env: dict[str, str], folder: str) -> object:
+def _orders(policy: Policy, survey: Survey, command: Sequence[str], env: dict[str, str], folder: str) -> object:
     """What `init.main` unpacks."""
     name = command[0]
     programs = [name] if "/" in name else [os.path.join(each, name) for each in os.get_exec_path(env)]
@@ -281,6 +279,7 @@ def _orders(policy: Policy, command: Sequence[str], env: dict[str, str], folder:
         os.fsencode(folder),
         [*listeners, ("127.0.0.1", 0)] if callable(policy.network) else [],
         list(map(os.fsencode, _PROXIES)),
+        [(os.fsencode(path), path in survey.hidden) for path in survey.guarded()],
     )
 
 

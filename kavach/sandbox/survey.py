@@ -39,6 +39,7 @@ class Survey:
         """The links on the way to a protected or granted path that the command could replace."""
         self.settings: dict[str, tuple[git.Setting, ...]] = {}
         """What the files of settings held, in the repositories that the command can write."""
+        self._others: set[str] = set()  # the read-only paths that another command may have made, and may remove
         for path in hidden_paths(policy):
             self._protect(path, self.hidden)
         self.named = set(self.hidden)
@@ -72,7 +73,16 @@ class Survey:
         on_the_way = {folder for path in earlier.missing for folder in upwards(path)}
         self.links = {link: text for link, text in self.links.items() if link not in on_the_way}
         self._keep_links(earlier.links)
+        self._others |= {path for path in self.read_only if earlier.covers(path) and not is_in(path, earlier.read_only)}
         self.settings |= {file: held for file, held in earlier.settings.items() if file in self.settings}
+
+    def lasting(self) -> set[str]:
+        """The protected paths but for sockets and pipes, which may be the command's own."""
+        return (self.hidden | self.read_only) - {path for kind, path in self.finds if kind is Kind.CHANNEL}
+
+    def guarded(self) -> list[str]:
+        """The paths without whose mounts the command must not go on. What it does to the others is undone."""
+        return sorted(self.lasting() - self.settings.keys() - self.missing - self._others)
 
     def covers(self, path: str) -> bool:
         """Whether the command can write there, and the search would find what it wrote."""

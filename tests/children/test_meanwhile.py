@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from kavach.natives.fs import guards
 from kavach.natives.fs.reaching import judged_by
 from kavach.natives.workspace import files
-from tests.children.running import write_program
+from tests.children.running import outcomes, write_program
 from tests.workspace.driving import drive
 
 CALLS = [
@@ -68,3 +69,22 @@ def test_a_closed_terminal_lets_the_sandbox_undo_and_tell_the_user(kavach):
         warnings = run.communicate()[1].decode()
     assert (run.returncode, (kavach.folder / ".env").exists()) == (129, False)
     assert f"warning: `{kavach.folder}/.env` was written while a command ran" in warnings
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("is_shell", [False, True], ids=["process", "shell"])
+def test_a_call_says_that_a_save_killed_its_command_and_drops_the_output(kavach, is_shell):
+    kavach.write({".env": "A=1\n", "saved": "A=2\n"})
+    command = "echo early; touch started; sleep 100"
+
+    def save():
+        while not (kavach.folder / "started").exists():
+            time.sleep(0.01)
+        (kavach.folder / "saved").replace(kavach.folder / ".env")
+
+    threading.Thread(target=save, daemon=True).start()
+    if is_shell:
+        (told,) = drive(kavach, 'tools: [workspace.shell_tool(".", unattended: true)]', ("shell", {"command": command}))
+    else:
+        ((_, told),) = outcomes(kavach, [command], 'can Process, Fs(".")')
+    assert f"killed, as the protected file `{kavach.folder}/.env` was replaced" in told and "early" not in told

@@ -82,6 +82,39 @@ def test_a_file_of_keys_that_the_user_saves_during_a_call_stays(site):
     assert site.read(".env.local") == site.read("app/.env") == SECRET
 
 
+@pytest.mark.parametrize(
+    ("path", "save"),
+    [
+        ("a b/.env", "sed -i s/d/e/ 'a b/.env'"),
+        ("a b/.env", "cd 'a b'; mv .env old; cp old .env"),
+        ("a b/.env", "rm 'a b/.env'; echo new > 'a b/.env'"),
+        ("main.kav", "sed -i s/d/e/ main.kav"),
+        ("main.kav", "mv main.kav main.kav~"),
+    ],
+)
+def test_a_command_is_killed_when_a_protected_file_is_saved_by_replacing_it(site, path, save):
+    site.write("a b/.env"), site.write("main.kav")
+    with site.started("echo; read _", read_only=["main.kav"]) as child:
+        child.stdout.readline()
+        site.free(save)
+        assert (child.wait(30), child.killed_for) == (-9, str(site.root / path))
+
+
+def test_a_command_goes_on_after_changes_that_expose_nothing(site):
+    site.write(".env"), site.write("app/.env"), site.write("notes")
+    with site.started("read _; cat .env") as child:
+        site.free("echo more >> .env; rm app/.env; sed -i s/d/e/ notes")
+        assert (child.communicate(b"\n")[0][:1], child.returncode, child.killed_for) == (b"#", 0, None)
+
+
+def test_a_command_goes_on_when_another_removes_a_repository_of_its_own(site):
+    with site.started("git init -q new; echo; read _; rm -rf new") as first:
+        first.stdout.readline()
+        with site.started("read _") as second:
+            first.communicate(b"\n"), second.communicate(b"\n")
+    assert (first.returncode, second.returncode) == (0, 0)
+
+
 def test_a_test_suite_can_load_a_file_of_keys_and_write_its_own_again(site):
     site.write(".env"), site.write(".env.sample", "A=\n")
     suite = ". ./.env && echo A=$1 > .env.test && . ./.env.test && echo B= >> .env.sample && echo $A"

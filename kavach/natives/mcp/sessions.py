@@ -27,6 +27,7 @@ from kavach.agents.masking import Masks
 from kavach.agents.wording import clipped, one_line
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
+from kavach.natives.children import why_killed
 from kavach.natives.mcp import http, results, stdio
 from kavach.natives.mcp.listing import Listing
 from kavach.natives.mcp.server import Fault, Server
@@ -60,6 +61,8 @@ class _Session:
         before = http.delivery.set(delivery)
         try:
             await self._settled.wait()
+            if self.client and self._child and why_killed(self._child):
+                raise stdio.Outdated
             if self.client is None or self.over:
                 raise Fault("Unavailable", self.over or "its session has ended")
             with stdio.undoing(self._child):

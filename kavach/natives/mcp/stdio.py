@@ -72,6 +72,8 @@ class _Process:
             status = await in_daemon_thread(lambda: children.exit_status(self.child))
             self._killing.close()
             await asyncio.wait([each.closed for each in outputs.values()], timeout=_GRACE)  # a daemon may hold them
+            if killed := children.why_killed(self.child):
+                return ended(f"it was {killed}")
             why = self._why or f"its process ended with status {status}"
             lines = self._errors.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
             ended(f"{why}, after writing: {' '.join(' '.join(lines).split())}" if lines else why)

@@ -18,6 +18,7 @@ from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import ErrorValue, Record
+from kavach.natives import children
 from kavach.natives.child_policy import for_shell
 from kavach.natives.children import MAX_OUTPUT_BYTES, PLAIN_VARIABLES, CannotStart, exit_status, start, with_notes
 from kavach.natives.registry import native
@@ -70,6 +71,8 @@ def run(
             message = str(error) if error.path is None else f"{error.path}: {error}"
             raise Failure(make("std.process.ProcessError.Failed", program, message)) from None
         output, why_killed = tasks.in_thread(lambda: _collect(child, timeout.get("ms") / 1000))
+    if why := children.why_killed(child):
+        output, why_killed = "", f"{why}. Its output is not shown: see how far it got before you run it again"
     if why_killed or child.wait() < 0:
         may_have_happened()
     status = exit_status(child)
