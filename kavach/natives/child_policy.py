@@ -79,12 +79,14 @@ def for_shell(written: Record | None, root: str) -> Policy | None:
     return _policy(given, sandbox)
 
 
-def for_server(sandbox: Sandbox | None, folder: str | None) -> Policy | None:
+def for_server(sandbox: Sandbox | None, folder: str | None, args: Iterable[str]) -> Policy | None:
     """For an MCP server. It does not depend on who asks, since `main`, handlers and models share one process."""
     if sandbox is not None:
         return None if sandbox.is_off else _policy(Allowed(), sandbox)
     searched = of_process(current_machine().local(AgentContext).deployment.root), _absolute(folder or "")
-    return _within_limits(Policy(write=searched, network=True, keeps_files=True))
+    words = [word for arg in args for word in (arg, arg.partition("=")[2]) if word and "\0" not in word]
+    named = filter(os.path.isdir, [os.path.join(searched[1], os.path.expanduser(word)) for word in words])
+    return _within_limits(Policy(write=searched, network=True, keeps_files=True, also_searched=tuple(named)))
 
 
 def allowed(can: Sequence[Grant], closed: Mapping[str, str], around: Iterable[Confinement] = ()) -> Allowed:

@@ -89,6 +89,9 @@ def _start_in_sandbox(
     if not policy.keeps_files:
         killing.callback(_tell_user, child, current_machine().console.write_error)
     killing.callback(child.close)
+    for path in child.first.partly_searched:
+        line = f"warning: `{path}` is too large to search whole, so `{command[0]}` can read `.env` files and stores"
+        current_machine().console.write_error(one_line(f"{line} deep in it. Give it a smaller folder") + "\n")
     return child
 
 

@@ -22,6 +22,8 @@ class Policy(NamedTuple):
     """Ports of this machine's loopback that `network` may admit. The command finds those on its own loopback."""
     keeps_files: bool = False
     """Grants the whole disk. `read` and `write` then say where to search for `.env` files and repositories."""
+    also_searched: tuple[str, ...] = ()
+    """With `keeps_files`: more folders to search for `.env` files and stores, up to a bound."""
 
 
 class Unavailable(Exception):

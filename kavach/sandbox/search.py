@@ -7,7 +7,9 @@ unchanged tree costs one `stat` for each folder, and nothing for its files.
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -64,6 +66,19 @@ class Search:
             folders += listing.folders
             finds += listing.finds
         return finds
+
+    def nearest(self, root: str, most: int, skipped: Container[str] = ()) -> tuple[list[Find], bool]:
+        """What is in `most` folders, level by level from `root`, and whether those were all."""
+        finds: list[Find] = []
+        folders = deque([root])
+        while folders and most:
+            if (folder := folders.popleft()) not in _NOT_FILES and folder not in skipped:
+                most -= 1
+                with suppress(OSError):
+                    listing = self._listing(folder)
+                    folders += listing.folders
+                    finds += listing.finds
+        return finds, not folders
 
     def _listing(self, folder: str) -> _Listing:
         status = os.lstat(folder)

@@ -11,6 +11,8 @@ from kavach.sandbox.policy import Policy, is_dotenv
 from kavach.sandbox.search import Find, Kind, find_protected, other_names, status_of
 from kavach.sandbox.view import View
 
+MOST_FOLDERS = 10_000  # of each that is `also_searched`
+
 # The repositories and worktrees that appeared during a command. Each stays as open as a new one, so that a later
 # command can set it up or remove it, until it is given a hook or a setting that could name a command.
 made_by_commands: set[Find] = set()
@@ -45,6 +47,9 @@ class Survey:
         self.named = set(self.hidden)
         self.finds = set(find_protected(view.searched, self.named))
         self.finds |= {(Kind.DOTENV, path) for path in view.searched if _is_dotenv_file(path)}
+        self.partly_searched: list[str] = []
+        if policy.keeps_files:
+            self._search_around(policy.also_searched)
         self.finds -= {(kind, path) for kind, path in self.finds & made_by_commands if git.runs_nothing(path)}
         for kind, path in self.finds:
             if kind is Kind.DOTENV and is_variant(path) and git.is_checked_in(path, view.shows):
@@ -87,6 +92,17 @@ class Survey:
     def covers(self, path: str) -> bool:
         """Whether the command can write there, and the search would find what it wrote."""
         return self.view.can_write(path) and is_in(path, self.view.searched) and not is_in(path, self.named)
+
+    def _search_around(self, folders: tuple[str, ...]) -> None:
+        """Finds the keys and stores in these folders, and the keys directly in each folder above a searched one."""
+        searched = self.view.searched
+        for folder in {above for each in searched for above in upwards(each)} - searched:
+            self.finds |= {find for find in find_protected.nearest(folder, 1)[0] if find[0] is Kind.DOTENV}
+        for folder in sorted(set(map(os.path.realpath, folders))):
+            if not is_in(folder, searched):
+                finds, is_whole = find_protected.nearest(folder, MOST_FOLDERS, searched | self.named)
+                self.finds |= {find for find in finds if find[0] in (Kind.DOTENV, Kind.STORE)}
+                self.partly_searched += [folder] * (not is_whole)
 
     def _protect(self, path: str, existing: set[str]) -> None:
         real, links = follow(path)

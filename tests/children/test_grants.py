@@ -203,14 +203,16 @@ def test_a_server_that_main_starts_keeps_all_but_what_is_off_limits(kavach, loop
         use std.mcp
         use std.process
         fn at(sandbox: Sandbox?) -> McpServer {{
-            McpServer.stdio("sh", "{sys.executable}", ["-IS", "server.py"], sandbox: sandbox)
+            McpServer.stdio("sh", "{sys.executable}", ["-IS", "server.py", "--root=../outside"], sandbox: sandbox)
         }}
         fn sh(server: McpServer, command: String) {{
             print(server.result("sh", ["text": "exec 2>/dev/null; " + command]).text catch error => "{{error}}")
         }}
         agent Desk {{
             can Mcp, Console
-            on go(server: McpServer) {{ sh(server, "cat ../outside/a agents/*/*.db; grep dummy .env; sh fetch.sh") }}
+            on go(server: McpServer) {{
+                sh(server, "cat ../outside/a agents/*/*.db; grep -r dummy .env ../outside; sh fetch.sh")
+            }}
         }}
         sh(at(none), "echo started before the store was made")
         try Desk.start().go(at(none))
@@ -222,6 +224,7 @@ def test_a_server_that_main_starts_keeps_all_but_what_is_off_limits(kavach, loop
         sh(at(Sandbox.off()), "cat .env")
     """
     kavach.write({"kavach.toml": MANIFEST, "src/main.kav": source, "server.py": SERVER, "fetch.sh": loopback.fetch})
+    kavach.write({"../outside/other/.env": "KEY=dummy-value"})
     code, out, err = kavach("run")
     assert (code, err) == (0, "")
     _, in_handler, new_file, after_a_save, afresh, narrowed, unconfined = out.splitlines()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from kavach.sandbox import search, system
+from kavach.sandbox import search, survey, system
 from kavach.sandbox.policy import Unavailable
 from tests.sandbox.sites import PYTHON, SECRET, Done
 
@@ -221,6 +221,17 @@ def test_a_server_keeps_its_files_but_for_the_protected_ones(site):
         site.write(".env.local")
     assert (site.read("../home/copy"), site.names()) == (SECRET, [".env", ".env.local", "main.kav"])
     site.refuses("grep dummy .env", "cat ~/tokens/a", "echo > main.kav", "mv ../project ../x", "mv ~ ../x", **policy)
+
+
+def test_a_server_finds_no_keys_above_the_project_or_in_the_nearest_of_its_named_folders(site, monkeypatch):
+    for path in ("../.env", "../work/a/.env", "../work/b/store.db", "../work/b/lock", "../work/a/deep/.env"):
+        site.write(path)
+    policy = {"keeps_files": True, "also_searched": (str(site.folder / "work"),)}
+    assert site.run("grep -rl dummy ../.env ../work", **policy).output == ""
+    monkeypatch.setattr(survey, "MOST_FOLDERS", 3)
+    with site.started("grep -rl dummy ../.env ../work", **policy) as child:
+        assert child.communicate()[0] == b"../work/a/deep/.env\n"
+    assert child.first.partly_searched == [str(site.folder / "work")]
 
 
 def test_a_second_search_lists_only_the_folders_that_changed(site, monkeypatch):

@@ -146,7 +146,7 @@ def _start(server: Server, killing: ExitStack) -> Popen[bytes]:
         raise Fault("Unavailable", f"there is no folder `{server.cwd}` to start it in")
     command, inherits = [server.target, *server.args], get_default_environment().__contains__
     try:
-        policy = for_server(server.sandbox, server.cwd)
+        policy = for_server(server.sandbox, server.cwd, server.args)
         return children.start(killing, command, inherits, dict(server.env), policy, folder=server.cwd, stdin=PIPE)
     except children.CannotStart as error:
         if error.is_missing:
