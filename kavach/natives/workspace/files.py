@@ -15,7 +15,9 @@ from threading import Event
 from typing import Any
 
 from kavach.agents.context import AgentContext
+from kavach.check.siblings import binds
 from kavach.check.symbols import Grant
+from kavach.interp.confinements import confinements
 from kavach.interp.effects import Call, perform
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
@@ -34,6 +36,7 @@ MAX_FILE_BYTES = 5_000_000
 _MOST_NAMES = 1_000
 _MOST_FOUND_FILES = 50
 _MOST_SEARCHED_FILES = 100_000
+_MOST_WATCHED_FILES = 1_000  # each is a call, and is kept in the journal
 _LONGEST_MATCH = 300
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # the first's mark starts with the third's
 _NOT_SEARCHED = frozenset({".mypy_cache", ".ruff_cache", ".tox", ".venv", "__pycache__", "node_modules", "venv"})
@@ -227,19 +230,25 @@ def list_names(path: str, root: str) -> list[str]:
 
 @native("std.workspace.search")
 def search(path: str, pattern: str, glob: str, root: str) -> Record:
-    """The files that have a matching line."""
+    """The files that the tool then reads, each in a call that rules judge: as a rule, those with a matching line.
+
+    The model must learn nothing of a file but by that call. So if a condition may refuse it, no match ends the walk.
+    And if a history or a person is to know of it, every text file is given, whether it matches or not.
+    """
     try:
         regex = _compiled(pattern)
     except ValueError as error:
         advice = "Put `\\` before a bracket or other sign that stands for itself"
         raise failed(path, f"`pattern` is no regular expression in RE2's syntax: {error}. {advice}") from None
     top, over = _Root(root), Event()
+    may_refuse, is_watched = _rules_on_reads()
+    most = _MOST_WATCHED_FILES if is_watched else _MOST_SEARCHED_FILES if may_refuse else _MOST_FOUND_FILES
 
     def walk() -> tuple[list[tuple[str, str]], bool, int]:
         found: list[tuple[str, str]] = []
         too_large = 0
         for searched, file in enumerate(_files(top, path) if os.path.isdir(path) else [path]):
-            if over.is_set() or searched == _MOST_SEARCHED_FILES or len(found) == _MOST_FOUND_FILES:
+            if over.is_set() or searched == _MOST_SEARCHED_FILES or len(found) == most:
                 return found, True, too_large
             name = os.path.relpath(file, top.path)
             if not os.path.isfile(file) or not _is_chosen(name, glob):
@@ -247,7 +256,9 @@ def search(path: str, pattern: str, glob: str, root: str) -> Record:
             try:
                 if os.path.getsize(file) > MAX_FILE_BYTES:
                     too_large += 1
-                elif next(_matches(read_text(file), regex), None):
+                    continue
+                text = read_text(file)
+                if is_watched or next(_matches(text, regex), None):
                     found.append((file, name))
             except (OSError, Failure):
                 continue
@@ -261,6 +272,22 @@ def search(path: str, pattern: str, glob: str, root: str) -> Record:
         finally:
             over.set()
     return make("std.workspace.Found", [make("std.workspace.FoundFile", *file) for file in found], is_cut, too_large)
+
+
+def _rules_on_reads() -> tuple[bool, bool]:
+    """Of the running agent: whether a limit is on `Fs.read_text`, and whether a history or an approval is."""
+    agents = {each.agent for each in confinements()}
+    found = [rules for agent, rules in current_machine().program.rules.items() if agent.name in agents]
+    limits = [limit.target for rules in found for limit in rules.limits if limit.measure is None or limit.params]
+    watched = [history.target for rules in found for history in rules.histories]
+    for approval in [approval for rules in found for approval in rules.approvals]:
+        if approval.condition or approval.params or not binds(approval.target, "Fs.read", "Fs.search"):
+            watched.append(approval.target)  # or else the search itself was approved
+
+    def bind_a_read(targets: list[str]) -> bool:
+        return any(binds(target, "Fs.read", "Fs.read_text") for target in targets)
+
+    return bind_a_read(limits), bind_a_read(watched)
 
 
 def _files(root: _Root, top: str) -> Iterator[str]:
