@@ -100,6 +100,13 @@ def test_a_restore_does_not_bring_back_what_the_log_shows_to_be_erased(shop):
     assert shop.jobs(f"both,red,{KIM},order-7") == ["unreadable"]
 
 
+def test_limits_shows_a_constant_key_as_it_is(shop):
+    shop.edit(("Shop.refund, by: event.team", 'Shop.refund, by: "all"'))
+    shop.jobs("both,red,ada,o1", "both,blue,ada,o2")
+    for words in ([], ["--key", "all"]):
+        assert '  2 of 10,000 for "all"\n' in shop.do("limits", *words).out
+
+
 def test_limits_shows_each_history_and_a_full_one_can_be_given_up(shop):
     shop.jobs("both,red,ada,o1", "both,Red,ada,o2", *[f"see,team{n},ada,o1" for n in range(6)])
     text = shop.do("limits").out

@@ -18,7 +18,7 @@ from kavach.agents.stores.past_calls import MOST_BYTES, MOST_CALLS
 from kavach.agents.stores.rows import PARAMETERS, Charge, Declared, EventRow, Room
 from kavach.check import tree
 from kavach.check.symbols import Agent
-from kavach.host.operator.bounds import Bounds, bounds_of, fixed_bounds
+from kavach.host.operator.bounds import Bounds, bounds_of, fixed_bounds, fixed_key
 from kavach.host.operator.typed_keys import keys_meant_by
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
@@ -111,6 +111,8 @@ def _histories_of(program: tree.Program, agent: Agent, visit: Visit | None) -> I
         sizes = []
         if visit and match.before:
             sizes = visit.store.history_sizes(match.before.name, visit.now - (match.before.span or visit.now))
+        if match.kept.key and sizes and (fixed := fixed_key(program, match.kept.key)):
+            sizes = [(fixed if key == hidden_key(fixed) else key, calls, size) for key, calls, size in sizes]
         for column, (unit, bound) in enumerate([("calls", MOST_CALLS), ("bytes", MOST_BYTES)], 1):
             totals = sorted([Used(size[0], Decimal(size[column])) for size in sizes], key=_fullest_first)
             yield HistoryUse(agent.name, match.kept.histories[0], unit, Decimal(bound), totals)
