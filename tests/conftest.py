@@ -41,7 +41,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A test's cases differ in rules that are written once. So all run on one machine, and the last also in a cluster."""
+    """A test's cases differ in rules that are written once, so only its last runs in a cluster too."""
     if not config.getoption("thorough"):
         clustered = [
             item for item in items if hasattr(item, "callspec") and item.callspec.params.get("in_cluster") == "cluster"
