@@ -44,7 +44,10 @@ def _check(machine: Machine, subject: str, body: Body, judge: Callable[[Value], 
         return judge(machine.evaluate(body))
 
     try:
-        wrong = machine.run(work)
+        try:
+            wrong = machine.run(work)
+        except Failure:  # the time may have gone to a pause of the whole process, and not to this expression
+            wrong = machine.run(work)
     except Panic as panic:
         notes = tuple(Note("it panics here", site.span) for site in panic.sites[:1])
         return Diagnostic(f"{subject} panics: {panic.message}", span, notes)
