@@ -244,7 +244,7 @@ def steps(bench: Bench) -> Iterator[Row]:
 
 def histories(bench: Bench) -> Iterator[Row]:
     """Each side's time for no steps is taken off, and with it the 100 calls that fill the history."""
-    size, program = bench.sizes.steps, bench.copy("histories")
+    size, program = bench.sizes.steps // 4, bench.copy("histories")
     kinds = {"plain": "", "event": "of one event", "by": "with `by`"}
     times = bench.times(*[Command(bench.kavach(program, kind, n), n) for kind in kinds for n in (size, 0)])
     plain, *ruled = [(long - idle) / size * 1e6 for long, idle in zip(times[::2], times[1::2], strict=True)]
