@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from kavach.agents.stores.sqlite import _SCHEMA, _UPGRADES
 from tests.ai.fake_server import FakeServer, sends
 from tests.desk import waiting
 
@@ -73,6 +74,17 @@ def in_store(kavach, *statements):
         return [row for statement in statements for row in store.execute(statement)]
 
 
+def as_format_4(path):
+    """Puts in its place a store with the tables and columns of that format."""
+    today = path.rename(path.with_name("today.db"))
+    with closing(sqlite3.connect(path)) as old, old:
+        old.executescript(";".join([_SCHEMA, *_UPGRADES[1], *_UPGRADES[2], *_UPGRADES[3], "PRAGMA user_version = 4"]))
+        old.execute("ATTACH ? AS today", [str(today)])
+        for (table,) in old.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+            columns = ", ".join(row[1] for row in old.execute(f"PRAGMA main.table_info({table})"))
+            old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM today.{table}")
+
+
 def test_an_unconfined_send_stores_nothing(kavach, run):
     assert (run("left", "a"), run("anyone", "b")) == (LEFT, ALL)
     [(confined,), (free,)] = in_store(kavach, "SELECT confined FROM events ORDER BY id")
@@ -127,7 +139,7 @@ def test_an_event_whose_confinements_cannot_be_read_does_not_run(kavach, run):
 
 def test_an_event_of_an_earlier_format_is_confined_as_the_start_of_its_agent_is(kavach, run):
     leave_approved(kavach, run, "right")
-    in_store(kavach, "ALTER TABLE events DROP COLUMN confined", "DROP TABLE past_calls", "PRAGMA user_version = 4")
+    as_format_4(kavach.folder / "agents/Desk/store.db")
     assert run("anyone", "asks", "start_right") == "both - right 200\n"
 
 

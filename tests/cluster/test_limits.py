@@ -11,7 +11,8 @@ import pytest
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.gate.rooms import Wanted
 from kavach.agents.stores.postgres import PostgresStore
-from kavach.agents.stores.rows import Charge, EventRow, Hold, Room
+from kavach.agents.stores.rows import Charge, EventRow
+from kavach.agents.stores.running import Hold, Room
 from tests.ai.fake_server import FakeServer
 from tests.cluster import servers
 from tests.durability.project import until

@@ -3,7 +3,8 @@
 import signal
 from contextlib import closing
 
-from kavach.agents.stores.rows import EventRow, ParkedSender, Woken
+from kavach.agents.stores.rows import EventRow
+from kavach.agents.stores.running import ParkedSender, Woken
 from kavach.observe.timelines.file import TimelineFile
 from tests.durability.project import AUDITED, Project, until
 

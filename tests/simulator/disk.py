@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Change, EventRow, ParkedSender, Setting, Update
+from kavach.agents.stores.rows import Change, EventRow, Setting, Update
+from kavach.agents.stores.running import ParkedSender
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.clock import NS_PER_MS

@@ -3,7 +3,8 @@
 from kavach.agents.answers import happened
 from kavach.agents.events import tending
 from kavach.agents.started import Client
-from kavach.agents.stores.rows import ApprovalRow, EventRow, ParkedSender, Update
+from kavach.agents.stores.rows import ApprovalRow, EventRow, Update
+from kavach.agents.stores.running import ParkedSender
 from tests.simulator.bank import Bank, Fate
 from tests.simulator.disk import new_store
 from tests.simulator.facts import MINUTE, TO_ANSWER, Rules

@@ -21,7 +21,8 @@ from kavach.agents.masking import Masks
 from kavach.agents.started import Piece
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import cut_off
-from kavach.agents.stores.rows import PARAMETERS, PAUSED, Change, Declared, Entry, EventRow, News
+from kavach.agents.stores.rows import PARAMETERS, PAUSED, Change, Declared, Entry, EventRow
+from kavach.agents.stores.running import News
 from kavach.agents.wording import one_line
 from kavach.data import json_text
 from kavach.interp.errors import Failure

@@ -20,7 +20,8 @@ from kavach.agents.stores import StoreError, Unreachable
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.past_calls import Found
 from kavach.agents.stores.postgres import PostgresStore, steps
-from kavach.agents.stores.rows import Change, EventRow, Hold, R, Remove
+from kavach.agents.stores.rows import Change, EventRow, R, Remove
+from kavach.agents.stores.running import Hold
 from kavach.agents.stores.storage import Spans
 from kavach.agents.stores.write_queue import DiskWriteQueue
 

@@ -13,6 +13,7 @@ from kavach.agents.audit.log import not_in_log
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Settings
 from kavach.agents.stores import Store, StoreError
+from kavach.agents.stores.cursors import Cursor
 from kavach.agents.stores.database import Database, Session
 from kavach.agents.stores.folder import RETIRED, Folder
 from kavach.agents.stores.past_calls import PastCall
@@ -28,7 +29,6 @@ from kavach.agents.stores.rows import (
     EventRow,
     Holder,
     Key,
-    Logged,
     MessageRow,
     Note,
     Notice,
@@ -39,6 +39,7 @@ from kavach.agents.stores.rows import (
     Source,
     Subject,
 )
+from kavach.agents.stores.running import Logged
 from kavach.agents.stores.sqlite import FILE_NAME
 
 T = TypeVar("T")
@@ -101,7 +102,7 @@ def _copy(
     unlogged = not_in_log(old.find(PendingAuditRow), settings.audit_file or "", settings.audit_format)
     rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
     rows += map(_in_cluster, events)
-    rows += [*old.find(Case), *old.find(Key), *old.find(Declared), *old.find(PastCall)]
+    rows += [*old.find(Case), *old.find(Key), *old.find(Declared), *old.find(PastCall), *old.find(Cursor)]
     rows += [*old.find(Source), *old.find(Order), *old.find(Notice), *old.find(Subject)]
     rows += [reader for reader in old.find(Reader) if reader.event in known]
     rows += [*old.find(Note), *[Logged(row.id, row.fields) for row in unlogged]]

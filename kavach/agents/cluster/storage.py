@@ -14,7 +14,8 @@ from kavach.agents.finished_call import VerdictKind
 from kavach.agents.gate.cases import Cases
 from kavach.agents.stores import Unreachable
 from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import Case, Entry, EventRow, Holder, Logged, PendingAuditRow, Remove
+from kavach.agents.stores.rows import Case, Entry, EventRow, Holder, PendingAuditRow, Remove
+from kavach.agents.stores.running import Logged
 from kavach.agents.stores.storage import AgentStorage, Spans
 from kavach.agents.wait import Wait, WaitKind
 from kavach.interp.machine import current_machine

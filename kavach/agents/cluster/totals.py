@@ -19,7 +19,8 @@ from kavach.agents.gate.totals import (
     tiers_of,
     wake_next,
 )
-from kavach.agents.stores.rows import KEPT_FOR_MS, Charge, Hold, Remove
+from kavach.agents.stores.rows import KEPT_FOR_MS, Charge, Remove
+from kavach.agents.stores.running import Hold
 from kavach.check import tree
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.tasks import current

@@ -15,11 +15,11 @@ from kavach.agents.stores.rows import (
     EventRow,
     Holder,
     Order,
-    ParkedSender,
     Remove,
     Update,
     clear_journal,
 )
+from kavach.agents.stores.running import ParkedSender
 from kavach.check.built_in import STORE
 
 GRACE_MS = 3_000  # for which a call in flight may still end, before it is cut off and left in doubt

@@ -21,18 +21,8 @@ from kavach.agents.gate.gated_call import GatedCall
 from kavach.agents.gate.rules import ToolRequest
 from kavach.agents.journal.sources import has_other_version
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import (
-    NEVER,
-    PAUSED,
-    WHOLE_AGENT,
-    Change,
-    Declared,
-    EventRow,
-    Order,
-    ParkedSender,
-    Remove,
-    Woken,
-)
+from kavach.agents.stores.rows import NEVER, PAUSED, WHOLE_AGENT, Change, Declared, EventRow, Order, Remove
+from kavach.agents.stores.running import ParkedSender, Woken
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.agents.wait import WaitKind
 from kavach.interp.machine import current_machine

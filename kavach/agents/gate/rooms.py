@@ -14,7 +14,8 @@ from typing import NamedTuple, Protocol
 from kavach.agents.gate.limit_keys import hidden_key
 from kavach.agents.gate.rules import Claim, broken
 from kavach.agents.journal.step import Step
-from kavach.agents.stores.rows import Remove, Room
+from kavach.agents.stores.rows import Remove
+from kavach.agents.stores.running import Room
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.agents.wording import duration, one_line
 from kavach.interp.tasks.clock import NS_PER_MS

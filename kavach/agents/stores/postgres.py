@@ -14,7 +14,7 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, statements
+from kavach.agents.stores import StoreError, cursors, statements
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,
@@ -52,7 +52,7 @@ from kavach.agents.stores.upgrade import (
     carried_forward,
 )
 
-FORMAT = 4
+FORMAT = 5
 _UPGRADES = {  # from each format to the next: statements, then scripts
     1: (
         [
@@ -64,6 +64,12 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
     ),
     2: (FOR_OPERATING, ["postgres_3.sql", "postgres_rooms.sql"]),
     3: ([*PAST_CALLS, *CONFINED_EVENTS], ["postgres_histories.sql"]),
+    4: (
+        [
+            *cursors.IN_POSTGRES,
+        ],
+        [],
+    ),
 }
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}

@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+from kavach.agents.stores.cursors import Cursor
 from kavach.agents.stores.past_calls import PastCall
+from kavach.agents.stores.running import Hold, Logged, News, ParkedSender, Room, Woken
 from kavach.agents.wording import duration, moment, with_why
 
 DAY_MS = 86_400_000
@@ -369,58 +371,6 @@ class Subject(NamedTuple):
     hashes: str
 
 
-class Woken(NamedTuple):
-    """An event one of whose requests has been answered. Only a store on one machine has this and the next."""
-
-    id: int
-    event: int
-
-
-class ParkedSender(NamedTuple):
-    """A parked event of another agent, which waits for a parked event of this one."""
-
-    id: str
-    event: int
-    store: str  # the identity of the other agent's
-    sender: int
-    is_due: int = 0  # the event that it waits for is parked no longer
-
-
-class Room(NamedTuple):
-    """How many calls are in flight under a `held` limit, for an operator to see. In a cluster it can only be read."""
-
-    id: str
-    total: str
-    key: str
-    used: int
-    waiting: int
-
-
-class Hold(NamedTuple):
-    """A model request under way, with the id of its charge. Only a cluster's store has this and the next two."""
-
-    id: int
-    event: int
-    total: str
-    key: str
-    most: str
-
-
-class Logged(NamedTuple):
-    """An entry of the audit log."""
-
-    id: int
-    fields: str
-
-
-class News(NamedTuple):
-    """What a running event has said to those who follow it."""
-
-    id: int
-    event: int
-    pieces: str
-
-
 Row = (
     Setting
     | EventRow
@@ -440,6 +390,7 @@ Row = (
     | Notice
     | Subject
     | PastCall
+    | Cursor
     | Woken
     | ParkedSender
     | Room
@@ -466,6 +417,7 @@ TABLES: dict[type[Any], str] = {
     Notice: "notices",
     Subject: "subjects",
     PastCall: "past_calls",
+    Cursor: "cursors",
     Woken: "woken",
     ParkedSender: "parked_senders",
     Room: "rooms",

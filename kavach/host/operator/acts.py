@@ -9,7 +9,8 @@ from kavach.agents.audit.acts import Act, act_entry, marking, pending_acts, writ
 from kavach.agents.audit.file import LogFile, is_plain, mark_of
 from kavach.agents.finished_call import Approval
 from kavach.agents.stores import Store, StoreError
-from kavach.agents.stores.rows import ApprovalRow, Change, Logged, PendingAuditRow, Remove
+from kavach.agents.stores.rows import ApprovalRow, Change, PendingAuditRow, Remove
+from kavach.agents.stores.running import Logged
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.host.operator.logs import agent_of, log_of
 from kavach.host.operator.visit import Visit

@@ -15,7 +15,8 @@ from kavach.agents.gate.tallies import EXACT, ZERO
 from kavach.agents.gate.totals import SPANS, Plan, sources_of
 from kavach.agents.settings import Deployment, Settings, settings_of
 from kavach.agents.stores.past_calls import MOST_BYTES, MOST_CALLS
-from kavach.agents.stores.rows import PARAMETERS, Charge, Declared, EventRow, Room
+from kavach.agents.stores.rows import PARAMETERS, Charge, Declared, EventRow
+from kavach.agents.stores.running import Room
 from kavach.check import tree
 from kavach.check.symbols import Agent
 from kavach.host.operator.bounds import Bounds, bounds_of, fixed_bounds, fixed_key

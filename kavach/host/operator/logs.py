@@ -13,7 +13,8 @@ from kavach.agents.audit.file import LogFile, not_in_file, recorded_log, rewrite
 from kavach.agents.audit.parsing import fields_of, torn_fields
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import NEVER, Change, Logged, PendingAuditRow, Remove, Update
+from kavach.agents.stores.rows import NEVER, Change, PendingAuditRow, Remove, Update
+from kavach.agents.stores.running import Logged
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.host.operator.visit import Visit
 

@@ -11,7 +11,8 @@ from kavach.agents.audit.acts import Act, act_entry, oldest_first, write_pending
 from kavach.agents.audit.file import is_plain, recorded_log
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.stores import Store, StoreError
-from kavach.agents.stores.rows import Change, Logged, PendingAuditRow
+from kavach.agents.stores.rows import Change, PendingAuditRow
+from kavach.agents.stores.running import Logged
 from kavach.host.operator.acts import deliver
 from kavach.host.operator.in_folder import InFolder
 from kavach.host.operator.places import Places

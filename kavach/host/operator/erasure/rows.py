@@ -17,16 +17,15 @@ from kavach.agents.stores.rows import (
     EventRow,
     Holder,
     Key,
-    News,
     Order,
     Reader,
     Remove,
-    Room,
     Source,
     Update,
     clear_journal,
     forget_event,
 )
+from kavach.agents.stores.running import News, Room
 from kavach.host.operator.erasure.holdings import Holdings
 from kavach.host.operator.erasure.tables import SchemaTables, Tables
 from kavach.host.operator.erasure.wanted import ERASED, Wanted
