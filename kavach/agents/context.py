@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kavach.agents.config import AgentConfig
     from kavach.agents.started import Started
     from kavach.agents.stores.write_queue import WriteQueue
+    from kavach.agents.triggers import Trigger
     from kavach.agents.watch import Watcher
     from kavach.check.tree import Program
     from kavach.interp.tasks.tasks import Task
@@ -50,6 +51,8 @@ class AgentContext:
         self.instances: list[Started] = []
         self.watchers: list[Watcher] = []
         self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
+        self.webhooks: list[Trigger] = []  # that it was given too
+        self.mailboxes: list[Trigger] = []
         self.is_closing = False  # events that a later run can take up start no further call
         self.is_serving = False  # `start` then does not wait for the events that it recovers
         self.has_main_finished = False

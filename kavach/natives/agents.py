@@ -114,9 +114,15 @@ def nothing_happened() -> None:
 
 
 @native("std.agents.serve", effect=AGENT_WORK)
-def serve(agent: Started) -> None:
-    if current_machine().local(AgentContext).served.setdefault(agent.config.name, agent) is not agent:
+def serve(agent: Started, webhooks: dict[str, Record], mailboxes: dict[str, Record]) -> None:
+    context = current_machine().local(AgentContext)
+    if context.served.setdefault(agent.config.name, agent) is not agent:
         raise Panic(f"another `{agent.config.name}` is already served, and the two would share their addresses")
+    if webhooks or mailboxes:
+        from kavach.agents.triggers import triggers_of
+
+        context.webhooks += triggers_of(agent, "webhook", webhooks)
+        context.mailboxes += triggers_of(agent, "mailbox", mailboxes)
 
 
 @native("std.agents.call_key", effect=CALL_KEY)

@@ -16,6 +16,7 @@ class Metrics(Watcher):
         self.waiting = Gauge("kavach_approvals_waiting", "Requests that wait for a person.", registry=into)
         self.paused = Gauge("kavach_agent_paused", "1 while an agent is paused.", ["agent"], registry=into)
         self.stopped = Gauge("kavach_events_stopped", "Events that are stopped or set aside.", ["agent"], registry=into)
+        self.mailbox_up = Gauge("kavach_mailbox_up", "1 if a mailbox answers.", ["agent", "handler"], registry=into)
         labels = ["agent", "handler", "outcome"]
         self._events = Histogram("kavach_event_seconds", "Events that ended.", labels, registry=into, buckets=_SECONDS)
         self._calls = Counter("kavach_calls", "Gated calls.", ["agent", "call", "verdict"], registry=into)

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from functools import cached_property
 from importlib import import_module
@@ -25,6 +25,7 @@ from kavach.host.serve.answer_body import read_answer
 from kavach.host.serve.exchange import as_json, page_size, parsed, token_of
 from kavach.host.serve.metrics import Metrics
 from kavach.host.serve.openapi import describe
+from kavach.host.serve.pollers import Poller
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.schemas import LONGEST_PAGE
 from kavach.host.serve.service import Service
@@ -37,10 +38,11 @@ _NO_ROLE = "this token may not approve: make one with `kavach token new NAME --r
 
 
 class Routes:
-    def __init__(self, service: Service, tokens: Tokens, metrics: Metrics) -> None:
+    def __init__(self, service: Service, tokens: Tokens, metrics: Metrics, pollers: Sequence[Poller] = ()) -> None:
         self._service = service
         self._tokens = tokens
         self._metrics = metrics
+        self._pollers = pollers
 
     def app(self, *more: BaseRoute) -> ASGIApp:
         routes = [
@@ -143,7 +145,7 @@ class Routes:
             raise unavailable("the server is stopping")
         if any(agent.is_damaged for agent in self._service.context.instances):
             raise unavailable("an agent's store is damaged: the server's standard error says which")
-        return as_json({"status": "ok"})
+        return as_json({"status": "ok" if all(poller.is_up for poller in self._pollers) else "degraded"})
 
     async def _count(self, request: Request) -> Response:
         self._token(request)
@@ -152,6 +154,8 @@ class Routes:
         for agent, (is_paused, stopped) in (await self._service.hold_ups()).items():
             self._metrics.paused.labels(agent).set(is_paused)
             self._metrics.stopped.labels(agent).set(stopped)
+        for poller in self._pollers:
+            self._metrics.mailbox_up.labels(*poller.trigger.names).set(poller.is_up)
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -18,6 +18,7 @@ from kavach.host.serve.guard import Guard
 from kavach.host.serve.metrics import Metrics
 from kavach.host.serve.offers import Offer, offer, why_not_offered
 from kavach.host.serve.operator_routes import OperatorRoutes
+from kavach.host.serve.pollers import Poller, pollers_of
 from kavach.host.serve.routes import Routes
 from kavach.host.serve.service import Service
 from kavach.host.serve.token_variables import tokens_in
@@ -81,15 +82,25 @@ def _take_clients(
 ) -> None:
     context = machine.local(AgentContext)
     service = Service(context, _offers(machine, context), most_events)
+    pollers = pollers_of(service)
+    for poller in pollers:
+        poller.start()
     if address is None:
         from kavach.host.serve.mcp_tools import over_stdio
 
         _until_stopped(over_stdio(service), lambda: None)
-        service.close()
+        _close(service, pollers)
         sleep(0.1)  # for the last replies
     else:
         with closing(Tokens(launch.project.deployment, tokens_in(os.environ))) as tokens:
-            _over_http(machine, launch, file, service, tokens, metrics, address)
+            _over_http(machine, launch, file, service, pollers, tokens, metrics, address)
+
+
+def _close(service: Service, pollers: list[Poller]) -> None:
+    service.context.is_closing = True
+    for poller in pollers:
+        poller.stop()
+    service.close()
 
 
 def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
@@ -122,7 +133,14 @@ def _is_a_fault(record: logging.LogRecord) -> bool:
 
 
 def _over_http(
-    machine: Machine, launch: Launch, file: str, service: Service, tokens: Tokens, metrics: Metrics, address: Address
+    machine: Machine,
+    launch: Launch,
+    file: str,
+    service: Service,
+    pollers: list[Poller],
+    tokens: Tokens,
+    metrics: Metrics,
+    address: Address,
 ) -> None:
     say = machine.console.write_error
     if not tokens.all() and (secret := tokens.create("first", may_send=True)):
@@ -130,7 +148,7 @@ def _over_http(
     operator = OperatorRoutes(launch, file, tokens, say)
     page = App(launch.project, machine.program, TokenLogin(tokens.find), Chat(service))
     config = uvicorn.Config(
-        Guard(Routes(service, tokens, metrics).app(*operator.routes(), Mount("/ui", page)), address.names),
+        Guard(Routes(service, tokens, metrics, pollers).app(*operator.routes(), Mount("/ui", page)), address.names),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -146,7 +164,7 @@ def _over_http(
     ready = f"Serving {', '.join(service.context.served)} at {address.url}, with its page at {address.url}/ui/\n"
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
     say(STOPPING)
-    service.close()
+    _close(service, pollers)
     wait_for(operator.close())
     server.should_exit = True
     wait_for(asyncio.wait([serving]))

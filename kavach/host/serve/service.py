@@ -10,17 +10,19 @@ from kavach.agents.answers import AnsweredBefore
 from kavach.agents.answers.queue import Mark, count_waiting, mark_of, oldest
 from kavach.agents.answers.receipts import Receipt, receipt_for
 from kavach.agents.context import AgentContext
+from kavach.agents.ending import EndingKind
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Conflict
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Started
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.orders import pause_in
-from kavach.agents.stores.rows import ApprovalRow
+from kavach.agents.stores.rows import BY_TRIGGER, ApprovalRow
+from kavach.agents.triggers import Trigger
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.host.serve.answer_body import AnswerBody
 from kavach.host.serve.bridge import Bridge
-from kavach.host.serve.offers import Offer
+from kavach.host.serve.offers import Offer, offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.states import State, state_of, stopped, unavailable
 from kavach.host.serve.tokens import Token
@@ -166,6 +168,24 @@ class Service:
             self._bridge.cancel(task)
 
     # These run in a task
+
+    def accept(self, trigger: Trigger, value: Value, sender: str, key: str) -> EventStatus:
+        """Makes an event of what a webhook or a mailbox brought, unless `key` has made one. It is then on disk.
+
+        Raises `StoreError`, or a `Problem`: 503 to try again later, 409 for a key that is taken, or 422.
+        """
+        agent, client = trigger.agent, Client(BY_TRIGGER + sender, key, resumes=False)
+        if self.context.is_closing:
+            raise unavailable("the server is stopping")
+        try:
+            status = self._submit(offer(agent, trigger.handler), [value], client)
+        except Panic as panic:  # of its `once by`
+            raise Problem(422, current().scheduler.hide(panic.summary), path="") from None
+        if status.ending is None:
+            status = agent.keep(status)
+        if status.ending and status.ending.kind is EndingKind.NOT_ACCEPTED:
+            raise unavailable("the agent's store cannot be written")
+        return status
 
     def _send(self, offer: Offer, arguments: Tree, client: Client) -> State:
         """A client that `streams` has asked for the event's id at once."""
