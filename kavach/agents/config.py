@@ -54,6 +54,11 @@ class AgentConfig:
         once = self.rules.once.get(handler)
         return show_plainly(current_machine().evaluate(once, *self.parameters, *args)) if once else None
 
+    def turn_of(self, handler: Function, args: list[Value]) -> str | None:
+        """What the handler's `in turn by` gives. Equal values give the same text, whichever handler has them."""
+        turn = self.rules.turns.get(handler)
+        return show_plainly(current_machine().evaluate(turn, *self.parameters, *args)) if turn else None
+
     def has_lapsed(self, handler: Function, ended: int, now: int) -> bool:
         """Whether the `within` of its `once by` has passed, for an event that ended then."""
         within = self.rules.once_within.get(handler)

@@ -14,9 +14,9 @@ _ESCAPE = r"\\u\{\w*\}|\\[\s\S]"
 # These words are also names. Each counts as a keyword before what could not follow a name. The TextMate grammar
 # has the same pattern.
 CONTEXTUAL_KEYWORD = (
-    r"\b(?:(?:approve|by|can|context|eval|fails|idempotent|inout|limit|model|of|on|once|per|python|settings"
-    r"|when|within)"
-    r'(?=[ \t]+(?!(?:and|as|catch|else|if|in|or|with)\b)[\w"])|(?<=\) )fails$)'
+    r"\b(?:(?:approve|at|by|can|context|eval|fails|idempotent|inout|limit|model|of|on|once|per|python|settings"
+    r"|state|turn|when|within)"
+    r'(?=[ \t]+(?!(?:and|as|catch|else|if|in|or|with)\b)[\w"])|(?<=\) )fails$|(?<=once |turn )by(?= \())'
 )
 HISTORY = r"\b(?:earlier|tried)(?=\((?:\w+\.)?[A-Z])"  # before a capability's name. That grammar has this too
 

@@ -134,13 +134,15 @@ class _Bodies:
         self.program.invariants[record] = self.check(site, record.name, span, build)[0]
 
     def function(self, function: Function, node: ast.Function, code: ast.Block, site: Site) -> None:
-        fields, error = function.params, function.error
+        fields, error, states = function.params, function.error, {}
         if function.owner and function.dispatch is Dispatch.HANDLER:
             fields = self.world.agents[function.owner].params + fields[1:]
             error = resolve_type(self.world, site, node.error) if node.error else ERROR
+            states = self.world.agents[function.owner].states
 
         def build(c: Context) -> tree.Body:
             c.frame = Frame(function.title, function.result, error, signature=function.span)
+            c.states = states
             params = [c.parameter(f.name, f.type, f.span, f.secret) for f in fields]
             requires = [_contract(c, "require", condition) for condition in node.requires]
             with c.scope():

@@ -11,7 +11,7 @@ from kavach.check.lambdas import argument
 from kavach.check.members import field_of, methods_of, no_member, receiver
 from kavach.check.names import Overloads, Provided, Static, as_value, resolve
 from kavach.check.places import check_place
-from kavach.check.symbols import Function
+from kavach.check.symbols import Function, State
 from kavach.check.tools import tool_of
 from kavach.check.types import ERROR, STRING, UNKNOWN, Definition, Kind, Type, Variant, built_in, substitute
 from kavach.syntax import ast
@@ -26,6 +26,9 @@ def _call(c: Context, node: ast.Call, expected: Type | None) -> tree.Expr:
         return _history(c, node, callee)
     if static := resolve(c, callee):
         return _call_static(c, node, static, expected)
+    if c.states and isinstance(callee, ast.Member) and isinstance(state := resolve(c, callee.target), State):
+        target = tree.LoadState(callee.target.span, Type(c.library_type("State"), (state.key, state.value)), state)
+        return _call_method(c, node, callee.name, target, expected)
     if isinstance(callee, ast.Member):
         return receiver(c, callee, lambda target: _call_method(c, node, callee.name, target, expected))
     return _call_value(c, node, c.infer(callee))

@@ -17,7 +17,7 @@ from kavach.check.history_items import converted, mismatch_hint
 from kavach.check.hosts import HostPattern
 from kavach.check.mismatch import mismatch
 from kavach.check.solver import WHOLE, Solver
-from kavach.check.symbols import Constant, Dispatch, Function
+from kavach.check.symbols import Constant, Dispatch, Function, State
 from kavach.check.types import DECIMAL, FLOAT, INT, UNIT, UNKNOWN, Definition, Kind, Type, Variant
 from kavach.check.world import Demand, Facts, Reporter, Site, Use, World
 from kavach.light_dataclass import field, light_dataclass
@@ -99,6 +99,7 @@ class Context(Reporter):
         self.tried: dict[ast.Call, list[Type]] = {}  # the calls that a `try` covers, to the errors that it passes on
         self.record: Variant | None = None  # in an invariant, whose fields are names
         self.supplied: list[str] = []  # in a test, the capabilities that it implements
+        self.states: dict[str, State] = {}  # in an agent, its own
         self.labels = 0
 
     def infer(self, node: ast.Node, expected: Type | None = None) -> tree.Expr:
@@ -287,7 +288,7 @@ class Context(Reporter):
 def may_stand_alone(value: tree.Expr) -> bool:
     match value:
         case tree.Call(function=function):
-            return function.changes_self or function.qualified in ("Shared.update", "debug")
+            return function.changes_self or function.qualified in ("Shared.update", "State.update", "debug")
         case tree.Try(operand=inner) | tree.Context(operand=inner) | tree.IfPresent(then=inner):
             return may_stand_alone(inner)
     return False

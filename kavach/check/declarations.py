@@ -309,6 +309,10 @@ class _Declarer:
         agent = self.world.agents[definition] = Agent(definition, self.fields(site, node.params, "parameter"))
         self.world.program.agents.append(agent)
         self.world.can_spans[agent] = node.can[0].span if node.can else node.name.span
+        for state in node.states:
+            from kavach.check.states import declare_state
+
+            declare_state(self.world, site, agent, state)
         for written in node.handlers:
             self.handler(site, agent, written)
         self.world.agent_nodes[agent] = node, site

@@ -7,7 +7,7 @@ from kavach.check.annotations import left_out, missing_use
 from kavach.check.context import Context, rule
 from kavach.check.imports import exported
 from kavach.check.literals import number
-from kavach.check.symbols import Constant, Dispatch, Function
+from kavach.check.symbols import Constant, Dispatch, Function, State
 from kavach.check.tools import as_tool, is_tool
 from kavach.check.types import Definition, Field, Kind, Type, Variant, function_of, is_library, substitute
 from kavach.check.world import Module, Symbol
@@ -28,7 +28,7 @@ class Overloads(NamedTuple):
     functions: list[Function]
 
 
-Static = Symbol | Variant | Provided | Overloads | Literal["reported"]
+Static = Symbol | State | Variant | Provided | Overloads | Literal["reported"]
 
 
 def resolve(c: Context, node: ast.Expr) -> Static | None:
@@ -38,7 +38,7 @@ def resolve(c: Context, node: ast.Expr) -> Static | None:
         if local or (c.record and any(f.name == node.name for f in c.record.fields)):
             c.world.means(node.span, local)
             return None
-        symbol = c.world.lookup(c.site.module, node.name)
+        symbol = c.states.get(node.name) or c.world.lookup(c.site.module, node.name)
         c.world.means(node.span, symbol)
         return symbol or _unknown(c, node)
     if isinstance(node, ast.Member) and not node.optional:
@@ -199,6 +199,8 @@ def as_value(c: Context, static: Static, node: ast.Expr, expected: Type | None) 
                 else f"{written}(…)"
             )
             c.error(f"`{written}` is a type, not a value", span, f"to make one, write `{how}`")
+        case State():
+            c.error(f"`{written}` is a state, not a value", span)
         case Module():
             c.error(f"`{written}` is a module, not a value", span, f"name something in it: `{written}.…`")
     return c.invalid(span)

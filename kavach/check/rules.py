@@ -1,4 +1,4 @@
-"""An agent's `model`, `settings`, `limit`s, `approve`s and `once by`s."""
+"""An agent's `model`, `settings`, `limit`s, `approve`s, and the clauses of its handlers."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -70,6 +70,24 @@ class AgentRules:
             handler = self.agent.handlers[written.name.text]
             if written.once_by is not None:
                 self.once(handler, written.once_by, written.once_within)
+            if written.turn_by is not None:
+                self.turn(handler, written.turn_by)
+            if written.schedule is not None:
+                self.schedule(handler, written.schedule, written.zone)
+
+    def turn(self, handler: Function, key: ast.Expr) -> None:
+        params, own = self.agent.params, handler.params[1:]
+        body = self.rules.turns[handler] = self.formula("`in turn by`", key, params + own, "Key")
+        self.rules.turns_written[handler] = written_key(key, body.value.type, params, own)
+
+    def schedule(self, handler: Function, cron: ast.Expr, zone: ast.Expr | None) -> None:
+        from kavach.check.schedules import schedule_of
+
+        params = self.agent.params + handler.params[1:]
+        text = self.formula("a schedule", cron, params, STRING).value
+        name = self.formula("a schedule's zone", zone, params, STRING).value if zone else None
+        if schedule := schedule_of(self.world, handler, text, name):
+            self.rules.schedules[handler] = schedule
 
     def once(self, handler: Function, key: ast.Expr, within: ast.Expr | None) -> None:
         rules, params, own = self.rules, self.agent.params, handler.params[1:]
@@ -90,6 +108,7 @@ class AgentRules:
         """`wanted` is a type, or the name of a bound."""
 
         def build(c: Context) -> tree.Body:
+            c.states = self.agent.states
             locals = [c.parameter(field.name, field.type, field.span, field.secret) for field in params]
             with pure(c, what):
                 value = c.value(node) if isinstance(wanted, str) else c.check(node, wanted)

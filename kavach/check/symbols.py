@@ -100,6 +100,18 @@ class Constant:
 
 
 @light_dataclass
+class State:
+    """`state name: [key: value]`: a map in the store of the agent with the name `agent`."""
+
+    name: str
+    agent: str
+    key: Type
+    value: Type
+    span: Span
+    doc: str = ""
+
+
+@light_dataclass
 class Agent:
     """An `agent`. A handler's body takes the agent's parameters, then the handler's own (without `self`)."""
 
@@ -108,6 +120,7 @@ class Agent:
     can: tuple[Grant, ...] = ()
     needs: list[Definition] = field(default_factory=list)  # declared capabilities and agents that `start` supplies
     handlers: dict[str, Function] = field(default_factory=dict)
+    states: dict[str, State] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from kavach.check.symbols import Agent, Constant, Function, Grant
+from kavach.check.symbols import Agent, Constant, Function, Grant, State
 from kavach.check.types import Definition, Field, Type, Variant
 from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax.diagnostic import Diagnostic
@@ -87,6 +87,13 @@ class LoadConstant(Expr):
     """Reads a top-level `const`."""
 
     constant: Constant
+
+
+@light_dataclass
+class LoadState(Expr):
+    """An agent's `state`. It is only ever the first argument of a method of `State`, which gets the declaration."""
+
+    state: State
 
 
 @light_dataclass
@@ -546,6 +553,15 @@ class Approval(Rule):
 
 
 @light_dataclass
+class Schedule:
+    """A handler's `at`. `cron` has five fields with one space between them, and `zone` is a name in `tzdata`."""
+
+    cron: str
+    zone: str
+    span: Span
+
+
+@light_dataclass
 class Rules:
     """What an agent declares, besides its model."""
 
@@ -557,6 +573,9 @@ class Rules:
     once: dict[Function, Body] = field(default_factory=dict)  # takes what the handler's body takes
     once_within: dict[Function, Body] = field(default_factory=dict)  # takes the agent's parameters; gives a `Duration`
     once_written: dict[Function, str] = field(default_factory=dict)  # the key, in a form that outlasts renames
+    turns: dict[Function, Body] = field(default_factory=dict)  # each `in turn by`, as in `once`
+    turns_written: dict[Function, str] = field(default_factory=dict)  # as in `once_written`
+    schedules: dict[Function, Schedule] = field(default_factory=dict)
     reach: dict[str, list[Function]] = field(default_factory=dict)  # by handler, the calls that it can make
     if_durable: list[Diagnostic] = field(default_factory=list)  # errors, if the agent has a journal
     if_not_kept: list[tuple[str, Diagnostic]] = field(default_factory=list)  # warnings, if this setting is off

@@ -20,6 +20,7 @@ _PRELUDE_MODULES = {
     "maps": ("Map", "Set"),
     "json": ("Json", "to_json"),
     "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
+    "state": ("State",),
     "ai": ("ask",),
     "rules": ("place_equals", "place_is_among", "place_starts_with", "place_ends_with", "place_contains"),
 }

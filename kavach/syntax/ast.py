@@ -505,6 +505,9 @@ class Function(Node):
     idempotent: bool = False
     once_by: Expr | None = None
     once_within: Expr | None = None
+    turn_by: Expr | None = None
+    schedule: Expr | None = None  # what follows `at`
+    zone: Expr | None = None
 
 
 @light_dataclass
@@ -582,6 +585,15 @@ class Approve(Node):
 
 
 @light_dataclass
+class State(Node):
+    """`state name: [K: V]`."""
+
+    name: Name
+    type: TypeExpr
+    doc: str
+
+
+@light_dataclass
 class Agent(Node):
     """`agent Name(params) { }`. Several `can` lines add up; the parser reports a second `model` or `settings`."""
 
@@ -590,6 +602,7 @@ class Agent(Node):
     model: Expr | None
     settings: Expr | None
     can: list[Use]
+    states: list[State]
     limits: list[Limit]
     approvals: list[Approve]
     handlers: list[Function]

@@ -9,7 +9,7 @@ from kavach.syntax.source import Span
 from kavach.syntax.tables import Rule, Tables
 from kavach.syntax.tokens import CONTEXTUAL, END, Token
 
-_MAY_START_A_LINE = CONTEXTUAL | {"{", "!", "for"}
+_MAY_START_A_LINE = CONTEXTUAL | {"{", "!", "for", "in"}
 _TOO_DEEP = f"this chain of operators, calls or `else if` is deeper than the limit of {MAX_TREE_DEPTH:,} levels"
 _TWO_AFTER_A_TYPE = frozenset({">=", "??"})  # `Set<Int>= …`, `Int??`
 
@@ -148,4 +148,4 @@ class Automaton:
             return self.accepts(first.value) and not self.accepts("NEWLINE", "NAME")
         if first.kind == "for":
             return self.accepts("for") and not self.accepts("NEWLINE")
-        return first.kind in ("{", "!") and self.accepts(first.kind)
+        return first.kind in ("{", "!", "IN_TURN") and self.accepts(first.kind)

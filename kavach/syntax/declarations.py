@@ -11,6 +11,11 @@ from kavach.syntax.source import Span
 from kavach.syntax.tokens import Token
 
 _CLAUSE_ORDER = ["uses", "require", "ensure", "example"]
+_HANDLER_CLAUSES = {  # by the first word: the clause, and the hint for a second one
+    "once": ("once by", "use a tuple as the key: `once by (a, b)`"),
+    "in": ("in turn by", "use a tuple as the key: `in turn by (a, b)`"),
+    "at": ("at", 'list the times in one, as in `"0 9,17 * * *"`, or write a handler for each'),
+}
 _BUILT_IN_TYPES = frozenset({"Int", "Float", "Decimal", "Bool", "Char", "String", "Bytes", "Duration", "Json"})
 _MODIFIER_PLACES = {
     "pub": "a function, a type, a record's field, an interface, a capability, an agent or a top-level `const`",
@@ -31,6 +36,7 @@ class _Extern(NamedTuple):
 class _Clause(NamedTuple):
     word: Token
     value: list[ast.Use] | ast.Expr | ast.Example
+    zone: ast.Expr | None = None  # of an `at`
 
 
 class _Receiver(NamedTuple):
@@ -159,7 +165,7 @@ class DeclarationBuilder(ExpressionBuilder):
                 self._refuse(word, f"`{word.value}` must come before `{before.value}`", hint)
 
     def _add_clause(self, function: ast.Function, clause: _Clause, is_handler: bool) -> None:
-        word, value = clause
+        word, value, _ = clause
         if isinstance(value, list):
             if function.uses is not None:
                 self._refuse(word, "a function has only one `uses`", "list them together: `uses Net, Fs`")
@@ -167,16 +173,31 @@ class DeclarationBuilder(ExpressionBuilder):
             function.uses.extend(value)
         elif isinstance(value, ast.Example):
             function.examples.append(value)
-        elif word.value != "once":
+        elif word.value not in _HANDLER_CLAUSES:
             (function.requires if word.value == "require" else function.ensures).append(value)
-        elif not is_handler:
-            self._refuse(word, "only an agent's `on` handler can have `once by`", "remove it")
-        elif function.once_by:
-            self._refuse(word, "a handler has only one `once by`", "use a tuple as the key: `once by (a, b)`")
-        elif isinstance(value, ast.Within):
-            function.once_by, function.once_within = value.operand, value.limit
+        elif is_handler:
+            self._add_handler_clause(function, word, value, clause.zone)
         else:
-            function.once_by = value
+            self._refuse(
+                word, f"only an agent's `on` handler can have `{_HANDLER_CLAUSES[word.value][0]}`", "remove it"
+            )
+
+    def _add_handler_clause(self, handler: ast.Function, word: Token, value: ast.Expr, zone: ast.Expr | None) -> None:
+        name, hint = _HANDLER_CLAUSES[word.value]
+        last = zone or value
+        if {"once": handler.once_by, "in": handler.turn_by, "at": handler.schedule}[word.value]:
+            self._refuse(word, f"a handler has only one `{name}`", hint)
+        elif word.value == "once" and isinstance(value, ast.Within):
+            handler.once_by, handler.once_within = value.operand, value.limit
+        elif word.value == "once":
+            handler.once_by = value
+        elif isinstance(last, ast.Within):
+            hint = "to say how long a `once by` key is kept, write it there: `once by id within 30.days`"
+            self._refuse(last.limit.span, f"`{name}` has no `within`", hint)
+        elif word.value == "in":
+            handler.turn_by = value
+        else:
+            handler.schedule, handler.zone = value, zone
 
     def _parameters(self, fields: list[ast.Field]) -> list[ast.Field]:
         for field in fields:
@@ -243,6 +264,12 @@ class DeclarationBuilder(ExpressionBuilder):
 
     def once_by(self, span: Span, word: Token, _: Mark, key: ast.Expr) -> _Clause:
         return _Clause(word, key)
+
+    def turn_by(self, span: Span, word: Token, _turn: Mark, _by: Mark, key: ast.Expr) -> _Clause:
+        return _Clause(word, key)
+
+    def schedule(self, span: Span, word: Token, cron: ast.Expr, _: Mark, zone: ast.Expr | None) -> _Clause:
+        return _Clause(word, cron, zone)
 
     def capability(self, span: Span, path: list[ast.Name], places: list[ast.Expr] | None) -> ast.Use:
         return ast.Use(span, path, places)
@@ -338,7 +365,7 @@ class DeclarationBuilder(ExpressionBuilder):
         modifiers: list[_Modifier] | None,
         name: ast.Name,
         params: list[ast.Field] | None,
-        members: Sequence[ast.Function | _Setting | list[ast.Use] | ast.Limit | ast.Approve],
+        members: Sequence[ast.Function | _Setting | list[ast.Use] | ast.State | ast.Limit | ast.Approve],
     ) -> ast.Agent:
         settings: dict[str, ast.Expr] = {}
         for word, value in (member for member in members if isinstance(member, _Setting)):
@@ -351,6 +378,7 @@ class DeclarationBuilder(ExpressionBuilder):
             model=settings.get("model"),
             settings=settings.get("settings"),
             can=[use for member in members if isinstance(member, list) for use in member],
+            states=[member for member in members if isinstance(member, ast.State)],
             limits=[member for member in members if isinstance(member, ast.Limit)],
             approvals=[member for member in members if isinstance(member, ast.Approve)],
             handlers=[member for member in members if isinstance(member, ast.Function)],
@@ -360,6 +388,12 @@ class DeclarationBuilder(ExpressionBuilder):
 
     def setting(self, span: Span, word: Token, value: ast.Expr) -> _Setting:
         return _Setting(word, value)
+
+    def state(self, span: Span, name: ast.Name, declared: ast.TypeExpr, initial: ast.Expr | None) -> ast.State:
+        if initial:
+            hint = f"remove it, and say what a missing key means where it is read: `{name.text}.get(key) ?? …`"
+            self._refuse(initial.span, "a state starts empty, so it has no first value", hint)
+        return ast.State(span, name, declared, self._doc(span.start))
 
     def limit(self, span: Span, target: list[ast.Name], rules: list[ast.Rule]) -> ast.Limit:
         return ast.Limit(span, target, rules)

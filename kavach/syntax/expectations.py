@@ -14,7 +14,7 @@ _PUNCTUATION = ("=>", "=", ":", "in", "by", "fn", "{", "(", ",", ")", "]", ">")
 # For each kind of `{ }`: how an item there can start, its name, and a hint.
 _ITEMS = [
     (("let",), "a statement", None),
-    (("on",), "`on`, `can`, `limit`, `approve`, `model` or `settings`", "a handler is `on name(…) { … }`"),
+    (("on",), "`on`, `can`, `state`, `limit`, `approve`, `model` or `settings`", "a handler is `on name(…) { … }`"),
     (("invariant",), "a field, a method or an `invariant`", "a field is written `name: Type`"),
     (("fn",), "a method", "a method starts with `fn`, and fields belong in the `type`"),
     (("NUMBER", "=>"), "a pattern", "an arm is `pattern => value`, and `_` matches anything"),

@@ -20,7 +20,7 @@ from kavach.syntax.source import Source, Span
 from kavach.syntax.tokens import CLOSER_OF, CLOSERS
 
 _INDENT = "    "
-_CLAUSES = frozenset({"uses", "require", "ensure", "example", "once", "with", "CASES"})
+_CLAUSES = frozenset({"uses", "require", "ensure", "example", "once", "IN_TURN", "at", "with", "CASES"})
 _NO_SPACE_AFTER = frozenset({"(", "[", ".", "?.", "SUBJECT", "..", "..=", "NEGATION", "OPEN_ANGLE"})
 _NO_SPACE_BEFORE = frozenset({")", "]", ",", ":", "?", ".", "?.", "..", "..=", "OPEN_ANGLE", "CLOSE_ANGLE"})
 _TAKES_BRACKETS = frozenset({"NAME", "NUMBER", "TEXT", "CHAR", "self", "fn", ")", "]", "}", "CLOSE_ANGLE"})

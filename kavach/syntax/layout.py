@@ -1,4 +1,4 @@
-"""Settles what a token's neighbours decide: whether a line break counts, and what a `<` or a `return` is."""
+"""Settles what a token's neighbours decide: whether a line break counts, and what a `<`, `return` or `in` is."""
 
 from kavach.syntax.tokens import CLOSER_OF, CLOSERS, END, Token
 
@@ -8,6 +8,7 @@ GOES_ON_AFTER = frozenset({
 })  # fmt: skip
 GOES_ON_BEFORE = frozenset({".", "?.", "|", "else", "}", END, "->", "uses", "require", "ensure", "example", "with"})
 _ENDS_A_VALUE = CLOSERS | {"NEWLINE", ",", "TEXT_MIDDLE", END}
+_IN_TURN_BY = [("in", "in"), ("NAME", "turn"), ("NAME", "by")]
 _IN_A_TYPE = frozenset({"NAME", ".", ",", ":", "?", "??", "(", ")", "[", "]", "<", ">", "fn", "->", "!"})
 
 
@@ -34,6 +35,8 @@ def arrange(tokens: list[Token]) -> list[Token]:
                 _mark_type_arguments(kept)
         elif kind in CLOSERS:
             lines_count.pop()
+        elif token.value == "by" and [(each.kind, each.value) for each in (*kept[-2:], token)] == _IN_TURN_BY:
+            kept[-2].kind = "IN_TURN"
         kept.append(token)
         last = kind
     return kept

@@ -13,7 +13,9 @@ from kavach.syntax.lexer import Lexed
 from kavach.syntax.tokens import CLOSER_OF, CLOSERS, CONTEXTUAL, Token
 
 _UNLESS_INFIX = {"<": "OPEN_ANGLE", ">": "CLOSE_ANGLE", "-": "NEGATION", "??": "?"}
-_LINE_GOES_ON_BEFORE = frozenset({"by", "fails", "of", "once", "per", "when", "within", "context", "!", "CASES"})
+_LINE_GOES_ON_BEFORE = frozenset(
+    {"at", "by", "fails", "of", "once", "per", "when", "within", "context", "!", "CASES", "IN_TURN"}
+)
 _LINE_GOES_ON_AFTER = frozenset({"context", "within", "??"})
 _MEMBERS = (ast.Arm, ast.Argument, ast.Field, ast.Function, ast.Rule)
 

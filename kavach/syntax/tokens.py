@@ -27,8 +27,8 @@ RESERVED = frozenset({
 
 # These are names, except where the grammar allows the word and no name.
 CONTEXTUAL = frozenset({
-    "approve", "by", "can", "context", "fails", "limit", "model", "of", "on", "once", "per", "settings", "when",
-    "within",
+    "approve", "at", "by", "can", "context", "fails", "limit", "model", "of", "on", "once", "per", "settings", "state",
+    "turn", "when", "within",
 })  # fmt: skip
 
 CLOSER_OF = {"(": ")", "[": "]", "{": "}", "TEXT_HEAD": "TEXT_TAIL"}

@@ -34,6 +34,7 @@ _PLAIN: dict[type, Callable[[Compiler, Any], Code]] = {
     tree.Value: parts.value,
     tree.Load: parts.load,
     tree.LoadConstant: parts.load_constant,
+    tree.LoadState: parts.load_state,
     tree.Default: parts.default,
     tree.Text: parts.text,
     tree.MakeList: parts.make_list,

@@ -47,6 +47,10 @@ def load(c: Compiler, node: tree.Load) -> Code:
     return lambda f: f[slot]
 
 
+def load_state(c: Compiler, node: tree.LoadState) -> Code:
+    return constant(node.state)
+
+
 def load_constant(c: Compiler, node: tree.LoadConstant) -> Code:
     cell = c.linker.constant(node.constant)
     site = c.site(node.span)
