@@ -8,7 +8,7 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.digests import hashed
 from kavach.agents.forms import NotInLayout, laid_out
 from kavach.agents.journal.outcomes import Unreadable, holds_secret, load_fields
-from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, SENT, SERVED, EventRow, Key
+from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, NEVER, SENT, SERVED, EventRow, Key
 from kavach.agents.wording import when
 from kavach.check.symbols import Function
 from kavach.check.types import Field
@@ -30,6 +30,7 @@ class Send(NamedTuple):
     other_key: str | None = None  # that its sender gave, and that it had if it came before its handler's `once by`
     senders: str = ""  # the hashes of the arguments of the event that sends it, if one does
     confined: str = ""  # the folders and hosts of its sender, as in an event's row
+    sent_before: int = NEVER  # when an earlier run of its sender made it. A failure since then is its answer
 
     @property
     def has_secrets(self) -> bool:
@@ -111,7 +112,7 @@ def _decide(
     if send.token and send.has_secrets and row.token not in (send.token, ANY_TOKEN):  # which cannot be compared
         return Conflict(f"the key {given} was already sent by someone else")
     can_run = not row.is_set_aside and row.state not in ("done", "cancelled")
-    return Known(row, can_run and (send.resumes or row.ended is None))
+    return Known(row, can_run and (row.ended is None or (send.resumes and row.ended <= send.sent_before)))
 
 
 def _too_old(agent: AgentConfig, key: str, ended: int) -> Conflict:

@@ -55,6 +55,7 @@ class Sender(NamedTuple):
     shared_as: str | None  # the name of that agent's store in a cluster
     event: int
     hashes: str  # of that event's arguments, by which `kavach erase` finds what it sent
+    sent_before: int  # when an earlier run of that event last started it, or `NEVER`
 
 
 class Client(NamedTuple):
@@ -188,11 +189,13 @@ class Started(ABC):
     def _send_from(self, handler: Function, args: list[Value], sender: Sender | None, resumes: bool = True) -> Send:
         """For a program or another agent. `resumes` is for a send that does not go by its sender's key."""
         once, confined = self.config.key_of(handler, args), confined_senders.of_running_code()
-        if sender and not once:
-            return Send(handler, args, sender.key, sender.is_afresh, senders=sender.hashes, confined=confined)
-        earlier_key = sender.key if sender and (sender.is_repeat or sender.is_afresh) else None
-        senders = sender.hashes if sender else ""
-        return Send(handler, args, once, resumes, other_key=earlier_key, senders=senders, confined=confined)
+        send = Send(handler, args, once, resumes, confined=confined)
+        if sender is None:
+            return send
+        send = send._replace(senders=sender.hashes, sent_before=sender.sent_before)
+        if not once:
+            return send._replace(key=sender.key, resumes=sender.is_afresh)
+        return send._replace(other_key=sender.key if sender.is_repeat or sender.is_afresh else None)
 
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
         once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)

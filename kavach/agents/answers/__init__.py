@@ -71,7 +71,7 @@ def requests(find: Find, now: int, cut_off: Sequence[Case] = (), **equal: int | 
 def waiting_about(find: Find, case: Case, pause: Order | None, now: int) -> list[ApprovalRow]:
     """The open requests about a case. Given `answer` too, SQLite would go through every open request."""
     about = [standing_still(request, pause, now) for request in find(ApprovalRow, about=case.id) if not request.answer]
-    return [request for request in about if request.until > now]
+    return [request for request in about if request.until > now and not is_in_hand(find, request)]
 
 
 def _has_values(request: ApprovalRow, equal: dict[str, int | str]) -> bool:
@@ -79,8 +79,8 @@ def _has_values(request: ApprovalRow, equal: dict[str, int | str]) -> bool:
 
 
 def is_in_hand(find: Find, request: ApprovalRow) -> bool:
-    """Whether it asks to repeat a call that another is already repeating."""
-    return request.asks_to_repeat and any(case.state in _IN_HAND for case in find(Case, id=request.about))
+    """Whether it is about a doubt whose call is being repeated. It takes no answer until that is over."""
+    return is_about_a_doubt(request) and any(case.state in _IN_HAND for case in find(Case, id=request.about))
 
 
 def is_about_a_doubt(request: ApprovalRow) -> bool:

@@ -26,7 +26,7 @@ from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.step import Step
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import FILED, KEYED, SENT, UNSAFE
+from kavach.agents.stores.rows import FILED, KEYED, NEVER, SENT, UNSAFE
 from kavach.agents.subjects import hashes_of
 from kavach.agents.wait import Wait, WaitKind
 from kavach.check.built_in import STORE, Journaled
@@ -233,6 +233,7 @@ class GatedCall:
             gate.agent.settings.shared_as,
             step.entry.event,
             hashes_of(gate.agent, gate.run.row, gate.run.args),
+            self._before.at if self._before.state == "started" else NEVER,
         )
         current().handler = within(gate, self._seating, gate.context.outside)
         ending = target.deliver(target.config.declared.handlers[call.method], list(call.arguments), sender)

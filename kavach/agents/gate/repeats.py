@@ -12,7 +12,7 @@ from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, Refused
 from kavach.agents.journal.step import Step
-from kavach.agents.stores.cases import UNTOLD, changing, once_of
+from kavach.agents.stores.cases import UNTOLD, changing, let_go, once_of
 from kavach.agents.stores.restored import Gap, is_supposed, supposed, why_it_may_have_happened
 from kavach.agents.stores.rows import (
     AFTER_DOUBT,
@@ -118,6 +118,9 @@ class Repeats:
                 continue
             if case is None:
                 break
+            if case.state == CaseState.RESERVED and self._is_reserved_here(case):  # for a call that an edit has changed
+                gate.cases.change(*let_go(case))
+                continue
             if not self._is_equal(case):
                 before_asking()
             step.is_held = True
