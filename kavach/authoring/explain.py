@@ -74,7 +74,7 @@ class _Page:
             calls = sorted({call_name(call): call for call in map(self._as_gated, self._rules.reach[name])}.items())
             by_model = {call_name(self._as_gated(call)) for call in made_by_tools(self._program, agent, handler)}
             for title, call in calls:
-                yield f"    {title}{_listed(call.params[:1] if title == 'Ai.ask' else call.params)}"
+                yield f"    {title}{_listed(call.params[:1] if title == 'Ai.ask' else call.call_params)}"
                 yield from _rows(self._about(call), "      ")
                 if title in by_model and capability_of(call) != "Ai":
                     yield from _rows([("tool", self._tool(call))], "      ")

@@ -69,7 +69,7 @@ class Histories:
             return None
         history = tree.History(target, word, self._item(word, target, bool(named), node.span), name=target)
         if len(methods := self._owner.shared(target)[0]) == 1:
-            history.optional = [param for param in methods[0].params if not param.required]
+            history.optional = [param for param in methods[0].call_params if not param.required]
         history.text = on_one_line(node.span.text)
         within = ""
         if named:
@@ -128,7 +128,7 @@ class Histories:
         lacking = {
             p.name: f"not every call of `{target}` has the same `{p.name}`: write `{word}({call_name(method)})`"
             for method in reversed(methods)
-            for p in method.params
+            for p in method.call_params
             if p.name not in shared
         }
         if why := _why_no_result(word, target, methods):

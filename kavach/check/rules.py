@@ -181,7 +181,7 @@ class AgentRules:
         secret = {p.name for method in methods for p in method.params if p.secret}
         return methods, {
             p.name: Field(p.name, p.type, p.span, p.doc, p.name in secret)
-            for p in first.params
+            for p in first.call_params
             if all(_has(method, p) for method in others)
         }
 
@@ -208,7 +208,9 @@ class AgentRules:
                 case ast.Variable(name=name) if name in shared:
                     params[name] = Field(name, shared[name].type, node.span, secret=shared[name].secret)
                     self.readable_in_siblings(rule.target, name, node.span)
-                case ast.Variable(name=name) if having := [m for m in methods if any(p.name == name for p in m.params)]:
+                case ast.Variable(name=name) if having := [
+                    m for m in methods if any(p.name == name for p in m.call_params)
+                ]:
                     hint = f"put the rule on one call, such as `{call_name(having[0])}`"
                     self.world.error(f"not every call of `{rule.target}` has the same `{name}`", node.span, hint)
                     params[name] = Field(name, UNKNOWN, node.span)

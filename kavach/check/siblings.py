@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 _WRITES = ("Fs.write_text", "Fs.write_bytes", "Fs.append_text")
 _READS = ("Fs.read_text", "Fs.read_bytes", "Fs.read_attachment")
-_POSTS = ("Net.post", "Net.post_json")
+_POSTS = ("Net.post", "Net.post_json", "Net.post_form")
 ANY_REQUEST = "Net.request"
 _SIBLINGS = {name: family for family in (_WRITES, _READS, _POSTS) for name in family}
 _SIBLINGS[ANY_REQUEST] = ("Net.get", *_POSTS)
@@ -13,7 +13,8 @@ _METHODS = {"Net.get": ("GET", "HEAD"), **dict.fromkeys(_POSTS, ("POST",))}
 _LACKING = {
     ("Fs.write_text", "text"): (("Fs.write_bytes",), "Fs.write_bytes", "data"),
     ("Fs.append_text", "text"): (("Fs.write_bytes",), "Fs.write_bytes", "data"),
-    ("Net.post_json", "body"): (("Net.post", ANY_REQUEST), "Net.post", "body"),
+    ("Net.post_json", "body"): (("Net.post", "Net.post_form", ANY_REQUEST), "Net.post", "body"),
+    ("Net.post_form", "body"): (("Net.post", "Net.post_json", ANY_REQUEST), "Net.post", "body"),
 }
 
 

@@ -79,6 +79,11 @@ class Function:
         return self.title if self.module == "prelude" else f"{self.module}.{self.title}"
 
     @property
+    def call_params(self) -> list[Field]:
+        """Those that say what a call does. Rules, digests and logs do not see how often a request may be tried."""
+        return [p for p in self.params if p.name != "retries"] if self.module == "std.http" else self.params
+
+    @property
     def takes_self(self) -> bool:
         return bool(self.params) and self.params[0].name == "self"
 

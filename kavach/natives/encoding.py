@@ -33,3 +33,10 @@ def from_hex(text: str) -> bytes | None:
 @native("std.encoding.sha256")
 def sha256(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
+
+
+@native("std.encoding.hmac_sha256")
+def hmac_sha256(key: bytes, data: bytes) -> bytes:
+    import hmac
+
+    return hmac.digest(key, data, "sha256")

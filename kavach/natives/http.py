@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from kavach.data.bodies import MEDIA_TYPES, encoded
 from kavach.interp.errors import Panic
 from kavach.interp.values import Record, Value
 from kavach.natives.http_calls import Exchange
@@ -11,29 +12,36 @@ from kavach.net.http import USUAL_TIMEOUT_MS, Request
 
 
 @native("std.http.get", composite=True)
-def get(url: str, headers: dict[str, str]) -> Record:
-    return Exchange(Request("GET", url, headers, b""), USUAL_TIMEOUT_MS).perform("get", url, headers)
+def get(url: str, headers: dict[str, str], retries: int) -> Record:
+    return Exchange(Request("GET", url, headers, b""), USUAL_TIMEOUT_MS, retries).perform("get", url, headers)
 
 
 @native("std.http.post", composite=True)
-def post(url: str, body: bytes, headers: dict[str, str]) -> Record:
-    return Exchange(Request("POST", url, headers, body), USUAL_TIMEOUT_MS).perform("post", url, body, headers)
+def post(url: str, body: bytes, headers: dict[str, str], retries: int) -> Record:
+    return Exchange(Request("POST", url, headers, body), USUAL_TIMEOUT_MS, retries).perform("post", url, body, headers)
 
 
 @native("std.http.post_json", composite=True)
-def post_json(url: str, body: Value, headers: dict[str, str]) -> Record:
-    from kavach.data import codec, json_text
+def post_json(url: str, body: Value, headers: dict[str, str], retries: int) -> Record:
+    return _post_encoded("post_json", url, body, headers, retries)
 
-    typed = {} if "content-type" in [name.lower() for name in headers] else {"content-type": "application/json"}
-    sent = Request("POST", url, headers | typed, json_text.write(codec.encode(body)).encode())
-    return Exchange(sent, USUAL_TIMEOUT_MS).perform("post_json", url, body, headers)
+
+@native("std.http.post_form", composite=True)
+def post_form(url: str, body: dict[str, str], headers: dict[str, str], retries: int) -> Record:
+    return _post_encoded("post_form", url, body, headers, retries)
+
+
+def _post_encoded(name: str, url: str, body: Value, headers: dict[str, str], retries: int) -> Record:
+    typed = {} if "content-type" in map(str.lower, headers) else {"content-type": MEDIA_TYPES[name]}
+    sent = Request("POST", url, typed | headers, encoded(name, body))
+    return Exchange(sent, USUAL_TIMEOUT_MS, retries).perform(name, url, body, headers)
 
 
 @native("std.http.request", composite=True)
-def request(method: str, url: str, body: bytes, headers: dict[str, str], timeout: Record) -> Record:
+def request(method: str, url: str, body: bytes, headers: dict[str, str], timeout: Record, retries: int) -> Record:
     if timeout.get("ms") <= 0:
         raise Panic("the `timeout` of a request must be more than 0")
-    exchange = Exchange(Request(method.upper(), url, headers, body), timeout.get("ms"))
+    exchange = Exchange(Request(method.upper(), url, headers, body), timeout.get("ms"), retries)
     return exchange.perform("request", method, url, body, headers, timeout)
 
 

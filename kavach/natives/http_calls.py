@@ -5,7 +5,8 @@ before it is sent, and it can wait for a person like any other. The call before 
 response, marked as one to follow. A replay goes by that mark, so it follows just those that the first run did.
 """
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -25,10 +26,16 @@ _FOLLOWED = ":followed"  # the mark, among the headers. No server can send this 
 class Exchange:
     """One request of a program, up to the response that the program gets."""
 
-    def __init__(self, request: Request, timeout_ms: int) -> None:
+    def __init__(self, request: Request, timeout_ms: int, retries: int) -> None:
         self._request = request  # the one that was sent last, or is about to be
         self._left_ms = float(timeout_ms)  # waiting for a person takes none of it
+        self._began = 0.0  # the last try
         self._redirects = 0
+        self._retries = None
+        if retries:
+            from kavach.natives.http_retries import Retries
+
+            self._retries = Retries(request, retries)
 
     def perform(self, name: str, *arguments: Value) -> Record:
         """Makes it as a call of the function of `std.http` that has this name."""
@@ -41,22 +48,30 @@ class Exchange:
 
     def _call(self, function: Function, arguments: list[Value]) -> Call:
         call = Call("Net", function.name, function, arguments, function.result, function.error)
-        call.run = lambda: self._send(call)
+        call.run, call.detail = lambda: self._send(call), self
         return call
 
-    def _send(self, call: Call) -> Record:
+    def answer_by(self, rule: Callable[[Record], Record]) -> Record:
+        """For a test's fake, which gets each try. The waits between them are the same in every run."""
+        send = partial(rule, make("std.http.Request", *self._request))
+        return self._retries.run(send, lambda: 1.0) if self._retries else send()
+
+    def _try(self) -> Record:
+        """Each try has all of the time that the requests before a redirect have left."""
         from kavach.net.client import Client
 
-        client, method = current_machine().local(Client), self._request.method
-        stops_at_redirect = call.put_in_doubt is not None
+        self._began = monotonic()
+        sending = current_machine().local(Client).send(*self._request, max(1, round(self._left_ms)), BODY_LIMIT)
+        return awaited(sending, BODY_LIMIT)
+
+    def _send(self, call: Call) -> Record:
+        method, stops_at_redirect = self._request.method, call.put_in_doubt is not None
         while True:
-            began = monotonic()
-            sending = client.send(*self._request, max(1, round(self._left_ms)), BODY_LIMIT)
             try:
-                response = awaited(sending, BODY_LIMIT)
+                response = self._retries.run(self._try) if self._retries else self._try()
             except Failure as failure:
                 raise failure if stops_at_redirect or not self._redirects else _after_redirect(failure) from None
-            self._left_ms -= (monotonic() - began) * 1000
+            self._left_ms -= (monotonic() - self._began) * 1000
             if (request := self._next(response)) is None:
                 if self._request.method != method and response.get("status") >= 400:
                     may_have_happened()  # it was carried out, and only the page that tells of it is refused
@@ -112,7 +127,7 @@ class Exchange:
         function = last.function if request.method == self._request.method else _function("get")
         assert function is not None
         changed = {"url": request.url, "headers": last.argument("headers") if request.headers else {}}
-        return self._call(function, [changed.get(p.name, last.argument(p.name)) for p in function.params])
+        return self._call(function, [changed.get(p.name, last.argument(p.name)) for p in function.call_params])
 
 
 def awaited(sending: Coroutine[Any, Any, Response], limit: int) -> Record:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from kavach.data import codec, json_text
 from kavach.interp.effects import Call, Handler
 from kavach.interp.machine import make
 from kavach.interp.values import Record, Value
+from kavach.natives.http_calls import Exchange
 
 
 class Fake:
@@ -25,8 +25,7 @@ class Faked:
     def perform(self, call: Call) -> Value:
         if call.capability != "Net":
             return self._parent.perform(call)
-        body, headers = call.argument("body"), call.argument("headers") or {}
-        if call.method == "post_json":
-            body, headers = json_text.write(codec.encode(body)).encode(), {"content-type": "application/json"} | headers
-        method = call.argument("method") or ("POST" if call.method.startswith("post") else "GET")
-        return self._rule(make("std.http.Request", method.upper(), call.argument("url"), headers, body or b""))
+        if isinstance(call.detail, Exchange):
+            return call.detail.answer_by(self._rule)
+        url, headers = call.arguments  # of the web tool
+        return self._rule(make("std.http.Request", "GET", url, headers, b""))

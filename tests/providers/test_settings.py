@@ -6,8 +6,8 @@ import pytest
 
 from kavach.ai.messages import Message, Text, Thinking, ToolCall, ToolResult, assistant, user
 from kavach.ai.settings import BadSetting, Settings
-from kavach.ai.transport.retries import wait_asked
 from kavach.ai.validation import defaults_problem, model_text_problem, verify
+from kavach.net.waits import wait_asked
 from tests.ai.harness import TYPES
 from tests.providers.fakes.base import sse
 from tests.providers.harness import (

@@ -6,6 +6,7 @@ from typing import TypeVar
 from kavach.agents.gate.places import Place, read_path, read_url
 from kavach.check import tree
 from kavach.check.siblings import ANY_REQUEST, binds, instead_of, methods_bound, place_of
+from kavach.data.bodies import MEDIA_TYPES, encoded
 from kavach.interp.effects import Call
 from kavach.interp.equality import from_key
 from kavach.interp.errors import Panic
@@ -68,12 +69,10 @@ def argument(target: str, name: str, call: Call, place: Place | None) -> Value:
             return http_method(call)
         case "Net", "timeout" if given is None:
             return make("Duration", USUAL_TIMEOUT_MS)
-        case "Net", "body" if call.method != "post_json":
+        case "Net", "body" if call.method not in MEDIA_TYPES:
             return given or b""
         case "Net", "body" if target != call.name:
-            from kavach.data import codec, json_text
-
-            return json_text.write(codec.encode(given)).encode()
+            return encoded(call.method, given)
     return given
 
 

@@ -17,9 +17,10 @@ from typing import TypeVar
 
 from kavach.ai.messages import Fault
 from kavach.ai.settings import Settings
-from kavach.ai.transport.retries import LONGEST_WAIT, with_retries
+from kavach.ai.transport.retries import with_retries
 from kavach.interp import effects
 from kavach.interp.tasks import tasks
+from kavach.net.waits import LONGEST_WAIT
 
 T = TypeVar("T")
 
