@@ -41,6 +41,8 @@ class DryRun:
         if call.name == "Mcp.list":
             schema = make("Json.Object", {"type": make("Json.Text", "object")})
             return [make("std.mcp.Listed", "tool", "Stands for the server's tools.", schema)]
+        if call.function and call.function.qualified == "std.mail.send":
+            return "<dry-run@kavach.invalid>"
         match call.result.definition.qualified:
             case "std.http.Response":
                 return make("std.http.Response", 200, {}, b"{}")

@@ -26,6 +26,8 @@ from kavach.interp.printing import show_plainly
 from kavach.interp.running import task_folder
 from kavach.interp.values import ErrorValue, Record, Value
 
+# The bytes of its attachments are `secret` only so that they are not shown. A failed event keeps them for its retry.
+LETTER = "std.mail.Letter"
 _LONGEST_KEY = 8_192  # bytes; more is a file, which no message would quote whole
 _SHORTEST_SECRET = 4  # a shorter one is hidden from people, but in a result it is more likely chance than an echo
 _SHORTEST_CREDENTIAL = 8  # the same for a value that only the name of its header marks as secret
@@ -351,7 +353,7 @@ def declared_texts(pending: list[tuple[Value, bool]]) -> list[str]:
             found += _forms(value)
         elif isinstance(value, bytes) and secret and len(value) <= _LONGEST_KEY:
             found.append(value.decode(errors="surrogateescape"))
-        elif isinstance(value, Record):
+        elif isinstance(value, Record) and (secret or value.variant.owner.qualified != LETTER):
             found += _in_models_address(value)
             pending += [(item, secret or field.secret) for field, item in zip(value.variant.fields, value, strict=True)]
         elif isinstance(value, ErrorValue):
@@ -360,7 +362,7 @@ def declared_texts(pending: list[tuple[Value, bool]]) -> list[str]:
             pending += [(item, secret) for item in value.values()]
             for name, item in value.items() if secret else ():
                 found += in_header(name, item)[1:] if isinstance(name, str) and isinstance(item, str) else []
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, list | tuple) and not isinstance(value, Record):
             pending += [(item, secret) for item in value]
     return found
 

@@ -12,7 +12,7 @@ from kavach.check.evals import as_loop, taken_apart
 from kavach.check.failures import catching, common_error
 from kavach.check.names import resolve
 from kavach.check.passes import Build, check_body, pure
-from kavach.check.reach import Reach
+from kavach.check.reach import Reach, own_built_ins
 from kavach.check.rules import AgentRules
 from kavach.check.statements import initial_value
 from kavach.check.symbols import Constant, Dispatch, Function, Grant, file_grants
@@ -26,6 +26,7 @@ _STAND_INS = {
     "Ai": ("std.ai.Script", "std.ai.Fake", "std.ai.Hostile", "std.ai.Recorded"),
     "Net": ("std.http.Fake",),
     "Review": ("std.agents.Reviewer",),
+    "Smtp": ("std.mail.Fake",),
 }
 
 
@@ -157,7 +158,8 @@ class _Bodies:
         if function is self.main:
             self.program.main = body
             if function.uses is not None:
-                facts.allowed = function.uses + tuple(Grant(name) for name in BUILT_IN_CAPABILITIES)
+                own = own_built_ins(self.world)
+                facts.allowed = function.uses + tuple(Grant(name) for name in BUILT_IN_CAPABILITIES if name not in own)
                 unwritten = [Grant(p) for p in ("Fs.read", "Fs.write") if not any(g.covers(p) for g in function.uses)]
                 body.confined += tuple(unwritten) if file_grants(body.confined) else ()
             if function.params or function.type_params or function.result not in (UNIT, UNKNOWN, NEVER):
@@ -254,7 +256,7 @@ class _Bodies:
             if not wanted or "." in grant.name:
                 hint = (
                     "`with` takes `Ai`, `Net` after `use std.http`, `Review` after `use std.agents`, "
-                    "or the whole of a declared capability or an agent"
+                    "`Smtp` after `use std.mail`, or the whole of a declared capability or an agent"
                 )
                 self.world.error(f"`{grant.name}` cannot be replaced in a test", span, hint)
                 continue

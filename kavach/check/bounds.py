@@ -50,6 +50,7 @@ _WORDING = {
 _ONLY_IN_CODE = {
     "std.ai.Model": "a `Model` names where a key is sent",
     "std.mcp.McpServer": "an `McpServer` names a program to start and its sandbox",
+    "std.mail.MailServer": "a `MailServer` names where mail and a password are sent",
     "std.process.Sandbox": "a `Sandbox` says what a child process may do",
 }
 _MOST_TYPES = 20_000  # a generic type can hold ever larger forms of itself

@@ -13,6 +13,8 @@ REVIEW = "Review.value"  # `agents.review`. A bare `Review` is the name of a pro
 STORE = "store.own"  # reading and changing conversations and notes, which are written with their outcome
 TOOL = "tool.own"  # asking a person whether a tool may run
 
+SMTP = "Smtp"  # `mail.send`. A program's own capability may have this name too, and is treated in the same way
+
 
 class Journaled(Enum):
     """What an event's journal keeps of a call, and so what a replay does with it."""
@@ -59,6 +61,7 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
     ("Process", ""):       Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Mcp", ""):           Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Mcp", "list"):       Traits(_Y,        _Y,   _CALL,    _Y,        _N,     _Y,    _Y,  _Y),
+    (SMTP, ""):            Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Foreign", ""):       Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Approvals", ""):     Traits(_Y,        _N,   _NEVER,   _N,        _Y,     _N,    _N,  _N),
     (REVIEW, ""):          Traits(_Y,        _Y,   _CALL,    _Y,        _Y,     _Y,    _Y,  _N),
@@ -77,7 +80,7 @@ _DECLARED =                Traits(_Y,        _Y,   _CALL,    _N,        _N,     
 RESERVED_NAMES = {name.partition(".")[0]: row for (name, of), row in _TABLE.items() if name[0].isupper() and not of}
 BUILT_IN_CAPABILITIES = [name for name, row in RESERVED_NAMES.items() if row.needs_permission]
 """Those that a `uses` or a `can` may name."""
-DECLARABLE = ("Review",)
+DECLARABLE = ("Review", SMTP)
 """Of those, the ones whose name a program may take for a capability or an agent of its own, which then comes first."""
 
 

@@ -75,10 +75,10 @@ def _call_static(c: Context, node: ast.Call, static: Static, expected: Type | No
             return construction.construct(c, node, static, expected)
         case Provided():
             return construction.provided(c, node, static)
-        case Definition(kind=Kind.RECORD):
-            return construction.construct(c, node, static.variants[0], expected)
         case Definition() if makers := [f for f in c.world.methods.get(static, {}).get("new", ()) if f.in_library]:
             return _call_overloaded(c, node, makers, [], expected)
+        case Definition(kind=Kind.RECORD):
+            return construction.construct(c, node, static.variants[0], expected)
         case Definition(kind=Kind.SET):
             c.error("`Set` cannot be called", node.callee.span, "write `Set.of(…)`")
             return _give_up(c, node)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.hints import listed
+from kavach.check.reach import own_built_ins
 from kavach.check.symbols import Agent, Dispatch, Function, Grant
 from kavach.check.world import SEND, START, Facts, Use, World
 from kavach.syntax.diagnostic import Note
@@ -50,6 +51,7 @@ def check_capabilities(world: World) -> None:
 class _Graph:
     def __init__(self, world: World) -> None:
         self.world = world
+        self.built_in = set(BUILT_IN_CAPABILITIES) - own_built_ins(world).keys()
         self.parts = {"Fs": ["Fs.read", "Fs.write"]}
         for owner, methods in world.methods.items():
             if owner in world.agents or any(m.dispatch is Dispatch.CAPABILITY for m, *_ in methods.values()):
@@ -90,7 +92,7 @@ class _Graph:
 
     def _passes_on(self, function: Function, need: str) -> bool:
         if function.dispatch is Dispatch.HANDLER:  # the rest was given to the agent when it started
-            return need.partition(".")[0] in BUILT_IN_CAPABILITIES
+            return need.partition(".")[0] in self.built_in
         return function in self.inferred or need in _AGENT_WORK or function.name == "main"
 
     def needs(self, target: Function | str) -> list[str]:

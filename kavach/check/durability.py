@@ -2,7 +2,7 @@
 
 from kavach.check.bounds import why_not
 from kavach.check.children import check_children
-from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name
+from kavach.check.reach import Reach, built_in_of, call_name
 from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import ERROR, NEVER, UNIT, Definition, Type
 from kavach.check.world import World
@@ -12,7 +12,7 @@ from kavach.syntax.source import Span
 
 def check_durability(world: World, reach: Reach) -> None:
     program = world.program
-    _refuse_two_reviews(world, reach)
+    _refuse_two_meanings(world, reach)
     if not program.agents:
         return
     for module in world.modules.values():
@@ -29,13 +29,14 @@ def check_durability(world: World, reach: Reach) -> None:
     _warn_of_unmarked_keys(world, reach)
 
 
-def _refuse_two_reviews(world: World, reach: Reach) -> None:
-    """`can Review` and a rule on `Review` must mean one thing."""
-    review = world.program.library_functions.get(REVIEW_FUNCTION)
-    for use in [use for facts in world.facts for use in facts.uses if use.target is review] if reach.own_review else ():
-        assert reach.own_review is not None and reach.own_review.span is not None
-        message = "`agents.review` needs the built-in `Review`, and this program declares its own"
-        world.error(message, use.span, Note("give this another name", reach.own_review.span))
+def _refuse_two_meanings(world: World, reach: Reach) -> None:
+    """`can Review` and a rule on `Review` must mean one thing, and so for each name that a program may take."""
+    for use in [use for facts in world.facts for use in facts.uses] if reach.own else ():
+        if isinstance(use.target, Function) and (own := reach.own.get(built_in_of(use.target))):
+            assert own.span is not None
+            called = use.target.qualified.removeprefix("std.")
+            message = f"`{called}` needs the built-in `{own.name}`, and this program declares its own"
+            world.error(message, use.span, Note("give this another name", own.span))
 
 
 def _unstorable(world: World, agent: Agent) -> list[Diagnostic]:

@@ -16,6 +16,7 @@ _MODULE_OF = {
     "Clock": "std.time",
     "Random": "std.random",
     "Mcp": "std.mcp",
+    "Smtp": "std.mail",
 }
 _TAKE_A_SANDBOX = ("std.mcp", "std.workspace")
 _AI_TYPES_FILE = "ai.kav"

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from kavach.check import tree
-from kavach.check.built_in import traits_of
+from kavach.check.built_in import DECLARABLE, traits_of
 from kavach.check.siblings import binds
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import Definition, Kind
@@ -41,8 +41,15 @@ def _declared(world: World) -> list[Definition]:
     return [each for module in world.modules.values() for each in module.own.values() if isinstance(each, Definition)]
 
 
-def _is_own_review(definition: Definition) -> bool:
-    return definition.name == "Review" and definition.kind in (Kind.CAPABILITY, Kind.AGENT)
+def own_built_ins(world: World) -> dict[str, Definition]:
+    """The program's capabilities and agents that have taken the name of a built-in capability."""
+    taken = [each for each in _declared(world) if each.name in DECLARABLE]
+    return {each.name: each for each in taken if each.kind in (Kind.CAPABILITY, Kind.AGENT)}
+
+
+def built_in_of(function: Function) -> str:
+    """The name of the built-in capability whose call this is, with no part; or else an empty one."""
+    return (capability_of(function) or "").partition(".")[0] if function.dispatch is Dispatch.NATIVE else ""
 
 
 class Reach:
@@ -50,9 +57,9 @@ class Reach:
         self._world = world
         self._uses = {facts.owner: facts.uses for facts in world.facts}
         self.gated = [f for f, _, _ in world.functions if capability_of(f)] + list(world.as_capability.values())
-        self.own_review = next(filter(_is_own_review, _declared(world)), None)  # a capability or an agent
-        if self.own_review:
-            self.gated = [f for f in self.gated if f.qualified != REVIEW_FUNCTION]
+        self.own = own_built_ins(world)
+        if self.own:
+            self.gated = [f for f in self.gated if built_in_of(f) not in self.own]
 
     def uses_from(self, start: Function) -> list[Use]:
         """One use of each function that `start` can come to call. An implementation of a capability is not followed."""

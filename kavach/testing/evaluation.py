@@ -9,11 +9,12 @@ from math import ceil
 from time import monotonic
 from typing import NamedTuple
 
-from kavach.agents.context import AgentContext, Supplied
+from kavach.agents.context import AgentContext, Supplied, is_declared
 from kavach.agents.masking import ErrorMasks
 from kavach.ai.judging import VERDICT
 from kavach.ai.messages import Fault, Request
 from kavach.ai.spending import Spending
+from kavach.check.built_in import SMTP
 from kavach.check.tree import Eval
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
@@ -23,6 +24,7 @@ from kavach.interp.printing import show, show_plainly
 from kavach.interp.running import current
 from kavach.interp.values import Record, Value
 from kavach.natives.http_fake import Faked
+from kavach.natives.mail.fake import FakedMail, FakeMail
 from kavach.natives.tasks import parallel_map
 from kavach.natives.term_bars import Screen
 from kavach.project.launch import Launch
@@ -83,6 +85,9 @@ class _Tally:
         if call.capability in ("Net", "Mcp") and not getattr(call.detail, "is_local", False):
             advice = "give the eval `with Net = http.Fake(request => …)`, or a local MCP server"
             self.stopped = AssertionFailed(f"nothing fakes this call of `{call.name}`", hint=advice)
+            raise self.stopped
+        if call.capability == SMTP and not is_declared(call):
+            self.stopped = AssertionFailed("nothing fakes this mail", hint="give the eval `with Smtp = mail.Fake()`")
             raise self.stopped
         if call.meter is None:
             return self._parent.perform(call)
@@ -146,8 +151,10 @@ class _Round:
         for name, body in self._evaluation.implementations:
             if name == "Net":
                 current().handler = context.outside = Faked(context.outside, machine.evaluate(body))
+            elif isinstance(value := machine.evaluate(body), FakeMail):
+                current().handler = context.outside = FakedMail(context.outside, value)
             else:
-                context.supplied[name] = machine.evaluate(body)
+                context.supplied[name] = value
         cases = machine.evaluate(self._evaluation.cases)
         if not cases or cases[MOST_CASES:]:
             raise Panic(f"it has more than the limit of {MOST_CASES:,} cases" if cases else "it has no cases")

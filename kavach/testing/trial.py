@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kavach.agents.context import AgentContext, Supplied
+from kavach.agents.context import AgentContext, Supplied, is_declared
 from kavach.check.tree import Test
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
@@ -12,6 +12,7 @@ from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
 from kavach.natives.ai.functions import Recorded
+from kavach.natives.mail.fake import FakedMail, FakeMail
 from kavach.project.launch import Launch
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HOW_TO_FAKE = {
     "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
     "Net": ("HTTP request", "give the test `with Net = http.Fake(request => …)`, after `use std.http`"),
+    "Smtp": ("mail", "give the test `with Smtp = mail.Fake()`"),
     "Mcp": ("MCP server, which is on another machine", "give the code a local server, or tools of the test's own"),
 }
 
@@ -33,7 +35,7 @@ class _Offline:
         self.stopped: Panic | None = None
 
     def perform(self, call: Call) -> Value:
-        if call.capability not in _HOW_TO_FAKE or getattr(call.detail, "is_local", False):
+        if call.capability not in _HOW_TO_FAKE or is_declared(call) or getattr(call.detail, "is_local", False):
             return self._parent.perform(call)
         what, how = _HOW_TO_FAKE[call.capability]
         panic = AssertionFailed(f"nothing fakes this {what}", hint=how)
@@ -75,6 +77,8 @@ def run_test(
                 from kavach.natives.http_fake import Faked
 
                 current().handler = context.outside = Faked(context.outside, value)
+            elif isinstance(value, FakeMail):
+                current().handler = context.outside = FakedMail(context.outside, value)
             else:
                 context.supplied[name] = value
         machine.evaluate(test.body)

@@ -18,7 +18,7 @@ NOT_PURE = {
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
 }
 # Tasks, cells and channels have state, and the steps of a script show nothing until a test plays them.
-OF_HANDLES = ("state.kav", "prelude/tasks.kav", "ai/testing.kav", "http/testing.kav")
+OF_HANDLES = ("state.kav", "prelude/tasks.kav", "ai/testing.kav", "http/testing.kav", "mail/testing.kav")
 OF_A_RUN = {"partials", "wait", "cancel", "events", "steer", "answer", "is_done", "current"}  # need one under way
 
 

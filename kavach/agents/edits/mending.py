@@ -16,6 +16,7 @@ from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import Case, Change, Charge, Entry, EventRow, Key, Remove
 from kavach.check import tree
+from kavach.check.built_in import BUILT_IN_CAPABILITIES
 from kavach.check.symbols import Agent
 from kavach.check.types import Type
 
@@ -158,7 +159,9 @@ class Mending:
     def _gone_methods(self, name: str) -> list[str]:
         """That method, or all those of that capability, if the program no longer has it."""
         capabilities = {method.partition(".")[0] for method in self._declared}
-        if name in self._declared | capabilities or unrecorded.is_built_in(name):
+        first = name.partition(".")[0]
+        was_declared = any(method.partition(".")[0] == first for method in self._before.methods)
+        if name in self._declared | capabilities or (first in BUILT_IN_CAPABILITIES and not was_declared):
             return []
         known = [*self._before.methods, *[tally.method for tally in self._before.tallies]]
         known += [case.name for case in self._find(Case)] + [name] * bool(self._find(Entry, name=name))

@@ -16,7 +16,7 @@ from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import MOST_DEPTH, holds_secret
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import Change, Charge, Entry, EventRow, Update
-from kavach.check.built_in import BUILT_IN_CAPABILITIES
+from kavach.check.built_in import BUILT_IN_CAPABILITIES, DECLARABLE
 from kavach.check.symbols import Agent, Function
 from kavach.check.written import renames
 from kavach.data import json_text
@@ -48,7 +48,8 @@ def inferred(find: Find, name: str) -> Declaration:
 
 
 def is_built_in(method: str) -> bool:
-    return method.partition(".")[0] in BUILT_IN_CAPABILITIES
+    """A name that a program may take for its own is not, since a store that recorded no program is older than those."""
+    return (name := method.partition(".")[0]) in BUILT_IN_CAPABILITIES and name not in DECLARABLE
 
 
 def arguments_shown(row: EventRow) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from kavach.agents.masking import declared_texts
+from kavach.agents.masking import LETTER, declared_texts
 from kavach.check.types import UNIT, Definition, Field, Kind, Type
 from kavach.check.written import renames
 from kavach.data import codec, json_text
@@ -99,6 +99,8 @@ def holds_secret(field: Field) -> bool:
 def _has_secret_field(type: Type) -> bool:
     pending, seen = [type], set()
     for each in pending:
+        if each.definition.qualified == LETTER:
+            continue
         fields = [] if each.definition in seen else [f for v in each.definition.variants for f in v.fields]
         if any(field.secret and not field.only_if_set for field in fields):
             return True

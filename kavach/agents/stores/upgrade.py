@@ -21,7 +21,7 @@ from kavach.agents.stores.rows import (
     EventRow,
     Setting,
 )
-from kavach.check.built_in import RESERVED_NAMES
+from kavach.check.built_in import DECLARABLE, RESERVED_NAMES
 
 _TEXT, _NUMBER = "text NOT NULL DEFAULT ''", "bigint NOT NULL DEFAULT 0"
 _ADDED = {
@@ -126,7 +126,7 @@ def _cases(row: EventRow, entries: list[Entry], requests: list[ApprovalRow], ide
 
 def _is_unknown(entry: Entry) -> bool:
     """Whether it is a declared method's call that failed with `Unknown`."""
-    is_declared = entry.name[0].isupper() and entry.name.partition(".")[0] not in RESERVED_NAMES
+    is_declared = entry.name[0].isupper() and entry.name.partition(".")[0] not in RESERVED_NAMES.keys() - DECLARABLE
     return is_declared and not entry.has_succeeded and bool(re.search(r'"error":\{?"Unknown"', entry.outcome or ""))
 
 

@@ -1,0 +1,1 @@
+"""`std.mail`: reading messages, sending them, and fetching them from a mailbox."""

@@ -1,0 +1,72 @@
+"""The natives of `std.mail`."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+
+from kavach.ai.attachments import media_type
+from kavach.extras import needs_extra
+from kavach.interp.errors import Failure, Panic
+from kavach.interp.machine import current_machine, make
+from kavach.interp.values import Record, Value
+from kavach.natives.mail import sending
+from kavach.natives.mail.fake import FakeMail, Outboxes
+from kavach.natives.mail.files import file
+from kavach.natives.mail.problems import Unreadable
+from kavach.natives.mail.records import attachment_of, letter_of
+from kavach.natives.mail.servers import BadAddress, server_at
+from kavach.natives.registry import native
+
+native("std.mail.send", composite=True)(sending.send)
+
+
+def has_the_extra() -> bool:
+    return all(map(find_spec, ("asn1crypto", "imapclient", "inscriptis", "webencodings")))
+
+
+@native("std.mail.parse")
+def parse(data: bytes) -> Record:
+    if not has_the_extra():
+        raise Panic(needs_extra("`mail.parse`", "mail"))
+    from kavach.natives.mail.reading import read
+
+    try:
+        return letter_of(read(data))
+    except Unreadable as why:
+        raise Failure(make(f"std.mail.LetterError.{type(why).__name__}", str(why))) from None
+
+
+@native("std.mail.Letter.documents")
+def documents(letter: Record) -> list[Record]:
+    return [each for each in letter.get("attachments") if media_type(each.get("data"))]
+
+
+@native("std.mail.attachment")
+def attachment(name: str, data: bytes, media_type: str) -> Record:
+    return attachment_of(file(name, data, media_type))
+
+
+@native("std.mail.content")
+def content(attachment: Record) -> Value:
+    return attachment.get("data")
+
+
+@native("std.mail.MailServer.new")
+def new_server(url: str, sender: str) -> Record:
+    try:
+        address = server_at(url, "smtp").address
+    except BadAddress:
+        address = ""  # `send` says what is wrong
+    return make("std.mail.MailServer", address, sender, url)
+
+
+@native("std.mail.Fake.new")
+def fake(rule: Callable[[Record], None] | None) -> Value:
+    return FakeMail(rule)
+
+
+@native("std.mail.sent")
+def sent() -> list[Record]:
+    faked = current_machine().local(Outboxes)
+    if not faked:
+        raise Panic("only a test has `mail.sent`", hint="give the test `with Smtp = mail.Fake()`")
+    return list(faked[-1])
