@@ -8,6 +8,7 @@ from typing import Any
 from kavach.agents.settings import Settings, settings_of, written_settings
 from kavach.agents.wording import one_line
 from kavach.authoring.explain_children import children_rows
+from kavach.authoring.explain_handlers import handler_rows
 from kavach.authoring.model_calls import made_by_tools, unread
 from kavach.check.built_in import traits_of
 from kavach.check.reach import REVIEW_FUNCTION, call_name, capability_of, is_bound, is_under
@@ -71,6 +72,7 @@ class _Page:
             key = "".join(f" {word} {' '.join(b.value.span.text.split())}" for word, b in clauses.items() if b)
             yield ""
             yield f"  on {name}{_listed(handler.params[1:])}{key}"
+            yield from _rows(handler_rows(self._program, agent, handler), "    ")
             calls = sorted({call_name(call): call for call in map(self._as_gated, self._rules.reach[name])}.items())
             by_model = {call_name(self._as_gated(call)) for call in made_by_tools(self._program, agent, handler)}
             for title, call in calls:
@@ -101,8 +103,12 @@ class _Page:
             yield "model", self._model()
         if any(limit.measure in ("tokens", "cost") for limit in self._rules.limits):
             yield "", f"a request in flight {_UNDER_WAY[settings.under_way]}"
+        for state in agent.states.values():
+            yield "state", f"{state.name}: [{state.key}: {state.value}]"
         shared = settings.shared_as and f"the cluster's store `{settings.shared_as}`"
         parts = {"limit totals": settings.state or shared, "events": settings.journal, "requests": settings.journal}
+        if agent.states:
+            parts["state"] = settings.journal
         if any(history.key for history in self._rules.histories):
             parts["histories with `by`"] = settings.state or shared
         if kept := [part for part, is_kept in parts.items() if is_kept]:

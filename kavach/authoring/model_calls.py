@@ -13,17 +13,22 @@ _SET_BY_WORKSPACE = {"root", "before", "program", "folder", "timeout", "sandbox"
 
 def made_by_tools(program: tree.Program, agent: Agent, handler: Function) -> list[Function]:
     """The handler's calls that a tool can come to make. If a tool runs a function that is not named there, all."""
-    calls = program.rules[agent].reach[handler.name]
+    calls, nodes = program.rules[agent].reach[handler.name], run_by_tools(program, handler)
+    if nodes is None:
+        return calls
+    named = {node.function for node in nodes if isinstance(node, tree.Call | tree.FunctionValue)}
+    return [call for call in calls if call in named]
+
+
+def run_by_tools(program: tree.Program, handler: Function) -> set[tree.Node] | None:
+    """All the code that the handler's tools can come to run. None if one runs a function that is not named there."""
     makers = [
         node
-        for node in _reached(program, [program.bodies[handler]])
+        for node in reached(program, [program.bodies[handler]])
         if isinstance(node, tree.Call) and node.function.qualified in _TAKING_CODE
     ]
     code = [arg for maker in makers for arg in maker.args if arg.type.kind is Kind.FUNCTION]
-    if not all(map(_is_written_out, code)):
-        return calls
-    named = {node.function for node in _reached(program, code) if isinstance(node, tree.Call | tree.FunctionValue)}
-    return [call for call in calls if call in named]
+    return set(reached(program, code)) if all(map(_is_written_out, code)) else None
 
 
 def unread(rules: tree.Rules, agent: Agent, call: Function) -> list[str]:
@@ -46,7 +51,7 @@ def _is_written_out(code: tree.Expr) -> bool:
     return isinstance(code, tree.FunctionValue)
 
 
-def _reached(program: tree.Program, starts: Iterable[tree.Node]) -> Iterator[tree.Node]:
+def reached(program: tree.Program, starts: Iterable[tree.Node]) -> Iterator[tree.Node]:
     """All the code that these can come to run, apart from other agents and the implementations of capabilities."""
     pending = list(starts)
     seen: set[Function] = set()

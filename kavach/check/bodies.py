@@ -15,7 +15,7 @@ from kavach.check.passes import Build, check_body, pure
 from kavach.check.reach import Reach, own_built_ins
 from kavach.check.rules import AgentRules
 from kavach.check.statements import initial_value
-from kavach.check.symbols import Constant, Dispatch, Function, Grant, file_grants
+from kavach.check.symbols import Agent, Constant, Dispatch, Function, Grant, file_grants
 from kavach.check.tools import add_requirements
 from kavach.check.types import BOOL, ERROR, NEVER, UNIT, UNKNOWN, Definition, Field, Kind, Variant, is_library
 from kavach.check.world import Facts, Module, Site, World
@@ -83,8 +83,20 @@ class _Bodies:
                 self.evaluation(evaluation, Site(module))
         for module in sorted(world.modules.values(), key=lambda m: m is self.entry):
             self.statements(module)
+        for agent in self.program.agents:
+            self.states_and_turns(agent)
         check_durability(world, reach)
         add_requirements(world.tools, self.program)
+
+    def states_and_turns(self, agent: Agent) -> None:
+        if agent.states:
+            from kavach.check.states import check_states
+
+            check_states(self.world, agent)
+        if self.program.rules[agent].turns:
+            from kavach.check.turns import check_turns
+
+            check_turns(self.world, agent)
 
     def is_tested(self, module: Module) -> bool:
         return module is self.entry or not is_library(module.name)

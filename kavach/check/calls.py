@@ -12,7 +12,7 @@ from kavach.check.members import field_of, methods_of, no_member, receiver
 from kavach.check.names import Overloads, Provided, Static, as_value, resolve
 from kavach.check.places import check_place
 from kavach.check.retries import check_retries
-from kavach.check.symbols import Function, State
+from kavach.check.symbols import Function
 from kavach.check.tools import tool_of
 from kavach.check.types import ERROR, STRING, UNKNOWN, Definition, Kind, Type, Variant, built_in, substitute
 from kavach.syntax import ast
@@ -27,9 +27,6 @@ def _call(c: Context, node: ast.Call, expected: Type | None) -> tree.Expr:
         return _history(c, node, callee)
     if static := resolve(c, callee):
         return _call_static(c, node, static, expected)
-    if c.states and isinstance(callee, ast.Member) and isinstance(state := resolve(c, callee.target), State):
-        target = tree.LoadState(callee.target.span, Type(c.library_type("State"), (state.key, state.value)), state)
-        return _call_method(c, node, callee.name, target, expected)
     if isinstance(callee, ast.Member):
         return receiver(c, callee, lambda target: _call_method(c, node, callee.name, target, expected))
     return _call_value(c, node, c.infer(callee))
@@ -37,7 +34,7 @@ def _call(c: Context, node: ast.Call, expected: Type | None) -> tree.Expr:
 
 def _is_declared(c: Context, name: str) -> bool:
     is_field = c.record is not None and any(field.name == name for field in c.record.fields)
-    return bool(is_field or c.find_local(name) or c.world.lookup(c.site.module, name) or name in c.site.module.broken)
+    return bool(is_field or c.find_local(name) or c.lookup(name) or name in c.site.module.broken)
 
 
 def _history(c: Context, node: ast.Call, word: ast.Variable) -> tree.Expr:

@@ -19,7 +19,7 @@ from kavach.check.mismatch import mismatch
 from kavach.check.solver import WHOLE, Solver
 from kavach.check.symbols import Constant, Dispatch, Function, State
 from kavach.check.types import DECIMAL, FLOAT, INT, UNIT, UNKNOWN, Definition, Kind, Type, Variant
-from kavach.check.world import Demand, Facts, Reporter, Site, Use, World
+from kavach.check.world import Demand, Facts, Reporter, Site, Symbol, Use, World
 from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
@@ -100,6 +100,7 @@ class Context(Reporter):
         self.record: Variant | None = None  # in an invariant, whose fields are names
         self.supplied: list[str] = []  # in a test, the capabilities that it implements
         self.states: dict[str, State] = {}  # in an agent, its own
+        self.must_be_pure = ""  # what the code in hand is, if it must be
         self.labels = 0
 
     def infer(self, node: ast.Node, expected: Type | None = None) -> tree.Expr:
@@ -273,6 +274,10 @@ class Context(Reporter):
             if outer in self.bound_values:
                 self.bound_values[inner] = self.bound_values[outer]
         return frame.captured.get(name)
+
+    def lookup(self, name: str) -> Symbol | State | None:
+        """What a name means where no variable has it."""
+        return self.states.get(name) or self.world.lookup(self.site.module, name)
 
     def local_names(self) -> Iterator[str]:
         return (local.name for local in self.locals_in_scope())

@@ -5,7 +5,16 @@ from collections.abc import Callable
 from kavach.check import hints, models, tree
 from kavach.check.context import Context, rule
 from kavach.check.history_items import field_hint
-from kavach.check.names import SUBJECT, as_value, report_private, resolve, variant_hint
+from kavach.check.names import (
+    SUBJECT,
+    as_value,
+    report_private,
+    resolve,
+    state_hint,
+    state_methods,
+    state_named,
+    variant_hint,
+)
 from kavach.check.symbols import Function
 from kavach.check.types import INT, STRING, UNIT, UNKNOWN, Field, Kind, Type, optional
 from kavach.check.world import Module
@@ -37,7 +46,7 @@ def receiver(c: Context, node: ast.Member, step: Step) -> tree.Expr:
 
 def _in_chain(c: Context, node: ast.Expr, step: Step) -> tree.Expr:
     """After a `?.`, the rest of the chain is skipped too."""
-    target = c.infer(node)
+    target = (c.states and state_named(c, node)) or c.infer(node)
     if isinstance(target, tree.IfPresent) and isinstance(node, ast.Member | ast.Call | ast.Index):
         return _if_present(c, target.value, target.local, step(target.then))
     return step(target)
@@ -111,6 +120,8 @@ def no_member(c: Context, target: tree.Expr, type: Type, name: ast.Name, what: s
         if any(method.changes_self for method in methods_of(c, c.solver.present(type), name.text)):
             hint = f"copy it with `let value = {code} ?? …`, change that, and assign it back"
         c.error(f"this `{c.show(type)}` may be `none`", target.span, hint)
+    elif isinstance(target, tree.LoadState):
+        c.error(f"the state `{code}` has no {what} `{name.text}`", name.span, state_methods(code))
     elif not report_private(c, type.definition, name):
         c.error(f"`{c.show(type)}` has no {what} `{name.text}`", name.span, _member_hint(c, code, type, name.text))
 
@@ -121,6 +132,10 @@ def _member_hint(c: Context, code: str, type: Type, name: str) -> str | None:
     module = c.world.lookup(c.site.module, code)
     if isinstance(module, Module) and name in module.own:
         return f"the variable `{code}` hides the module of that name: rename it"
+    if code in c.states:
+        return f"the variable `{code}` hides the state of that name: rename it"
+    if hint := state_hint(c, name, definition):
+        return hint
     if definition in c.world.history_items:
         return field_hint(c, definition, name)
     if definition.qualified == "Json":
@@ -153,6 +168,11 @@ def _item(c: Context, target: tree.Expr, node: ast.Index) -> tree.Expr:
     if type.kind is Kind.MAP:
         return tree.Index(node.span, optional(type.args[1]), target, c.check(node.index, type.args[0]))
     index = c.infer(node.index)
+    if isinstance(target, tree.LoadState):
+        written = hints.short(index.span.text)
+        hint = f"write `{code}.get({written})`, `{code}.set({written}, …)` or `{code}.update({written}, old => …)`"
+        c.error(f"the state `{code}` cannot be indexed", node.span, hint)
+        return c.invalid(node.span)
     if c.solver.head(index.type).kind is Kind.RANGE:
         hint = "use `skip` and `take`" if type.kind is Kind.LIST else "use `slice(start, end)`"
         c.error("an index cannot be a range", index.span, hint)

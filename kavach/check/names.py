@@ -38,7 +38,7 @@ def resolve(c: Context, node: ast.Expr) -> Static | None:
         if local or (c.record and any(f.name == node.name for f in c.record.fields)):
             c.world.means(node.span, local)
             return None
-        symbol = c.states.get(node.name) or c.world.lookup(c.site.module, node.name)
+        symbol = c.lookup(node.name)
         c.world.means(node.span, symbol)
         return symbol or _unknown(c, node)
     if isinstance(node, ast.Member) and not node.optional:
@@ -85,7 +85,8 @@ def _of_type(c: Context, owner: Definition, name: ast.Name) -> Static:
         return Provided(owner, name.text)
     if not report_private(c, owner, name):
         known = [v.name for v in variants]
-        hint = hints.did_you_mean(name.text, [*known, *provided, *c.world.methods.get(owner, ())])
+        hint = state_hint(c, name.text, owner)
+        hint = hint or hints.did_you_mean(name.text, [*known, *provided, *c.world.methods.get(owner, ())])
         if owner.kind is Kind.RECORD and name.text == "new":
             hint = f"write `{owner.name}(…)` with named fields"
         what = "variant" if variants and name.text[0].isupper() else "function"
@@ -117,10 +118,37 @@ def variant_hint(c: Context, name: str) -> str | None:
     return f"a variant is written with its type: {hints.listed(spellings, 'or')}" if found else None
 
 
+def state_hint(c: Context, name: str, owner: Definition | None = None) -> str | None:
+    """For the name of a state, outside its agent."""
+    for agent in c.world.agents.values():
+        if name in agent.states and owner in (None, agent.definition):
+            if c.states is agent.states:
+                return f"a state is used by its name alone: `{name}.get(key)`"
+            return f"only the handlers of agent `{agent.name}` can use its state `{name}`: pass on what they read"
+    return None
+
+
+def state_methods(name: str) -> str:
+    return f"a state has `{name}.get(key)`, `set(key, value)`, `remove(key)`, `update(key, old => …)` and `keys()`"
+
+
+def state_named(c: Context, node: ast.Expr) -> tree.Expr | None:
+    """The state that `node` names, for what follows it to look into."""
+    if not (isinstance(node, ast.Variable) and node.name in c.states and isinstance(state := resolve(c, node), State)):
+        return None
+    if c.must_be_pure:
+        hint = "read it in the handler's body"
+        if not c.in_handler and c.must_be_pure not in ("`once by`", "`in turn by`"):
+            hint += "; a rule can count calls with `sum` or `count`, and look back with `earlier(…)`"
+        c.error(f"{c.must_be_pure} must be pure, so it cannot use the state `{state.name}`", node.span, hint)
+        return c.invalid(node.span)
+    return tree.LoadState(node.span, Type(c.library_type("State"), (state.key, state.value)), state)
+
+
 def _unknown(c: Context, node: ast.Variable) -> Literal["reported"]:
     name = node.name
     if c.world.index:
-        c.world.index.scopes[node.span] = [*c.locals_in_scope(), *(c.record.fields if c.record else ())]
+        c.world.index.scopes[node.span] = [*c.locals_in_scope(), *(c.record.fields if c.record else c.states.values())]
     if refusal := left_out(name):
         c.error(refusal[0], node.span, refusal[1])
     elif name not in c.site.module.broken:
@@ -138,11 +166,14 @@ def _hint_for(c: Context, name: str) -> str | None:
             match statement:
                 case ast.Let(mutable=True, target=ast.NamePattern(name=declared)) if declared == name:
                     return "a top-level `let` is seen only by the statements after it: pass it as an argument"
+    if name in ("self", "this", "state") and c.states:
+        return f"a state is used by its name alone: `{next(iter(c.states))}.get(key)`"
     return (
-        variant_hint(c, name)
+        state_hint(c, name)
+        or variant_hint(c, name)
         or hints.FOR_VALUE.get(name)
         or missing_use(c.world, name)
-        or hints.did_you_mean(name, [*c.local_names(), *c.world.names_in(c.site.module)])
+        or hints.did_you_mean(name, [*c.local_names(), *c.states, *c.world.names_in(c.site.module)])
     )
 
 
@@ -200,7 +231,7 @@ def as_value(c: Context, static: Static, node: ast.Expr, expected: Type | None) 
             )
             c.error(f"`{written}` is a type, not a value", span, f"to make one, write `{how}`")
         case State():
-            c.error(f"`{written}` is a state, not a value", span)
+            c.error(f"`{written}` is a state, not a value", span, state_methods(written))
         case Module():
             c.error(f"`{written}` is a module, not a value", span, f"name something in it: `{written}.…`")
     return c.invalid(span)

@@ -25,14 +25,14 @@ Build = Callable[[Context], tree.Body]
 @contextmanager
 def pure(c: Context, what: str, hint: str | None = None) -> Iterator[None]:
     """Code in here may not fail, leave, or use any capability. `hint` is for code that uses one."""
-    frame, uses = c.frame, c.facts.uses
+    frame, uses, around = c.frame, c.facts.uses, c.must_be_pure
     outer = frame.title, frame.result, frame.error, frame.signature
     frame.title, frame.result, frame.error, frame.signature = what, NEVER, NEVER, None
-    c.facts.uses = []
+    c.facts.uses, c.must_be_pure = [], what
     c.facts.pure.append((what, hint, c.facts.uses))
     yield
     frame.title, frame.result, frame.error, frame.signature = outer
-    c.facts.uses = uses
+    c.facts.uses, c.must_be_pure = uses, around
 
 
 def check_body(

@@ -66,6 +66,8 @@ class AgentRules:
 
             note_reads(self, ruling)
             warn_of_misses(self, ruling)
+        for state in self.agent.states.values():
+            self.unless_kept("journal", f"the state `{state.name}`", state.span)
         for written in node.handlers:
             handler = self.agent.handlers[written.name.text]
             if written.once_by is not None:
@@ -86,7 +88,7 @@ class AgentRules:
         params = self.agent.params + handler.params[1:]
         text = self.formula("a schedule", cron, params, STRING).value
         name = self.formula("a schedule's zone", zone, params, STRING).value if zone else None
-        if schedule := schedule_of(self.world, handler, text, name):
+        if schedule := schedule_of(self.world, self.rules, handler, text, name):
             self.rules.schedules[handler] = schedule
 
     def once(self, handler: Function, key: ast.Expr, within: ast.Expr | None) -> None:

@@ -9,7 +9,6 @@ from kavach.check.symbols import Function
 from kavach.check.types import UNKNOWN
 from kavach.check.world import World
 from kavach.check.zones import is_zone, zone_hint
-from kavach.syntax.source import Span
 
 _FIELDS = {
     "minute": "a minute is 0 to 59",
@@ -32,18 +31,34 @@ _LONGEST = 500  # characters
 _SOME_DAY = datetime(2001, 1, 1)  # `cronsim` looks 50 years on, and the calendar repeats within 28
 
 
-def schedule_of(world: World, handler: Function, cron: tree.Expr, zone: tree.Expr | None) -> tree.Schedule | None:
+def schedule_of(
+    world: World, rules: tree.Rules, handler: Function, cron: tree.Expr, zone: tree.Expr | None
+) -> tree.Schedule | None:
     """None after a mistake, which it reports."""
     _check_parameters(world, handler)
+    if (once := rules.once.get(handler)) and not _reads_due_time(once, handler) and handler not in rules.once_within:
+        hint = "remove `once by`: a schedule already runs once for each time"
+        world.error(
+            f"this key is the same at each time, so `{handler.name}` would run only once", once.value.span, hint
+        )
     text = _constant_text(world, cron, "a schedule")
     name = _constant_text(world, zone, "a schedule's zone") if zone else "UTC"
-    if text is not None and (mistake := _mistake_in(text)):
+    if text is not None and (mistake := mistake_in(text)):
         world.error(mistake[0], cron.span, mistake[1])
         text = None
     if zone and name is not None and not is_zone(name):
         world.error(f"there is no time zone `{hints.short(name)}`", zone.span, zone_hint(name))
         name = None
     return None if text is None or name is None else tree.Schedule(" ".join(text.split()), name, cron.span)
+
+
+def _reads_due_time(key: tree.Body, handler: Function) -> bool:
+    due = key.params[-1] if handler.params[1:] else None
+    return any(
+        (isinstance(node, tree.Load) and node.local is due)
+        or (isinstance(node, tree.Lambda) and due in dict(node.captures))
+        for node in tree.walk(key)
+    )
 
 
 def _check_parameters(world: World, handler: Function) -> None:
@@ -55,7 +70,7 @@ def _check_parameters(world: World, handler: Function) -> None:
 
 
 def _constant_text(world: World, value: tree.Expr, what: str) -> str | None:
-    span: Span = value.span
+    span = value.span
     seen = set()
     while isinstance(value, tree.LoadConstant) and value.constant not in seen:
         seen.add(value.constant)
@@ -68,7 +83,7 @@ def _constant_text(world: World, value: tree.Expr, what: str) -> str | None:
     return None
 
 
-def _mistake_in(text: str) -> tuple[str, str] | None:
+def mistake_in(text: str) -> tuple[str, str] | None:
     """A message and a hint."""
     fields = text.split()
     if len(text) > _LONGEST:

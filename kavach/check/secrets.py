@@ -293,6 +293,10 @@ def _shows(function: Function) -> str | None:
         return "be printed" if function.name in ("print", "debug") else "be put in an error"
     if function.module == "std.log":
         return "be put in a log"
+    if function.qualified == "std.agents.signal":
+        return "be put in a signal, which is stored and shown"
+    if function.owner and function.owner.qualified == "State":
+        return "be put in a state, which is stored and shown"
     if "Encodable" in bounds:
         return "be put in JSON"
     if function.uses or "Row" in bounds or function.module in ("std.cli", "std.term"):

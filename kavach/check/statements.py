@@ -32,9 +32,7 @@ def _let(c: Context, node: ast.Let, expected: Type | None) -> tree.Expr:
 @rule(ast.Assign)
 def _assign(c: Context, node: ast.Assign, expected: Type | None) -> tree.Expr:
     target = node.target
-    if isinstance(target, ast.Variable) and not (
-        c.find_local(target.name) or c.world.lookup(c.site.module, target.name)
-    ):
+    if isinstance(target, ast.Variable) and not (c.find_local(target.name) or c.lookup(target.name)):
         close = hints.did_you_mean(target.name, c.local_names())
         if not close and node.op is None:
             c.error(f"unknown name `{target.name}`", target.span, f"to declare it, write `let {target.name} = …`")

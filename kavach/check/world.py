@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kavach.check import tree
 from kavach.check.hosts import HostPattern
-from kavach.check.symbols import Agent, Constant, Function, Grant, ToolShape
+from kavach.check.symbols import Agent, Constant, Function, Grant, State, ToolShape
 from kavach.check.types import Definition, Field, Kind, Type, Variant, built_in
 from kavach.light_dataclass import field, light_dataclass
 from kavach.syntax import ast
@@ -100,7 +100,7 @@ class Index:
 
     meanings: dict[Span, object] = field(default_factory=dict)  # a symbol, a variable, a field, a variant or overloads
     owners: dict[Span, Module | Definition | Type] = field(default_factory=dict)  # what stands before its dot
-    scopes: dict[Span, list[tree.Local | Field]] = field(default_factory=dict)  # what an unknown name could have been
+    scopes: dict[Span, list[tree.Local | Field | State]] = field(default_factory=dict)  # what an unknown name could be
 
 
 class Reporter:

@@ -72,6 +72,8 @@ def _misplaced(scene: Scene) -> Mistake | None:
             return Mistake("this `else` follows no `if`", "it goes right after the `}` of an `if`")
     if kind in ("->", "!") and scene.accepts("require"):
         hint = "the order is `-> T`, `! E`, `uses`, `require`, `ensure`, `example`"
+        if scene.first_word.value == "on":
+            hint = "`-> T` and `! E` come first, and then `once by`, `in turn by` and `at`"
         return Mistake(f"this `{kind}` comes too late in the signature", hint)
     if kind in ("require", "ensure", "example", "uses") and scene.item_may_be("let") and not scene.item_has("test"):
         return Mistake(f"`{kind}` belongs to a function's signature", "put it before the `{` of the function")
@@ -84,6 +86,34 @@ def _misplaced(scene: Scene) -> Mistake | None:
         return Mistake(f"a loop's name needs no `{kind}`", "write `for item in items`", meant=[])
     if "let" in (kind, following) and kind in ("let", ",") and scene.item_has("if", "while"):
         return Mistake("a condition can bind only once, at its start", "put a second `if let` inside the first")
+    return None
+
+
+def _in_an_agent(scene: Scene) -> Mistake | None:
+    """Slips in a `state`, and in the clauses of a handler."""
+    token, previous, word = scene.token, scene.previous, scene.first_word.value
+    if not scene.item_may_be("on") or scene.open:
+        return None
+    state = "write `state name: [Key: Value]`, such as `state paid: [String: Decimal]`"
+    if scene.starts_item:
+        if token.kind in ("let", "const") or token.value == "var" or (token.kind, scene.ahead(1).kind) == ("NAME", ":"):
+            return Mistake("an agent has no variables", f"to keep something between events, {state}")
+        if token.kind in ("pub", "secret") and scene.ahead(1).value == "state":
+            why = "only its agent can use a state" if token.kind == "pub" else "a state is stored and shown"
+            return Mistake(f"{why}, so it cannot be `{token.kind}`", "remove it", meant=[])
+    elif word == "state" and (scene.accepts(":") or previous.value == "state"):
+        return Mistake("a state has a name and the type of a map", state)
+    elif word == "on" and (scene.accepts("require") or previous.value == "at"):
+        ahead = scene.ahead(1) if token.kind == "NEWLINE" else token
+        if ahead.kind == "in" and scene.accepts("in") and scene.ahead(1 + (ahead is not token)).value != "turn":
+            return Mistake("a line cannot start with a schedule's zone", "keep `in` on the line of its `at`", ahead)
+        if ahead.kind == "in" or "turn" in (previous.value, ahead.value):
+            hint = 'write `in turn by key` for one event at a time, or `at "0 9 * * *" in "Europe/Berlin"`'
+            return Mistake("expected `in turn by` and a key", hint, ahead)
+        is_unquoted = previous.kind == "NUMBER" and scene.accepts("in")
+        if previous.value == "at" or is_unquoted or ahead.value in ("every", "cron", "schedule", "daily"):
+            hint = 'write `at "0 9 * * MON-FRI"`: minute, hour, day of the month, month and day of the week'
+            return Mistake("a schedule is `at` and a text in quotes", hint)
     return None
 
 
@@ -138,7 +168,7 @@ def _starts_line(scene: Scene, mark: str) -> bool:
     return source.line_text(source.position(scene.token.start)[0]).lstrip().startswith(mark)
 
 
-RULES: list[Callable[[Scene], Mistake | None]] = [_interpolation, _reserved_name, _misplaced, _unfinished]
+RULES: list[Callable[[Scene], Mistake | None]] = [_interpolation, _in_an_agent, _reserved_name, _misplaced, _unfinished]
 
 
 def unexpected(scene: Scene) -> Mistake:
@@ -174,6 +204,8 @@ def _expected(scene: Scene) -> tuple[str, str | None]:
         return "a name", None
     if scene.accepts("NUMBER"):
         return "a number", None
+    if scene.accepts("require") and scene.first_word.value == "on":
+        return "`{`", "a handler's body goes in `{ }`, after any `once by`, `in turn by` and `at`"
     if scene.accepts("require"):
         return "`{`", "a signature is `fn name(a: Type) -> Result ! Error`, and then the body in `{ }`"
     fits = [kind for kind in _PUNCTUATION if scene.accepts(kind)]

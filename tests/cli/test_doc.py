@@ -40,7 +40,8 @@ pub agent Desk {
     limit Mail.send {
         count <= 3 per day
     }
-    on go(id: Int) once by id { Mail.send("a") }
+    on go(id: Int) at "0 9 * * *" in "UTC" once by id in turn by id { Mail.send("a") }
+    state sent: [Int: Bool]
 }
 """
 
@@ -77,6 +78,7 @@ capability Mail
 // shop.kav:23
 agent Desk
     can Mail
+    state sent: [Int: Bool]
     limit Mail.send {
         count <= 3 per day
     }
@@ -84,6 +86,8 @@ agent Desk
     // shop.kav:28
     on go(id: Int)
         once by id
+        in turn by id
+        at "0 9 * * *" in "UTC"
 """
 
 

@@ -164,3 +164,35 @@ def test_a_review_is_shown_as_a_question_to_a_person(kavach):
     kavach.write({"main.kav": f"use std.agents\nagent Clerk {{\n can Review\n {handler}\n}}\nfn main() {{}}"})
     page = kavach("check", "main.kav", "--explain").out
     assert ("a person sees the value" in page, "NO APPROVAL" in page, "not safe" in page) == (True, False, False)
+
+
+BOOKS = """
+use std.assistant
+agent Books {
+    can Ai
+    state paid: [String: Decimal]
+    on pay(vendor: String) in turn by vendor { paid.update(vendor, total => (total ?? 0) + 1) }
+    on close() at "0 9 * * MON-FRI" in "Europe/Berlin" in turn by "close" { const _ = paid.keys() }
+    on chat(text: String) -> String ! Error {
+        paid.remove("chat")
+        try ask(text, tools: [Tool.of((vendor: String) => paid.get(vendor), name: "paid")])
+    }
+}
+"""
+
+
+def test_it_says_what_wakes_a_handler_and_what_it_remembers(kavach):
+    kavach.write({"kavach.toml": "", "src/main.kav": BOOKS})
+    page = kavach("check", "--explain").out
+    assert (
+        "  state     paid: [String: Decimal]\n  keeps     limit totals, events, requests, state in agents/Books\n"
+        in page
+    )
+    assert re.findall(r"(?m)^    (?:schedule|turn|state) .*", page) == [
+        "    turn      events with the same vendor run one at a time, in order, also those of close",
+        "    state     changes paid",
+        "    schedule  at 09:00 on Monday through Friday, in the time zone Europe/Berlin",
+        '    turn      events with the same "close" run one at a time, in order, also those of pay',
+        "    state     reads paid",
+        "    state     changes paid; a model's tool reads it, and NO RULE APPLIES",
+    ]

@@ -307,3 +307,28 @@ async def test_a_byte_order_mark_counts_in_the_first_line(editor):
     editor.type("a.kav", "\ufeffprint(a)\nprint(b)")
     assert [found.range for found in await editor.diagnostics("a.kav")] == [span(0, 7, 8), span(1, 6, 7)]
     assert "n: Int" in await editor.hover("\ufefffn f(n‸: Int) {}")
+
+
+BOOKS = """agent Books {
+    /// By vendor.
+    state paid: [String: Decimal]
+    on pay(vendor: String) in turn by KEY {
+        BODY
+    }
+}
+"""
+
+
+async def test_a_state_and_a_turn_are_known(editor):
+    def books(body="", key="vendor"):
+        return BOOKS.replace("BODY", body).replace("KEY", key)
+
+    shown = "```kavach\nstate paid: [String: Decimal]\n```\n\nBy vendor."
+    assert await editor.hover(books("pa‸id.remove(vendor)")) == shown
+    assert await editor.hover(books().replace("state paid", "state pa‸id")) == shown
+    assert "fn State.update(self, key: K, f: fn(V?) -> V)" in await editor.hover(books("paid.up‸date(vendor, _ => 1)"))
+    assert (await editor.definition(books("pa‸id.remove(vendor)"))).range == span(2, 10, 14)
+    assert (await editor.definition(books(key="ven‸dor"))).range == span(3, 11, 17)
+    assert await editor.complete(books("paid.‸")) == {"get", "set", "remove", "update", "keys"}
+    assert {"paid", "vendor"} <= await editor.complete(books("p‸"))
+    assert "vendor" in await editor.complete(books(key="v‸"))

@@ -3,6 +3,7 @@
 import pytest
 
 from kavach.check.declarations import declare
+from kavach.check.quiet_effects import quiet_effect_of
 from kavach.check.symbols import Dispatch
 from kavach.check.world import Module, World
 from kavach.natives.registry import StandardLibrary
@@ -37,13 +38,22 @@ def declarations(library):
                 yield from [(module, method) for method in node.methods]
 
 
-def test_every_extern_has_a_native(library):
-
+@pytest.fixture(scope="module")
+def externs(library):
     world = World("prelude", list(library))
     world.modules |= {name: Module(name, files) for name, files in library.items()}
     declare(world)
     externs = [function for function, _, _ in world.functions if function.dispatch is Dispatch.NATIVE]
-    externs = [function for function in externs if function.qualified != "std.assistant.Tool.of"]  # the checker's own
+    return [function for function in externs if function.qualified != "std.assistant.Tool.of"]  # the checker's own
+
+
+def test_the_checker_knows_each_effect_that_needs_no_capability(externs):
+    quiet = [function for function in externs if not function.uses and StandardLibrary().native(function).effect]
+    assert len(quiet) > 5
+    assert [function.qualified for function in quiet if not quiet_effect_of(function)] == []
+
+
+def test_every_extern_has_a_native(externs):
     assert len(externs) > 200
     assert all(callable(StandardLibrary().native(function).run) for function in externs)
 

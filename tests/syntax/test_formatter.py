@@ -51,6 +51,15 @@ agent Desk {
         const by = within(1)[0] ?? -1  // names
         by - -1                        // a sign
     }
+
+    /// By vendor.
+    state state: [(String, Int): Decimal]
+    on at(turn: Int) at (at) in "UTC" in turn by (turn) { at(turn) }
+    on sum()
+        at "0 9 * * *" in ZONE
+        in turn by a +
+            b
+    {}
 }
 
 eval "sorts"
@@ -156,6 +165,8 @@ def program(rng):
         "const v: [Int?] = @", "v += @ // more", "// alone\n\nprint(@)", "for i in (@) {\nassert @, @\n}",
         "/// Doc.\npub fn f<T>(a: T = @) -> T ! E\nrequire @\n{\nreturn @\n}", "type R { a: Int = @,\nb?: T }",
         'test "t"\nwith Ai = @\n{\n/* a\n  b */\n}', "agent A {\nmodel M(@)\non go() once by a { @ }\n}",
+        "agent A {\nstate s: [T: [U]]\non go() at (@) in (@) in turn by (@)\n{ @ }\n}",
+        "agent A {\non go()\nin turn by (@)\nonce by (@)\nat (@) { @ }\nstate at: [T: U]\n}",
     ]  # fmt: skip
     text = "".join(rng.choice(forms) + rng.choice(["\n", "\n\n"]) for _ in range(3))
     return re.sub("@", lambda _: expression(rng, 3), text)

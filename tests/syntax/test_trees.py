@@ -113,6 +113,7 @@ def test_tree(text, tree):
         ("type A =\n| B\n| C |\nD", "type A = B | C | D"),
         ("type A {\nb: C??\nd: E,\n}", "type A { b: C??, d: E }"),
         ("agent A {\non b()\nonce by c\n{ }\n}", "agent A { on b() once by c { } }"),
+        ("agent A {\non b()\nat c in d\nin turn by e\n{ }\n}", "agent A { on b() in turn by e at c in d { } }"),
         ("agent A {\napprove B\nwhen c\nby d\nwithin e\n}", "agent A { approve B when c by d within e }"),
         ('test "t"\nuses A\nwith B = c,\nD = e\n{ }', 'test "t" uses A with B = c, D = e { }'),
         ("\ufeffa +\r\n/* x /* y */ */ b\r\n", "a + b"),
@@ -140,12 +141,13 @@ def test_a_line_ends_a_statement(text, tree):
 @pytest.mark.parametrize(
     "word",
     ["model", "settings", "can", "limit", "approve", "when", "by", "within", "per", "on", "once", "idempotent",
-     "result", "fails", "context", "ok", "err", "eval", "inout", "python", "var", "r", "f"],
+     "result", "fails", "context", "ok", "err", "eval", "inout", "python", "var", "r", "f", "state", "turn", "at"],
 )  # fmt: skip
 def test_a_special_word_is_a_name_elsewhere(word):
     program = """
         type T { W: Int\n fn W(W: Int) -> Int example W fails W { return W } }
         agent A { model W\n limit W { W per W by W\n W }\n approve W when W by W within W }
+        agent B { state W: W\n on W(W: W) once by W in turn by W at W in W { W } }
         W: for W in W { break W }
         W = W(W: W => W.W context W)
     """

@@ -6,14 +6,14 @@ from kavach.authoring.lsp.workspace import Survey
 from kavach.authoring.reference.as_markdown import comment
 from kavach.check.history_items import Word
 from kavach.check.names import Overloads, Provided
-from kavach.check.symbols import Constant, Dispatch, Function
+from kavach.check.symbols import Constant, Dispatch, Function, State
 from kavach.check.tree import Local
 from kavach.check.types import NEVER, UNIT, Definition, Field, Kind, Variant
 from kavach.check.world import Module
 from kavach.syntax import ast
 from kavach.syntax.source import Span
 
-Meaning = Local | Field | Variant | Function | Constant | Definition | Module | Provided | Word
+Meaning = Local | Field | Variant | Function | Constant | State | Definition | Module | Provided | Word
 
 _WORDS = {Kind.INTERFACE: "interface", Kind.CAPABILITY: "capability", Kind.AGENT: "agent"}
 _HISTORIES = {
@@ -38,6 +38,7 @@ def _declared(survey: Survey) -> Iterator[tuple[Span, object]]:
     """The names that the module declares, each at its own place."""
     found: list[Meaning] = [*survey.module.own.values()]
     found += [f for methods in survey.world.methods.values() for overloads in methods.values() for f in overloads]
+    found += [state for agent in survey.world.agents.values() for state in agent.states.values()]
     for meaning in found:
         if isinstance(meaning, Definition):
             found += meaning.variants if meaning.kind is Kind.UNION else []
@@ -82,6 +83,8 @@ def signature(meaning: Meaning) -> str:
             return f"{'secret ' if meaning.secret else ''}{meaning.name}: {meaning.type}"
         case Constant():
             return f"const {meaning.name}: {meaning.type}"
+        case State():
+            return f"state {meaning.name}: [{meaning.key}: {meaning.value}]"
         case Module():
             return f"use {meaning.name}"
         case Variant():

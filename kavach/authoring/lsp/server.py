@@ -17,7 +17,7 @@ from kavach.authoring.lsp.meanings import Meaning, doc_of, meaning_at, place_of,
 from kavach.authoring.lsp.workspace import Workspace
 from kavach.check.history_items import Word
 from kavach.check.names import Provided
-from kavach.check.symbols import Constant, Function
+from kavach.check.symbols import Constant, Function, State
 from kavach.check.tree import Local
 from kavach.check.types import Field, Variant
 from kavach.check.world import Module
@@ -34,6 +34,7 @@ _BOM = "\ufeff"
 _SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
 _KINDS: dict[type, lsp.CompletionItemKind] = {
     Local: lsp.CompletionItemKind.Variable,
+    State: lsp.CompletionItemKind.Field,
     Field: lsp.CompletionItemKind.Field,
     Variant: lsp.CompletionItemKind.EnumMember,
     Function: lsp.CompletionItemKind.Function,

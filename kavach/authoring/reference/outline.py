@@ -91,6 +91,8 @@ def _function(node: ast.Function, secrets: Secrets, owner: str = "", word: str =
     tail = _after(" -> ", node.result) + _after(" ! ", node.error)
     tail += f" uses {_listed(node.uses)}" if node.uses else ""
     clauses = [f"once by {_text(node.once_by)}{_after(' within ', node.once_within)}"] if node.once_by else []
+    clauses += [f"in turn by {_text(node.turn_by)}"] if node.turn_by else []
+    clauses += [f"at {_text(node.schedule)}{_after(' in ', node.zone)}"] if node.schedule else []
     clauses += [f"require {_text(condition)}" for condition in node.requires]
     clauses += [f"ensure {_text(condition)}" for condition in node.ensures]
     clauses += map(_text, node.examples)
@@ -118,9 +120,10 @@ def _agent(node: ast.Agent, secrets: Secrets) -> Item:
     name = node.name.text
     head = _signature(f"agent {name}", _fields(node.params, secrets), "") if node.params else f"agent {name}"
     rules = [f"can {_listed(node.can)}"] if node.can else []
-    rules += map(_text, [*node.limits, *node.approvals])
+    rules += map(_text, [*node.states, *node.limits, *node.approvals])
     handlers = [_function(handler, secrets, name, "on") for handler in node.handlers]
-    return Item(name, _block(head, rules), node.doc, node.span.place, _documented(node.params, secrets), handlers)
+    parts = _documented(node.params, secrets) + [Part(_text(state), state.doc) for state in node.states if state.doc]
+    return Item(name, _block(head, rules), node.doc, node.span.place, parts, handlers)
 
 
 def _field(node: ast.Field, secrets: Secrets) -> str:

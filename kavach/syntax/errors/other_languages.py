@@ -140,7 +140,7 @@ def _after_value(scene: Scene) -> Mistake | None:
         return Mistake("Kavach has no `? :` operator", hint)
     if kind == "?":
         return Mistake("a `?` does not pass an error on", "write `try` before the call")
-    if kind == "!":
+    if kind == "!" and not (following == "NAME" and scene.accepts("require")):
         return Mistake("Kavach has no `!` after a value", "call functions without it; `.unwrap()` opens an optional")
     if kind == "|" and following == ">":
         return Mistake("Kavach has no `|>`", "call the function, or chain methods with `.`")
