@@ -3,7 +3,9 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from kavach.agents.config import AgentConfig
 from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.stores.rows import EventRow
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.values import ErrorValue, Record
 
@@ -42,8 +44,13 @@ class Ending(NamedTuple):
         """As timelines and metrics name it."""
         return "stopped" if self.is_kept else "failed" if self.outcome.problem else "done"
 
-    def warning(self, id: str, words: str) -> str:
+    def warning(self, agent: AgentConfig, row: EventRow, words: str) -> str:
         """For an event that nobody waits for, given the words of its failure. Kavach's own already name the event."""
+        id = agent.event_id(row.id)
+        if self.kind is EndingKind.FAILED and row.origin:
+            can_retry = agent.settings.has_folder and agent.settings.journal and not agent.deployment.temporary
+            how = f". `kavach events retry {id}{agent.deployment.program}` tries it again" * can_retry
+            return f"event {id} from the {row.origin.strip()} of `{row.handler}` failed: {words}{how}"
         return f"event {id} failed: {words}" if self.kind in (EndingKind.FAILED, EndingKind.PANICKED) else words
 
 

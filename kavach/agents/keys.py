@@ -18,6 +18,18 @@ from kavach.interp.printing import show_plainly
 from kavach.interp.values import Value
 
 
+class Swap(NamedTuple):
+    """A change of the `Declared` row with this name, which is made only if that still has the `old` value."""
+
+    name: str
+    old: str  # empty if there is no row
+    new: str
+
+
+class Overtaken(Exception):
+    """Another has changed the row of a `Swap` first, so nothing was stored."""
+
+
 class Send(NamedTuple):
     """A message to an agent."""
 
@@ -31,6 +43,7 @@ class Send(NamedTuple):
     senders: str = ""  # the hashes of the arguments of the event that sends it, if one does
     confined: str = ""  # the folders and hosts of its sender, as in an event's row
     sent_before: int = NEVER  # when an earlier run of its sender made it. A failure since then is its answer
+    swap: Swap | None = None  # that commits with its event, if it makes one
 
     @property
     def has_secrets(self) -> bool:

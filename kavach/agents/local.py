@@ -9,7 +9,7 @@ from kavach.agents import answers, resends
 from kavach.agents.audit.log import AuditLog, Collector, open_collector
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
-from kavach.agents.ending import Ending, not_accepted, stopped
+from kavach.agents.ending import Ending, EndingKind, not_accepted, stopped
 from kavach.agents.events.event import Event
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.events.roster import Roster
@@ -23,7 +23,7 @@ from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.journal.stopping import has_begun_effect
-from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
+from kavach.agents.keys import Accepted, Conflict, Known, Overtaken, Send, Swap, decide, digests_of
 from kavach.agents.notices.starting import notifier_for
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError
@@ -56,7 +56,7 @@ from kavach.agents.stores.storage import LocalStorage
 from kavach.check.symbols import Function
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks.tasks import current, sleep, within
+from kavach.interp.tasks.tasks import current, within
 from kavach.interp.values import Value
 
 _MOST_ANNOUNCED = 20  # of the requests that wait as it starts
@@ -104,7 +104,7 @@ class LocalAgent(Started):
         else:
             conversations.release_all()
             self._tending.open()
-        self._roster.reports_failures = True
+            self._roster.reports_failures = True
         if storage.is_stored and (pause := pause_in(storage.requests.find)):
             self._console.write_error(paused_warning(config.name, pause, deployment.program))
         if self._notifier:
@@ -192,16 +192,11 @@ class LocalAgent(Started):
 
     def keep(self, status: EventStatus) -> EventStatus:
         """An event with a key keeps its result, in the commit that ends it. So one that has none is given one."""
-        tracked, writes = self._roster.tracked(status.row), self._storage.events
+        tracked = self._roster.tracked(status.row)
         tracked.stream()
         if status.row.once is None:
             self._roster.give_key(tracked, SERVED + self.config.event_id(status.row.id))
-        if not tracked.event or tracked.event.is_accepted:
-            writes.sync()
-        while tracked.event and not tracked.event.is_accepted:
-            sleep(0)  # the event's own task writes its row, and learns first whether that worked
-            with suppress(StoreError):
-                writes.sync()
+        tracked.wait_until_stored()
         return tracked.status()
 
     def release(self, status: EventStatus) -> None:
@@ -221,6 +216,35 @@ class LocalAgent(Started):
         key = self._send_of(handler, args, client).key
         rows = self._storage.events.find(EventRow, once=key, handler=handler.name) if key else []
         return (handler.name, key) in self._roster.keyed or any(row.parked_until for row in rows)
+
+    def _post(self, send: Send) -> EventStatus | Conflict:
+        last = self._storage.last_event
+        if isinstance(found := self._with_key(send), Conflict):
+            return found
+        if isinstance(found, Tracked):
+            found.wait_until_stored()
+        if found.ending and found.ending.kind is EndingKind.NOT_ACCEPTED:
+            raise StoreError(f"the store of agent `{self.config.name}` cannot be written")
+        return EventStatus(found.row, is_new=found.row.id > last)
+
+    def swap(self, swap: Swap, event: EventRow | None = None) -> None:
+        """A commit that fails stays in the queue, so what undoes it is put behind it."""
+        writes, (name, old, new) = self._storage.events, swap
+        writes.flush(writes.written)
+        if "".join([row.value for row in writes.find(Declared, name=name)]) != old:
+            raise Overtaken
+        writes.write(Declared(name, new), *filter(None, [event]))
+        try:
+            writes.flush(writes.written)
+        except StoreError:
+            writes.write(Declared(name, old), *(forget_event(event.id) if event else ()))
+            raise
+
+    def read_events(self, look: Callable[[Store], T]) -> T:
+        return look(self._storage.events.store)
+
+    def time_of_day(self) -> int:
+        return current_machine().clock.now_ms()
 
     def requests(self, **equal: str) -> list[ApprovalRow]:
         return answers.requests(self._storage.requests.find, self.now(), (), **equal)
@@ -366,6 +390,8 @@ class LocalAgent(Started):
         writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
             row = self._filled(row, send, round)
+        if send.swap:
+            self.swap(send.swap, row)
         journal = Journal(writes, row, True)
         return self._roster.add(Event(self._resources, handler, journal, self.config.parameters, send.args))
 
@@ -395,10 +421,11 @@ class LocalAgent(Started):
             found += woken
             if not woken and not self._tending.is_sweeping:
                 break
+        for tracked in [] if is_serving else found:
+            tracked.settle()
         for tracked in found:
-            if not is_serving:
-                tracked.settle()
             self._roster.warn(tracked)
+        self._roster.reports_failures = True  # before the wait, in which another may fail
         writes.sync()
 
     def _unparked(self) -> list[EventRow]:

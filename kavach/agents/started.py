@@ -9,10 +9,11 @@ from kavach.agents import confined_senders
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, not_accepted
 from kavach.agents.journal import outcomes
-from kavach.agents.keys import Conflict, Send, token_key
+from kavach.agents.keys import Conflict, Send, Swap, token_key
 from kavach.agents.masking import Masks
 from kavach.agents.stores import Store, Unreachable
 from kavach.agents.stores.cases import scope_of
+from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
@@ -43,6 +44,7 @@ class EventStatus(NamedTuple):
     activity: Activity = Activity.RUNNING
     ending: Ending | None = None
     masks: Masks | None = None  # the secrets that it has met, if it ran in this process
+    is_new: bool = False  # as an answer of `post`: its key had not come before
 
 
 class Sender(NamedTuple):
@@ -142,6 +144,36 @@ class Started(ABC):
     def is_running(self, handler: Function, args: list[Value], client: Client) -> bool:
         """Whether the event with this send's key runs in this process."""
         return False
+
+    # For schedules, webhooks and mailboxes
+
+    def post(
+        self, handler: Function, args: list[Value], origin: Origin, id: str, swap: Swap | None = None
+    ) -> EventStatus | Conflict:
+        """Sends an event that nobody waits for, and returns once it is on disk. Whoever runs it reports a failure.
+
+        Its key is the handler's `once by`, or else `id`, which no client can use. A repeat resumes no failed event.
+        """
+        return self._post(self._send_of(handler, args, Client(origin.value, id))._replace(resumes=False, swap=swap))
+
+    @abstractmethod
+    def _post(self, send: Send) -> EventStatus | Conflict: ...
+
+    @abstractmethod
+    def swap(self, swap: Swap) -> None:
+        """Commits it where the events are kept. Like `post`, it may raise `Overtaken`."""
+
+    def read_events(self, look: Callable[[Store], T]) -> T:
+        """Like `read`, for the store that has its events. With no journal that is in memory."""
+        return self.read(look)
+
+    @abstractmethod
+    def time_of_day(self) -> int:
+        """In milliseconds, by the one clock that all its processes go by. Unlike `now`, it may be set back."""
+
+    def versions_at_work(self) -> set[str]:
+        """Those of the program that have a process which runs events."""
+        return {self.config.version}
 
     # For approvers
 

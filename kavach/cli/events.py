@@ -8,6 +8,7 @@ from kavach.agents.digests import hashed
 from kavach.agents.events.cancelling import effects_of
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.orders import pause_in, paused_text
+from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import NEVER, Case, Change, EventRow, Key
 from kavach.agents.wording import one_line, when
 from kavach.cli.stored import operator_of, with_stores
@@ -28,6 +29,7 @@ _STATES = {
     State.STOPPED: "is stopped",
 }
 _PAGE = 500
+_MOST_FAILED = 20  # that are named
 _ENDS = {"failed": "has failed", "cancelled": "was cancelled"}
 
 
@@ -53,12 +55,23 @@ def _list(visits: list[Visit], is_whole: bool, terminal: Terminal) -> list[str]:
         if pause := pause_in(visit.store.find):
             terminal.say(one_line(f"{agent_of(visit)} {paused_text(pause)}."))
     found = [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
+    for visit in visits:
+        _say_failed(visit, terminal)
     if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
         how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
         terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
     elif not found and is_whole:
         terminal.say("No event is unfinished.")
     return found
+
+
+def _say_failed(visit: Visit, terminal: Terminal) -> None:
+    """Of the events that nobody waited for."""
+    for origin in Origin:
+        if count := visit.store.count(EventRow, state="failed", token=origin.value):
+            rows = visit.store.first(EventRow, _MOST_FAILED, "id", 0, NEVER, state="failed", token=origin.value)
+            names = ", ".join([row.name for row in rows]) + f" and {count - len(rows):,} more" * (count > len(rows))
+            terminal.say(f"Failed, from a {origin.strip()}: {names}. `kavach events retry ID` tries one again.")
 
 
 def _unended(visit: Visit) -> Iterator[EventRow]:

@@ -133,7 +133,7 @@ def weekday(value: Record) -> Value:
 def formatted(value: Record, pattern: str) -> str:
     """`strftime` depends on the system and the locale, and a replay needs the same text everywhere."""
     month, day = _MONTHS.split()[value[1] - 1], _WEEKDAYS[_day(value).weekday()]
-    codes = {"%Y": f"{value[0]:04}", "%B": month, "%b": month[:3], "%A": day, "%a": day[:3], "%%": "%"}
+    codes: dict[str, str] = {"%Y": f"{value[0]:04}", "%B": month, "%b": month[:3], "%A": day, "%a": day[:3], "%%": "%"}
     numbers = dict(zip("mdHMS", value[1:], strict=False))
     if (hour := numbers.get("H")) is not None:
         numbers["I"], codes["%p"] = hour % 12 or 12, "AM" if hour < 12 else "PM"

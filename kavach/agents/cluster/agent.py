@@ -22,13 +22,14 @@ from kavach.agents.cluster.leases import OVER, LeasedEvent, Leases, Orphan
 from kavach.agents.cluster.link import PAUSE, Link
 from kavach.agents.cluster.notices import SharedConnection
 from kavach.agents.cluster.storage import clock_from
+from kavach.agents.cluster.swaps import commit_swap, with_swap
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, panicked, stopped
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.gate.questions import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
-from kavach.agents.keys import Accepted, Conflict, Known, Send, decide, digests_of
+from kavach.agents.keys import Accepted, Conflict, Known, Send, Swap, decide, digests_of
 from kavach.agents.masking import ErrorMasks
 from kavach.agents.notices.starting import notifier_for
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
@@ -191,6 +192,18 @@ class ClusterAgent(Started):
     def unfinished(self) -> int:
         return self.link.call(self.leases.unfinished)
 
+    def _post(self, send: Send) -> EventStatus | Conflict:
+        return self._with_key(send)
+
+    def swap(self, swap: Swap) -> None:
+        self.link.call(partial(commit_swap, self.leases.store, swap))
+
+    def time_of_day(self) -> int:
+        return self.link.call(self.leases.store.now)
+
+    def versions_at_work(self) -> set[str]:
+        return self.link.call(self.leases.versions)
+
     def requests(self, **equal: str) -> list[ApprovalRow]:
         return self.link.call(partial(answers.requests, self.leases.store.find, self.now(), (), **equal))
 
@@ -261,9 +274,10 @@ class ClusterAgent(Started):
                     if rejoins and (dropped := link.call(partial(leases.dropped, name, key))):
                         return EventStatus(new._replace(id=dropped), ending=self._dropped(dropped))
                     new = self._filled(new, send._replace(key=key), round)
-                    if wake := link.call(partial(leases.accept, new, self.context.version, sender, streams, _trace())):
+                    accept = partial(leases.accept, new, self.context.version, sender, streams, _trace())
+                    if wake := link.call(partial(with_swap, leases.store, send.swap, accept) if send.swap else accept):
                         link.send_soon(leases, wake)
-                        return EventStatus(new._replace(id=wake.event))
+                        return EventStatus(new._replace(id=wake.event), is_new=True)
                 case Known(row, runs_again):
                     if send.token and row.token not in (send.token, ANY_TOKEN):
                         self._commit(Reader(row.id, send.token))

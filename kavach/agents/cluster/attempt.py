@@ -110,7 +110,7 @@ class Attempt:
         current().trace = json.loads(self._lease.trace or "null")
         event = revive(self._resources, row, self._lease.fence == 1, self._lease.version != self._context.version)
         if isinstance(event, Ending):
-            return self._over(event, current_machine().local(Masks))
+            return self._over(row, event, current_machine().local(Masks))
         self._event, event.was_parked = event, self._lease.was_parked
         if self._lease.streams:
             event.feed().join(self._hear)
@@ -118,7 +118,7 @@ class Attempt:
         while True:
             event.settle()
             if event.ending is not None:
-                return self._over(event.ending, event.masks)
+                return self._over(row, event.ending, event.masks)
             if self._context.is_closing and event.is_resting and self._scheduler.is_computing(event):
                 return _CUT_SHORT
             rests = is_idle(event)
@@ -129,13 +129,13 @@ class Attempt:
                 return parting._replace(is_parked=True)
             sleep(_LOOK_SECONDS)
 
-    def _over(self, ending: Ending, masks: Masks) -> Parting:
+    def _over(self, row: EventRow, ending: Ending, masks: Masks) -> Parting:
         problem = ending.outcome.problem
         if ending.panic:  # which has been printed
             return Parting("stopped", None, True, masks.hide(ending.panic.located))
         words = masks.hide(show(problem.error)) if isinstance(problem, Failure) else ""
         if words and self._store.lost is None:
-            self._warn(ending.warning(self._id, words))
+            self._warn(ending.warning(self._resources.agent, row, words))
         return Parting("stopped", why=words) if ending.is_kept else Parting("ended")
 
     def _parking(self, event: Event) -> Parting | None:

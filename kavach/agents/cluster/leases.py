@@ -107,7 +107,9 @@ class Leases:
 
     # For senders
 
-    def accept(self, row: EventRow, version: str, sender: int | None, streams: bool, trace: str) -> Wake | None:
+    def accept(
+        self, row: EventRow, version: str, sender: int | None, streams: bool, trace: str, session: Session | None = None
+    ) -> Wake | None:
         """Numbers and stores an event, unless another has just taken its key."""
         given = {name: value for name, value in row._asdict().items() if name not in ("id", "began")}
         sql = f"""
@@ -122,7 +124,7 @@ class Leases:
                 SELECT event, @.now_ms(){", %s" * len(given)} FROM lease
             ) {_WAKE.format("@.now_ms()")}"""
         lease = self.workflow(row.handler, row.once or ""), version, sender, streams, trace
-        return next((Wake(*made) for made in self._run(sql, *lease, *given.values())), None)
+        return next((Wake(*made) for made in self._run(sql, *lease, *given.values(), session=session)), None)
 
     def resume(self, leased: LeasedEvent, afresh: bool = False, resent: EventRow | None = None) -> bool:
         """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away.

@@ -18,6 +18,7 @@ from kavach.agents.masking import ErrorMasks
 from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, key_row, let_go
+from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import Case, EventRow, clear_journal, forget_event
 from kavach.agents.subjects import subjects_of
 from kavach.agents.wait import WaitKind
@@ -295,7 +296,8 @@ class Event(Steps):
 
     def _keep_halted(self, why: str) -> Ending:
         journal = self.journal
-        if journal.writes and (self.is_accepted or not journal.is_new):
+        was_stored = not journal.is_new or journal.row.origin is Origin.SCHEDULE  # with the move of its schedule
+        if journal.writes and (self.is_accepted or was_stored):
             journal.suspend(why)
             ending = stopped_and_kept(self.id, why)
             return ending if self.is_accepted else ending._replace(kind=EndingKind.NOT_ACCEPTED)

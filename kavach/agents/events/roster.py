@@ -15,6 +15,7 @@ from kavach.agents.gate.gate import Resources
 from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores.rows import SENDER_UNKNOWN, EventRow, Order
+from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current
@@ -101,7 +102,7 @@ class Roster:
             tracked.detach(found, row)
             return tracked
         found.was_parked = was_parked
-        if was_parked and row.token:
+        if was_parked and row.token and not row.origin:
             tracked.stream()
         return self.add(found, tracked)
 
@@ -141,8 +142,8 @@ class Roster:
     def warn(self, tracked: Tracked) -> None:
         """Of an event that has failed, since nobody may be waiting to hear of it."""
         if (ending := tracked.ending) and ending.outcome.problem:
-            id = self._resources.agent.event_id(tracked.row.id)
-            self._console.write_error(f"warning: {ending.warning(id, _words(ending, tracked.masks))}\n")
+            warning = ending.warning(self._resources.agent, tracked.row, _words(ending, tracked.masks))
+            self._console.write_error(f"warning: {one_line(warning) if tracked.row.origin else warning}\n")
 
     def _rests(self, event: Event, is_new: bool) -> None:
         id = event.journal.row.id
@@ -161,7 +162,11 @@ class Roster:
         tracked, ending = self._remove(event), event.ending
         tracked.detach(ending)
         self._resources.conversations.release_of(event.journal.row.id)
-        if self.reports_failures and not tracked.followers and ending and not ending.panic and ending.outcome.problem:
+        if not (self.reports_failures and ending and ending.outcome.problem) or ending.panic:
+            return
+        if tracked.row.origin:
+            current().shielded(lambda: self.warn(tracked))
+        elif not tracked.followers:
             words = current().shielded(lambda: _words(ending, event.masks))
             self._console.write_error(f"error in a task nobody waited for: {words} (event {event.id})\n")
 

@@ -31,6 +31,7 @@ from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import Task, current, detach, sleep
 
 _POLL_MS = 100  # between two looks for what other processes have written
+_IDLE_MS = 1_000  # the same, in a server whose agent has nothing to do: an operator may retry an event
 _BUSY_MS = 10  # between two rounds, while more events are to be woken
 _REST_MS = 3_000  # after which an event is parked
 _MOST_RESTING = 200  # beyond which those that have rested longest are parked sooner
@@ -139,6 +140,8 @@ class Tending:
             self._look_in(max(self._next_due - self._storage.now(), _BUSY_MS))
         if self._roster.resting or self._next_due != NEVER or any(map(_can_go_on, self._roster.live.values())):
             self._plan()  # otherwise no timer is left, and the scheduler can tell a deadlock
+        elif self._polls and self._context.is_serving:
+            self._look_in(_IDLE_MS)
 
     def _round(self, found: list[Tracked]) -> None:
         self._has_more = False

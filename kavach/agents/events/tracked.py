@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from kavach.agents.ending import Ending
 from kavach.agents.events.event import Event
 from kavach.agents.masking import Masks
 from kavach.agents.started import Activity, EventStatus, Piece
+from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.effects import Handler
-from kavach.interp.tasks.tasks import Line, current
+from kavach.interp.tasks.tasks import Line, current, sleep
 
 _MOST_PIECES = 10_000  # that are kept for a client who comes late
 
@@ -102,6 +104,15 @@ class Tracked:
         finally:
             self.followers -= 1
             self._readers = tuple(reader for reader in self._readers if reader != hear)
+
+    def wait_until_stored(self) -> None:
+        """Until its row is as safe as its agent can make it, or it has ended as not accepted. Raises `StoreError`."""
+        if not self.event or self.event.is_accepted:
+            self.writes.sync()
+        while self.event and not self.event.is_accepted:
+            sleep(0)  # the event's own task writes its row, and learns first whether that worked
+            with suppress(StoreError):
+                self.writes.sync()
 
     def settle(self) -> None:
         """Waits until it has ended, or waits only for people and timers."""

@@ -11,7 +11,8 @@ pages, so memory does not grow with the queue and no commit keeps an event's wai
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from kavach.agents.notices.messages import MOST_LISTED, Group, Item, Kind
+from kavach.agents.notices.messages import MOST_LISTED, OF_EVENTS, Group, Item, Kind
+from kavach.agents.stores import origins
 from kavach.agents.stores.rows import (
     AGAIN,
     DAY_MS,
@@ -37,6 +38,7 @@ _IS_OPEN = f"""
         SELECT 1 FROM @.cases c WHERE c.id = r.about AND c.state IN ('running', 'reserved')))"""
 _IS_IN_DOUBT = "c.state = 'open'"
 _IS_STOPPED = f"e.note <> '' AND e.ended IS NULL AND e.note <> '{RETRIED}'"
+_HAS_FAILED = f"e.state = 'failed' AND e.token IN ({origins.IN_SQL})"
 
 
 class _Source(NamedTuple):
@@ -55,6 +57,7 @@ _SOURCES = {
         "@.cases c", f"c.asked_as = n.about AND {_IS_IN_DOUBT}", f"c.asked_as, c.name, {_DEADLINE}, ''", "c.at, c.id"
     ),
     Kind.STOPPED: _Source("@.events e", f"e.id = n.event AND {_IS_STOPPED}", "e.id, e.handler, NULL, e.state", "e.id"),
+    Kind.FAILED: _Source("@.events e", f"e.id = n.event AND {_HAS_FAILED}", "e.id, e.handler, NULL, ''", "e.id"),
     Kind.REMINDER: _REQUESTS,
     Kind.REQUEST: _REQUESTS,
 }
@@ -144,7 +147,7 @@ class Outbox:
             yield [Arrival(*each) for each in soonest.items()]
 
     def collect_trouble(self) -> Iterator[list[Arrival]]:
-        """Queues the doubts that an operator can see, and the stopped events. It yields after each page."""
+        """Queues the doubts that an operator can see, and the stopped or failed events. It yields after each page."""
         doubts = f"""
             SELECT 'doubt ' || c.asked_as AS marker, c.asked_as AS about, 0 AS event FROM @.cases c
             WHERE {_IS_IN_DOUBT} AND (c.quiet_until <= {self._store.now()}
@@ -152,7 +155,9 @@ class Outbox:
         stopped = f"""
             SELECT 'stopped ' || e.id || ' ' || e.state AS marker, '' AS about, e.id AS event FROM @.events e
             WHERE {_IS_STOPPED}"""
-        for kind, found in [(Kind.DOUBT, doubts), (Kind.STOPPED, stopped)] if OPERATOR in self._roles else ():
+        failed = f"SELECT 'failed ' || e.id AS marker, '' AS about, e.id AS event FROM @.events e WHERE {_HAS_FAILED}"
+        trouble = {Kind.DOUBT: doubts, Kind.STOPPED: stopped, Kind.FAILED: failed}
+        for kind, found in trouble.items() if OPERATOR in self._roles else ():
             sql = f"SELECT * FROM ({found}) f WHERE NOT EXISTS (SELECT 1 FROM @.notices n WHERE n.id = f.marker)"
             for page in self._pages(sql):
                 queued = [notice for _, about, event in page for notice in self._for_all(OPERATOR, kind, about, event)]
@@ -218,4 +223,4 @@ class Outbox:
         return f"n.role = ? AND n.address = ? AND n.kind = '{kind}'"
 
     def _id(self, kind: Kind, id: int | str) -> str:
-        return f"{self._agent}-{id}" if kind is Kind.STOPPED else str(id)
+        return f"{self._agent}-{id}" if kind in OF_EVENTS else str(id)

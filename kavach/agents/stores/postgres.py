@@ -14,7 +14,7 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, cursors, statements
+from kavach.agents.stores import StoreError, cursors, origins, statements
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,
@@ -67,6 +67,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
     4: (
         [
             *cursors.IN_POSTGRES,
+            *origins.INDEXES,
         ],
         [],
     ),

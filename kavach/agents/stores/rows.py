@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from kavach.agents.stores.cursors import Cursor
+from kavach.agents.stores.origins import ORIGINS, Origin
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.running import Hold, Logged, News, ParkedSender, Room, Woken
 from kavach.agents.wording import duration, moment, with_why
@@ -77,6 +78,11 @@ class EventRow(NamedTuple):
     def name(self) -> str:
         """As people know it, such as `Desk-7`."""
         return f"{self.agent}-{self.id}"
+
+    @property
+    def origin(self) -> Origin | None:
+        """What posted it, if no sender waits for it."""
+        return ORIGINS.get(self.token)
 
     @property
     def given_key(self) -> str | None:
@@ -356,9 +362,9 @@ class Notice(NamedTuple):
     """Something that one address has yet to be told of. One with no `role` says that it has been queued for all."""
 
     id: str
-    kind: str  # "request", "reminder", "doubt" or "stopped"
+    kind: str  # "request", "reminder", "doubt", "stopped" or "failed"
     about: str  # the id of the request or the doubt
-    event: int  # that has stopped
+    event: int  # that has stopped or failed
     role: str = ""
     address: int = 0  # its place among those of the role
     batch: int = 0  # later ones have higher numbers

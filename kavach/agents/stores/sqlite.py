@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from kavach.agents.stores import StoreError, cursors
+from kavach.agents.stores import StoreError, cursors, origins
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
@@ -98,7 +98,10 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         "CREATE INDEX entries_by_doubt ON entries (doubt) WHERE doubt = 'open' OR doubt = 'keyed'",
     ),
     4: (*PAST_CALLS, *CONFINED_EVENTS, f"UPDATE events SET confined = '{SENDER_UNKNOWN}' WHERE ended IS NULL"),
-    5: (*cursors.IN_SQLITE,),
+    5: (
+        *cursors.IN_SQLITE,
+        *origins.INDEXES,
+    ),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file

@@ -81,7 +81,7 @@ class LocalStorage(AgentStorage):
         self.totals = self.disk if settings.state else None
         self.is_stored, self.is_durable = self.disk is not None, self.events is self.disk
         self.identity = stored.get("identity") or os.urandom(16).hex()
-        self._events = int(stored.get("events", 0))
+        self.last_event = int(stored.get("events", 0))
         self._ahead = int(stored.get("clock", 0)) - self._machine.clock.monotonic_ms()
         self._warned = False
         self.is_closed = False
@@ -129,14 +129,14 @@ class LocalStorage(AgentStorage):
 
     def new_event(self) -> int:
         """A number that this store has never given out."""
-        self._events += 1
+        self.last_event += 1
         if self.disk:
             now = self.now()
-            self.disk.write(Setting("events", str(self._events)), Setting("clock", str(now)))
+            self.disk.write(Setting("events", str(self.last_event)), Setting("clock", str(now)))
             if now >= self._next_expiry:
                 self._next_expiry = now + DAY_MS // 24
                 self.disk.write(Expire(now - KEPT_FOR_MS, self.longest_within))
-        return self._events
+        return self.last_event
 
     def saw(self, moment: int) -> None:
         self._ahead = max(self._ahead, moment - self._machine.clock.monotonic_ms())

@@ -99,9 +99,13 @@ class FolderVisit(Visit):
 
     def retry(self, row: EventRow, entry: Sequence[Change] = ()) -> str:
         again = row._replace(state="unfinished", strikes=0, ended=None, result=None, parked_until=0, parked_as="")
-        self.store.commit(
-            [again._replace(note=RETRIED), Remove(Notice, "event", row.id), senders_are_due(row.id), *entry]
+        is_woken = row.origin and self.is_live  # since nobody will send it again
+        again = (
+            again._replace(note="", parked_until=1, parked_as="sleeping") if is_woken else again._replace(note=RETRIED)
         )
+        self.store.commit([again, Remove(Notice, "event", row.id), senders_are_due(row.id), *entry])
+        if is_woken:
+            return "in a moment"
         return f"when {row.agent} next starts, or is sent the same event"
 
     def remove(self, row: EventRow, changes: list[Change]) -> None:
