@@ -2,6 +2,7 @@
 
 import shutil
 
+from kavach.agents.stores.lasting import LASTING_TABLES
 from kavach.agents.stores.rows import (
     WHOLE_AGENT,
     ApprovalRow,
@@ -19,7 +20,6 @@ from kavach.agents.stores.rows import (
     Subject,
     Update,
 )
-from kavach.host.operator.backups.copies import SHARED_TABLES
 from tests.durability.project import Project, desk, until
 
 BODY = """
@@ -133,7 +133,7 @@ def test_a_parked_event_moves_with_its_source_and_with_a_pause(project):
         Order(WHOLE_AGENT, "kim", request.asked, "the bank is down"),
         Notice("n", "request", request.id, 0, "finance"),
     )
-    before = {table: local.rows(table) for table in SHARED_TABLES if table not in (Setting, EventRow, PendingAuditRow)}
+    before = {table: local.rows(table) for table in LASTING_TABLES if table not in (Setting, EventRow, PendingAuditRow)}
     assert all(before[table] for table in (Source, Subject, Order, Notice))
     project.install(PROGRAM)
     assert project.do("store", "migrate").code == 0

@@ -13,31 +13,21 @@ from kavach.agents.audit.log import not_in_log
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Settings
 from kavach.agents.stores import Store, StoreError
-from kavach.agents.stores.cursors import Cursor
 from kavach.agents.stores.database import Database, Session
 from kavach.agents.stores.folder import RETIRED, Folder
-from kavach.agents.stores.past_calls import PastCall
+from kavach.agents.stores.lasting import LASTING_TABLES
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import (
     SENT,
     ApprovalRow,
-    Case,
     Change,
     Charge,
-    Declared,
-    Entry,
     EventRow,
     Holder,
-    Key,
     MessageRow,
-    Note,
-    Notice,
-    Order,
     PendingAuditRow,
     Reader,
     Setting,
-    Source,
-    Subject,
 )
 from kavach.agents.stores.running import Logged
 from kavach.agents.stores.sqlite import FILE_NAME
@@ -100,19 +90,21 @@ def _copy(
     if new.find(Setting, name=_MOVED) == [mark]:
         return None
     unlogged = not_in_log(old.find(PendingAuditRow), settings.audit_file or "", settings.audit_format)
-    rows: list[Change] = [Setting("identity", counters["identity"]), mark, *old.find(Entry), *charges, *requests, *said]
-    rows += map(_in_cluster, events)
-    rows += [*old.find(Case), *old.find(Key), *old.find(Declared), *old.find(PastCall), *old.find(Cursor)]
-    rows += [*old.find(Source), *old.find(Order), *old.find(Notice), *old.find(Subject)]
-    rows += [reader for reader in old.find(Reader) if reader.event in known]
-    rows += [*old.find(Note), *[Logged(row.id, row.fields) for row in unlogged]]
-    rows += [holder for holder in old.find(Holder) if holder.event in unfinished]
+    changed: dict[type, Sequence[Change]] = {  # the tables that are not copied as they are
+        Setting: [Setting("identity", counters["identity"]), mark],
+        EventRow: [_in_cluster(row) for row in events],
+        ApprovalRow: requests,
+        Reader: [reader for reader in old.find(Reader) if reader.event in known],
+        Holder: [holder for holder in old.find(Holder) if holder.event in unfinished],
+        PendingAuditRow: [Logged(row.id, row.fields) for row in unlogged],
+    }
     leases = Leases(new)
     with new.database.transaction() as session:
         session.run("SET LOCAL idle_in_transaction_session_timeout = '10min'")
         _take_unused(new, session, int(counters.get("events", 0)), int(counters.get("runs", 0)))
-        for batch in _batches(rows):
-            new.run("SELECT @.apply(%s)", steps(batch), session=session)
+        for table in LASTING_TABLES:
+            for batch in _batches(changed[table] if table in changed else old.find(table)):
+                new.run("SELECT @.apply(%s)", steps(batch), session=session)
         for some in _batches(events):
             made = [
                 (

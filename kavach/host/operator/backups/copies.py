@@ -5,12 +5,8 @@ from typing import NamedTuple
 
 from kavach.agents.audit.entries import Fields
 from kavach.agents.audit.parsing import event_of
-from kavach.agents.stores.rows import TABLES
 from kavach.host.operator.backups.merging import Merged
 from kavach.host.operator.erasure.entries import emptied
-
-_OF_A_PROCESS = ("woken", "holds", "news", "rooms", "parked_senders")  # they tell of what runs now
-SHARED_TABLES = [table for table, name in TABLES.items() if name not in (*_OF_A_PROCESS, "audit")]
 
 
 class Located(NamedTuple):

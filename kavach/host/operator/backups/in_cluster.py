@@ -17,6 +17,7 @@ from kavach.agents.cluster.leases import Leases
 from kavach.agents.digests import hashed
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.database import Database, Session
+from kavach.agents.stores.lasting import LASTING_TABLES
 from kavach.agents.stores.postgres import PostgresStore, steps
 from kavach.agents.stores.rows import TABLES, EventRow, Holder, Setting
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
@@ -24,7 +25,7 @@ from kavach.agents.stores.sqlite_file import connect
 from kavach.agents.wording import moment
 from kavach.host.operator.acts import deliver
 from kavach.host.operator.backups.archive import Manifest, folder_of
-from kavach.host.operator.backups.copies import SHARED_TABLES, Located, Put, without_erased
+from kavach.host.operator.backups.copies import Located, Put, without_erased
 from kavach.host.operator.backups.merging import Merged, finish, merge
 from kavach.host.operator.in_cluster import ClusterVisit
 
@@ -73,7 +74,7 @@ def restore_all(
     stores = [PostgresStore.create(database, agent.store) for agent in agents]
     with _transaction(database) as session:
         for store in sorted(stores, key=lambda store: store.name):
-            tables = ", ".join([f"@.{TABLES[table]}" for table in SHARED_TABLES])
+            tables = ", ".join([f"@.{TABLES[table]}" for table in LASTING_TABLES])
             store.run(f"LOCK TABLE @.leases, @.versions, {tables} IN EXCLUSIVE MODE", session=session)
             _demand_stopped(store, session)
         project: dict[str, Merged] = {}
@@ -123,7 +124,7 @@ def _copy_rows(store: PostgresStore, session: Session, path: str) -> None:
     SqliteStore.create(path)
     with closing(connect(path, "synchronous = OFF")) as file, file:
         file.execute("BEGIN")
-        for table in SHARED_TABLES:
+        for table in LASTING_TABLES:
             name, columns = TABLES[table], ", ".join(table._fields)
             which = f"WHERE NOT {_OWN_SETTINGS}" if table is Setting else "ORDER BY place" * (table is Holder)
             put = f"INSERT OR REPLACE INTO {name} ({columns}) VALUES ({', '.join('?' * len(table._fields))})"
@@ -142,7 +143,7 @@ def _entries_since(store: PostgresStore, session: Session, since: int) -> Iterat
 def _keep_old(store: PostgresStore, session: Session, now: int) -> str:
     """Copies its tables, but for the audit log, which stays."""
     session.run(f"CREATE SCHEMA {(schema := f'replaced_{now}_{hashed(store.name)[:12]}')}")
-    for table in (*[TABLES[table] for table in SHARED_TABLES], "leases", *_TIMELINES):
+    for table in (*[TABLES[table] for table in LASTING_TABLES], "leases", *_TIMELINES):
         store.run(f"CREATE TABLE {schema}.{table} AS TABLE @.{table}", session=session)
     return f"the schema {schema}"
 
@@ -160,7 +161,7 @@ def _put(store: PostgresStore, session: Session, merged: Merged, parts: str) -> 
             json.dumps(batch),
         )
     run("DELETE FROM @.leases")  # which logs the calls that were in flight, and has each workflow look again
-    for table in SHARED_TABLES:
+    for table in LASTING_TABLES:
         run(f"DELETE FROM @.{TABLES[table]} {f'WHERE NOT {_OWN_SETTINGS}' * (table is Setting)}")
     _put_rows(store, session, merged.path, fence)
     run("DROP TABLE pg_temp.known_leases")
@@ -174,7 +175,7 @@ def _put(store: PostgresStore, session: Session, merged: Merged, parts: str) -> 
 def _put_rows(store: PostgresStore, session: Session, path: str, fence: int) -> None:
     leases = Leases(store)
     with closing(connect(path)) as file:
-        for table in SHARED_TABLES:
+        for table in LASTING_TABLES:
             order = "ORDER BY rowid" * (table is Holder)  # which is that of their turns
             for batch in _batches(file.execute(f"SELECT {', '.join(table._fields)} FROM {TABLES[table]} {order}")):
                 rows = [table(*row) for row in batch]

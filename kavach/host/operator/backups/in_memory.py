@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from kavach.agents.audit.acts import Act
 from kavach.agents.stores import Store
+from kavach.agents.stores.lasting import LASTING_TABLES
 from kavach.agents.stores.rows import Change
 from kavach.agents.stores.sqlite import SqliteStore
-from kavach.host.operator.backups.copies import SHARED_TABLES
 from kavach.host.operator.backups.merging import backup_mark, finish, merge
 
 
@@ -47,7 +47,7 @@ def restored_from(snapshot: Snapshot, surviving: Mapping[str, Store], who: str, 
 
 
 def _rows(store: Store) -> list[Change]:
-    return [row for table in SHARED_TABLES for row in store.find(table)]
+    return [row for table in LASTING_TABLES for row in store.find(table)]
 
 
 def _written(rows: list[Change], path: str) -> str:
