@@ -49,6 +49,7 @@ class AgentContext:
         self.stand_in_store: Callable[[AgentConfig], WriteQueue | None] | None = None  # for a disk, in a test
         self.stand_in_agent: Callable[[AgentConfig], Value] | None = None  # for a run that is to start none
         self.instances: list[Started] = []
+        self.on_start: Callable[[Started], None] | None = None  # fires an agent's schedules, in a run that does
         self.watchers: list[Watcher] = []
         self.served: dict[str, Started] = {}  # what `agents.serve` was given, by name
         self.webhooks: list[Trigger] = []  # that it was given too

@@ -64,7 +64,13 @@ def _start(config: AgentConfig) -> Started:
                 from kavach.agents.cluster.agent import ClusterAgent
             kind = ClusterAgent
         named: type[Started] = type(config.name, (kind,), {})  # a value prints as the name of its class
-        return named(config)
+        started = named(config)
+        if on_start := machine.local(AgentContext).on_start:
+            on_start(started)
+        elif config.rules.schedules and (is_kept or config.deployment.dry_run):
+            how = "only `kavach serve` and `kavach worker` do"
+            machine.console.write_error(f"note: this run does not fire the schedules of agent `{config.name}`: {how}\n")
+        return started
     except StoreError as error:
         why = f"agent `{config.name}` cannot start: {error}"
         machine.console.write_error(f"error: {why}\n")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kavach.agents.digests import hashed
 from kavach.agents.events.cancelling import effects_of
+from kavach.agents.schedules.timetable import timetable_in
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.orders import pause_in, paused_text
 from kavach.agents.stores.origins import Origin
@@ -57,6 +58,7 @@ def _list(visits: list[Visit], is_whole: bool, terminal: Terminal) -> list[str]:
     found = [line for visit in visits for lines in _listed(visit) for line in ["", *lines]][1:]
     for visit in visits:
         _say_failed(visit, terminal)
+        _say_schedules(visit, terminal)
     if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
         how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
         terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
@@ -72,6 +74,13 @@ def _say_failed(visit: Visit, terminal: Terminal) -> None:
             rows = visit.store.first(EventRow, _MOST_FAILED, "id", 0, NEVER, state="failed", token=origin.value)
             names = ", ".join([row.name for row in rows]) + f" and {count - len(rows):,} more" * (count > len(rows))
             terminal.say(f"Failed, from a {origin.strip()}: {names}. `kavach events retry ID` tries one again.")
+
+
+def _say_schedules(visit: Visit, terminal: Terminal) -> None:
+    for handler, line in timetable_in(visit.store).lines.items():
+        from kavach.agents.schedules import wording
+
+        terminal.say(one_line(wording.standing(f"{agent_of(visit)}.{handler}", line, visit.now)))
 
 
 def _unended(visit: Visit) -> Iterator[EventRow]:

@@ -5,6 +5,7 @@ from typing import NoReturn
 from kavach.agents.cluster.agent import ClusterAgent, Membership
 from kavach.agents.cluster.worker import AgentWorker
 from kavach.agents.context import AgentContext
+from kavach.agents.schedules.serving import fire_schedules
 from kavach.agents.stores import StoreError
 from kavach.host.stopping import STOPPING, on_first_signal
 from kavach.interp.effects import Call, Handler
@@ -42,6 +43,7 @@ def work(machine: Machine, most_events: int) -> NoReturn:
             give_up(StoreError("`main` started no agent that keeps a journal, so this worker would have nothing to do"))
 
     machine.local(Membership).take_events, context.outside = take_events, _NoExit(context.outside)
+    context.on_start = fire_schedules
     begin_to_stop = on_first_signal(lambda: stop(Exit(0)))
     with Scope() as tasks_of_main:
         main = detach(lambda: _run_main(machine, tasks_of_main), root.handler)

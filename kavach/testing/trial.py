@@ -61,6 +61,11 @@ def run_test(
         context = machine.local(AgentContext)
         if prepare:
             prepare(machine)
+        schedules = None
+        if any(rules.schedules for rules in launch.program.rules.values()):
+            from kavach.testing.schedules import VirtualSchedules
+
+            schedules = VirtualSchedules(machine)
         for name, body in test.implementations:
             value = machine.evaluate(body)
             if isinstance(value, Recorded):
@@ -81,7 +86,11 @@ def run_test(
                 current().handler = context.outside = FakedMail(context.outside, value)
             else:
                 context.supplied[name] = value
-        machine.evaluate(test.body)
+        try:
+            machine.evaluate(test.body)
+        finally:
+            if schedules:
+                schedules.stop()
         if in_a_task := current().scheduler.failed_assertion:
             raise in_a_task
 

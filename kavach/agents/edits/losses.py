@@ -8,6 +8,7 @@ from kavach.agents.edits.carrying import Carried, Wanted
 from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredHistory, StoredTally, title_of
 from kavach.agents.journal.stopping import has_begun_effect
 from kavach.agents.stores import Find, StoreError
+from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import (
     SERVED,
@@ -78,7 +79,7 @@ class Holdings:
 
     def keys(self, handler: str, within: int | None, of_tokens: bool = True) -> list[str]:
         """A freed one counts, since it still has its call keys."""
-        rows = [row for row in self._find(EventRow, handler=handler) if row.given_key]
+        rows = [row for row in self._find(EventRow, handler=handler) if row.has_lasting_key]
         ends = [key.ended for key in self._find(Key, handler=handler) if of_tokens or not key.is_of_a_token]
         ends += [row.ended or self._now for row in rows if of_tokens or row.has_once_by_key]
         return ["keys"] * any(within is None or self._now - ended < within for ended in ends)
@@ -103,7 +104,9 @@ class Holdings:
         """An event that its own version can finish is not lost, unless its sender may send it again."""
         rows = [row for row in self._find(EventRow, handler=name) if _is_live(row)]
         versions = {source.version for source in self._find(Source)}
-        is_safe = all(row.program in versions and _is_known_by_id(row) for row in rows)
+        is_safe = all(
+            row.program in versions and (row.origin is Origin.SCHEDULE or _is_known_by_id(row)) for row in rows
+        )
         return self.keys(name, signature.within) + ["events"] * (not is_safe)
 
     def of_method(self, name: str, declared: Declaration) -> list[str]:
@@ -118,6 +121,7 @@ class Holdings:
     def of_agent(self, declared: Declaration) -> list[str]:
         keys = any(self.keys(name, signature.within) for name, signature in declared.handlers.items())
         kinds = self.totals(declared.tallies) + self.histories(declared.histories)
+        kinds += ["schedules"] * bool(self._find(EventRow, token=Origin.SCHEDULE.value))
         return kinds + ["keys"] * keys + self.events() + self.cases() + self._conversations()
 
     def _conversations(self) -> list[str]:

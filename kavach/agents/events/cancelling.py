@@ -51,7 +51,7 @@ def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]
         *[entry._replace(state="ended", doubt="", outcome=None) for entry in effects],
         *sends,
         ended._replace(parked_until=0, parked_as=""),
-        *[key_row(ended)] * bool(row.given_key),
+        *[key_row(ended)] * row.has_lasting_key,
     ]
 
 

@@ -323,7 +323,7 @@ class Event(Steps):
         now = self._storage.now()
         with writes.together():
             journal.row = journal.row._replace(effects=journal.effects, ended=now)
-            if journal.row.given_key:
+            if journal.row.has_lasting_key:
                 writes.write(key_row(journal.row))
             if outcome.problem is None:
                 writes.write(*clear_journal(journal.row.id))

@@ -99,6 +99,11 @@ class EventRow(NamedTuple):
         return self.given_key is not None and self.given_key == self.once
 
     @property
+    def has_lasting_key(self) -> bool:
+        """Whether its key is kept for good. That of a due time need not be, since the time cannot come again."""
+        return self.has_once_by_key if self.origin is Origin.SCHEDULE else bool(self.given_key)
+
+    @property
     def case_scope(self) -> str:
         return self.scope or str(self.id)
 

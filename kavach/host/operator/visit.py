@@ -90,7 +90,7 @@ class Visit(ABC):
 
     def drop(self, row: EventRow, entry: Sequence[Change] = ()) -> None:
         """Gives up an event and frees its key. Its doubts and denials stand, and its key gives the same call keys."""
-        key = [key_row(row)._replace(is_free=1)] * bool(row.given_key)
+        key = [key_row(row)._replace(is_free=1)] * row.has_lasting_key
         self.remove(row, [*given_up(self.store.find, row, self.now), *key, *entry])
 
     def _denials(self, row: EventRow) -> list[Case]:

@@ -13,6 +13,7 @@ import uvicorn
 from starlette.routing import Mount
 
 from kavach.agents.context import AgentContext
+from kavach.agents.schedules.serving import fire_schedules
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.guard import Guard
 from kavach.host.serve.metrics import Metrics
@@ -66,7 +67,7 @@ def serve(machine: Machine, launch: Launch, file: str, address: Address | None, 
         tokens_in(os.environ)  # before `main`, so that a mistake in one starts nothing
     context, metrics = machine.local(AgentContext), Metrics()
     context.watchers.append(metrics)
-    context.is_serving = True
+    context.is_serving, context.on_start = True, lambda _: None  # no schedule fires until `main` has ended
     assert machine.program.main is not None
     with Scope() as tasks_of_main:  # they go on beside the server
         with redirect_stdout(sys.stdout if address else sys.stderr):
@@ -83,6 +84,9 @@ def _take_clients(
     context = machine.local(AgentContext)
     service = Service(context, _offers(machine, context), most_events)
     pollers = pollers_of(service)
+    context.on_start = fire_schedules
+    for agent in list(context.instances):
+        fire_schedules(agent)
     for poller in pollers:
         poller.start()
     if address is None:
@@ -104,7 +108,7 @@ def _close(service: Service, pollers: list[Poller]) -> None:
 
 
 def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
-    if not context.served:
+    if not context.served and not any(agent.config.rules.schedules for agent in context.instances):
         raise NotDone("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
     offers = []
     for agent in context.served.values():
@@ -161,7 +165,8 @@ def _over_http(
     )
     server = _Uvicorn(config)
     logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
-    ready = f"Serving {', '.join(service.context.served)} at {address.url}, with its page at {address.url}/ui/\n"
+    served = ", ".join(service.context.served) or "no handler"
+    ready = f"Serving {served} at {address.url}, with its page at {address.url}/ui/\n"
     serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
     say(STOPPING)
     _close(service, pollers)

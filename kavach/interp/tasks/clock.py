@@ -1,5 +1,6 @@
 """The clock of one run, which is real, or virtual in tests and dry runs."""
 
+from collections.abc import Callable
 from time import monotonic_ns, time_ns
 
 NS_PER_MS = 1_000_000
@@ -10,6 +11,7 @@ class Clock:
 
     def __init__(self, virtual: bool = False) -> None:
         self.virtual = virtual
+        self.on_freeze: Callable[[], None] = lambda: None
         self._started = monotonic_ns()
         self._advanced = 0
         self._wall_at_start = time_ns() if virtual else None
@@ -29,6 +31,7 @@ class Clock:
     def freeze(self, ms: int) -> None:
         """Sets the time of day. From here on only the waits of a virtual clock move it."""
         self._wall_at_start = ms * NS_PER_MS - self._advanced
+        self.on_freeze()
 
     def advance(self, ns: int) -> None:
         """Moves a virtual clock on. A real one moves by itself."""

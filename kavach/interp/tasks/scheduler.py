@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 _TICK_NS = 10_000_000
 _BREATH_NS = 1_000_000  # for threads and the asyncio loop, before a paused family computes again
+_FIRST = 2**62
 _SECONDS_TO_LOOK_UP = 1.0
 _FREE_TICKS = 25  # how long tasks may compute before a virtual clock counts it, so that quick tests stay exact
 
@@ -78,7 +79,8 @@ class Scheduler:
         self._outside: Outside | None = None
         self._timers: list[tuple[int, int, Timer]] = []
         self._timers_made = 0
-        self._timers_set = 0
+        self.timers_set = 0
+        self._held_at = -1  # when a timer that goes first last fired
         self._limits_set = 0
         self._ticks: SimpleQueue[bool] | None = None
         self._tick_asked = False
@@ -174,12 +176,16 @@ class Scheduler:
         finally:
             self._holds_signals = False
 
-    def set_timer(self, ns: int, action: Callable[[], None], is_limit: bool = False) -> Timer:
-        """Timers that are due together fire in the order they were set. A limit fires even while a task computes."""
+    def set_timer(self, ns: int, action: Callable[[], None], is_limit: bool = False, goes_first: bool = False) -> Timer:
+        """Timers that are due together fire in the order they were set. A limit fires even while a task computes.
+
+        One that `goes_first` holds back the others of its moment until no task is ready.
+        """
         timer = Timer(action, is_limit)
         self._timers_made += 1
-        self._timers_set += 1
-        heappush(self._timers, (self.clock.elapsed_ns() + max(ns, 0), self._timers_made, timer))
+        self.timers_set += 1
+        place = self._timers_made - _FIRST * goes_first
+        heappush(self._timers, (self.clock.elapsed_ns() + max(ns, 0), place, timer))
         if is_limit:
             self._limits_set += 1
             self._ask_for_tick()
@@ -189,9 +195,9 @@ class Scheduler:
         if timer.action is None:
             return
         timer.action = None
-        self._timers_set -= 1
+        self.timers_set -= 1
         self._limits_set -= timer.is_limit
-        if len(self._timers) > 2 * self._timers_set + 64:
+        if len(self._timers) > 2 * self.timers_set + 64:
             self._timers[:] = [entry for entry in self._timers if entry[2].action is not None]
             heapify(self._timers)
 
@@ -265,10 +271,14 @@ class Scheduler:
         timers = self._timers
         now = self.clock.elapsed_ns() if timers else 0
         while timers:
-            when, _, timer = timers[0]
+            when, place, timer = timers[0]
             action = timer.action
             if action is not None and when > now:
                 return when - now
+            if action is not None and place < 0:
+                self._held_at = when
+            elif when == self._held_at == now and (self.ready or self._quiet or self.running):
+                return 0
             heappop(timers)
             if action is not None:
                 self.clear_timer(timer)
