@@ -7,6 +7,7 @@ from kavach.agents.forms import Forms, Layout
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.settings import Deployment, Settings
 from kavach.agents.stores.past_calls import StoredAs
+from kavach.agents.stores.state_names import StoredState
 from kavach.check.symbols import Agent, Function
 from kavach.check.tree import Rules
 from kavach.interp.effects import Call, Handler
@@ -35,6 +36,7 @@ class AgentConfig:
     layouts: Sequence[Layout] = ()  # that its handlers' arguments have had. Its store gives them too
     forms: Forms = Forms()  # that its calls have had, from its store as well
     histories: tuple[StoredAs, ...] = ()  # likewise
+    states: Sequence[StoredState] = ()  # likewise
     versions_before: Collection[str] | None = None  # in a cluster, those that its store had when this process started
 
     def may(self, call: Call) -> bool:

@@ -46,7 +46,7 @@ class Watcher:
         """A call waits for this request, or a call in doubt has been left for an operator."""
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
-        """A gated call is over. A replay reports none again."""
+        """A gated call, or one of a state, is over. A replay reports none again."""
 
     def ended(self, run: EventRun, ending: Ending, now: int) -> None: ...
 

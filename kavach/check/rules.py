@@ -67,7 +67,7 @@ class AgentRules:
             note_reads(self, ruling)
             warn_of_misses(self, ruling)
         for state in self.agent.states.values():
-            self.unless_kept("journal", f"the state `{state.name}`", state.span)
+            self.unless_kept("state", f"the state `{state.name}`", state.span)
         for written in node.handlers:
             handler = self.agent.handlers[written.name.text]
             if written.once_by is not None:

@@ -33,6 +33,8 @@ def check_agents(program: Program) -> list[Diagnostic]:
         ):
             if body is not None:
                 found.append(_check(machine, f"the `{word}` of agent `{agent.name}`", body, judge))
+        if agent.states and rules.written.get("state", True):  # it is to remember, also outside a project
+            rules.written = {"state": True, "journal": True} | rules.written
     return [diagnostic for diagnostic in found if diagnostic]
 
 

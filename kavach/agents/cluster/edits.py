@@ -10,7 +10,7 @@ from kavach.agents.cluster.leases import Leases
 from kavach.agents.cluster.link import Link
 from kavach.agents.cluster.versions import keep_source
 from kavach.agents.config import AgentConfig
-from kavach.agents.edits.declaration import RECORD, Declaration, read_record, recorded
+from kavach.agents.edits.declaration import Declaration, read_record, recorded
 from kavach.agents.edits.forgetting import demand_ended
 from kavach.agents.edits.mending import Mending
 from kavach.agents.edits.orphans import as_renamed, demand_orphan, demand_unused
@@ -20,7 +20,7 @@ from kavach.agents.settings import Deployment, Settings
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
-from kavach.agents.stores.rows import Change, EventRow, R, Setting, Source
+from kavach.agents.stores.rows import PROGRAM, Change, EventRow, R, Setting, Source
 
 _PATIENT = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
 _WITH_SEARCH_PATH = """
@@ -56,7 +56,7 @@ def _commit_over(store: PostgresStore, record: Declaration | None, changes: list
     """False if the store no longer has this record."""
     with store.database.transaction() as session:
         store.run("SELECT @.take_lock('program')", session=session)
-        found = store.run("SELECT value FROM @.declared WHERE name = %s", RECORD, session=session)
+        found = store.run("SELECT value FROM @.declared WHERE name = %s", PROGRAM, session=session)
         if is_same := [read_record(value) for (value,) in found] == ([record] if record else []):
             store.run("SELECT @.apply(%s)", steps(changes), session=session)
     return is_same

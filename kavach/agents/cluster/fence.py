@@ -50,6 +50,15 @@ class Scale(NamedTuple):
     tiers: list[int]  # the spans to a thousandth of which their charges must stay exact
 
 
+class Unless(NamedTuple):
+    """What keeps a commit from being made: that an entry of a state has changed, or that an older change claims it."""
+
+    id: str
+    seen: str | None  # its value, if it had one
+    since: int  # when the first try began
+    claim_ms: int  # for how long younger changes are to wait, if this one loses
+
+
 class FencedStore:
     """The store of one attempt, which the database lets write only until a later attempt claims the event."""
 
@@ -89,6 +98,28 @@ class FencedStore:
         return self._link.patiently(lambda: self.shared.run(sql, *values))
 
     def commit(self, changes: Sequence[Change]) -> None:
+        def apply(batch: str) -> bool:
+            return self._commit_weighed(batch) if self._session else self._link.patiently(lambda: self._apply(batch))
+
+        self._commit(changes, apply)
+
+    def commit_unless(self, changes: Sequence[Change], unless: Unless) -> str:
+        """Gives `done`, or why not: `changed` or `behind`."""
+        answer = ""
+
+        def apply(batch: str) -> bool:
+            nonlocal answer
+            sent, given = monotonic(), (self._lease.event, self._lease.fence, self._commits, self.version, batch)
+            [(answer,)] = self.query(f"SELECT @.apply_if({', '.join(['%s'] * 9)})", *given, *unless)
+            self._confirmed = sent
+            self._commits += answer != "done"
+            return answer != "replaced"
+
+        self._commit(changes, apply)
+        return answer
+
+    def _commit(self, changes: Sequence[Change], apply: Callable[[str], bool]) -> None:
+        """`apply` says whether the attempt still has the event."""
         if self.lost:
             raise StoreError(*self.lost.args)
         for row in [change for change in changes if isinstance(change, EventRow) and change.id == self._lease.event]:
@@ -96,8 +127,7 @@ class FencedStore:
         batch = steps(changes)
         self._commits += 1
         try:
-            is_held = self._commit_weighed(batch) if self._session else self._link.patiently(lambda: self._apply(batch))
-            if not is_held:
+            if not apply(batch):
                 raise StoreError("another worker has taken it over, or it was dropped")
         except StoreError as error:
             self.lost = error
@@ -188,6 +218,16 @@ class FencedWriteQueue(DiskWriteQueue):
         while not self.store.is_sure:
             self.write(Remove(Hold, "id", 0))
             super().sync()
+
+    def commit_unless(self, unless: Unless, write: Callable[[], None]) -> str:
+        """Commits what `write` writes, with all that is queued, or else drops it. No task gets a turn meanwhile."""
+        with self._commit_lock, self._queue_lock:
+            queued = len(self._queue)
+            write()
+            if (answer := self.store.commit_unless(self._queue, unless)) == "done":
+                queued, self._committed = 0, self.written
+            del self._queue[queued:]
+        return answer
 
     @contextmanager
     def weighing(self, spans: Spans) -> Iterator[list[Weight]]:

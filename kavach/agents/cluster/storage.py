@@ -9,6 +9,7 @@ from kavach.agents.audit.log import Collector
 from kavach.agents.cluster.fence import FencedWriteQueue
 from kavach.agents.cluster.leases import Lease, Leases
 from kavach.agents.cluster.link import PAUSE, Link
+from kavach.agents.cluster.states import SharedEntries
 from kavach.agents.cluster.totals import SharedWindow
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.gate.cases import Cases
@@ -46,6 +47,10 @@ class ClusterStorage(AgentStorage):
         self._clock = clock_from(lease.now)
         self._link = link
         self._windows = windows
+
+    @property
+    def states(self) -> SharedEntries:
+        return SharedEntries(self._writes, self.now)
 
     def now(self) -> int:
         return self._clock()

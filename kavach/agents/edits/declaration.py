@@ -11,14 +11,14 @@ from kavach.agents.edits.borrowed import code_of, shape_of_key
 from kavach.agents.forms import Forms, Layout
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
-from kavach.agents.stores.rows import Declared
+from kavach.agents.stores.rows import PROGRAM, Declared
+from kavach.agents.stores.state_names import StoredState
 from kavach.check import tree
 from kavach.check.reach import call_name
 from kavach.check.symbols import Agent, Function
 from kavach.check.written import Params, Tokens
 
 _MOST_LAYOUTS = 50
-RECORD = "program"  # names the `Declared` row
 UNKNOWN = "?"  # stands for what a store with no record cannot tell: a parameter's type, or a handler's `once by`
 
 
@@ -126,13 +126,14 @@ class Declaration(NamedTuple):
     layouts: Sequence[Layout] = ()  # of the records that its handlers take: the earlier ones, and then today's
     forms: Forms = Forms()
     histories: Sequence[StoredHistory] = ()
+    states: Sequence[StoredState] = ()
 
     def as_row(self) -> Declared:
-        return Declared(RECORD, json.dumps(self._asdict()))
+        return Declared(PROGRAM, json.dumps(self._asdict()))
 
 
 def recorded(find: Find) -> Declaration | None:
-    return next((read_record(row.value) for row in find(Declared, name=RECORD)), None)
+    return next((read_record(row.value) for row in find(Declared, name=PROGRAM)), None)
 
 
 def read_record(stored: str) -> Declaration:
@@ -152,6 +153,7 @@ def _read(fields: dict[str, Any]) -> Declaration:
     fields["tallies"] = [t._replace(forms={method: Form(*form) for method, form in t.forms.items()}) for t in tallies]
     histories = [StoredHistory(*parts) for parts in fields.get("histories", ())]
     fields["histories"] = tuple([each._replace(form=each.form and Form(*each.form)) for each in histories])
+    fields["states"] = tuple([StoredState(*parts) for parts in fields.get("states", ())])
     return Declaration(**fields)
 
 

@@ -6,9 +6,10 @@ from kavach.agents.edits.losses import listed
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import Case, CaseState, Change, Charge, EventRow, Key, MessageRow, Note, Remove
+from kavach.agents.stores.states import StateRow, entries_of
 
 _MOST_NAMED = 20
-_PAST = "past call"
+_PAST, _VALUE = "past call", "stored value"
 
 
 def demand_ended(rows: Sequence[EventRow], name: str) -> None:
@@ -24,12 +25,15 @@ def given_up_by(changes: Sequence[Change], find: Find) -> str:
     removed = [change for change in changes if isinstance(change, Remove)]
     keys = {key for each in removed if each.table is Key for key in find(Key, **{each.column: each.value})}
     totals = [each.value for each in removed if (each.table, each.column) == (Charge, "total")]
+    states = [each for each in removed if each.table is StateRow]
+    values = sum([1 if e.column == "id" else sum(1 for _ in entries_of(find, str(e.value))) for e in states])
+    calls = sum([len(find(PastCall, **{e.column: e.value})) for e in removed if e.table is PastCall])
     return _in_words(
         sum([each.table is EventRow for each in removed]),
         len(keys - {change for change in changes if isinstance(change, Key)}),
         sum([len(find(Charge, total=total)) for total in totals]),
         [case for each in removed if each.table is Case for case in find(Case, **{each.column: each.value})],
-        _counted(sum([len(find(PastCall, **{e.column: e.value})) for e in removed if e.table is PastCall]), _PAST),
+        [*_counted(calls, _PAST), *_counted(values, _VALUE)],
     )
 
 
@@ -37,7 +41,7 @@ def given_up_with(find: Find) -> str:
     """A whole store, in words."""
     conversations = len({row.conversation for row in find(MessageRow)})
     more = [*_counted(conversations, "conversation"), *_counted(len(find(Note)), "note")]
-    more += _counted(len(find(PastCall)), _PAST)
+    more += [*_counted(len(find(PastCall)), _PAST), *_counted(len(find(StateRow)), _VALUE)]
     return _in_words(len(find(EventRow)), len(find(Key)), len(find(Charge)), find(Case), more)
 
 

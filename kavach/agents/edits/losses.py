@@ -23,6 +23,7 @@ from kavach.agents.stores.rows import (
     Note,
     Source,
 )
+from kavach.agents.stores.states import has_entries
 
 _SETTLED = (CaseState.VOID, CaseState.CLOSED)
 
@@ -122,6 +123,7 @@ class Holdings:
         keys = any(self.keys(name, signature.within) for name, signature in declared.handlers.items())
         kinds = self.totals(declared.tallies) + self.histories(declared.histories)
         kinds += ["schedules"] * bool(self._find(EventRow, token=Origin.SCHEDULE.value))
+        kinds += ["state"] * any(has_entries(self._find, state.name) for state in declared.states)
         return kinds + ["keys"] * keys + self.events() + self.cases() + self._conversations()
 
     def _conversations(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""`kavach store rename` and `forget` inside one store: for a handler, its keys, a method, a total or a history.
+"""`kavach store rename` and `forget` inside one store: for a handler, its keys, a method, a total, history or state.
 
 Both go by the program as it is now, and touch only what that no longer has, or cannot use.
 Names here are without the agent's.
@@ -11,6 +11,7 @@ from kavach.agents.edits.carrying import carry, wanted_by
 from kavach.agents.edits.declaration import UNKNOWN, StoredTally, declaration_of, declared_methods, recorded, title_of
 from kavach.agents.edits.forgetting import demand_ended, given_up_by
 from kavach.agents.edits.losses import once_title
+from kavach.agents.edits.states import StateEdits
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.past_calls import PastCall
@@ -35,10 +36,14 @@ class Mending:
         self._read = {tally.name for tally in carry(self._wanted, before.tallies).tallies if tally.span}
         self._histories = histories.matches(program, agent, before.histories)
         self._unread_histories = histories.unread(self._histories, before.histories)
+        self._states, self._has_state = StateEdits(program, agent, before.states, find), agent.states.__contains__
         self.renamed_handler: str | None = None  # its new name, once `rename` has given it one
 
     def rename(self, old: str, new: str) -> list[Change]:
         handler = old.partition(" ")[0]
+        if self._states.is_gone(old) and not (self._is_gone_handler(old) and new in self._now.handlers):
+            self._before = self._before._replace(states=self._states.renamed(old, new))
+            return self._with_record([])
         if self._has_changed_keys(handler) and old == once_title(handler, self._before.handlers[handler]):
             self._demand(new, [once_title(handler, self._now.handlers[handler])])
             if old == new and not self._before.handlers[handler].has_key_type_of(self._now.handlers[handler]):
@@ -59,6 +64,11 @@ class Mending:
 
     def forget(self, name: str) -> list[Change]:
         before = self._before
+        if self._states.is_gone(name) or self._has_state(name):
+            states, removed = self._states.without(name)
+            if removed:
+                self._before = before._replace(states=states)
+                return self._with_record(removed)
         if self._is_gone_handler(name):
             demand_ended(self._find(EventRow, handler=name), f"{self._now.agent}.{name}")
             before.handlers.pop(name, None)
@@ -114,6 +124,9 @@ class Mending:
 
     def _nothing(self, name: str) -> StoreError:
         agent, first = self._now.agent, name.partition(" ")[0]
+        if self._has_state(name):
+            how = "to give up one, use `kavach state remove`; to give up all, take the state out of the program first"
+            return StoreError(f"the program declares the state `{agent}.{name}`, and each of its entries fits", how)
         if first in self._now.handlers or first in self._declared or any(w.limit.target == first for w in self._wanted):
             how = "edit the program first. To clear one key, use `kavach events forget`"
             return StoreError(f"the store has nothing of `{agent}.{name}` that the program does not still declare", how)

@@ -112,12 +112,17 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         me.handlers[name] = signature
     config.first_names, config.layouts, config.forms = me.first_names, me.layouts[:-1], me.forms
     held, found = losses.Holdings(find, now), list[losses.Loss]()
-    of_histories, warnings = list[losses.Loss](), list[str]()
+    of_histories, of_states, warnings = list[losses.Loss](), list[losses.Loss](), list[str]()
     if config.rules.histories or before.histories:
         from kavach.agents.edits.histories import fit_histories
 
         histories, of_histories, warnings = fit_histories(config, before.histories, held)
         me = me._replace(histories=histories)
+    if agent.states or before.states:
+        from kavach.agents.edits.states import StateEdits
+
+        config.states, of_states, more = StateEdits(program, agent, before.states, find).fit()
+        me, warnings = me._replace(states=tuple(config.states)), warnings + more
     if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
         me = me._replace(others=names_beside(config, program, neighbours))
     elif neighbours:
@@ -131,7 +136,7 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         )
         found += losses.of_sends(before, resent, held, is_fresh, partial(_can_replay, agent))
         found += losses.of_methods(before, me, held, set(declared_methods(program)), carried)
-        found += [*losses.of_totals(before, me.agent, carried, held), *of_histories]
+        found += [*losses.of_totals(before, me.agent, carried, held), *of_histories, *of_states]
     if found:
         raise losses.refusal(found, config.deployment.program)
     if record and me.as_row() == record.as_row():

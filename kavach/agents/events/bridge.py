@@ -9,7 +9,7 @@ are shown those that the implementation gets.
 from collections.abc import Collection, Mapping
 from copy import copy
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import is_declared
@@ -17,13 +17,18 @@ from kavach.agents.gate.arguments import bound_by, is_bound
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.crossing import Extras, as_object, as_tree, read_whole
 from kavach.agents.journal.outcomes import Outcome, Unreadable
+from kavach.agents.stores.state_names import stored_as
 from kavach.check import tree
-from kavach.check.symbols import Agent, Dispatch, Function
-from kavach.check.types import ERROR, Type
+from kavach.check.built_in import STATE_CALLS
+from kavach.check.symbols import Agent, Dispatch, Function, State
+from kavach.check.types import ERROR, Type, optional
 from kavach.data.json_text import Tree
 from kavach.interp.effects import Call
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Value
+
+if TYPE_CHECKING:
+    from kavach.agents.state.operations import Operation
 
 
 class Code(NamedTuple):
@@ -115,7 +120,19 @@ class Bridge:
         outcome = outcomes.load(stored, call.result, call.error, call.meter, self._errors)
         if outcome.problem is None and (method := self.todays(call)):
             self._extras.keep(method.result, outcomes.parse(stored)["ok"], outcome.value)
+        elif outcome.problem is None and call.capability in STATE_CALLS:
+            if state := self.todays_state(cast("Operation", call.detail).state):
+                self._extras.keep(optional(state.value), outcomes.parse(stored)["ok"], outcome.value)
         return outcome
+
+    def todays_state(self, state: State) -> State | None:
+        """As the running program declares it, perhaps under another name."""
+        record = stored_as(state.name, self.declared.states, self._agent.states)
+        return self._agent.declared.states.get(record.title) if record and record.is_declared else None
+
+    def with_extras(self, value: Tree) -> Tree:
+        """The records in it that came from a call get back the fields that its version lacks."""
+        return self._extras.put_back({"ok": value}, is_strict=False)["ok"]
 
     def stored(self, outcome: Outcome) -> str:
         """The handler's outcome as JSON."""

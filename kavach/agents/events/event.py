@@ -236,6 +236,11 @@ class Event(Steps):
             self._order.close()
 
     def _conclude(self, outcome: Outcome) -> Ending:
+        if self._has_used_state and self._halted is None:
+            try:
+                self._storage.states.sync()  # nobody may get a result that follows from a change which is not safe
+            except StoreError as error:
+                self._halted = str(error)
         journal, console, doubts = self.journal, current_machine().console, self._leave_doubts()
         if outcome.problem is not None:
             current_machine().local(ErrorMasks).inherit(self.masks)

@@ -27,7 +27,7 @@ from kavach.agents.keys import without_last_defaults
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, OPERATOR, Entry
-from kavach.check.built_in import AGENT_WORK, CONFINEMENTS, STORE, Journaled
+from kavach.check.built_in import AGENT_WORK, CONFINEMENTS, STATE_CALLS, STORE, Journaled
 from kavach.data.json_text import Tree
 from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Panic
@@ -58,7 +58,7 @@ class Steps(ABC):
         self._bridge: Bridge | None = None  # if the handler is of another version of the program
         self._ended_by: list[str] = []  # the failure, or the run of one ask's requests, that was handed back last
         self._last_digest = ""
-        self._last_failed = self._follows_doubt = False
+        self._last_failed = self._follows_doubt = self._has_used_state = False
 
     @property
     @abstractmethod
@@ -178,7 +178,7 @@ class Steps(ABC):
         likeness, is_repeatable = Likeness(self._agent.forms, call, given, as_written, shown), joins or call.is_harmless
         step = Step(id, call, shown, given, likeness, entry, task, order, joins, is_repeatable, can_be_in_doubt)
         step.was_cut_off = entry.doubt == FILED and entry.state == "started"
-        gated = self.calls[entry.key] = GatedCall(self.gate, step, self.halt, has_changed)
+        gated = self.calls[entry.key] = self._way_for(step, has_changed)
         if gated.recall and entry.at:
             gated.recall.replay(self._as_trees(call, entry))
         if call.capability == "Net":
@@ -202,11 +202,24 @@ class Steps(ABC):
             gated.recall.hand_back(outcome, self._as_trees(call, entry))
         self._note_handed_back(step.entry, call, outcome)
         may_be_effect = outcome.problem is None or (joins and step.entry.doubt == FILED)
-        if step.entry.call_key and may_be_effect and (task.parent or self.gate.has_asked_model):
+        if (
+            step.entry.call_key
+            and call.traits.is_gated
+            and may_be_effect
+            and (task.parent or self.gate.has_asked_model)
+        ):
             self.gate.unseen.note(self.steps, step, outcome)
         if call is not as_written and gated.outcome is not None and not isinstance(outcome.problem, Panic):
             outcome = self._read_outcome(outcomes.save(outcome), entry, as_written)
         return outcome.result()
+
+    def _way_for(self, step: Step, has_changed: bool) -> GatedCall:
+        if step.call.capability not in STATE_CALLS:
+            return GatedCall(self.gate, step, self.halt, has_changed)
+        from kavach.agents.events.state_call import StateCall
+
+        self._has_used_state = True
+        return StateCall(self.gate, step, self.halt, self._diverge, self._bridge)
 
     def _as_trees(self, call: Call, entry: Entry) -> Callable[[], dict[str, Tree]] | None:
         """What gives the arguments as JSON, if this is a replayed call in the types of another version."""

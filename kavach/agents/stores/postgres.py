@@ -15,6 +15,7 @@ from typing import Any
 from psycopg.sql import Literal
 
 from kavach.agents.stores import StoreError, cursors, origins, statements
+from kavach.agents.stores import StoreError, cursors, statements, states
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,
@@ -42,7 +43,7 @@ from kavach.agents.stores.rows import (
     Resume,
     Update,
 )
-from kavach.agents.stores.statements import COUNT_STOPPED, condition
+from kavach.agents.stores.statements import COUNT_STOPPED, condition, limit
 from kavach.agents.stores.upgrade import (
     ADDED_COLUMNS,
     CASE_COLUMNS,
@@ -68,8 +69,9 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
         [
             *cursors.IN_POSTGRES,
             *origins.INDEXES,
+            *states.IN_POSTGRES,
         ],
-        [],
+        ["postgres_states.sql"],
     ),
 }
 _BATCH = 1_000
@@ -178,7 +180,7 @@ class PostgresStore:
         return self._find(None, table, **equal)
 
     def _find(self, session: Session | None, table: type[R], **equal: int | str) -> list[R]:
-        sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} ORDER BY 1, 2"
+        sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} ORDER BY 1, 2{limit(equal)}"
         return [table(*row) for row in self.run(sql, *equal.values(), session=session)]
 
     def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:

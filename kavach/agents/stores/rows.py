@@ -7,6 +7,7 @@ from kavach.agents.stores.cursors import Cursor
 from kavach.agents.stores.origins import ORIGINS, Origin
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.running import Hold, Logged, News, ParkedSender, Room, Woken
+from kavach.agents.stores.states import StateRow
 from kavach.agents.wording import duration, moment, with_why
 
 DAY_MS = 86_400_000
@@ -20,6 +21,7 @@ SENDER_UNKNOWN = "[]"  # as `confined`, from a format without it. On one machine
 WITHHELD = "withheld"  # as the answer of a request from a backup, until its call has got past the operator
 WHOLE_AGENT = 0  # as the event of an `Order`
 PARAMETERS = "parameters"  # names the `Declared` row that has those of the last start
+PROGRAM = "program"  # and the one that has what that start declared
 # The `purpose` of a request for an operator: its call equals one in doubt, follows one, or follows one that happened.
 AGAIN, AFTER_DOUBT, AFTER_SUCCESS = "again", "after", "besides"
 # The keys that Kavach makes up begin with one of these. No value prints so.
@@ -403,6 +405,7 @@ Row = (
     | Subject
     | PastCall
     | Cursor
+    | StateRow
     | Woken
     | ParkedSender
     | Room
@@ -430,6 +433,7 @@ TABLES: dict[type[Any], str] = {
     Subject: "subjects",
     PastCall: "past_calls",
     Cursor: "cursors",
+    StateRow: "states",
     Woken: "woken",
     ParkedSender: "parked_senders",
     Room: "rooms",

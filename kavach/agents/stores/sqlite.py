@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from kavach.agents.stores import StoreError, cursors, origins
+from kavach.agents.stores import StoreError, cursors, states
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
-from kavach.agents.stores.statements import COUNT_STOPPED, condition, statements
+from kavach.agents.stores.statements import COUNT_STOPPED, condition, limit, statements
 from kavach.agents.stores.upgrade import (
     ADDED_COLUMNS,
     CASE_COLUMNS,
@@ -101,6 +102,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
     5: (
         *cursors.IN_SQLITE,
         *origins.INDEXES,
+        *states.IN_SQLITE,
     ),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
@@ -268,7 +270,7 @@ class SqliteStore:
 
 def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> list[R]:
     sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} ORDER BY {', '.join(table._fields[:2])}"
-    return [table(*row) for row in database.execute(sql, [*equal.values()])]
+    return [table(*row) for row in database.execute(sql + limit(equal), [*equal.values()])]
 
 
 def _where(equal: dict[str, int | str]) -> str:

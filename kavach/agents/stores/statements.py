@@ -29,6 +29,7 @@ from kavach.agents.stores.rows import (
     Resume,
     Update,
 )
+from kavach.agents.stores.states import PAGE, PageAfter
 
 Statement = tuple[str, Sequence[object] | dict[str, object]]
 
@@ -85,7 +86,12 @@ def condition(column: str, value: int | str, place: str) -> str:
     """What a value that is given to `find` asks of its column. `place` stands for the value."""
     if isinstance(value, NotBeginning):
         return f"substr(coalesce({column}, ''), 1, {len(value)}) <> {place}"
-    return f"{column} = {place}"
+    return f"{column} {'>' if isinstance(value, PageAfter) else '='} {place}"
+
+
+def limit(equal: dict[str, int | str]) -> str:
+    """How the query of a `find` with these values ends."""
+    return f" LIMIT {PAGE}" if isinstance(equal.get("id"), PageAfter) else ""
 
 
 def statements(changes: Sequence[Change]) -> Iterator[Statement]:

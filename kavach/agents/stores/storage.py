@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
@@ -19,6 +20,7 @@ from kavach.interp.tasks.tasks import in_thread
 if TYPE_CHECKING:
     from kavach.agents.stores.folder import Folder
     from kavach.agents.stores.postgres import PostgresStore
+    from kavach.agents.stores.state_entries import StateEntries
 
 Spans = Mapping[tuple[str, str], int]
 """The windows of some rolling totals, in milliseconds, by the total's name and key."""
@@ -43,6 +45,11 @@ class AgentStorage(Protocol):
     def damage(self) -> str:
         """Empty unless its store has turned out to be damaged since it was opened."""
         return ""
+
+    @property
+    def states(self) -> StateEntries:
+        """The entries of the agent's `state` maps. A trial makes no call, and so has none."""
+        raise NotImplementedError
 
     def now(self) -> int:
         """The time in milliseconds, which never goes back."""
@@ -126,6 +133,12 @@ class LocalStorage(AgentStorage):
     @property
     def damage(self) -> str:
         return str(getattr(self.disk.store, "damage", None) or "") if self.disk else ""
+
+    @cached_property
+    def states(self) -> StateEntries:
+        from kavach.agents.stores.state_entries import StateEntries
+
+        return StateEntries(self.totals or self.memory)
 
     def new_event(self) -> int:
         """A number that this store has never given out."""

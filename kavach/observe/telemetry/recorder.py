@@ -137,7 +137,7 @@ class Recorder(Watcher):
     # Calls
 
     def calling(self, run: EventRun, step: Step) -> None:
-        if step.call.traits.is_gated:
+        if step.call.traits.is_gated or step.call.traits.has_span:
             current().trace = self._at_gate[run][step.id] = self._open_call(step.caller.trace, step.call, step.given)
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
