@@ -33,6 +33,7 @@ _KINDS = {
     "Servable": {Kind.AGENT},
     "Cell": _SCALARS | {Kind.OPTIONAL, Kind.UNION},
 }
+_KINDS["StateKey"] = _KINDS["Key"] | {Kind.DECIMAL}  # a state goes by a key's value, and not by how it prints
 _WORDING = {
     "Ordered": ("cannot put `{}` in order", "numbers, text, `Bool`, durations, dates and tuples of them have an order"),
     "Number": ("needs numbers, not `{}`", None),
@@ -138,7 +139,7 @@ def _examine(root: Type, bound: str) -> tuple[str | None, list[tuple[Definition,
             for part, part_type in zip(variant.fields, type.field_types(variant), strict=True):
                 if part.only_if_set:  # plain data, which is masked in text and JSON if it is secret
                     continue
-                if part.secret and wanted in ("Encodable", "Answer", "Row", "Key"):
+                if part.secret and wanted in ("Encodable", "Answer", "Row", "Key", "StateKey"):
                     return f": the field `{variant.name}.{part.name}` is `secret`", []
                 parts.append((part_type, f"{variant.name}.{part.name}"))
         for part_type, part_field in parts:

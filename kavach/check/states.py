@@ -53,8 +53,8 @@ def check_states(world: World, agent: Agent) -> None:
 
 
 def _check_types(world: World, state: State) -> None:
-    if (why := why_not(state.key, "Key")) is not None:
-        hint = "use text, an `Int`, or a tuple of them: equal keys must be spelled alike"
+    if (why := why_not(state.key, "StateKey")) is not None:
+        hint = "use text, an `Int`, a `Decimal`, or a tuple or a record of them"
         world.error(f"the state `{state.name}` cannot use `{state.key}` as a key{why}", state.span, hint)
     if state.value.kind is Kind.OPTIONAL:
         message = f"the state `{state.name}` cannot hold `{state.value}`, as `none` means a missing key"

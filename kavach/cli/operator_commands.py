@@ -20,6 +20,7 @@ _STORE_NAMES = {
     "restore": ["BACKUP"],
     "reconciled": ["AGENT"],
 }
+_STATE_NAMES = {"list": ["NAME"], "get": ["NAME", "KEY"], "set": ["NAME", "KEY", "VALUE"], "remove": ["NAME", "KEY"]}
 _MODULES = {
     "check": "deploy_check",
     "cancel": "cancel",
@@ -45,11 +46,13 @@ def take_words(options: Namespace, extra: list[str]) -> list[str]:
         options.subject = words.pop(0) if takes else ""
         if not is_utf8(options.subject):
             options.parser.error("an id or a key must be UTF-8 text")
+    elif options.command == "state":
+        options.action = words.pop(0) if words and words[0] in _STATE_NAMES else None
+        _take_names(options, words, _STATE_NAMES.get(options.action or "", []))
+        if not all(map(is_utf8, options.names)):
+            options.parser.error("a name, a key and a value must be UTF-8 text")
     elif options.command == "store":
-        needed = _STORE_NAMES[options.action]
-        options.names, words = words[: len(needed)], words[len(needed) :]
-        if len(options.names) < len(needed):
-            options.parser.error(f"`{options.action}` needs {' and '.join(needed)}")
+        _take_names(options, words, _STORE_NAMES[options.action])
         if options.key is not None and options.action != "forget":
             options.parser.error("`--key` goes with `forget`")
         if not all(name and is_utf8(name) for name in options.names):
@@ -57,6 +60,12 @@ def take_words(options: Namespace, extra: list[str]) -> list[str]:
     options.module = _MODULES.get(getattr(options, "action", None) or "", options.module)
     options.file = words.pop(0) if words else None
     return words + [word for word in extra if word.startswith("-")]
+
+
+def _take_names(options: Namespace, words: list[str], needed: list[str]) -> None:
+    options.names, words[:] = words[: len(needed)], words[len(needed) :]
+    if len(options.names) < len(needed):
+        options.parser.error(f"`{options.action}` needs {' and '.join(needed)}")
 
 
 def add_operator_commands(command: Callable[..., ArgumentParser]) -> None:
@@ -131,7 +140,16 @@ def _add_acting_commands(command: Callable[..., ArgumentParser]) -> None:
     for each in (pause, resume):
         each.set_defaults(module="pause")
         each.add_argument("agent", type=as_text, metavar="AGENT", help="the agent's name")
-    for each in (events, pause):
+    state = command(
+        "state",
+        "[list NAME | get NAME KEY | set NAME KEY VALUE | remove NAME KEY] [FILE] [--as NAME] [--reason TEXT]",
+        "list the agents' states, or show or mend their entries",
+        "state",
+        "state list Desk.paid",
+        "state get Desk.paid acme",
+        'state set Desk.paid acme 120.50 --as ada --reason "counted twice"',
+    )
+    for each in (events, pause, state):
         each.add_argument("--reason", type=as_text, default="", metavar="TEXT", help="goes into the audit log")
     erase = command(
         "erase",
@@ -155,7 +173,7 @@ def _add_acting_commands(command: Callable[..., ArgumentParser]) -> None:
     )
     store.add_argument("--key", type=as_text, metavar="TEXT", help="of a history: the calls of this value of its `by`")
     store.add_argument("action", choices=_STORE_NAMES, help="a start that is refused says which to run")
-    for each in (events, pause, resume, erase, store):
+    for each in (events, pause, resume, erase, store, state):
         each.add_argument("words", nargs="*", metavar="FILE", help=FILE_HELP if each is store else STORE_HELP)
         each.add_argument("--as", dest="name", type=as_name, metavar="NAME", help="who acts; left out, your login name")
 

@@ -132,7 +132,10 @@ class Machine:
 
     def default(self, field: Field) -> Value:
         """The value of a field or a parameter that was left out: its written default, or `none`."""
-        return self.evaluate(self._linker_of(field.span).program.defaults[field]) if field.has_default else None
+        return self.evaluate(self.default_code(field)) if field.has_default else None
+
+    def default_code(self, field: Field) -> Body:
+        return self._linker_of(field.span).program.defaults[field]
 
     def broken_invariant(self, record: Record) -> str | None:
         """The first invariant that does not hold, as written. One that panics does not hold."""

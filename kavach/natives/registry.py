@@ -22,7 +22,6 @@ _PRELUDE_MODULES = {
     "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
     "state": ("State",),
     "ai": ("ask",),
-    "state": ("State",),
     "rules": ("place_equals", "place_is_among", "place_starts_with", "place_ends_with", "place_contains"),
 }
 _FOLDERS = ("ai", "csv", "fs", "mail", "mcp", "workspace")  # modules whose natives are in `functions.py` there

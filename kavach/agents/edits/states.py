@@ -138,9 +138,8 @@ class StateEdits:
     def without(self, title: str) -> tuple[list[StoredState], list[Change]]:
         """The record and the changes that give up a state that `is_gone`, or else its entries that do not fit."""
         if gone := [old for old in self._gone if old.title == title]:
-            return [each for each in self._stored if each not in gone], [
-                Remove(StateRow, "state", e.name) for e in gone
-            ]
+            left = [each for each in self._stored if each not in gone]
+            return left, [Remove(StateRow, "state", each.name) for each in gone]
         before = self._before[state := self._agent.states[title]]
         found = _Fitting(before).misfits(state, entries_of(self._find, before.name))
         return list(self._stored), [Remove(StateRow, "id", row.id) for row, _ in found]

@@ -120,9 +120,9 @@ class Bridge:
         outcome = outcomes.load(stored, call.result, call.error, call.meter, self._errors)
         if outcome.problem is None and (method := self.todays(call)):
             self._extras.keep(method.result, outcomes.parse(stored)["ok"], outcome.value)
-        elif outcome.problem is None and call.capability in STATE_CALLS:
-            if state := self.todays_state(cast("Operation", call.detail).state):
-                self._extras.keep(optional(state.value), outcomes.parse(stored)["ok"], outcome.value)
+        state = self.todays_state(cast("Operation", call.detail).state) if call.capability in STATE_CALLS else None
+        if outcome.problem is None and state:
+            self._extras.keep(optional(state.value), outcomes.parse(stored)["ok"], outcome.value)
         return outcome
 
     def todays_state(self, state: State) -> State | None:

@@ -100,7 +100,7 @@ class StateCall(GatedCall):
             call.run = None  # which leads back here
 
     def _perform(self) -> Value:
-        state, method, key, _ = self._operation
+        _, method, key, _ = self._operation
         map, entries = self._map(), self._entries
         if method == "keys":
             keys = map.keys(entries.keys(map.name))

@@ -201,13 +201,8 @@ class Steps(ABC):
         if gated.recall:
             gated.recall.hand_back(outcome, self._as_trees(call, entry))
         self._note_handed_back(step.entry, call, outcome)
-        may_be_effect = outcome.problem is None or (joins and step.entry.doubt == FILED)
-        if (
-            step.entry.call_key
-            and call.traits.is_gated
-            and may_be_effect
-            and (task.parent or self.gate.has_asked_model)
-        ):
+        may_be_effect = call.traits.is_gated and (outcome.problem is None or (joins and step.entry.doubt == FILED))
+        if step.entry.call_key and may_be_effect and (task.parent or self.gate.has_asked_model):
             self.gate.unseen.note(self.steps, step, outcome)
         if call is not as_written and gated.outcome is not None and not isinstance(outcome.problem, Panic):
             outcome = self._read_outcome(outcomes.save(outcome), entry, as_written)

@@ -14,8 +14,7 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, cursors, origins, statements
-from kavach.agents.stores import StoreError, cursors, statements, states
+from kavach.agents.stores import StoreError, cursors, origins, statements, states
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,

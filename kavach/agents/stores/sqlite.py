@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from kavach.agents.stores import StoreError, cursors, origins
-from kavach.agents.stores import StoreError, cursors, states
+from kavach.agents.stores import StoreError, cursors, origins, states
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
