@@ -113,7 +113,7 @@ class FencedStore:
             [(answer,)] = self.query(f"SELECT @.apply_if({', '.join(['%s'] * 9)})", *given, *unless)
             self._confirmed = sent
             self._commits += answer != "done"
-            return answer != "replaced"
+            return bool(answer != "replaced")
 
         self._commit(changes, apply)
         return answer

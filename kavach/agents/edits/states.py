@@ -30,12 +30,12 @@ class _Fitting(codec.Stored):
     def __init__(self, before: StoredState) -> None:
         super().__init__()
         self.gone: set[str] = set()
-        self._fields = before.fields
+        self._before = before.fields
 
     def tidier(self, owner: Type, variant: Variant) -> Callable[[dict[str, Tree]], dict[str, Tree]]:
         """A field that replaces another in one edit may be that one renamed, which a default would falsify."""
         names = {field.name for field in variant.fields}
-        before = set(self._fields.get(variant.qualified) or [name for each in self._fields.values() for name in each])
+        before = set(self._before.get(variant.qualified) or [name for each in self._before.values() for name in each])
 
         def check(given: dict[str, Tree]) -> dict[str, Tree]:
             if not variant.owner.in_library and (lost := (given.keys() - names) & before):

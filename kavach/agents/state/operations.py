@@ -121,7 +121,7 @@ class StateMap:
             raise Panic(str(why)) from None
         if len(text) * 4 > most and (size := len(text.encode(errors="surrogatepass"))) > most:
             message = f"a {what} of the state `{self._state.name}` may take {most:,} bytes, and this takes {size:,}"
-            raise Panic(message, hint="spread it over several keys" if what == "value" else None)
+            raise Panic(message, hint="spread it over several keys" if what == "value" else "")
         return text
 
 

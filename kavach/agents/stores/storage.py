@@ -48,8 +48,10 @@ class AgentStorage(Protocol):
 
     @property
     def states(self) -> StateEntries:
-        """The entries of the agent's `state` maps. A trial makes no call, and so has none."""
-        raise NotImplementedError
+        """The entries of the agent's `state` maps."""
+        from kavach.agents.stores.state_entries import StateEntries
+
+        return StateEntries(self.requests)
 
     def now(self) -> int:
         """The time in milliseconds, which never goes back."""
