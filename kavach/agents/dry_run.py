@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from random import Random
+from typing import Protocol, cast
 
 from kavach.agents.context import is_to_agent
 from kavach.agents.masking import Shown
 from kavach.agents.wording import clipped
-from kavach.check.types import UNIT
+from kavach.check.built_in import SQL_READ, SQL_WRITE
+from kavach.check.types import UNIT, Type
 from kavach.data.samples.samples import NoSample, sample
 from kavach.interp.effects import Call, Handler, refuse
 from kavach.interp.machine import make
@@ -14,6 +16,12 @@ from kavach.interp.values import Value
 
 _LONGEST_ARGUMENT = 80
 _LONGEST_RESULT = 200
+
+
+class MakesUp(Protocol):
+    """The `detail` of a call that knows more of its result than the type."""
+
+    def made_up(self, sample: Callable[[Type], Value]) -> Value: ...
 
 
 class DryRun:
@@ -49,6 +57,8 @@ class DryRun:
             case "std.process.Output":
                 return make("std.process.Output", 0, "", "")
         try:
+            if call.capability in (SQL_READ, SQL_WRITE):
+                return cast(MakesUp, call.detail).made_up(lambda type: sample(type, self._random, call.method))
             return sample(call.result, self._random, call.method)
         except NoSample as why:
             refuse(call, f"the dry run has no answer: {why}")

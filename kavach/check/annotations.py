@@ -3,7 +3,7 @@
 import re
 
 from kavach.check import hints
-from kavach.check.built_in import BUILT_IN_CAPABILITIES, DECLARABLE
+from kavach.check.built_in import BUILT_IN_CAPABILITIES, DECLARABLE, IN_TWO_PARTS
 from kavach.check.confining import confined_grants
 from kavach.check.imports import exported
 from kavach.check.symbols import Grant
@@ -153,7 +153,7 @@ def _grants(world: World, site: Site, node: ast.Use) -> list[tuple[Grant, Defini
     first = node.path[0].text
     definition = None
     if is_built_in_capability(world, site, first):
-        name, rest, parts = first, node.path[1:], ["read", "write"] if first == "Fs" else []
+        name, rest, parts = first, node.path[1:], ["read", "write"] if first in IN_TWO_PARTS else []
     else:
         length = 2 if isinstance(world.lookup(site.module, first), Module) else 1
         definition = find_definition(world, site, node.path[:length], "capability")

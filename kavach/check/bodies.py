@@ -27,6 +27,7 @@ _STAND_INS = {
     "Net": ("std.http.Fake",),
     "Review": ("std.agents.Reviewer",),
     "Smtp": ("std.mail.Fake",),
+    "Sql": ("std.sql.Fake", "std.sql.Database"),
 }
 
 
@@ -268,7 +269,8 @@ class _Bodies:
             if not wanted or "." in grant.name:
                 hint = (
                     "`with` takes `Ai`, `Net` after `use std.http`, `Review` after `use std.agents`, "
-                    "`Smtp` after `use std.mail`, or the whole of a declared capability or an agent"
+                    "`Smtp` after `use std.mail`, `Sql` after `use std.sql`, "
+                    "or the whole of a declared capability or an agent"
                 )
                 self.world.error(f"`{grant.name}` cannot be replaced in a test", span, hint)
                 continue

@@ -17,6 +17,7 @@ _DECLARED = {Kind.RECORD, Kind.UNION}
 _STORABLE = _SCALARS | _DECLARED | {Kind.BYTES, Kind.LIST, Kind.MAP, Kind.SET, Kind.TUPLE, Kind.OPTIONAL}
 _ORDERED_RECORDS = ("Duration", "std.time.Date", "std.time.DateTime")
 _ALSO = {"Ordered": _ORDERED_RECORDS, "Cell": _ORDERED_RECORDS, "Number": ("Duration",)}
+_ALSO["Bindable"] = ("std.time.Date", "std.time.DateTime", "Json", "std.sql.Param")
 _KINDS = {
     "Ordered": _SCALARS | {Kind.TUPLE},
     "Number": _NUMBERS,
@@ -30,6 +31,7 @@ _KINDS = {
     "Reportable": _STORABLE,
     "Key": _DECLARED | {Kind.INT, Kind.BOOL, Kind.CHAR, Kind.STRING, Kind.BYTES, Kind.LIST, Kind.TUPLE, Kind.OPTIONAL},
     "Row": {Kind.RECORD},
+    "Bindable": _SCALARS | {Kind.BYTES, Kind.OPTIONAL, Kind.LIST, Kind.SET, Kind.UNION},
     "Servable": {Kind.AGENT},
     "Cell": _SCALARS | {Kind.OPTIONAL, Kind.UNION},
 }
@@ -45,6 +47,7 @@ _WORDING = {
     "Answer": ("cannot ask a model for `{}`", "use numbers, text, `Bool`, dates, optionals, lists, records and unions"),
     "Reportable": ("cannot give a model `{}`", "return data: text, numbers, records, lists and the like"),
     "Key": ("cannot use `{}` as a key", "use text, an `Int`, or a tuple of them: equal keys must be spelled alike"),
+    "Bindable": ("cannot give a database `{}`", "pass numbers, text, `Bool`, dates, bytes, plain variants or `Json`"),
     "Servable": ("needs an agent, not `{}`", "pass what the agent's `start` gave"),
     "Row": ("cannot use `{}` as a CSV row", "a row is a record of numbers, text, `Bool`, dates and plain variants"),
 }
@@ -52,6 +55,8 @@ _ONLY_IN_CODE = {
     "std.ai.Model": "a `Model` names where a key is sent",
     "std.mcp.McpServer": "an `McpServer` names a program to start and its sandbox",
     "std.mail.MailServer": "a `MailServer` names where mail and a password are sent",
+    "std.sql.Database": "a `Database` names a file or a server to open",
+    "std.sql.Statement": "a `Statement` holds SQL, which must be constant",
     "std.process.Sandbox": "a `Sandbox` says what a child process may do",
 }
 _MOST_TYPES = 20_000  # a generic type can hold ever larger forms of itself
@@ -152,7 +157,7 @@ def _examine(root: Type, bound: str) -> tuple[str | None, list[tuple[Definition,
 
 
 def _has_the_kind(type: Type, bound: str) -> bool:
-    if bound == "Cell" and any(variant.fields for variant in type.definition.variants):
+    if bound in ("Cell", "Bindable") and any(variant.fields for variant in type.definition.variants):
         return False
     return type.kind in _KINDS[bound] and (bound, type.definition.qualified) != ("Answer", "Json")
 

@@ -15,6 +15,7 @@ STORE = "store.own"  # reading and changing conversations and notes, which are w
 TOOL = "tool.own"  # asking a person whether a tool may run
 
 SMTP = "Smtp"  # `mail.send`. A program's own capability may have this name too, and is treated in the same way
+SQL_READ, SQL_WRITE = "Sql.read", "Sql.write"  # a bare `Sql` is the name of a program's own capability, if it has one
 
 
 class Journaled(Enum):
@@ -63,6 +64,8 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
     ("Mcp", ""):           Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Mcp", "list"):       Traits(_Y,        _Y,   _CALL,    _Y,        _N,     _Y,    _Y,  _Y),
     (SMTP, ""):            Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
+    (SQL_READ, ""):        Traits(_Y,        _Y,   _CALL,    _Y,        _N,     _Y,    _Y,  _Y),
+    (SQL_WRITE, ""):       Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Foreign", ""):       Traits(_Y,        _Y,   _CALL,    _N,        _N,     _Y,    _Y,  _Y),
     ("Approvals", ""):     Traits(_Y,        _N,   _NEVER,   _N,        _Y,     _N,    _N,  _N),
     (REVIEW, ""):          Traits(_Y,        _Y,   _CALL,    _Y,        _Y,     _Y,    _Y,  _N),
@@ -83,8 +86,10 @@ _DECLARED =                Traits(_Y,        _Y,   _CALL,    _N,        _N,     
 RESERVED_NAMES = {name.partition(".")[0]: row for (name, of), row in _TABLE.items() if name[0].isupper() and not of}
 BUILT_IN_CAPABILITIES = [name for name, row in RESERVED_NAMES.items() if row.needs_permission]
 """Those that a `uses` or a `can` may name."""
-DECLARABLE = ("Review", SMTP)
+DECLARABLE = ("Review", SMTP, "Sql")
 """Of those, the ones whose name a program may take for a capability or an agent of its own, which then comes first."""
+IN_TWO_PARTS = ("Fs", "Sql")
+"""Those that have the parts `read` and `write`."""
 
 
 @cache

@@ -9,7 +9,7 @@ nothing changes. The first route by which a need reaches a function is kept, to 
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from kavach.check.built_in import BUILT_IN_CAPABILITIES
+from kavach.check.built_in import BUILT_IN_CAPABILITIES, IN_TWO_PARTS
 from kavach.check.hints import listed
 from kavach.check.reach import own_built_ins
 from kavach.check.symbols import Agent, Dispatch, Function, Grant
@@ -52,7 +52,7 @@ class _Graph:
     def __init__(self, world: World) -> None:
         self.world = world
         self.built_in = set(BUILT_IN_CAPABILITIES) - own_built_ins(world).keys()
-        self.parts = {"Fs": ["Fs.read", "Fs.write"]}
+        self.parts = {name: [f"{name}.read", f"{name}.write"] for name in IN_TWO_PARTS if name in self.built_in}
         for owner, methods in world.methods.items():
             if owner in world.agents or any(m.dispatch is Dispatch.CAPABILITY for m, *_ in methods.values()):
                 self.parts[owner.name] = [f"{owner.name}.{name}" for name in methods]

@@ -26,6 +26,10 @@ def check(entry: str, load: Loader, library: Sequence[str]) -> tuple[tree.Progra
     check_capabilities(world)
     check_written_hosts(world)
     check_secrets(world)
+    if "std.sql" in world.modules:
+        from kavach.check.sql import check_statements
+
+        check_statements(world)
     list_exports(world)
     if all(d.level != "error" for d in world.diagnostics):  # a mistake can hide the place where a variable is read
         for local in world.unread:

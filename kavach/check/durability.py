@@ -31,7 +31,8 @@ def check_durability(world: World, reach: Reach) -> None:
 
 def _refuse_two_meanings(world: World, reach: Reach) -> None:
     """`can Review` and a rule on `Review` must mean one thing, and so for each name that a program may take."""
-    for use in [use for facts in world.facts for use in facts.uses] if reach.own else ():
+    written = [facts for facts in world.facts if not getattr(facts.owner, "in_library", False)] if reach.own else []
+    for use in [use for facts in written for use in facts.uses]:
         if isinstance(use.target, Function) and (own := reach.own.get(built_in_of(use.target))):
             assert own.span is not None
             called = use.target.qualified.removeprefix("std.")

@@ -17,6 +17,7 @@ _MODULE_OF = {
     "Random": "std.random",
     "Mcp": "std.mcp",
     "Smtp": "std.mail",
+    "Sql": "std.sql",
 }
 _TAKE_A_SANDBOX = ("std.mcp", "std.workspace")
 _AI_TYPES_FILE = "ai.kav"

@@ -1,16 +1,32 @@
 """Literals. Each takes the type that its place expects, `Json` included."""
 
 from collections.abc import Hashable
+from functools import partial
 
 from kavach.check import tree
 from kavach.check.context import Context, rule
 from kavach.check.solver import FRACTION, WHOLE
-from kavach.check.types import BOOL, CHAR, STRING, UNIT, UNKNOWN, Kind, Type, list_of, map_of, optional, tuple_of
+from kavach.check.types import (
+    BOOL,
+    CHAR,
+    DECIMAL,
+    INT,
+    STRING,
+    UNIT,
+    UNKNOWN,
+    Kind,
+    Type,
+    list_of,
+    map_of,
+    optional,
+    tuple_of,
+)
 from kavach.syntax import ast
 from kavach.syntax.diagnostic import Note
 from kavach.syntax.source import Span
 
 _MOST_DECIMAL_DIGITS = 100_000
+_SQL_PARAM = "std.sql.Param"
 
 
 class Alternatives:
@@ -62,6 +78,22 @@ def _json_part(c: Context, node: ast.Expr) -> tree.Expr:
     value = c.infer(node)
     c.demand(value.type, "Encodable", node.span, "a `Json` literal")
     return tree.Call(node.span, json, c.world.program.library_functions["to_json"], [value.type], [value])
+
+
+def _sql_param(c: Context, node: ast.Expr) -> tree.Expr:
+    """In a map of `Param`s any value that a database takes stands for one, and a fraction is a `Decimal`."""
+    param, value = c.library_type(_SQL_PARAM), c.value(node)
+
+    def settle(type: Type) -> None:
+        type = c.solver.head(type)
+        if type.kind is Kind.VARIABLE and not isinstance(value, tree.Load):
+            c.solver.unify(type, DECIMAL if type.definition.name == FRACTION else INT)
+        for part in type.args:
+            settle(part)
+
+    settle(value.type)
+    c.demand(value.type, "Bindable", node.span, "a statement")
+    return tree.Call(node.span, param.type, c.world.methods[param]["new"][0], [value.type], [value])
 
 
 @rule(ast.Number)
@@ -184,7 +216,9 @@ def _map(c: Context, node: ast.MapOf, expected: Type | None) -> tree.Expr:
         type = map_of(STRING, c.library_type("Json").type)
         return _json(c, node.span, "Object", tree.MakeMap(node.span, type, items))
     key, value = Alternatives(c, _part(c, expected, Kind.MAP)), Alternatives(c, _part(c, expected, Kind.MAP, 1))
-    items = [part for k, v in node.entries for part in (key.add(k), value.add(v))]
+    is_of_params = value.expected is not None and c.solver.head(value.expected).definition.qualified == _SQL_PARAM
+    add_value = partial(_sql_param, c) if is_of_params else value.add
+    items = [part for k, v in node.entries for part in (key.add(k), add_value(v))]
     key_type = key.joined or key.expected or c.solver.fresh((node, "key"))
     c.demand(key_type, "Data", node.span, "a map's key")
     return tree.MakeMap(node.span, map_of(key_type, value.joined or value.expected or c.solver.fresh(node)), items)

@@ -48,8 +48,8 @@ def own_built_ins(world: World) -> dict[str, Definition]:
 
 
 def built_in_of(function: Function) -> str:
-    """The name of the built-in capability whose call this is, with no part; or else an empty one."""
-    return (capability_of(function) or "").partition(".")[0] if function.dispatch is Dispatch.NATIVE else ""
+    """The name of the built-in capability that a function of the library uses, with no part; or else an empty one."""
+    return function.uses[0].name.partition(".")[0] if function.in_library and function.uses else ""
 
 
 class Reach:

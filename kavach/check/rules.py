@@ -244,7 +244,8 @@ class AgentRules:
                         f"{what} `{call}`, which handler `{handler.name}` can call, but cannot read `{name}` there"
                     )
                     fix = f"write `{word}({instead[0]})`" if word else f"put this rule on `{instead[0]}`"
-                    self.world.error(message, span, f"{fix} and read `{instead[1]}`, which holds the bytes of either")
+                    held = "statements" if instead[1] == "statements" else "bytes"
+                    self.world.error(message, span, f"{fix} and read `{instead[1]}`, which holds the {held} of either")
                     return
 
     def reaching(self, targets: list[str]) -> list[Function]:

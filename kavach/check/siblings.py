@@ -6,7 +6,11 @@ _WRITES = ("Fs.write_text", "Fs.write_bytes", "Fs.append_text")
 _READS = ("Fs.read_text", "Fs.read_bytes", "Fs.read_attachment")
 _POSTS = ("Net.post", "Net.post_json", "Net.post_form")
 ANY_REQUEST = "Net.request"
-_SIBLINGS = {name: family for family in (_WRITES, _READS, _POSTS) for name in family}
+_CHANGES = ("Sql.execute", "Sql.transaction")
+_SIBLINGS: dict[str, tuple[str, ...]] = {
+    name: family for family in (_WRITES, _READS, _POSTS, _CHANGES) for name in family
+}
+_SIBLINGS["Sql.query"] = ("Sql.query_unchecked",)
 _SIBLINGS[ANY_REQUEST] = ("Net.get", *_POSTS)
 _METHODS = {"Net.get": ("GET", "HEAD"), **dict.fromkeys(_POSTS, ("POST",))}
 # For a target and a parameter: the siblings that lack it, and a target with a parameter that all of them have.
@@ -14,14 +18,20 @@ _LACKING = {
     ("Fs.write_text", "text"): (("Fs.write_bytes",), "Fs.write_bytes", "data"),
     ("Fs.append_text", "text"): (("Fs.write_bytes",), "Fs.write_bytes", "data"),
     ("Net.post_json", "body"): (("Net.post", "Net.post_form", ANY_REQUEST), "Net.post", "body"),
+    **{
+        ("Sql.execute", param): (("Sql.transaction",), "Sql.transaction", "statements")
+        for param in ("statement", "params", "changes")
+    },
     ("Net.post_form", "body"): (("Net.post", "Net.post_json", ANY_REQUEST), "Net.post", "body"),
 }
 
 
 def binds(target: str, capability: str, call: str, methods: Collection[str] | None = None) -> bool:
     """Whether a rule on `target` holds for `call`. `methods` are those that a `Net.request` can have, if known."""
-    if target in (call, capability, capability.partition(".")[0]) or call in _SIBLINGS.get(target, ()):
+    if target in (call, capability, capability.partition(".")[0]):
         return True
+    if call in _SIBLINGS.get(target, ()):
+        return capability != "Sql"  # the methods of a program's own capability have no siblings
     return call == ANY_REQUEST and any(methods is None or method in methods for method in methods_bound(target))
 
 

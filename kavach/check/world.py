@@ -32,6 +32,7 @@ _BOUNDS = (
     "Row",
     "Key",
     "Reportable",
+    "Bindable",
 )
 _GIVING_WAY = ("String.mentions",)  # to a `pub` method of that name, which programs could have before the prelude did
 _SCALARS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL, Kind.CHAR, Kind.STRING)

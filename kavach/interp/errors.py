@@ -37,6 +37,14 @@ class Failure(Exception):
         return ErrorValue(self.value, self.context)
 
 
+class Away(Failure):
+    """The failure of a call that surely did nothing, as its server is away. An agent may wait, and make it again."""
+
+    def __init__(self, value: Value, server: str, why: str) -> None:
+        super().__init__(value)
+        self.server, self.why = server, why  # as a person is told them
+
+
 class Site(NamedTuple):
     """A place in the program, and the name of the function that holds it."""
 

@@ -69,6 +69,8 @@ def show_plainly(value: Value, hide: Callable[[str], str] = str) -> str:
             pending += reversed([_Verbatim(hide(part)) if isinstance(part, str) else part for part in _parts(value)])
         elif isinstance(value, Record) and value.variant.owner.qualified == "Json":
             pieces.append(hide(show(value)))
+        elif isinstance(value, Record) and value.variant.owner.qualified == "std.sql.Param":
+            pending.append(value[0] if value else None)  # as it is written in a statement's map
         else:
             pending += reversed(_fields(value) if isinstance(value, Record) else _parts(value))
     return "".join(pieces)

@@ -24,7 +24,7 @@ _PRELUDE_MODULES = {
     "ai": ("ask",),
     "rules": ("place_equals", "place_is_among", "place_starts_with", "place_ends_with", "place_contains"),
 }
-_FOLDERS = ("ai", "csv", "fs", "mail", "mcp", "workspace")  # modules whose natives are in `functions.py` there
+_FOLDERS = ("ai", "csv", "fs", "mail", "mcp", "sql", "workspace")  # modules whose natives are in `functions.py` there
 _MODULE_OF = {name: module for module, names in _PRELUDE_MODULES.items() for name in names}
 
 _natives: dict[str, Native] = {}

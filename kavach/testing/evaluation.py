@@ -14,7 +14,7 @@ from kavach.agents.masking import ErrorMasks
 from kavach.ai.judging import VERDICT
 from kavach.ai.messages import Fault, Request
 from kavach.ai.spending import Spending
-from kavach.check.built_in import SMTP
+from kavach.check.built_in import SMTP, SQL_READ, SQL_WRITE
 from kavach.check.tree import Eval
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
@@ -88,6 +88,9 @@ class _Tally:
             raise self.stopped
         if call.capability == SMTP and not is_declared(call):
             self.stopped = AssertionFailed("nothing fakes this mail", hint="give the eval `with Smtp = mail.Fake()`")
+            raise self.stopped
+        if call.capability in (SQL_READ, SQL_WRITE) and not getattr(call.detail, "is_local", False):
+            self.stopped = AssertionFailed("nothing fakes this database", hint="give the eval `with Sql = sql.Fake(…)`")
             raise self.stopped
         if call.meter is None:
             return self._parent.perform(call)

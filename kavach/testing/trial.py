@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.agents.context import AgentContext, Supplied, is_declared
+from kavach.check.built_in import SQL_READ, SQL_WRITE
 from kavach.check.tree import Test
 from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct, Handler
@@ -23,6 +24,7 @@ _HOW_TO_FAKE = {
     "Ai": ("ask", "give the test `with Ai = ai.Script([ai.reply(…)])`, after `use std.ai`"),
     "Net": ("HTTP request", "give the test `with Net = http.Fake(request => …)`, after `use std.http`"),
     "Smtp": ("mail", "give the test `with Smtp = mail.Fake()`"),
+    **dict.fromkeys((SQL_READ, SQL_WRITE), ("database", 'give the test `with Sql = sql.Fake("create table …")`')),
     "Mcp": ("MCP server, which is on another machine", "give the code a local server, or tools of the test's own"),
 }
 

@@ -65,6 +65,8 @@ def argument(target: str, name: str, call: Call, place: Place | None) -> Value:
     match call.capability, name:
         case "Fs.write", "data" if given is None:
             return call.argument("text").encode()
+        case "Sql.write", "statements" if given is None:
+            return [make("std.sql.Statement", *map(call.argument, ("statement", "params", "changes")))]
         case "Net", "method":
             return http_method(call)
         case "Net", "timeout" if given is None:

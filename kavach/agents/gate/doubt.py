@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from kavach.agents.context import is_declared
 from kavach.agents.gate.gate import Gate
-from kavach.check.built_in import CALL_KEY, CONFINEMENTS, DOUBT
+from kavach.check.built_in import CALL_KEY, CONFINEMENTS, DOUBT, SQL_READ
 from kavach.data.secrets import spellings
 from kavach.interp.effects import Call
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Away, Failure
 from kavach.interp.values import Record, Value
 from kavach.net.http import leaves_in_doubt
 
@@ -37,6 +37,7 @@ class Inside:
         self._refused: Call | None = None  # the request that was last turned down, or never left
         self._is_cleared = False  # by `agents.nothing_happened()`
         self.met_doubt = False
+        self.away: Away | None = None  # what an implementation's last call failed with, if its server was away
 
     def leaves_doubt(self, call: Call, value: Value, problem: BaseException | None) -> bool:
         """Of the gated call itself, which is not harmless."""
@@ -87,12 +88,12 @@ class Inside:
         self._masks.learn(call.function.params if call.function else (), call.arguments)
         carries_key = self._has_read_key and call.function is not None and call.function.idempotent
         if (call.is_harmless and not carries_key) or not call.traits.is_gated:
-            self._has_read |= call.capability in ("Net", "Fs.read", "Foreign")
-            return self._parent.perform(call)
+            self._has_read |= call.capability in ("Net", "Fs.read", "Foreign", SQL_READ)
+            return self._pass_on(call)
         self._has_tried_more = True
         self._is_cleared, value, problem = False, None, None
         try:
-            return (value := self._parent.perform(call))
+            return (value := self._pass_on(call))
         except BaseException as raised:
             problem = raised
             raise
@@ -105,6 +106,14 @@ class Inside:
             elif call.capability == "Net":
                 self._has_effect, self._refused = False, call
             problem = None  # whose traceback leads back here
+
+    def _pass_on(self, call: Call) -> Value:
+        self.away = None if call.traits.is_gated else self.away
+        try:
+            return self._parent.perform(call)
+        except Away as away:
+            self.away = Away(away.value, away.server, away.why)
+            raise
 
 
 def _texts(values: Sequence[Value]) -> Iterator[str]:

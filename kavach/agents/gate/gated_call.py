@@ -17,6 +17,7 @@ from kavach.agents.gate.doubt import Inside
 from kavach.agents.gate.filing import Filing
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Reservation
+from kavach.agents.gate.outages import Outages, waits_for_servers
 from kavach.agents.gate.pausing import is_held_back, wait_for_operator
 from kavach.agents.gate.repeats import Happened
 from kavach.agents.gate.rules import Refused
@@ -31,7 +32,7 @@ from kavach.agents.subjects import hashes_of
 from kavach.agents.wait import Wait, WaitKind
 from kavach.check.built_in import STORE, Journaled
 from kavach.interp.effects import refuse
-from kavach.interp.errors import Cancelled, Failure, Panic
+from kavach.interp.errors import Away, Cancelled, Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import Task, after_its_threads, current, detach, sleep
 from kavach.interp.values import Record, Value
@@ -94,15 +95,11 @@ class GatedCall:
         for watcher in self._gate.watchers:
             watcher.calling(self._gate.run, self.step)
         try:
-            try:
-                while not self._admit():
-                    self._begin_again()
-            except Refused as refusal:
-                self._refuse(*refusal.args)
-            except Happened as earlier:
-                self._hand_over(earlier)
-            else:
-                self._run()
+            while away := self._try():
+                self._stage, self._ran = _Stage.INTENDED, False
+                self._begin_again()
+                current_machine().local(Outages).wait(self._gate, self.step, away)
+                wait_for_next_run(self._gate, self.step)
         except (StoreError, Unreadable) as error:
             self._halt(str(error))
         finally:
@@ -110,6 +107,19 @@ class GatedCall:
                 after_its_threads(self._give_room_back)
         if self._stage is _Stage.ENDED:  # the task leads back here, which only the cycle collector could free
             self.task = None
+
+    def _try(self) -> Away | None:
+        """Ends the call, unless it is to be made again because its server is away."""
+        try:
+            while not self._admit():
+                self._begin_again()
+        except Refused as refusal:
+            self._refuse(*refusal.args)
+        except Happened as earlier:
+            self._hand_over(earlier)
+        else:
+            return self._run()
+        return None
 
     def _give_room_back(self) -> None:
         assert self._seating is not None
@@ -184,8 +194,9 @@ class GatedCall:
                 self._audit.withdraw(self._audit_id)
         self._stage, self._audit_id = _Stage.ADMITTING, None
 
-    def _run(self) -> None:
+    def _run(self) -> Away | None:
         call, gate = self.step.call, self._gate
+        run, handler = call.run, current().handler
         self._inside = inside = Inside(gate, call, self.step.entry.call_key)
         current().handler = within(gate, self._seating, inside)
         target = gate.agent.implementations.get(call.capability)
@@ -205,12 +216,17 @@ class GatedCall:
             raise Cancelled
         problem = outcome.problem
         in_doubt = self.step.can_be_in_doubt and inside.leaves_doubt(call, outcome.value, problem)
+        away = problem if isinstance(problem, Away) else inside.away
+        if away and isinstance(problem, Failure) and not in_doubt and waits_for_servers(gate):
+            call.run, current().handler = run, handler
+            return away
         verdict = self._admission.verdict
         if self._is_at_guard and isinstance(problem, Failure):
             verdict = Verdict(VerdictKind.REFUSED, "the agent may not use this path")
         self._end(outcome, verdict, in_doubt)
         if problem is None and self.step.joins:  # once it is safe here. A failure may yet be resumed
             self._storage.events.then(partial(gate.agent.implementations[call.capability].forget, self._send_key()))
+        return None
 
     def _run_past_guard(self, run: Callable[[], Value]) -> Value:
         """A file call that never gets here was refused for its path."""

@@ -22,6 +22,7 @@ from kavach.agents.masking import Masks
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import Entry
+from kavach.check.built_in import IN_TWO_PARTS
 from kavach.check.siblings import binds
 
 _UNKNOWN = "an earlier run made the call, and this one has not come to it"
@@ -135,6 +136,6 @@ def _row_in(entry: Entry) -> PastCall:
 def _may_be_of(kept: Kept, entry: Entry) -> bool:
     """An entry does not say which part of `Fs` or which HTTP method, but only a call with an effect has a call key."""
     capability = entry.name.partition(".")[0]
-    if capability == "Fs":
-        capability = "Fs.write" if entry.call_key else "Fs.read"
+    if capability in IN_TWO_PARTS and not entry.shape:  # which a call of the program's own `Sql` has
+        capability += ".write" if entry.call_key else ".read"
     return binds(kept.target, capability, entry.name, ["POST" if entry.call_key else "GET"])

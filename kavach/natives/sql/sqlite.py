@@ -1,0 +1,285 @@
+"""The driver for SQLite.
+
+A reading connection is held by `query_only` and by an authorizer. It is opened for writing all the same, as only such
+a connection can roll back what a killed writer has left in the file.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from kavach.check.sql_text import Dialect, tokens_of
+from kavach.natives.sql import sqlite_numbers as numbers
+from kavach.natives.sql.sqlite_text import AVERAGE, COMPUTE, ORDER, SUM, Bound, bind
+from kavach.natives.sql.work import MOST_BYTES, Deadline, Query, Statement, Table, Trouble, too_many_bytes
+
+T = TypeVar("T")
+
+_MOST_IDLE = 8
+_BUSY_SECONDS = 0.05  # after which a wait for a lock looks at its deadline
+_STEPS_BETWEEN_CHECKS = 100_000
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
+_DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list")
+_READ_PRAGMAS = ("data_version", "user_version", "page_size")  # with no value. Full-text search reads two of them
+_WRITTEN_PRAGMAS = ("user_version", "defer_foreign_keys", "quick_check")
+_LOCKED = "the database stayed locked by another connection"
+
+
+class Connection:
+    """One connection, which one thread uses at a time."""
+
+    def __init__(self, target: str) -> None:
+        self.raw = raw = sqlite3.connect(target, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        self._why = ""  # what one of our callbacks has refused, which SQLite does not pass on
+        self._is_reading: bool | None = None
+        raw.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
+        raw.execute("pragma foreign_keys = on")
+        raw.create_function(COMPUTE, 4, self._noting(numbers.compute), deterministic=True)
+        raw.create_collation(ORDER, numbers.in_order)
+        sums = numbers.Sums()
+        raw.create_function(SUM, 1, self._noting(sums.sum), deterministic=True)
+        raw.create_function(AVERAGE, 1, self._noting(sums.average), deterministic=True)
+
+    def _noting(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def noting(*values: Any) -> Any:
+            try:
+                return function(*values)
+            except numbers.Inexact as why:
+                self._why = str(why)
+                raise
+
+        return noting
+
+    def _authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_PRAGMA:
+            name = (first or "").lower()
+            is_allowed = name in _DESCRIBING or (name in _READ_PRAGMAS and second is None)
+            if is_allowed or (name in _WRITTEN_PRAGMAS and not self._is_reading):
+                return sqlite3.SQLITE_OK
+            self._why = f"`pragma {name}` is not allowed"
+        elif action == sqlite3.SQLITE_ATTACH or (action == sqlite3.SQLITE_FUNCTION and second in _UNSAFE_FUNCTIONS):
+            self._why = "a statement cannot use another file"
+        elif not self._is_reading or action in _READING or (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master"):
+            return sqlite3.SQLITE_OK  # SQLite asks for that update when a function such as `json_each` is first used
+        else:
+            self._why = "a query can only read: to change the database, call `execute`"
+        return sqlite3.SQLITE_DENY
+
+    @contextmanager
+    def _working(self, deadline: Deadline, is_reading: bool) -> Iterator[None]:
+        raw, self._why = self.raw, ""
+        try:
+            if is_reading is not self._is_reading:
+                raw.set_authorizer(None)
+                raw.execute(f"pragma query_only = {int(is_reading)}")
+                raw.set_authorizer(self._authorize)
+                self._is_reading = is_reading
+            raw.set_progress_handler(deadline.has_passed, _STEPS_BETWEEN_CHECKS)
+            yield
+        except (sqlite3.Error, UnicodeError) as error:
+            raise Trouble("Failed", self._why) if self._why else trouble_of(error) from None
+        except MemoryError:
+            raise Trouble("TooLarge", "the statement needs too much memory") from None
+        finally:
+            raw.set_progress_handler(None, 0)
+            if raw.in_transaction:
+                raw.rollback()
+
+    def read(self, query: Query, deadline: Deadline) -> Table:
+        bound = bind(query.statement, query.is_for_json, query.amounts)
+        with self._working(deadline, is_reading=True):
+            cursor = _when_unlocked(partial(self.raw.execute, bound.text, bound.values), deadline)
+            try:
+                table = Table([bound.column_name(column[0]) for column in cursor.description or ()], Dialect.SQLITE)
+                while rows := cursor.fetchmany(1 if query.is_unchecked else table.next_batch()):
+                    table.add(rows)
+                    deadline.check()
+            finally:
+                cursor.close()
+        return table
+
+    def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
+        bound = [bind(statement, computes=True) for statement in statements]
+        with self._working(deadline, is_reading=False):
+            _when_unlocked(partial(self.raw.execute, "begin immediate"), deadline)
+            counts = [s.counted(self._change(each, deadline)) for s, each in zip(statements, bound, strict=True)]
+            deadline.check()
+            self.raw.set_progress_handler(None, 0)
+            try:
+                _when_unlocked(self.raw.commit, deadline)
+            except sqlite3.OperationalError as error:
+                if _code(error) == sqlite3.SQLITE_IOERR:
+                    raise Trouble("Unknown", f"the commit failed part of the way: {error}") from None
+                raise
+        return counts
+
+    def image(self) -> bytes:
+        """The whole database, as its file would be. One that was never written is empty."""
+        self.raw.set_authorizer(None)
+        self._is_reading = None
+        return self.raw.serialize() if self.raw.execute("pragma page_count").fetchone()[0] else b""
+
+    def _change(self, bound: Bound, deadline: Deadline) -> int:
+        deadline.check()
+        before = self.raw.total_changes
+        cursor = self.raw.execute(bound.text + " returning *" * bool(bound.long_amounts), bound.values)
+        try:
+            for row in cursor:
+                _refuse_rounding(row, bound.long_amounts)
+        finally:
+            cursor.close()
+        return 0 if self.raw.total_changes == before else int(self.raw.execute("select changes()").fetchone()[0])
+
+
+def _refuse_rounding(row: tuple[Any, ...], amounts: list[Decimal]) -> None:
+    for amount in amounts:
+        for cell in row:
+            is_near = isinstance(cell, int | float) and math.isclose(cell, amount, rel_tol=1e-14)
+            if is_near and (isinstance(cell, float) or cell != amount):
+                raise Trouble("Failed", f"{numbers.too_long(amount)}: round it, or keep it in a `text` column")
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _when_unlocked(work: Callable[[], T], deadline: Deadline) -> T:
+    while True:
+        try:
+            return work()
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or deadline.has_passed():
+                raise
+
+
+def trouble_of(error: Exception) -> Trouble:
+    match _code(error):
+        case sqlite3.SQLITE_BUSY:
+            return Trouble("Unreachable", _LOCKED)
+        case sqlite3.SQLITE_INTERRUPT:
+            return Trouble("TimedOut")
+        case sqlite3.SQLITE_TOOBIG:
+            return too_many_bytes()
+        case sqlite3.SQLITE_CONSTRAINT:
+            return Trouble("Constraint", str(error))
+    return Trouble("Failed", str(error))
+
+
+def open_file(path: str, may_create: bool = False) -> Connection:
+    """`path` has no links, and has passed the guards. SQLite says which file it opened, in case that has changed."""
+    try:
+        connection = Connection(f"file:{quote(os.fsencode(path))}?mode={'rwc' if may_create else 'rw'}")
+        opened = connection.raw.execute("pragma database_list").fetchone()[2]
+    except sqlite3.Error as error:
+        raise Trouble("Failed", f"{path} cannot be opened: {error}") from None
+    if opened != path:
+        connection.raw.close()
+        raise Trouble("Denied", f"{path} became a link while it was being opened")
+    return connection
+
+
+class File:
+    """The `Driver` of a file. It keeps some connections open between calls, while the file stays the same one."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._idle: list[tuple[tuple[int, int], Connection]] = []
+        self._writing = threading.Lock()  # SQLite's own wait for a lock sleeps, and keeps no order
+
+    def read(self, query: Query, deadline: Deadline) -> Table:
+        if query.is_unchecked:
+            from kavach.natives.sql.sqlite_apart import read_apart
+
+            self._identity()
+            return read_apart(self._path, query, deadline)
+        with self._connection() as connection:
+            return connection.read(query, deadline)
+
+    def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
+        first = [token.word for statement in statements[:1] for token in tokens_of(statement.text, Dialect.SQLITE)[:1]]
+        with _holding(self._writing, deadline):
+            if first == ["create"] and not os.path.lexists(self._path):
+                open_file(self._path, may_create=True).raw.close()
+            with self._connection() as connection:
+                return connection.write(statements, deadline)
+
+    def _identity(self) -> tuple[int, int]:
+        if not os.path.isfile(self._path):
+            raise Trouble("Failed", f"there is no database at {self._path}")
+        with suppress(OSError):
+            found = os.stat(self._path)
+            return found.st_dev, found.st_ino
+        raise Trouble("Failed", f"{self._path} was removed")
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        identity, connection = self._identity(), None
+        with suppress(IndexError):
+            while connection is None:
+                was, connection = self._idle.pop()
+                if was != identity:
+                    connection.raw.close()
+                    connection = None
+        connection = connection or open_file(self._path)
+        try:
+            yield connection
+        finally:
+            if len(self._idle) < _MOST_IDLE:
+                self._idle.append((identity, connection))
+            else:
+                connection.raw.close()
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for _, connection in idle:
+            connection.raw.close()
+
+
+class Memory:
+    """The `Driver` of a database in memory, which lasts for the run."""
+
+    def __init__(self, script: str = "") -> None:
+        self._connection = Connection(":memory:")
+        self._lock = threading.Lock()
+        try:
+            self._connection.raw.executescript(script).connection.commit()
+        except (sqlite3.Error, ValueError) as error:
+            raise trouble_of(error) from None
+
+    def read(self, query: Query, deadline: Deadline) -> Table:
+        with _holding(self._lock, deadline):
+            if not query.is_unchecked:
+                return self._connection.read(query, deadline)
+            image = self._connection.image()
+        from kavach.natives.sql.sqlite_apart import read_apart
+
+        return read_apart(image, query, deadline)
+
+    def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
+        with _holding(self._lock, deadline):
+            return self._connection.write(statements, deadline)
+
+    def close(self) -> None:
+        if self._lock.acquire(blocking=False):  # or a cancelled call is still ending
+            self._connection.raw.close()
+
+
+@contextmanager
+def _holding(lock: threading.Lock, deadline: Deadline) -> Iterator[None]:
+    if not lock.acquire(timeout=min(deadline.left, threading.TIMEOUT_MAX)):
+        raise Trouble("Unreachable", _LOCKED)
+    try:
+        yield
+    finally:
+        lock.release()
