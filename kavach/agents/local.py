@@ -243,6 +243,10 @@ class LocalAgent(Started):
     def read_events(self, look: Callable[[Store], T]) -> T:
         return look(self._storage.events.store)
 
+    def watch_for_retries(self) -> None:
+        self._tending.looks_when_idle = True
+        self._tending.look_soon()
+
     def time_of_day(self) -> int:
         return current_machine().clock.now_ms()
 

@@ -171,6 +171,10 @@ class Started(ABC):
     def time_of_day(self) -> int:
         """In milliseconds, by the one clock that all its processes go by. Unlike `now`, it may be set back."""
 
+    def watch_for_retries(self) -> None:
+        """From here on, a posted event that an operator retries runs at once, as it always does in a cluster."""
+        return
+
     def versions_at_work(self) -> set[str]:
         """Those of the program that have a process which runs events."""
         return {self.config.version}

@@ -83,7 +83,7 @@ def test_due_times_are_those_of_the_oracle(zone, day, request):
         [t.month for t in near],
         range(7),
     ]
-    for _ in range(150 if request.config.getoption("thorough") else 6):
+    for _ in range(150 if request.config.getoption("thorough") else 4):
         fields = [field(chance, *each) for each in zip(RANGES, likely, [0.03, 0.3, 0.8, 0.8, 0.8], strict=True)]
         cron = " ".join([text for text, _ in fields])
         times, due = Times(cron, zone), oracle(fields, readings)

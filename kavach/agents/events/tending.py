@@ -59,6 +59,7 @@ class Tending:
         self._context, self._neighbours = machine.local(AgentContext), machine.local(Neighbours)
         self._scheduler, self._outside = current().scheduler, current().handler
         self._polls = self._storage.is_stored and not agent.deployment.temporary and not machine.clock.virtual
+        self.looks_when_idle = False
         self._timer: Timer | None = None
         self._timer_due = NEVER
         self._task: Task | None = None
@@ -140,7 +141,7 @@ class Tending:
             self._look_in(max(self._next_due - self._storage.now(), _BUSY_MS))
         if self._roster.resting or self._next_due != NEVER or any(map(_can_go_on, self._roster.live.values())):
             self._plan()  # otherwise no timer is left, and the scheduler can tell a deadlock
-        elif self._polls and self._context.is_serving:
+        elif self._polls and self.looks_when_idle:
             self._look_in(_IDLE_MS)
 
     def _round(self, found: list[Tracked]) -> None:

@@ -23,9 +23,15 @@ class Times:
     def __init__(self, cron: str, zone: str) -> None:
         self._cron, self._zone = cron, zone_named(zone)
         self._is_for_every_hour = len(CronSim(cron, datetime.min).hours) == 24
+        self._last: tuple[int, int | None] | None = None  # a schedule asks the same at each look
 
     def next_after(self, moment: int) -> int | None:
         """None if there is none in the next 50 years, or before the year 10000."""
+        if self._last is None or self._last[0] != moment:
+            self._last = moment, self._search(moment)
+        return self._last[1]
+
+    def _search(self, moment: int) -> int | None:
         found = []
         with suppress(OverflowError):
             now = local_at(moment, self._zone)

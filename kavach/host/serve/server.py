@@ -86,6 +86,7 @@ def _take_clients(
     pollers = pollers_of(service)
     context.on_start = fire_schedules
     for agent in list(context.instances):
+        agent.watch_for_retries()
         fire_schedules(agent)
     for poller in pollers:
         poller.start()
