@@ -69,13 +69,13 @@ def test_each_time_fires_once_through_downtime_a_clock_set_back_and_expiry(desk)
     assert desk.effects() == [*ran, "mark 06-07"]
 
 
-def test_a_kill_at_any_commit_leaves_one_event(desk, request):
+def test_a_kill_at_any_commit_leaves_one_event(desk):
     """Its `once by` lapses at once, so that no key helps."""
     desk.install(program(f"once by due within 1.ms {NINE}"))
     serve(desk, "01 12:00").stop(signal.SIGTERM)
     shutil.copytree(desk.folder / "agents", desk.folder / "before")
     events_at_kill = set()
-    for point in range(0, 100, 1 if request.config.getoption("thorough") else 3):
+    for point in range(1, 100, 2):  # just after each commit
         shutil.rmtree(desk.folder / "agents")
         shutil.copytree(desk.folder / "before", desk.folder / "agents")
         (desk.folder / "ledger.txt").write_text("")
