@@ -19,7 +19,7 @@ _WORD = r"=\?[\w.:*-]{1,40}\?[bBqQ]\?[ ->@-~]*+\?="
 _WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+", re.ASCII)
 _TOKEN = re.compile(rf'{_WORD}|"(?:[^"\\]|\\.)*+"|<[^<>]*+>|\\.|[^\s"<(),:;\\]+|.', re.DOTALL)
 _IN_COMMENT = re.compile(r"\\.|[()]", re.DOTALL)
-_ADDRESS = re.compile(r'(?:[^\s"@<>(),:;\\]+|"[^"@\\]+")@[^\s"@<>(),:;\\]+')
+_ADDRESS = re.compile(r'(?:[^\s"@<>(),:;\\]+|"[^"@\\]+")@[^\s"@<>(),:;\\?=/]+')
 _ID = re.compile(r"<[!-;=?-~]{1,900}>")
 
 
@@ -43,7 +43,7 @@ def _decoded_words(words: re.Match[str]) -> str:
 
 
 def addresses(value: str) -> list[Named]:
-    """Those of a list, groups included. An item that has no address, or could be read as two, gives none."""
+    """Those of a list, groups included. An item that is broken, or could be read as two, has an empty address."""
     found: list[Named] = []
     before: list[str] = []  # the start of a name with a comma that was not quoted, as in `Doe, Jo <jo@example.com>`
     for item in _items(value):
@@ -56,7 +56,9 @@ def addresses(value: str) -> list[Named]:
             shown = "".join(map(_unquoted, before + name if angled else name))
             found.append(Named(f"{local}@{_in_lower_case(domain)}", text(shown)))
             before = []
-        elif item and not angled:
+        elif angled or "@" in address:
+            found.append(Named("", ""))
+        elif item:
             before += [*item, ","]
     return found
 
@@ -76,8 +78,11 @@ def _items(value: str) -> Iterator[list[str]]:
             yield item
             item = []
         elif token[0] == ":":  # after a group's name
-            item = [each for each in item if each[0] == "<"]
-        elif token[0] == '"':  # never closed, so nothing after it can be trusted to be an address
+            if any(each[0] == "<" for each in item):
+                yield item
+            item = []
+        elif token[0] == '"':  # never closed, so nobody can tell where the address is
+            item = ["<>"]
             break
         else:
             item.append(value[token.start() : at])

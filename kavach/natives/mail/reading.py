@@ -61,7 +61,9 @@ def read(data: bytes) -> Letter:
         raise Unreadable("it is damaged") from error
     senders = _addresses(message, "from")
     sender = senders[0] if len(senders) == 1 else headers.Named("", "")
-    to, cc, reply_to = [[each.address for each in _addresses(message, name)] for name in ("to", "cc", "reply-to")]
+    to, cc, reply_to = [
+        [each.address for each in _addresses(message, name) if each.address] for name in ("to", "cc", "reply-to")
+    ]
     answered = headers.ids(message.header("in-reply-to"))[:1]
     thread = [id for id in headers.ids(message.header("references")) if id not in answered] + answered
     return Letter(
