@@ -9,6 +9,7 @@ from kavach.agents.digests import hashed
 from kavach.agents.forms import NotInLayout, laid_out
 from kavach.agents.journal.outcomes import Unreadable, holds_secret, load_fields
 from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, NEVER, SENT, SERVED, EventRow, Key
+from kavach.agents.stores.seen_mail import SeenMail
 from kavach.agents.wording import when
 from kavach.check.symbols import Function
 from kavach.check.types import Field
@@ -24,6 +25,7 @@ class Swap(NamedTuple):
     name: str
     old: str  # empty if there is no row
     new: str
+    seen: tuple[SeenMail, ...] = ()  # new rows that commit with it
 
 
 class Overtaken(Exception):

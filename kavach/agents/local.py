@@ -49,6 +49,7 @@ from kavach.agents.stores.rows import (
     ForgetReceipts,
     Key,
     Reader,
+    Remove,
     Update,
     forget_event,
 )
@@ -229,15 +230,16 @@ class LocalAgent(Started):
 
     def swap(self, swap: Swap, event: EventRow | None = None) -> None:
         """A commit that fails stays in the queue, so what undoes it is put behind it."""
-        writes, (name, old, new) = self._storage.events, swap
+        writes, (name, old, new, seen) = self._storage.events, swap
         writes.flush(writes.written)
         if "".join([row.value for row in writes.find(Declared, name=name)]) != old:
             raise Overtaken
-        writes.write(Declared(name, new), *filter(None, [event]))
+        writes.write(Declared(name, new), *seen, *filter(None, [event]))
         try:
             writes.flush(writes.written)
         except StoreError:
-            writes.write(Declared(name, old), *(forget_event(event.id) if event else ()))
+            unseen = [Remove(type(row), "hash", row.hash) for row in seen]
+            writes.write(Declared(name, old), *unseen, *(forget_event(event.id) if event else ()))
             raise
 
     def read_events(self, look: Callable[[Store], T]) -> T:

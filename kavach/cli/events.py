@@ -3,6 +3,7 @@
 import heapq
 from argparse import Namespace
 from collections.abc import Iterator
+from time import time_ns
 
 from kavach.agents.digests import hashed
 from kavach.agents.events.cancelling import effects_of
@@ -10,7 +11,8 @@ from kavach.agents.schedules.timetable import timetable_in
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.orders import pause_in, paused_text
 from kavach.agents.stores.origins import Origin
-from kavach.agents.stores.rows import NEVER, Case, Change, EventRow, Key
+from kavach.agents.stores.rows import KEPT_FOR_MS, NEVER, Case, Change, EventRow, Key
+from kavach.agents.stores.seen_mail import SeenMail
 from kavach.agents.wording import one_line, when
 from kavach.cli.stored import operator_of, with_stores
 from kavach.cli.terminal import Terminal
@@ -31,6 +33,7 @@ _STATES = {
 }
 _PAGE = 500
 _MOST_FAILED = 20  # that are named
+_MOST_UNREAD = 100
 _ENDS = {"failed": "has failed", "cancelled": "was cancelled"}
 
 
@@ -59,6 +62,7 @@ def _list(visits: list[Visit], is_whole: bool, terminal: Terminal) -> list[str]:
     for visit in visits:
         _say_failed(visit, terminal)
         _say_schedules(visit, terminal)
+        _say_unread(visit, terminal)
     if ids := [case.asked_as for visit in visits for case in visit.doubts()]:
         how = "Look each up, and answer with `kavach settle`, `approve` or `deny`"
         terminal.say(one_line(f"In doubt: {', '.join(ids)}. {how}."))
@@ -81,6 +85,15 @@ def _say_schedules(visit: Visit, terminal: Terminal) -> None:
         from kavach.agents.schedules import wording
 
         terminal.say(one_line(wording.standing(f"{agent_of(visit)}.{handler}", line, visit.now)))
+
+
+def _say_unread(visit: Visit, terminal: Terminal) -> None:
+    """Of the messages in mailboxes that have lately made no event."""
+    rows = visit.store.first(SeenMail, NEVER, "reported", time_ns() // 1_000_000 - KEPT_FOR_MS, NEVER)
+    for row in rows[-_MOST_UNREAD:]:
+        terminal.say(one_line(f"Message {row.hash[:8]} for {agent_of(visit)}.{row.handler} made no event. {row.note}"))
+    if earlier := rows[:-_MOST_UNREAD]:
+        terminal.say(f"So did {len(earlier):,} earlier ones.")
 
 
 def _unended(visit: Visit) -> Iterator[EventRow]:

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.cursors import Cursor
 from kavach.agents.stores.past_calls import MOST_BYTES, PastCall
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.agents.stores.rows import (
@@ -243,10 +242,3 @@ def test_a_history_is_read_by_its_name_key_and_time_unless_it_is_too_large(store
     assert (found.calls, sorted(found.rows)) == (2, [ended, large])
     store.commit([call("c", size=1)])
     assert store.past_calls("Bank.pay", "ann", 10, found.seen).rows is None
-
-
-def test_a_cursor_only_moves_forward(store):
-    store.commit([Cursor("a", 5), Cursor("a", 3), Cursor("b", 1), Cursor("a", 4)])
-    assert store.find(Cursor) == [Cursor("a", 5), Cursor("b", 1)]
-    store.commit([Cursor("b", 0), Cursor("a", 2**62)])
-    assert store.find(Cursor) == [Cursor("a", 2**62), Cursor("b", 1)]

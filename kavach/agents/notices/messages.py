@@ -18,6 +18,7 @@ class Kind(StrEnum):
     DOUBT = "doubt"
     STOPPED = "stopped"
     FAILED = "failed"  # with nobody waiting for it
+    UNREAD = "unread"  # a message in a mailbox that made no event
     REMINDER = "reminder"
     REQUEST = "request"
 
@@ -54,6 +55,7 @@ _TITLES = {
     Kind.DOUBT: ("{name} may have happened", "{total} calls may have happened"),
     Kind.STOPPED: ("an event has stopped", "{total} events have stopped"),
     Kind.FAILED: ("{name} has failed", "{total} events have failed"),
+    Kind.UNREAD: ("a message for {name} was not handled", "{total} messages were not handled"),
     Kind.REMINDER: ("the request for {name} expires soon", "{total} requests expire soon"),
     Kind.REQUEST: ("{name} waits for {role}", "{total} requests wait for {role}"),
 }
@@ -67,12 +69,14 @@ def message_of(groups: Sequence[Group], agent: str, role: str, page: str | None,
     ]
     title, kinds = f"{agent}: {', and '.join(titles)}", {group.kind for group in groups}
     ending = [f"{agent} is paused, and its deadlines stand still."] * is_paused
-    if kinds - OF_EVENTS:
+    if kinds - OF_EVENTS - {Kind.UNREAD}:
         ending.append(f"Answer at {page}#inbox" if page else "See `kavach approvals`.")
     if Kind.STOPPED in kinds:
         ending.append(f"See why at {page}#events" if page else "See why with `kavach events`.")
     if Kind.FAILED in kinds:
         ending.append("The log says why. `kavach events retry ID` tries an event again.")
+    if Kind.UNREAD in kinds:
+        ending.append("`kavach events` says which messages, and why. They are still in their mailbox.")
     for most in range(MOST_LISTED, -1, -1):
         lines = [line for group in groups for line in _lines(group, most, role, is_paused)] if most else []
         if len(body := "\n".join([*lines, *ending])) + len(title) + 2 <= room:
@@ -99,6 +103,7 @@ def _lines(group: Group, most: int, role: str, is_paused: bool) -> list[str]:
             Kind.DOUBT: "may have happened",
             Kind.STOPPED: "is set aside" if item.is_set_aside else "has stopped",
             Kind.FAILED: "has failed",
+            Kind.UNREAD: "did not get this message",
             Kind.REMINDER: f"still waits for {role}",
             Kind.REQUEST: f"waits for {role}",
         }[group.kind]

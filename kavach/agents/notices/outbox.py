@@ -58,6 +58,9 @@ _SOURCES = {
     ),
     Kind.STOPPED: _Source("@.events e", f"e.id = n.event AND {_IS_STOPPED}", "e.id, e.handler, NULL, e.state", "e.id"),
     Kind.FAILED: _Source("@.events e", f"e.id = n.event AND {_HAS_FAILED}", "e.id, e.handler, NULL, ''", "e.id"),
+    Kind.UNREAD: _Source(
+        "@.seen_mail m", "m.hash = n.about", "substr(m.hash, 1, 8), m.handler, NULL, ''", "m.reported"
+    ),
     Kind.REMINDER: _REQUESTS,
     Kind.REQUEST: _REQUESTS,
 }
@@ -156,7 +159,10 @@ class Outbox:
             SELECT 'stopped ' || e.id || ' ' || e.state AS marker, '' AS about, e.id AS event FROM @.events e
             WHERE {_IS_STOPPED}"""
         failed = f"SELECT 'failed ' || e.id AS marker, '' AS about, e.id AS event FROM @.events e WHERE {_HAS_FAILED}"
-        trouble = {Kind.DOUBT: doubts, Kind.STOPPED: stopped, Kind.FAILED: failed}
+        unread = (
+            "SELECT 'unread ' || m.hash AS marker, m.hash AS about, 0 AS event FROM @.seen_mail m WHERE reported > 0"
+        )
+        trouble = {Kind.DOUBT: doubts, Kind.STOPPED: stopped, Kind.FAILED: failed, Kind.UNREAD: unread}
         for kind, found in trouble.items() if OPERATOR in self._roles else ():
             sql = f"SELECT * FROM ({found}) f WHERE NOT EXISTS (SELECT 1 FROM @.notices n WHERE n.id = f.marker)"
             for page in self._pages(sql):

@@ -14,7 +14,7 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, cursors, origins, statements, states
+from kavach.agents.stores import StoreError, origins, seen_mail, statements, states
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,
@@ -66,7 +66,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
     3: ([*PAST_CALLS, *CONFINED_EVENTS], ["postgres_histories.sql"]),
     4: (
         [
-            *cursors.IN_POSTGRES,
+            *seen_mail.IN_POSTGRES,
             *origins.INDEXES,
             *states.IN_POSTGRES,
         ],

@@ -3,10 +3,10 @@
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from kavach.agents.stores.cursors import Cursor
 from kavach.agents.stores.origins import ORIGINS, Origin
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.running import Hold, Logged, News, ParkedSender, Room, Woken
+from kavach.agents.stores.seen_mail import SeenMail
 from kavach.agents.stores.states import StateRow
 from kavach.agents.wording import duration, moment, with_why
 
@@ -404,8 +404,8 @@ Row = (
     | Notice
     | Subject
     | PastCall
-    | Cursor
     | StateRow
+    | SeenMail
     | Woken
     | ParkedSender
     | Room
@@ -432,8 +432,8 @@ TABLES: dict[type[Any], str] = {
     Notice: "notices",
     Subject: "subjects",
     PastCall: "past_calls",
-    Cursor: "cursors",
     StateRow: "states",
+    SeenMail: "seen_mail",
     Woken: "woken",
     ParkedSender: "parked_senders",
     Room: "rooms",

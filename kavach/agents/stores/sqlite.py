@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from kavach.agents.stores import StoreError, cursors, origins, states
+from kavach.agents.stores import StoreError, origins, seen_mail, states
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
@@ -99,7 +99,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
     ),
     4: (*PAST_CALLS, *CONFINED_EVENTS, f"UPDATE events SET confined = '{SENDER_UNKNOWN}' WHERE ended IS NULL"),
     5: (
-        *cursors.IN_SQLITE,
+        *seen_mail.IN_SQLITE,
         *origins.INDEXES,
         *states.IN_SQLITE,
     ),

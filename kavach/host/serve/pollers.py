@@ -3,7 +3,9 @@
 from typing import Protocol
 
 from kavach.agents.triggers import Trigger
+from kavach.extras import needs_extra
 from kavach.host.serve.service import Service
+from kavach.interp.errors import NotDone
 
 
 class Poller(Protocol):
@@ -24,4 +26,12 @@ class Poller(Protocol):
 
 def pollers_of(service: Service) -> list[Poller]:
     """Raises `NotDone` for settings that cannot work, before the server takes a client."""
-    return []
+    if not service.context.mailboxes:
+        return []
+    from kavach.natives.mail.functions import has_the_extra
+
+    if not has_the_extra():
+        raise NotDone(needs_extra("a `Mailbox`", "mail"))
+    from kavach.natives.mail.poller import pollers_for
+
+    return [*pollers_for(service.context.mailboxes, service.has_room)]

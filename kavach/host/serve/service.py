@@ -116,6 +116,12 @@ class Service:
 
         return await self._call(work)
 
+    def has_room(self) -> bool:
+        """Whether this process may hold another event."""
+        return (
+            not self.context.is_closing and sum(each.in_memory() for each in self.context.instances) < self._most_events
+        )
+
     def close(self) -> None:
         """Takes no more events, and waits for the calls in flight. Then lets go of every client."""
         self.context.is_closing = True

@@ -16,7 +16,7 @@ from kavach.natives.mail.plain import on_one_line
 
 _PORTS = {"smtp": 587, "smtps": 465, "imap": 143, "imaps": 993}
 # The login goes up to the last `@`, so a password may hold `@`, `/`, `?` and `#` as they are.
-_URL = re.compile(r"(\w+)://(?:(.*)@)?([A-Za-z0-9._-]{1,253}|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?(?:/([^?]*))?")
+_URL = re.compile(r"(\w+)://(?:(.*)@)?([A-Za-z0-9._-]{1,253}|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?(?:/([^?#]*))?")
 _LONGEST_REPLY = 300
 
 
