@@ -12,7 +12,6 @@ from kavach.natives.mail.servers import Cord, Server
 
 T = TypeVar("T")
 
-QUIET_SECONDS = 30.0  # in which the server must say something
 _COMMAND_SECONDS = 600
 _POLL_SECONDS = 5  # with IDLE too, which can miss news that comes just as it begins
 _MOST_FOUND = 50_000  # by one search, whose answer is one line
@@ -47,8 +46,11 @@ class Listed(NamedTuple):
 class Session:
     """Its methods wait in a task, and raise `Trouble`. `close` ends it from any task, at once."""
 
-    def __init__(self, server: Server, run: Callable[[Callable[[], Any]], Any] = in_thread) -> None:
-        self._run = run
+    def __init__(
+        self, server: Server, run: Callable[[Callable[[], Any]], Any] = in_thread, quiet_seconds: float = 30
+    ) -> None:
+        """`run` does what blocks. The server must never be silent for `quiet_seconds` when it is asked something."""
+        self._run, self._quiet_seconds = run, quiet_seconds
         self._server = server
         self._cord = Cord()
         self._client: Any = None
@@ -105,7 +107,9 @@ class Session:
 
     def _open(self) -> None:
         server = self._server
-        client = IMAPClient(server.host, server.port, True, server.begins_with_tls, False, server.tls(), QUIET_SECONDS)
+        client = IMAPClient(
+            server.host, server.port, ssl=server.begins_with_tls, ssl_context=server.tls(), timeout=self._quiet_seconds
+        )
         self._cord.hold(client.socket())
         self._client, client.normalise_times = client, False
         if not server.begins_with_tls and client.has_capability("STARTTLS"):

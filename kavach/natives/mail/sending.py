@@ -6,7 +6,7 @@ from uuid import uuid4
 from kavach.agents.digests import hash_of_value, hashed
 from kavach.check.built_in import CALL_KEY, SMTP
 from kavach.interp.effects import Call, perform
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Away, Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks.tasks import in_thread
 from kavach.interp.values import Record, Value
@@ -74,9 +74,11 @@ def _deliver(server: Server, draft: Draft, everyone: list[str]) -> str:
     try:
         in_thread(lambda: delivery.run(writing.written(draft, message_id)))
     except NotSent as why:
-        raise (_failure("Refused", why.code, str(why)) if why.code else _failure("Unreachable", str(why))) from None
+        said = f"{server.address}: {why}"
+        failure = _failure("Refused", why.code, said) if why.code else _failure("Unreachable", said)
+        raise (Away(failure.value, f"the mail server {server.address}", str(why)) if why.is_away else failure) from None
     except MaybeSent as why:
-        raise _failure("Unknown", f"{why}, after the whole of {message_id} was sent") from None
+        raise _failure("Unknown", f"{server.address} was sent all of {message_id}, and then: {why}") from None
     finally:
         delivery.cord.cut()  # so that a cancelled call sends nothing later
     return message_id
