@@ -10,7 +10,9 @@ from kavach.agents.audit.log import AuditLog, Collector, open_collector
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, EndingKind, not_accepted, stopped
+from kavach.agents.events.cancelling import places_given_up
 from kavach.agents.events.event import Event
+from kavach.agents.events.parking import first_end
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.events.roster import Roster
 from kavach.agents.events.tending import Neighbours, Tending
@@ -54,6 +56,7 @@ from kavach.agents.stores.rows import (
     forget_event,
 )
 from kavach.agents.stores.storage import LocalStorage
+from kavach.agents.turn_keys import held_by_running_code
 from kavach.check.symbols import Function
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
@@ -140,6 +143,8 @@ class LocalAgent(Started):
         return resources._replace(histories=LocalHistories(storage))
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
+        if refusal := self._refusal_in_own_turn(handler, args):
+            return refusal
         send = self._send_from(handler, args, sender)
         try:
             found = self._without_key(send, is_mains=sender is None) if send.key is None else self._with_key(send)
@@ -156,6 +161,10 @@ class LocalAgent(Started):
             if tracked.ending and tracked.ending.is_kept and send.key is None:
                 self._leave_unclaimed(tracked.row, tracked.row.id)
         return found.ending or stopped("the task was cancelled")
+
+    @property
+    def identity(self) -> str:
+        return self._storage.identity
 
     def forget(self, key: str) -> None:
         for row in [] if self._storage.is_closed else self._storage.events.find(EventRow, once=key):
@@ -187,6 +196,11 @@ class LocalAgent(Started):
         tracked.follow(lambda: until(tracked.activity), hear)
         return tracked.status()
 
+    def sleeps_until(self, event: int) -> int:
+        if (tracked := self._roster.find(event)) and tracked.event:
+            return first_end(tracked.event, self.now())
+        return max([row.parked_until for row in self._storage.events.find(EventRow, id=event)], default=0)
+
     def ask_again(self) -> None:
         for tracked in self._roster.all():
             tracked.ask_again()
@@ -208,10 +222,10 @@ class LocalAgent(Started):
 
     def unfinished(self) -> int:
         count = partial(self._storage.events.store.count, EventRow, state="unfinished")
-        return self.in_memory() + (count() - count(parked_until=0) if self.is_durable else 0)
+        return len(self._roster.live) + (count() - count(parked_until=0) if self.is_durable else 0)
 
     def in_memory(self) -> int:
-        return len(self._roster.live)
+        return len(self._roster.live) - (len(self._roster.queued) if self.config.rules.turns else 0)
 
     def is_running(self, handler: Function, args: list[Value], client: Client) -> bool:
         key = self._send_of(handler, args, client).key
@@ -393,6 +407,7 @@ class LocalAgent(Started):
         row = row._replace(
             token=send.token, awaits_resend=int(awaits_resend), senders=send.senders, confined=send.confined
         )
+        row = row._replace(senders_turns=held_by_running_code())
         writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
             row = self._filled(row, send, round)
@@ -497,6 +512,8 @@ class LocalAgent(Started):
         if row.once is None and row.token not in ("", ANY_TOKEN):
             has_effect = has_begun_effect(self._storage.events.find, row)
             key = SERVED + self.config.event_id(row.id)
+            if not has_effect:  # a new event is to take its place, and must not wait for it
+                self._storage.events.write(*places_given_up(self._storage.events.find, row.id))
             row = row._replace(state="aside", once=key, note=row.note or _LEFT, awaits_resend=int(has_effect))
         if row.token and row.awaits_resend:
             self._left.setdefault((row.handler, row.digest, row.token), []).append(row.id)

@@ -15,6 +15,7 @@ from kavach.agents.stores import Store, Unreachable
 from kavach.agents.stores.cases import scope_of
 from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
+from kavach.agents.turn_keys import held_by_running_code, line_of, mark_of
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
 from kavach.check.types import ERROR
@@ -33,7 +34,7 @@ class Activity(Enum):
     """What an event is doing until it is over."""
 
     RUNNING = auto()  # or waiting for a worker
-    WAITING = auto()  # for a person, for another event that waits, or for its turn in a conversation
+    WAITING = auto()  # for a person, another event that waits, a signal or its turn
     SLEEPING = auto()  # only for timers
 
 
@@ -117,6 +118,10 @@ class Started(ABC):
         self, status: EventStatus, until: Callable[[Activity], bool], hear: Callable[[Piece], None] | None = None
     ) -> EventStatus | None:
         """Waits for the end, or for `until`, which is asked now and at each change. None if the event was dropped."""
+
+    @abstractmethod
+    def sleeps_until(self, event: int) -> int:
+        """When the first timer of an event that is `SLEEPING` is due. It is 0 if the event has gone on."""
 
     @abstractmethod
     def ask_again(self) -> None:
@@ -222,6 +227,19 @@ class Started(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @property
+    @abstractmethod
+    def identity(self) -> str:
+        """That of its store."""
+
+    def _refusal_in_own_turn(self, handler: Function, args: list[Value]) -> Ending | None:
+        """For a send whose event would wait for a turn whose holder waits for the send. The key may panic."""
+        line, held = line_of(self.config, handler, args), held_by_running_code()
+        if line is None or not held or mark_of(self.identity, line) not in held:
+            return None
+        why = "the event that waits for this send has the turn that it needs, so neither would ever go on"
+        return not_accepted(f"`{self.config.name}.{handler.name}` was not accepted: {why}")
+
     def _send_from(self, handler: Function, args: list[Value], sender: Sender | None, resumes: bool = True) -> Send:
         """For a program or another agent. `resumes` is for a send that does not go by its sender's key."""
         once, confined = self.config.key_of(handler, args), confined_senders.of_running_code()
@@ -256,6 +274,7 @@ class Started(ABC):
             program=self.config.version,
             senders=send.senders,
             confined=send.confined,
+            senders_turns=held_by_running_code(),
         )
 
     def _arguments_for(self, row: EventRow, send: Send) -> str:

@@ -11,6 +11,7 @@ CONFINEMENTS = "confinements"  # asking which folders and hosts bind the running
 DOUBT = "doubt"  # what a native or an implementation knows of whether its call happened
 REVIEW = "Review.value"  # `agents.review`. A bare `Review` is the name of a program's own capability, if it has one
 STATE_READ, STATE_WRITE = STATE_CALLS = "state.read", "state.write"  # the methods of an agent's `state`
+SIGNALS = "agents.own"  # `agents.signal`, whose signal is stored with its outcome
 STORE = "store.own"  # reading and changing conversations and notes, which are written with their outcome
 TOOL = "tool.own"  # asking a person whether a tool may run
 
@@ -77,6 +78,7 @@ _TABLE: dict[tuple[str, str], Traits] = {  # a row for one method wins over that
     (DOUBT, ""):           Traits(_N,        _N,   _NEVER,   _Y,        _Y,     _N,    _N,  _N),
     (STATE_READ, ""):      Traits(_N,        _N,   _CALL,    _Y,        _Y,     _Y,    _Y,  _N),
     (STATE_WRITE, ""):     Traits(_N,        _N,   _CALL,    _N,        _Y,     _Y,    _Y,  _N),
+    (SIGNALS, ""):         Traits(_N,        _N,   _CALL,    _Y,        _Y,     _Y,    _N,  _N),
     (STORE, ""):           Traits(_N,        _N,   _CALL,    _Y,        _Y,     _Y,    _N,  _N),
     (TOOL, ""):            Traits(_N,        _Y,   _CALL,    _Y,        _Y,     _Y,    _N,  _N),
 }

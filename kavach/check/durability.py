@@ -3,6 +3,7 @@
 from kavach.check.bounds import why_not
 from kavach.check.children import check_children
 from kavach.check.reach import Reach, built_in_of, call_name
+from kavach.check.signals import check_signals
 from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import ERROR, NEVER, UNIT, Definition, Type
 from kavach.check.world import World
@@ -13,6 +14,7 @@ from kavach.syntax.source import Span
 def check_durability(world: World, reach: Reach) -> None:
     program = world.program
     _refuse_two_meanings(world, reach)
+    check_signals(world, reach)
     if not program.agents:
         return
     for module in world.modules.values():

@@ -95,6 +95,20 @@ def review(types: tuple[Type, ...], value: Value, by: str, about: str, within: R
     return perform(call)
 
 
+@native("std.agents.signal")
+def signal(key: str, value: Value) -> None:
+    from kavach.agents.events import signals
+
+    signals.send(key, value)
+
+
+@native("std.agents.wait_for", typed=True, composite=True)
+def wait_for(types: tuple[Type, ...], key: str, within: Record) -> Value:
+    from kavach.agents.events import signals
+
+    return signals.wait_for(types[0], key, within)
+
+
 @native("std.agents.settle")
 def settle(id: str, by: str, result: Record | None) -> None:
     tree = answers.NO_RESULT if result is None else codec.encode(result)

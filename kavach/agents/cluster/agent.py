@@ -11,7 +11,7 @@ import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from kavach.agents import answers, resends
@@ -50,9 +50,11 @@ from kavach.agents.stores.rows import (
     Key,
     R,
     Reader,
+    Setting,
     Update,
 )
 from kavach.agents.stores.sqlite import FILE_NAME
+from kavach.agents.turn_keys import line_of
 from kavach.check.symbols import Function
 from kavach.data import json_text
 from kavach.interp.errors import Cancelled, Panic
@@ -118,6 +120,8 @@ class ClusterAgent(Started):
             self._notifier.start(SharedConnection(store, max(cluster.heartbeat * 1000, _LEAST_PATIENCE_MS)))
 
     def deliver(self, handler: Function, args: list[Value], sender: Sender | None = None) -> Ending:
+        if refusal := self._refusal_in_own_turn(handler, args):
+            return refusal
         rejoins = sender is not None and sender.is_repeat and not sender.is_afresh  # only to hear how it went
         send = self._send_from(handler, args, sender, resumes=not rejoins)
         self._sending += 1
@@ -130,6 +134,10 @@ class ClusterAgent(Started):
             return self._not_accepted(handler, error)
         finally:
             self._sending -= 1
+
+    @cached_property
+    def identity(self) -> str:
+        return self.link.insist(partial(self.leases.store.find, Setting, name="identity"))[0].value
 
     def forget(self, key: str) -> None:
         """If the store is away, the result expires with the others."""
@@ -172,6 +180,10 @@ class ClusterAgent(Started):
             else:
                 return None
         return status
+
+    def sleeps_until(self, event: int) -> int:
+        sql = "SELECT due FROM @.leases WHERE event = %s AND state = 'sleeping'"
+        return max([due for (due,) in self.link.call(partial(self.leases.store.run, sql, event))], default=0)
 
     def ask_again(self) -> None:
         self._following.tell_again()
@@ -252,6 +264,7 @@ class ClusterAgent(Started):
         """The event is safe in the store by then. Each time that another sender comes first, this looks again."""
         link, leases, name = self.link, self.leases, send.handler.name
         known: dict[EventRow, LeasedEvent] = {}
+        line = line_of(self.config, send.handler, send.args)
 
         def events(key: str) -> list[EventRow]:
             found = link.call(partial(leases.with_key, key))
@@ -274,7 +287,7 @@ class ClusterAgent(Started):
                     if rejoins and (dropped := link.call(partial(leases.dropped, name, key))):
                         return EventStatus(new._replace(id=dropped), ending=self._dropped(dropped))
                     new = self._filled(new, send._replace(key=key), round)
-                    accept = partial(leases.accept, new, self.context.version, sender, streams, _trace())
+                    accept = partial(leases.accept, new, self.context.version, sender, streams, _trace(), line)
                     if wake := link.call(partial(with_swap, leases.store, send.swap, accept) if send.swap else accept):
                         link.send_soon(leases, wake)
                         return EventStatus(new._replace(id=wake.event), is_new=True)
@@ -285,7 +298,7 @@ class ClusterAgent(Started):
                         if row.ended is not None and row.given_key:
                             self._commit(Update(EventRow, {"id": row.id}, {"sent": self.now()}))
                         return self._status(known[row])
-                    if link.call(partial(leases.resume, known[row], resent=self._resent(row, send))):
+                    if link.call(partial(leases.resume, known[row], resent=self._resent(row, send), line=line)):
                         return EventStatus(row)
                 case _:
                     return decision

@@ -1,7 +1,7 @@
 """One attempt at one event, on a worker: from its claim until the event ends, stops, or rests for long."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -53,6 +53,7 @@ class Attempt:
         ids: Iterator[int],
         windows: Windows,
         histories: "WorkerHistories | None",
+        send_wakes: Callable[[], None],
     ) -> None:
         config, self._link, self._leases, self._context = agent.config, agent.link, agent.leases, agent.context
         self._lease = lease
@@ -60,6 +61,7 @@ class Attempt:
         self._store = FencedStore(agent.link, agent.leases.store, lease)
         self._writes = writes = FencedWriteQueue(self._store)
         self._storage = storage = ClusterStorage(writes, lease, agent.link, ids, windows)
+        storage.wakes.on_commit = send_wakes
         self._scheduler = current().scheduler
         self._event: Event | None = None
         self._pieces: list[Piece] = []  # that the store does not have yet
@@ -122,7 +124,7 @@ class Attempt:
             if self._context.is_closing and event.is_resting and self._scheduler.is_computing(event):
                 return _CUT_SHORT
             rests = is_idle(event)
-            stuck = stuck + 1 if rests and not event.calls and not event.deadlines else 0
+            stuck = stuck + 1 if rests and not event.has_waits and not event.deadlines else 0
             if stuck > _MOST_LOOKS_WHEN_STUCK:
                 event.halt("deadlock: each of its tasks is waiting on a channel or on another task")
             elif rests and not stuck and (parting := self._parking(event)):

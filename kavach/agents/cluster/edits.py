@@ -10,6 +10,7 @@ from kavach.agents.cluster.leases import Leases
 from kavach.agents.cluster.link import Link
 from kavach.agents.cluster.versions import keep_source
 from kavach.agents.config import AgentConfig
+from kavach.agents.edits import turns
 from kavach.agents.edits.declaration import Declaration, read_record, recorded
 from kavach.agents.edits.forgetting import demand_ended
 from kavach.agents.edits.mending import Mending
@@ -20,7 +21,7 @@ from kavach.agents.settings import Deployment, Settings
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
-from kavach.agents.stores.rows import PROGRAM, Change, EventRow, R, Setting, Source
+from kavach.agents.stores.rows import PROGRAM, Change, Declared, EventRow, R, Setting, Source
 
 _PATIENT = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
 _WITH_SEARCH_PATH = """
@@ -40,9 +41,22 @@ def take_over(config: AgentConfig, link: Link, store: PostgresStore) -> Plan:
         if not changes or link.call(partial(_commit_over, store, record, changes)):
             break
     fitted.warn()
+    if clauses := turns.new_record(config, find):
+        link.call(partial(_line_up, store, clauses, turns.todays_lines(config, turns.unended(find))))
     config.versions_before = {source.version for source in find(Source)}
     link.call(partial(keep_source, link, store, source_of(config)))
     return plan
+
+
+def _line_up(store: PostgresStore, clauses: Declared, lines: dict[int, str]) -> None:
+    """Meanwhile no event is accepted, and no attempt begins or commits."""
+    with store.database.transaction() as session:
+        session.run(_PATIENT)
+        store.run("LOCK TABLE @.leases IN EXCLUSIVE MODE", session=session)
+        leases = store.run("SELECT event, state, fence FROM @.leases WHERE state <> 'ended'", session=session)
+        running = {event for event, state, _ in leases if state == "running"}
+        changes = turns.lined_up(store.find, lines, running, {event for event, _, fence in leases if not fence})
+        store.run("SELECT @.apply(%s)", steps([clauses, *changes]), session=session)
 
 
 def _through(link: Link, store: PostgresStore) -> Find:

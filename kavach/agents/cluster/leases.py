@@ -5,6 +5,7 @@ Every method blocks. The functions that they call are in `stores/postgres.sql`.
 
 import hmac
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from kavach.agents.stores.database import Session
@@ -20,6 +21,7 @@ from kavach.agents.stores.rows import (
     EventRow,
     Expire,
 )
+from kavach.agents.stores.turns import JoinLine
 
 Next = float | str | None
 """What follows an attempt: the seconds until the next, the version of the program that should make it, or nothing."""
@@ -108,9 +110,16 @@ class Leases:
     # For senders
 
     def accept(
-        self, row: EventRow, version: str, sender: int | None, streams: bool, trace: str, session: Session | None = None
+        self,
+        row: EventRow,
+        version: str,
+        sender: int | None,
+        streams: bool,
+        trace: str,
+        line: str | None = None,
+        session: Session | None = None,
     ) -> Wake | None:
-        """Numbers and stores an event, unless another has just taken its key."""
+        """Numbers and stores an event, unless another has just taken its key. It joins the `line` of its turn."""
         given = {name: value for name, value in row._asdict().items() if name not in ("id", "began")}
         sql = f"""
             WITH lease AS (
@@ -124,9 +133,23 @@ class Leases:
                 SELECT event, @.now_ms(){", %s" * len(given)} FROM lease
             ) {_WAKE.format("@.now_ms()")}"""
         lease = self.workflow(row.handler, row.once or ""), version, sender, streams, trace
-        return next((Wake(*made) for made in self._run(sql, *lease, *given.values(), session=session)), None)
+        return self._queue_in(line, sql, *lease, *given.values(), session=session)
 
-    def resume(self, leased: LeasedEvent, afresh: bool = False, resent: EventRow | None = None) -> bool:
+    def _queue_in(self, line: str | None, sql: str, *values: object, session: Session | None = None) -> Wake | None:
+        """Runs a statement that queues an event. The line is locked first, so numbers are given out in its order."""
+        if line is None:
+            return next((Wake(*made) for made in self._run(sql, *values, session=session)), None)
+        with nullcontext(session) if session else self.store.database.transaction() as session:
+            self._run("LOCK TABLE @.leases IN ROW EXCLUSIVE MODE", session=session)  # before the line, as all do
+            self._run("SELECT @.take_lock('line ' || %s)", line, session=session)
+            wake = next((Wake(*made) for made in self._run(sql, *values, session=session)), None)
+            if wake:
+                self._run("SELECT @.apply(%s)", steps([JoinLine(wake.event, line)]), session=session)
+        return wake
+
+    def resume(
+        self, leased: LeasedEvent, afresh: bool = False, resent: EventRow | None = None, line: str | None = None
+    ) -> bool:
         """Queues an event that no worker has, unless it has run since. `afresh` takes its strikes away.
 
         `resent` has the arguments and confinements that a send gives it.
@@ -141,7 +164,7 @@ class Leases:
                 WHERE id IN (SELECT event FROM lease)
             ) {_WAKE.format("0")}"""
         arguments, confined = (resent.arguments, resent.confined) if resent else (leased.row.arguments, None)
-        return bool(self._run(sql, leased.row.id, leased.fence, arguments, confined, afresh))
+        return bool(self._queue_in(line, sql, leased.row.id, leased.fence, arguments, confined, afresh))
 
     def find(self, event: int) -> LeasedEvent | None:
         return next(iter(self._select("e.id = %s", event)), None)

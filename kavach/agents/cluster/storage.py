@@ -18,6 +18,7 @@ from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import Case, Entry, EventRow, Holder, PendingAuditRow, Remove
 from kavach.agents.stores.running import Logged
 from kavach.agents.stores.storage import AgentStorage, Spans
+from kavach.agents.stores.wakes import Wakes
 from kavach.agents.wait import Wait, WaitKind
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import sleep
@@ -44,6 +45,7 @@ class ClusterStorage(AgentStorage):
         self.requests = self.events = self._writes = writes
         self.identity, self.ids, self.shared, self.attempt = lease.identity, ids, writes.store.shared, lease.fence
         self.weighed: Windows = {}
+        self.wakes = Wakes(poll_ms=PAUSE * 1000)
         self._clock = clock_from(lease.now)
         self._link = link
         self._windows = windows

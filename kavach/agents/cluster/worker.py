@@ -123,10 +123,14 @@ class AgentWorker:
             return lease
         self._fences[event] = lease.fence
         try:
-            return Attempt(self._agent, lease, self._ids, self._windows, self._histories).run()
+            return Attempt(self._agent, lease, self._ids, self._windows, self._histories, self._send_wakes_now).run()
         finally:
             if self._fences.get(event) == lease.fence:
                 del self._fences[event]
+
+    def _send_wakes_now(self) -> None:
+        """An event has sent a signal or left its turn, so the next need not wait for this worker's next look."""
+        self._link.start(self._send_wakes())
 
     # On the link's loop
 

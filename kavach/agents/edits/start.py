@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
-from kavach.agents.edits import losses, renaming, unrecorded
+from kavach.agents.edits import losses, renaming, turns, unrecorded
 from kavach.agents.edits.carrying import carry, wanted_by
 from kavach.agents.edits.declaration import (
     UNKNOWN,
@@ -48,6 +48,8 @@ def take_over(config: AgentConfig, disk: WriteQueue, now: int) -> Plan:
     fitted.warn()
     if config.settings.journal:
         changes += unneeded(disk.store, config.version)
+        if record := turns.new_record(config, disk.find):
+            changes += [record, *turns.lined_up(disk.find, turns.todays_lines(config, turns.unended(disk.find)))]
         if (source := source_of(config)) not in disk.find(Source, version=config.version):
             changes.append(source)
     if changes:

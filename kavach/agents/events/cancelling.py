@@ -20,13 +20,15 @@ from kavach.agents.stores.rows import (
     clear_journal,
 )
 from kavach.agents.stores.running import ParkedSender
+from kavach.agents.stores.signals import Waiter, Withdraw
+from kavach.agents.stores.turns import LeaveLine
 from kavach.check.built_in import STORE
 
 GRACE_MS = 3_000  # for which a call in flight may still end, before it is cut off and left in doubt
 
 
 def given_up(find: Find, row: EventRow, now: int) -> list[Change]:
-    """Its doubts go to an operator, its denials stand, and it has the turn in no conversation."""
+    """Its doubts go to an operator, its denials stand, and it holds no turn and no signal."""
     entries = find(Entry, event=row.id)
     return [
         *[change for each in cut_off(find, entries, now) for change in each.changes],
@@ -34,8 +36,14 @@ def given_up(find: Find, row: EventRow, now: int) -> list[Change]:
         *denials(find, row, entries, now),
         Update(Case, {"event": row.id, "state": CaseState.OPEN}, {"quiet_until": 0}),
         Remove(Holder, "event", row.id),
+        *places_given_up(find, row.id),
         Remove(Order, "event", row.id),
     ]
+
+
+def places_given_up(find: Find, event: int) -> list[Change]:
+    """Its turn goes to the next event, and a signal that is held for it to the next waiter."""
+    return [LeaveLine(event), *[Withdraw(waiter.id, waiter.key) for waiter in find(Waiter, event=event)]]
 
 
 def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]:
@@ -69,7 +77,9 @@ def why_cancelled(row: EventRow, order: Order) -> str:
 def effects_of(find: Find, row: EventRow) -> list[Entry]:
     """Its calls that are not safe to repeat and have happened, in order. An operator may have said that one did."""
     settled = {case.id for case in find(Case, event=row.id) if case.result}
-    entries = [entry for entry in find(Entry, event=row.id) if entry.is_effect or entry.case_id in settled]
+    entries = [
+        entry for entry in find(Entry, event=row.id) if entry.is_effect or entry.is_signal or entry.case_id in settled
+    ]
     return sorted(entries, key=lambda entry: entry.number)
 
 

@@ -8,6 +8,7 @@ from kavach.agents.ending import Ending, EndingKind, ended, failure, not_accepte
 from kavach.agents.events.bridge import Bridge, Code
 from kavach.agents.events.feed import Feed
 from kavach.agents.events.steps import Steps, difference
+from kavach.agents.events.turns import TurnTaker
 from kavach.agents.gate.gate import Gate, Resources
 from kavach.agents.journal import echoes, outcomes
 from kavach.agents.journal.journal import Journal
@@ -20,6 +21,8 @@ from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, key_row, let_go
 from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import Case, EventRow, clear_journal, forget_event
+from kavach.agents.stores.signals import Withdraw
+from kavach.agents.stores.write_queue import WriteQueue
 from kavach.agents.subjects import subjects_of
 from kavach.agents.wait import WaitKind
 from kavach.agents.watch import EventRun
@@ -57,6 +60,8 @@ class Event(Steps):
         self.on_end: Callable[[Event], None] | None = None  # is called in its task, once it has an ending
         self.on_rest: Callable[[Event, bool], None] | None = None  # hears that it rests, and whether that is new
         self.is_resting = False
+        self.is_queued = False  # it waits for its turn, so its handler has not begun
+        self._has_begun = False
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
         self.live: Callable[[str, str], None] | None = None
         masks.learn_rotating(agent.declared.params, parameters)
@@ -71,6 +76,7 @@ class Event(Steps):
         self.gate = gate = Gate(resources, journal, run, folder)
         gate.watchers = gate.watchers if self._is_watched else []
         storage.saw(max([journal.row.began, *[entry.at for entry in journal.unclaimed.values()]]))
+        self._turn = TurnTaker(gate)
         self._feed: Feed | None = None
         self._waiting = Line()  # each task brings the test that ends its wait
         self._halted: str | None = None
@@ -87,7 +93,14 @@ class Event(Steps):
         return self._root.done or self.is_resting
 
     @property
+    def has_waits(self) -> bool:
+        """Whether it waits for a call, or for its turn."""
+        return self.is_queued or bool(self.calls)
+
+    @property
     def activity(self) -> Activity:
+        if self.is_queued:
+            return Activity.WAITING
         if not self.is_resting or not self.calls:
             return Activity.RUNNING
         waits = [gated.step.wait for gated in self.calls.values()]
@@ -146,7 +159,9 @@ class Event(Steps):
         outcome = Outcome()
         try:
             begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
-            journal.begin()
+            with self._storage.together():
+                journal.begin()
+                self._turn.join(self._handler, is_of_another_version=self._choose is not None)
             if self.gate.histories:
                 self.gate.histories.begin()
             if journal.is_new and self._storage.is_stored:
@@ -155,9 +170,12 @@ class Event(Steps):
                 self.gate.keep_denials(journal.unclaimed.values())
             self._storage.events.sync()
             code = self._code_unless_halted()
+            root.group, self.is_accepted = self, True
+            if code is not None and self._turn.take(self._queue):
+                self.was_parked = False  # if it was, that was before its first line
             recorded = None if journal.is_new else journal.recorded_order()
             self._order = ReplayOrder(root.scheduler, self, recorded, begun, self._astray, self._rest)
-            root.group, self.is_accepted = self, True
+            self._has_begun = True
             if code is not None:
                 outcome = Outcome(machine.evaluate(code.body, *code.parameters, *code.args))
         except (Failure, Panic) as problem:
@@ -170,7 +188,7 @@ class Event(Steps):
                     journal.suspend()
                 raise
         root.group = None
-        if self.is_accepted and self._halted is None and not isinstance(outcome.problem, Panic):
+        if self._has_begun and self._halted is None and not isinstance(outcome.problem, Panic):
             unasked = self._unasked(self._order.first_unasked, "it now ends without that call")
             self._halted = unasked and changed(unasked)
         self.ending = ending = root.shielded(lambda: self._conclude(outcome))
@@ -178,6 +196,11 @@ class Event(Steps):
             watcher.ended(self.gate.run, ending, self._storage.now())
         if self.on_end:
             self.on_end(self)
+
+    def _queue(self, is_queued: bool) -> None:
+        self.is_queued = is_queued
+        self._rest(is_queued)
+        self.journal.set_resting(is_queued)
 
     def _code_unless_halted(self) -> Code | None:
         """An event that the running version takes up is that version's from then on."""
@@ -232,7 +255,7 @@ class Event(Steps):
         """Also undoes the references back to the event, so that it is freed without the cycle collector."""
         self.ask_again()
         root.handler = self.gate.outside
-        if self.is_accepted:
+        if self._has_begun:
             self._order.close()
 
     def _conclude(self, outcome: Outcome) -> Ending:
@@ -263,6 +286,8 @@ class Event(Steps):
             for case in [] if self._agent.deployment.temporary else doubts:
                 how = f": `kavach approvals{self._agent.deployment.program}` shows it" * self._storage.is_stored
                 console.write_error(f"warning: event {self.id} has ended, and {case.shown} may have happened{how}\n")
+        if not (ending.is_kept and self._storage.is_durable):
+            self._give_up_places()
         try:
             self._storage.requests.sync()
             if ending.is_kept:
@@ -307,10 +332,21 @@ class Event(Steps):
             ending = stopped_and_kept(self.id, why)
             return ending if self.is_accepted else ending._replace(kind=EndingKind.NOT_ACCEPTED)
         if journal.writes:
-            journal.writes.write(*forget_event(journal.row.id))
+            self._forget(journal.writes)
         if self.is_accepted:
             return stopped(f"event {self.id} was stopped: {why}", is_kept=False)
         return not_accepted(f"event {self.id} was not accepted: {why}")
+
+    def _give_up_places(self) -> None:
+        """Its turn, and any wait of an earlier run that this one has not come to. Call it in its last commit."""
+        self._turn.leave()
+        while self.journal.waiters:
+            self._storage.events.write(Withdraw(*self.journal.waiters.popitem()))
+
+    def _forget(self, writes: WriteQueue) -> None:
+        with writes.together():
+            self._give_up_places()
+            writes.write(*forget_event(self.journal.row.id))
 
     def _record_end(self, outcome: Outcome) -> None:
         journal, writes = self.journal, self.journal.writes
@@ -318,7 +354,7 @@ class Event(Steps):
             return
         is_receipt = journal.row.awaits_resend and journal.effects and not self.gate.context.has_main_finished
         if journal.row.once is None and not is_receipt:
-            writes.write(*forget_event(journal.row.id))
+            self._forget(writes)
             return
         try:
             result = (self._bridge.stored if self._bridge else outcomes.save)(echoes.as_result(outcome, self.masks))
@@ -327,6 +363,7 @@ class Event(Steps):
         wiped = echoes.wiped_entries(writes, journal.row.id, self.masks) if outcome.problem else []
         now = self._storage.now()
         with writes.together():
+            self._give_up_places()
             journal.row = journal.row._replace(effects=journal.effects, ended=now)
             if journal.row.has_lasting_key:
                 writes.write(key_row(journal.row))

@@ -27,11 +27,16 @@ def survives_a_stop(event: Event) -> bool:
     return all(gated.survives_a_stop for gated in event.calls.values())
 
 
-def parking(event: Event, now: int) -> Parked | None:
-    """For one that `is_idle`. None if it had better stay."""
+def first_end(event: Event, now: int) -> int:
+    """When the first of its waits ends by itself."""
     ends = [gated.step.wait.until for gated in event.calls.values() if gated.step.wait]
     ends += [deadline.until for deadline in event.deadlines]
-    until = min([end for end in ends if end is not None] + [now + KEPT_FOR_MS])
+    return min([end for end in ends if end is not None] + [now + KEPT_FOR_MS])
+
+
+def parking(event: Event, now: int) -> Parked | None:
+    """For one that `is_idle`. None if it had better stay."""
+    until = first_end(event, now)
     if not survives_a_stop(event) or not all(deadline.survives_a_stop for deadline in event.deadlines):
         return None
     if until - now <= _SHORT_WAIT_MS + event.steps:

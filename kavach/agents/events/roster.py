@@ -43,6 +43,11 @@ class Roster:
     def all(self) -> list[Tracked]:
         return [*self.live.values(), *self._parked.values()]
 
+    @property
+    def queued(self) -> list[Event]:
+        """Those that wait for their turn, and are soon to be parked."""
+        return [event for id in self.resting if (event := self.live[id].event) and event.is_queued]
+
     def find(self, id: int) -> Tracked | None:
         return self.live.get(id) or self._parked.get(id)
 

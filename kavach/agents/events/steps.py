@@ -27,6 +27,7 @@ from kavach.agents.keys import without_last_defaults
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, OPERATOR, Entry
+from kavach.agents.stores.signals import WAIT_FOR
 from kavach.check.built_in import AGENT_WORK, CONFINEMENTS, STATE_CALLS, STORE, Journaled
 from kavach.data.json_text import Tree
 from kavach.interp.effects import Call, refuse
@@ -142,6 +143,11 @@ class Steps(ABC):
         position = task.steps[kind] = task.steps.get(kind, 0) + 1
         return _step_key(task, kind, position)
 
+    def coming_call(self) -> str:
+        """The key that the running task's next call will have."""
+        task = current()
+        return _step_key(task, "call", task.steps.get("call", 0) + 1)
+
     def _read(self, call: Call) -> Value:
         """The clock and chance answer at once, so their order among other tasks' steps does not matter."""
         journal, storage, shown = self.journal, self._storage, Shown.of(call, self.masks)
@@ -242,8 +248,8 @@ class Steps(ABC):
 
         It stands if an earlier run put it here, or if it has been denied in this event or under its key.
         """
-        journal, task = self.journal, current()
-        recorded = journal.unclaimed.get(_step_key(task, "call", task.steps.get("call", 0) + 1))
+        journal = self.journal
+        recorded = journal.unclaimed.get(self.coming_call())
         if recorded and recorded.name != name:
             return None
         try:
@@ -327,9 +333,11 @@ class Steps(ABC):
     def _note_handed_back(self, entry: Entry, call: Call, outcome: Outcome) -> None:
         """After a call in doubt, steps that change nothing are tried afresh with it, so an operator's answer counts."""
         is_retried_too = self._follows_doubt and call.is_harmless and not entry.call_key and call.capability != STORE
+        is_retried_too &= not entry.is_signal
         self._follows_doubt = is_retried_too or entry.doubt == FILED
         is_reask = call.meter is not None and bool(self._ended_by) and entry.digest == self._last_digest
         unusable = call.meter is not None and outcome.problem is None and not call.meter.answer(outcome.value)[0]
+        unusable |= call.name == WAIT_FOR and not outcome.value  # its time ran out
         self._last_failed = outcome.problem is not None or unusable or is_reask or self._follows_doubt
         self._last_digest = entry.digest
         if is_reask or is_retried_too:

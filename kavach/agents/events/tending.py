@@ -1,9 +1,9 @@
 """Parks the events of an agent on one machine when they wait for long, and wakes them when their waits end.
 
-All of it is done in rounds, one at a time. Whatever should wake an event is a row in the store: an answer (`Woken`),
-the time (`parked_until`), the end of a pause, or news of the event that it sent (`ParkedSender`). Only a round removes
-such a row, and not before the commit that unparks the event. So no crash loses a wake, and none is lost that comes
-while its event is being parked.
+All of it is done in rounds, one at a time. Whatever should wake an event is a row in the store: an answer, a signal
+or its turn (`Woken`), the time (`parked_until`), the end of a pause, or news of the event that it sent
+(`ParkedSender`). Only a round removes such a row, and not before the commit that unparks the event. So no crash loses a
+wake, and none is lost that comes while its event is being parked.
 """
 
 import json
@@ -70,7 +70,9 @@ class Tending:
         if self._storage.is_durable:
             stored = [json.loads(row.value) for row in self._writes.find(Declared, name=_SWEPT)]
             self._swept = next((id for version, id in stored if version == agent.version), 0)
+        self._is_hurried = False  # a wait may have ended since the last round began
         roster.on_change, resources.approvals.on_answer = self._plan, self.look_soon
+        self._storage.wakes.on_commit = self._hurry
 
     @property
     def is_sweeping(self) -> bool:
@@ -96,11 +98,15 @@ class Tending:
     def look_soon(self) -> None:
         self._look_in(0)
 
+    def _hurry(self) -> None:
+        self._is_hurried = True
+        self.look_soon()
+
     def look_now(self) -> list[Tracked]:
         """Makes a round, and gives the events that it woke."""
         self.join()
         found: list[Tracked] = []
-        if self._is_open and self._storage.is_stored:
+        if self._is_open and (self._storage.is_stored or self._is_hurried):
             self._begin(found)
             self.join()
         return found
@@ -135,8 +141,8 @@ class Tending:
         self._task = None
         if self._context.is_closing:
             return
-        if self._has_more:
-            self._look_in(_BUSY_MS)
+        if self._has_more or self._is_hurried:
+            self._look_in(0 if self._is_hurried else _BUSY_MS)
         if self._next_due != NEVER:
             self._look_in(max(self._next_due - self._storage.now(), _BUSY_MS))
         if self._roster.resting or self._next_due != NEVER or any(map(_can_go_on, self._roster.live.values())):
@@ -145,12 +151,12 @@ class Tending:
             self._look_in(_IDLE_MS)
 
     def _round(self, found: list[Tracked]) -> None:
-        self._has_more = False
+        is_hurried, self._is_hurried, self._has_more = self._is_hurried, False, False
         with suppress(StoreError):  # the next may do better, and each event that writes reports it
             orders = self._writes.find(Order) if self._storage.is_stored else []
             for order in [order for order in orders if order.event != WHOLE_AGENT]:
                 self._cancel(order)
-            found += self._wake_all(is_paused=any(order.event == WHOLE_AGENT for order in orders))
+            found += self._wake_all(is_hurried, is_paused=any(order.event == WHOLE_AGENT for order in orders))
             if self._resources.audit:
                 self._resources.audit.take_acts()
             sleep(0)  # in which the tasks go on whose requests have been answered
@@ -177,10 +183,13 @@ class Tending:
     def _first(self, most: int, column: str, high: int, **equal: int | str) -> list[EventRow]:
         return self._writes.store.first(EventRow, most, column, 1, high, **equal)
 
-    def _wake_all(self, is_paused: bool) -> list[Tracked]:
+    def _wake_all(self, is_hurried: bool, is_paused: bool) -> list[Tracked]:
         answers = self._writes.store.first(Woken, _MOST_WOKEN, "id", 0, NEVER)
         for woken in answers:
             self._resources.approvals.wake_in(woken.event)
+            self._storage.wakes.wake_in(woken.event)
+        if is_hurried and self._storage.events is not self._writes:
+            self._wake_unjournaled()
         done: list[Change] = [Remove(Woken, "id", woken.id) for woken in answers]
         if self._context.is_closing:
             return []
@@ -196,6 +205,12 @@ class Tending:
         for writes in {writes for writes, _ in news}:
             writes.flush(writes.written)
         return found
+
+    def _wake_unjournaled(self) -> None:
+        """With no journal, signals and turns are in a store in memory."""
+        for woken in self._storage.events.find(Woken):
+            self._storage.wakes.wake_in(woken.event)
+            self._storage.events.write(Remove(Woken, "id", woken.id))
 
     def _news_of_sends(self) -> list[tuple[WriteQueue, ParkedSender]]:
         queues = [other._writes for other in self._neighbours.tendings if other._storage.is_durable]
@@ -263,7 +278,7 @@ class Tending:
                 continue
             if not is_idle(event):
                 resting[id] = now
-            elif event.calls and all(map(self._can_leave, event.calls.values())) and (parked := parking(event, now)):
+            elif self._can_park(event) and (parked := parking(event, now)):
                 chosen.append((event, parked))
                 told |= self._leave_word(event)
         for writes in told:
@@ -272,11 +287,14 @@ class Tending:
             self._roster.park(chosen)
             self._has_more |= any(parked.state == PAUSED for _, parked in chosen)  # the pause may have just ended
 
+    def _can_park(self, event: Event) -> bool:
+        return event.has_waits and all(map(self._can_leave, event.calls.values()))
+
     def _can_leave(self, gated: GatedCall) -> bool:
         """Whether a round will see the end of its wait, and nothing in this process is still to answer it."""
         step = gated.step
         match step.wait.kind if step.wait else None:
-            case WaitKind.TIMER | WaitKind.OPERATOR:
+            case WaitKind.TIMER | WaitKind.SIGNAL | WaitKind.OPERATOR:
                 return True
             case WaitKind.PERSON:
                 is_for_code = isinstance(step.call.detail, ToolRequest) and step.call.detail.announce
@@ -296,4 +314,4 @@ class Tending:
 
 def _can_go_on(tracked: Tracked) -> bool:
     event = tracked.event
-    return event is not None and (not event.is_resting or bool(event.calls or event.deadlines))
+    return event is not None and (not event.is_resting or event.has_waits or bool(event.deadlines))

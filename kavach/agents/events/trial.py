@@ -21,6 +21,7 @@ from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import Change, Entry, EventRow
 from kavach.agents.stores.storage import AgentStorage
+from kavach.agents.stores.wakes import Wakes
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check.built_in import Journaled
 from kavach.check.symbols import Function
@@ -54,6 +55,7 @@ class DryStorage(AgentStorage):
         self.requests = self.events = _ReadOnly(store)
         self.identity = identity
         self.ids: Iterator[int] = count(1)
+        self.wakes = Wakes()
         self._now = now
 
     def now(self) -> int:
@@ -151,7 +153,7 @@ class _Trial(Event):
         code = self._take_code()
         self._order = ReplayOrder(root.scheduler, self, journal.recorded_order(), begun, self._astray, self._rest)
         self._order.instead_of_going_on = lambda: self._decide(None)
-        root.group, self.is_accepted = self, True
+        root.group, self.is_accepted, self._has_begun = self, True, True
         try:
             current_machine().evaluate(code.body, *code.parameters, *code.args)
         except Failure:

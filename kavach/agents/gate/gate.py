@@ -69,6 +69,7 @@ class Gate:
         self.history: dict[str, int] = {}  # how many messages each conversation had when its turn here began
         self.passed: set[str] = set()  # the cases that an operator has let a call of this run follow
         self.has_asked_model = False
+        self.turns_held = journal.row.senders_turns  # and its own, once it has that
         self.journal = journal
         self.run = run
         self.context = current_machine().local(AgentContext)

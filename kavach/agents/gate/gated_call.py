@@ -28,9 +28,11 @@ from kavach.agents.journal.step import Step
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import FILED, KEYED, NEVER, SENT, UNSAFE
+from kavach.agents.stores.signals import WAIT_FOR
 from kavach.agents.subjects import hashes_of
+from kavach.agents.turn_keys import HeldTurns
 from kavach.agents.wait import Wait, WaitKind
-from kavach.check.built_in import STORE, Journaled
+from kavach.check.built_in import SIGNALS, STORE, Journaled
 from kavach.interp.effects import refuse
 from kavach.interp.errors import Away, Cancelled, Failure, Panic
 from kavach.interp.machine import current_machine
@@ -201,8 +203,8 @@ class GatedCall:
         current().handler = within(gate, self._seating, inside)
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:
-            call.run = partial(self._run_target, target, inside)
-        elif self._is_timer:
+            call.run = partial(self._run_in_turns if gate.turns_held else self._run_target, target, inside)
+        elif self._is_timer and call.name != WAIT_FOR:
             self._sleep_what_is_left()
         if call.run and call.is_on_files:
             self._is_at_guard, call.run = True, partial(self._run_past_guard, call.run)
@@ -232,6 +234,15 @@ class GatedCall:
         """A file call that never gets here was refused for its path."""
         self._is_at_guard = False
         return run()
+
+    def _run_in_turns(self, target: Value, inside: Inside) -> Value:
+        """So that a send which would wait for one of those turns can be refused."""
+        held = current_machine().local(HeldTurns)
+        held[task := current()] = self._gate.turns_held
+        try:
+            return self._run_target(target, inside)
+        finally:
+            del held[task]
 
     def _run_target(self, target: Value, inside: Inside) -> Value:
         """Runs a declared capability: an object of Python's, a value of Kavach's, or another agent."""
@@ -310,6 +321,8 @@ class GatedCall:
                 self._admission.repeats.give_up(has_result=self._is_handed_over)
             if call.capability == STORE and isinstance(call.detail, list):
                 self._gate.conversations.writes.write(*call.detail)
+            if call.capability == SIGNALS and isinstance(call.detail, list):
+                self._storage.events.write(*call.detail)
             self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
             if self._ran and step.can_be_in_doubt:
                 self._file(outcome, in_doubt)
@@ -322,6 +335,7 @@ class GatedCall:
                 self.recall.end(outcome.value, has_succeeded=outcome.problem is None)
             journal.effects += outcome.problem is None and bool(step.entry.call_key) and not in_doubt
             step.entry = journal.end(step.entry, stored, is_progress=not isinstance(outcome.problem, Panic))
+            journal.effects += step.entry.is_signal
         self._stage, self.outcome = _Stage.ENDED, outcome
         step.order.arrived(step.entry.key)
 

@@ -1,6 +1,7 @@
 """The journal of one event: what earlier runs recorded, and what this one adds."""
 
 from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
+from kavach.agents.stores.signals import WAIT_FOR, Waiter
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check.built_in import Journaled, traits_of
 
@@ -25,7 +26,10 @@ class Journal:
         self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # whose results it lacks
         self.known = {entry.case_id for entry in self.unclaimed.values() if entry.is_effect}  # whose results it has
         self.cases -= self.known
-        self.effects = sum(entry.is_effect for entry in self.unclaimed.values())
+        self.effects = sum(entry.is_effect or entry.is_signal for entry in self.unclaimed.values())
+        self.waiters: dict[str, str] = {}  # the keys of its stored waits for signals, by their ids
+        if writes and any(entry.name == WAIT_FOR for entry in entries):
+            self.waiters = {each.id: each.key for each in writes.find(Waiter, event=row.id)}
         self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
         self._strikes = row.strikes
         self._number = max([entry.number for entry in self.unclaimed.values()], default=0)

@@ -15,7 +15,7 @@ def left_behind(find: Find, row: EventRow, now: int) -> list[Change]:
 
 def has_begun_effect(find: Find, row: EventRow) -> bool:
     """Whether its journal has a call that another event would make over again."""
-    return any(entry.call_key for entry in find(Entry, event=row.id))
+    return any(entry.call_key or entry.is_signal for entry in find(Entry, event=row.id))
 
 
 def _untold(find: Find, row: EventRow, now: int) -> list[Add]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from psycopg.sql import Literal
 
-from kavach.agents.stores import StoreError, origins, seen_mail, statements, states
+from kavach.agents.stores import StoreError, origins, seen_mail, signals, statements, states, turns
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,
@@ -69,6 +69,8 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
             *seen_mail.IN_POSTGRES,
             *origins.INDEXES,
             *states.IN_POSTGRES,
+            *signals.IN_POSTGRES,
+            *turns.IN_POSTGRES,
         ],
         ["postgres_states.sql"],
     ),
@@ -220,8 +222,9 @@ def _exists(session: Session, name: str) -> bool:
 
 
 def steps(changes: Sequence[Change]) -> str:
-    """The changes as `apply` in the schema takes them."""
-    found: list[tuple[str, object]] = []
+    """The changes as `apply` in the schema takes them. All lock the keys of signals in the same order."""
+    keys = {change.key for change in changes if isinstance(change, signals.SignalChange)}
+    found: list[tuple[str, object]] = [("SELECT take_lock('signal ' || ($1->>0))", [key]) for key in sorted(keys)]
     for change in changes:
         values = [escaped(value) for value in change]
         if isinstance(change, Remove):
@@ -237,12 +240,25 @@ def steps(changes: Sequence[Change]) -> str:
             found.append((_ANSWER, values))
         elif isinstance(change, Expire):
             found += [(sql, values) for sql in _EXPIRE]
+        elif shared := _SHARED.get(type(change)):
+            found += [(sql, values) for sql in shared]
         elif isinstance(change, Resume):
             found += [(sql.replace(":now", "($1->>0)::bigint"), values) for sql in statements.RESUME]
         else:
             table: Any = type(change)
             found.append((_put(table), dict(zip(change._fields, values, strict=True))))
     return json.dumps(found, ensure_ascii=False)
+
+
+def _with_fields(kind: type[Any], shared: Sequence[str]) -> list[str]:
+    """The statements that both stores have for a kind of change, with its fields taken from `$1`."""
+    casts = {name: "::bigint" * (type is int) for name, type in kind.__annotations__.items()}
+    given = {name: f"($1->>{at}){cast}" for at, (name, cast) in enumerate(casts.items())}
+    return [re.sub(r":(\w+)", lambda field: given[field[1]], sql) for sql in shared]
+
+
+_SHARED = {kind: _with_fields(kind, shared) for kind, shared in signals.STATEMENTS.items()}
+_SHARED |= {kind: _with_fields(kind, [lock, *turns.STATEMENTS[kind]]) for kind, lock in turns.LOCKS.items()}
 
 
 def _update(change: Update) -> tuple[str, object]:

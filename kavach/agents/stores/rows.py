@@ -7,7 +7,9 @@ from kavach.agents.stores.origins import ORIGINS, Origin
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.running import Hold, Logged, News, ParkedSender, Room, Woken
 from kavach.agents.stores.seen_mail import SeenMail
+from kavach.agents.stores.signals import SIGNAL, WAIT_FOR, Signal, SignalChange, Waiter
 from kavach.agents.stores.states import StateRow
+from kavach.agents.stores.turns import JoinLine, LeaveLine, Turn
 from kavach.agents.wording import duration, moment, with_why
 
 DAY_MS = 86_400_000
@@ -71,6 +73,7 @@ class EventRow(NamedTuple):
     parked_as: str = ""  # and whether it is "waiting", "sleeping" or "paused"
     senders: str = ""  # if another agent's event sent it, the `hashes` of that one's `Subject`
     confined: str = ""  # JSON: the folders and hosts to which its sender was confined. Empty if it was not
+    senders_turns: str = ""  # the marks of the turns whose holders wait for it
 
     @property
     def agent(self) -> str:
@@ -160,6 +163,11 @@ class Entry(NamedTuple):
     def is_effect(self) -> bool:
         """Whether it is a call that has succeeded, and that another event would do over again."""
         return bool(self.call_key) and self.has_succeeded and not self.doubt
+
+    @property
+    def is_signal(self) -> bool:
+        """Whether its call has sent a signal or taken one."""
+        return self.name in (SIGNAL, WAIT_FOR) and self.has_succeeded and self.outcome != '{"ok":[]}'
 
 
 UNDER_WAY = UNSAFE, KEYED = "open", "keyed"  # a `KEYED` call may be repeated with its call key
@@ -406,6 +414,9 @@ Row = (
     | PastCall
     | StateRow
     | SeenMail
+    | Signal
+    | Waiter
+    | Turn
     | Woken
     | ParkedSender
     | Room
@@ -434,6 +445,9 @@ TABLES: dict[type[Any], str] = {
     PastCall: "past_calls",
     StateRow: "states",
     SeenMail: "seen_mail",
+    Signal: "signals",
+    Waiter: "signal_waits",
+    Turn: "turns",
     Woken: "woken",
     ParkedSender: "parked_senders",
     Room: "rooms",
@@ -500,7 +514,7 @@ class Resume(NamedTuple):
     now: int
 
 
-Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts | Resume
+Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts | Resume | SignalChange | JoinLine | LeaveLine
 """A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
 KEYED_BY_TWO = (Entry, MessageRow, Key, Reader)
 

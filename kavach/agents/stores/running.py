@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Woken(NamedTuple):
-    """An event one of whose requests has been answered. Only a store on one machine has this and the next."""
+    """An event that has got an answer, a signal or its turn. Only a store on one machine has this and the next."""
 
     id: int
     event: int

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from kavach.agents.stores import StoreError, origins, seen_mail, states
+from kavach.agents.stores import StoreError, origins, seen_mail, signals, states, turns
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
@@ -102,6 +102,8 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         *seen_mail.IN_SQLITE,
         *origins.INDEXES,
         *states.IN_SQLITE,
+        *signals.IN_SQLITE,
+        *turns.IN_SQLITE,
     ),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"

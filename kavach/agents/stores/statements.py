@@ -11,6 +11,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any
 
+from kavach.agents.stores import signals, turns
 from kavach.agents.stores.rows import (
     KEPT_FOR_MS,
     NEVER,
@@ -44,6 +45,7 @@ EXPIRE = (
     ],
     f"DELETE FROM events WHERE {_EXPIRED}",
     "DELETE FROM charges WHERE event = 0 AND at < :before",
+    signals.EXPIRE,
     "DELETE FROM readers WHERE NOT EXISTS (SELECT 1 FROM events WHERE id = event)",
     "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"
     " AND NOT (length(scope) = 32 AND state IN ('denied', 'lifted', 'happened', 'passed'))"  # a key's scope
@@ -71,7 +73,8 @@ RESUME = (
     f" WHERE answer = '' AND until > {_PAUSED_AT} AND until < {NEVER} - {_LOST} AND {_LOST} > 0",
     f"DELETE FROM orders WHERE event = {WHOLE_AGENT}",
 )
-_ACROSS_TABLES = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS, Resume: RESUME}
+_ACROSS_TABLES: dict[type[Any], Sequence[str]] = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS, Resume: RESUME}
+_ACROSS_TABLES |= signals.STATEMENTS | turns.STATEMENTS
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
 _TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with

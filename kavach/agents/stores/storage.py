@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from kavach.agents.settings import Settings
 from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, ApprovalRow, EventRow, Expire, Remove, Setting
+from kavach.agents.stores.wakes import Wakes
 from kavach.agents.stores.write_queue import DiskWriteQueue, WriteQueue
 from kavach.agents.wait import Wait
 from kavach.agents.wording import duration
@@ -37,6 +38,7 @@ class AgentStorage(Protocol):
     is_durable: bool  # whether `events` do
     identity: str  # which no other store has
     ids: Iterator[int]  # for rows that need no pretty number
+    wakes: Wakes
     shared: PostgresStore | None = None  # the store, in a cluster
     has_orders: bool = True  # whether an operator's order may be in the store, as far as this process has seen
     attempt: int = 0  # the fence under which it writes there
@@ -81,6 +83,7 @@ class LocalStorage(AgentStorage):
         self._folder: Folder | None = None
         self.disk: WriteQueue | None = None
         self.memory = WriteQueue()
+        self.wakes = Wakes()
         stored: dict[str, str] = {}
         if stand_in or (settings.has_folder and not temporary):
             self.disk = stand_in or self._open(settings.folder)

@@ -36,6 +36,7 @@ Reader = asyncio.Queue[Piece | None]
 
 _NO_SUCH_EVENT = "there is no such event for this token, or its result is no longer kept"
 _NO_SUCH_REQUEST = "no such request waits for this token's roles: it may have been answered or withdrawn"
+_LONG_SLEEP_MS = 30_000  # after which a client, or a proxy in between, may have given up
 _QUIET_SECONDS = 15
 
 
@@ -211,6 +212,7 @@ class Service:
         try:
             args: list[Value] = list(codec.decode(offer.arguments, arguments))
             key = offer.agent.config.key_of(offer.handler, args)
+            offer.agent.config.turn_of(offer.handler, args)  # which may panic too
         except codec.Mismatch as mismatch:
             raise Problem(422, str(mismatch), path=mismatch.path) from None
         except Panic as panic:
@@ -240,7 +242,9 @@ class Service:
 
         def is_long(activity: Activity) -> bool:
             is_left = self.context.is_closing and (activity is Activity.SLEEPING or not agent.runs_here)
-            return agent.is_durable and (is_left or activity is Activity.WAITING)
+            if not agent.is_durable or is_left or activity is not Activity.SLEEPING:
+                return agent.is_durable and (is_left or activity is Activity.WAITING)
+            return agent.sleeps_until(status.row.id) - agent.now() > _LONG_SLEEP_MS
 
         self._clients += not agent.runs_here
         try:
