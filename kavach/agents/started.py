@@ -67,7 +67,6 @@ class Client(NamedTuple):
     token: str  # its name
     key: str | None = None  # its `Idempotency-Key`
     streams: bool = False  # whether it will listen to the event
-    resumes: bool = True  # whether a failed event with its key goes on
 
 
 class Started(ABC):
@@ -254,9 +253,7 @@ class Started(ABC):
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
         once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)
         confined = confined_senders.of_running_code()
-        return Send(
-            handler, args, once or given, client.resumes, client.token, other_key=once and given, confined=confined
-        )
+        return Send(handler, args, once or given, token=client.token, other_key=once and given, confined=confined)
 
     def _filled(self, row: EventRow, send: Send, round: int) -> EventRow:
         """A new event's row, with all that running it from the store needs."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from kavach.agents.started import Started
+from kavach.check.served import why_no_trigger
 from kavach.check.symbols import Function
 from kavach.interp.errors import Panic
 from kavach.interp.values import Record
@@ -23,10 +24,8 @@ class Trigger(NamedTuple):
 
 def triggers_of(agent: Started, kind: str, by_handler: dict[str, Record]) -> list[Trigger]:
     """`kind` is "webhook" or "mailbox"."""
-    handlers = agent.config.declared.handlers
+    declared = agent.config.declared
     for name in by_handler:
-        if name not in handlers:
-            raise Panic(f"a {kind} is given for `{name}`, but agent `{agent.config.name}` has no such handler")
-        if len(handlers[name].params) != 2:
-            raise Panic(f"`{handlers[name].title}` needs exactly one parameter, for what its {kind} brings")
-    return [Trigger(agent, handlers[name], settings) for name, settings in by_handler.items()]
+        if why := why_no_trigger(declared, name, kind):
+            raise Panic(why[0], hint=why[1])
+    return [Trigger(agent, declared.handlers[name], settings) for name, settings in by_handler.items()]

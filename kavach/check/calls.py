@@ -12,6 +12,7 @@ from kavach.check.members import field_of, methods_of, no_member, receiver
 from kavach.check.names import Overloads, Provided, Static, as_value, resolve
 from kavach.check.places import check_place
 from kavach.check.retries import check_retries
+from kavach.check.served import check_served
 from kavach.check.symbols import Function
 from kavach.check.tools import tool_of
 from kavach.check.types import ERROR, STRING, UNKNOWN, Definition, Kind, Type, Variant, built_in, substitute
@@ -175,6 +176,8 @@ def _call_function(
     if function.changes_self:
         check_place(c, args.values[0])
     c.use(function, node.span, host=written_host(function, args.values))
+    if function.module == "std.agents":
+        c.later.append(lambda: check_served(c, function, args.values))
     if function.module == "std.http":
         c.later.append(lambda: check_retries(c.world, function, args.values))  # once its numbers have been read
     may_fail(c, node, title, substitute(function.error, known))

@@ -211,7 +211,7 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     serve = command(
         "serve",
         "[FILE] [--host ADDRESS] [--port N] [--allow-host NAME] [--max-events N] [--model PROVIDER:NAME] [--mcp-stdio]"
-        "\n             [--resume | --fresh]",
+        "\n             [--hooks-port N [--hooks-host ADDRESS]] [--resume | --fresh]",
         "run a program, then offer its agents over HTTP and MCP",
         "serve",
         "serve desk.kav --port 9000",
@@ -221,6 +221,8 @@ def _add_server_commands(command: Callable[..., ArgumentParser]) -> None:
     serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes any free one (8000)")
     serve.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="a name that clients use")
+    serve.add_argument("--hooks-port", type=int, metavar="N", help="a second port, which takes only webhooks")
+    serve.add_argument("--hooks-host", metavar="ADDRESS", help="where that one listens (as --host)")
     serve.add_argument("--max-events", type=int, default=10_000, metavar="N", help="the most in memory (10,000)")
     serve.add_argument("--model", type=_model, metavar="PROVIDER:NAME", help="send every ask to this model")
     serve.add_argument("--mcp-stdio", action="store_true", help="speak MCP on standard input and output, not HTTP")

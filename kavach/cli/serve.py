@@ -24,6 +24,12 @@ def run(options: Namespace, terminal: Terminal) -> int:
     if options.max_events < 1:
         terminal.error("`--max-events` must be at least 1")
         return 2
+    if options.hooks_port is None and options.hooks_host:
+        terminal.error("`--hooks-host` needs a `--hooks-port`")
+        return 2
+    if options.hooks_port and options.hooks_port == options.port:
+        terminal.error("`--hooks-port` must differ from `--port`")
+        return 2
     if options.mcp_stdio:
         terminal.out = sys.stderr
     gc.set_threshold(gc.get_threshold()[0], 1, 1)  # a parked event leaves cycles, which would pile up among the old
@@ -31,6 +37,9 @@ def run(options: Namespace, terminal: Terminal) -> int:
     check_flags(options, launch, deployment)
     launch.program.answers_requests |= not options.mcp_stdio
     address = None if options.mcp_stdio else listen(options.host, options.port, options.allow_host)
+    if address and options.hooks_port is not None:
+        for_hooks = listen(options.hooks_host or options.host, options.hooks_port, [], "--hooks-")
+        address = address._replace(for_hooks=for_hooks)
     deployment = deployment._replace(resends=options.resends)
     path = options.project or options.file
     file = inside(path, "src", "main.kav") if os.path.isdir(path) else path

@@ -137,6 +137,8 @@ def serve(agent: Started, webhooks: dict[str, Record], mailboxes: dict[str, Reco
 
         context.webhooks += triggers_of(agent, "webhook", webhooks)
         context.mailboxes += triggers_of(agent, "mailbox", mailboxes)
+        if len({hook.handler for hook in context.webhooks}) < len(context.webhooks):
+            raise Panic("a handler has been given two webhooks", hint="for a second secret, write `.also(secret)`")
 
 
 @native("std.agents.call_key", effect=CALL_KEY)

@@ -4,21 +4,23 @@ import re
 from typing import Any
 
 from kavach.agents.finished_call import Approval, FinishedCall, VerdictKind
+from kavach.agents.stores.rows import EventRow
 from kavach.agents.wording import clipped, moment, one_line
 
 Fields = dict[str, Any]
 
 FORMATS = ("Text", "JsonLines")
-OPTIONAL = ("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost", "act")  # end a line of text
+# These end a line of text.
+OPTIONAL = ("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost", "act", "sender")
 VERDICT_START = re.compile(rf" \| (?={'|'.join(VerdictKind)})")
-TAIL_START = re.compile(r" (?:used|model|act)=")
+TAIL_START = re.compile(r" (?:used|model|act|sender)=")
 _BAR = r"\u{7C}"
 _LONGEST_VALUE = 10_000
 
 
-def audit_fields(agent: str, finished: FinishedCall, version: str = "", handler_version: str = "") -> Fields:
+def audit_fields(agent: str, finished: FinishedCall, version: str, event: EventRow) -> Fields:
     """`version` is that of the program whose rules applied. The handler may have run on an older one."""
-    call, used = finished.call, finished.used
+    call, used, handler_version = finished.call, finished.used, event.program
     fields: Fields = {
         "time": moment(finished.ended),
         "agent": agent,
@@ -38,6 +40,8 @@ def audit_fields(agent: str, finished: FinishedCall, version: str = "", handler_
     fields["version"] = version or None
     if handler_version and handler_version != version:
         fields["handler_version"] = handler_version
+    if event.origin:
+        fields["sender"] = f"{event.origin.name.lower()}:{event.handler}"
     fields["rules"] = list(finished.verdict.rules)
     fields["approvals"] = list(map(approval_fields, finished.verdict.approvals))
     return fields

@@ -10,7 +10,7 @@ _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 _TEXT_START = re.compile(rf"({_TIME}) (\S+) ")
 _JSON_START = re.compile(rf'\{{"time": "({_TIME})", "agent": "[^"]*", "request": "([^"]*)"')
 _CALL = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^" ]++| (?!\| ))*+')  # up to the first bar outside quotes
-_NUMBERS = [name for name in OPTIONAL if name not in ("model", "act")]
+_NUMBERS = [name for name in OPTIONAL if name not in ("model", "act", "sender")]
 _TAIL = re.compile("".join([rf'(?: {name}=([^\s"]+))?' for name in OPTIONAL]))
 _DOER = re.compile(r"allowed: done by (.+?)(?: \(|$)")
 _ANSWERER = re.compile(r"refused: .*(?:\(|; )answered by (.+)\)", re.DOTALL)

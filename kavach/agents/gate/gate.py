@@ -135,7 +135,7 @@ class Gate:
             watcher.called(self.run, finished)
         verdict, is_dry = finished.verdict, self.agent.deployment.dry_run
         if self.audit:
-            fields = audit_fields(self.agent.name, finished, self.agent.version, self.journal.row.program)
+            fields = audit_fields(self.agent.name, finished, self.agent.version, self.journal.row)
             self.audit.record(fields, verdict.kind, replacing)
         elif verdict.kind is VerdictKind.WOULD_REFUSE or (is_dry and verdict.kind is VerdictKind.REFUSED):
             line = f"{'[dry run]' if is_dry else f'{self.agent.name}:'} {finished.shown.text(200)} -> {verdict.text}"

@@ -180,7 +180,7 @@ class GatedCall:
         if self._audit and not self._is_timer:
             cut_off = self._finished(self._admission.verdict, NoOutcome.CUT_OFF)
             agent = self._gate.agent
-            self._audit_id = self._audit.begin(audit_fields(agent.name, cut_off, agent.version, journal.row.program))
+            self._audit_id = self._audit.begin(audit_fields(agent.name, cut_off, agent.version, journal.row))
 
     def _undo(self) -> None:
         """The intent was written, but the call is known not to have started."""

@@ -31,7 +31,6 @@ SENT = "sent as "  # for a send of a program or of another agent
 SERVED = "served as "  # to keep a result for a server's client
 BY_TOKEN = "\tby "  # stands between an `Idempotency-Key` and the name of its token
 # These stand where a token's name does, and no name has a tab.
-BY_TRIGGER = "\tfrom "  # begins the name of a sender that has no token, such as a webhook. No token has a tab
 ANY_TOKEN = "\tany"  # for an event from before stores said who sent it
 STDIO = "\tstdio"  # for the client of `kavach serve --mcp-stdio`
 

@@ -11,7 +11,7 @@ from kavach.natives.csv.cells import FORMULA
 COLUMNS = (
     *("time", "agent", "event", "request", "call", "shown", "verdict", "result"),
     *("version", "handler_version", "rules", "approvals", "by", "reason"),
-    *("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost"),
+    *("used", "asked", "allowed", "model", "input_tokens", "output_tokens", "cost", "sender"),
 )
 HEADER = ",".join(COLUMNS) + "\r\n"
 

@@ -18,6 +18,7 @@ class Metrics(Watcher):
         self.stopped = Gauge("kavach_events_stopped", "Events that are stopped or set aside.", ["agent"], registry=into)
         self.mailbox_up = Gauge("kavach_mailbox_up", "1 if a mailbox answers.", ["agent", "handler"], registry=into)
         labels = ["agent", "handler", "outcome"]
+        self.deliveries = Counter("kavach_webhooks", "Requests to webhooks.", labels, registry=into)
         self._events = Histogram("kavach_event_seconds", "Events that ended.", labels, registry=into, buckets=_SECONDS)
         self._calls = Counter("kavach_calls", "Gated calls.", ["agent", "call", "verdict"], registry=into)
         self._tokens = Counter("kavach_tokens", "Tokens of model requests.", ["agent", "direction"], registry=into)

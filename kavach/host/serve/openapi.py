@@ -5,6 +5,7 @@ from typing import Any
 
 from kavach import __version__
 from kavach.agents.answers.receipts import Hindrance
+from kavach.agents.triggers import Trigger
 from kavach.data.schema import Schema, schema
 from kavach.host.serve import operator_schemas as shapes
 from kavach.host.serve.offers import Offer
@@ -33,15 +34,23 @@ _MEANINGS = {
     500: "The handler panicked, or its event was stopped.",
     503: "The server is full or stopping, or its store cannot be written.",
 }
+_FOR_WEBHOOKS = {status: _MEANINGS[status] for status in (413, 422, 503)} | {
+    400: "The body is signed, but is not JSON.",
+    401: "The signature or its timestamp does not fit.",
+    408: "The body came too slowly.",
+    409: "The handler's `once by` key came with other arguments, or its result is no longer kept.",
+}
 
 
-def describe(offers: Iterable[Offer]) -> Schema:
+def describe(offers: Iterable[Offer], webhooks: Iterable[Trigger] = ()) -> Schema:
     schemas = _shared_schemas()
     paths: Schema = {}
     for offer in offers:
         arguments = _hoisted(schema(offer.arguments), f"{offer.name}-arguments", schemas)
         result = _hoisted(schema(offer.handler.result), f"{offer.name}-result", schemas)
         paths[f"/agents/{offer.agent.config.name}/{offer.handler.name}"] = {"post": _send(offer, arguments, result)}
+    for webhook in webhooks:
+        paths["/hooks/{}/{}".format(*webhook.names)] = {"post": _delivery(webhook, schemas)}
     by_id = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": TEXT}]}
     state = _reply("The event.", _named("Event"))
     stream = _reply("Server-sent events, of which the last is `end`.", {}, "text/event-stream")
@@ -81,6 +90,28 @@ def _send(offer: Offer, arguments: Schema, result: Schema) -> Schema:
     ]
     about = {"description": offer.handler.doc, "tags": [offer.agent.config.name], "parameters": headers}
     return operation | about | _body(arguments)
+
+
+def _delivery(webhook: Trigger, schemas: Schema) -> Schema:
+    from kavach.host.serve.hooks.schemes import SCHEMES
+
+    name, handler, scheme = "-".join(webhook.names), webhook.handler, SCHEMES[webhook.settings.get("scheme")]
+    replies = {str(n): _reply(words, _named("Problem"), PROBLEM_JSON) for n, words in _FOR_WEBHOOKS.items()}
+    if scheme.wants_empty_200:
+        replies["200"] = {"description": "The event is on disk, or this answers a handshake."}
+    else:
+        replies["200"] = {"description": "It was a handshake, which makes no event."}
+        replies["202"] = _reply("The event is on disk.", record(id=TEXT_OR_NULL, is_new=BOOL))
+    signature = _header(scheme.signing.header, "The signature of the raw body.") | {"required": True}
+    return _body(_hoisted(schema(handler.params[1].type), f"{name}-body", schemas)) | {
+        "operationId": name,
+        "summary": handler.doc.partition("\n")[0] or handler.title,
+        "description": handler.doc,
+        "tags": [webhook.agent.config.name],
+        "security": [],
+        "parameters": [signature],
+        "responses": dict(sorted(replies.items())),
+    }
 
 
 def _operator_paths() -> Schema:

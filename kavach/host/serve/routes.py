@@ -134,7 +134,7 @@ class Routes:
 
     @cached_property
     def _description(self) -> Tree:
-        return describe(self._service.offers.values())
+        return describe(self._service.offers.values(), self._service.context.webhooks)
 
     async def _openapi(self, request: Request) -> Response:
         self._token(request)

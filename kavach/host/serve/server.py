@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, redirect_stdout
 from typing import Any, NamedTuple, NoReturn
 
 import uvicorn
-from starlette.routing import Mount
+from starlette.routing import Mount, Route
 
 from kavach.agents.context import AgentContext
 from kavach.agents.schedules.serving import fire_schedules
@@ -39,21 +39,29 @@ _BACKLOG = 2048
 class Address(NamedTuple):
     listener: socket.socket
     names: Sequence[str]  # that `Host` may hold
+    for_hooks: "Address | None" = None  # another, that takes only webhooks
 
     @property
     def url(self) -> str:
-        host, port = self.listener.getsockname()[:2]
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        host = self.listener.getsockname()[0]
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def port(self) -> int:
+        port: int = self.listener.getsockname()[1]
+        return port
 
 
-def listen(host: str, port: int, names: Sequence[str]) -> Address:
+def listen(host: str, port: int, names: Sequence[str], flags: str = "--") -> Address:
+    """`flags` is how those begin that gave the host and the port."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if not 0 <= port <= 65535 or not host:
-        raise NotDone("`--host` needs an address, and `--port` a number from 0 to 65535")
+        raise NotDone(f"`{flags}host` needs an address, and `{flags}port` a number from 0 to 65535")
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except (OSError, TypeError) as error:
-        raise NotDone(f"cannot listen on {host}:{port}: {error}", "choose another `--port` or `--host`") from None
+        how = f"choose another `{flags}port` or `{flags}host`"
+        raise NotDone(f"cannot listen on {host}:{port}: {error}", how) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     return Address(listener, [host, *names])
 
@@ -82,7 +90,9 @@ def _take_clients(
     machine: Machine, launch: Launch, file: str, metrics: Metrics, address: Address | None, most_events: int
 ) -> None:
     context = machine.local(AgentContext)
+    _check_journals(context)
     service = Service(context, _offers(machine, context), most_events)
+    hooks = _hook_routes(service, metrics, address, machine.console.write_error)
     pollers = pollers_of(service)
     context.on_start = fire_schedules
     for agent in list(context.instances):
@@ -98,7 +108,34 @@ def _take_clients(
         sleep(0.1)  # for the last replies
     else:
         with closing(Tokens(launch.project.deployment, tokens_in(os.environ))) as tokens:
-            _over_http(machine, launch, file, service, pollers, tokens, metrics, address)
+            _over_http(machine, launch, file, service, pollers, hooks, tokens, metrics, address)
+
+
+def _check_journals(context: AgentContext) -> None:
+    for trigger in [*context.webhooks, *context.mailboxes]:
+        if not trigger.agent.is_durable:
+            why = f"agent `{trigger.agent.config.name}` has no journal on disk, so a crash would lose"
+            how = 'give it `settings AgentSettings(folder: "…")` or a `kavach.toml`, and no `journal: false`'
+            raise NotDone(f"{why} what comes for `{trigger.handler.name}`", how)
+
+
+def _hook_routes(
+    service: Service, metrics: Metrics, address: Address | None, say: Callable[[str], None]
+) -> list[Route]:
+    if not (webhooks := service.context.webhooks):
+        if address and address.for_hooks:
+            raise NotDone("`--hooks-port` is given, but `main` gave `agents.serve` no webhook")
+        return []
+    if address is None:
+        say("warning: with `--mcp-stdio` there is no port, so no webhook is served\n")
+        return []
+    from kavach.host.serve.hooks.hook import hook_of
+    from kavach.host.serve.hooks.routes import HookRoutes
+
+    hooks = list(map(hook_of, webhooks))
+    for hook in hooks:
+        say(f"Taking webhooks at {(address.for_hooks or address).url}{hook.path}\n")
+    return [HookRoutes(service, hooks, metrics, say).route()]
 
 
 def _close(service: Service, pollers: list[Poller]) -> None:
@@ -111,14 +148,14 @@ def _close(service: Service, pollers: list[Poller]) -> None:
 def _offers(machine: Machine, context: AgentContext) -> list[Offer]:
     if not context.served and not any(agent.config.rules.schedules for agent in context.instances):
         raise NotDone("`main` served no agent", "add `use std.agents`, and `agents.serve(desk)` after `Desk.start`")
-    offers = []
+    offers, signed = [], {webhook.handler for webhook in context.webhooks}  # which no token may stand in for
     for agent in context.served.values():
         if not agent.is_durable:
             machine.console.write_error(
                 f"warning: agent `{agent.config.name}` has no journal on disk, so it never answers 202: a client has "
                 "to wait for the result\n"
             )
-        for handler in agent.config.declared.handlers.values():
+        for handler in [each for each in agent.config.declared.handlers.values() if each not in signed]:
             if why := why_not_offered(handler):
                 machine.console.write_error(f"warning: `{handler.title}` is not served: {why}\n")
             else:
@@ -143,17 +180,20 @@ def _over_http(
     file: str,
     service: Service,
     pollers: list[Poller],
+    hooks: list[Route],
     tokens: Tokens,
     metrics: Metrics,
     address: Address,
 ) -> None:
     say = machine.console.write_error
-    if not tokens.all() and (secret := tokens.create("first", may_send=True)):
+    if (service.offers or not hooks) and not tokens.all() and (secret := tokens.create("first", may_send=True)):
         say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
     operator = OperatorRoutes(launch, file, tokens, say)
     page = App(launch.project, machine.program, TokenLogin(tokens.find), Chat(service))
+    app = Routes(service, tokens, metrics, pollers).app(*hooks, *operator.routes(), Mount("/ui", page))
+    listeners = [each.listener for each in (address, address.for_hooks) if each]
     config = uvicorn.Config(
-        Guard(Routes(service, tokens, metrics, pollers).app(*operator.routes(), Mount("/ui", page)), address.names),
+        Guard(app, address.names, has_hooks=bool(hooks), hooks_port=address.for_hooks and address.for_hooks.port),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -168,7 +208,7 @@ def _over_http(
     logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
     served = ", ".join(service.context.served) or "no handler"
     ready = f"Serving {served} at {address.url}, with its page at {address.url}/ui/\n"
-    serving = _until_stopped(server.serve([address.listener]), lambda: say(ready))
+    serving = _until_stopped(server.serve(listeners), lambda: say(ready))
     say(STOPPING)
     _close(service, pollers)
     wait_for(operator.close())

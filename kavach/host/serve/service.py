@@ -10,14 +10,15 @@ from kavach.agents.answers import AnsweredBefore
 from kavach.agents.answers.queue import Mark, count_waiting, mark_of, oldest
 from kavach.agents.answers.receipts import Receipt, receipt_for
 from kavach.agents.context import AgentContext
-from kavach.agents.ending import EndingKind
 from kavach.agents.journal.outcomes import Unreadable
 from kavach.agents.keys import Conflict
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Started
 from kavach.agents.stores import Store, StoreError
 from kavach.agents.stores.orders import pause_in
-from kavach.agents.stores.rows import BY_TRIGGER, ApprovalRow
+from kavach.agents.stores.origins import Origin
+from kavach.agents.stores.rows import ApprovalRow
 from kavach.agents.triggers import Trigger
+from kavach.check.types import Type
 from kavach.data import codec
 from kavach.data.json_text import Tree
 from kavach.host.serve.answer_body import AnswerBody
@@ -59,6 +60,10 @@ class Service:
     ) -> State:
         """The event's end; or, once it is on disk, its state if it waits for a person or `at_once` is set."""
         return await self._call(lambda: self._send(offer, arguments(), Client(token.name, key, at_once)))
+
+    async def post(self, webhook: Trigger, body: Tree, id: str) -> EventStatus | Conflict:
+        """Makes an event of a delivery, unless its key has made one. It is then on disk."""
+        return await self._call(lambda: self._post(offer(webhook.agent, webhook.handler), body, id))
 
     async def state(self, token: Token, id: str) -> State:
         return await self._call(lambda: self._state(*self._find(token, id)))
@@ -176,23 +181,14 @@ class Service:
 
     # These run in a task
 
-    def accept(self, trigger: Trigger, value: Value, sender: str, key: str) -> EventStatus:
-        """Makes an event of what a webhook or a mailbox brought, unless `key` has made one. It is then on disk.
-
-        Raises `StoreError`, or a `Problem`: 503 to try again later, 409 for a key that is taken, or 422.
-        """
-        agent, client = trigger.agent, Client(BY_TRIGGER + sender, key, resumes=False)
-        if self.context.is_closing:
-            raise unavailable("the server is stopping")
+    def _post(self, offer: Offer, body: Tree, id: str) -> EventStatus | Conflict:
+        (param,), agent = offer.handler.params[1:], offer.agent
+        args, _ = self._decode(offer, body, param.type)
+        self._check_room(offer, args, Client(Origin.WEBHOOK, id))
         try:
-            status = self._submit(offer(agent, trigger.handler), [value], client)
-        except Panic as panic:  # of its `once by`
-            raise Problem(422, current().scheduler.hide(panic.summary), path="") from None
-        if status.ending is None:
-            status = agent.keep(status)
-        if status.ending and status.ending.kind is EndingKind.NOT_ACCEPTED:
-            raise unavailable("the agent's store cannot be written")
-        return status
+            return agent.post(offer.handler, args, Origin.WEBHOOK, id)
+        except Unreadable as why:
+            raise Problem(422, str(why), path="") from None
 
     def _send(self, offer: Offer, arguments: Tree, client: Client) -> State:
         """A client that `streams` has asked for the event's id at once."""
@@ -207,10 +203,10 @@ class Service:
             agent.release(latest)
         return self._state(agent, latest)
 
-    def _decode(self, offer: Offer, arguments: Tree) -> tuple[list[Value], str | None]:
-        """The arguments and the `once by` key of a send that may go ahead."""
+    def _decode(self, offer: Offer, arguments: Tree, sole: Type | None = None) -> tuple[list[Value], str | None]:
+        """The arguments and the `once by` key of a send that may go ahead. `sole` is the type of a lone one."""
         try:
-            args: list[Value] = list(codec.decode(offer.arguments, arguments))
+            args = [codec.decode(sole, arguments)] if sole else list(codec.decode(offer.arguments, arguments))
             key = offer.agent.config.key_of(offer.handler, args)
             offer.agent.config.turn_of(offer.handler, args)  # which may panic too
         except codec.Mismatch as mismatch:
@@ -221,7 +217,7 @@ class Service:
             raise unavailable("the server is stopping")
         return args, key
 
-    def _submit(self, offer: Offer, args: list[Value], client: Client) -> EventStatus:
+    def _check_room(self, offer: Offer, args: list[Value], client: Client) -> None:
         """The cap is on what holds this process's memory: events that run here, or else the clients that wait."""
         agent, most = offer.agent, self._most_events
         if not agent.runs_here and self._clients >= most:
@@ -229,8 +225,11 @@ class Service:
         running = sum(each.in_memory() for each in self.context.instances)
         if agent.runs_here and running >= most and not agent.is_running(offer.handler, args, client):
             raise unavailable(f"{most:,} events are running, which is the most")
+
+    def _submit(self, offer: Offer, args: list[Value], client: Client) -> EventStatus:
+        self._check_room(offer, args, client)
         try:
-            found = agent.submit(offer.handler, args, client)
+            found = offer.agent.submit(offer.handler, args, client)
         except Unreadable as why:
             raise Problem(422, str(why), path="") from None
         if isinstance(found, Conflict):

@@ -1,0 +1,1 @@
+"""Webhooks: signed requests that make events, with no token."""
