@@ -1,5 +1,6 @@
 """What fetches events for a server, as from a mailbox. It starts and stops with the server."""
 
+from importlib.util import find_spec
 from typing import Protocol
 
 from kavach.agents.triggers import Trigger
@@ -28,9 +29,7 @@ def pollers_of(service: Service) -> list[Poller]:
     """Raises `NotDone` for settings that cannot work, before the server takes a client."""
     if not service.context.mailboxes:
         return []
-    from kavach.natives.mail.functions import has_the_extra
-
-    if not has_the_extra():
+    if not find_spec("imapclient"):
         raise NotDone(needs_extra("a `Mailbox`", "mail"))
     from kavach.natives.mail.poller import pollers_for
 

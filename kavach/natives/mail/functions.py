@@ -1,10 +1,8 @@
 """The natives of `std.mail`."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 
 from kavach.ai.attachments import media_type
-from kavach.extras import needs_extra
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Record, Value
@@ -19,14 +17,8 @@ from kavach.natives.registry import native
 native("std.mail.send", composite=True)(sending.send)
 
 
-def has_the_extra() -> bool:
-    return all(map(find_spec, ("asn1crypto", "imapclient", "inscriptis", "webencodings")))
-
-
 @native("std.mail.parse")
 def parse(data: bytes) -> Record:
-    if not has_the_extra():
-        raise Panic(needs_extra("`mail.parse`", "mail"))
     from kavach.natives.mail.reading import read
 
     try:
