@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from kavach.natives.mail.imap import Session, Trouble
+from kavach.natives.mail import identity
+from kavach.natives.mail.imap import Listed, Session, Trouble
 from kavach.natives.mail.servers import server_at
 from tests.mail.servers import REMOTE, Dovecot, as_if_remote, message
 
@@ -71,3 +72,16 @@ def test_a_message_that_is_deleted_meanwhile_is_passed_over(imap):
         person.expunge()
         assert session.listed(uids) == listed[2:]
         assert (session.content(listed[2], 100_000), session.content(listed[2], 9_000)) == (sent[2], sent[2][:9_001])
+
+
+def test_what_makes_two_messages_the_same():
+    one = b"Message-ID: <1@x>\r\nSubject: a\r\n b\r\n\r\nPay 1\r\n"
+    assert identity.of_whole(b"Received: x\n\ty\n" + one.replace(b"\r", b"")) == identity.of_whole(one)
+    others = [one, one.replace(b"Pay 1", b"Pay 2"), one.replace(b" b", b" c"), b"Reply-To: x@evil.example\r\n" + one]
+    others += [b"Date: x\nPay 1", b"Date: x\nPay 2", b"Received: 1\n\nDoor open", b"Received: 2\n\nDoor open"]
+    assert len(set(map(identity.of_whole, others))) == len(others)
+
+
+def test_the_hashes_that_stores_keep_never_change():
+    assert identity.of_whole(b"Date: x\n\nPay") == "4556805d0b5e35c237151fdedb69dde65147231f"
+    assert identity.of_start(Listed(1, 0, 3, b"Pay")) == "7c6a0b35636245fa258059b2a9a3bc0f4d7ff845"

@@ -148,8 +148,8 @@ def test_kills_in_a_backlog(kavach, imap, request):
         with desk.serving():
             eventually(lambda: len(desk.got) >= total * kill // (2 * kills + 2))  # noqa: B023
     with desk.serving():
-        for part in range(1, 11):
-            eventually(lambda: len(shown_events(kavach)) >= total * part // 10)  # noqa: B023
+        for part in range(1, 51):
+            eventually(lambda: len(shown_events(kavach)) >= total * part // 50)  # noqa: B023
         desk.stop()
     assert len(set(shown_events(kavach))) == len(shown_events(kavach)) == total
     assert len(set(desk.subjects)) == len(desk.subjects)
@@ -160,7 +160,8 @@ def shown_events(kavach):
         return store.execute("SELECT shown FROM events").fetchall()
 
 
-def test_two_servers_and_three_workers(kavach, imap):
+def test_two_servers_in_a_cluster(kavach, imap, request):
+    """With `--thorough` it has three workers."""
     desk = Desk(kavach, imap, ALL + ", max_bytes: 9_000_000", in_cluster=True)
     imap.deliver(message("large", files=[("a.zip", bytes(5_000_000))]))
     imap.deliver(b"no mail")
@@ -168,7 +169,7 @@ def test_two_servers_and_three_workers(kavach, imap):
         imap.deliver(message(f"m{number}"))
     with ExitStack() as stack:
         log = stack.enter_context((kavach.folder / "others.log").open("w"))
-        commands = [("worker",), ("worker",), ("serve", "--port", "0")]
+        commands = [("serve", "--port", "0"), *[("worker",)] * 2 * request.config.getoption("thorough")]
         for other in [stack.enter_context(kavach.start(*words, stdout=log, stderr=log)) for words in commands]:
             stack.callback(other.kill)
         stack.enter_context(desk.serving())

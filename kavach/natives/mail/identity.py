@@ -9,13 +9,14 @@ from kavach.natives.mail.imap import Listed
 _WRITTEN = re.compile(
     rb"(?im)^(?:from|to|cc|reply-to|subject|date|message-id|in-reply-to|references|content-[a-z-]+):.*(?:\n[ \t].*)*+"
 )
+_ONLY_HEADERS = re.compile(rb"(?:(?:[!-9;-~]++:|[ \t])[^\r\n]*+(?:\n|\Z))*+")  # any other line would begin the text
 _UNIQUE = re.compile(rb"(?im)^(?:date|message-id):")
 
 
 def of_whole(data: bytes) -> str:
     """With no date and no id, equal words may be news each time. Then the servers' headers count too."""
     head, _, body = data.replace(b"\r\n", b"\n").partition(b"\n\n")
-    written = b"\n".join(_WRITTEN.findall(head)) if _UNIQUE.search(head) else head
+    written = b"\n".join(_WRITTEN.findall(head)) if _UNIQUE.search(head) and _ONLY_HEADERS.fullmatch(head) else head
     digest = blake2b(written + b"\n\n", digest_size=20)
     digest.update(body)
     return digest.hexdigest()

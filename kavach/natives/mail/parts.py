@@ -5,7 +5,7 @@ import re
 from email.feedparser import BytesFeedParser
 from email.message import Message
 from email.policy import Compat32
-from typing import Any
+from typing import Any, cast
 
 from kavach.natives.mail.charsets import decoded
 from kavach.natives.mail.problems import TooLarge, Unreadable
@@ -57,7 +57,7 @@ class Part(Message):
 
     @property
     def parts(self) -> list["Part"]:
-        return self._stored if self.is_multipart() else []  # type: ignore[no-any-return]
+        return self._stored if self.is_multipart() else []
 
     @property
     def _stored(self) -> Any:
@@ -122,7 +122,7 @@ class Splitter:
         start = re.match(rb"(?:\xef\xbb\xbf)?[\r\n]*", data)
         for at in range(start.end() if start else 0, len(data), _CHUNK):
             parser.feed(data[at : at + _CHUNK])
-        return parser.close()
+        return cast(Part, parser.close())
 
     def count_part(self, depth: int) -> None:
         self._parts += 1
