@@ -103,11 +103,17 @@ class Firing:
         if first > now:
             self._note_clock(line.after - now, first)
             self._sleep(first - now)
-        elif last_run := self._agent.read_events(partial(_last_run, [self._name, *line.follows])):
+        elif last_run := self._agent.read_events(partial(self._last_run, [self._name, *line.follows])):
             self._note_wait(last_run, first, now)
             self._wait_for(last_run)
         else:
             self._fire(table, first, now)
+
+    def _last_run(self, handlers: list[str], store: Store) -> EventRow | None:
+        """One that has not ended. With no journal, one that has stopped is over, since nobody can retry it."""
+        scheduled = partial(store.find, EventRow, token=Origin.SCHEDULE.value)
+        rows = [row for row in (*scheduled(state="aside"), *scheduled(state="unfinished")) if row.handler in handlers]
+        return next((row for row in rows if self._agent.config.settings.journal or not row.note), None)
 
     def _stand_by(self, table: Timetable) -> None:
         at_work = self._agent.versions_at_work()
@@ -157,13 +163,3 @@ class Firing:
         if self._trouble != trouble:
             self._trouble = trouble
             _say(f"warning: `{self._title}` {words}")
-
-
-def _last_run(handlers: list[str], store: Store) -> EventRow | None:
-    """An event that a schedule made for one of these handlers, and that has not ended."""
-    found = [
-        row
-        for state in ("aside", "unfinished")
-        for row in store.find(EventRow, token=Origin.SCHEDULE.value, state=state)
-    ]
-    return next((row for row in found if row.handler in handlers), None)
