@@ -15,6 +15,7 @@ from kavach.agents.events.event import Event
 from kavach.agents.events.parking import first_end
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.events.roster import Roster
+from kavach.agents.events.swaps import commit_swap
 from kavach.agents.events.tending import Neighbours, Tending
 from kavach.agents.events.tracked import Tracked, parked_activity
 from kavach.agents.gate.approvals import Approvals
@@ -25,7 +26,7 @@ from kavach.agents.journal.journal import Journal
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.journal.sources import drop_if_unneeded
 from kavach.agents.journal.stopping import has_begun_effect
-from kavach.agents.keys import Accepted, Conflict, Known, Overtaken, Send, Swap, decide, digests_of
+from kavach.agents.keys import Accepted, Conflict, Known, Send, Swap, decide, digests_of
 from kavach.agents.notices.starting import notifier_for
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError
@@ -51,11 +52,11 @@ from kavach.agents.stores.rows import (
     ForgetReceipts,
     Key,
     Reader,
-    Remove,
     Update,
     forget_event,
 )
 from kavach.agents.stores.storage import LocalStorage
+from kavach.agents.subjects import subjects_of
 from kavach.agents.turn_keys import held_by_running_code
 from kavach.check.symbols import Function
 from kavach.interp.errors import Failure
@@ -242,19 +243,8 @@ class LocalAgent(Started):
             raise StoreError(f"the store of agent `{self.config.name}` cannot be written")
         return EventStatus(found.row, is_new=found.row.id > last)
 
-    def swap(self, swap: Swap, event: EventRow | None = None) -> None:
-        """A commit that fails stays in the queue, so what undoes it is put behind it."""
-        writes, (name, old, new, seen) = self._storage.events, swap
-        writes.flush(writes.written)
-        if "".join([row.value for row in writes.find(Declared, name=name)]) != old:
-            raise Overtaken
-        writes.write(Declared(name, new), *seen, *filter(None, [event]))
-        try:
-            writes.flush(writes.written)
-        except StoreError:
-            unseen = [Remove(type(row), "hash", row.hash) for row in seen]
-            writes.write(Declared(name, old), *unseen, *(forget_event(event.id) if event else ()))
-            raise
+    def swap(self, swap: Swap) -> None:
+        commit_swap(self._storage.events, swap)
 
     def read_events(self, look: Callable[[Store], T]) -> T:
         return look(self._storage.events.store)
@@ -411,9 +401,10 @@ class LocalAgent(Started):
         writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
             row = self._filled(row, send, round)
-        if send.swap:
-            self.swap(send.swap, row)
         journal = Journal(writes, row, True)
+        if send.swap:
+            commit_swap(storage.events, send.swap, row, subjects_of(self.config, row, send.args) * self.is_durable)
+            journal.was_stored = True
         return self._roster.add(Event(self._resources, handler, journal, self.config.parameters, send.args))
 
     def _revive(self, row: EventRow) -> Tracked | EventStatus:

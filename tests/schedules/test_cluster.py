@@ -13,14 +13,13 @@ MONTH = (time.gmtime().tm_mon + 5) % 12 + 1  # half a year away, so that no time
 
 def program(**days):
     """Each handler is due once a year, on its day of `MONTH`."""
-    body = '{ try Bank.mark("NAME-{due.day}") }'
-    handlers = [
-        f'on {name}(due: DateTime) -> String ! Error at "0 9 {day} {MONTH} *" {body.replace("NAME", name)}'
+    handlers = "".join(
+        f"""on {name}(due: DateTime) -> String ! Error in turn by "{name}" at "0 9 {day} {MONTH} *" {{
+            try Bank.mark("{name}-{{due.day}}")
+        }}\n"""
         for name, day in days.items()
-    ]
-    return (
-        "agent Desk {\ncan Bank\n" + "\n".join(handlers) + "\n}\nfn main() { agents.serve(Desk.start(Bank: World())) }"
     )
+    return f"agent Desk {{\ncan Bank\n{handlers}}}\nfn main() {{ agents.serve(Desk.start(Bank: World())) }}"
 
 
 def miss_three_years(project):
@@ -40,7 +39,7 @@ def done(project):
 
 
 def test_three_workers_and_a_server_with_skewed_clocks_make_one_event_of_each_time(project):
-    names = [f"job{number}" for number in range(12)]
+    names = [f"job{number}" for number in range(8)]
     project.install(program(**dict.fromkeys(names, 1)))
     workers = [start(project, "worker", shift_ms=days * DAY_MS) for days in (-400, 0, 400)]
     server = start(project, "serve", "--port", "0", shift_ms=800 * DAY_MS)

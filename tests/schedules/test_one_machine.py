@@ -10,7 +10,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from kavach.agents.stores.rows import EventRow, Key
+from kavach.agents.stores.rows import EventRow, Key, Subject
 from tests.durability.project import AUDITED, Project
 from tests.schedules.test_times import ms
 
@@ -71,7 +71,7 @@ def test_each_time_fires_once_through_downtime_a_clock_set_back_and_expiry(desk)
 
 def test_a_kill_at_any_commit_leaves_one_event(desk):
     """Its `once by` lapses at once, so that no key helps."""
-    desk.install(program(f"once by due within 1.ms {NINE}"))
+    desk.install(program(f"once by due within 1.ms in turn by due.day {NINE}"))
     serve(desk, "01 12:00").stop(signal.SIGTERM)
     shutil.copytree(desk.folder / "agents", desk.folder / "before")
     events_at_kill = set()
@@ -85,6 +85,7 @@ def test_a_kill_at_any_commit_leaves_one_event(desk):
         server = serve(desk, "02 13:00").until(lambda: has_run(desk, 1))
         server.stop(signal.SIGTERM)
         assert len(desk.rows(EventRow)) == len(set(desk.ledger())) == 1, point  # a repeat has the same call key
+        assert len(desk.rows(Subject)) == 1  # by which `kavach erase` finds it
         assert not found or found[0].id == desk.rows(EventRow)[0].id
         if found and found[0].ended:
             break
@@ -155,16 +156,19 @@ def test_no_client_can_take_a_time_and_a_failed_run_is_reported(desk, hook):
     assert desk.effects() == ["mark 02-07"] * 3
 
 
-def test_a_store_that_cannot_be_written_is_said_and_loses_nothing(desk):
+@pytest.mark.parametrize("strikes", [0, 1], ids=["before the event is stored", "as its run begins"])
+def test_a_store_that_cannot_be_written_is_said_and_loses_nothing(desk, strikes):
     desk.install(program())
     serve(desk, "01 12:00").stop()
     with closing(sqlite3.connect(desk.store, isolation_level=None)) as store:
-        store.execute("CREATE TABLE full (at)")
-        store.execute("INSERT INTO full VALUES (1)")
-        store.execute(
-            "CREATE TRIGGER no_room BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'no room') FROM full; END"
-        )
+        store.executescript(f"""
+            CREATE TABLE no_room AS SELECT 1;
+            CREATE TRIGGER refuse BEFORE INSERT ON events WHEN new.strikes = {strikes} OR new.note <> ''
+            BEGIN SELECT RAISE(ABORT, 'no room') FROM no_room; END""")
         server = serve(desk, "02 12:00", says="`Desk.job` cannot fire for now, and will catch up")
-        store.execute("DELETE FROM full")
+        store.execute("DELETE FROM no_room")
+    if strikes:
+        server.stop(signal.SIGTERM)
+        server = serve(desk, "02 13:00")
     server.until(lambda: has_run(desk, 1))
     assert desk.effects() == ["mark 02-07"] and len(desk.rows(EventRow)) == 1

@@ -19,7 +19,6 @@ from kavach.agents.masking import ErrorMasks
 from kavach.agents.started import Activity
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import as_request, key_row, let_go
-from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import Case, EventRow, clear_journal, forget_event
 from kavach.agents.stores.signals import Withdraw
 from kavach.agents.stores.write_queue import WriteQueue
@@ -326,8 +325,7 @@ class Event(Steps):
 
     def _keep_halted(self, why: str) -> Ending:
         journal = self.journal
-        was_stored = not journal.is_new or journal.row.origin is Origin.SCHEDULE  # with the move of its schedule
-        if journal.writes and (self.is_accepted or was_stored):
+        if journal.writes and (self.is_accepted or journal.was_stored):
             journal.suspend(why)
             ending = stopped_and_kept(self.id, why)
             return ending if self.is_accepted else ending._replace(kind=EndingKind.NOT_ACCEPTED)

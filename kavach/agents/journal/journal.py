@@ -16,6 +16,7 @@ class Journal:
         self.writes = writes
         self.row = row
         self.is_new = is_new
+        self.was_stored = not is_new  # before this run. A new one was if it came with a `Swap`
         self.written = 0  # how far `writes` must be committed to hold all of this event
         entries = writes.find(Entry, event=row.id) if writes and not is_new else []
         self.unclaimed = {entry.key: entry for entry in entries if entry.name != TRIED}
