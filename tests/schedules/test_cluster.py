@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 
+import pytest
+
 from kavach.agents.cluster.swaps import commit_swap
 from kavach.agents.schedules.timetable import timetable_in
 from kavach.agents.stores.rows import DAY_MS, EventRow
@@ -74,6 +76,7 @@ def test_in_a_rolling_deploy_the_newest_workers_schedules_are_in_force_while_it_
     assert sorted(project.effects()[3:]) == ["mark edited-2", "mark named-3"]
 
 
+@pytest.mark.skipif("not config.getoption('thorough')", reason="it starts servers of its own: add `--thorough`")
 def test_servers_that_are_away_lose_no_time(fragile):
     fragile.install(program(job=1))
     worker = start(fragile, "worker")
