@@ -251,6 +251,7 @@ class Started(ABC):
         return send._replace(other_key=sender.key if sender.is_repeat or sender.is_afresh else None)
 
     def _send_of(self, handler: Function, args: list[Value], client: Client) -> Send:
+        self.config.turn_of(handler, args)  # if that panics, no event is accepted
         once, given = self.config.key_of(handler, args), client.key and token_key(client.key, client.token)
         confined = confined_senders.of_running_code()
         return Send(handler, args, once or given, token=client.token, other_key=once and given, confined=confined)

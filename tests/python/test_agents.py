@@ -237,3 +237,19 @@ def test_python_corrects_a_review_and_gives_two_approvals(loaded):
 
     asyncio.run(main())
     assert bank.paid == [Decimal("7.25")]
+
+
+def test_a_send_that_waits_for_a_signal_or_its_turn_holds_up_no_other(loaded):
+    module = loaded("""
+use std.agents
+pub agent Desk {
+    can Clock
+    on ask() -> Int? in turn by 1 { agents.wait_for("k", within: 1.days) }
+    on tell(number: Int) { agents.signal("k", number) }
+}""")
+
+    async def main():
+        async with module.Desk.start() as desk:
+            return await asyncio.gather(desk.ask(), desk.ask(), desk.tell(1), desk.tell(2))
+
+    assert asyncio.run(main()) == [1, 2, None, None]
