@@ -242,11 +242,12 @@ def left_out_value(field: Field, span: Span) -> tree.Expr:
 
 
 def _without_defaults(c: Context, value: tree.FunctionValue, expected: Type | None) -> tree.Expr:
-    """Where a function of fewer parameters is expected, as in `texts.map(triage)`, the rest take their defaults."""
-    wanted = expected and c.solver.present(expected)
-    if not wanted or wanted.kind is not Kind.FUNCTION:
-        return value
-    count, span = len(wanted.args) - 2, value.span
+    """Where a function of fewer parameters is expected, as in `texts.map(triage)`, the rest take their defaults.
+
+    Where none is expected, a function of `std.http` has no `retries`.
+    """
+    wanted, span = expected and c.solver.present(expected), value.span
+    count = len(wanted.args) - 2 if wanted and wanted.kind is Kind.FUNCTION else len(value.function.call_params)
     rest = value.function.params[count:]
     if not rest or any(p.required for p in rest):
         return value

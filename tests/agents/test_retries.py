@@ -45,3 +45,35 @@ def test_a_get_leaves_no_doubt_and_redirects_share_its_retries(kavach):
 def test_a_request_that_can_never_be_sent_is_not_tried_again(kavach):
     program = 'use std.http\nprint("{http.get("nowhere", retries: 10).status}" catch e => "{e}")'
     assert kavach.run(program).out.startswith("Unreachable")
+
+
+IMPLEMENTED = """
+use std.agents
+use std.cli
+use std.http
+type PayError = Failed | Denied(reason: String)
+capability Payments { idempotent fn pay(cents: Int) ! PayError }
+type Bank: Payments {
+    url: String
+    fn pay(self, cents: Int) ! PayError uses Net {
+        const headers = ["Idempotency-Key": agents.call_key() ?? ""]
+        const status = http.post_json(self.url, cents, headers: headers, retries: 1).status catch _ => 0
+        if status != 200 { fail PayError.Failed }
+    }
+}
+agent Desk {
+    can Payments
+    on job() ! Error { try Payments.pay(5) }
+}
+Desk.start(Payments: Bank(url: cli.args()[0])).job() catch _ => {}
+"""
+
+
+@pytest.mark.parametrize(("first", "is_in_doubt"), [(429, False), (504, True)])
+def test_the_doubt_passes_to_the_capability_whose_implementation_made_the_tries(kavach, first, is_in_doubt):
+    with FakeServer(fails(first), fails(429)) as server:
+        result = kavach.run(IMPLEMENTED, "--", server.url)
+    assert result.code == 0, result.err
+    assert ("Payments.pay(cents: 5) may have happened" in result.err) == is_in_doubt
+    one, other = [request.headers["idempotency-key"] for request in server.requests]
+    assert one == other

@@ -22,14 +22,16 @@ class Hook(NamedTuple):
 
 def hook_of(trigger: Trigger) -> Hook:
     """Raises `NotDone`."""
-    scheme, title = SCHEMES[trigger.settings.get("scheme")], trigger.handler.title
+    scheme, title = SCHEMES.get(trigger.settings.get("scheme")), trigger.handler.title
+    if scheme is None:  # as one may be that was read from JSON
+        raise NotDone(f"the webhook of `{title}` has an unknown scheme", f"there are {', '.join(SCHEMES)}")
     secrets: list[str] = trigger.settings.get("secrets")
     try:
         keys = [scheme.signing.key(secret) for secret in secrets]
     except ValueError:
         how = "copy it as its sender shows it: `whsec_`, and then Base64"
         raise NotDone(f"the secret of the webhook of `{title}` cannot be read", how) from None
-    if not (all(keys) and all(map(str.strip, secrets))):
+    if not (keys and all(keys) and all(map(str.strip, secrets))):
         how = "give it the signing secret that its sender shows"
         raise NotDone(f"the secret of the webhook of `{title}` is empty, so anyone could sign", how)
     if not scheme.has_timestamp and trigger.handler in trigger.agent.config.rules.once_within:
