@@ -33,9 +33,11 @@ def test_an_example_passes_its_tests_and_a_dry_run(name, kavach):
     assert kavach("check", name) == (0, "", "")
     code, _, err = kavach("test", cwd=name)
     assert (code, err) == (0, "")
+    if (sample := kavach.folder / name / "env.example").exists():
+        shutil.copy(sample, sample.with_name(".env"))
     code, _, err = kavach("run", "--dry-run", cwd=name)
     assert code == 0, err
-    assert ("[dry run] " in err) == (name != "served")  # whose `main` sends nothing
+    assert ("[dry run] " in err) == (name not in ("served", "payables"))  # whose `main` sends nothing
 
 
 def test_the_sample_manifest_works(kavach):

@@ -1,4 +1,4 @@
-"""The rows of `kavach check --explain` on what wakes a handler, what it waits for, and what it remembers."""
+"""The rows of `kavach check --explain` on what wakes a handler, and on its turn, states, signals and SQL."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,16 @@ from kavach.check import tree
 from kavach.check.symbols import Agent, Function
 
 _SIGNALS = {"std.agents.wait_for": "can wait for", "std.agents.signal": "can send"}
+_TRIGGERS = (
+    ("webhook", "whoever has the signing secret can send this, with no token"),
+    ("mailbox", "ANYONE who can write a mail to the mailbox can send this"),
+)
 _READING = ("get", "keys")
 
 
 def handler_rows(program: tree.Program, agent: Agent, handler: Function) -> Iterator[tuple[str, str]]:
     rules = program.rules[agent]
+    yield from dict.fromkeys(_triggers(program, agent, handler))
     if schedule := rules.schedules.get(handler):
         yield "schedule", f"{in_words(schedule.cron)}, in the time zone {schedule.zone}"
     if key := rules.turns.get(handler):
@@ -29,6 +34,34 @@ def handler_rows(program: tree.Program, agent: Agent, handler: Function) -> Iter
             yield "state", f"{_does(uses)} {state.name}{tool}"
     signals = [(_SIGNALS[c.function.qualified], c.args[0]) for c in calls if c.function.qualified in _SIGNALS]
     yield from dict.fromkeys(("signal", f"{does} {_written(key)}") for does, key in signals)
+    yield from dict.fromkeys(("sql", text) for node in nodes if (text := _statement(program, node)))
+
+
+def _triggers(program: tree.Program, agent: Agent, handler: Function) -> Iterator[tuple[str, str]]:
+    """The webhook and the mailbox that an `agents.serve` gives the handler, where its name is written out."""
+    for node in reached(program, [program.main] if program.main else []):
+        if isinstance(node, tree.Call) and node.function.qualified == "std.agents.serve":
+            running, *maps = node.args
+            for row, entries in zip(_TRIGGERS, maps, strict=True):
+                keys = entries.items[::2] if isinstance(entries, tree.MakeMap) else []
+                names = [key.value for key in keys if isinstance(key, tree.Value)]
+                if running.type.definition is agent.definition and handler.name in names:
+                    yield row
+
+
+def _statement(program: tree.Program, node: tree.Node) -> str | None:
+    """The SQL that the program writes at this node."""
+    match node:
+        case tree.Call(function=Function(qualified="std.sql.Database.query_unchecked")):
+            return "ANY TEXT, as one statement that only reads"
+        case tree.Call(function=Function(qualified="std.sql.Database.query" | "std.sql.Database.execute")):
+            text = node.args[1]
+        case tree.Construct() if node.variant.qualified == "std.sql.Statement":
+            text = node.values[0]
+        case _:
+            return None
+    text = program.constants[text.constant].value if isinstance(text, tree.LoadConstant) else text
+    return " ".join(text.value.split()) if isinstance(text, tree.Value) else _written(text)
 
 
 def _does(calls: list[tree.Call]) -> str:

@@ -41,6 +41,8 @@ class Arguments:
 def _inert(value: tree.Expr) -> bool:
     if isinstance(value, tree.Part):
         return _inert(value.target)
+    if isinstance(value, tree.Lambda):
+        return not any(outer.mutable for outer, _ in value.captures)
     return isinstance(value, tree.Value | tree.FunctionValue) or (
         isinstance(value, tree.Load) and not value.local.mutable
     )

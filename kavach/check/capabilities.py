@@ -17,6 +17,8 @@ from kavach.check.world import SEND, START, Facts, Use, World
 from kavach.syntax.diagnostic import Note
 
 _AGENT_WORK = (START, SEND)
+_SIGNAL = "send a signal"  # which needs no permission, and is not pure
+_UNLISTED = (*_AGENT_WORK, _SIGNAL)
 _MOST_NOTES = 12
 
 
@@ -28,7 +30,7 @@ def check_capabilities(world: World) -> None:
             graph.check_pure(what, hint, uses)
         for use, lacking in graph.missing(facts.printing, (Grant("Console"),)):
             hint = "it is not journaled, so do the rest in a hook"
-            world.error(f"`live` may use only `Console`, but this needs {listed(graph.spell(lacking))}", use.span, hint)
+            world.error(f"`live` may use only `Console`, but this {graph.does(lacking)}", use.span, hint)
         if facts.allowed is not None:
             graph.check_allowed(facts, facts.allowed)
     for function, body in world.program.bodies.items():
@@ -88,12 +90,14 @@ class _Graph:
             return [SEND]
         if target.dispatch is Dispatch.CAPABILITY:
             return [target.title]
+        if target.qualified == "std.agents.signal":
+            return [_SIGNAL]
         return [part for grant in target.uses or () for part in self.parts.get(grant.name, [grant.name])]
 
     def _passes_on(self, function: Function, need: str) -> bool:
         if function.dispatch is Dispatch.HANDLER:  # the rest was given to the agent when it started
             return need.partition(".")[0] in self.built_in
-        return function in self.inferred or need in _AGENT_WORK or function.name == "main"
+        return function in self.inferred or need in _UNLISTED or function.name == "main"
 
     def needs(self, target: Function | str) -> list[str]:
         if isinstance(target, str):
@@ -116,6 +120,10 @@ class _Graph:
         }
         return list(dict.fromkeys(whole.get(need, need) for need in needs))
 
+    def does(self, needs: list[str]) -> str:
+        """The end of the sentence "this …"."""
+        return f"would {needs[0]}" if needs[0] in _UNLISTED else f"needs {listed(self.spell(needs))}"
+
     def chain(self, caller: str, use: Use, need: str) -> list[Note]:
         notes = []
         step: Use | None = use
@@ -131,13 +139,13 @@ class _Graph:
 
     def check_pure(self, what: str, hint: str | None, uses: list[Use]) -> None:
         for use, lacking in self.missing(uses, ()):
-            does = f"would {lacking[0]}" if lacking[0] in _AGENT_WORK else f"needs {listed(self.spell(lacking))}"
+            does = self.does(lacking)
             self.world.error(f"{what} must be pure, but this {does}", use.span, hint, self.chain("it", use, lacking[0]))
 
     def check_allowed(self, facts: Facts, allowed: tuple[Grant, ...]) -> None:
         function = facts.owner if isinstance(facts.owner, Function) else None
         who = f"`{facts.title}`" if function else facts.title
-        found = list(self.missing(facts.uses, allowed + tuple(Grant(work) for work in _AGENT_WORK)))
+        found = list(self.missing(facts.uses, allowed + tuple(Grant(work) for work in _UNLISTED)))
         written = [str(grant) for grant in (function.uses or () if function else allowed)]
         fixed = ", ".join(written + self.spell([need for _, lacking in found for need in lacking]))
         for use, lacking in found:
@@ -154,7 +162,7 @@ class _Graph:
 
     def check_handler(self, agent: Agent, handler: Function) -> None:
         who = f"handler `{handler.name}`"
-        found = list(self.missing(self.uses.get(handler, ()), agent.can))
+        found = list(self.missing(self.uses.get(handler, ()), (*agent.can, Grant(_SIGNAL))))
         wanted = [need for _, lacking in found for need in lacking if need not in _AGENT_WORK]
         fixed = ", ".join([str(grant) for grant in agent.can] + self.spell(wanted))
         for use, lacking in found:
@@ -170,10 +178,10 @@ class _Graph:
 
     def check_implementer(self, implementer: Function, method: Function) -> None:
         allowed = method.uses or ()
-        extra = tuple(Grant(work) for work in _AGENT_WORK) if method.uses is not None else ()
+        extra = tuple(Grant(work) for work in _UNLISTED) if method.uses is not None else ()
         for use, lacking in self.missing([Use(implementer, implementer.span)], allowed + extra):
             hint = None if method.in_library else Note("add it to the interface's `uses`", method.span)
-            does = f"would {lacking[0]}" if lacking[0] in _AGENT_WORK else f"needs {listed(self.spell(lacking))}"
+            does = self.does(lacking)
             notes = self.chain("", use, lacking[0])[1:]
             self.world.error(
                 f"`{implementer.title}` {does}, which `{method.title}` does not allow", use.span, hint, notes

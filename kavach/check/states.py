@@ -50,6 +50,10 @@ def check_states(world: World, agent: Agent) -> None:
             if handler not in world.program.rules[agent].turns:
                 _warn_of_lost_changes(world, facts.body)
             _refuse_ways_out(world, agent, handler, facts.body)
+            for use in facts.printing:
+                if isinstance(use.target, Function) and use.target.qualified.startswith("State."):
+                    hint = "it is not journaled, so use the state before the run, or in a tool or a hook"
+                    world.error("`live` may use only `Console`, but this uses a state", use.span, hint)
 
 
 def _check_types(world: World, state: State) -> None:

@@ -8,7 +8,7 @@ from tests.desk import eventually, output, running, waiting
 
 
 def copy(kavach, name):
-    left_by_runs = shutil.ignore_patterns(".env", "agents", "depot", "bank.csv")
+    left_by_runs = shutil.ignore_patterns(".env", "agents", "depot", "bank.csv", "vendors.db")
     shutil.copytree(ROOT / "examples" / name, kavach.folder, ignore=left_by_runs, dirs_exist_ok=True)
 
 

@@ -167,9 +167,13 @@ def test_a_review_is_shown_as_a_question_to_a_person(kavach):
 
 
 BOOKS = """
+use std.agents
 use std.assistant
-agent Books {
-    can Ai
+use std.mail
+use std.sql
+const OPEN = "select id\\n  from bills"
+agent Books(db: Database) {
+    can Ai, Clock, Sql
     state paid: [String: Decimal]
     on pay(vendor: String) in turn by vendor { paid.update(vendor, total => (total ?? 0) + 1) }
     on close() at "0 9 * * MON-FRI" in "Europe/Berlin" in turn by "close" { const _ = paid.keys() }
@@ -177,7 +181,15 @@ agent Books {
         paid.remove("chat")
         try ask(text, tools: [Tool.of((vendor: String) => paid.get(vendor), name: "paid")])
     }
+    on look(text: String) ! Error {
+        const _ = try db.query<Int>(OPEN) + try db.query_unchecked<Int>(text)
+        const _ = try db.transaction([Statement("delete from bills")])
+        agents.signal("seen {text}", agents.wait_for<Int>("go", within: 1.days) ?? 0)
+    }
+    on letter(letter: Letter) {}
 }
+const books = Books.start(Database("sqlite:///books.db"))
+agents.serve(books, webhooks: ["chat": Webhook.github(try env("A"))], mailboxes: ["letter": Mailbox(try env("B"))])
 """
 
 
@@ -188,11 +200,18 @@ def test_it_says_what_wakes_a_handler_and_what_it_remembers(kavach):
         "  state     paid: [String: Decimal]\n  keeps     limit totals, events, requests, state in agents/Books\n"
         in page
     )
-    assert re.findall(r"(?m)^    (?:schedule|turn|state) .*", page) == [
+    assert re.findall(r"(?m)^    (?:schedule|turn|state|signal|sql|webhook|mailbox) .*", page) == [
         "    turn      events with the same vendor run one at a time, in order, also those of close",
         "    state     changes paid",
         "    schedule  at 09:00 on Monday through Friday, in the time zone Europe/Berlin",
         '    turn      events with the same "close" run one at a time, in order, also those of pay',
         "    state     reads paid",
+        "    webhook   whoever has the signing secret can send this, with no token",
         "    state     changes paid; a model's tool reads it, and NO RULE APPLIES",
+        '    signal    can send "seen {text}"',
+        '    signal    can wait for "go"',
+        "    sql       select id from bills",
+        "    sql       ANY TEXT, as one statement that only reads",
+        "    sql       delete from bills",
+        "    mailbox   ANYONE who can write a mail to the mailbox can send this",
     ]

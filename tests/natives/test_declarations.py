@@ -14,8 +14,9 @@ from kavach.syntax.parser import Parser, build_tables
 # These need no capability, but are not pure: they write, read the clock, stand in for a person, or never return.
 NOT_PURE = {
     "prelude": {"debug", "panic"},
-    "std.agents": {"serve", "nothing_happened", "new"},
+    "std.agents": {"serve", "nothing_happened", "signal", "new"},
     "std.log": {"debug", "info", "warn", "error"},
+    "std.sql": {"new"},
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
 }
 # Tasks, cells and channels have state, and the steps of a script show nothing until a test plays them.
