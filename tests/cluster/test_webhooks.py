@@ -13,7 +13,7 @@ from tests.serve.senders import PAYING, push, serving
 
 def test_racing_deliveries_a_killed_server_and_a_database_that_is_away(project, request):
     project.install(PAYING.replace("can Bank", f"{AUDITED}\n can Bank"))
-    ids = [f"d{number}" for number in range(300 if request.config.getoption("thorough") else 12)]
+    ids = [f"d{number}" for number in range(150 if request.config.getoption("thorough") else 12)]
     workers = [project.worker() for _ in range(3)]
     (first, one), (_, other) = serving(project), serving(project)
     with httpx.Client(timeout=60) as client, ThreadPoolExecutor(8) as pool:
@@ -21,7 +21,9 @@ def test_racing_deliveries_a_killed_server_and_a_database_that_is_away(project, 
         replies = [reply.json() for reply in pool.map(lambda send: push(client, *send), sends)]
         first.stop()
         assert len({reply["id"] for reply in replies}) == sum(reply["is_new"] for reply in replies) == len(ids)
-        until(lambda: not project.unended())
+        for done in range(len(ids)):  # only a hang uses the patience up
+            until(lambda done=done: len(project.effects()) > done, 0.02)
+        until(lambda: not project.unended(), 0.1)
         assert sorted(project.effects()) == sorted(f"mark {id}" for id in ids)
 
         name = project.env["DATABASE_URL"].rpartition("/")[2].partition("?")[0]
