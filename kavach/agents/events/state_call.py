@@ -25,6 +25,7 @@ from kavach.agents.stores.states import StateRow
 from kavach.check.built_in import STATE_WRITE
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import current_machine
+from kavach.interp.tasks.families import as_family
 from kavach.interp.tasks.tasks import Task, current
 from kavach.interp.values import Value
 
@@ -115,14 +116,16 @@ class StateCall(GatedCall):
     def _change(self, map: StateMap, id: str) -> tuple[Outcome, str]:
         _, method, key, given = self._operation
         journal, tries = self._gate.journal, []
+        with_extras = self._bridge.with_extras if self._bridge else lambda value: value
 
         def work_out(row: StateRow | None) -> Callable[[], None]:
             new, found = None, Found()
-            if method != "remove":
-                value = given(map.read(row).value) if method == "update" else given
-                tree = self._bridge.with_extras(as_tree(value)) if self._bridge else as_tree(value)
-                new, tree = map.changed(id, key, row, tree, journal.row.id)
-                found = Found(value, tree) if method == "update" else found
+            if method == "update":  # the entry's own unknown fields are newer than any that the event read before
+                value = as_family(partial(given, map.read(row).value))  # so that it gives way if it computes for long
+                found = Found(value, with_extras(map.in_place_of(row, as_tree(value))))
+                new = map.entry(id, key, row, found.tree, journal.row.id)
+            elif method == "set":
+                new = map.entry(id, key, row, map.in_place_of(row, with_extras(as_tree(given))), journal.row.id)
             tries.append(self._ending(found))
             current().stop_if_cancelled()
             return partial(write, new)

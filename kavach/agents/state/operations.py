@@ -84,15 +84,20 @@ class StateMap:
         assert self._today is not None
         return id_of(self.name, values.read(self._today.key, key))
 
-    def changed(self, id: str, key: Value, row: StateRow | None, new: Tree, event: int) -> tuple[StateRow, Tree]:
-        """The entry with this `new` value, and what that is with the fields that it keeps."""
+    def in_place_of(self, row: StateRow | None, value: Tree) -> Tree:
+        """The value, with the fields of the entry that this version does not know."""
+        if row is None or "{" not in row.value:
+            return value
+        with about(self._state.name, "value of", row.key):
+            return self._over(value, values.parse(row.value))
+
+    def entry(self, id: str, key: Value, row: StateRow | None, value: Tree, event: int) -> StateRow:
+        """The one that is to follow `row`. A key stays as it was first spelled."""
         text = row.key if row else self._written(as_tree(key), "key", MOST_KEY_BYTES)
-        with about(self._state.name, "value of", text):
-            if row and "{" in row.value:
-                new = self._over(new, values.parse(row.value))
-            if self._today:
-                values.read(self._today.value, new)
-        return StateRow(id, self.name, text, self._written(new, "value", MOST_VALUE_BYTES), event), new
+        if self._today:
+            with about(self._state.name, "value of", text):
+                values.read(self._today.value, value)
+        return StateRow(id, self.name, text, self._written(value, "value", MOST_VALUE_BYTES), event)
 
     def _over(self, new: Tree, stored: Tree) -> Tree:
         try:

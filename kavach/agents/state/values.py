@@ -64,10 +64,10 @@ def _items_with_unknown_fields(new: list[Tree], stored: list[Tree], known: list[
     """An item is an earlier one if it is equal, has the same key in a map, or has taken its place."""
     left = dict(enumerate(zip(stored, known, strict=False)))
     earlier: dict[int, tuple[Tree, Tree]] = {}
-    for identity in (json_text.write, _key_of_pair):
+    for identity, form in ((json_text.write, 0), (json_text.write, 1), (_key_of_pair, 1)):
         places = defaultdict[str, deque[int]](deque)
-        for place, (_, item) in left.items():
-            places[identity(item)].append(place)
+        for place, forms in left.items():
+            places[identity(forms[form])].append(place)
         for place, item in enumerate(new):
             if place not in earlier and (name := identity(item)) and places[name]:
                 earlier[place] = left.pop(places[name].popleft())

@@ -68,7 +68,7 @@ class OpenState:
 
         def entry() -> StateRow:
             map, given = StateMap(state, self._stored_as, None, lambda: True), _typed("key", state.key, key)
-            return map.changed(map.id_of(given), given, None, as_tree(_typed("value", state.value, value)), 0)[0]
+            return map.entry(map.id_of(given), given, None, as_tree(_typed("value", state.value, value)), 0)
 
         try:
             row: StateRow = quiet_machine(program).run(entry)

@@ -1,0 +1,1 @@
+from tests.operator.conftest import launcher, project  # noqa: F401
