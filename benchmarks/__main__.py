@@ -1,6 +1,7 @@
 """Measures Kavach as it is installed for users: `python -m benchmarks`, from the root of the repository.
 
-Every figure but those of `limits`, `tool_steps` and `editing` is of whole processes, and the output of each is checked.
+Every figure but those of `limits`, `states`, `tool_steps` and `editing` is of whole processes.
+The output of each is checked.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
@@ -254,6 +256,30 @@ def histories(bench: Bench) -> Iterator[Row]:
         yield what, f"{micros:.0f} µs", f"with no rule: {plain:.0f} µs", ratio
 
 
+def states(bench: Bench) -> Iterator[Row]:
+    """Both sides are timed in one process. An event ends only once its changes are on disk."""
+
+    def output(*words: object) -> list[int]:
+        printed = subprocess.check_output(list(map(str, words)), cwd=bench.folder, env=bench.environment)
+        return list(map(int, printed.split()))
+
+    program, folder, size = bench.copy("states"), bench.folder / "agents" / "Tally", bench.sizes.steps // 5
+    rows = bench.python, HERE / "states.py", folder / "store.db"
+    for keys in (bench.sizes.calls_in_window // 1000, bench.sizes.calls_in_window):
+        shutil.rmtree(folder, ignore_errors=True)
+        output(*bench.kavach(program, 0, 0, 0, keys))
+        output(*rows, keys)
+        firsts = count(0, size)
+        for name, events in (("all in one event", 1), ("one in each event", size)):
+            runs = [(next(firsts), events, size // events, keys) for _ in range(bench.sizes.rounds)]
+            times = [output(*bench.kavach(program, *args)) for args in runs]
+            step, update = [median(ms) / size * 1000 for ms in zip(*times, strict=True)]
+            ratio = f"{update / step:.2f}" if step else "too short to tell"
+            yield f"a state update, {keys:,} keys, {name}", f"{update:.0f} µs", f"a durable step: {step:.0f} µs", ratio
+        if (total := output(*rows, "sum")) != [next(firsts)]:
+            sys.exit(f"wrong result: the state adds up to {total[0]}")
+
+
 def limits(bench: Bench) -> Iterator[Row]:
     def nanoseconds(calls: int) -> int:
         words = [bench.python, HERE / "windows.py", str(calls), str(bench.sizes.steps)]
@@ -354,6 +380,7 @@ def sandbox(bench: Bench) -> Iterator[Row]:
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, histories)}
     parts |= {part.__name__: part for part in (limits, events, requests, waiting, editing, checking, tables, sandbox)}
+    parts |= {states.__name__: states}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")
