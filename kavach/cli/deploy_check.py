@@ -44,7 +44,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
         outlook = check_deploy(launch, deployment, visits)
     for refusal in outlook.refusals:
         terminal.error(f"agent `{refusal.agent}` would not start: {refusal.why}")
-    for _, warning in outlook.warnings:
+    for _, _, warning in outlook.warnings:
         terminal.say(one_line(warning), "warning")
     if options.format == "json":
         terminal.write(json.dumps(_as_json(outlook), indent=2) + "\n")
@@ -95,10 +95,10 @@ def _summary(outlook: Outlook) -> str:
 
 
 def _as_json(outlook: Outlook) -> list[dict[str, object]]:
-    """A refused start, or a warning of a history, is an item with no event."""
+    """A refused start, or a warning of a history or a state, is an item with no event."""
     nothing: dict[str, object] = {"id": None, "event": None, "version": None, "fate": "refused", "warnings": []}
     refused = [{"agent_name": agent, **nothing, "why": why} for agent, why in outlook.refusals]
-    refused += [{"agent_name": agent, **nothing, "fate": "history", "why": why} for agent, why in outlook.warnings]
+    refused += [{"agent_name": agent, **nothing, "fate": of, "why": why} for agent, of, why in outlook.warnings]
     events = [{"agent_name": each.id.rpartition("-")[0], **each._asdict()} for each in outlook.events]
     events += [{"agent_name": agent, **each._asdict()} for agent, each in outlook.doubts]
     return [*refused, *[each | {name: each[name] or None for name in ("version", "why")} for each in events]]

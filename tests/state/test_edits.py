@@ -1,5 +1,7 @@
 """What a start makes of stored entries after an edit of their state."""
 
+import json
+
 import pytest
 
 from kavach.agents.edits import states
@@ -46,6 +48,11 @@ def run(kavach):
 def test_a_new_field_with_a_default_fits_in_a_value_and_in_a_key(run):
     program = edited(("Account {", "Account { cap: Int = 9,"), ("Who {", 'Who { land: String = "de", desk: Int?,'))
     assert run(program, "ada") == (0, 'Account(cap: 9, total: 3, tier: Gold, note: "")\n', "")
+
+
+def test_fields_may_change_places_and_an_int_may_become_a_decimal(run):
+    who = "name: String, branch: Int = 1", "branch: Decimal = 1.0, name: String"
+    assert run(edited(who, ("total: Int", "total: Decimal")), "ada").out.startswith("Account(total: 3,")
 
 
 def test_entries_are_read_at_a_start_only_if_their_type_has_changed(run, monkeypatch):
@@ -124,6 +131,9 @@ def test_a_renamed_state_refuses_the_start_until_it_is_carried_over(kavach, run)
 
 def test_a_removed_state_is_kept_until_it_is_forgotten(kavach, run):
     warning = "warning: the state `Desk.accounts` is no longer declared, and its entries are kept\n"
+    kavach.write({"main.kav": GONE})
+    [item] = json.loads(kavach("events", "check", "main.kav", "--format", "json").out)
+    assert (item["fate"], item["why"] in warning) == ("state", True)
     assert (run(GONE), run(GONE)) == ((0, "", warning), (0, "", ""))
     assert kavach("state", "main.kav").out == "Desk.accounts: [Who: Account], 2 keys, no longer declared\n"
     assert "`accounts`, which is gone, and `ledger` is new" in run(edited(("accounts", "ledger"))).err

@@ -97,6 +97,21 @@ def test_an_old_event_stops_rather_than_lose_a_field_or_store_what_the_new_versi
     assert 'in the state `accounts`, the value of "a"' in out
     assert why in out
     assert (values(local), len(local.unended())) == ({"a": stored}, 1)
+    assert local.do("state", "set", "Desk.accounts", "a", '{"total": 0}').code == 0
+    assert local.run("waits").out.startswith("Account(total: 1,")
+
+
+@pytest.mark.parametrize(("price", "out"), [(0, '[Line(item: "tea")] 6\n'), (3, "would lose `price`")])
+def test_an_old_event_finds_a_key_that_has_gained_a_field_unless_it_could_not_name_it(local, price, out):
+    program = OLD.replace("[String: Account]", "[Line: Int]")
+    program = program.replace("BODY", '"{accounts.keys()} {accounts.update(Line(item: "tea"), n => (n ?? 0) + 1)}"')
+    local.install(program)
+    request = (run := local.start("waits")).request()
+    run.stop(signal.SIGTERM)
+    local.install(program.replace('"old"', '"new"').replace(*WIDER[1]))
+    assert local.do("state", "set", "Desk.accounts", json.dumps({"item": "tea", "price": price}), "5").code == 0
+    local.answer(request)
+    assert out in local.run("waits").out
 
 
 def test_an_old_worker_keeps_new_fields(project, in_cluster):

@@ -34,10 +34,10 @@ class Fitted(NamedTuple):
 
     plan: Plan
     changes: list[Change]  # to commit together. There are none unless the program was edited
-    warnings: list[str]  # of what the edit costs that no command can prevent
+    warnings: list[tuple[str, str]]  # of what the edit costs and no refusal prevents, after "history" or "state"
 
     def warn(self) -> None:
-        for warning in self.warnings:
+        for _, warning in self.warnings:
             current_machine().console.write_error(f"warning: {warning}\n")
 
 
@@ -114,17 +114,19 @@ def fit(config: AgentConfig, record: Declaration | None, find: Find, neighbours:
         me.handlers[name] = signature
     config.first_names, config.layouts, config.forms = me.first_names, me.layouts[:-1], me.forms
     held, found = losses.Holdings(find, now), list[losses.Loss]()
-    of_histories, of_states, warnings = list[losses.Loss](), list[losses.Loss](), list[str]()
+    of_histories, of_states, warnings = list[losses.Loss](), list[losses.Loss](), list[tuple[str, str]]()
     if config.rules.histories or before.histories:
         from kavach.agents.edits.histories import fit_histories
 
-        histories, of_histories, warnings = fit_histories(config, before.histories, held)
+        histories, of_histories, words = fit_histories(config, before.histories, held)
+        warnings += [("history", each) for each in words]
         me = me._replace(histories=histories)
     if agent.states or before.states:
         from kavach.agents.edits.states import StateEdits
 
-        config.states, of_states, more = StateEdits(program, agent, before.states, find).fit()
-        me, warnings = me._replace(states=tuple(config.states)), warnings + more
+        config.states, of_states, words = StateEdits(program, agent, before.states, find).fit()
+        warnings += [("state", each) for each in words]
+        me = me._replace(states=tuple(config.states))
     if neighbours and not record and (before.handlers or before.tallies):  # it was in use, so it is no new name's
         me = me._replace(others=names_beside(config, program, neighbours))
     elif neighbours:

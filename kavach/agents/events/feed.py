@@ -39,6 +39,8 @@ class Feed(Watcher):
             self._held = text[safe:]
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
+        if not finished.call.traits.is_gated:  # a state is the agent's own affair
+            return
         self._release()
         verdict = self._masks.hide(finished.verdict.text)
         self._tell("call", {"id": finished.id, "call": finished.call.name, "verdict": verdict})

@@ -56,7 +56,7 @@ class Outlook(NamedTuple):
     refusals: list[Refusal]
     events: list[Forecast]
     doubts: list[tuple[str, Forecast]]  # each with its agent's name
-    warnings: list[tuple[str, str]]  # likewise, those that the starts would give of histories
+    warnings: list[tuple[str, str, str]]  # that the starts would give: the agent, "history" or "state", and the words
 
     @property
     def is_safe(self) -> bool:
@@ -123,7 +123,7 @@ def _check_agent(
         try:
             _demand_a_place(config, visits)
             plan, _, warnings = fit(config, recorded(store.find), store.find, _neighbours(config, visits), now)
-            outlook.warnings.extend([(config.name, warning) for warning in warnings])
+            outlook.warnings.extend([(config.name, *warning) for warning in warnings])
         except StoreError as error:
             outlook.refusals.append(Refusal(config.name, str(error)))
             plan = plan_in(store.find, current_machine().program, config.declared)

@@ -104,7 +104,8 @@ def of_outlook(outlook: Outlook) -> Json:
     refusals = [each._asdict() for each in outlook.refusals]
     doubts = [{"id": each.id, "call": each.event, "why": each.why} for _, each in outlook.doubts]
     found: Json = {"version": outlook.version, "is_safe": outlook.is_safe}
-    found["histories"] = [{"agent": agent, "why": why} for agent, why in outlook.warnings]
+    for member, kind in (("histories", "history"), ("states", "state")):
+        found[member] = [{"agent": agent, "why": why} for agent, of, why in outlook.warnings if of == kind]
     return found | {"refusals": refusals, "events": events, "doubts": doubts}
 
 
