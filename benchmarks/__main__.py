@@ -10,11 +10,13 @@ import os
 import platform
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -365,6 +367,31 @@ def tables(bench: Bench) -> Iterator[Row]:
             yield compared(f"`csv.read`, {size:,} rows of {format}", ours, theirs, against)
 
 
+def queries(bench: Bench) -> Iterator[Row]:
+    """Timed inside each process, from an open connection until the rows are records, and in an agent on the disk."""
+    size, program = bench.sizes.table_rows, bench.copy("queries")
+    orders = [
+        (n, f"Vendor {n % 977}", f"2026-{n % 12 + 1:02}-{n % 28 + 1:02}", n * 37 / 100, n % 2) for n in range(size)
+    ]
+    with closing(sqlite3.connect(bench.folder / "orders.db")) as database, database:
+        database.execute("create table orders (id integer primary key, vendor text, day text, amount numeric, paid)")
+        database.executemany("insert into orders values (?, ?, ?, ?, ?)", orders)
+
+    def seconds(words: Sequence[str | Path], rows: int) -> float:
+        found, cents, ms = subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split()
+        if (int(found), int(cents)) != (rows, 37 * sum(range(rows))):
+            sys.exit(f"wrong result from: {' '.join(map(str, words))}")
+        return float(ms) / 1000
+
+    for singly, what in ((0, f"{size:,} rows"), (size // 100, f"{size // 100:,} queries of one row")):
+        commands = [bench.kavach(program, where, singly) for where in ("plain", "agent")]
+        commands.append([bench.python, HERE / "query_twin.py", str(singly)])
+        samples = [[seconds(words, singly or size) for words in commands] for _ in range(bench.sizes.rounds)]
+        plain, durable, theirs = map(median, zip(*samples, strict=True))
+        yield compared(f"`query<T>`, {what}", plain, theirs, "`sqlite3` and pydantic")
+        yield compared("the same, in a durable agent", durable, theirs, "`sqlite3` and pydantic")
+
+
 def sandbox(bench: Bench) -> Iterator[Row]:
     """Starting `true` and waiting for its end, timed inside the process."""
     if not shutil.which("bwrap"):
@@ -380,7 +407,7 @@ def sandbox(bench: Bench) -> Iterator[Row]:
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, evaluator, pushes, asks, tool_steps, steps, histories)}
     parts |= {part.__name__: part for part in (limits, events, requests, waiting, editing, checking, tables, sandbox)}
-    parts |= {states.__name__: states}
+    parts |= {part.__name__: part for part in (states, queries)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")

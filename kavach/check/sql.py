@@ -7,7 +7,7 @@ written. So those functions cannot be passed as values, and a `Statement` cannot
 from itertools import product
 
 from kavach.check import tree
-from kavach.check.sql_text import Dialect, mistake_in
+from kavach.check.sql_text import LONGEST_STATEMENT, Dialect, mistake_in
 from kavach.check.world import World
 from kavach.syntax.source import Span
 
@@ -29,7 +29,7 @@ class _Statements:
     def __init__(self, world: World) -> None:
         self._world = world
         self._bound: dict[tree.Local, tree.Expr] = {}  # the value of each variable that never changes
-        self._open: set[tree.Body] = set()  # the constants that are being worked out
+        self._known: dict[tree.Expr, list[str] | tree.Expr] = {}
 
     def check(self, body: tree.Body) -> None:
         self._note_variables(body)
@@ -76,6 +76,12 @@ class _Statements:
 
     def _texts(self, node: tree.Expr) -> list[str] | tree.Expr:
         """The texts that it can be, or else the part of it that is not constant."""
+        if node not in self._known:
+            self._known[node] = []  # for a constant that is defined in terms of itself
+            self._known[node] = self._work_out(node)
+        return self._known[node]
+
+    def _work_out(self, node: tree.Expr) -> list[str] | tree.Expr:
         match node:
             case tree.Value():
                 return [] if node.value is None else [str(node.value)]  # None stands for a mistake that is reported
@@ -100,11 +106,7 @@ class _Statements:
 
     def _of_constant(self, body: tree.Body) -> list[str]:
         """A top-level `const` is pure, so it holds no value from outside even if its text cannot be told."""
-        if body in self._open:
-            return []
-        self._open.add(body)
         texts = self._texts(body.value)
-        self._open.remove(body)
         return texts if isinstance(texts, list) else []
 
     def _joined(self, parts: list[tree.Expr]) -> list[str] | tree.Expr:
@@ -112,7 +114,8 @@ class _Statements:
         for texts in map(self._texts, parts):
             if isinstance(texts, tree.Expr):
                 return texts
-            joined = [left + right for left, right in product(joined, texts)][:_MOST_TEXTS]
+            joined = [left + right for left, right in product(joined, texts) if len(left) <= LONGEST_STATEMENT]
+            del joined[_MOST_TEXTS:]
         return joined
 
     def _either(self, branches: list[tree.Expr]) -> list[str] | tree.Expr:

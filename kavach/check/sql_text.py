@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from kavach.check.hints import did_you_mean
 
+LONGEST_STATEMENT = 100_000  # characters
+
 
 class Dialect(Enum):
     """A kind of database."""

@@ -16,11 +16,12 @@ _REMINDER_MS = 60_000
 
 
 def waits_for_servers(gate: Gate) -> bool:
-    """Not in an event that a running program has just sent, unless that serves: its sender can be told at once."""
+    """Not in an event that a running program has just sent, on one machine and not serving: its sender can be told."""
     journal = gate.journal
     if gate.agent.deployment.temporary:
         return False
-    return gate.context.is_serving or bool(journal.row.token) or not (journal.is_new or journal.afresh)
+    is_service = gate.context.is_serving or gate.agent.settings.shared_as is not None
+    return is_service or bool(journal.row.token) or not (journal.is_new or journal.afresh)
 
 
 class Outages:

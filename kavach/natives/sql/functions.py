@@ -16,7 +16,7 @@ from kavach.interp.equality import from_key
 from kavach.interp.errors import Away, Failure, Panic
 from kavach.interp.machine import current_machine, make
 from kavach.interp.printing import show
-from kavach.interp.tasks.tasks import in_thread
+from kavach.interp.tasks.tasks import in_thread, sleep
 from kavach.interp.values import KeySet, Record, Value
 from kavach.natives.registry import native
 from kavach.natives.sql import addresses, rows
@@ -104,6 +104,11 @@ def new_database(url: str) -> Record:
     return make("std.sql.Database", address, passwords)
 
 
+@native("std.sql.has_no_password")
+def has_no_password(address: str) -> bool:
+    return not addresses.split(address)[1]
+
+
 def _read(name: str, row: Type, database: Record, text: str, params: dict[str, Record], timeout: Record) -> list[Value]:
     use = Use(name, database, [text, params, timeout], row)
     is_for_json = row.definition.qualified == "Json"
@@ -111,7 +116,7 @@ def _read(name: str, row: Type, database: Record, text: str, params: dict[str, R
     def run() -> Record:
         query = Query(_statement(text, params), name == "query_unchecked", rows.amounts_in(row), is_for_json)
         table = use.wait_for(lambda driver, deadline: driver.read(query, deadline))
-        use.values = rows.values_of(table, row)
+        use.values = rows.values_of(table, row, lambda: sleep(0))
         return make("std.sql.Rows", len(table.rows), table.text())
 
     stored: str = use.perform(run).get("table")

@@ -210,7 +210,7 @@ class Server:
 @contextmanager
 def _cut_at(deadline: Deadline, connection: Connection) -> Iterator[None]:
     """Stops the server's work and ends the wait for it, if the call is cancelled or the server stays silent."""
-    line, canceller = socket.socket(fileno=os.dup(connection.fileno())), connection.pgconn.get_cancel()
+    line = socket.socket(fileno=os.dup(connection.fileno()))
     woken, lock, is_over, was_cut = threading.Event(), threading.Lock(), False, False
 
     def watch() -> None:
@@ -218,10 +218,9 @@ def _cut_at(deadline: Deadline, connection: Connection) -> Iterator[None]:
         woken.wait(min(deadline.left + _GRACE_SECONDS, threading.TIMEOUT_MAX))
         with lock, suppress(OSError):
             if was_cut := not is_over:
+                with suppress(psycopg.Error):
+                    connection.cancel_safe(timeout=_GRACE_SECONDS)
                 line.shutdown(socket.SHUT_RDWR)
-        if was_cut:
-            with suppress(psycopg.Error):
-                canceller.cancel()
 
     deadline.interrupt = woken.set
     threading.Thread(target=watch, daemon=True).start()

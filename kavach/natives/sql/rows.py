@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from kavach.check.sql_text import Dialect
 from kavach.check.types import Kind, Type
@@ -14,8 +14,9 @@ from kavach.data.scalars import DATE, DATE_TIME, Names, fold, one_of
 from kavach.interp.machine import current_machine
 from kavach.interp.values import INT_MAX, INT_MIN, Char, Value
 from kavach.natives.sql.sqlite_numbers import MOST_DIGITS, decimal_in
-from kavach.natives.sql.work import JsonText, Table, Trouble
+from kavach.natives.sql.work import JsonText, Row, Table, Trouble
 
+_ROWS_AT_ONCE = 10_000
 _AS_IT_IS = {Kind.INT: int, Kind.FLOAT: float, Kind.STRING: str, Kind.BOOL: bool, Kind.BYTES: bytes}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _PLAIN_NUMBERS = re.compile(r"(?:(?!-0*+\.?0*+\n)-?[0-9]{1,40}+(?:\.[0-9]{1,40}+)?+\n)*+")
@@ -45,8 +46,28 @@ def amounts_in(row: Type) -> frozenset[str] | None:
     return frozenset([fold(field.name) for field, type in fields if _present(type).kind is Kind.DECIMAL]) or None
 
 
-def values_of(table: Table, row: Type) -> list[Value]:
-    """Raises `Trouble`."""
+class _Slice(NamedTuple):
+    """Some rows of a table. `first` is the number of the first, counted from 1."""
+
+    columns: list[str]
+    dialect: Dialect
+    rows: list[Row]
+    first: int
+
+
+def values_of(table: Table, row: Type, give_way: Callable[[], None] = lambda: None) -> list[Value]:
+    """Raises `Trouble`. `give_way` is called now and then, if there are many rows."""
+    values: list[Value] = []
+    for start in range(0, len(table.rows) or 1, _ROWS_AT_ONCE):
+        if start:
+            give_way()
+        values += _values(
+            _Slice(table.columns, table.dialect, table.rows[start : start + _ROWS_AT_ONCE], start + 1), row
+        )
+    return values
+
+
+def _values(table: _Slice, row: Type) -> list[Value]:
     if row.definition.qualified == "Json":
         return _objects(table)
     if _is_record(row):
@@ -60,7 +81,7 @@ def _mismatch(message: str) -> Trouble:
     return Trouble("Mismatch", message)
 
 
-def _objects(table: Table) -> list[Value]:
+def _objects(table: _Slice) -> list[Value]:
     for name in [name for at, name in enumerate(table.columns) if name in table.columns[:at]]:
         raise _mismatch(f"two columns are named `{name}`: rename one with `as`")
     try:
@@ -71,7 +92,7 @@ def _objects(table: Table) -> list[Value]:
     return objects
 
 
-def _records(table: Table, row: Type) -> list[Value]:
+def _records(table: _Slice, row: Type) -> list[Value]:
     machine, variant = current_machine(), row.definition.variants[0]
     names, places = Names([field.name for field in variant.fields]), dict[int, int]()
     for place, name in enumerate(table.columns):
@@ -91,21 +112,21 @@ def _records(table: Table, row: Type) -> list[Value]:
             raise _mismatch(f"no column fills the field `{each.name}` of `{row}`; the columns are {given}")
     cells = zip(*columns, strict=True) if columns else repeat((), len(table.rows))
     records: list[Value] = list(map(machine.record_class(variant), cells))
-    for number, record in enumerate(records if variant.invariants else (), 1):
+    for number, record in enumerate(records if variant.invariants else (), table.first):
         if broken := machine.broken_invariant(record):
             raise _mismatch(f"row {number} breaks an invariant of `{row}`: `{broken}`")
     return records
 
 
-def _column(table: Table, place: int, wanted: Type) -> Sequence[Value]:
+def _column(table: _Slice, place: int, wanted: Type) -> Sequence[Value]:
     cells, present = [row[place] for row in table.rows], _present(wanted)
     classes, where = set(map(type, cells)), f"column `{table.columns[place]}`"
     if type(None) in classes and present is wanted and wanted.definition.qualified != "Json":
-        raise _mismatch(f"row {cells.index(None) + 1}, {where}: it is NULL, which only `{wanted}?` can take")
+        raise _mismatch(f"row {cells.index(None) + table.first}, {where}: it is NULL, which only `{wanted}?` can take")
     if classes <= {_AS_IT_IS.get(present.kind), type(None)} and present.kind in _AS_IT_IS:
         return cells
-    if present.kind is Kind.DECIMAL and classes == {str} and _are_plain_numbers(cells):
-        return list(map(Decimal, cells))
+    if present.kind is Kind.DECIMAL and (texts := _plain_numbers(cells, classes, table.dialect)):
+        return list(map(Decimal, texts))
     read, values = _reader(present, table.dialect), list[Value]()
     seen: dict[Any, Value] = {} if present is wanted else {None: None}
     is_shared = classes <= {str, int, float, type(None)} and present.kind not in (Kind.STRING, Kind.UNION)
@@ -120,13 +141,22 @@ def _column(table: Table, place: int, wanted: Type) -> Sequence[Value]:
                 values.append(read(cell))
     except _Unfit as unfit:
         why = str(unfit) or f"holds {_FOUND[type(cell)]}, which does not fit `{present}`"
-        raise _mismatch(f"row {len(values) + 1}, {where}: it {why}") from None
+        raise _mismatch(f"row {len(values) + table.first}, {where}: it {why}") from None
     return values
 
 
-def _are_plain_numbers(cells: list[str]) -> bool:
-    joined = "\n".join(cells) + "\n"
-    return joined.count("\n") == len(cells) and _PLAIN_NUMBERS.fullmatch(joined) is not None
+def _plain_numbers(cells: list[Any], classes: set[type], dialect: Dialect) -> list[str] | None:
+    """Their digits, if all are so plain that none needs a look of its own."""
+    if classes == {str}:
+        joined = "\n".join(cells) + "\n"
+    elif classes <= {int, float} and dialect is Dialect.SQLITE:
+        texts = list(map(repr, cells))
+        if max(map(len, texts), default=0) > MOST_DIGITS + 1:
+            return None
+        joined = ("\n".join(texts) + "\n").replace(".0\n", "\n")
+    else:
+        return None
+    return joined.split() if joined.count("\n") == len(cells) and _PLAIN_NUMBERS.fullmatch(joined) else None
 
 
 def _reader(wanted: Type, dialect: Dialect) -> Callable[[Any], Value]:

@@ -133,7 +133,7 @@ class Connection:
     def _change(self, bound: Bound, deadline: Deadline) -> int:
         deadline.check()
         before = self.raw.total_changes
-        cursor = self.raw.execute(bound.text + " returning *" * bool(bound.long_amounts), bound.values)
+        cursor = self.raw.execute(bound.text, bound.values)
         try:
             for row in cursor:
                 _refuse_rounding(row, bound.long_amounts)

@@ -23,6 +23,7 @@ from kavach.natives.sql.work import Statement, Trouble
 
 COMPUTE, SUM, AVERAGE, ORDER = "kavach_compute", "kavach_sum", "kavach_avg", "kavach_amounts"
 
+_APART = "\f"  # white space that keeps a new name from the word before it, and that can be told again
 _DEEPEST = 100
 _CHANGING = ("insert", "replace", "update", "delete", "with")
 _BEFORE_OPERANDS = {"select", "distinct", "all", "from", "where", "on", "having", "by", "limit", "offset", "returning"}
@@ -110,7 +111,7 @@ class _Rewriter:
                 if (is_compared or is_ordered or inside in ("min", "max")) and self._is_amount(items[at:end]):
                     parts.append(f" collate {ORDER}")
             else:
-                parts.append(_written([item]))
+                parts.append(_written([item]) + " *," * (is_top and item.word == "returning"))
             at = max(end, at + 1)
         return "".join(parts)
 
@@ -161,7 +162,7 @@ class _Rewriter:
         if len(operands) == 1 or not (self._computes and is_whole):
             text = "".join([self._operand(each) + _written([op]) for each, op in zip(operands, operators, strict=True)])
         else:
-            text = f"{items[0].gap or ' '}{self._computed(operands, [each.word for each in operators])}"
+            text = f"{items[0].gap}{_APART}{self._computed(operands, [each.word for each in operators])}"
         if text.strip() != (original := _written(items).strip()) and "\0" not in text:
             self.originals[text.strip()] = original
         return text
@@ -197,7 +198,7 @@ class _Rewriter:
                 parts.append(self._group(item, _at(items, at - 1).word))
             elif self._computes and item.word in _AGGREGATES and isinstance(values := _at(items, end), _Group):
                 end = _call_end(items, end)
-                parts.append((item.gap or " ") + self._aggregate(item.word, values.items, items[at + 2 : end]))
+                parts.append(item.gap + _APART + self._aggregate(item.word, values.items, items[at + 2 : end]))
             else:
                 parts.append(_slot(item, "plain") if item.kind == "param" else item.gap + item.text)
             at = end
@@ -225,9 +226,8 @@ def _template(text: str, computes: bool, amounts: frozenset[str] | None) -> tupl
         computes, amounts = False, None
     if amounts is not None:
         amounts |= _selected_amounts(items, amounts)
-    kept = next((at for at, item in enumerate(items) if item.word == "returning"), len(items))
     rewriter = _Rewriter(computes, amounts)
-    return rewriter.text(items[:kept], is_top=True).split("\0"), rewriter.originals
+    return rewriter.text(items, is_top=True).split("\0"), rewriter.originals
 
 
 def _selected_amounts(items: _Items, amounts: frozenset[str]) -> set[str]:
@@ -255,14 +255,14 @@ class Bound(NamedTuple):
 
     text: str
     values: list[Any]
-    long_amounts: list[Decimal]  # that it stores, and that only a text column can hold
+    long_amounts: list[Decimal]  # that it stores, and only a text column can hold. It then gives back each whole row
     originals: dict[str, str]
 
     def column_name(self, name: str) -> str:
         """As it would have been for the statement that was written."""
         for changed in sorted(self.originals, key=len, reverse=True) if "kavach_" in name else ():
             name = name.replace(changed, self.originals[changed])
-        return name
+        return name.replace(_APART, "")
 
 
 def bind(statement: Statement, computes: bool, amounts: frozenset[str] | None = None) -> Bound:
@@ -275,6 +275,8 @@ def bind(statement: Statement, computes: bool, amounts: frozenset[str] | None = 
     for at in range(1, len(parts), 2):
         role, _, name = parts[at].partition(":")
         parts[at] = _placed(name, statement.params[name], role, bound)
+    if bound.long_amounts and all(token.word != "returning" for token in tokens_of(statement.text, Dialect.SQLITE)):
+        parts.append(" returning *")
     return bound._replace(text="".join(parts))
 
 

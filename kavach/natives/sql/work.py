@@ -7,11 +7,10 @@ from decimal import Decimal
 from time import monotonic
 from typing import Any, NamedTuple, Protocol
 
-from kavach.check.sql_text import Dialect, mistake_in
+from kavach.check.sql_text import LONGEST_STATEMENT, Dialect, mistake_in
 
 MOST_ROWS = 1_000_000
 MOST_BYTES = 100_000_000
-LONGEST_STATEMENT = 100_000
 
 Row = Sequence[Any]
 
