@@ -15,6 +15,8 @@ and draws on one seeded source of chance, so a seed gives the same history every
 | `facts.py`, `record.py` | what they all saw and did |
 | `judge.py`, `judge_operating.py` | the promises that are checked against that. They import nothing of Kavach |
 | `faults.py` | faults that are put back on purpose, to show that the judge finds them |
+| `troubles.py` | the stops and the passing of time |
+| `office/` | a second family of histories, for state, turns, signals and schedules |
 
 To add a kind of trouble, give it a fact, a step in `simulation.py`, and if it needs one a rule in `judge.py`.
 """

@@ -32,14 +32,14 @@ class Fault(NamedTuple):
     first_seed: int = 0  # at which the search begins. That too only saves time
 
 
-def _around(owner: object, name: str, wrapper: Callable[..., Any]) -> Patch:
+def around(owner: object, name: str, wrapper: Callable[..., Any]) -> Patch:
     """`wrapper` is given the real function, and then its arguments."""
     real = getattr(owner, name)
     return patch.object(owner, name, lambda *args: wrapper(real, *args))
 
 
 def a_504_is_no_doubt() -> Patch:
-    return _around(
+    return around(
         doubt,
         "_may_have_happened",
         lambda real, call, value, problem: problem is not None and real(call, value, problem),
@@ -48,15 +48,15 @@ def a_504_is_no_doubt() -> Patch:
 
 def a_repeat_gets_a_new_call_key() -> Patch:
     numbers = count()
-    return _around(CallKeys, "take", lambda real, *args: f"{real(*args)[:32]}{next(numbers)}")
+    return around(CallKeys, "take", lambda real, *args: f"{real(*args)[:32]}{next(numbers)}")
 
 
 def raising_a_threshold_releases_a_request() -> Patch:
-    return _around(Admission, "_get_approvals", lambda real, admission: admission._needs() and real(admission))
+    return around(Admission, "_get_approvals", lambda real, admission: admission._needs() and real(admission))
 
 
 def a_denial_is_forgotten() -> Patch:
-    return _around(Asking, "keep_denial", lambda *_: None)
+    return around(Asking, "keep_denial", lambda *_: None)
 
 
 def a_changed_window_resets_its_total() -> Patch:
@@ -66,7 +66,7 @@ def a_changed_window_resets_its_total() -> Patch:
             writes.store.commit([windows, Remove(Charge, "event", 0)])
         return real(limits, plan, storage, writes)
 
-    return _around(local, "load_totals", load)
+    return around(local, "load_totals", load)
 
 
 def doubt_ends_with_its_event() -> Patch:
@@ -74,54 +74,54 @@ def doubt_ends_with_its_event() -> Patch:
         event.gate.cases.change(*[Remove(Case, "id", case.id) for case in real(event)])
         return []
 
-    return _around(Event, "_leave_doubts", leave)
+    return around(Event, "_leave_doubts", leave)
 
 
 def a_safe_repeat_waits_for_an_operator() -> Patch:
-    return _around(Repeats, "_repeats", lambda real, repeats, case: real(repeats, case._replace(is_idempotent=0)))
+    return around(Repeats, "_repeats", lambda real, repeats, case: real(repeats, case._replace(is_idempotent=0)))
 
 
 def a_crash_leaves_no_doubt() -> Patch:
-    return _around(local.LocalAgent, "_file_cut_off", lambda *_: None)
+    return around(local.LocalAgent, "_file_cut_off", lambda *_: None)
 
 
 def a_pause_holds_no_call_back() -> Patch:
-    return _around(pausing, "holds_back", lambda _, find, event: bool(find(Order, event=event)))
+    return around(pausing, "holds_back", lambda _, find, event: bool(find(Order, event=event)))
 
 
 def a_cancelled_event_goes_on() -> Patch:
     def cancel(_: Any, roster: Roster, order: Order) -> None:
         roster._writes.write(Remove(Order, "event", order.event))
 
-    return _around(Roster, "cancel", cancel)
+    return around(Roster, "cancel", cancel)
 
 
 def a_resume_puts_no_deadline_off() -> Patch:
-    return _around(commands, "Resume", lambda *_: Remove(Order, "event", WHOLE_AGENT))
+    return around(commands, "Resume", lambda *_: Remove(Order, "event", WHOLE_AGENT))
 
 
 def a_restore_goes_on_from_old_numbers() -> Patch:
-    return _around(merging, "_first_number", lambda *_: 0)
+    return around(merging, "_first_number", lambda *_: 0)
 
 
 def a_restore_asks_nothing() -> Patch:
-    return _around(repeats, "why_it_may_have_happened", lambda *_: "")
+    return around(repeats, "why_it_may_have_happened", lambda *_: "")
 
 
 def one_person_approves_twice() -> Patch:
-    return _around(answers, "why_not_again", lambda *_: None)
+    return around(answers, "why_not_again", lambda *_: None)
 
 
 def no_earlier_version_is_kept() -> Patch:
-    return _around(fitting._Versions, "get", lambda *_: None)
+    return around(fitting._Versions, "get", lambda *_: None)
 
 
 def a_parked_sender_gets_no_news() -> Patch:
-    return _around(Tending, "_news_of_sends", lambda _, __: [])
+    return around(Tending, "_news_of_sends", lambda _, __: [])
 
 
 def a_room_is_never_full() -> Patch:
-    return _around(LocalRooms, "is_full", lambda *_: False)
+    return around(LocalRooms, "is_full", lambda *_: False)
 
 
 def _asks(plan: Plan) -> bool:

@@ -15,7 +15,7 @@ from kavach.interp.errors import NotDone
 from kavach.project.launch import Launch
 from kavach.project.project import Project
 from tests.simulator import facts
-from tests.simulator.process import DEPLOYMENT, Process
+from tests.simulator.process import DEPLOYMENT, AnyProcess
 from tests.simulator.visit import SimulatedVisit
 from tests.simulator.world import World
 
@@ -31,7 +31,7 @@ class Operator:
         self._backup: Snapshot | None = None
         self._lost: set[str] = set()  # the folders whose stores have not gone on from that backup
 
-    def step(self, process: Process) -> None:
+    def step(self, process: AnyProcess) -> None:
         """Beside running agents."""
         self._give_orders(process, is_live=True)
         if (
@@ -41,17 +41,17 @@ class Operator:
             self._backup, self._lost = snapshot_of(self._stores, self._world.now), set()
             self._world.note(facts.BackedUp())
 
-    def visit(self, process: Process, agent: str) -> None:
+    def visit(self, process: AnyProcess, agent: str) -> None:
         """While the process is stopped. `agent` is the desk's name."""
         self._give_orders(process, is_live=False)
         if self._backup and self._world.happens(self._world.plan.restore_rate):
             self._restore(self._backup, {"desk": agent, "front": "Front"})
 
-    def resume_all(self, process: Process) -> None:
+    def resume_all(self, process: AnyProcess) -> None:
         for visit in self._visits(process, is_live=True):
             self._resume(process, visit)
 
-    def check_deploy(self, process: Process, may_strand: bool) -> None:
+    def check_deploy(self, process: AnyProcess, may_strand: bool) -> None:
         """Of the process that is about to start."""
         visits, fates = self._visits(process, is_live=False), {}
         if any(visit.store.count(EventRow, state="unfinished") for visit in visits):
@@ -61,11 +61,11 @@ class Operator:
                 fates[f"{'front' if name == 'Front' else 'desk'}-{number}"] = each.fate.value
         self._world.note(facts.Deployed(fates, may_strand))
 
-    def _visits(self, process: Process, is_live: bool) -> list[SimulatedVisit]:
+    def _visits(self, process: AnyProcess, is_live: bool) -> list[SimulatedVisit]:
         poll = process.poll if is_live else lambda: None
         return [SimulatedVisit(self._world, folder, store, is_live, poll) for folder, store in self._stores.items()]
 
-    def _give_orders(self, process: Process, is_live: bool) -> None:
+    def _give_orders(self, process: AnyProcess, is_live: bool) -> None:
         world, rate = self._world, self._world.plan.order_rate
         for visit in self._visits(process, is_live) if rate or world.plan.restore_rate else []:
             if world.is_killed:
@@ -81,13 +81,13 @@ class Operator:
                 give = partial(self._cancel, process, is_live, world.chance.choice(rows).name)
                 process.spawn(give) if is_live else give()
 
-    def _resume(self, process: Process, visit: SimulatedVisit) -> None:
+    def _resume(self, process: AnyProcess, visit: SimulatedVisit) -> None:
         if resume([visit], agent_of(visit), _WHO).order:
             self._world.note(facts.Resumed(visit.place))
             if visit.is_live:
                 process.poll()
 
-    def _cancel(self, process: Process, is_live: bool, id: str) -> None:
+    def _cancel(self, process: AnyProcess, is_live: bool, id: str) -> None:
         with suppress(NotDone):  # it has ended by itself
             if not self._world.is_killed:
                 cancel(self._visits(process, is_live), id, _WHO)

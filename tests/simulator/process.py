@@ -1,6 +1,7 @@
 """One run of the program, from its start until it is stopped, with the simulated world as all that is outside it."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from io import StringIO
 
@@ -34,31 +35,24 @@ from tests.simulator.world import World
 DEPLOYMENT = Deployment(temporary=True, resends="resume")
 
 
-class Process(Watcher):
+class AnyProcess(Watcher, ABC):
     """A process, and the bottom effect handler of its tasks. Agents and stores go by the names of their folders."""
 
-    def __init__(
-        self, world: World, edition: Edition, stores: dict[str, SqliteStore], bank: Bank, model: Model
-    ) -> None:
-        self.program = checked(edition.source)
+    def __init__(self, world: World, source: str, stores: dict[str, SqliteStore]) -> None:
+        self.program = checked(source)
         self.agents: dict[str, Started] = {}
         self.refusal = ""  # why an agent would not start
-        self._world, self._edition, self._stores, self._bank, self._model = world, edition, stores, bank, model
-        self._origins: dict[Task, Origin] = {}
-        self._new: set[str] = set()  # the events that have been accepted, and have not come to a call
-        self._asked: dict[str, int] = {}  # when each call made its last request
-
-    @property
-    def entrance(self) -> tuple[str, Started, Function]:
-        """Where clients send: the folder, its agent, and the handler."""
-        folder = "front" if self._edition.has_front else "desk"
-        handlers = self.agents[folder].config.declared.handlers
-        return folder, self.agents[folder], handlers["forward" if self._edition.has_front else self._edition.handler]
+        self._world, self._stores = world, stores
 
     def run(self, work: Callable[[], None]) -> None:
         """Starts the agents, and does `work` until the process is stopped."""
 
         def live(machine: Machine) -> None:
+            scheduler, context = current().scheduler, machine.local(AgentContext)
+            scheduler._ask_for_tick = lambda: None  # type: ignore[method-assign]  # its thread goes by the real clock
+            self._world.enter(scheduler)
+            context.stand_in_store = lambda config: SimulatedQueue(self._world, f := _folder(config), self._stores[f])
+            context.watchers.append(self)
             self._start(machine)
             work()
             raise Exit(0)
@@ -82,16 +76,41 @@ class Process(Watcher):
         for agent in self.agents.values():
             self.spawn(agent.settle)
 
+    @abstractmethod
+    def _start(self, machine: Machine) -> None: ...
+
+    @abstractmethod
+    def perform(self, call: Call) -> Value: ...
+
+    def _result_of(self, machine: Machine, function: str) -> Value:
+        return machine.evaluate(next(body for each, body in self.program.bodies.items() if each.name == function))
+
+
+class Process(AnyProcess):
+    """A process of the refund desk."""
+
+    def __init__(
+        self, world: World, edition: Edition, stores: dict[str, SqliteStore], bank: Bank, model: Model
+    ) -> None:
+        super().__init__(world, edition.source, stores)
+        self._edition, self._bank, self._model = edition, bank, model
+        self._origins: dict[Task, Origin] = {}
+        self._new: set[str] = set()  # the events that have been accepted, and have not come to a call
+        self._asked: dict[str, int] = {}  # when each call made its last request
+
+    @property
+    def entrance(self) -> tuple[str, Started, Function]:
+        """Where clients send: the folder, its agent, and the handler."""
+        folder = "front" if self._edition.has_front else "desk"
+        handlers = self.agents[folder].config.declared.handlers
+        return folder, self.agents[folder], handlers["forward" if self._edition.has_front else self._edition.handler]
+
     def _start(self, machine: Machine) -> None:
-        scheduler, context, edition = current().scheduler, machine.local(AgentContext), self._edition
-        scheduler._ask_for_tick = lambda: None  # type: ignore[method-assign]  # its thread goes by the real clock
-        self._world.enter(scheduler)
+        edition = self._edition
         self._world.note(Launched(edition.rules, edition.field))
-        context.stand_in_store = lambda config: SimulatedQueue(self._world, f := _folder(config), self._stores[f])
-        context.watchers.append(self)
-        context.is_serving = self._world.plan.client != "calling"
+        machine.local(AgentContext).is_serving = self._world.plan.client != "calling"
         declared = {agent.name: agent for agent in self.program.agents}
-        bank = machine.evaluate(next(body for each, body in self.program.bodies.items() if each.name == "bank"))
+        bank = self._result_of(machine, "bank")
         self.agents["desk"] = start(declared[edition.agent], [*edition.parameters], {"Payments": bank})
         if edition.has_front:
             self.agents["front"] = start(declared["Front"], [], {edition.agent: self.agents["desk"]})

@@ -21,11 +21,9 @@ from tests.simulator.people import People
 from tests.simulator.plan import Plan, edited, may_strand
 from tests.simulator.process import Process
 from tests.simulator.programs import Edition, remembering_versions
+from tests.simulator.troubles import jump, threaten, wait_a_while
 from tests.simulator.world import BEGINNING, World
 
-_PAUSES = {10: 3, 500: 4, 10 * SECOND: 4, 3 * MINUTE: 3, HOUR: 2, DAY: 1, 9 * DAY: 0.3}  # the longest, and its weight
-_JUMPS = {SECOND: 6, MINUTE: 3, 2 * HOUR: 3, 2 * DAY: 2, 10 * DAY: 1, 60 * DAY: 1, 365 * DAY: 1}
-_AMBUSHES = ["parking", "parking behind another agent", "waking"]
 _MOST_STOPS_WHEN_SAFE = 2  # after three, an event is set aside
 _MOST_LAST_ROUNDS = 60
 
@@ -40,9 +38,12 @@ class Outcome(NamedTuple):
 
     def __str__(self) -> str:
         plan = ", ".join([f"{name}={value}" for name, value in self.plan._asdict().items() if name != "edition"])
-        lines = [f"seed {self.seed}: {plan}", "", self.plan.edition.source]
-        lines += [f"{_time(at - BEGINNING)}  {fact}" for at, fact in self.history]
-        return "\n".join([*lines, "", *[f"BROKEN: {breach}" for breach in self.breaches]])
+        return story(f"seed {self.seed}: {plan}", self.plan.edition.source, self.history, self.breaches)
+
+
+def story(title: str, source: str, history: History, breaches: list[Breach]) -> str:
+    lines = [title, "", source, *[f"{_time(at - BEGINNING)}  {fact}" for at, fact in history]]
+    return "\n".join([*lines, "", *[f"BROKEN: {breach}" for breach in breaches]])
 
 
 def _time(ms: int) -> str:
@@ -103,7 +104,7 @@ class _Simulation:
             self._steps -= 1
             self._threaten()
             self._step()
-            self.world.wait(self._some_time(_PAUSES))
+            wait_a_while(self.world)
             self._inspector.inspect()
         self.world.wait(1)  # in which a stop that has come takes effect
         self._finish()
@@ -120,26 +121,21 @@ class _Simulation:
         elif draw < 0.97:
             self._people.look(process)
         else:
-            self._jump()
+            jump(self.world)
 
     def _may_resend(self) -> bool:
         """With no key, a resend is another event, whose call must wait for an operator."""
         return self._plan.terms.has_keys or not self._plan.is_safe
 
     def _threaten(self) -> None:
-        """Perhaps a stop comes within the next few writes, requests and replies."""
-        if self._plan.is_safe and self._stops >= _MOST_STOPS_WHEN_SAFE:
-            return
-        if self.world.happens(self._plan.stop_rate):
-            self.world.stop_after(self._chance.randint(0, self._chance.choice([5, 30, 60])), self.world.happens(0.8))
-        if self.world.happens(self._plan.stop_rate / 2):
-            self.world.kill_during(self._chance.choice(_AMBUSHES), self._chance.randint(0, 8))
+        if not self._plan.is_safe or self._stops < _MOST_STOPS_WHEN_SAFE:
+            threaten(self.world)
 
     def _while_stopped(self) -> None:
         self._stops += 1
         self._people.visit(self._process)
         self._operator.visit(self._process, self._edition.agent)
-        self._jump()
+        jump(self.world)
         while self.world.happens(self._plan.edit_rate * 0.7):
             self._edit()
         self._threaten()
@@ -154,14 +150,6 @@ class _Simulation:
             self.world.note(Remark(f"an edit: {what}", changes))
         if before.parameters != self._edition.parameters:
             self.world.note(Remark("the parameters change", f"{before.parameters} to {self._edition.parameters}"))
-
-    def _jump(self) -> None:
-        self.world.jump(ms := self._some_time(_JUMPS))
-        if ms > 30 * DAY:
-            self.world.note(Remark("the clock jumps by over a month", f"{ms // DAY} days"))
-
-    def _some_time(self, longest: dict[int, float] | dict[int, int]) -> int:
-        return self._chance.randint(1, self._chance.choices(list(longest), list(longest.values()))[0])
 
     def _finish(self) -> None:
         world, clients, process = self.world, self._clients, self._process

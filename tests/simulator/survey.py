@@ -5,7 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from tests.simulator import facts
 from tests.simulator.judge import Breach
+from tests.simulator.office import simulation as office
+from tests.simulator.office.facts import Fired
 from tests.simulator.simulation import Outcome, simulate
+
+FAMILIES = {"desk": simulate, "office": office.simulate}
 
 _MOST_SEEDS_SHOWN = 10  # for each promise
 _COUNTED: dict[type, str] = {
@@ -21,6 +25,7 @@ _COUNTED: dict[type, str] = {
     facts.Cancelled: "operator: events cancelled",
     facts.BackedUp: "operator: backups",
     facts.Deployed: "operator: deploys",
+    Fired: "schedule: notes of due times",
 }
 _REFUSALS = ("limit broken", "not approved", "set aside", "was stopped")
 
@@ -45,27 +50,33 @@ class Survey:
             lines += ["", f"BROKEN in {len(found)}: {promise}"]
             lines += [f"  seed {seed}: {how}" for seed, how in found[:_MOST_SEEDS_SHOWN]]
         lines += ["", f"{len(self.failures):,} of {self.counts['histories']:,} seeds failed."]
-        return "\n".join(lines + ["To see one: python -m tests.simulator SEED"] * bool(self.failures))
+        return "\n".join(
+            lines + ["To see one: python -m tests.simulator SEED, with the same `--of`"] * bool(self.failures)
+        )
 
 
-def survey(seeds: Iterable[int]) -> Survey:
+def survey(seeds: Iterable[int], of: str = "desk") -> Survey:
     found = Survey()
-    for outcome in map(simulate, seeds):
-        found.counts.update(_contents(outcome))
+    for outcome in map(FAMILIES[of], seeds):
+        own = _of_the_desk(outcome) if isinstance(outcome, Outcome) else outcome.contents()
+        found.counts.update(["histories", *own, *_contents(outcome.history)])
         if outcome.breaches:
             found.failures[outcome.seed] = outcome.breaches
     return found
 
 
-def _contents(outcome: Outcome) -> Iterator[str]:
+def _of_the_desk(outcome: Outcome) -> Iterator[str]:
     edition = outcome.plan.edition
-    yield from ["histories", f"histories: a {edition.kind} handler"]
+    yield f"histories: a {edition.kind} handler"
     yield from ["histories: with `once by`"] * edition.is_keyed
     yield from ["histories: with `idempotent`"] * edition.is_idempotent
     yield from ["histories: with two agents"] * edition.has_front
     yield from ["histories: that must need no operator"] * outcome.plan.is_safe
+
+
+def _contents(history: facts.History) -> Iterator[str]:
     keys, claims = set(), set()
-    for _, fact in outcome.history:
+    for _, fact in history:
         if type(fact) in _COUNTED:
             yield _COUNTED[type(fact)]
         match fact:
