@@ -24,6 +24,7 @@ def check_signals(world: World, reach: Reach) -> None:
             _refuse_outside(world, reach, facts)
     for agent in world.program.agents:
         uses = {handler: {_name(use): use for use in reach.uses_from(handler)} for handler in agent.handlers.values()}
+        world.program.rules[agent].uses_signals = any(name in each for each in uses.values() for name in _BOTH)
         _warn_unless_kept(world, agent, [each[_SIGNAL] for each in uses.values() if _SIGNAL in each])
         for sender in [handler for handler in uses if _SIGNAL in uses[handler]]:
             _warn_of_shared_turn(world, agent, sender, [each for each in uses if _WAIT_FOR in uses[each]])

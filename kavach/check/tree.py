@@ -577,6 +577,7 @@ class Rules:
     turns_written: dict[Function, str] = field(default_factory=dict)  # as in `once_written`
     schedules: dict[Function, Schedule] = field(default_factory=dict)
     reach: dict[str, list[Function]] = field(default_factory=dict)  # by handler, the calls that it can make
+    uses_signals: bool = False  # whether a handler can send one or wait for one
     if_durable: list[Diagnostic] = field(default_factory=list)  # errors, if the agent has a journal
     if_not_kept: list[tuple[str, Diagnostic]] = field(default_factory=list)  # warnings, if this setting is off
     closed_to_children: dict[str, str] = field(default_factory=dict)  # a rule on each of `Fs.read`, `Fs.write`, `Net`

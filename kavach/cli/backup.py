@@ -43,7 +43,7 @@ def _report(agent: str, put: Put, made: int, program: str) -> list[str]:
         facts = [("forgot", "the events, answers, calls, limit charges, conversations and notes since then")]
     else:
         facts += [("kept", "the events, keys, answers and limit totals of the replaced store")]
-        facts += [("", "and its histories")] * merged.has_histories
+        facts += [("", "and its histories")] * merged.has_histories + [("", "and its states")] * merged.has_states
     if merged.outdated:
         facts += [("events", f"{merged.outdated:,} may have gone on since then")]
     if put.asks:
@@ -71,6 +71,8 @@ def _warnings(agent: str, put: Put) -> list[str]:
         found.append(f"any erasure in {agent} since the backup is undone. {again}")
     if merged.is_blind and merged.has_histories:
         found.append(f"the histories of {agent} may lack calls since the backup, and `tried` forbids nothing by those")
+    if merged.is_blind and merged.has_states:
+        found.append(f"the states of {agent} lack the changes since the backup: check them with `kavach state`")
     if merged.left_behind:
         found.append(f"unfinished events of {agent} that are now only in {put.replaced}: {merged.left_behind:,}")
     return found

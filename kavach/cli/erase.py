@@ -49,6 +49,8 @@ def _report(erased: Erased) -> list[str]:
     counts = [
         ("removed their messages from", erased.conversations, "conversation", ""),
         ("removed", erased.notes, "note", ""),
+        ("removed", erased.state_entries, "key", " of a state"),
+        ("removed", erased.signals, "signal", " that nobody had taken"),
         ("blanked", erased.entries, "line", " of the audit log"),
         ("blanked the value in", erased.mentions, "record", " of other events"),
     ]
@@ -71,5 +73,8 @@ def _still_there(remnant: Remnant) -> str:
         return f"the value may still be in {remnant.place}: {remnant.trouble}"
     if remnant.table == "sources":
         return f"the value is still in {remnant.place}, in its copy of the program's source"
+    if remnant.table == "states":
+        how = "`kavach state` shows the entries, and sets or removes one"
+        return f"the value is still in {remnant.place}, in a state whose key or type does not let it be blanked: {how}"
     table = f", in the table `{remnant.table}`" if remnant.table else ""
     return f"the value is still in {remnant.place}{table}" + f", for {some(remnant.events)}" * bool(remnant.events)

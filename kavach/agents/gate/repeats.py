@@ -12,6 +12,7 @@ from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rules import Need, Refused
 from kavach.agents.journal.step import Step
+from kavach.agents.started import Started
 from kavach.agents.stores.cases import UNTOLD, changing, let_go, once_of
 from kavach.agents.stores.restored import Gap, is_supposed, supposed, why_it_may_have_happened
 from kavach.agents.stores.rows import (
@@ -80,7 +81,7 @@ class Repeats:
         gate, step, case = self._gate, self._step, self.continued
         if case and (case.state == CaseState.OPEN or case.at >= gap.until):  # it has its key, or has been asked about
             return False
-        row, storage, receiver = gate.journal.row, gate.storage, step.call.capability if step.joins else ""
+        row, storage, receiver = gate.journal.row, gate.storage, self._careful_receiver(gap)
         shown, sent = step.shown.text(_LONGEST_VALUE), gate.sent().text(_LONGEST_VALUE)
         if why := why_it_may_have_happened(storage.requests.find, gap, row, shown, sent, receiver):
             entry, case = supposed(row, step.entry, case, gap, why, storage.now())
@@ -88,6 +89,15 @@ class Repeats:
                 step.entry = gate.journal.put(entry)
                 gate.cases.put(case)
         return bool(why)
+
+    def _careful_receiver(self, gap: Gap) -> str:
+        """The agent that this call sends to, unless it could change a state or a signal twice with nobody asked."""
+        name, agent = self._step.call.capability, self._gate.agent.implementations.get(self._step.call.capability)
+        if not self._step.joins or not isinstance(agent, Started):
+            return ""
+        return (
+            "" if name in gap.survivors and (agent.config.declared.states or agent.config.rules.uses_signals) else name
+        )
 
     def _near(self) -> list[Case]:
         """A call that is only supposed to have happened binds no other event, and no call that is open beside it."""

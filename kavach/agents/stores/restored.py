@@ -5,6 +5,7 @@ one of those gets an open case before it runs, and an operator says whether it h
 """
 
 import json
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from kavach.agents.wording import one_line, when
 OUTDATED = "outdated"  # begins the name of each `outdated_mark`, and is its value
 ERASED = "erased"  # the same for an `erased_mark`
 RECONCILED = "reconciled"  # and for a `reconciled_mark`
+SPENT = "spent"  # and for a `spent_mark`
 _RECORD = "restored"  # names the `Declared` row
 _SUPPOSED = ".restored"  # ends the id of a case
 
@@ -47,6 +49,7 @@ class Gap(NamedTuple):
     careful_agents: list[str]  # that ask about their own calls, so that a send to them needs no question
     is_reconciled: bool = False  # an operator has ended the questions, except about calls that the audit log shows
     follows_a_loss: bool = False  # an earlier restore lost keys or sends, and what its logs showed still counts
+    survivors: Sequence[str] = ()  # the agents whose states and signals have lived through the gap
 
     def as_row(self) -> Declared:
         return Declared(_RECORD, json.dumps(self._asdict()))
@@ -64,6 +67,11 @@ def outdated_mark(event: int) -> Declared:
 def erased_mark(event: int) -> Declared:
     """Says that an event was erased, so that a restore does not bring it back."""
     return Declared(f"{ERASED} {event}", ERASED)
+
+
+def spent_mark(event: int) -> Declared:
+    """Says that a dropped event had used a state or a signal. A restore that brought it back would do that again."""
+    return Declared(f"{SPENT} {event}", SPENT)
 
 
 def reconciled_mark(agent: str) -> Declared:

@@ -164,6 +164,10 @@ class Entry(NamedTuple):
         return bool(self.call_key) and self.has_succeeded and not self.doubt
 
     @property
+    def is_of_a_state(self) -> bool:
+        return self.name.startswith("state.")
+
+    @property
     def is_signal(self) -> bool:
         """Whether its call has sent a signal or taken one."""
         return self.name in (SIGNAL, WAIT_FOR) and self.has_succeeded and self.outcome != '{"ok":[]}'

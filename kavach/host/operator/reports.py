@@ -76,6 +76,8 @@ def of_erasure(erased: Erased) -> Json:
         "events": erased.events,
         "conversations": erased.conversations,
         "notes": erased.notes,
+        "state_entries": erased.state_entries,
+        "signals": erased.signals,
         "audit_entries": erased.entries,
         "mentions": erased.mentions,
         "histories": [each._asdict() | {"until": moment(each.until)} for each in erased.histories],

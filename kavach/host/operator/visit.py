@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from kavach.agents import answers
 from kavach.agents.events.cancelling import given_up
 from kavach.agents.stores.cases import CutOff, changing, cut_off, denials, key_row
+from kavach.agents.stores.restored import spent_mark
 from kavach.agents.stores.rows import (
     PAUSED,
     RETRIED,
@@ -91,7 +92,8 @@ class Visit(ABC):
     def drop(self, row: EventRow, entry: Sequence[Change] = ()) -> None:
         """Gives up an event and frees its key. Its doubts and denials stand, and its key gives the same call keys."""
         key = [key_row(row)._replace(is_free=1)] * row.has_lasting_key
-        self.remove(row, [*given_up(self.store.find, row, self.now), *key, *entry])
+        is_spent = any(each.is_of_a_state or each.is_signal for each in self.store.find(Entry, event=row.id))
+        self.remove(row, [*given_up(self.store.find, row, self.now), *key, *[spent_mark(row.id)] * is_spent, *entry])
 
     def _denials(self, row: EventRow) -> list[Case]:
         return denials(self.store.find, row, self.store.find(Entry, event=row.id), self.now)

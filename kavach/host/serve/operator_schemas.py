@@ -65,6 +65,8 @@ ERASED = record(
     events=_TEXTS,
     conversations=INT,
     notes=INT,
+    state_entries=INT,
+    signals=INT,
     audit_entries=INT,
     mentions=INT,
     histories=array(record(name=TEXT, calls=INT, until=MOMENT)),

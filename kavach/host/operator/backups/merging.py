@@ -4,6 +4,9 @@ A backup leaves a mark in each store that it copies. A store with that mark has 
 record of events and effects stands, and the backup gives back only conversations, notes and dropped events. Without
 such a store, that time is a `Gap`. An audit log can show that a call was made in it, but never that none was: a log
 lacks the calls that were in flight, and does not say which keys were used.
+
+States, signals, turns, and how far schedules and mailboxes have got, come from the same store as the journals,
+with which they were committed.
 """
 
 import json
@@ -20,6 +23,7 @@ from kavach.agents.audit.parsing import denial_in, doer_of, event_of
 from kavach.agents.digests import hashed
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.finished_call import VerdictKind
+from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.past_calls import NO_VALUES
 from kavach.agents.stores.restored import (
     ERASED,
@@ -31,10 +35,15 @@ from kavach.agents.stores.restored import (
     logged_mark,
     outdated_mark,
     reconciled_mark,
+    spent_mark,
 )
-from kavach.agents.stores.rows import NEVER, WHOLE_AGENT, WITHHELD, Change, Declared, Order, Remove, Setting
+from kavach.agents.stores.rows import NEVER, WHOLE_AGENT, WITHHELD, Change, Declared, EventRow, Order, Remove, Setting
+from kavach.agents.stores.seen_mail import POSITION
+from kavach.agents.stores.signals import Withdraw
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.sqlite_file import connect
+from kavach.agents.stores.statements import statements
+from kavach.agents.stores.turns import LeaveLine
 from kavach.agents.wording import moment, when
 
 _NUMBERS_PER_MS = 10  # no agent keeps up such a rate, so the clock is always ahead of the numbers that it has used
@@ -52,6 +61,7 @@ _BRING_BACK = f"""
     INSERT INTO outdated SELECT id FROM other.events e
         WHERE {_CAN_RUN} AND id NOT IN (SELECT id FROM main.events) AND id NOT {_ERASED}
         AND NOT EXISTS (SELECT 1 FROM main.events WHERE once = e.once)
+        AND NOT EXISTS (SELECT 1 FROM main.declared WHERE name = spent_name(e.id))
         AND coalesce(
             (SELECT is_free AND event = e.id AND round = e.round FROM main.keys
                 WHERE hash = hashed(e.once) AND handler = e.handler),
@@ -71,7 +81,7 @@ _BRING_BACK = f"""
         WHERE version IN (SELECT program FROM main.events WHERE id {_RETURNING})"""
 _OF_AN_EVENT = ("entries", "charges", "requests", "cases", "readers", "subjects")
 # In these, `main` is the backup's and `other` a store that does not go on from it.
-_LEARN = """
+_LEARN = f"""
     INSERT OR REPLACE INTO main.keys SELECT hash, name_then(handler), event, ended, round, is_free, given, agent
         FROM other.keys k WHERE NOT is_free AND NOT EXISTS (
             SELECT 1 FROM main.keys WHERE (hash, handler) = (k.hash, name_then(k.handler)) AND ended >= k.ended);
@@ -83,7 +93,9 @@ _LEARN = """
         SELECT (:run << 36) + row_number() OVER (), 0, call, history, key, spelling, same, exact, began, number, at,
             until, size, arguments, result, ended
         FROM other.past_calls WHERE at >= :since AND (history, key, call, began) NOT IN (
-            SELECT history, key, call, began FROM main.past_calls)"""
+            SELECT history, key, call, began FROM main.past_calls);
+    INSERT OR IGNORE INTO main.declared  -- a mailbox that the backup lacks is read again from its first start
+        SELECT name, json_set(value, '$.after', 0) FROM other.declared WHERE name GLOB '{POSITION}*'"""
 _ERASE = f"""
     DELETE FROM main.events WHERE id {_ERASED};
     DELETE FROM main.said WHERE conversation IN (SELECT conversation FROM main.said WHERE event {_ERASED});
@@ -112,6 +124,7 @@ class Merged(NamedTuple):
     last_number: int  # that is known to have been used
     runs: int
     has_histories: bool  # with a `by`
+    has_states: bool
 
 
 def backup_mark(id: str) -> Declared:
@@ -142,7 +155,7 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
             work.bring_back()
         else:
             left_behind = work.learn(since, runs, is_stranger, names) if other else 0
-            work.erase()
+            work.erase(now)
         outdated = work.mark(is_blind, now)
         erased = frozenset(event for (event,) in work.run("SELECT event FROM erased"))
         logged = work.count(f"traces.marks WHERE trace = '{Trace.MADE}'")
@@ -150,7 +163,7 @@ def merge(agent: str, saved: str, replaced: str | None, log: Iterable[Fields], i
     with closing(SqliteStore(path)) as store:
         record = recorded(store.find)
     has_histories = record is not None and any(each.form and each.span for each in record.histories)
-    return Merged(path, has_survived, is_blind, *facts, has_histories)
+    return Merged(path, has_survived, is_blind, *facts, has_histories, bool(record and record.states))
 
 
 def finish(agent: str, merged: Merged, project: dict[str, Merged], act: Act, since: int, now: int) -> bool:
@@ -169,6 +182,7 @@ def finish(agent: str, merged: Merged, project: dict[str, Merged], act: Act, sin
         name = record.agent if (record := recorded(store.find)) else agent
         if has_gap:
             gap = Gap(since, until, first, merged.is_blind, has_lost_sends or merged.is_blind, list(project))
+            gap = gap._replace(survivors=[other for other, each in project.items() if each.has_survived])
             changes.append(_joined(gap, gap_in(store.find)).as_row())
             changes += [Remove(Declared, "name", reconciled_mark(other).name) for other in project]
         pause = Order(WHOLE_AGENT, act.who, until, f"it was restored from a backup of {when(since)}")
@@ -202,6 +216,7 @@ def _joined(gap: Gap, earlier: Gap | None) -> Gap:
         has_lost_keys=gap.has_lost_keys or earlier.has_lost_keys,
         has_lost_sends=gap.has_lost_sends or earlier.has_lost_sends,
         follows_a_loss=earlier.follows_a_loss,
+        survivors=sorted({*gap.survivors, *earlier.survivors}),
     )
 
 
@@ -246,6 +261,7 @@ class _Work:
         database.create_function("hashed", 1, lambda text: hashed(text or ""))
         database.create_function("event_of", 1, lambda fields: event_of(json.loads(fields)))
         database.create_function("erased_name", 1, lambda event: erased_mark(event).name)
+        database.create_function("spent_name", 1, lambda event: spent_mark(event).name)
         database.create_function("outdated_name", 1, lambda event: outdated_mark(event).name)
         self._do(_NOTES)
 
@@ -302,15 +318,24 @@ class _Work:
             self.run(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM other.{table} WHERE event {_RETURNING}")
 
     def learn(self, since: int, run: int, is_stranger: bool, names: dict[str, str]) -> int:
-        """Takes the replaced store's keys, charges and past calls. Gives how many unfinished events only it has."""
+        """Takes the replaced store's keys, charges, past calls and mailboxes. Counts its own unfinished events."""
         self._database.create_function("name_then", 1, lambda name: names.get(name, name))
         self._do(_LEARN, since=since, run=run)
         its_own = "1" if is_stranger else "id NOT IN (SELECT id FROM main.events)"
         return self.count(f"other.events WHERE ended IS NULL AND {its_own}")
 
-    def erase(self) -> None:
+    def erase(self, now: int) -> None:
+        """An event that had not ended in the backup leaves its key, and hands its turn and its signal on."""
+        rows = [EventRow(*row) for row in self.run(f"SELECT * FROM main.events WHERE ended IS NULL AND id {_ERASED}")]
+        changes: list[Change] = [key_row(row._replace(ended=now)) for row in rows if row.given_key]
+        changes += [LeaveLine(row.id) for row in rows]
+        changes += [
+            Withdraw(*each) for each in self.run(f"SELECT id, key FROM main.signal_waits WHERE event {_ERASED}")
+        ]
+        for sql, values in statements(changes):
+            self._database.execute(sql, values)
         self._do(_ERASE)
-        for table in (*_OF_AN_EVENT, "holders", "notes", "orders"):
+        for table in (*_OF_AN_EVENT, "holders", "notes", "orders", "signals"):
             self.run(f"DELETE FROM main.{table} WHERE event {_ERASED}")
 
     def mark(self, is_blind: bool, now: int) -> int:

@@ -28,6 +28,7 @@ from kavach.host.operator.erasure.histories import Blanked, PastCalls
 from kavach.host.operator.erasure.holdings import Holdings, with_rotated
 from kavach.host.operator.erasure.names import refuse_wrong_name
 from kavach.host.operator.erasure.remains import Remnant, remains
+from kavach.host.operator.erasure.states import States
 from kavach.host.operator.erasure.wanted import Wanted, values_shown
 from kavach.host.operator.logs import agent_of, rewrite_logs
 from kavach.host.operator.visit import Visit
@@ -43,8 +44,10 @@ class Erased(NamedTuple):
     events: list[str]
     conversations: int  # that were removed or shortened
     notes: int
+    state_entries: int  # that were removed
+    signals: int
     entries: int  # of audit logs, that were blanked
-    mentions: int  # rows of other events from which the value was taken
+    mentions: int  # rows of other events, and entries of states, from which the value was taken
     histories: list[Blanked]
     doubts: list[Case]  # that stay open, with the arguments that the store has now lost
     remains: list[Remnant]
@@ -94,8 +97,8 @@ def _is_anywhere(holdings: list[Holdings], logs: list[str], wanted: Wanted) -> b
 class _Part:
     """An erasure, as far as it concerns one agent."""
 
-    def __init__(self, held: Holdings, wanted: Wanted, events: set[int]) -> None:
-        self.held, self.events, self._wanted = held, events, wanted
+    def __init__(self, held: Holdings, wanted: Wanted, events: set[int], program: Program | None) -> None:
+        self.held, self.events, self._wanted, self._program = held, events, wanted, program
         self.changes: list[Change] = []
         self.entries = self.mentions = 0
         self._since: dict[int, str] = {}  # when each event began, or the start of time
@@ -109,11 +112,13 @@ class _Part:
         readers = {event for name, event in memories.in_use if name in memories.removed | memories.shortened}
         self._refuse(readers - events, "is in a conversation that would be erased")
         cases, mentions = rows.cases_of(held, events), list(rows.blanking_mentions(held, wanted, events))
+        self.states, self.signals = States(held, wanted, events, self._program), rows.removing_signals(held, events)
+        mentions += [*self.states.blankings, *rows.blanking_signals(held, wanted, events)]
         keys = list(rows.hiding_keys(held, wanted, has_events=bool(events)))
         self.doubts = [case for case in cases if case.state == CaseState.OPEN]
         self.mentions = memories.mentions + len(mentions) + (0 if events else len(keys))
         self.changes = [*memories.changes, *mentions, *rows.emptying_cases(held, cases, wanted, memories.removed)]
-        self.changes += [*rows.removing_events(held, sorted(events)), *keys]
+        self.changes += [*rows.removing_events(held, sorted(events)), *keys, *self.states.removals, *self.signals]
         self.past_calls = PastCalls(held, wanted, events)
         self.changes += self.past_calls.changes
 
@@ -192,7 +197,7 @@ def _find(holdings: list[Holdings], wanted: Wanted, program: Program | None) -> 
         for held, each in zip(holdings, seen, strict=True)
     ]
     add_sent(found, wanted)
-    return [_Part(held, wanted, events) for held, events in found]
+    return [_Part(held, wanted, events, program) for held, events in found]
 
 
 def _settle(parts: list[_Part], wanted: Wanted) -> None:
@@ -228,6 +233,8 @@ def _carry_out(parts: list[_Part], logs: list[str], wanted: Wanted, who: str) ->
         [part.held.id(event) for part in parts for event in sorted(part.events)],
         sum(len(part.memories.removed) + len(part.memories.shortened) for part in parts),
         sum(len(part.memories.notes) for part in parts),
+        sum(len(part.states.removals) for part in parts),
+        sum(len(part.signals) for part in parts),
         entries + sum(part.entries for part in parts),
         sum(part.mentions for part in parts),
         [history for part in parts for history in part.past_calls.blanked()],

@@ -1,4 +1,4 @@
-"""What erasure does to a store's events, cases and totals, and to timelines."""
+"""What erasure does to a store's events, cases, totals and signals, and to timelines."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -26,6 +26,7 @@ from kavach.agents.stores.rows import (
     forget_event,
 )
 from kavach.agents.stores.running import News, Room
+from kavach.agents.stores.signals import Signal
 from kavach.host.operator.erasure.holdings import Holdings
 from kavach.host.operator.erasure.tables import SchemaTables, Tables
 from kavach.host.operator.erasure.wanted import ERASED, Wanted
@@ -121,6 +122,19 @@ def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -
     for id, event, state, *texts in cases:
         if event not in events and state != CaseState.OPEN and (blanked := [*map(wanted.without, texts)]) != texts:
             yield Update(Case, {"id": id}, dict(zip(("shown", "reason"), blanked, strict=True)))
+
+
+def removing_signals(held: Holdings, events: Collection[int]) -> list[Change]:
+    """Those that these events have sent. A waiter for which one is held goes on waiting."""
+    return [Remove(Signal, "id", id) for (id,) in held.store.among("SELECT id FROM @.signals WHERE event IN", events)]
+
+
+def blanking_signals(held: Holdings, wanted: Wanted, events: Collection[int]) -> Iterator[Change]:
+    """Those of other events. One that then fits no waiter is reported and left, as any misfit is."""
+    for id, event, value, why in held.store.holding(wanted, "id, event, value, why", "signals", "value", "why"):
+        new: dict[str, int | str] = {"value": wanted.without_in_value(value), "why": wanted.without(why)}
+        if event not in events and [*new.values()] != [value, why]:
+            yield Update(Signal, {"id": id}, new)
 
 
 def dropping_sources(held: Holdings, wanted: Wanted) -> list[Change]:

@@ -3,12 +3,16 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote, quote_plus
 
 from kavach.agents.gate.limit_keys import normal_key
+from kavach.agents.journal.outcomes import Unreadable, write
+from kavach.agents.state import values
 from kavach.agents.subjects import hash_of, normal
 from kavach.agents.wording import one_line
+from kavach.data.json_text import Tree
 from kavach.interp.printing import show_code
 
 ERASED = "<erased>"
@@ -95,6 +99,23 @@ class Wanted:
     def without_in_json(self, text: str) -> str:
         """Its numbers stay, so it is still JSON. So do plain words, which might be part of its structure."""
         return _JSON_TEXT.sub(lambda found: self.without(found[0]), text) if self.is_distinctive else text
+
+    def without_in_value(self, text: str) -> str:
+        """For the JSON of a value that a program reads again. A map loses its entries under the value."""
+        with suppress(Unreadable):  # the search at the end reports a damaged one
+            if self.without(text) != text and (new := self._without_in(old := values.parse(text))) != old:
+                return write(new)
+        return text
+
+    def _without_in(self, tree: Tree) -> Tree:
+        if isinstance(tree, str):
+            return ERASED if self.equals(tree) else self.without(tree)
+        if isinstance(tree, list):
+            return [self._without_in(item) for item in tree]
+        if isinstance(tree, dict):  # what looks like the name of a field may be one
+            kept = [name for name in tree if name.isidentifier() or self._without_in(name) == name]
+            return {name: self._without_in(tree[name]) for name in kept}
+        return tree
 
     def _is_quoted(self, found: re.Match[str]) -> bool:
         return found.string.endswith('"', 0, found.start()) and found.string.startswith(('"', '\\"'), found.end())
