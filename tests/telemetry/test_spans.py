@@ -283,3 +283,10 @@ def test_a_replay_sends_nothing_again(run, collector, kavach):
         f"    {CHAT}",
     ]
     assert desk.paid(kavach) == [40, 400]
+
+
+def test_a_call_of_a_state_has_a_span_without_its_key(kavach, collector):
+    desk = "agent Desk {\nstate paid: [String: Int]\non pay(who: String) -> Int { paid.update(who, _ => 5) }\n}"
+    assert kavach.run(f'{desk}\nprint(try Desk.start().pay("ada lovelace"))') == (0, "5\n", "")
+    assert collector.outline() == ["invoke_agent Desk", "  state.paid.update"]
+    assert b"lovelace" not in collector.bytes
