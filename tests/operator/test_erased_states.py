@@ -1,10 +1,10 @@
-"""What `kavach erase` does to states and signals."""
+"""What `kavach erase` does to states and signals. `test_stores_with_states.py` tries that in a cluster."""
 
 import json
 
 from kavach.agents.stores.signals import Signal
 from kavach.agents.stores.states import StateRow
-from tests.backups.steps import done, running
+from tests.backups.steps import done
 from tests.durability.project import AUDITED
 from tests.operator.test_erase import ADA, NADA, alone, kept
 
@@ -57,20 +57,20 @@ def entries(project):
     return {f"{row.state} {row.key}": json.loads(row.value) for row in project.rows(StateRow)}
 
 
+@alone
 def test_entries_under_the_value_go_and_the_others_lose_only_that(project):
     project.install(PROGRAM)
-    with running(project):
-        assert project.run(f"buy,{NADA},tea", f"buy,{ADA},tea", f"tell,ask {ADA} first").code == 0
-        out = done(project, "erase", f"customer={ADA}").out
-        assert "removed 2 keys of a state" in out and "removed 1 signal that nobody had taken" in out
-        assert entries(project) == {
-            f'spent "{NADA}"': 1,
-            f'visits ["tea","by {NADA}"]': 1,
-            'buyers "tea"': [NADA, "<erased>"],
-            'scores "tea"': {"others": 2},
-        }
-        assert ADA not in kept(project).replace(NADA, "")
-        heard = project.run("buy,bob,tea", "hear", "hear", "hear", "hear").out
+    assert project.run(f"buy,{NADA},tea", f"buy,{ADA},tea", f"tell,ask {ADA} first").code == 0
+    out = done(project, "erase", f"customer={ADA}").out
+    assert "removed 2 keys of a state" in out and "removed 1 signal that nobody had taken" in out
+    assert entries(project) == {
+        f'spent "{NADA}"': 1,
+        f'visits ["tea","by {NADA}"]': 1,
+        'buyers "tea"': [NADA, "<erased>"],
+        'scores "tea"': {"others": 2},
+    }
+    assert ADA not in kept(project).replace(NADA, "")
+    heard = project.run("buy,bob,tea", "hear", "hear", "hear", "hear").out
     assert heard == f"from {NADA}\nask <erased> first\nfrom bob\nnothing\n"
 
 

@@ -6,6 +6,7 @@ from kavach.agents.edits.losses import listed
 from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.rows import Case, CaseState, Change, Charge, EventRow, Key, MessageRow, Note, Remove
+from kavach.agents.stores.signals import Signal
 from kavach.agents.stores.states import StateRow, entries_of
 
 _MOST_NAMED = 20
@@ -42,6 +43,7 @@ def given_up_with(find: Find) -> str:
     conversations = len({row.conversation for row in find(MessageRow)})
     more = [*_counted(conversations, "conversation"), *_counted(len(find(Note)), "note")]
     more += [*_counted(len(find(PastCall)), _PAST), *_counted(len(find(StateRow)), _VALUE)]
+    more += _counted(len(find(Signal)), "signal")
     return _in_words(len(find(EventRow)), len(find(Key)), len(find(Charge)), find(Case), more)
 
 

@@ -15,6 +15,7 @@ from kavach.agents.stores.rows import (
     Case,
     CaseState,
     Charge,
+    Declared,
     Entry,
     EventRow,
     Key,
@@ -23,6 +24,8 @@ from kavach.agents.stores.rows import (
     Note,
     Source,
 )
+from kavach.agents.stores.seen_mail import POSITION
+from kavach.agents.stores.signals import Signal
 from kavach.agents.stores.states import has_entries
 
 _SETTLED = (CaseState.VOID, CaseState.CLOSED)
@@ -124,6 +127,8 @@ class Holdings:
         kinds = self.totals(declared.tallies) + self.histories(declared.histories)
         kinds += ["schedules"] * bool(self._find(EventRow, token=Origin.SCHEDULE.value))
         kinds += ["state"] * any(has_entries(self._find, state.name) for state in declared.states)
+        kinds += ["signals"] * bool(self._find(Signal))
+        kinds += ["a mailbox"] * any(row.name.startswith(POSITION) for row in self._find(Declared))
         return kinds + ["keys"] * keys + self.events() + self.cases() + self._conversations()
 
     def _conversations(self) -> list[str]:

@@ -17,6 +17,7 @@ from kavach.agents.stores.rows import (
     Update,
     forget_event,
 )
+from kavach.agents.stores.seen_mail import SeenMail
 from kavach.check.written import renames
 
 
@@ -42,7 +43,7 @@ def of_handler(find: Find, old: str, new: str) -> list[Change]:
         rows = find(Key, hash=key.hash)
         loser = old if key.is_free and not find(Key, hash=key.hash, handler=new)[0].is_free else new
         events += [Remove(Key, "hash", key.hash), *[row for row in rows if row.handler != loser]]
-    return [*events, Update(Key, {"handler": old}, {"handler": new})]
+    return [*events, *[Update(table, {"handler": old}, {"handler": new}) for table in (Key, SeenMail)]]
 
 
 def _of_event(row: EventRow, agent: str, handler: str, signature: Signature | None) -> list[Change]:
