@@ -146,18 +146,18 @@ def test_kills_in_a_backlog(kavach, imap, request):
     desk = Desk(kavach, imap, ALL)
     for kill in range(1, kills + 1):
         with desk.serving():
-            eventually(lambda: len(desk.got) >= total * kill // (2 * kills + 2))  # noqa: B023
+            eventually(lambda: len(desk.got) >= 30 * kill)  # noqa: B023
     with desk.serving():
         for part in range(1, 51):
-            eventually(lambda: len(shown_events(kavach)) >= total * part // 50)  # noqa: B023
+            eventually(lambda: in_store(kavach, "SELECT count(*) FROM seen_mail")[0][0] >= total * part // 50)  # noqa: B023
         desk.stop()
-    assert len(set(shown_events(kavach))) == len(shown_events(kavach)) == total
+    assert in_store(kavach, "SELECT count(*), count(DISTINCT shown) FROM events") == [(total, total)]
     assert len(set(desk.subjects)) == len(desk.subjects)
 
 
-def shown_events(kavach):
-    with closing(sqlite3.connect(next((kavach.folder / "agents/Desk").glob("*.db")))) as store:
-        return store.execute("SELECT shown FROM events").fetchall()
+def in_store(kavach, sql):
+    with closing(sqlite3.connect(kavach.folder / "agents/Desk/store.db")) as store:
+        return store.execute(sql).fetchall()
 
 
 def test_two_servers_in_a_cluster(kavach, imap, request):
