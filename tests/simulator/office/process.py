@@ -27,11 +27,14 @@ from tests.simulator.world import World
 class _Firing(Firing):
     """A real one looks every second, which would take long for a year."""
 
+    _waits = 0, 0  # for which event, and since when
+
     def _sleep(self, ms: int) -> None:
         sleep(ms / SECOND)
 
     def _wait_for(self, last_run: EventRow) -> None:
-        self._sleep(min(max((self._agent.now() - last_run.began) // 10, SECOND), HOUR))
+        self._waits = self._waits if self._waits[0] == last_run.id else (last_run.id, self._agent.now())
+        self._sleep(min(max((self._agent.now() - self._waits[1]) // 10, SECOND), HOUR))
 
 
 class OfficeProcess(AnyProcess):
