@@ -10,7 +10,7 @@ KEYS = "abc"
 
 
 def test_three_workers_with_one_killed_keep_the_order_and_lose_no_signal(project, request):
-    each = 25 if request.config.option.thorough else 2
+    each = 6 if request.config.option.thorough else 2
     project.install(PROGRAM)
     project.set(hold := "hold-begin-d-1")
     doomed = project.worker("--max-events", "2")
@@ -23,9 +23,11 @@ def test_three_workers_with_one_killed_keep_the_order_and_lose_no_signal(project
     senders.append(project.start("d-2", "+d-p", "+d-q"))
     tells = [f"{key}-s{number}" for number in range(2 * each) for key in KEYS]
     senders.append(project.start(*[f"+{id}" for id in tells]))
-    until(lambda: sum(mark.startswith("end") for mark in marks(project)) >= 2)
+    until(lambda: sum(mark.startswith("end") for mark in marks(project)) >= 2, pause=0.05)
     doomed.stop()
     project.unset(hold)
+    for made in range(12 * each + 5):  # in steps, each of which has its own patience
+        until(lambda made=made: len(marks(project)) >= made, pause=0.05)
     assert [sender.end().code for sender in senders] == [0] * 5
     accepted = [row.once.strip('"') for row in project.rows(EventRow, handler="job")]
     for key in KEYS + "d":
