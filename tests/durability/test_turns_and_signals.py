@@ -123,3 +123,13 @@ def test_an_event_that_was_parked_in_line_prints_from_its_first_line(project):
     assert {entry.event for entry in project.rows(Entry)} <= {1}
     run.until(lambda: project.rows(Waiter)).stop()
     assert project.run("+a-p", "+a-q").out == "go a-1\ngo a-2\n"
+
+
+def test_a_holder_that_stays_on_its_own_version_keeps_its_turn_and_gets_its_signal(project):
+    project.install(PROGRAM)
+    leave_waiting(project, "a-1", "a-2", waiters=1, queued=1)
+    project.install(PROGRAM.replace("begin-", "open-"))
+    assert project.do("events", "check").code == project.run().code == 0
+    assert marks(project) == ["begin-a-1"]
+    assert project.run("+a-p").err == ""
+    assert marks(project) == ["begin-a-1", "end-a-1-a-p", "open-a-2"]
