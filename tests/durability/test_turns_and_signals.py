@@ -94,7 +94,8 @@ def test_an_edit_of_the_type_lets_a_waiting_event_take_a_signal_that_it_had_left
 
 def test_events_that_wait_are_put_in_line_when_the_clause_is_added_and_stay_there_when_it_is_removed(project):
     project.install(plain := PROGRAM.replace(" in turn by group(id)", ""))
-    leave_waiting(project, "a-1", "a-2", waiters=2)
+    leave_waiting(project, "a-1", waiters=1)
+    leave_waiting(project, "a-2", waiters=2)
     project.install(PROGRAM)
     leave_waiting(project, "a-3", "a-4", waiters=2, queued=2)
     assert "it waits for its turn, which Desk-1 and Desk-2 have" in project.do("events").out
@@ -107,7 +108,8 @@ def test_events_that_wait_are_put_in_line_when_the_clause_is_added_and_stay_ther
 
 def test_a_changed_key_splits_a_line_and_joins_two(project):
     project.install(PROGRAM.replace("in turn by group(id)", 'in turn by id.split("-")[1]'))
-    leave_waiting(project, "a-1", "b-1", "a-2", "a-1-more", waiters=2, queued=2)
+    leave_waiting(project, "a-1", waiters=1)
+    leave_waiting(project, "b-1", "a-2", "a-1-more", waiters=2, queued=2)
     project.install(PROGRAM)
     project.run("+a-p")
     assert sorted(marks(project)) == ["begin-a-1", "begin-a-2", "begin-b-1", "end-a-1-a-p"]
