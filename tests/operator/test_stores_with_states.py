@@ -9,14 +9,17 @@ import json
 import re
 import shutil
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 
-from kavach.agents.stores.postgres import schema_for
+from kavach.agents.stores.postgres import PostgresStore, schema_for
 from kavach.agents.stores.rows import Update
 from kavach.agents.stores.signals import Signal, Waiter
+from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.states import StateRow
 from kavach.agents.stores.turns import Turn
 from tests.backups.steps import back_up, done, lose_everything, restore, resume, running
@@ -31,6 +34,12 @@ __all__ = ["cluster", "imap"]
 FIXTURE = Path(__file__).parent / "with_states"
 VENDOR = "acme@example.com"
 LETTER = b"From: billing@vendor.example\r\nSubject: first\r\nMessage-ID: <1@vendor.example>\r\n\r\nHello\r\n"
+DEFINITIONS = [
+    "SELECT concat_ws(' ', table_name, column_name, data_type) FROM information_schema.columns WHERE table_schema = %s",
+    "SELECT indexdef FROM pg_indexes WHERE schemaname = %s",
+    "SELECT concat_ws(' ', trigger_name, action_condition) FROM information_schema.triggers WHERE trigger_schema = %s",
+    "SELECT proname || regexp_replace(prosrc, '--[^\\n]*', '', 'g') FROM pg_proc WHERE pronamespace = %s::regnamespace",
+]
 
 
 def install(project, as_dump):
@@ -45,6 +54,17 @@ def install(project, as_dump):
     holder = project if as_dump else Project(project.launcher, project.folder)
     (kept,) = holder.rows(Signal)
     holder.change(Update(Signal, {"id": kept.id}, {"at": max(kept.at, time.time_ns() // 1_000_000)}))
+
+
+def definitions_in_file(path):
+    SqliteStore(path).close()
+    with closing(sqlite3.connect(path)) as file:
+        return set(file.execute("SELECT name, sql FROM sqlite_schema"))
+
+
+def definitions_in_schema(store):
+    found = [text for sql in DEFINITIONS for (text,) in store.run(sql, store.schema)]
+    return {" ".join(text.replace(store.schema, "").split()) for text in found}
 
 
 def counts(project):
@@ -68,6 +88,17 @@ def finish(project):
     assert sorted(out.splitlines()) == ["21.00 first,second", "31.50 first,second,third"]
     assert counts(project)["begun", VENDOR] == 3
     assert [row for table in (Signal, Waiter, Turn) for row in project.rows(table)] == []
+
+
+def test_once_opened_it_has_the_tables_and_rules_of_a_new_store(project, in_cluster, tmp_path):
+    """So none of those changes without a new format."""
+    install(project, in_cluster)
+    if in_cluster:
+        old, new = map(definitions_in_schema, [project.shared(), PostgresStore.create(project.database, "new")])
+    else:
+        SqliteStore.create(fresh := str(tmp_path / "new.db"))
+        old, new = map(definitions_in_file, [str(project.store), fresh])
+    assert old == new
 
 
 def test_its_events_finish_after_a_restore_and_can_be_erased(project, in_cluster):
