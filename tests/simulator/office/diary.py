@@ -19,7 +19,8 @@ def branches(history: History) -> Iterator[History]:
     for at, fact in history:
         if isinstance(fact, facts.Restored) and fact.lost:
             yield kept
-            kept = [*kept[:backup], (kept[backup - 1][0], facts.Stopped("the loss of its store"))]
+            cancels = [(at, each) for _, each in kept[backup:] if isinstance(each, facts.Cancelling)]  # which may stand
+            kept = [*kept[:backup], (kept[backup - 1][0], facts.Stopped("the loss of its store")), *cancels]
         kept.append((at, fact))
         backup = len(kept) if isinstance(fact, facts.BackedUp) else backup
     yield kept
