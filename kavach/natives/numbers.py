@@ -9,7 +9,7 @@ import re
 from decimal import MAX_PREC, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from functools import partial
 
-from kavach.interp.arithmetic import DECIMAL_DIGITS, checked, decimal_of, int_div
+from kavach.interp.arithmetic import DECIMAL_DIGITS, checked, decimal_add, decimal_of, int_div
 from kavach.interp.errors import Failure, OverLimit, Panic
 from kavach.interp.machine import make
 from kavach.interp.values import INT_MAX, INT_MIN, Char, Value
@@ -179,3 +179,9 @@ def _round(number: Decimal, places: int, rounding: str) -> Decimal:
 
 native("Decimal.round")(partial(_round, rounding=ROUND_HALF_UP))
 native("Decimal.round_even")(partial(_round, rounding=ROUND_HALF_EVEN))
+
+
+@native("Decimal.fixed")
+def fixed(number: Decimal, places: int) -> Decimal:
+    zero = Decimal((0, (0,), -min(max(places, 0), 2 * DECIMAL_DIGITS)))
+    return decimal_add(_round(number, places, ROUND_HALF_UP), zero)
