@@ -1,7 +1,7 @@
 """An agent's `state`: what it may hold, and what its handlers may do with it.
 
 A state is no value. Its name can stand only before one of its methods, inside its own agent, so the one way for it
-to get out is a lambda. `_refuse_ways_out` closes that.
+to get out is a lambda. `_refuse_ways_out` closes that, but for a top-level cell, which is left to a panic.
 """
 
 from collections.abc import Iterator

@@ -7,8 +7,8 @@ from kavach.agents.state.operations import Operation
 from kavach.check.built_in import STATE_READ, STATE_WRITE
 from kavach.check.symbols import Dispatch, Function, State
 from kavach.check.types import NEVER, UNIT, Field, list_of, optional
+from kavach.interp.compile.bodies import away_from_its_agent
 from kavach.interp.effects import Call, perform
-from kavach.interp.errors import Panic
 from kavach.interp.values import Value
 from kavach.natives.registry import native
 
@@ -23,7 +23,7 @@ def _signature(state: State, method: str) -> Function:
 
 
 def _outside_its_agent(state: State) -> NoReturn:
-    raise Panic(f"the state `{state.name}` can be used only in an event of agent `{state.agent}`")
+    raise away_from_its_agent(state)
 
 
 def _call(method: str, state: State, *args: Value) -> Value:

@@ -47,7 +47,7 @@ class Steps(ABC):
 
     def __init__(self, resources: Resources, journal: Journal) -> None:
         self._agent, self._storage = resources.agent, resources.storage
-        self.journal = journal
+        self.journal, self.store = journal, resources.storage.identity
         self.id = resources.agent.event_id(journal.row.id)
         self.calls: dict[str, GatedCall] = {}  # that are open, by key
         self.deadlines: set[Deadline] = set()

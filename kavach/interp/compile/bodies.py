@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.check import tree
+from kavach.check.symbols import State
 from kavach.interp.compile import confining
 from kavach.interp.compile.assertions import contract
 from kavach.interp.compile.code import RETURN, Code, Frame
+from kavach.interp.errors import Panic
 from kavach.interp.tasks.tasks import Scope, Task, current
 from kavach.interp.values import Value
 
@@ -41,6 +43,7 @@ def lambda_(c: Compiler, node: tree.Lambda, own_tasks: bool = False) -> Code:
     inner = c.inner(node.body)
     code = inner.run()
     c.reaches_out |= inner.reaches_out
+    c.state = c.state or inner.state
     stack = c.linker.stack
     blank = blank_slots(node.body)
     first = len(node.body.params)
@@ -66,7 +69,34 @@ def lambda_(c: Compiler, node: tree.Lambda, own_tasks: bool = False) -> Code:
 
         return call
 
-    return confining.keeping(make, c.linker.library) if inner.reaches_out and not own_tasks else make
+    if own_tasks:
+        return make
+    made = _kept_to_its_store(make, inner.state) if inner.state else make
+    return confining.keeping(made, c.linker.library) if inner.reaches_out else made
+
+
+def _kept_to_its_store(make: Code, state: State) -> Code:
+    """A lambda that uses a state must not be run by another agent, nor by a second start of its own.
+
+    Outside any event, it is the call of the state's method that panics.
+    """
+
+    def make_here(f: Frame) -> Callable[..., Value]:
+        run, home = make(f), (group := current().group) and group.store
+
+        def call(*args: Value) -> Value:
+            if (group := current().group) and group.store != home:
+                raise away_from_its_agent(state)
+            return run(*args)
+
+        return call
+
+    return make_here
+
+
+def away_from_its_agent(state: State) -> Panic:
+    message = f"the state `{state.name}` can be used only in events of the `{state.agent}` that made this function"
+    return Panic(message, hint="pass on what the state holds, and not a function that uses it")
 
 
 def spawn(c: Compiler, node: tree.Spawn) -> Code:

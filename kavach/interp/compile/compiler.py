@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from kavach.check import tree
-from kavach.check.symbols import Grant
+from kavach.check.symbols import Grant, State
 from kavach.check.types import NEVER, UNIT, Definition, Type, substitute
 from kavach.interp.compile import assertions, bodies, calls, control, failures, operators, parts, patterns, places
 from kavach.interp.compile.code import Code, Frame, Signal, catching, throwing
@@ -87,6 +87,7 @@ class Compiler:
         self.catches = 0  # how many have the node in hand in their operand
         self.spawns = False  # whether the body, or a lambda in it, does
         self.reaches_out = False  # whether the body, or a lambda in it, names a function that needs a capability
+        self.state: State | None = None  # one that the body, or a lambda in it, uses
         self.aliases: set[tree.Local] = set()  # see `aliases`
         self._throws = 0
         self._height = 0

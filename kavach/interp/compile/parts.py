@@ -48,6 +48,7 @@ def load(c: Compiler, node: tree.Load) -> Code:
 
 
 def load_state(c: Compiler, node: tree.LoadState) -> Code:
+    c.state = node.state
     return constant(node.state)
 
 

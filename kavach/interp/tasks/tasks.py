@@ -82,6 +82,7 @@ class Group(Protocol):
     """
 
     steps: int  # that it has made so far
+    store: str  # the identity of its agent's store
 
     def set_limit(self, ms: int, action: Callable[[], None], patient: bool) -> Limit: ...
 
