@@ -64,7 +64,7 @@ def test_an_operator_sees_and_mends_entries_and_that_is_audited(project):
     assert project.do("state", "get", "Desk.paid", '"ada"').out == '{"total":9.90,"note":""}\n'
     assert project.do("state", "remove", "Desk.paid", "7", "--as", "kim").code == 0
     assert project.do("state", "list", "Desk.paid").out == '"ada": {"total":9.90,"note":""}\n'
-    assert [(entry["shown"], entry["result"], entry["by"], entry["reason"]) for entry in project.audit()] == [
+    assert [(entry["shown"], entry["result"], entry["by"], entry["reason"]) for entry in project.audit()[2:]] == [
         (
             'operator.state.set(Desk.paid, "ada")',
             'was {"total":1.50,"note":""}, is {"total":9.90,"note":""}',

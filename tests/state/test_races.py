@@ -9,7 +9,7 @@ from kavach.agents.stores.rows import EventRow
 from kavach.agents.stores.states import StateRow
 from tests.cluster import servers
 from tests.cluster.project import ClusterProject
-from tests.durability.project import Project, until
+from tests.durability.project import AUDITED, Project, until
 
 COUNTER = """
 agent Desk {
@@ -57,7 +57,7 @@ def test_a_thousand_racing_updates_are_exact_on_three_workers_of_which_one_is_ki
     body = f'const _ = try Bank.mark("start")\nconst got = (0..40).map(_ => {ADD})\nconst _ = try Bank.mark("end")\ngot'
     with closing(project.database):
         try:
-            project.install(counter(body))
+            project.install(counter(body).replace("can Bank", f"{AUDITED}\ncan Bank"))
             project.set("hold-start")
             project.set("hold-end")
             workers = [project.worker("--max-events", "10") for _ in range(3)]
@@ -68,6 +68,8 @@ def test_a_thousand_racing_updates_are_exact_on_three_workers_of_which_one_is_ki
             project.unset("hold-end")
             assert sender.end()[:2] == (0, f"{list(range(1, 1001))}\n")
             assert (count(project), project.count("leases WHERE fence > 1") > 0) == (1000, True)
+            logged = [int(entry["result"]) for entry in project.audit() if entry["call"] == "state.counts.update"]
+            assert sorted(logged) == list(range(1, 1001))
         finally:
             launcher.kill_all()
 
@@ -86,6 +88,23 @@ def test_what_is_printed_or_paid_before_a_kill_follows_from_stored_changes(launc
         if not settings and "[3]" not in out:
             assert (project.do("run", "--resume", "--", "1").code, count(project)) == (0, 3)
     assert (code, out) == (0, "1\n[3]\n")
+
+
+def test_each_change_and_signal_is_in_the_audit_log_once_wherever_the_run_is_killed(launcher, tmp_path, request):
+    body = f'counts.set("b", 7)\nconst n = {ADD}\nagents.signal("go", n)\ncounts.remove("b")\n[counts.get("a") ?? 0]'
+    for kill_at in range(2, 100) if request.config.getoption("thorough") else (8, 9):  # before and after a commit
+        project = Project(launcher, tmp_path / str(kill_at))
+        project.install(counter(body).replace("can Bank", f"{AUDITED}\ncan Bank"))
+        if is_killed := project.run("1", kill_at=kill_at).code:
+            assert project.run("1").out == "[1]\n"
+        assert [(entry["shown"], entry["result"]) for entry in project.audit()] == [
+            ('state.counts.set(key: "b", value: 7)', "done"),
+            ('state.counts.update(key: "a")', "1"),
+            ('agents.signal(key: "go", value: 1)', "done"),
+            ('state.counts.remove(key: "b")', "done"),
+        ]
+        if not is_killed:
+            break
 
 
 def test_a_change_is_an_effect_so_the_send_of_a_main_that_did_not_finish_is_not_repeated(project):

@@ -1,4 +1,4 @@
-"""The audit log: one entry for each gated call, however the process ends.
+"""The audit log: one entry for each gated call, change of a state and signal, however the process ends.
 
 A file and a database cannot be changed in one step, so an entry goes to the store first. With a call's intent goes an
 entry that says the call was cut off; with its outcome goes the true one, in that one's place. Only then is it

@@ -220,13 +220,18 @@ class FencedWriteQueue(DiskWriteQueue):
             super().sync()
 
     def commit_unless(self, unless: Unless, write: Callable[[], None]) -> str:
-        """Commits what `write` writes, with all that is queued, or else drops it. No task gets a turn meanwhile."""
+        """Commits what `write` writes, with all that is queued, or else drops it and its `then`s.
+
+        No task gets a turn meanwhile.
+        """
         with self._commit_lock, self._queue_lock:
-            queued = len(self._queue)
+            queued, actions = len(self._queue), len(self._actions)
             write()
             if (answer := self.store.commit_unless(self._queue, unless)) == "done":
                 queued, self._committed = 0, self.written
             del self._queue[queued:]
+            while answer != "done" and len(self._actions) > actions:
+                self._actions.pop()
         return answer
 
     @contextmanager

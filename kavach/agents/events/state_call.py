@@ -135,6 +135,7 @@ class StateCall(GatedCall):
             if len(tries) > 1:  # what an earlier try wrote of the event's row has gone with it
                 journal.save()
             self._record(*tries[-1])
+            self._log_change(tries[-1][0])
 
         with current_machine().local(_Lines).first_for(self._storage.identity, id):
             self._entries.change(id, work_out)

@@ -135,11 +135,16 @@ class Gate:
             watcher.called(self.run, finished)
         verdict, is_dry = finished.verdict, self.agent.deployment.dry_run
         if self.audit:
-            fields = audit_fields(self.agent.name, finished, self.agent.version, self.journal.row)
-            self.audit.record(fields, verdict.kind, replacing)
+            self.log(finished, replacing)
         elif verdict.kind is VerdictKind.WOULD_REFUSE or (is_dry and verdict.kind is VerdictKind.REFUSED):
             line = f"{'[dry run]' if is_dry else f'{self.agent.name}:'} {finished.shown.text(200)} -> {verdict.text}"
             current_machine().console.write_error(one_line(line) + "\n")
+
+    def log(self, finished: FinishedCall, replacing: int | None = None) -> None:
+        """Only for an agent with an audit log. The entry is committed with the writes that it is made together with."""
+        assert self.audit is not None
+        fields = audit_fields(self.agent.name, finished, self.agent.version, self.journal.row)
+        self.audit.record(fields, finished.verdict.kind, replacing)
 
     def keep_denials(self, entries: Iterable[Entry]) -> None:
         """Makes those stand that people have given to these calls."""

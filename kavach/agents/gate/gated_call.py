@@ -323,6 +323,7 @@ class GatedCall:
                 self._gate.conversations.writes.write(*call.detail)
             if call.capability == SIGNALS and isinstance(call.detail, list):
                 self._storage.events.write(*call.detail)
+                self._log_change(outcome)
             self._account(verdict, outcome if has_outcome else NoOutcome.NOT_RUN)
             if self._ran and step.can_be_in_doubt:
                 self._file(outcome, in_doubt)
@@ -360,6 +361,11 @@ class GatedCall:
             self._reservation.settle(finished.used, finished.ended)
         if self._traits.is_gated:
             self._gate.report(finished, self._audit_id)
+
+    def _log_change(self, outcome: Outcome) -> None:
+        """For a signal or a change of a state. Neither passes the gate, and one that failed has changed nothing."""
+        if self._gate.audit and outcome.problem is None:
+            self._gate.log(self._finished(Verdict(), outcome))
 
     def abandon(self, resumes: bool) -> None:
         """The caller no longer waits. With `resumes`, its event goes on in a later run."""
