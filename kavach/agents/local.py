@@ -235,13 +235,13 @@ class LocalAgent(Started):
 
     def _post(self, send: Send) -> EventStatus | Conflict:
         last = self._storage.last_event
-        if isinstance(found := self._with_key(send), Conflict):
-            return found
-        if isinstance(found, Tracked):
-            found.wait_until_stored()
-        if found.ending and found.ending.kind is EndingKind.NOT_ACCEPTED:
+        found = self._with_key(send)
+        holder = self._roster.keyed.get((send.handler.name, send.key)) if isinstance(found, Conflict) else found
+        if isinstance(holder, Tracked):  # also after a conflict, which tells the sender that the event is safe
+            holder.wait_until_stored()
+        if holder and holder.ending and holder.ending.kind is EndingKind.NOT_ACCEPTED:
             raise StoreError(f"the store of agent `{self.config.name}` cannot be written")
-        return EventStatus(found.row, is_new=found.row.id > last)
+        return found if isinstance(found, Conflict) else EventStatus(found.row, is_new=found.row.id > last)
 
     def swap(self, swap: Swap) -> None:
         commit_swap(self._storage.events, swap)

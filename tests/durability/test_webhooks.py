@@ -1,12 +1,15 @@
 """A delivery makes one event, whatever becomes of the server. Settings that could not keep that promise are refused."""
 
 import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
 
 from kavach.agents.stores.rows import DAY_MS, EventRow
-from tests.serve.senders import PAYING, SECRET, push, serving
+from tests.serve.senders import PAYING, SECRET, push, serving, standard
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +80,20 @@ def test_a_store_that_cannot_grow_gives_503_and_each_202_is_kept(project, client
     server.until(lambda: not project.unended())
     assert (set(statuses[:-1]), set(again[:-1])) == ({202}, {False})
     assert len({*project.ledger()}) == len(statuses)
+
+
+def test_a_repeat_with_another_body_gets_no_202_while_the_first_is_not_stored(project, client):
+    project.install(PAYING.replace("github", "standard"))
+    server, url = serving(project)
+
+    def status(id):
+        body = f'{{"id": "{id}"}}'
+        return client.post(url, content=body, headers=standard(body)).status_code
+
+    with closing(sqlite3.connect(project.store, isolation_level=None)) as store, ThreadPoolExecutor(8) as pool:
+        store.execute("CREATE TRIGGER refuse BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'no room'); END")
+        assert {*pool.map(status, range(24))} == {503}
+    server.stop()
 
 
 @pytest.mark.parametrize(
