@@ -47,10 +47,11 @@ class Ending(NamedTuple):
     def warning(self, agent: AgentConfig, row: EventRow, words: str) -> str:
         """For an event that nobody waits for, given the words of its failure. Kavach's own already name the event."""
         id = agent.event_id(row.id)
-        if self.kind is EndingKind.FAILED and row.origin:
+        if self.kind in (EndingKind.FAILED, EndingKind.PANICKED) and row.origin:
             can_retry = agent.settings.has_folder and agent.settings.journal and not agent.deployment.temporary
             how = f". `kavach events retry {id}{agent.deployment.program}` tries it again" * can_retry
-            return f"event {id} from the {row.origin.strip()} of `{row.handler}` failed: {words}{how}"
+            what = "has stopped at that panic" if self.panic else f"failed: {words}"
+            return f"event {id} from the {row.origin.strip()} of `{row.handler}` {what}{how}"
         return f"event {id} failed: {words}" if self.kind in (EndingKind.FAILED, EndingKind.PANICKED) else words
 
 

@@ -8,6 +8,7 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.digests import hashed
 from kavach.agents.forms import NotInLayout, laid_out
 from kavach.agents.journal.outcomes import Unreadable, holds_secret, load_fields
+from kavach.agents.stores.origins import ORIGINS
 from kavach.agents.stores.rows import ANY_TOKEN, BY_TOKEN, NEVER, SENT, SERVED, EventRow, Key
 from kavach.agents.stores.seen_mail import SeenMail
 from kavach.agents.wording import when
@@ -126,6 +127,8 @@ def _decide(
         return Conflict(f"the key {given} was already sent with other arguments", f": {row.shown}")
     if send.token and send.has_secrets and row.token not in (send.token, ANY_TOKEN):  # which cannot be compared
         return Conflict(f"the key {given} was already sent by someone else")
+    if send.token in ORIGINS and row.has_stopped:  # a repeat from outside must not use up its tries
+        return Known(row, False)
     can_run = not row.is_set_aside and row.state not in ("done", "cancelled")
     return Known(row, can_run and (row.ended is None or (send.resumes and row.ended <= send.sent_before)))
 

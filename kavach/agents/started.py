@@ -156,7 +156,8 @@ class Started(ABC):
     ) -> EventStatus | Conflict:
         """Sends an event that nobody waits for, and returns once it is on disk. Whoever runs it reports a failure.
 
-        Its key is the handler's `once by`, or else `id`, which no client can use. A repeat resumes no failed event.
+        Its key is the handler's `once by`, or else `id`, which no client can use. A repeat resumes no event that has
+        failed or stopped.
         """
         return self._post(self._send_of(handler, args, Client(origin.value, id))._replace(resumes=False, swap=swap))
 

@@ -34,6 +34,7 @@ agent Desk {
     /// Takes a charge.
     on standard(body: Charge) ! Error {
         try note("{body.id} {body.amount}")
+        if body.id == "boom" { panic("a slip") }
         if body.amount < 0 { fail Error("no refunds") }
     }
     on stripe(body: Json) ! Error { try note("{body}") }
@@ -177,6 +178,17 @@ def test_a_failure_is_reported_and_a_replay_does_not_try_it_again(desk):
     assert desk.deliver("standard", {"id": "minus", "amount": -1}, id="m4").json() == {"id": event, "is_new": False}
     assert desk.notes("minus") == ["minus -1"]
     assert desk.log().count(f"event {event} from") == 1
+
+
+def test_a_panic_names_its_event_and_a_replay_uses_up_none_of_its_tries(desk):
+    event = desk.deliver("standard", {"id": "boom", "amount": 1}, id="m5").json()["id"]
+    told = f"event {event} from the webhook of `standard` has stopped at that panic. `kavach events retry {event}"
+    eventually(lambda: told in desk.log())
+    for _ in range(3):
+        again = desk.deliver("standard", {"id": "boom", "amount": 1}, id="m5")
+        assert again.json() == {"id": event, "is_new": False}
+        assert desk.notes("boom") == ["boom 1"]
+    assert desk.log().count("panic: a slip") == 1
 
 
 def test_too_large_a_body_is_refused_before_it_is_sent(desk):

@@ -134,6 +134,8 @@ class Attempt:
     def _over(self, row: EventRow, ending: Ending, masks: Masks) -> Parting:
         problem = ending.outcome.problem
         if ending.panic:  # which has been printed
+            if row.origin and self._store.lost is None:
+                self._warn(ending.warning(self._resources.agent, row, ""))
             return Parting("stopped", None, True, masks.hide(ending.panic.located))
         words = masks.hide(show(problem.error)) if isinstance(problem, Failure) else ""
         if words and self._store.lost is None:

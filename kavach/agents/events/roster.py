@@ -167,11 +167,11 @@ class Roster:
         tracked, ending = self._remove(event), event.ending
         tracked.detach(ending)
         self._resources.conversations.release_of(event.journal.row.id)
-        if not (self.reports_failures and ending and ending.outcome.problem) or ending.panic:
+        if not (self.reports_failures and ending and ending.outcome.problem):
             return
         if tracked.row.origin:
             current().shielded(lambda: self.warn(tracked))
-        elif not tracked.followers:
+        elif not (tracked.followers or ending.panic):
             words = current().shielded(lambda: _words(ending, event.masks))
             self._console.write_error(f"error in a task nobody waited for: {words} (event {event.id})\n")
 

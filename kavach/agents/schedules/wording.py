@@ -4,7 +4,7 @@ from itertools import islice
 
 from kavach.agents.schedules.times import Times
 from kavach.agents.schedules.timetable import Line
-from kavach.agents.stores.rows import RETRIED, EventRow
+from kavach.agents.stores.rows import EventRow
 
 _MOST_COUNTED = 1_000  # of the times that were missed
 
@@ -29,7 +29,7 @@ def counted(times: Times, first: int, end: int) -> str:
 
 def holding_up(row: EventRow, is_paused: bool, program: str) -> str:
     """Why the last run has not ended, and what an operator can do. `program` ends a command."""
-    if row.is_set_aside or row.note not in ("", RETRIED):
+    if row.is_set_aside or row.has_stopped:
         state = row.set_aside_text if row.is_set_aside else "has stopped"
         return f"{state}: use `kavach events retry {row.name}{program}` or `kavach events drop {row.name}{program}`"
     if is_paused:

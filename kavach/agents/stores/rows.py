@@ -112,6 +112,11 @@ class EventRow(NamedTuple):
         return self.scope or str(self.id)
 
     @property
+    def has_stopped(self) -> bool:
+        """Whether its last run panicked or was stopped, and no operator has asked for another."""
+        return self.ended is None and self.note not in ("", RETRIED)
+
+    @property
     def is_set_aside(self) -> bool:
         return self.state == "aside" or self.strikes >= MOST_STRIKES
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kavach.agents.events.cancelling import is_open_send, is_under_way
 from kavach.agents.stores.orders import pause_in
-from kavach.agents.stores.rows import DAY_MS, NEVER, PAUSED, RETRIED, Entry, EventRow, Order
+from kavach.agents.stores.rows import DAY_MS, NEVER, PAUSED, Entry, EventRow, Order
 from kavach.agents.stores.signals import WAIT_FOR, Signal, Waiter
 from kavach.agents.stores.turns import GIVEN, QUEUED, TAKEN, Turn
 from kavach.agents.wording import when
@@ -44,7 +44,7 @@ def standing(visit: Visit, row: EventRow) -> Standing:
         return Standing(State.CANCELLING, f"{order.who} has begun to cancel it; `kavach events cancel` finishes that")
     if row.is_set_aside and not visit.is_running(row):
         return Standing(State.ASIDE, row.why_set_aside)
-    if row.note and row.note != RETRIED and not visit.is_running(row):
+    if row.has_stopped and not visit.is_running(row):
         return Standing(State.STOPPED, row.note)
     started = visit.store.find(Entry, event=row.id, state="started")
     if visit.parked_as(row) == PAUSED or (visit.is_running(row) and not started and _is_held_by_a_pause(visit, row)):
@@ -69,7 +69,7 @@ def _holders(visit: Visit, row: EventRow) -> str:
     turns = [turn for key in keys for state in (TAKEN, GIVEN) for turn in find(Turn, key=key, state=state)]
     holders = [holder for turn in turns for holder in find(EventRow, id=turn.event)]
     words = " and ".join([holder.name for holder in holders]) + (" has" if len(holders) == 1 else " have")
-    stuck = [each.name for each in holders if each.state == "aside" or each.note not in ("", RETRIED)]
+    stuck = [each.name for each in holders if each.state == "aside" or each.has_stopped]
     return words + f". {', '.join(stuck)} cannot go on: retry or cancel it" * bool(stuck) if holders else ""
 
 
