@@ -1,5 +1,6 @@
 """A handler's `at CRON in ZONE`. Only a program that has one imports this module, and `cronsim` with it."""
 
+import re
 from datetime import datetime
 
 from cronsim import CronSim, CronSimError
@@ -17,6 +18,7 @@ _FIELDS = {
     "month": "a month is 1 to 12, or `JAN` to `DEC`",
     "day of the week": "a day of the week is `MON` to `SUN`, or 0 to 7, where both 0 and 7 are Sunday",
 }
+_SIZES = (60, 24, 31, 12, 7)  # how many values each field has
 _FORMS = "`*` is each, `1-5` a range from low to high, `1,15` a list and `*/10` each tenth"
 _NICKNAMES = {
     "hourly": "0 * * * *",
@@ -42,6 +44,7 @@ def schedule_of(
             f"this key is the same at each time, so `{handler.name}` would run only once", once.value.span, hint
         )
     text = _constant_text(world, cron, "a schedule")
+    text = text and _with_sunday_last(text)
     name = _constant_text(world, zone, "a schedule's zone") if zone else "UTC"
     if text is not None and (mistake := mistake_in(text)):
         world.error(mistake[0], cron.span, mistake[1])
@@ -50,6 +53,11 @@ def schedule_of(
         world.error(f"there is no time zone `{hints.short(name)}`", zone.span, zone_hint(name))
         name = None
     return None if text is None or name is None else tree.Schedule(" ".join(text.split()), name, cron.span)
+
+
+def _with_sunday_last(text: str) -> str:
+    """`SUN` is 0 to `cronsim`. At the end of a range, as in `SAT-SUN`, it is 7."""
+    return re.sub(r"(?i)\b(MON|TUE|WED|THU|FRI|SAT|[1-6])-SUN\b", r"\1-7", text)
 
 
 def _reads_due_time(key: tree.Body, handler: Function) -> bool:
@@ -100,6 +108,9 @@ def mistake_in(text: str) -> tuple[str, str] | None:
         if not _is_read(" ".join([field if at == index else "*" for at, field in enumerate(fields)])):
             hint = "write `*` for any" if fields[index] == "?" else f"{values}; {_FORMS}"
             return f"`{hints.short(fields[index])}` is not a schedule's {name}", hint
+        if step := next((int(s) for s in re.findall("/([0-9]+)", fields[index]) if int(s) > _SIZES[index]), None):
+            message = f"a step of {step} is too long for a schedule's {name}, which starts again after {_SIZES[index]}"
+            return message, 'step in a larger field, as in `"0 */2 * * *"`, or let the handler pass over some times'
     if not _is_read(text) or next(CronSim(text, _SOME_DAY), None) is None:
         return "this schedule never fires", "no date has that day and month: for the last day of a month, write `L`"
     return None
