@@ -43,6 +43,7 @@ _CONTENT = {
 }
 _DIRECTION_CONTROL = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _PREFIXES = frozenset({"-", "!", "not", "try", "spawn", "return", "fail"})
+_TYPE_FIELD = re.compile(r"type[ \t]*+\??[ \t]*+:")  # other services' JSON so often has one
 _JOINERS = "\u200c\u200d"
 
 
@@ -138,7 +139,7 @@ class _Lexer:
 
     def _word(self, start: int, end: int) -> int:
         word = self.text[start:end]
-        if word in RESERVED and not self._follows_dot(start):
+        if word in RESERVED and not self._follows_dot(start) and not _TYPE_FIELD.match(self.text, start):
             last = self.tokens[-1] if self.tokens else None
             if word in ("fn", "pub", "extern") and last and (last.kind, last.value) == ("NAME", "idempotent"):
                 last.kind = "idempotent"
