@@ -83,7 +83,7 @@ class Firing:
             except Overtaken:
                 sleep(0)
             except StoreError as error:
-                self._warn("store", f"cannot fire for now, and will catch up: {error}")
+                self._warn(str(error).partition(":")[0], f"cannot fire for now, and will catch up: {error}")
                 self._sleep(_LOOK_MS)
 
     def _sleep(self, ms: int) -> None:
