@@ -383,7 +383,8 @@ def queries(bench: Bench) -> Iterator[Row]:
             sys.exit(f"wrong result from: {' '.join(map(str, words))}")
         return float(ms) / 1000
 
-    for singly, what in ((0, f"{size:,} rows"), (size // 100, f"{size // 100:,} queries of one row")):
+    few = min(size, 250)  # in an agent, each waits for the disk
+    for singly, what in ((0, f"{size:,} rows"), (few, f"{few:,} queries of one row")):
         commands = [bench.kavach(program, where, singly) for where in ("plain", "agent")]
         commands.append([bench.python, HERE / "query_twin.py", str(singly)])
         samples = [[seconds(words, singly or size) for words in commands] for _ in range(bench.sizes.rounds)]

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import pytest
 
-from kavach.natives.sql import work
+from kavach.natives.sql import sqlite, work
 from kavach.natives.sql.addresses import split
 from kavach.natives.sql.sqlite import Memory
 from kavach.natives.sql.sqlite_numbers import decimal_in
@@ -271,3 +271,29 @@ def test_changing_a_statement_for_amounts_keeps_what_it_means():
                 plain.execute(text),
             )
             assert (table.columns, table.rows) == ([column[0] for column in cursor.description], cursor.fetchall())
+
+
+def test_a_query_that_was_quick_needs_no_thread_until_it_is_slow_or_must_wait(shop, monkeypatch):
+    monkeypatch.setattr(sqlite, "_AT_ONCE_MS", 100)
+    counted = f"select count(*) from ({ENDLESS} select x from c limit :n), t"
+    quick, endless = [Query(Statement(counted, {"n": n})) for n in (1, -1)]
+
+    def is_learnt():
+        return database.read(quick, Deadline(9_000)) and database.read_at_once(quick)
+
+    with closing(sqlite.File(os.path.realpath(shop))) as database, closing(sqlite3.connect(shop)) as other:
+        assert database.read_at_once(quick) is None
+        assert next(filter(None, (is_learnt() for _ in range(50)))).rows == [(1,)]
+        assert (database.read_at_once(endless), database.read_at_once(quick)) == (None, None)
+        assert any(is_learnt() for _ in range(50))
+        other.execute("begin exclusive")
+        assert database.read_at_once(quick) is None
+
+
+def test_a_task_that_asks_again_and_again_lets_others_run(kavach, shop):
+    body = """
+    const later = spawn db.execute("insert into t values (2)")
+    while try db.query<Int>("select count(*) from t") == [1] {}
+    print(try later.wait())
+    """
+    assert printed(kavach, SHOP, body) == ["1"]

@@ -9,7 +9,7 @@ from kavach.extras import needs_extra
 from kavach.interp.confinements import confinements
 from kavach.interp.effects import Call, Direct
 from kavach.interp.machine import current_machine
-from kavach.interp.running import lost_folder
+from kavach.interp.running import located, lost_folder
 from kavach.natives.fs.guards import Confined, Protected
 from kavach.natives.fs.paths import resolved
 from kavach.natives.sql.work import Driver, Trouble
@@ -58,6 +58,7 @@ class Drivers:
     def __init__(self) -> None:
         self._open: dict[object, Driver] = {}
         self._protected: Protected | None = None
+        self._unprotected: set[tuple[str, str, str]] = set()  # an access, a path, and where that led
 
     def of(self, address: str, passwords: dict[str, str], writes: bool, call: Call) -> Driver:
         """Call it while `call` runs, as a SQLite file is judged by the folders that bind it."""
@@ -81,14 +82,18 @@ class Drivers:
     def _judged(self, path: str, access: str, call: Call) -> str:
         """Where the path really leads, if `std.fs` would let an agent at it with the same folders."""
         try:
-            real = resolved(path)
+            whole = located(path)
+            real = os.path.realpath(whole)
+            if is_new := (access, whole, real) not in self._unprotected:
+                real = resolved(path)
         except (OSError, ValueError):
             raise Trouble("Failed", "the database's path leads nowhere") from None
         if why := lost_folder(path):
             raise Trouble("Failed", why)
         as_file = Call(access, "open")
-        if not self._guard().allows(as_file, path):
+        if is_new and not self._guard().allows(as_file, path):
             raise Trouble("Denied", f"{path} is a protected path, such as an agent's own store")
+        self._unprotected.add((access, whole, real))
         for each in (*call.confinements, *confinements()):
             has_folders = any(grant.root is not None for grant in each.files)
             if has_folders and not Confined(Direct(), each.files).allows(as_file, real):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any, TypeVar
 
 from kavach.agents.context import AgentContext
@@ -61,15 +62,26 @@ class Use:
         finally:
             self.call.run = self.call.detail = None  # both lead back here
 
-    def wait_for(self, work: Callable[[Driver, Deadline], T]) -> T:
+    def read(self, query: Query) -> Table:
+        driver = self._driver()
+        if (table := driver.read_at_once(query)) is None:
+            return self._wait_for(partial(driver.read, query))
+        sleep(0)  # other tasks go on, and a cancelled one stops, as during any call
+        return table
+
+    def write(self, steps: list[Value]) -> list[int]:
+        return self._wait_for(partial(self._driver().write, [_statement(*step) for step in steps]))
+
+    def _driver(self) -> Driver:
         if isinstance(self.stand_in, Fake):
-            driver = self.stand_in.driver
-        else:
-            address, passwords = self.stand_in or (self._address, self._passwords)
-            driver = current_machine().local(addresses.Drivers).of(address, passwords, not self._row, self.call)
+            return self.stand_in.driver
+        address, passwords = self.stand_in or (self._address, self._passwords)
+        return current_machine().local(addresses.Drivers).of(address, passwords, not self._row, self.call)
+
+    def _wait_for(self, work: Callable[[Deadline], T]) -> T:
         deadline = Deadline(self._ms)
         try:
-            return in_thread(lambda: work(driver, deadline))
+            return in_thread(partial(work, deadline))
         except Trouble:
             raise
         except BaseException:
@@ -115,7 +127,7 @@ def _read(name: str, row: Type, database: Record, text: str, params: dict[str, R
 
     def run() -> Record:
         query = Query(_statement(text, params), name == "query_unchecked", rows.amounts_in(row), is_for_json)
-        table = use.wait_for(lambda driver, deadline: driver.read(query, deadline))
+        table = use.read(query)
         use.values = rows.values_of(table, row, lambda: sleep(0))
         return make("std.sql.Rows", len(table.rows), table.text())
 
@@ -140,21 +152,16 @@ def query_unchecked(types: tuple[Type], *arguments: Value) -> list[Value]:
     return _read("query_unchecked", types[0], *arguments)
 
 
-def _write(use: Use, steps: list[Value]) -> list[int]:
-    statements = [_statement(*step) for step in steps]
-    return use.wait_for(lambda driver, deadline: driver.write(statements, deadline))
-
-
 @native("std.sql.execute", composite=True)
 def execute(database: Record, *arguments: Value) -> Value:
     use = Use("execute", database, list(arguments))
-    return use.perform(lambda: _write(use, [arguments[:-1]])[0])
+    return use.perform(lambda: use.write([arguments[:-1]])[0])
 
 
 @native("std.sql.transaction", composite=True)
 def transaction(database: Record, statements: list[Record], timeout: Record) -> Value:
     use = Use("transaction", database, [statements, timeout])
-    return use.perform(lambda: _write(use, statements))
+    return use.perform(lambda: use.write(statements))
 
 
 def _statement(text: str, params: dict[str, Record], changes: int | None = None) -> Statement:

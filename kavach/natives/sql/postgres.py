@@ -122,6 +122,9 @@ class Server:
                     table.add(cursor.execute(f"fetch {more} from result", binary=False).fetchall())
             return table
 
+    def read_at_once(self, query: Query) -> None:
+        return None
+
     def _one_by_one(self, connection: Connection, count: int, table: Table) -> None:
         rows = connection.cursor().stream(f"fetch {count} from result")
         for row in rows:

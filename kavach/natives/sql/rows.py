@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -92,15 +93,20 @@ def _objects(table: _Slice) -> list[Value]:
     return objects
 
 
+@lru_cache(maxsize=256)
+def _places(fields: tuple[str, ...], columns: tuple[str, ...]) -> dict[int, int]:
+    """For the index of each field that a column fills, that of the column."""
+    names, places = Names(list(fields)), dict[int, int]()
+    for place, name in enumerate(columns):
+        if (index := names.find(name)) is not None and places.setdefault(index, place) != place:
+            both = f"columns {places[index] + 1} and {place + 1} are both named `{fields[index]}`"
+            raise _mismatch(f"{both}: rename one with `as`")
+    return places
+
+
 def _records(table: _Slice, row: Type) -> list[Value]:
     machine, variant = current_machine(), row.definition.variants[0]
-    names, places = Names([field.name for field in variant.fields]), dict[int, int]()
-    for place, name in enumerate(table.columns):
-        if (index := names.find(name)) is not None and places.setdefault(index, place) != place:
-            field = variant.fields[index].name
-            raise _mismatch(
-                f"columns {places[index] + 1} and {place + 1} are both named `{field}`: rename one with `as`"
-            )
+    places = _places(tuple([field.name for field in variant.fields]), tuple(table.columns))
     columns: list[Any] = []
     for index, (each, type) in enumerate(zip(variant.fields, row.field_types(variant), strict=True)):
         if index in places:

@@ -2,6 +2,9 @@
 
 A reading connection is held by `query_only` and by an authorizer. It is opened for writing all the same, as only such
 a connection can roll back what a killed writer has left in the file.
+
+Handing a query to a thread costs more than most queries do. So one that was quick the last time is first tried with
+no thread. That try waits for no lock and is given up after a moment, which is safe as a query changes nothing.
 """
 
 from __future__ import annotations
@@ -14,6 +17,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import partial
+from stat import S_ISREG
+from time import monotonic
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -27,6 +32,8 @@ T = TypeVar("T")
 _MOST_IDLE = 8
 _BUSY_SECONDS = 0.05  # after which a wait for a lock looks at its deadline
 _STEPS_BETWEEN_CHECKS = 100_000
+_AT_ONCE_MS, _AT_ONCE_STEPS = 2, 1_000  # for a query with no thread: its time, and the steps between looks at that
+_MOST_QUICK = 256
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list")
@@ -42,6 +49,7 @@ class Connection:
         self.raw = raw = sqlite3.connect(target, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         self._why = ""  # what one of our callbacks has refused, which SQLite does not pass on
         self._is_reading: bool | None = None
+        self._waits = True  # for a lock
         raw.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
         raw.execute("pragma foreign_keys = on")
@@ -77,15 +85,16 @@ class Connection:
         return sqlite3.SQLITE_DENY
 
     @contextmanager
-    def _working(self, deadline: Deadline, is_reading: bool) -> Iterator[None]:
+    def _working(self, deadline: Deadline, is_reading: bool, waits: bool = True) -> Iterator[None]:
         raw, self._why = self.raw, ""
         try:
-            if is_reading is not self._is_reading:
+            if (is_reading, waits) != (self._is_reading, self._waits):
                 raw.set_authorizer(None)
                 raw.execute(f"pragma query_only = {int(is_reading)}")
+                raw.execute(f"pragma busy_timeout = {round(_BUSY_SECONDS * 1000) if waits else 0}")
                 raw.set_authorizer(self._authorize)
-                self._is_reading = is_reading
-            raw.set_progress_handler(deadline.has_passed, _STEPS_BETWEEN_CHECKS)
+                self._is_reading, self._waits = is_reading, waits
+            raw.set_progress_handler(deadline.has_passed, _STEPS_BETWEEN_CHECKS if waits else _AT_ONCE_STEPS)
             yield
         except (sqlite3.Error, UnicodeError) as error:
             raise Trouble("Failed", self._why) if self._why else trouble_of(error) from None
@@ -96,9 +105,9 @@ class Connection:
             if raw.in_transaction:
                 raw.rollback()
 
-    def read(self, query: Query, deadline: Deadline) -> Table:
+    def read(self, query: Query, deadline: Deadline, waits: bool = True) -> Table:
         bound = bind(query.statement, query.is_for_json, query.amounts)
-        with self._working(deadline, is_reading=True):
+        with self._working(deadline, is_reading=True, waits=waits):
             cursor = _when_unlocked(partial(self.raw.execute, bound.text, bound.values), deadline)
             try:
                 table = Table([bound.column_name(column[0]) for column in cursor.description or ()], Dialect.SQLITE)
@@ -189,6 +198,33 @@ def open_file(path: str, may_create: bool = False) -> Connection:
     return connection
 
 
+class _QuickQueries:
+    """The queries of one database that were quick the last time."""
+
+    def __init__(self) -> None:
+        self._texts: set[str] = set()
+
+    def __contains__(self, query: Query) -> bool:
+        return query.statement.text in self._texts and not query.is_unchecked
+
+    def read(self, connection: Connection, query: Query, deadline: Deadline, waits: bool = True) -> Table:
+        """Reads, and notes whether that was quick."""
+        self._texts.discard(query.statement.text)
+        began = monotonic()
+        table = connection.read(query, deadline, waits)
+        if (monotonic() - began) * 1000 < _AT_ONCE_MS:
+            if len(self._texts) >= _MOST_QUICK:
+                self._texts.clear()
+            self._texts.add(query.statement.text)
+        return table
+
+    def try_at_once(self, connection: Connection, query: Query) -> Table | None:
+        try:
+            return self.read(connection, query, Deadline(_AT_ONCE_MS), waits=False)
+        except Trouble:  # the next try, in a thread, waits or says what is wrong
+            return None
+
+
 class File:
     """The `Driver` of a file. It keeps some connections open between calls, while the file stays the same one."""
 
@@ -196,6 +232,7 @@ class File:
         self._path = path
         self._idle: list[tuple[tuple[int, int], Connection]] = []
         self._writing = threading.Lock()  # SQLite's own wait for a lock sleeps, and keeps no order
+        self._quick = _QuickQueries()
 
     def read(self, query: Query, deadline: Deadline) -> Table:
         if query.is_unchecked:
@@ -204,7 +241,13 @@ class File:
             self._identity()
             return read_apart(self._path, query, deadline)
         with self._connection() as connection:
-            return connection.read(query, deadline)
+            return self._quick.read(connection, query, deadline)
+
+    def read_at_once(self, query: Query) -> Table | None:
+        if query not in self._quick:
+            return None
+        with self._connection() as connection:
+            return self._quick.try_at_once(connection, query)
 
     def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
         first = [token.word for statement in statements[:1] for token in tokens_of(statement.text, Dialect.SQLITE)[:1]]
@@ -215,12 +258,10 @@ class File:
                 return connection.write(statements, deadline)
 
     def _identity(self) -> tuple[int, int]:
-        if not os.path.isfile(self._path):
-            raise Trouble("Failed", f"there is no database at {self._path}")
         with suppress(OSError):
-            found = os.stat(self._path)
-            return found.st_dev, found.st_ino
-        raise Trouble("Failed", f"{self._path} was removed")
+            if S_ISREG((found := os.stat(self._path)).st_mode):
+                return found.st_dev, found.st_ino
+        raise Trouble("Failed", f"there is no database at {self._path}")
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -252,6 +293,7 @@ class Memory:
     def __init__(self, script: str = "") -> None:
         self._connection = Connection(":memory:")
         self._lock = threading.Lock()
+        self._quick = _QuickQueries()
         try:
             self._connection.raw.executescript(script).connection.commit()
         except (sqlite3.Error, ValueError) as error:
@@ -260,11 +302,19 @@ class Memory:
     def read(self, query: Query, deadline: Deadline) -> Table:
         with _holding(self._lock, deadline):
             if not query.is_unchecked:
-                return self._connection.read(query, deadline)
+                return self._quick.read(self._connection, query, deadline)
             image = self._connection.image()
         from kavach.natives.sql.sqlite_apart import read_apart
 
         return read_apart(image, query, deadline)
+
+    def read_at_once(self, query: Query) -> Table | None:
+        if query not in self._quick or not self._lock.acquire(blocking=False):
+            return None
+        try:
+            return self._quick.try_at_once(self._connection, query)
+        finally:
+            self._lock.release()
 
     def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
         with _holding(self._lock, deadline):

@@ -142,6 +142,9 @@ class Driver(Protocol):
 
     def read(self, query: Query, deadline: Deadline) -> Table: ...
 
+    def read_at_once(self, query: Query) -> Table | None:
+        """As `read`, but it does not block: it gives None if the query may take long or would have to wait."""
+
     def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
         """Commits all or none, and gives the number of rows that each changed."""
 
