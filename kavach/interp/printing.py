@@ -71,6 +71,8 @@ def show_plainly(value: Value, hide: Callable[[str], str] = str) -> str:
             pieces.append(hide(show(value)))
         elif isinstance(value, Record) and value.variant.owner.qualified == "std.sql.Param":
             pending.append(value[0] if value else None)  # as it is written in a statement's map
+        elif isinstance(value, Record) and value.variant.owner.qualified == "std.sql.Rows":
+            pieces.append(hide(value.get("shown")))
         else:
             pending += reversed(_fields(value) if isinstance(value, Record) else _parts(value))
     return "".join(pieces)

@@ -297,3 +297,29 @@ def test_a_task_that_asks_again_and_again_lets_others_run(kavach, shop):
     print(try later.wait())
     """
     assert printed(kavach, SHOP, body) == ["1"]
+
+
+AUDITED = f"""
+use std.sql
+
+type User {{ id: Int, secret token: String }}
+
+agent Desk(db: Database) {{
+    settings AgentSettings(audit: Audit(file: "audit.log"))
+    can Sql.read
+
+    on look() -> Int ! Error {{
+        const users = try db.query<User>("select 7 id, hex('key') token, hex('hash') unused")
+        users.len() + (try db.query<Int>("{ENDLESS} select x from c limit 5000")).len()
+    }}
+}}
+
+fn main() ! Error {{ print(try Desk.start(Database("{SHOP}")).look()) }}
+"""
+
+
+def test_the_audit_log_shows_the_first_rows_and_no_secret_field(kavach, shop):
+    assert kavach.run(AUDITED).out == "5001\n"
+    one, many = [line.rpartition(" | ")[2] for line in (kavach.folder / "audit.log").read_text().splitlines()]
+    assert one == "1 row: [User(id: 7, token: <secret>)]"
+    assert many.startswith("5,000 rows: [1, 2, 3, ") and many.endswith(", …]") and len(many) < 1_100

@@ -16,7 +16,7 @@ from kavach.interp.effects import Call, perform
 from kavach.interp.equality import from_key
 from kavach.interp.errors import Away, Failure, Panic
 from kavach.interp.machine import current_machine, make
-from kavach.interp.printing import show
+from kavach.interp.printing import show, show_plainly
 from kavach.interp.tasks.tasks import in_thread, sleep
 from kavach.interp.values import KeySet, Record, Value
 from kavach.natives.registry import native
@@ -26,6 +26,7 @@ from kavach.natives.sql.work import Deadline, Driver, Query, Statement, Table, T
 T = TypeVar("T")
 
 _MADE_UP = "made up"  # the one member of an object that stands for a table in a dry run
+_MOST_SHOWN = 1_000  # characters of a result, in a log
 _PARAM = "std.sql.Param"
 _VARIANTS = {bool: "Boolean", int: "Whole", float: "Real", Decimal: "Exact", bytes: "Binary"}
 _DATES = {DATE: "Day", DATE_TIME: "Moment"}
@@ -92,7 +93,7 @@ class Use:
         """The result in a dry run. A statement changes as many rows as it must, or else one."""
         if self._row is not None:
             self.values = [sample(self._row)]
-            return make("std.sql.Rows", 1, json_text.write({_MADE_UP: codec.encode(self.values, for_store=True)}))
+            return _stored(self.values, json_text.write({_MADE_UP: codec.encode(self.values, for_store=True)}))
         statements = self.call.argument("statements")
         counts = [self.call.argument("changes")] if statements is None else [each.get("changes") for each in statements]
         counts = [1 if count is None else count for count in counts]
@@ -121,6 +122,19 @@ def has_no_password(address: str) -> bool:
     return not addresses.split(address)[1]
 
 
+def _stored(values: list[Value], table: str) -> Record:
+    """Only whole rows are shown, since a secret that is cut in two would pass the masks."""
+    shown, room = [], _MOST_SHOWN
+    for value in values:
+        text = show_plainly(value)
+        if (room := room - len(text) - len(", ")) < 0:
+            break
+        shown.append(text)
+    rest = ["…"] * (len(shown) < len(values))
+    count = "1 row" if len(values) == 1 else f"{len(values):,} rows"
+    return make("std.sql.Rows", len(values), table, f"{count}: [{', '.join(shown + rest)}]")
+
+
 def _read(name: str, row: Type, database: Record, text: str, params: dict[str, Record], timeout: Record) -> list[Value]:
     use = Use(name, database, [text, params, timeout], row)
     is_for_json = row.definition.qualified == "Json"
@@ -129,7 +143,7 @@ def _read(name: str, row: Type, database: Record, text: str, params: dict[str, R
         query = Query(_statement(text, params), name == "query_unchecked", rows.amounts_in(row), is_for_json)
         table = use.read(query)
         use.values = rows.values_of(table, row, lambda: sleep(0))
-        return make("std.sql.Rows", len(table.rows), table.text())
+        return _stored(use.values, table.text())
 
     stored: str = use.perform(run).get("table")
     if use.values is not None:
