@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kavach.authoring.model_calls import reached, run_by_tools
 from kavach.check import tree
+from kavach.check.sql import TAKE_A_CONSTANT
 from kavach.check.symbols import Agent, Function
 
 _SIGNALS = {"std.agents.wait_for": "can wait for", "std.agents.signal": "can send"}
@@ -54,7 +55,7 @@ def _statement(program: tree.Program, node: tree.Node) -> str | None:
     match node:
         case tree.Call(function=Function(qualified="std.sql.Database.query_unchecked")):
             return "ANY TEXT, as one statement that only reads"
-        case tree.Call(function=Function(qualified="std.sql.Database.query" | "std.sql.Database.execute")):
+        case tree.Call() if node.function.qualified in TAKE_A_CONSTANT:
             text = node.args[1]
         case tree.Construct() if node.variant.qualified == "std.sql.Statement":
             text = node.values[0]

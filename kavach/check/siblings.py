@@ -6,7 +6,7 @@ _WRITES = ("Fs.write_text", "Fs.write_bytes", "Fs.append_text")
 _READS = ("Fs.read_text", "Fs.read_bytes", "Fs.read_attachment")
 _POSTS = ("Net.post", "Net.post_json", "Net.post_form")
 ANY_REQUEST = "Net.request"
-_CHANGES = ("Sql.execute", "Sql.transaction")
+_CHANGES = ("Sql.execute", "Sql.insert", "Sql.transaction")
 _SIBLINGS: dict[str, tuple[str, ...]] = {
     name: family for family in (_WRITES, _READS, _POSTS, _CHANGES) for name in family
 }
@@ -19,7 +19,8 @@ _LACKING = {
     ("Fs.append_text", "text"): (("Fs.write_bytes",), "Fs.write_bytes", "data"),
     ("Net.post_json", "body"): (("Net.post", "Net.post_form", ANY_REQUEST), "Net.post", "body"),
     **{
-        ("Sql.execute", param): (("Sql.transaction",), "Sql.transaction", "statements")
+        (target, param): (("Sql.transaction",), "Sql.transaction", "statements")
+        for target in ("Sql.execute", "Sql.insert")
         for param in ("statement", "params", "changes")
     },
     ("Net.post_form", "body"): (("Net.post", "Net.post_json", ANY_REQUEST), "Net.post", "body"),

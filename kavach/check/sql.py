@@ -11,7 +11,7 @@ from kavach.check.sql_text import LONGEST_STATEMENT, Dialect, mistake_in
 from kavach.check.world import World
 from kavach.syntax.source import Span
 
-_TAKE_A_CONSTANT = ("std.sql.Database.query", "std.sql.Database.execute")
+TAKE_A_CONSTANT = ("std.sql.Database.query", "std.sql.Database.execute", "std.sql.Database.insert")
 _STATEMENT = "std.sql.Statement"
 _MOST_TEXTS = 64  # of those that one expression can be, so many are matched with its values
 _UNCHECKED = "; for SQL that a model wrote, call `query_unchecked`"
@@ -35,9 +35,9 @@ class _Statements:
         self._note_variables(body)
         for node in tree.walk(body):
             match node:
-                case tree.Call(args=[_, statement, params, *_]) if node.function.qualified in _TAKE_A_CONSTANT:
+                case tree.Call(args=[_, statement, params, *_]) if node.function.qualified in TAKE_A_CONSTANT:
                     self._judge(statement, params, _UNCHECKED * (node.function.name == "query"))
-                case tree.FunctionValue() if node.function.qualified in _TAKE_A_CONSTANT:
+                case tree.FunctionValue() if node.function.qualified in TAKE_A_CONSTANT:
                     hint = f'write the statement out in a lambda: `x => db.{node.function.name}("…", …)`'
                     self._world.error(f"`{node.function.title}` can only be called", node.span, hint)
                 case tree.Construct(values=[statement, params, _]) if node.variant.qualified == _STATEMENT:

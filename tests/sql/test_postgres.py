@@ -37,6 +37,17 @@ def paid(admin):
     return [id for (id,) in admin.execute("select id from paid order by id")]
 
 
+def test_an_insert_gives_its_id_and_text_goes_to_a_function_that_takes_any_type(kavach, admin):
+    body = """
+    print(try db.insert("insert into paid values (:id, 1) returning id", ["id": 7]))
+    print("{db.insert("insert into paid values (8, 1) returning amount")}" catch e => e.name())
+    print("{db.insert("insert into paid values (9, 1)")}" catch e => e.name())
+    print(try db.query<Json>("select concat(abs(-1), :a) c, jsonb_build_object(:a, :a) j", ["a": "x"]))
+    """
+    assert printed(kavach, admin.address, body) == ["7", "Mismatch", "Mismatch", '[{"c":"1x","j":{"x":"x"}}]']
+    assert paid(admin) == [7]
+
+
 def test_values_go_in_and_come_out(kavach, admin):
     admin.execute(f"alter database {admin.info.dbname} set timezone = 'Asia/Tokyo'")
     admin.execute("create type status as enum ('Placed', 'Shipped')")

@@ -70,8 +70,8 @@ class Use:
         sleep(0)  # other tasks go on, and a cancelled one stops, as during any call
         return table
 
-    def write(self, steps: list[Value]) -> list[int]:
-        return self._wait_for(partial(self._driver().write, [_statement(*step) for step in steps]))
+    def write(self, statements: list[Statement]) -> list[int]:
+        return self._wait_for(partial(self._driver().write, statements))
 
     def _driver(self) -> Driver:
         if isinstance(self.stand_in, Fake):
@@ -169,13 +169,19 @@ def query_unchecked(types: tuple[Type], *arguments: Value) -> list[Value]:
 @native("std.sql.execute", composite=True)
 def execute(database: Record, *arguments: Value) -> Value:
     use = Use("execute", database, list(arguments))
-    return use.perform(lambda: use.write([arguments[:-1]])[0])
+    return use.perform(lambda: use.write([_statement(*arguments[:-1])])[0])
+
+
+@native("std.sql.insert", composite=True)
+def insert(database: Record, *arguments: Value) -> Value:
+    use = Use("insert", database, list(arguments))
+    return use.perform(lambda: use.write([_statement(*arguments[:-1])._replace(gives_id=True)])[0])
 
 
 @native("std.sql.transaction", composite=True)
 def transaction(database: Record, statements: list[Record], timeout: Record) -> Value:
     use = Use("transaction", database, [statements, timeout])
-    return use.perform(lambda: use.write(statements))
+    return use.perform(lambda: use.write([_statement(*each) for each in statements]))
 
 
 def _statement(text: str, params: dict[str, Record], changes: int | None = None) -> Statement:

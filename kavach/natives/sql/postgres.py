@@ -34,6 +34,8 @@ _SETTINGS = (
     "set local timezone = 'UTC'; set local datestyle = 'ISO'; set local extra_float_digits = 1; "
     "set local standard_conforming_strings = on; set local cursor_tuple_fraction = 1"
 )
+_TAKE_ANY_TYPE = {"concat", "concat_ws", "format", "to_json", "to_jsonb"}
+_TAKE_ANY_TYPE |= {"json_build_object", "jsonb_build_object", "json_build_array", "jsonb_build_array"}
 _PASSING = (errors.LockNotAvailable, errors.DeadlockDetected, errors.SerializationFailure)
 
 
@@ -75,7 +77,7 @@ def _bind(statement: Statement) -> tuple[str, list[Any]]:
         is_bracketed = (tokens[at - 1].word, tokens[at + 1].word) == ("(", ")")
         word = at - 1 - is_bracketed
         if tokens[word].word != "in" or not isinstance(value, list):
-            text = placed(value) + "::text" * (type(value) is str and tokens[at + 1].word == "is")
+            text = placed(value) + "::text" * (type(value) is str and _may_be_any_type(tokens, at))
         elif value:
             text = ", ".join(map(placed, value))
         elif tokens[word - 1].word == "not":  # `in ()` is no SQL
@@ -84,6 +86,17 @@ def _bind(statement: Statement) -> tuple[str, list[Any]]:
             parts[word], text = " = any", "'{}'"
         parts[at] = f"{token.gap} {text if is_bracketed or tokens[word].word != 'in' else f'({text})'}"
     return "".join(parts), values
+
+
+def _may_be_any_type(tokens: list[Token], at: int) -> bool:
+    """Whether the server can tell no type for the parameter here from what stands around it."""
+    if tokens[at - 1].word not in ("(", ",") or tokens[at + 1].word not in (")", ","):
+        return tokens[at + 1].word == "is"
+    depth = 1
+    while depth and at:
+        at -= 1
+        depth += {")": 1, "(": -1}.get(tokens[at].word, 0)
+    return tokens[at - 1].word in _TAKE_ANY_TYPE
 
 
 class Server:
@@ -140,7 +153,9 @@ class Server:
             counts = []
             for statement, (text, values) in zip(statements, bound, strict=True):
                 deadline.check()
-                counts.append(statement.counted(max(connection.execute(text, values, binary=True).rowcount, 0)))
+                cursor = connection.execute(text, values, binary=True)
+                returned = cursor.fetchone() if statement.gives_id and cursor.description else None
+                counts.append(statement.result(max(cursor.rowcount, 0), returned or ()))
             deadline.check()
             try:
                 connection.execute("commit")

@@ -24,8 +24,8 @@ from urllib.parse import quote
 
 from kavach.check.sql_text import Dialect, tokens_of
 from kavach.natives.sql import sqlite_numbers as numbers
-from kavach.natives.sql.sqlite_text import AVERAGE, COMPUTE, ORDER, SUM, Bound, bind
-from kavach.natives.sql.work import MOST_BYTES, Deadline, Query, Statement, Table, Trouble, too_many_bytes
+from kavach.natives.sql.sqlite_text import AVERAGE, COMPUTE, ORDER, RETURNED, SUM, Bound, bind
+from kavach.natives.sql.work import MOST_BYTES, Deadline, Query, Row, Statement, Table, Trouble, too_many_bytes
 
 T = TypeVar("T")
 
@@ -122,7 +122,7 @@ class Connection:
         bound = [bind(statement, computes=True) for statement in statements]
         with self._working(deadline, is_reading=False):
             _when_unlocked(partial(self.raw.execute, "begin immediate"), deadline)
-            counts = [s.counted(self._change(each, deadline)) for s, each in zip(statements, bound, strict=True)]
+            counts = [s.result(*self._change(each, deadline)) for s, each in zip(statements, bound, strict=True)]
             deadline.check()
             self.raw.set_progress_handler(None, 0)
             try:
@@ -139,16 +139,19 @@ class Connection:
         self._is_reading = None
         return self.raw.serialize() if self.raw.execute("pragma page_count").fetchone()[0] else b""
 
-    def _change(self, bound: Bound, deadline: Deadline) -> int:
+    def _change(self, bound: Bound, deadline: Deadline) -> tuple[int, Row]:
+        """How many rows it changed, and the last row of its own `returning`."""
         deadline.check()
-        before = self.raw.total_changes
+        before, row = self.raw.total_changes, ()
         cursor = self.raw.execute(bound.text, bound.values)
         try:
             for row in cursor:
                 _refuse_rounding(row, bound.long_amounts)
+            names = [column[0] for column in cursor.description or ()]
         finally:
             cursor.close()
-        return 0 if self.raw.total_changes == before else int(self.raw.execute("select changes()").fetchone()[0])
+        changed = 0 if self.raw.total_changes == before else self.raw.execute("select changes()").fetchone()[0]
+        return changed, row[names.index(RETURNED) + 1 :] if RETURNED in names else ()
 
 
 def _refuse_rounding(row: tuple[Any, ...], amounts: list[Decimal]) -> None:

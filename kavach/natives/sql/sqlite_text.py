@@ -22,6 +22,7 @@ from kavach.natives.sql.sqlite_numbers import fits, too_long
 from kavach.natives.sql.work import Statement, Trouble
 
 COMPUTE, SUM, AVERAGE, ORDER = "kavach_compute", "kavach_sum", "kavach_avg", "kavach_amounts"
+RETURNED = "kavach_returned"  # the column between a changed row and what the statement itself is `returning`
 
 _APART = "\f"  # white space that keeps a new name from the word before it, and that can be told again
 _DEEPEST = 100
@@ -111,7 +112,7 @@ class _Rewriter:
                 if (is_compared or is_ordered or inside in ("min", "max")) and self._is_amount(items[at:end]):
                     parts.append(f" collate {ORDER}")
             else:
-                parts.append(_written([item]) + " *," * (is_top and item.word == "returning"))
+                parts.append(_written([item]) + f" *, null as {RETURNED}," * (is_top and item.word == "returning"))
             at = max(end, at + 1)
         return "".join(parts)
 

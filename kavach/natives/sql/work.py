@@ -33,6 +33,7 @@ class Statement(NamedTuple):
     text: str
     params: dict[str, Any]
     changes: int | None = None
+    gives_id: bool = False  # in place of the count: the number that it is `returning`
 
     def check(self, dialect: Dialect) -> None:
         if len(self.text) > LONGEST_STATEMENT:
@@ -42,10 +43,13 @@ class Statement(NamedTuple):
         if mistake := mistake_in(self.text, dialect, self.params):
             raise Trouble("Failed", f"{mistake.message}: {mistake.hint}")
 
-    def counted(self, changed: int) -> int:
+    def result(self, changed: int, returned: Row = ()) -> int:
+        """Call it before the commit. `returned` is a row that the statement gave."""
         if self.changes is not None and changed != self.changes:
             raise Trouble("WrongCount", self.text, self.changes, changed)
-        return changed
+        if self.gives_id and list(map(type, returned)) != [int]:
+            raise Trouble("Mismatch", "`insert` needs one whole number: end the statement in `returning id`")
+        return int(returned[0]) if self.gives_id else changed
 
 
 class Query(NamedTuple):
@@ -146,6 +150,6 @@ class Driver(Protocol):
         """As `read`, but it does not block: it gives None if the query may take long or would have to wait."""
 
     def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
-        """Commits all or none, and gives the number of rows that each changed."""
+        """Commits all or none, and gives the `result` of each."""
 
     def close(self) -> None: ...
