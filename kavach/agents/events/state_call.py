@@ -165,10 +165,12 @@ class StateCall(GatedCall):
 
     def _record(self, outcome: Outcome, stored: str) -> None:
         step, masks, has_succeeded = self.step, self._gate.run.masks, outcome.problem is None
-        stored = echoes.for_journal(stored, echoes.notice(outcome, masks), masks) if stored else "{}"
+        kept = None if has_succeeded else "{}"  # an entry with no outcome counts as a success
+        if stored:
+            kept = echoes.for_journal(stored, echoes.notice(outcome, masks), masks)
         call_key = _CHANGE if step.call.capability == STATE_WRITE and has_succeeded else ""
         entry = step.entry._replace(at=self._began, call_key=call_key, conversation="")
-        step.entry = self._gate.journal.end(entry, stored, is_progress=has_succeeded)
+        step.entry = self._gate.journal.end(entry, kept, is_progress=has_succeeded)
 
     def _hand_back(self, outcome: Outcome) -> None:
         if not self._storage.is_durable:  # with no journal, nothing else would keep a `print` behind the disk

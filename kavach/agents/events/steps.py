@@ -6,8 +6,9 @@ recorded outcome is handed back in its turn, and a step without one goes to the 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from kavach.agents.context import is_declared, is_to_agent
 from kavach.agents.digests import shape_of
@@ -36,6 +37,9 @@ from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import Line, Task, current
 from kavach.interp.values import Value
 
+if TYPE_CHECKING:
+    from kavach.agents.events.tool_attempts import ToolAttempts
+
 _LONGEST_STORED_ARGUMENT = 300
 
 
@@ -58,6 +62,7 @@ class Steps(ABC):
         self.masks = Masks(current_machine().local(Masks))
         self._bridge: Bridge | None = None  # if the handler is of another version of the program
         self._ended_by: list[str] = []  # the failure, or the run of one ask's requests, that was handed back last
+        self._tools: ToolAttempts | None = None  # once a tool has run that may use a state or a signal
         self._last_digest = ""
         self._last_failed = self._follows_doubt = self._has_used_state = False
 
@@ -184,7 +189,8 @@ class Steps(ABC):
         likeness, is_repeatable = Likeness(self._agent.forms, call, given, as_written, shown), joins or call.is_harmless
         step = Step(id, call, shown, given, likeness, entry, task, order, joins, is_repeatable, can_be_in_doubt)
         step.was_cut_off = entry.doubt == FILED and entry.state == "started"
-        gated = self.calls[entry.key] = self._way_for(step, has_changed)
+        repeated = self._tools.repeat(self.gate, step) if self._tools else None
+        gated = self.calls[entry.key] = repeated or self._way_for(step, has_changed)
         if gated.recall and entry.at:
             gated.recall.replay(self._as_trees(call, entry))
         if call.capability == "Net":
@@ -202,6 +208,8 @@ class Steps(ABC):
         finally:
             del self.calls[entry.key], self.gate.steps[entry.key]
             self.gate.unseen.step_closed()
+            if self._tools:
+                self._tools.note(step, lambda: gated.outcome or self._recorded(entry, as_written), bool(repeated))
         if (outcome := gated.outcome) is None:
             echoes.notice(outcome := self._recorded(entry, as_written), self.masks)
         if gated.recall:
@@ -238,7 +246,16 @@ class Steps(ABC):
         return crossed
 
     def after_failure(self, since: int, prompt: str | None = None) -> list[str]:
-        return self.gate.unseen.after_failure(current(), since, prompt)
+        changes = self._tools.after_failure(since, is_run=prompt is not None) if self._tools else []
+        return changes + self.gate.unseen.after_failure(current(), since, prompt)
+
+    def tool_attempt(self, identity: Callable[[], tuple[str, ...]]) -> AbstractContextManager[None]:
+        if not (self._bridge or self._agent.declared.states or self._agent.rules.uses_signals):
+            return nullcontext()
+        from kavach.agents.events.tool_attempts import ToolAttempts
+
+        self._tools = self._tools or ToolAttempts()
+        return self._tools.attempt(identity(), self.steps)
 
     def before_run(self, prompt: str) -> None:
         self.gate.unseen.before_run(prompt)

@@ -5,6 +5,7 @@ what was finished, and fills the rest.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import groupby
 
 from kavach.ai.answers.locate import Misfit
@@ -72,7 +73,10 @@ class Slot:
 
 
 class Batch:
-    def __init__(self, calls: list[ToolCall], team: Team, events: Events, account: Account, ask: AskPerson) -> None:
+    def __init__(
+        self, calls: list[ToolCall], team: Team, events: Events, account: Account, ask: AskPerson, prompt: str
+    ) -> None:
+        self._prompt = prompt  # of the run
         self._team, self._events, self._account, self._ask_person = team, events, account, ask
         by_name = {tool.name: tool for tool in team.tools.values()} | team.tools
         self.slots = [Slot(call, by_name.get(call.name)) for call in calls]
@@ -205,16 +209,20 @@ class Batch:
     def _try(self, slot: Slot) -> None:
         tool, arguments = slot.tool, slot.arguments
         assert tool is not None and arguments is not None
+        group = current().group
+
+        def identity() -> tuple[str, ...]:
+            return self._prompt, tool.name, json_text.write(arguments.tree)
 
         def attempt() -> None:
             slot.has_begun = True
-            with noticing_echoes():
+            with noticing_echoes(), group.tool_attempt(identity) if group else nullcontext():
                 slot.settle(tool.attempt(slot.call.id, arguments), False)
 
         before = ""  # how the last attempt failed
         for left in range(tool.retries, -1, -1):
             current().stop_if_cancelled()
-            steps = group.steps if (group := current().group) else 0
+            steps = group.steps if group else 0
             try:
                 if tool.timeout is None:
                     return attempt()

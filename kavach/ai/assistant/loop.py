@@ -254,7 +254,7 @@ class Run:
         written = replied.reply.message
         pairs = zip(calls_of(written), calls_of(self._add(written)), strict=True)
         calls = [call._replace(id=kept.id) for call, kept in pairs]
-        batch = self._batch = Batch(calls, self.team, self.events, self.account, self.ask_person)
+        batch = self._batch = Batch(calls, self.team, self.events, self.account, self.ask_person, self.job.prompt)
         if not self.events.holds_text:
             replied.streaming.tell_rest(written)
         batch.run(replied.reply)

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -88,6 +88,9 @@ class Group(Protocol):
 
     def after_failure(self, since: int, prompt: str | None = None) -> list[str]:
         """The running task's tool, or its run of a `prompt`, began at so many `steps` and failed. Gives its effects."""
+
+    def tool_attempt(self, identity: Callable[[], tuple[str, ...]]) -> AbstractContextManager[None]:
+        """Goes around one attempt of a tool. Its retry has an equal `identity`."""
 
     def before_run(self, prompt: str) -> None:
         """A model is given this prompt, and knows nothing of earlier runs."""
