@@ -29,8 +29,11 @@ def run(options: Namespace, terminal: Terminal) -> int:
             return [state.get(given[0]).value]
         if options.action == "set":
             state.set(given[0], given[1], operator_of(options), options.reason)
-            return [f"set {given[0]} in {name}"]
-        state.remove(given[0], operator_of(options), options.reason)
-        return [f"removed {given[0]} from {name}"]
+        else:
+            state.remove(given[0], operator_of(options), options.reason)
+        for event in state.readers(given[0]):
+            why = f"event {event} has read the old value and goes on with it, so it may undo this"
+            terminal.say(f"{why}: look at the key again once it has ended", "warning")
+        return [f"set {given[0]} in {name}" if options.action == "set" else f"removed {given[0]} from {name}"]
 
     return with_stores(options, terminal, one_state if options.action else summary)

@@ -130,7 +130,9 @@ def test_a_parked_event_and_its_trial_get_what_it_read_and_change_nothing_again(
     request = (run := project.start("1")).request()
     until(lambda: project.rows(EventRow)[0].parked_until)
     run.stop()
-    assert project.do("state", "set", "Desk.counts", "a", "50").code == 0
+    for key in "ba":
+        code, _, err = project.do("state", "set", "Desk.counts", key, "50")
+        assert (code, "event Desk-1 has read the old value" in err) == (0, key == "a")
     project.install(program.replace("+ 1)", "+ 100)"))
     stored = project.rows(StateRow)
     assert [each["fate"] for each in json.loads(project.do("events", "check", "--format", "json").out)] == ["new"]

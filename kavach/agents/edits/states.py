@@ -115,7 +115,7 @@ class StateEdits:
 
     def _unreadable(self, state: State, why: str, count: int) -> Loss:
         name = f"{self._agent.name}.{state.name}"
-        more = f", and {count - 1:,} more of its entries do not fit" if count > 1 else ""
+        more = f", and {count - 1:,} more of its entries do{'es' * (count == 2)} not fit" if count > 1 else ""
         how = "Give a new field a default, or put the type back, or mend an entry with `kavach state set`"
         return Loss(f"{why}{more}. {how}", "", "", name)
 

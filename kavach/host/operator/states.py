@@ -7,17 +7,18 @@ from functools import partial
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.journal.crossing import as_tree, first_lost
 from kavach.agents.journal.outcomes import Unreadable
+from kavach.agents.masking import Shown
 from kavach.agents.state import values
 from kavach.agents.state.keys import id_of
 from kavach.agents.state.operations import StateMap
-from kavach.agents.stores.rows import Remove
+from kavach.agents.stores.rows import Entry, EventRow, Remove
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.state_names import StoredState, stored_as
 from kavach.agents.stores.states import StateRow, entries_of
 from kavach.agents.wording import clipped
 from kavach.check.symbols import State
 from kavach.check.tree import Program
-from kavach.check.types import Type
+from kavach.check.types import Field, Type
 from kavach.data import json_text
 from kavach.host.operator.acts import Act, commit_act
 from kavach.host.operator.bounds import quiet_machine
@@ -78,6 +79,14 @@ class OpenState:
 
     def remove(self, key: str, who: str, reason: str) -> None:
         self._change("remove", row := self.get(key), row, who, reason)
+
+    def readers(self, key: str) -> list[str]:
+        """The ids of the events that have read this key and may still go on, with the value that they read."""
+        program, state = self._in_program()
+        name, params, find = f"state.{state.name}.get", [Field("key", state.key, state.span)], self._visit.store.find
+        exact = quiet_machine(program).run(lambda: Shown(name, params, [_typed("key", state.key, key)]).digests.exact)
+        events = sorted({entry.event for entry in find(Entry, name=name, exact=exact)})
+        return [f"{row.agent}-{row.id}" for event in events for row in find(EventRow, id=event, state="unfinished")]
 
     def _change(self, how: str, row: StateRow, before: StateRow | None, who: str, reason: str) -> None:
         """Workers compare an entry as they commit. On one machine the agent does not, so it must not be running."""
