@@ -1,10 +1,13 @@
 """Schedules in a test, where the virtual clock fires them. Only a program that has one imports this module."""
 
 from kavach.agents.context import AgentContext
+from kavach.agents.ending import Ending
 from kavach.agents.schedules.firing import Firing, put_in_force
 from kavach.agents.schedules.timetable import timetable_in
 from kavach.agents.started import Started
+from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import DAY_MS, EventRow
+from kavach.agents.watch import EventRun, Watcher
 from kavach.check.symbols import Function
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import Machine
@@ -17,7 +20,7 @@ _MOST_IDLE_TIMES = 1_000  # at which nothing else waits for the clock. Then the 
 _LONGEST_WAIT_MS = 100 * 366 * DAY_MS
 
 
-class VirtualSchedules:
+class VirtualSchedules(Watcher):
     """The schedules of all agents that one test starts."""
 
     def __init__(self, machine: Machine) -> None:
@@ -26,8 +29,14 @@ class VirtualSchedules:
         self._asleep = Line()
         self._was_frozen = False
         self._times = self._idle_times = 0
+        self.panic: Panic | None = None  # the first of a scheduled run, which has no sender to fail the test
+        self._context.watchers.append(self)
         self._clock.freeze(_START)
         self._context.on_start, self._clock.on_freeze = self._begin, self._on_freeze
+
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        if run.row.origin is Origin.SCHEDULE:
+            self.panic = self.panic or ending.panic
 
     def stop(self) -> None:
         for task in self._firings.values():

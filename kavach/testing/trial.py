@@ -95,6 +95,8 @@ def run_test(
                 schedules.stop()
         if in_a_task := current().scheduler.failed_assertion:
             raise in_a_task
+        if schedules and schedules.panic:
+            raise schedules.panic
 
     reasons: list[str] = []
     options, deployment = RunOptions(seed=seed, virtual_clock=True), launch.project.deployment._replace(temporary=True)

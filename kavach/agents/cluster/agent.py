@@ -276,7 +276,7 @@ class ClusterAgent(Started):
             try:
                 decision = decide(self.config, send, self.now(), events, lambda hash: self._find(Key, hash=hash))
             except Unreachable as error:
-                raise Unreachable(*error.args) from None  # nothing was stored, whatever became of this
+                raise Unreachable(error.server, error.why) from None  # nothing was stored, whatever became of this
             match decision:
                 case Accepted(EventRow() as expired):
                     free = key_row(expired)._replace(is_free=1, round=decision.round)

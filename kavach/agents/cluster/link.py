@@ -32,6 +32,7 @@ from kavach.interp.tasks.tasks import Line, Task, current, sleep
 T = TypeVar("T")
 
 PAUSE = 0.25  # seconds between tries
+_SILENT = "it does not answer"
 _TIMEOUT = timedelta(seconds=5)
 _THREADS = 4
 _MOST_SIGNALS_AT_ONCE = 16
@@ -108,10 +109,10 @@ class Link:
         finally:
             del self._callers[task]
 
-    def _give_up_calls(self, why: str) -> None:
+    def _give_up_calls(self) -> None:
         for task, future in self._callers.items():
             if not future.done():
-                task.interrupt(Unreachable(why, maybe_done=not future.cancel()))
+                task.interrupt(Unreachable(self.database.name, _SILENT, maybe_done=not future.cancel()))
 
     def insist(self, work: Callable[[], T]) -> T:
         """Like `call`, but it waits for a store that cannot be reached."""
@@ -183,8 +184,8 @@ class Link:
         """A statement may wait for a frozen worker's lock for as long as a heartbeat."""
         name, is_silent = self.database.name, self.database.longest_wait() > self.heartbeat + _TIMEOUT.total_seconds()
         if is_silent:
-            self.note(name, Unreachable(why := f"{name} can't be reached: it does not answer"))
-            self._outside.post(partial(self._give_up_calls, why))
+            self.note(name, Unreachable(name, _SILENT))
+            self._outside.post(self._give_up_calls)
             if self._is_closed or self._scheduler.ending is not None:
                 self.database.break_off()
         elif was_silent:
@@ -233,7 +234,7 @@ class Link:
                     self._client = await self._connect()
                 await self._client.workflow_service.get_system_info(GetSystemInfoRequest(), timeout=_TIMEOUT)
         except _TEMPORAL_ERRORS as error:
-            raise Unreachable(f"{self.temporal} can't be reached: {_cause(error)}") from None
+            raise Unreachable(self.temporal, _cause(error)) from None
         return self._client
 
     async def _connect(self) -> Client:

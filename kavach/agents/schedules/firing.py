@@ -15,7 +15,7 @@ from kavach.agents.schedules import wording
 from kavach.agents.schedules.times import Times
 from kavach.agents.schedules.timetable import Timetable, timetable_in
 from kavach.agents.started import Started
-from kavach.agents.stores import Store, StoreError
+from kavach.agents.stores import Store, StoreError, Unreachable
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.origins import Origin
 from kavach.agents.stores.rows import NEVER, EventRow
@@ -83,7 +83,8 @@ class Firing:
             except Overtaken:
                 sleep(0)
             except StoreError as error:
-                self._warn(str(error).partition(":")[0], f"cannot fire for now, and will catch up: {error}")
+                trouble = error.server if isinstance(error, Unreachable) else "store"
+                self._warn(trouble, f"cannot fire for now, and will catch up: {error}")
                 self._sleep(_LOOK_MS)
 
     def _sleep(self, ms: int) -> None:

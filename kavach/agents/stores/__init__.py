@@ -17,9 +17,9 @@ class StoreError(NotDone):
 class Unreachable(StoreError):
     """A server that may come back. With `maybe_done`, what was asked of it may have been done."""
 
-    def __init__(self, message: str, maybe_done: bool = False) -> None:
-        super().__init__(message)
-        self.maybe_done = maybe_done
+    def __init__(self, server: str, why: str, maybe_done: bool = False) -> None:
+        super().__init__(f"{server} can't be reached: {why}")
+        self.server, self.why, self.maybe_done = server, why, maybe_done
 
 
 class Find(Protocol):

@@ -64,7 +64,7 @@ class Session:
         except psycopg.Error as error:
             cause = error.diag.message_primary or _first_line(error)
             if self.connection.closed or (error.sqlstate or "").startswith(_PASSING):
-                raise Unreachable(f"{self._name} can't be reached: {cause}", self.connection.closed) from None
+                raise Unreachable(self._name, cause, self.connection.closed) from None
             raise StoreError(f"{self._name} can't be used: {cause}") from None
 
     @property
@@ -137,16 +137,16 @@ class Database:
 
     def connect(self) -> Session:
         """One for the caller alone."""
-        until, message = self._timed_out
+        until, why = self._timed_out
         if monotonic() < until:  # or each of a thousand sends would wait for a timeout of its own
-            raise Unreachable(message)
+            raise Unreachable(self.name, why)
         try:
             connection = psycopg.connect(autocommit=True, **self._parameters)
         except psycopg.Error as error:
-            message = f"{self.name} can't be reached: {_first_line(error)}"
+            why = _first_line(error)
             if isinstance(error, psycopg.errors.ConnectionTimeout):
-                self._timed_out = monotonic() + 1, message
-            raise Unreachable(message) from None
+                self._timed_out = monotonic() + 1, why
+            raise Unreachable(self.name, why) from None
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             if connection.info.server_version < OLDEST * 10_000:
