@@ -126,6 +126,29 @@ def test_what_makes_no_event_is_reported_and_blocks_nothing(kavach, imap, monkey
     assert len(desk.audit()) < 20_000
 
 
+def test_what_was_left_or_moved_away_is_taken_once_the_cause_is_mended(kavach, imap):
+    for subject, text in [("large", "x" * 20_000), ("larger", "x" * 40_000), ("same", "1"), ("same", "2")]:
+        imap.deliver(message(subject, text))
+    desk = Desk(kavach, imap, ALL + ", max_bytes: 10_000", "once by letter.subject.chars()[9]")
+    with desk.serving():
+        eventually(lambda: desk.log.count("makes no event") == 4)
+        desk.stop()
+    with imap.person() as person:
+        person.create_folder("Archive")
+        for subject in ("moved", "stays"):
+            person.append("INBOX", message(subject))
+        person.move([3, 5], "Archive")
+        desk.use(imap.url, ALL + ", max_bytes: 30_000")
+        with desk.serving():
+            desk.gets("stays")
+            assert desk.subjects == ["large", "stays"] and desk.log.count("there is no UID 5. ") == 1
+            person.select_folder("Archive")
+            person.move(person.search(), "INBOX")
+            eventually(lambda: len(desk.got) == 4)
+    assert desk.subjects == ["large", "moved", "same", "stays"]
+    assert sorted(re.findall(r"made no event. UID (\d+)", kavach("events").err)) == ["2", "4"]
+
+
 def test_a_message_that_the_server_cannot_give_blocks_no_other(kavach, imap):
     for subject in ("first", "broken", "last"):
         imap.deliver(message(subject))

@@ -9,6 +9,7 @@ meaning what they did, the folder is read again from its start, and each message
 import json
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from kavach.agents.digests import hashed
@@ -16,7 +17,7 @@ from kavach.agents.journal.outcomes import Unreadable as Unstorable
 from kavach.agents.keys import Conflict, Swap
 from kavach.agents.stores import Store
 from kavach.agents.stores.origins import Origin
-from kavach.agents.stores.rows import NEVER, Declared
+from kavach.agents.stores.rows import KEPT_FOR_MS, NEVER, Declared
 from kavach.agents.stores.seen_mail import POSITION, SeenMail
 from kavach.agents.triggers import Trigger
 from kavach.agents.wording import one_line, when
@@ -31,6 +32,7 @@ from kavach.natives.mail.records import letter_of
 from kavach.natives.mail.servers import Server
 
 _CLOCKS_DIFFER_MS = 300_000
+_MOST_GAPS = 10
 
 
 class Settings(NamedTuple):
@@ -57,6 +59,17 @@ class Position(NamedTuple):
     highest: int = 0  # the last UID that was there when the folder was first seen with this validity
     is_first: bool = True  # that was when the server first answered
     after: int = 0  # each message up to this UID has been dealt with
+    reached: int = 0  # the highest that `after` has been, before the folder was read again
+    too_large: int = NEVER  # the smallest size for which a message has been left, since the folder was read again
+    again_from: int = NEVER  # what `too_large` was before that
+
+    @property
+    def known(self) -> int:
+        """A message with a higher UID has been put in the folder since it was last read."""
+        return max(self.highest, self.reached, self.after)
+
+    def rewound(self) -> "Position":
+        return self._replace(after=0, reached=self.known)
 
     def is_old(self, message: Listed) -> bool:
         """Whether it is from before the very first start. Only what was not there at first goes by its date alone."""
@@ -94,7 +107,7 @@ class Intake:
     def fit(self, folder: Folder) -> int:
         """Fits the position to the folder as it has been since `load`, and gives the UID after which to go on."""
         at, since = self._position, min(self._position.since, self._settings.since)
-        renewed = at._replace(since=since, validity=folder.validity, highest=folder.highest, after=0)
+        renewed = at._replace(since=since, validity=folder.validity, highest=folder.highest, after=0, reached=0)
         if not at.met:
             self._move(renewed._replace(met=self._agent.time_of_day()))
             say(self._first_words(folder))
@@ -102,8 +115,11 @@ class Intake:
             self._move(renewed._replace(is_first=False))
             say(f"The server has renumbered {self.title}, so it is read again. No message makes a second event.")
         elif since < at.since:
-            self._move(at._replace(since=since, after=0))
+            self._move(at.rewound()._replace(since=since))
             say(f"Looking through {self.title} for the messages that were left and arrived since {when(since)}.")
+        elif at.too_large <= self._settings.max_bytes:
+            self._move(at.rewound()._replace(too_large=NEVER, again_from=at.too_large))
+            say(f"Looking through {self.title} for the messages that were too large in the last 30 days.")
         return self._position.after
 
     def _first_words(self, folder: Folder) -> str:
@@ -119,7 +135,7 @@ class Intake:
         seen, old = self._agent.read_events(partial(_seen, starts)), dict[str, SeenMail]()
         for message, hash in zip(page, starts, strict=True):
             at, mark = self._position, seen.get(hash)
-            if mark and (not mark.is_old or mark.arrived < at.since):
+            if mark and not self._is_tried_again(message, mark):
                 continue
             if at.is_old(message) and message.uid <= at.highest:
                 seen[hash] = old[hash] = SeenMail(hash, message.arrived, is_old=1)
@@ -129,58 +145,81 @@ class Intake:
                 old.clear()
             if at.is_old(message):
                 why = "it arrived before the first start, and was put there later. To have it handled, forward it"
-                seen[hash] = self._report(message, hash, why, is_old=True)
+                seen[hash] = self._report(message, why, is_old=True)
             elif message.size > self._settings.max_bytes:
-                seen[hash] = self._report(message, hash, self._too_large)
+                seen[hash] = self._report_size(message, message.size)
             elif (data := session.content(message, self._settings.max_bytes)) is None:
                 continue
             elif len(data) > self._settings.max_bytes:
-                seen[hash] = self._report(message, hash, self._too_large)
+                seen[hash] = self._report_size(message, len(data))
             else:
-                self._take_whole(message, data, pace)
+                self._take_whole(message, data, pace, mark)
         self._pass(until, list(old.values()))
+
+    def _is_tried_again(self, message: Listed, mark: SeenMail) -> bool:
+        """Only once a person has asked for it: with `since` or `max_bytes`, or by putting it in the folder again."""
+        at = self._position
+        if mark.is_old:
+            return mark.arrived >= at.since
+        is_recent = mark.reported > self._agent.time_of_day() - KEPT_FOR_MS
+        return bool(mark.reported) and (message.uid > at.known or (is_recent and message.size >= at.again_from))
+
+    def tell_of_gaps(self, uids: list[int], until: int) -> None:
+        """`uids` are all that are there up to `until`. Some servers skip UIDs, so this is no report, only a hint."""
+        known = self._position.known
+        ends = [known, *[uid for uid in uids if uid > known], until + 1]
+        if gaps := [(low + 1, high - 1) for low, high in pairwise(ends) if high - low > 1]:
+            shown = ", ".join([f"{low} to {high}" if low < high else str(low) for low, high in gaps[:_MOST_GAPS]])
+            say(
+                f"Unless the server skips UIDs, mail was moved or deleted from {self.title} before it was read: "
+                f"there is no UID {shown}{' and more' * (len(gaps) > _MOST_GAPS)}. To have it handled, put it back."
+            )
 
     def give_up(self, uid: int, why: str) -> None:
         """For a message that the server will not give."""
         hash, now = self._hash(f"{self._position.validity} {uid}"), self._agent.time_of_day()
         self._tell(uid, SeenMail(hash, 0, 0, self._handler.name, now, f"UID {uid}: the server cannot give it: {why}"))
 
-    @property
-    def _too_large(self) -> str:
-        return f"it is larger than the `max_bytes` of {self._settings.max_bytes:,}"
-
-    def _take_whole(self, message: Listed, data: bytes, pace: Pace) -> None:
+    def _take_whole(self, message: Listed, data: bytes, pace: Pace, earlier: SeenMail | None) -> None:
+        """A report is kept under the hash of a message's start. The hash of the whole says that it has its event."""
         id = identity.of_whole(data)
+        withdrawn = [SeenMail(earlier.hash, earlier.arrived)] if earlier and earlier.reported else []
         if self._agent.read_events(partial(_seen, [hash := self._hash(id)])):
+            if withdrawn:
+                self._pass(message.uid, withdrawn)
             return
         try:
             letter = _read(data)
         except Unreadable as why:
-            self._report(message, hash, str(why))
+            self._report(message, str(why))
             return
-        moved, marks = self._position._replace(after=message.uid), [SeenMail(hash, message.arrived)]
+        moved, marks = self._position._replace(after=message.uid), [SeenMail(hash, message.arrived), *withdrawn]
         swap = self._swap(moved, marks)
         send = partial(self._agent.post, self._handler, [letter_of(letter)], Origin.MAILBOX, id, swap)
         try:
             found = pace.post(send, len(data))
         except (Panic, Unstorable):  # whose words could quote the message
-            self._report(message, hash, "the handler's key cannot be worked out for it")
+            self._report(message, "the handler's key cannot be worked out for it")
             return
         if isinstance(found, Conflict):
-            self._report(message, hash, "another message has had its key, so it does not run")
+            self._report(message, "another message has had its key, so it does not run")
         elif found.is_new:
             self._stored, self._position = swap.new, moved
         else:
             self._move(moved, marks)
 
-    def _report(self, message: Listed, hash: str, why: str, is_old: bool = False) -> SeenMail:
+    def _report_size(self, message: Listed, size: int) -> SeenMail:
+        return self._report(message, f"it is larger than the `max_bytes` of {self._settings.max_bytes:,}", size=size)
+
+    def _report(self, message: Listed, why: str, is_old: bool = False, size: int = NEVER) -> SeenMail:
+        hash = self._hash(identity.of_start(message))
         note = f"UID {message.uid}, {message.size:,} bytes, arrived {when(message.arrived)}: {why}"
         mark = SeenMail(hash, message.arrived, int(is_old), self._handler.name, self._agent.time_of_day(), note)
-        self._tell(message.uid, mark)
+        self._tell(message.uid, mark, size)
         return mark
 
-    def _tell(self, uid: int, mark: SeenMail) -> None:
-        self._pass(uid, [mark])
+    def _tell(self, uid: int, mark: SeenMail, too_large: int = NEVER) -> None:
+        self._move(self._position._replace(after=uid, too_large=min(self._position.too_large, too_large)), [mark])
         say(f"warning: a message in {self.title} makes no event. {mark.note}")
 
     def _pass(self, uid: int, marks: Sequence[SeenMail]) -> None:

@@ -62,6 +62,7 @@ class MailboxPoller:
         self._is_witnessed = False  # the server has just given another message than that one
         self._strikes: list[str] = []  # why it has then failed to give that one
         self._suspect = 0  # that one
+        self._was_away = True  # it has not looked at the folder since its start, or since trouble that it has told of
 
     @property
     def is_up(self) -> bool:
@@ -103,7 +104,7 @@ class MailboxPoller:
     def _pause(self, kind: str, why: str, longest: int) -> None:
         if self._trouble != kind:
             say(f"warning: {self._intake.title} cannot be read for now, and will be caught up with. {why}")
-        self._trouble = kind
+        self._trouble, self._was_away = kind, True
         sleep(min(_FIRST_PAUSE * 2 ** min(max(self._failures - 1, 0), 20), longest))
         self._failures += 1
 
@@ -120,6 +121,7 @@ class MailboxPoller:
                 if (after := self._intake.fit(folder)) < folder.highest:
                     self._catch_up(session, folder, after)
                 else:
+                    self._was_away = False
                     self._has_worked()
                     session.wait_for_news()
             except Overtaken:
@@ -129,6 +131,9 @@ class MailboxPoller:
 
     def _catch_up(self, session: Session, folder: Folder, after: int) -> None:
         (uids, until), failed = session.uids(folder, after), self._fetching
+        if self._was_away:
+            self._intake.tell_of_gaps(uids, until)
+            self._was_away = False
         suspects = [uid for uid in uids if uid <= failed]  # of the page that failed, which go one at a time
         others = [uid for uid in uids if uid > failed]
         for uid in suspects:

@@ -95,7 +95,8 @@ _LEARN = f"""
         FROM other.past_calls WHERE at >= :since AND (history, key, call, began) NOT IN (
             SELECT history, key, call, began FROM main.past_calls);
     INSERT OR IGNORE INTO main.declared  -- a mailbox that the backup lacks is read again from its first start
-        SELECT name, json_set(value, '$.after', 0) FROM other.declared WHERE name GLOB '{POSITION}*'"""
+        SELECT name, json_set(value, '$.after', 0, '$.reached', json_extract(value, '$.after'))
+        FROM other.declared WHERE name GLOB '{POSITION}*'"""
 _ERASE = f"""
     DELETE FROM main.events WHERE id {_ERASED};
     DELETE FROM main.said WHERE conversation IN (SELECT conversation FROM main.said WHERE event {_ERASED});
