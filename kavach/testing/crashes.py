@@ -44,8 +44,11 @@ _WAITS = "would wait for an operator"
 _REPEATS = "would repeat"
 _SAFE = "would repeat, which is safe"
 _STOPS = "would not recover"
+_BUILT_IN_WAITS = "is built in, and would wait for an operator"
 _HINTS = {
     _WAITS: "if the other side ignores a second call with the same `agents.call_key()`, mark the method `idempotent`",
+    _BUILT_IN_WAITS: "if a second such call would do no harm, make it inside an `idempotent fn` of a capability of your"
+    " own. Otherwise the wait is right, since only a person can find out whether it happened",
     _REPEATS: "an agent keeps a journal in a project, or with a `folder` in its `settings`, unless `journal` is off",
 }
 
@@ -166,7 +169,10 @@ class _Recovery(Watcher):
         context.settle()
         for number, instance in enumerate(context.instances):
             cut_off = [r for r in instance.waiting() if r.until != NEVER and (number, r.event, r.key) in self._begun]
-            self._found += [(_WAITS, r.call) for r in cut_off if r.asks_to_repeat]
+            declared = {each.name for each in self._started[number].agent.needs}
+            for request in [r for r in cut_off if r.asks_to_repeat]:
+                is_declared = request.name.partition(".")[0] in declared
+                self._found.append((_WAITS if is_declared else _BUILT_IN_WAITS, request.call))
 
     def _store(self, agent: AgentConfig) -> WriteQueue:
         self._numbers[agent] = number = len(self._numbers)

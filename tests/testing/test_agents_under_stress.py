@@ -97,7 +97,30 @@ def test_crashes_reports_a_call_that_would_wait(kavach):
     code, _, err = run(kavach, DESK + SCRIPTED, "--crashes")
     assert code == 1
     assert re.search(r"Payments.refund\(amount: 40\) would wait for an operator: after a crash at journal write", err)
-    assert not (kavach.folder / "agents").exists()
+    assert "mark the method `idempotent`" in err and not (kavach.folder / "agents").exists()
+
+
+MAILS = """
+use std.mail
+
+fn tell() -> String ! MailError { try mail.send(MailServer("smtp://h", sender: "a@b.example"), ["c@b.test"], "", "") }
+capability Post { idempotent fn tell() -> String ! MailError }
+type Office: Post {
+    fn tell(self) -> String ! MailError uses Smtp { try tell() }
+}
+agent Desk {
+    can Smtp
+    on claim() -> String ! Error { try tell() }
+}
+test "tells" with Smtp = mail.Fake() { assert try Desk.start().claim() != "" }
+"""
+
+
+def test_crashes_has_a_hint_that_works_for_a_built_in_call(kavach):
+    code, _, err = run(kavach, MAILS, "--crashes")
+    assert code == 1 and "a capability of your own" in err and "mark the method" not in err
+    mended = MAILS.replace("can Smtp", "can Post").replace("! Error { try tell", "! Error { try Post.tell")
+    assert run(kavach, mended.replace("start()", "start(Post: Office())"), "--crashes")[::2] == (0, "")
 
 
 def test_crashes_passes_an_idempotent_call_and_notes_what_repeats(kavach):
