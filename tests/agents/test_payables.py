@@ -26,7 +26,7 @@ MAILS = {
 
 
 async def reads_mail(exchange):
-    exchange.say(next(json.dumps({"value": read}) for text, read in MAILS.items() if text in str(exchange.body)))
+    exchange.say(next(json.dumps({"value": [read]}) for text, read in MAILS.items() if text in str(exchange.body)))
 
 
 def post(url, id, invoice):
@@ -76,13 +76,13 @@ def test_each_invoice_is_paid_once_to_the_account_on_file(kavach):
     assert [each.json for each in bank.requests] == [
         {"iban": "DE00100000000000000001", "euros": "80.00", "reference": "7"},
         {"iban": "DE00100000000000000001", "euros": "80.00", "reference": "7"},
-        {"iban": "DE00200000000000000002", "euros": "1500.00", "reference": "H1"},
+        {"iban": "DE00200000000000000002", "euros": "1500.00", "reference": "H-1"},
     ]
     lost, again, other = [each.headers["idempotency-key"] for each in bank.requests]
     assert lost == again != other
     assert confirmations() == [
         ("billing@paper.example", "Invoice 7 is paid"),
-        ("accounts@hosting.example", "Invoice H1 is paid"),
+        ("accounts@hosting.example", "Invoice H-1 is paid"),
     ]
     written = log.read_text() + "".join(path.read_text() for path in kavach.folder.glob("agents/*/audit.log"))
     assert not [secret for secret in (SECRET, "bank-key", imap.password, "Traceback") if secret in written]
