@@ -49,8 +49,8 @@ class Machine:
         self.console = console or Console()
         self.clock = Clock(self.options.virtual_clock)
         self.has_confined = False  # whether a function with folders or hosts in its `uses` has run
-        self._stack = CallStack()
-        self._linker = Linker(program, library, self._stack)
+        self.stack = CallStack()
+        self._linker = Linker(program, library, self.stack)
         self._other_linkers: dict[Source, Linker] = {}  # of other versions of the program, by their files
         self._locals: dict[Callable[[], Any], Any] = {}
         self._variants: dict[str, Variant] = {}
@@ -152,7 +152,7 @@ class Machine:
 
     def _run(self, work: Callable[[], Value], handler: Handler) -> Value:
         MACHINE.set(self)
-        scheduler = Scheduler(self.clock, self.console, self._stack)
+        scheduler = Scheduler(self.clock, self.console, self.stack)
 
         def as_root(work: Callable[[], Value]) -> Task:
             def in_scope() -> Value:
@@ -164,7 +164,7 @@ class Machine:
             return task
 
         try:
-            with self._stack, _signals_to(scheduler):
+            with self.stack, _signals_to(scheduler):
                 roots = [as_root(work)]
                 if isinstance(scheduler.ending, Interrupted):
                     for hook in scheduler.interrupt_hooks:

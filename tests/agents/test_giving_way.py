@@ -2,6 +2,9 @@
 
 import pytest
 
+from kavach.natives.mail import reading
+from tests.desk import eventually
+
 # `rounds` counts what a second event computes, so `until_others_ran` returns only after several changes of task.
 COMMON = """
 fn count(rounds: Shared<Int>, over: Shared<Bool>) { while not over.get() { const _ = rounds.update(n => n + 1) } }
@@ -65,6 +68,35 @@ def test_a_handler_gives_way(body, kavach):
         rounds.get() > 0 or (n > 0 and (branch(rounds, n - 1) or branch(rounds, n - 1)))
     }"""
     assert beside_a_counter(kavach, f'{body}\n"done"', branch) == "done"
+
+
+def test_reading_a_mail_gives_way(kavach, monkeypatch):
+    """The reading ends only once the other event has written a file."""
+    read = reading.read
+    monkeypatch.setattr(reading, "read", lambda data: eventually((kavach.folder / "ran").exists) and read(data))
+    code, out, err = kavach.run("""
+use std.fs
+use std.mail
+
+agent Desk {
+    can Fs
+    on slow(began: Shared<Bool>) -> String ! Error {
+        const data = ("Subject: read\\n\\n" + "x".repeat(30_000)).bytes()
+        began.set(true)
+        (try mail.parse(data)).subject
+    }
+    on other(began: Shared<Bool>) ! Error {
+        while not began.get() { }
+        try fs.write_text("ran", "")
+    }
+}
+
+const (desk, began) = (Desk.start(), Shared(false))
+const slow = spawn desk.slow(began)
+try desk.other(began)
+print(try slow.wait())
+""")
+    assert (code, out, err) == (0, "read\n", "")
 
 
 def test_its_own_tasks_keep_their_order(kavach):

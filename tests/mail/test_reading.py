@@ -285,6 +285,11 @@ REFUSED = {
     "headers are too long": lambda: part('text/plain; a="' + ";" * 50_000, ""),
     "text is longer": lambda: part("text/plain", "x" * 1_000_001),
     "more than 200,000 tags": lambda: part("text/html", "<p>" * 200_001),
+    "has more than 200,000 tags": lambda: several("mixed", *[part("text/html", "<!---->" * 100_001)] * 2),
+    "more lines than parts": lambda: nested(30, lambda inner: several("mixed", inner)).replace(
+        b"\r\n\r\nx", b"\r\n" + b"\n" * 400_000
+    ),
+    "a part of it is cut off": lambda: part("image/png", "AA=" * 200_000, "Content-Transfer-Encoding: base64"),
     "HTML is nested more": lambda: part("text/html", "<div>" * 201),
     "HTML is nested more than 200": lambda: part("text/html", "<span>" * 5000 + "lost"),
 }

@@ -1,6 +1,10 @@
 """The natives of `std.mail`."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+from threading import Thread
+from typing import TypeVar
 
 from kavach.ai.attachments import media_type
 from kavach.interp.errors import Failure, Panic
@@ -14,17 +18,38 @@ from kavach.natives.mail.records import attachment_of, letter_of
 from kavach.natives.mail.servers import BadAddress, server_at
 from kavach.natives.registry import native
 
+T = TypeVar("T")
+
+_SLICE_SECONDS = 0.005
+
 native("std.mail.send", composite=True)(sending.send)
 
 
 @native("std.mail.parse")
 def parse(data: bytes) -> Record:
-    from kavach.natives.mail.reading import read
+    from kavach.natives.mail.reading import QUICK_BYTES, read
 
     try:
-        return letter_of(read(data))
+        return letter_of(_giving_way(partial(read, data)) if len(data) > QUICK_BYTES else read(data))
     except Unreadable as why:
         raise Failure(make(f"std.mail.LetterError.{type(why).__name__}", str(why))) from None
+
+
+def _giving_way(work: Callable[[], T]) -> T:
+    """Gives way to other events as a loop does. A wait in `in_thread` would reorder the tasks of its own."""
+    future, stack = Future[T](), current_machine().stack
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    while not wait([future], _SLICE_SECONDS).done:
+        if stack.alarm:
+            stack.answer()
+    return future.result()
 
 
 @native("std.mail.Letter.documents")

@@ -13,7 +13,6 @@ from lxml import etree
 
 from kavach.natives.mail.problems import TooLarge, Unreadable
 
-_MOST_TAGS = 200_000
 _MOST_DEPTH = 200
 _MOST_OPEN = 2_000  # with those that only give a style. lxml goes little further
 _MOST_SPANNED = 20
@@ -65,8 +64,6 @@ class _Builder:
 
 
 def as_text(source: str) -> str:
-    if source.count("<") > _MOST_TAGS:
-        raise TooLarge(f"its HTML has more than {_MOST_TAGS:,} tags")
     # What follows the end of the page, such as a gateway's footer, is shown by mail programs and dropped by lxml.
     source = re.sub(r"(?i)</(?:html|body)\s*>|\x00", "", source) + "<p>"
     root = etree.fromstring(source.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True, target=_Builder()))

@@ -27,7 +27,7 @@ from kavach.natives.mail import identity
 from kavach.natives.mail.imap import Folder, Listed, Session
 from kavach.natives.mail.pace import Pace
 from kavach.natives.mail.problems import Unreadable
-from kavach.natives.mail.reading import Letter, read
+from kavach.natives.mail.reading import QUICK_BYTES, Letter, read
 from kavach.natives.mail.records import letter_of
 from kavach.natives.mail.servers import Server
 
@@ -244,7 +244,7 @@ def _seen(hashes: list[str], store: Store) -> dict[str, SeenMail]:
 def _read(data: bytes) -> Letter:
     """A large one is read in a thread, so that the server goes on answering. No fault may stop the mail behind it."""
     try:
-        return in_thread(partial(read, data)) if len(data) > 20_000 else read(data)
+        return in_thread(partial(read, data)) if len(data) > QUICK_BYTES else read(data)
     except Unreadable:
         raise
     except Exception as error:

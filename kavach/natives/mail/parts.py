@@ -12,11 +12,13 @@ from kavach.natives.mail.problems import TooLarge, Unreadable
 
 MOST_BYTES = 50_000_000
 _MOST_LINES = 3_000_000
+_MOST_NESTED_LINES = 10_000_000  # `email` holds each line against the boundary of each part around it
 _MOST_PARTS = 1_000
 _MOST_DEPTH = 30
 _MOST_HEADER_BYTES = 1_000_000
 _LONGEST_HEADER = 100_000
 _MOST_PARAMETERS = 100  # `email` takes time that grows with their square
+_MOST_PADDING = 100_000  # beyond what can end its lines
 _CHUNK = 65_536
 _OPAQUE = "opaque-"
 
@@ -89,8 +91,14 @@ def _as_bytes(text: str) -> bytes:
     return text.encode("latin-1", "surrogateescape")
 
 
+def _lines_in(data: bytes) -> int:
+    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+
+
 def _from_base64(data: bytes) -> bytes:
     """Some senders pad each line, where a decoder would stop. Others leave padding out, or add a footer after it."""
+    if data.count(b"=") > 2 * _lines_in(data) + _MOST_PADDING:
+        raise Unreadable("a part of it is cut off or damaged")
     is_all_base64 = re.search(rb"[^A-Za-z0-9+/=\s]", data) is None
     pieces = re.finditer(rb"[^=]+", data) if is_all_base64 else re.finditer(rb"\A[^=]+", data)
     whole = bytearray()
@@ -107,6 +115,7 @@ class Splitter:
 
     def __init__(self) -> None:
         self._parts = self._header_bytes = self._lines = self._bytes = 0
+        self._depth = self._nested_lines = 0  # of the latest part, and the sum of each line's depth
 
     def split(self, data: bytes, depth: int = 0) -> Part:
         self._bytes += len(data)
@@ -114,18 +123,21 @@ class Splitter:
             raise TooLarge(f"it is larger than {MOST_BYTES // 1_000_000} MB")
         if self._bytes > 4 * MOST_BYTES:
             raise TooLarge("it is large, and forwarded too many times")
-        self._lines += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+        self._lines += _lines_in(data)
         if self._lines > _MOST_LINES:
             raise TooLarge(f"it has more than {_MOST_LINES:,} lines")
         self.count_part(depth)
         parser = BytesFeedParser(lambda: Part(self, depth), policy=_POLICY)
         start = re.match(rb"(?:\xef\xbb\xbf)?[\r\n]*", data)
         for at in range(start.end() if start else 0, len(data), _CHUNK):
-            parser.feed(data[at : at + _CHUNK])
+            parser.feed(chunk := data[at : at + _CHUNK])
+            self._nested_lines += _lines_in(chunk) * (self._depth - depth)
+            if self._nested_lines > _MOST_NESTED_LINES:
+                raise TooLarge("it has more lines than parts that are nested so deep may have")
         return cast(Part, parser.close())
 
     def count_part(self, depth: int) -> None:
-        self._parts += 1
+        self._parts, self._depth = self._parts + 1, depth
         if self._parts > _MOST_PARTS:
             raise TooLarge(f"it has more than {_MOST_PARTS:,} parts")
         if depth > _MOST_DEPTH:

@@ -12,8 +12,10 @@ from kavach.natives.mail.files import File, file
 from kavach.natives.mail.parts import Part, Splitter
 from kavach.natives.mail.problems import TooLarge, Unreadable
 
+QUICK_BYTES = 20_000  # no message of this size takes long to read
 _LONGEST_TEXT = 1_000_000
 _LONGEST_HTML = 10_000_000
+_MOST_TAGS = 200_000
 _LONGEST_STAND_IN = 200  # a plain text that only says to look at the HTML
 _MOST_REFERENCES = 20
 _USUAL_HEADERS = ("from", "to", "subject", "date", "message-id", "content-type", "received")
@@ -110,7 +112,7 @@ class _Reader:
     def __init__(self) -> None:
         self.splitter = Splitter()
         self.files: list[File] = []
-        self._html_bytes = 0
+        self._html_bytes = self._tags = 0
 
     def texts(self, part: Part) -> list[_Text]:
         kind = part.kind
@@ -146,7 +148,11 @@ class _Reader:
         if self._html_bytes > _LONGEST_HTML:
             raise TooLarge(f"its HTML is larger than {_LONGEST_HTML // 1_000_000} MB")
         in_page = re.search(rb"(?i)<meta[^>]{0,200}charset=[\"']?([\w-]+)", data[:4096])
-        return as_text(decoded(data, label or (in_page[1].decode() if in_page else "")))
+        source = decoded(data, label or (in_page[1].decode() if in_page else ""))
+        self._tags += source.count("<")
+        if self._tags > _MOST_TAGS:
+            raise TooLarge(f"its HTML has more than {_MOST_TAGS:,} tags")
+        return as_text(source)
 
 
 def _best(alternatives: list[list[_Text]]) -> list[_Text]:
