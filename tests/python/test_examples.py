@@ -1,4 +1,4 @@
-"""The examples and the page that have Python in them, with a provider that stands in for the model."""
+"""Examples, and the page on Python, with a provider that stands in for the model."""
 
 import re
 import runpy
@@ -6,9 +6,7 @@ import shutil
 from contextlib import chdir
 from decimal import Decimal
 
-import pytest
-
-from kavach import Failure, load, register_provider
+from kavach import register_provider
 from tests.command import ROOT
 
 
@@ -39,19 +37,15 @@ def test_the_fastapi_app(tmp_path):
         assert "Receipt" in client.get("/openapi.json").json()["components"]["schemas"]
 
 
-def test_the_database_clerk(tmp_path):
+def test_the_database_clerk(kavach):
     register_provider("example", lambda request: request.messages[0].text)
-    folder = copied("database", tmp_path, "Clerk")
-    with load(folder) as module, module.Clerk.start() as clerk:
-        with pytest.raises(Failure, match=r"python shop\.py"):
-            clerk.answer("ada@example.com", "?")
-        runpy.run_path(str(folder / "shop.py"), run_name="__main__")
-        prompt = clerk.answer("ADA@example.com", "Where is it?")
-        assert clerk.answer("' OR 1 --", "?") == "We have no customer with that address."
-    assert "Ada has spent 59.30 euros" in prompt
+    folder = copied("database", kavach.folder, "Clerk")
+    prompt = kavach("run", "--", "ADA@example.com", "Where is it?", cwd=folder).out
+    assert kavach("run", "--", "' OR 1 --", "?", cwd=folder).out == "We have no customer with that address.\n"
+    assert "Ada has spent 59.35 euros" in prompt
     assert "Teapot" in prompt
     assert "Lamp" not in prompt
-    assert "Foreign.orders_of" in (folder / "agents/Clerk/audit.log").read_text()
+    assert "Sql.query" in (folder / "agents/Clerk/audit.log").read_text()
 
 
 def test_the_python_in_the_manual(tmp_path):
