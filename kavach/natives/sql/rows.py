@@ -14,7 +14,7 @@ from kavach.data.json_text import Number, Tree
 from kavach.data.scalars import DATE, DATE_TIME, Names, fold, one_of
 from kavach.interp.machine import current_machine
 from kavach.interp.values import INT_MAX, INT_MIN, Char, Value
-from kavach.natives.sql.sqlite_numbers import MOST_DIGITS, decimal_in
+from kavach.natives.sql.sqlite_numbers import KEPT, SAFE_DIGITS, decimal_in
 from kavach.natives.sql.work import JsonText, Row, Table, Trouble
 
 _ROWS_AT_ONCE = 10_000
@@ -157,7 +157,7 @@ def _plain_numbers(cells: list[Any], classes: set[type], dialect: Dialect) -> li
         joined = "\n".join(cells) + "\n"
     elif classes <= {int, float} and dialect is Dialect.SQLITE:
         texts = list(map(repr, cells))
-        if max(map(len, texts), default=0) > MOST_DIGITS + 1:
+        if max(map(len, texts), default=0) > SAFE_DIGITS + 1:
             return None
         joined = ("\n".join(texts) + "\n").replace(".0\n", "\n")
     else:
@@ -197,7 +197,7 @@ def _refuse(why: str = "") -> Value:
 def _decimal(cell: Any) -> Decimal:
     if type(cell) is float:
         if (number := decimal_in(cell)) is None:
-            raise _Unfit(f"holds a float of more than {MOST_DIGITS} digits, which is no exact amount; use `round`")
+            raise _Unfit(f"holds a float of more than {KEPT}, which is no exact amount; use `round`")
         return number if number and abs(cell) < 1e15 else Decimal(int(number))
     if type(cell) is int:
         return Decimal(cell)

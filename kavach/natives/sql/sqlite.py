@@ -24,7 +24,8 @@ from urllib.parse import quote
 
 from kavach.check.sql_text import Dialect, tokens_of
 from kavach.natives.sql import sqlite_numbers as numbers
-from kavach.natives.sql.sqlite_text import AVERAGE, COMPUTE, ORDER, RETURNED, SUM, Bound, bind
+from kavach.natives.sql.sqlite_schema import Schema
+from kavach.natives.sql.sqlite_text import AGAINST_NUMBER, AVERAGE, COMPUTE, ORDER, RETURNED, ROUND, SUM, Bound, bind
 from kavach.natives.sql.work import MOST_BYTES, Deadline, Query, Row, Statement, Table, Trouble, too_many_bytes
 
 T = TypeVar("T")
@@ -37,7 +38,7 @@ _MOST_QUICK = 256
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list")
-_READ_PRAGMAS = ("data_version", "user_version", "page_size")  # with no value. Full-text search reads two of them
+_READ_PRAGMAS = ("data_version", "user_version", "page_size", "schema_version")  # with no value
 _WRITTEN_PRAGMAS = ("user_version", "defer_foreign_keys", "quick_check")
 _LOCKED = "the database stayed locked by another connection"
 
@@ -50,11 +51,14 @@ class Connection:
         self._why = ""  # what one of our callbacks has refused, which SQLite does not pass on
         self._is_reading: bool | None = None
         self._waits = True  # for a lock
+        self._schema: Schema | None = None
         raw.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
         raw.execute("pragma foreign_keys = on")
         raw.create_function(COMPUTE, 4, self._noting(numbers.compute), deterministic=True)
+        raw.create_function(ROUND, 2, numbers.rounded, deterministic=True)
         raw.create_collation(ORDER, numbers.in_order)
+        raw.create_collation(AGAINST_NUMBER, numbers.against_number)
         sums = numbers.Sums()
         raw.create_function(SUM, 1, self._noting(sums.sum), deterministic=True)
         raw.create_function(AVERAGE, 1, self._noting(sums.average), deterministic=True)
@@ -103,11 +107,19 @@ class Connection:
         finally:
             raw.set_progress_handler(None, 0)
             if raw.in_transaction:
+                self._schema = None  # whose version may come again, for other definitions
                 raw.rollback()
 
+    def bind(self, statement: Statement, computes: bool, amounts: frozenset[str] | None = None) -> Bound:
+        [(version,)] = self.raw.execute("pragma schema_version").fetchall()
+        if self._schema is None or self._schema.version != version:
+            self._schema = Schema(self.raw, version)
+        return bind(statement, self._schema, computes, amounts)
+
     def read(self, query: Query, deadline: Deadline, waits: bool = True) -> Table:
-        bound = bind(query.statement, query.is_for_json, query.amounts)
+        query.statement.check(Dialect.SQLITE)
         with self._working(deadline, is_reading=True, waits=waits):
+            bound = _when_unlocked(partial(self.bind, query.statement, query.is_for_json, query.amounts), deadline)
             cursor = _when_unlocked(partial(self.raw.execute, bound.text, bound.values), deadline)
             try:
                 table = Table([bound.column_name(column[0]) for column in cursor.description or ()], Dialect.SQLITE)
@@ -119,10 +131,11 @@ class Connection:
         return table
 
     def write(self, statements: list[Statement], deadline: Deadline) -> list[int]:
-        bound = [bind(statement, computes=True) for statement in statements]
+        for statement in statements:
+            statement.check(Dialect.SQLITE)
         with self._working(deadline, is_reading=False):
             _when_unlocked(partial(self.raw.execute, "begin immediate"), deadline)
-            counts = [s.result(*self._change(each, deadline)) for s, each in zip(statements, bound, strict=True)]
+            counts = [each.result(*self._change(self.bind(each, computes=True), deadline)) for each in statements]
             deadline.check()
             self.raw.set_progress_handler(None, 0)
             try:

@@ -3,15 +3,20 @@
 A float stands for the decimal that it prints as, if that has at most 15 digits: no two such decimals share a float.
 These functions compute with those decimals. Where a result has more digits, they give a float that stands for no
 decimal, so that reading it as a `Decimal` is an error and never a rounded amount.
+
+A trigger, a generated column or another program computes in floats, and 100.1 - 100 is then 0.0999999999999943. Some
+such errors have only 15 digits. So a float of more than 8 places stands for a decimal only up to 12 digits.
 """
 
 import math
 import re
 from collections import Counter
-from decimal import Context, Decimal
+from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import NamedTuple
 
-MOST_DIGITS = 15
+SAFE_DIGITS = 12  # with any number of places
+_MOST_PLACES = 8  # with more digits than that
+KEPT = "15 digits, or 12 with over 8 places"
 _WIDE = Context(prec=700, traps=[])  # which holds the sum of any two floats
 _NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,3})?\s*")
 _OPERATIONS = {"+": _WIDE.add, "-": _WIDE.subtract, "*": _WIDE.multiply, "/": _WIDE.divide}
@@ -24,7 +29,7 @@ class Inexact(Exception):
 
 
 def too_long(number: Decimal) -> str:
-    return f"SQLite's numbers keep {MOST_DIGITS} digits, and {number:f} has more"
+    return f"SQLite's numbers keep {KEPT}, and {number:f} has more"
 
 
 def decimal_in(number: float) -> Decimal | None:
@@ -32,11 +37,15 @@ def decimal_in(number: float) -> Decimal | None:
     text = f"{number:.15g}"
     if not math.isfinite(number):
         return None
+    near = Decimal(text)
+    _, digits, exponent = near.as_tuple()
+    if len(digits) > SAFE_DIGITS and -int(exponent) > _MOST_PLACES:
+        return None
     if float(text) == number:
-        return Decimal(text)
+        return near
     # SQLite reads a few numbers with five or more places as the float next to the nearest.
-    is_misread = abs(float(text) - number) <= math.ulp(number) and int(Decimal(text).as_tuple().exponent) <= -5
-    return Decimal(text) if is_misread else None
+    is_misread = abs(float(text) - number) <= math.ulp(number) and int(exponent) <= -5
+    return near if is_misread else None
 
 
 def fits(number: Decimal) -> bool:
@@ -63,12 +72,12 @@ def _cell(number: int | Decimal, is_exact: bool) -> Cell:
     if is_exact and decimal_in(near) == number:
         return near
     while near and decimal_in(near) is not None:
-        near = math.nextafter(near, math.inf)
+        near = math.nextafter(near, math.copysign(math.inf, near))
     return near
 
 
-def compute(operator: str, left: Cell, right: Cell, is_for_decimal: int) -> Cell:
-    """`left operator right`. With `is_for_decimal`, a `Decimal` goes into the statement or comes out of it."""
+def compute(operator: str, left: Cell, right: Cell, needs_remainder: int) -> Cell:
+    """`left operator right`. With `needs_remainder`, whole numbers may be amounts."""
     if left is None or right is None:
         return None
     (a, is_a_exact), (b, is_b_exact) = _number(left), _number(right)
@@ -76,12 +85,22 @@ def compute(operator: str, left: Cell, right: Cell, is_for_decimal: int) -> Cell
         return None
     result, is_exact = _OPERATIONS[operator](a, b), is_a_exact and is_b_exact
     if isinstance(a, int) and isinstance(b, int):
-        if is_for_decimal and result != int(result):  # and SQLite keeps the amount 10.00 as the integer 10
+        if needs_remainder and result != int(result):  # and SQLite keeps the amount 10.00 as the integer 10
             raise Inexact(f"SQLite would drop the remainder of {a} / {b}: multiply by 1.0 first")
         return _cell(int(result), True)
     if is_exact and operator != "/" and str in (type(left), type(right)) and not fits(result):
         raise Inexact(too_long(result))  # a text column would take the float's first digits, and show no sign of it
     return _cell(result, is_exact)
+
+
+def rounded(cell: Cell, places: int) -> Cell:
+    """For SQLite's `round` to finish. Alone, some versions of it take 1.005 for the float just below."""
+    number = decimal_in(cell) if isinstance(cell, float) else None
+    if isinstance(cell, str) and _NUMBER.fullmatch(cell):
+        number = Decimal(cell)
+    if number is None or -int(number.as_tuple().exponent) <= places:
+        return cell
+    return float(number.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, _WIDE))
 
 
 class _Total(NamedTuple):
@@ -132,3 +151,10 @@ def in_order(left: str, right: str) -> int:
     """The collation for amounts in a text column: numbers by their value, and then any other text."""
     a, b = [(0, Decimal(text), "") if _NUMBER.fullmatch(text) else (1, Decimal(0), text) for text in (left, right)]
     return (a > b) - (a < b)
+
+
+def against_number(left: str, right: str) -> int:
+    """The collation for a text column that is compared with a number. What is no number, such as a date, stays text."""
+    if _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right):
+        return in_order(left, right)
+    return (left > right) - (left < right)
