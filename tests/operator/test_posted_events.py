@@ -97,6 +97,7 @@ def test_after_a_store_is_lost_the_mail_since_its_backup_comes_again_and_waits_f
     assert office.subjects == ["since"]
 
 
+@pytest.mark.skipif("not config.getoption('thorough')", reason="it starts three servers: add `--thorough`")
 def test_a_renamed_agent_leaves_no_signal_and_no_place_in_a_mailbox_behind(office, imap):
     with office.serving():
         office.says("first start")

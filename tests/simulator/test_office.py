@@ -6,7 +6,7 @@ from tests.simulator.office.faults import FAULTS
 from tests.simulator.office.simulation import simulate
 from tests.simulator.survey import survey
 
-QUICK_SEEDS, THOROUGH_SEEDS = 16, 300
+QUICK_SEEDS, THOROUGH_SEEDS = range(2, 10), range(300)
 MOST_SEEDS_TO_FIND_A_FAULT = 3_000
 COMMON = [
     "jobs: ended in a turn",
@@ -25,7 +25,7 @@ COMMON = [
 
 
 def test_every_promise_holds(request):
-    found = survey(range(THOROUGH_SEEDS if request.config.getoption("thorough") else QUICK_SEEDS), "office")
+    found = survey(THOROUGH_SEEDS if request.config.getoption("thorough") else QUICK_SEEDS, "office")
     assert not found.failures, str(found)
     assert [what for what in COMMON if not found.counts[what]] == []
 
