@@ -39,8 +39,9 @@ def test_the_fastapi_app(tmp_path):
 
 def test_the_database_clerk(kavach):
     register_provider("example", lambda request: request.messages[0].text)
-    folder = copied("database", kavach.folder, "Clerk")
-    prompt = kavach("run", "--", "ADA@example.com", "Where is it?", cwd=folder).out
+    folder = copied("database", kavach.folder, "Clerk(shop: Database)")
+    code, prompt, errors = kavach("run", "--", "ADA@example.com", "Where is it?", cwd=folder)
+    assert (code, errors) == (0, "")
     assert kavach("run", "--", "' OR 1 --", "?", cwd=folder).out == "We have no customer with that address.\n"
     assert "Ada has spent 59.35 euros" in prompt
     assert "Teapot" in prompt
