@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.command import Kavach
+from tests.durability.launcher import Launcher
 
 _PROVIDER_PREFIXES = (
     "ANTHROPIC_",
@@ -89,6 +90,13 @@ def own_environment(tmp_path_factory):
 def in_cluster(request):
     """Runs a test twice: with agents in the process that starts them, and on the workers of a real cluster."""
     return request.param == "cluster"
+
+
+@pytest.fixture(scope="session")
+def launcher(own_environment):
+    """Starts real processes. A copy of this in another folder would load every module again."""
+    with Launcher() as launcher:
+        yield launcher
 
 
 @pytest.fixture

@@ -1,3 +1,3 @@
-from tests.operator.conftest import launcher, project
+from tests.operator.conftest import project
 
-__all__ = ["launcher", "project"]
+__all__ = ["project"]

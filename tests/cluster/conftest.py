@@ -5,13 +5,6 @@ import pytest
 from tests.cluster import servers
 from tests.cluster.project import ClusterProject
 from tests.durability.harness import harness_in
-from tests.durability.launcher import Launcher
-
-
-@pytest.fixture(scope="session")
-def launcher(own_environment):
-    with Launcher() as launcher:
-        yield launcher
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-from tests.operator.conftest import launcher, project  # noqa: F401
+from tests.operator.conftest import project  # noqa: F401

@@ -1,13 +1,6 @@
 import pytest
 
-from tests.durability.launcher import Launcher
 from tests.durability.project import Project
-
-
-@pytest.fixture(scope="session")
-def launcher(own_environment):
-    with Launcher() as launcher:
-        yield launcher
 
 
 @pytest.fixture

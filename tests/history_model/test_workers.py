@@ -3,12 +3,12 @@
 import json
 from random import Random
 
-from tests.cluster.conftest import launcher, project
+from tests.cluster.conftest import project
 from tests.durability.project import until
 from tests.history_model.jobs import Timing, jobs_of, rivals
 from tests.history_model.model import Model
 
-__all__ = ["launcher", "project"]
+__all__ = ["project"]
 
 TIMING = Timing(long=3_600_000, short=3_600_000, beat=100, pause=100, spread=500)  # no call grows old
 # A payment takes a while to be recorded, in which another worker would not see it if it did not have to wait.

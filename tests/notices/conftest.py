@@ -2,14 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.durability.launcher import Launcher
 from tests.notices.receivers import Mail, Webhook
-
-
-@pytest.fixture(scope="session")
-def launcher(own_environment):
-    with Launcher() as launcher:
-        yield launcher
 
 
 @pytest.fixture

@@ -5,15 +5,8 @@ import pytest
 from tests.ai.fake_server import FakeServer
 from tests.cluster import servers
 from tests.cluster.project import ClusterProject
-from tests.durability.launcher import Launcher
 from tests.durability.project import Project
 from tests.operator.bank import Bank
-
-
-@pytest.fixture(scope="session")
-def launcher(own_environment):
-    with Launcher() as launcher:
-        yield launcher
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-from tests.cluster.conftest import fragile, launcher, project
+from tests.cluster.conftest import fragile, project
 from tests.notices.conftest import hook
 
-__all__ = ["fragile", "hook", "launcher", "project"]
+__all__ = ["fragile", "hook", "project"]
