@@ -258,11 +258,6 @@ class Event(Steps):
             self._order.close()
 
     def _conclude(self, outcome: Outcome) -> Ending:
-        if self._has_used_state and self._halted is None:
-            try:
-                self._storage.states.sync()  # nobody may get a result that follows from a change which is not safe
-            except StoreError as error:
-                self._halted = str(error)
         journal, console, doubts = self.journal, current_machine().console, self._leave_doubts()
         if outcome.problem is not None:
             current_machine().local(ErrorMasks).inherit(self.masks)
@@ -292,6 +287,9 @@ class Event(Steps):
             if ending.is_kept:
                 self.gate.cases.leave_behind(journal.row, self._storage.now())
         except StoreError as error:
+            if self._halted is None and self._has_used_state and self._storage.states.has_uncommitted:
+                why = f"event {self.id} gives no result, since a change of state may yet be lost: {error}"
+                return stopped(why, ending.is_kept)
             if self._halted is None:
                 console.write_error(f"warning: event {self.id} has ended, but {error}\n")
         return ending

@@ -54,12 +54,11 @@ class StateEntries:
         if self._latest[id][0] == number:
             del self._latest[id]
 
-    def sync(self) -> None:
-        """The task waits until each change is safe. Raises `StoreError`."""
-        if self._latest:
-            self._writes.sync()
+    @property
+    def has_uncommitted(self) -> bool:
+        return bool(self._latest)
 
     def flush(self) -> None:
-        """The same, but no other task gets a turn meanwhile."""
+        """Returns once each change is safe, and no other task gets a turn meanwhile. Raises `StoreError`."""
         if self._latest:
             self._writes.flush(self._writes.written)
