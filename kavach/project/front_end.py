@@ -21,8 +21,6 @@ Parsed = tuple[ast.File, list[Diagnostic]]
 
 CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 
-_library_trees: dict[tuple[str, ...], Parsed] = {}  # for a process that checks many programs. No check changes a tree
-
 
 class FrontEnd:
     """The parser and the checker together, with the parse tables and the library's trees cached."""
@@ -91,12 +89,11 @@ class FrontEnd:
 
     def _library_file(self, source: Source) -> Parsed:
         key = "parsed", self._version, source.path, source.text
-        if key not in _library_trees:
-            kept = self._cache.get(key)
-            _library_trees[key] = parsed = pickle.loads(kept) if kept else self.parser.parse(source)
-            if self._keeps_trees and not kept and (data := pickled(parsed)):
-                self._cache.put(key, data)
-        return _library_trees[key]
+        kept = self._cache.get(key)
+        parsed: Parsed = pickle.loads(kept) if kept else self.parser.parse(source)
+        if self._keeps_trees and not kept and (data := pickled(parsed)):
+            self._cache.put(key, data)
+        return parsed
 
 
 def _has_errors(diagnostics: list[Diagnostic]) -> bool:

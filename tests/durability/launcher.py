@@ -62,7 +62,6 @@ def _serve():
     modules = walk_packages(import_module("kavach").__path__, "kavach.")
     for name in [*LIBRARIES, *[module.name for module in modules if not module.name.endswith(("__main__", "otlp"))]]:
         import_module(name)
-    _read_library()
     gc.freeze()
     for line in sys.stdin:
         question = json.loads(line)
@@ -76,15 +75,6 @@ def _serve():
             except SystemExit as exit:
                 os._exit(exit.code)
         print(json.dumps(answer), flush=True)
-
-
-def _read_library():
-    from kavach.project.entry import library_modules
-    from kavach.project.loader import Loader
-
-    front_end = Loader().front_end
-    for name in library_modules():
-        front_end.library_module(name)
 
 
 def _become(folder, words, out, err, env, kill_at=None, largest_file=None):
