@@ -10,7 +10,7 @@ KEYS = "abc"
 
 
 def test_three_workers_with_one_killed_keep_the_order_and_lose_no_signal(project, request):
-    each = 6 if request.config.option.thorough else 2
+    each = 25 if request.config.option.thorough else 2
     project.install(PROGRAM)
     project.set(hold := "hold-begin-d-1")
     doomed = project.worker("--max-events", "2")

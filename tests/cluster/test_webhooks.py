@@ -13,7 +13,7 @@ from tests.serve.senders import PAYING, push, serving
 
 def test_racing_deliveries_a_killed_server_and_a_database_that_is_away(project, request):
     project.install(PAYING.replace("can Bank", f"{AUDITED}\n can Bank"))
-    ids = [f"d{number}" for number in range(150 if request.config.getoption("thorough") else 12)]
+    ids = [f"d{number}" for number in range(300 if request.config.getoption("thorough") else 12)]
     workers = [project.worker() for _ in range(3)]
     (first, one), (_, other) = serving(project), serving(project)
     with httpx.Client(timeout=60) as client, ThreadPoolExecutor(8) as pool:
