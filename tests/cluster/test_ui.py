@@ -212,7 +212,7 @@ def test_chat_under_serve(project, streaming_model):
     server = project.command("serve", "--port", "0")
     address = until(lambda: re.search(r"http://\S+/ui/", server.errors))[0]
     with client(address, sends) as sender, client(address, approves) as approver:
-        assert [(chat["handler"], chat["place"]) for chat in sender.get("inbox").json()["chats"]] == [("job", 0)]
+        assert [(chat["handler"], chat["place"]) for chat in sender.get("chats").json()["chats"]] == [("job", 0)]
         message, heard = {"agent": "Desk", "handler": "job", "arguments": {"id": "ask-big"}}, []
         with sender.stream("POST", "chat", json=message) as reply:
             for line in reply.iter_lines():

@@ -1,7 +1,6 @@
 """A refund desk with a scripted model, and the page over it."""
 
 import re
-import shutil
 from contextlib import contextmanager
 
 import httpx
@@ -96,15 +95,3 @@ def client(address, secret=None):
 def answer_to(request, **answer):
     """The body of `POST answer` for a request of the inbox."""
     return {name: request[name] for name in ("place", "id", "asked")} | answer
-
-
-@contextmanager
-def chromium():
-    path = shutil.which("chromium")
-    if path is None:
-        pytest.skip("there is no `chromium` on PATH")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=quiet) as browser:
-        yield browser

@@ -4,31 +4,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.ai.fake_server import says
-from tests.desk import PATIENCE, eventually, output, running
+from tests.desk import eventually, output, running
 from tests.serve.served import Project
 from tests.serve.test_reviews import SOURCE as TWO_PEOPLE
 from tests.serve.test_settling import LOSSY_BANK
-from tests.ui.site import MARKUP, SERVE, answer_to, chromium, client, desk, started, token
-
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """At a phone's width. A script that fails or that the policy stops fails the test, as does a page too wide."""
-    with browser.new_context(viewport={"width": 360, "height": 740}) as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda said: errors.append(said.text) if "Content Security" in said.text else None)
-        yield page
-        assert errors == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+from tests.ui.looks import look
+from tests.ui.site import MARKUP, SERVE, answer_to, client, desk, started, token
 
 
 def test_a_request_arrives_is_approved_by_keyboard_and_its_event_is_shown(kavach, page):
@@ -36,6 +17,7 @@ def test_a_request_arrives_is_approved_by_keyboard_and_its_event_is_shown(kavach
         page.goto(address)
         expect(page.get_by_text("Nothing is waiting")).to_be_visible()
         assert "login" not in page.url
+        look(page, "inbox-empty")
         with running(kavach) as child:
             card = page.get_by_role("article", name="Request Desk-1-3")
             for words in ('Payments.refund(customer: "ada", amount: 400)', "amount > 250", "my 400 euros", "h left"):

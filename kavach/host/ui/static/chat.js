@@ -1,7 +1,8 @@
 // A handler's last parameter is the message, and the others are fields above the conversation.
 
-import { explain, request } from "./api.js";
-import { empty, fill, h, heading, pill, redraw, visible } from "./dom.js";
+import { call, explain, request } from "./api.js";
+import { empty, fill, h, heading, pill, redraw } from "./dom.js";
+import { visible } from "./text.js";
 
 // A browser opens six connections to a server, and an event that waits for a person would hold one for days.
 const MOST_FOLLOWED = 3;
@@ -12,7 +13,10 @@ export function chat() {
   const none = () => empty("Nothing to chat with", "No served handler takes only text.");
   return {
     element: h("", heading("Chat", "Each message is an event, under all of the agent's rules."), body),
-    update: ({ chats }) => redraw(body, chats, () => (chats.length ? conversation(chats) : none())),
+    async update() {
+      const { chats } = await call("chats");
+      redraw(body, chats, () => (chats.length ? conversation(chats) : none()));
+    },
   };
 }
 

@@ -2,14 +2,16 @@
 
 import { call, explain } from "./api.js";
 import { doubtChoices, doubtFacts } from "./doubt.js";
-import { code, empty, fill, h, heading, moment, number, pill, plural, redraw, span } from "./dom.js";
+import { code, empty, fill, h, heading, pill, redraw } from "./dom.js";
+import { moment, number, plural, span } from "./words.js";
 
 export function inbox() {
   const cards = new Map();
   const list = h(".stack"), rest = h("");
   return {
     element: h("", heading("Inbox", "Calls that wait for a person. None runs until it is approved."), list, rest),
-    update({ requests, count, now, you, problems }) {
+    async update({ you }) {
+      const { requests, count, now, problems } = await call("inbox");
       const waiting = new Map(requests.map((request) => [`${request.place} ${request.id} ${request.asked}`, request]));
       for (const [key, request] of waiting) {
         if (!cards.has(key)) list.append(cards.set(key, card(request)).get(key).element);
@@ -24,7 +26,7 @@ export function inbox() {
   };
 }
 
-function card(request) {
+export function card(request) {
   const { place, id, asked, doubt, review, needed } = request;
   const tally = h(""), given = h("dd");
   const value = review && h("textarea.value", { "aria-label": `Value of ${id}`, spellcheck: "false", readonly: !request.may_answer });

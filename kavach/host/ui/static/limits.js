@@ -1,5 +1,6 @@
 import { call } from "./api.js";
-import { cost, dollars, empty, h, heading, number, plural, redraw, stat } from "./dom.js";
+import { empty, h, heading, redraw, stat } from "./dom.js";
+import { cost, dollars, number, plural } from "./words.js";
 
 const HOUR = 3_600_000;
 

@@ -1,107 +1,142 @@
-// Logs in, picks the view that the address names, and asks for news once a second.
-// A view is `{element, update(inbox)}`, and `update` may give a list of problems.
+// Opens the view that the address names, and keeps it fresh for as long as the session lasts.
 
-import { call, explain, session } from "./api.js";
-import { chat } from "./chat.js";
-import { empty, fill, h, plural, redraw } from "./dom.js";
-import { inbox } from "./inbox.js";
-import { limits } from "./limits.js";
-import { events, timeline } from "./timelines.js";
+import { address } from "./address.js";
+import { call, explain, NoReply, session } from "./api.js";
+import { fill } from "./dom.js";
+import { draftsBelongTo, forgetDrafts } from "./drafts.js";
+import { drawFrame, report } from "./frame.js";
+import { logIn, loginCard } from "./login.js";
+import { leavePlace, returnToPlace } from "./places.js";
+import { openView, viewsFor } from "./views.js";
+import { moment } from "./words.js";
 
-const $ = (selector) => document.querySelector(selector);
-let view, conversation, timer, count;
-let round = 0;
+const EVERY_MS = 1000, HIDDEN_EVERY_MS = 5000, SLOW_MS = 5000;
+const main = document.querySelector("main");
 
-function open(you) {
-  const [name, place, id] = location.hash.slice(1).split("/");
-  if (name === "events") return [name, id ? timeline(Number(place), Number(id)) : events()];
-  if (name === "limits" && you.watches) return [name, limits()];
-  if (you.sends && !(name === "inbox" && you.watches)) return ["chat", (conversation ??= chat())];
-  return ["inbox", inbox()];
+let frame = null; // the server's last word on who is logged in
+let visit = null; // the view on the screen, and the state of its polling
+
+/** Takes the view away, and ends its polling. */
+function closeView() {
+  leavePlace();
+  clearTimeout(visit?.timer);
+  visit?.view?.leave?.();
+  visit = null;
 }
 
-function frame(state) {
-  $("nav").hidden = $(".you").hidden = !state;
-  document.title = state?.count ? `(${state.count}) Kavach` : "Kavach";
-  if (!state) return;
-  $("#project").textContent = state.project;
-  $("#name").textContent = state.you.name;
-  $("#count").textContent = state.count;
-  $("#count").hidden = !state.count;
-  $("#to-chat").hidden = !state.you.sends;
-  $("#to-inbox").hidden = !state.you.approves && !state.you.watches;
-  $("#to-limits").hidden = !state.you.watches;
-  if (state.count > count) $("#news").textContent = `${plural(state.count, "request")} waiting`;
-  count = state.count;
+function beginVisit() {
+  closeView();
+  visit = { view: null, timer: null, isPolling: false, freshAt: null };
+  poll(visit);
 }
 
-async function refresh() {
-  const mine = ++round;
+function show(mine) {
+  if (!address().name) history.replaceState(history.state, "", `#${viewsFor(frame.you)[0].name}`);
+  draftsBelongTo(frame.you.name);
+  mine.view = openView(frame.you);
+  fill(main, mine.view.element);
+  scrollTo(0, 0);
+  if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
+  drawFrame(frame, mine.view);
+}
+
+/** Gives the problems that the server has. A new view does not wait for the frame, if that is known. */
+async function refresh(mine) {
+  if (mine.view || !frame) {
+    const latest = await call("frame");
+    if (mine !== visit) return [];
+    const isSomeoneElse = frame && JSON.stringify(latest.you) !== JSON.stringify(frame.you);
+    frame = latest;
+    if (isSomeoneElse) return beginVisit() ?? [];
+  }
+  if (!mine.view) show(mine);
+  const problems = (await mine.view.update(frame)) ?? [];
+  if (mine !== visit) return [];
+  drawFrame(frame, mine.view);
+  if (!mine.freshAt) returnToPlace();
+  mine.freshAt = Date.now();
+  return [...frame.problems, ...problems];
+}
+
+async function poll(mine) {
+  if (mine.isPolling) return;
+  mine.isPolling = true;
+  clearTimeout(mine.timer);
+  const withAge = (words) => (mine.freshAt ? `${words} What you see is from ${moment(mine.freshAt)}.` : words);
+  const slow = setTimeout(() => mine === visit && report([withAge("Kavach is slow to answer.")]), SLOW_MS);
+  const key = session.get();
   let problems;
-  clearTimeout(timer);
   try {
-    const state = await call("inbox");
-    if (mine !== round) return;
-    frame(state);
-    if (!view) {
-      let name;
-      [name, view] = open(state.you);
-      for (const link of $("nav").children) link.ariaCurrent = link.id === `to-${name}` ? "page" : null;
-      fill($("main"), view.element);
-    }
-    problems = [...state.problems, ...((await view.update(state)) ?? [])];
+    problems = await refresh(mine);
   } catch (error) {
-    if (error.status === 401 && mine === round) return askToLogIn();
-    problems = [explain(error)];
+    if (error.status === 401 && mine === visit && key === session.get()) return endSession(error);
+    problems = [error instanceof NoReply ? `${withAge(error.message)} The page keeps trying.` : explain(error)];
+  } finally {
+    clearTimeout(slow);
+    mine.isPolling = false;
   }
-  if (mine !== round) return;
+  if (mine !== visit) return;
   report(problems);
-  timer = setTimeout(refresh, document.hidden ? 5000 : 1000);
+  mine.timer = setTimeout(poll, document.hidden ? HIDDEN_EVERY_MS : EVERY_MS, mine);
 }
 
-const report = (problems) => redraw($("#problems"), problems, () => [...new Set(problems)].map((words) => h("p", words)));
-
-async function logIn(secret) {
-  session.set((await call("login", { secret })).key);
-  await refresh();
+/** Drafts outlast a session that ended by itself, for the same person's next one. */
+function endSession({ problem, message }) {
+  const wasHere = frame !== null;
+  if (problem.ending !== "never_begun") return askToLogIn(message);
+  if (wasHere) forgetAll();
+  return askToLogIn(wasHere ? "You have logged out in another tab." : "");
 }
 
-async function askToLogIn() {
-  round++;
-  view = conversation = null;
-  frame(null);
+/** Views that keep more than drafts listen for `logout`. */
+function forgetAll() {
+  closeView();
+  forgetDrafts();
+  dispatchEvent(new Event("logout"));
+}
+
+/** The address stays, so a login leads to what a notice linked to. */
+async function askToLogIn(why) {
+  closeView();
+  frame = null;
+  drawFrame(null);
   report([]);
-  if (!(await call("door")).tokens) {
-    const words = ["Run ", h("code", "kavach ui"), " and open the address that it prints. Each address works once."];
-    return fill($("main"), empty("You are not logged in", words));
+  fill(main);
+  try {
+    const { tokens } = await call("door");
+    if (visit) return;
+    fill(main, loginCard({ takesTokens: tokens, why, then: beginVisit }));
+    main.querySelector("input")?.focus();
+  } catch (error) {
+    report([why, explain(error)].filter(Boolean));
+    setTimeout(() => visit || askToLogIn(why), EVERY_MS);
   }
-  const token = h("input", { type: "password", id: "token", autocomplete: "off", required: "" });
-  const wrong = h("p.wrong", { role: "alert" });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    logIn(token.value).catch((error) => fill(wrong, explain(error)));
-  };
-  const hint = h("p.faint", "Make one with ", h("code", "kavach token new"), ". A token with a role approves, one that sends can chat, and one that watches sees every event.");
-  const label = h("label", { for: "token" }, "Token");
-  fill($("main"), h("form.card.login", { onsubmit }, h("h1", "Log in"), label, token, wrong, h("button.main", "Log in"), hint));
-  token.focus();
+}
+
+/** The browser forgets the session at once, also if the server cannot be told. */
+async function logOut() {
+  const told = call("logout", {}).catch(() => {});
+  session.clear();
+  forgetAll();
+  history.replaceState(null, "", location.pathname);
+  await Promise.all([askToLogIn("You have logged out."), told]);
 }
 
 async function arrive() {
   const [, secret] = location.hash.match(/^#login=(.*)/) ?? [];
-  view = null;
-  if (!secret) return session.get() ? refresh() : askToLogIn();
-  history.replaceState(null, "", "#inbox");
-  await logIn(secret).catch(refresh); // this browser may be the one that used it
+  if (!secret) return session.get() ? beginVisit() : askToLogIn("");
+  closeView();
+  history.replaceState(null, "", location.pathname);
+  try {
+    await logIn(secret);
+  } catch (error) {
+    if (!session.get()) return askToLogIn(explain(error)); // else this browser may be the one that used it
+  }
+  beginVisit();
 }
 
-$("#leave").addEventListener("click", async () => {
-  await call("logout", {}).finally(session.clear);
-  askToLogIn();
-});
-addEventListener("hashchange", async () => {
-  await arrive();
-  if (!$("main").contains(document.activeElement)) $("main").focus({ preventScroll: true });
-});
-document.addEventListener("visibilitychange", () => view && !document.hidden && refresh());
+document.querySelector("#leave").addEventListener("click", logOut);
+addEventListener("hashchange", arrive);
+addEventListener("storage", () => visit || (session.get() && beginVisit()));
+document.addEventListener("visibilitychange", () => visit && !document.hidden && poll(visit));
 arrive();

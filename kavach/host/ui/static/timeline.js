@@ -1,36 +1,10 @@
 import { call } from "./api.js";
-import { code, cost, dollars, empty, h, heading, moment, number, pill, plural, redraw, span, stat } from "./dom.js";
+import { code, empty, h, pill, redraw, stat } from "./dom.js";
+import { cost, dollars, moment, number, plural, span } from "./words.js";
 
 const AT_A_HALT = ["suspended", "stopped", "ended", "done", "failed"];
 
-export function events() {
-  const list = h("");
-  const search = h("input.search", { type: "search", placeholder: "Filter by id, text or state", "aria-label": "Filter", oninput: update });
-  async function update() {
-    const holding = search.value;
-    const { events, history, problems } = await call(`events?holding=${encodeURIComponent(holding)}`);
-    if (holding === search.value) {
-      redraw(list, [events, !holding, problems.length], () => {
-        if (events.length) return h(".card.rows", events.map(row));
-        if (problems.length) return null;
-        if (!history) return empty("Timelines are off", h("code", "kavach.toml"), " has ", h("code", "history = 0"), ".");
-        return holding ? empty("No event matches") : empty("No events yet", "Each event shows here as it begins.");
-      });
-    }
-    return problems;
-  }
-  return { element: h("", h(".split", heading("Timelines", "What each event did, the newest first."), search), list), update };
-}
-
-function row(event) {
-  const href = `#events/${event.place}/${event.id}`;
-  const facts = [event.ended && span(event.ended - event.began), event.tokens && plural(event.tokens, "token")];
-  return h("a.event", { href, "data-key": href },
-    h("b", event.name), pill(event.state), code(event.shown),
-    h("span.facts", facts.filter(Boolean).join(" · ")), h("time", moment(event.began)));
-}
-
-export function timeline(place, id) {
+export function timeline(id) {
   const top = h(""), stats = h(".stats"), axis = h(".axis"), list = h(""), end = h("");
   const chart = h(".card.waterfall", { hidden: "" }, axis, list);
   let rows = new Map();
@@ -38,7 +12,7 @@ export function timeline(place, id) {
   async function update() {
     let data;
     try {
-      data = await call(`events/${place}/${id}`);
+      data = await call(`events/${id}`);
     } catch (error) {
       if (error.status !== 404) throw error;
       return redraw(top, null, () => empty("No timeline", "This event is too old or not yours to see, or timelines are off."));
