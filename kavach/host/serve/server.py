@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, redirect_stdout
 from typing import Any, NamedTuple, NoReturn
 
 import uvicorn
-from starlette.routing import Mount, Route
+from starlette.routing import Route
 
 from kavach.agents.context import AgentContext
 from kavach.agents.schedules.serving import fire_schedules
@@ -190,7 +190,7 @@ def _over_http(
         say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
     operator = OperatorRoutes(launch, file, tokens, say)
     page = App(launch.project, machine.program, TokenLogin(tokens.find), Chat(service))
-    app = Routes(service, tokens, metrics, pollers).app(*hooks, *operator.routes(), Mount("/ui", page))
+    app = Routes(service, tokens, metrics, pollers).app(*hooks, *operator.routes(), *page.mounted("ui"))
     listeners = [each.listener for each in (address, address.for_hooks) if each]
     config = uvicorn.Config(
         Guard(app, address.names, has_hooks=bool(hooks), hooks_port=address.for_hooks and address.for_hooks.port),

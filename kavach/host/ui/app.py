@@ -6,8 +6,8 @@ from functools import partial
 from importlib.resources import files
 
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Router
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route, Router
 from starlette.types import Receive, Scope, Send
 
 from kavach.check.tree import Program
@@ -56,6 +56,14 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._router(scope, receive, send)
+
+    def mounted(self, folder: str) -> list[BaseRoute]:
+        """The routes of a server that has the page in this folder. Its root leads there, also behind a proxy."""
+
+        async def lead(_: Request) -> Response:
+            return RedirectResponse(f"{folder}/")
+
+        return [Route("/", lead), Route(f"/{folder}", lead), Mount(f"/{folder}", self)]
 
     def close(self) -> None:
         self._api.close()

@@ -9,6 +9,8 @@ export const session = {
   get: () => localStorage.getItem(SESSION) ?? "",
   set: (key) => localStorage.setItem(SESSION, key),
   clear: () => localStorage.removeItem(SESSION),
+  /** Calls `then` when another tab logs in or out. */
+  onChange: (then) => addEventListener("storage", ({ key }) => key === SESSION && then()),
 };
 
 /** The server said no. `problem` is its reply. With a status of 500 or more, part of the work may have been done. */

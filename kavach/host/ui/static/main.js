@@ -47,7 +47,10 @@ async function refresh(mine) {
     if (mine !== visit) return [];
     const isSomeoneElse = frame && JSON.stringify(latest.you) !== JSON.stringify(frame.you);
     frame = latest;
-    if (isSomeoneElse) return beginVisit() ?? [];
+    if (isSomeoneElse) {
+      beginVisit();
+      return [];
+    }
   }
   if (!mine.view) show(mine);
   const problems = (await mine.view.update(frame)) ?? [];
@@ -69,7 +72,7 @@ async function poll(mine) {
   try {
     problems = await refresh(mine);
   } catch (error) {
-    if (error.status === 401 && mine === visit && key === session.get()) return endSession(error);
+    if (error.status === 401 && mine === visit && (key === session.get() || !session.get())) return endSession(error);
     problems = [error instanceof NoReply ? `${withAge(error.message)} The page keeps trying.` : explain(error)];
   } finally {
     clearTimeout(slow);
@@ -83,8 +86,8 @@ async function poll(mine) {
 /** Drafts outlast a session that ended by itself, for the same person's next one. */
 function endSession({ problem, message }) {
   const wasHere = frame !== null;
-  if (problem.ending !== "never_begun") return askToLogIn(message);
-  if (wasHere) forgetAll();
+  if (!["never_begun", "logged_out"].includes(problem.ending)) return askToLogIn(message);
+  forgetAll();
   return askToLogIn(wasHere ? "You have logged out in another tab." : "");
 }
 
@@ -130,13 +133,14 @@ async function arrive() {
   try {
     await logIn(secret);
   } catch (error) {
-    if (!session.get()) return askToLogIn(explain(error)); // else this browser may be the one that used it
+    const hasSession = await call("frame").then(Boolean, () => false); // this browser may be the one that used it
+    if (!hasSession) return askToLogIn(explain(error));
   }
   beginVisit();
 }
 
 document.querySelector("#leave").addEventListener("click", logOut);
 addEventListener("hashchange", arrive);
-addEventListener("storage", () => visit || (session.get() && beginVisit()));
+session.onChange(() => (visit ? poll(visit) : session.get() && beginVisit()));
 document.addEventListener("visibilitychange", () => visit && !document.hidden && poll(visit));
 arrive();
