@@ -4,11 +4,12 @@ import heapq
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from kavach.agents.answers import is_in_hand, waiting_about
+from kavach.agents.answers import is_in_hand
+from kavach.agents.answers.deadlines import Deadlines, unattended
 from kavach.agents.stores import Store
 from kavach.agents.stores.cases import as_request
 from kavach.agents.stores.orders import pause_in, standing_still
-from kavach.agents.stores.rows import NEVER, OPERATOR, ApprovalRow, Case, CaseState
+from kavach.agents.stores.rows import NEVER, ApprovalRow, Case
 
 Mark = tuple[int, str]
 """A place in the queue: when a request was made, and its id."""
@@ -26,7 +27,7 @@ def in_order(
 ) -> Iterator[ApprovalRow]:
     """Those that can be answered, calls in doubt included, the oldest first. With no `roles`, those of every role."""
     pause = pause_in(store.find)
-    doubts = _unattended(store, now, roles, cut_off)
+    doubts = sorted(map(as_request, unattended(store, now, roles, cut_off)), key=mark_of)
     stored = [_stored(store, after[0], **equal) for equal in _filters(roles)]
     seen = {doubt.id for doubt in doubts}
     for found in heapq.merge(doubts, *stored, key=mark_of):
@@ -44,12 +45,8 @@ def oldest(
     return list(islice(in_order(store, now, roles, after), most))
 
 
-def count_waiting(store: Store, now: int, roles: Collection[str] | None = None, cut_off: Sequence[Case] = ()) -> int:
-    """A long queue's count takes in any that have run out while their agent was not running."""
-    stored = sum([store.count(ApprovalRow, **equal) for equal in _filters(roles)])
-    if stored <= _BATCH:
-        return sum(1 for _ in in_order(store, now, roles, START, cut_off))
-    return stored + len(_unattended(store, now, roles, cut_off))
+def count_waiting(store: Store, now: int, roles: Collection[str] | None = None) -> int:
+    return Deadlines(store, now, roles).count()
 
 
 def _filters(roles: Collection[str] | None) -> list[dict[str, str]]:
@@ -64,14 +61,3 @@ def _stored(store: Store, since: int, **equal: str) -> Iterator[ApprovalRow]:
         yield from sorted(batch, key=mark_of)
         since = last + 1
     yield from sorted(batch, key=mark_of)
-
-
-def _unattended(store: Store, now: int, roles: Collection[str] | None, cut_off: Sequence[Case]) -> list[ApprovalRow]:
-    """The calls in doubt for which no call waits. Those `cut_off` may not be stored yet."""
-    if roles is not None and OPERATOR not in roles:
-        return []
-    pause, found = pause_in(store.find), []
-    for case in {case.id: case for case in [*store.find(Case, state=CaseState.OPEN), *cut_off]}.values():
-        if case.quiet_until <= now and not waiting_about(store.find, case, pause, now):
-            found.append(as_request(case))
-    return sorted(found, key=mark_of)

@@ -87,6 +87,9 @@ class FencedStore:
     def count(self, table: type[R], **equal: int | str) -> int:
         return self._link.patiently(lambda: self.shared.count(table, **equal))
 
+    def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
+        return self._link.patiently(lambda: self.shared.read(sql, *values))
+
     def past_calls(self, history: str, key: str, since: int, seen: str) -> Found:
         read = partial(self.shared.past_calls, history, key, since, seen)
         return self._while_holding(read) if self._session else self._link.patiently(read)

@@ -4,6 +4,7 @@ from kavach.agents.digests import hashed
 from kavach.agents.edits.declaration import Signature
 from kavach.agents.edits.unrecorded import arguments_shown
 from kavach.agents.stores import Find
+from kavach.agents.stores.briefs import describing
 from kavach.agents.stores.cases import release
 from kavach.agents.stores.rows import (
     ApprovalRow,
@@ -68,7 +69,7 @@ def of_method(find: Find, old: str, new: str) -> list[Change]:
         where: dict[str, int | str] = {"event": entry.event, "key": entry.key}
         changes.append(Update(Entry, where, {"name": new, "shown": _after(entry.shown, old, new)}))
     for request in [request for request in find(ApprovalRow) if request.call.startswith(f"{old}(")]:
-        changes.append(Update(ApprovalRow, {"id": request.id}, {"name": new, "call": _after(request.call, old, new)}))
+        changes.append(describing(find, request._replace(name=new, call=_after(request.call, old, new))))
     return changes
 
 

@@ -8,6 +8,7 @@ from kavach.agents.gate.reviewing import Review
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.journal.step import Step
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.briefs import describing, with_brief
 from kavach.agents.stores.cases import about, denial, next_request
 from kavach.agents.stores.rows import NEVER, WITHHELD, Answer, ApprovalRow, Case, CaseState, Remove, Update
 from kavach.data import json_text
@@ -56,7 +57,7 @@ class Asking:
         request = about(case, request, purpose) if case else request
         if unasked := gate.approvals.without_asking(request, step.given, self.tool):
             return unasked
-        request = request._replace(details=self._details(others))
+        request = with_brief(request._replace(details=self._details(others)))
         with storage.together():
             step.entry = gate.journal.put(entry)
             self.withdraw(lambda other: other is replacing or (case is not None and other.about == case.id))
@@ -91,9 +92,8 @@ class Asking:
     def take_up(self, request: ApprovalRow, others: Sequence[str] = ()) -> ApprovalRow:
         """Gives one that an earlier run made, with its answer."""
         if not request.details and not request.answer:  # an earlier release made it
-            self._gate.storage.requests.write(
-                Update(ApprovalRow, {"id": request.id}, {"details": self._details(others)})
-            )
+            stored = self._gate.storage.requests
+            stored.write(describing(stored.find, request._replace(details=self._details(others))))
         if self.tool:
             self._gate.storage.requests.write(*self.tool.storing(request)[1:])
         return self._wait(request)

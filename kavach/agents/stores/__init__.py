@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from kavach.agents.stores.past_calls import Found
 from kavach.agents.stores.rows import Change, R, Update
@@ -41,6 +41,9 @@ class Store(Protocol):
         """Of those whose `column` is from `low` to `high`, the `most` with the lowest. It pages through many rows."""
 
     def count(self, table: type[R], **equal: int | str) -> int: ...
+
+    def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
+        """The rows of a query. `?` stands for a value, `@.` comes before a table, and `INDEXED BY` is for SQLite."""
 
     def past_calls(self, history: str, key: str, since: int, seen: str) -> Found:
         """Those of a history for one key that started after `since`. `seen` is from the last such read, or empty."""

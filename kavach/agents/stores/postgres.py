@@ -15,6 +15,7 @@ from typing import Any
 from psycopg.sql import Literal
 
 from kavach.agents.stores import StoreError, origins, seen_mail, signals, statements, states, turns
+from kavach.agents.stores.briefs import missing_briefs
 from kavach.agents.stores.database import Database, Session, escaped
 from kavach.agents.stores.past_calls import (
     MOST_BYTES,
@@ -49,10 +50,11 @@ from kavach.agents.stores.upgrade import (
     CASE_INDEXES,
     CONFINED_EVENTS,
     FOR_OPERATING,
+    FOR_THE_PAGE,
     carried_forward,
 )
 
-FORMAT = 5
+FORMAT = 6
 _UPGRADES = {  # from each format to the next: statements, then scripts
     1: (
         [
@@ -73,6 +75,13 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
             *turns.IN_POSTGRES,
         ],
         ["postgres_states.sql"],
+    ),
+    5: (
+        [
+            *FOR_THE_PAGE,
+            "CREATE INDEX ON requests (until, id) WHERE answer = '' AND about = ''",
+        ],
+        [],
     ),
 }
 _BATCH = 1_000
@@ -159,9 +168,8 @@ class PostgresStore:
             for each in range(format, FORMAT):
                 statements, scripts = _UPGRADES[each]
                 session.run(";".join([*statements, *map(_script, scripts)]))
-            changes = carried_forward(partial(self._find, session)) if format < 2 else []
-            for start in range(0, len(changes), _BATCH):
-                session.run("SELECT apply(%s)", steps(changes[start : start + _BATCH]))
+            _apply(session, carried_forward(partial(self._find, session)) if format < 2 else [])
+            _apply(session, missing_briefs(partial(self._find, session)) if format < 6 else [])
             session.run(f"UPDATE store SET format = {FORMAT}; COMMIT")
 
     def run(self, sql: str, *values: object, session: Session | None = None) -> list[tuple[Any, ...]]:
@@ -188,6 +196,9 @@ class PostgresStore:
         sql = f"SELECT {', '.join(table._fields)} {_from(table, equal)} AND {column} BETWEEN %s AND %s"
         return [table(*row) for row in self.run(f"{sql} ORDER BY {column} LIMIT %s", *equal.values(), low, high, most)]
 
+    def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
+        return self.run(re.sub(r" INDEXED BY \w+", "", sql).replace("?", "%s"), *values)
+
     def past_calls(self, history: str, key: str, since: int, seen: str, session: Session | None = None) -> Found:
         given = key, since, history
         found = self.run(_PAST_CALLS, *given, *given, seen or "0", session=session)
@@ -211,6 +222,11 @@ class PostgresStore:
 
     def close(self) -> None:
         pass
+
+
+def _apply(session: Session, changes: Sequence[Change]) -> None:
+    for start in range(0, len(changes), _BATCH):
+        session.run("SELECT apply(%s)", steps(changes[start : start + _BATCH]))
 
 
 def _script(name: str) -> str:

@@ -222,6 +222,8 @@ class ApprovalRow(NamedTuple):
     details: str = ""  # JSON: what an approver is shown beside the call
     extended: int = 0  # by how much pauses have put `until` off
     tell_at: int = 0  # when its role is next to get a notice of it. A new one is due at once
+    brief: str = ""  # JSON: what a list shows of its arguments
+    searched: str = ""  # its id, its method and the texts in its `details`, folded for a search
 
     @property
     def rule(self) -> str | None:

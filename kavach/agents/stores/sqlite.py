@@ -5,8 +5,10 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from typing import Any
 
 from kavach.agents.stores import StoreError, origins, seen_mail, signals, states, turns
+from kavach.agents.stores.briefs import missing_briefs
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
 from kavach.agents.stores.sqlite_file import connect, flush_to_disk, format_of, make_private
@@ -17,11 +19,12 @@ from kavach.agents.stores.upgrade import (
     CASE_INDEXES,
     CONFINED_EVENTS,
     FOR_OPERATING,
+    FOR_THE_PAGE,
     carried_forward,
 )
 
 FILE_NAME = "store.db"
-FORMAT = 6
+FORMAT = 7
 _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -105,6 +108,15 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         *signals.IN_SQLITE,
         *turns.IN_SQLITE,
     ),
+    6: (
+        *FOR_THE_PAGE,
+        # SQLite reads through a row's large columns to reach those behind them, so these have all that a list needs.
+        "CREATE INDEX requests_by_deadline ON requests (answer, about, until, id, role, name, event, asked, purpose)"
+        " WHERE answer = ''",
+        "CREATE INDEX requests_in_brief ON requests"
+        " (answer, id, event, purpose, agent, role, asked, until, name, about, needed, answers, extended, brief)"
+        " WHERE answer = ''",
+    ),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file
@@ -182,6 +194,10 @@ class SqliteStore:
         sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} AND {column} BETWEEN ? AND ? ORDER BY {column}"
         with self._naming("read"):
             return [table(*row) for row in self._reader.execute(f"{sql} LIMIT ?", [*equal.values(), low, high, most])]
+
+    def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
+        with self._naming("read"):
+            return self._reader.execute(sql.replace("@.", ""), values).fetchall()
 
     def without_key(self) -> list[EventRow]:
         """The unfinished events that have no key."""
@@ -294,6 +310,8 @@ def _upgrade(database: sqlite3.Connection) -> None:
             for statement in [statement for each in range(format, FORMAT) for statement in _UPGRADES[each]]:
                 database.execute(statement)
             for sql, values in statements(carried_forward(partial(_find, database))) if format < 3 else ():
+                database.execute(sql, values)
+            for sql, values in statements(missing_briefs(partial(_find, database))) if format < 7 else ():
                 database.execute(sql, values)
             database.execute(f"PRAGMA user_version = {FORMAT}")
 

@@ -63,6 +63,9 @@ FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
     "CREATE INDEX requests_to_tell ON requests (answer, tell_at)",
 ]
 CONFINED_EVENTS = _adding({"events": "confined"})  # by SQLite's format 5 and PostgreSQL's 4
+FOR_THE_PAGE = [  # by SQLite's format 7 and PostgreSQL's 6
+    *_adding({"requests": "brief searched"}),
+]
 CASE_COLUMNS = """
     id text PRIMARY KEY, event bigint NOT NULL, key text NOT NULL, agent text NOT NULL, name text NOT NULL,
     shown text NOT NULL, same text NOT NULL, exact text NOT NULL, scope text NOT NULL, once text NOT NULL,

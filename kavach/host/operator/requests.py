@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from kavach.agents.answers.queue import START, Mark, count_waiting, in_order
+from kavach.agents.answers.deadlines import Deadlines, Kind
+from kavach.agents.answers.queue import START, Mark, in_order
 from kavach.agents.answers.receipts import Hindrance, Receipt, receipt_for
 from kavach.agents.stores.rows import WITHHELD, Answer, ApprovalRow, Case, EventRow
 from kavach.agents.wording import when
@@ -13,13 +14,18 @@ from kavach.interp.errors import NotDone
 
 def waiting_in(visit: Visit, roles: Collection[str] | None = None, after: Mark = START) -> Iterator[ApprovalRow]:
     """The oldest first, read as they are needed. Without a journal, a request ends with the process that made it."""
-    for request in in_order(visit.store, visit.now, roles, after, visit.doubts()):
+    for request in in_order(visit.store, visit.now, roles, after, visit.unfiled_doubts()):
         if visit.is_live or request.about or visit.store.count(EventRow, id=request.event):
             yield request
 
 
 def count_in(visit: Visit, roles: Collection[str] | None = None) -> int:
-    return count_waiting(visit.store, visit.now, roles, visit.doubts())
+    return deadlines_in(visit, roles).count()
+
+
+def deadlines_in(visit: Visit, roles: Collection[str] | None = None, kind: Kind | None = None) -> Deadlines:
+    """The same requests as `waiting_in` gives, the most urgent first."""
+    return Deadlines(visit.store, visit.now, roles, visit.unfiled_doubts(), visit.is_live, kind)
 
 
 def answer_in(visit: Visit, request: ApprovalRow, answer: Answer) -> Receipt:

@@ -49,7 +49,7 @@ class Visit(ABC):
 
     def requests(self, **equal: int | str) -> list[ApprovalRow]:
         """Calls in doubt are among them."""
-        return answers.requests(self.store.find, self.now, [each.case for each in self._unfiled], **equal)
+        return answers.requests(self.store.find, self.now, self.unfiled_doubts(), **equal)
 
     def waiting(self, **equal: int | str) -> list[ApprovalRow]:
         """The requests that can be answered."""
@@ -70,6 +70,10 @@ class Visit(ABC):
         found = {case.id: case for case in self.store.find(Case, state=CaseState.OPEN)}
         found |= {each.case.id: each.case for each in self._unfiled}
         return sorted(found.values(), key=lambda case: (case.event, case.at))
+
+    def unfiled_doubts(self) -> list[Case]:
+        """Those of them that are not stored as open yet."""
+        return [each.case for each in self._unfiled]
 
     @cached_property
     def _unfiled(self) -> list[CutOff]:

@@ -11,7 +11,7 @@ from kavach.agents.gate.limit_keys import normal_key
 from kavach.agents.journal.outcomes import Unreadable, write
 from kavach.agents.state import values
 from kavach.agents.subjects import hash_of, normal
-from kavach.agents.wording import one_line
+from kavach.agents.wording import one_line, unescaped
 from kavach.data.json_text import Tree
 from kavach.interp.printing import show_code
 
@@ -37,8 +37,6 @@ _TOKEN = re.compile(
     r"|(?P<opens>[(\[{])|(?P<closes>[)\]}])"
 )
 _CUT = re.compile(r"….(?=, \w+: )")  # ends an argument that was too long to show
-_ESCAPE = re.compile(r"\\(?:u\{([0-9A-F]{1,5})\}|(.))")
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 class Wanted:
@@ -148,8 +146,4 @@ def values_shown(shown: str) -> Iterator[tuple[str, str]]:
             elif token["closes"]:
                 names = names[:-1] or [""]
             else:
-                yield ".".join(filter(None, names)), token["number"] or _ESCAPE.sub(_unescaped, token["text"])
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    return chr(int(escape[1], 16)) if escape[1] else _CONTROLS.get(escape[2], escape[2])
+                yield ".".join(filter(None, names)), token["number"] or unescaped(token["text"])
