@@ -248,7 +248,7 @@ class Decoder:
                 else:
                     record.append(machine.default(field) if field.has_default else None)
             if not found and variant.invariants and (broken := self.broken_invariant(record)):
-                found.append(Mismatch("", f"a value where `{broken}`"))
+                found.append(Mismatch("", f"a value where `{broken}`", invariant=broken))
             if found:
                 raise Misfits(found)
             return record

@@ -13,14 +13,18 @@ class Mismatch(Exception):
     """A place where JSON does not fit its type. `path` leads there (`lines[1].quantity`), and is empty for the root.
 
     For a model's answer, `found` describes what stood there, and `others` are the next few mismatches.
+    `invariant` is the one that is broken there, as it is written.
     """
 
-    def __init__(self, path: str, expected: str, found: str | None = None, others: Sequence[Mismatch] = ()) -> None:
+    def __init__(
+        self, path: str, expected: str, found: str | None = None, others: Sequence[Mismatch] = (), invariant: str = ""
+    ) -> None:
         super().__init__(path, expected)
         self.path = path
         self.expected = expected
         self.found = found
         self.others = others
+        self.invariant = invariant
 
     def __str__(self) -> str:
         """One line for each mismatch, in words that can go back to a model."""
@@ -36,7 +40,7 @@ class Misfits(Exception):
         self.items = items
 
     def under(self, step: str) -> list[Mismatch]:
-        return [Mismatch(_join(step, item.path), item.expected, item.found) for item in self.items]
+        return [Mismatch(joined(step, each.path), each.expected, each.found, (), each.invariant) for each in self.items]
 
 
 def misfit(expected: str, found: Tree) -> Misfits:
@@ -47,8 +51,9 @@ def key_step(key: str) -> str:
     return key if key.isidentifier() else f"[{write(key)}]"
 
 
-def _join(step: str, rest: str) -> str:
-    return step + rest if not rest or rest.startswith("[") else f"{step}.{rest}"
+def joined(step: str, rest: str) -> str:
+    """One path after another."""
+    return step + rest if not step or not rest or rest.startswith("[") else f"{step}.{rest}"
 
 
 def _describe(tree: Tree) -> str:

@@ -1,12 +1,12 @@
 """Reads and writes numbers, dates and names as text, for JSON and CSV. A reader gives None for unfit text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from kavach.interp.arithmetic import DECIMAL_DIGITS, decimal_of
 from kavach.interp.errors import Panic
-from kavach.interp.values import INT_MAX, INT_MIN, Record
+from kavach.interp.values import INT_MAX, INT_MIN
 
 DATE = "std.time.Date"
 DATE_TIME = "std.time.DateTime"
@@ -75,7 +75,7 @@ def read_date_time(text: str) -> tuple[int, ...] | None:
     return *moment.timetuple()[:6], moment.microsecond // 1000
 
 
-def iso(moment: Record) -> str:
+def iso(moment: Sequence[int]) -> str:
     """A `Date` or a `DateTime` as ISO 8601 text."""
     day = "{:04}-{:02}-{:02}".format(*moment)
     if len(moment) == 3:

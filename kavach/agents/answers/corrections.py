@@ -17,15 +17,15 @@ from kavach.check import tree as checked
 from kavach.check.types import FLOAT, Definition, Kind, Type, built_in, tuple_of
 from kavach.data import codec, json_text, leaves
 from kavach.data.json_text import Tree
-from kavach.data.misfits import Misfits, Mismatch, key_step
+from kavach.data.misfits import Misfits, Mismatch, joined, key_step
 from kavach.data.scalars import DATE, DATE_TIME
 from kavach.interp.errors import SECRET
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Value
 
-_KEEP = ["keep"]
-_MASK = re.escape(SECRET) + r"|<env \S+>"
-_ABSENT: Tree = object()  # what was shown at a place that is new
+KEEP = ["keep"]
+MASK = re.escape(SECRET) + r"|<env \S+>"
+ABSENT: Tree = object()  # what was shown at a place that is new
 
 _Shape = Type | dict[str, Type] | None
 """What may stand at a place in JSON: a type, the fields of a variant, or with None anything."""
@@ -37,23 +37,32 @@ def read_correction(type: Type, shown: Tree, given: Tree) -> str:
     What was shown may itself break today's type, through a mask or because its event runs an earlier version of the
     program. Such a misfit is passed over here, and the event judges it with the real value.
     """
-    edit = _edit(type, shown, given, "")
-    if edit == _KEEP:
+    edit = edit_between(type, shown, given)
+    if edit == KEEP:
         return ""
-    excused = {_kind_of(each) for each in _misfits(type, shown)}
-    for mismatch in _misfits(type, _edited(shown, edit)):
-        if _kind_of(mismatch) not in excused:
-            raise Mismatch(mismatch.path, mismatch.expected)
+    for mismatch in new_misfits(type, shown, edit):
+        raise Mismatch(mismatch.path, mismatch.expected)
     return json_text.write(edit)
+
+
+def edit_between(type: Type | None, shown: Tree, given: Tree) -> Tree:
+    """The edit that turns one tree into the other. With no `type`, they are any JSON. Raises `Mismatch`."""
+    return _edit(type, shown, given, "")
+
+
+def new_misfits(type: Type, shown: Tree, edit: Tree) -> list[Mismatch]:
+    """The places where the edited value breaks its type, in ways that the one `shown` did not."""
+    excused = {_kind_of(each) for each in misfits_of(type, shown)}
+    return [each for each in misfits_of(type, edited(shown, edit)) if _kind_of(each) not in excused]
 
 
 def apply_correction(type: Type, value: Value, correction: str) -> Value:
     """The value with what `read_correction` gave. Raises `Mismatch`."""
     try:
-        edited = _edited(codec.encode(value, for_store=True), json_text.parse(correction, max_depth=2_000))
+        tree = edited(codec.encode(value, for_store=True), json_text.parse(correction, max_depth=2_000))
     except (LookupError, TypeError):
         raise Mismatch("", "a value of the form that was shown") from None
-    return codec.restore(type, edited)
+    return codec.restore(type, tree)
 
 
 def type_named(program: checked.Program, name: Tree) -> Type | None:
@@ -86,7 +95,7 @@ def _definitions(program: checked.Program) -> set[Definition]:
 def _edit(shape: _Shape, shown: Tree, given: Tree, path: str, is_whole: bool = False) -> Tree:
     """A record keeps the fields that are left out, unless it `is_whole`, as it is inside a list or a map."""
     if given == shown:
-        return _KEEP
+        return KEEP
     if isinstance(shape, Type) and shape.kind is Kind.OPTIONAL:
         shape = shape.args[0]
     if isinstance(given, dict):
@@ -109,11 +118,10 @@ def _edit_object(shape: _Shape, shown: Tree, given: Tree, path: str, is_whole: b
         if fields is not None and name not in fields:
             raise Mismatch(path, f"one of {', '.join([f'`{each}`' for each in fields])}, and not `{name}`")
         _refuse_mask(name, path)
-        step = key_step(name)
-        inner = path + step if not path or step.startswith("[") else f"{path}.{step}"
+        inner = joined(path, key_step(name))
         within = values if fields is None else fields[name]
-        edits[name] = _edit(within, shown.get(name, _ABSENT), item, inner, is_whole or fields is None)
-    return ["fields", dict.fromkeys(shown, _KEEP) | edits if is_record and not is_whole else edits]
+        edits[name] = _edit(within, shown.get(name, ABSENT), item, inner, is_whole or fields is None)
+    return ["fields", dict.fromkeys(shown, KEEP) | edits if is_record and not is_whole else edits]
 
 
 def _fields_of(shape: _Shape) -> Mapping[str, _Shape] | None:
@@ -138,9 +146,9 @@ def _edit_list(shape: _Shape, shown: list[Tree], given: list[Tree], path: str) -
     is_in_place = len(given) == len(shown) and all(not each or at in each for at, each in enumerate(found))
     items: list[Tree] = []
     for at, (item, equal) in enumerate(zip(given, found, strict=True)):
-        is_told_apart = len(equal) == 1 or (bool(equal) and not _has_mask(item))
+        is_told_apart = len(equal) == 1 or (bool(equal) and not has_mask(item))
         was = at if is_in_place else equal[0] if is_told_apart else None
-        before = _ABSENT if was is None else shown[was]
+        before = ABSENT if was is None else shown[was]
         items.append([was, _edit(_item_of(shape, at), before, item, f"{path}[{at}]", is_whole=True)])
     return ["items", items]
 
@@ -160,24 +168,24 @@ def _spelled(tree: Tree) -> str:
     return f"[{','.join(map(_spelled, tree))}]" if isinstance(tree, list) else repr(tree)
 
 
-def _has_mask(tree: Tree) -> bool:
-    return re.search(_MASK, json_text.write(tree)) is not None
+def has_mask(tree: Tree) -> bool:
+    return re.search(MASK, json_text.write(tree)) is not None
 
 
 def _refuse_mask(leaf: Tree, path: str) -> None:
-    if isinstance(leaf, str) and re.search(_MASK, leaf):
+    if isinstance(leaf, str) and re.search(MASK, leaf):
         raise Mismatch(path, "no mask here: leave what holds a secret where and as it was shown, or write it in full")
 
 
-def _edited(tree: Tree, edit: Tree) -> Tree:
+def edited(tree: Tree, edit: Tree) -> Tree:
     match edit:
         case ["set", new]:
             return new
         case ["fields", edits]:
             old = tree if isinstance(tree, dict) else {}
-            return {name: old[name] if e == _KEEP else _edited(old.get(name), e) for name, e in edits.items()}
+            return {name: old[name] if e == KEEP else edited(old.get(name), e) for name, e in edits.items()}
         case ["items", items]:
-            return [_edited(None if place is None else tree[int(str(place))], each) for place, each in items]
+            return [edited(None if place is None else tree[int(str(place))], each) for place, each in items]
     return tree
 
 
@@ -188,7 +196,7 @@ class _Thorough(codec.Decoder):
     most_misfits = sys.maxsize
 
 
-def _misfits(type: Type, tree: Tree) -> list[Mismatch]:
+def misfits_of(type: Type, tree: Tree) -> list[Mismatch]:
     try:
         current_machine().local(_Thorough).reader(type)(tree)
     except Misfits as misfits:
@@ -198,4 +206,4 @@ def _misfits(type: Type, tree: Tree) -> list[Mismatch]:
 
 def _kind_of(mismatch: Mismatch) -> tuple[str, str, bool]:
     """The same wherever in a list it is."""
-    return re.sub(r"\[\d+\]", "[]", mismatch.path), mismatch.expected, bool(re.search(_MASK, mismatch.found or ""))
+    return re.sub(r"\[\d+\]", "[]", mismatch.path), mismatch.expected, bool(re.search(MASK, mismatch.found or ""))

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from kavach.check.tree import Program
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.problems import Problem
-from kavach.host.ui import chat, events, inbox, limits, request, timeline
+from kavach.host.ui import chat, events, forms, inbox, limits, request, timeline
 from kavach.host.ui.access import Door, Person
 from kavach.host.ui.api import Api, Json, body_of, route, session_key
 from kavach.host.ui.stores import Stores
@@ -46,6 +46,7 @@ class App:
                 route("GET", "/api/frame", self._frame),
                 *inbox.routes(api),
                 *request.routes(api),
+                *forms.routes(api),
                 *events.routes(api),
                 *timeline.routes(api),
                 *limits.routes(api),
