@@ -15,9 +15,11 @@ from typing import NamedTuple
 from kavach.agents.digests import Digests, is_credential, is_left_out
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import Field
+from kavach.data import outlines
 from kavach.data.credentials import in_address, in_header
 from kavach.data.encoder import NO_DATA, shown_as_json
 from kavach.data.json_text import Tree
+from kavach.data.outlines import Outline
 from kavach.data.secrets import MOST_REMEMBERED, Secrets, masked, replaced, spellings
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET
@@ -249,6 +251,21 @@ class Shown:
             return self._path(value)
         tree = shown_as_json(value, self._masks.hide)
         return self._argument(param, value) if tree is NO_DATA else tree
+
+    def outline(self) -> Outline:
+        """The arguments for a person to read, by name and in full."""
+        return outlines.of_fields({param.name: self._as_outline(param, value) for param, value in self._given})
+
+    def _as_outline(self, param: Field, value: Value) -> Outline:
+        hide = self._masks.hide
+        if param.secret and not self._has_headers:
+            return ["secret"]
+        if param.secret:
+            texts = [["secret"] if _is_secret_header(value, n) else outlines.of_text(value[n], hide) for n in value]
+            return ["map", [[outlines.of_text(name, hide), text] for name, text in zip(value, texts, strict=True)]]
+        if self._folder is not None and param.name in _PATHS and value:
+            return self._path(value) if hide(value) == value else outlines.of_text(value, self._path)
+        return outlines.of_value(value, hide)
 
     def text(self, most: int | None = None) -> str:
         """With `most`, each argument is cut to that many characters."""

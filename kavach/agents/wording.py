@@ -1,5 +1,7 @@
 """Times and untrusted text, as an agent's messages show them."""
 
+from kavach.syntax.hidden import one_line as one_line
+
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1_000))
 
@@ -26,13 +28,6 @@ def with_why(role: str, why: str) -> str:
 
 def when(ms: int) -> str:
     return f"{moment(ms)[:19].replace('T', ' ')} UTC"
-
-
-def one_line(text: str) -> str:
-    """Escapes all that could end a line, move the cursor, hide or turn text around."""
-    if text.isprintable():
-        return text
-    return "".join([c if c.isprintable() else f"\\u{{{ord(c):X}}}" for c in text])
 
 
 def clipped(text: str, most: int) -> str:

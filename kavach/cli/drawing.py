@@ -1,9 +1,8 @@
 """A diagnostic as text for a terminal."""
 
-import re
-
 from kavach.project.problems import Problem
 from kavach.syntax.diagnostic import Diagnostic, Note
+from kavach.syntax.hidden import printable
 from kavach.syntax.source import Span
 
 _COLOURS = {"error": "1;31", "panic": "1;31", "failed": "1;31", "warning": "1;33", "note": "1", "hint": "1;36"}
@@ -13,14 +12,12 @@ _LONGEST_LINE = 140
 _BEFORE_MARK = 40  # characters of a longer line that are shown before the place
 _LONGEST_MESSAGE = 1_000
 _TAB = "    "
-
-# Control characters, line separators, the marks that reorder text, and bytes of a file's name that are not text.
-_UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LINE_BREAKS = str.maketrans({"\n": "\\n", "\r": "\\u{D}"})
 
 
 def escaped(text: str) -> str:
-    """One line that cannot steer a terminal."""
-    return _UNSAFE.sub(lambda found: "\\n" if found[0] == "\n" else f"\\u{{{ord(found[0]):X}}}", text)
+    """One line that cannot steer a terminal. Tabs stay."""
+    return printable(text, _LINE_BREAKS)
 
 
 def labelled(label: str, colour: bool) -> str:

@@ -124,6 +124,13 @@ class Call:
         return next((value for param, value in zip(params, self.arguments, strict=False) if param.name == name), None)
 
 
+class FileEdit(NamedTuple):
+    """The `detail` of a write by a workspace tool, which fails unless the file still holds what it did `before`."""
+
+    root: str
+    before: str | None = None  # None for a new file
+
+
 class Handler(Protocol):
     def perform(self, call: Call) -> Value:
         """Gives the call's result, or raises its `Failure`. It runs in the calling task, and may wait."""

@@ -29,6 +29,9 @@ class Library(Protocol):
     def confine(self, parent: Handler, grants: tuple[Grant, ...]) -> Handler:
         """A handler that keeps calls within the folders and hosts of `grants`."""
 
+    def peek(self, path: str, most: int) -> tuple[int, int, bytes] | None:
+        """A plain file's size, time of change and first bytes, or None if there is no file. It may raise `Failure`."""
+
     def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent: ...
 
     def show_json(self, value: Value) -> str: ...

@@ -23,8 +23,6 @@ _CLOSE_SQUARE = _Verbatim("]")
 
 _ESCAPES = {code: f"\\u{{{code:X}}}" for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)}
 _ESCAPES |= {ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t", ord("\\"): "\\\\"}
-_DIRECTION_MARKS = (0x061C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
-_UNSAFE = _ESCAPES | {code: f"\\u{{{code:X}}}" for code in _DIRECTION_MARKS} | {ord("\\"): "\\"}
 _TEXT_ESCAPES = _ESCAPES | {ord('"'): '\\"', ord("{"): "\\{"}
 _CHAR_ESCAPES = _ESCAPES | {ord("'"): "\\'"}
 
@@ -84,11 +82,6 @@ def _bytes_plainly(data: bytes, hide: Callable[[str], str]) -> str:
         return f"{show_code(hide(data.decode()))}.bytes()"
     except UnicodeDecodeError:
         return show_code(hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
-
-
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal, for a message that may quote a user or a model."""
-    return text.translate(_UNSAFE)
 
 
 def show_float(number: float) -> str:

@@ -6,14 +6,11 @@ from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.values import Value
 from kavach.natives.registry import native
-
-# Control characters, the line and paragraph separators, and the marks that reorder text.
-_UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
-_ESCAPES = {code: f"\\u{{{code:X}}}" for code in _UNSAFE} | {ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t"}
+from kavach.syntax.hidden import printable
 
 
 def _log(level: str, event: Value) -> None:
-    current_machine().console.write(f"{level} {show(event).translate(_ESCAPES)}\n")
+    current_machine().console.write(f"{level} {printable(show(event))}\n")
 
 
 native("std.log.debug", effect="Log")(partial(_log, "DEBUG"))

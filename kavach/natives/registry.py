@@ -69,6 +69,11 @@ class StandardLibrary:
             parent = ConfinedHosts(parent)
         return parent
 
+    def peek(self, path: str, most: int) -> tuple[int, int, bytes] | None:
+        from kavach.natives.fs.functions import peek
+
+        return peek(path, most)
+
     def start(self, agent: Agent, args: list[Value], implementations: dict[str, Value]) -> RunningAgent:
         from kavach.agents.starting import start
 

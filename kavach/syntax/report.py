@@ -3,6 +3,7 @@
 from typing import NoReturn
 
 from kavach.syntax.diagnostic import Diagnostic, Note
+from kavach.syntax.hidden import one_line
 from kavach.syntax.source import Source, Span
 
 MAX_NESTING = 256
@@ -75,4 +76,4 @@ def excerpt(text: str) -> str:
     """Source text, made short and printable enough to quote in a message."""
     shown = text.partition("\n")[0][:40]
     cut = "…" if shown != text else ""
-    return "".join(c if c.isprintable() else f"\\u{{{ord(c):X}}}" for c in shown) + cut
+    return one_line(shown) + cut

@@ -32,10 +32,10 @@ from kavach.interp.console import Console
 from kavach.interp.effects import Call, Direct
 from kavach.interp.errors import Panic
 from kavach.interp.machine import Machine, RunOptions
-from kavach.interp.printing import printable
 from kavach.interp.tasks.tasks import Task, current
 from kavach.interp.values import Value
 from kavach.project.launch import Launch
+from kavach.syntax.hidden import printable
 
 Commit = list[tuple[int, Change]]  # each change with the number of its agent
 Place = tuple[int, int, str]  # of a call: its agent's number, its event, and its key in the journal

@@ -7,8 +7,8 @@ from shlex import join
 from kavach.check.tree import Test
 from kavach.interp.console import Console
 from kavach.interp.machine import Machine
-from kavach.interp.printing import printable
 from kavach.natives.ai.answers import Answers
+from kavach.syntax.hidden import printable
 
 Prepare = Callable[[Machine], None]
 Run = Callable[[int, Console, Prepare], list[str]]

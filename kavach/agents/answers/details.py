@@ -1,7 +1,8 @@
 """What an approver is shown beside a call. A request keeps it as JSON, with secrets masked.
 
 It has the call's `arguments`, its method's `doc`, the `event` with its own arguments, the `others` who have approved
-the call for this role under another rule, and for a review the value's type.
+the call for this role under another rule, and for a review the value's type. `outlines` has the arguments of the call
+and of the event as `data/outlines.py` describes, and `file` what a file held before a write (`gate/old_file.py`).
 """
 
 from collections.abc import Sequence

@@ -1,13 +1,12 @@
 """A request as JSON, the same for the command line, HTTP and Python."""
 
-import json
-
 from kavach.agents.answers import approvals_of
 from kavach.agents.answers.details import details_of
 from kavach.agents.stores.rows import ApprovalRow
 from kavach.agents.wording import moment
 from kavach.data import json_text
 from kavach.data.json_text import Tree
+from kavach.syntax.hidden import printable_json_line
 
 
 def request_tree(request: ApprovalRow) -> dict[str, Tree]:
@@ -26,8 +25,4 @@ def request_tree(request: ApprovalRow) -> dict[str, Tree]:
 def printable_json(tree: Tree) -> str:
     """Indented, with JSON's escapes for all that could hide text, turn it around, or act on a terminal."""
     lines = json_text.write(tree, indent=2).split("\n")
-    return "\n".join([line if line.isprintable() else "".join(map(_escaped, line)) for line in lines])
-
-
-def _escaped(character: str) -> str:
-    return character if character.isprintable() else json.dumps(character)[1:-1]
+    return "\n".join(map(printable_json_line, lines))

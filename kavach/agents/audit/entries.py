@@ -56,7 +56,7 @@ def as_line(fields: Fields, format: str) -> str:
 
     if format == "JsonLines":
         line = json.dumps(fields, ensure_ascii=False)
-        return line if line.isprintable() else json.dumps(fields)
+        return line if one_line(line) == line else json.dumps(fields)
     optional = "".join([f" {name}={fields[name]}" for name in OPTIONAL if fields.get(name) is not None])
     shown, verdict, result = fields["shown"], fields["verdict"], fields["result"]
     if "version" in fields and "|" in shown + verdict + result:  # an earlier release's entry keeps the line that it had

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kavach.agents.audit.entries import Fields, as_line
 from kavach.agents.audit.file import lines_in
 from kavach.agents.audit.parsing import event_of, fields_of
+from kavach.agents.wording import one_line
 
 if TYPE_CHECKING:
     from kavach.agents.stores.postgres import PostgresStore
@@ -36,8 +37,8 @@ class AuditEntry(NamedTuple):
 
     def as_line(self, format: str = "") -> str:
         format = format or self.format
-        is_as_wanted = self.line and self.line.startswith("{") == (format == "JsonLines") and self.line.isprintable()
-        return self.line if is_as_wanted else as_line(self.fields, format)
+        is_as_wanted = self.line and self.line.startswith("{") == (format == "JsonLines")
+        return self.line if is_as_wanted and one_line(self.line) == self.line else as_line(self.fields, format)
 
 
 class Wanted(NamedTuple):

@@ -11,9 +11,11 @@ from contextlib import suppress
 from typing import TypeVar
 
 from kavach.agents.answers import approvals_of
+from kavach.agents.answers.details import details_of
 from kavach.agents.finished_call import Approval, Verdict, VerdictKind
 from kavach.agents.gate.asking import Asking
 from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.old_file import has_changed
 from kavach.agents.gate.repeats import Repeats
 from kavach.agents.gate.rules import Need, Reading, Refused
 from kavach.agents.journal.crossing import has_other_names
@@ -24,6 +26,7 @@ from kavach.data import json_text
 
 K = TypeVar("K")
 _CHANGED = "an argument has changed since it was last asked"
+_FILE_CHANGED = "the file has changed since it was last asked"
 
 
 class Approvers:
@@ -137,7 +140,13 @@ class Approvers:
         while review and request.answer == "approved" and (why := review.take(request.result)):
             note = f"the value that {request.who} left does not fit: {why}"
             request = self._ask(_need_of(request), [note], request)
+        while request.answer == "approved" and self._replaces_another_file(request):
+            request = self._ask(_need_of(request), [_FILE_CHANGED], request)
         self._accept(request)
+
+    def _replaces_another_file(self, request: ApprovalRow) -> bool:
+        call = self._step.call
+        return call.is_on_files and has_changed(details_of(request).get("file"), self._gate, call)
 
     def _accept(self, request: ApprovalRow) -> None:
         if reason := request.refusal:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from kavach.agents.gate.gate import Gate
+from kavach.agents.gate.old_file import old_file
 from kavach.agents.gate.reviewing import Review
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.journal.step import Step
@@ -13,6 +14,7 @@ from kavach.agents.stores.cases import about, denial, next_request
 from kavach.agents.stores.rows import NEVER, WITHHELD, Answer, ApprovalRow, Case, CaseState, Remove, Update
 from kavach.data import json_text
 from kavach.data.json_text import Tree
+from kavach.data.outlines import Outline
 
 
 class Asking:
@@ -73,10 +75,14 @@ class Asking:
         """What an approver is shown beside the call."""
         step, gate = self._step, self._gate
         function = None if self.review else step.call.function
-        event = {"id": gate.run.id, "handler": gate.run.row.handler, "arguments": gate.sent().tree()}
+        sent = gate.sent()
+        event = {"id": gate.run.id, "handler": gate.run.row.handler, "arguments": sent.tree()}
         details: dict[str, Tree] = {"arguments": step.given.tree(), "doc": function.doc if function else ""}
         if self.review:
             details["review"] = {"type": str(self.review.type), "known_as": self.review.type_tree}
+        details["outlines"] = {"arguments": _unlike_json(step.given.outline()), "event": _unlike_json(sent.outline())}
+        if file := old_file(gate, step.call):
+            details["file"] = file | {"at": gate.storage.now()}
         return json_text.write(details | {"event": event, "others": list(others)})
 
     def offer_withheld(self) -> None:
@@ -141,3 +147,9 @@ class Asking:
         if self._is_closed:
             self._is_closed = False
             self._gate.storage.requests.write(*self.requests.values())
+
+
+def _unlike_json(arguments: Outline) -> dict[str, Outline]:
+    """The outlines of all but plain texts, which may be long, and which the request has as JSON already."""
+    _, _, fields = arguments
+    return {name: outline for name, outline in fields.items() if not isinstance(outline, str)}

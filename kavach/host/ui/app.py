@@ -1,5 +1,6 @@
 """The files, login and frame of the page. It belongs behind `serve.guard.Guard`, which checks `Host` and `Origin`."""
 
+import json
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -18,6 +19,7 @@ from kavach.host.ui.access import Door, Person
 from kavach.host.ui.api import Api, Json, body_of, route, session_key
 from kavach.host.ui.stores import Stores
 from kavach.project.project import Project
+from kavach.syntax.hidden import hidden_pattern
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
@@ -38,6 +40,7 @@ class App:
         self._door = door
         self._api = api = Api(program, partial(Stores, project, program, folders, is_whole_project))
         self._files = {file.name: file.read_bytes() for file in (files("kavach.host.ui") / "static").iterdir()}
+        self._files["hidden.js"] = f"export const HIDDEN = {json.dumps(hidden_pattern())};\n".encode()
         self._router = Router(
             [
                 route("GET", "/api/door", self._describe_door),

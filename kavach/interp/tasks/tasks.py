@@ -18,11 +18,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from greenlet import getcurrent
 
 from kavach.interp.errors import AssertionFailed, Cancelled, Exit, Failure, Interrupted, OverLimit, Panic
-from kavach.interp.printing import printable, show, show_plainly
+from kavach.interp.printing import show, show_plainly
 from kavach.interp.running import Fiber, current
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Scheduler, Timer
 from kavach.interp.values import ErrorValue, Value
+from kavach.syntax.hidden import printable
 from kavach.syntax.source import Span
 
 if TYPE_CHECKING:

@@ -55,6 +55,15 @@ def read_at_most(path: str, size: int) -> bytes:
         return _in_thread(path, partial(_read, at_most=size))
 
 
+def peek(path: str, most: int) -> tuple[int, int, bytes] | None:
+    """As `Library.peek`. It opens no pipe or device, which a read would wait for or use up."""
+    with reporting(path), suppress(FileNotFoundError), reached(path) as file:
+        if not stat.S_ISREG((info := os.stat(file)).st_mode):
+            raise failed(path, "it is not a plain file")
+        return info.st_size, info.st_mtime_ns, _read(file, most)
+    return None
+
+
 def _in_thread(path: str, work: Callable[[str], T]) -> T:
     """For a pipe or a device, which may wait. The thread holds the path itself, as it can outlast the task."""
     target, context = located(path), copy_context()

@@ -9,10 +9,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from kavach.check.symbols import Grant
-from kavach.interp.effects import Call, Handler
+from kavach.interp.effects import Call, FileEdit, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.running import located
 from kavach.interp.values import Value
@@ -120,12 +119,6 @@ class Protected(_Guard):
         return not any(_holds_keys(each) or _is_gits(each) or _is_in(each, self._unwritable) for each in spellings)
 
 
-class InWorkspace(NamedTuple):
-    """The `detail` of a write by a workspace tool."""
-
-    root: str
-
-
 class NoPython(_Guard):
     """The guard that refuses writes of whatever the program's Python `modules` could later import from `folder`.
 
@@ -146,7 +139,7 @@ class NoPython(_Guard):
         code = [each for each in _spellings(path) if each.endswith(PYTHON_SUFFIXES) and _is_in(each, self._roots)]
         if not code:
             return True
-        named = [*self._granted, *([call.detail.root] if isinstance(call.detail, InWorkspace) else [])]
+        named = [*self._granted, *([call.detail.root] if isinstance(call.detail, FileEdit) else [])]
         return all(_is_in(each, self._below_root(named)) and not _is_in(each, self._imported) for each in code)
 
     @cached_property

@@ -18,14 +18,14 @@ from kavach.agents.context import AgentContext
 from kavach.check.siblings import binds
 from kavach.check.symbols import Grant
 from kavach.interp.confinements import confinements
-from kavach.interp.effects import Call, perform
+from kavach.interp.effects import Call, FileEdit, perform
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine, make
 from kavach.interp.tasks import tasks
 from kavach.interp.values import Record, Value
 from kavach.natives.fs.formats import format_of
 from kavach.natives.fs.functions import read_at_most, write_bytes
-from kavach.natives.fs.guards import InWorkspace, NoPython, Protected
+from kavach.natives.fs.guards import NoPython, Protected
 from kavach.natives.fs.paths import denied, failed, is_within, reporting, resolved
 from kavach.natives.fs.reaching import judged_by, make_folders
 from kavach.natives.registry import native
@@ -65,7 +65,7 @@ class _Handlers:
 
 
 def _opening(capability: str, path: str, root: str) -> Call:
-    return Call(capability, "open", arguments=[path], run=lambda: None, detail=InWorkspace(root))
+    return Call(capability, "open", arguments=[path], run=lambda: None, detail=FileEdit(root))
 
 
 class _Root:
@@ -209,7 +209,7 @@ def write_text(path: str, root: str, text: str, before: str | None) -> None:
 
     function = current_machine().program.library_functions["std.fs.write_text"]
     call = Call("Fs.write", "write_text", function, [path, text], function.result, function.error, write)
-    call.detail = InWorkspace(root)
+    call.detail = FileEdit(root, before)
     perform(call)
     Seen().note_change(path, before, text)
 

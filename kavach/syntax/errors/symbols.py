@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from kavach.syntax.hidden import one_line
 from kavach.syntax.report import excerpt
 from kavach.syntax.tokens import RESERVED
 
@@ -99,7 +100,7 @@ def _character(text: str, start: int) -> Foreign:
     described = f"U+{ord(character):04X} {unicodedata.name(character, '').lower()}".rstrip()
     if character.isspace():
         return Foreign(end, f"this is not an ordinary space but {described}", "replace it with a space", [])
-    if not character.isprintable():
+    if one_line(character) != character:
         return Foreign(end, f"there is an invisible character here: {described}", "remove it", [])
     usual = unicodedata.normalize("NFKC", character)
     hint = f"write `{usual}`" if usual.isascii() and usual != character else "remove it, or put it in quotes"

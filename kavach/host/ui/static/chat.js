@@ -2,7 +2,7 @@
 
 import { call, explain, request } from "./api.js";
 import { empty, fill, h, heading, pill, redraw } from "./dom.js";
-import { visible } from "./text.js";
+import { marked } from "./text.js";
 
 // A browser opens six connections to a server, and an event that waits for a person would hold one for days.
 const MOST_FOLLOWED = 3;
@@ -64,7 +64,7 @@ async function reply(log, { agent, handler, place }, values) {
       foot.append(h("a", { href: `#events/${place}/${id.split("-").at(-1)}` }, id));
       [...followed.add(following)].slice(0, -MOST_FOLLOWED).forEach((older) => older.abort());
     },
-    text: (text) => { words.append(visible(text)); fill(state, pill("running")); },
+    text: (text) => { words.append(...marked(text)); fill(state, pill("running")); },
     restart: () => fill(words),
     tool: (text) => tools.append(h("code", text)),
     waiting: () => fill(state, pill("waiting", "waits for a person")),

@@ -1,6 +1,8 @@
 // Makes every element. A string becomes a text node, and the page's policy forbids parsing any as markup.
 
-import { visible } from "./text.js";
+import { marked, spelled } from "./text.js";
+
+const READ_BY_PEOPLE = new Set(["title", "aria-label", "placeholder", "alt"]);
 
 /**
  * An element, as in `h("a.row", {href}, "text", child)`. With no tag it is a `div`.
@@ -14,6 +16,7 @@ export function h(name, ...children) {
   for (const [key, value] of Object.entries(attributes)) {
     if (key === "style") Object.assign(element.style, value);
     else if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (READ_BY_PEOPLE.has(key) && value) element.setAttribute(key, spelled(String(value)));
     else if (value !== false && value != null) element.setAttribute(key, value);
   }
   return fill(element, children);
@@ -23,7 +26,7 @@ export function h(name, ...children) {
 export function fill(element, ...children) {
   const content = document.createDocumentFragment();
   for (const child of children.flat(Infinity).filter(Boolean)) {
-    content.append(typeof child === "string" ? visible(child) : child);
+    for (const piece of typeof child === "string" ? marked(child) : [child]) content.append(piece);
   }
   element.replaceChildren(content);
   return element;
