@@ -155,10 +155,10 @@ class Deadlines:
         verdicts.update(renewed)
         return _around([Position(*each[:3]) for each in waiting if renewed[each[2:]]], position, most)
 
-    def soonest(self) -> Position | None:
-        """Of the request whose time runs out first."""
-        found = [] if self.pause else [*self._first(1), *[each.position for each in self._doubts]]
-        return min([each for each in found if each.until != NEVER], key=lambda each: each.until, default=None)
+    def soonest(self, most: int) -> list[Position]:
+        """Of those whose time runs out first, in doubt or not."""
+        found = [] if self.pause else [*self._first(most), *[each.position for each in self._doubts]]
+        return sorted([each for each in found if each.until != NEVER], key=lambda each: each.until)[:most]
 
     def roles(self) -> set[str]:
         """Those for which a request waits."""
@@ -167,15 +167,12 @@ class Deadlines:
 
     def in_brief(self, ids: Collection[str]) -> dict[Position, ApprovalRow]:
         """Those with these ids that wait, as `briefly` gives them."""
-        doubts = {each.position.id: each.position for each in self._doubts}
-        found = {doubts[id]: self._as_request(self._cases[id]) for id in ids if id in self._cases}
-        for request in briefly(self._store, [id for id in ids if id not in self._cases]):
-            is_open = request.until > max(request.asked, self.pause.at if self.pause else self._now)
-            if request.id in doubts:
-                found[doubts[request.id]] = request
-            elif is_open and not request.about and (self._roles is None or request.role in self._roles):
-                found[Position(self._rank, request.until, request.id)] = request
-        return found
+        wanted = self._plain.replace("requests_by_deadline", "requests_in_brief")
+        rows = _among(self._store, f"SELECT r.until, r.id FROM {wanted} AND r.id IN", ids, *self._values)
+        positions = {id: Position(self._rank, until, id) for until, id in rows}
+        positions |= {each.position.id: each.position for each in self._doubts if each.position.id in ids}
+        cases = [self._as_request(self._cases[id]) for id in positions if id in self._cases]
+        return {positions[request.id]: request for request in [*briefly(self._store, positions), *cases]}
 
     @cached_property
     def _cases(self) -> dict[str, Case]:
@@ -200,10 +197,10 @@ class Deadlines:
 
     def _having(self, words: str, ids: list[str]) -> set[str]:
         pattern = words.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-        sql = "SELECT id FROM @.requests WHERE searched LIKE ? ESCAPE '!' AND id IN"
+        sql = "SELECT id, searched LIKE ? ESCAPE '!' FROM @.requests WHERE id IN"
         stored = _among(self._store, sql, [id for id in ids if id not in self._cases], f"%{pattern}%")
         doubts = [id for id in ids if id in self._cases and words in self._as_request(self._cases[id]).searched]
-        return {*doubts, *[id for (id,) in stored]}
+        return {*doubts, *[id for id, has_them in stored if has_them]}
 
     def _count(self, condition: str = "", *values: int | str) -> int:
         return int(self._read(f"SELECT count(*) FROM {self._plain} {condition}", *values)[0][0])
@@ -230,7 +227,7 @@ def _around(positions: Iterable[Position], position: Position, most: int) -> Str
     return Stretch(len(ordered), passed, ordered[:passed][::-1][:most], ordered[passed : passed + most])
 
 
-def _among(store: Store, sql: str, ids: Collection[str], *values: str) -> Iterator[tuple[Any, ...]]:
+def _among(store: Store, sql: str, ids: Collection[str], *values: int | str) -> Iterator[tuple[Any, ...]]:
     """Runs a query that ends with `IN` for these ids."""
     listed = list(ids)
     for batch in [listed[start : start + _BATCH] for start in range(0, len(listed), _BATCH)]:
