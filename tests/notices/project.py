@@ -17,4 +17,4 @@ def install(project, finance, operator):
 
 def notice_of(request):
     line = f"{request.id}: Bank.pay waits for finance. Answer by {when(request.until)}."
-    return f"Desk: Bank.pay waits for finance\n{line}\nAnswer at {PAGE}#inbox"
+    return f"Desk: Bank.pay waits for finance\n{line}\nAnswer at {PAGE}#inbox/{request.id}"

@@ -67,7 +67,7 @@ def test_a_request_that_ends_with_its_process_is_not_told(kavach, hook):
 def test_the_operator_is_told_of_a_stopped_event_once_and_again_after_a_retry(kavach, hook):
     small_project(kavach, hook, 'pay(desk, "ada", 4)', body='panic("no account for {to}")')
     kavach("run")
-    assert hook.got == [f"Desk: an event has stopped\nDesk-1: pay has stopped.\nSee why at {PAGE}#events"]
+    assert hook.got == [f"Desk: an event has stopped\nDesk-1: pay has stopped.\nSee why at {PAGE}#events/Desk-1"]
     small_project(kavach, hook, "", body='panic("no account for {to}")')
     kavach("run")
     assert len(hook.got) == 1

@@ -208,3 +208,18 @@ def test_the_pace_of_an_address():
     assert gaps(tries(lambda now: True))[-3:] == [60, 60, 60]
     assert max(gaps(tries(lambda now: True, time_left=30))) < 15
     assert gaps(tries(lambda now: now == 0, fails=True))[:11] == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+
+
+def test_each_request_and_event_of_a_digest_has_its_own_link():
+    groups = [
+        Group(Kind.DOUBT, 1, [Item("Desk-1-2.2", "Bank.pay")]),
+        Group(Kind.FAILED, 1, [Item("Desk-3", "job")]),
+        Group(Kind.UNREAD, 1, [Item("0badcafe", "letter")]),
+    ]
+    assert message_of(groups, "Desk", "operator", "https://a.example/", False, 1_000).body.splitlines()[:5] == [
+        "Desk-1-2.2: Bank.pay may have happened. https://a.example/#inbox/Desk-1-2.2",
+        "Desk-3: job has failed. https://a.example/#events/Desk-3",
+        "0badcafe: letter did not get this message.",
+        "Answer at https://a.example/#inbox",
+        "See why at https://a.example/#events",
+    ]

@@ -69,16 +69,21 @@ def message_of(groups: Sequence[Group], agent: str, role: str, page: str | None,
     ]
     title, kinds = f"{agent}: {', and '.join(titles)}", {group.kind for group in groups}
     ending = [f"{agent} is paused, and its deadlines stand still."] * is_paused
+    is_single = sum([group.total for group in groups]) == 1
+    only = f"/{quote(groups[0].first[0].id)}" if is_single else ""
     if kinds - OF_EVENTS - {Kind.UNREAD}:
-        ending.append(f"Answer at {page}#inbox" if page else "See `kavach approvals`.")
-    if Kind.STOPPED in kinds:
-        ending.append(f"See why at {page}#events" if page else "See why with `kavach events`.")
+        ending.append(f"Answer at {page}#inbox{only}" if page else "See `kavach approvals`.")
+    if page and kinds & OF_EVENTS:
+        ending.append(f"See why at {page}#events{only}")
+    elif Kind.STOPPED in kinds:
+        ending.append("See why with `kavach events`.")
     if Kind.FAILED in kinds:
         ending.append("The log says why. `kavach events retry ID` tries an event again.")
     if Kind.UNREAD in kinds:
         ending.append("`kavach events` says which messages, and why. They are still in their mailbox.")
+    linked = None if is_single else page  # one link is enough
     for most in range(MOST_LISTED, -1, -1):
-        lines = [line for group in groups for line in _lines(group, most, role, is_paused)] if most else []
+        lines = [line for group in groups for line in _lines(group, most, role, is_paused, linked)] if most else []
         if len(body := "\n".join([*lines, *ending])) + len(title) + 2 <= room:
             break
     return Message(title, body, kinds != {Kind.REQUEST})
@@ -96,8 +101,8 @@ def as_markdown(body: str) -> str:
     return re.sub(r"(?P<link>https?://\S+)|[\n\\*_\[\]<>&~]", marked, body)
 
 
-def _lines(group: Group, most: int, role: str, is_paused: bool) -> list[str]:
-    lines = []
+def _lines(group: Group, most: int, role: str, is_paused: bool, page: str | None) -> list[str]:
+    lines, view = [], "events" if group.kind in OF_EVENTS else "inbox"
     for item in group.first[:most]:
         happens = {
             Kind.DOUBT: "may have happened",
@@ -108,7 +113,8 @@ def _lines(group: Group, most: int, role: str, is_paused: bool) -> list[str]:
             Kind.REQUEST: f"waits for {role}",
         }[group.kind]
         deadline = "" if item.until is None or is_paused else f". Answer by {when(item.until)}"
-        lines.append(f"{item.id}: {_plain(item.name)} {happens}{deadline}.")
+        link = f" {page}#{view}/{quote(item.id)}" if page and group.kind is not Kind.UNREAD else ""
+        lines.append(f"{item.id}: {_plain(item.name)} {happens}{deadline}.{link}")
     return lines + [f"And {group.total - len(lines):,} more."] * (group.total > len(lines))
 
 
