@@ -24,7 +24,7 @@ LASTING = {TABLES[table]: table for table in LASTING_TABLES}
 NOT_LASTING_IN_A_FILE = {"parked_senders", "rooms", "woken", "sqlite_sequence"}
 NOT_LASTING_IN_A_CLUSTER = {"audit", "leases", "timeline_spend", "timeline_steps", "timelines"}  # which are copied
 NOT_LASTING_IN_A_CLUSTER |= {"dropped", "holds", "news", "seats", "store", "versions", "waiters", "wakes"}
-NOT_LASTING_IN_A_CLUSTER |= {"state_claims"}
+NOT_LASTING_IN_A_CLUSTER |= {"state_claims", "timeline_trims"}
 WORKED_OUT_IN_A_CLUSTER = {"charges": {"bucket", "value"}, "holders": {"place"}, "past_calls": {"written"}}
 
 

@@ -337,4 +337,4 @@ def test_a_move_keeps_who_sees_each_timeline(store, tmp_path):
     with store.database.transaction() as session:
         assert copy_timelines(str(tmp_path), 9, store, session) is None
     viewers = Viewer("shop"), Viewer(roles=["finance"]), Viewer("rival", ["legal"]), None
-    assert [[e["id"] for e in TimelineTables(store).events(1, "", each)] for each in viewers] == [[1], [1], [], [2]]
+    assert [[e["id"] for e in TimelineTables(store).events(1, viewer=each)] for each in viewers] == [[1], [1], [], [2]]

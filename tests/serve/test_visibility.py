@@ -140,6 +140,6 @@ def test_the_events_of_others_push_none_out_of_a_list(tmp_path, in_one_batch):
         for batch in [changes] if in_one_batch else [[change] for change in changes]:
             file.write(batch, 9)
         for viewer in (Viewer("shop"), Viewer(roles=["finance"]), Viewer(roles=["legal", "operator"])):
-            assert [event["id"] for event in file.events(1, "", viewer)] == [1]
+            assert [event["id"] for event in file.events(1, viewer=viewer)] == [1]
         file.write([Began(1, "Desk-1", "", 9, True)], 9)  # a new store gives the number out again
-        assert file.events(9, "", Viewer("shop", ["finance"])) == []
+        assert file.events(9, viewer=Viewer("shop", ["finance"])) == []

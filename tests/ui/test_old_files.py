@@ -39,7 +39,7 @@ def test_timelines_keep_who_sees_them(tmp_path):
             ("Desk-2", "running"),
             ("Desk-1", "done"),
         ]
-        assert [file.audience(id) for id in (1, 2)] == [
+        assert [{name: file.whole(id)[name] for name in ("token", "roles")} for id in (1, 2)] == [
             {"token": "shop", "roles": []},
             {"token": "shop", "roles": ["finance"]},
         ]

@@ -99,7 +99,8 @@ def test_spend_outlasts_its_timelines_and_an_unknown_price_is_not_0(tmp_path):
             timelines.write([Began(id, f"Desk-{id}", "", id, True), ask, Ended(id, id, "done", "")], history=1)
         timelines.price()
         timelines.price()
-        assert timelines.spend() == [{"hour": 0, "requests": 2, "tokens": 30, "cost": 0, "unpriced": 1}]
+        (spent,) = timelines.spend()
+        assert [spent[name] for name in ("began", "requests", "tokens", "cost", "unpriced")] == [0, 2, 30, 0, 1]
         assert [(event["id"], event["unpriced"]) for event in timelines.events(9)] == [(2, 0)]
 
 
@@ -145,7 +146,10 @@ def test_whole_events_in_one_batch_are_kept_as_they_would_be_a_change_at_a_time(
             for batch in batches:
                 timelines.write(batch, 100)
         with closing(sqlite3.connect(tmp_path / name / "timelines.db")) as file:
-            queries = "SELECT * FROM events", "SELECT event, fields FROM steps ORDER BY event, id"
+            queries = (
+                "SELECT id, name, shown, began, ended, state, result, steps FROM events",
+                "SELECT event, fields FROM steps ORDER BY event, id",
+            )
             return [file.execute(query).fetchall() for query in queries]
 
     events, steps = kept("together", [changes, changes, changes[:1], changes[-69:-68]])

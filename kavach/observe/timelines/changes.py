@@ -12,9 +12,11 @@ from kavach.interp.effects import Tokens
 
 if TYPE_CHECKING:
     from kavach.ai.prices import Tariff
+    from kavach.observe.timelines.arguments import Argument
 
 MOST_STEPS = 500
-_HOUR_MS = 3_600_000
+NOT_TEXT = ("kind", "key", "parent", "state", "status")  # the fields of a step that search and erasure pass over
+SPEND_MINUTES = 15  # spend is kept in periods of this length, so that one begins at midnight in every zone
 
 
 class Began(NamedTuple):
@@ -27,6 +29,7 @@ class Began(NamedTuple):
     is_new: bool
     attempt: int = 0
     token: str = ""  # the name of the one that sent it, if a server did
+    arguments: str = ""  # from `kept_arguments`
 
 
 class Asked(NamedTuple):
@@ -42,6 +45,7 @@ class Usage(NamedTuple):
 
     tariff: Tariff
     tokens: Tokens
+    is_estimate: bool = False  # it gave no answer, and may be billed all the same
 
     def price(self) -> float | None:
         """In dollars, if it is known. The first call may load the price list, which is slow."""
@@ -64,21 +68,28 @@ class Usage(NamedTuple):
 
 
 class Called(NamedTuple):
-    """A gated call is over. With no `fields`, it is only counted."""
+    """A step of an event, such as a gated call. With no `fields`, it is only counted."""
 
     event: int
     at: int
     fields: dict[str, Any] | None
     usage: Usage | None
     attempt: int = 0
+    key: str = ""  # with one, it takes the place of the event's earlier step with that key
+    is_over: bool = True  # or else it is not counted yet
 
     @property
-    def hour(self) -> int:
-        return self.at - self.at % _HOUR_MS
+    def period(self) -> int:
+        """When the period of spend began in which it falls."""
+        return self.at - self.at % (SPEND_MINUTES * 60_000)
 
     @property
     def tokens(self) -> int:
         return self.usage.tokens.input + self.usage.tokens.output if self.usage else 0
+
+    @property
+    def is_estimate(self) -> bool:
+        return bool(self.usage and self.usage.is_estimate)
 
     @property
     def used(self) -> dict[str, int]:
@@ -115,6 +126,11 @@ class Run:
     steps: list[Called]
     ended: Ended | None = None
     roles: list[str] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        """Of the steps that are over."""
+        return sum(step.is_over for step in self.steps)
 
 
 def runs_in(changes: Iterable[Change]) -> list[Run]:
@@ -153,14 +169,35 @@ class Viewer(NamedTuple):
     events: Sequence[int] = ()
 
 
+def newest_trim(trims: Iterable[tuple[str, str, int]], viewer: Viewer | None) -> int | None:
+    """Each trim has a kind, the name of a token or a role, and when the newest of its removed timelines began."""
+    theirs = viewer and [("token", viewer.token), *[("role", role) for role in viewer.roles]]
+    return max([began for kind, name, began in trims if not theirs or (kind, name) in theirs], default=None)
+
+
+Position = tuple[int, int]  # when an event began, and its number. Lists are in this order, the newest first
+NEWEST: Position = (2**62, 0)
+
+
 class Kept(Protocol):
     """Stored timelines, as the page reads them. With no `viewer`, it gives those of all events."""
 
-    def events(self, most: int, holding: str = "", viewer: Viewer | None = None) -> list[dict[str, Any]]:
-        """The newest first."""
+    def events(self, most: int, before: Position = NEWEST, viewer: Viewer | None = None) -> list[dict[str, Any]]:
+        """The newest first. An event's `revision` rises with each change of it or its steps."""
 
     def event(self, id: int, viewer: Viewer | None = None) -> list[dict[str, Any]]: ...
 
-    def steps(self, event: int) -> list[dict[str, Any]]: ...
+    def arguments(self, event: int) -> list[Argument] | None:
+        """None if they were not kept."""
 
-    def spend(self) -> list[dict[str, Any]]: ...
+    def steps(self, event: int, after: int = 0) -> list[dict[str, Any]]:
+        """Those that have changed since the event's revision was `after`. Each has its `place`, which it keeps."""
+
+    def contents(self, events: Sequence[int]) -> dict[int, list[str]]:
+        """What is stored of each, still as JSON: its arguments, and then its steps."""
+
+    def trimmed(self, viewer: Viewer | None = None) -> int | None:
+        """When the newest of the timelines began that were removed to make room, if any is known to have been."""
+
+    def spend(self) -> list[dict[str, Any]]:
+        """For each period: when it `began`, its `minutes`, and the sums of its model `requests`."""

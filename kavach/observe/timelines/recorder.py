@@ -23,6 +23,7 @@ from kavach.agents.watch import EventRun, Watcher
 from kavach.agents.wording import one_line
 from kavach.interp.errors import Failure
 from kavach.interp.running import current_machine
+from kavach.observe.timelines.arguments import kept_arguments
 from kavach.observe.timelines.changes import (
     MOST_STEPS,
     Asked,
@@ -91,9 +92,10 @@ class Timelines(Watcher):
                 writer.queue.append(Running(list(writer.recovered)))
                 writer.recovered = None
         if len(writer.queue) < _MOST_QUEUED:
-            shown = row.shown or agent.shown(agent.declared.handlers[row.handler], run.args, run.masks).text(300)
+            sent = agent.shown(agent.declared.handlers[row.handler], run.args, run.masks)
+            shown, arguments = row.shown or sent.text(300), kept_arguments(sent.tree())
             self._tallies[run] = _Tally(writer)
-            writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token))
+            writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token, arguments))
 
     def _add(self, run: EventRun, step: FinishedCall) -> None:
         tally = self._tallies.get(run)

@@ -32,7 +32,8 @@ from kavach.host.operator.in_cluster import ClusterVisit
 T = TypeVar("T")
 
 _BATCH = 200
-_TIMELINES = ("timelines", "timeline_steps", "timeline_spend")
+_TIMELINES = ("timelines", "timeline_steps", "timeline_spend", "timeline_trims")
+_BEFORE_FORMAT_3 = {"revision": 1, "arguments": "", "minutes": 60, "estimated": 0}  # what older timelines lack
 _IN_ORDER = ("audit", "timeline_steps")
 _OWN_SETTINGS = "name IN ('first name', 'moved')"  # they tell of the schema, and not of the agent
 _COUNTERS = {"events": "event_numbers", "runs": "runs"}  # the sequence that stands for each setting
@@ -190,13 +191,14 @@ def _put_rows(store: PostgresStore, session: Session, path: str, fence: int) -> 
 
 def _put_history(store: PostgresStore, session: Session, merged: Merged, parts: str) -> None:
     """The backup's timelines take the place of the store's. Its audit entries are added to those that are there."""
-    store.run("DELETE FROM @.timelines; DELETE FROM @.timeline_spend", session=session)
-    for table in _TIMELINES:
-        columns = "event, attempt, fields" if table == "timeline_steps" else "*"
+    store.run("DELETE FROM @.timelines; DELETE FROM @.timeline_spend; DELETE FROM @.timeline_trims", session=session)
+    for table in [table for table in _TIMELINES if os.path.exists(os.path.join(parts, f"{table}.jsonl"))]:
+        columns = "event, attempt, fields, key, revision" if table == "timeline_steps" else "*"
         target = table if columns == "*" else f"{table} ({columns})"
         for batch in _saved_rows(parts, table):
             sql = f"INSERT INTO @.{target} SELECT {columns} FROM {_GIVEN.format(table)}"
-            store.run(sql, json.dumps(batch), session=session)
+            rows = [_BEFORE_FORMAT_3 | {"began": row.get("hour")} | row for row in batch]
+            store.run(sql, json.dumps(rows), session=session)
     store.run("DELETE FROM @.timelines WHERE id = ANY (%s::bigint[])", list(merged.erased), session=session)
     for batch in _saved_rows(parts, "audit"):
         for row in batch if merged.erased else ():

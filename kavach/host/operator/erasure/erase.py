@@ -29,6 +29,7 @@ from kavach.host.operator.erasure.holdings import Holdings, with_rotated
 from kavach.host.operator.erasure.names import refuse_wrong_name
 from kavach.host.operator.erasure.remains import Remnant, remains
 from kavach.host.operator.erasure.states import States
+from kavach.host.operator.erasure.timelines import erase_timelines
 from kavach.host.operator.erasure.wanted import Wanted, values_shown
 from kavach.host.operator.logs import agent_of, rewrite_logs
 from kavach.host.operator.visit import Visit
@@ -170,7 +171,7 @@ class _Part:
         held.visit.store.commit(rows.dropping_sources(held, self._wanted))
         cancelled = {id for (id,) in held.store.each("SELECT id FROM @.events WHERE state = 'cancelled'")}
         for kept in held.timelines:
-            self.mentions += rows.erase_timelines(kept, self._wanted, self.events, cancelled)
+            self.mentions += erase_timelines(kept, self._wanted, self.events, cancelled)
         self.entries = rewrite_logs([held.visit], partial(reworded, self._wanted, self._is_erased), held.logs)
 
     def _is_erased(self, entry: Fields) -> bool:

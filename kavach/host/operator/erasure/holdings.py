@@ -46,6 +46,7 @@ class Holdings:
         path = os.path.join(self.folder, timeline_file.FILE_NAME)
         if self._timeline_file is None and self.folder and os.path.exists(path):
             try:
+                timeline_file.upgrade(self.folder)
                 self._timeline_file = self._stack.enter_context(closing(FileTables(path)))
             except StoreError as error:
                 raise StoreError(str(error), "if it is damaged, delete it: only timelines are lost") from None

@@ -1,4 +1,4 @@
-"""What erasure does to a store's events, cases, totals and signals, and to timelines."""
+"""What erasure does to a store's events, cases, totals and signals."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -28,11 +28,10 @@ from kavach.agents.stores.rows import (
 from kavach.agents.stores.running import News, Room
 from kavach.agents.stores.signals import Signal
 from kavach.host.operator.erasure.holdings import Holdings
-from kavach.host.operator.erasure.tables import SchemaTables, Tables
+from kavach.host.operator.erasure.tables import SchemaTables
 from kavach.host.operator.erasure.wanted import ERASED, Wanted
 
 _NO_RESULT = json.dumps({"message": "it has happened, and its result has been erased", "context": []})
-_STEP_TEXTS = ("shown", "result", "verdict", "prompt", "tools")
 
 
 def without_arguments(shown: str) -> str:
@@ -144,23 +143,3 @@ def dropping_sources(held: Holdings, wanted: Wanted) -> list[Change]:
         return []
     spelling = [Remove(Source, "version", row.version) for row in store.find(Source) if wanted.is_in(row.files)]
     return [change for change in unneeded(store, running="") if change in spelling]
-
-
-def erase_timelines(tables: Tables, wanted: Wanted, events: Collection[int], cancelled: Collection[int]) -> int:
-    """Removes those of these events, and blanks the value in the others. Gives how many rows had it there."""
-    tables.among(f"DELETE FROM @.{tables.timelines} WHERE id IN", events)
-    changes: list[tuple[object, ...]] = []
-    if not wanted.is_searchable:
-        return 0
-    for id, *texts in tables.holding(wanted, "id, shown, coalesce(result, '')", tables.timelines, "shown", "result"):
-        in_result = wanted.without_in_reason if id in cancelled else wanted.without
-        if (blanked := [wanted.without(texts[0]), in_result(texts[1])]) != texts:
-            changes.append((f"UPDATE @.{tables.timelines} SET shown = ?, result = ? WHERE id = ?", *blanked, id))
-    for event, id, stored in tables.holding(wanted, f"event, {tables.step_id}, fields", tables.steps, "fields"):
-        fields = json.loads(stored)
-        if (new := fields | {name: wanted.without(fields[name]) for name in _STEP_TEXTS if name in fields}) != fields:
-            sql = f"UPDATE @.{tables.steps} SET fields = ? WHERE event = ? AND {tables.step_id} = ?"
-            changes.append((sql, json.dumps(new), event, id))
-    for statement, *values in changes:
-        tables.run(str(statement), *values)
-    return len(changes)
