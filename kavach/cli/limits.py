@@ -4,10 +4,9 @@ import json
 from argparse import Namespace
 from decimal import Decimal
 
-from kavach.agents.wording import duration
 from kavach.cli.stored import with_stores
 from kavach.cli.terminal import Terminal
-from kavach.host.operator.limits import HistoryUse, LimitUse, Use, Used, limits_in
+from kavach.host.operator.limits import HistoryUse, LimitUse, Use, Used, amount_in_words, limits_in
 from kavach.host.operator.places import Places
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
@@ -40,7 +39,7 @@ def _as_text(use: Use) -> list[str]:
     if use.totals is None:
         return [title, "  kept only in memory, so it cannot be shown"]
     totals = use.totals[:most] or [Used("", Decimal(0))]
-    amounts = [_amount(total.amount, use.unit) for total in totals]
+    amounts = [amount_in_words(total.amount, use.unit) for total in totals]
     width = max(map(len, amounts))
     lines = [f"  {amount:>{width}}{_beside(use, total)}" for amount, total in zip(amounts, totals, strict=True)]
     lines += [f"  and {len(use.totals) - len(totals):,} more keys"] * (len(use.totals) > len(totals))
@@ -48,11 +47,7 @@ def _as_text(use: Use) -> list[str]:
 
 
 def _beside(use: Use, total: Used) -> str:
-    words = "" if use.bound is None else f" of {_amount(use.bound, use.unit)}"
+    words = "" if use.bound is None else f" of {amount_in_words(use.bound, use.unit)}"
     words += " in flight" * (isinstance(use, LimitUse) and use.limit.measure == "held")
     words += f", {total.waiting:,} waiting" * bool(total.waiting)
     return words + f" for {total.key}" * bool(total.key) + f" in {total.event}" * bool(total.event)
-
-
-def _amount(number: Decimal, unit: str) -> str:
-    return duration(int(number)) if unit == "ms" else "$" * (unit == "USD") + format(number, ",f")

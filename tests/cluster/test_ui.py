@@ -57,8 +57,12 @@ def page(project):
     run.stop()
 
 
-def states(http, holding=""):
-    return {e["name"]: e["state"] for e in http.get("events", params={"holding": holding}).json()["events"]}
+def states(http, **filters):
+    return {e["name"]: e["state"] for e in http.get("events", params=filters).json()["events"]}
+
+
+def spend(http):
+    return http.get("spend?today=0&starts=0").json()["today"]
 
 
 def timeline(http, id, state, steps):
@@ -86,7 +90,7 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         assert [request["call"] for request in timeline(http, 1, "waiting", 2)["waiting"]] == [
             'Bank.bonus(id: "ask-big")'
         ]
-        assert (states(http, "WAITING"), states(http, "running")) == ({"Desk-1": "waiting"}, {})
+        assert (states(http, state="waiting"), states(http, state="running")) == ({"Desk-1": "waiting"}, {})
         project.stop(first)
         answer = approval(http)
         assert http.get("inbox").json()["requests"][0]["sent"] == 'Desk.job(id: "ask-big")'
@@ -97,14 +101,17 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         second = project.worker()
         assert sender.end().out == "r-ask-big\n"
         assert "timelines" not in project.stop(second)[0].err
-        found, limits = timeline(http, 1, "done", 3), http.get("limits").json()
+        found, limits, spent = timeline(http, 1, "done", 3), http.get("limits").json()["limits"], spend(http)
+        for phrase in ("ASK-BÍG fine", "approved by pat", "r-ask-big"):
+            assert states(http, q=phrase) == {"Desk-1": "done"}
+        assert states(http, q="ask-small") == {}
     event, (ask, *_) = found["event"], found["steps"]
     assert [step["verdict"] for step in found["steps"]] == ["allowed", "allowed", "approved by pat (finance)"]
     assert (event["result"], event["steps"], event["tokens"], ask["result"]) == ('"r-ask-big"', 3, 18, "yes")
-    assert [(hour["requests"], hour["cost"]) for hour in limits["spend"]] == [(1, event["cost"])]
+    assert (spent["requests"], spent["cost"]) == (1, event["cost"])
     assert found["steps"][2]["began"] == answer["asked"]
     assert event["cost"] == ask["cost"] > 0
-    assert limits["agents"][0]["limits"][0]["totals"] == [{"key": "", "used": "1"}]
+    assert [(total["key"], total["used"]) for total in limits[0]["totals"]] == [("", "1")]
     assert not (project.folder / "agents").exists()
 
 
@@ -235,14 +242,13 @@ def test_a_move_takes_timelines_and_spend_along(project, model):
     run.until(lambda: run.announced)
     project.stop(run)
     with page(project) as http:
-        before = timeline(http, 1, "done", 2), http.get("limits").json()["spend"]
+        before = timeline(http, 1, "done", 2), spend(http)
     install(project, model)
     assert project.command("store", "migrate").end().code == 0
     with page(project) as http:
-        assert (timeline(http, 1, "done", 2) | {"now": 0}, http.get("limits").json()["spend"]) == (
-            before[0] | {"now": 0},
-            before[1],
-        )
+        after = timeline(http, 1, "done", 2), spend(http)
+        kept = [(t["event"], [step | {"place": 0} for step in t["steps"]], spent) for t, spent in (before, after)]
+        assert kept[0] == kept[1]
         assert states(http) == {"Desk-1": "done", "Desk-2": "queued"}
         project.worker()
         http.post("answer", json=approval(http))
@@ -300,10 +306,10 @@ def test_the_later_attempt_says_how_an_event_ended(store, order):
     assert [step["name"] for step in tables.steps(1)] == ["a", "b", "c"]
 
 
-def test_any_text_is_kept_and_found(store):
+def test_any_text_is_kept(store):
     text = "a\0b\1 '%s' @. \\u0000 \"é😀"
     write(store, run_of(1, 1, text, "done"), run_of(2, 1, "other", "done"))
-    (event,) = TimelineTables(store).events(9, text)
+    (event,) = TimelineTables(store).event(1)
     assert event["shown"] == event["result"] == TimelineTables(store).steps(1)[0]["name"] == text
 
 

@@ -18,7 +18,7 @@ def call_tool(desk, who, name, **arguments):
 
 
 def listed(page, holding=""):
-    return [event["name"] for event in page.get("events", params={"holding": holding}).json()["events"]]
+    return [event["name"] for event in page.get("events", params={"q": holding}).json()["events"]]
 
 
 def number(id):

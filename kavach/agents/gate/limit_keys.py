@@ -32,7 +32,11 @@ def keys_of(value: Value, masks: Masks) -> tuple[str, str]:
 
 def hidden_key(key: str) -> str:
     """The hashed one of a key and its twin."""
-    return key if key.startswith(_HIDDEN) else f"{_HIDDEN}{hashed(key)}>"
+    return key if is_hidden_key(key) else f"{_HIDDEN}{hashed(key)}>"
+
+
+def is_hidden_key(key: str) -> bool:
+    return key.startswith(_HIDDEN)
 
 
 def normal_key(shown: str) -> str:

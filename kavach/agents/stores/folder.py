@@ -29,6 +29,7 @@ class Folder:
                 self.release()
                 raise StoreError(f"another process is running the agent in {path}: wait for it, or stop it")
             sleep(0.05)
+        os.utime(self._lock)
 
     def _try_to_hold(self) -> bool:
         try:
@@ -56,6 +57,14 @@ class Folder:
 
     def release(self) -> None:
         os.close(self._lock)
+
+
+def taken_at(path: str) -> int:
+    """When a process last took this folder, or 0 if none has."""
+    try:
+        return os.stat(os.path.join(path, "lock")).st_mtime_ns // 1_000_000
+    except FileNotFoundError:
+        return 0
 
 
 @contextmanager

@@ -81,7 +81,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
             *FOR_THE_PAGE,
             "CREATE INDEX ON requests (until, id) WHERE answer = '' AND about = ''",
         ],
-        [],
+        ["postgres_timelines_3.sql"],
     ),
 }
 _BATCH = 1_000

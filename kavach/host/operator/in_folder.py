@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kavach.agents.events.cancelling import carried_out, is_under_way, senders_are_due, why_cancelled
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.folder import RESTORING, unless_held
+from kavach.agents.stores.folder import RESTORING, taken_at, unless_held
 from kavach.agents.stores.rows import (
     NEVER,
     RETRIED,
@@ -27,6 +27,7 @@ from kavach.agents.stores.rows import (
     forget_event,
 )
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
+from kavach.host.operator.event_states import is_open, set_states
 from kavach.host.operator.visit import WHY_PARKED, Visit
 from kavach.interp.errors import NotDone
 
@@ -160,15 +161,9 @@ class InFolder:
             raise StoreError(f"{path} can't be read: {error}") from None
 
     def add_states(self, rows: list[dict[str, Any]]) -> None:
-        if unended := [row for row in rows if row["ended"] is None]:
+        if timelines := list(filter(is_open, rows)):
             with self.visit() as visit:
-                state = "running" if visit and visit.is_live else "suspended"
-                for row in unended:
-                    row["state"] = (visit and _state_of(visit, row["id"])) or state
-
-
-def _state_of(visit: Visit, event: int) -> str:
-    if visit.why_stopped(event):
-        return "stopped"
-    parked = [row.parked_as for row in visit.store.find(EventRow, id=event) if row.parked_until]
-    return "waiting" if visit.waiting(event=event) or parked not in ([], ["sleeping"]) else ""
+                if visit:
+                    set_states(timelines, visit, taken_at(self._folder))
+                for timeline in [] if visit else timelines:
+                    timeline["state"] = "ended"

@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.edits.histories import matches
 from kavach.agents.edits.start import plan_in
-from kavach.agents.gate.limit_keys import hidden_key
+from kavach.agents.gate.limit_keys import hidden_key, is_hidden_key
 from kavach.agents.gate.tallies import EXACT, ZERO
 from kavach.agents.gate.totals import SPANS, Plan, sources_of
 from kavach.agents.settings import Deployment, Settings, settings_of
 from kavach.agents.stores.past_calls import MOST_BYTES, MOST_CALLS
 from kavach.agents.stores.rows import PARAMETERS, Charge, Declared, EventRow
 from kavach.agents.stores.running import Room
+from kavach.agents.wording import duration
 from kavach.check import tree
 from kavach.check.symbols import Agent
 from kavach.host.operator.bounds import Bounds, bounds_of, fixed_bounds, fixed_key
-from kavach.host.operator.typed_keys import keys_meant_by
+from kavach.host.operator.typed_keys import stored_keys
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 from kavach.interp.printing import show_decimal
@@ -71,6 +72,10 @@ class HistoryUse(NamedTuple):
 Use = LimitUse | HistoryUse
 
 
+def amount_in_words(amount: Decimal, unit: str) -> str:
+    return duration(int(amount)) if unit == "ms" else "$" * (unit == "USD") + format(amount, ",f")
+
+
 def _as_json(use: Use, target: str, rule: str, measure: str | None, window: str | None) -> dict[str, Any]:
     """Amounts are text, which keeps them exact."""
     totals = [
@@ -97,9 +102,7 @@ def limits_in(
     for agent, rules in program.rules.items():
         settings = settings_of(agent.name, rules.written, deployment)
         visit = next((visit for visit in visits if _is_store_of(settings, visit)), None)
-        for use in limits_of(program, agent, bounds, visit):
-            is_kept = {None: settings.has_folder, "event": settings.journal}.get(use.limit.window, settings.state)
-            found.append(use if is_kept or settings.shared_as else use._replace(totals=None))
+        found += limits_of(program, agent, settings, bounds, visit)
         for size in _histories_of(program, agent, visit):
             found.append(size if settings.state or settings.shared_as else size._replace(totals=None))
     return found if key is None else _under_key(found, key)
@@ -119,8 +122,18 @@ def _histories_of(program: tree.Program, agent: Agent, visit: Visit | None) -> I
             yield HistoryUse(agent.name, match.kept.histories[0], unit, Decimal(bound), totals)
 
 
-def limits_of(program: tree.Program, agent: Agent, bounds: Bounds, visit: Visit | None) -> list[LimitUse]:
+def limits_of(
+    program: tree.Program, agent: Agent, settings: Settings, bounds: Bounds, visit: Visit | None
+) -> list[LimitUse]:
     """Those of one agent. `bounds` are the program's `fixed_bounds`. It has no `visit` until it has started."""
+    is_kept = {None: settings.has_folder, "event": settings.journal}
+    return [
+        use if is_kept.get(use.limit.window, settings.state) or settings.shared_as else use._replace(totals=None)
+        for use in _stored_limits(program, agent, bounds, visit)
+    ]
+
+
+def _stored_limits(program: tree.Program, agent: Agent, bounds: Bounds, visit: Visit | None) -> list[LimitUse]:
     limits = [limit for limit in program.rules[agent].limits if limit.measure]
     if visit is None:
         return [LimitUse(agent.name, limit, bounds.get(limit), []) for limit in limits]
@@ -145,8 +158,8 @@ def _under_key(uses: list[Use], typed: str) -> list[Use]:
         raise NotDone("no limit of this program has a `by`, so no total has a key", "`kavach limits` shows them all")
     found: list[Use] = []
     for use, type in keyed:
-        meant = {hidden_key(key) for key in keys_meant_by(typed, type)}
-        if totals := [total for total in use.totals or () if hidden_key(total.key) in meant]:
+        meant = stored_keys(typed, type)
+        if totals := [total for total in use.totals or () if total.key in meant]:
             found.append(use._replace(totals=totals))
     if found:
         return found
@@ -191,7 +204,7 @@ class _StoredTotals:
         for charge in self._counted(limit):
             at = charge.event, charge.key
             amounts[at] = EXACT.add(amounts.get(at, ZERO), Decimal(charge.amount))
-        for event, key in list(amounts):
+        for event, key in list(amounts) if any(is_hidden_key(key) for _, key in amounts) else ():
             if (twin := (event, hidden_key(key))) in amounts and twin != (event, key):
                 amounts[twin] = EXACT.add(amounts[twin], amounts.pop((event, key)))
         name = self._agent.name

@@ -3,7 +3,7 @@
 import re
 from itertools import product
 
-from kavach.agents.gate.limit_keys import normal_key
+from kavach.agents.gate.limit_keys import hidden_key, normal_key
 from kavach.check.types import Kind, Type
 from kavach.interp.printing import show_code, show_plainly
 from kavach.interp.values import Char
@@ -19,7 +19,17 @@ def keys_meant_by(typed: str, type: Type) -> set[str]:
 
     So does a key as it is listed, even if that is a hash.
     """
-    return {typed.strip(), *_readings(typed, type, _MOST_DEPTH)}
+    return {typed.strip(), *readings_of(typed, type)}
+
+
+def stored_keys(typed: str, type: Type) -> set[str]:
+    """Those under which a total for it may be listed: each that it means, and the hash of each."""
+    return {each for key in keys_meant_by(typed, type) for each in (key, hidden_key(key))}
+
+
+def readings_of(typed: str, type: Type) -> list[str]:
+    """The keys of this type that it spells. The most literal comes first."""
+    return _readings(typed, type, _MOST_DEPTH)
 
 
 def _readings(typed: str, type: Type, depth: int) -> list[str]:

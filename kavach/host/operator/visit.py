@@ -153,6 +153,6 @@ class Place(Protocol):
     def timelines(self) -> AbstractContextManager[Kept | None]: ...
 
     def add_states(self, rows: list[dict[str, Any]]) -> None:
-        """Gives each timeline without an end the state that its event has now."""
+        """Gives each timeline the state that its event has now."""
 
     def close(self) -> None: ...

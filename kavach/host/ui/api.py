@@ -53,18 +53,22 @@ class StoreThread:
 
 
 class Api:
-    """What a view's routes are given. Answers and orders go through `act`, where no search can keep them waiting."""
+    """What a view's routes are given. Answers and orders go through `act`, where no search can keep them waiting.
+
+    What may have much to read, such as a search of all timelines, goes through `scan`, and so holds up no other view.
+    """
 
     def __init__(self, program: Program | None, open_stores: Callable[[], Stores]) -> None:
         self.program = program
         self.sessions = Sessions()
-        self.read, self.act = StoreThread(open_stores), StoreThread(open_stores)
+        self.read, self.scan, self.act = [StoreThread(open_stores) for _ in range(3)]
 
     def who(self, request: Request) -> Person:
         return self.sessions.person(session_key(request))
 
     def close(self) -> None:
         self.read.close()
+        self.scan.close()
         self.act.close()
 
 

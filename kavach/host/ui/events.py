@@ -1,46 +1,156 @@
-"""The list of timelines."""
+"""The list of timelines: its filters, its search and its pages.
 
+A page is the newest events before a cursor, from all agents. A search that has much to read stops after a while, and
+says how far back it has come. The next poll goes on from there, since what has been read is remembered.
+"""
+
+import re
+from collections.abc import Iterator
 from itertools import islice
+from time import monotonic
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.routing import Route
 
 from kavach.agents.answers.queue import START
+from kavach.data.folding import folded
 from kavach.host.operator.requests import waiting_in
 from kavach.host.operator.visit import Place
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.api import Api, Json, route
 from kavach.host.ui.stores import Stores
-from kavach.observe.timelines.changes import Viewer
+from kavach.observe.timelines.changes import NEWEST, Kept, Position, Viewer
+from kavach.observe.timelines.search import Search, search_for
 
-MOST_LISTED = 200
+PAGE = 25
+STATES = ("queued", "running", "waiting", "sleeping", "suspended", "stopped", "done", "failed", "ended")
+_LISTED = ("name", "state", "began", "ended", "tokens", "cost", "unpriced", "estimated")
+_LONGEST_SHOWN = 200  # characters of a send
+_BATCH, _READ_TOGETHER = 1_000, 20  # events
+_SEARCH_SECONDS = 0.4  # for one reply
+_MOST_ASKING = 200
 _LAG_MS = 10_000  # by which a timeline may be behind its store
+
+Cursor = tuple[int, int, str]  # when an event began, its number and its agent
+
+
+class Filters(NamedTuple):
+    """Which events are asked for."""
+
+    phrase: str = ""  # folded
+    state: str = ""
+    agent: str = ""
+    before: Cursor = (*NEWEST, "")
+
+
+class _Found(NamedTuple):
+    """What one agent has for a page."""
+
+    agent: str  # empty if it has no timeline that the person may see
+    rows: list[Json]
+    trimmed: int | None
+    reached: Cursor | None = None  # if its search has not read further back than this
 
 
 def routes(api: Api) -> list[Route]:
     async def listed(request: Request) -> Json:
-        return await api.read(events, api.who(request), request.query_params.get("holding", ""))
+        person, filters = api.who(request), _filters_of(request)
+        return await (api.scan if filters.phrase or filters.state else api.read)(events, person, filters)
 
     return [route("GET", "/api/events", listed)]
+
+
+def _filters_of(request: Request) -> Filters:
+    phrase, state, agent, before = [request.query_params.get(name, "") for name in ("q", "state", "agent", "before")]
+    if state and state not in STATES:
+        raise Problem(400, f"the address asks for a state that is none of {', '.join(STATES)}")
+    filters = Filters(folded(phrase), state, agent)
+    if not before:
+        return filters
+    if not (cursor := re.fullmatch(r"([0-9]{1,18})\.(.*)-([0-9]{1,18})", before)):
+        raise Problem(400, "the address names no page of this list")
+    return filters._replace(before=(int(cursor[1]), int(cursor[3]), cursor[2]))
+
+
+def events(stores: Stores, person: Person, filters: Filters, seconds: float = _SEARCH_SECONDS) -> Json:
+    """One page. `older` is the cursor of the next, and `searched_to` is set while a search has more to read."""
+    deadline = monotonic() + seconds
+
+    def in_place(place: Place) -> list[_Found]:
+        viewer = viewer_of(person, place)
+        with stores.timelines(place) as kept:
+            return [_find(place, kept, viewer, filters, deadline)] if kept else []
+
+    found, problems = stores.from_each(in_place)
+    reached = max([each.reached for each in found if each.reached], default=None)
+    rows = sorted([row for each in found for row in each.rows], key=_cursor_of, reverse=True)
+    rows = [row for row in rows if reached is None or _cursor_of(row) >= reached]
+    is_full = len(rows) > PAGE
+    return {
+        "events": [_listed(row) for row in rows[:PAGE]],
+        "older": "{began}.{name}".format_map(rows[PAGE - 1]) if is_full else None,
+        "searched_to": reached[0] if reached and not is_full else None,
+        "trimmed": max([each.trimmed for each in found if each.trimmed is not None], default=None),
+        "agents": sorted({each.agent for each in found if each.agent}),
+        "history": stores.project.deployment.history,
+        "problems": problems,
+    }
+
+
+def _find(place: Place, kept: Kept, viewer: Viewer | None, filters: Filters, deadline: float) -> _Found:
+    """One more than a page, if there are so many."""
+    agent = next((_cursor_of(row)[2] for row in kept.events(1, viewer=viewer)), "")
+    if filters.agent and agent and filters.agent != agent:
+        return _Found(agent, [], None)
+    rows, reached = _candidates(place, kept, viewer, filters), None
+    if filters.phrase:
+        found, reached = _matching(search_for(filters.phrase, place), kept, rows, deadline)
+    else:
+        found = list(islice(rows, PAGE + 1))
+    return _Found(agent, found, kept.trimmed(viewer), reached)
+
+
+def _candidates(place: Place, kept: Kept, viewer: Viewer | None, filters: Filters) -> Iterator[Json]:
+    """The events before the cursor that have the state, the newest first."""
+    before: Position = filters.before[0], filters.before[1] + 1
+    most = PAGE + 2
+    while rows := kept.events(most, before, viewer):
+        place.add_states(rows)
+        yield from [row for row in rows if _cursor_of(row) < filters.before and filters.state in ("", row["state"])]
+        before, most = (rows[-1]["began"], rows[-1]["id"]), _BATCH
+
+
+def _matching(search: Search, kept: Kept, rows: Iterator[Json], deadline: float) -> tuple[list[Json], Cursor | None]:
+    """The rows that match, and the last that it looked at if time ran out. Each call reads some that are new to it."""
+    found: list[Json] = []
+    search.forget_if_large()
+    has_advanced, reached = False, None
+    while len(found) <= PAGE and (some := list(islice(rows, _READ_TOGETHER))):
+        if unread := search.unread(some):
+            if has_advanced and monotonic() > deadline:
+                return found, reached
+            has_advanced = has_advanced or not all(map(search.has_met, unread))
+            search.read(kept, unread)
+        found += [row | {"match": match._asdict()} for row in some if (match := search.match(row))]
+        reached = _cursor_of(some[-1])
+    return found, None
+
+
+def _cursor_of(row: Json) -> Cursor:
+    return row["began"], row["id"], row["name"].rpartition("-")[0]
+
+
+def _listed(row: Json) -> Json:
+    shown = row["shown"][:_LONGEST_SHOWN] + "…" * (len(row["shown"]) > _LONGEST_SHOWN)
+    return {name: row[name] for name in _LISTED} | {"shown": shown, "match": row.get("match")}
 
 
 def place_at(stores: Stores, place: int) -> Place:
     if not 0 <= place < len(stores.places):
         raise Problem(404, "there is no such agent")
     return stores.places[place]
-
-
-def events(stores: Stores, person: Person, holding: str) -> Json:
-    def listed(place: Place) -> list[Json]:
-        viewer = viewer_of(person, place)
-        with stores.timelines(place) as kept:
-            rows = kept.events(MOST_LISTED, holding, viewer) if kept else []
-        return placed(stores, place, [row | {"result": ""} for row in rows])
-
-    events, problems = stores.from_each(listed)
-    events.sort(key=lambda event: event["began"], reverse=True)
-    return {"events": events[:MOST_LISTED], "history": stores.project.deployment.history, "problems": problems}
 
 
 def placed(stores: Stores, place: Place, rows: list[Json]) -> list[Json]:
@@ -58,5 +168,5 @@ def viewer_of(person: Person, place: Place, event: int | None = None) -> Viewer 
         asking = [] if visit is None or event is None else visit.waiting(event=event)
         for after in [START, (visit.now - _LAG_MS, "")] if visit and event is None else []:
             assert visit is not None
-            asking += islice(waiting_in(visit, person.roles, after), MOST_LISTED)
+            asking += islice(waiting_in(visit, person.roles, after), _MOST_ASKING)
     return Viewer(roles=list(person.roles), events=[r.event for r in asking if person.may_answer(r)])

@@ -7,7 +7,7 @@ export function events() {
   const search = h("input.search", { type: "search", placeholder: "Filter by id, text or state", "aria-label": "Filter", oninput: update });
   async function update() {
     const holding = search.value;
-    const { events, history, problems } = await call(`events?holding=${encodeURIComponent(holding)}`);
+    const { events, history, problems } = await call(`events?q=${encodeURIComponent(holding)}`);
     if (holding === search.value) {
       redraw(list, [events, !holding, problems.length], () => {
         if (events.length) return h(".card.rows", events.map(row));

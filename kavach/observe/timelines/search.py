@@ -1,0 +1,137 @@
+"""Finds a phrase in timelines: in an event's id, arguments and result, and in every text of its steps.
+
+Nothing is stored for a search, so it costs an agent's calls nothing, and erasure has no second copy to clear. A search
+reads the timelines themselves, and remembers what it found in each until that one changes.
+"""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from kavach.data.folding import folded, readings
+from kavach.data.json_text import Number, Tree
+from kavach.observe.timelines.arguments import arguments_in
+from kavach.observe.timelines.changes import NOT_TEXT, Kept
+
+Row = dict[str, Any]
+
+_BEFORE, _AFTER = 30, 90  # characters around a match
+_WINDOW = 2_000  # characters
+_MOST_REMEMBERED = 200_000
+
+
+class Match(NamedTuple):
+    """Where a phrase stands, with the text around it."""
+
+    part: str  # "id", "argument", "sent", "outcome", or "step"
+    name: str  # of the argument or the step's field
+    before: str
+    found: str
+    after: str
+
+
+class Search:
+    """The search for one folded phrase in one agent's timelines."""
+
+    def __init__(self, phrase: str) -> None:
+        self._phrase = phrase
+        self._known: dict[int, tuple[object, Match | None]] = {}
+
+    def unread(self, rows: Sequence[Row]) -> list[Row]:
+        """Those of these events that are new to it, or have changed."""
+        return [row for row in rows if self._known.get(row["id"], [None])[0] != _version(row)]
+
+    def has_met(self, row: Row) -> bool:
+        return row["id"] in self._known
+
+    def read(self, kept: Kept, rows: Sequence[Row]) -> None:
+        contents = kept.contents([row["id"] for row in rows])
+        for row in rows:
+            self._known[row["id"]] = _version(row), _first_match(self._phrase, row, *contents.get(row["id"], ()))
+
+    def match(self, row: Row) -> Match | None:
+        """In an event that has been read."""
+        return self._known[row["id"]][1]
+
+    def forget_if_large(self) -> None:
+        """A search that stays open for days gathers events that are long gone."""
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.clear()
+
+
+def _version(row: Row) -> object:
+    return row["began"], row["revision"], hash(row["result"])
+
+
+def _first_match(phrase: str, row: Row, arguments: str = "", *steps: str) -> Match | None:
+    if re.fullmatch(rf"{re.escape(folded(row['name']))}-\d+", phrase):  # the id of one of its calls or requests
+        return Match("id", "", "", row["name"], "")
+    for part, name, stored in _texts(row, arguments, steps):
+        for text in readings(stored):
+            if phrase in folded(text):
+                return Match(part, name, *_around(phrase, text))
+    return None
+
+
+def _texts(row: Row, arguments: str, steps: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Each with its part and name. A text that steps repeat comes once."""
+    yield "id", "", row["name"]
+    for argument in arguments_in(arguments) or ():
+        yield from [("argument", argument.name, text) for text in _leaves(argument.value)]
+    yield from [("sent", "", row["shown"]), ("outcome", "", row["result"] or "")]
+    seen: set[str] = set()
+    for step in steps:
+        for name, text in _in_step(json.loads(step)):
+            if text not in seen:
+                seen.add(text)
+                yield "step", name, text
+
+
+def _leaves(tree: Tree) -> Iterator[str]:
+    if isinstance(tree, str | Number):
+        yield str(tree)
+    elif isinstance(tree, list):
+        for item in tree:
+            yield from _leaves(item)
+    elif isinstance(tree, dict):
+        yield from _leaves([*tree.values(), *tree])
+
+
+def _in_step(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Its own numbers, such as times and tokens, are no text."""
+    for name, value in fields.items():
+        if name not in NOT_TEXT:
+            yield from [(name, text) for text in _leaves(value)]
+
+
+def _around(phrase: str, whole: str) -> tuple[str, str, str]:
+    """What comes before the phrase, the phrase as the text spells it, and what comes after, each on one line."""
+    start, end = _span(phrase, whole)
+    before = "…" * (start > _BEFORE) + whole[max(start - _BEFORE, 0) : start]
+    after = whole[end : end + _AFTER] + "…" * (end + _AFTER < len(whole))
+    return _flat(before), _flat(whole[start:end])[:_WINDOW], _flat(after)
+
+
+def _span(phrase: str, whole: str) -> tuple[int, int]:
+    """Folding changes lengths, so the ends are found by halving, in the first window that has the phrase."""
+    windows = ((at, whole[at : at + 2 * _WINDOW]) for at in range(0, len(whole), _WINDOW))
+    offset, text = next((window for window in windows if phrase in folded(window[1])), (0, whole))
+    end = bisect_left(range(len(text)), True, key=lambda end: phrase in folded(text[:end]))
+    length = bisect_left(range(end), True, key=lambda length: phrase in folded(text[end - length : end]))
+    start = end - length
+    while end < len(text) and not folded(f"a{text[end]}a")[1:-1]:  # the accents of its last letter
+        end += 1
+    return offset + start, offset + end
+
+
+def _flat(text: str) -> str:
+    return re.sub(r"\s+", " ", text)
+
+
+@lru_cache(64)
+def search_for(phrase: str, place: object) -> Search:
+    """The same one again for a phrase and a place, while people ask for it. For one thread."""
+    return Search(phrase)
