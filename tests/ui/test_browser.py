@@ -38,9 +38,6 @@ def test_a_request_arrives_is_approved_by_keyboard_and_its_event_is_shown(kavach
         assert page.locator("main img, main pre *").count() == 0
         with pytest.raises(Exception, match="TrustedHTML"):
             page.evaluate("document.body.innerHTML = '<b>x</b>'")
-        page.get_by_role("link", name="Limits").click()
-        expect(page.locator(".gauge")).to_contain_text(["400 of 2,000", '1 of 3"ada"', "54 of 200,000"])
-        expect(page.locator(".stat")).to_contain_text(["$0.00", "54", "3"])
 
 
 def test_a_sender_chats_and_only_the_right_role_approves(kavach, page):

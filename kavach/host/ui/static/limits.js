@@ -1,80 +1,104 @@
-import { call } from "./api.js";
-import { empty, h, heading, redraw, stat } from "./dom.js";
-import { cost, dollars, number, plural } from "./words.js";
+// How full each limit is, with a search for any key, and the spend on models around it.
 
-const HOUR = 3_600_000;
+import { link, query } from "./address.js";
+import { empty, h, heading, redraw } from "./dom.js";
+import { listing, pageLink, range } from "./listing.js";
+import { spend } from "./spend.js";
+import { number } from "./words.js";
 
+/** The view `#limits`. With the filter `limit` it has that limit alone, a page of its totals at a time. */
 export function limits() {
-  const gauges = h(""), chart = h("");
-  const choice = { range: "24 hours", measure: null };
-  let latest;
+  const isAlone = Boolean(query().limit);
+  const cards = h(isAlone ? "" : ".limit-cards"), foot = h(""), age = h("");
+  const results = h("", age, cards, foot);
+  const list = listing("limits", results, draw);
+  const filters = h(".filters", { role: "search", hidden: true }, list.searchBox("Search for a key"));
+  const spent = isAlone ? null : spend();
 
-  function drawSpend() {
-    const measure = choice.measure ?? (latest.spend.some((hour) => hour.cost) ? "Cost" : "Tokens");
-    const chosen = { ...choice, measure };
-    const toggle = (name, words) => h(".toggle", { role: "group", "aria-label": name }, words.map((word) => {
-      const onclick = () => { choice[name] = word; drawSpend(); };
-      return h("button", { "aria-pressed": `${chosen[name] === word}`, "data-key": word, onclick }, word);
-    }));
-    redraw(chart, [latest.spend, chosen, Math.floor(latest.now / HOUR)], () => [
-      h(".split", h("h2.section", "Spend on models"), h(".toggles", toggle("measure", ["Cost", "Tokens"]), toggle("range", ["24 hours", "30 days"]))),
-      latest.history ? spend(buckets(latest, chosen.range), measure) : h("p.faint", "Spend is kept with timelines, which are off.")]);
+  function draw(reply) {
+    filters.hidden = !reply.has_keys && !query().q;
+    redraw(age, reply.as_of, () => reply.as_of && asOf(reply.as_of));
+    while (cards.children.length > reply.limits.length) cards.lastChild.remove();
+    reply.limits.forEach((limit, at) => {
+      const card = cards.children[at] ?? cards.appendChild(h("section.card.limit"));
+      redraw(card, [limit, query().q], () => limitCard(limit, reply));
+    });
+    const counts = reply.limits.map((limit) => limit.count);
+    const shape = [counts, reply.problems, reply.start, query().q];
+    redraw(foot, shape, () => (counts.length ? isAlone && pager(reply) : noLimit(reply)));
   }
 
-  async function update() {
-    latest = await call("limits");
-    const limited = latest.agents.filter((agent) => agent.limits.length);
-    const isUnsure = latest.problems.length > 0;
-    redraw(gauges, [limited, isUnsure], () => (limited.length || isUnsure ? limited.map(agent) : empty("No totals", "No agent here has a limit with a window.")));
-    drawSpend();
-    return latest.problems;
+  async function update(frame) {
+    const problems = await Promise.all([list.update(), spent?.update(frame.now) ?? []]);
+    return [...new Set(problems.flat())];
   }
-  return { element: h("", heading("Limits", "How much of each rolling window is used."), gauges, chart), update };
+
+  const back = isAlone && h("a.back", { href: link("limits", { q: query().q }) }, "← All limits");
+  const title = heading("Limits", "How much of each limit is used. Their windows roll.");
+  const element = h("", back, title, spent?.today, filters, results, spent?.chart);
+  return { element, title: "Limits", update, leave: list.leave };
 }
 
-const agent = ({ name, limits, kept }) => [
-  h("h2.section", name),
-  kept ? h(".gauges", limits.map(limit)) : h("p.faint", "Its totals are kept only in memory, so they cannot be shown."),
-];
-
-function limit({ target, rule, measure, bound, totals, more }) {
-  const amount = (n) => (measure === "cost" ? dollars(Number(n)) : number(n));
-  const gauge = ({ key, used }) => {
-    const share = Number(bound) > 0 ? Math.min(used / bound, 1) : 1;
-    const level = share >= 1 ? "failed" : share >= 0.8 ? "waiting" : "done";
-    const meter = { role: "meter", "aria-label": `${rule} ${key}`, "aria-valuenow": used, "aria-valuemin": 0, "aria-valuemax": bound };
-    return h(".gauge",
-      h("p", h("span", h("b", amount(used)), bound && ` of ${amount(bound)}`), key ? h("code", key) : bound && h("span", `${Math.floor(share * 100)}%`)),
-      bound && h(".track", meter, used > 0 && h(`span.bar.${level}`, { style: { width: `${share * 100}%` } })));
-  };
-  return h(".card.limit", h("h3", target), h("code.faint", rule), (totals.length ? totals : [{ key: "", used: 0 }]).map(gauge),
-    !bound && h("p.faint", "Its bound is worked out at each call."), more && h("p.faint", `and ${number(more)} more, none fuller`));
+function asOf(ms) {
+  const time = new Date(ms).toLocaleTimeString();
+  return h("p.faint.as-of", `These totals are from ${time}. With so many, they are added up less often.`);
 }
 
-/** The last 24 hours, or the last 30 of the reader's own days. */
-function buckets({ spend, now }, range) {
-  const byHour = range === "24 hours", today = new Date(now);
-  const start = (back) => byHour ? now - (now % HOUR) - back * HOUR : +new Date(today.getFullYear(), today.getMonth(), today.getDate() - back);
-  return Array.from({ length: byHour ? 24 : 30 }, (_, i) => {
-    const back = (byHour ? 23 : 29) - i;
-    const label = new Date(start(back)).toLocaleString([], byHour ? { hour: "numeric", minute: "2-digit" } : { month: "short", day: "numeric" });
-    return { label, ...sum(spend.filter(({ hour }) => hour >= start(back) && hour < start(back - 1))) };
-  });
+function noLimit({ problems, has_program: hasProgram }) {
+  if (problems.length) return null;
+  if (!hasProgram) return empty("The limits are not known", "Start the page in a project that passes its check.");
+  if (query().limit) return empty("No such limit", "The program has none that fits this address.");
+  if (query().q) return empty("No limit has keys", "Only a limit with ", h("code", "by"), " has a total for each.");
+  return empty("No totals", "No agent here has a limit that adds up calls.");
 }
 
-const sum = (rows) => Object.fromEntries(["requests", "tokens", "cost", "unpriced"].map((name) => [name, rows.reduce((n, row) => n + row[name], 0)]));
-
-function spend(buckets, measure) {
-  const total = sum(buckets), name = measure.toLowerCase();
-  const most = Math.max(...buckets.map((bucket) => bucket[name]));
-  const column = (bucket) => {
-    const title = `${bucket.label}: ${cost(bucket)}, ${plural(bucket.tokens, "token")}`;
-    const bar = bucket[name] && h("span", { style: { height: `${(100 * bucket[name]) / most}%` } });
-    return h(".column", { title, ...(bar && { role: "img", "aria-label": title }) }, bar);
-  };
+function limitCard(limit, reply) {
+  const head = [h("h2", limit.target, h("small", ` in ${limit.agent}`)), h("code.faint", limit.rule)];
+  if (!limit.is_stored) return [head, h("p.faint", "Its totals are kept only in memory, so they cannot be shown.")];
+  const isBrief = !query().limit, hasMore = isBrief && limit.count > limit.totals.length;
   return [
-    h(".stats", stat("Cost", cost(total)), stat("Tokens", number(total.tokens)), stat("Requests", number(total.requests))),
-    h(".card.chart", h("small", name === "cost" ? dollars(most) : plural(most, "token")), h(".columns", buckets.map(column)),
-      h(".ticks", [buckets[0], buckets[buckets.length >> 1], buckets.at(-1)].map(({ label }) => h("span", label)))),
+    head,
+    limit.unused && !reply.start ? unused(limit) : !limit.count && h("p.faint", noTotal(limit)),
+    limit.totals.map((total) => gauge(limit, total)),
+    limit.bound === null && h("p.faint", "Its bound is worked out at each call."),
+    hasMore && h("p", allLink(limit)),
   ];
+}
+
+function unused(limit) {
+  const none = limit.is_held ? "Nothing in flight for " : "Nothing used by ";
+  return h("p.note.done", none, h("code", h("bdi", limit.unused)), ".");
+}
+
+function noTotal(limit) {
+  if (query().q) return "No total has such a key.";
+  if (limit.counts_events) return "No unfinished event has used any.";
+  return limit.is_held ? "Nothing is in flight." : "Nothing used in this window.";
+}
+
+function allLink({ id, count }) {
+  const href = link("limits", { limit: id, q: query().q });
+  return h("a", { href, "data-key": id }, `All ${number(count)} totals`);
+}
+
+function gauge(limit, total) {
+  const bound = limit.bound !== null && (limit.is_strict ? ` of less than ${limit.bound}` : ` of ${limit.bound}`);
+  const more = [bound, limit.is_held && " in flight", total.waiting && `, ${number(total.waiting)} waiting`];
+  const tone = total.percent >= 100 ? "failed" : total.percent >= 80 ? "waiting" : "done";
+  const bar = total.percent && h(`span.bar.${tone}`, { style: { width: `${total.percent}%` } });
+  return h(".gauge", h("p", h("span", h("b", total.used), more), owner(total)), bound && h(".track", bar));
+}
+
+/** A key that held a secret or has been erased is stored as a hash, which only its whole value finds. */
+function owner({ key, event, is_hidden: isHidden }) {
+  const name = isHidden ? `hidden key ${key.match(/[0-9a-f]{8}/)}` : key && h("code", h("bdi", key));
+  return h("span.owner", name, key && event && " in ", event);
+}
+
+function pager({ limits: [{ count, totals }], start, page_size: size }) {
+  const fuller = Math.max(Math.min(start, count) - size, 0);
+  return h("nav.pager", { "aria-label": "Pages" },
+    h("p.faint", totals.length ? range(start, totals.length, count) : count > 0 && "This page is past the last total."),
+    start > 0 && pageLink("limits", "Previous", { after: fuller || "" }),
+    start + size < count && pageLink("limits", "Next", { after: start + size }));
 }

@@ -18,10 +18,10 @@ export function dollars(n) {
   return `$${n.toLocaleString("en", n && n < 0.1 ? { maximumSignificantDigits: 2 } : cents)}`;
 }
 
-/** A sum of costs, of which `unpriced` have no known price. */
+/** A sum of costs, of which `unpriced` have no known price, and `estimated` no known use. */
 export function cost(sum) {
-  if (!sum.unpriced) return dollars(sum.cost);
-  return sum.cost ? `over ${dollars(sum.cost)}` : "unknown";
+  if (sum.unpriced) return sum.cost ? `over ${dollars(sum.cost)}` : "unknown";
+  return `${sum.estimated && sum.cost ? "about " : ""}${dollars(sum.cost)}`;
 }
 
 /** A length of time, in its two largest units. */
