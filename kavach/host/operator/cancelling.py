@@ -4,7 +4,7 @@ The order comes first, and from then on no call of the event starts. Whoever can
 or else this one. If this one is killed, the order stands, and the next start or the next `cancel` carries it out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,6 +35,11 @@ class _HasEnded(NotDone):
 def cancel(visits: Sequence[Visit], id: str, who: str, reason: str = "") -> list[Cancelled]:
     """The event comes first."""
     return _cancel(visits, *unfinished_event(visits, id), who, reason)
+
+
+def is_within_reach(visit: Visit, event: int, roles: Collection[str] | None) -> bool:
+    """Whether an operator who sees only the requests for these `roles` may cancel it. With None they see all."""
+    return roles is None or any(request.role in roles for request in visit.store.find(ApprovalRow, event=event))
 
 
 def _cancel(visits: Sequence[Visit], visit: Visit, row: EventRow, who: str, reason: str) -> list[Cancelled]:

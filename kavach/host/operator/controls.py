@@ -11,15 +11,15 @@ from threading import Lock
 
 from kavach.agents.audit.since import moment_of
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import NEVER, ApprovalRow, EventRow
+from kavach.agents.stores.rows import EventRow
 from kavach.check.tree import Program
 from kavach.host.operator import reports
 from kavach.host.operator.audit import AuditEntry, Warn, audit_entries, wanted_by
 from kavach.host.operator.backups.actions import back_up, reconcile, restore
-from kavach.host.operator.cancelling import cancel
+from kavach.host.operator.cancelling import cancel, is_within_reach
 from kavach.host.operator.deploys import check_deploy
 from kavach.host.operator.erasure.erase import erase, wanted_as
-from kavach.host.operator.events import UNENDED
+from kavach.host.operator.events import unfinished_from
 from kavach.host.operator.in_cluster import ClusterVisit, InCluster
 from kavach.host.operator.in_folder import InFolder
 from kavach.host.operator.limits import limits_in
@@ -85,12 +85,11 @@ class Controls:
                 raise BadArgument("after", f"`after` must be the id of one of its events, such as `{name}-17`")
             found, low = [], int(last[2]) + 1 if last else 1
             for visit in visits:
-                rows = [row for s in UNENDED for row in visit.store.first(EventRow, most, "id", low, NEVER, state=s)]
-                found += [reports.of_event(visit, row) for row in sorted({r.id: r for r in rows}.values())[:most]]
+                found += [reports.of_event(visit, row) for row in unfinished_from(visit, low, most)]
             return found
 
     def pause(self, agent: object, by: object, reason: object) -> Json:
-        who, why = _name(by), _text("reason", reason)
+        who, why = _name(by), checked_text("reason", reason)
         with self._visiting(agent) as (name, visits):
             return reports.of_pause(name, pause(visits, name, who, why))
 
@@ -101,7 +100,7 @@ class Controls:
 
     def cancel(self, id: object, by: object, reason: object, roles: Collection[str] | None = None) -> list[Json]:
         """The event, then those that it had sent. With `roles`, only one that has asked such a role is known."""
-        who, why, event = _name(by), _text("reason", reason), _EVENT.fullmatch(_text("id", id))
+        who, why, event = _name(by), checked_text("reason", reason), _EVENT.fullmatch(checked_text("id", id))
         unknown = Missing("there is no such event" + " for this token" * (roles is not None) + ", or it is long over")
         with self._places() as places, ExitStack() as stack:
             if not event or event[1] not in places.agents:
@@ -109,7 +108,7 @@ class Controls:
             number, visits = int(event[2]), _visits_to(event[1], places, stack)
             if not (visits and visits[0].store.find(EventRow, id=number)):
                 raise unknown
-            if roles is not None and not any(r.role in roles for r in visits[0].store.find(ApprovalRow, event=number)):
+            if not is_within_reach(visits[0], number, roles):
                 raise unknown
             for other in [name for name in places.agents if name != event[1]]:
                 with suppress(StoreError):  # then what it has sent there is reported as going on
@@ -117,14 +116,14 @@ class Controls:
             return list(map(reports.of_cancel, cancel(visits, event[0], who, why)))
 
     def limits(self, key: object = None) -> list[Json]:
-        typed = None if key is None else _text("key", key)
+        typed = None if key is None else checked_text("key", key)
         with self._places() as places, _visiting_all(places) as visits:
             return [use.as_json() for use in limits_in(self._program, self._project.deployment, visits, typed)]
 
     def audit(self, warn: Warn, agent: object, since: object, event: object) -> Generator[AuditEntry, None, None]:
         """A wrong filter is refused at once. Nothing is opened until the first entry is asked for."""
         given = {"agent": agent, "since": since, "event": event}
-        name, start, id = [None if value is None else _text(each, value) for each, value in given.items()]
+        name, start, id = [None if value is None else checked_text(each, value) for each, value in given.items()]
         with _blaming("since"):
             moment_of("0s" if start is None else start, 0)
         with _blaming("agent" if id is None else "event"):
@@ -141,7 +140,7 @@ class Controls:
 
     def erase(self, name: object, value: object, by: object) -> Json:
         """Raises `Remains` unless the value is gone."""
-        who, field, text = _name(by), _text("name", name), _text("value", value)
+        who, field, text = _name(by), checked_text("name", name), checked_text("value", value)
         with _blaming("name" if text else "value"):
             wanted_as(field, text)
         with self._one_at_a_time, self._places() as places, _visiting_all(places) as visits:
@@ -161,7 +160,7 @@ class Controls:
             return reports.of_restore(restore(places, path, who))
 
     def reconcile(self, agent: object, by: object) -> None:
-        who, name = _name(by), _text("agent", agent)
+        who, name = _name(by), checked_text("agent", agent)
         with self._places() as places:
             reconcile(places, name, who)
 
@@ -183,7 +182,7 @@ class Controls:
     @contextmanager
     def _visiting(self, agent: object) -> Iterator[tuple[str, list[Visit]]]:
         """Opens only its own store, so trouble with another's cannot stand in the way of a pause."""
-        name = _text("agent", agent)
+        name = checked_text("agent", agent)
         with self._places() as places, ExitStack() as stack:
             if name not in places.agents:
                 raise Missing("the program has no such agent", f"it has {', '.join(places.agents) or 'none'}")
@@ -211,7 +210,8 @@ def _visiting_all(places: Places) -> Iterator[list[Visit]]:
         yield [*filter(None, found), *map(ClusterVisit, shared)]
 
 
-def _text(name: str, value: object) -> str:
+def checked_text(name: str, value: object) -> str:
+    """An argument that every store can hold. Raises `BadArgument`."""
     if not isinstance(value, str) or _UNSTORABLE.search(value):
         raise BadArgument(name, f"`{name}` must be text, with no NUL character")
     if len(value) > _LONGEST_TEXT:
@@ -222,7 +222,7 @@ def _text(name: str, value: object) -> str:
 def _name(by: object) -> str:
     if not (isinstance(by, str) and by.strip()):
         raise BadArgument("by", "`by` needs the name of whoever acts")
-    return _text("by", by)
+    return checked_text("by", by)
 
 
 @contextmanager

@@ -87,9 +87,20 @@ def _awaited(visit: Visit, entry: Entry) -> Iterator[str]:
             yield f"it has left one from {agent}-{signal.event}, as {signal.why}"
 
 
-def unfinished_event(visits: Sequence[Visit], id: str, states: Sequence[str] = UNENDED) -> tuple[Visit, EventRow]:
+def unfinished_from(visit: Visit, low: int, most: int) -> list[EventRow]:
+    """The oldest of the unfinished events whose number is at least `low`."""
+    rows = [row for state in UNENDED for row in visit.store.first(EventRow, most, "id", low, NEVER, state=state)]
+    return sorted({row.id: row for row in rows}.values())[:most]
+
+
+def event_named(visit: Visit, id: str) -> EventRow | None:
+    """The stored event with an id such as `Desk-7`, whether or not it has ended."""
     number = int(match[1]) if (match := _ID.fullmatch(id)) else 0
-    known = [(visit, row) for visit in visits for row in visit.store.find(EventRow, id=number) if row.name == id]
+    return next((row for row in visit.store.find(EventRow, id=number) if row.name == id), None)
+
+
+def unfinished_event(visits: Sequence[Visit], id: str, states: Sequence[str] = UNENDED) -> tuple[Visit, EventRow]:
+    known = [(visit, row) for visit in visits if (row := event_named(visit, id))]
     found = [(visit, row) for visit, row in known if row.state in states]
     if not found:
         how = {"cancelled": ": it has been cancelled", "failed": ": it has failed", "done": ": it is done"}

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from time import time_ns
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from kavach.data import json_text
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person, Sessions
 from kavach.host.ui.stores import Stores
+from kavach.interp.tasks.threads import in_daemon_thread
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -53,7 +55,7 @@ class StoreThread:
 
 
 class Api:
-    """What a view's routes are given. Answers and orders go through `act`, where no search can keep them waiting.
+    """What a view's routes are given. Answers go through `act`, where no search can keep them waiting.
 
     What may have much to read, such as a search of all timelines, goes through `scan`, and so holds up no other view.
     """
@@ -62,6 +64,16 @@ class Api:
         self.program = program
         self.sessions = Sessions()
         self.read, self.scan, self.act = [StoreThread(open_stores) for _ in range(3)]
+        self._open_stores = open_stores
+
+    async def apart(self, work: Callable[..., T], *args: object) -> T:
+        """As `act`, on a thread of its own, for an order that may wait for seconds. It goes on if its client leaves."""
+
+        def with_own_stores() -> T:
+            with closing(self._open_stores()) as stores:
+                return work(stores, *args)
+
+        return await in_daemon_thread(with_own_stores)
 
     def who(self, request: Request) -> Person:
         return self.sessions.person(session_key(request))

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from kavach.check.tree import Program
 from kavach.host.serve.chat import Chat
 from kavach.host.serve.problems import Problem
-from kavach.host.ui import chat, events, forms, inbox, limits, request, timeline
+from kavach.host.ui import cancelling, chat, controls, events, forms, inbox, limits, request, timeline
 from kavach.host.ui.access import Door, Person
 from kavach.host.ui.api import Api, Json, body_of, route, session_key
 from kavach.host.ui.stores import Stores
@@ -37,7 +37,7 @@ class App:
         is_whole_project: bool = False,
     ) -> None:
         self._title = os.path.basename(os.path.abspath(project.deployment.root))
-        self._door = door
+        self._door, self._send = door, send
         self._api = api = Api(program, partial(Stores, project, program, folders, is_whole_project))
         self._files = {file.name: file.read_bytes() for file in (files("kavach.host.ui") / "static").iterdir()}
         self._files["hidden.js"] = f"export const HIDDEN = {json.dumps(hidden_pattern())};\n".encode()
@@ -53,6 +53,8 @@ class App:
                 *events.routes(api),
                 *timeline.routes(api),
                 *limits.routes(api),
+                *controls.routes(api),
+                *cancelling.routes(api),
                 *chat.routes(api, send),
                 route("GET", "/{name:path}", self._file),
             ]
@@ -96,7 +98,9 @@ class App:
         """What shows around every view."""
         person = self._api.who(request)
         count, problems = await self._api.read(inbox.count, person)
-        return {"you": _described(person), "project": self._title, "count": count, "problems": problems}
+        paused = await self._api.read(controls.pauses, person, self._send.agents() if self._send else ())
+        frame = {"you": _described(person), "project": self._title, "count": count}
+        return frame | {"paused": paused, "problems": problems}
 
 
 def _described(person: Person) -> Json:

@@ -1,6 +1,7 @@
 // What surrounds every view: the links, who is logged in, the tab's title, and problems.
 
 import { h, redraw } from "./dom.js";
+import { drawPauses } from "./paused.js";
 import { viewsFor } from "./views.js";
 import { number, plural } from "./words.js";
 
@@ -12,6 +13,7 @@ export function drawFrame(frame, view) {
   $(".top nav").hidden = $(".you").hidden = !frame;
   const title = [view?.title, "Kavach"].filter(Boolean).join(" · ");
   document.title = frame?.count ? `(${number(frame.count)}) ${title}` : title;
+  drawPauses($("#paused"), frame);
   if (!frame) return;
   const { you, project, count } = frame;
   redraw($("#project"), project, () => project);

@@ -5,12 +5,14 @@
 
 import { address } from "./address.js";
 import { chat } from "./chat.js";
+import { agents } from "./controls.js";
 import { empty, h, heading } from "./dom.js";
 import { events } from "./events.js";
 import { inbox } from "./inbox.js";
 import { limits } from "./limits.js";
 import { request } from "./request.js";
 import { timeline } from "./timeline.js";
+import { unfinished } from "./unfinished.js";
 
 /** A person's first is where they land. `needs` says which token the others lack. */
 const VIEWS = [
@@ -24,6 +26,13 @@ const VIEWS = [
   { name: "chat", label: "Chat", isFor: (you) => you.sends, needs: "the right to send", open: (_, you) => chat(you) },
   { name: "events", label: "Timelines", isFor: () => true, open: (id) => (id ? timeline(id) : events()) },
   { name: "limits", label: "Limits", isFor: (you) => you.watches, needs: "the right to watch", open: limits },
+  {
+    name: "agents",
+    label: "Agents",
+    isFor: (you) => you.operates || you.watches,
+    needs: "the role operator, or one that watches",
+    open: (id, you) => (id ? unfinished(id, you) : agents(you)),
+  },
 ];
 
 export const viewsFor = (you) => VIEWS.filter((view) => view.isFor(you));
