@@ -2,7 +2,6 @@
 
 from kavach.syntax.hidden import one_line as one_line
 
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1_000))
 
 
@@ -33,13 +32,3 @@ def when(ms: int) -> str:
 def clipped(text: str, most: int) -> str:
     """Keeps the last character, which closes a value."""
     return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"
-
-
-def unescaped(shown: str) -> str:
-    """Text from a call as it is shown, with each escape replaced by its character."""
-    import re
-
-    def character(escape: re.Match[str]) -> str:
-        return chr(int(escape[1], 16)) if escape[1] else _CONTROLS.get(escape[2], escape[2])
-
-    return re.sub(r"\\(?:u\{([0-9A-F]{1,5})\}|(.))", character, shown)

@@ -66,7 +66,7 @@ class _Reader:
         if depth >= DEEPEST:
             raise _Unreadable
         if text := self._take(_TEXT) or self._take(r"'((?:[^'\\]|\\.)*+)'"):
-            shown = with_masks(_unescaped(text[1]))
+            shown = with_masks(unescaped(text[1]))
             return ["utf8", shown] if self._take(r"\.bytes\(\)") else shown
         if number := self._take(NUMBER):
             return Number(number[0])
@@ -115,7 +115,9 @@ class _Reader:
         raise _Unreadable
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
+    """With each escape replaced by its character."""
+
     def character(escape: re.Match[str]) -> str:
         return _LETTERS.get(escape[3], escape[3]) if escape[3] else chr(int(escape[1] or escape[2], 16))
 

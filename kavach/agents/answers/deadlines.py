@@ -20,7 +20,6 @@ from kavach.agents.stores.briefs import with_brief
 from kavach.agents.stores.cases import as_request
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import AFTER_SUCCESS, NEVER, OPERATOR, ApprovalRow, Case
-from kavach.check.built_in import REVIEW
 
 _BATCH = 500
 _OPEN = "@.requests r INDEXED BY requests_by_deadline WHERE r.answer = '' AND r.until > r.asked AND r.until > ?"
@@ -29,7 +28,7 @@ _IN_HAND = f"""r.purpose <> '{AFTER_SUCCESS}'
 _UNATTENDED = f"""
     SELECT {", ".join(Case._fields)} FROM @.cases c WHERE state = 'open' AND quiet_until <= ?
     AND NOT EXISTS (SELECT 1 FROM {_OPEN} AND r.about = c.id)"""
-_BRIEFLY = "id, event, purpose, agent, role, asked, until, name, about, needed, answers, extended, brief"
+_BRIEFLY = "id, event, purpose, agent, role, asked, until, name, about, needed, answers, extended, is_review, brief"
 
 
 class Kind(StrEnum):
@@ -80,7 +79,7 @@ Verdicts = dict[tuple[str, int], bool]
 
 
 def kind_of(request: ApprovalRow) -> Kind:
-    return Kind.DOUBT if request.about else Kind.REVIEW if request.name == REVIEW else Kind.APPROVAL
+    return Kind.DOUBT if request.about else Kind.REVIEW if request.is_review else Kind.APPROVAL
 
 
 def unattended(store: Store, now: int, roles: Collection[str] | None, cut_off: Sequence[Case] = ()) -> list[Case]:
@@ -124,8 +123,7 @@ class Deadlines:
         if not is_live:
             self._plain += " AND EXISTS (SELECT 1 FROM @.events e WHERE e.id = r.event)"
         if kind:
-            is_review = {Kind.REVIEW: f"r.name = '{REVIEW}'", Kind.APPROVAL: f"r.name <> '{REVIEW}'"}
-            self._plain += f" AND {is_review.get(kind, '1 = 0')}"
+            self._plain += " AND 1 = 0" if kind is Kind.DOUBT else f" AND r.is_review = {kind is Kind.REVIEW:d}"
 
     def count(self) -> int:
         return len(self._doubts) + self._count()

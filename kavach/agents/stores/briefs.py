@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import WITHHELD, ApprovalRow, Change, EventRow, Update
-from kavach.agents.wording import unescaped
 from kavach.data import json_text
 from kavach.data.folding import folded
 from kavach.data.json_text import Number, Tree
+from kavach.interp.errors import SECRET
 
-_MOST_VALUES, _LONGEST_VALUE, _LONGEST_NAME, _LONGEST_CALL = 4, 48, 32, 160
+_MOST_VALUES, _LONGEST_VALUE, _LONGEST_NAME = 4, 48, 32
 _NUMBER, _SHORT, _OTHER = range(3)  # how much a value tells at a glance
 
 
@@ -41,25 +41,46 @@ def with_brief(request: ApprovalRow, sent: str = "") -> ApprovalRow:
         brief = _telling({"value": arguments["value"]} if review else arguments)
         brief = brief._replace(review=_cut(review["type"], _LONGEST_VALUE) if review else "")
     else:
+        from kavach.data.call_text import outline_of_call, unescaped
+
         given, event = [shown.partition("(")[2].removesuffix(")") for shown in (request.call, sent)]
-        texts, brief = [unescaped(given), unescaped(event)], Brief([("", _cut(given, _LONGEST_CALL))] * bool(given))
+        texts, arguments = [unescaped(given), unescaped(event)], _as_tree(outline_of_call(request.call))
+        brief = _telling(arguments if isinstance(arguments, dict) else {"": given})
     method = request.name or request.call.partition("(")[0]  # the first formats have no name
     searched = "\n".join(dict.fromkeys(map(folded, [request.id, method, *texts])))
-    brief = brief._replace(method=_cut(method, _LONGEST_CALL))
-    return request._replace(brief=json.dumps(brief), searched=searched)
+    brief = brief._replace(method=_cut(method, _LONGEST_VALUE))
+    return request._replace(brief=json.dumps(brief), searched=searched, is_review=int(bool(brief.review)))
 
 
 def describing(find: Find, request: ApprovalRow) -> Update:
     """The change that stores a request's call and details, with the brief that goes with them."""
     events = [] if request.details else find(EventRow, id=request.event)
     new = with_brief(request, events[0].shown if events else "")
-    values = {column: getattr(new, column) for column in ("name", "call", "details", "brief", "searched")}
+    values = {column: getattr(new, column) for column in ("name", "call", "details", "brief", "searched", "is_review")}
     return Update(ApprovalRow, {"id": request.id}, values)
 
 
 def missing_briefs(find: Find) -> list[Change]:
     """For the requests that waited in a format which had none."""
     return [describing(find, request) for answer in ("", WITHHELD) for request in find(ApprovalRow, answer=answer)]
+
+
+def _as_tree(outline: Tree) -> Tree:
+    """The plain JSON that comes nearest to an outline."""
+    match outline:
+        case ["record" | "variant", name, dict(fields)]:
+            return {field: _as_tree(value) for field, value in fields.items()} or name
+        case ["list" | "set" | "tuple", items]:
+            return [*map(_as_tree, items)]
+        case ["secret"]:
+            return SECRET
+        case ["duration", ms]:
+            return f"{ms} ms"
+        case ["map", pairs]:
+            return pairs
+        case [_, content, *_]:
+            return _as_tree(content)
+    return outline
 
 
 def _texts(trees: list[Tree]) -> Iterator[str]:

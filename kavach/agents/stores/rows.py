@@ -224,6 +224,7 @@ class ApprovalRow(NamedTuple):
     tell_at: int = 0  # when its role is next to get a notice of it. A new one is due at once
     brief: str = ""  # JSON: what a list shows of its arguments
     searched: str = ""  # its id, its method and the texts in its `details`, folded for a search
+    is_review: int = 0
 
     @property
     def rule(self) -> str | None:

@@ -111,11 +111,11 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
     6: (
         *FOR_THE_PAGE,
         # SQLite reads through a row's large columns to reach those behind them, so these have all that a list needs.
-        "CREATE INDEX requests_by_deadline ON requests (answer, about, until, id, role, name, event, asked, purpose)"
-        " WHERE answer = ''",
+        "CREATE INDEX requests_by_deadline ON requests"
+        " (answer, about, until, id, role, is_review, event, asked, purpose) WHERE answer = ''",
         "CREATE INDEX requests_in_brief ON requests"
-        " (answer, id, event, purpose, agent, role, asked, until, name, about, needed, answers, extended, brief)"
-        " WHERE answer = ''",
+        " (answer, id, event, purpose, agent, role, asked, until, name, about, needed, answers, extended,"
+        " is_review, brief) WHERE answer = ''",
     ),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"

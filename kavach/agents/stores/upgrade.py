@@ -64,7 +64,7 @@ FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
 ]
 CONFINED_EVENTS = _adding({"events": "confined"})  # by SQLite's format 5 and PostgreSQL's 4
 FOR_THE_PAGE = [  # by SQLite's format 7 and PostgreSQL's 6
-    *_adding({"requests": "brief searched"}),
+    *_adding({"requests": "brief searched is_review:n"}),
 ]
 CASE_COLUMNS = """
     id text PRIMARY KEY, event bigint NOT NULL, key text NOT NULL, agent text NOT NULL, name text NOT NULL,

@@ -11,7 +11,8 @@ from kavach.agents.gate.limit_keys import normal_key
 from kavach.agents.journal.outcomes import Unreadable, write
 from kavach.agents.state import values
 from kavach.agents.subjects import hash_of, normal
-from kavach.agents.wording import one_line, unescaped
+from kavach.agents.wording import one_line
+from kavach.data.call_text import unescaped
 from kavach.data.json_text import Tree
 from kavach.interp.printing import show_code
 
