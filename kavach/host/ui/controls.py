@@ -13,7 +13,8 @@ from starlette.routing import Route
 
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import Entry, EventRow, Order
-from kavach.agents.wording import clipped, unescaped
+from kavach.agents.wording import clipped
+from kavach.data.call_text import unescaped
 from kavach.data.folding import folded
 from kavach.host.operator import reports
 from kavach.host.operator.controls import BadArgument, checked_text, in_words
