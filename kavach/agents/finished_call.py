@@ -58,6 +58,7 @@ class Approval(NamedTuple):
     at: int
     answer: str  # "approved", "denied" or "happened"; or "expired", by nobody
     reason: str = ""
+    mark: str = ""  # as in the `Answer`
 
 
 class Verdict(NamedTuple):

@@ -10,6 +10,8 @@ from kavach.agents.journal import outcomes
 from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import AnswerStore, Find
 from kavach.agents.stores.cases import answered, as_request, changing, release
+from kavach.agents.stores.closed_requests import ClosedRequest
+from kavach.agents.stores.closing import LONGEST_TEXT, keeping, summary_of
 from kavach.agents.stores.orders import pause_in, standing_still
 from kavach.agents.stores.rows import (
     AFTER_DOUBT,
@@ -25,6 +27,7 @@ from kavach.agents.stores.rows import (
     Remove,
     Update,
 )
+from kavach.agents.wording import clipped
 from kavach.check.tree import Program
 from kavach.check.types import UNIT, Type
 from kavach.data import codec, json_text
@@ -103,6 +106,7 @@ def settle(find: Find, commit: Callable[[list[Change]], None], request: Approval
     logged = answer_entry(request, case, answer, now)
     commit([changing(case, new), Answer(request.id, "released", answer.who), others, logged])
     if any((c.request, c.answer, c.who) == (request.id, answer.answer, answer.who) for c in find(Case, id=case.id)):
+        commit(keeping(with_answers(summary_of(request, now), [_as_given(request, answer, now)]), ["answers"]))
         return True
     commit([Remove(PendingAuditRow, "id", logged.id)])
     return False
@@ -117,7 +121,7 @@ def give(store: AnswerStore, request: ApprovalRow, answer: Answer, now: int) -> 
         return settle(store.find, store.commit, request, answer, now)
     if request.until <= now:
         return False
-    own = Approval(answer.who, request.role, now, answer.answer, answer.reason)
+    own = _as_given(request, answer, now)
     while not request.answer:
         if store.update(_adding(request, answer, now)):
             return True
@@ -135,13 +139,17 @@ def _adding(request: ApprovalRow, answer: Answer, now: int) -> Update:
     given = approvals_of(request, now)
     if answer.answer == "approved" and (why := why_not_again(request, answer.who)):
         raise AnsweredBefore(why, "another person must approve it")
-    given.append(Approval(answer.who, request.role, now, answer.answer, answer.reason))
+    given.append(_as_given(request, answer, now))
     values: dict[str, int | str] = {"answers": json.dumps(given)}
     if answer.answer != "approved" or len(given) >= request.needed:
         values |= {"answer": answer.answer, "who": answer.who, "reason": answer.reason, "result": answer.result}
     return Update(
         ApprovalRow, {"id": request.id, "asked": request.asked, "answer": "", "answers": request.answers}, values
     )
+
+
+def _as_given(request: ApprovalRow, answer: Answer, now: int) -> Approval:
+    return Approval(answer.who, request.role, now, answer.answer, answer.reason, answer.mark)
 
 
 def approvals_of(request: ApprovalRow, now: int) -> list[Approval]:
@@ -152,6 +160,12 @@ def approvals_of(request: ApprovalRow, now: int) -> list[Approval]:
     if request.who and request.answer not in ("", "released") and not any(request.answer == a.answer for a in given):
         given.append(Approval(request.who, request.role, now, request.answer, request.reason))
     return given
+
+
+def with_answers(closed: ClosedRequest, given: list[Approval]) -> ClosedRequest:
+    """A result or a corrected value is not kept, since it may hold a secret."""
+    kept = [each._replace(reason=clipped(each.reason, LONGEST_TEXT)) for each in given if each.by]
+    return closed._replace(answers=json.dumps(kept))
 
 
 def why_not_again(request: ApprovalRow, who: str) -> str | None:
@@ -167,6 +181,10 @@ def progress(request: ApprovalRow) -> str:
     """Such as `1 of 2 approvals`."""
     approved = sum([each.answer == "approved" for each in approvals_of(request, 0)])
     return f"{approved} of {request.needed} approval" + "s" * (request.needed > 1)
+
+
+def is_same_person(one: str, other: str) -> bool:
+    return _person(one) == _person(other)
 
 
 def _person(name: str) -> str:

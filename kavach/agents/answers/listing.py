@@ -2,8 +2,8 @@
 
 from kavach.agents.answers import approvals_of
 from kavach.agents.answers.details import details_of
+from kavach.agents.audit.entries import approval_fields
 from kavach.agents.stores.rows import ApprovalRow
-from kavach.agents.wording import moment
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.syntax.hidden import printable_json_line
@@ -15,7 +15,7 @@ def request_tree(request: ApprovalRow) -> dict[str, Tree]:
     tree = request.as_json() | {"method": request.name}
     tree |= {"arguments": details.get("arguments"), "doc": details.get("doc", ""), "event": details.get("event")}
     tree["needed"] = request.needed
-    tree["answers"] = [each._asdict() | {"at": moment(each.at)} for each in approvals_of(request, request.asked)]
+    tree["answers"] = [approval_fields(each) for each in approvals_of(request, request.asked)]
     tree["approved_before"] = details.get("others", [])
     if review := details.get("review"):
         tree["review"] = {"type": review["type"], "value": details["arguments"]["value"]}

@@ -20,6 +20,15 @@ class Hindrance(StrEnum):
     IDLE = "idle"  # no process runs its agent
 
 
+class Hold(NamedTuple):
+    """A hindrance, with who has caused it and why."""
+
+    hindrance: Hindrance
+    who: str = ""
+    reason: str = ""
+    can_be_resent: bool = False  # its event has failed, and goes on if it is sent again with its key
+
+
 class Receipt(NamedTuple):
     """Where a request stands after an answer."""
 
@@ -58,16 +67,29 @@ def receipt_for(find: Find, request: ApprovalRow, answer: str) -> Receipt:
     return Receipt(request.id, answer, approvals, request.needed, is_open, *_hindrance(find, request))
 
 
-def _hindrance(find: Find, request: ApprovalRow) -> tuple[Hindrance | None, str]:
-    row = next(iter(find(EventRow, id=request.event)), None)
-    if request.until == NEVER and (row is None or row.ended is not None):
-        resend = " Send it again with its key, and it goes on from there." if row and row.state == "failed" else ""
-        return Hindrance.ENDED, f"Its event has ended, so nothing runs now.{resend}"
+def hold_on(find: Find, event: int, call_waits: bool) -> Hold | None:
+    """What the store shows to be in the way of an event. One without a journal has no row while its call waits."""
+    row = next(iter(find(EventRow, id=event)), None)
+    if not call_waits and (row is None or row.ended is not None):
+        return Hold(Hindrance.ENDED, can_be_resent=row is not None and row.state == "failed")
     if row and (orders := find(Order, event=row.id)):
-        return Hindrance.CANCELLED, f"Nothing will run, as {orders[0].who} has cancelled its event."
+        return Hold(Hindrance.CANCELLED, orders[0].who, orders[0].reason)
     if row and row.ended is None and row.note != RETRIED and (row.note or row.state == "aside"):
-        return Hindrance.STOPPED, f"Nothing will run yet, as its event is stopped: {row.why_set_aside}"
+        return Hold(Hindrance.STOPPED, reason=row.why_set_aside)
     if pause := pause_in(find):
-        reason = f": {pause.reason}" if pause.reason else "."
-        return Hindrance.PAUSED, f"Nothing will run yet, as {pause.who} has paused {request.agent}{reason}"
-    return None, ""
+        return Hold(Hindrance.PAUSED, pause.who, pause.reason)
+    return None
+
+
+def _hindrance(find: Find, request: ApprovalRow) -> tuple[Hindrance | None, str]:
+    if (hold := hold_on(find, request.event, call_waits=request.until != NEVER)) is None:
+        return None, ""
+    resend = " Send it again with its key, and it goes on from there." * hold.can_be_resent
+    reason = f": {hold.reason}" if hold.reason else "."
+    words = {
+        Hindrance.ENDED: f"Its event has ended, so nothing runs now.{resend}",
+        Hindrance.CANCELLED: f"Nothing will run, as {hold.who} has cancelled its event.",
+        Hindrance.STOPPED: f"Nothing will run yet, as its event is stopped{reason}",
+        Hindrance.PAUSED: f"Nothing will run yet, as {hold.who} has paused {request.agent}{reason}",
+    }
+    return hold.hindrance, words[hold.hindrance]

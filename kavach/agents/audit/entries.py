@@ -48,7 +48,8 @@ def audit_fields(agent: str, finished: FinishedCall, version: str, event: EventR
 
 
 def approval_fields(approval: Approval) -> Fields:
-    return approval._asdict() | {"at": moment(approval.at)}
+    by, role, at, answer, reason, _ = approval
+    return {"by": by, "role": role, "at": moment(at), "answer": answer, "reason": reason}
 
 
 def as_line(fields: Fields, format: str) -> str:

@@ -6,6 +6,7 @@ from kavach.agents.edits.unrecorded import arguments_shown
 from kavach.agents.stores import Find
 from kavach.agents.stores.briefs import describing
 from kavach.agents.stores.cases import release
+from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.rows import (
     ApprovalRow,
     Case,
@@ -32,7 +33,7 @@ def of_agent(find: Find, old: str, new: str, handlers: dict[str, Signature]) -> 
     changes = [each for row in rows for each in _of_event(row, new, row.handler, handlers.get(row.handler))]
     if old == new:
         return changes
-    changes += [Update(table, {"agent": old}, {"agent": new}) for table in (ApprovalRow, Case, Key)]
+    changes += [Update(table, {"agent": old}, {"agent": new}) for table in (ApprovalRow, ClosedRequest, Case, Key)]
     tokens = [holder.token for holder in find(Holder)]  # by which a replay knows its turn in a conversation again
     return changes + [Update(Holder, {"token": t}, {"token": _after(t, f"{old}-", f"{new}-")}) for t in tokens]
 

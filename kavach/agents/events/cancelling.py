@@ -1,13 +1,17 @@
 """What is left in the store of an event that an operator gives up. No process may be running it."""
 
+from kavach.agents.answers.closing import Sequel, closing
 from kavach.agents.ending import failure
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import DEADLINE, is_timer
 from kavach.agents.journal.stopping import left_behind
 from kavach.agents.stores import Find
 from kavach.agents.stores.cases import cut_off, denials, key_row
+from kavach.agents.stores.closed_requests import Fate
+from kavach.agents.stores.closing import losing_track
 from kavach.agents.stores.rows import (
     FILED,
+    ApprovalRow,
     Case,
     CaseState,
     Change,
@@ -34,11 +38,18 @@ def given_up(find: Find, row: EventRow, now: int) -> list[Change]:
         *[change for each in cut_off(find, entries, now) for change in each.changes],
         *left_behind(find, row, now),
         *denials(find, row, entries, now),
+        *_closing_requests(find, row, now),
         Update(Case, {"event": row.id, "state": CaseState.OPEN}, {"quiet_until": 0}),
         Remove(Holder, "event", row.id),
         *places_given_up(find, row.id),
         Remove(Order, "event", row.id),
     ]
+
+
+def _closing_requests(find: Find, row: EventRow, now: int) -> list[Change]:
+    orders = find(Order, event=row.id)
+    sequel = Sequel(Fate.CANCELLED, orders[0].reason, orders[0].who) if orders else Sequel(Fate.DROPPED)
+    return [losing_track(event=row.id), *closing(find(ApprovalRow, event=row.id), sequel, now)]
 
 
 def places_given_up(find: Find, event: int) -> list[Change]:

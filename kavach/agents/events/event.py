@@ -339,9 +339,15 @@ class Event(Steps):
         while self.journal.waiters:
             self._storage.events.write(Withdraw(*self.journal.waiters.popitem()))
 
+    def _withdraw_requests(self) -> None:
+        """Those of an earlier run, whose calls this one has not made."""
+        for key in list(self.journal.requests):
+            self.gate.withdraw_requests(key)
+
     def _forget(self, writes: WriteQueue) -> None:
         with writes.together():
             self._give_up_places()
+            self._withdraw_requests()
             writes.write(*forget_event(self.journal.row.id))
 
     def _record_end(self, outcome: Outcome) -> None:
@@ -364,6 +370,7 @@ class Event(Steps):
             if journal.row.has_lasting_key:
                 writes.write(key_row(journal.row))
             if outcome.problem is None:
+                self._withdraw_requests()
                 writes.write(*clear_journal(journal.row.id))
                 journal.save(state="done", result=result, arguments="{}", parameters="{}")
             else:

@@ -21,6 +21,7 @@ from kavach.agents.gate.rules import Need, Reading, Refused
 from kavach.agents.journal.crossing import has_other_names
 from kavach.agents.journal.step import Step
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.cases import denied_before
 from kavach.agents.stores.rows import OPERATOR, ApprovalRow, Case, CaseState
 from kavach.data import json_text
 
@@ -102,7 +103,7 @@ class Approvers:
                 self._see_through(asking.take_up(request, self._approved_as(request.role)))
         if standing and wanted:
             check()
-        said = [*notes(), *[f"{case.who} denied it before: {case.reason}" for case in lifted[-1:]]]
+        said = [*notes(), *map(denied_before, lifted[-1:])]
         for request in stale:
             self._see_through(self._ask(_need_of(request), [*said, _CHANGED], request))
         for need in wanted:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from kavach.agents.answers.closing import Sequel
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.old_file import old_file
 from kavach.agents.gate.reviewing import Review
@@ -11,7 +12,8 @@ from kavach.agents.journal.step import Step
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.briefs import describing, with_brief
 from kavach.agents.stores.cases import about, denial, next_request
-from kavach.agents.stores.rows import NEVER, WITHHELD, Answer, ApprovalRow, Case, CaseState, Remove, Update
+from kavach.agents.stores.closed_requests import Fate
+from kavach.agents.stores.rows import NEVER, WITHHELD, Answer, ApprovalRow, Case, CaseState, Update
 from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.data.outlines import Outline
@@ -124,7 +126,7 @@ class Asking:
 
     def withdraw(self, which: Callable[[ApprovalRow], bool]) -> None:
         if ids := [id for id, request in self.requests.items() if which(request)]:
-            self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", self.requests.pop(id).id) for id in ids])
+            self._gate.close_requests([self.requests.pop(id) for id in ids], Sequel(Fate.REPLACED))
 
     def refresh(self) -> None:
         """Reads the answers that have come while the call waited, for one that will not wait for the rest."""
@@ -132,15 +134,15 @@ class Asking:
             for id in self.requests:
                 self.requests[id] = next(iter(self._gate.storage.requests.find(ApprovalRow, id=id)), self.requests[id])
 
-    def started(self) -> None:
+    def started(self, call_key: str) -> None:
         """A review's request holds the corrected value, so it stays until the journal has that."""
         if not self.review:
-            self.close()
+            self.close(Sequel(Fate.STARTED, call_key=call_key))
 
-    def close(self) -> None:
+    def close(self, sequel: Sequel) -> None:
         if self.requests and not self._is_closed:
             self._is_closed = True
-            self._gate.storage.requests.write(*[Remove(ApprovalRow, "id", id) for id in self.requests])
+            self._gate.close_requests(self.requests.values(), sequel)
 
     def reopen(self) -> None:
         """The call did not start after all, so a later run needs the answers that it had."""

@@ -81,7 +81,7 @@ class Cases:
 
     def change(self, *changes: Change) -> None:
         if changes:
-            added = [change.case for change in changes if isinstance(change, Add)]
+            added = [change.row for change in changes if isinstance(change, Add) and isinstance(change.row, Case)]
             self._names.update(case.name for case in added)
             self._shapes.update((case.name, case.shape) for case in added if case.shape)
             self._writes.write(*changes)

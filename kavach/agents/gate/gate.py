@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.agents import confined_senders
+from kavach.agents.answers.closing import WITHDRAWN, Sequel, closing
 from kavach.agents.audit.entries import audit_fields
 from kavach.agents.audit.log import Audit
 from kavach.agents.config import AgentConfig
@@ -154,5 +155,12 @@ class Gate:
     def withdraw_requests(self, key: str) -> bool:
         """Removes those that an earlier run made for this call. Says whether there were any."""
         if found := self.journal.requests.pop(key, None):
-            self.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in found])
+            self.close_requests(found, WITHDRAWN)
         return bool(found)
+
+    def close_requests(self, requests: Iterable[ApprovalRow], sequel: Sequel) -> None:
+        """Without a store, nobody could look one up later, so nothing is kept."""
+        if self.storage.is_stored:
+            self.storage.requests.write(*closing(requests, sequel, self.storage.now()))
+        else:
+            self.storage.requests.write(*[Remove(ApprovalRow, "id", request.id) for request in requests])

@@ -9,6 +9,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 
+from kavach.agents.answers.closing import WITHDRAWN, following_up, sequel_of
 from kavach.agents.audit.entries import audit_fields
 from kavach.agents.context import Implementation
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
@@ -27,6 +28,7 @@ from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.journal.step import Step
 from kavach.agents.started import Sender, Started
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.closing import losing_track
 from kavach.agents.stores.rows import FILED, KEYED, NEVER, SENT, UNSAFE
 from kavach.agents.stores.signals import WAIT_FOR
 from kavach.agents.subjects import hashes_of
@@ -159,11 +161,11 @@ class GatedCall:
         self._before = entry = step.entry
         at = entry.at if self._is_timer and entry.state == "started" else now
         self._stage = _Stage.INTENDED
-        self._admission.asking.started()
         doubt, call_key, case_id = "", entry.call_key, entry.case_id
         if step.can_be_in_doubt:
             doubt = "" if step.joins else KEYED if step.is_repeatable else UNSAFE
             call_key, case_id = self._filing.begin()
+        self._admission.asking.started(call_key)
         started = entry._replace(
             state="started",
             at=at,
@@ -316,7 +318,8 @@ class GatedCall:
             stored = "{}"
         has_outcome = self._ran or self._is_handed_over
         with self._storage.together():
-            self._admission.asking.close()
+            if self._was_asked_about:
+                self._close_requests(verdict, outcome if has_outcome else NoOutcome.NOT_RUN, in_doubt)
             if not self._ran:
                 self._admission.repeats.give_up(has_result=self._is_handed_over)
             if call.capability == STORE and isinstance(call.detail, list):
@@ -339,6 +342,26 @@ class GatedCall:
             journal.effects += step.entry.is_signal
         self._stage, self.outcome = _Stage.ENDED, outcome
         step.order.arrived(step.entry.key)
+
+    @property
+    def _was_asked_about(self) -> bool:
+        """Whether this run or an earlier one may have made a request for it."""
+        entry = self.step.entry
+        return bool(entry.requests or entry.approvers or self._admission.asking.requests)
+
+    def _close_requests(self, verdict: Verdict, result: Outcome | NoOutcome, in_doubt: bool) -> None:
+        """A refusal says nothing of an attempt that an earlier run began."""
+        asking, entry, storage = self._admission.asking, self.step.entry, self._storage
+        sequel = sequel_of(self._finished(verdict, result), asking.requests.values(), entry.call_key, in_doubt)
+        asking.close(sequel)
+        if result is NoOutcome.NOT_RUN:
+            self._lose_track()
+        elif storage.is_stored:
+            storage.requests.write(following_up(entry, sequel, storage.now()))
+
+    def _lose_track(self) -> None:
+        if self._was_asked_about and self._storage.is_stored:
+            self._storage.requests.write(losing_track(event=self.step.entry.event, key=self.step.entry.key))
 
     def _file(self, outcome: Outcome, in_doubt: bool) -> None:
         if in_doubt:
@@ -390,6 +413,8 @@ class GatedCall:
                 self._cut_off(resumes)
             elif not resumes and stage is not _Stage.ENDED and (self._admission.asking.requests or is_under_way):
                 self._withdraw()
+            if not resumes and stage is not _Stage.ENDED:
+                self._lose_track()
             if self.recall and not resumes and stage is _Stage.ENDED:
                 self.recall.undo()
             if not resumes and (result := self._unseen_result()):  # the caller never learns it, and may try again
@@ -423,7 +448,7 @@ class GatedCall:
                 self._gate.keep_denials([self.step.entry])
             self._admission.asking.refresh()
         self._admission.repeats.give_up()
-        self._admission.asking.close()
+        self._admission.asking.close(WITHDRAWN)
         self._account(Verdict(VerdictKind.REFUSED, "the task was cancelled"), NoOutcome.NOT_RUN)
 
     def _unseen_result(self) -> str | None:

@@ -178,6 +178,11 @@ def denial(row: EventRow, entry: Entry, request: ApprovalRow, now: int) -> Case:
     return case._replace(role=request.role, who=request.who, reason=request.refusal or "")
 
 
+def denied_before(case: Case) -> str:
+    """The note on a request that asks again about this denied call."""
+    return f"{case.who} denied it before: {case.reason}"
+
+
 def denials(find: Find, row: EventRow, entries: Iterable[Entry], now: int) -> list[Case]:
     """Those that people have given to this event's stored requests, and that its calls may never read."""
     found, by_key = [], {entry.key: entry for entry in entries}

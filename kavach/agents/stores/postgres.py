@@ -32,7 +32,6 @@ from kavach.agents.stores.rows import (
     TABLES,
     Add,
     Answer,
-    Case,
     Change,
     Charge,
     Expire,
@@ -248,8 +247,9 @@ def steps(changes: Sequence[Change]) -> str:
             where = _equal(change.table, change.column, change.value, given)
             found.append((f"DELETE FROM {TABLES[change.table]} WHERE {where}", values[2:]))
         elif isinstance(change, Add):
-            case = {column: escaped(value) for column, value in change.case._asdict().items()}
-            found.append((f"{_put(Case).partition(' DO UPDATE')[0]} DO NOTHING", case))
+            row = {column: escaped(value) for column, value in change.row._asdict().items()}
+            added: Any = type(change.row)
+            found.append((f"{_put(added).partition(' DO UPDATE')[0]} DO NOTHING", row))
         elif isinstance(change, Update):
             found.append(_update(change))
         elif isinstance(change, Answer):

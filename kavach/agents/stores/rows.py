@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.origins import ORIGINS, Origin
 from kavach.agents.stores.past_calls import PastCall
 from kavach.agents.stores.running import Hold, Logged, News, ParkedSender, Room, Woken
@@ -410,6 +411,7 @@ Row = (
     | Entry
     | Charge
     | ApprovalRow
+    | ClosedRequest
     | Case
     | Key
     | Reader
@@ -441,6 +443,7 @@ TABLES: dict[type[Any], str] = {
     Entry: "entries",
     Charge: "charges",
     ApprovalRow: "requests",
+    ClosedRequest: "closed_requests",
     Case: "cases",
     Key: "keys",
     Reader: "readers",
@@ -482,9 +485,9 @@ class Remove(NamedTuple):
 
 
 class Add(NamedTuple):
-    """Stores a case, unless one has its id."""
+    """Stores a row, unless one has its key."""
 
-    case: Case
+    row: Case | ClosedRequest
 
 
 class Update(NamedTuple):
@@ -503,10 +506,11 @@ class Answer(NamedTuple):
     who: str = ""
     reason: str = ""
     result: str = ""
+    mark: str = ""  # by which its sender knows it among the request's answers, if the reply is lost
 
 
 class Expire(NamedTuple):
-    """Drops what is older than this time: ended events, rolling charges, and cases that bind no call any more.
+    """Drops what is older than this time: ended events, closed requests, rolling charges, and cases that bind no call.
 
     The time is `KEPT_FOR_MS` before now. A past call goes once now is past its `until`, and it is older than `longest`.
     """
@@ -527,7 +531,7 @@ class Resume(NamedTuple):
 
 Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts | Resume | SignalChange | JoinLine | LeaveLine
 """A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
-KEYED_BY_TWO = (Entry, MessageRow, Key, Reader)
+KEYED_BY_TWO = (Entry, MessageRow, Key, Reader, ClosedRequest)
 
 
 def forget_event(id: int) -> list[Change]:

@@ -21,7 +21,6 @@ from kavach.agents.stores.rows import (
     Add,
     Answer,
     ApprovalRow,
-    Case,
     Change,
     Expire,
     ForgetReceipts,
@@ -45,6 +44,8 @@ EXPIRE = (
     ],
     f"DELETE FROM events WHERE {_EXPIRED}",
     "DELETE FROM charges WHERE event = 0 AND at < :before",
+    "DELETE FROM closed_requests WHERE at < :before"
+    " AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = closed_requests.event AND ended IS NULL)",
     signals.EXPIRE,
     "DELETE FROM readers WHERE NOT EXISTS (SELECT 1 FROM events WHERE id = event)",
     "DELETE FROM cases WHERE at < :before AND state NOT IN ('open', 'running')"
@@ -59,6 +60,7 @@ EXPIRE = (
     " AND NOT EXISTS (SELECT 1 FROM said WHERE said.event = subjects.event)"
     " AND NOT EXISTS (SELECT 1 FROM cases WHERE cases.event = subjects.event)"
     " AND NOT EXISTS (SELECT 1 FROM past_calls WHERE past_calls.event = subjects.event)"
+    " AND NOT EXISTS (SELECT 1 FROM closed_requests WHERE closed_requests.event = subjects.event)"
     " AND event NOT IN (SELECT event FROM notes)",
 )
 _RECEIPTS = "FROM events WHERE awaits_resend = 1 AND token = '' AND ended IS NOT NULL"
@@ -76,7 +78,6 @@ RESUME = (
 _ACROSS_TABLES: dict[type[Any], Sequence[str]] = {Expire: EXPIRE, ForgetReceipts: _FORGET_RECEIPTS, Resume: RESUME}
 _ACROSS_TABLES |= signals.STATEMENTS | turns.STATEMENTS
 _ANSWER = "UPDATE requests SET answer = ?, who = ?, reason = ?, result = ? WHERE id = ? AND answer = ''"
-_TABLE_OF: dict[type[Any], type[Any]] = {Answer: ApprovalRow, Add: Case}
 _MOST_ROWS = 64  # in a statement, which then has under 999 parameters, the lowest limit that SQLite is built with
 
 
@@ -106,8 +107,10 @@ def statements(changes: Sequence[Change]) -> Iterator[Statement]:
             yield from _merged(by_table)
             yield from [(sql, change._asdict()) for sql in across]
             by_table.clear()
+        elif isinstance(change, Add):
+            by_table[type(change.row)].append(change)
         else:
-            by_table[_TABLE_OF.get(type(change), type(change))].append(change)
+            by_table[ApprovalRow if isinstance(change, Answer) else type(change)].append(change)
     yield from _merged(by_table)
 
 
@@ -115,9 +118,9 @@ def _merged(by_table: dict[Any, list[Any]]) -> Iterator[Statement]:
     for table, changes in by_table.items():
         for (kind, column), run in groupby(changes, lambda each: (type(each), type(each) is Remove and each.column)):
             if kind is Answer:
-                yield from [(_ANSWER, (*each[1:], each.id)) for each in run]
+                yield from [(_ANSWER, (*each[1:5], each.id)) for each in run]
             elif kind is Add:
-                yield from [(_put(table, 1).replace("REPLACE", "IGNORE"), each.case) for each in run]
+                yield from [(_put(table, 1).replace("REPLACE", "IGNORE"), each.row) for each in run]
             elif kind is Update:
                 yield from map(_update, run)
             elif kind is Remove:

@@ -10,6 +10,8 @@ from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
 from kavach.agents.settings import Settings
+from kavach.agents.stores.closed_requests import ClosedRequest, Fate
+from kavach.agents.stores.closing import losing_track
 from kavach.agents.stores.rows import DAY_MS, KEPT_FOR_MS, ApprovalRow, EventRow, Expire, Remove, Setting
 from kavach.agents.stores.wakes import Wakes
 from kavach.agents.stores.write_queue import DiskWriteQueue, WriteQueue
@@ -118,7 +120,9 @@ class LocalStorage(AgentStorage):
 
     def _drop_orphans(self, disk: WriteQueue) -> None:
         orphans = [request for request in disk.find(ApprovalRow) if not disk.find(EventRow, id=request.event)]
-        disk.write(*[Remove(ApprovalRow, "id", request.id) for request in orphans])
+        started = {closed.event for closed in disk.find(ClosedRequest, fate=Fate.STARTED)}
+        lost = [losing_track(event=event) for event in started if not disk.find(EventRow, id=event)]
+        disk.write(*[Remove(ApprovalRow, "id", request.id) for request in orphans], *lost)
 
     def now(self) -> int:
         """When the clock is set back, this goes on from where it was."""

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from kavach.agents.stores import Find
 from kavach.agents.stores.cases import about, answered, call_key_by_place, denial, filed, key_row, scope_of
+from kavach.agents.stores.closed_requests import CLOSED_REQUESTS
 from kavach.agents.stores.rows import (
     AFTER_DOUBT,
     AGAIN,
@@ -65,6 +66,7 @@ FOR_OPERATING = [  # by SQLite's format 4 and PostgreSQL's 3
 CONFINED_EVENTS = _adding({"events": "confined"})  # by SQLite's format 5 and PostgreSQL's 4
 FOR_THE_PAGE = [  # by SQLite's format 7 and PostgreSQL's 6
     *_adding({"requests": "brief searched is_review:n"}),
+    *CLOSED_REQUESTS,
 ]
 CASE_COLUMNS = """
     id text PRIMARY KEY, event bigint NOT NULL, key text NOT NULL, agent text NOT NULL, name text NOT NULL,

@@ -77,9 +77,13 @@ class Visit(ABC):
 
     @cached_property
     def _unfiled(self) -> list[CutOff]:
-        """The cases of calls that a crash has cut off, and that no process has filed since."""
+        """The cases of calls that a crash has cut off, and that no process has filed since.
+
+        Each is dated by its call, so that it is the same question at every visit.
+        """
         found = cut_off(self.store.find, self.cut_off_entries(), self.now)
-        return [each._replace(case=each.case._replace(quiet_until=0)) for each in found if each.changes]
+        unfiled = [each for each in found if each.changes]
+        return [each._replace(case=each.case._replace(quiet_until=0, at=each.entry.at)) for each in unfiled]
 
     def lift_denials(self, row: EventRow) -> list[Case]:
         """Their calls are asked about again."""

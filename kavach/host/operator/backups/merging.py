@@ -336,7 +336,7 @@ class _Work:
         for sql, values in statements(changes):
             self._database.execute(sql, values)
         self._do(_ERASE)
-        for table in (*_OF_AN_EVENT, "holders", "notes", "orders", "signals"):
+        for table in (*_OF_AN_EVENT, "closed_requests", "holders", "notes", "orders", "signals"):
             self.run(f"DELETE FROM main.{table} WHERE event {_ERASED}")
 
     def mark(self, is_blind: bool, now: int) -> int:

@@ -115,6 +115,7 @@ class _Part:
         cases, mentions = rows.cases_of(held, events), list(rows.blanking_mentions(held, wanted, events))
         self.states, self.signals = States(held, wanted, events, self._program), rows.removing_signals(held, events)
         mentions += [*self.states.blankings, *rows.blanking_signals(held, wanted, events)]
+        mentions += rows.blanking_closed_requests(held, wanted, events)
         keys = list(rows.hiding_keys(held, wanted, has_events=bool(events)))
         self.doubts = [case for case in cases if case.state == CaseState.OPEN]
         self.mentions = memories.mentions + len(mentions) + (0 if events else len(keys))

@@ -18,7 +18,7 @@ _REPLACED = ".replaced"  # has the stores that a restore has set aside
 _OF_LIMITS = ("charges", "holds", "rooms", "seats")  # the tables that have the value as a limit spells it
 _EVENT_COLUMNS = {"events": "id", "timelines": "id"}
 _EVENT_COLUMNS |= dict.fromkeys(["entries", "requests", "cases", "said", "notes", "steps", "timeline_steps"], "event")
-_EVENT_COLUMNS |= dict.fromkeys(["past_calls", "signals"], "event")
+_EVENT_COLUMNS |= dict.fromkeys(["past_calls", "signals", "closed_requests"], "event")
 
 
 class Remnant(NamedTuple):

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Collection, Iterator
 
+from kavach.agents.finished_call import Approval
 from kavach.agents.gate.limit_keys import hidden_key, normal_key
 from kavach.agents.journal.sources import unneeded
 from kavach.agents.stores.cases import key_row
+from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.restored import erased_mark
 from kavach.agents.stores.rows import (
     SERVED,
@@ -41,7 +43,8 @@ def without_arguments(shown: str) -> str:
 
 def removing_events(held: Holdings, events: Collection[int]) -> Iterator[Change]:
     """A key stays as its hash. A send that would otherwise be made again keeps a row without values."""
-    find, tables = held.visit.store.find, [Reader, Holder, Order, *[News] * isinstance(held.store, SchemaTables)]
+    find = held.visit.store.find
+    tables = [Reader, Holder, Order, ClosedRequest, *[News] * isinstance(held.store, SchemaTables)]
     for event in events:
         yield erased_mark(event)
         yield from [Remove(table, "event", event) for table in tables]
@@ -66,6 +69,7 @@ def emptying_cases(held: Holdings, cases: list[Case], wanted: Wanted, gone: Coll
     named = {id for (id,) in held.store.run("SELECT case_id FROM @.entries WHERE case_id <> ''")} if cases else set()
     for case in cases:
         waiting, shown = held.visit.store.find(ApprovalRow, about=case.id), without_arguments(case.shown)
+        yield Update(ClosedRequest, {"about": case.id}, {"why": ""})  # which quotes the call
         if case.state in (CaseState.CLOSED, CaseState.VOID) and not waiting and case.id not in named:
             yield Remove(Case, "id", case.id)
             continue
@@ -121,6 +125,21 @@ def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -
     for id, event, state, *texts in cases:
         if event not in events and state != CaseState.OPEN and (blanked := [*map(wanted.without, texts)]) != texts:
             yield Update(Case, {"id": id}, dict(zip(("shown", "reason"), blanked, strict=True)))
+
+
+def blanking_closed_requests(held: Holdings, wanted: Wanted, events: Collection[int]) -> Iterator[Change]:
+    """Those of other events."""
+    if not wanted.is_searchable:
+        return
+    columns = "call", "why", "text", "answers"
+    for row in held.store.holding(wanted, ", ".join(ClosedRequest._fields), "closed_requests", *columns):
+        old = ClosedRequest(*row)
+        given = [Approval(*each) for each in json.loads(old.answers)]
+        answers = [each._replace(reason=wanted.without_in_reason(each.reason)) for each in given]
+        text = wanted.without_in_reason(old.text) if old.who else wanted.without(old.text)
+        texts = wanted.without(old.call), wanted.without(old.why), text, json.dumps(answers)
+        if old.event not in events and texts != tuple(getattr(old, column) for column in columns):
+            yield Update(ClosedRequest, {"id": old.id, "asked": old.asked}, dict(zip(columns, texts, strict=True)))
 
 
 def removing_signals(held: Holdings, events: Collection[int]) -> list[Change]:
