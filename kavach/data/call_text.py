@@ -16,7 +16,10 @@ from kavach.interp.errors import SECRET
 
 T = TypeVar("T")
 
+_MOST_VALUES = 20_000  # more would take seconds to read
 _SHORTEST_CUT = 200  # no argument is cut to fewer characters
+# A cut that may have left a quote open, after which the next text would be read as code.
+_CUT_INSIDE = re.compile(r'…(?:[^"](?:, \w+: |\)\Z)|\)?\Z)')
 _TEXT = r'"((?:[^"\\]++|\\.)*+)"'
 _ESCAPE = re.compile(r"\\(?:u\{([0-9A-F]{1,5}|10[0-9A-F]{4})\}|u([0-9a-f]{4})|(.))")
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
@@ -30,10 +33,12 @@ class _Unreadable(Exception):
 
 def outline_of_call(text: str) -> Outline:
     """Its arguments. One that was cut short when the text was made is marked so."""
+    if len(text) >= _SHORTEST_CUT and _CUT_INSIDE.search(text):
+        return ["cut", ["code", text]]
     try:
         return _Reader(text).call()
     except _Unreadable:
-        return ["cut", ["code", text]] if "…" in text and len(text) >= _SHORTEST_CUT else ["code", text]
+        return ["code", text]
 
 
 def with_masks(text: str) -> Outline:
@@ -45,7 +50,7 @@ class _Reader:
     """A place in a call's text."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._at = text, 0
+        self._text, self._at, self._values = text, 0, 0
 
     def call(self) -> Outline:
         self._expect(r"[\w.-]+\(")
@@ -63,7 +68,8 @@ class _Reader:
         return self._expect(r"(\w+): ")[1], self._value(depth)
 
     def _value(self, depth: int) -> Outline:
-        if depth >= DEEPEST:
+        self._values += 1
+        if depth >= DEEPEST or self._values > _MOST_VALUES:
             raise _Unreadable
         if text := self._take(_TEXT) or self._take(r"'((?:[^'\\]|\\.)*+)'"):
             shown = with_masks(unescaped(text[1]))

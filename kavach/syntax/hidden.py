@@ -121,6 +121,16 @@ def one_line(text: str, spell: Callable[[str], str] = as_code) -> str:
     return text.translate({ord(each): spell(each) for each in set(text) if not _is_printed(each)})
 
 
+def as_first_written(shown: str) -> str:
+    """As the first release escaped a text, which is how its logs have it: by `str.isprintable` alone."""
+
+    def unescaped(escape: re.Match[str]) -> str:
+        return character if escape[1] and (character := chr(int(escape[1], 16))).isprintable() else escape[0]
+
+    plain = re.sub(r"\\(?:u\{([0-9A-F]{1,5})\}|.)", unescaped, shown)
+    return "".join([each if each.isprintable() else as_code(each) for each in plain])
+
+
 def printable_json_line(line: str) -> str:
     """As `one_line`, with JSON's escapes, so that the line means the same."""
     import json

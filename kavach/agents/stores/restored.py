@@ -13,7 +13,8 @@ from kavach.agents.digests import hashed
 from kavach.agents.stores import Find
 from kavach.agents.stores.cases import new_case, next_request
 from kavach.agents.stores.rows import KEPT_FOR_MS, SENT, Case, CaseState, Declared, Entry, EventRow
-from kavach.agents.wording import one_line, when
+from kavach.agents.wording import when
+from kavach.syntax.hidden import as_first_written
 
 OUTDATED = "outdated"  # begins the name of each `outdated_mark`, and is its value
 ERASED = "erased"  # the same for an `erased_mark`
@@ -86,8 +87,8 @@ def logged_mark(trace: Trace, shown: str, request: str, time: str, who: str = ""
 
 
 def _logged_name(trace: Trace, shown: str) -> str:
-    """A log in text has escaped some characters."""
-    return f"{trace} " + hashed(one_line(shown).replace("|", r"\u{7C}"))
+    """A log in text has escaped some characters, and not the same ones in every release."""
+    return f"{trace} " + hashed(as_first_written(shown).replace("|", r"\u{7C}"))
 
 
 def why_it_may_have_happened(find: Find, gap: Gap, row: EventRow, shown: str, sent: str, receiver: str) -> str:

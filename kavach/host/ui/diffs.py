@@ -26,11 +26,15 @@ class _Text(NamedTuple):
     lines: list[str]
     masks: list[str]
 
+    def to_compare(self) -> list[tuple[str, ...]]:
+        """A line in which someone has typed `<secret>` is not the same as one that holds a secret."""
+        return [(line, *sorted(mask for mask in self.masks if mask in line)) for line in self.lines]
+
 
 def change_of(file: dict[str, Tree], content: Outline) -> Outline:
     """`content` is what the call writes. There are no lines if it or the file is no text."""
-    facts = {name: int(str(file[name])) for name in ("at", "size") if name in file}
-    facts |= {name: file[name] for name in ("way", "held")}
+    facts: dict[str, Tree] = {name: int(str(file[name])) for name in ("at", "size") if name in file}
+    facts |= {"way": file["way"], "held": file["held"]}
     match content:
         case ["utf8", text] | (str() | ["masked", *_] as text) if "text" in file:
             (old, old_masks), (new, new_masks) = outlines.text_and_masks(file["text"]), outlines.text_and_masks(text)
@@ -51,7 +55,7 @@ def _items(old: _Text, new: _Text, skipped: int) -> Iterator[Outline]:
         text = new if sign == "+" else old
         return [_line(sign, skipped + place + 1, text.lines[place], text.masks) for place in places]
 
-    spans = _spans(old.lines, new.lines)
+    spans = _spans(old, new)
     for number, (is_same, before, after) in enumerate(spans):
         if not is_same:
             yield from lines("-", before) + lines("+", after)
@@ -71,12 +75,12 @@ def _line(sign: str, number: int, line: str, masks: list[str]) -> Outline:
     return ["line", facts, [outlines.masked(line.removesuffix(ending), masks)]]
 
 
-def _spans(old: list[str], new: list[str]) -> list[_Span]:
+def _spans(old: _Text, new: _Text) -> list[_Span]:
     """If too many lines lie between the first change and the last, they all count as replaced."""
     from rapidfuzz.distance import Indel, Postfix, Prefix
 
-    numbers: dict[str, int] = {}  # RapidFuzz would take lines with one hash for the same
-    a, b = [[numbers.setdefault(line, len(numbers)) for line in lines] for lines in (old, new)]
+    numbers: dict[tuple[str, ...], int] = {}  # RapidFuzz would take lines with one hash for the same
+    a, b = [[numbers.setdefault(key, len(numbers)) for key in text.to_compare()] for text in (old, new)]
     start = Prefix.similarity(a, b)
     end = Postfix.similarity(a[start:], b[start:])
     if (len(a) - start - end) * (len(b) - start - end) <= _MOST_PAIRS:

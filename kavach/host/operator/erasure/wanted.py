@@ -15,6 +15,7 @@ from kavach.agents.wording import one_line
 from kavach.data.call_text import unescaped
 from kavach.data.json_text import Tree
 from kavach.interp.printing import show_code
+from kavach.syntax.hidden import as_first_written
 
 ERASED = "<erased>"
 
@@ -23,6 +24,7 @@ _QUOTINGS: tuple[Callable[[str], str], ...] = (
     lambda text: json.dumps(text)[1:-1],
     lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
     one_line,
+    as_first_written,
 )
 _DEEPEST_QUOTING = 3  # as of JSON in a call's argument in a line of JSON
 _LETTER = r"[0-9A-Za-z_\u00c0-\u052f]"  # of the scripts that put spaces between words

@@ -19,6 +19,7 @@ function element(tag, className, pieces) {
 /** Words of the page's own among a value's text. `kind` is `hidden`, `space`, `mask` or `plain`. */
 export function mark(kind, words, meaning = words) {
   const made = element("span", `mark ${kind}-mark`, [words]);
+  if (kind === "plain") return made;
   made.setAttribute("role", "img");
   made.setAttribute("aria-label", meaning);
   return Object.assign(made, { title: meaning });

@@ -3,13 +3,12 @@
 import { drawChange, drawLine } from "./diff.js";
 import { fill, h } from "./dom.js";
 import { gapControl } from "./gaps.js";
+import { table } from "./table.js";
 import { exactLines, mark, maskMark } from "./text.js";
 import { number, plural } from "./words.js";
 
 const UNITS = [["day", 86_400_000n], ["hour", 3_600_000n], ["minute", 60_000n], ["second", 1000n]];
 const SHORT = 40; // characters of a text that goes beside its name
-const CHARACTER_PX = 8;
-const UNBROKEN = 14; // characters of a cell that is kept on one line
 
 /** `path` is the route that gave the view, and gives the rest of it. Keep the element: it holds what was opened. */
 export function drawValue(view, path) {
@@ -53,9 +52,8 @@ const isShortText = (view) => view.size <= SHORT && !view.gap && !view.text.incl
 
 function drawText(view, path) {
   if (!view.size) return mark("plain", "empty text");
-  const isBoxed = view.gap || view.text.includes("\n");
   const start = h("", exactLines(view.text, view.masks));
-  const box = h(`.${view.kind}-value${isBoxed ? ".boxed" : ""}`, start);
+  const box = h(`.${view.kind}-value${isShortText(view) ? "" : ".boxed"}`, start); // so no line passes for a row
   if (!view.gap) return box;
   const end = exactLines(view.end, view.masks);
   let text = view.text;
@@ -78,7 +76,8 @@ function drawBytes(view, path) {
 function drawRows(view, path) {
   const hasFields = view.kind === "record" || view.kind === "variant";
   if (!view.size) return view.kind === "lines" ? h("") : mark("plain", view.name || `empty ${view.kind}`);
-  const { holder, body, drawRow, across } = view.columns.length ? table(view, path) : plainRows(view, path);
+  const layout = view.columns.length ? table(view, (cell) => draw(cell, path), isShort) : plainRows(view, path);
+  const { holder, body, drawRow, across } = layout;
   fill(body, view.rows.map(drawRow));
   if (view.gap) {
     const add = (part) => gap.before(...part.rows.map(drawRow));
@@ -114,38 +113,4 @@ function isShort(view) {
     return view.rows.every(({ value }) => !value.rows && isShort(value));
   }
   return !view.size && !["utf8", "cut", "change"].includes(view.kind);
-}
-
-/** About how many characters wide a cell must be. */
-function widthOf(view) {
-  if (view.kind === "number") return view.digits.length;
-  if (view.kind === "text") return Math.min(view.size || UNBROKEN, UNBROKEN);
-  if (view.kind === "time") return view.value.length + 2;
-  if (view.kind === "word" || view.kind === "secret") return 8;
-  return isShort(view) && !view.size ? UNBROKEN : SHORT;
-}
-
-/** No column is ever out of sight. Where they do not fit side by side, values.css sets each row as named values. */
-function table(view, path) {
-  const sample = [...view.rows, ...(view.end ?? [])];
-  const column = (place) => sample.map(({ cells }) => cells[place]);
-  const widthsIn = (place) => (sample.length ? column(place).map(widthOf) : [SHORT]);
-  const widths = view.columns.map((name, place) => Math.max(name.length, ...widthsIn(place)));
-  const width = widths.reduce((sum, each) => sum + each + 1.3, String(view.size).length);
-  const align = view.columns.map((_, place) => (column(place).some(({ digits }) => digits) ? ".amount" : ""));
-  const names = view.columns.map((name, place) => h(`th${align[place]}`, { scope: "col" }, name));
-  function drawCell(cell, place) {
-    const fits = widthOf(cell) < UNBROKEN ? ".unbroken" : isShort(cell) ? "" : ".long";
-    return h(`td${align[place]}${fits}`, { "data-name": view.columns[place] }, draw(cell, path));
-  }
-  const body = h("tbody");
-  const holder = h(".table", h("table", h("thead", h("tr", h("th", { scope: "col" }, "#"), names)), body));
-  holder.style.setProperty("--needs", `${width * CHARACTER_PX}px`);
-  holder.style.setProperty("--numbers", `${String(view.size).length + 1}ch`);
-  return {
-    holder,
-    body,
-    drawRow: ({ label, cells }) => h("tr", h("th", { scope: "row" }, String(label)), cells.map(drawCell)),
-    across: (control) => h("tr.across", h("td", { colspan: names.length + 1 }, control)),
-  };
 }
