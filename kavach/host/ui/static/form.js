@@ -29,7 +29,10 @@ function typedForm({ id, asked }, onChange = () => {}, isResult) {
     fill(element, h("button", { type: "button", "data-key": "form open", onclick: open }, "Correct the value"), said);
   }
 
-  function discard() {
+  /** One slip of a thumb must not lose several corrections. */
+  function discard({ target }) {
+    const question = `Discard ${plural(entries.changes(), "change")}?`;
+    if (entries.changes() > 1 && target.textContent !== question) return fill(target, question);
     close();
     focusOn("form open", element);
     onChange();
@@ -57,7 +60,7 @@ function typedForm({ id, asked }, onChange = () => {}, isResult) {
   }
 
   function discardButton() {
-    return !isResult && h("button.quiet", { type: "button", onclick: discard }, "Leave it as it was");
+    return !isResult && h("button.quiet", { type: "button", onclick: discard }, "Discard");
   }
 
   function draw() {
@@ -112,7 +115,8 @@ function editedNotice(type) {
 function showFirstFault(element) {
   setTimeout(() => {
     const field = element.querySelector(".form-fault:not(:empty)")?.closest(".form-field");
-    field?.querySelector("[aria-invalid=true], input, textarea, select, button")?.focus({ preventScroll: true });
-    field?.scrollIntoView({ block: "center" });
+    const control = field?.querySelector(":scope > [aria-invalid=true]") ?? field?.querySelector("input, button");
+    control?.focus({ preventScroll: true });
+    field?.querySelector(".form-fault:not(:empty)").scrollIntoView({ block: "center" });
   });
 }

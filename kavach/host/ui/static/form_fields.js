@@ -8,8 +8,10 @@ import { ROOT } from "./form_entries.js";
 import { drawInput, tick } from "./form_inputs.js";
 import { drawItems, fold } from "./form_items.js";
 import { inWords, partsOf } from "./form_nodes.js";
+import { lines } from "./text.js";
 
-const DEEPEST_OPEN = 2; // deeper records are folded, which also ends the drawing of a type that holds itself
+const DEEPEST_OPEN = 2; // deeper records are folded, as is a new one that may be none
+const LONGEST_QUOTED = 80;
 const GROUPS = ["record", "tuple", "list", "map"];
 const CLOSED = {
   secret: "A secret. It is kept, unless you replace it.",
@@ -99,7 +101,11 @@ function hasOwnChange({ entries }, { key }) {
 
 function drawWas(form, node, undo) {
   const button = h("button.quiet", { type: "button", "aria-label": `Undo the change of ${node.label}`, onclick: undo });
-  return [h("p", h("b", "Changed."), " It was ", h("bdi", inWords(form, node, false))), fill(button, "Undo")];
+  const isLong = typeof node.was === "string" && (node.was.length > LONGEST_QUOTED || node.was.includes("\n"));
+  const was = isLong
+    ? h("details", h("summary", h("b", "Changed."), " What it was"), lines(node.was))
+    : h("p", h("b", "Changed."), " It was ", h("bdi", inWords(form, node, false)));
+  return [was, fill(button, "Undo")];
 }
 
 function drawFault({ message, offers }, take) {
@@ -159,7 +165,8 @@ function drawOptional(field, node) {
     field.redraw();
   }
   field.ticks.push(tick(node, "None", isNone, toggle));
-  return !isNone && drawFor(field, node, { shape: shapes[node.shape.of], was: node.was ?? undefined });
+  const inner = { shape: shapes[node.shape.of], was: node.was ?? undefined, isFolded: node.was === undefined };
+  return !isNone && drawFor(field, node, inner);
 }
 
 function clearAllButReplaced(entries, key) {
@@ -192,6 +199,6 @@ function drawUnion(field, node) {
 
 function drawParts(form, node, parts) {
   const draw = () => h(".form-parts", parts.map((part) => drawField(form, part)));
-  if (node.depth <= DEEPEST_OPEN || node.isBare) return draw();
+  if (node.isBare || (node.depth <= DEEPEST_OPEN && !node.isFolded)) return draw();
   return fold(form, node, () => `The fields of ${node.label}`, draw);
 }

@@ -140,7 +140,7 @@ function drawRow(field, item, isNew = false) {
     if (form.entries.get(`${item.key}/:removed`)) {
       const words = h("span.form-words", name, " ", h("del", h("bdi", inWords(form, item, false))));
       const back = button("Put back", () => setRemoved(undefined));
-      return fill(row, h(".form-removed", words, pill("failed", "Removed"), back));
+      return fill(row, h(".form-removed", words, back));
     }
     if (!isFolded(item)) return fill(row, h(".form-single", form.drawField(form, item), button("Remove", remove)));
     const inside = () => h(".form-inside", form.drawField(form, { ...item, isBare: true }), button("Remove", remove));
