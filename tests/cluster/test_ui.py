@@ -18,7 +18,7 @@ from kavach.observe.timelines.tables import TablesDestination, TimelineTables, c
 from tests.ai.fake_server import FakeServer, says
 from tests.ai.test_requests import streams
 from tests.durability.project import desk, until
-from tests.ui.site import answer_to, client
+from tests.ui.site import client, give_answer
 
 RULES = """
     can Ai, Bank, Clock
@@ -75,9 +75,13 @@ def timeline(http, id, state, steps):
     return until(look)
 
 
-def approval(http):
+def waiting(http):
     (request,) = until(lambda: http.get("inbox").json()["requests"])
-    return answer_to(request, approved=True)
+    return request
+
+
+def approve(http, request=None):
+    return give_answer(http, request or waiting(http), approved=True)
 
 
 def test_an_event_is_followed_and_answered_across_two_workers(project, model):
@@ -92,11 +96,10 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         ]
         assert (states(http, state="waiting"), states(http, state="running")) == ({"Desk-1": "waiting"}, {})
         project.stop(first)
-        answer = approval(http)
+        request = waiting(http)
         assert http.get("inbox").json()["requests"][0]["sent"] == 'Desk.job(id: "ask-big")'
-        later = "Desk has no worker. It acts on this when a worker starts."
-        assert http.post("answer", json=answer).json()["later"] == later
-        assert http.post("answer", json=answer).status_code == 409
+        assert approve(http, request).json()["status"]["hold"]["hindrance"] == "idle"
+        assert not give_answer(http, request, approved=False).json()["counted"]
         assert states(http) == {"Desk-1": "queued"}
         second = project.worker()
         assert sender.end().out == "r-ask-big\n"
@@ -109,7 +112,7 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
     assert [step["verdict"] for step in found["steps"]] == ["allowed", "allowed", "approved by pat (finance)"]
     assert (event["result"], event["steps"], event["tokens"], ask["result"]) == ('"r-ask-big"', 3, 18, "yes")
     assert (spent["requests"], spent["cost"]) == (1, event["cost"])
-    assert found["steps"][2]["began"] == answer["asked"]
+    assert found["steps"][2]["began"] == request["asked"]
     assert event["cost"] == ask["cost"] > 0
     assert [(total["key"], total["used"]) for total in limits[0]["totals"]] == [("", "1")]
     assert not (project.folder / "agents").exists()
@@ -178,18 +181,18 @@ def test_the_page_names_a_store_that_is_down_and_recovers(fragile, model):
     fragile.worker()
     fragile.start("big")
     with page(fragile) as http:
-        answer = approval(http)
+        request = waiting(http)
         fragile.postgres.stop()
         down = f"the store (PostgreSQL at 127.0.0.1:{fragile.postgres.port}) can't be reached"
         for path in ("inbox", "events", "limits"):
             (problem,) = http.get(path).json()["problems"]
             assert down in problem
-        for refusal in (http.get("events/0/1"), http.post("answer", json=answer)):
+        for refusal in (http.get("events/0/1"), approve(http, request)):
             assert (refusal.status_code, down in refusal.json()["detail"]) == (503, True)
         with page(fragile) as later:
             fragile.postgres.start()
             assert later.get("inbox").json()["count"] == 1
-        assert http.post("answer", json=answer).status_code == 200
+        assert approve(http, request).json()["counted"]
         until(lambda: states(http) == {"Desk-1": "done"})
 
 
@@ -199,7 +202,7 @@ def test_a_program_that_fails_the_check_hides_no_request(project, model):
     project.start("big").request()
     (project.folder / "src/main.kav").write_text("agent {")
     with page(project) as http:
-        assert http.post("answer", json=approval(http)).json()["later"] == ""
+        assert approve(http).json()["status"]["hold"] is None
 
 
 @pytest.fixture
@@ -225,7 +228,7 @@ def test_chat_under_serve(project, streaming_model):
             for line in reply.iter_lines():
                 heard.append(json.loads(line))
                 if heard[-1][0] == "waiting" and heard.count(heard[-1]) == 1:
-                    assert approver.post("answer", json=approval(approver)).json()["live"]
+                    assert approve(approver).json()["counted"]
         assert (heard[0], heard[-1]) == (["event", "Desk-2"], ["result", "r-ask-big"])
         assert "".join([text for kind, text in heard if kind == "text"]) == "It is fine."
         assert [text for kind, text in heard if kind == "tool"] == [
@@ -251,7 +254,7 @@ def test_a_move_takes_timelines_and_spend_along(project, model):
         assert kept[0] == kept[1]
         assert states(http) == {"Desk-1": "done", "Desk-2": "queued"}
         project.worker()
-        http.post("answer", json=approval(http))
+        approve(http)
         assert timeline(http, 2, "done", 3)["event"]["tokens"] == 18
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from kavach.agents.stores.rows import ApprovalRow
 from tests.durability.project import desk, until
-from tests.ui.site import answer_to, client
+from tests.ui.site import client, give_answer
 
 CALL = 'Bank.pay(id: "a")'
 
@@ -136,8 +136,8 @@ def test_the_page_shows_a_request_and_its_event_and_takes_the_first_answer(proje
             (request,) = http.get("inbox").json()["requests"]
             assert (request["call"], request["sent"], request["live"]) == (CALL, 'Desk.job(id: "a")', True)
             until(lambda: [event["state"] for event in http.get("events").json()["events"]] == ["waiting"])
-            approval = answer_to(request, approved=True)
-            assert [http.post("answer", json=approval).status_code for _ in range(2)] == [200, 409]
+            counted = [give_answer(http, request, approved=word).json()["counted"] for word in (True, False)]
+            assert counted == [True, False]
             until(lambda: [event["state"] for event in http.get("events").json()["events"]] == ["done"])
             (step,) = until(lambda: http.get("events/0/1").json()["steps"])  # written after the event's end
     assert (step["shown"], step["verdict"], step["result"]) == (CALL, "approved by pat (finance)", '"r-a"')

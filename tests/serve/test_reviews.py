@@ -4,7 +4,7 @@ import pytest
 
 from tests.command import Kavach
 from tests.serve.served import PROGRAM, Project
-from tests.ui.site import answer_to, token
+from tests.ui.site import give_answer, token
 
 SOURCE = (
     PROGRAM.replace('by "finance"', 'by 2 of "finance"')
@@ -41,8 +41,11 @@ def test_two_tokens_approve_one_over_http_and_one_on_the_page(office):
     assert set(request) == set(office.get("/openapi.json").json()["components"]["schemas"]["Request"]["required"])
     with office.page("ada") as ada, office.page("bo") as bo:
         (card,) = ada.get("inbox").json()["requests"]
-        assert "1 of 2" in ada.post("answer", json=answer_to(card, approved=True)).json()["detail"]
-        assert bo.post("answer", json=answer_to(card, approved=True)).json()["later"] == "That is 2 of 2 approvals."
+        assert give_answer(ada, card, approved=True).json()["status"]["stage"] == "open"
+        assert [each["by"] for each in give_answer(bo, card, approved=True).json()["status"]["answers"]] == [
+            "ada",
+            "bo",
+        ]
     assert office.end_of(reply.headers["location"])["result"] == "paid 300.5"
 
 

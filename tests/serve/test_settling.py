@@ -72,9 +72,8 @@ def answer(bank, door, who, id, body):
     if door == "http":
         return bank.http.post(f"/approvals/{id}", content=text, headers=bank.bearer(who) | as_json)
     with bank.page(who) as page:
-        (shown,) = [request for request in page.get("inbox").json()["requests"] if request["id"] == id]
-        which = json.dumps({name: shown[name] for name in ("place", "id", "asked")})
-        return page.post("answer", content=f"{which[:-1]}, {text[1:]}", headers=as_json)
+        asked = page.get(f"requests/{id}").json()["asked"]
+        return page.post(f"requests/{id}/answer", content=f'{{"asked": {asked}, {text[1:]}', headers=as_json)
 
 
 def test_an_approval_with_anything_more_changes_nothing(bank, door):

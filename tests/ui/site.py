@@ -92,6 +92,6 @@ def client(address, secret=None):
         yield http
 
 
-def answer_to(request, **answer):
-    """The body of `POST answer` for a request of the inbox."""
-    return {name: request[name] for name in ("place", "id", "asked")} | answer
+def give_answer(http, request, headers=None, **body):
+    """Answers a request that the page has listed or shown."""
+    return http.post(f"requests/{request['id']}/answer", json={"asked": request["asked"]} | body, headers=headers)

@@ -7,7 +7,7 @@ import pytest
 
 from tests import desk
 from tests.command import Kavach
-from tests.ui.site import answer_to, client, started
+from tests.ui.site import client, give_answer, started
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +21,8 @@ def site(tmp_path_factory):
         yield kavach, address, http
 
 
-def answer(http, **changes):
-    return answer_to(http.get("inbox").json()["requests"][0], approved=False, reason="no receipt") | changes
+def first_request(http):
+    return http.get("inbox").json()["requests"][0]
 
 
 def test_the_login_works_once(site):
@@ -31,9 +31,11 @@ def test_the_login_works_once(site):
         assert http.post("login", json={"secret": secret}).status_code == 401
 
 
-@pytest.mark.parametrize("path", ["inbox", "events", "events/0/1", "limits", "answer", "chat"])
+@pytest.mark.parametrize(
+    "path", ["inbox", "events", "events/0/1", "limits", "requests/Desk-1-1", "requests/Desk-1-1/answer", "chat"]
+)
 def test_nothing_is_given_without_a_session(site, path):
-    method = "POST" if path in ("answer", "chat") else "GET"
+    method = "POST" if path.endswith(("answer", "chat")) else "GET"
     assert site[2].request(method, path, headers={"x-kavach-session": ""}).status_code == 401
 
 
@@ -48,23 +50,23 @@ def test_nothing_is_given_without_a_session(site, path):
         ({}, {"reason": "x" * 1001}, 422),
         ({}, {"amount": 1}, 422),
         ({}, {"asked": 1.5}, 422),
-        ({}, {"place": -1}, 404),
-        ({}, {"asked": 1}, 409),
+        ({}, {"mark": "?"}, 422),
+        ({}, {"asked": 1}, 404),
     ],
 )
 def test_a_bad_answer_changes_nothing(site, headers, changes, status):
     kavach, _, http = site
     before = desk.waiting(kavach)
-    assert http.post("answer", json=answer(http, **changes), headers=headers).status_code == status
+    assert give_answer(http, first_request(http), headers, **{"approved": False} | changes).status_code == status
     assert desk.waiting(kavach) == before
 
 
 def test_the_first_answer_wins_and_waits_for_the_agent(site):
     kavach, _, http = site
-    denial = answer(http)
-    assert http.post("answer", json=denial).json()["live"] is False
-    assert http.post("answer", json=denial | {"approved": True}).status_code == 409
-    assert "already denied by pat" in kavach("approve", denial["id"], "--as", "lee").err
+    request = first_request(http)
+    assert give_answer(http, request, approved=False).json()["status"]["hold"]["hindrance"] == "idle"
+    assert give_answer(http, request, approved=True).json()["counted"] is False
+    assert "already denied by pat" in kavach("approve", request["id"], "--as", "lee").err
 
 
 def test_the_page_may_load_only_its_own_files(site):

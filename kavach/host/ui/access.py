@@ -10,11 +10,18 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
-from kavach.agents.stores.rows import OPERATOR, ApprovalRow
+from kavach.agents.stores.rows import OPERATOR
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.tokens import Token
 
 MOST_SESSIONS = 1_000
+
+
+class ForRole(Protocol):
+    """A request, whether it waits or is over."""
+
+    @property
+    def role(self) -> str: ...
 
 
 class Person(NamedTuple):
@@ -34,10 +41,10 @@ class Person(NamedTuple):
         """Whether they may pause, resume and cancel."""
         return self.roles is None or OPERATOR in self.roles
 
-    def may_answer(self, request: ApprovalRow) -> bool:
+    def may_answer(self, request: ForRole) -> bool:
         return self.roles is None or request.role in self.roles
 
-    def sees(self, request: ApprovalRow) -> bool:
+    def sees(self, request: ForRole) -> bool:
         return self.watches or self.may_answer(request)
 
 

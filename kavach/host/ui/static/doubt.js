@@ -1,54 +1,140 @@
-// The parts of a card that are about a call in doubt: one that began, and whose outcome nobody knows.
+// A call in doubt began, and nobody knows whether it happened. This shows what to look up, and takes the finding.
 
-import { code, h } from "./dom.js";
+import { link } from "./address.js";
+import { fill, h } from "./dom.js";
+import { inline, lines } from "./text.js";
+import { drawValue } from "./values.js";
+import { sentence } from "./words.js";
 
-const fact = (name, ...words) => [h("dt", name), h("dd", words)];
+const TWICE = "If it did happen after all, it then happens twice.";
+const NOT_FOUND = "I looked it up, and it did not happen";
 
-export function doubtFacts({ doubt, call, why }) {
-  const attempt = ({ began, approved_by }, at) =>
-    fact(`Attempt ${at + 1}`, new Date(began).toLocaleString(), approved_by.length > 0 && `, approved by ${approved_by.join(" and ")}`);
+/** For each kind of doubt: its three answers, each with its label, what follows, and the button that gives it. */
+const CHOICES = {
+  doubt: {
+    happened: ["It happened", "Nothing runs. A repeat gets the result that you give.", "Record that it happened"],
+    denied: ["It did not happen, and must not", "Nothing runs. A repeat by its event is denied.", "Forbid a repeat"],
+    approved: [
+      "It did not happen, and may run",
+      `The call runs when its event repeats it, as after a restart or a resend. ${TWICE}`,
+      "Allow a repeat",
+    ],
+  },
+  repeat: {
+    happened: [
+      "It happened",
+      "The waiting call does not run. It gets the result that you give.",
+      "Record that it happened",
+    ],
+    denied: ["It did not happen, and must not", "The waiting call does not run. It is denied.", "Deny the call"],
+    approved: ["It did not happen, so run it", `The waiting call runs. ${TWICE}`, "Run the call again"],
+  },
+  after_doubt: {
+    happened: [
+      "The earlier call happened",
+      "It is not repeated. The waiting call goes on too, unless it may be a retry: then you are asked about that.",
+      "Record that it happened",
+    ],
+    denied: ["It did not happen, and neither must run", "The waiting call is denied, as is a repeat.", "Deny both"],
+    approved: [
+      "It did not happen, so run the waiting call",
+      "The waiting call goes on. If the earlier one did happen after all, both then have.",
+      "Run the waiting call",
+    ],
+  },
+  after_success: {
+    happened: ["It is the same call again", "It does not run. It gets the result that you give.", "Give it the result"],
+    denied: ["It must not run", "It does not run. It is denied.", "Deny the call"],
+    approved: ["It is another call, so run it too", "It goes on, and both calls then have happened.", "Run it too"],
+  },
+};
+
+const card = (title, ...content) => h("section.card.part", h("h2", title), content);
+const fact = (name, ...content) => [h("dt", name), h("dd", content)];
+
+function exactly(ms) {
+  return new Date(ms).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
+}
+
+function attemptFact({ began, approvers }, at) {
+  const people = approvers.map(([role, who], nth) => [nth ? " and " : ", approved by ", inline(who), ` (${role})`]);
+  return fact(`Attempt ${at + 1}`, `Began ${exactly(began)}`, people);
+}
+
+function warning({ kind, doubt }) {
+  if (kind === "after_success") {
+    return h("p.note.failed", h("b", "An earlier call happened."), " The waiting one may be a second try at it.");
+  }
+  return h(".note.failed",
+    h("p", h("b", "This call may or may not have happened."), " Look it up in the service that it went to."),
+    doubt.supposed && lines(sentence(doubt.supposed)));
+}
+
+function comparison({ kind, doubt }) {
+  const { rows, unsure, are_compared } = doubt.differences;
+  if (kind === "repeat" && !rows.length) return h("p", "It repeats that call.");
+  if (!are_compared) return h("p", "The two calls cannot be compared argument by argument.");
+  const cell = (view) => h("td", view ? drawValue(view) : h("span.faint", "Absent, or too long for here"));
+  const row = ({ name, earlier, waiting }) => h("tr", h("th", { scope: "row" }, name), cell(earlier), cell(waiting));
   return [
-    fact("Why", why),
-    doubt.call_key && doubt.attempts.map(attempt), // a restore only supposes some calls
-    doubt.call_key && fact("Call key", h("code", doubt.call_key)),
-    fact("Waiting", !doubt.is_waiting ? "Nothing yet. A repeat of it would wait." : doubt.is_repeat ? "A repeat of this call" : code(call)),
+    rows.length > 0 && h("table.differences",
+      h("caption", "Where the two differ"),
+      h("thead", h("tr", ["Argument", "Earlier", "Waiting"].map((name) => h("th", { scope: "col" }, name)))),
+      h("tbody", rows.map(row))),
+    unsure.length > 0 && h("p", `Too little of the earlier call is kept to compare ${unsure.join(", ")}.`),
+    !rows.length && !unsure.length && h("p", "The two look alike. They may differ in a secret."),
   ];
 }
 
-/** The question, and the words for settling, approving and denying. */
-function wording({ has_happened, is_waiting, is_repeat }) {
-  if (has_happened) {
-    return ["This call happened. Another one, with other arguments, still waits.",
-      "It is that call again", "It is another, so run it too", "It must not run"];
-  }
-  const question = "Look this call up in the service that it went to, and say what you found.";
-  if (is_repeat) {
-    return [question, "It happened", is_waiting ? "It did not happen, so run it" : "It did not happen, and may run", "It did not happen, and must not"];
-  }
-  return [question, "It happened", "It did not happen, so run the one that waits", "It did not happen, and neither must run"];
+/** What to look up, and the call that waits. `call` shows the request's own call, and `draw` any of its values. */
+export function doubtFacts(request, call, draw) {
+  const { kind, method, doubt, values } = request;
+  const isOwnCall = kind === "doubt" || (kind === "repeat" && !doubt.differences.rows.length);
+  const facts = h("dl",
+    fact("Method", h("code", method)),
+    doubt.call_key && fact("Call key", h("code.key", doubt.call_key)),
+    doubt.attempts.map(attemptFact),
+    doubt.event && doubt.event !== request.event &&
+      fact("Event", h("a", { href: link(`events/${doubt.event}`) }, doubt.event)),
+    isOwnCall && fact("Waiting", kind === "doubt" ? "No repeat of it waits now." : "A repeat of this call waits."));
+  return [
+    warning(request),
+    card(kind === "after_success" ? "The earlier call" : "What to check",
+      facts, isOwnCall ? call : draw(values.earlier)),
+    !isOwnCall && card("The call that waits", comparison(request), call),
+  ];
 }
 
-export function doubtChoices({ id, doubt }, { reason, button, approve, deny, happened, refuse }) {
-  const type = doubt.result_type, isText = type === "String";
-  const result = type && h("input", { placeholder: isText ? "Its result" : `Its result: ${type}, as JSON`, "aria-label": `Result of ${id}` });
+/** None is chosen at first, a choice sends nothing, and the one that runs a call must be confirmed besides. */
+export function doubtChoices(request, reason, result, give) {
+  const choices = CHOICES[request.kind];
+  const isSure = h("input", { type: "checkbox" });
+  const sureness = request.kind === "after_success" ? "I checked, and both calls are wanted" : NOT_FOUND;
+  const further = { happened: h("", result.element), approved: h("label.option", isSure, sureness), denied: h("") };
+  const submit = h("button", { onclick: () => give(chosen, chosen === "happened" ? result : null) });
+  let chosen = null;
+  let state = { isReady: false, underWay: [] };
 
-  function settle() {
-    if (!result) return happened();
-    if (!result.value) return refuse(isText ? 'Give the result that the call had, or "" if it was empty.' : "Give the result that the call had.");
-    if (isText) return happened(result.value === '""' ? result.value : JSON.stringify(result.value));
-    try {
-      JSON.parse(result.value);
-    } catch {
-      return refuse("The result is not JSON.");
-    }
-    happened(result.value);
+  function option([answer, [label, follows]]) {
+    const radio = h("input", { type: "radio", name: "finding", onchange: () => choose(answer) });
+    return h(".finding", h("label.option", radio, h("span", h("b", label), h("small", follows))), further[answer]);
+  }
+  const question = request.kind === "after_success" ? "What is the waiting call?" : "What did you find?";
+  const options = h("fieldset", h("legend", question), Object.entries(choices).map(option));
+  options.addEventListener("change", () => allow(state));
+
+  function choose(answer) {
+    chosen = answer;
+    isSure.checked = false;
   }
 
-  const [question, toSettle, toApprove, toDeny] = wording(doubt);
-  reason.placeholder = "Reason, if you like";
-  return h(".choices",
-    h("p", question),
-    h(".actions", reason),
-    h(".actions", result, button("button", toSettle, settle)),
-    h(".actions", button("button", toApprove, approve), button("button.deny", toDeny, deny)));
+  function allow(latest) {
+    state = latest;
+    for (const [answer, part] of Object.entries(further)) part.hidden = answer !== chosen;
+    fill(submit, chosen ? choices[chosen][2] : "Choose one of the three");
+    options.disabled = state.underWay.length > 0;
+    submit.disabled = options.disabled || !state.isReady || !chosen || (chosen === "approved" && !isSure.checked);
+  }
+  const note = h("label.field", h("span", "Note ", h("small", "(optional, such as where you looked)")), reason);
+  return { element: h(".choices", options, note, h(".actions", submit)), allow };
 }

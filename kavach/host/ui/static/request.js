@@ -1,15 +1,98 @@
-import { call } from "./api.js";
-import { h } from "./dom.js";
-import { card } from "./inbox.js";
+// The view of one request. What it asks is fetched once, and only its status is polled.
 
-export function request(id) {
-  const element = h("");
-  let shown;
-  async function update() {
-    const { requests, now } = await call("inbox");
-    const found = requests.find((each) => each.id === id);
-    if (found && !shown) element.append((shown = card(found)).element);
-    shown?.update(found, now);
+import { link, withQuery } from "./address.js";
+import { answering } from "./answering.js";
+import { call } from "./api.js";
+import { titleOf, whatIsAsked } from "./asked.js";
+import { empty, fill, h, heading, pill, redraw } from "./dom.js";
+import { backToInbox } from "./inbox-place.js";
+import { summary } from "./outcome.js";
+import { forgetSent, listen, untoldQuestion } from "./sent.js";
+import { span } from "./words.js";
+
+const SOON_MS = 600_000, FOR_EVER_MS = 1e11;
+const NOTHING_KEPT = "Nothing is kept of it, or it is not yours to see. A request is kept for 30 days after it is over.";
+
+function timeLeft({ stage, until }, now) {
+  if (stage !== "open") return null;
+  if (until === null || until - now > FOR_EVER_MS) return h("span.faint", "no time limit");
+  const left = Math.max(until - now, 0);
+  return h(left < SOON_MS ? "span.soon" : "span.faint", `${span(left)} left`);
+}
+
+/** Draws a request that has been fetched. One that is over has its outcome first. */
+function opened(request, reopen) {
+  const standing = h("span"), left = h("span");
+  const answers = answering(request, reopen);
+  const asked = whatIsAsked(request, answers.correction);
+  const element = h("article.stack", { "aria-label": `Request ${request.id}` },
+    h("header",
+      h("h1", titleOf(request)),
+      h("p", standing, h("span.faint", `${request.id} for ${request.role}`), left)),
+    request.status.stage === "open" ? [asked, answers.element] : [answers.element, asked]);
+  let latest = request.status;
+
+  function draw(status = latest, now = null) {
+    latest = status;
+    const [tone, title] = summary(request, status);
+    redraw(standing, [tone, title], () => pill(tone, title));
+    if (now || status.stage !== "open") fill(left, timeLeft(status, now));
+    answers.draw(status);
   }
-  return { element, title: id, update };
+  draw(request.status, request.now);
+  return { element, draw, asked: request.asked };
+}
+
+/** The view at `#inbox/ID`. */
+export function request(id) {
+  const path = `requests/${encodeURIComponent(id)}`;
+  const body = h("", h("p.faint", `Loading ${id}…`));
+  let shown = null;
+  let replies = 0; // to answers. A poll that began before one is older than it
+  let hasLeft = false;
+  const stopListening = listen(id, (asked, status) => {
+    if (asked !== shown?.asked) return;
+    if (status) replies += 1;
+    shown.draw(status);
+  });
+
+  function reopen() {
+    forgetSent(id);
+    shown = null;
+    fill(body, h("p.faint", `Loading ${id}…`));
+  }
+
+  /** After a lost reply it is the question that was answered, even if a newer one has its id. */
+  async function load() {
+    const found = await call(withQuery(path, { asked: untoldQuestion(id) }));
+    if (hasLeft) return;
+    if (found.id !== id) return location.replace(link(`inbox/${found.id}`)); // a repeat waits for this doubt
+    shown = opened(found, reopen);
+    fill(body, shown.element);
+  }
+
+  async function poll() {
+    const [polled, before] = [shown, replies];
+    const { status, now } = await call(withQuery(`${path}/status`, { asked: polled.asked }));
+    if (!hasLeft && polled === shown && before === replies) shown.draw(status, now);
+  }
+
+  async function update() {
+    try {
+      await (shown ? poll() : load());
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      const isGone = shown !== null || untoldQuestion(id) !== undefined;
+      shown = null;
+      forgetSent(id);
+      if (isGone || !body.querySelector(".empty")) fill(body, heading(id), empty("No such request", NOTHING_KEPT));
+    }
+  }
+
+  function leave() {
+    hasLeft = true;
+    stopListening();
+  }
+  const element = h(".request", h("a.back", { href: backToInbox() }, "← Inbox"), body);
+  return { element, title: id, update, leave };
 }

@@ -1,0 +1,53 @@
+// Shows what a request asks: the call with its arguments, the rule, and the event that makes it.
+
+import { link, withQuery } from "./address.js";
+import { h } from "./dom.js";
+import { doubtFacts } from "./doubt.js";
+import { hiddenNotice, inline, lines } from "./text.js";
+import { drawValue } from "./values.js";
+import { moment, sentence } from "./words.js";
+
+const card = (title, ...content) => h("section.card.part", h("h2", title), content);
+const fact = (name, ...content) => [h("dt", name), h("dd", content)];
+
+/** What the view is headed with. */
+export function titleOf({ kind, method, reviewed }) {
+  if (kind === "review") return `Check this ${reviewed ?? "value"}`;
+  if (kind === "tool") return `Use the tool ${method.replace(/^tool\./, "")}`;
+  if (kind === "after_success") return `Is this ${method} a retry?`;
+  return kind === "call" ? method : `Did ${method} happen?`;
+}
+
+function denialNote({ by, reason }) {
+  return h(".note.failed",
+    h("p", h("b", inline(by), " denied this call before."), " An operator has had it asked again."),
+    lines(sentence(reason)));
+}
+
+function ruleFact({ kind, rule, is_whole }) {
+  if (kind === "call") return fact("Rule", rule ? h("code", rule) : "Every such call needs approval.");
+  if (!rule) return null;
+  return fact(is_whole || ["review", "tool"].includes(kind) ? "About" : "Why", lines(rule));
+}
+
+function eventFact({ event, handler }) {
+  return fact("Event", h("a", { href: link(`events/${event}`) }, event), handler && [" ", h("code", handler)]);
+}
+
+/** The parts of the view that never change. `correction` is a review's form. */
+export function whatIsAsked(request, correction) {
+  const { id, asked, kind, doc, doubt, values, notes, denials = [] } = request;
+  const path = withQuery(`requests/${encodeURIComponent(id)}/values`, { asked });
+  const draw = (view) => drawValue(view, request.is_whole ? path : undefined);
+  const call = [doc && h(".doc", lines(doc)), draw(values.arguments)];
+  return [
+    hiddenNotice(values.hidden ?? 0),
+    denials.map(denialNote),
+    notes && h(".note.waiting", lines(sentence(notes))),
+    doubt ? doubtFacts(request, call, draw) : card(kind === "review" ? "The value" : "The call", call, correction),
+    card("Why it is asked",
+      h("dl", ruleFact(request), fact("Asked", moment(asked)), eventFact(request)),
+      values.event && [h("h3", "The event's arguments"), draw(values.event)]),
+    !request.is_whole && h("p.faint", "Once a request is over, only the start of a long call is kept."),
+  ];
+}
