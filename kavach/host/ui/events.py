@@ -5,7 +5,7 @@ says how far back it has come. The next poll goes on from there, since what has 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from time import monotonic
 from typing import NamedTuple
@@ -56,14 +56,14 @@ class _Found(NamedTuple):
 
 def routes(api: Api) -> list[Route]:
     async def listed(request: Request) -> Json:
-        person, filters = api.who(request), _filters_of(request)
+        person, filters = api.who(request), filters_of(request.query_params)
         return await (api.scan if filters.phrase or filters.state else api.read)(events, person, filters)
 
     return [route("GET", "/api/events", listed)]
 
 
-def _filters_of(request: Request) -> Filters:
-    phrase, state, agent, before = [request.query_params.get(name, "") for name in ("q", "state", "agent", "before")]
+def filters_of(query: Mapping[str, str]) -> Filters:
+    phrase, state, agent, before = [query.get(name, "") for name in ("q", "state", "agent", "before")]
     if state and state not in STATES:
         raise Problem(400, f"the address asks for a state that is none of {', '.join(STATES)}")
     filters = Filters(folded(phrase), state, agent)

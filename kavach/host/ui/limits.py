@@ -19,8 +19,7 @@ from kavach.host.ui.spend import moments_in, spend
 from kavach.host.ui.stores import Stores
 
 FEW, PAGE = 5, 25  # totals of each limit, and of one that is shown alone
-_QUICK_SECONDS = 0.1  # of CPU time. Totals that take longer to add up are used again
-_REST, _LONGEST_REST_SECONDS = 20, 60  # for so many times as long as they took
+_LONGEST_REST_SECONDS = 60
 
 
 def routes(api: Api) -> list[Route]:
@@ -55,10 +54,13 @@ class _Reading(NamedTuple):
 
 
 class Totals:
-    """The totals of a program's limits. For one thread."""
+    """The totals of a program's limits. For one thread.
 
-    def __init__(self, program: Program | None) -> None:
-        self._program = program
+    If adding them up takes more CPU time than `quick_seconds`, they are used again for `rest` times as long.
+    """
+
+    def __init__(self, program: Program | None, quick_seconds: float = 0.1, rest: int = 20) -> None:
+        self._program, self._quick_seconds, self._rest = program, quick_seconds, rest
         self._bounds = fixed_bounds(program) if program else {}
         self._reading = _Reading([], [], 0, monotonic())
 
@@ -83,7 +85,7 @@ class Totals:
         at, before = time_ns() // 1_000_000, thread_time()
         limits, problems = stores.from_each(lambda place: list(self._limits_in(stores, place)))
         took = thread_time() - before
-        rest = min(_REST * took, _LONGEST_REST_SECONDS) if took > _QUICK_SECONDS and not problems else 0
+        rest = min(self._rest * took, _LONGEST_REST_SECONDS) if took > self._quick_seconds and not problems else 0
         return _Reading(limits, problems, at, monotonic() + rest)
 
     def _limits_in(self, stores: Stores, place: Place) -> Iterator[Gauges]:

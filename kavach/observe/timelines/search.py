@@ -72,7 +72,7 @@ def _first_match(phrase: str, row: Row, arguments: str = "", *steps: str) -> Mat
     for part, name, stored in _texts(row, arguments, steps):
         for text in readings(stored):
             if phrase in folded(text):
-                return Match(part, name, *_around(phrase, text))
+                return Match(part, name, *around(phrase, text))
     return None
 
 
@@ -107,7 +107,7 @@ def _in_step(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield from [(name, text) for text in _leaves(value)]
 
 
-def _around(phrase: str, whole: str) -> tuple[str, str, str]:
+def around(phrase: str, whole: str) -> tuple[str, str, str]:
     """What comes before the phrase, the phrase as the text spells it, and what comes after, each on one line."""
     start, end = _span(phrase, whole)
     before = "…" * (start > _BEFORE) + whole[max(start - _BEFORE, 0) : start]
