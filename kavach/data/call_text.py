@@ -5,7 +5,7 @@ releases. A text that cannot be read with certainty stays one piece of code.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from kavach.data import json_text, outlines
@@ -128,6 +128,13 @@ def unescaped(text: str) -> str:
         return _LETTERS.get(escape[3], escape[3]) if escape[3] else chr(int(escape[1] or escape[2], 16))
 
     return json_text.well_formed(_ESCAPE.sub(character, text))
+
+
+def readings(text: str) -> Iterator[str]:
+    """A text that may be code or JSON: as it is, and without the escapes, as people remember it."""
+    yield text
+    if "\\" in text:
+        yield unescaped(text)
 
 
 def _unique(pairs: list[tuple[str, Outline]]) -> dict[str, Outline]:

@@ -9,9 +9,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from kavach.agents.audit.acts import Act
 from kavach.agents.stores.postgres import PostgresStore
 from kavach.ai.prices import Tariff
+from kavach.host.operator.backups import in_cluster
+from kavach.host.operator.backups.archive import Manifest
+from kavach.host.operator.backups.copies import Located
 from kavach.interp.effects import Tokens
+from kavach.observe.timelines.arguments import kept_arguments
 from kavach.observe.timelines.changes import MOST_STEPS, Asked, Began, Called, Ended, Usage, Viewer
 from kavach.observe.timelines.file import TimelineFile
 from kavach.observe.timelines.tables import TablesDestination, TimelineTables, copy_timelines
@@ -347,3 +352,28 @@ def test_a_move_keeps_who_sees_each_timeline(store, tmp_path):
         assert copy_timelines(str(tmp_path), 9, store, session) is None
     viewers = Viewer("shop"), Viewer(roles=["finance"]), Viewer("rival", ["legal"]), None
     assert [[e["id"] for e in TimelineTables(store).events(1, viewer=each)] for each in viewers] == [[1], [1], [], [2]]
+
+
+def test_all_of_a_timeline_moves_to_a_cluster_and_comes_back_from_its_backup(store, tmp_path):
+    def told(kept):
+        steps = [step["name"] for step in kept.steps(2)]
+        return kept.events(9), kept.arguments(2), steps, kept.spend(), kept.trimmed(Viewer("shop"))
+
+    cut = Usage(Tariff("Anthropic", "home-made"), Tokens(10, 5), is_estimate=True)
+    old = [Began(1, "Desk-1", "", 1, True, token="shop"), Ended(1, 1, "done", "")]
+    new = Began(2, "Desk-2", "", 2, True, arguments=kept_arguments({"to": "Émile"}))
+    with closing(TimelineFile.create(str(tmp_path))) as file:
+        file.write([*old, new, Called(2, 10**6, {"name": "asking"}, cut, key="a"), Ended(2, 9, "done", "")], 1)
+        file.price()
+        before = told(file)
+    store.run("SELECT setval('@.event_numbers', 3)")
+    with store.database.transaction() as session:
+        assert copy_timelines(str(tmp_path), 9, store, session) is None
+    assert told(TimelineTables(store)) == before
+    agents, manifest = [Located("Desk", store.name)], Manifest("1", 0, "desk", True, [])
+    in_cluster.copy_all(store.database, agents, str(tmp_path))
+    store.database.run(f"DROP SCHEMA {store.schema} CASCADE")
+    in_cluster.restore_all(store.database, agents, manifest, str(tmp_path), Act("kim", "restore"), 1)
+    assert told(TimelineTables(store)) == before
+    write(store, [Called(2, 9, {"name": "answered"}, None, 1, "a")])
+    assert [step["name"] for step in TimelineTables(store).steps(2)] == ["answered"]

@@ -92,6 +92,7 @@ def test_a_sender_sees_their_own_behind_newer_ones_and_a_killed_event_is_not_run
     log_in(page, f"{shop.url}/ui/#events", shop.tokens["shop"])
     expect(listed(page)).to_have_text(["Till-1", "Desk-1"])
     expect(page.locator(".event-row .pill")).to_have_text(["outcome unknown", "done"])
+    expect(page.locator(".event-row .sent").first).to_have_text("Till.count()")
     expect(page.get_by_text("last 1,000 ended events")).not_to_contain_text("removed")
 
 

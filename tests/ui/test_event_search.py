@@ -10,7 +10,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kavach.agents.stores.database import Database
+from kavach.agents.stores.folder import Folder
 from kavach.agents.stores.postgres import PostgresStore
+from kavach.agents.stores.rows import RETRIED, EventRow
 from kavach.agents.stores.sqlite import FILE_NAME, SqliteStore
 from kavach.ai.prices import Tariff
 from kavach.data.folding import folded
@@ -176,6 +178,28 @@ def test_arguments_are_kept_by_name_and_exact_up_to_their_limit(office):
     office.write(event(1, amount=amount, whole=whole, long=whole + "abc"))
     with office.timelines() as kept:
         assert kept.arguments(1) == [Argument("amount", amount), Argument("whole", whole), Argument("long", whole, 3)]
+
+
+def test_the_state_in_a_folder_is_the_stores_and_not_what_a_dead_process_last_wrote(kavach):
+    rows = {
+        1: ({}, "running", "suspended"),
+        2: ({"parked_until": 1, "parked_as": "sleeping"}, "sleeping", "suspended"),
+        3: ({"parked_until": 1, "parked_as": "waiting"}, "waiting", "suspended"),
+        4: ({"state": "aside"}, "stopped", "stopped"),
+        5: ({"state": "cancelled", "ended": 2}, "failed", "failed"),
+        6: ({"note": RETRIED}, "queued", "suspended"),
+        7: (None, "ended", "ended"),
+    }
+    with closing((office := Office(kavach, None)).stores):
+        with closing(SqliteStore(f"{office.kept['Desk']}/{FILE_NAME}")) as store:
+            stored = {id: more for id, (more, _, _) in rows.items() if more is not None}
+            store.commit([EventRow(id, "job", "{}", "{}", "Desk.job()", "", id, **more) for id, more in stored.items()])
+        office.write([event(id)[0] for id in rows])
+        held = Folder(office.kept["Desk"])
+        live = office.page()["events"]
+        held.release()
+        states = [(one["state"], other["state"]) for one, other in zip(live, office.page()["events"], strict=True)]
+    assert states[::-1] == [each[1:] for each in rows.values()]
 
 
 def test_what_is_erased_is_no_longer_found_by_a_search_that_had_found_it(office):

@@ -3,7 +3,6 @@
 from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
-from time import time
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -55,7 +54,7 @@ agent Desk {
 
 agents.serve(Desk.start(Payments: Bank()))
 """
-ZONE = "Asia/Kathmandu"  # 5 hours and 45 minutes from UTC
+ZONES = "Asia/Kathmandu", "Pacific/Marquesas"  # off by 45 and 30 minutes. One of them is always far from midnight
 MINUTE = 60_000
 
 
@@ -102,17 +101,12 @@ def asked(at, dollars=None):
 
 
 def test_today_is_a_figure_for_the_readers_own_day_and_the_chosen_toggle_stands_out_in_the_dark(desk, browser):
-    noon = datetime.fromtimestamp(time(), ZoneInfo(ZONE)).replace(hour=12, minute=0, second=0, microsecond=0)
-    midnight = int(noon.replace(hour=0).timestamp() * 1000)
+    now = next(now for now in map(datetime.now, map(ZoneInfo, ZONES)) if 1 <= now.hour <= 21)
+    midnight = int(now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp() * 1000)
     with closing(FileDestination(str(desk.kavach.folder / "agents/Desk"))) as file:
         file.write([asked(midnight - 1, 7), asked(midnight, 2), asked(midnight - 3 * 1440 * MINUTE)], 1000)
 
-    def at_noon(route):
-        """Or midnight might pass during the test."""
-        route.fulfill(json=route.fetch().json() | {"now": midnight + 720 * MINUTE})
-
-    with phone(browser, timezone_id=ZONE, color_scheme="dark") as page:
-        page.route("**/api/frame", at_noon)
+    with phone(browser, timezone_id=now.tzinfo.key, color_scheme="dark") as page:
         log_in(page, f"{desk.url}/ui/#limits", desk.tokens["watcher"])
         expect(page.locator(".stat b")).to_have_text(["$2.00", "1,000,000", "1"])
         expect(page.locator(".spend tbody tr")).to_contain_text(["12:00 AM$2.00", "11:00 PM$7.00"])
@@ -123,7 +117,6 @@ def test_today_is_a_figure_for_the_readers_own_day_and_the_chosen_toggle_stands_
         assert page.url.endswith("range=days")
         assert contrast(chosen.evaluate(BACKGROUND), other.evaluate(BACKGROUND)) > 3
         look(page, "limits")
-        page.unroute_all(behavior="ignoreErrors")
 
 
 BACKGROUND = """(element) => {

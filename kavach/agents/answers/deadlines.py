@@ -128,6 +128,11 @@ class Deadlines:
     def count(self) -> int:
         return len(self._doubts) + self._count()
 
+    def events(self) -> set[int]:
+        """The numbers of the events that have these requests, whatever their kind."""
+        alone = unattended(self._store, self._now, self._roles, self._cut_off)
+        return {event for (event,) in self._read(f"SELECT r.event FROM {self._open}")} | {case.event for case in alone}
+
     def around(self, position: Position, most: int) -> Stretch:
         """With up to `most` on each side."""
         doubts = _around([each.position for each in self._doubts], position, most)

@@ -13,9 +13,8 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.routing import Route
 
-from kavach.agents.answers.queue import START
+from kavach.agents.answers.deadlines import Deadlines
 from kavach.data.folding import folded
-from kavach.host.operator.requests import waiting_in
 from kavach.host.operator.visit import Place
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
@@ -30,8 +29,6 @@ _LISTED = ("name", "state", "began", "ended", "tokens", "cost", "unpriced", "est
 _LONGEST_SHOWN = 200  # characters of a send
 _BATCH, _READ_TOGETHER = 1_000, 20  # events
 _SEARCH_SECONDS = 0.4  # for one reply
-_MOST_ASKING = 200
-_LAG_MS = 10_000  # by which a timeline may be behind its store
 
 Cursor = tuple[int, int, str]  # when an event began, its number and its agent
 
@@ -159,14 +156,14 @@ def placed(stores: Stores, place: Place, rows: list[Json]) -> list[Json]:
 
 
 def viewer_of(person: Person, place: Place, event: int | None = None) -> Viewer | None:
-    """A timeline may lag behind the store, so the events whose requests are new or in the inbox are named too."""
+    """Which timelines the person may see, or with an `event` whether they may see that one.
+
+    A timeline may lag behind the store, and an old one has no roles, so the events that ask them now are named too.
+    """
     if person.watches:
         return None
     if not person.roles:
         return Viewer(token=person.name)
     with place.visit() as visit:
-        asking = [] if visit is None or event is None else visit.waiting(event=event)
-        for after in [START, (visit.now - _LAG_MS, "")] if visit and event is None else []:
-            assert visit is not None
-            asking += islice(waiting_in(visit, person.roles, after), _MOST_ASKING)
-    return Viewer(roles=list(person.roles), events=[r.event for r in asking if person.may_answer(r)])
+        asking = Deadlines(visit.store, visit.now, person.roles, visit.unfiled_doubts()).events() if visit else set()
+    return Viewer(roles=list(person.roles), events=list(asking if event is None else asking & {event}))

@@ -1,10 +1,11 @@
 """How full each limit is, as the page shows it. Amounts go as words, which keeps them exact."""
 
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kavach.agents.gate.limit_keys import is_hidden_key
-from kavach.data.folding import folded, readings
+from kavach.data.call_text import readings
+from kavach.data.folding import folded
 from kavach.host.operator.limits import LimitUse, Used, amount_in_words
 from kavach.host.operator.typed_keys import readings_of, stored_keys
 from kavach.host.ui.api import Json
@@ -17,6 +18,7 @@ class Gauges:
 
     def __init__(self, id: str, use: LimitUse) -> None:
         self.id, self._use = id, use
+        self._matching = lru_cache(8)(self._search)  # since each poll asks again
 
     def shown(self, typed: str, start: int, most: int) -> Json:
         """`most` of the totals that match what was `typed`, from `start` on."""
@@ -43,12 +45,12 @@ class Gauges:
     def has_keys(self) -> bool:
         return self._use.limit.key is not None or self._use.limit.window == "event"
 
-    def _matching(self, typed: str) -> list[Used]:
+    def _search(self, typed: str) -> list[Used]:
         """The totals of that very key, also one that is kept as a hash, and then those whose key has the text."""
         exact, phrase = self._keys_for(typed), folded(typed)
-        totals = list(zip(self._use.totals or (), self._texts, strict=True))
-        near = [total for total, text in totals if phrase and phrase in text and total.key not in exact]
-        return [total for total, _ in totals if total.key in exact] + near
+        totals = self._use.totals or []
+        near = [total for total, text in zip(totals, self._texts, strict=True) if phrase and phrase in text]
+        return [total for total in totals if total.key in exact] + [total for total in near if total.key not in exact]
 
     def _unused(self, typed: str, totals: list[Used]) -> str | None:
         """The key that was typed, if it can be one of this limit and has no total."""

@@ -93,7 +93,7 @@ class Timelines(Watcher):
                 writer.recovered = None
         if len(writer.queue) < _MOST_QUEUED:
             sent = agent.shown(agent.declared.handlers[row.handler], run.args, run.masks)
-            shown, arguments = row.shown or sent.text(300), kept_arguments(sent.tree())
+            shown, arguments = row.shown if row.digest else sent.text(300), kept_arguments(sent.tree())
             self._tallies[run] = _Tally(writer)
             writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token, arguments))
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from kavach.data.folding import folded, readings
+from kavach.data.call_text import readings
+from kavach.data.folding import folded
 from kavach.data.json_text import Number, Tree
 from kavach.observe.timelines.arguments import arguments_in
 from kavach.observe.timelines.changes import NOT_TEXT, Kept

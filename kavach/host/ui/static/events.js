@@ -44,7 +44,7 @@ export function events() {
   }
 
   state.offer(STATE_CHOICES);
-  const search = list.searchBox("Search ids, arguments, prompts, results");
+  const search = list.searchBox("Search for an id or any text");
   const filters = h(".filters", { role: "search" }, search, state.element, agent.element);
   const element = h("", heading("Timelines", "What each event did, the newest first."), filters, results);
   return { element, title: "Timelines", update, leave: list.leave };
@@ -72,7 +72,7 @@ function row(event) {
   const facts = [isTimed && span(event.ended - event.began), price].filter(Boolean);
   return h("a.event-row", { href: link(`events/${event.name}`), "data-key": event.name },
     h("b", event.name), statePill(event.state), h("span.sent", code(event.shown)),
-    h("span.facts", facts.join(" · ")), h("time", moment(event.began)),
+    h("span.sums", facts.join(" · ")), h("time", moment(event.began)),
     event.match && event.match.part !== "id" && snippet(event.match));
 }
 

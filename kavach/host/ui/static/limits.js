@@ -34,7 +34,7 @@ export function limits() {
   }
 
   const back = isAlone && h("a.back", { href: link("limits", { q: query().q }) }, "← All limits");
-  const title = heading("Limits", "How much of each limit is used. Their windows roll.");
+  const title = heading("Limits", "How much of each limit is used now.");
   const element = h("", back, title, spent?.today, filters, results, spent?.chart);
   return { element, title: "Limits", update, leave: list.leave };
 }
@@ -67,7 +67,9 @@ function limitCard(limit, reply) {
 
 function unused(limit) {
   const none = limit.is_held ? "Nothing in flight for " : "Nothing used by ";
-  return h("p.note.done", none, h("code", h("bdi", limit.unused)), ".");
+  const key = h("code", h("bdi", limit.unused));
+  if (limit.count) return h("p.faint", none, "exactly ", key, ". These keys are like it:");
+  return h("p.note.done", none, key, ".");
 }
 
 function noTotal(limit) {
