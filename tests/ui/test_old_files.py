@@ -7,6 +7,7 @@ from pathlib import Path
 from kavach.agents.settings import Deployment
 from kavach.host.serve.tokens import Tokens
 from kavach.observe.timelines.file import TimelineFile
+from kavach.observe.timelines.search import Search
 
 OLD = Path(__file__).parent / "format_1"
 WITH_AUDIENCES = Path(__file__).parent / "format_2"
@@ -44,3 +45,14 @@ def test_timelines_keep_who_sees_them(tmp_path):
             {"token": "shop", "roles": ["finance"]},
         ]
         assert [step["result"] for step in file.steps(1)] == ['"paid 5"']
+
+
+def found_in(file, phrase):
+    (search := Search(phrase)).read(file, events := file.events(9))
+    return [event["name"] for event in events if search.match(event)]
+
+
+def test_timelines_of_earlier_formats_are_found_by_a_search(tmp_path):
+    for folder, phrase in ((OLD, "r-a"), (WITH_AUDIENCES, "paid 5")):
+        with closing(TimelineFile(shutil.copytree(folder, tmp_path / folder.name))) as file:
+            assert (found_in(file, phrase), file.arguments(1)) == (["Desk-1"], None)

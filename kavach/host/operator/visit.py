@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -149,7 +149,7 @@ class Visit(ABC):
         """Removes the event, and with that makes these changes."""
 
 
-class Place(Protocol):
+class Place(Hashable, Protocol):
     """Where one agent keeps its store and its timelines. Each is None until the agent has made it."""
 
     def visit(self) -> AbstractContextManager[Visit | None]: ...

@@ -7,7 +7,7 @@ reads the timelines themselves, and remembers what it found in each until that o
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -81,7 +81,7 @@ def _texts(row: Row, arguments: str, steps: Sequence[str]) -> Iterator[tuple[str
     """Each with its part and name. A text that steps repeat comes once."""
     yield "id", "", row["name"]
     for argument in arguments_in(arguments) or ():
-        yield from [("argument", argument.name, text) for text in _leaves(argument.value)]
+        yield from [("argument", argument.name, text) for text in _leaves(argument.value, has_keys=True)]
     yield from [("sent", "", row["shown"]), ("outcome", "", row["result"] or "")]
     seen: set[str] = set()
     for step in steps:
@@ -91,14 +91,13 @@ def _texts(row: Row, arguments: str, steps: Sequence[str]) -> Iterator[tuple[str
                 yield "step", name, text
 
 
-def _leaves(tree: Tree) -> Iterator[str]:
+def _leaves(tree: Tree, has_keys: bool = False) -> Iterator[str]:
+    """`has_keys` says that the keys of its objects are text too, as those of a map are."""
     if isinstance(tree, str | Number):
         yield str(tree)
-    elif isinstance(tree, list):
-        for item in tree:
-            yield from _leaves(item)
-    elif isinstance(tree, dict):
-        yield from _leaves([*tree.values(), *tree])
+    elif isinstance(tree, list | dict):
+        for item in tree if isinstance(tree, list) else [*tree.values(), *(tree if has_keys else ())]:
+            yield from _leaves(item, has_keys)
 
 
 def _in_step(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -133,6 +132,6 @@ def _flat(text: str) -> str:
 
 
 @lru_cache(64)
-def search_for(phrase: str, place: object) -> Search:
+def search_for(phrase: str, place: Hashable) -> Search:
     """The same one again for a phrase and a place, while people ask for it. For one thread."""
     return Search(phrase)

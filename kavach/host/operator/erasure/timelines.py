@@ -42,7 +42,7 @@ def _in_steps(tables: Tables, wanted: Wanted) -> Iterator[_Blanking]:
     sql = f"UPDATE @.{tables.steps} SET fields = ? WHERE event = ? AND {tables.step_id} = ?"
     for event, id, stored in tables.holding(wanted, f"event, {tables.step_id}, fields", tables.steps, "fields"):
         fields = json.loads(stored)
-        blanked = {name: _blanked(wanted, value) for name, value in fields.items() if name not in ("name", *NOT_TEXT)}
+        blanked = {name: _blanked(wanted, value) for name, value in fields.items() if name not in NOT_TEXT}
         if fields | blanked != fields:
             yield event, sql, (json.dumps(fields | blanked), event, id)
 
