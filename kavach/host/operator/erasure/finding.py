@@ -12,6 +12,7 @@ from kavach.agents.audit.entries import Fields
 from kavach.agents.audit.file import lines_in, snapshot
 from kavach.agents.audit.parsing import event_of, fields_of
 from kavach.agents.stores import StoreError
+from kavach.agents.stores.rows import NEVER
 from kavach.agents.subjects import INCOMPLETE, line_of, normal, places_of, values_in
 from kavach.data import json_text
 from kavach.host.operator.erasure.holdings import Holdings
@@ -111,7 +112,7 @@ def add_sent(found: Sequence[tuple[Holdings, set[int]]], wanted: Wanted) -> None
     pending = [(held, without_hashes(held, events)) for held, events in found]
     for sender, events in pending:
         for step in _steps_for(sender, events, wanted):
-            for held, known in [each for each in found if step["name"].startswith(f"{each[0].agent}.")]:
+            for held, known in [each for each in found if step.get("name", "").startswith(f"{each[0].agent}.")]:
                 equal = _begun_by(held, step)  # of two, either may be another sender's
                 if len(equal) == 1 and not equal <= known and without_hashes(held, equal):  # hashes tell its sender
                     known |= equal
@@ -138,6 +139,6 @@ def _begun_by(held: Holdings, step: Fields) -> set[int]:
     found = set()
     for kept in held.timelines:
         sql = f"SELECT id, shown FROM @.{kept.timelines} WHERE began BETWEEN ? AND ?"
-        begun = kept.run(sql, step["began"], step["ended"])
+        begun = kept.run(sql, step["began"], step.get("ended", NEVER))
         found |= {id for id, shown in begun if shown[:_ALIKE] == step.get("shown", "")[:_ALIKE]}
     return found
