@@ -102,7 +102,7 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         assert (states(http, state="waiting"), states(http, state="running")) == ({"Desk-1": "waiting"}, {})
         project.stop(first)
         request = waiting(http)
-        assert http.get("inbox").json()["requests"][0]["sent"] == 'Desk.job(id: "ask-big")'
+        assert http.get("inbox").json()["requests"][0]["values"] == [["id", "ask-big"]]
         assert approve(http, request).json()["status"]["hold"]["hindrance"] == "idle"
         assert not give_answer(http, request, approved=False).json()["counted"]
         assert states(http) == {"Desk-1": "queued"}

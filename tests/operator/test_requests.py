@@ -134,7 +134,7 @@ def test_the_page_shows_a_request_and_its_event_and_takes_the_first_answer(proje
         page = project.command("ui", "--as", "pat")
         with client(page.until(lambda: "#login=" in page.output).output.strip()) as http:
             (request,) = http.get("inbox").json()["requests"]
-            assert (request["call"], request["sent"], request["live"]) == (CALL, 'Desk.job(id: "a")', True)
+            assert (request["id"], request["values"]) == ("Desk-1-1", [["id", "a"]])
             until(lambda: [event["state"] for event in http.get("events").json()["events"]] == ["waiting"])
             counted = [give_answer(http, request, approved=word).json()["counted"] for word in (True, False)]
             assert counted == [True, False]

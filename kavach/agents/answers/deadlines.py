@@ -74,8 +74,8 @@ class Stretch(NamedTuple):
     after: list[Position]
 
 
-Verdicts = dict[tuple[str, int], bool]
-"""Whether each request that a search has looked at has its words, by the request's id and when it was made."""
+Verdicts = dict[tuple[object, ...], Position | None]
+"""The requests that a search has looked at, each with its position if it has the words."""
 
 
 def kind_of(request: ApprovalRow) -> Kind:
@@ -150,13 +150,14 @@ class Deadlines:
 
     def found_around(self, position: Position, most: int, words: str, verdicts: Verdicts) -> Stretch:
         """The same among those that have these folded words. `verdicts` are from the last time, and are renewed."""
-        rows = self._read(f"SELECT r.until, r.id, r.asked FROM {self._plain}")
-        waiting = [*[(*each.position, each.asked) for each in self._doubts], *[(self._rank, *row) for row in rows]]
-        having = self._having(words, [id for _, _, id, asked in waiting if (id, asked) not in verdicts])
-        renewed = {(id, asked): id in having or verdicts.get((id, asked), False) for _, _, id, asked in waiting}
-        verdicts.clear()
-        verdicts.update(renewed)
-        return _around([Position(*each[:3]) for each in waiting if renewed[each[2:]]], position, most)
+        sql = f"SELECT {self._rank:d}, r.until, r.id, r.asked FROM {self._plain}"
+        waiting = {*self._read(sql), *[(*each.position, each.asked) for each in self._doubts]}
+        for gone in verdicts.keys() - waiting:
+            del verdicts[gone]
+        new = {request: Position(*request[:3]) for request in waiting.difference(verdicts)}
+        having = self._having(words, [each.id for each in new.values()])
+        verdicts.update({request: at if at.id in having else None for request, at in new.items()})
+        return _around(filter(None, verdicts.values()), position, most)
 
     def soonest(self, most: int) -> list[Position]:
         """Of those whose time runs out first, in doubt or not."""

@@ -5,7 +5,7 @@ This module is imported without the extra `cluster` too, so that the page can sa
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any
@@ -39,11 +39,6 @@ class ClusterVisit(Visit):
         self._seen: dict[int, LeasedEvent | None] = {}
         self.place, self.store = f"`{store.name}` in the cluster", store
         self.is_live, self.now = bool(self._leases.versions()), store.now()
-
-    def sends(self, events: Collection[int]) -> dict[int, str]:
-        """The database may be far away, so this is one query."""
-        sql = "SELECT id, shown FROM @.events WHERE id = ANY (%s::bigint[])"
-        return dict(self._leases.store.run(sql, list(events)))
 
     def is_running(self, row: EventRow) -> bool:
         return (leased := self._leased(row)) is not None and leased.state == "running"

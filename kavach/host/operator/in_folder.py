@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from time import monotonic, sleep, time_ns
 from typing import TYPE_CHECKING, Any
@@ -54,9 +54,6 @@ class FolderVisit(Visit):
 
     def cut_off_entries(self) -> list[Entry]:
         return [] if self.is_live else [entry for doubt in UNDER_WAY for entry in self.store.find(Entry, doubt=doubt)]
-
-    def sends(self, events: Collection[int]) -> dict[int, str]:
-        return {row.id: row.shown for event in events for row in self.store.find(EventRow, id=event)}
 
     def is_running(self, row: EventRow) -> bool:
         """A live agent runs every unfinished event that is not parked, and has no note of why it stopped."""

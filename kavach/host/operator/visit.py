@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -113,10 +113,6 @@ class Visit(ABC):
     @abstractmethod
     def cut_off_entries(self) -> list[Entry]:
         """Those that were under way in a process that is gone."""
-
-    @abstractmethod
-    def sends(self, events: Collection[int]) -> dict[int, str]:
-        """How each of these events was sent."""
 
     @abstractmethod
     def is_running(self, row: EventRow) -> bool: ...

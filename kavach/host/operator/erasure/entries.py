@@ -21,13 +21,13 @@ def reworded(wanted: Wanted, is_erased: Callable[[Fields], bool], entry: Fields)
         return entry | {"torn": wanted.without(entry["torn"])}
     if not wanted.is_searchable or entry["call"] == _ERASURE:
         return entry
-    answers = [each.get("reason", "") for each in entry.get("approvals", ())]
+    answers = [each.get(name, "") for each in entry.get("approvals", ()) for name in ("reason", "call")]
     if not wanted.may_be_in(" ".join([entry["shown"], entry["verdict"], entry["result"], *answers])):
         return entry
     start, reason, people = _parts_of_verdict(entry)
     texts = {name: wanted.without(entry[name]) for name in ("shown", "result")}
     without = wanted.without_in_reason if entry["call"].startswith("operator.") else wanted.without
-    return _with_reasons(entry, texts | {"verdict": start + without(reason) + people}, without)
+    return _with_reasons(entry, texts | {"verdict": start + without(reason) + people}, without, wanted.without)
 
 
 def emptied(entry: Fields) -> Fields:
@@ -41,7 +41,7 @@ def emptied(entry: Fields) -> Fields:
         result = f"failed: {ERASED}" if result.startswith("failed: ") else ERASED
     reason = reason and (f" ({ERASED})" if reason.startswith(" (") else ERASED)
     texts = {"shown": without_arguments(entry["shown"]), "verdict": start + reason + people, "result": result}
-    return _with_reasons(entry, texts, lambda given: given and ERASED)
+    return _with_reasons(entry, texts, lambda given: given and ERASED, without_arguments)
 
 
 def _parts_of_verdict(entry: Fields) -> tuple[str, str, str]:
@@ -56,9 +56,12 @@ def _parts_of_verdict(entry: Fields) -> tuple[str, str, str]:
     return start + colon, reason, people
 
 
-def _with_reasons(entry: Fields, texts: Fields, change: Callable[[str], str]) -> Fields:
+def _with_reasons(entry: Fields, texts: Fields, change: Callable[[str], str], in_call: Callable[[str], str]) -> Fields:
+    """An approval that an operator's action has discarded also names its call."""
     if "reason" in entry:
         texts["reason"] = change(entry["reason"])
     if "approvals" in entry:
         texts["approvals"] = [each | {"reason": change(each.get("reason", ""))} for each in entry["approvals"]]
+        for each in [each for each in texts["approvals"] if "call" in each]:
+            each["call"] = in_call(each["call"])
     return entry | texts

@@ -1,113 +1,131 @@
-// A card stays where it is once its request is settled, so no other button slides under a pointer that is about to click.
+// The list of the requests that wait, the most urgent first.
+//
+// A row stays where it was drawn until the reader asks for a fresh list, so none slides under a finger about to tap.
+// One that no longer waits says so in its place. One that belongs further up is announced in the bar above the rows.
 
-import { call, explain } from "./api.js";
-import { doubtChoices, doubtFacts } from "./doubt.js";
-import { code, empty, fill, h, heading, pill, redraw } from "./dom.js";
-import { moment, number, plural, span } from "./words.js";
+import { query } from "./address.js";
+import { empty, fill, h, heading, redraw } from "./dom.js";
+import { addressOf, rememberList, rememberOpened } from "./inbox-place.js";
+import { isSoon, requestRow } from "./inbox-row.js";
+import { listing, pageLink, range } from "./listing.js";
+import { number } from "./words.js";
 
-export function inbox() {
-  const cards = new Map();
-  const list = h(".stack"), rest = h("");
-  return {
-    element: h("", heading("Inbox", "Calls that wait for a person. None runs until it is approved."), list, rest),
-    async update({ you }) {
-      const { requests, count, now, problems } = await call("inbox");
-      const waiting = new Map(requests.map((request) => [`${request.place} ${request.id} ${request.asked}`, request]));
-      for (const [key, request] of waiting) {
-        if (!cards.has(key)) list.append(cards.set(key, card(request)).get(key).element);
-      }
-      for (const [key, each] of cards) each.update(waiting.get(key), now, problems.length > 0);
-      redraw(rest, [cards.size, count, problems.length], () => {
-        if (count > requests.length) return h("p.faint", `${number(count - requests.length)} newer requests follow as these are answered.`);
-        const whose = you.roles && !you.watches ? ` for ${you.roles.join(" or ")}` : "";
-        return !cards.size && !problems.length && empty("Nothing is waiting", `A request${whose} shows here as soon as an agent makes it.`);
-      });
-    },
+const PAGE = 50, URGENT_MS = 3_600_000;
+const KINDS = [["approval", "Approvals"], ["review", "Reviews"], ["doubt", "Calls in doubt"]];
+
+export function inbox(you) {
+  const rows = new Map(); // by id, in their order on the screen
+  const known = { role: new Set(), agent: new Set() };
+  const tally = h("p", { role: "status" }), urgent = h("span"), fresh = h("span");
+  const list = h("ol.card", { "aria-label": "Requests", hidden: true }), rest = h(""), pager = h(".pager");
+  const bar = h(".inbox-bar", tally, urgent, fresh), results = h(".results", bar, list, rest, pager);
+  const source = listing("inbox", results, draw, (isNew) => ({ shown: isNew ? "" : [...rows.keys()].join(" ") }));
+  const choices = {
+    kind: source.choice("kind", "Kind", "All kinds"),
+    role: source.choice("role", "Role", "All roles"),
+    agent: source.choice("agent", "Agent", "All agents"),
   };
+  choices.kind.offer(KINDS);
+
+  function draw(reply, isNew) {
+    rememberList();
+    if (isNew) {
+      rows.clear();
+      fill(list);
+    }
+    if (rows.size === 0 || !pager.hasChildNodes()) reply.requests.filter(isAtTheEnd).forEach(append);
+    const waiting = updateRows(reply);
+    const others = reply.requests.filter(({ id }) => !rows.has(id));
+    const unseen = others.filter((request) => !isAtTheEnd(request));
+    list.hidden = rows.size === 0;
+    drawBar(reply, waiting, unseen);
+    drawPager(reply, reply.count > reply.passed + waiting.length + unseen.length);
+    redraw(rest, [rows.size, reply.count, reply.problems, query()], () => rows.size === 0 && nothing(reply, you));
+    offerChoices(reply);
+  }
+
+  const lastPosition = () => [...rows.values()].at(-1)?.position ?? "";
+  const isAtTheEnd = ({ position }) => position > lastPosition();
+
+  function append(request) {
+    if (rows.size === PAGE || rows.has(request.id)) return;
+    const row = requestRow(request, () => rememberOpened(request));
+    rows.set(request.id, row);
+    list.append(row.element);
+  }
+
+  /** Gives the requests on the screen that still wait. One whose store cannot be read may or may not. */
+  function updateRows({ requests, moved, problems }) {
+    const latest = new Map([...requests, ...moved].map((request) => [request.id, request]));
+    for (const [id, row] of rows) {
+      if (latest.has(id)) row.update(latest.get(id));
+      else row.end(problems.length ? "Not known" : "No longer waits");
+    }
+    return [...latest.values()].filter(({ id }) => rows.has(id));
+  }
+
+  function drawBar(reply, waiting, unseen) {
+    const words = counted(reply, waiting.length, rows.size, unseen.length);
+    redraw(tally, words, () => words);
+    const other = reply.urgent && reply.urgent.left < URGENT_MS && !rows.has(reply.urgent.id) && reply.urgent;
+    redraw(urgent, other && [other.id, minutesIn(other.left)], () => other && urgentLink(other));
+    const hasMoved = ({ id, position }) => rows.get(id).position !== position; // as when its agent is paused
+    const isStale = waiting.length < rows.size || waiting.some(hasMoved);
+    const news = unseen.length === PAGE ? `${PAGE}+` : unseen.length;
+    redraw(fresh, [news, isStale], () => {
+      const attributes = { onclick: showFresh, "data-key": "fresh" };
+      return news ? h("button.main", attributes, `Show ${news} new`) : isStale && h("button", attributes, "Refresh");
+    });
+  }
+
+  function showFresh() {
+    scrollTo(0, 0);
+    source.reload();
+  }
+
+  function drawPager({ passed, previous }, hasMore) {
+    const next = hasMore && rows.size > 0 && lastPosition();
+    redraw(pager, [passed > 0, previous, next, query()], () => [
+      passed > 0 && pageLink("inbox", "Previous", { after: previous }),
+      next && pageLink("inbox", "Next", { after: next }),
+    ]);
+  }
+
+  function offerChoices({ requests, roles, agents }) {
+    for (const [name, given] of [["role", roles], ["agent", agents]]) {
+      for (const value of [...given, ...requests.map((request) => request[name])]) known[name].add(value);
+      choices[name].offer([...known[name]].sort().map((value) => [value, value]));
+    }
+  }
+
+  const selects = Object.values(choices).map(({ element }) => element);
+  const filters = h(".filters", { role: "search" }, source.searchBox("Search requests"), selects);
+  return { element: h(".inbox", heading("Inbox"), filters, results), update: source.update, leave: source.leave };
 }
 
-export function card(request) {
-  const { place, id, asked, doubt, review, needed } = request;
-  const tally = h(""), given = h("dd");
-  const value = review && h("textarea.value", { "aria-label": `Value of ${id}`, spellcheck: "false", readonly: !request.may_answer });
-  if (value) Object.assign(value, { value: review.value, rows: Math.min(review.value.split("\n").length, 20) });
-  const left = h("span.left"), note = h("p.wrong", { role: "alert" }), outcome = h(".outcome", { tabindex: -1 });
-  const reason = h("input", { placeholder: "Reason, if you deny", "aria-label": `Reason for ${id}`, maxlength: 1000 });
-  const button = (kind, word, onclick) => h(kind, { "aria-label": `${word} ${id}`, onclick }, word);
-  function approve() {
-    if (!value || value.value === review.value) return answer({ approved: true }, pill("done", "Approved"));
-    try {
-      JSON.parse(value.value);
-    } catch {
-      return refuse("The value is not JSON.");
-    }
-    answer({ approved: true }, pill("done", "Corrected and approved"), value.value, "value");
-  }
-  const deny = () => answer({ approved: false }, pill("failed", "Denied"));
-  const happened = (result) => answer({ happened: true }, pill("done", "It happened"), result);
-  const refuse = (words) => fill(note, words);
-  const actions = !request.may_answer ? h("p.faint", `Only ${request.role} can answer.`)
-    : doubt ? doubtChoices(request, { reason, button, approve, deny, happened, refuse })
-    : h(".actions", reason, button("button.deny", "Deny", deny),
-      !request.not_again && button("button.main", "Approve", approve));
-  const gone = doubt ? "Answered elsewhere, or asked anew below" : "Answered elsewhere, or withdrawn";
-  let isAnswered = false;
+const minutesIn = (ms) => Math.floor(ms / 60_000);
 
-  function settle(...words) {
-    outcome.style.minHeight ||= `${actions.offsetHeight}px`;
-    actions.replaceWith(fill(outcome, words));
-    element.classList.add("settled");
-    if (value) value.readOnly = true;
-  }
+/** Leads to a request that is not on the screen, and whose time is short. */
+function urgentLink({ id, left }) {
+  const words = minutesIn(left) ? `One ends in ${minutesIn(left)} min` : "One is about to end";
+  return h(isSoon(left) ? "a.soon" : "a", { href: addressOf(id), "data-key": "urgent" }, words);
+}
 
-  /** `result` is JSON text. It goes as it was typed, since a number that JavaScript has read may have lost digits. */
-  async function answer(said, verdict, result, field = "result") {
-    if (isAnswered) return;
-    isAnswered = true;
-    try {
-      const body = JSON.stringify({ place, id, asked, ...said, reason: reason.value });
-      const { later, is_open } = await call("answer", result ? `${body.slice(0, -1)},"${field}":${result}}` : body);
-      fill(note);
-      if (!is_open) [given.previousSibling, given].forEach((part) => part?.remove());
-      settle(verdict, later);
-      outcome.focus();
-    } catch (error) {
-      isAnswered = false;
-      fill(note, explain(error));
-    }
-  }
+/** How many wait, and which of them are on the screen. */
+function counted({ count, passed, problems }, waiting, drawn, unseen) {
+  if (problems.length) return count ? `At least ${number(count)}` : "";
+  if (unseen) return `${number(waiting)} of ${number(count)}`;
+  if (waiting) return range(passed, waiting, count);
+  if (count) return `${number(count)} on other pages`;
+  return drawn ? "None left" : "";
+}
 
-  const link = h("a", { href: `#events/${place}/${request.event}` }, `${request.agent}-${request.event}`);
-  const element = h("article.card.request", { "aria-label": `Request ${id}` },
-    h("header", h("h2", id), doubt && pill("failed", doubt.has_happened ? "happened" : "may have happened"), pill("waiting", `for ${request.role}`), tally, left),
-    review ? h("label.review", `Check this ${review.type}, and correct it if need be`, value) : h(".call", code(doubt?.call ?? request.call)),
-    h("dl",
-      !doubt && request.doc && [h("dt", "Does"), h("dd", request.doc)],
-      doubt ? doubtFacts(request) : review ? request.why && [h("dt", "About"), h("dd", request.why)] : [h("dt", "Rule"), h("dd", request.why ? h("code", request.why) : "Every such call needs approval")],
-      h("dt", "Event"), h("dd", link, " ", request.sent && code(request.sent)),
-      request.sent_with.length > 0 && [h("dt", "Sent with"), h("dd", h("details", h("summary", `Show ${plural(request.sent_with.length, "argument")}`),
-        request.sent_with.map(([name, text]) => h("p", code(`${name}: ${text}`)))))],
-      needed > 1 && [h("dt", "Approved by"), given]),
-    request.may_answer && request.not_again && h("p.faint", `${request.not_again}.`),
-    actions, note);
-
-  function update(latest, now, isUnsure) {
-    const ms = request.until - now;
-    left.textContent = ms > 1e11 ? "no time limit" : `${span(Math.max(ms, 0))} left`;
-    left.classList.toggle("soon", ms < 600_000);
-    if (latest && needed > 1) {
-      redraw(tally, latest.answers, () => pill("waiting", `${latest.answers.length} of ${needed}`));
-      redraw(given, latest.answers, () => !latest.answers.length ? "Nobody yet"
-        : latest.answers.map(({ by, at, reason }) => h("", `${by}, ${moment(at)}`, reason && `: ${reason}`)));
-    } else if (needed > 1) redraw(tally, null, () => "");
-    if (isAnswered) return;
-    if (!latest) {
-      if (actions.isConnected && !(isUnsure && ms > 0)) settle(pill("stopped", ms > 0 ? gone : "Ran out of time"));
-    } else if (outcome.isConnected) { // its store could not be read for a while
-      outcome.replaceWith(actions);
-      element.classList.remove("settled");
-      if (value) value.readOnly = !request.may_answer;
-    }
-  }
-  return { element, update };
+/** Says why there is no row. */
+function nothing({ count, problems }, you) {
+  if (problems.length) return empty("The inbox cannot be read", "Requests may be waiting. The page keeps trying.");
+  if (count) return empty("Nothing on this page", "The requests that still wait are on earlier pages.");
+  const { q, role, agent, kind } = query();
+  if (q || role || agent || kind) return empty("No request matches", h("a", { href: "#inbox" }, "Show all requests"));
+  const whose = you.roles && !you.watches ? ` for ${you.roles.join(" or ")}` : "";
+  return empty("Nothing is waiting", `A request${whose} shows here as soon as an agent makes it.`);
 }

@@ -21,7 +21,7 @@ const VIEWS = [
     label: "Inbox",
     isFor: (you) => you.approves || you.watches,
     needs: "a role, or one that watches",
-    open: (id) => (id ? request(id) : inbox()),
+    open: (id, you) => (id ? request(id) : inbox(you)),
   },
   { name: "chat", label: "Chat", isFor: (you) => you.sends, needs: "the right to send", open: (_, you) => chat(you) },
   { name: "events", label: "Timelines", isFor: () => true, open: (id) => (id ? timeline(id) : events()) },
