@@ -199,7 +199,7 @@ def test_two_approvals_show_their_progress_and_a_resend_counts_once(office, page
     said = office.open(page, id := office.payment("pair", 1_500))
     expect(page.locator("article .pill")).to_have_text("0 of 2 approvals")
     with page.expect_request(ANSWERS) as sent:
-        button(page, "Approve").click()
+        button(page, "Approve").dblclick(delay=60)
     expect(said).to_contain_text("It waits for 1 more person.")
     with office.page("ada") as http:
         again = http.post(f"requests/{id}/answer", json=sent.value.post_data_json).json()
@@ -302,6 +302,7 @@ def settle_a_doubt(office, page, browser):
         button(page, "Record that it happened").click()
         for words in ("Your answer counted.", "You found that it happened", "0.10000000000000000001"):
             expect(said).to_contain_text(words)
+        expect(page.get_by_text("may or may not have happened")).to_be_hidden()
         expect(told).to_contain_text("An operator found that it happened")
     assert (office.end(id)["result"]["id"], office.paid().count("lost once")) == ("first", 1)
 
@@ -318,8 +319,22 @@ def test_a_call_that_follows_a_doubt_shows_where_the_two_differ(office, page):
     said.get_by_label("I looked it up").check()
     look(page, "doubt-other-call")
     button(page, "Run the waiting call").click()
-    expect(said).to_contain_text("The waiting call ran")
+    expect(said).to_contain_text("The call that waited ran")
     assert office.end(id)["state"] == "done"
+
+
+def test_a_doubt_for_which_a_repeat_has_come_to_wait_is_asked_anew(office, page):
+    first = office.send("pay", customer="lost alone", amount=10).json()["id"]
+    said = office.open(page, f"{first}-1", "olga")
+    said.get_by_role("radio", name="and may run").check()
+    repeat = office.begin("pay", "olga", customer="lost alone", amount=10)
+    expect(said).to_contain_text("the question has changed")
+    button(page, f"Open the doubt {first}-1").click()
+    expect(page.get_by_role("article", name=repeat)).to_contain_text("A repeat of this call waits.")
+    said.get_by_role("radio", name="and must not").check()
+    button(page, "Deny the call").click()
+    expect(said).to_contain_text("The call that waited does not run.")
+    assert (office.end(repeat)["state"], office.paid().count("lost alone")) == ("failed", 1)
 
 
 def test_a_token_that_watches_sees_a_request_and_has_no_button(office, page):

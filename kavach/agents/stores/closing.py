@@ -5,17 +5,18 @@ from collections.abc import Iterable
 from kavach.agents.stores.closed_requests import ClosedRequest, Fate, Kind
 from kavach.agents.stores.rows import AFTER_DOUBT, AFTER_SUCCESS, AGAIN, NEVER, Add, ApprovalRow, Change, Update
 from kavach.agents.wording import clipped
-from kavach.check.built_in import REVIEW, TOOL
+from kavach.check.built_in import TOOL
 
 LONGEST_TEXT = 2_000
 _KINDS_BY_PURPOSE = {AGAIN: Kind.REPEAT, AFTER_DOUBT: Kind.AFTER_DOUBT, AFTER_SUCCESS: Kind.AFTER_SUCCESS}
-_KINDS_BY_CAPABILITY = {REVIEW: Kind.REVIEW, TOOL: Kind.TOOL}
 
 
 def kind_of(request: ApprovalRow) -> Kind:
     if request.about:
         return Kind.DOUBT if request.until == NEVER else _KINDS_BY_PURPOSE[request.purpose]
-    return _KINDS_BY_CAPABILITY.get(request.name.partition(".")[0], Kind.CALL)
+    if request.is_review:
+        return Kind.REVIEW
+    return Kind.TOOL if request.name.partition(".")[0] == TOOL.partition(".")[0] else Kind.CALL
 
 
 def summary_of(request: ApprovalRow, now: int) -> ClosedRequest:

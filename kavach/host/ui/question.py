@@ -27,13 +27,14 @@ def question_of(visit: Visit, standing: Standing, person: Person) -> Json:
     found |= {"method": summary.call.partition("(")[0], "event": f"{summary.agent}-{summary.event}"}
     found |= {"may_answer": person.may_answer(summary), "is_whole": row is not None}
     if row is None:
+        found["is_cut"] = len(summary.call) == LONGEST_TEXT
         return found | {"rule": summary.why, "values": {"arguments": values.whole(outline_of_call(summary.call))}}
     details, denials = details_of(row), _earlier_denials(visit, row)
     return found | {
         "doc": details.get("doc", ""),
         "handler": details.get("event", {}).get("handler"),
         "reviewed": details.get("review", {}).get("type"),
-        "rule": row.rule,
+        "rule": row.why if row.rule is None and not row.about else row.rule,
         "notes": _notes(row, denials),
         "denials": [{"by": case.who, "reason": clipped(case.reason, LONGEST_TEXT)} for case in denials],
         "has_approved_before": any(is_same_person(other, person.name) for other in details.get("others", [])),

@@ -1,10 +1,9 @@
 // The part of a request's view that changes: the way to answer, the answers on their way, and what then happened.
 
 import { explain } from "./api.js";
-import { approveOrDeny, reasonBox, reasonName } from "./choices.js";
+import { approveOrDeny, reasonBox } from "./choices.js";
 import { fill, h, redraw } from "./dom.js";
 import { doubtChoices } from "./doubt.js";
-import { draft } from "./drafts.js";
 import { correctionForm, resultForm } from "./form.js";
 import { backToInbox, nextRequest } from "./inbox-place.js";
 import { answerList, holdNote, isAboutDoubt, outcome } from "./outcome.js";
@@ -24,7 +23,7 @@ function sentNote(request, status, { answer, state }) {
     return h("p.note.failed", h("b", `Your ${noun} did not count.`), ` ${why}`);
   }
   const lost = "It was not among the answers when this page last heard from Kavach. It is safe to send it again.";
-  const race = request.needed > 1 ? "A denial counts until the last approval is in." : "A denial counts only if it gets there first.";
+  const race = `A denial counts only if it gets there ${request.needed > 1 ? "before the last approval" : "first"}.`;
   return sendingNote(state, `your ${noun}`,
     state === "lost" && h("p", lost),
     state !== "sending" && noun === "approval" && h("p", race));
@@ -51,6 +50,8 @@ export function answering(request, reopen) {
   const makeForm = isAboutDoubt(request) ? resultForm : request.kind === "review" && correctionForm;
   let status = request.status;
   let isReady = false;
+  let timer = null;
+  let counted = 0; // how many of this tab's answers are known to have
   let choices = null;
   const form = takesAnswers && makeForm ? makeForm(request, () => choices && draw()) : null;
   const reason = reasonBox(request);
@@ -59,7 +60,7 @@ export function answering(request, reopen) {
   const state = h(".state", { role: "status", tabindex: -1 });
   const refused = h("p.wrong", { role: "alert" });
   const next = nextLink(request.id);
-  const element = h("section.card.part.answering", { "aria-label": "Answer" },
+  const element = h("section.card.answering", { "aria-label": "Answer" },
     state, choices?.element, refused, next.element);
 
   async function give(answer, filled) {
@@ -72,9 +73,9 @@ export function answering(request, reopen) {
   }
 
   function forgetDrafts() {
-    if (reason.value === status.answers.findLast(({ is_yours }) => is_yours)?.reason || status.stage !== "open") {
-      draft.forget(reasonName(request));
+    if (status.answers.some((given) => given.is_yours && given.reason === reason.value.trim())) {
       reason.value = "";
+      reason.dispatchEvent(new Event("input"));
     }
     form?.forget();
   }
@@ -90,7 +91,15 @@ export function answering(request, reopen) {
     ]);
   }
 
-  let counted = 0;
+  function ignoreTapsBriefly() {
+    isReady = false;
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      isReady = true;
+      draw();
+    }, DOUBLE_TAP_MS);
+  }
+
   function draw(latest = status) {
     status = latest;
     const sent = sentTo(request, status);
@@ -98,8 +107,11 @@ export function answering(request, reopen) {
     const underWay = inState("sending", "slow");
     const hasApproved = status.answers.some(({ is_yours, answer }) => is_yours && answer === "approved");
     const isOpen = status.stage === "open";
-    if (inState("counted").length > counted) forgetDrafts();
-    counted = inState("counted").length;
+    if (inState("counted").length > counted) {
+      counted = inState("counted").length;
+      forgetDrafts();
+      ignoreTapsBriefly(); // since Deny may take the place of Approve
+    }
     drawState(sent);
     form?.lock(!isOpen || underWay.length > 0);
     choices?.allow({ isReady, underWay, hasApproved });
@@ -107,9 +119,6 @@ export function answering(request, reopen) {
     if (!isOpen || hasApproved) next.show();
   }
 
-  setTimeout(() => {
-    isReady = true;
-    draw();
-  }, DOUBLE_TAP_MS);
+  ignoreTapsBriefly();
   return { element, correction: request.kind === "review" ? form?.element : null, draw };
 }

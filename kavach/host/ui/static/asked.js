@@ -1,14 +1,14 @@
 // Shows what a request asks: the call with its arguments, the rule, and the event that makes it.
 
-import { link, withQuery } from "./address.js";
+import { withQuery } from "./address.js";
 import { h } from "./dom.js";
 import { doubtFacts } from "./doubt.js";
+import { card, eventFact, fact } from "./facts.js";
 import { hiddenNotice, inline, lines } from "./text.js";
 import { drawValue } from "./values.js";
 import { moment, sentence } from "./words.js";
 
-const card = (title, ...content) => h("section.card.part", h("h2", title), content);
-const fact = (name, ...content) => [h("dt", name), h("dd", content)];
+const CALL_TITLES = { call: "The call", tool: "The tool's arguments", review: "The value", doubt: "The call" };
 
 /** What the view is headed with. */
 export function titleOf({ kind, method, reviewed }) {
@@ -24,14 +24,10 @@ function denialNote({ by, reason }) {
     lines(sentence(reason)));
 }
 
-function ruleFact({ kind, rule, is_whole }) {
+function ruleFact({ kind, rule }) {
   if (kind === "call") return fact("Rule", rule ? h("code", rule) : "Every such call needs approval.");
   if (!rule) return null;
-  return fact(is_whole || ["review", "tool"].includes(kind) ? "About" : "Why", lines(rule));
-}
-
-function eventFact({ event, handler }) {
-  return fact("Event", h("a", { href: link(`events/${event}`) }, event), handler && [" ", h("code", handler)]);
+  return fact(["review", "tool"].includes(kind) ? "About" : "Why", lines(rule));
 }
 
 /** The parts of the view that never change. `correction` is a review's form. */
@@ -44,10 +40,10 @@ export function whatIsAsked(request, correction) {
     hiddenNotice(values.hidden ?? 0),
     denials.map(denialNote),
     notes && h(".note.waiting", lines(sentence(notes))),
-    doubt ? doubtFacts(request, call, draw) : card(kind === "review" ? "The value" : "The call", call, correction),
-    card("Why it is asked",
-      h("dl", ruleFact(request), fact("Asked", moment(asked)), eventFact(request)),
+    doubt ? doubtFacts(request, call, draw) : card(CALL_TITLES[kind] ?? "The call that waited", call, correction),
+    card(doubt ? "Where it comes from" : "Why it is asked",
+      h("dl", ruleFact(request), fact("Asked", moment(asked)), eventFact(request.event, request.handler)),
       values.event && [h("h3", "The event's arguments"), draw(values.event)]),
-    !request.is_whole && h("p.faint", "Once a request is over, only the start of a long call is kept."),
+    request.is_cut && h("p.faint", "Once a request is over, only the start of a long call is kept."),
   ];
 }

@@ -1,16 +1,14 @@
 // The buttons that approve or deny a request, and what all ways of answering share.
 //
-// A way of answering is `{element, allow(state)}`. It is made once, and never redrawn. It is given `give(answer, form)`.
+// A way of answering is `{element, allow(state)}`. It is made once, never redrawn, and calls `give(answer, form)`.
 
 import { h } from "./dom.js";
 import { kept } from "./drafts.js";
 import { plural } from "./words.js";
 
-export const reasonName = ({ id }) => `reason ${id}`;
-
 /** The box for a reason, which keeps its text through Back and a reload. */
 export function reasonBox(request) {
-  return kept(h("textarea", { rows: 1, maxlength: 1000, dir: "auto" }), reasonName(request));
+  return kept(h("textarea", { rows: 1, maxlength: 1000, dir: "auto" }), `reason ${request.id}`);
 }
 
 /** Approve and Deny. Deny stays within reach while an approval is on its way, since it may get there first. */
@@ -20,7 +18,7 @@ export function approveOrDeny(request, reason, correction, give) {
   const barred = "You have approved this call under another rule, so this one needs someone else. You may deny it.";
   const element = h(".choices",
     request.has_approved_before && h("p.note", barred),
-    h("label.field", h("span", "Reason ", h("small", "(optional; that of a denial goes to the program)")), reason),
+    h("label.field", h("span", "Reason ", h("small", "(the program gets a denial's)")), reason),
     h(".actions", deny, approve));
 
   function allow({ isReady, underWay, hasApproved }) {

@@ -1,7 +1,7 @@
 // A call in doubt began, and nobody knows whether it happened. This shows what to look up, and takes the finding.
 
-import { link } from "./address.js";
 import { fill, h } from "./dom.js";
+import { card, eventFact, fact } from "./facts.js";
 import { inline, lines } from "./text.js";
 import { drawValue } from "./values.js";
 import { sentence } from "./words.js";
@@ -33,7 +33,7 @@ const CHOICES = {
     happened: [
       "The earlier call happened",
       "It is not repeated. The waiting call goes on too, unless it may be a retry: then you are asked about that.",
-      "Record that it happened",
+      "Record it, and go on with the waiting call",
     ],
     denied: ["It did not happen, and neither must run", "The waiting call is denied, as is a repeat.", "Deny both"],
     approved: [
@@ -49,9 +49,6 @@ const CHOICES = {
   },
 };
 
-const card = (title, ...content) => h("section.card.part", h("h2", title), content);
-const fact = (name, ...content) => [h("dt", name), h("dd", content)];
-
 function exactly(ms) {
   return new Date(ms).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 }
@@ -63,9 +60,9 @@ function attemptFact({ began, approvers }, at) {
 
 function warning({ kind, doubt }) {
   if (kind === "after_success") {
-    return h("p.note.failed", h("b", "An earlier call happened."), " The waiting one may be a second try at it.");
+    return h("p.note.failed.while-open", h("b", "An earlier call happened."), " The later one may be a retry of it.");
   }
-  return h(".note.failed",
+  return h(".note.failed.while-open",
     h("p", h("b", "This call may or may not have happened."), " Look it up in the service that it went to."),
     doubt.supposed && lines(sentence(doubt.supposed)));
 }
@@ -94,14 +91,13 @@ export function doubtFacts(request, call, draw) {
     fact("Method", h("code", method)),
     doubt.call_key && fact("Call key", h("code.key", doubt.call_key)),
     doubt.attempts.map(attemptFact),
-    doubt.event && doubt.event !== request.event &&
-      fact("Event", h("a", { href: link(`events/${doubt.event}`) }, doubt.event)),
-    isOwnCall && fact("Waiting", kind === "doubt" ? "No repeat of it waits now." : "A repeat of this call waits."));
+    doubt.event && doubt.event !== request.event && eventFact(doubt.event));
+  const waiting = h("p.while-open", kind === "doubt" ? "No repeat of it waits now." : "A repeat of this call waits.");
   return [
     warning(request),
     card(kind === "after_success" ? "The earlier call" : "What to check",
-      facts, isOwnCall ? call : draw(values.earlier)),
-    !isOwnCall && card("The call that waits", comparison(request), call),
+      facts, isOwnCall ? [call, waiting] : draw(values.earlier)),
+    !isOwnCall && card("The later call", comparison(request), call),
   ];
 }
 

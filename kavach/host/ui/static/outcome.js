@@ -13,7 +13,7 @@ const STAGES = {
   withheld: ["waiting", "Not asked yet", "It is from a backup. It is asked again once an operator lets its call run."],
   behind_repeat: ["running", "A repeat is under way", "This takes no answer until that repeat has ended."],
   other_request: ["waiting", "Waits for another answer", "has not run. It now waits for another request."],
-  not_run_yet: ["waiting", "Not run yet", "has not started. Limits are checked again before it does."],
+  not_run_yet: ["waiting", "Not run yet", "has not started. Limits come first, and may hold or refuse it."],
   started: ["running", "Running", "has started, and has no result yet."],
   interrupted: ["waiting", "Started, with no result yet", "has started, and its event is not running now."],
   ran: ["done", "It ran", "ran, and gave:"],
@@ -44,9 +44,9 @@ const FINDINGS = {
   open: ["failed", "In doubt", "The call may or may not have happened. An operator has to look it up."],
   repeating: ["running", "Being repeated", "The call was in doubt, and a repeat of it is under way."],
   repeated: ["done", "Repeated with success", "The call was in doubt, and a repeat of it has succeeded."],
-  happened: ["done", "It happened", "The call was in doubt. An operator found that it happened, so it is not repeated."],
+  happened: ["done", "It happened", "The call was in doubt. An operator found that it happened."],
   did_not_happen: ["stopped", "It did not happen", "The call was in doubt. An operator found that it did not happen."],
-  forbidden: ["stopped", "It did not happen, and must not", "The call was in doubt. An operator has forbidden a repeat."],
+  forbidden: ["stopped", "It did not happen, and must not", "An operator has forbidden a repeat of the call."],
 };
 
 /** The tone, the title and a sentence for where a request stands. */
@@ -60,7 +60,7 @@ export function summary(request, status) {
   if (stage === "doubt_only") return ["stopped", "No longer asked", "Nothing more is kept about this call."];
   if (stage === "ran" && PASSED_ON[request.kind]) return PASSED_ON[request.kind];
   const [tone, title, words] = STAGES[stage];
-  const subject = isAboutDoubt(request) ? "The waiting call" : "The call";
+  const subject = isAboutDoubt(request) ? "The call that waited" : "The call";
   return [tone, title, WITHOUT_SUBJECT.includes(stage) ? words : `${subject} ${words}`];
 }
 

@@ -11,10 +11,9 @@ import { forgetSent, listen, untoldQuestion } from "./sent.js";
 import { span } from "./words.js";
 
 const SOON_MS = 600_000, FOR_EVER_MS = 1e11;
-const NOTHING_KEPT = "Nothing is kept of it, or it is not yours to see. A request is kept for 30 days after it is over.";
+const NOTHING_KEPT = "Nothing is kept of it, or it is not yours to see. One that is over is kept for 30 days.";
 
-function timeLeft({ stage, until }, now) {
-  if (stage !== "open") return null;
+function timeLeft({ until }, now) {
   if (until === null || until - now > FOR_EVER_MS) return h("span.faint", "no time limit");
   const left = Math.max(until - now, 0);
   return h(left < SOON_MS ? "span.soon" : "span.faint", `${span(left)} left`);
@@ -28,7 +27,7 @@ function opened(request, reopen) {
   const element = h("article.stack", { "aria-label": `Request ${request.id}` },
     h("header",
       h("h1", titleOf(request)),
-      h("p", standing, h("span.faint", `${request.id} for ${request.role}`), left)),
+      h("p", standing, left, h("span.faint", `${request.id} for ${request.role}`))),
     request.status.stage === "open" ? [asked, answers.element] : [answers.element, asked]);
   let latest = request.status;
 
@@ -36,7 +35,9 @@ function opened(request, reopen) {
     latest = status;
     const [tone, title] = summary(request, status);
     redraw(standing, [tone, title], () => pill(tone, title));
-    if (now || status.stage !== "open") fill(left, timeLeft(status, now));
+    if (now) fill(left, timeLeft(status, now));
+    left.hidden = status.stage !== "open";
+    element.classList.toggle("over", status.stage !== "open");
     answers.draw(status);
   }
   draw(request.status, request.now);
