@@ -16,8 +16,10 @@ from pathlib import Path
 
 import pytest
 
+from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.postgres import schema_for
 from kavach.agents.stores.rows import EventRow
+from tests.ui.site import client
 
 WRITTEN_MS = {"first_release": 1_798_773_212_000, "with_cases": 1_798_777_465_000}
 TIMES = {"events": "began ended", "charges": "at", "entries": "at", "requests": "asked until"}
@@ -71,6 +73,17 @@ def test_its_requests_doubts_keys_totals_and_unfinished_events_are_all_there(old
     assert sorted(id for _, id, _ in new) == ["cut", "marked", "new1", "new2", "second", "waits"]
     assert before[-1] in new  # the idempotent call, with its old key
     assert (old.unended(), old.do("approvals").out) == ([], "")
+    fates = {closed.id: closed.fate for closed in old.rows(ClosedRequest)}
+    assert [fates[id] for id in ("Desk-4-1", "Desk-5-2", "Desk-6-1")] == ["ran"] * 3
+
+
+def test_the_page_shows_each_of_its_requests(old):
+    page = old.command("ui")
+    with client(page.until(lambda: "#login=" in page.output).output.strip()) as http:
+        shown = [http.get(f"requests/Desk-{id}").json() for id in ("2-1", "4-1", "5-2", "6-1")]
+    assert [each["kind"] for each in shown] == ["doubt", "call", "after_doubt", "repeat"]
+    assert {each["status"]["stage"] for each in shown} == {"open"}
+    assert [row["name"] for row in shown[2]["doubt"]["differences"]["rows"]] == ["id"]
 
 
 @each_format

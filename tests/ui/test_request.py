@@ -324,7 +324,8 @@ def test_a_call_that_follows_a_doubt_shows_where_the_two_differ(office, page):
 
 
 def test_a_doubt_for_which_a_repeat_has_come_to_wait_is_asked_anew(office, page):
-    first = office.send("pay", customer="lost alone", amount=10).json()["id"]
+    first = office.send("pay", ASYNC, customer="lost alone", amount=10).json()["id"]
+    office.end(f"{first}-1")
     said = office.open(page, f"{first}-1", "olga")
     said.get_by_role("radio", name="and may run").check()
     repeat = office.begin("pay", "olga", customer="lost alone", amount=10)
