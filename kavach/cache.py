@@ -16,6 +16,7 @@ from kavach import __version__
 SIZE_LIMIT = 100_000_000
 
 _DIGEST_SIZE = 20
+_TRIMS_WHILE_FILLING = 50
 _SOURCE_SUFFIXES = (".py", ".lark", ".kav")
 
 
@@ -48,7 +49,7 @@ def user_folder() -> str:
 
 
 class Cache:
-    """A key is a tuple of texts and flags. Past `size_limit` bytes, the entries unused for longest go."""
+    """A key is a tuple of texts and flags. Soon past `size_limit` bytes, the entries unused for longest go."""
 
     def __init__(self, folder: str | None = None, size_limit: int = SIZE_LIMIT) -> None:
         self.folder = folder or user_folder()
@@ -73,15 +74,21 @@ class Cache:
         if not self._usable or len(data) > self._size_limit // 2:
             return
         name = _name(key)
+        seal = digest(name.encode() + data)
         draft = os.path.join(self.folder, f"{name}.{os.urandom(6).hex()}")
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(digest(name.encode() + data) + data)
+                file.write(seal + data)
             os.replace(draft, os.path.join(self.folder, name))
-            self._trim()
+            if self._is_time_to_trim(seal, len(data)):
+                self._trim()
         except OSError:
             with suppress(OSError):
                 os.remove(draft)
+
+    def _is_time_to_trim(self, seal: bytes, size: int) -> bool:
+        """Trimming looks at every entry. So the seal draws a lot, which wins about once in a fiftieth of the limit."""
+        return int.from_bytes(seal) % self._size_limit < size * _TRIMS_WHILE_FILLING
 
     def _trim(self) -> None:
         with os.scandir(self.folder) as entries:

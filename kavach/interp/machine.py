@@ -65,7 +65,10 @@ class Machine:
         return copy_context().run(self._run, work, handler or Direct())
 
     def admit(self, other: Program, files: Iterable[Source]) -> None:
-        """Lets the code of another version of the program run too. `files` are all that it was checked from."""
+        """Lets the code of another version of the program run too. `files` are all that it was checked from.
+
+        They say what belongs to that version, so no other program may have been checked from the same objects.
+        """
         from copy import copy
 
         from kavach.interp.compile.earlier import EarlierLinker

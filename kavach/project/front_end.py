@@ -21,14 +21,17 @@ Parsed = tuple[ast.File, list[Diagnostic]]
 
 CHECKER_FRAMES = 60_000  # for trees up to 2,000 deep
 
+_shared_library: dict[str, list[Parsed]] = {}  # by module, for every program of this process. No check changes a tree
+
 
 class FrontEnd:
     """The parser and the checker together, with the parse tables and the library's trees cached."""
 
-    def __init__(self, cache: Cache, keeps_trees: bool = True) -> None:
+    def __init__(self, cache: Cache, keeps_trees: bool = True, shares_library: bool = True) -> None:
+        """A program that is to run beside another cannot share the library's trees: see `Machine.admit`."""
         self._cache, self._keeps_trees = cache, keeps_trees
         self._version = fingerprint(PACKAGE_FOLDER)
-        self._library: dict[str, list[Parsed]] = {}
+        self._library = _shared_library if shares_library else {}
 
     @cached_property
     def parser(self) -> Parser:

@@ -50,7 +50,8 @@ def load_version(version: str, stored: str) -> Program | str:
         entry, files = "", {}
     if SourcedProgram(files=files).version != version:
         return "the store's copy of its source is damaged"
-    program, diagnostics = FrontEnd(Cache()).check_text(entry, lambda module: files.get(module, []))
+    front_end = FrontEnd(Cache(), shares_library=False)
+    program, diagnostics = front_end.check_text(entry, lambda module: files.get(module, []))
     if not isinstance(program, SourcedProgram):
         errors = [f"{each.span.place}: {each.message}" for each in diagnostics if each.level == "error"]
         return f"its source does not pass the check of this Kavach: {next(iter(errors), 'it has no agent')}"

@@ -7,7 +7,7 @@ from kavach.check.checker import check
 from kavach.interp.console import Console
 from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.registry import StandardLibrary
-from kavach.syntax.parser import Parser, build_tables
+from kavach.project.loader import Loader
 from kavach.syntax.source import Source
 from tests.command import ROOT
 
@@ -38,7 +38,7 @@ type Node { label: String, children: [Node] }
 
 @cache
 def _parser():
-    return Parser(build_tables())
+    return Loader().front_end.parser
 
 
 def _parsed(path, text):

@@ -43,8 +43,8 @@ class OnlyPrinting:
 
 
 @pytest.fixture(scope="module")
-def front_end(tmp_path_factory):
-    return FrontEnd(Cache(str(tmp_path_factory.mktemp("cache") / "kavach")))
+def front_end():
+    return FrontEnd(Cache())
 
 
 def mutated(random):

@@ -9,8 +9,8 @@ from kavach.syntax.source import Source
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    front_end = FrontEnd(Cache(str(tmp_path_factory.mktemp("cache") / "kavach")))
+def written():
+    front_end = FrontEnd(Cache())
 
     def of(params, key):
         source = Source("main.kav", f"agent Desk(shop: String) {{\n on claim({params}) once by {key} {{}}\n}}")

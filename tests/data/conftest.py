@@ -6,7 +6,7 @@ import pytest
 from kavach.check.checker import check
 from kavach.interp.machine import Machine
 from kavach.natives.registry import StandardLibrary
-from kavach.syntax.parser import Parser, build_tables
+from kavach.project.loader import Loader
 from kavach.syntax.source import Source
 
 STDLIB = Path(__file__).parents[2] / "stdlib"
@@ -30,7 +30,7 @@ class Types:
 @pytest.fixture(scope="session")
 def declare():
     """`declare(declarations, written types) -> Types`."""
-    parser = Parser(build_tables())
+    parser = Loader().front_end.parser
 
     def parse(name, text):
         file, diagnostics = parser.parse(Source(name, text))

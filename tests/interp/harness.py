@@ -8,7 +8,7 @@ from kavach.check.checker import check
 from kavach.interp.console import Console
 from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.registry import StandardLibrary
-from kavach.syntax.parser import Parser, build_tables
+from kavach.project.loader import Loader
 from kavach.syntax.source import Source
 
 STDLIB = Path(__file__).parents[2] / "stdlib"
@@ -16,7 +16,7 @@ STDLIB = Path(__file__).parents[2] / "stdlib"
 
 @cache
 def _parser():
-    return Parser(build_tables())
+    return Loader().front_end.parser
 
 
 def _parse(path, text):

@@ -8,8 +8,8 @@ from kavach.check.symbols import Dispatch
 from kavach.check.world import Module, World
 from kavach.natives.registry import StandardLibrary
 from kavach.project.entry import library_modules, library_sources
+from kavach.project.loader import Loader
 from kavach.syntax import ast
-from kavach.syntax.parser import Parser, build_tables
 
 # These need no capability, but are not pure: they write, read the clock, stand in for a person, or never return.
 NOT_PURE = {
@@ -26,7 +26,7 @@ OF_A_RUN = {"partials", "wait", "cancel", "events", "steer", "answer", "is_done"
 
 @pytest.fixture(scope="module")
 def library():
-    parser = Parser(build_tables())
+    parser = Loader().front_end.parser
     return {name: [parser.parse(source)[0] for source in library_sources(name)] for name in library_modules()}
 
 

@@ -23,9 +23,9 @@ number_like = st.text("0123456789+-.eE_ ,\uff11²nainf", max_size=8)
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
+def program():
     source = Source("main.kav", "use std.time\nuse std.regex\nuse std.random\n")
-    program, _ = FrontEnd(Cache(str(tmp_path_factory.mktemp("cache")))).check("main", lambda _: [source])
+    program, _ = FrontEnd(Cache()).check("main", lambda _: [source])
     return program
 
 

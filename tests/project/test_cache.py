@@ -1,9 +1,12 @@
 import os
+import pickle
 import stat
 
 import pytest
 
 from kavach.cache import Cache, fingerprint, user_folder
+from kavach.project.entry import library_modules
+from kavach.project.front_end import FrontEnd
 
 
 @pytest.fixture
@@ -61,6 +64,15 @@ def test_the_entries_unused_for_longest_go_first(folder):
     assert [name for name in "abc" if cache.get((name,))] == ["a", "c"]
 
 
+def test_many_small_entries_keep_near_the_limit_and_few_cause_a_look_at_all(folder, monkeypatch):
+    cache, looks, scandir = Cache(str(folder), size_limit=500_000), [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: looks.append(len(os.listdir(path))) or scandir(path))
+    for number in range(1_000):
+        cache.put((str(number),), bytes(980))
+    assert 500 < max(*looks, len(os.listdir(folder))) < 560
+    assert len(looks) < 150
+
+
 def test_the_fingerprint_follows_content(tmp_path):
     def after(name, text):
         (tmp_path / name).write_text(text)
@@ -95,6 +107,23 @@ def test_places_follow_the_current_folder(kavach):
     kavach.write({"app/main.kav": 'panic("x")'})
     assert "at app/main.kav:1" in kavach("run", "app/main.kav").err
     assert "at main.kav:1" in kavach("run", "main.kav", cwd="app").err
+
+
+def test_programs_share_the_librarys_trees_unless_they_run_side_by_side():
+    first, second, apart = FrontEnd(Cache()), FrontEnd(Cache()), FrontEnd(Cache(), shares_library=False)
+    files = [[file.source for file, _ in each.library_module("prelude")] for each in (first, second, apart)]
+    assert files[0] == files[1] and set(files[0]).isdisjoint(files[2])
+
+
+def test_no_check_changes_a_tree_of_the_library():
+    front_end = FrontEnd(Cache(), shares_library=False)
+    trees = [file for name in library_modules() for file, _ in front_end.library_module(name)]
+    for file in trees:
+        file.source.position(0)  # which keeps where its lines start
+    before = pickle.dumps(trees)
+    for name in library_modules():
+        assert front_end.check(name, lambda _: [])[0] is not None
+    assert pickle.dumps(trees) == before
 
 
 def test_no_agent_can_write_to_the_cache(kavach):

@@ -174,7 +174,7 @@ def checked(source: str) -> Program:
 class _RememberingFrontEnd:
     """Checks each version that a store has kept only once, however many processes load it."""
 
-    def __init__(self, _: Cache) -> None:
+    def __init__(self, _: Cache, shares_library: bool) -> None:
         pass
 
     def check_text(self, entry: str, sources: Callable[[str], list[Source]]) -> object:
@@ -185,7 +185,7 @@ class _RememberingFrontEnd:
 @lru_cache(maxsize=128)
 def checked_as_kept(path: str, source: str) -> object:
     """By a front end of its own, since a machine tells versions apart by their files, the library's too."""
-    own = FrontEnd(Cache())
+    own = FrontEnd(Cache(), shares_library=False)
     own.parser = _front_end().parser
     return own.check_text("main", lambda name: [Source(path, source)] * (name == "main"))
 

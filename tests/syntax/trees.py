@@ -2,14 +2,14 @@
 
 from functools import cache
 
+from kavach.project.loader import Loader
 from kavach.syntax import ast
-from kavach.syntax.parser import Parser, build_tables
 from kavach.syntax.source import Source
 
 
 @cache
 def parser():
-    return Parser(build_tables())
+    return Loader().front_end.parser
 
 
 def parse(text):
