@@ -19,7 +19,7 @@ def project(launcher, tmp_path):
 @pytest.fixture
 def fragile(launcher, tmp_path):
     """On servers that the test may stop."""
-    with servers.Postgres() as postgres, servers.Temporal() as temporal:
+    with servers.Postgres(thrifty=True) as postgres, servers.Temporal(thrifty=True) as temporal:
         project = ClusterProject(launcher, tmp_path, postgres, temporal)
         with closing(project.database):
             yield project

@@ -20,6 +20,10 @@ import pytest
 from kavach.agents.stores.database import Database
 
 _PATIENCE = 120  # seconds, which only a hang uses up
+# A test kills a server, never its machine, so no write is lost that has not reached the disk. Nor is a server old.
+_THRIFTY_POSTGRES = ("fsync=off", "full_page_writes=off", "autovacuum=off")
+# Each test has new task queues, whose metrics would be added up every second from then on.
+_THRIFTY_TEMPORAL = tuple(f"metrics.breakdownBy{what}=false" for what in ("TaskQueue", "Partition", "BuildID"))
 
 
 def program(name):
@@ -42,7 +46,9 @@ def free_port():
 class Postgres:
     """It runs as an ordinary user, since it refuses root."""
 
-    def __init__(self, *settings):
+    def __init__(self, thrifty=False):
+        """A `thrifty` one does the same with less work, so it is not for benchmarks."""
+        settings = _THRIFTY_POSTGRES if thrifty else ()
         self._settings = "".join(f" -c {setting}" for setting in settings)
         initdb, self._control = program("initdb"), program("pg_ctl")
         self._folder = Path(tempfile.mkdtemp(prefix="kavach-postgres-"))
@@ -95,8 +101,9 @@ class Postgres:
 class Temporal:
     """It keeps its state in a database file, so it can be restarted."""
 
-    def __init__(self, *settings, synchronous="FULL"):
-        self._synchronous = synchronous
+    def __init__(self, *settings, thrifty=False):
+        """A `thrifty` one does the same with less work, so it is not for benchmarks."""
+        self._thrifty = thrifty
         self._program = program("temporal")
         self._folder = Path(tempfile.mkdtemp(prefix="kavach-temporal-"))
         self.port = free_port()
@@ -117,10 +124,12 @@ class Temporal:
             return
         words = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
         words += ["--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
-        words += ["--sqlite-pragma", f"synchronous={self._synchronous}"]
-        words += [word for setting in self.settings for word in ("--dynamic-config-value", setting)]
+        words += ["--sqlite-pragma", f"synchronous={'OFF' if self._thrifty else 'FULL'}"]
+        settings = [*self.settings, *(_THRIFTY_TEMPORAL if self._thrifty else ())]
+        words += [word for setting in settings for word in ("--dynamic-config-value", setting)]
+        options = {"cwd": self._folder, "env": os.environ | ({"GOGC": "400"} if self._thrifty else {})}
         with open(log := self._folder / "log", "ab") as file:
-            self._process = subprocess.Popen([self._program, *words], cwd=self._folder, stdout=file, stderr=file)
+            self._process = subprocess.Popen([self._program, *words], stdout=file, stderr=file, **options)
         give_up = time.monotonic() + _PATIENCE
         while self.command("workflow", "count").returncode:
             assert self._process.poll() is None and time.monotonic() < give_up, log.read_text()
@@ -143,15 +152,15 @@ atexit.register(_until_exit.close)
 
 @cache
 def shared_postgres():
-    """This process's server, for the tests that leave it running. So it need not wait for the disk."""
-    return _until_exit.enter_context(Postgres("fsync=off"))
+    """This process's server, for the tests that leave it running."""
+    return _until_exit.enter_context(Postgres(thrifty=True))
 
 
 @cache
 def shared_temporal():
     """Each test has new task queues, which it would otherwise split in four."""
     partitions = [f"matching.numTaskqueue{use}Partitions=1" for use in ("Read", "Write")]
-    return _until_exit.enter_context(Temporal(*partitions, synchronous="OFF"))
+    return _until_exit.enter_context(Temporal(*partitions, thrifty=True))
 
 
 @cache

@@ -17,6 +17,7 @@ from tests.command import Kavach, Result
 WORLD = (Path(__file__).parent / "world.kav").read_text()
 AUDITED = "settings AgentSettings(audit: Audit(format: AuditFormat.JsonLines))"
 PATIENCE = 60  # seconds, which only a hang uses up
+LONGEST_PAUSE = 0.04
 
 
 def desk(body, rules="can Bank, Clock, Console, Random", once=""):
@@ -38,10 +39,12 @@ fn main() ! Error {{
 
 
 def until(condition, pause=0.004):
-    give_up = time.monotonic() + PATIENCE
+    """The longer it has waited, the less often it looks, which leaves the cores to what it waits for."""
+    began = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < give_up, "it never came to that"
-        time.sleep(pause)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, "it never came to that"
+        time.sleep(max(pause, min(waited / 10, LONGEST_PAUSE)))
     return found
 
 
