@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.command import Kavach
-from tests.durability.launcher import Launcher
+from tests.durability.launcher import shared_launcher
 
 _PROVIDER_PREFIXES = (
     "ANTHROPIC_",
@@ -92,10 +92,10 @@ def in_cluster(request):
     return request.param == "cluster"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def launcher(own_environment):
     """Starts real processes. A copy of this in another folder would load every module again."""
-    with Launcher() as launcher:
+    with shared_launcher() as launcher:
         yield launcher
 
 

@@ -27,13 +27,18 @@ class _QuietImports:
             logging.getLogger(logger).addHandler(logging.NullHandler())
 
 
+def prepare_imports() -> None:
+    """Makes the libraries that are imported from now on quick to load, and quiet."""
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its command line is most of its import time
+    sys.meta_path.insert(0, _QuietImports())
+
+
 def main() -> int:
     """Sets the process up, runs the command line, and gives the exit code."""
     if sys.getfilesystemencoding() != "utf-8":  # paths, arguments and variables are UTF-8 too, in any locale
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its command line is most of its import time
-    sys.meta_path.insert(0, _QuietImports())
+    prepare_imports()
     sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)

@@ -12,35 +12,73 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
+from functools import cache
 from importlib import import_module
 from itertools import count
+from math import inf
+from pathlib import Path
 from pkgutil import walk_packages
 
 LIBRARIES = ("dotenv", "genai_prices.data", "hashlib", "tomllib", "uuid")
+# A fork costs as much as its parent is large. So a command that needs one of these imports it itself...
+RARE = (
+    "kavach.__main__",
+    "kavach.agents.audit.otlp",
+    "kavach.authoring",
+    "kavach.cli.doc",
+    "kavach.cli.lsp",
+    "kavach.host.serve.mcp_tools",
+    "kavach.natives.mcp",
+    "kavach.observe.telemetry",
+    "kavach.testing.generated",
+)
+# ...and servers and clusters have a parent of their own, which has these too.
+FOR_SERVERS = (
+    "kavach.agents.cluster",
+    "kavach.agents.notices.addresses",
+    "kavach.agents.stores.database",
+    "kavach.agents.stores.postgres",
+    "kavach.host.operator.backups.in_cluster",
+    "kavach.host.serve",
+    "kavach.host.ui",
+    "kavach.host.worker",
+    "kavach.natives.mail",
+    "kavach.natives.sql.postgres",
+)
 
 
 class Launcher:
     def __init__(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self._server = subprocess.Popen([sys.executable, "-X", "utf8", __file__], **pipes)
-        self._live = set()
+        self._environment = dict(os.environ)
+        self._parents = {}  # by whether it is for servers
+        self._live = {}  # each process's parent
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.kill_all()
-        self._server.communicate()
+        for parent in self._parents.values():
+            parent.close()
 
-    def start(self, **order):
+    def start(self, env, **order):
         """See `_become` for what an order holds. Gives the process's id, which is its own until `poll` sees it end."""
-        self._live.add(pid := self._ask(order))
+        parent = self._parent("DATABASE_URL" in env or order["words"][0] in ("serve", "ui", "worker"))
+        pid = parent.ask(order | {"env": self._environment | env})
+        self._live[pid] = parent
         return pid
 
+    def server(self, folder, words, log):
+        """Starts one with this moment's environment. It outlasts `kill_all`, and ends as any Python process does."""
+        parent = self._parent(for_servers=True)
+        order = {"folder": str(folder), "words": words, "out": str(log), "err": str(log), "env": dict(os.environ)}
+        return Forked(parent, parent.ask(order | {"ends_fully": True}))
+
     def poll(self, pid):
-        if (code := self._ask(pid)) is not None:
-            self._live.remove(pid)
+        if (code := self._live[pid].ask(pid)) is not None:
+            del self._live[pid]
         return code
 
     def kill_all(self):
@@ -49,20 +87,82 @@ class Launcher:
             while self.poll(pid) is None:
                 time.sleep(0.002)
 
-    def _ask(self, question):
-        print(json.dumps(question), file=self._server.stdin, flush=True)
-        return json.loads(self._server.stdout.readline())
+    def _parent(self, for_servers):
+        if for_servers not in self._parents:
+            self._parents[for_servers] = _Parent(RARE if for_servers else RARE + FOR_SERVERS, self._environment)
+        return self._parents[for_servers]
 
 
-def _serve():
+@cache
+def shared_launcher():
+    """That of this process's tests."""
+    return Launcher()
+
+
+class Forked:
+    """As much of a `Popen` as the tests of a server use."""
+
+    def __init__(self, parent, pid):
+        self._parent = parent
+        self.pid = pid
+        self.returncode = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.wait()
+
+    def poll(self):
+        if self.returncode is None:
+            self.returncode = self._parent.ask(self.pid)
+        return self.returncode
+
+    def wait(self, timeout=inf):
+        give_up = time.monotonic() + timeout
+        while self.poll() is None:
+            if time.monotonic() > give_up:
+                raise subprocess.TimeoutExpired("kavach", timeout)
+            time.sleep(0.01)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+class _Parent:
+    """The process that forks. It answers an order with a process's id, and an id with that one's exit code."""
+
+    def __init__(self, left_out, environment):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": environment}
+        self._process = subprocess.Popen([sys.executable, "-X", "utf8", __file__, *left_out], **options)
+        self._turn = threading.Lock()
+
+    def ask(self, question):
+        with self._turn:
+            print(json.dumps(question), file=self._process.stdin, flush=True)
+            return json.loads(self._process.stdout.readline())
+
+    def close(self):
+        self._process.communicate()
+
+
+def _serve(left_out):
     shift = [0]
     real_ns = time.time_ns
     time.time_ns = lambda: real_ns() + shift[0]
     time.time = lambda: time.time_ns() / 1e9
-    modules = walk_packages(import_module("kavach").__path__, "kavach.")
-    for name in [*LIBRARIES, *[module.name for module in modules if not module.name.endswith(("__main__", "otlp"))]]:
-        import_module(name)
+    gc.disable()
+    _load(left_out)
     gc.freeze()
+    gc.enable()
     for line in sys.stdin:
         question = json.loads(line)
         if isinstance(question, int):
@@ -70,11 +170,33 @@ def _serve():
             answer = os.waitstatus_to_exitcode(status) if pid else None
         elif (answer := os.fork()) == 0:
             shift[0] = question.pop("shift_ms", 0) * 1_000_000
+            end = sys.exit if question.pop("ends_fully", False) else os._exit
             try:
-                os._exit(_become(**question))
+                code = _become(**question)
             except SystemExit as exit:
-                os._exit(exit.code)
+                code = exit.code
+            end(code)
         print(json.dumps(answer), flush=True)
+
+
+def _load(left_out):
+    """Does once what each command would do first."""
+    from kavach.cache import fingerprint
+    from kavach.cli import prepare_imports
+    from kavach.project.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, library_modules
+    from kavach.project.loader import Loader
+    from kavach.syntax.source import Source
+
+    prepare_imports()
+    modules = [module.name for module in walk_packages([PACKAGE_FOLDER], "kavach.")]
+    for name in [*LIBRARIES, *[name for name in modules if not name.startswith(left_out)]]:
+        import_module(name)
+    fingerprint(LIBRARY_FOLDER)
+    front_end = Loader().front_end
+    for name in library_modules():
+        front_end.library_module(name)
+    world = Source("world.kav", Path(__file__).with_name("world.kav").read_text())
+    front_end.check_text("main", lambda name: [world] if name == "main" else [])
 
 
 def _become(folder, words, out, err, env, kill_at=None, largest_file=None):
@@ -82,9 +204,11 @@ def _become(folder, words, out, err, env, kill_at=None, largest_file=None):
     from kavach.cli import main
 
     os.chdir(folder)
+    for name in os.environ.keys() - env.keys():
+        del os.environ[name]
     os.environ.update(env)
     for number, path in enumerate([os.devnull, out, err]):
-        os.dup2(os.open(path, os.O_RDWR), number)
+        os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), number)
     if kill_at is not None:
         _die_at_commit(*divmod(kill_at, 2))
     if largest_file is not None:
@@ -114,4 +238,4 @@ def _die_at_commit(chosen, after):
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(tuple(sys.argv[1:]))

@@ -9,6 +9,7 @@ import httpx
 from tests.cluster import servers
 from tests.cluster.project import manifest_table
 from tests.desk import eventually
+from tests.durability.launcher import shared_launcher
 from tests.ui.site import client
 
 PROGRAM = """
@@ -70,7 +71,9 @@ fn main() {
 
 
 class Project:
-    def __init__(self, kavach, source=PROGRAM, in_cluster=False):
+    def __init__(self, kavach, source=PROGRAM, in_cluster=False, cold=False):
+        """A `cold` one starts a new Python, as users do. The others are forked from one that has loaded Kavach."""
+        self._cold = cold
         self.kavach = kavach
         self.in_cluster = in_cluster
         self.worker = None
@@ -106,7 +109,7 @@ class Project:
     def _running(self, ready, *words):
         """Gives the process and what it has said, once that holds `ready`."""
         log = self.kavach.folder / f"{words[0]}.log"
-        with log.open("w") as out, self.kavach.start(*words, stdout=out, stderr=out) as child:
+        with self._start(words, log) as child:
             try:
                 eventually(lambda: ready in log.read_text() or child.poll() is not None)
                 assert child.poll() is None, log.read_text()
@@ -114,6 +117,12 @@ class Project:
             finally:
                 child.kill()
         assert "Traceback" not in log.read_text()
+
+    def _start(self, words, log):
+        with log.open("w") as out:
+            if self._cold:
+                return self.kavach.start(*words, stdout=out, stderr=out)
+        return shared_launcher().server(self.kavach.folder, words, log)
 
     def bearer(self, who):
         return {"Authorization": f"Bearer {self.tokens[who]}"}
