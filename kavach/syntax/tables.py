@@ -2,6 +2,7 @@
 
 import marshal
 import os
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 GRAMMAR_FILE = os.path.join(os.path.dirname(__file__), "grammar.lark")
@@ -19,6 +20,7 @@ class Tables(NamedTuple):
     accept: int
 
 
+@lru_cache(maxsize=1)  # for a process that checks many programs
 def load_tables(data: bytes) -> Tables:
     return Tables(*marshal.loads(data))
 
