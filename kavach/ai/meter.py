@@ -1,7 +1,6 @@
 """A model request as an agent sees it: its size, its price, and its outcome in a form that can be stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -27,6 +26,7 @@ from kavach.ai.messages import (
 from kavach.ai.prices import Tariff
 from kavach.ai.settings import Settings
 from kavach.ai.tiers import tier_asked, tier_named
+from kavach.ai.tries import Tries
 from kavach.interp.effects import Tokens
 
 BYTES_A_TOKEN = 3  # on the low side, so that an estimate is on the high one
@@ -46,21 +46,6 @@ def _bytes(request: Request) -> int:
 def size_as_text(file: Attachment) -> int:
     """The bytes of a text that would take as many tokens."""
     return (_FILE_TOKENS + (0 if file.is_image else len(file.content) // _PDF_BYTES_A_TOKEN)) * BYTES_A_TOKEN
-
-
-class Tries:
-    """The tries of one request that the provider may bill although they gave no answer."""
-
-    def __init__(self) -> None:
-        self.unanswered: list[Callable[[], Usage]] = []  # each gives what is known of its usage
-
-    def begin(self, known: Callable[[], Usage] = Usage) -> None:
-        self.unanswered.append(known)
-
-    def end(self, outcome: object, has_left: bool = True) -> None:
-        """A try that the provider turned away, as with a 429, has used nothing."""
-        if not has_left or not isinstance(outcome, Fault) or (300 <= outcome.status < 500 and outcome.status != 408):
-            self.unanswered.pop()
 
 
 class ModelMeter(ABC):
@@ -89,8 +74,15 @@ class ModelMeter(ABC):
 
     @property
     def wasted(self) -> list[Tokens]:
-        known = [usage() for usage in self.tries.unanswered]
-        return [Tokens(usage.input or self.estimate.input, *usage[1:4], self._tier_asked) for usage in known]
+        return [self.at_stake(usage) for usage in self.tries.unanswered]
+
+    def at_stake(self, known: Usage) -> Tokens:
+        """What counts for a try that broke off, given what is known of its usage."""
+        return Tokens(known.input or self.estimate.input, *known[1:4], self._tier_asked)
+
+    def is_estimated(self, result: Any) -> bool:
+        """Whether the provider left any of an answer's usage unreported."""
+        return isinstance(result, Reply | Embeddings) and self.usage(result) != result.usage
 
     def used(self, outcome: Any) -> Tokens | None:
         return None if isinstance(outcome, Fault) else self.billed(outcome)
@@ -118,6 +110,11 @@ class ModelMeter(ABC):
         return self._answer(outcome)
 
     def save(self, outcome: Any) -> Any:
+        """With the tries that broke off, so that a budget counts the same in a replay."""
+        broken = self.tries.unanswered
+        return self._save_outcome(outcome) | ({"broken": list(map(_save_usage, broken))} if broken else {})
+
+    def _save_outcome(self, outcome: Any) -> Any:
         if isinstance(outcome, Fault):
             flags = {"transient": outcome.transient, "overflow": outcome.overflow}
             return {"status": _number(outcome.status), "fault": outcome.message, **flags}
@@ -125,6 +122,7 @@ class ModelMeter(ABC):
         return self._save(outcome) | ({"billing": billing} if billing else {})
 
     def load(self, tree: Any) -> Any:
+        self.tries.replayed = [_load_usage(usage) or Usage() for usage in tree.get("broken", ())]
         if "fault" in tree:
             return Fault(int(str(tree["status"])), tree["fault"], tree["transient"], tree["overflow"])
         result = self._load(tree)

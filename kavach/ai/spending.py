@@ -28,6 +28,12 @@ class Spending:
             self.usage = Usage(*map(add, self.usage, meter.usage(outcome)))
             self._to_price.append((meter.tariff, meter.billed(outcome)))
 
+    def add_wasted(self, meter: ModelMeter) -> None:
+        """Adds the tries that broke off, which the provider may bill."""
+        for tokens in meter.wasted:
+            self.usage = Usage(*map(add, self.usage, Usage(*tokens[:4])))
+            self._to_price.append((meter.tariff, tokens))
+
     def cost(self) -> Decimal | None:
         """In dollars, or None if a price is not known. Each request is priced alone, as a long one may cost more."""
         while self._to_price and self._cost is not None:

@@ -229,3 +229,24 @@ def test_a_real_model_calls_a_function_and_gets_its_result(kavach, monkeypatch):
     print(run.output.replace(",", "").contains("48213"))
     """.replace('r"{OPTIONS}"', r'"\{\"options\": \{\"temperature\": 0}}"')
     assert kavach.run(source) == (0, "48213\ntrue\n", "")
+
+
+def test_a_budget_counts_tries_that_broke_off_and_so_does_its_replay(kavach, serve):
+    server = serve(fails(500), fails(500), replies(use()), says("Too late."))
+    source = """
+    agent Desk {
+        can Ai, Console
+        on chat(text: String) -> String ! Error once by text {
+            const helper = Assistant(tools: [add], budget: Budget(tokens: 1_500))
+            (helper.run<String>(text.repeat(3_000)) catch error => { return over("{error}") }).output
+        }
+    }
+    fn over(why: String) -> String {
+        if is_first { panic("a crash") }
+        why
+    }
+    print(try Desk.start().chat("x"))
+    """
+    assert "a crash" in kavach.run(START + "const is_first = true" + source).err
+    assert "the budget of 1500 `tokens` is spent" in kavach.run(START + "const is_first = false" + source).out
+    assert len(server.requests) == 3

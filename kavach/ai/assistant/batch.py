@@ -16,9 +16,10 @@ from kavach.ai.assistant.events import Events
 from kavach.ai.assistant.history import fitted_name
 from kavach.ai.assistant.records import as_written, call_record, record
 from kavach.ai.assistant.screening import known_secrets, noticing_echoes
-from kavach.ai.assistant.seams import Stopped, Tracing, mistake
+from kavach.ai.assistant.seams import Stopped, mistake
 from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import Arguments, Tool, shortened
+from kavach.ai.assistant.tracing import Tracing
 from kavach.ai.live import live_outside
 from kavach.ai.messages import Message, Reply, Stop, ToolCall, ToolResult
 from kavach.data import json_text
@@ -45,9 +46,13 @@ class _Refused(Exception):
 
 
 class Slot:
-    def __init__(self, call: ToolCall, tool: Tool | None) -> None:
+    """One call of a tool, as a model wrote it, and what has come of it."""
+
+    def __init__(self, call: ToolCall, tool: Tool | None, target: Record | None) -> None:
         self.call = call
         self.tool = tool
+        self.target = target  # the assistant that it hands over to, if it is a handoff
+        self.is_refused = False  # by a hook, a budget, a rule or a person
         self.arguments: Arguments | None = None
         self.objection = ""  # why it will not run, if that is known before its turn
         self.result: ToolResult | None = None
@@ -79,7 +84,10 @@ class Batch:
         self._prompt = prompt  # of the run
         self._team, self._events, self._account, self._ask_person = team, events, account, ask
         by_name = {tool.name: tool for tool in team.tools.values()} | team.tools
-        self.slots = [Slot(call, by_name.get(call.name)) for call in calls]
+        tools = [by_name.get(call.name) for call in calls]
+        self.slots = [
+            Slot(call, tool, tool and team.targets.get(tool)) for call, tool in zip(calls, tools, strict=True)
+        ]
         self.target: Record | None = None
         self.stop: Stopped | None = None
 
@@ -93,17 +101,17 @@ class Batch:
             slot.objection = slot.objection or self._read(slot)
         if objection := self._plan():
             for slot in self.slots:
-                slot.objection = objection
-        handoffs = [slot for slot in self.slots if slot.tool in self._team.targets]
-        others = [slot for slot in self.slots if slot.tool not in self._team.targets]
+                slot.objection, slot.is_refused = objection, True
+        handoffs = [slot for slot in self.slots if slot.target is not None]
+        others = [slot for slot in self.slots if slot.target is None]
         for is_parallel, group in groupby(others, lambda slot: slot.tool is None or slot.tool.parallel):
             run_each(list(group), self._take_up, _AT_ONCE if is_parallel else 1, fatal=Panic)
         for slot in handoffs:
             if self.target is not None:
                 slot.objection = f"Not run: the conversation has already gone to `{self.target.get('name')}`."
             self._take_up(slot)
-            if slot.tool and slot.result and not slot.result.is_error:
-                self.target = self._team.targets[slot.tool]
+            if slot.result and not slot.result.is_error:
+                self.target = slot.target
 
     def close(self, why: str = "") -> Message:
         """The message of results. `why` is the reason that the run ended, if some are missing."""
@@ -161,6 +169,7 @@ class Batch:
                     raise _Refused(slot.objection)
                 self._admit(slot)
             except _Refused as refusal:
+                slot.is_refused |= not slot.objection
                 slot.settle(str(refusal), True)
             else:
                 self._try(slot)
@@ -190,7 +199,7 @@ class Batch:
 
     def _afford(self, slot: Slot) -> bool:
         """Whether the call counts toward the budget, which has room for it."""
-        if slot.tool in self._team.targets:
+        if slot.target is not None:
             return False
         if stop := self._account.no_call_left():
             self.stop = stop
@@ -238,9 +247,10 @@ class Batch:
             if done := group and group.after_failure(steps):
                 late += f". Before that, it had done this, which stands: {', '.join(done)}"
             text = show(known_secrets().without_echoes(failure.error)) + late
-            if _is_refusal(failure) and before:
+            slot.is_refused = _is_refusal(failure)
+            if slot.is_refused and before:
                 return slot.settle(f"{before}. Another attempt was refused: {text}", True)
-            if not left or _is_refusal(failure):
+            if not left or slot.is_refused:
                 return slot.settle(text, True)
             before = text
         return None

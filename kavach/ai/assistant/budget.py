@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from kavach.ai.assistant.records import record, usage_record
 from kavach.ai.assistant.seams import Stopped, mistake
-from kavach.ai.messages import Reply
+from kavach.ai.messages import Fault, Reply
 from kavach.ai.meter import RequestMeter
 from kavach.ai.prices import Tariff
 from kavach.ai.settings import Settings
@@ -32,7 +32,7 @@ class _Share:
         self._time: int | None = None if time is None else time.get("ms")
         self._most_steps: int = assistant.get("max_steps")
         self._whose = "" if is_first else f"in `{assistant.get('name')}`, "
-        self.spending = Spending()
+        self.spending = Spending()  # with the tries that broke off
         self.calls_made = 0
         self.deadline: Limit | None = None
         self.timed_out = Failure(ErrorValue("the budget's `time` is spent"))
@@ -110,6 +110,8 @@ class Account:
         self._first = _Share(assistant, is_first=True)
         self._targets: dict[Value, _Share] = {}  # of each that was handed the conversation
         self._path = [self._first]
+        # The answered requests of this run, and of each that it works for.
+        self._answered: list[Spending] = [Spending(), *(above._answered if above else ())]
         self._above: list[_Share] = above._binding if above else []
 
     @property
@@ -152,7 +154,7 @@ class Account:
         return (spent[0] if spent else self._first).out_of_time()
 
     def usage(self) -> Record:
-        return usage_record(self._first.spending.usage, self._first.spending.cost())
+        return usage_record(self._answered[0].usage, self._answered[0].cost())
 
     def take_step(self) -> None:
         """A delegate's steps are its own."""
@@ -163,9 +165,12 @@ class Account:
         for share in self._binding:
             share.admit_request(model)
 
-    def add(self, meter: RequestMeter, reply: Reply) -> None:
+    def add(self, meter: RequestMeter, outcome: Reply | Fault) -> None:
         for share in self._binding:
-            share.spending.add(meter, reply)
+            share.spending.add(meter, outcome)
+            share.spending.add_wasted(meter)
+        for spending in self._answered:
+            spending.add(meter, outcome)
 
     def no_call_left(self) -> Stopped | None:
         return next(filter(None, [share.no_call_left() for share in self._binding]), None)

@@ -118,8 +118,7 @@ class Requests:
         )
         call.result = request.answer
         outcome: Reply | Fault = effects.perform(call)
-        if isinstance(outcome, Reply):
-            self._account.add(meter, outcome)
+        self._account.add(meter, outcome)
         return outcome, meter
 
     def _size(self, bare: Request) -> int:

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from kavach.ai.assistant.loop import Job, Run
 from kavach.ai.assistant.records import record
-from kavach.ai.assistant.seams import Services, Stopped, Tracing
+from kavach.ai.assistant.seams import Services, Stopped
+from kavach.ai.assistant.tracing import Tracing
 from kavach.check.types import Type
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine

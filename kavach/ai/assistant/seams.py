@@ -1,8 +1,8 @@
 """What a run needs from the layers above it, and how its parts end it."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, Protocol
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
 
 from kavach.ai.settings import Settings
 from kavach.data.json_text import Tree
@@ -27,14 +27,6 @@ class Services(NamedTuple):
     request_approval: Callable[[str, str, str, str, Callable[[str], None] | None], str | None]
     role_still_asked: Callable[[str, Tree], str | None]
     answer_request: Callable[[str, bool, str | None], bool]
-
-
-class Tracing:
-    """A machine has one of these. Telemetry sets what is entered around each `Run`, and each `Slot` of a tool call."""
-
-    def __init__(self) -> None:
-        self.run: Callable[[Any], AbstractContextManager[object]] = nullcontext
-        self.tool: Callable[[Any], AbstractContextManager[object]] = nullcontext
 
 
 class Stopped(Exception):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.ai import providers
 from kavach.ai.messages import Embeddings, EmbedRequest, Fault, Listener, Reply, Request, Stop, Usage, for_provider
-from kavach.ai.meter import Tries, estimated_tokens
+from kavach.ai.meter import estimated_tokens
 from kavach.ai.providers.wire import WireRequest
 from kavach.ai.settings import CUSTOM, Settings
 from kavach.ai.tokens import IssuedTokens
@@ -23,6 +23,7 @@ from kavach.ai.transport.responses import Streamed
 from kavach.ai.transport.retries import as_headers_say
 from kavach.ai.transport.sign_in import Sign, Signed, SignInFailed
 from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
+from kavach.ai.tries import Tries
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
 from kavach.interp.tasks.threads import in_daemon_thread
@@ -215,7 +216,8 @@ class _Route:
         try:
             signed = await self._signed(wire, content)
         except SignInFailed as failed:
-            return self._masked(failed.fault)
+            self._tries.begin()
+            return self._ended(failed.fault, has_left=False)
         self._tries.begin(stream.usage if stream else Usage)
         try:
             response = await self._http.exchange(
@@ -231,18 +233,24 @@ class _Route:
         except NoResponse as error:
             dropped = Fault(0, str(error), transient=True, wait=float("inf") if error.lasting else None)
             rest = (stream and stream.salvaged()) or dropped
-            self._tries.end(rest if isinstance(rest, Reply) else dropped, has_left=error.sent)
-            return self._masked(rest) if isinstance(rest, Fault) else rest
+            return self._ended(rest, has_left=error.sent, broke_off=isinstance(rest, Fault))
         except TooLarge:
-            return Fault(0, f"the provider's reply is larger than the limit of {REPLY_LIMIT // 1_000_000} MB")
+            words = f"the provider's reply is larger than the limit of {REPLY_LIMIT // 1_000_000} MB"
+            return self._ended(Fault(0, words))
         outcome = stream.read(response) if stream else responses.read(self.provider, response, decode)
         self.was_foreign = outcome is None
         if outcome is None:
             outcome = responses.foreign(self.provider, response, self._model, self.place)
-        self._tries.end(outcome)
-        if not isinstance(outcome, Fault):
-            return outcome
-        return self._masked(as_headers_say(outcome, response.headers, time.time()))
+        if isinstance(outcome, Fault):
+            outcome = as_headers_say(outcome, response.headers, time.time())
+        return self._ended(outcome)
+
+    def _ended(self, outcome: T | Fault, has_left: bool = True, broke_off: bool = False) -> T | Fault:
+        """Notes the end of a try, and gives its outcome with no key in it."""
+        if isinstance(outcome, Fault):
+            outcome = outcome._replace(message=responses.printable(outcome.message, self._model, self.place))
+        self._tries.end(outcome, has_left, broke_off)
+        return outcome
 
     async def _signed(self, wire: WireRequest, content: bytes) -> Signed:
         url, headers = self.place.url(wire.path), self.place.headers(wire.headers | _JSON)
@@ -256,6 +264,3 @@ class _Route:
         self.place, self._renew = self.place.knowing(*signed.secrets), signed.renew
         self._issued.add(signed.secrets)
         return signed
-
-    def _masked(self, fault: Fault) -> Fault:
-        return fault._replace(message=responses.printable(fault.message, self._model, self.place))

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 from kavach.ai import messages
 from kavach.ai.messages import Delta, Embeddings, Fault, Listener, Message, Stop, Text, Tool, ToolCall, Usage
-from kavach.ai.meter import Tries
 from kavach.ai.settings import CUSTOM, BadSetting, Settings
 from kavach.ai.transport import responses
 from kavach.ai.transport.endpoint import Endpoint, MissingKey
 from kavach.ai.transport.throttle import Throttle
+from kavach.ai.tries import Tries
 from kavach.interp.python_calls import Raised, call_python, described
 from kavach.interp.tasks.threads import in_daemon_thread
 

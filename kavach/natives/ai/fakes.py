@@ -24,9 +24,10 @@ from kavach.ai.messages import (
     is_transient,
     text_of,
 )
-from kavach.ai.meter import ModelMeter, Tries, estimated_tokens
+from kavach.ai.meter import ModelMeter, estimated_tokens
 from kavach.ai.spending import Spending
 from kavach.ai.transport.retries import with_retries
+from kavach.ai.tries import Tries
 from kavach.check.types import STRING
 from kavach.data import codec, json_text
 from kavach.interp.effects import Call, Handler

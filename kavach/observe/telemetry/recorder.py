@@ -20,7 +20,7 @@ from kavach.agents.finished_call import FinishedCall, NoOutcome, VerdictKind
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.watch import EventRun, Watcher
-from kavach.ai.assistant.seams import Tracing
+from kavach.ai.assistant.tracing import Tracing
 from kavach.ai.messages import Fault, Reply, Request, Stop
 from kavach.ai.meter import ModelMeter
 from kavach.check.built_in import TOOL
@@ -61,7 +61,8 @@ class Recorder(Watcher):
         machine.local(AgentContext).watchers.append(self)
         machine.local(lambda: self)  # so that the run closes it
         tracing = machine.local(Tracing)
-        tracing.run, tracing.tool = self._run, self._tool
+        tracing.run = self._run
+        tracing.tools.append(self._tool)
 
     def close(self) -> None:
         for run in list(self._events):
