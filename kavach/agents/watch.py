@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kavach.light_dataclass import light_dataclass
@@ -31,6 +32,7 @@ class EventRun:
     waits: dict[str, int]  # by a call's id, since when it has waited for a person or a timer in earlier runs
     shared: PostgresStore | None  # its store, in a cluster
     attempt: int  # its fence, in a cluster
+    now: Callable[[], int]  # the agent's time in milliseconds
     trace: object = None  # which a watcher may set in `began`, for the event's tasks
 
 
@@ -47,6 +49,12 @@ class Watcher:
 
     def called(self, run: EventRun, finished: FinishedCall) -> None:
         """A gated call, or one of a state, is over. A replay reports none again."""
+
+    def called_ungated(self, run: EventRun, finished: FinishedCall) -> None:
+        """Any other call that `calling` told of is over, such as a signal."""
+
+    def queued(self, run: EventRun, is_queued: bool) -> None:
+        """The event begins to wait for its turn, or has it."""
 
     def ended(self, run: EventRun, ending: Ending, now: int) -> None: ...
 

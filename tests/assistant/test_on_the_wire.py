@@ -236,6 +236,7 @@ def test_a_budget_counts_tries_that_broke_off_and_so_does_its_replay(kavach, ser
     source = """
     agent Desk {
         can Ai, Console
+        settings AgentSettings(folder: "desk")
         on chat(text: String) -> String ! Error once by text {
             const helper = Assistant(tools: [add], budget: Budget(tokens: 1_500))
             (helper.run<String>(text.repeat(3_000)) catch error => { return over("{error}") }).output

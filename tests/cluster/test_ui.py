@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -20,7 +20,7 @@ from kavach.observe.timelines.arguments import kept_arguments
 from kavach.observe.timelines.changes import MOST_STEPS, Asked, Began, Called, Ended, Usage, Viewer
 from kavach.observe.timelines.file import TimelineFile
 from kavach.observe.timelines.tables import TablesDestination, TimelineTables, copy_timelines
-from tests.ai.fake_server import FakeServer, says
+from tests.ai.fake_server import FakeServer, fails, hangs, says
 from tests.ai.test_requests import streams
 from tests.durability.project import desk, until
 from tests.ui.site import client, give_answer
@@ -74,8 +74,9 @@ def timeline(http, id, state, steps):
     """Once it has come that far."""
 
     def look():
-        found = http.get(f"events/0/{id}").json()
-        return "event" in found and (found["event"]["state"], len(found["steps"])) == (state, steps) and found
+        found = http.get(f"events/Desk-{id}").json()
+        found["calls"] = [step for step in found.get("steps", ()) if "verdict_kind" in step]
+        return "event" in found and (found["event"]["state"], len(found["calls"])) == (state, steps) and found
 
     return until(look)
 
@@ -94,11 +95,10 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
     with page(project) as http:
         assert (http.get("inbox").json()["problems"], states(http)) == ([], {})
         sender = project.start("ask-big")
-        assert timeline(http, 1, "queued", 0)["event"]["shown"] == 'Desk.job(id: "ask-big")'
+        assert timeline(http, 1, "queued", 0)["event"]["handler"] == "Desk.job"
         first = project.worker()
-        assert [request["call"] for request in timeline(http, 1, "waiting", 2)["waiting"]] == [
-            'Bank.bonus(id: "ask-big")'
-        ]
+        steps = timeline(http, 1, "waiting", 2)["steps"]
+        assert [step["request"] for step in steps if step["kind"] == "wait"] == ["Desk-1-3"]
         assert (states(http, state="waiting"), states(http, state="running")) == ({"Desk-1": "waiting"}, {})
         project.stop(first)
         request = waiting(http)
@@ -110,17 +110,38 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         assert sender.end().out == "r-ask-big\n"
         assert "timelines" not in project.stop(second)[0].err
         found, limits, spent = timeline(http, 1, "done", 3), http.get("limits").json()["limits"], spend(http)
-        for phrase in ("ASK-BÍG fine", "approved by pat", "r-ask-big"):
+        for phrase in ("ASK-BÍG fine", "pat", "r-ask-big"):
             assert states(http, q=phrase) == {"Desk-1": "done"}
         assert states(http, q="ask-small") == {}
-    event, (ask, *_) = found["event"], found["steps"]
-    assert [step["verdict"] for step in found["steps"]] == ["allowed", "allowed", "approved by pat (finance)"]
-    assert (event["result"], event["steps"], event["tokens"], ask["result"]) == ('"r-ask-big"', 3, 18, "yes")
-    assert (spent["requests"], spent["cost"]) == (1, event["cost"])
-    assert found["steps"][2]["began"] == request["asked"]
-    assert event["cost"] == ask["cost"] > 0
+    used, (ask, _, bonus) = found["event"]["use"], found["calls"]
+    assert [step["verdict_kind"] for step in found["calls"]] == ["allowed", "allowed", "approved"]
+    assert sorted([(step["kind"], step.get("state")) for step in found["steps"] if step not in found["calls"]]) == [
+        ("resumed", None),
+        ("wait", "done"),
+    ]
+    assert (found["event"]["steps"], used["tokens"], bonus["began"]) == (3, 18, request["asked"])
+    assert (spent["requests"], spent["cost"]) == (1, used["cost"])
+    assert used["cost"] == ask["use"]["cost"] > 0
     assert [(total["key"], total["used"]) for total in limits[0]["totals"]] == [("", "1")]
     assert not (project.folder / "agents").exists()
+
+
+def test_tries_and_a_request_that_a_killed_worker_had_in_flight(project):
+    def requests():
+        steps = http.get("events/Desk-1").json().get("steps", ())
+        return [(step["kind"], step["state"]) for step in steps if step["kind"] in ("model", "try")]
+
+    with FakeServer(fails(500), hangs, says("yes")) as model, ExitStack() as stack:
+        install(project, model)
+        http = stack.enter_context(page(project))
+        first, sender = project.worker(), project.start("ask")
+        until(lambda: requests() == [("model", "running"), ("try", "failed"), ("try", "running")])
+        first.stop()
+        project.worker()
+        assert sender.end().out == "r-ask\n"
+        used = timeline(http, 1, "done", 2)["event"]["use"]
+        assert requests() == [("model", "cut_off"), ("try", "failed"), ("try", "cut_off"), ("model", "done")]
+    assert (used["estimated"], used["unknown"]) == (2, 0)
 
 
 def test_events_that_run_sleep_stop_and_are_dropped(project, model):
@@ -142,7 +163,7 @@ def test_a_sleep_that_held_no_worker_is_drawn_whole(project, model):
     project.worker()
     assert project.run("doze").code == 0
     with page(project) as http:
-        sleep, _ = timeline(http, 1, "done", 2)["steps"]
+        sleep, _ = timeline(http, 1, "done", 2)["calls"]
     assert sleep["ended"] - sleep["began"] > 2_000
 
 
@@ -192,7 +213,7 @@ def test_the_page_names_a_store_that_is_down_and_recovers(fragile, model):
         for path in ("inbox", "events", "limits"):
             (problem,) = http.get(path).json()["problems"]
             assert down in problem
-        for refusal in (http.get("events/0/1"), approve(http, request)):
+        for refusal in (http.get("events/Desk-1"), approve(http, request)):
             assert (refusal.status_code, down in refusal.json()["detail"]) == (503, True)
         with page(fragile) as later:
             fragile.postgres.start()

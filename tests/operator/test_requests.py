@@ -139,7 +139,6 @@ def test_the_page_shows_a_request_and_its_event_and_takes_the_first_answer(proje
             counted = [give_answer(http, request, approved=word).json()["counted"] for word in (True, False)]
             assert counted == [True, False]
             until(lambda: [event["state"] for event in http.get("events").json()["events"]] == ["done"])
-            (step,) = until(lambda: http.get("events/0/1").json()["steps"])  # written after the event's end
-    assert (step["shown"], step["verdict"], step["result"]) == (CALL, "approved by pat (finance)", '"r-a"')
-    assert step["verdict_kind"] == "approved"
+            step = until(lambda: [s for s in http.get("events/Desk-1").json()["steps"] if "answers" in s])[0]
+    assert (step["state"], step["verdict_kind"], step["answers"][0]["by"]) == ("done", "approved", "pat")
     assert project.rows(ApprovalRow) == []

@@ -57,6 +57,10 @@ def test_tokens_keys_requests_and_timelines_are_all_there(old):
         assert old.answer("Desk-2-1").status_code == 200
         assert old.end_of("/events/Desk-2")["result"] == "paid 600"
         with old.page("watcher") as page:
-            steps = [eventually(lambda id=id: page.get(f"events/0/{id}").json()["steps"])[0] for id in (1, 2)]
-    assert [step["verdict"] for step in steps] == ["allowed", "approved by ada (finance)"]
+
+            def verdicts(id):
+                steps = page.get(f"events/{id}").json()["steps"]
+                return [step["verdict_kind"] for step in steps if "verdict_kind" in step]
+
+            assert (verdicts("Desk-1"), eventually(lambda: verdicts("Desk-2"))) == (["allowed"], ["approved"])
     assert old.paid() == ["bo"]

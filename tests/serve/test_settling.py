@@ -133,9 +133,10 @@ def test_a_doubt_outlasts_its_event_and_a_method_with_no_result_needs_none(bank,
     assert (request["until"], request["doubt"]["is_waiting"]) == (None, False)
     assert bank.answer(request["id"], "ada", happened=True).status_code == 404
     with bank.page("olga") as page:
-        timeline = f"events/0/{event.removeprefix('Desk-')}"
+        timeline = f"events/{event}"
         eventually(lambda: page.get(timeline).json().get("event", {}).get("state") == "failed")
-        assert page.get(timeline).json()["waiting"] == []
+        (step,) = page.get(timeline).json()["steps"]
+        assert step["doubt"] == {"is_open": True, "request": request["id"]}
         assert answer(bank, door, "olga", request["id"], {"happened": True}).status_code == 200
         eventually(lambda: page.get(timeline).status_code == 200)
     assert request["id"] not in [each["id"] for each in bank.get("/approvals", "olga").json()]

@@ -94,14 +94,16 @@ def test_the_page_shows_a_sender_its_own_events_and_a_role_those_that_asked_it(d
     assert desk.answer(f"{large}-1").status_code == 200
     with desk.page("watcher") as page:
         for id in (small, large):
-            eventually(lambda id=id: page.get(f"events/0/{number(id)}").json().get("steps"))
+            eventually(lambda id=id: page.get(f"events/{id}").json().get("steps"))
     for who, seen in {"shop": [small], "rival": [large], "ada": [large], "lee": [], "watcher": [large, small]}.items():
         with desk.page(who) as page:
             assert listed(page, "paged") == [id for id in listed(page) if id in (small, large)] == seen
-            never = page.get("events/0/99999")
+            never = page.get("events/Desk-99999")
             for id in (small, large):
-                reply = page.get(f"events/0/{number(id)}")
+                reply = page.get(f"events/{id}")
                 assert reply.status_code == 200 if id in seen else (reply.status_code, reply.text) == (404, never.text)
+                for part in ("arguments", "result", "step?key=x"):
+                    assert id in seen or page.get(f"events/{id}/{part}").text == never.text
             assert page.get("limits").status_code == (200 if who == "watcher" else 403)
 
 
@@ -127,8 +129,8 @@ def test_a_timeline_gives_the_numbers_of_a_refusal(kavach, in_cluster):
     source = PROGRAM.replace("    approve ", "    limit Payments.refund { sum(amount) <= 10 per day }\n    approve ")
     with Project(kavach, source, in_cluster).serving() as desk, desk.page("watcher") as page:
         assert [desk.send("pay", customer="a", amount=amount).status_code for amount in (7, 4.5)] == [200, 424]
-        (step,) = eventually(lambda: page.get("events/0/2").json().get("steps"))
-    assert step["numbers"] == {"used": 7, "asked": 4.5, "allowed": 10}
+        (step,) = eventually(lambda: [s for s in page.get("events/Desk-2").json().get("steps", ()) if "ended" in s])
+    assert step["numbers"] == {"used": "7", "asked": "4.5", "allowed": "10"}
 
 
 @pytest.mark.parametrize("in_one_batch", [True, False])

@@ -54,7 +54,7 @@ def test_a_sender_chats_and_only_the_right_role_approves(kavach, page):
                 expect(page.locator(".said p")).to_have_text(["<i>400</i> euros", MARKUP])
                 page.get_by_role("link", name="Desk-1").click()
                 expect(page.get_by_text("approved by pat (finance)").first).to_be_visible()
-                assert [shop.get(path).status_code for path in ("events/0/1", "limits")] == [200, 403]
+                assert [shop.get(path).status_code for path in ("events/Desk-1", "limits")] == [200, 403]
             assert kavach("token", "revoke", "shop").code == 0
             expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 

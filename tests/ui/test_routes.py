@@ -32,7 +32,7 @@ def test_the_login_works_once(site):
 
 
 @pytest.mark.parametrize(
-    "path", ["inbox", "events", "events/0/1", "limits", "requests/Desk-1-1", "requests/Desk-1-1/answer", "chat"]
+    "path", ["inbox", "events", "events/Desk-1", "limits", "requests/Desk-1-1", "requests/Desk-1-1/answer", "chat"]
 )
 def test_nothing_is_given_without_a_session(site, path):
     method = "POST" if path.endswith(("answer", "chat")) else "GET"

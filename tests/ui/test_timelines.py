@@ -51,7 +51,7 @@ def test_a_refusal_and_the_failure_that_it_causes(kavach):
     kavach("run")
     (event,) = kept(kavach)
     assert event["state"] == "failed"
-    assert [(s["verdict"], s["result"]) for s in event["kept"]] == [("refused: limit broken: amount < 10", "not run")]
+    assert [(s["state"], s["reason"]) for s in event["kept"]] == [("refused", "limit broken: amount < 10")]
 
 
 def test_an_event_that_goes_on_after_a_restart_has_each_step_once(kavach):
@@ -63,7 +63,7 @@ def test_an_event_that_goes_on_after_a_restart_has_each_step_once(kavach):
     kavach("approve", request["id"], "--as", "pat")
     assert kavach("run").out == "paid 400\n"
     (event,) = kept(kavach)
-    assert [step["verdict"] for step in event["kept"]] == ["allowed", "approved by pat (finance)"]
+    assert [step["verdict_kind"] for step in event["kept"] if step["kind"] == "call"] == ["allowed", "approved"]
 
 
 def test_secrets_are_masked_before_text_is_cut_and_cost_is_kept(kavach, monkeypatch):
@@ -110,7 +110,7 @@ def test_a_timeline_is_bounded(kavach):
     assert kavach("run") == (0, "done\n", "")
     (event,) = kept(kavach)
     assert (event["steps"], len(event["kept"])) == (600, MOST_STEPS)
-    assert file(kavach).stat().st_size < 400_000
+    assert file(kavach).stat().st_size < 500_000
 
 
 def test_a_damaged_file_is_started_again(kavach):

@@ -68,7 +68,7 @@ class Event(Steps):
         self._handler, self._parameters, self._args, self._choose = handler, parameters, args, choose
         journal.row, folder = _placed(journal.row, agent.deployment.root)
         waits = {f"{id}-{number}": since for number, since in journal.waits().items()}
-        where = storage.is_durable, waits, storage.shared, storage.attempt
+        where = storage.is_durable, waits, storage.shared, storage.attempt, storage.now
         run = EventRun(id, agent, journal.row, args, masks, journal.is_new, *where)
         if agent.declared.handlers.get(handler.name) is not handler:
             resources = resources._replace(agent=agent.with_handler(handler))
@@ -198,6 +198,8 @@ class Event(Steps):
 
     def _queue(self, is_queued: bool) -> None:
         self.is_queued = is_queued
+        for watcher in self.gate.watchers:
+            watcher.queued(self.gate.run, is_queued)
         self._rest(is_queued)
         self.journal.set_resting(is_queued)
 

@@ -384,6 +384,9 @@ class GatedCall:
             self._reservation.settle(finished.used, finished.ended)
         if self._traits.is_gated:
             self._gate.report(finished, self._audit_id)
+        else:
+            for watcher in self._gate.watchers:
+                watcher.called_ungated(self._gate.run, finished)
 
     def _log_change(self, outcome: Outcome) -> None:
         """For a signal or a change of a state. Neither passes the gate, and one that failed has changed nothing."""

@@ -1,5 +1,7 @@
 """A call while it is an open step of its event."""
 
+from collections.abc import Callable
+
 from kavach.agents.forms import Likeness
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.masking import Shown
@@ -28,8 +30,11 @@ class Step:
     wait: Wait | None = None
     was_cut_off: bool = False  # in an earlier run
     is_held: bool = False  # behind a call in doubt
+    on_wait: Callable[[Wait | None], None] | None = None  # which a watcher may set, to hear of each `rest`
 
     def rest(self, wait: Wait | None) -> None:
         """Says what the call waits for, or with None that it goes on."""
         self.wait = wait
+        if self.on_wait:
+            self.on_wait(wait)
         self.order.set_resting(self.entry.key, wait is not None)

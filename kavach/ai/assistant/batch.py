@@ -48,10 +48,10 @@ class _Refused(Exception):
 class Slot:
     """One call of a tool, as a model wrote it, and what has come of it."""
 
-    def __init__(self, call: ToolCall, tool: Tool | None, target: Record | None) -> None:
+    def __init__(self, call: ToolCall, tool: Tool | None, team: Team) -> None:
         self.call = call
         self.tool = tool
-        self.target = target  # the assistant that it hands over to, if it is a handoff
+        self.target = team.targets.get(tool) if tool else None  # the assistant that a handoff goes to
         self.is_refused = False  # by a hook, a budget, a rule or a person
         self.arguments: Arguments | None = None
         self.objection = ""  # why it will not run, if that is known before its turn
@@ -84,10 +84,7 @@ class Batch:
         self._prompt = prompt  # of the run
         self._team, self._events, self._account, self._ask_person = team, events, account, ask
         by_name = {tool.name: tool for tool in team.tools.values()} | team.tools
-        tools = [by_name.get(call.name) for call in calls]
-        self.slots = [
-            Slot(call, tool, tool and team.targets.get(tool)) for call, tool in zip(calls, tools, strict=True)
-        ]
+        self.slots = [Slot(call, by_name.get(call.name), team) for call in calls]
         self.target: Record | None = None
         self.stop: Stopped | None = None
 

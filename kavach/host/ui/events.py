@@ -150,11 +150,6 @@ def place_at(stores: Stores, place: int) -> Place:
     return stores.places[place]
 
 
-def placed(stores: Stores, place: Place, rows: list[Json]) -> list[Json]:
-    place.add_states(rows)
-    return [row | {"place": stores.places.index(place)} for row in rows]
-
-
 def viewer_of(person: Person, place: Place, event: int | None = None) -> Viewer | None:
     """Which timelines the person may see, or with an `event` whether they may see that one.
 

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from kavach.observe.timelines.arguments import Argument
 
 MOST_STEPS = 500
-NOT_TEXT = ("kind", "key", "parent", "state", "status")  # the fields of a step that search and erasure pass over
+# The fields of a step that search and erasure pass over.
+NOT_TEXT = ("kind", "key", "parent", "state", "status", "entry", "case", "instructions", "waits_for", "verdict_kind")
 SPEND_MINUTES = 15  # spend is kept in periods of this length, so that one begins at midnight in every zone
 
 

@@ -1,135 +1,105 @@
-"""Keeps a timeline of each event, for `kavach ui`.
+"""Keeps a timeline of each event, for the page.
 
-A step is masked and cut to size where it happens, since only there are its secrets known, and then joins a queue.
-A thread writes what has gathered, a few times a second. If it falls behind or fails, timelines lose steps,
-and the event never learns of it. A batch that a cluster's database surely did not get waits until that is back.
+A step is masked and cut to size where it happens, since only there are its secrets known. `steps.py` says what a step
+is, and `writer.py` takes it to the disk or the database without holding the event up.
 """
 
 from __future__ import annotations
 
-import threading
-from collections import deque
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending
+from kavach.agents.events.steps import Steps
 from kavach.agents.finished_call import FinishedCall
-from kavach.agents.journal.outcomes import Outcome
+from kavach.agents.journal.step import Step
 from kavach.agents.masking import Shown
-from kavach.agents.stores import Unreachable
-from kavach.agents.stores.rows import ApprovalRow
+from kavach.agents.stores.rows import NEVER, ApprovalRow
 from kavach.agents.watch import EventRun, Watcher
-from kavach.agents.wording import one_line
+from kavach.agents.wording import clipped, one_line
+from kavach.ai.assistant.tracing import Tracing
 from kavach.interp.errors import Failure
-from kavach.interp.running import current_machine
+from kavach.interp.running import current, current_machine
 from kavach.observe.timelines.arguments import kept_arguments
-from kavach.observe.timelines.changes import (
-    MOST_STEPS,
-    Asked,
-    Began,
-    Called,
-    Change,
-    Destination,
-    Ended,
-    Running,
-    Usage,
-)
+from kavach.observe.timelines.calls import CallRecord, add_instant
+from kavach.observe.timelines.changes import Asked, Began, Destination, Ended, Running
 from kavach.observe.timelines.file import FileDestination
+from kavach.observe.timelines.steps import Fields, Kind, RunSteps
+from kavach.observe.timelines.texts import LONGEST_TEXT, both_ends
+from kavach.observe.timelines.tools import ToolRecord
+from kavach.observe.timelines.writer import Writer
 
-LONGEST_TEXT = 4_000
-_SHORT_TEXT = 100  # once an event has used up its room
-_ROOM = 100_000  # characters for one event
-_MOST_QUEUED = 50_000
-_MOST_QUEUED_WITH_TEXT = 10_000
-_PAUSE = 0.25  # seconds between batches
+if TYPE_CHECKING:
+    from kavach.ai.assistant.batch import Slot
 
 
 class Timelines(Watcher):
     """The watcher that makes timelines. Get it from `machine.local`, which closes it."""
 
     def __init__(self) -> None:
-        self._writers: dict[AgentConfig, _Writer] = {}
-        self._tallies: dict[EventRun, _Tally] = {}
+        self._writers: dict[AgentConfig, Writer] = {}
+        self._runs: dict[EventRun, _Recording] = {}
         self._console = current_machine().console
+        current_machine().local(Tracing).tools.append(self._around_tool)
 
     def began(self, run: EventRun) -> None:
-        if run.agent.settings.has_folder:
-            self._safely(self._begin, run)
-
-    def asked(self, run: EventRun, request: ApprovalRow) -> None:
-        writer = self._writers.get(run.agent)
-        if writer and run.agent.deployment.history and len(writer.queue) < _MOST_QUEUED:
-            writer.add(Asked(run.row.id, request.role, run.attempt))
-
-    def called(self, run: EventRun, finished: FinishedCall) -> None:
-        self._safely(self._add, run, finished)
-
-    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
-        self._safely(self._end, run, ending, now)
-
-    def parked(self, run: EventRun) -> None:
-        self._tallies.pop(run, None)
-
-    def _safely(self, record: Callable[..., None], run: EventRun, *more: object) -> None:
-        try:
-            record(run, *more)
-        except Exception as error:  # such as a value too deep to show. Its words might hold a secret
-            if writer := self._writers.get(run.agent):
-                writer.trouble = f"a step could not be described ({type(error).__name__})"
-
-    def _begin(self, run: EventRun) -> None:
-        agent, row = run.agent, run.row
-        if agent not in self._writers:
-            self._writers[agent] = _Writer(agent.name, _destination(run), agent.deployment.history)
-        writer = self._writers[agent]
-        if not agent.deployment.history:
+        agent = run.agent
+        if not agent.settings.has_folder:
             return
+        if agent not in self._writers:
+            self._writers[agent] = Writer(agent.name, _destination(run), agent.deployment.history)
+        if agent.deployment.history:
+            self._writers[agent].safely(self._begin, run, self._writers[agent])
+
+    def _begin(self, run: EventRun, writer: Writer) -> None:
         self._report(writer)
         if writer.recovered is not None and not run.shared:
-            writer.recovered.add(row.id)
+            writer.recovered.add(run.row.id)
             if run.is_new:
-                writer.queue.append(Running(list(writer.recovered)))
+                writer.add(Running(list(writer.recovered)))
                 writer.recovered = None
-        if len(writer.queue) < _MOST_QUEUED:
-            sent = agent.shown(agent.declared.handlers[row.handler], run.args, run.masks)
-            shown, arguments = row.shown if row.digest else sent.text(300), kept_arguments(sent.tree())
-            self._tallies[run] = _Tally(writer)
-            writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token, arguments))
+        if writer.has_room:
+            self._runs[run] = _Recording(run, writer)
 
-    def _add(self, run: EventRun, step: FinishedCall) -> None:
-        tally = self._tallies.get(run)
-        if tally is None or len(tally.writer.queue) >= _MOST_QUEUED:
-            return
-        tally.steps += 1
-        fields = usage = None
-        if tally.steps <= MOST_STEPS and len(tally.writer.queue) < _MOST_QUEUED_WITH_TEXT:
-            began = run.waits.get(step.id, step.began)
-            fields = {"began": began, "ended": step.ended, "name": step.call.name, "failed": step.has_failed}
-            texts = _model_texts(run, step, fields) if step.call.meter else _call_texts(step)
-            fields |= {name: tally.fit(text) for name, text in texts.items()}
-            fields["verdict"] = _cut(run.masks.hide(step.verdict.text), 500)
-            if numbers := step.verdict.numbers:
-                fields["numbers"] = numbers.fields
-        if step.used:
-            from kavach.ai.meter import ModelMeter
+    def queued(self, run: EventRun, is_queued: bool) -> None:
+        self._tell(run, _Recording.queued, is_queued)
 
-            if isinstance(meter := step.call.meter, ModelMeter):
-                usage = Usage(meter.tariff, step.used)
-        tally.writer.add(Called(run.row.id, step.ended, fields, usage, run.attempt))
+    def calling(self, run: EventRun, step: Step) -> None:
+        self._tell(run, _Recording.calling, step)
 
-    def _end(self, run: EventRun, ending: Ending, now: int) -> None:
-        if tally := self._tallies.pop(run, None):
-            value = problem.error if isinstance(problem := ending.outcome.problem, Failure) else ending.outcome.value
-            result = "" if value is None else Shown("", [], [], run.masks).result(value)
-            tally.writer.add(Ended(run.row.id, now, ending.state, _cut(result, LONGEST_TEXT), run.attempt))
+    def asked(self, run: EventRun, request: ApprovalRow) -> None:
+        self._tell(run, _Recording.asked, request)
+
+    def called(self, run: EventRun, finished: FinishedCall) -> None:
+        self._tell(run, _Recording.called, finished)
+
+    called_ungated = called
+
+    def ended(self, run: EventRun, ending: Ending, now: int) -> None:
+        self._tell(run, _Recording.ended, ending, now)
+        self._runs.pop(run, None)
+
+    def parked(self, run: EventRun) -> None:
+        self._runs.pop(run, None)
+
+    def _tell(self, run: EventRun, note: Callable[..., None], *news: object) -> None:
+        if recording := self._runs.get(run):
+            recording.steps.writer.safely(note, recording, *news)
+
+    def _around_tool(self, slot: Slot) -> AbstractContextManager[None]:
+        event = current().group
+        if isinstance(event, Steps) and (recording := self._runs.get(event.gate.run)):
+            return ToolRecord(recording.steps, event, slot).around()
+        return nullcontext()
 
     def close(self) -> None:
         for writer in self._writers.values():
             writer.close()
             self._report(writer)
 
-    def _report(self, writer: _Writer) -> None:
+    def _report(self, writer: Writer) -> None:
         if writer.trouble and not writer.has_warned:
             writer.has_warned = True
             words = f"warning: timelines of agent `{writer.agent}` are being lost: {writer.trouble}"
@@ -144,92 +114,60 @@ def _destination(run: EventRun) -> Destination:
     return TablesDestination(run.shared)
 
 
-class _Tally:
-    """How much of its room one event has used."""
+class _Recording:
+    """One run of an event, from its start until it ends or is parked."""
 
-    def __init__(self, writer: _Writer) -> None:
-        self.writer = writer
-        self.steps = 0
-        self._characters = 0
+    def __init__(self, run: EventRun, writer: Writer) -> None:
+        agent, row = run.agent, run.row
+        sent = agent.shown(agent.declared.handlers[row.handler], run.args, run.masks)
+        shown, arguments = (row.shown if row.digest else sent.text(300)), kept_arguments(sent.tree())
+        writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token, arguments))
+        self.steps = steps = RunSteps(run, writer)
+        self._calls: dict[str, CallRecord] = {}  # that are under way, by id
+        self._last: Fields | None = None  # of the call that ended last
+        self._turn: Fields | None = None
+        if not run.is_new:
+            steps.end(steps.new(Kind.RESUMED, f"resumed {steps.began}", steps.began), steps.began)
 
-    def fit(self, text: str) -> str:
-        text = _cut(text, LONGEST_TEXT if self._characters < _ROOM else _SHORT_TEXT)
-        self._characters += len(text)
-        return text
+    def queued(self, is_queued: bool) -> None:
+        steps = self.steps
+        if not is_queued:
+            steps.end(self._turn, steps.run.now())
+        elif fields := steps.new(Kind.WAIT, f"turn {steps.began}", steps.began):
+            self._turn = fields | {"waits_for": "turn"}
+            steps.put(self._turn)
 
+    def calling(self, step: Step) -> None:
+        if step.call.meter:
+            from kavach.observe.timelines.requests import RequestRecord
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+            self._calls[step.id] = RequestRecord(self.steps, step)
+        else:
+            self._calls[step.id] = CallRecord(self.steps, step)
 
+    def asked(self, request: ApprovalRow) -> None:
+        steps, last = self.steps, self._last
+        if steps.writer.has_room:
+            steps.writer.add(Asked(steps.run.row.id, request.role, steps.run.attempt))
+        if request.until != NEVER:
+            for call in self._calls.values():
+                if call.step.entry.key == request.key:
+                    call.request = request
+        elif last and last["entry"] == request.key:  # it has just been left in doubt
+            steps.end(last | {"case": request.about}, last["ended"])
 
-def _call_texts(step: FinishedCall) -> dict[str, str]:
-    return {"shown": step.shown.text(LONGEST_TEXT), "result": step.result_text}
+    def called(self, finished: FinishedCall) -> None:
+        if call := self._calls.pop(finished.id, None):
+            call.end(finished)
+            self._last = call.fields
+        else:
+            add_instant(self.steps, finished, self.steps.tool_around(current()))
 
-
-def _model_texts(run: EventRun, step: FinishedCall, fields: dict[str, Any]) -> dict[str, str]:
-    """Of a conversation, only what this request adds: the earlier messages are the earlier steps."""
-    from kavach.ai.messages import Attachment, Reply, Request, ToolCall, text_of
-    from kavach.ai.meter import ModelMeter
-    from kavach.ai.transport.endpoint import without_key
-
-    meter, request, result = step.call.meter, step.call.detail, step.result
-    assert meter is not None
-    fields["model"] = meter.model
-    if not isinstance(request, Request) or not isinstance(meter, ModelMeter):
-        return _call_texts(step)
-    parts = request.messages[-1].parts if request.messages else ()
-    prompt = "\n\n".join([f"[{part.media_type}]" if isinstance(part, Attachment) else text_of(part) for part in parts])
-    fields["reask"] = request.is_reask
-    texts = {"prompt": prompt}
-    if isinstance(result, Outcome) and result.problem is None:
-        is_whole, texts["result"] = meter.answer(result.value)
-        if is_whole and isinstance(reply := result.value, Reply):
-            calls = [f"{part.name}({part.arguments})" for part in reply.message.parts if isinstance(part, ToolCall)]
-            texts |= {"result": reply.message.text, "tools": "\n".join(calls)}
-    else:
-        texts["result"] = step.result_text
-    return {name: without_key(run.masks.hide(text), meter.settings) for name, text in texts.items()}
-
-
-class _Writer:
-    def __init__(self, agent: str, destination: Destination, history: int) -> None:
-        self.agent = agent
-        self.queue: deque[Change] = deque()
-        self.recovered: set[int] | None = set()  # the events of earlier runs that went on, until a new one begins
-        self.trouble = ""
-        self.has_warned = False
-        self._destination = destination
-        self._history = history
-        self._has_work = threading.Event()
-        self._is_closing = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="kavach timelines", daemon=True)
-        self._thread.start()
-
-    def add(self, change: Change) -> None:
-        self.queue.append(change)
-        if not self._has_work.is_set():
-            self._has_work.set()
-
-    def close(self) -> None:
-        self._is_closing.set()
-        self._has_work.set()
-        self._thread.join()
-
-    def _work(self) -> None:
-        while True:
-            is_last = self._is_closing.wait(_PAUSE)
-            self._has_work.clear()
-            batch = [self.queue.popleft() for _ in range(len(self.queue))]
-            try:
-                self._destination.write(batch, self._history)
-            except Exception as error:  # whatever it is, the agent goes on
-                self._destination.close()
-                may_wait = not is_last and len(batch) + len(self.queue) < _MOST_QUEUED_WITH_TEXT
-                if may_wait and isinstance(error, Unreachable) and not error.maybe_done:
-                    self.queue.extendleft(reversed(batch))
-                    continue
-                self.trouble = str(error)
-            if is_last:
-                return self._destination.close()
-            if not self._is_closing.is_set():
-                self._has_work.wait()
+    def ended(self, ending: Ending, now: int) -> None:
+        steps, run, outcome = self.steps, self.steps.run, ending.outcome
+        value = outcome.problem.error if isinstance(outcome.problem, Failure) else outcome.value
+        result = "" if value is None else Shown("", [], [], run.masks).result(value)
+        if len(result) > LONGEST_TEXT and (fields := steps.new(Kind.RESULT, "result", now)):
+            whole = run.masks.hide(value) if isinstance(value, str) else result
+            steps.end(fields | {"result": both_ends(whole)}, now)
+        steps.writer.add(Ended(run.row.id, now, ending.state, clipped(result, LONGEST_TEXT), run.attempt))

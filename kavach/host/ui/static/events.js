@@ -7,7 +7,7 @@ import { listing, pageLink } from "./listing.js";
 import { cost, moment, number, span } from "./words.js";
 
 const REST = 10, LONGEST_REST_MS = 10_000; // a search that is slow is asked for less often
-const STEP_FIELDS = { shown: "Call", name: "Call", prompt: "Prompt", result: "Result", tools: "Tool call" };
+const STEP_FIELDS = { shown: "Call", name: "Call", tools: "Tool call", arguments: "Tool call", text: "Instructions" };
 const STATE_CHOICES = Object.entries(STATES).map(([state, words]) => [state, capitalized(words)]);
 
 function capitalized(words) {

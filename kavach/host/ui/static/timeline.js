@@ -1,75 +1,107 @@
-import { call } from "./api.js";
-import { code, empty, h, pill, redraw, stat } from "./dom.js";
-import { cost, dollars, moment, number, plural, span } from "./words.js";
+// The view of one event: what woke it, its sums, its arguments, its steps and its result.
 
-const AT_A_HALT = ["suspended", "stopped", "ended", "done", "failed"];
+import { query, withQuery } from "./address.js";
+import { call } from "./api.js";
+import { cancelControl } from "./cancel.js";
+import { empty, fill, h, pill, redraw, stat } from "./dom.js";
+import { statePill } from "./event-state.js";
+import { inline } from "./text.js";
+import { drawPart } from "./timeline_details.js";
+import { waterfall } from "./timeline_rows.js";
+import { costOf, tokensOf, whatWoke } from "./timeline_words.js";
+import { drawValue } from "./values.js";
+import { moment, number, plural, span } from "./words.js";
+
+const GOING_ON = ["queued", "running", "waiting", "sleeping", "suspended"];
 
 export function timeline(id) {
-  const top = h(""), stats = h(".stats"), axis = h(".axis"), list = h(""), end = h("");
-  const chart = h(".card.waterfall", { hidden: "" }, axis, list);
-  let rows = new Map();
+  const path = `events/${encodeURIComponent(id)}`;
+  const top = h(""), cancel = cancelControl(id), stats = h(".stats"), missing = h("p.faint");
+  const given = valueCard(), result = valueCard();
+  const chart = waterfall(path, query().step);
+  const body = h(".timeline-body", { hidden: "" }, top, cancel.element, stats, given, chart.element, missing, result);
+  const notice = h("");
+  const steps = new Map();
+  let stamp = "", event = null, valuesOf = null;
 
-  async function update() {
-    let data;
+  async function update(frame) {
+    const reply = await poll();
+    body.hidden = !reply;
+    if (!reply) return;
+    fill(notice);
+    take(reply);
+    drawFacts(reply.now);
+    await Promise.all([chart.refreshOpened(), cancel.update(frame), valuesOf !== event.version && drawValues(event)]);
+  }
+
+  async function poll() {
     try {
-      data = await call(`events/${id}`);
+      return await call(withQuery(path, { seen: stamp }));
     } catch (error) {
       if (error.status !== 404) throw error;
-      return redraw(top, null, () => empty("No timeline", "This event is too old or not yours to see, or timelines are off."));
+      if (!notice.hasChildNodes()) fill(notice, noTimeline(id, error.problem.is_off));
+      return null;
     }
-    const { event, now } = data;
-    const waits = data.waiting.map((r) => ({ name: r.call.split("(")[0], shown: r.call, began: r.asked, verdict: `waits for ${r.role}` }));
-    const steps = [...data.steps, ...waits].sort((a, b) => a.began - b.began);
-    const last = Math.max(event.ended ?? (AT_A_HALT.includes(event.state) ? 0 : now), ...steps.map((step) => step.ended ?? now));
-    const whole = Math.max(last - event.began, 1);
-    redraw(top, [event.state, event.shown], () => [
-      h(".title", h("h1", event.name), pill(event.state), h("time", moment(event.began))), h(".call", code(event.shown))]);
-    redraw(stats, [event, whole], () => [
-      stat("Time", span(whole)), stat("Steps", number(event.steps)), stat("Tokens", number(event.tokens)), stat("Cost", cost(event))]);
-    redraw(axis, whole, () => h(".ticks", h("span", "0"), h("span", span(whole / 2)), h("span", span(whole))));
-
-    // A row is made once and then only moved, so it stays open and keeps its selection.
-    const before = rows;
-    rows = new Map();
-    steps.forEach((step, at) => {
-      let key = JSON.stringify(step);
-      while (rows.has(key)) key += "+";
-      const each = before.get(key) ?? stepRow(step);
-      rows.set(key, each).get(key).place(event.began, whole, now);
-      if (list.children[at] !== each.element) list.insertBefore(each.element, list.children[at] ?? null);
-    });
-    while (list.children.length > steps.length) list.lastChild.remove();
-    chart.hidden = !steps.length;
-    const missing = event.steps - data.steps.length;
-    redraw(end, [event.result, event.state, missing], () => [
-      missing > 0 && h("p.faint", `${plural(missing, "step")} not kept.`),
-      event.result && h(".card.ending", part(event.state === "done" ? "Result" : "Error", event.result))]);
   }
-  return { element: h("", h("a.back", { href: "#events" }, "← All timelines"), top, stats, chart, end), update };
+
+  function take(reply) {
+    stamp = reply.stamp;
+    if (!reply.event) return;
+    event = reply.event;
+    if (reply.is_whole) steps.clear();
+    for (const key of reply.gone ?? []) steps.delete(key);
+    for (const step of reply.steps) steps.set(step.key, step);
+    chart.show([...steps.values()]);
+  }
+
+  function drawFacts(now) {
+    const end = endOf(event, [...steps.values()], now);
+    const time = GOING_ON.includes(event.state) || event.ended ? span(end - event.began) : "unknown";
+    redraw(top, [event.state, event.is_cancelled, event.handler], () => header(event));
+    redraw(stats, [time, event.steps, event.use], () => [
+      stat(GOING_ON.includes(event.state) ? "Time so far" : "Time", time),
+      stat("Steps", number(event.steps)),
+      stat("Tokens", tokensOf(event.use)),
+      stat("Cost", costOf(event.use)),
+    ]);
+    missing.hidden = !event.missing;
+    redraw(missing, event.missing, () => `${plural(event.missing, "step")} not kept. The sums include them.`);
+    chart.place(event.began, end, now);
+  }
+
+  async function drawValues({ version, has_result, state }) {
+    const [sent, ending] = await Promise.all([call(`${path}/arguments`), has_result && call(`${path}/result`)]);
+    valuesOf = version;
+    given.hidden = false;
+    redraw(given, { ...sent, now: 0 }, () => [h("h2", "Arguments"), drawValue(sent, `${path}/arguments`)]);
+    result.hidden = !ending;
+    fill(result, ending && [h("h2", state === "done" ? "Result" : "Error"), drawPart(ending)]);
+  }
+
+  const back = h("a.back", { href: "#events" }, "← All timelines");
+  return { element: h(".timeline", back, notice, body), title: id, update };
 }
 
-const part = (label, text) => text && h("section.part", h("h3", label), h("pre", text));
+const valueCard = () => h("section.card.timeline-value", { hidden: "" });
 
-function stepRow(step) {
-  const isRefused = ["refused", "would_refuse"].includes(step.verdict_kind);
-  const asksPerson = !step.ended || step.verdict_kind === "approved";
-  const kind = isRefused || step.failed ? "failed" : asksPerson ? "waiting" : step.model ? "model" : "done";
-  const bar = h(`span.bar.${kind}`), time = h("span.took");
-  const isAsk = "prompt" in step;
-  const used = "input" in step && [`${number(step.input)} tokens in, ${number(step.output)} out`, step.cost === null ? "no known price" : "cost" in step && dollars(step.cost)];
-  const gist = step.verdict_kind !== "allowed" ? step.verdict : step.failed ? "failed" : step.tools ? `calls ${step.tools}` : step.model;
-  const element = h("details.step",
-    h("summary", h("span.label", h("b", step.reask ? "Re-ask" : step.name), h("small", gist ?? "allowed")), h("span.track", bar), time),
-    h(".inside",
-      h("p.faint", [step.verdict, step.model, ...(used || [])].filter(Boolean).join(" · ")),
-      step.numbers && part("Limit", ["used", "asked", "allowed"].map((name) => `${name} ${step.numbers[name]}`).join(", ")),
-      part("Call", step.shown), part("Prompt", step.prompt),
-      part(isAsk && !step.failed ? "Answer" : "Result", step.result), part("Tool calls", step.tools)));
-  function place(start, whole, now) {
-    const took = (step.ended ?? now) - step.began;
-    bar.style.left = `min(${(100 * (step.began - start)) / whole}%, 100% - 4px)`;
-    bar.style.width = `${(100 * took) / whole}%`;
-    time.textContent = span(took);
-  }
-  return { element, place };
+function noTimeline(id, isOff) {
+  const why = isOff
+    ? ["Timelines are off: ", h("code", "kavach.toml"), " has ", h("code", "history = 0"), "."]
+    : "The event has not begun, is too old, or is not yours to see.";
+  return [h("h1.unseen", id), empty("No timeline", why)];
+}
+
+function header(event) {
+  const state = event.is_cancelled ? pill("stopped", "cancelled") : statePill(event.state);
+  const woken = event.sender ? ["sent by ", inline(event.sender)] : whatWoke(event.origin);
+  return [
+    h(".timeline-title", h("h1", event.name), state, h("time", moment(event.began))),
+    h("p.timeline-origin", h("code", event.handler), woken && [" ", woken]),
+  ];
+}
+
+/** Where the chart ends: now, or at the last thing that is known to have happened. */
+function endOf(event, steps, now) {
+  if (GOING_ON.includes(event.state)) return Math.max(now, event.began);
+  return Math.max(event.ended ?? event.began, ...steps.map((step) => step.ended ?? step.began));
 }
