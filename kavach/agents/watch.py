@@ -41,6 +41,9 @@ class Watcher:
 
     def began(self, run: EventRun) -> None: ...
 
+    def resumed(self, run: EventRun, was_parked: bool) -> None:
+        """A run that is not the event's first is about to replay it."""
+
     def calling(self, run: EventRun, step: Step) -> None:
         """A call comes to the gate, in the task that will run it. One whose outcome is replayed does not."""
 

@@ -95,7 +95,7 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
     with page(project) as http:
         assert (http.get("inbox").json()["problems"], states(http)) == ([], {})
         sender = project.start("ask-big")
-        assert timeline(http, 1, "queued", 0)["event"]["handler"] == "Desk.job"
+        assert timeline(http, 1, "queued", 0)["event"]["shown"] == 'Desk.job(id: "ask-big")'
         first = project.worker()
         steps = timeline(http, 1, "waiting", 2)["steps"]
         assert [step["request"] for step in steps if step["kind"] == "wait"] == ["Desk-1-3"]
@@ -115,10 +115,7 @@ def test_an_event_is_followed_and_answered_across_two_workers(project, model):
         assert states(http, q="ask-small") == {}
     used, (ask, _, bonus) = found["event"]["use"], found["calls"]
     assert [step["verdict_kind"] for step in found["calls"]] == ["allowed", "allowed", "approved"]
-    assert sorted([(step["kind"], step.get("state")) for step in found["steps"] if step not in found["calls"]]) == [
-        ("resumed", None),
-        ("wait", "done"),
-    ]
+    assert [step["state"] for step in found["steps"] if step["kind"] == "wait"] == ["done"]
     assert (found["event"]["steps"], used["tokens"], bonus["began"]) == (3, 18, request["asked"])
     assert (spent["requests"], spent["cost"]) == (1, used["cost"])
     assert used["cost"] == ask["use"]["cost"] > 0

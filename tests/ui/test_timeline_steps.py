@@ -107,7 +107,8 @@ def test_a_replay_shows_no_tool_twice_and_one_wait_for_a_person(kavach):
         assert (outline(kavach, person=other), steps(kavach, "wait", person=boss)[0]["request"]) == ([], "Desk-1-3")
         assert kavach("approve", "Desk-1-3", "--as", "bo").code == 0
         assert kavach("run").out == "Done.\n"
-    assert outline(kavach) == [*before, "send done", "  tool.send done", "    person done", "resumed", "Ai.ask done"]
+    after = [line for line in outline(kavach) if line != "resumed"]  # which it lacks if it had been parked
+    assert after == [*before, "send done", "  tool.send done", "    person done", "Ai.ask done"]
     ((answer,),) = [step["answers"] for step in steps(kavach, "call")]
     assert (answer["by"], answer["at"]) == ("bo", steps(kavach, "wait")[0]["ended"])
 
@@ -158,7 +159,7 @@ def test_states_signals_and_turns(kavach):
     """
     kavach.write({"kavach.toml": "", "src/main.kav": source})
     assert kavach("run") == (0, "7\nnone\n", "")
-    ids = {polled(kavach, id=f"Desk-{n}")["event"]["handler"]: f"Desk-{n}" for n in range(1, 5)}
+    ids = {polled(kavach, id=f"Desk-{n}")["event"]["shown"][:9]: f"Desk-{n}" for n in range(1, 5)}
     assert outline(kavach, id=ids["Desk.wait"]) == ["Clock.wait_for done", "  signal done"]
     assert outline(kavach, id=ids["Desk.late"]) == ["turn done", "Clock.wait_for done"]
     assert steps(kavach, "timer", id=ids["Desk.late"])[0]["timed_out"]

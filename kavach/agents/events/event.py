@@ -156,6 +156,8 @@ class Event(Steps):
     def _live(self) -> None:
         root, machine, journal = current(), current_machine(), self.journal
         outcome = Outcome()
+        for watcher in () if journal.is_new else self.gate.watchers:
+            watcher.resumed(self.gate.run, self.was_parked)
         try:
             begun = [] if journal.row.ended_by else journal.begun()  # a fresh try may go another way
             with self._storage.together():

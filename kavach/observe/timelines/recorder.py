@@ -63,6 +63,9 @@ class Timelines(Watcher):
         if writer.has_room:
             self._runs[run] = _Recording(run, writer)
 
+    def resumed(self, run: EventRun, was_parked: bool) -> None:
+        self._tell(run, _Recording.resumed, was_parked)
+
     def queued(self, run: EventRun, is_queued: bool) -> None:
         self._tell(run, _Recording.queued, is_queued)
 
@@ -122,12 +125,15 @@ class _Recording:
         sent = agent.shown(agent.declared.handlers[row.handler], run.args, run.masks)
         shown, arguments = (row.shown if row.digest else sent.text(300)), kept_arguments(sent.tree())
         writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token, arguments))
-        self.steps = steps = RunSteps(run, writer)
+        self.steps = RunSteps(run, writer)
         self._calls: dict[str, CallRecord] = {}  # that are under way, by id
         self._last: Fields | None = None  # of the call that ended last
         self._turn: Fields | None = None
-        if not run.is_new:
-            steps.end(steps.new(Kind.RESUMED, f"resumed {steps.began}", steps.began), steps.began)
+
+    def resumed(self, was_parked: bool) -> None:
+        steps = self.steps
+        if fields := steps.new(Kind.RESUMED, f"resumed {steps.began}", steps.began):
+            steps.end(fields | {"was_parked": was_parked}, steps.began)
 
     def queued(self, is_queued: bool) -> None:
         steps = self.steps

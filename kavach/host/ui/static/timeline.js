@@ -3,7 +3,7 @@
 import { query, withQuery } from "./address.js";
 import { call } from "./api.js";
 import { cancelControl } from "./cancel.js";
-import { empty, fill, h, pill, redraw, stat } from "./dom.js";
+import { code, empty, fill, h, pill, redraw, stat } from "./dom.js";
 import { statePill } from "./event-state.js";
 import { inline } from "./text.js";
 import { drawPart } from "./timeline_details.js";
@@ -19,7 +19,7 @@ export function timeline(id) {
   const top = h(""), cancel = cancelControl(id), stats = h(".stats"), missing = h("p.faint");
   const given = valueCard(), result = valueCard();
   const chart = waterfall(path, query().step);
-  const body = h(".timeline-body", { hidden: "" }, top, cancel.element, stats, given, chart.element, missing, result);
+  const body = h(".timeline-body", { hidden: "" }, top, cancel.element, stats, chart.element, missing, given, result);
   const notice = h("");
   const steps = new Map();
   let stamp = "", event = null, valuesOf = null;
@@ -57,7 +57,7 @@ export function timeline(id) {
   function drawFacts(now) {
     const end = endOf(event, [...steps.values()], now);
     const time = GOING_ON.includes(event.state) || event.ended ? span(end - event.began) : "unknown";
-    redraw(top, [event.state, event.is_cancelled, event.handler], () => header(event));
+    redraw(top, [event.state, event.is_cancelled, event.shown], () => header(event));
     redraw(stats, [time, event.steps, event.use], () => [
       stat(GOING_ON.includes(event.state) ? "Time so far" : "Time", time),
       stat("Steps", number(event.steps)),
@@ -96,7 +96,7 @@ function header(event) {
   const woken = event.sender ? ["sent by ", inline(event.sender)] : whatWoke(event.origin);
   return [
     h(".timeline-title", h("h1", event.name), state, h("time", moment(event.began))),
-    h("p.timeline-origin", h("code", event.handler), woken && [" ", woken]),
+    h("p.timeline-origin", code(event.shown), woken && [" ", woken]),
   ];
 }
 

@@ -55,7 +55,7 @@ export function labelOf(step) {
     case "instructions":
       return step.number > 1 ? `Instructions ${step.number}` : "Instructions";
     case "resumed":
-      return "Taken up again";
+      return "Restart";
     case "store":
       return "Conversation";
     default:
@@ -86,7 +86,7 @@ export function toneOf(step) {
 
 /** The line below a step's name. */
 export function reasonOf(step) {
-  if (step.kind === "resumed") return "after a wait or a restart. Calls that had ended are not made again";
+  if (step.kind === "resumed") return "The event went on from its journal.";
   if (step.kind === "wait") return joined(step.name, step.is_about_doubt && "to say what happened", deadlineOf(step));
   if (step.kind === "try") return joined("waited" in step && `after ${span(step.waited)}`, step.gist);
   const tries = step.will_try_again ? "waits to try again" : step.tries && `${step.tries} tries`;

@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from kavach.agents.stores.origins import ORIGINS
 from kavach.agents.stores.rows import ANY_TOKEN
+from kavach.agents.wording import clipped
 from kavach.host.operator.visit import Place
 from kavach.host.serve.problems import Problem
 from kavach.host.ui import values
@@ -27,6 +28,7 @@ from kavach.host.ui.timeline.stored import stored_steps
 from kavach.host.ui.timeline.summaries import summaries, totals
 
 _MOST_REMEMBERED = 100  # replies
+_LONGEST_SHOWN = 160  # characters of the send, in the heading
 
 
 class _Found(NamedTuple):
@@ -88,7 +90,7 @@ def timeline(stores: Stores, person: Person, id: str, seen: str, replies: Replie
     steps = summaries(stored, present, person)
     facts = {name: event[name] for name in ("name", "state", "began")}
     facts["ended"] = None if event["state"] == "ended" else event["ended"]
-    facts |= {"handler": event["shown"].partition("(")[0], "is_cancelled": present.is_cancelled}
+    facts |= {"shown": clipped(event["shown"], _LONGEST_SHOWN), "is_cancelled": present.is_cancelled}
     facts |= {"has_result": bool(event["result"]), "version": _hashed([event["shown"], event["result"]])}
     facts |= _origin(event["token"], person) | totals(event, stored, steps)
     return {"stamp": stamp, "event": facts} | replies.changes(id, seen, stamp, steps)

@@ -66,8 +66,9 @@ class _Reader:
         self._add_other_questions()
 
     def _add_steps(self, parent: str) -> list[Json]:
+        """A run that only ends a long wait is no news."""
         steps = [step for step in self._below[parent] if step["kind"] in (*_CALLS, Kind.STORE, Kind.TOOL, Kind.RESUMED)]
-        return [self._add_step(step, parent) for step in steps]
+        return [self._add_step(step, parent) for step in steps if not step.get("was_parked")]
 
     def _add_step(self, step: Json, parent: str) -> Json:
         row = _summary(step) | {"parent": parent}
