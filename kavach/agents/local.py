@@ -197,6 +197,11 @@ class LocalAgent(Started):
         tracked.follow(lambda: until(tracked.activity), hear)
         return tracked.status()
 
+    def said(self, status: EventStatus) -> list[Piece]:
+        tracked = self._roster.tracked(status.row)
+        tracked.stream()
+        return list(tracked.past or ())
+
     def sleeps_until(self, event: int) -> int:
         if (tracked := self._roster.find(event)) and tracked.event:
             return first_end(tracked.event, self.now())

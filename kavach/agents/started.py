@@ -9,12 +9,12 @@ from kavach.agents import confined_senders
 from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, not_accepted
 from kavach.agents.journal import outcomes
-from kavach.agents.keys import Conflict, Send, Swap, token_key
+from kavach.agents.keys import Accepted, Conflict, Known, Send, Swap, decide, token_key
 from kavach.agents.masking import Masks
 from kavach.agents.stores import Store, Unreachable
 from kavach.agents.stores.cases import scope_of
 from kavach.agents.stores.origins import Origin
-from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow
+from kavach.agents.stores.rows import SENT, Answer, ApprovalRow, EventRow, Key
 from kavach.agents.turn_keys import held_by_running_code, line_of, mark_of
 from kavach.check.built_in import AGENT_WORK
 from kavach.check.symbols import Function
@@ -107,6 +107,22 @@ class Started(ABC):
     @abstractmethod
     def submit(self, handler: Function, args: list[Value], client: Client) -> EventStatus | Conflict:
         """Sends without waiting."""
+
+    def outcome_of_send(
+        self, handler: Function, args: list[Value], client: Client, at: int
+    ) -> Accepted | Known | Conflict:
+        """What the stored keys make of a send with a key, if it is made at that time. Nothing is sent."""
+        return decide(
+            self.config,
+            self._send_of(handler, args, client)._replace(sent_before=at),
+            at,
+            lambda key: self.read_events(lambda store: store.find(EventRow, once=key)),
+            lambda hash: self.read_events(lambda store: store.find(Key, hash=hash)),
+        )
+
+    @abstractmethod
+    def said(self, status: EventStatus) -> list[Piece]:
+        """What an unfinished event has said so far, as a follower who came now would hear it."""
 
     @abstractmethod
     def status(self, event: int, token: str | None = None) -> EventStatus | None:

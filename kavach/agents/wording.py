@@ -21,6 +21,11 @@ def moment(ms: int) -> str:
     return f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(seconds))}.{rest:03}Z"
 
 
+def not_in_time(role: str) -> str:
+    """How the refusal of a call begins whose request has expired."""
+    return f"not approved by {role} within"
+
+
 def with_why(role: str, why: str) -> str:
     return f"{role} ({why})" if why else role
 

@@ -17,6 +17,7 @@ _BY_NAME = {
     "std.ai.spent": "reads what models have cost",
     "std.agents.signal": "sends a signal",
     **dict.fromkeys(("std.agents.call_key", "std.agents.nothing_happened", "std.agents.serve"), "acts on an agent"),
+    "std.agents.is_serving": "asks how the program is run",
     "List.parallel_map": "waits for tasks",
 }
 _BY_OWNER = {

@@ -141,6 +141,11 @@ def serve(agent: Started, webhooks: dict[str, Record], mailboxes: dict[str, Reco
             raise Panic("a handler has been given two webhooks", hint="for a second secret, write `.also(secret)`")
 
 
+@native("std.agents.is_serving", effect=AGENT_WORK)
+def is_serving() -> bool:
+    return current_machine().local(AgentContext).is_serving
+
+
 @native("std.agents.call_key", effect=CALL_KEY)
 def call_key() -> None:
     """An agent's handler answers first, where there is a call."""

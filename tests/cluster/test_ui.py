@@ -1,6 +1,5 @@
 """The page over a cluster, and the timelines that workers keep for it."""
 
-import json
 import re
 import subprocess
 import sys
@@ -23,6 +22,7 @@ from kavach.observe.timelines.tables import TablesDestination, TimelineTables, c
 from tests.ai.fake_server import FakeServer, fails, hangs, says
 from tests.ai.test_requests import streams
 from tests.durability.project import desk, until
+from tests.ui.chatting import Message
 from tests.ui.site import client, give_answer
 
 RULES = """
@@ -245,19 +245,13 @@ def test_chat_under_serve(project, streaming_model):
     server = project.command("serve", "--port", "0")
     address = until(lambda: re.search(r"http://\S+/ui/", server.errors))[0]
     with client(address, sends) as sender, client(address, approves) as approver:
-        assert [(chat["handler"], chat["place"]) for chat in sender.get("chats").json()["chats"]] == [("job", 0)]
-        message, heard = {"agent": "Desk", "handler": "job", "arguments": {"id": "ask-big"}}, []
-        with sender.stream("POST", "chat", json=message) as reply:
-            for line in reply.iter_lines():
-                heard.append(json.loads(line))
-                if heard[-1][0] == "waiting" and heard.count(heard[-1]) == 1:
-                    assert approve(approver).json()["counted"]
-        assert (heard[0], heard[-1]) == (["event", "Desk-2"], ["result", "r-ask-big"])
-        assert "".join([text for kind, text in heard if kind == "text"]) == "It is fine."
-        assert [text for kind, text in heard if kind == "tool"] == [
-            "Bank.pay: allowed",
-            "Bank.bonus: approved by pat (finance)",
-        ]
+        assert [each["handler"] for each in sender.get("chat/handlers").json()["handlers"]] == ["job"]
+        message = Message(sender, "Desk.job", id="ask-big").send()
+        news = message.once(lambda news: news["waits"] == [{"kind": "person", "role": "finance"}] and news["steps"][1:])
+        assert [(step["text"], step["call"]) for step in news["steps"]] == [("It is fine.", "Ai.ask"), ("", "Bank.pay")]
+        assert approve(approver).json()["counted"]
+        done = {"state": "done", "event": "Desk-2", "isEarlier": False, "result": {"text": "r-ask-big"}}
+        assert message.ending() == done == message.send().news()
         timeline(sender, 2, "done", 3)
         assert states(sender) == {"Desk-2": "done"}
 

@@ -176,14 +176,6 @@ def test_a_handler_cannot_read_the_tokens(desk):
     assert desk.send("size", path="agents/.serve/tokens.db").status_code == 424
 
 
-def test_the_page_chats_with_a_handler(desk):
-    key = desk.http.post("/ui/api/login", json={"secret": desk.tokens["shop"]}).json()["key"]
-    chat = {"agent": "Desk", "handler": "later", "arguments": {"customer": "chat"}}
-    reply = desk.http.post("/ui/api/chat", json=chat, headers={"X-Kavach-Session": key})
-    first, *_, call, result = map(json.loads, reply.text.splitlines())
-    assert (first[0], call, result) == ("event", ["tool", "Payments.refund: allowed"], ["result", "paid 1"])
-
-
 def test_metrics_count_the_events_and_calls_of_this_process(desk):
     def counts():
         lines = r'^(kavach_calls_total.*refund.*"allowed"}|kavach_event_seconds_count.*"pay",outcome="done"}) (.*)'

@@ -9,6 +9,7 @@ from kavach.observe.timelines.changes import Asked, Began, Ended, Viewer
 from kavach.observe.timelines.file import TimelineFile
 from tests.desk import eventually
 from tests.serve.served import ASYNC, PROGRAM, Project
+from tests.ui.chatting import Message
 
 
 def call_tool(desk, who, name, **arguments):
@@ -109,8 +110,7 @@ def test_the_page_shows_a_sender_its_own_events_and_a_role_those_that_asked_it(d
 
 def test_a_chat_belongs_to_its_token(desk):
     with desk.page("rival") as page:
-        reply = page.post("chat", json={"agent": "Desk", "handler": "later", "arguments": {"customer": "chatty"}})
-        _, id = json.loads(reply.text.splitlines()[0])
+        id = Message(page, "Desk.later", customer="chatty").send().ending()["event"]
     with desk.page("rival") as again, desk.page("shop") as other:
         assert eventually(lambda: listed(again, "chatty")) == [id]
         assert listed(other, "chatty") == []

@@ -181,6 +181,9 @@ class ClusterAgent(Started):
                 return None
         return status
 
+    def said(self, status: EventStatus) -> list[Piece]:
+        return _pieces(self.link.call(partial(self.leases.news, status.row.id, 0)))
+
     def sleeps_until(self, event: int) -> int:
         sql = "SELECT due FROM @.leases WHERE event = %s AND state = 'sleeping'"
         return max([due for (due,) in self.link.call(partial(self.leases.store.run, sql, event))], default=0)
@@ -431,12 +434,16 @@ class ClusterAgent(Started):
             is_last = status.ending or until(status.activity)
             news = self.link.insist(partial(self.leases.news, event, place))
             place = news[-1][0] if news else place
-            for kind, data in [piece for _, pieces in news for piece in json_text.parse(pieces)]:
-                hear((kind, data))
+            for piece in _pieces(news):
+                hear(piece)
             if is_last:
                 return status
             sleep(_NEWS_SECONDS)
         return None
+
+
+def _pieces(news: list[tuple[int, str]]) -> list[Piece]:
+    return [(kind, data) for _, pieces in news for kind, data in json_text.parse(pieces)]
 
 
 def _trace() -> str:

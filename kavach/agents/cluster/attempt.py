@@ -116,6 +116,8 @@ class Attempt:
         self._event, event.was_parked = event, self._lease.was_parked
         if self._lease.streams:
             event.feed().join(self._hear)
+            if self._lease.fence > 1 and not self._lease.was_parked:  # the last worker may have died amid a reply
+                self._tell(("restart", {}))
         stuck = 0
         while True:
             event.settle()
@@ -182,10 +184,13 @@ class Attempt:
         return is_foreign and self._store.version in self._link.insist(self._leases.versions)
 
     def _hear(self, piece: Piece) -> None:
-        """What the event says goes to the store a few times a second, where a server reads it."""
         if self._event and not self._event.is_repeating:
-            self._pieces.append(piece)
-            self._news_timer = self._news_timer or self._scheduler.set_timer(_NEWS_NS, self._write_news)
+            self._tell(piece)
+
+    def _tell(self, piece: Piece) -> None:
+        """What the event says goes to the store a few times a second, where a server reads it."""
+        self._pieces.append(piece)
+        self._news_timer = self._news_timer or self._scheduler.set_timer(_NEWS_NS, self._write_news)
 
     def _write_news(self) -> None:
         if self._news_timer:

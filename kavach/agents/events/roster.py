@@ -107,7 +107,7 @@ class Roster:
             tracked.detach(found, row)
             return tracked
         found.was_parked = was_parked
-        if was_parked and row.token and not row.origin:
+        if row.token and not row.origin and row.ended is None:  # its client may come back for what it says
             tracked.stream()
         return self.add(found, tracked)
 

@@ -122,6 +122,7 @@ class Steps(ABC):
         reason = f"agent `{name}` may not use `{call.name if is_declared(call) else call.capability}`"
         if call.capability == AGENT_WORK:
             reason = f"a handler of `{name}` may not start an agent or send to one"
+            reason = "only `main` may ask how the program is run" if call.method == "is_serving" else reason
         if not self.is_repeating:
             refused = FinishedCall(call, Shown.of(call, self.masks), NoOutcome.NOT_RUN)
             self._report(self.journal.next_number(), refused._replace(verdict=Verdict(VerdictKind.REFUSED, reason)))

@@ -17,6 +17,7 @@ from kavach.interp.effects import Handler
 from kavach.interp.tasks.tasks import Line, current, sleep
 
 _MOST_PIECES = 10_000  # that are kept for a client who comes late
+_JOINED_UP_TO = 200  # characters
 
 
 class Tracked:
@@ -126,10 +127,18 @@ class Tracked:
             task.wake()
 
     def _hear(self, piece: Piece) -> None:
-        if self.past is not None and not (self.event and self.event.was_parked and self.event.is_repeating):
-            self.past.append(piece)
+        if self.past is not None and not (self.event and self.event.is_repeating):
+            _remember(self.past, piece)
             for reader in self._readers:
                 reader(piece)
+
+
+def _remember(past: deque[Piece], piece: Piece) -> None:
+    """Joins short pieces of text, so that a long reply does not push its own start out."""
+    if past and past[-1][0] == piece[0] == "text" and len(text := past[-1][1]["text"]) < _JOINED_UP_TO:
+        past[-1] = "text", {"text": text + piece[1]["text"]}
+    else:
+        past.append(piece)
 
 
 def parked_activity(row: EventRow) -> Activity:

@@ -11,7 +11,7 @@ from kavach.agents.stores.seen_mail import SeenMail
 from kavach.agents.stores.signals import SIGNAL, WAIT_FOR, Signal, SignalChange, Waiter
 from kavach.agents.stores.states import StateRow
 from kavach.agents.stores.turns import JoinLine, LeaveLine, Turn
-from kavach.agents.wording import duration, moment, with_why
+from kavach.agents.wording import duration, moment, not_in_time, with_why
 
 DAY_MS = 86_400_000
 KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long an event's result is kept
@@ -245,7 +245,7 @@ class ApprovalRow(NamedTuple):
     def refusal(self) -> str | None:
         """The reason that the program gets, if the answer refuses the call."""
         if self.answer == "expired":
-            return f"not approved by {self.role} within {duration(self.within)}"
+            return f"{not_in_time(self.role)} {duration(self.within)}"
         who = with_why(self.role, self.why if self.rule is None else self.rule)
         return f"not approved by {who}{f': {self.reason}' if self.reason else ''}" if self.answer == "denied" else None
 

@@ -229,7 +229,7 @@ class _Starts:
         self._end()
 
     def perform(self, call: Call) -> Value:
-        if call.capability in _READS or (call.capability, call.method) == (AGENT_WORK, "start"):
+        if call.capability in _READS or (call.capability == AGENT_WORK and call.method in ("start", "is_serving")):
             return Direct().perform(call)
         is_skipped = call.traits.journaled is Journaled.QUIET or (call.capability, call.method) == (AGENT_WORK, "serve")
         return None if is_skipped else self._end()

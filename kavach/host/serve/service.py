@@ -53,28 +53,24 @@ class Service:
         self._readers: set[Reader] = set()
 
     async def running(self) -> int:
-        return await self._call(lambda: sum(agent.unfinished() for agent in self.context.instances))
+        return await self.call(lambda: sum(agent.unfinished() for agent in self.context.instances))
 
     async def send(
         self, token: Token, offer: Offer, arguments: Callable[[], Tree], key: str | None = None, at_once: bool = False
     ) -> State:
         """The event's end; or, once it is on disk, its state if it waits for a person or `at_once` is set."""
-        return await self._call(lambda: self._send(offer, arguments(), Client(token.name, key, at_once)))
+        return await self.call(lambda: self._send(offer, arguments(), Client(token.name, key, at_once)))
 
     async def post(self, webhook: Trigger, body: Tree, id: str) -> EventStatus | Conflict:
         """Makes an event of a delivery, unless its key has made one. It is then on disk."""
-        return await self._call(lambda: self._post(offer(webhook.agent, webhook.handler), body, id))
+        return await self.call(lambda: self._post(offer(webhook.agent, webhook.handler), body, id))
 
     async def state(self, token: Token, id: str) -> State:
-        return await self._call(lambda: self._state(*self._find(token, id)))
+        return await self.call(lambda: self._state(*self._find(token, id)))
 
     def follow(self, token: Token, id: str) -> AsyncGenerator[Piece, None]:
         """All that the event has said and says, up to `end`. An empty kind only shows that the server is alive."""
         return self._read(lambda: self._find(token, id))
-
-    def send_and_follow(self, token: str, offer: Offer, arguments: Tree) -> AsyncGenerator[Piece, None]:
-        client = Client(token, streams=True)
-        return self._read(lambda: (offer.agent, self._submit(offer, self._decode(offer, arguments)[0], client)))
 
     async def requests(self, token: Token, most: int, after: Mark) -> list[ApprovalRow]:
         """The oldest that wait, of those that the token may see."""
@@ -84,11 +80,11 @@ class Service:
             look = partial(oldest, most=most, roles=roles, after=after)
             return [r for agent in self.context.instances for r in agent.read(partial(look, now=agent.now()))]
 
-        return sorted(await self._call(work), key=mark_of)[:most]
+        return sorted(await self.call(work), key=mark_of)[:most]
 
     async def waiting(self) -> int:
         agents = self.context.instances
-        return await self._call(lambda: sum([each.read(partial(count_waiting, now=each.now())) for each in agents]))
+        return await self.call(lambda: sum([each.read(partial(count_waiting, now=each.now())) for each in agents]))
 
     async def hold_ups(self) -> dict[str, tuple[bool, int]]:
         """For each agent, whether it is paused and how many of its events have stopped."""
@@ -96,7 +92,7 @@ class Service:
         def look(store: Store) -> tuple[bool, int]:
             return pause_in(store.find) is not None, store.stopped()
 
-        return await self._call(lambda: {agent.config.name: agent.read(look) for agent in self.context.instances})
+        return await self.call(lambda: {agent.config.name: agent.read(look) for agent in self.context.instances})
 
     async def request(self, token: Token, id: str) -> ApprovalRow:
         def work() -> ApprovalRow:
@@ -105,7 +101,7 @@ class Service:
                 raise Problem(404, _NO_SUCH_REQUEST)
             return request
 
-        return await self._call(work)
+        return await self.call(work)
 
     async def answer(self, token: Token, id: str, body: AnswerBody) -> Receipt:
         def work() -> Receipt:
@@ -120,7 +116,7 @@ class Service:
                 raise Problem(409, "; ".join(again.args)) from None
             return agent.read(lambda store: receipt_for(store.find, request, body.word))
 
-        return await self._call(work)
+        return await self.call(work)
 
     def has_room(self) -> bool:
         """Whether this process may hold another event."""
@@ -147,7 +143,8 @@ class Service:
             raise Problem(409, "several running agents have a request with this id")
         return found[0]
 
-    async def _call(self, work: Callable[[], T]) -> T:
+    async def call(self, work: Callable[[], T]) -> T:
+        """Does `work` in a task, where it can use the agents."""
         try:
             return await self._bridge.call(work)
         except StoreError as error:
@@ -183,7 +180,7 @@ class Service:
 
     def _post(self, offer: Offer, body: Tree, id: str) -> EventStatus | Conflict:
         (param,), agent = offer.handler.params[1:], offer.agent
-        args, _ = self._decode(offer, body, param.type)
+        args, _ = self.decode(offer, body, param.type)
         self._check_room(offer, args, Client(Origin.WEBHOOK, id))
         try:
             return agent.post(offer.handler, args, Origin.WEBHOOK, id)
@@ -192,8 +189,8 @@ class Service:
 
     def _send(self, offer: Offer, arguments: Tree, client: Client) -> State:
         """A client that `streams` has asked for the event's id at once."""
-        agent, (args, once) = offer.agent, self._decode(offer, arguments)
-        status = self._submit(offer, args, client)
+        agent, (args, once) = offer.agent, self.decode(offer, arguments)
+        status = self.submit(offer, args, client)
         latest = status if client.streams and agent.is_durable else self._wait(agent, status)
         if latest is None:
             return stopped(agent.config.event_id(status.row.id), "it was dropped")
@@ -203,7 +200,7 @@ class Service:
             agent.release(latest)
         return self._state(agent, latest)
 
-    def _decode(self, offer: Offer, arguments: Tree, sole: Type | None = None) -> tuple[list[Value], str | None]:
+    def decode(self, offer: Offer, arguments: Tree, sole: Type | None = None) -> tuple[list[Value], str | None]:
         """The arguments and the `once by` key of a send that may go ahead. `sole` is the type of a lone one."""
         try:
             args = [codec.decode(sole, arguments)] if sole else list(codec.decode(offer.arguments, arguments))
@@ -226,7 +223,8 @@ class Service:
         if agent.runs_here and running >= most and not agent.is_running(offer.handler, args, client):
             raise unavailable(f"{most:,} events are running, which is the most")
 
-    def _submit(self, offer: Offer, args: list[Value], client: Client) -> EventStatus:
+    def submit(self, offer: Offer, args: list[Value], client: Client) -> EventStatus:
+        """Sends without waiting, if there is room."""
         self._check_room(offer, args, client)
         try:
             found = offer.agent.submit(offer.handler, args, client)

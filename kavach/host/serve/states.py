@@ -16,7 +16,7 @@ from kavach.host.serve.problems import Problem
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
-from kavach.interp.values import Record
+from kavach.interp.values import Record, Value
 
 FAILED = 424  # a status of its own: unlike the other 4xx, the handler ran, and may have had effects
 
@@ -45,9 +45,8 @@ def state_of(agent: AgentConfig, status: EventStatus, is_closing: bool) -> State
     id, ending = agent.event_id(status.row.id), status.ending
     if ending is None:
         return State(id, "waiting" if status.activity is Activity.WAITING and not is_closing else "running")
-    if not isinstance(failure := ending.outcome.problem, Failure):  # a stored result has lost its echoes already
-        value = status.masks.secrets.without_echoes(ending.outcome.value) if status.masks else ending.outcome.value
-        return State(id, "done", codec.encode(value, mask=True))
+    if not isinstance(failure := ending.outcome.problem, Failure):
+        return State(id, "done", codec.encode(result_of(status), mask=True))
     masks = status.masks or _stored_masks(agent, status.row)
     failure = Failure(masks.secrets.without_any(failure.error))
     words = _hidden(ending.reason if ending.kind is EndingKind.SET_ASIDE else show(failure.error), masks)
@@ -60,6 +59,13 @@ def state_of(agent: AgentConfig, status: EventStatus, is_closing: bool) -> State
     if isinstance(error, Record) and error.variant.owner.qualified in current_machine().program.storable_errors:
         members |= {"error_type": error.variant.owner.name, "error": _hidden(codec.encode(error, mask=True), masks)}
     return State(id, "failed", problem=Problem(FAILED, words, None, **members))
+
+
+def result_of(status: EventStatus) -> Value:
+    """Of an event that is done, without echoes of its secrets. A stored result has lost those already."""
+    assert status.ending is not None
+    value = status.ending.outcome.value
+    return status.masks.secrets.without_echoes(value) if status.masks else value
 
 
 def unavailable(why: str) -> Problem:

@@ -33,6 +33,7 @@ function beginVisit() {
 function show(mine) {
   if (!address().name) history.replaceState(history.state, "", `#${viewsFor(frame.you)[0].name}`);
   draftsBelongTo(frame.you.name);
+  dispatchEvent(new CustomEvent("login", { detail: frame })); // for views that keep more than drafts
   mine.view = openView(frame.you);
   fill(main, mine.view.element);
   scrollTo(0, 0);
