@@ -160,6 +160,7 @@ def test_a_diff_of_too_many_lines_is_coarse_but_true():
     middle = "".join([f"{number}\n" for number in range(20_001)])
     _, facts, _ = change_of({"way": "replace", "held": "text", "text": f"top\na\n{middle}b"}, f"top\nA\n{middle}B")
     assert (facts["removed"], facts["added"]) == (20_003, 20_003)
+    assert change_of({"way": "replace", "held": "text", "text": ""}, "\n" * 200_001)[1]["held"] == "too much"
 
 
 def test_typing_a_mask_over_a_secret_is_a_change():

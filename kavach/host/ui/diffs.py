@@ -13,6 +13,7 @@ from kavach.data.json_text import Tree
 from kavach.data.outlines import Outline
 
 _CONTEXT = 3  # unchanged lines on each side of a change
+_MOST_LINES = 200_000
 _MOST_PAIRS = 20_000**2  # of old and new lines. Comparing takes a bit of memory for each
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
@@ -32,7 +33,7 @@ class _Text(NamedTuple):
 
 
 def change_of(file: dict[str, Tree], content: Outline) -> Outline:
-    """`content` is what the call writes. There are no lines if it or the file is no text."""
+    """`content` is what the call writes. There are no lines if it or the file is no text, or is too long."""
     facts: dict[str, Tree] = {name: int(str(file[name])) for name in ("at", "size") if name in file}
     facts |= {"way": file["way"], "held": file["held"]}
     match content:
@@ -40,6 +41,8 @@ def change_of(file: dict[str, Tree], content: Outline) -> Outline:
             (old, old_masks), (new, new_masks) = outlines.text_and_masks(file["text"]), outlines.text_and_masks(text)
         case _:
             return ["change", facts, [None, content]]
+    if max(old.count("\n"), new.count("\n")) > _MOST_LINES:
+        return ["change", facts | {"held": "too much"}, [None, content]]
     new = old + new if file["way"] == "append" else new
     before, after = _Text(_LINE.findall(old), old_masks), _Text(_LINE.findall(new), new_masks)
     items = list(_items(before, after, int(str(file.get("skipped", 0)))))

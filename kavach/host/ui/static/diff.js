@@ -10,6 +10,11 @@ const IF_IT_CHANGES = {
   edit: "If it has changed by the time this runs, nothing is written.",
   append: "This goes after whatever it holds by then.",
 };
+const NO_DIFF = {
+  binary: "it was not UTF-8 text",
+  text: "the new content is not text",
+  "too much": "it or the new content is too large",
+};
 const UNKNOWN = "What the file holds is not known: the agent may not freely read it, or it is no plain file.";
 
 /** `draw` draws the lines, and the content that the call writes. */
@@ -31,7 +36,7 @@ function summary({ way, held, size, added, removed, has_masks }, isCompared) {
   if (isCompared) return `Adds ${plural(added, "line")} and removes ${number(removed)}.`;
   const verb = way === "append" ? "Adds to" : "Replaces all of";
   if (held === "unknown") return `${verb} the file, if there is one.`;
-  return `${verb} a file of ${plural(size, "byte")}.`;
+  return size === undefined ? `${verb} the file.` : `${verb} a file of ${plural(size, "byte")}.`;
 }
 
 function basis({ way, held, at }, isCompared) {
@@ -39,15 +44,14 @@ function basis({ way, held, at }, isCompared) {
   const when = way === "edit" ? "when the agent looked" : `on ${moment(at)}`;
   if (held === "nothing") return `There was none ${when}. ${IF_IT_CHANGES[way]}`;
   if (isCompared) return `Compared with the file as it was ${when}. ${IF_IT_CHANGES[way]}`;
-  const why = { binary: "it was not UTF-8 text", "too much": "it was too large", text: "the new content is not text" };
-  return `That was its size ${when}. They are not compared, as ${why[held]}. ${IF_IT_CHANGES[way]}`;
+  return `That is how it was ${when}. There is no diff, as ${NO_DIFF[held]}. ${IF_IT_CHANGES[way]}`;
 }
 
 /** One line of a diff, or a stretch of lines that stay as they are. */
 export function drawLine(view, draw) {
   if (view.kind === "same") return h(".same-lines", `${plural(Number(view.value), "line")} unchanged`);
   const [kind, sign] = SIGNS[view.sign], [text] = view.parts;
-  const ending = { "\r\n": mark("space", "CR↵", "CR LF"), "": mark("space", "no line break at the end") }[view.ending];
+  const ending = view.ending !== "\n" && mark("space", view.ending ? "CR↵" : "no line break at the end");
   return h(`.diff-line.${kind}`,
     h("span.place", String(view.number)),
     h("span.sign", { role: "img", "aria-label": kind }, sign),

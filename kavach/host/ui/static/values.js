@@ -26,7 +26,7 @@ function draw(view, path) {
     case "text": case "code": return drawText(view, path);
     case "bytes": return drawBytes(view, path);
     case "utf8": return h("", draw(view.value, path), caption(`${bytes(view.size)}, shown as text`));
-    case "cut": return h("", draw(view.value, path), h("p.note.waiting", "Cut short at “…”. The rest was not stored."));
+    case "cut": return h("", draw(view.value, path), h("p.note.waiting", "Cut at “…”: no more was stored."));
     case "change": return drawChange(view, (part) => draw(part, path));
     case "line": case "same": return drawLine(view, (part) => draw(part, path));
     default: return drawRows(view, path);
