@@ -14,7 +14,7 @@ export function gapControl(view, path, unit, add) {
   const words = h("p", { role: "status" }), wrong = h("p.wrong", { role: "alert" });
   const more = add && patientButton("Show more", showMore, wrong);
   const download = patientButton("Download all", () => save(path, view.gap.at), wrong);
-  const element = h(".gap", words, h(".actions", more, download), wrong);
+  const element = h(".gap", words, path && h(".actions", more, download), wrong);
 
   function describe() {
     const hidden = gap.hidden > 0 && h("b", `, with ${plural(gap.hidden, "hidden character")}`);
