@@ -33,10 +33,10 @@ def test_the_login_works_once(site):
 
 @pytest.mark.parametrize(
     "path",
-    ["inbox", "events", "events/Desk-1", "limits", "requests/Desk-1-1", "requests/Desk-1-1/answer", "chat/handlers"],
+    ["inbox", "events", "events/Desk-1", "limits", "requests/Desk-1-1", "requests/Desk-1-1/answer", "chat/send"],
 )
 def test_nothing_is_given_without_a_session(site, path):
-    method = "POST" if path.endswith(("answer", "chat/handlers")) else "GET"
+    method = "POST" if path.endswith(("answer", "chat/send")) else "GET"
     assert site[2].request(method, path, headers={"x-kavach-session": ""}).status_code == 401
 
 
