@@ -52,7 +52,7 @@ def _cancel(stores: Stores, person: Person, id: str, reason: str) -> Json:
                 visits += filter(None, [stack.enter_context(place.visit())])
         try:
             events = cancel(visits, id, person.name, reason) if row.ended is None else []
-            reply = {"cancelled": list(map(_of_cancelled, events if person.watches else events[:1]))}
+            reply: Json = {"cancelled": list(map(_of_cancelled, events if person.watches else events[:1]))}
         except StoreError:
             raise
         except NotDone as error:
