@@ -1,13 +1,19 @@
 """Pause, resume and cancel on the page."""
 
+import asyncio
 import json
-from contextlib import contextmanager
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
+from kavach.host.ui.api import Api
+from kavach.host.ui.stores import Stores
+from kavach.project import project
 from tests.command import Kavach
-from tests.desk import eventually
+from tests.desk import PATIENCE, eventually
 from tests.serve.served import ASYNC, Project
 from tests.ui.browser import log_in, phone
 from tests.ui.looks import look
@@ -76,7 +82,7 @@ def lose_replies(page, pattern):
     page.route(pattern, lose)
 
 
-def test_an_operator_pauses_with_a_reason_while_others_see_it_and_go_on_answering(shop, page, browser):
+def test_an_operator_pauses_with_a_reason_that_others_see(shop, page, browser):
     _, request = waiting(shop, "during")
     under_way(shop, "slow")
     with phone(browser) as other:
@@ -143,6 +149,32 @@ def test_an_operator_finds_any_unfinished_event_and_cancels_it_after_being_told_
     assert acts(shop)[-1] == ("operator.cancel", "kim")
 
 
+def test_a_cancel_from_a_request_whose_reply_is_lost_is_still_told_and_other_roles_have_no_button(shop, page):
+    event, request = waiting(shop, "unwanted")
+    visit(page, shop, "ada", f"inbox/{request}")
+    expect(button(page, "Approve")).to_be_enabled()
+    expect(page.locator(".cancel")).to_be_hidden()
+    button(page, "Log out").click()
+    visit(page, shop, "bo", f"inbox/{request}")
+    lose_replies(page, "**/cancels/*")
+    button(page, "Cancel the event…").click()
+    button(page, f"Cancel {event}").click()
+    expect(page.get_by_text(f"The reply to your order was lost. Event {event} was cancelled by bo.")).to_be_visible()
+
+
+def test_a_cancel_from_a_timeline_names_the_call_that_it_cuts_off(shop, page):
+    under_way(shop, "cut")
+    with shop.page("kim") as api:
+        [event] = [each["id"] for each in api.get("agents/Desk/events?q=twice+cut").json()["events"]]
+    visit(page, shop, "kim", f"events/{event}")
+    button(page, "Cancel the event…").click()
+    expect(page.locator(".cancel")).to_contain_text('and then in doubtPayments.slowly(customer: "cut")')
+    button(page, f"Cancel {event}").click()
+    expect(page.locator(".cancel")).to_contain_text(f"{event} is cancelled.")
+    expect(page.locator(".cancel")).to_contain_text("In doubt: it may have happened")
+    look(page, "cancel-done")
+
+
 def test_only_an_operator_gives_orders_and_the_role_widens_nothing_that_they_see(shop):
     event, _ = waiting(shop, "private")
     orders = {"agents/Desk/pause": {"reason": ""}, "agents/Desk/resume": {"paused_at": 1}}
@@ -164,6 +196,19 @@ def test_only_an_operator_gives_orders_and_the_role_widens_nothing_that_they_see
         with shop.page(who) as api:
             seen[who] = [(pause["agent"], pause.get("reason")) for pause in api.get("frame").json()["paused"]]
     assert seen == {"ada": [("Desk", "an audit")], "lee": [], "shop": [("Desk", None)]}
+
+
+def test_an_order_that_waits_holds_up_no_answer_and_no_other_order():
+    async def act():
+        is_over = threading.Event()
+        with closing(Api(None, lambda: Stores(project.Project(), None, [], False))) as api:
+            slow = asyncio.ensure_future(api.apart(lambda _: is_over.wait(PATIENCE)))
+            await asyncio.gather(*[way(lambda _: None) for way in (api.act, api.read, api.apart)])
+            is_over.set()
+            return await slow
+
+    with ThreadPoolExecutor() as thread:  # this one has the browser's event loop
+        assert thread.submit(asyncio.run, act()).result()
 
 
 def test_a_late_resume_does_not_end_a_newer_pause(shop):

@@ -68,7 +68,7 @@ class _Faulty(BadAnswer):
 
 def routes(api: Api) -> list[Route]:
     async def described(request: Request) -> Json:
-        return await api.read(_describe, api.who(request), request.path_params["id"])
+        return await api.scan(_describe, api.who(request), request.path_params["id"])
 
     return [route("GET", "/api/forms/{id}", described)]
 

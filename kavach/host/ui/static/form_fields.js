@@ -200,5 +200,5 @@ function drawUnion(field, node) {
 function drawParts(form, node, parts) {
   const draw = () => h(".form-parts", parts.map((part) => drawField(form, part)));
   if (node.isBare || (node.depth <= DEEPEST_OPEN && !node.isFolded)) return draw();
-  return fold(form, node, () => `The fields of ${node.label}`, draw);
+  return fold(form, node, () => "Its fields", draw);
 }

@@ -4,6 +4,7 @@ import { link, withQuery } from "./address.js";
 import { answering } from "./answering.js";
 import { call } from "./api.js";
 import { titleOf, whatIsAsked } from "./asked.js";
+import { cancelControl } from "./cancel.js";
 import { empty, fill, h, heading, pill, redraw } from "./dom.js";
 import { backToInbox } from "./inbox-place.js";
 import { summary } from "./outcome.js";
@@ -24,11 +25,13 @@ function opened(request, reopen) {
   const standing = h("span"), left = h("span");
   const answers = answering(request, reopen);
   const asked = whatIsAsked(request, answers.correction);
+  const cancel = cancelControl(request.event);
   const element = h("article.stack", { "aria-label": `Request ${request.id}` },
     h("header",
       h("h1", titleOf(request)),
       h("p", standing, left, h("span.faint", `${request.id} for ${request.role}`))),
-    request.status.stage === "open" ? [asked, answers.element] : [answers.element, asked]);
+    request.status.stage === "open" ? [asked, answers.element] : [answers.element, asked],
+    cancel.element);
   let latest = request.status;
 
   function draw(status = latest, now = null) {
@@ -41,7 +44,7 @@ function opened(request, reopen) {
     answers.draw(status);
   }
   draw(request.status, request.now);
-  return { element, draw, asked: request.asked };
+  return { element, draw, cancel, asked: request.asked };
 }
 
 /** The view at `#inbox/ID`. */
@@ -78,9 +81,10 @@ export function request(id) {
     if (!hasLeft && polled === shown && before === replies) shown.draw(status, now);
   }
 
-  async function update() {
+  async function update(frame) {
     try {
       await (shown ? poll() : load());
+      await shown?.cancel.update(frame);
     } catch (error) {
       if (error.status !== 404) throw error;
       const isGone = shown !== null || untoldQuestion(id) !== undefined;
