@@ -122,7 +122,9 @@ function counted({ count, passed, problems }, waiting, drawn, unseen) {
 
 /** Says why there is no row. */
 function nothing({ count, problems }, you) {
-  if (problems.length) return empty("The inbox cannot be read", "Requests may be waiting. The page keeps trying.");
+  if (problems.length) {
+    return h(".note.failed", h("h2", "The inbox cannot be read"), h("p", "Requests may wait. The page keeps trying."));
+  }
   if (count) return empty("Nothing on this page", "The requests that still wait are on earlier pages.");
   const { q, role, agent, kind } = query();
   if (q || role || agent || kind) return empty("No request matches", h("a", { href: "#inbox" }, "Show all requests"));
