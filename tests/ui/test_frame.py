@@ -105,3 +105,16 @@ def test_past_the_most_sessions_the_longest_unused_ends():
     assert sessions.person(used) == person
     with pytest.raises(Problem, match="1,000 others"):
         sessions.person(unused)
+
+
+def test_scripts_are_kept_for_a_release_and_a_login_after_an_upgrade_loads_the_page_again(shop, page):
+    index = shop.http.get("/ui/")
+    script = shop.http.get("/ui/" + re.search(r'<script type="module" src="(.*?)"', index.text)[1])
+    assert (index.headers["cache-control"], "immutable" in script.headers["cache-control"]) == ("no-store", True)
+    assert shop.http.get("/ui/0123456789ab/main.js").status_code == 404
+    page.route("**/api/login", lambda route: route.fulfill(json=route.fetch().json() | {"release": "another"}))
+    page.goto(f"{shop.url}/ui/#events")
+    page.get_by_label("Token").fill(shop.tokens["ada"])
+    with page.expect_request(lambda request: request.is_navigation_request()):
+        page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Timelines")).to_be_visible()

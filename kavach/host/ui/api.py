@@ -100,7 +100,8 @@ def route(method: str, path: str, work: Callable[[Request], Awaitable[Json | Res
             response = Problem(400, "the connection ended before the body did").response()
         if not isinstance(response, Response):
             response = Response(json.dumps(response | {"now": time_ns() // 1_000_000}), media_type="application/json")
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     return Route(path, respond, methods=[method])

@@ -1,10 +1,8 @@
-"""The files, login and frame of the page. It belongs behind `serve.guard.Guard`, which checks `Host` and `Origin`."""
+"""The login, frame and routes of the page. It belongs behind `serve.guard.Guard`, which checks `Host` and `Origin`."""
 
-import json
 import os
 from collections.abc import Sequence
 from functools import partial
-from importlib.resources import files
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -17,11 +15,9 @@ from kavach.host.serve.problems import Problem
 from kavach.host.ui import cancelling, chat, controls, events, forms, inbox, limits, request, timeline
 from kavach.host.ui.access import Door, Person
 from kavach.host.ui.api import Api, Json, body_of, route, session_key
+from kavach.host.ui.files import Files
 from kavach.host.ui.stores import Stores
 from kavach.project.project import Project
-from kavach.syntax.hidden import hidden_pattern
-
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 class App:
@@ -39,8 +35,7 @@ class App:
         self._title = os.path.basename(os.path.abspath(project.deployment.root))
         self._door, self._send = door, send
         self._api = api = Api(program, partial(Stores, project, program, folders, is_whole_project))
-        self._files = {file.name: file.read_bytes() for file in (files("kavach.host.ui") / "static").iterdir()}
-        self._files["hidden.js"] = f"export const HIDDEN = {json.dumps(hidden_pattern())};\n".encode()
+        self._files = Files()
         self._router = Router(
             [
                 route("GET", "/api/door", self._describe_door),
@@ -56,7 +51,8 @@ class App:
                 *controls.routes(api),
                 *cancelling.routes(api),
                 *chat.routes(api, send),
-                route("GET", "/{name:path}", self._file),
+                route("GET", "/", self._files.index),
+                route("GET", "/{path:path}", self._files.file),
             ]
         )
 
@@ -74,12 +70,6 @@ class App:
     def close(self) -> None:
         self._api.close()
 
-    async def _file(self, request: Request) -> Response:
-        name = request.path_params["name"] or "index.html"
-        if name not in self._files:
-            raise Problem(404, "there is no such page")
-        return Response(self._files[name], media_type=_MEDIA_TYPES.get(os.path.splitext(name)[1]))
-
     async def _describe_door(self, _: Request) -> Json:
         return {"tokens": self._door.takes_tokens}
 
@@ -88,7 +78,7 @@ class App:
         if identity is None:
             is_token = self._door.takes_tokens
             raise Problem(401, "that token is unknown, or revoked" if is_token else "that login is wrong, or was used")
-        return {"key": self._api.sessions.begin(identity)}
+        return {"key": self._api.sessions.begin(identity), "release": self._files.release}
 
     async def _log_out(self, request: Request) -> Json:
         self._api.sessions.end(session_key(request))

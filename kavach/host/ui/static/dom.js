@@ -55,7 +55,7 @@ export const stat = (label, value) => h(".stat", h("span", label), h("b", value)
 
 /** What stands in the place of a list or a view that has nothing to show. */
 export function empty(title, ...words) {
-  return h(".empty", h("img", { src: "icon.svg", alt: "" }), h("h2", title), h("p", words));
+  return h(".empty", h("img", { src: new URL("icon.svg", import.meta.url), alt: "" }), h("h2", title), h("p", words));
 }
 
 /** A call as Kavach shows it, with its name and its texts set apart. */

@@ -2,6 +2,7 @@
 
 import { h, redraw } from "./dom.js";
 import { drawPauses } from "./paused.js";
+import { spelled } from "./text.js";
 import { viewsFor } from "./views.js";
 import { number, plural } from "./words.js";
 
@@ -11,7 +12,7 @@ let lastCount;
 /** `frame` is the server's reply, or null without a session. */
 export function drawFrame(frame, view) {
   $(".top nav").hidden = $(".you").hidden = !frame;
-  const title = [view?.title, "Kavach"].filter(Boolean).join(" · ");
+  const title = view?.title ? `${spelled(view.title)} · Kavach` : "Kavach";
   document.title = frame?.count ? `(${number(frame.count)}) ${title}` : title;
   drawPauses($("#paused"), frame);
   if (!frame) return;

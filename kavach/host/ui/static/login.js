@@ -3,8 +3,11 @@
 import { call, explain, session } from "./api.js";
 import { fill, h } from "./dom.js";
 
+/** If the server has been upgraded since this page was loaded, it is loaded again. */
 export async function logIn(secret) {
-  session.set((await call("login", { secret })).key);
+  const { key, release } = await call("login", { secret });
+  session.set(key);
+  if (!import.meta.url.includes(release)) location.reload();
 }
 
 /** `why` is a sentence, or empty. `then` is called after a login. */
