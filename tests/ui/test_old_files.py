@@ -1,4 +1,4 @@
-"""Every later version must open the tokens and timelines in `format_1` and `format_2`. Never write them again."""
+"""Every later version must open the tokens and timelines in `format_1` to `format_3`. Never write them again."""
 
 import shutil
 from contextlib import closing
@@ -6,11 +6,13 @@ from pathlib import Path
 
 from kavach.agents.settings import Deployment
 from kavach.host.serve.tokens import Tokens
+from kavach.observe.timelines.changes import Viewer
 from kavach.observe.timelines.file import TimelineFile
 from kavach.observe.timelines.search import Search
 
 OLD = Path(__file__).parent / "format_1"
 WITH_AUDIENCES = Path(__file__).parent / "format_2"
+WITH_ARGUMENTS = Path(__file__).parent / "format_3"
 
 
 def test_tokens_keep_their_rights(tmp_path):
@@ -56,3 +58,14 @@ def test_timelines_of_earlier_formats_are_found_by_a_search(tmp_path):
     for folder, phrase in ((OLD, "r-a"), (WITH_AUDIENCES, "paid 5")):
         with closing(TimelineFile(shutil.copytree(folder, tmp_path / folder.name))) as file:
             assert (found_in(file, phrase), file.arguments(1)) == (["Desk-1"], None)
+
+
+def test_timelines_keep_their_arguments_tries_spend_and_who_has_lost_some(tmp_path):
+    with closing(TimelineFile(shutil.copytree(WITH_ARGUMENTS, tmp_path / "Desk"))) as file:
+        assert (file.arguments(2)[0], found_in(file, 'said "fragile". 7')) == (("customer", "Émile", 0), ["Desk-2"])
+        assert [[step["kind"] for step in file.steps(id)] for id in (2, 3)] == [
+            ["try", "model", "call", "model"],
+            ["model", "call", "wait"],
+        ]
+        assert [(each["minutes"], each["requests"], each["estimated"]) for each in file.spend()] == [(15, 6, 1)]
+        assert [file.trimmed(Viewer(token)) for token in ("shop", "rival")] == [1798894449043, None]

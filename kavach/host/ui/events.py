@@ -144,12 +144,6 @@ def _listed(row: Json) -> Json:
     return {name: row[name] for name in _LISTED} | {"shown": shown, "match": row.get("match")}
 
 
-def place_at(stores: Stores, place: int) -> Place:
-    if not 0 <= place < len(stores.places):
-        raise Problem(404, "there is no such agent")
-    return stores.places[place]
-
-
 def viewer_of(person: Person, place: Place, event: int | None = None) -> Viewer | None:
     """Which timelines the person may see, or with an `event` whether they may see that one.
 
