@@ -10,11 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.agents.masking import Masks
+from kavach.agents.stores.origins import Origin
 from kavach.ai.assistant.tools import shortened
 from kavach.host.serve.problems import Problem
 from kavach.host.ui import timeline
 from kavach.host.ui.access import Person
 from kavach.host.ui.stores import Stores
+from kavach.observe.timelines.changes import Asked, Began
+from kavach.observe.timelines.file import TimelineFile
 from kavach.observe.timelines.texts import Texts
 from kavach.project.project import find_project
 from tests import desk
@@ -160,10 +163,37 @@ def test_states_signals_and_turns(kavach):
     kavach.write({"kavach.toml": "", "src/main.kav": source})
     assert kavach("run") == (0, "7\nnone\n", "")
     ids = {polled(kavach, id=f"Desk-{n}")["event"]["shown"][:9]: f"Desk-{n}" for n in range(1, 5)}
-    assert outline(kavach, id=ids["Desk.wait"]) == ["Clock.wait_for done", "  signal done"]
+    assert outline(kavach, id=ids["Desk.wait"]) == ["Clock.wait_for done"]
     assert outline(kavach, id=ids["Desk.late"]) == ["turn done", "Clock.wait_for done"]
     assert steps(kavach, "timer", id=ids["Desk.late"])[0]["timed_out"]
     assert outline(kavach, id=ids["Desk.tell"]) == ["state.seen.set done", "agents.signal done"]
+
+
+@pytest.mark.parametrize(
+    ("token", "person", "said"),
+    [
+        (Origin.SCHEDULE, OWNER, {"origin": "schedule"}),
+        (Origin.WEBHOOK, OWNER, {"origin": "webhook"}),
+        (Origin.MAILBOX, OWNER, {"origin": "mailbox"}),
+        ("shop", OWNER, {"sender": "shop"}),
+        ("shop", Person("ada", ["finance"]), {}),
+    ],
+)
+def test_what_woke_an_event(kavach, token, person, said):
+    kavach.write({"kavach.toml": "", "agents/Desk/lock": ""})
+    with closing(TimelineFile.create(str(kavach.folder / "agents/Desk"))) as file:
+        file.write([Began(1, "Desk-1", "Desk.job()", 1, True, token=token), Asked(1, "finance")], 9)
+    event = polled(kavach, person=person)["event"]
+    assert {name: event[name] for name in ("origin", "sender") if name in event} == said
+
+
+def test_a_long_result_keeps_both_ends_and_steps_past_the_bound_are_counted(kavach):
+    body = 'for _ in 0..510 { const _ = Pay.send(to, 1) catch _ => "" }\n"a{"-".repeat(5_000)}z"'
+    desk.project(kavach, rules="limit Pay.send { amount < 0 }", settings="journal: false", body=body)
+    assert kavach("run").code == 0
+    event, result = polled(kavach)["event"], read(kavach, timeline.result_of)
+    assert (event["steps"], event["missing"]) == (510, 10)
+    assert (result["text"][0], result["left_out"], result["end"][-1]) == ("a", 1_002, "z")
 
 
 def test_an_mcp_tool_has_its_gated_call_below_it(kavach, rough):  # noqa: F811

@@ -87,7 +87,8 @@ class CallRecord:
         if finished.result is NoOutcome.SUSPENDED:
             return
         steps = self._steps
-        steps.end(self._waiting, finished.ended)
+        if self._waiting:
+            steps.end(self._waiting, finished.ended)
         if self.fields:
             ending = _decision(steps, finished, self._is_suspended) | self._outcome(finished)
             self.fields = self.fields | ending | {"ended": finished.ended}
@@ -111,8 +112,8 @@ def add_instant(steps: RunSteps, finished: FinishedCall, parent: str) -> None:
 def _kind_of(call: Call) -> Kind:
     if call.meter:
         return Kind.MODEL
-    if call.traits.is_gated:
-        return Kind.TIMER if call.traits.journaled is Journaled.TIMER else Kind.CALL
+    if (traits := call.traits).is_gated:
+        return Kind.TIMER if traits.journaled is Journaled.TIMER else Kind.CALL
     return Kind.STATE if call.capability in STATE_CALLS else Kind.SIGNAL if call.capability == SIGNALS else Kind.STORE
 
 

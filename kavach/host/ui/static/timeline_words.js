@@ -92,7 +92,7 @@ export function reasonOf(step) {
   const tries = step.will_try_again ? "waits to try again" : step.tries && `${step.tries} tries`;
   const results = !step.gist && step.tool_results && `with ${plural(step.tool_results, "tool result")}`;
   const refusal = step.verdict ?? (step.verdict_kind !== "settled" && step.reason);
-  return joined(tries, !step.verdict && peopleOf(step), refusal || step.gist || results);
+  return joined(tries, !step.verdict && peopleOf(step), refusal || step.gist || results, deadlineOf(step));
 }
 
 const joined = (...words) => words.filter(Boolean).join(" · ");

@@ -60,7 +60,7 @@ class _Reader:
         self._numbers: dict[str, int] = {}  # of the instructions that have a row, by their keys
         self._calls: list[tuple[Json, Json]] = []  # each stored one, with its row
         self.rows: list[Json] = []
-        self._add_waits(None)
+        self.rows += self._waits_of(None)
         self._add_steps("")
         self._add_doubts()
         self._add_other_questions()
@@ -73,7 +73,11 @@ class _Reader:
     def _add_step(self, step: Json, parent: str) -> Json:
         row = _summary(step) | {"parent": parent}
         self.rows.append(row)
-        inside = self._add_steps(step["key"]) if step["kind"] == Kind.TOOL else self._add_waits(step)
+        inside = self._add_steps(step["key"]) if step["kind"] == Kind.TOOL else self._waits_of(step)
+        if [each.get("waits_for") for each in inside] in (["timer"], ["signal"]):  # which is all that the call does
+            row["until"] = inside[0].get("until")
+        elif step["kind"] != Kind.TOOL:
+            self.rows += inside
         row["began"] = min([step["began"], *[each["began"] for each in inside]])
         if "ended" not in step:
             row["state"] = self._state_without_end(step, inside)
@@ -95,7 +99,7 @@ class _Reader:
                 return state
         if is_of_last_run and present.is_tended:
             return "running"
-        if State.CANCELLED in states[-1:]:
+        if present.is_cancelled and State.CANCELLED in states:
             return State.CANCELLED
         if not is_of_last_run:  # a call that had not ended would have been made again
             return State.CUT_OFF if self._last_runs.get(step.get("entry", ""), 0) > step["run"] else "lost"
@@ -106,7 +110,7 @@ class _Reader:
 
     # Waits
 
-    def _add_waits(self, call: Json | None) -> list[Json]:
+    def _waits_of(self, call: Json | None) -> list[Json]:
         """A wait that goes on through several runs is one row."""
         rows: list[Json] = []
         for step in [step for step in self._below[call["key"] if call else ""] if step["kind"] == Kind.WAIT]:
@@ -115,7 +119,6 @@ class _Reader:
                 before = rows.pop()
                 row |= {name: before[name] for name in ("key", "run", "order", "began")}
             rows.append(row)
-        self.rows += rows
         return rows
 
     def _wait(self, step: Json, call: Json | None) -> Json:
