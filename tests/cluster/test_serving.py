@@ -12,7 +12,7 @@ import pytest
 
 from kavach.agents.stores.rows import EventRow
 from tests.ai.fake_server import FakeServer
-from tests.ai.test_requests import streams
+from tests.ai.test_requests import HEAD, START, events, piece, streams
 from tests.durability.project import AUDITED, PATIENCE, until
 
 PROGRAM = f"""
@@ -133,6 +133,25 @@ def test_a_stream_has_what_the_model_says_on_a_worker(project, serve):
     assert "".join(json.loads(data)["text"] for kind, data in news if kind == "text") == "Hello there"
     assert [json.loads(data)["call"] for kind, data in news if kind == "call"] == ["Bank.mark", "Ai.ask"]
     assert (news[-1][0], json.loads(news[-1][1])["result"]) == ("end", "Hello there")
+
+
+def test_a_stream_takes_back_what_a_model_had_said_to_a_worker_that_died(project, serve):
+    async def begins(exchange):
+        exchange.writer.write(HEAD + START + events(piece("Hel")))
+        await exchange.reader.read()
+
+    with FakeServer(begins, streams("Hello")) as model:
+        project.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "not-a-real-key"}
+        project.install(PROGRAM)
+        first, (_, shop, _) = project.worker(), serve(project, "ada")
+        location = shop.post("/agents/Desk/talk", json={"text": "hi"}, headers=ASYNC).headers["location"]
+        with shop.stream("GET", f"{location}/stream") as reply:
+            lines = reply.iter_lines()
+            assert "event: text" in lines
+            first.stop()
+            project.worker()
+            heard = [line for line in lines if line in ("event: restart", "event: text", "event: end")]
+    assert heard == ["event: restart", "event: text", "event: end"]
 
 
 def test_a_stream_tells_of_each_tool_once_though_its_event_is_replayed(project, model, serve):

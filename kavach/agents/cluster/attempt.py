@@ -116,8 +116,9 @@ class Attempt:
         self._event, event.was_parked = event, self._lease.was_parked
         if self._lease.streams:
             event.feed().join(self._hear)
-            if self._lease.fence > 1 and not self._lease.was_parked:  # the last worker may have died amid a reply
-                self._tell(("restart", {}))
+            recorded = event.journal.unclaimed.values()
+            if any(entry.name.startswith("Ai.") and entry.state == "started" for entry in recorded):
+                self._tell(("restart", {}))  # the last worker was cut off amid a model's reply
         stuck = 0
         while True:
             event.settle()

@@ -60,7 +60,7 @@ def places_given_up(find: Find, event: int) -> list[Change]:
 def cancelled(find: Find, row: EventRow, order: Order, now: int) -> list[Change]:
     """It ends with a failure, which a resend of its key gets too. Its journal keeps only the names of its effects."""
     effects = effects_of(find, row)
-    sends = [entry for entry in find(Entry, event=row.id) if is_open_send(entry)]
+    sends = [entry for entry in find(Entry, event=row.id) if entry.is_open_send]
     why = why_cancelled(row, order)
     ended = row._replace(state="cancelled", ended=now, result=outcomes.save(failure(why)), effects=len(effects))
     ended = ended._replace(arguments="{}", parameters="{}", strikes=0, note="", ended_by="", awaits_resend=0)
@@ -94,14 +94,9 @@ def effects_of(find: Find, row: EventRow) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.number)
 
 
-def is_open_send(entry: Entry) -> bool:
-    """Whether it waits for an event of another agent."""
-    return entry.state == "started" and bool(entry.call_key) and not entry.doubt
-
-
 def is_under_way(entry: Entry) -> bool:
     """Whether its call has started and not ended, and is no mere wait."""
-    is_wait = entry.name in (DEADLINE, f"{STORE}.open") or is_timer(entry) or is_open_send(entry)
+    is_wait = entry.name in (DEADLINE, f"{STORE}.open") or is_timer(entry) or entry.is_open_send
     return entry.state == "started" and entry.doubt != FILED and not is_wait
 
 

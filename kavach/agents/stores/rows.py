@@ -170,6 +170,11 @@ class Entry(NamedTuple):
         return bool(self.call_key) and self.has_succeeded and not self.doubt
 
     @property
+    def is_open_send(self) -> bool:
+        """Whether it waits for an event of another agent."""
+        return self.state == "started" and bool(self.call_key) and not self.doubt
+
+    @property
     def is_of_a_state(self) -> bool:
         return self.name.startswith("state.")
 

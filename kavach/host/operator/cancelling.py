@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kavach.agents.events.cancelling import effects_of, is_open_send
+from kavach.agents.events.cancelling import effects_of
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import SENT, ApprovalRow, Case, CaseState, Entry, EventRow, Order
 from kavach.host.operator.acts import Act, commit_act
@@ -55,7 +55,7 @@ def _cancel(visits: Sequence[Visit], visit: Visit, row: EventRow, who: str, reas
         visit.end_timeline(ended[0], order)
     others: list[Cancelled] = []
     going_on = []
-    for send in [entry for entry in find(Entry, event=row.id) if is_open_send(entry)]:
+    for send in [entry for entry in find(Entry, event=row.id) if entry.is_open_send]:
         sent = [(each, it) for each in visits for it in each.store.find(EventRow, once=SENT + send.call_key)]
         if sent and sent[0][1].ended is None:
             with suppress(_HasEnded):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from kavach.agents.events.cancelling import is_open_send, is_under_way
+from kavach.agents.events.cancelling import is_under_way
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import DAY_MS, NEVER, PAUSED, Entry, EventRow, Order
 from kavach.agents.stores.signals import WAIT_FOR, Signal, Waiter
@@ -74,7 +74,7 @@ def _holders(visit: Visit, row: EventRow) -> str:
 
 
 def _awaited(visit: Visit, entry: Entry) -> Iterator[str]:
-    if is_open_send(entry):
+    if entry.is_open_send:
         yield f"it waits for another agent to finish {entry.shown}"
     if entry.name == f"{STORE}.open":
         yield "it waits for its turn in a conversation"

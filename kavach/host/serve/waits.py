@@ -4,7 +4,6 @@ from functools import partial
 from typing import NamedTuple
 
 from kavach.agents import answers
-from kavach.agents.events.cancelling import is_open_send
 from kavach.agents.started import Activity, EventStatus, Started
 from kavach.agents.stores import Store
 from kavach.agents.stores.orders import pause_in
@@ -46,6 +45,6 @@ def _other_events(event: int, store: Store) -> list[Awaited]:
     waits = {
         "turn": f"{STORE}.open" in names or any(turn.state == QUEUED for turn in store.find(Turn, event=event)),
         "signal": WAIT_FOR in names,
-        "agent": any(map(is_open_send, started)),
+        "agent": any(entry.is_open_send for entry in started),
     }
     return [Awaited(kind) for kind, is_awaited in waits.items() if is_awaited]

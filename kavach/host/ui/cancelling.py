@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from starlette.requests import Request
 from starlette.routing import Route
 
-from kavach.agents.events.cancelling import effects_of, is_open_send, why_cancelled
+from kavach.agents.events.cancelling import effects_of, why_cancelled
 from kavach.agents.journal import outcomes
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Case, CaseState, Entry, EventRow, Order
@@ -88,7 +88,7 @@ def _standing(visit: Visit, row: EventRow, with_calls: bool) -> Json:
     if with_calls:
         found["done"] = of_calls([entry.shown for entry in effects_of(find, row)])
         found["under_way"] = of_calls([entry.shown or entry.name for entry in visit.under_way(row.id)])
-        found["sent"] = of_calls([entry.shown for entry in find(Entry, event=row.id) if is_open_send(entry)])
+        found["sent"] = of_calls([entry.shown for entry in find(Entry, event=row.id) if entry.is_open_send])
         found["in_doubt"] = _of_doubts(find(Case, event=row.id, state=CaseState.OPEN))
     return found
 

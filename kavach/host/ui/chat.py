@@ -132,5 +132,5 @@ def _result(result: Outline) -> Json:
 def _trouble(progress: Progress) -> Json:
     problem, ending, cause = progress.state.problem, progress.status.ending, progress.cause
     assert problem and ending and cause
-    detail = clipped(problem.tree["detail"], _LONGEST_DETAIL)
+    detail = clipped(str(problem), _LONGEST_DETAIL)
     return cause._asdict() | {"detail": detail, "effects": ending.effects, "inDoubt": ending.in_doubt}
