@@ -139,7 +139,7 @@ def test_an_operator_finds_any_unfinished_event_and_cancels_it_after_being_told_
     expect(page.get_by_role("region")).to_have_count(1)
     button(page, "Cancel the event…").click()
     expect(page.get_by_text("nothing that it has done is undone.")).to_be_visible()
-    expect(page.get_by_text("So far it has completed no call that changes anything.")).to_be_visible()
+    expect(page.get_by_text("So far it has completed no call that changes")).to_be_visible()
     page.get_by_label("Reason for cancelling").fill("a duplicate")
     look(page, "cancel-question")
     assert shop.get(f"/approvals/{request}", "ada").status_code == 200

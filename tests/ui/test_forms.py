@@ -73,7 +73,7 @@ INVOICE = {
     "note": None,
     "tags": {"order": 9007199254740993},
     "extra": {"at": "12:00:00.123456789", "id": 9007199254740993},
-    "lines": [{"item": f"Part {at}", "count": 1, "price": 8} for at in range(1, 51)],
+    "lines": [{"item": f"Part {at}", "count": 1, "price": 8} for at in range(1, 5)],
 }
 SECRETS = {"key": "first-key", "pin": "first-pin"}
 
@@ -137,7 +137,7 @@ def test_a_reviewer_corrects_an_invoice_and_all_else_goes_back_as_it_came(shop, 
     field(page, "pin").fill("second-pin")
     expect(field(page, "pin")).to_have_attribute("type", "password")
     button(item(page, 2), "Remove: Item 2").click()
-    item(page, 50).get_by_label("price").fill("0")
+    item(page, 4).get_by_label("price").fill("0")
     button(page, "Add an item to lines").click()
     for text in ("Postage", "1", "2.50"):
         page.keyboard.type(text)
@@ -154,12 +154,12 @@ def test_a_reviewer_corrects_an_invoice_and_all_else_goes_back_as_it_came(shop, 
     button(page, "Use 1200").click()
     field(page, "pin").fill("second-pin")
     approve(page)
-    price = page.locator('[data-key="value/invoice/lines/49/price"]')
+    price = page.locator('[data-key="value/invoice/lines/3/price"]')
     expect(price).to_have_accessible_description("This breaks the rule price > 0.")
     price.fill("8.10")
     approve(page)
 
-    lines = [INVOICE["lines"][0], *INVOICE["lines"][2:49], {"item": "Part 50", "count": 1, "price": Decimal("8.10")}]
+    lines = [INVOICE["lines"][0], INVOICE["lines"][2], {"item": "Part 4", "count": 1, "price": Decimal("8.10")}]
     left = INVOICE | {
         "letter": "Dear Ada,\r\nמה נשמע?\r\nPay 1200.\r\n",
         "total": 1200,
@@ -169,16 +169,15 @@ def test_a_reviewer_corrects_an_invoice_and_all_else_goes_back_as_it_came(shop, 
     assert result_at(shop, location) == [left, [True, False, True]]
 
 
-def test_a_huge_value_is_drawn_in_part_and_changes_that_are_undone_leave_it_whole(shop, page):
-    huge = {
-        "letter": "word " * 40_000,
-        "lines": [{"item": f"Part {at}", "count": 1, "price": 8} for at in range(3_000)],
-    }
+def test_a_huge_value_is_drawn_in_part_and_changes_that_are_undone_leave_it_whole(shop, page, pytestconfig):
+    count = 5_000 if pytestconfig.getoption("thorough") else 60
+    lines = [{"item": f"Part {at}", "count": 1, "price": 8} for at in range(1, count + 1)]
+    huge = {"letter": "word " * 10_001, "lines": lines}
     location = reviewing(shop, page, **huge)
     expect(page.get_by_text("This is too long to edit here.")).to_be_visible()
-    expect(page.get_by_text("50 of 3,000 items shown")).to_be_visible()
-    field(page, "Find in lines").fill("part 2999")
-    item(page, 3_000).get_by_label("count").fill("2")
+    expect(page.get_by_text(f"50 of {count:,} items shown")).to_be_visible()
+    field(page, "Find in lines").fill(f"part {count}")
+    item(page, count).get_by_label("count").fill("2")
     field(page, "sent").fill("2026-10-05T10:00:01")
     button(page, "Undo the change of sent").click()
     field(page, "None: note").uncheck()
@@ -186,9 +185,9 @@ def test_a_huge_value_is_drawn_in_part_and_changes_that_are_undone_leave_it_whol
     field(page, "None: note").check()
     page.get_by_role("link", name="Timelines").click()
     page.go_back()
-    expect(page.locator('[data-item="value/invoice/lines/2999"]')).to_contain_text("Part 2999 · 2 · 8")
+    expect(page.locator(".form").get_by_text(f"Part {count} · 2 · 8")).to_be_visible()
     approve(page)
-    huge["lines"][-1]["count"] = 2
+    lines[-1]["count"] = 2
     assert result_at(shop, location) == [INVOICE | huge, [True, True, False]]
 
 

@@ -8,6 +8,7 @@ import { inline } from "./text.js";
 import { number, plural, sentence } from "./words.js";
 
 const OPEN = ["unfinished", "cancelling"];
+const NO_EFFECT = "completed no call that changes something outside the agent";
 
 /** Call `update(frame)` at each poll. The element stays empty for anyone who cannot cancel this event. */
 export function cancelControl(id) {
@@ -105,7 +106,7 @@ function drawQuestion(id, event) {
       "It cannot go on afterwards, and ", h("b", "nothing that it has done is undone.")),
     !done && h("p.faint", "Looking up what it has done…"),
     done && [
-      calls("Done, and stays done", done) || h("p", "So far it has completed no call that changes anything."),
+      calls("Done, and stays done", done) || h("p", `So far it has ${NO_EFFECT}.`),
       calls("Under way: cut off unless it ends in 3 seconds, and then in doubt", event.under_way),
       calls("In doubt, and stays so", event.in_doubt),
       calls("Sent to other agents: cancelled too, unless it has a key", event.sent),
@@ -134,7 +135,7 @@ function drawCancelled(event, isFirst) {
 
 function drawRemains(event) {
   return [
-    calls("Done, and not undone", event.done) || h("p", "It had completed no call that changes anything."),
+    calls("Done, and not undone", event.done) || h("p", `It had ${NO_EFFECT}.`),
     calls("In doubt: it may have happened", event.in_doubt),
   ];
 }

@@ -58,7 +58,7 @@ export function timeline(id) {
     const end = endOf(event, [...steps.values()], now);
     const time = GOING_ON.includes(event.state) || event.ended ? span(end - event.began) : "unknown";
     redraw(top, [event.state, event.is_cancelled, event.shown], () => header(event));
-    redraw(stats, [time, event.steps, event.use], () => [
+    redraw(stats, [time, event.state, event.steps, event.use], () => [
       stat(GOING_ON.includes(event.state) ? "Time so far" : "Time", time),
       stat("Steps", number(event.steps)),
       stat("Tokens", tokensOf(event.use)),
