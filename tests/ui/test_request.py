@@ -21,7 +21,8 @@ type PayError = Declined | Unknown | Denied(reason: String)
 type Receipt { id: String, fee: Decimal }
 
 capability Payments {
-    /// Gives money back to a customer.
+    /// Gives money back
+    /// to a customer.
     fn refund(customer: String, amount: Decimal) -> Receipt ! PayError
 }
 

@@ -1,6 +1,7 @@
 """The part of a request that never changes: what is asked, why, and what an operator needs to look a doubt up."""
 
 import json
+import re
 
 from kavach.agents.answers import is_same_person
 from kavach.agents.answers.details import details_of
@@ -19,6 +20,8 @@ from kavach.host.ui import values
 from kavach.host.ui.access import Person
 from kavach.host.ui.api import Json
 
+_WRAP = re.compile(r"(?<!\n)\n(?![-*|\s])")  # a line break inside a paragraph of a doc comment
+
 
 def question_of(visit: Visit, standing: Standing, person: Person) -> Json:
     """Of a closed request, only its call and its rule are kept."""
@@ -31,7 +34,7 @@ def question_of(visit: Visit, standing: Standing, person: Person) -> Json:
         return found | {"rule": summary.why, "values": {"arguments": values.whole(outline_of_call(summary.call))}}
     details, denials = details_of(row), _earlier_denials(visit, row)
     return found | {
-        "doc": details.get("doc", ""),
+        "doc": _WRAP.sub(" ", details.get("doc", "")),
         "handler": details.get("event", {}).get("handler"),
         "reviewed": details.get("review", {}).get("type"),
         "rule": row.why if row.rule is None and not row.about else row.rule,

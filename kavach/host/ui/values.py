@@ -56,6 +56,8 @@ def _arguments_of(request: ApprovalRow, details: dict[str, Tree]) -> Outline:
     match request.call.partition(".")[0], arguments:
         case "tool", ["record", _, {"arguments": ["record" | "map" | "list", *_] as of_tool}]:
             return of_tool
+        case _, ["record", _, {"value": reviewed}] if "review" in details:  # its other arguments are its rule
+            return outlines.of_fields({"value": reviewed})
     return arguments
 
 

@@ -8,11 +8,12 @@ import { hiddenNotice, inline, lines } from "./text.js";
 import { drawValue } from "./values.js";
 import { moment, sentence } from "./words.js";
 
-const CALL_TITLES = { call: "The call", tool: "The tool's arguments", review: "The value", doubt: "The call" };
+const CALL_TITLES = { call: "The call", tool: "What the assistant asks for", review: "The value", doubt: "The call" };
 
 /** What the view is headed with. */
 export function titleOf({ kind, method, reviewed }) {
   if (kind === "review") return `Check this ${reviewed ?? "value"}`;
+  if (method === "tool.plan") return "Follow this plan";
   if (kind === "tool") return `Use the tool ${method.replace(/^tool\./, "")}`;
   if (kind === "after_success") return `Is this ${method} a retry?`;
   return kind === "call" ? method : `Did ${method} happen?`;
@@ -30,6 +31,12 @@ function ruleFact({ kind, rule }) {
   return fact(["review", "tool"].includes(kind) ? "About" : "Why", lines(rule));
 }
 
+/** Those of a review are folded, since they mostly repeat its value. */
+function eventArguments(kind, shown) {
+  const title = "The event's arguments";
+  return kind === "review" ? h("details", h("summary", title), shown) : [h("h3", title), shown];
+}
+
 /** The parts of the view that never change. `correction` is a review's form. */
 export function whatIsAsked(request, correction) {
   const { id, asked, kind, doc, doubt, values, notes, denials = [] } = request;
@@ -43,7 +50,7 @@ export function whatIsAsked(request, correction) {
     doubt ? doubtFacts(request, call, draw) : card(CALL_TITLES[kind] ?? "The call that waited", call, correction),
     card(doubt ? "Where it comes from" : "Why it is asked",
       h("dl", ruleFact(request), fact("Asked", moment(asked)), eventFact(request.event, request.handler)),
-      values.event && [h("h3", "The event's arguments"), draw(values.event)]),
+      values.event && eventArguments(kind, draw(values.event))),
     request.is_cut && h("p.faint", "Once a request is over, only the start of a long call is kept."),
   ];
 }

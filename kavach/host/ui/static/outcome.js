@@ -36,7 +36,7 @@ const WITH_HOLD = ["open", "other_request", "not_run_yet", "interrupted", "withh
 /** What an approval leads to where no call runs. */
 const PASSED_ON = {
   review: ["done", "Handed over", "The handler got the value:"],
-  tool: ["done", "Allowed", "The assistant may use the tool. The event's timeline shows how that went."],
+  tool: ["done", "Allowed", "The assistant was told to go ahead. The event's timeline shows how that went."],
 };
 
 /** What is known today of a call that was in doubt. */
