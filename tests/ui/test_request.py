@@ -37,6 +37,7 @@ type Bank: Payments {
         fs.append_text("bank.txt", "{customer}\\n") catch _ => { fail PayError.Unknown }
         while fs.exists("hold {customer}") { time.sleep(10.ms) }
         if customer.starts_with("lost") and not before.contains("{customer}\\n") { fail PayError.Unknown }
+        if customer == "always lost" { fail PayError.Unknown }
         Receipt(id: "r-{customer}", fee: 0)
     }
 }
@@ -138,8 +139,9 @@ def test_a_call_that_a_limit_refuses_after_approval_says_so_with_its_numbers(off
 def test_a_stalled_approval_shows_at_once_and_a_following_denial_is_sent(office, page):
     said, held = office.open(page, id := office.payment("stalled")), []
     page.route(ANSWERS, lambda route: held.append(route), times=1)
-    button(page, "Approve").click()
-    expect(said).to_contain_text("Sending your approval")
+    expect(button(page, "Approve")).to_be_enabled()
+    at_once = button(page, "Approve").evaluate("(approve) => (approve.click(), document.body.textContent)")
+    assert "Sending your approval" in at_once
     expect(said).to_contain_text("It has been sent, so it cannot be called back.")
     look(page, "request-stalled")
     button(page, "Deny after all").click()
@@ -155,7 +157,7 @@ def test_a_denial_that_comes_after_a_stalled_approval_is_told_that_it_was_late(o
     page.route(ANSWERS, lambda route: held.append(route))
     button(page, "Approve").click()
     button(page, "Deny after all").click()
-    expect(said).to_contain_text("Sending your denial")
+    expect(said).to_contain_text("Kavach has not confirmed your denial yet.")
     for route in held:
         with page.expect_response(ANSWERS):
             route.continue_()
@@ -372,15 +374,17 @@ def test_another_role_learns_nothing_of_a_request(office):
 
 
 def test_a_resend_never_answers_a_newer_attempt(office):
-    id = office.begin("insist", "olga", customer="lost twice", first=10, then=10)
+    id = office.begin("insist", "olga", customer="always lost", first=10, then=10)
     with office.page("olga") as http:
         request = http.get(f"requests/{id}").json()
-        stale = give_answer(http, request | {"asked": request["asked"] - 1}, approved=True)
-        assert stale.status_code == 404 or not stale.json()["counted"]
-        assert [give_answer(http, request, approved=True).json()["counted"] for _ in range(2)] == [True, True]
+        assert give_answer(http, request, approved=True).json()["counted"]
         office.end(id)
-        assert [give_answer(http, request, approved=word).json()["counted"] for word in (True, False)] == [True, False]
-    assert office.paid().count("lost twice") == 2
+        again, denial = [give_answer(http, request, approved=word).json() for word in (True, False)]
+        assert (again["counted"], denial["counted"], again["status"]["finding"]) == (True, False, "open")
+        newer = http.get(f"requests/{again['status']['then']}").json()
+        assert (newer["status"]["stage"], len(newer["doubt"]["attempts"])) == ("open", 2)
+        assert not give_answer(http, newer | {"asked": request["asked"]}, approved=True).json()["counted"]
+    assert office.paid().count("always lost") == 2
 
 
 def test_the_status_of_a_huge_request_is_small(office):
