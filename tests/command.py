@@ -1,5 +1,6 @@
 """Runs the `kavach` command for a test. Ask for the fixture `kavach`."""
 
+import gc
 import io
 import subprocess
 import sys
@@ -26,8 +27,10 @@ class Kavach:
     def __call__(self, *words, cwd="."):
         """Runs a command line in this process, which is quick."""
         out, err = io.StringIO(), io.StringIO()
+        thresholds = gc.get_threshold()
         with chdir(self.folder / cwd), redirect_stdout(out), redirect_stderr(err):
             code = execute([str(word) for word in words])
+        gc.set_threshold(*thresholds)  # those of `serve` would slow every later test
         return Result(code, out.getvalue(), err.getvalue())
 
     def write(self, files):
