@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -141,6 +142,17 @@ def test_after_a_dropped_connection_a_message_says_reconnecting_and_pays_once(sh
     page.unroute(NEWS)
     expect(results(page)).to_have_text([f"paid 5 to {customer}"])
     assert shop.paid(customer) == [5]
+
+
+def test_a_message_that_did_not_arrive_long_ago_goes_out_only_when_asked(shop, page):
+    begin(page, shop, "Desk.refund", "late")
+    page.route(SEND, lambda route: route.abort())
+    expect(reply := say(page, "5")).to_contain_text("Reconnecting…")
+    page.clock.set_fixed_time(datetime.now() + timedelta(hours=1))
+    expect(reply).to_contain_text("This message has not reached Kavach")
+    page.unroute(SEND)
+    page.get_by_role("button", name="Send now").click()
+    expect(results(page)).to_have_text(["paid 5 to late"])
 
 
 def test_a_restart_keeps_the_conversation_and_no_message_runs_twice_or_doubles_its_text(shop, page):
