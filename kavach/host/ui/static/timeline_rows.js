@@ -72,7 +72,7 @@ function stepRow(path, first) {
     track.classList.toggle("unused", TIMELESS.includes(step.kind));
     bar.className = `bar ${toneOf(step)}`;
     redraw(label, { ...step, use: null }, () => labelled(step));
-    redraw(spent, step.use ?? null, () => step.use && costOf(step.use));
+    redraw(spent, step.use ?? null, () => step.use && costOf(step.use).replace("unknown", "cost unknown"));
     redraw(doubt, step.doubt ?? null, () => step.doubt && doubtNote(step.doubt));
   }
 
@@ -109,5 +109,6 @@ function requestLink({ request, key }) {
 
 function doubtNote(doubt) {
   const tone = doubt.answer ? "stopped" : "waiting";
-  return h(`p.note.${tone}`, doubtOf(doubt), " ", requestLink({ request: doubt.request, key: `doubt ${doubt.request}` }));
+  const asked = requestLink({ request: doubt.request, key: `doubt ${doubt.request}` });
+  return h(`p.note.${tone}`, doubtOf(doubt), " ", asked);
 }
