@@ -37,7 +37,8 @@ _DRAWN = """async ([count, rows]) => {
     return performance.now();
 }"""
 _POLL = """async (path) => {
-    const [{ call }, began] = [await import("./api.js"), performance.now()];
+    const { call } = await import(new URL("api.js", document.querySelector("script[type=module]").src));
+    const began = performance.now();
     await call("frame");
     await call(path);
     return performance.now() - began;
@@ -50,12 +51,16 @@ def _drawn(page: Page, total: int) -> float:
 
 
 def _measured(browser: Browser, address: str, token: str, requests: int, rounds: int) -> Iterator[Row]:
-    """No file is cached, and each search is one that the server has not had."""
+    """Each search is one that the server has not had."""
 
     def opening(_: int) -> float:
         page.goto("about:blank")
         page.goto(f"{base}#inbox", wait_until="commit")
         return _drawn(page, requests)
+
+    def opening_afresh(round: int) -> float:
+        page.context.new_cdp_session(page).send("Network.clearBrowserCache")
+        return opening(round)
 
     def searching(words: str) -> float:
         page.get_by_role("searchbox").fill(words)
@@ -76,6 +81,7 @@ def _measured(browser: Browser, address: str, token: str, requests: int, rounds:
             page.keyboard.press("Enter")
         page.get_by_role("button", name="Log out").wait_for()
         yield row("from navigation to rows", opening)
+        yield row("the same with no file cached", opening_afresh)
         yield row("from the last key of a search to its rows", lambda round: searching(f"inv-{round + 1}"))
         for what, path in (("a poll", "inbox"), ("a poll of a search", "inbox?q=inv-1")):
             yield row(what, lambda _: page.evaluate(_POLL, path) / 1000)  # noqa: B023

@@ -93,7 +93,7 @@ def test_no_page_skips_or_repeats_a_request_while_others_are_answered(connect, w
 def test_a_long_queue_is_counted_without_what_has_run_out_or_lost_its_process(connect):  # noqa: F811
     with connect() as store:
         store.commit([event(2), event(3), *[request(number, until=NOW + number % 2) for number in range(1, 601)]])
-        assert (count_waiting(store, NOW), Deadlines(store, NOW, is_live=False).count()) == (300, 1)
+        assert (count_waiting(store, NOW), Deadlines(store, NOW, may_have_orphans=True).count()) == (300, 1)
 
 
 def test_a_search_takes_any_text_as_it_is(connect):  # noqa: F811
@@ -128,8 +128,8 @@ def test_a_large_argument_is_read_for_a_new_search_and_never_by_a_poll(tmp_path)
         assert found(store, "needle", verdicts := {}) == [2, 1]
         store.commit([asking(3, body="a needle")])
         before = bytes_read()
-        for roles, is_live in ((None, True), (["finance", "operator"], False)):
-            deadlines = Deadlines(store, NOW, roles, is_live=is_live)
+        for roles, may_have_orphans in ((None, False), (["finance", "operator"], True)):
+            deadlines = Deadlines(store, NOW, roles, may_have_orphans=may_have_orphans)
             listed = deadlines.around(FRONT, 9).after
             assert deadlines.around(listed[1], 9).passed == 2
             assert len(deadlines.in_brief([each.id for each in listed])) == len(deadlines.soonest(9)) == 3

@@ -101,8 +101,8 @@ def briefly(store: Store, ids: Collection[str]) -> list[ApprovalRow]:
 class Deadlines:
     """The requests of one store that can be answered at one moment.
 
-    With no `roles` or `kind`, those of every one. Unless the agent `is_live`, a request whose event is not stored has
-    ended with its process.
+    With no `roles` or `kind`, those of every one. If it `may_have_orphans`, a request whose event is not stored is left
+    out, since it has ended with its process.
     """
 
     def __init__(
@@ -111,7 +111,7 @@ class Deadlines:
         now: int,
         roles: Collection[str] | None = None,
         cut_off: Sequence[Case] = (),
-        is_live: bool = True,
+        may_have_orphans: bool = False,
         kind: Kind | None = None,
     ) -> None:
         self._store, self._now, self._roles, self._cut_off, self._kind = store, now, roles, cut_off, kind
@@ -120,7 +120,7 @@ class Deadlines:
         self._values: list[int | str] = [self.pause.at if self.pause else now, *(roles or ())]
         self._open = _OPEN if roles is None else f"{_OPEN} AND r.role IN ({_places(roles) or 'NULL'})"
         self._plain = f"{self._open} AND r.about = ''"  # those that are about no doubt
-        if not is_live:
+        if may_have_orphans:
             self._plain += " AND EXISTS (SELECT 1 FROM @.events e WHERE e.id = r.event)"
         if kind:
             self._plain += " AND 1 = 0" if kind is Kind.DOUBT else f" AND r.is_review = {kind is Kind.REVIEW:d}"

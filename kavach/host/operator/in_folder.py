@@ -44,6 +44,7 @@ class FolderVisit(Visit):
 
     def __init__(self, folder: str, store: SqliteStore, is_live: bool) -> None:
         self.place, self.store, self.is_live = folder, store, is_live
+        self.may_have_orphans = not is_live
         self.now = max([time_ns() // 1_000_000, *[int(row.value) for row in store.find(Setting, name="clock")]])
 
     def requests(self, **equal: int | str) -> list[ApprovalRow]:

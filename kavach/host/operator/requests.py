@@ -15,7 +15,7 @@ from kavach.interp.errors import NotDone
 def waiting_in(visit: Visit, roles: Collection[str] | None = None, after: Mark = START) -> Iterator[ApprovalRow]:
     """The oldest first, read as they are needed. Without a journal, a request ends with the process that made it."""
     for request in in_order(visit.store, visit.now, roles, after, visit.unfiled_doubts()):
-        if visit.is_live or request.about or visit.store.count(EventRow, id=request.event):
+        if not visit.may_have_orphans or request.about or visit.store.count(EventRow, id=request.event):
             yield request
 
 
@@ -25,7 +25,7 @@ def count_in(visit: Visit, roles: Collection[str] | None = None) -> int:
 
 def deadlines_in(visit: Visit, roles: Collection[str] | None = None, kind: Kind | None = None) -> Deadlines:
     """The same requests as `waiting_in` gives, the most urgent first."""
-    return Deadlines(visit.store, visit.now, roles, visit.unfiled_doubts(), visit.is_live, kind)
+    return Deadlines(visit.store, visit.now, roles, visit.unfiled_doubts(), visit.may_have_orphans, kind)
 
 
 def answer_in(visit: Visit, request: ApprovalRow, answer: Answer) -> Receipt:

@@ -43,6 +43,7 @@ class Visit(ABC):
     place: str  # as a message names it
     store: SqliteStore | PostgresStore
     is_live: bool  # whether a process runs its events
+    may_have_orphans = False  # requests of events that had no journal, and so ended with their process
     now: int  # never before a time that the agent has seen
     idle: str  # is said of an agent that is not live
     later: str  # is when that one goes on
