@@ -70,11 +70,14 @@ def test_a_screen_that_is_out_of_date_says_so_and_recovers(shop, page):
     log_in(page, shop.url, shop.tokens["ada"])
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     problems, held = page.locator("#problems"), []
+    place = page.get_by_text("Nothing is waiting").bounding_box()
     page.route("**/api/frame", lambda route: held.append(route))
     with page.expect_request("**/api/frame"):
         page.clock.fast_forward(1000)
     page.clock.fast_forward(5000)
     expect(problems).to_contain_text("Kavach is slow to answer. What you see is from")
+    assert page.get_by_text("Nothing is waiting").bounding_box() == place
+    look(page, "out-of-date")
     page.route("**/api/frame", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"))
     held[0].abort()
     expect(problems).to_contain_text("HTTP status 502")

@@ -29,7 +29,7 @@ function tab({ name, label }, count, current) {
   return h("a", { href: `#${name}`, "data-key": name, "aria-current": name === current && "page" }, label, badge);
 }
 
-/** Shows these sentences above the view, in the place of any before. */
+/** Shows these sentences at the foot of the screen, in the place of any before. */
 export function report(problems) {
   redraw($("#problems"), problems, () => [...new Set(problems)].map((words) => h("p", words)));
 }

@@ -42,7 +42,9 @@ export function openView(you) {
   const { name, id } = address();
   const view = VIEWS.find((each) => each.name === name);
   if (!view) return notice("Not found", "The page has nothing at this address.");
-  if (!view.isFor(you)) return notice(view.label, `You are logged in as ${you.name}. This needs a token with ${view.needs}.`);
+  if (!view.isFor(you)) {
+    return notice(view.label, `You are logged in as ${you.name}. This needs a token with ${view.needs}.`);
+  }
   const opened = view.open(id, you);
   opened.title ??= view.label;
   return Object.assign(opened, { name });
