@@ -438,6 +438,15 @@ def test_a_drop_names_a_settled_call_that_a_send_with_no_key_would_repeat(projec
     assert "Payments.refund(amount: 100) has happened" in project.do("events", "drop", "Desk-1").err
 
 
+def test_a_cancel_names_a_payment_once_though_it_took_two_attempts(project, bank):
+    body = f"const _ = Payments.refund(100) catch _ => {PAY}\ntry Payments.refund(7)"
+    project.install(bank.program(body, 'approve Payments.refund when amount == 7 by "finance"', idempotent=True))
+    bank.replies = ["lost"]
+    with project.live():
+        project.start("a").request()
+    assert project.do("events", "cancel", "Desk-1").out.count("amount: 100") == len(bank.paid) == 1
+
+
 def test_a_request_that_follows_a_lookup_is_no_login(project, bank):
     looks_up = f'const charge = http.get("{bank.address}/200").status catch 0\nconst headers'
     tells = f'if (http.post_json("{bank.address}/429", amount).status catch 0) != 200 {{ fail PayError.Failed(1) }}'

@@ -17,7 +17,7 @@ from tests.desk import PATIENCE, eventually
 from tests.serve.served import ASYNC, Project
 from tests.ui.browser import log_in, phone
 from tests.ui.looks import look
-from tests.ui.site import token
+from tests.ui.site import client, started, token
 
 
 @contextmanager
@@ -172,6 +172,7 @@ def test_a_cancel_from_a_timeline_names_the_call_that_it_cuts_off(shop, page):
     button(page, f"Cancel {event}").click()
     expect(page.locator(".cancel")).to_contain_text(f"{event} is cancelled.")
     expect(page.locator(".cancel")).to_contain_text("In doubt: it may have happened")
+    expect(page.locator(".cancel")).not_to_contain_text("completed no call")
     look(page, "cancel-done")
 
 
@@ -216,6 +217,18 @@ def test_a_late_resume_does_not_end_a_newer_pause(shop):
         at = api.post("agents/Desk/pause", json={"reason": ""}).json()["state"]["paused"]["at"]
         assert api.post("agents/Desk/resume", json={"paused_at": at - 1}).status_code == 409
         assert api.get("frame").json()["paused"] != []
+
+
+def test_a_call_that_a_kill_cut_off_is_named_by_a_cancel_as_in_doubt_and_once_settled_as_done(tmp_path):
+    shop = Project(Kavach(tmp_path))
+    with shop.serving():
+        under_way(shop, "killed")
+        shop.child.kill()
+    with started(shop.kavach, "ui") as address, client(address) as api:
+        assert api.get("cancels/Desk-1?calls").json()["event"]["in_doubt"]["ids"] == ["Desk-1-1"]
+        assert shop.kavach("settle", "Desk-1-1", "--result", '"paid"', "--as", "olga").code == 0
+        [cancelled] = api.post("cancels/Desk-1", json={"reason": ""}).json()["cancelled"]
+    assert (cancelled["done"]["first"], cancelled["in_doubt"]["ids"]) == (['Payments.slowly(customer: "killed")'], [])
 
 
 def test_pause_resume_and_cancel_in_a_cluster(tmp_path):

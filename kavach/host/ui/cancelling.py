@@ -8,7 +8,7 @@ from starlette.routing import Route
 from kavach.agents.events.cancelling import effects_of, why_cancelled
 from kavach.agents.journal import outcomes
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Case, CaseState, Entry, EventRow, Order
+from kavach.agents.stores.rows import Case, Entry, EventRow, Order
 from kavach.agents.wording import clipped
 from kavach.host.operator.cancelling import Cancelled, cancel, is_within_reach
 from kavach.host.operator.controls import in_words
@@ -89,7 +89,7 @@ def _standing(visit: Visit, row: EventRow, with_calls: bool) -> Json:
         found["done"] = of_calls([entry.shown for entry in effects_of(find, row)])
         found["under_way"] = of_calls([entry.shown or entry.name for entry in visit.under_way(row.id)])
         found["sent"] = of_calls([entry.shown for entry in find(Entry, event=row.id) if entry.is_open_send])
-        found["in_doubt"] = _of_doubts(find(Case, event=row.id, state=CaseState.OPEN))
+        found["in_doubt"] = _of_doubts([case for case in visit.doubts() if case.event == row.id])
     return found
 
 

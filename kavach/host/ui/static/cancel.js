@@ -97,6 +97,11 @@ function calls(title, { count, first, ids }) {
   return count > 0 && h("", h("p", h("b", title)), h("ul.order-calls", items, rest));
 }
 
+/** Whether none of its calls may have had an effect, here or in another agent. */
+function isHarmless({ in_doubt, under_way, sent, going_on }) {
+  return [in_doubt, under_way, sent, going_on].every((some) => !some?.count);
+}
+
 function drawQuestion(id, event) {
   const { done, order } = event;
   return h(".cancel-question",
@@ -106,7 +111,7 @@ function drawQuestion(id, event) {
       "It cannot go on afterwards, and ", h("b", "nothing that it has done is undone.")),
     !done && h("p.faint", "Looking up what it has done…"),
     done && [
-      calls("Done, and stays done", done) || h("p", `So far it has ${NO_EFFECT}.`),
+      calls("Done, and stays done", done) || (isHarmless(event) && h("p", `So far it has ${NO_EFFECT}.`)),
       calls("Under way: cut off unless it ends in 3 seconds, and then in doubt", event.under_way),
       calls("In doubt, and stays so", event.in_doubt),
       calls("Sent to other agents: cancelled too, unless it has a key", event.sent),
@@ -135,7 +140,7 @@ function drawCancelled(event, isFirst) {
 
 function drawRemains(event) {
   return [
-    calls("Done, and not undone", event.done) || h("p", `It had ${NO_EFFECT}.`),
+    calls("Done, and not undone", event.done) || (isHarmless(event) && h("p", `It had ${NO_EFFECT}.`)),
     calls("In doubt: it may have happened", event.in_doubt),
   ];
 }
