@@ -1,7 +1,12 @@
-"""Text in the form in which searches compare it, so that `emile` finds `Émile`."""
+"""What the page's searches match: all the words that were typed, so that `zola emile` finds `Émile Zola`."""
 
+import re
 from unicodedata import category, normalize
 
+Terms = tuple[str, ...]
+"""The folded words and phrases of a search. It finds what holds them all, in any order."""
+
+_TERM = re.compile(r'"([^"]*)"|([^ "]+)')
 _LEFT_OUT = ("Mn", "Cf", "Cc", "Cs")  # accents, and what cannot be seen or typed
 # Unicode does not take these letters apart. A phone's keyboard curls quotes as they are typed.
 _PLAIN = dict(zip("øłđħı‘’‚“”„‐–—", "oldhi'''\"\"\"---", strict=True))  # noqa: RUF001
@@ -26,3 +31,13 @@ def folded(text: str) -> str:
     Each character is folded by itself, so any part of a text folds to a part of the folded text.
     """
     return " ".join(text.translate(_FOLDS).split())
+
+
+def terms_of(typed: str) -> Terms:
+    """Each word, without a comma after it. Words between double quotes stay together."""
+    terms = [phrase.strip() or word.rstrip(",") for phrase, word in _TERM.findall(folded(typed))]
+    return tuple(filter(None, terms))
+
+
+def holds_all(folded_text: str, terms: Terms) -> bool:
+    return all(term in folded_text for term in terms)

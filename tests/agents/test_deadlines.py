@@ -14,7 +14,7 @@ from kavach.agents.stores.briefs import Brief, brief_of, with_brief
 from kavach.agents.stores.cases import about, new_case
 from kavach.agents.stores.rows import AGAIN, WHOLE_AGENT, Answer, CaseState, Entry, EventRow, Order
 from kavach.agents.stores.sqlite import SqliteStore
-from kavach.data.folding import folded
+from kavach.data.folding import terms_of
 from tests.agents.test_answers import connect, request  # noqa: F401
 
 NOW = 100
@@ -48,7 +48,7 @@ def mixed(chance):
 
 
 def found(store, words, verdicts=None):
-    stretch = Deadlines(store, NOW).found_around(FRONT, 99, folded(words), {} if verdicts is None else verdicts)
+    stretch = Deadlines(store, NOW).found_around(FRONT, 99, terms_of(words), {} if verdicts is None else verdicts)
     return [int(position.id.split("-")[1]) for position in stretch.after]
 
 
@@ -67,7 +67,7 @@ def test_the_order_holds_just_what_can_be_answered(connect, is_paused):  # noqa:
             assert all(at.rank == (Rank.IN_DOUBT if row.about else ordinary) for at, row in briefs.items())
 
 
-@pytest.mark.parametrize("words", ["desk", ""])
+@pytest.mark.parametrize("words", [("desk",), ()])
 def test_no_page_skips_or_repeats_a_request_while_others_are_answered(connect, words):  # noqa: F811
     chance, verdicts = random.Random(2), {}
 
@@ -111,7 +111,16 @@ def test_a_search_takes_any_text_as_it_is(connect):  # noqa: F811
         )
         searches = {"émile": [1], "emile SAID “yes”, then": [1], "12.5": [1], "100%": [2], "a_b": [2], "c:\\d!": [2]}
         searches |= {"soren": [3], '"old" letter': [4], "zoe": [5, 4], "lucja": [5], "desk-3-": [3]}
-        searches |= {"ann bo": [], "body": [4], "'; --": [], "?": [], "%s": []}
+        searches |= {
+            "bo, ann": [2],
+            '"ann bo"': [],
+            "ann soren": [],
+            "zoe lucja": [5],
+            "body": [4],
+            "'; --": [],
+            "?": [],
+            "%s": [],
+        }
         assert {words: found(store, words) for words in searches} == searches
 
 

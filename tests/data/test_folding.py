@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from kavach.data.folding import folded
+from kavach.data.folding import folded, terms_of
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,19 @@ from kavach.data.folding import folded
 )
 def test_text_is_folded(text, expected):
     assert folded(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "terms"),
+    [
+        ("Zola,\nÉmile 1,200", ("zola", "emile", "1,200")),
+        ('to: “ Ada  Byron”, "a,"', ("to:", "ada byron", "a,")),
+        ('"not closed', ("not", "closed")),
+        ('"" " "', ()),
+    ],
+)
+def test_a_search_is_its_words_and_quoted_phrases(typed, terms):
+    assert terms_of(typed) == terms
 
 
 def test_any_part_of_a_text_is_found_in_it():

@@ -117,6 +117,20 @@ def test_any_text_is_found_as_people_remember_it(office):
     assert list(match.values()) == ["argument", "note", "…" + "x" * 25 + " for ", "Émile", " Zola second line"]
 
 
+def test_a_search_finds_the_timelines_that_hold_all_its_words(office):
+    def answered(answer, by):
+        return {"id": "Desk-0-429", "answers": [{"answer": answer, "by": by, "role": "finance"}]}
+
+    first = event(1, {"result": "Your blue kettle ships"}, answered("approved", "pat"), customer="Ada Byron")
+    office.write([*first, *event(10, {"status": 429}, answered("denied", "pat"), customer="Byron, Ada")])
+    one, ten = ["Desk-1"], ["Desk-10"]
+    wanted = {"kettle ada": one, "byron ada": ten + one, "“Ada Byron”": one, "kettle denied": [], "429": ten}
+    wanted |= {"approved by pat": one, '"denied by pat"': ten, "desk-1": one, "Desk-10 ada": ten, "desk ships": one}
+    assert {typed: office.names(q=typed) for typed in wanted} == wanted
+    marked = [office.page(q=typed)["events"][0]["match"]["found"] for typed in ("ada blue kettle", "ships kettle")]
+    assert marked == ["blue kettle", "kettle"]
+
+
 def test_every_event_is_on_one_page_and_a_filter_passes_over_none(office):
     chance, all = random.Random(18), []
     for agent in ("Desk", "Till"):

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from kavach.agents.settings import Deployment
+from kavach.data.folding import terms_of
 from kavach.host.serve.tokens import Tokens
 from kavach.observe.timelines.changes import Viewer
 from kavach.observe.timelines.file import TimelineFile
@@ -50,7 +51,7 @@ def test_timelines_keep_who_sees_them(tmp_path):
 
 
 def found_in(file, phrase):
-    (search := Search(phrase)).read(file, events := file.events(9))
+    (search := Search(terms_of(phrase))).read(file, events := file.events(9))
     return [event["name"] for event in events if search.match(event)]
 
 

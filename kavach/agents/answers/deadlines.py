@@ -9,6 +9,7 @@ Nothing here reads a request's arguments, but for one look at its `searched` whe
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import IntEnum, StrEnum
@@ -20,6 +21,7 @@ from kavach.agents.stores.briefs import with_brief
 from kavach.agents.stores.cases import as_request
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import AFTER_SUCCESS, NEVER, OPERATOR, ApprovalRow, Case
+from kavach.data.folding import Terms, holds_all
 
 _BATCH = 500
 _OPEN = "@.requests r INDEXED BY requests_by_deadline WHERE r.answer = '' AND r.until > r.asked AND r.until > ?"
@@ -75,7 +77,7 @@ class Stretch(NamedTuple):
 
 
 Verdicts = dict[tuple[object, ...], Position | None]
-"""The requests that a search has looked at, each with its position if it has the words."""
+"""The requests that a search has looked at, each with its position if it holds the terms."""
 
 
 def kind_of(request: ApprovalRow) -> Kind:
@@ -148,14 +150,14 @@ class Deadlines:
         sides = [*before, *doubts.before][:most], [*doubts.after, *after][:most]
         return Stretch(total + doubts.total, passed + doubts.passed, *sides)
 
-    def found_around(self, position: Position, most: int, words: str, verdicts: Verdicts) -> Stretch:
-        """The same among those that have these folded words. `verdicts` are from the last time, and are renewed."""
+    def found_around(self, position: Position, most: int, terms: Terms, verdicts: Verdicts) -> Stretch:
+        """The same among those that hold these terms. `verdicts` are from the last time, and are renewed."""
         sql = f"SELECT {self._rank:d}, r.until, r.id, r.asked FROM {self._plain}"
         waiting = {*self._read(sql), *[(*each.position, each.asked) for each in self._doubts]}
         for gone in verdicts.keys() - waiting:
             del verdicts[gone]
         new = {request: Position(*request[:3]) for request in waiting.difference(verdicts)}
-        having = self._having(words, [each.id for each in new.values()])
+        having = self._having(terms, [each.id for each in new.values()])
         verdicts.update({request: at if at.id in having else None for request, at in new.items()})
         return _around(filter(None, verdicts.values()), position, most)
 
@@ -199,11 +201,13 @@ class Deadlines:
         sent = self._store.read("SELECT shown FROM @.events WHERE id = ?", case.event)
         return with_brief(as_request(case), sent[0][0] if sent else "")
 
-    def _having(self, words: str, ids: list[str]) -> set[str]:
-        pattern = words.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-        sql = "SELECT id, searched LIKE ? ESCAPE '!' FROM @.requests WHERE id IN"
-        stored = _among(self._store, sql, [id for id in ids if id not in self._cases], f"%{pattern}%")
-        doubts = [id for id in ids if id in self._cases and words in self._as_request(self._cases[id]).searched]
+    def _having(self, terms: Terms, ids: list[str]) -> set[str]:
+        patterns = ["%" + re.sub("[!%_]", r"!\g<0>", term) + "%" for term in terms]
+        holds = " AND ".join(["searched LIKE ? ESCAPE '!'"] * len(terms))
+        sql = f"SELECT id, {holds} FROM @.requests WHERE id IN"
+        stored = _among(self._store, sql, [id for id in ids if id not in self._cases], *patterns)
+        cases = {id: self._cases[id] for id in ids if id in self._cases}
+        doubts = [id for id, case in cases.items() if holds_all(self._as_request(case).searched, terms)]
         return {*doubts, *[id for id, has_them in stored if has_them]}
 
     def _count(self, condition: str = "", *values: int | str) -> int:

@@ -15,7 +15,7 @@ from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import Entry, EventRow, Order
 from kavach.agents.wording import clipped
 from kavach.data.call_text import unescaped
-from kavach.data.folding import folded
+from kavach.data.folding import Terms, folded, holds_all, terms_of
 from kavach.host.operator import reports
 from kavach.host.operator.controls import BadArgument, checked_text, in_words
 from kavach.host.operator.events import unfinished_from
@@ -160,9 +160,9 @@ def _resume(stores: Stores, person: Person, agent: str, paused_at: int) -> Json:
 
 def _unfinished(stores: Stores, agent: str, sought: str, after: int) -> Json:
     """From the store itself, so an event is found also if no timeline of it is kept."""
-    words = folded(sought).split()
+    terms = terms_of(sought)
     with _visit_to(stores, agent) as visit:
-        rows = list(islice((row for row in _rows_after(visit, after) if _holds(row, words)), _PAGE + 1))
+        rows = list(islice((row for row in _rows_after(visit, after) if _holds(row, terms)), _PAGE + 1))
         events = [_of_event(visit, row) for row in rows[:_PAGE]]
     return {"events": events, "next": rows[_PAGE - 1].id if len(rows) > _PAGE else None, "problems": []}
 
@@ -174,9 +174,8 @@ def _rows_after(visit: Visit, after: int) -> Iterator[EventRow]:
         after, most = rows[-1].id, _BATCH
 
 
-def _holds(row: EventRow, words: list[str]) -> bool:
-    text = folded(f"{row.name} {unescaped(row.shown)}") if words else ""
-    return all(word in text for word in words)
+def _holds(row: EventRow, terms: Terms) -> bool:
+    return not terms or holds_all(folded(f"{row.name} {unescaped(row.shown)}"), terms)
 
 
 def _of_event(visit: Visit, row: EventRow) -> Json:

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from kavach.agents.answers.deadlines import Deadlines
-from kavach.data.folding import folded
+from kavach.data.folding import Terms, terms_of
 from kavach.host.operator.visit import Place
 from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
@@ -36,7 +36,7 @@ Cursor = tuple[int, int, str]  # when an event began, its number and its agent
 class Filters(NamedTuple):
     """Which events are asked for."""
 
-    phrase: str = ""  # folded
+    terms: Terms = ()
     state: str = ""
     agent: str = ""
     before: Cursor = (*NEWEST, "")
@@ -54,16 +54,16 @@ class _Found(NamedTuple):
 def routes(api: Api) -> list[Route]:
     async def listed(request: Request) -> Json:
         person, filters = api.who(request), filters_of(request.query_params)
-        return await (api.scan if filters.phrase or filters.state else api.read)(events, person, filters)
+        return await (api.scan if filters.terms or filters.state else api.read)(events, person, filters)
 
     return [route("GET", "/api/events", listed)]
 
 
 def filters_of(query: Mapping[str, str]) -> Filters:
-    phrase, state, agent, before = [query.get(name, "") for name in ("q", "state", "agent", "before")]
+    typed, state, agent, before = [query.get(name, "") for name in ("q", "state", "agent", "before")]
     if state and state not in STATES:
         raise Problem(400, f"the address asks for a state that is none of {', '.join(STATES)}")
-    filters = Filters(folded(phrase), state, agent)
+    filters = Filters(terms_of(typed), state, agent)
     if not before:
         return filters
     if not (cursor := re.fullmatch(r"([0-9]{1,18})\.(.*)-([0-9]{1,18})", before)):
@@ -102,8 +102,8 @@ def _find(place: Place, kept: Kept, viewer: Viewer | None, filters: Filters, dea
     if filters.agent and agent and filters.agent != agent:
         return _Found(agent, [], None)
     rows, reached = _candidates(place, kept, viewer, filters), None
-    if filters.phrase:
-        found, reached = _matching(search_for(filters.phrase, place), kept, rows, deadline)
+    if filters.terms:
+        found, reached = _matching(search_for(filters.terms, place), kept, rows, deadline)
     else:
         found = list(islice(rows, PAGE + 1))
     return _Found(agent, found, kept.trimmed(viewer), reached)

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from kavach.agents.gate.limit_keys import is_hidden_key
 from kavach.data.call_text import readings
-from kavach.data.folding import folded
+from kavach.data.folding import folded, holds_all, terms_of
 from kavach.host.operator.limits import LimitUse, Used, amount_in_words
 from kavach.host.operator.typed_keys import readings_of, stored_keys
 from kavach.host.ui.api import Json
@@ -46,10 +46,10 @@ class Gauges:
         return self._use.limit.key is not None or self._use.limit.window == "event"
 
     def _search(self, typed: str) -> list[Used]:
-        """The totals of that very key, also one that is kept as a hash, and then those whose key has the text."""
-        exact, phrase = self._keys_for(typed), folded(typed)
+        """The totals of that very key, also one that is kept as a hash, and then those whose key has the words."""
+        exact, terms = self._keys_for(typed), terms_of(typed)
         totals = self._use.totals or []
-        near = [total for total, text in zip(totals, self._texts, strict=True) if phrase and phrase in text]
+        near = [total for total, text in zip(totals, self._texts, strict=True) if terms and holds_all(text, terms)]
         return [total for total in totals if total.key in exact] + [total for total in near if total.key not in exact]
 
     def _unused(self, typed: str, totals: list[Used]) -> str | None:

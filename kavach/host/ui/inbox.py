@@ -13,7 +13,7 @@ from kavach.agents.answers.deadlines import FRONT, Deadlines, Kind, Position, St
 from kavach.agents.stores.briefs import brief_of
 from kavach.agents.stores.orders import standing_still
 from kavach.agents.stores.rows import NEVER, ApprovalRow
-from kavach.data.folding import folded
+from kavach.data.folding import Terms, terms_of
 from kavach.host.operator.logs import agent_of
 from kavach.host.operator.requests import count_in, deadlines_in
 from kavach.host.operator.visit import Place, Visit
@@ -30,7 +30,7 @@ _MOST_SEARCHES = 32  # that are remembered, each of one store
 class Wanted(NamedTuple):
     """Which requests a person asks for."""
 
-    words: str  # folded
+    terms: Terms
     role: str
     agent: str
     kind: Kind | None
@@ -128,10 +128,10 @@ class Inbox:
             return [Part(stretch, rows, soonest, set() if wanted.shown else every.roles(), agent)]
 
     def _stretch(self, place: Place, chosen: Deadlines, roles: Collection[str] | None, wanted: Wanted) -> Stretch:
-        if not wanted.words:
+        if not wanted.terms:
             return chosen.around(wanted.after, PAGE + 1)
-        verdicts = self._verdicts(place, None if roles is None else tuple(roles), wanted.kind, wanted.words)
-        return chosen.found_around(wanted.after, PAGE + 1, wanted.words, verdicts)
+        verdicts = self._verdicts(place, None if roles is None else tuple(roles), wanted.kind, wanted.terms)
+        return chosen.found_around(wanted.after, PAGE + 1, wanted.terms, verdicts)
 
 
 def _no_verdicts(*search: object) -> Verdicts:
@@ -169,7 +169,7 @@ def _wanted(given: Mapping[str, str]) -> Wanted:
     if len(shown) > PAGE:
         raise Problem(422, f"`shown` can have up to {PAGE} ids")
     filters = given.get("role", ""), given.get("agent", ""), Kind(kind) if kind else None
-    return Wanted(folded(words), *filters, _position(given.get("after", "")), shown)
+    return Wanted(terms_of(words), *filters, _position(given.get("after", "")), shown)
 
 
 def _spelled(position: Position) -> str:

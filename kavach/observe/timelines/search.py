@@ -1,4 +1,4 @@
-"""Finds a phrase in timelines: in an event's id, arguments and result, and in every text of its steps.
+"""Finds words in timelines: in an event's id, arguments and result, and in every text of its steps.
 
 Nothing is stored for a search, so it costs an agent's calls nothing, and erasure has no second copy to clear. A search
 reads the timelines themselves, and remembers what it found in each until that one changes.
@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kavach.data.call_text import readings
-from kavach.data.folding import folded
+from kavach.data.folding import Terms, folded
 from kavach.data.json_text import Number, Tree
 from kavach.observe.timelines.arguments import arguments_in
 from kavach.observe.timelines.changes import NOT_TEXT, Kept
@@ -25,7 +25,7 @@ _MOST_REMEMBERED = 200_000
 
 
 class Match(NamedTuple):
-    """Where a phrase stands, with the text around it."""
+    """Where a search found most, with the text around it."""
 
     part: str  # "id", "argument", "sent", "outcome", or "step"
     name: str  # of the argument or the step's field
@@ -34,11 +34,26 @@ class Match(NamedTuple):
     after: str
 
 
-class Search:
-    """The search for one folded phrase in one agent's timelines."""
+class _Hit(NamedTuple):
+    """A text that holds some of a search's terms."""
 
-    def __init__(self, phrase: str) -> None:
-        self._phrase = phrase
+    terms: list[str]
+    part: str
+    name: str
+    text: str
+
+    def match(self) -> Match:
+        """It marks the terms if they stand together as they were typed, and else the longest."""
+        together = re.search('[ ",]*+'.join(map(re.escape, self.terms)), folded(self.text))
+        marked = together[0] if together else max(self.terms, key=len)
+        return Match(self.part, self.name, *around(marked, self.text))
+
+
+class Search:
+    """One search of one agent's timelines."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
         self._known: dict[int, tuple[object, Match | None]] = {}
 
     def unread(self, rows: Sequence[Row]) -> list[Row]:
@@ -51,7 +66,7 @@ class Search:
     def read(self, kept: Kept, rows: Sequence[Row]) -> None:
         contents = kept.contents([row["id"] for row in rows])
         for row in rows:
-            self._known[row["id"]] = _version(row), _first_match(self._phrase, row, *contents.get(row["id"], ()))
+            self._known[row["id"]] = _version(row), _best_match(self._terms, row, *contents.get(row["id"], ()))
 
     def match(self, row: Row) -> Match | None:
         """In an event that has been read."""
@@ -67,19 +82,33 @@ def _version(row: Row) -> object:
     return row["began"], row["revision"], hash(row["result"])
 
 
-def _first_match(phrase: str, row: Row, arguments: str = "", *steps: str) -> Match | None:
-    if re.fullmatch(rf"{re.escape(folded(row['name']))}-\d+", phrase):  # the id of one of its calls or requests
+def _best_match(terms: Terms, row: Row, arguments: str = "", *steps: str) -> Match | None:
+    """If the timeline holds all the terms, the first of its texts that holds most."""
+    missing = {term for term in terms if not _is_in_id(term, folded(row["name"]))}
+    if not missing:
         return Match("id", "", "", row["name"], "")
+    wanted, best = set(missing), _Hit([], "", "", "")
     for part, name, stored in _texts(row, arguments, steps):
         for text in readings(stored):
-            if phrase in folded(text):
-                return Match(part, name, *around(phrase, text))
-    return None
+            searched = folded(text)
+            held = [term for term in terms if term in wanted and term in searched]
+            missing.difference_update(held)
+            if len(held) > len(best.terms):
+                best = _Hit(held, part, name, text)
+        if wanted.issubset(best.terms):
+            break
+    return None if missing else best.match()
+
+
+def _is_in_id(term: str, id: str) -> bool:
+    """A whole id finds its own event only, and so does the id of one of its calls or requests."""
+    agent = id.rpartition("-")[0]
+    named = re.fullmatch(rf"({re.escape(agent)}-\d+)(-\d*)?", term)
+    return named[1] == id if named else term in id
 
 
 def _texts(row: Row, arguments: str, steps: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """Each with its part and name. A text that steps repeat comes once."""
-    yield "id", "", row["name"]
     for argument in arguments_in(arguments) or ():
         yield from [("argument", argument.name, text) for text in _leaves(argument.value, has_keys=True)]
     yield from [("sent", "", row["shown"]), ("outcome", "", row["result"] or "")]
@@ -101,9 +130,14 @@ def _leaves(tree: Tree, has_keys: bool = False) -> Iterator[str]:
 
 
 def _in_step(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Its own numbers, such as times and tokens, are no text."""
+    """Its own numbers, such as times and tokens, are no text. Answers and statuses are found as the page words them."""
+    for each in fields.get("answers", ()):
+        if each["by"]:
+            yield "answers", f"{each['answer']} by {each['by']}"
+    if fields.get("status"):
+        yield "error", f"status {fields['status']}"
     for name, value in fields.items():
-        if name not in NOT_TEXT:
+        if name not in (*NOT_TEXT, "id"):
             yield from [(name, text) for text in _leaves(value)]
 
 
@@ -132,6 +166,6 @@ def _flat(text: str) -> str:
 
 
 @lru_cache(64)
-def search_for(phrase: str, place: Hashable) -> Search:
-    """The same one again for a phrase and a place, while people ask for it. For one thread."""
-    return Search(phrase)
+def search_for(terms: Terms, place: Hashable) -> Search:
+    """The same one again for the same terms and place, while people ask for it. For one thread."""
+    return Search(terms)
