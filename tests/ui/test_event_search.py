@@ -187,6 +187,22 @@ def test_a_step_takes_the_place_of_the_one_with_its_key(office):
         assert (kept.event(1)[0]["steps"], sums) == (2, [(15, 1, 1)] * 2)
 
 
+def test_a_try_that_a_crash_cut_off_is_estimated_once_however_often_its_event_restarts(office):
+    def lost(request):
+        fields = {"key": f"{request}/lost", "parent": request, "is_lost": True}
+        return Called(
+            1, 9, fields, Usage(Tariff("Anthropic", "home-made"), Tokens(10, 0), True), 1, fields["key"], False
+        )
+
+    requests = {"in flight": {"sent": 2}, "between tries": {"sent": None}, "over": {"sent": 2, "ended": 3}}
+    office.write(event(1, *[fields | {"key": key} for key, fields in requests.items()]))
+    for _ in range(2):
+        office.write([lost(request) for request in [*requests, "not written"] * 2])
+    with office.timelines() as kept:
+        assert [step["parent"] for step in kept.steps(1) if "is_lost" in step] == ["in flight", "not written"]
+        assert [(each["tokens"], each["estimated"]) for each in kept.event(1) + kept.spend()] == [(20, 2)] * 2
+
+
 def test_arguments_are_kept_by_name_and_exact_up_to_their_limit(office):
     whole, amount = "é\0" * (LONGEST_ARGUMENT // 2), {"sum": Number("0.10000000000000000001")}
     office.write(event(1, amount=amount, whole=whole, long=whole + "abc"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -132,6 +132,21 @@ class Run:
     def count(self) -> int:
         """Of the steps that are over."""
         return sum(step.is_over for step in self.steps)
+
+
+def counted_once(changes: Sequence[Change], stored: Callable[[int], list[dict[str, Any]]]) -> Iterator[Change]:
+    """Leaves out the estimate for a try that a crash cut off, if the timeline shows that no try is still uncounted.
+
+    The run that makes the estimate cannot know that: an earlier one may have made it, or the crash came between tries.
+    """
+    for place, change in enumerate(changes):
+        if isinstance(change, Called) and (lost := change.fields) and lost.get("is_lost"):
+            unwritten = [each.fields for each in changes[:place] if isinstance(each, Called) and each.fields]
+            steps = {step.get("key"): step for step in [*stored(change.event), *unwritten]}
+            request = steps.get(lost["parent"], {})
+            if lost["key"] in steps or "ended" in request or ("sent" in request and request["sent"] is None):
+                continue
+        yield change
 
 
 def runs_in(changes: Iterable[Change]) -> list[Run]:

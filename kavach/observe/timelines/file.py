@@ -32,6 +32,7 @@ from kavach.observe.timelines.changes import (
     Running,
     Usage,
     Viewer,
+    counted_once,
     newest_trim,
     runs_in,
 )
@@ -187,7 +188,7 @@ class TimelineFile:
             for running in [change for change in changes if isinstance(change, Running)]:
                 others = "ended IS NULL AND id NOT IN (SELECT value FROM json_each(?))"
                 run(f"UPDATE events SET ended = began, state = 'ended' WHERE {others}", (json.dumps(running.events),))
-            self._write_runs(runs_in(changes))
+            self._write_runs(runs_in(counted_once(changes, self.steps)))
             for statement in (_NOTE_TRIMS, f"DELETE FROM events WHERE id IN ({_OLD})"):
                 run(statement, (min(history, 2**62),))
             run("DELETE FROM spend WHERE began < (SELECT max(began) FROM spend) - ?", (KEPT_FOR_MS,))

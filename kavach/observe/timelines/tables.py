@@ -26,6 +26,7 @@ from kavach.observe.timelines.changes import (
     Position,
     Run,
     Viewer,
+    counted_once,
     newest_trim,
     runs_in,
 )
@@ -80,7 +81,7 @@ class TablesDestination:
             self._session = self._store.database.connect()
             self._session.run("SET synchronous_commit = off")
         periods: list[Json] = []
-        runs = [_priced(run, periods) for run in runs_in(changes)]
+        runs = [_priced(run, periods) for run in runs_in(counted_once(changes, TimelineTables(self._store).steps))]
         sweeps = monotonic() >= self._next_sweep
         values = *_batch(runs, periods), min(history, 2**62), KEPT_FOR_MS, sweeps
         self._store.run(f"SELECT {_ADD}, @.trim_timelines(%s, %s, %s)", *values, session=self._session)
