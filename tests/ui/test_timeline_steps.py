@@ -188,12 +188,22 @@ def test_what_woke_an_event(kavach, token, person, said):
 
 
 def test_a_long_result_keeps_both_ends_and_steps_past_the_bound_are_counted(kavach):
-    body = 'for _ in 0..510 { const _ = Pay.send(to, 1) catch _ => "" }\n"a{"-".repeat(5_000)}z"'
+    body = 'for _ in 0..610 { const _ = Pay.send(to, 1) catch _ => "" }\n"a{"-".repeat(5_000)}z"'
     desk.project(kavach, rules="limit Pay.send { amount < 0 }", settings="journal: false", body=body)
     assert kavach("run").code == 0
     event, result = polled(kavach)["event"], read(kavach, timeline.result_of)
-    assert (event["steps"], event["missing"]) == (510, 10)
+    assert (event["steps"], event["missing"]) == (610, 10)
     assert (result["text"][0], result["left_out"], result["end"][-1]) == ("a", 1_002, "z")
+
+
+def test_a_request_in_flight_shows_with_its_tries_after_any_number_of_steps(kavach):
+    body = 'for _ in 0..650 { const _ = env("NO") catch _ => "" }\ntry ask<String>("Go")'
+    with FakeServer(fails(500), hangs) as model:
+        project(kavach, model, agent(body, "Ai, Env"))
+        with desk.running(kavach):
+            desk.eventually(lambda: outline(kavach)[-3:] == ["Ai.ask running", "  try failed", "  try running"])
+            event = polled(kavach)["event"]
+    assert (event["steps"], event["missing"], event["use"]["unknown"]) == (651, 51, 1)
 
 
 def test_an_mcp_tool_has_its_gated_call_below_it(kavach, rough):  # noqa: F811

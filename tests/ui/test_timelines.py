@@ -9,6 +9,7 @@ from kavach.ai.prices import Tariff
 from kavach.interp.effects import Tokens
 from kavach.observe.timelines.changes import MOST_STEPS, Began, Called, Ended, Usage
 from kavach.observe.timelines.file import TimelineFile
+from kavach.observe.timelines.steps import MOST_LATE
 from tests import desk
 from tests.ai.fake_server import FakeServer, says
 
@@ -105,11 +106,11 @@ def test_spend_outlasts_its_timelines_and_an_unknown_price_is_not_0(tmp_path):
 
 
 def test_a_timeline_is_bounded(kavach):
-    body = 'for _ in 0..600 { const _ = Pay.send("x".repeat(9_000), 1) catch _ => "" }\n"done"'
+    body = 'for _ in 0..700 { const _ = Pay.send("x".repeat(9_000), 1) catch _ => "" }\n"done"'
     desk.project(kavach, rules="limit Pay.send { amount < 0 }", settings="journal: false", body=body)
     assert kavach("run") == (0, "done\n", "")
     (event,) = kept(kavach)
-    assert (event["steps"], len(event["kept"])) == (600, MOST_STEPS)
+    assert (event["steps"], len(event["kept"])) == (700, MOST_STEPS + MOST_LATE)
     assert file(kavach).stat().st_size < 500_000
 
 

@@ -80,6 +80,11 @@ class Called(NamedTuple):
     is_over: bool = True  # or else it is not counted yet
 
     @property
+    def identity(self) -> tuple[int, str]:
+        """Its event and its own key. Steps that take each other's place in a long run differ in this."""
+        return self.event, self.fields.get("key", self.key) if self.fields else self.key
+
+    @property
     def period(self) -> int:
         """When the period of spend began in which it falls."""
         return self.at - self.at % (SPEND_MINUTES * 60_000)

@@ -9,6 +9,7 @@ Each step is stored under a key when it begins, and again under that key as it c
 | `run`, `order` | when the run that wrote it began, and its number in that run |
 | `began`, `ended` | times in milliseconds. One with no end is under way, or its run was cut off |
 | `state` | a `State`, once it has ended |
+| `is_late` | it is past the bound of its run, so a newer step may take its place |
 
 `calls.py`, `requests.py` and `tools.py` add the fields of each kind.
 """
@@ -16,6 +17,7 @@ Each step is stored under a key when it begins, and again under that key as it c
 from __future__ import annotations
 
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from kavach.agents.watch import EventRun
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 Fields = dict[str, Any]
 
 _MOST_PARTS = 500  # tries, waits and instructions, in one run
+MOST_LATE = 100  # steps past those bounds
 
 
 class Kind(StrEnum):
@@ -59,8 +62,27 @@ class State(StrEnum):
     CUT_OFF = "cut_off"  # it was running, and may have had its effect
 
 
+class _LatePlaces:
+    """The places in which a run stores its steps past the bound. A new step takes that of the one which ended first."""
+
+    def __init__(self, run: int) -> None:
+        self._free = [f"late {run} {number}" for number in range(MOST_LATE)]
+        self._under_way: dict[str, str] = {}  # places, by the keys of their steps
+        self._ended: dict[str, str] = {}
+
+    def take(self, key: str, has_ended: bool) -> str:
+        """Empty if every place holds a step that is under way."""
+        place = self._under_way.pop(key, "") or self._ended.pop(key, "") or self._spare()
+        if place:
+            (self._ended if has_ended else self._under_way)[key] = place
+        return place
+
+    def _spare(self) -> str:
+        return self._free.pop() if self._free else self._ended.pop(next(iter(self._ended), ""), "")
+
+
 class RunSteps:
-    """Writes the steps of one run. Past `MOST_STEPS` it only counts them, and what they used."""
+    """Writes the steps of one run: the first `MOST_STEPS`, and the latest. It counts all, and what they used."""
 
     def __init__(self, run: EventRun, writer: Writer) -> None:
         self.run = run
@@ -74,18 +96,20 @@ class RunSteps:
         self._steps = self._parts = 0
 
     def new(self, kind: Kind, key: str, began: int, parent: str = "") -> Fields | None:
-        """The first fields of a step, or None if there is no room for it."""
+        """The first fields of a step, or None if the writer is too far behind."""
         if kind in (Kind.TRY, Kind.WAIT, Kind.INSTRUCTIONS, Kind.RESULT):
             self._parts += 1
-            has_room = self._parts <= _MOST_PARTS
+            is_late = self._parts > _MOST_PARTS
         else:
             self._steps += 1
-            has_room = self._steps <= MOST_STEPS
-        if not (has_room and self.writer.has_room_for_text):
+            is_late = self._steps > MOST_STEPS
+        if not self.writer.has_room_for_text:
             return None
         fields = {"kind": kind, "key": key, "run": self.began, "order": self._steps + self._parts, "began": began}
         if parent:
             fields["parent"] = parent
+        if is_late:
+            fields["is_late"] = True
         return fields
 
     def tool_around(self, task: Task, is_replay: bool = False) -> str:
@@ -99,12 +123,21 @@ class RunSteps:
 
     def put(self, fields: Fields | None) -> None:
         """Stores a step that has not ended. The writer's thread reads its fields, so they may not change afterwards."""
-        if fields:
-            step = Called(self.run.row.id, fields["began"], fields, None, self.run.attempt, fields["key"], False)
+        if fields and (key := self._stored_as(fields, has_ended=False)):
+            step = Called(self.run.row.id, fields["began"], fields, None, self.run.attempt, key, False)
             self.writer.add_under_way(step)
 
     def end(self, fields: Fields | None, at: int, usage: Usage | None = None, is_counted: bool = False) -> None:
         """Stores a step that has ended. Only calls count toward the event's `steps`."""
         if (fields or usage or is_counted) and self.writer.has_room:
-            ended, key = (fields | {"ended": at}, fields["key"]) if fields else (None, "")
+            key = self._stored_as(fields, has_ended=True) if fields else ""
+            ended = fields | {"ended": at} if fields and key else None
             self.writer.add(Called(self.run.row.id, at, ended, usage, self.run.attempt, key, is_counted))
+
+    def _stored_as(self, fields: Fields, has_ended: bool) -> str:
+        key: str = fields["key"]
+        return self._late.take(key, has_ended) if "is_late" in fields else key
+
+    @cached_property
+    def _late(self) -> _LatePlaces:
+        return _LatePlaces(self.began)

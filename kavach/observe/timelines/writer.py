@@ -25,7 +25,7 @@ class Writer:
         self.trouble = ""
         self.has_warned = False
         self._queue: deque[Change] = deque()
-        self._under_way: dict[tuple[int, str], Called] = {}  # by event and key
+        self._under_way: dict[tuple[int, str], Called] = {}  # by `identity`
         self._destination = destination
         self._history = history
         self._has_work = threading.Event()
@@ -43,13 +43,13 @@ class Writer:
 
     def add(self, change: Change) -> None:
         if type(change) is Called and self._under_way:
-            self._under_way.pop((change.event, change.key), None)
+            self._under_way.pop(change.identity, None)
         self._queue.append(change)
         self._wake()
 
     def add_under_way(self, step: Called) -> None:
         """For a step that has not ended."""
-        self._under_way[step.event, step.key] = step
+        self._under_way[step.identity] = step
         self._wake()
 
     def safely(self, record: Callable[..., object], *args: object) -> None:
@@ -74,7 +74,7 @@ class Writer:
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
         for change in batch if taken else ():
             if isinstance(change, Called):
-                taken.pop((change.event, change.key), None)
+                taken.pop(change.identity, None)
         return [*batch, *filter(None, taken.values())]
 
     def _work(self) -> None:

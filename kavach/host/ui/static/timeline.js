@@ -19,7 +19,7 @@ export function timeline(id) {
   const top = h(""), cancel = cancelControl(id), stats = h(".stats"), missing = h("p.faint");
   const given = valueCard(), result = valueCard();
   const chart = waterfall(path, query().step);
-  const body = h(".timeline-body", { hidden: "" }, top, cancel.element, stats, chart.element, missing, given, result);
+  const body = h(".timeline-body", { hidden: "" }, top, cancel.element, stats, missing, chart.element, given, result);
   const notice = h("");
   const steps = new Map();
   let stamp = "", event = null, valuesOf = null;
@@ -65,7 +65,7 @@ export function timeline(id) {
       stat("Cost", costOf(event.use)),
     ]);
     missing.hidden = !event.missing;
-    redraw(missing, event.missing, () => `${plural(event.missing, "step")} not kept. The sums include them.`);
+    redraw(missing, event.missing, () => `The list lacks ${plural(event.missing, "step")}, which the sums include.`);
     chart.place(event.began, end, now);
   }
 

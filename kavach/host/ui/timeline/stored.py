@@ -7,9 +7,11 @@ from kavach.observe.timelines.steps import Kind, State
 
 
 def stored_steps(kept: Kept | None, event: int) -> list[Json]:
-    """In the order in which they were begun."""
+    """In the order in which they were begun. One that long runs stored in two places counts as it was written last."""
     steps = [step if "kind" in step else _from_format_2(step) for step in (kept.steps(event) if kept else ())]
-    return sorted(steps, key=lambda step: (step["run"], step["order"]))
+    in_order = sorted(steps, key=lambda step: (step["run"], step["order"]))
+    latest = {step["key"]: step for step in in_order}
+    return [step for step in in_order if latest[step["key"]] is step]
 
 
 def _from_format_2(old: Json) -> Json:
