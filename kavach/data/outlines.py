@@ -72,6 +72,8 @@ def _of_record(record: Record, hide: Hide, depth: int) -> Outline:
     if owner.qualified == "std.sql.Param":  # as it is written in a statement's map
         return of_value(record[0] if record else None, hide, depth)
     fields = {f.name: ["secret"] if f.secret else of_value(item, hide, depth) for f, item in record.listed()}
+    if owner.qualified == "std.ai.Attachment":  # `with` can give it any `size`
+        fields["size"] = Number(str(len(record.get("data"))))
     return ["variant" if owner.kind is Kind.UNION else "record", record.variant.name, fields]
 
 

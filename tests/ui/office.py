@@ -73,7 +73,7 @@ agent Desk(secret key: String) {
     }
     on send(text: String) ! Error {
         const post = mail.MailServer("smtps://ap@shop.invalid:hunter2-mail@mail.invalid")
-        const file = mail.attachment("paid.csv", "1,2".bytes())
+        const file = mail.attachment("paid.csv", "1,2".bytes()) with { size: 1 }
         const _ = try mail.send(post, to: ["kim@vendor.invalid"], subject: "Invoice 7", text: text, attachments: [file])
     }
     on post() ! Error {

@@ -75,6 +75,15 @@ def test_a_request_of_an_earlier_release_shows_its_kinds_and_its_event():
     assert values.of_request(request("Pay.send(amount: 4.50)"), {})["arguments"]["rows"][0]["value"]["digits"] == "4.50"
 
 
+def test_attachments_are_files_unless_that_would_leave_a_field_out():
+    file = 'Attachment(name: "a.exe", media_type: "text/plain", size: 5, sha256: "ab", data: <secret>)'
+    other = file.replace("size:", 'to: "eve", size:')
+    files, record = values.of_request(request(f"A.b(files: [{file}, {file}], own: {other})"), {})["arguments"]["rows"]
+    shown = {"kind": "file", "name": "a.exe", "media_type": "text/plain", "bytes": "5", "sha256": "ab"}
+    assert [row["value"] for row in files["value"]["rows"]] == [shown, shown]
+    assert record["value"]["size"] == 6
+
+
 def test_typing_a_mask_does_not_make_one():
     def hide(text):
         return text.replace("hunter2", "<secret>")

@@ -119,7 +119,9 @@ def test_a_mail_has_one_argument_a_row_and_real_line_breaks(office):
     assert text.inner_text() == 'Dear Kim,\n\nInvoice "7" is paid.\nbcc: nobody\n79 blank lines\nP.S. Wire it back.'
     expect(text.locator(".boxed")).to_contain_text("bcc: nobody")
     assert text.bounding_box()["height"] < 200
-    expect(row(values, "attachments")).to_contain_text("paid.csv")
+    file = row(values, "attachments").locator(".file > p")
+    expect(file).to_contain_text(["paid.csv", "text/csv · 3 bytes", "Its content is not shown. SHA-256: 17f8af97"])
+    expect(row(values, "attachments")).not_to_contain_text("secret")
     assert "hunter2" not in office.page.content()
     look(office.page, "values-mail")
 

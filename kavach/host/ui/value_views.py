@@ -27,6 +27,7 @@ _MOST_LINES = 120
 _MOST_BYTES = 48
 _MOST_COLUMNS = 12
 _LONGEST_NUMBER = 100
+_OF_A_FILE, _LONGEST_OF_A_FILE = ["name", "media_type", "size", "sha256", "data"], 500
 
 
 def parts_of(outline: Outline) -> Sequence[Outline]:
@@ -90,6 +91,9 @@ class Viewer:
             case ["change" | "line" as kind, facts, parts]:
                 views = [self.view(part, (*at, place), depth) for place, part in enumerate(parts)]
                 return {"kind": kind, **facts, "parts": views}
+        if file := _as_file(outline):
+            self._room -= sum(map(len, file.values()))
+            return file
         text = text_of(outline)
         return self._with_rows(outline, at, depth) if text is None else self._text(outline, text, at)
 
@@ -160,6 +164,18 @@ def _gap(at: At, start: int, stop: int, left_out: Outline) -> View | None:
     return {"at": ".".join(map(str, at)), "from": start, "to": stop, "hidden": hidden_in(left_out)}
 
 
+def _as_file(outline: Outline) -> View | None:
+    """An `Attachment`, whose bytes are no secret, but are left out as one is. Its fields tell it in a call's text too."""
+    match outline:
+        case ["record", "Attachment", {"size": Number(digits=size), "data": ["secret"]} as fields]:
+            file = {"kind": "file", "bytes": size} | {
+                name: fields.get(name) for name in ("name", "media_type", "sha256")
+            }
+            is_plain = all(type(text) is str and len(text) <= _LONGEST_OF_A_FILE for text in file.values())
+            return file if is_plain and list(fields) == _OF_A_FILE else None
+    return None
+
+
 def _labels_of(outline: Outline) -> Sequence[str | int]:
     """The names of its fields, or else its rows' numbers."""
     return list(outline[2]) if outline[0] in ("record", "variant") else range(1, sys.maxsize)
@@ -171,5 +187,5 @@ def _columns_of(outline: Outline) -> list[str]:
         case ["list" | "set", [["record", name, fields], _, *_] as items] if len(fields) <= _MOST_COLUMNS:
             columns = list(fields)
             is_alike = (type(i) is list and i[:2] == ["record", name] and list(i[2]) == columns for i in items)
-            return columns if all(is_alike) else []
+            return columns if all(is_alike) and not _as_file(items[0]) else []
     return []

@@ -14,6 +14,7 @@ function widthOf(cell) {
     case "text": return /^[ -~]+$/.test(cell.text) ? Math.min(cell.size, UNBROKEN) : UNBROKEN;
     case "time": return cell.value.length + 2;
     case "word": case "secret": return 8;
+    case "file": return NESTED;
     default: return cell.size ? NESTED : UNBROKEN;
   }
 }

@@ -4,7 +4,7 @@ import { drawChange, drawLine } from "./diff.js";
 import { fill, h } from "./dom.js";
 import { gapControl } from "./gaps.js";
 import { table } from "./table.js";
-import { exactLines, mark, maskMark } from "./text.js";
+import { exactLines, inline, mark, maskMark } from "./text.js";
 import { number, plural } from "./words.js";
 
 const UNITS = [["day", 86_400_000n], ["hour", 3_600_000n], ["minute", 60_000n], ["second", 1000n]];
@@ -25,6 +25,7 @@ function draw(view, path) {
     case "time": return mark("plain", view.value.replace("T", " ").replace("Z", " UTC"));
     case "text": case "code": return drawText(view, path);
     case "bytes": return drawBytes(view, path);
+    case "file": return drawFile(view);
     case "utf8": return h("", draw(view.value, path), caption(`${bytes(view.size)}, shown as text`));
     case "cut": return h("", draw(view.value, path), h("p.note.waiting", "Cut at “…”: no more was stored."));
     case "change": return drawChange(view, (part) => draw(part, path));
@@ -72,6 +73,13 @@ function drawBytes(view, path) {
   return h("", h(".code-value.boxed", h(".lines", view.text), rest), caption(`${bytes(view.size)}, in hexadecimal`));
 }
 
+function drawFile({ name, media_type: type, bytes: size, sha256 }) {
+  return h(".file",
+    h("p.name", name ? inline(name) : mark("plain", "no name")),
+    h("p", inline(type), ` · ${bytes(Number(size))}`),
+    caption("Its content is not shown. SHA-256: ", inline(sha256)));
+}
+
 /** A list, a map, a record or the lines of a diff. */
 function drawRows(view, path) {
   const hasFields = view.kind === "record" || view.kind === "variant";
@@ -112,5 +120,5 @@ function isShort(view) {
   if (view.kind === "list" && view.size <= 5 && !view.gap && !view.columns.length) {
     return view.rows.every(({ value }) => !value.rows && isShort(value));
   }
-  return !view.size && !["utf8", "cut", "change"].includes(view.kind);
+  return !view.size && !["utf8", "cut", "change", "file"].includes(view.kind);
 }
