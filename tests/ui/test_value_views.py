@@ -71,8 +71,13 @@ def test_a_request_of_an_earlier_release_shows_its_kinds_and_its_event():
     details = {"arguments": {"body": "YT0x"}, "event": {"arguments": {"note": "hi\u3164"}}}
     shown = values.of_request(request(call, details=json.dumps(details)), {})
     assert [row["value"]["kind"] for row in shown["arguments"]["rows"]] == ["utf8", "secret", "duration", "time"]
-    assert (shown["event"]["rows"][0]["value"]["text"], shown["hidden"]) == ("hi\u3164", 1)
+    assert (shown["event"]["rows"][0]["value"]["text"], shown["hidden"], shown["hidden_in_event"]) == ("hi\u3164", 0, 1)
     assert values.of_request(request("Pay.send(amount: 4.50)"), {})["arguments"]["rows"][0]["value"]["digits"] == "4.50"
+
+
+def test_a_request_that_is_over_shows_what_was_asked_about_and_still_warns_of_hidden_characters():
+    review = values.of_closed('Review.review(value: "a\\u{34F}", by: "finance")', is_review=True)
+    assert ([row["label"] for row in review["arguments"]["rows"]], review["hidden"]) == (["value"], 1)
 
 
 def test_attachments_are_files_unless_that_would_leave_a_field_out():

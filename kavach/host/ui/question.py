@@ -31,7 +31,7 @@ def question_of(visit: Visit, standing: Standing, person: Person) -> Json:
     found |= {"may_answer": person.may_answer(summary), "is_whole": row is not None}
     if row is None:
         found["is_cut"] = len(summary.call) == LONGEST_TEXT
-        return found | {"rule": summary.why, "values": {"arguments": values.whole(outline_of_call(summary.call))}}
+        return found | {"rule": summary.why, "values": values.of_closed(summary.call, summary.kind == Kind.REVIEW)}
     details, denials = details_of(row), _earlier_denials(visit, row)
     return found | {
         "doc": _WRAP.sub(" ", details.get("doc", "")),

@@ -34,8 +34,14 @@ def of_request(request: ApprovalRow, query: Query) -> View:
     if "at" in query:
         return _further(["tuple", sections], query)
     views = [section and Viewer().view(section, (place,)) for place, section in enumerate(sections)]
-    hidden = hidden_in([arguments, event, None if doubt.get("is_repeat") else earlier])
-    return dict(zip(_SECTIONS, views, strict=True)) | {"hidden": hidden}
+    hidden = hidden_in([arguments, None if doubt.get("is_repeat") else earlier])
+    return dict(zip(_SECTIONS, views, strict=True)) | {"hidden": hidden, "hidden_in_event": hidden_in(event)}
+
+
+def of_closed(call: str, is_review: bool) -> View:
+    """The `arguments` of a request that is over, of which only the call's text is kept."""
+    arguments = whole(_asked_about(call, outline_of_call(call), is_review))
+    return {"arguments": arguments, "hidden": arguments["hidden"]}
 
 
 def reply(outline: Outline, query: Query) -> View:
@@ -53,10 +59,15 @@ def _arguments_of(request: ApprovalRow, details: dict[str, Tree]) -> Outline:
         arguments = _restored(details["arguments"], details["outlines"]["arguments"])
     elif (arguments := outline_of_call(request.call))[0] != "record" and "arguments" in details:
         arguments = outlines.of_json(details["arguments"])
-    match request.call.partition(".")[0], arguments:
+    return _asked_about(request.call, arguments, "review" in details)
+
+
+def _asked_about(call: str, arguments: Outline, is_review: bool) -> Outline:
+    """A tool's own arguments, a plan's calls or a review's value. For any other call, its arguments."""
+    match call.partition(".")[0], arguments:
         case "tool", ["record", _, {"arguments": ["record" | "map" | "list", *_] as of_tool}]:
             return of_tool
-        case _, ["record", _, {"value": reviewed}] if "review" in details:  # its other arguments are its rule
+        case _, ["record", _, {"value": reviewed}] if is_review:  # its other arguments are its rule
             return outlines.of_fields({"value": reviewed})
     return arguments
 

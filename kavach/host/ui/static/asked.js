@@ -44,7 +44,7 @@ export function whatIsAsked(request, correction) {
   const draw = (view) => drawValue(view, request.is_whole ? path : undefined);
   const call = [doc && h(".doc", lines(doc)), draw(values.arguments)];
   return [
-    hiddenNotice(values.hidden ?? 0),
+    hiddenNotice(values.hidden, values.hidden_in_event),
     denials.map(denialNote),
     notes && h(".note.waiting", lines(sentence(notes))),
     doubt ? doubtFacts(request, call, draw) : card(CALL_TITLES[kind] ?? "The call that waited", call, correction),

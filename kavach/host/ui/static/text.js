@@ -1,7 +1,7 @@
 // Shows text that may come from an attacker. What could not be seen becomes a mark, which no typed text looks like.
 
 import { HIDDEN } from "./hidden.js"; // the server's own rule, from kavach/syntax/hidden.py
-import { plural } from "./words.js";
+import { number, plural } from "./words.js";
 
 const HIDDEN_RUN = new RegExp(`(?:${HIDDEN}){1,200}`, "gu");
 const SPACE = "[ \\t\\u00a0\\u1680\\u2009\\u202f\\u3000]";
@@ -96,9 +96,11 @@ export function maskMark(mask = "<secret>") {
 }
 
 /** The warning for the top of a request. It is null if there is nothing to warn of. */
-export function hiddenNotice(count) {
-  if (!count) return null;
-  const title = element("b", "", [`This holds ${plural(count, "hidden character")}. `]);
+export function hiddenNotice(inCall, inEvent) {
+  if (!inCall && !inEvent) return null;
+  const counted = plural(inCall || inEvent, "hidden character");
+  const also = inEvent ? `, and its event's arguments ${number(inEvent)}` : "";
+  const title = element("b", "", [inCall ? `This holds ${counted}${also}. ` : `The event's arguments hold ${counted}. `]);
   const words = "Hidden characters can carry data or disguise text. Each is marked by its code where it stands.";
   return element("p", "note failed hidden-notice", [title, words]);
 }
