@@ -186,6 +186,7 @@ def test_hidden_characters_are_marked_by_their_code_and_typing_cannot_imitate_a_
     notice = office.page.locator(".hidden-notice")
     expect(notice).to_contain_text("This holds 7 hidden characters, and its event's arguments 7.")
     assert notice.bounding_box()["y"] < values.bounding_box()["y"]
+    expect(office.page.locator(".of-event .values")).to_be_visible()
     look(office.page, "values-hidden")
 
 
@@ -282,6 +283,7 @@ def test_a_file_write_is_a_diff_that_shows_line_endings_and_masks_secrets(office
         "+endno line break at the end",
     ]
     expect(values).to_contain_text("14 lines unchanged")
+    expect(office.page.locator(".of-event .values")).to_be_hidden()  # which would repeat all of it above Approve
     look(office.page, "values-diff")
 
 

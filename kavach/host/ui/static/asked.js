@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { doubtFacts } from "./doubt.js";
 import { card, eventFact, fact } from "./facts.js";
 import { hiddenNotice, inline, lines } from "./text.js";
-import { drawValue } from "./values.js";
+import { drawValue, isBrief } from "./values.js";
 import { moment, sentence } from "./words.js";
 
 const CALL_TITLES = { call: "The call", tool: "What the assistant asks for", review: "The value", doubt: "The call" };
@@ -31,10 +31,9 @@ function ruleFact({ kind, rule }) {
   return fact(["review", "tool"].includes(kind) ? "About" : "Why", lines(rule));
 }
 
-/** Those of a review are folded, since they mostly repeat its value. */
-function eventArguments(kind, shown) {
-  const title = "The event's arguments";
-  return kind === "review" ? h("details", h("summary", title), shown) : [h("h3", title), shown];
+/** Long ones are folded, since they mostly repeat the call, and would push the answer far down. */
+function eventArguments(view, draw) {
+  return h("details.of-event", { open: isBrief(view) }, h("summary", "The event's arguments"), draw(view));
 }
 
 /** The parts of the view that never change. `correction` is a review's form. */
@@ -50,7 +49,7 @@ export function whatIsAsked(request, correction) {
     doubt ? doubtFacts(request, call, draw) : card(CALL_TITLES[kind] ?? "The call that waited", call, correction),
     card(doubt ? "Where it comes from" : "Why it is asked",
       h("dl", ruleFact(request), fact("Asked", moment(asked)), eventFact(request.event, request.handler)),
-      values.event && eventArguments(kind, draw(values.event))),
+      values.event?.size > 0 && eventArguments(values.event, draw)),
     request.is_cut && h("p.faint", "Once a request is over, only the start of a long call is kept."),
   ];
 }

@@ -9,6 +9,7 @@ import { number, plural } from "./words.js";
 
 const UNITS = [["day", 86_400_000n], ["hour", 3_600_000n], ["minute", 60_000n], ["second", 1000n]];
 const SHORT = 40; // characters of a text that goes beside its name
+const BRIEF = { rows: 5, characters: 300, lines: 6 };
 
 /** `path` is the route that gave the view, and gives the rest of it. Keep the element: it holds what was opened. */
 export function drawValue(view, path) {
@@ -112,6 +113,14 @@ function plainRows(view, path) {
     return h(`dl.value-row${classes}`, h("dt", name), h("dd", draw(value, path)));
   }
   return { holder: body, body, drawRow, across: (control) => h("", control) };
+}
+
+/** Whether a record takes only a small part of a phone's screen. */
+export function isBrief({ size, rows }) {
+  const isPlain = ({ value }) => isShort(value) || (value.kind === "text" && !value.gap);
+  const text = rows.map(({ value }) => value.text ?? "").join("\n");
+  const isLittleText = text.length <= BRIEF.characters && text.split("\n").length <= size + BRIEF.lines;
+  return size <= BRIEF.rows && rows.every(isPlain) && isLittleText;
 }
 
 /** Whether it fits beside its name on a phone. */
