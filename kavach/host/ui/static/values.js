@@ -108,11 +108,20 @@ function plainRows(view, path) {
   const isNumbered = !["record", "variant", "map"].includes(view.kind);
   function drawRow({ label, key, value }) {
     if (view.kind === "lines") return draw(value, path);
+    if (!isNumbered && !key) [label, value] = unnested(label, value);
     const name = key ? draw(key, path) : String(label);
     const classes = `${isNumbered ? ".numbered" : ""}${key ? ".keyed" : ""}${isShort(value) ? "" : ".long"}`;
     return h(`dl.value-row${classes}`, h("dt", name), h("dd", draw(value, path)));
   }
   return { holder: body, body, drawRow, across: (control) => h("", control) };
+}
+
+/** A field's name stands for the type of its record, and a record that only wraps another shares its row. */
+function unnested(label, value) {
+  if (value.kind !== "record" || !value.size) return [label, value];
+  const only = value.size === 1 && value.rows[0];
+  if (only?.value?.kind === "record") return unnested(`${label}.${only.label}`, only.value);
+  return [label, { ...value, name: "" }];
 }
 
 /** Whether a record takes only a small part of a phone's screen. */
