@@ -121,6 +121,8 @@ def test_a_mail_has_one_argument_a_row_and_real_line_breaks(office):
     assert text.bounding_box()["height"] < 200
     file = row(values, "attachments").locator(".file > p")
     expect(file).to_contain_text(["paid.csv", "text/csv · 3 bytes", "Its content is not shown. SHA-256: 17f8af97"])
+    expect(row(values, "server")).not_to_contain_text("MailServer")
+    expect(office.page.locator(".doc code")).to_have_text(["to", "cc", "bcc"])
     expect(row(values, "attachments")).not_to_contain_text("secret")
     assert "hunter2" not in office.page.content()
     look(office.page, "values-mail")
@@ -160,6 +162,7 @@ def test_a_post_a_statement_a_command_and_a_plan_read_as_what_they_send(office):
     expect(row(statement, "params").locator(".value-row")).to_have_text(["total19.90", "id7"])
     expect(row(office.show("command"), "args").locator("dd")).to_have_text(["commit", "-m", "two words"])
     expect(office.show("assist").locator("tbody tr")).to_contain_text(["customeradaamount400", "customerboamount5"])
+    expect(office.page.get_by_role("heading", level=1)).to_have_text("Follow this plan")
     look(office.page, "values-plan")
 
 
@@ -336,4 +339,5 @@ def test_a_file_that_changed_while_its_write_waited_is_asked_about_again(office)
     assert [line[1:] for line in diff_of(values)] == ["rate 5", "fee 2", "rate 6"]
     assert file.read_text() == "rate 5\nfee 2\n"
     assert office.project.answer(second).status_code == 200
+    expect(values.get_by_text("If it changes before this is approved")).to_be_hidden()
     eventually(lambda: file.read_text() == "rate 6\n")

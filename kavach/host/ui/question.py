@@ -20,6 +20,7 @@ from kavach.host.ui import values
 from kavach.host.ui.access import Person
 from kavach.host.ui.api import Json
 
+_PLAN = "tool.plan(arguments: ["  # a tool may be named `plan` too, but its arguments are no list
 _WRAP = re.compile(r"(?<!\n)\n(?![-*|\s])")  # a line break inside a paragraph of a doc comment
 
 
@@ -29,6 +30,7 @@ def question_of(visit: Visit, standing: Standing, person: Person) -> Json:
     found: Json = {name: getattr(summary, name) for name in ("id", "asked", "kind", "agent", "role", "needed")}
     found |= {"method": summary.call.partition("(")[0], "event": f"{summary.agent}-{summary.event}"}
     found |= {"may_answer": person.may_answer(summary), "is_whole": row is not None}
+    found["is_plan"] = summary.call.startswith(_PLAN)
     if row is None:
         found["is_cut"] = len(summary.call) == LONGEST_TEXT
         return found | {"rule": summary.why, "values": values.of_closed(summary.call, summary.kind == Kind.REVIEW)}

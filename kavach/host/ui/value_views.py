@@ -165,7 +165,7 @@ def _gap(at: At, start: int, stop: int, left_out: Outline) -> View | None:
 
 
 def _as_file(outline: Outline) -> View | None:
-    """An `Attachment`, whose bytes are no secret, but are left out as one is. Its fields tell it in a call's text too."""
+    """An `Attachment`, whose bytes are left out as a secret is. It is known by its fields, as in a call's text."""
     match outline:
         case ["record", "Attachment", {"size": Number(digits=size), "data": ["secret"]} as fields]:
             file = {"kind": "file", "bytes": size} | {

@@ -11,13 +11,16 @@ import { moment, sentence } from "./words.js";
 const CALL_TITLES = { call: "The call", tool: "What the assistant asks for", review: "The value", doubt: "The call" };
 
 /** What the view is headed with. */
-export function titleOf({ kind, method, reviewed }) {
+export function titleOf({ kind, method, reviewed, is_plan: isPlan }) {
   if (kind === "review") return `Check this ${reviewed ?? "value"}`;
-  if (method === "tool.plan") return "Follow this plan";
+  if (isPlan) return "Follow this plan";
   if (kind === "tool") return `Use the tool ${method.replace(/^tool\./, "")}`;
   if (kind === "after_success") return `Is this ${method} a retry?`;
   return kind === "call" ? method : `Did ${method} happen?`;
 }
+
+/** A programmer's words, in which backticks mark code. */
+const withCode = (text) => h(".lines", text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? h("code", part) : part)));
 
 function denialNote({ by, reason }) {
   return h(".note.failed",
@@ -28,7 +31,8 @@ function denialNote({ by, reason }) {
 function ruleFact({ kind, rule }) {
   if (kind === "call") return fact("Rule", rule ? h("code", rule) : "Every such call needs approval.");
   if (!rule) return null;
-  return fact(["review", "tool"].includes(kind) ? "About" : "Why", lines(rule));
+  if (kind === "tool") return fact("Why", withCode(rule));
+  return fact(kind === "review" ? "About" : "Why", lines(rule));
 }
 
 /** Long ones are folded, since they mostly repeat the call, and would push the answer far down. */
@@ -41,7 +45,7 @@ export function whatIsAsked(request, correction) {
   const { id, asked, kind, doc, doubt, values, notes, denials = [] } = request;
   const path = withQuery(`requests/${encodeURIComponent(id)}/values`, { asked });
   const draw = (view) => drawValue(view, request.is_whole ? path : undefined);
-  const call = [doc && h(".doc", lines(doc)), draw(values.arguments)];
+  const call = [doc && h(".doc", withCode(doc)), draw(values.arguments)];
   return [
     hiddenNotice(values.hidden, values.hidden_in_event),
     denials.map(denialNote),

@@ -18,7 +18,7 @@ export function approveOrDeny(request, reason, correction, give) {
   const barred = "You have approved this call under another rule, so this one needs someone else. You may deny it.";
   const element = h(".choices",
     request.has_approved_before && h("p.note", barred),
-    h("label.field", h("span", "Reason ", h("small", "(the program gets a denial's)")), reason),
+    h("label.field", h("span", "Reason ", h("small", "(optional; the agent gets it if you deny)")), reason),
     h(".actions", deny, approve));
 
   function allow({ isReady, underWay, hasApproved }) {

@@ -42,9 +42,10 @@ function summary({ way, held, size, added, removed, has_masks }, isCompared) {
 function basis({ way, held, at }, isCompared) {
   if (held === "unknown") return UNKNOWN;
   const when = way === "edit" ? "when the agent looked" : `on ${moment(at)}`;
-  if (held === "nothing") return `There was none ${when}. ${IF_IT_CHANGES[way]}`;
-  if (isCompared) return `Compared with the file as it was ${when}. ${IF_IT_CHANGES[way]}`;
-  return `That is how it was ${when}. There is no diff, as ${NO_DIFF[held]}. ${IF_IT_CHANGES[way]}`;
+  const ifItChanges = h("span.while-open", ` ${IF_IT_CHANGES[way]}`);
+  if (held === "nothing") return [`There was none ${when}.`, ifItChanges];
+  if (isCompared) return [`Compared with the file as it was ${when}.`, ifItChanges];
+  return [`That is how it was ${when}. There is no diff, as ${NO_DIFF[held]}.`, ifItChanges];
 }
 
 /** One line of a diff, or a stretch of lines that stay as they are. */

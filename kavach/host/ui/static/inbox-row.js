@@ -1,15 +1,12 @@
 // One request in the inbox, as a link to it. A row keeps its height whatever becomes of the request.
 
+import { isSoon, timeLeft } from "./deadline.js";
 import { h, pill, redraw } from "./dom.js";
 import { addressOf } from "./inbox-place.js";
 import { inline } from "./text.js";
-import { number, span } from "./words.js";
+import { number } from "./words.js";
 
-const SOON_MS = 600_000;
 const DOUBTS = { again: "May have happened", after: "Follows a doubt", besides: "May be a repeat" };
-
-export const isSoon = (left) => left < SOON_MS;
-const timeLeft = (left) => (left < 60_000 ? `${Math.floor(left / 1000)} s left` : `${span(left)} left`);
 
 /** `update` takes the server's latest word on the request, and `end` the words for one that it no longer lists. */
 export function requestRow(first, onclick) {
@@ -20,7 +17,7 @@ export function requestRow(first, onclick) {
   function update(request) {
     const { method, review, doubt, left, is_paused: isPaused } = request;
     anchor.classList.remove("over");
-    redraw(what, [method, review], () => inline(review || method));
+    redraw(what, [method, review], () => inline(review || method.replace(/^tool\./, "Assistant: ")));
     redraw(values, [request.values, request.left_out], () => brief(request));
     redraw(facts, [doubt, request.role, request.approvals, request.is_approved_by_you], () => about(request));
     say(left === null ? "No deadline" : isPaused ? `Paused, ${timeLeft(left)}` : timeLeft(left));

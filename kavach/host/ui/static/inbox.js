@@ -4,9 +4,10 @@
 // One that no longer waits says so in its place. One that belongs further up is announced in the bar above the rows.
 
 import { query } from "./address.js";
+import { isSoon } from "./deadline.js";
 import { empty, fill, h, heading, redraw } from "./dom.js";
 import { addressOf, rememberList, rememberOpened } from "./inbox-place.js";
-import { isSoon, requestRow } from "./inbox-row.js";
+import { requestRow } from "./inbox-row.js";
 import { listing, pageLink, range } from "./listing.js";
 import { number } from "./words.js";
 

@@ -5,19 +5,18 @@ import { answering } from "./answering.js";
 import { call } from "./api.js";
 import { titleOf, whatIsAsked } from "./asked.js";
 import { cancelControl } from "./cancel.js";
+import { isSoon, timeLeft } from "./deadline.js";
 import { empty, fill, h, heading, pill, redraw } from "./dom.js";
 import { backToInbox } from "./inbox-place.js";
 import { summary } from "./outcome.js";
 import { forgetSent, listen, untoldQuestion } from "./sent.js";
-import { span } from "./words.js";
 
-const SOON_MS = 600_000, FOR_EVER_MS = 1e11;
+const FOR_EVER_MS = 1e11;
 const NOTHING_KEPT = "Nothing is kept of it, or it is not yours to see. One that is over is kept for 30 days.";
 
-function timeLeft({ until }, now) {
+function deadline({ until }, now) {
   if (until === null || until - now > FOR_EVER_MS) return h("span.faint", "no time limit");
-  const left = Math.max(until - now, 0);
-  return h(left < SOON_MS ? "span.soon" : "span.faint", `${span(left)} left`);
+  return h(isSoon(until - now) ? "span.soon" : "span.faint", timeLeft(until - now));
 }
 
 /** Draws a request that has been fetched. One that is over has its outcome first. */
@@ -38,7 +37,7 @@ function opened(request, reopen) {
     latest = status;
     const [tone, title] = summary(request, status);
     redraw(standing, [tone, title], () => pill(tone, title));
-    if (now) fill(left, timeLeft(status, now));
+    if (now) fill(left, deadline(status, now));
     left.hidden = status.stage !== "open";
     element.classList.toggle("over", status.stage !== "open");
     answers.draw(status);

@@ -100,7 +100,8 @@ export function hiddenNotice(inCall, inEvent) {
   if (!inCall && !inEvent) return null;
   const counted = plural(inCall || inEvent, "hidden character");
   const also = inEvent ? `, and its event's arguments ${number(inEvent)}` : "";
-  const title = element("b", "", [inCall ? `This holds ${counted}${also}. ` : `The event's arguments hold ${counted}. `]);
+  const where = inCall ? `This holds ${counted}${also}. ` : `The event's arguments hold ${counted}. `;
+  const title = element("b", "", [where]);
   const words = "Hidden characters can carry data or disguise text. Each is marked by its code where it stands.";
   return element("p", "note failed hidden-notice", [title, words]);
 }
