@@ -153,6 +153,11 @@ def test_a_large_argument_is_read_for_a_new_search_and_never_by_a_poll(tmp_path)
         ({}, [], 0),
         ({"to": ["ann"], "cc": [], "body": "Dear\nAnn"}, [["to", "ann"], ["body", "Dear Ann"]], 0),
         ({"invoice": {"lines": [1, 2], "payee": {"name": "Bo"}}}, [["lines", "2 items"], ["payee.name", "Bo"]], 0),
+        (
+            {"server": {"address": "<secret>", "url": "<secret>"}, "to": ["ann", "eve"], "a": "1", "b": "2", "c": [3]},
+            [["to", "ann and 1 more"], ["a", "1"], ["b", "2"], ["c", "1 item"]],
+            2,
+        ),
         ({"to": "a" * 60 + "@evil.example"}, [["to", "a" * 16 + "…" + "a" * 18 + "@evil.example"]], 0),
         (
             {"body": "word " * 99, "a": "1", "b": "2", "c": "3", "d": "4", "amount": 12.5},

@@ -157,6 +157,9 @@ def test_a_post_a_statement_a_command_and_a_plan_read_as_what_they_send(office):
     assert row(post, "body").inner_text().startswith("item=tea\ncount=2")
     expect(row(post, "headers").locator("dd")).to_have_text(["secret", "text/plain"])
     assert "hunter2" not in office.page.content()
+    with office.project.page("ada") as api:
+        (found,) = api.get("inbox", params={"q": "item=tea"}).json()["requests"]
+    assert dict(found["values"])["body"].startswith("item=tea count=2")
     statement = office.show("update")
     assert row(statement, "statement").inner_text() == "update orders\nset total = :total\nwhere id = :id"
     expect(row(statement, "params").locator(".value-row")).to_have_text(["total19.90", "id7"])

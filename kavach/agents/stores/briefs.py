@@ -16,7 +16,7 @@ from kavach.data.json_text import Number, Tree
 from kavach.interp.errors import SECRET
 
 _MOST_VALUES, _LONGEST_VALUE, _LONGEST_NAME = 4, 48, 32
-_NUMBER, _SHORT, _OTHER = range(3)  # how much a value tells at a glance
+_NUMBER, _SHORT, _OTHER, _MASKED = range(4)  # how much a value tells at a glance
 
 
 class Brief(NamedTuple):
@@ -36,7 +36,7 @@ def with_brief(request: ApprovalRow, sent: str = "") -> ApprovalRow:
     """Gives it its `brief` and `searched`. One with no `details` has only its call, and how its event was `sent`."""
     if request.details:
         details = json.loads(request.details, parse_int=Number, parse_float=Number)
-        arguments, review = details["arguments"], details.get("review")
+        arguments, review = details["arguments"] | _bytes_as_text(details), details.get("review")
         texts = [*_texts([*arguments.values(), *details["event"]["arguments"].values()])]
         brief = _telling({"value": arguments["value"]} if review else arguments)
         brief = brief._replace(review=_cut(review["type"], _LONGEST_VALUE) if review else "")
@@ -63,6 +63,12 @@ def describing(find: Find, request: ApprovalRow) -> Update:
 def missing_briefs(find: Find) -> list[Change]:
     """For the requests that waited in a format which had none."""
     return [describing(find, request) for answer in ("", WITHHELD) for request in find(ApprovalRow, answer=answer)]
+
+
+def _bytes_as_text(details: dict[str, Tree]) -> dict[str, Tree]:
+    """The arguments that are bytes and read as text, such as a post's body. Their JSON is Base64."""
+    kept = details.get("outlines", {}).get("arguments", {})
+    return {name: _as_tree(each) for name, each in kept.items() if isinstance(each, list) and each[0] == "utf8"}
 
 
 def _as_tree(outline: Tree) -> Tree:
@@ -117,10 +123,15 @@ def _fields(record: dict[str, Tree], path: str = "") -> Iterator[tuple[str, Tree
 def _rank(value: Tree) -> int:
     if isinstance(value, Number):
         return _NUMBER
-    return _SHORT if isinstance(value, str) and len(value) <= _LONGEST_VALUE else _OTHER
+    if value == SECRET:
+        return _MASKED
+    first = value[0] if isinstance(value, list) else value
+    return _SHORT if isinstance(first, str) and len(first) <= _LONGEST_VALUE else _OTHER
 
 
 def _short(value: Tree) -> str:
+    if isinstance(value, list) and isinstance(value[0], str):
+        return f"{_short(value[0])} and {len(value) - 1:,} more"
     if isinstance(value, list):
         return f"{len(value):,} item" + "s" * (len(value) != 1)
     return _cut(value if isinstance(value, str) else json_text.write(value), _LONGEST_VALUE)
