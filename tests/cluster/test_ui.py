@@ -90,6 +90,29 @@ def approve(http, request=None):
     return give_answer(http, request or waiting(http), approved=True)
 
 
+def test_a_write_is_a_diff_that_a_worker_keeps_and_a_changed_file_is_asked_about_again(project):
+    rules = 'can Bank, Fs("./notes")\n    approve Fs.write by "finance"'
+    project.install("use std.fs\n" + desk('try fs.write_text("notes/rates", "rate 6\\n")\n        id', rules))
+    (project.folder / "notes").mkdir()
+    file = project.folder / "notes/rates"
+
+    def diff(request):
+        change = http.get(f"requests/{request['id']}").json()["values"]["arguments"]["rows"][1]["value"]
+        return [row["value"]["sign"] + row["value"]["parts"][0]["text"] for row in change["parts"][0]["rows"]]
+
+    file.write_text("rate 5\n")
+    sender, _ = project.start("a"), project.worker()
+    with page(project) as http:
+        first = waiting(http)
+        file.write_text("rate 5\nfee 2\n")
+        assert diff(first) == ["-rate 5", "+rate 6"]
+        approve(http, first)
+        (second,) = until(lambda: [r for r in http.get("inbox").json()["requests"] if r["asked"] != first["asked"]])
+        assert (diff(second), file.read_text()) == (["-rate 5", "-fee 2", "+rate 6"], "rate 5\nfee 2\n")
+        approve(http, second)
+        assert (sender.end().out, file.read_text()) == ("a\n", "rate 6\n")
+
+
 def test_an_event_is_followed_and_answered_across_two_workers(project, model):
     install(project, model)
     with page(project) as http:
