@@ -198,7 +198,7 @@ def test_hidden_characters_are_marked_by_their_code_and_typing_cannot_imitate_a_
 
 def test_the_page_marks_what_unicode_calls_ignorable_and_agrees_with_the_terminal(office):
     script = """async (texts) => {
-        const { HIDDEN } = await import("./hidden.js");
+        const { HIDDEN } = await import(new URL("hidden.js", document.scripts[0].src));
         const hidden = new RegExp(HIDDEN, "gu"), unseen = /[\\p{Default_Ignorable_Code_Point}\\p{Cc}]/u, missed = [];
         for (let code = 0; code <= 0x10ffff; code++) {
             const one = String.fromCodePoint(code);
@@ -212,7 +212,8 @@ def test_the_page_marks_what_unicode_calls_ignorable_and_agrees_with_the_termina
 
 def test_a_box_and_a_label_show_their_hidden_characters(office):
     script = """async () => {
-        const { h } = await import("./dom.js"), { watched } = await import("./text.js");
+        const load = (name) => import(new URL(name, document.scripts[0].src));
+        const { h } = await load("dom.js"), { watched } = await load("text.js");
         const box = h("input", { "aria-label": "to\\u202e" }), note = watched(box), wasHidden = note.hidden;
         box.value = "a\\u3164";
         box.dispatchEvent(new Event("input"));
