@@ -162,7 +162,7 @@ def test_rows_say_what_is_asked_with_doubts_first_and_then_the_soonest_deadline(
     rows = enter(page, office, "watcher")
     expected = [
         r"Payments.refund No deadline customer Grace Hall amount 80 May have happened operator · Desk-4-1",
-        r"Invoice 1 h \d+ min left vendor Acme total 980.10 lines 2 items Review legal · Depot-1-1",
+        r"Invoice 1 h \d+ min left vendor Acme total 980.10 lines paper and 1 more Review legal · Depot-1-1",
         r"Payments.wire 2 h \d+ min left account DE02 1203 0000 amount 12400.50 pin <secret> 1 of 2 legal",
         r"Payments.write 23 h \d+ min left to ann@example.com body Dear Ann, .*… legal",
     ]
