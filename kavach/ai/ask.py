@@ -28,6 +28,7 @@ from kavach.interp.values import Record, Value
 if TYPE_CHECKING:
     from kavach.ai.answers.forms import Form
     from kavach.ai.progress import Progress
+    from kavach.ai.transport.client import Client
 
 _OK = 200
 REJECTED = (400, 422)
@@ -141,11 +142,13 @@ class _Asking:
             progress.begin(request)
         # An event may be replayed, and must then see what it saw before. So it gets the reply, and no pieces.
         listener: Listener | None = progress if current().group is None else None
-        if self.type == STRING and (outside := live_outside()):
-            request, listener = request._replace(stream=True), Relay(outside)
-        call = model_call(
-            self.function, self.arguments, request, RequestMeter(request), lambda c: c.send(request, listener)
-        )
+        if outside := live_outside() if self.type == STRING else None:
+            request = request._replace(stream=True)
+
+        def send(client: Client) -> Reply | Fault:
+            return client.send(request, Relay(outside) if outside else listener)
+
+        call = model_call(self.function, self.arguments, request, RequestMeter(request), send)
         call.result = self.type
         outcome: Reply | Fault = effects.perform(call)
         if progress:

@@ -56,6 +56,14 @@ agent Desk {
         const receipt = try Payments.refund(customer, 300)
         try ask<String>("{first.output} {receipt}")
     }
+    on both(text: String) -> String ! Error {
+        const (dropped, first) = (spawn ask<String>("dropped|."), spawn ask<String>("one|two"))
+        const _ = try Assistant().run<String>(text)
+        dropped.cancel()
+        const _ = try Payments.refund("both", 1)
+        const _ = try first.wait()
+        try Payments.refund("both", 300)
+    }
     on claim(customer: String, text: String) -> String ! Error once by customer within 1.ms { try pay(customer, text) }
     on order(customer: String, text: String) -> String ! Error once by customer { try pay(customer, text) }
     on queue(customer: String, text: String) -> String ! Error in turn by customer { try pay(customer, text) }

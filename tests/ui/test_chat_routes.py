@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from kavach.host.serve.replies import added_since, mark_of, reply_of, steps_after
 from tests.command import Kavach
+from tests.desk import eventually
 from tests.ui.chatting import Message, shop_in
 
 
@@ -133,6 +134,15 @@ def test_a_reply_of_many_pieces_keeps_its_start_and_only_its_news_is_sent(shop, 
     shop.model.go.set()
     (step,) = message.waits_for("person")["steps"]
     assert (step["text"], message.news(step=step["id"])["steps"]) == (f"{text}.", [])
+
+
+def test_replies_that_come_at_once_do_not_mix(shop, sender):
+    shop.model.go.clear()
+    message = Message(sender, "Desk.both", text="other").send()
+    eventually(lambda: shop.paid("both"))
+    shop.model.go.set()
+    texts = [step["text"] for step in message.waits_for("person")["steps"]]
+    assert sorted(text for text in texts if not "dropped".startswith(text)) == ["onetwo", "other"]
 
 
 _PIECES = st.one_of(st.text("aé😀", min_size=1, max_size=3), st.sampled_from(["restart", "call"]))

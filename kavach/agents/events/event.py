@@ -29,7 +29,7 @@ from kavach.check.symbols import Function
 from kavach.interp.errors import Cancelled, Exit, Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.running import task_folder
-from kavach.interp.tasks.tasks import Line, Task, current, detach
+from kavach.interp.tasks.tasks import Line, Live, Task, current, detach
 from kavach.interp.values import Record, Value
 
 _real = lru_cache(maxsize=16)(os.path.realpath)
@@ -62,7 +62,7 @@ class Event(Steps):
         self.is_queued = False  # it waits for its turn, so its handler has not begun
         self._has_begun = False
         self.is_accepted = False  # its row is as safe as its agent's journal can make it
-        self.live: Callable[[str, str], None] | None = None
+        self.live: Live | None = None
         masks.learn_rotating(agent.declared.params, parameters)
         masks.learn_arguments(handler.params[1:], args)
         self._handler, self._parameters, self._args, self._choose = handler, parameters, args, choose

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from kavach.ai.assistant import subtasks
@@ -17,7 +16,7 @@ from kavach.ai.assistant.events import Events
 from kavach.ai.live import live_outside
 from kavach.ai.messages import Delta, Fault, Message, Reply, Request, Thinking
 from kavach.data.json_text import well_formed
-from kavach.interp.tasks.tasks import Line, Scope, current
+from kavach.interp.tasks.tasks import Line, Scope, Task, current
 
 if TYPE_CHECKING:
     from kavach.ai.transport.client import Client
@@ -33,9 +32,10 @@ class Streaming:
         self._outside = outside = live_outside()
         if outside and events.holds_text:
             outside("guarded", "")
-        self._lives = lives = [*lives, partial(outside, "text")] if outside else lives
+        self._lives = lives
         self._is_journaled = current().group is not None
-        self.streams = not events.holds_text and (bool(lives) or (events.has_reader and not self._is_journaled))
+        is_heard = bool(lives or outside) or (events.has_reader and not self._is_journaled)
+        self.streams = is_heard and not events.holds_text
         self._queue: deque[Delta | None] = deque()  # None stands for a resend
         self._idle = Line()
         self._heard: set[str] = set()  # the kinds that came in pieces
@@ -94,17 +94,20 @@ class Streaming:
             if not self._queue:
                 current().suspend(self._idle)
             elif delta := self._queue.popleft():
-                self._show(delta)
+                self._show(delta, self._sender)
                 if not self._is_journaled:
                     self._events.emit(_EVENTS[delta.kind], delta.text)
             elif self._outside:
-                self._outside("restart", "")
+                self._outside("restart", "", self._sender)
             elif not self._is_journaled:
                 self._events.emit("Retrying", "the request failed, and is sent again")
 
-    def _show(self, delta: Delta) -> None:
-        for live in self._lives if delta.kind == "text" else ():
-            live(delta.text)
+    def _show(self, delta: Delta, speaker: Task | None = None) -> None:
+        if delta.kind == "text":
+            for live in self._lives:
+                live(delta.text)
+            if self._outside:
+                self._outside("text", delta.text, speaker)
 
 
 def thinking_of(message: Message) -> str:

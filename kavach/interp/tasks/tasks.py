@@ -72,15 +72,20 @@ class Countdown:
             self._timer: Timer = self._scheduler.set_timer(self._left, self._action, is_limit=True)
 
 
-class Group(Protocol):
-    """The tasks of one event of an agent. The event sets their deadlines, so that it can record them."""
-
-    live: Callable[[str, str], None] | None
+class Live(Protocol):
     """Someone outside the program who hears what models say, as a kind and its text. It never waits.
 
     The kinds are `text`, `restart` (this request's text so far is void), `guarded` (text may yet be refused),
-    `tool_started` and `tool_finished`.
+    `tool_started` and `tool_finished`. For a reply that comes in pieces, `speaker` is the task that runs its call.
     """
+
+    def __call__(self, kind: str, text: str, speaker: Task | None = None) -> None: ...
+
+
+class Group(Protocol):
+    """The tasks of one event of an agent. The event sets their deadlines, so that it can record them."""
+
+    live: Live | None
 
     steps: int  # that it has made so far
     store: str  # the identity of its agent's store
