@@ -10,6 +10,7 @@ from kavach.interp.values import ErrorValue, Value
 from kavach.syntax.source import Span
 
 SECRET = "<secret>"
+PANIC_MARK = "panicked: "  # how a panic's summary begins. Stores have no other sign of one
 
 _LONGEST_CYCLE = 8
 _MOST_CALLERS = 30
@@ -81,7 +82,7 @@ class Panic(Exception):
     @property
     def summary(self) -> str:
         """What a wait for the panicked task fails with."""
-        return f"panicked: {self.located}"
+        return PANIC_MARK + self.located
 
     def report(self, callers: bool = True) -> str:
         """The text for standard error, without the last line break."""

@@ -82,6 +82,7 @@ agent Desk {
     }
     on greet(name: String = "you", text: String = "") -> String { "Hello, {name}" }
     on crash(text: String) -> Int { 1 / (text.len() - 1) }
+    on slip(customer: String, text: String) -> Int ! Error { 1 / ((try pay(customer, text)).len() * 0) }
     on nap(text: String) { time.sleep(1.hours) }
     on listen(text: String) -> String? { agents.wait_for<String>(text, within: 1.hours) }
     on count(number: Int) -> Int { number }

@@ -209,7 +209,7 @@ def test_errors_are_plain_sentences_with_their_details_folded_away(shop, page):
     begin(page, shop, "Desk.talk", "ida")
     says(say(page, "down"), "The provider may be down or busy.", "overloaded")
     choose(page, "Desk.crash")
-    says(say(page, "x"), "It is kept and may yet go on", "by zero")
+    says(say(page, "x"), "A bug in the agent's program stopped this. It may have done part", "by zero")
     choose(page, "Desk.refund", "ida")
     says(say(page, "2000"), "This would break one of the agent's limits.", "amount <= 1_000")
     expect(say(page, "soon").locator("blockquote")).to_have_text("I need an amount.")

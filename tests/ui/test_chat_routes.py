@@ -94,11 +94,13 @@ def test_a_wrong_message_is_refused(shop, sender, wrong, status):
         ("refund", "13", "error", 0),
         ("refund", "soon", "said", 0),
         ("talk", "down", "provider", 0),
+        ("slip", "5", "panic", 1),
     ],
 )
 def test_a_failure_says_what_kind_it_is_and_what_was_done(sender, handler, text, kind, effects):
     trouble = Message(sender, f"Desk.{handler}", customer=kind, text=text).send().ending()["trouble"]
-    assert (trouble["kind"], trouble["effects"], trouble["inDoubt"]) == (kind, effects, False)
+    assert (trouble["kind"], trouble["effects"]) == (kind, effects)
+    assert trouble["inDoubt"] == trouble["mayGoOn"] == (kind == "panic")
 
 
 def test_a_wait_says_what_it_is_for(shop, sender):

@@ -22,13 +22,13 @@ from kavach.agents.stores.rows import (
     Expire,
 )
 from kavach.agents.stores.turns import JoinLine
+from kavach.interp.errors import PANIC_MARK
 
 Next = float | str | None
 """What follows an attempt: the seconds until the next, the version of the program that should make it, or nothing."""
 
 OVER = ("ended", "stopped")
 RESTING = ("waiting", "sleeping")
-_PANIC_MARK = "panicked: "  # the format has no column for a panic, and begins `why` so
 _SIGNAL_AGAIN_MS = 5_000
 _MOST_SIGNALS = 200
 _COLUMNS = ", ".join([f"e.{name}" for name in EventRow._fields])
@@ -395,7 +395,7 @@ class Leases:
         self._run(sql, run, version, patience_ms, list(fences), list(fences.values()))
 
     def finish(self, lease: Lease, parting: Parting) -> None:
-        why, wait_ms = _PANIC_MARK * parting.is_panic + parting.why, round((parting.seconds or 0) * 1000)
+        why, wait_ms = PANIC_MARK * parting.is_panic + parting.why, round((parting.seconds or 0) * 1000)
         values = lease.event, lease.fence, parting.state, why, parting.is_parked, wait_ms
         self._run("SELECT @.finish(%s, %s, %s, %s, %s, %s)", *values)
 
@@ -415,4 +415,4 @@ class Leases:
 
 
 def _read_why(stored: str) -> tuple[bool, str]:
-    return stored.startswith(_PANIC_MARK), stored.removeprefix(_PANIC_MARK)
+    return stored.startswith(PANIC_MARK), stored.removeprefix(PANIC_MARK)

@@ -4,6 +4,8 @@ import json
 from functools import partial
 from typing import NamedTuple
 
+from kavach.agents.ending import EndingKind
+from kavach.agents.events.cancelling import effects_of
 from kavach.agents.finished_call import Approval
 from kavach.agents.gate.rules import broken
 from kavach.agents.started import EventStatus, Started
@@ -12,7 +14,7 @@ from kavach.agents.stores.closed_requests import ClosedRequest, Fate
 from kavach.agents.stores.rows import Case, CaseState, EventRow
 from kavach.agents.wording import not_in_time
 from kavach.host.serve.states import State
-from kavach.interp.errors import Failure
+from kavach.interp.errors import PANIC_MARK, Failure
 from kavach.interp.printing import show
 from kavach.interp.values import Record, Value
 
@@ -27,14 +29,28 @@ class Cause(NamedTuple):
     kind: str
     role: str = ""  # that denied a call, or did not answer in time
     reason: str = ""  # that the person gave
+    effects: int = 0  # how many calls that are not safe to repeat are known to have happened
+    may_go_on: bool = False
 
 
 def cause_of(agent: Started, status: EventStatus, state: State) -> Cause:
     """For an event that has failed or stopped."""
+    ending, row = status.ending, status.row
+    assert ending is not None
+    if state.name != "stopped":
+        return _of_failure(agent, status)._replace(effects=ending.effects)
+    if ending.kind is EndingKind.SET_ASIDE:
+        kind = "set_aside"
+    else:
+        kind = "panic" if ending.kind is EndingKind.PANICKED or row.note.startswith(PANIC_MARK) else "stopped"
+    effects = agent.read(lambda store: len(effects_of(store.find, row)))
+    return Cause(kind, effects=effects, may_go_on=agent.is_durable and ending.is_kept and row.ended is None)
+
+
+def _of_failure(agent: Started, status: EventStatus) -> Cause:
     assert status.ending is not None
     outcome = status.ending.outcome
-    if state.name == "stopped" or not isinstance(outcome.problem, Failure):
-        return Cause("stopped")
+    assert isinstance(outcome.problem, Failure)
     if status.row.state == "cancelled":
         return Cause("cancelled")
     error = _innermost(outcome.problem.cause)

@@ -133,4 +133,5 @@ def _trouble(progress: Progress) -> Json:
     problem, ending, cause = progress.state.problem, progress.status.ending, progress.cause
     assert problem and ending and cause
     detail = clipped(str(problem), _LONGEST_DETAIL)
-    return cause._asdict() | {"detail": detail, "effects": ending.effects, "inDoubt": ending.in_doubt}
+    why: Json = {"kind": cause.kind, "role": cause.role, "reason": cause.reason, "detail": detail}
+    return why | {"effects": cause.effects, "inDoubt": ending.in_doubt, "mayGoOn": cause.may_go_on}

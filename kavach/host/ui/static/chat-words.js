@@ -36,18 +36,25 @@ const TROUBLES = {
   error: () => ["Failed", "The agent ended with an error."],
 };
 
+const STOPS = {
+  panic: "A bug in the agent's program stopped this.",
+  set_aside: "This could not be finished, and is set aside until an operator decides.",
+  stopped: "Kavach had to stop this before it had a reply.",
+};
+
+const carriedOut = (effects) => effects && `Before that, it had carried out ${plural(effects, "action")}.`;
+
 function failed(trouble) {
   const [label, sentence] = TROUBLES[trouble.kind](trouble);
-  const done = trouble.effects && `Before that, it had carried out ${plural(trouble.effects, "action")}.`;
   const doubt = trouble.inDoubt && "One of its calls may or may not have happened.";
   const { kind, reason, detail } = trouble;
   const more = kind === "said" && detail.length <= QUOTED ? { reason: detail } : { reason, detail };
-  return { tone: "failed", label, words: [sentence, done, doubt], ...more };
+  return { tone: "failed", label, words: [sentence, carriedOut(trouble.effects), doubt], ...more };
 }
 
-function stopped({ detail }, isDurable) {
-  const later = isDurable && "It is kept and may yet go on, so do not send it again.";
-  const words = ["The agent ran into a fault, and may have done part of the work.", later];
+function stopped({ kind, detail, effects, mayGoOn }) {
+  const later = mayGoOn && "It is kept and may yet go on, so do not send it again.";
+  const words = [STOPS[kind], carriedOut(effects) || "It may have done part of the work.", later];
   return { tone: "failed", label: "Stopped", words, detail };
 }
 
@@ -69,7 +76,7 @@ function ended(message) {
   const { ending } = message;
   if (ending.state === "done") return {};
   if (ending.state === "failed") return failed(ending.trouble);
-  if (ending.state === "stopped") return stopped(ending.trouble, message.isDurable);
+  if (ending.state === "stopped") return stopped(ending.trouble);
   return ending.state === "refused" ? refused(ending) : lost(message);
 }
 
