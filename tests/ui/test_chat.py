@@ -201,6 +201,32 @@ def test_ten_messages_that_wait_all_get_their_replies_in_every_tab(shop, page):
     assert sorted(shop.paid("hal")) == amounts
 
 
+def test_past_the_storage_limit_only_the_oldest_messages_that_have_ended_go(shop, page):
+    def kept():
+        messages = "Object.values(localStorage).filter((item) => item[0] === '{').map((item) => JSON.parse(item))"
+        return page.evaluate(f"{messages}.sort((a, b) => a.at - b.at).map((message) => message.text)")
+
+    def pad(text, size):
+        """It makes the stored message large, with nothing more to draw."""
+        script = """([text, size]) => {
+          const [name, item] = Object.entries(localStorage).find(([, each]) => each.includes(`"text":"${text}",`));
+          localStorage.setItem(name, JSON.stringify({ ...JSON.parse(item), padding: "x".repeat(size) }));
+        }"""
+        page.evaluate(script, [text, size])
+
+    begin(page, shop, "Desk.refund", "lee")
+    expect(say(page, "300")).to_contain_text("It waits for a person")
+    for text in "12":
+        expect(say(page, text)).to_contain_text(f"paid {text}")
+    for text, size in (("300", 700_000), ("2", 400_000), ("1", 500_000)):
+        pad(text, size)
+    say(page, "4")
+    expect(results(page).last).to_have_text("paid 4 to lee")
+    assert kept() == ["300", "2", "4"]
+    shop.answer("lee")
+    expect(results(page)).to_have_text([f"paid {amount} to lee" for amount in (300, 2, 4)])
+
+
 def test_errors_are_plain_sentences_with_their_details_folded_away(shop, page):
     def says(reply, sentence, detail):
         expect(reply.locator(".standing > p")).to_contain_text(sentence)

@@ -28,10 +28,11 @@ function load(name) {
   else messages.delete(name.slice(owner.length));
 }
 
-function makeRoom(needed) {
+/** For the message with this key, whose earlier form gives way to the new. */
+function makeRoom(kept, needed) {
   const size = (name) => localStorage.getItem(name)?.length ?? 0;
-  let total = items(PREFIX).reduce((sum, name) => sum + size(name), needed);
-  for (const { key } of allMessages().filter(hasEnded)) {
+  let total = items(PREFIX).reduce((sum, name) => sum + size(name), needed - size(owner + kept));
+  for (const { key } of allMessages().filter((message) => hasEnded(message) && message.key !== kept)) {
     if (total <= MOST_CHARACTERS) return;
     total -= size(owner + key);
     removeMessage(key);
@@ -41,7 +42,7 @@ function makeRoom(needed) {
 function write(message) {
   const text = JSON.stringify(message);
   if (text.length > MOST_CHARACTERS) return false;
-  makeRoom(text.length);
+  makeRoom(message.key, text.length);
   try {
     localStorage.setItem(owner + message.key, text);
     return true;
