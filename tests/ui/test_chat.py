@@ -103,6 +103,7 @@ def test_an_empty_field_is_asked_for_and_each_customer_has_their_own_conversatio
     expect(results(page)).to_have_text(["paid 6 to cy"])
     page.get_by_label("customer").fill("bo")
     expect(results(page)).to_have_text(["paid 5 to bo"])
+    expect(page.locator(".chat [role=status]")).to_be_empty()
     choose(page, "Desk.greet")
     expect(say(page, "Hi")).to_contain_text("Hello, you")
 

@@ -11,6 +11,7 @@ import { moment } from "./words.js";
 
 const NEAR_END = 60; // pixels, within which the log follows what is added
 const SPOKEN = 1000; // characters of a reply
+const NO_TEXT = "Done. The reply has no text.";
 
 /** `resend(message)` sends one that was held back. `show(messages, emptyWords)` draws what has changed. */
 export function chatLog(resend) {
@@ -39,8 +40,9 @@ export function chatLog(resend) {
     });
     const words = messages.length ? "This browser keeps your latest messages until you log out." : emptyWords;
     redraw(hint, words, () => words);
-    const spoken = messages.map((message) => turns.get(message.key).update(message)).filter(Boolean);
-    if (spoken.length) fill(voice, spoken.map((each) => h("p", each)));
+    const spoken = messages.map((message) => turns.get(message.key).update(message)).filter((each) => each !== null);
+    const isOutdated = spoken.length || [...before.keys()].some((key) => !turns.has(key));
+    if (isOutdated) fill(voice, spoken.filter(Boolean).map((each) => h("p", each)));
     if (follows) scroller.scrollTop = scroller.scrollHeight;
     height = scroller.clientHeight;
   }
@@ -48,7 +50,7 @@ export function chatLog(resend) {
   return { elements: [scroller, voice], scroller, show, isAtEnd };
 }
 
-/** A message and its reply. `update` gives what a screen reader is to say of a change, if anything. */
+/** A message and its reply. `update` gives what a screen reader is to say now, or null if that is as before. */
 function turn(first, resend) {
   const steps = h(".steps"), draft = h(".draft"), result = h(".result"), note = h(".standing"), foot = h("footer");
   const reply = h(".said", h("span.unseen", "Reply:"), steps, draft, result, note, foot);
@@ -66,14 +68,15 @@ function turn(first, resend) {
     redraw(foot, [tone, label, message.event], () => drawFoot(message, standing));
     const spoken = spokenOf(message, standing), isNew = spoken !== lastSpoken;
     lastSpoken = spoken;
-    return isNew && spoken;
+    return isNew ? spoken : null;
   }
 
   return { element: h("li", mine, reply), update };
 }
 
 function spokenOf({ ending }, { label, words }) {
-  if (ending?.result) return `Reply: ${ending.result.text?.slice(0, SPOKEN) ?? "a value, in the conversation"}`;
+  if (ending?.result?.view) return "Reply: a value, in the conversation";
+  if (ending?.result) return `Reply: ${ending.result.text.slice(0, SPOKEN) || NO_TEXT}`;
   return words ? [label, ...words].filter(Boolean).join(" ") : "";
 }
 
@@ -88,7 +91,7 @@ function drawSteps(element, steps) {
 
 function drawResult({ event, ticket, ending: { result } }) {
   if (result.view) return drawValue(result.view, `chat/results/${encodeURIComponent(event)}?ticket=${ticket}`);
-  return result.text ? lines(result.text) : h("p.faint", "Done. The reply has no text.");
+  return result.text ? lines(result.text) : h("p.faint", NO_TEXT);
 }
 
 /** The page's own words are set apart, so that no text of a model can pass for them. */

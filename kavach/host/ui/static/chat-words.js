@@ -60,7 +60,7 @@ function stopped({ kind, detail, effects, mayGoOn }) {
 
 function refused({ isConflict, detail }) {
   if (!isConflict) return { tone: "failed", label: "Not sent", words: ["Nothing ran."], reason: detail };
-  const words = ["Nothing ran. This handler takes each key once, and an earlier message had the same."];
+  const words = ["Nothing ran. The agent does this only once, and an earlier message has already asked for it."];
   return { tone: "failed", label: "Not sent", words, detail };
 }
 
@@ -89,7 +89,8 @@ function heldBack({ secrets }) {
 
 function reconnecting({ ticket, event }) {
   const unsure = ticket ? "It is not known yet whether this arrived. It will not run twice." : "It is not sent yet.";
-  return { tone: "waiting", label: "Reconnecting…", words: [event ? "Your message has arrived." : unsure] };
+  const words = [event ? "Your message has arrived." : unsure];
+  return { tone: "waiting", label: "Reconnecting…", words, detail: outage };
 }
 
 /** `{tone, label, words, reason, detail}`: a colour, a word or two, sentences, a quote, and what is folded away. */
