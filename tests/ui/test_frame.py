@@ -54,6 +54,7 @@ def test_logging_out_ends_the_session_in_every_tab(shop, page):
         page.get_by_role("button", name="Log out").click()
     for tab in (page, other):
         expect(tab.get_by_text("You have logged out")).to_be_visible()
+        assert tab.evaluate("sessionStorage.length") == 0
     assert shop.http.get("/ui/api/frame", headers={"x-kavach-session": key}).json()["ending"] == "logged_out"
 
 

@@ -2,16 +2,15 @@
 // The browser cannot do that itself, since a view is empty until its data has come.
 
 import { focusOn } from "./dom.js";
+import { draft } from "./drafts.js";
 
 history.scrollRestoration = "manual";
 let shown = null; // the entry whose view is on the screen
 
-const keyOf = (entry) => `kavach place ${entry}`;
-
 /** Call it before the view is taken away. */
 export function leavePlace() {
   const place = { top: scrollY, focus: document.activeElement?.dataset.key };
-  if (shown) sessionStorage.setItem(keyOf(shown), JSON.stringify(place));
+  if (shown) draft.set(`place ${shown}`, place);
   shown = null;
 }
 
@@ -19,7 +18,7 @@ export function leavePlace() {
 export function returnToPlace() {
   if (!history.state?.entry) history.replaceState({ entry: crypto.getRandomValues(new Uint32Array(2)).join() }, "");
   shown = history.state.entry;
-  const place = JSON.parse(sessionStorage.getItem(keyOf(shown)));
+  const place = draft.get(`place ${shown}`);
   if (!place) return;
   scrollTo(0, place.top);
   if (place.focus) focusOn(place.focus);
