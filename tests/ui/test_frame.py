@@ -32,6 +32,11 @@ def test_the_root_leads_to_the_page_and_a_login_to_the_address_that_was_opened(s
     assert page.url == f"{shop.url}/ui/#events?q=kettle"
 
 
+def test_a_proxy_that_changes_the_host_is_told_what_to_pass_on(shop):
+    reply = shop.http.post("/ui/api/login", json={"secret": ""}, headers={"origin": "https://desk.example"})
+    assert (reply.status_code, "pass on the browser's `Host`" in reply.json()["detail"]) == (403, True)
+
+
 def test_a_revoked_token_is_named_as_the_end_of_its_session(shop, page):
     secret = token(shop.kavach, "temp", "--role", "finance")
     log_in(page, shop.url, secret)

@@ -83,7 +83,8 @@ class Guard:
             raise Problem(421, "this server does not go by the name in `Host`")
         origin = headers.get(b"origin")
         if origin is not None and origin.decode("latin-1").lower() not in (f"http://{host}", f"https://{host}"):
-            raise Problem(403, "a page of another origin may not use this server")
+            how = "A proxy must pass on the browser's `Host` header, with its port"
+            raise Problem(403, f"a page of another origin may not use this server. {how}")
 
     def _is_ours(self, name: str, scope: Scope) -> bool:
         if name in self._hosts:
