@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from time import time_ns
 
 from kavach.agents.digests import hashed
-from kavach.agents.events.cancelling import effects_of
+from kavach.agents.journal.happened import effects_of
 from kavach.agents.schedules.timetable import timetable_in
 from kavach.agents.stores.cases import key_row
 from kavach.agents.stores.orders import pause_in, paused_text

@@ -3,6 +3,7 @@
 from kavach.agents.answers.closing import Sequel, closing
 from kavach.agents.ending import failure
 from kavach.agents.journal import outcomes
+from kavach.agents.journal.happened import effects_of
 from kavach.agents.journal.journal import DEADLINE, is_timer
 from kavach.agents.journal.stopping import left_behind
 from kavach.agents.stores import Find
@@ -83,21 +84,6 @@ def carried_out(find: Find, order: Order, now: int) -> list[Change]:
 
 def why_cancelled(row: EventRow, order: Order) -> str:
     return f"event {row.name} was cancelled by {order.who}" + f": {order.reason}" * bool(order.reason)
-
-
-def effects_of(find: Find, row: EventRow) -> list[Entry]:
-    """Its calls that are not safe to repeat and have happened, in order. An operator may have said that one did.
-
-    The attempts of one call count as one. The entry of a call that a crash cut off may not name its case yet.
-    """
-    settled = [case for case in find(Case, event=row.id) if case.result]
-    ids, calls = {case.id for case in settled}, {(case.key, case.call_key) for case in settled}
-    effects = {
-        entry.case_id or entry.key: entry
-        for entry in sorted(find(Entry, event=row.id), key=lambda entry: entry.number)
-        if entry.is_effect or entry.is_signal or entry.case_id in ids or (entry.key, entry.call_key) in calls
-    }
-    return list(effects.values())
 
 
 def is_under_way(entry: Entry) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kavach.agents.events.cancelling import effects_of
+from kavach.agents.journal.happened import effects_of
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import SENT, ApprovalRow, Case, CaseState, Entry, EventRow, Order
 from kavach.host.operator.acts import Act, commit_act

@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from kavach.agents.ending import EndingKind
-from kavach.agents.events.cancelling import effects_of
 from kavach.agents.finished_call import Approval
 from kavach.agents.gate.rules import broken
+from kavach.agents.journal.happened import effects_of
 from kavach.agents.started import EventStatus, Started
 from kavach.agents.stores import Store
 from kavach.agents.stores.closed_requests import ClosedRequest, Fate

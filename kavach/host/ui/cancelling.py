@@ -5,8 +5,9 @@ from contextlib import ExitStack, suppress
 from starlette.requests import Request
 from starlette.routing import Route
 
-from kavach.agents.events.cancelling import effects_of, why_cancelled
+from kavach.agents.events.cancelling import why_cancelled
 from kavach.agents.journal import outcomes
+from kavach.agents.journal.happened import effects_of
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import Case, Entry, EventRow, Order
 from kavach.agents.wording import clipped
