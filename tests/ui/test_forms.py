@@ -142,6 +142,10 @@ def test_a_reviewer_corrects_an_invoice_and_all_else_goes_back_as_it_came(shop, 
     for text in ("Postage", "1", "2.50"):
         page.keyboard.type(text)
         page.keyboard.press("Tab")
+    (first := item(page, 1)).get_by_role("textbox", name="item").fill("תה")
+    lefts = first.locator("summary bdi").evaluate_all("(parts) => parts.map((part) => part.offsetLeft)")
+    assert len(lefts) == 3 and lefts == sorted(lefts)  # its count stays before its price
+    first.get_by_role("textbox", name="item").fill("Part 1")
 
     assert "second-pin" not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
     page.reload()

@@ -104,7 +104,7 @@ function drawWas(form, node, undo) {
   const isLong = typeof node.was === "string" && (node.was.length > LONGEST_QUOTED || node.was.includes("\n"));
   const was = isLong
     ? h("details", h("summary", h("b", "Changed."), " What it was"), lines(node.was))
-    : h("p", h("b", "Changed."), " It was ", h("bdi", inWords(form, node, false)));
+    : h("p", h("b", "Changed."), " It was ", inWords(form, node, false));
   return [was, fill(button, "Undo")];
 }
 

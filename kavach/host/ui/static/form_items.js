@@ -138,13 +138,13 @@ function drawRow(field, item, isNew = false) {
   function draw() {
     const name = h("b", isNew ? "New" : item.label.replace("Item ", ""));
     if (form.entries.get(`${item.key}/:removed`)) {
-      const words = h("span.form-words", name, " ", h("del", h("bdi", inWords(form, item, false))));
+      const words = h("span.form-words", name, " ", h("del", inWords(form, item, false)));
       const back = button("Put back", () => setRemoved(undefined));
       return fill(row, h(".form-removed", words, back));
     }
     if (!isFolded(item)) return fill(row, h(".form-single", form.drawField(form, item), button("Remove", remove)));
     const inside = () => h(".form-inside", form.drawField(form, { ...item, isBare: true }), button("Remove", remove));
-    return fill(row, fold(form, item, () => [name, " ", h("bdi", inWords(form, item, true))], inside, isNew));
+    return fill(row, fold(form, item, () => [name, " ", inWords(form, item, true)], inside, isNew));
   }
 
   return draw();

@@ -1,5 +1,7 @@
 // The parts of a form's value, and a value in a few words.
 
+import { h } from "./dom.js";
+
 const LONGEST_WORDS = 300, MOST_PARTS = 6, DEEPEST_WORDS = 2;
 const CLOSED = { secret: "a secret", masked: "a text with a secret", long: "a very long value", misfit: "…" };
 
@@ -20,7 +22,12 @@ export function partsOf(form, outer, parts, was) {
 
 /** A node's value on one short line: as it was, or with `isNow` as it has been entered. */
 export function inWords(form, node, isNow) {
-  const words = wordsFor(form, node, isNow, 0);
+  const parts = [wordsFor(form, node, isNow, 0)].flat().filter(Boolean);
+  // Each part has its own direction, or a Hebrew text would turn the numbers after it around.
+  return parts.map((words, at) => [at > 0 && " · ", h("bdi", shortened(words))]);
+}
+
+function shortened(words) {
   return words.length > LONGEST_WORDS ? `${words.slice(0, LONGEST_WORDS).toWellFormed()}…` : words;
 }
 
@@ -37,7 +44,7 @@ function wordsFor(form, node, isNow, depth) {
     case "record":
     case "tuple": {
       const parts = depth < DEEPEST_WORDS ? partsOf(form, node, shape.parts, was).slice(0, MOST_PARTS) : [];
-      return parts.map((part) => wordsFor(form, part, isNow, depth + 1)).filter(Boolean).join(" · ");
+      return parts.flatMap((part) => wordsFor(form, part, isNow, depth + 1));
     }
     case "list":
     case "map":
