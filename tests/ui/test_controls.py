@@ -130,7 +130,7 @@ def test_a_stalled_order_shows_as_sent_and_a_lost_reply_is_told_from_a_lost_orde
 def test_an_operator_finds_any_unfinished_event_and_cancels_it_after_being_told_what_that_does(shop, page):
     for number in range(26):
         shop.send("pay", customer=f"filler {number}", amount=400)
-    event, request = waiting(shop, "Émile")
+    event, request = waiting(shop, "Dear " * 70 + "Émile")
     visit(page, shop, "kim", "agents")
     page.get_by_role("link", name="unfinished events").click()
     page.get_by_role("link", name="Next").click()

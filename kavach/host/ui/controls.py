@@ -5,7 +5,8 @@ Rights are those of the routes under `/operator`: the role lets a person act, an
 
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache, partial
 from itertools import islice
 
 from starlette.requests import Request
@@ -14,6 +15,7 @@ from starlette.routing import Route
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import Entry, EventRow, Order
 from kavach.agents.wording import clipped
+from kavach.data import json_text
 from kavach.data.call_text import unescaped
 from kavach.data.folding import Terms, folded, holds_all, terms_of
 from kavach.host.operator import reports
@@ -27,10 +29,12 @@ from kavach.host.serve.problems import Problem
 from kavach.host.ui.access import Person
 from kavach.host.ui.api import Api, Json, body_of, route
 from kavach.host.ui.stores import Stores
+from kavach.observe.timelines.changes import Kept
 
 LONGEST_SHOWN = 300  # characters of a call or a reason, in a reply that is polled for
 MOST_CALLS = 20
 _PAGE, _BATCH = 25, 200  # events
+_MOST_SEARCHES = 32  # that are remembered
 
 
 def routes(api: Api) -> list[Route]:
@@ -132,25 +136,25 @@ def _under_way(entries: list[Entry], person: Person) -> Json:
 
 
 @contextmanager
-def _visit_to(stores: Stores, agent: str) -> Iterator[Visit]:
+def _visit_to(stores: Stores, agent: str) -> Iterator[tuple[Place, Visit]]:
     """It opens no other declared agent's store, so trouble there cannot stand in the way of a pause."""
     for place in stores.holding(agent):
         with place.visit() as visit:
             if visit and agent_of(visit) == agent:
-                yield visit
+                yield place, visit
                 return
     raise Problem(404, "there is no such agent, or it has not started yet")
 
 
 def _pause(stores: Stores, person: Person, agent: str, reason: str) -> Json:
-    with _visit_to(stores, agent) as visit:
+    with _visit_to(stores, agent) as (_, visit):
         paused = pause([visit], agent, person.name, reason)
         return {"changed": paused.is_new, "state": _state(visit, person)}
 
 
 def _resume(stores: Stores, person: Person, agent: str, paused_at: int) -> Json:
     """It ends only the pause that the person saw, since an order that arrives late could meet a newer one."""
-    with _visit_to(stores, agent) as visit:
+    with _visit_to(stores, agent) as (_, visit):
         order = pause_in(visit.store.find)
         if order and order.at != paused_at:
             raise Problem(409, f"{order.who} has paused {agent} anew since you looked, so it was not resumed")
@@ -161,8 +165,9 @@ def _resume(stores: Stores, person: Person, agent: str, paused_at: int) -> Json:
 def _unfinished(stores: Stores, agent: str, sought: str, after: int) -> Json:
     """From the store itself, so an event is found also if no timeline of it is kept."""
     terms = terms_of(sought)
-    with _visit_to(stores, agent) as visit:
-        rows = list(islice((row for row in _rows_after(visit, after) if _holds(row, terms)), _PAGE + 1))
+    with _visit_to(stores, agent) as (place, visit), stores.timelines(place) if terms else nullcontext() as kept:
+        holds = partial(_holds, terms, kept, _verdicts(place, terms))
+        rows = list(islice(filter(holds, _rows_after(visit, after)), _PAGE + 1))
         events = [_of_event(visit, row) for row in rows[:_PAGE]]
     return {"events": events, "next": rows[_PAGE - 1].id if len(rows) > _PAGE else None, "problems": []}
 
@@ -174,8 +179,21 @@ def _rows_after(visit: Visit, after: int) -> Iterator[EventRow]:
         after, most = rows[-1].id, _BATCH
 
 
-def _holds(row: EventRow, terms: Terms) -> bool:
-    return not terms or holds_all(folded(f"{row.name} {unescaped(row.shown)}"), terms)
+@lru_cache(_MOST_SEARCHES)
+def _verdicts(place: Place, terms: Terms) -> dict[tuple[int, int], bool]:
+    """Whether each event's whole arguments hold the terms, so that a poll reads none again."""
+    return {}
+
+
+def _holds(terms: Terms, kept: Kept | None, verdicts: dict[tuple[int, int], bool], row: EventRow) -> bool:
+    """Only a timeline has the rest of a long argument with its secrets masked."""
+    if not terms or holds_all(shown := folded(f"{row.name} {unescaped(row.shown)}"), terms):
+        return True
+    event = row.id, row.began
+    if kept and "…" in row.shown and event not in verdicts and (arguments := kept.arguments(row.id)):
+        whole = unescaped(json_text.write([argument.value for argument in arguments]))
+        verdicts[event] = holds_all(f"{shown}\n{folded(whole)}", terms)
+    return verdicts.get(event, False)
 
 
 def _of_event(visit: Visit, row: EventRow) -> Json:

@@ -49,7 +49,7 @@ export function unfinished(agent, you) {
 }
 
 function nothing() {
-  if (query().q) return empty("Nothing found", "Ids are searched, and the first 300 characters of each argument.");
+  if (query().q) return empty("Nothing found", "Without a timeline, only the start of a long argument is searched.");
   return empty("Nothing unfinished", query().after ? "There is none past the pages before." : "Every event has ended.");
 }
 
