@@ -51,7 +51,7 @@ export function whatIsAsked(request, correction) {
     denials.map(denialNote),
     notes && h(".note.waiting", lines(sentence(notes))),
     doubt ? doubtFacts(request, call, draw) : card(CALL_TITLES[kind] ?? "The call that waited", call, correction),
-    card(doubt ? "Where it comes from" : "Why it is asked",
+    card(doubt ? "Where it comes from" : `Why it ${request.is_whole ? "is" : "was"} asked`,
       h("dl", ruleFact(request), fact("Asked", moment(asked)), eventFact(request.event, request.handler)),
       values.event?.size > 0 && eventArguments(values.event, draw)),
     request.is_cut && h("p.faint", "Once a request is over, only the start of a long call is kept."),

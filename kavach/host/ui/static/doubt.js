@@ -7,6 +7,7 @@ import { drawValue } from "./values.js";
 import { sentence } from "./words.js";
 
 const TWICE = "If it did happen after all, it then happens twice.";
+const KEY_MAY_BE_UNKNOWN = "The service knows it only if the program sent it. Look by the arguments too.";
 const NOT_FOUND = "I looked it up, and it did not happen";
 
 /** For each kind of doubt: its three answers, each with its label, what follows, and the button that gives it. */
@@ -89,7 +90,7 @@ export function doubtFacts(request, call, draw) {
   const isOwnCall = kind === "doubt" || (kind === "repeat" && !doubt.differences.rows.length);
   const facts = h("dl",
     fact("Method", h("code", method)),
-    doubt.call_key && fact("Call key", h("code.key", doubt.call_key)),
+    doubt.call_key && fact("Call key", h("code.key", doubt.call_key), h("p.faint", KEY_MAY_BE_UNKNOWN)),
     doubt.attempts.map(attemptFact),
     doubt.event && doubt.event !== request.event && eventFact(doubt.event));
   const waiting = h("p.while-open", kind === "doubt" ? "No repeat of it waits now." : "A repeat of this call waits.");

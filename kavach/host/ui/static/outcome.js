@@ -56,12 +56,21 @@ export function summary(request, status) {
   if (stage === "doubt_only" && finding === "open") {
     return ["failed", "Asked anew", "The call is still in doubt, but the question has changed since this one."];
   }
+  if (finding && stage === "unknown" && isAboutDoubt(request)) return afterAnotherAttempt(request, finding);
   if (finding && ["unknown", "doubt_only"].includes(stage)) return FINDINGS[finding];
   if (stage === "doubt_only") return ["stopped", "No longer asked", "Nothing more is kept about this call."];
   if (stage === "ran" && PASSED_ON[request.kind]) return PASSED_ON[request.kind];
   const [tone, title, words] = STAGES[stage];
   const subject = isAboutDoubt(request) ? "The call that waited" : "The call";
   return [tone, title, WITHOUT_SUBJECT.includes(stage) ? words : `${subject} ${words}`];
+}
+
+/** For a call that an operator let run after a doubt, and that ended in doubt itself. */
+function afterAnotherAttempt({ kind }, finding) {
+  const [tone, title, words] = FINDINGS[finding];
+  const lead = kind === "repeat" ? "It was then run again" : "The call that waited was then run";
+  const isAgain = kind === "repeat" && finding === "open";
+  return [tone, isAgain ? "In doubt again" : title, `${lead}, and that attempt gave no sure result. ${words}`];
 }
 
 function openSummary(request, status) {
