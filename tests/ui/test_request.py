@@ -1,5 +1,7 @@
 """The view of one request, with no timelines and no audit log to fall back on."""
 
+import sqlite3
+from contextlib import closing
 from itertools import count
 
 import pytest
@@ -10,7 +12,7 @@ from tests.desk import eventually
 from tests.serve.served import ASYNC, Project
 from tests.ui.browser import log_in, phone
 from tests.ui.looks import look
-from tests.ui.site import give_answer, token
+from tests.ui.site import give_answer, started, token
 
 SOURCE = """
 use std.agents
@@ -56,6 +58,9 @@ agent Desk {
     on claim(customer: String) -> Receipt ! Error once by customer { try Payments.refund(customer, 400) }
     on insist(customer: String, first: Decimal, then: Decimal) -> Receipt ! Error {
         Payments.refund(customer, first) catch _ => try Payments.refund(customer, then)
+    }
+    on switch(customer: String, other: String) -> Receipt ! Error {
+        Payments.refund("{customer}.", 5) catch _ => try Payments.refund(other, 5)
     }
     on check(receipt: Receipt) -> Receipt ! Error { try agents.review(receipt, by: "finance") }
 }
@@ -293,6 +298,7 @@ def settle_a_doubt(office, page, browser):
         said = office.open(page, waiting["doubt"]["id"], "olga")
         for words in ("Did Payments.refund happen?", waiting["doubt"]["call_key"], "approved by ada (finance)"):
             expect(page.get_by_role("article")).to_contain_text(words)
+        expect(page.get_by_text("only if the program sent it")).to_be_visible()
         expect(said.get_by_role("radio", checked=False)).to_have_count(3)
         expect(said.locator("button.main, button:enabled:visible")).to_have_count(0)
         said.get_by_role("radio", name="so run it").check()
@@ -324,6 +330,23 @@ def test_a_call_that_follows_a_doubt_shows_where_the_two_differ(office, page):
     button(page, "Run the waiting call").click()
     expect(said).to_contain_text("The call that waited ran")
     assert office.end(id)["state"] == "done"
+
+
+def test_a_long_call_in_doubt_is_shown_searched_compared_and_erased_in_full(office):
+    long, huge = "lost " * 100, "lost, " * 4_000
+    ids = [office.begin("switch", "olga", customer=f"{each}Zoé-17", other=f"{each}Max.") for each in (long, huge)]
+    with office.page("olga") as http:
+
+        def found():
+            return [each["id"] for each in http.get("inbox", params={"q": "zoe-17."}).json()["requests"]]
+
+        whole, cut = [http.get(f"requests/{id}").json()["doubt"]["differences"] for id in ids]
+        assert ([row["name"] for row in whole["rows"]], whole["unsure"]) == (["customer"], [])
+        assert (cut["rows"], cut["unsure"], found()) == ([], ["customer"], ids[:1])
+        office.kavach("events", "cancel", event_of(ids[0]))
+        assert found() == [alone := f"{event_of(ids[0])}-1"] and "-17." in http.get(f"requests/{alone}").text
+        assert office.kavach("erase", f"customer={long}Zoé-17").code == 0
+        assert found() == [] and "lost" not in http.get(f"requests/{alone}").text
 
 
 def test_a_doubt_for_which_a_repeat_has_come_to_wait_is_asked_anew(office, page):
@@ -373,7 +396,7 @@ def test_another_role_learns_nothing_of_a_request(office):
         )
 
 
-def test_a_resend_never_answers_a_newer_attempt(office):
+def test_a_resend_never_answers_a_newer_attempt(office, page):
     id = office.begin("insist", "olga", customer="always lost", first=10, then=10)
     with office.page("olga") as http:
         request = http.get(f"requests/{id}").json()
@@ -385,6 +408,22 @@ def test_a_resend_never_answers_a_newer_attempt(office):
         assert (newer["status"]["stage"], len(newer["doubt"]["attempts"])) == ("open", 2)
         assert not give_answer(http, newer | {"asked": request["asked"]}, approved=True).json()["counted"]
     assert office.paid().count("always lost") == 2
+    expect(office.open(page, id, "olga")).to_contain_text("In doubt againIt was then run again")
+
+
+def test_a_request_whose_event_has_stopped_says_why_an_approval_runs_nothing_yet(kavach, page):
+    with (own := Office(kavach, SOURCE)).serving():
+        id = own.payment()
+    with closing(sqlite3.connect(kavach.folder / "agents/Desk/store.db")) as store, store:
+        store.execute("UPDATE events SET note = 'its method is gone'")
+    with started(kavach, "ui") as address:
+        page.goto(address)
+        page.get_by_role("link", name=id).click()
+        said, note = page.get_by_role("region", name="Answer"), "because its event is stopped: its method is gone"
+        expect(said).to_contain_text(note)
+        button(page, "Approve").click()
+        for words in ("Your approval counted.", "Not run yet", note):
+            expect(said).to_contain_text(words)
 
 
 def test_the_status_of_a_huge_request_is_small(office):

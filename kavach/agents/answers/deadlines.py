@@ -153,7 +153,9 @@ class Deadlines:
     def found_around(self, position: Position, most: int, terms: Terms, verdicts: Verdicts) -> Stretch:
         """The same among those that hold these terms. `verdicts` are from the last time, and are renewed."""
         sql = f"SELECT {self._rank:d}, r.until, r.id, r.asked FROM {self._plain}"
-        waiting = {*self._read(sql), *[(*each.position, each.asked) for each in self._doubts]}
+        # A case is looked at again once it has changed, as when an erasure has taken its arguments.
+        doubts = [(*each.position, each.asked, hash(self._cases.get(each.position.id))) for each in self._doubts]
+        waiting = {*self._read(sql), *doubts}
         for gone in verdicts.keys() - waiting:
             del verdicts[gone]
         new = {request: Position(*request[:3]) for request in waiting.difference(verdicts)}

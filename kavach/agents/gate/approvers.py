@@ -65,7 +65,7 @@ class Approvers:
 
     def inherit(self, case: Case, needs: list[Need]) -> list[Need]:
         """For the repeat of a call in doubt. Gives what is still needed, as the approvals of its last attempt hold."""
-        began, approvers = json.loads(case.attempts)[-1]
+        began, approvers, *_ = json.loads(case.attempts)[-1]
         self._inherited = _restored(approvers, began)
         return _less(needs, Counter([each.role for each in self._inherited]), lambda need: need.role)
 

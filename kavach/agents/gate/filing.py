@@ -5,7 +5,7 @@ from kavach.agents.gate.repeats import Happened, Repeats
 from kavach.agents.journal import echoes
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.journal.step import Step
-from kavach.agents.stores.cases import as_request, filed
+from kavach.agents.stores.cases import LONGEST_ARGUMENT, as_request, filed, with_call
 from kavach.agents.stores.rows import KEYED, UNSAFE, Case, CaseState
 
 
@@ -54,7 +54,7 @@ class Filing:
     def may_have_happened(self) -> None:
         gate = self._gate
         gate.call_keys.give_back(self._step)
-        gate.cases.put(case := self._filed())
+        gate.cases.put(case := with_call(self._filed(), self._step.shown.text(LONGEST_ARGUMENT)))
         for watcher in () if case.is_idempotent else gate.watchers:
             watcher.asked(gate.run, as_request(case))
 

@@ -38,18 +38,29 @@ def with_brief(request: ApprovalRow, sent: str = "") -> ApprovalRow:
         details = json.loads(request.details, parse_int=Number, parse_float=Number)
         arguments, review = details["arguments"] | _bytes_as_text(details), details.get("review")
         texts = [*_texts([*arguments.values(), *details["event"]["arguments"].values()])]
+        texts += [_arguments_in(json.loads(request.doubt)["call"])] if request.doubt else []
         brief = _telling({"value": arguments["value"]} if review else arguments)
         brief = brief._replace(review=_cut(review["type"], _LONGEST_VALUE) if review else "")
     else:
-        from kavach.data.call_text import outline_of_call, unescaped
+        from kavach.data.call_text import outline_of_call
 
-        given, event = [shown.partition("(")[2].removesuffix(")") for shown in (request.call, sent)]
-        texts, arguments = [unescaped(given), unescaped(event)], _as_tree(outline_of_call(request.call))
-        brief = _telling(arguments if isinstance(arguments, dict) else {"": given})
+        texts, arguments = [_arguments_in(request.call), _arguments_in(sent)], _as_tree(outline_of_call(request.call))
+        brief = _telling(arguments if isinstance(arguments, dict) else {"": _inside(request.call)})
     method = request.name or request.call.partition("(")[0]  # the first formats have no name
     searched = "\n".join(dict.fromkeys(map(folded, [request.id, method, *texts])))
     brief = brief._replace(method=_cut(method, _LONGEST_VALUE))
     return request._replace(brief=json.dumps(brief), searched=searched, is_review=int(bool(brief.review)))
+
+
+def _inside(call: str) -> str:
+    return call.partition("(")[2].removesuffix(")")
+
+
+def _arguments_in(call: str) -> str:
+    """Without their escapes, as people search for them."""
+    from kavach.data.call_text import unescaped
+
+    return unescaped(_inside(call))
 
 
 def describing(find: Find, request: ApprovalRow) -> Update:

@@ -34,6 +34,7 @@ from kavach.agents.wording import moment
 
 UNTOLD = "untold"  # the scope of a case that binds only its conversation
 QUIET_MS = 600_000  # for which an event may retry an idempotent call before an operator is shown the doubt
+LONGEST_ARGUMENT = 20_000  # characters that a call in doubt keeps of each. Lists of requests read them at every poll
 
 
 class Attempt(NamedTuple):
@@ -44,7 +45,26 @@ class Attempt(NamedTuple):
 
 
 def attempts_of(case: Case) -> list[Attempt]:
-    return [Attempt(began, [(role, who) for role, who, *_ in pairs]) for began, pairs in json.loads(case.attempts)]
+    tries = json.loads(case.attempts)
+    return [Attempt(began, [(role, who) for role, who, *_ in pairs]) for began, pairs, *_ in tries]
+
+
+def call_of(case: Case) -> str:
+    """Its call as text, with all that is kept of the arguments. `shown` has only the start of each."""
+    kept = [arguments for _, _, *more in json.loads(case.attempts) for arguments in more]
+    return f"{case.shown.partition('(')[0]}({kept[0]}" if kept else case.shown
+
+
+def with_call(case: Case, call: str) -> Case:
+    """Its last attempt keeps the arguments of this text of the call, unless as much is kept already."""
+    if len(call) <= len(call_of(case)):
+        return case
+    *earlier, last = json.loads(without_call(case.attempts))
+    return case._replace(attempts=json.dumps([*earlier, [*last, call.partition("(")[2]]]))
+
+
+def without_call(attempts: str) -> str:
+    return json.dumps([attempt[:2] for attempt in json.loads(attempts)])
 
 
 def scope_of(handler: str, key: str, round: int) -> str:
@@ -217,7 +237,7 @@ def about(case: Case, request: ApprovalRow, purpose: str) -> ApprovalRow:
         {"began": moment(began), "approved_by": [f"{who} ({role})" for role, who in approvers]}
         for began, approvers in attempts_of(case)
     ]
-    facts = {"id": case.asked_as, "call": case.shown, "call_key": case.call_key, "attempts": attempts}
+    facts = {"id": case.asked_as, "call": call_of(case), "call_key": case.call_key, "attempts": attempts}
     flags = {
         "is_repeat": purpose == AGAIN,
         "is_waiting": request.until != NEVER,
@@ -228,7 +248,7 @@ def about(case: Case, request: ApprovalRow, purpose: str) -> ApprovalRow:
 
 def as_request(case: Case) -> ApprovalRow:
     """How an operator sees an open case for which no call waits."""
-    asked = case.asked_as, case.event, case.key, "", case.agent, case.shown, OPERATOR, "it may have happened"
+    asked = case.asked_as, case.event, case.key, "", case.agent, call_of(case), OPERATOR, "it may have happened"
     return about(case, ApprovalRow(*asked, case.at, NEVER), AGAIN)
 
 

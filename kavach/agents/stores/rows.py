@@ -296,7 +296,7 @@ class Case(NamedTuple):
     state: str
     at: int  # when it came to this state
     call_key: str = ""
-    attempts: str = "[]"  # JSON: when each began, and its approvers
+    attempts: str = "[]"  # JSON: when each began, and its approvers. One may add the arguments that `shown` cuts
     is_idempotent: int = 0
     quiet_until: int = 0  # until when its event may clear it up without an operator
     asked_as: str = ""  # the id under which an operator sees it. Each attempt that ends in doubt has a new one

@@ -88,7 +88,7 @@ def _differences(earlier: str, waiting: str) -> Json:
     old, new = _arguments(earlier), _arguments(waiting)
     if old is None or new is None:
         return {"rows": [], "unsure": [], "are_compared": False}
-    names = [name for name in old | new if old.get(name, ...) != new.get(name, ...)]
+    names = [name for name in old | new if old.get(name, ...) != new.get(name, ...) or _is_cut(old[name])]
     unsure = [name for name in names if name in new and _is_cut(old.get(name))]
     rows = [
         {"name": name, "earlier": _briefly(old, name), "waiting": _briefly(new, name)}

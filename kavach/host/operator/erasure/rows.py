@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from kavach.agents.finished_call import Approval
 from kavach.agents.gate.limit_keys import hidden_key, normal_key
 from kavach.agents.journal.sources import unneeded
-from kavach.agents.stores.cases import key_row
+from kavach.agents.stores.briefs import with_brief
+from kavach.agents.stores.cases import key_row, without_call
 from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.restored import erased_mark
 from kavach.agents.stores.rows import (
@@ -74,7 +75,7 @@ def emptying_cases(held: Holdings, cases: list[Case], wanted: Wanted, gone: Coll
             yield Remove(Case, "id", case.id)
             continue
         values: dict[str, int | str] = {"shown": shown, "reason": case.reason and f"not approved by {case.role}"}
-        values["attempts"] = _without_reasons(case.attempts)
+        values["attempts"] = _without_reasons(without_call(case.attempts))
         if case.result not in ("", '{"ok":null}', '{"ok": null}'):
             values["result"] = _NO_RESULT
         if case.conversation in gone or wanted.without(case.conversation) != case.conversation:
@@ -83,7 +84,8 @@ def emptying_cases(held: Holdings, cases: list[Case], wanted: Wanted, gone: Coll
         for request in waiting:
             doubt = request.doubt and json.dumps(json.loads(request.doubt) | {"call": shown})
             why = request.why.replace(case.shown, shown)
-            yield Update(ApprovalRow, {"id": request.id}, {"why": why, "doubt": doubt})
+            searched = with_brief(request._replace(doubt=doubt)).searched
+            yield Update(ApprovalRow, {"id": request.id}, {"why": why, "doubt": doubt, "searched": searched})
 
 
 def _without_reasons(attempts: str) -> str:
@@ -125,6 +127,13 @@ def blanking_mentions(held: Holdings, wanted: Wanted, events: Collection[int]) -
     for id, event, state, *texts in cases:
         if event not in events and state != CaseState.OPEN and (blanked := [*map(wanted.without, texts)]) != texts:
             yield Update(Case, {"id": id}, dict(zip(("shown", "reason"), blanked, strict=True)))
+    for id, event, state, attempts in held.store.holding(wanted, "id, event, state, attempts", "cases", "attempts"):
+        if event not in events and state != CaseState.OPEN and _is_in_call(wanted, attempts):
+            yield Update(Case, {"id": id, "attempts": attempts}, {"attempts": without_call(attempts)})
+
+
+def _is_in_call(wanted: Wanted, attempts: str) -> bool:
+    return any(wanted.without(text) != text for _, _, *kept in json.loads(attempts) for text in kept)
 
 
 def blanking_closed_requests(held: Holdings, wanted: Wanted, events: Collection[int]) -> Iterator[Change]:
