@@ -11,7 +11,7 @@ class WaitKind(Enum):
     EVENT = auto()  # another event: one that was sent to another agent, or one that has the turn in a conversation
     TIMER = auto()
     SIGNAL = auto()  # or the time for it running out
-    ROOM = auto()  # a call in flight under a `held` limit, in a cluster
+    ROOM = auto()  # a call in flight, which leaves no room under a limit
     OPERATOR = auto()  # who has paused the agent, or is cancelling the event
     SERVICE = auto()  # a server that is away, or the next start of a process that is stopping
 

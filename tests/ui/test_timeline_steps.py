@@ -206,6 +206,15 @@ def test_a_request_in_flight_shows_with_its_tries_after_any_number_of_steps(kava
     assert (event["steps"], event["missing"], event["use"]["unknown"]) == (651, 51, 1)
 
 
+@pytest.mark.parametrize("rule", ["tokens <= 90_000 per day", "held <= 1"])
+def test_a_request_that_a_limit_holds_back_waits_for_room_and_does_not_run(kavach, rule):
+    body = '(try ["One", "Two"].parallel_map(text => try ask<String>(text))).join("")'
+    with FakeServer(hangs) as model:
+        project(kavach, model, agent(body, rules=f"limit Ai {{ {rule} }}"))
+        with desk.running(kavach):
+            desk.eventually(lambda: outline(kavach) == ["Ai.ask running", "Ai.ask waiting", "  room waiting"])
+
+
 def test_an_mcp_tool_has_its_gated_call_below_it(kavach, rough):  # noqa: F811
     body = f'(try Assistant(tools: try mcp.tools({rough()})).run<String>("Go.")).output'
     with FakeServer(replies(use("a", "shop_echo", text="hi")), says("Done.")) as model:

@@ -103,7 +103,7 @@ class Admission:
                 if waited_at is not None and waited_at is not crowded:
                     wake_next(waited_at)
                 if (waited_at := crowded) is not None:
-                    waited_at.wait()
+                    step.wait_in_line(waited_at.wait)
                 else:
                     self._ask_further(lacking)
         finally:

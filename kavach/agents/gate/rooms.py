@@ -109,7 +109,7 @@ class LocalRooms:
             writes.write(*[Remove(Room, "id", row.id) for row in left])
 
     def seats_for(self, step: Step, attempt: int) -> Seats:
-        return _LocalSeats(self, step.id)
+        return _LocalSeats(self, step)
 
     def is_full(self, wanted: Wanted) -> bool:
         room = self._rooms.get(wanted.room)
@@ -152,14 +152,14 @@ class LocalRooms:
             self._writes.write(row if room.seated else Remove(Room, "id", room.id))
 
     def _reporter(self, room: _LocalRoom) -> Callable[[], None]:
-        return lambda: report_stall(self._scheduler, room.total, [seats.call for seats in room.seated])
+        return lambda: report_stall(self._scheduler, room.total, [seats.step.id for seats in room.seated])
 
 
 class _LocalSeats:
     """A call that waits here does not rest, so its event stays in memory, and keeps its place."""
 
-    def __init__(self, rooms: LocalRooms, call: str) -> None:
-        self.call = call
+    def __init__(self, rooms: LocalRooms, step: Step) -> None:
+        self.step = step
         self._rooms = rooms
         self._joined: list[Wanted] = []
         self._waiting = Line()
@@ -170,7 +170,7 @@ class _LocalSeats:
             self._joined.append(each)
             if not self._rooms.join(self, each):
                 has_waited = True
-                current().suspend(self._waiting)
+                self.step.wait_in_line(lambda: current().suspend(self._waiting))
         return has_waited
 
     def wake(self) -> None:

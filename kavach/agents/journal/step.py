@@ -6,7 +6,7 @@ from kavach.agents.forms import Likeness
 from kavach.agents.journal.replay_order import ReplayOrder
 from kavach.agents.masking import Shown
 from kavach.agents.stores.rows import Entry
-from kavach.agents.wait import Wait
+from kavach.agents.wait import Wait, WaitKind
 from kavach.interp.effects import Call
 from kavach.interp.tasks.tasks import Task
 from kavach.light_dataclass import light_dataclass
@@ -30,7 +30,7 @@ class Step:
     wait: Wait | None = None
     was_cut_off: bool = False  # in an earlier run
     is_held: bool = False  # behind a call in doubt
-    on_wait: Callable[[Wait | None], None] | None = None  # which a watcher may set, to hear of each `rest`
+    on_wait: Callable[[Wait | None], None] | None = None  # which a watcher may set, to hear of each wait
 
     def rest(self, wait: Wait | None) -> None:
         """Says what the call waits for, or with None that it goes on."""
@@ -38,3 +38,11 @@ class Step:
         if self.on_wait:
             self.on_wait(wait)
         self.order.set_resting(self.entry.key, wait is not None)
+
+    def wait_in_line(self, wait: Callable[[], object]) -> None:
+        """Waits for room under a limit. A watcher hears of it, but it is no `rest`: its event must stay in memory."""
+        if self.on_wait:
+            self.on_wait(Wait(WaitKind.ROOM))
+        wait()
+        if self.on_wait:
+            self.on_wait(None)
