@@ -107,7 +107,7 @@ function label(began, range) {
 
 function footnote({ all, left_out: leftOut, is_coarse: isCoarse }) {
   return [
-    "Costs are worked out from the price list, for the requests that agents made.",
+    "Costs are worked out from prices, and are not your bill. A request that was turned away is not counted.",
     doubts(all),
     leftOut.length && ` Agents with no folder are left out: ${leftOut.join(", ")}.`,
     isCoarse && " An earlier release kept spend by the hour of UTC. Such an hour counts where it begins.",

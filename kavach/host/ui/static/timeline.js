@@ -87,7 +87,7 @@ const valueCard = () => h("section.card.timeline-value", { hidden: "" });
 function noTimeline(id, isOff) {
   const why = isOff
     ? ["Timelines are off: ", h("code", "kavach.toml"), " has ", h("code", "history = 0"), "."]
-    : "The event has not begun, is too old, or is not yours to see.";
+    : "The event has not begun, is too old, was erased, or is not yours to see.";
   return [h("h1.unseen", id), empty("No timeline", why)];
 }
 
