@@ -274,3 +274,15 @@ def test_a_refusal_for_an_event_that_comes_meanwhile_changes_nothing(project, mo
     with closing(SqliteStore(str(project.store))) as store, pytest.raises(NotDone, match="an unfinished event has"):
         erasure.erase([FolderVisit(str(project.store.parent), store, True)], "id", ADA, "kim", {}, None)
     assert failed.state == "failed" and (project.rows(EventRow), project.rows(Subject)) == ([failed, late], subjects)
+
+
+def test_a_value_far_into_another_event_s_settled_call_goes_too(project, bank):
+    long = bank.program('if id == "b" { try Payments.refund("{"x ".repeat(200)}C-{10427}") } else { "none" }')
+    project.install(long.replace("amount: Decimal", "amount: String"))
+    bank.replies = ["lost"]
+    with project.live():
+        project.run("C-10427", "b")
+    assert "C-10427" in project.rows(Case)[0].attempts
+    project.do("deny", "Desk-2-1", "--as", "olga")
+    project.do("erase", "id=C-10427")
+    assert "C-10427" not in repr(project.rows(Case))
