@@ -15,6 +15,7 @@ from kavach.agents.stores.briefs import brief_of
 from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.postgres import PostgresStore, schema_for
 from kavach.agents.stores.sqlite import SqliteStore
+from kavach.data.folding import terms_of
 from tests.backups.steps import back_up, done, lose_everything, restore
 from tests.cluster.conftest import project as cluster
 from tests.operator.test_stores_with_states import definitions_in_file, definitions_in_schema
@@ -48,7 +49,7 @@ def store_of(project, in_cluster):
 def listed(store, words=""):
     """At a time when no request had run out."""
     deadlines = Deadlines(store, max([0, *[row.at for row in store.find(ClosedRequest)]]))
-    rows = deadlines.in_brief([each.id for each in deadlines.found_around(FRONT, 9, words, {}).after])
+    rows = deadlines.in_brief([each.id for each in deadlines.found_around(FRONT, 9, terms_of(words), {}).after])
     return [(row.id, kind_of(row), brief_of(row).method, brief_of(row).values) for _, row in sorted(rows.items())]
 
 

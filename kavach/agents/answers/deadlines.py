@@ -205,7 +205,7 @@ class Deadlines:
 
     def _having(self, terms: Terms, ids: list[str]) -> set[str]:
         patterns = ["%" + re.sub("[!%_]", r"!\g<0>", term) + "%" for term in terms]
-        holds = " AND ".join(["searched LIKE ? ESCAPE '!'"] * len(terms))
+        holds = " AND ".join(["searched LIKE ? ESCAPE '!'"] * len(terms)) or "1 = 1"
         sql = f"SELECT id, {holds} FROM @.requests WHERE id IN"
         stored = _among(self._store, sql, [id for id in ids if id not in self._cases], *patterns)
         cases = {id: self._cases[id] for id in ids if id in self._cases}
