@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tomllib
 
 import pytest
 
@@ -25,6 +26,12 @@ def test_the_files_that_the_architecture_names_exist():
     paths = re.findall(r"`([\w./]+(?:/|\.py|\.sql|\.lark))`", (ROOT / "docs/architecture.md").read_text())
     assert len(paths) > 50
     assert [path for path in paths if not (ROOT / "kavach" / path).exists() and not (ROOT / path).exists()] == []
+
+
+def test_the_wheel_has_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "kavach").rglob("*.py")}
+    assert found - set(listed) == set()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -252,6 +252,9 @@ def test_errors_are_plain_sentences_with_their_details_folded_away(shop, page):
     denied.get_by_text("Details").click()
     expect(denied.get_by_text("amount > 250")).to_be_visible()
     look(page, "chat-errors")
+    page.route("**/api/chat/send", lambda route: route.fulfill(status=413, body="<h1>Too large</h1>"), times=1)
+    expect(say(page, "303")).to_contain_text("This is too large for the server's proxy.")
+    expect(say(page, "later").locator("blockquote")).to_have_text("I need an amount.")
 
 
 def test_a_secret_is_typed_hidden_and_is_kept_nowhere(shop, page):

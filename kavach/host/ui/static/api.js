@@ -41,7 +41,8 @@ export async function request(path, body, signal) {
   const response = await fetch(`api/${path}`, options).catch(lost);
   if (response.ok) return response;
   if (response.headers.get("content-type") !== "application/problem+json") {
-    throw new NoReply(`The reply was HTTP status ${response.status}, from Kavach or a proxy before it.`);
+    if (response.status === 413) throw new Refusal({ status: 413, detail: "this is too large for the server's proxy" });
+    throw new NoReply(`Kavach does not answer properly (HTTP status ${response.status}).`);
   }
   throw new Refusal(await response.json().catch(lost));
 }

@@ -17,7 +17,7 @@ const STAGES = {
   started: ["running", "Running", "has started, and has no result yet."],
   interrupted: ["waiting", "Started, with no result yet", "has started, and its event is not running now."],
   ran: ["done", "It ran", "ran, and gave:"],
-  failed: ["failed", "It failed", "was made, and failed:"],
+  failed: ["failed", "It failed", "was made, and ended so:"],
   unknown: ["failed", "Outcome unknown", "began, and Kavach does not know how it ended."],
   settled: ["done", "Not run again", "did not run. It got this result instead:"],
   denied: ["stopped", "Denied", "does not run."],
@@ -124,7 +124,7 @@ function particulars(request, { stage, text, who, numbers }) {
   if (stage === "cancelled") return h("p", "By ", inline(who), text ? [": ", inline(text)] : ".");
   if (!WITH_TEXT.includes(stage) || (stage === "ran" && request.kind === "tool")) return null;
   return [
-    h("p.call", h("code", stage === "refused" ? sentence(text) : text.replace(/^failed: /, ""))),
+    h("p.call", h("code", stage === "refused" ? sentence(text) : text)),
     numbers && h("p", `Used ${numbers.used}, asked for ${numbers.asked}, allowed ${numbers.allowed}.`),
   ];
 }
