@@ -295,7 +295,7 @@ def test_a_move_takes_timelines_and_spend_along(project, model):
         assert states(http) == {"Desk-1": "done", "Desk-2": "queued"}
         project.worker()
         approve(http)
-        assert timeline(http, 2, "done", 3)["event"]["tokens"] == 18
+        assert timeline(http, 2, "done", 3)["event"]["use"]["tokens"] == 18
 
 
 def test_a_damaged_file_of_timelines_stops_no_move(project, model):
