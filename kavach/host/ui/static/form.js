@@ -3,8 +3,8 @@
 
 import { call, explain } from "./api.js";
 import { fill, focusOn, h } from "./dom.js";
-import { Entries, ROOT } from "./form_entries.js";
-import { drawField, withCode } from "./form_fields.js";
+import { Entries, ROOT } from "./form-entries.js";
+import { drawField, withCode } from "./form-fields.js";
 import { plural, sentence } from "./words.js";
 
 /** For a review. It is a button until it is opened, so a huge value is fetched only to be corrected. */

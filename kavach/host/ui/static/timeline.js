@@ -6,9 +6,9 @@ import { cancelControl } from "./cancel.js";
 import { code, empty, fill, h, pill, redraw, stat } from "./dom.js";
 import { statePill } from "./event-state.js";
 import { inline } from "./text.js";
-import { drawPart } from "./timeline_details.js";
-import { waterfall } from "./timeline_rows.js";
-import { costOf, tokensOf, whatWoke } from "./timeline_words.js";
+import { drawPart } from "./timeline-details.js";
+import { waterfall } from "./timeline-rows.js";
+import { costOf, tokensOf, whatWoke } from "./timeline-words.js";
 import { drawValue } from "./values.js";
 import { moment, number, plural, span } from "./words.js";
 

@@ -1,9 +1,9 @@
 // The items of a list, a set or a map in a form. An item is drawn only when it is opened, and a long list in pages.
 
 import { fill, focusOn, h, pill } from "./dom.js";
-import { isWithin } from "./form_entries.js";
-import { isTickedEmpty } from "./form_inputs.js";
-import { inWords, nodeIn } from "./form_nodes.js";
+import { isWithin } from "./form-entries.js";
+import { isTickedEmpty } from "./form-inputs.js";
+import { inWords, nodeIn } from "./form-nodes.js";
 import { number, plural } from "./words.js";
 
 const PAGE = 50, LONGEST_UNFOLDED = 200;

@@ -4,10 +4,10 @@
 // undefined if it is new. What is private is kept in no draft, and what is secret is also not shown as it is typed.
 
 import { fill, focusOn, h } from "./dom.js";
-import { ROOT } from "./form_entries.js";
-import { drawInput, tick } from "./form_inputs.js";
-import { drawItems, fold } from "./form_items.js";
-import { inWords, partsOf } from "./form_nodes.js";
+import { ROOT } from "./form-entries.js";
+import { drawInput, tick } from "./form-inputs.js";
+import { drawItems, fold } from "./form-items.js";
+import { inWords, partsOf } from "./form-nodes.js";
 import { lines } from "./text.js";
 
 const DEEPEST_OPEN = 2; // deeper records are folded, as is a new one that may be none

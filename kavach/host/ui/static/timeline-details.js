@@ -4,7 +4,7 @@ import { withQuery } from "./address.js";
 import { call, explain } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
 import { inline, lines } from "./text.js";
-import { factsOf } from "./timeline_words.js";
+import { factsOf } from "./timeline-words.js";
 import { drawValue } from "./values.js";
 import { plural } from "./words.js";
 

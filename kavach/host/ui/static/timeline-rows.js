@@ -3,8 +3,8 @@
 import { link } from "./address.js";
 import { h, pill, redraw } from "./dom.js";
 import { inline } from "./text.js";
-import { details } from "./timeline_details.js";
-import { costOf, doubtOf, labelOf, outcomeOf, reasonOf, toneOf } from "./timeline_words.js";
+import { details } from "./timeline-details.js";
+import { costOf, doubtOf, labelOf, outcomeOf, reasonOf, toneOf } from "./timeline-words.js";
 import { span } from "./words.js";
 
 const DEEPEST = 4;
