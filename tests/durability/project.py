@@ -52,8 +52,8 @@ class Run:
     def __init__(self, project, number, words, options):
         self._project = project
         self._out, self._err = (project.folder / f"{number}.{stream}" for stream in ("out", "err"))
-        self._out.touch()
-        self._err.touch()
+        self._out.write_text("")  # a copied folder has those of earlier runs
+        self._err.write_text("")
         self._code = None
         streams = {"out": self._out.name, "err": self._err.name}
         self._pid = project.launcher.start(

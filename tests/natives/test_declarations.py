@@ -14,7 +14,7 @@ from kavach.syntax import ast
 # These need no capability, but are not pure: they write, read the clock, stand in for a person, or never return.
 NOT_PURE = {
     "prelude": {"debug", "panic"},
-    "std.agents": {"serve", "nothing_happened", "signal", "new"},
+    "std.agents": {"serve", "is_serving", "nothing_happened", "signal", "new"},
     "std.log": {"debug", "info", "warn", "error"},
     "std.sql": {"new"},
     "std.time": {"now_ms", "monotonic_ms", "now", "today", "freeze"},
