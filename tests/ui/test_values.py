@@ -190,7 +190,7 @@ def test_hidden_characters_are_marked_by_their_code_and_typing_cannot_imitate_a_
     assert all(text in row(values, "note").text_content() for text in ORDINARY.values())
     expect(row(values, "to").locator(".edge")).to_have_count(1)
     notice = office.page.locator(".hidden-notice")
-    expect(notice).to_contain_text("This holds 7 hidden characters, and its event's arguments 7.")
+    expect(notice).to_contain_text("This holds 7 hidden characters, and its event's arguments hold 7.")
     assert notice.bounding_box()["y"] < values.bounding_box()["y"]
     expect(office.page.locator(".of-event .values")).to_be_visible()
     look(office.page, "values-hidden")

@@ -131,7 +131,7 @@ function drawOutcome(id, order, event) {
 }
 
 function drawCancelled(event, isFirst) {
-  return h(".note.done.cancel-outcome",
+  return h(".note.stopped.cancel-outcome",
     h("p", h("b", isFirst ? `${event.id} is cancelled.` : `${event.id}, which it had sent, is cancelled too.`),
       event.withdrawn > 0 && ` ${plural(event.withdrawn, "request")} withdrawn.`),
     drawRemains(event),
@@ -154,5 +154,5 @@ function drawEnded(id, event, stage) {
     return h("p.note.waiting", lead, `${id} was not cancelled: it ${how} first.`);
   }
   const why = h("p", lead, h("b", inline(sentence(event.why))));
-  return h(".note.done.cancel-outcome", why, event.done && drawRemains(event));
+  return h(".note.stopped.cancel-outcome", why, event.done && drawRemains(event));
 }

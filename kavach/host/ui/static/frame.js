@@ -4,7 +4,7 @@ import { h, redraw } from "./dom.js";
 import { drawPauses } from "./paused.js";
 import { spelled } from "./text.js";
 import { viewsFor } from "./views.js";
-import { number, plural } from "./words.js";
+import { number, plural, sentence } from "./words.js";
 
 const $ = (selector) => document.querySelector(selector);
 let lastCount;
@@ -31,5 +31,5 @@ function tab({ name, label }, count, current) {
 
 /** Shows these sentences at the foot of the screen, in the place of any before. */
 export function report(problems) {
-  redraw($("#problems"), problems, () => [...new Set(problems)].map((words) => h("p", words)));
+  redraw($("#problems"), problems, () => [...new Set(problems)].map((words) => h("p", sentence(words))));
 }

@@ -124,7 +124,7 @@ function counted({ count, passed, problems }, waiting, drawn, unseen) {
 /** Says why there is no row. */
 function nothing({ count, problems }, you) {
   if (problems.length) {
-    return h(".note.failed", h("h2", "The inbox cannot be read"), h("p", "Requests may wait. The page keeps trying."));
+    return h(".note.failed", h("h2", "The inbox cannot be read"), h("p", "Requests may be waiting in it."));
   }
   if (count) return empty("Nothing on this page", "The requests that still wait are on earlier pages.");
   const { q, role, agent, kind } = query();

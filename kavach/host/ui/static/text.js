@@ -99,7 +99,7 @@ export function maskMark(mask = "<secret>") {
 export function hiddenNotice(inCall, inEvent) {
   if (!inCall && !inEvent) return null;
   const counted = plural(inCall || inEvent, "hidden character");
-  const also = inEvent ? `, and its event's arguments ${number(inEvent)}` : "";
+  const also = inEvent ? `, and its event's arguments hold ${number(inEvent)}` : "";
   const where = inCall ? `This holds ${counted}${also}. ` : `The event's arguments hold ${counted}. `;
   const title = element("b", "", [where]);
   const words = "Hidden characters can carry data or disguise text. Each is marked by its code where it stands.";
