@@ -43,7 +43,7 @@ def test_a_pause_lets_a_call_in_flight_end_and_no_other_start_even_after_a_resta
     with project.live():
         run = project.start("a", "b")
         run.until(lambda: "Desk-1 is paused" in project.do("events").out)
-        assert "warning: agent `Desk` was paused by kim at " in run.errors
+        run.until(lambda: "warning: agent `Desk` was paused by kim at " in run.errors)
         assert "(the bank is down)" in project.do("pause", "Desk").out
         assert project.effects() == ["bonus a"]
         assert project.do("resume", "Desk", "--as", "bo").out.startswith("resumed Desk, which was paused by kim")
