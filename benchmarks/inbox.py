@@ -17,7 +17,7 @@ from statistics import median
 import pytest
 from playwright.sync_api import Browser, Page
 
-from benchmarks.__main__ import install
+from benchmarks.bench import install
 from benchmarks.waiting import Row, Site, fill
 from tests.cluster import servers
 from tests.ui.browser import chromium, phone

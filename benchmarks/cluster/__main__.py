@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from benchmarks.__main__ import Row, double, install
+from benchmarks.bench import Row, install
 from benchmarks.cluster.processes import cpu_seconds, machine_seconds
 from benchmarks.cluster.project import Project, Site, kill
+from benchmarks.parts.asking import double
 from kavach.agents.answers import give
 from kavach.agents.cluster.leases import Leases
 from kavach.agents.settings import Cluster

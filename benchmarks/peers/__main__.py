@@ -39,6 +39,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--envs", type=Path, metavar="DIR", help="keep the environments here, and use them again")
     parser.add_argument("--only", choices=rows(FULL), action="append", help="run only this row")
     parser.add_argument("--rounds", type=int, default=5, metavar="N", help="5 by default")
+    parser.add_argument("--close", action="store_true", help="leave out the peers that are far behind")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--chart", type=Path, metavar="FILE", help="write an SVG chart")
     output.add_argument("--tiny", action="store_true", help="check the closest peers at small sizes; time nothing")
@@ -53,7 +54,7 @@ def arguments() -> argparse.Namespace:
 def compare(options: argparse.Namespace, scratch: Path) -> None:
     every = rows(TINY if options.tiny else FULL)
     wanted = {name: every[name] for name in options.only or every}
-    chosen = [row._replace(distant={}) if options.tiny else row for row in wanted.values()]
+    chosen = [row._replace(distant={}) if options.tiny or options.close else row for row in wanted.values()]
     names = sorted({name for row in chosen for name, _ in (row.close | row.distant).values()})
     runner = Runner((options.envs or scratch / "envs").resolve(), scratch)
     for name in names:
