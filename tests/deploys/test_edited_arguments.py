@@ -146,6 +146,35 @@ def test_calls_that_cannot_be_compared_are_foretold_and_the_answer_is_logged(pro
     assert logged["by"] == "kim" and '"lost"' in logged["shown"]
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_retry_of_a_call_that_gave_up_waiting_for_a_doubt_is_asked_about_too(project, restarts):
+    project.install(PROGRAM)
+    project.run("lost")
+    body = """const first = spawn Books.post(given)
+        const _ = try agents.review(given, by: "boss")
+        first.cancel()
+        try Books.post(try agents.review(given, by: "clerk"))"""
+    project.install(PROGRAM.replace(*RENAMED).replace(CALL, body))
+    run = project.start("lost")
+
+    def asked(role):
+        run.until(lambda: any(request.role == role for request in project.waiting()))
+        return next(request for request in project.waiting() if request.role == role)
+
+    asked("operator")
+    assert project.do("approve", asked("boss").id, "--as", "kim").code == 0
+    review = asked("clerk")
+    assert project.do("settle", "Desk-1-1", "--result", '"r"', "--as", "kim").code == 0
+    if restarts:
+        run.stop()
+        run = project.start("lost")
+    assert project.do("approve", review.id, "--as", "kim").code == 0
+    request = asked("operator")
+    assert "it may be a retry" in request.why and len(project.effects()) == 1
+    assert project.do("settle", request.id, "--result", '"r"', "--as", "kim").code == 0
+    assert run.end().out == "r\n" and len(project.effects()) == 1
+
+
 RULES = """
     limit Books.post {
         bill.id != ""

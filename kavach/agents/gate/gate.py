@@ -1,7 +1,7 @@
 """What the calls of one run of an event share on their way out: rules, totals, the journal and the storage."""
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +23,8 @@ from kavach.agents.journal.step import Step
 from kavach.agents.masking import Shown
 from kavach.agents.started import Started
 from kavach.agents.stores.cases import denials
+from kavach.agents.stores.closed_requests import AFTER_A_CASE
+from kavach.agents.stores.closing import kind_of
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import ApprovalRow, Entry, Remove
 from kavach.agents.stores.storage import AgentStorage
@@ -158,8 +160,9 @@ class Gate:
             self.close_requests(found, WITHDRAWN)
         return bool(found)
 
-    def close_requests(self, requests: Iterable[ApprovalRow], sequel: Sequel) -> None:
+    def close_requests(self, requests: Collection[ApprovalRow], sequel: Sequel) -> None:
         """Without a store, nobody could look one up later, so nothing is kept."""
+        self.journal.awaited.update(request.about for request in requests if kind_of(request) in AFTER_A_CASE)
         if self.storage.is_stored:
             self.storage.requests.write(*closing(requests, sequel, self.storage.now()))
         else:

@@ -102,9 +102,8 @@ class Repeats:
     def _near(self) -> list[Case]:
         """A call that is only supposed to have happened binds no other event, and no call that is open beside it."""
         gate, entry = self._gate, self._step.entry
-        cases = gate.cases.near(
-            gate.journal.row, entry, gate.journal.cases | {*self._waited}, self._step.can_be_in_doubt
-        )
+        ids = gate.journal.cases | gate.journal.awaited | {*self._waited}
+        cases = gate.cases.near(gate.journal.row, entry, ids, self._step.can_be_in_doubt)
 
         def is_anothers(case: Case) -> bool:
             is_beside = case.event == entry.event and case.key != entry.key and case.key in gate.steps
@@ -302,6 +301,8 @@ class Repeats:
             return has_waited and case.state in (CaseState.APPROVED, CaseState.VOID)
         if case.state == CaseState.APPROVED and not case.answer:  # it had effects, which an equal call would not repeat
             return is_near and self._may_be_equal(case)
+        # An earlier call of this event may have given up waiting for the case, and this one be its retry.
+        has_waited = has_waited or (case.id in gate.journal.awaited and case.id not in gate.journal.known)
         # A model that was told of a failure may be trying the same thing with other arguments.
         may_be_a_retry = is_near and (gate.has_asked_model or self._may_be_equal(case))
         is_doubtful = may_be_a_retry or (is_alike and has_waited and case.id not in self._others)

@@ -1,5 +1,6 @@
 """The journal of one event: what earlier runs recorded, and what this one adds."""
 
+from kavach.agents.stores.closed_requests import AFTER_A_CASE, ClosedRequest
 from kavach.agents.stores.rows import ApprovalRow, Entry, EventRow
 from kavach.agents.stores.signals import WAIT_FOR, Waiter
 from kavach.agents.stores.write_queue import WriteQueue
@@ -27,6 +28,9 @@ class Journal:
         self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # whose results it lacks
         self.known = {entry.case_id for entry in self.unclaimed.values() if entry.is_effect}  # whose results it has
         self.cases -= self.known
+        was_asked = any(entry.requests for entry in entries)
+        closed = writes.find(ClosedRequest, event=row.id) if writes and was_asked else []
+        self.awaited = {each.about for each in closed if each.kind in AFTER_A_CASE}  # cases that held other calls back
         self.effects = sum(entry.is_effect or entry.is_signal for entry in self.unclaimed.values())
         self.waiters: dict[str, str] = {}  # the keys of its stored waits for signals, by their ids
         if writes and any(entry.name == WAIT_FOR for entry in entries):

@@ -20,6 +20,9 @@ class Kind(StrEnum):
     AFTER_SUCCESS = "after_success"  # whether a call is a retry of one that happened
 
 
+AFTER_A_CASE = Kind.AFTER_DOUBT, Kind.AFTER_SUCCESS
+
+
 class Fate(StrEnum):
     """What became of the call that waited for a request."""
 
@@ -61,10 +64,11 @@ class ClosedRequest(NamedTuple):
     call_key: str = ""  # once the call has started
 
 
-_NUMBERS = ("asked", "event", "needed", "at")
-_COLUMNS = ", ".join([f"{name} {'bigint' if name in _NUMBERS else 'text'} NOT NULL" for name in ClosedRequest._fields])
 CLOSED_REQUESTS = [
-    f"CREATE TABLE closed_requests ({_COLUMNS}, PRIMARY KEY (id, asked))",
+    "CREATE TABLE closed_requests (id text NOT NULL, asked bigint NOT NULL, event bigint NOT NULL, key text NOT NULL,"
+    " agent text NOT NULL, role text NOT NULL, kind text NOT NULL, call text NOT NULL, why text NOT NULL,"
+    " needed bigint NOT NULL, about text NOT NULL, at bigint NOT NULL, answers text NOT NULL, fate text NOT NULL,"
+    " text text NOT NULL, who text NOT NULL, numbers text NOT NULL, call_key text NOT NULL, PRIMARY KEY (id, asked))",
     "CREATE INDEX closed_requests_by_event ON closed_requests (event)",
     "CREATE INDEX closed_requests_by_age ON closed_requests (at)",
 ]
