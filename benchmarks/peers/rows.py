@@ -47,6 +47,10 @@ def milliseconds(run: Run) -> float:
     return run.seconds * 1000
 
 
+def cpu(run: Run) -> float:
+    return run.cpu * 1000
+
+
 def megabytes(run: Run) -> float:
     return run.megabytes
 
@@ -78,17 +82,25 @@ def durable(tasks: int, steps: int, target: float) -> Row:
     return Row([figure], each(job, KAVACH, "LangGraph"), each(job, "DBOS"))
 
 
+def against_a_bare_ask(title: str, job: Job) -> Row:
+    """Kavach does `job`, and BAML only makes one typed ask."""
+    figures = [Figure(f"{title}, whole process", "ms", milliseconds, 1), Figure(f"{title}, CPU", "ms", cpu, None)]
+    return Row(figures, each(job, KAVACH) | each(asks(1), "BAML"), {})
+
+
 def rows(sizes: Sizes) -> dict[str, Row]:
     one, in_turn = asks(1), asks(WARM_UP + sizes.in_turn)
     crowd, throng = (asks(count, at_once=True, latency=sizes.latency) for count in (sizes.at_once, 10 * sizes.at_once))
     steps = sizes.tool_steps
     climb = Job("climb", (steps,), f"reached {steps}", steps + 1)
+    sorter = Job("sorter", (), "1 right", 1)
     many, more = f"{sizes.at_once:,} asks at once", f"{10 * sizes.at_once:,} asks at once"
     heavy = "Anthropic SDK", "pydantic-ai", "instructor", "LangGraph"
     return {
         "one_ask": Row(
             [
-                Figure("one typed ask, whole process", "ms", milliseconds, 1),
+                Figure("one typed ask, whole process", "ms", milliseconds, 0.5),
+                Figure("one typed ask, CPU of the process", "ms", cpu, None),
                 Figure("one typed ask, peak memory", "MB", megabytes, 1),
                 Figure("request bytes beyond the prompt", "bytes", extra_bytes, 1),
             ],
@@ -100,21 +112,25 @@ def rows(sizes: Sizes) -> dict[str, Row]:
             each(one._replace(tls=True), KAVACH, "lovia"),  # BAML does not read SSL_CERT_FILE
             {},
         ),
+        "new_agent": against_a_bare_ask("an agent that makes its store", sorter),
+        "agent": against_a_bare_ask("an agent that opens its store", sorter._replace(earlier_runs=1)),
+        "assistant": against_a_bare_ask("an assistant with a tool", Job("climb", (1,), "reached 1", 2)),
         "ask_cpu": Row(
-            [Figure("CPU for a typed ask", "ms", cpu_for_a_request, 1)],
+            [Figure("CPU for a typed ask", "ms", cpu_for_a_request, 0.5)],
             each(in_turn, KAVACH, "BAML"),
             each(in_turn, "lovia", *heavy),
         ),
         "at_once": Row(
             [
                 Figure(f"{many}, whole process", "ms", milliseconds, 1),
+                Figure(f"{many}, CPU", "ms", cpu, 0.5),
                 Figure(f"{many}, peak memory", "MB", megabytes, 1),
             ],
             each(crowd, KAVACH, "BAML"),
             each(crowd, "Anthropic SDK", "instructor"),
         ),
         "scaling": Row(
-            [Figure(f"{more}, CPU", "ms", lambda run: run.cpu * 1000, 11)],
+            [Figure(f"{more}, CPU", "ms", cpu, 11)],
             {KAVACH: (KAVACH, throng), f"Kavach with {sizes.at_once:,}": (KAVACH, crowd)},
             {},
         ),
@@ -123,6 +139,6 @@ def rows(sizes: Sizes) -> dict[str, Row]:
             each(climb, KAVACH, "lovia"),
             each(climb, "Anthropic SDK", "pydantic-ai", "LangGraph"),
         ),
-        "durable_one": durable(*sizes.durable[0], target=2),
-        "durable_many": durable(*sizes.durable[1], target=10),
+        "durable_one": durable(*sizes.durable[0], target=5),
+        "durable_many": durable(*sizes.durable[1], target=25),
     }

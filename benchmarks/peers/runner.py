@@ -37,6 +37,7 @@ class Job(NamedTuple):
     requests: int
     latency: float = 0
     tls: bool = False
+    earlier_runs: int = 0  # in the same folder, so that the run that counts finds a store there
 
 
 class Run(NamedTuple):
@@ -61,6 +62,8 @@ class Runner:
         folder = self.scratch / "run"
         folder.mkdir()
         try:
+            for _ in range(job.earlier_runs):
+                asyncio.run(self.served(name, job, folder))
             return asyncio.run(self.served(name, job, folder))
         finally:
             shutil.rmtree(folder)
