@@ -1,4 +1,4 @@
-"""`confined.py FILES ROUNDS` prints the seconds that `true` takes: confined the first time, later, and unconfined.
+"""`confined.py FILES ROUNDS` prints the seconds that `true` takes: confined at first, later, and by `bwrap` alone.
 
 The command may write a repository of that many files, ten to a folder, with a `.env` in it.
 """
@@ -30,8 +30,9 @@ def main(files: int, rounds: int) -> None:
         if code:
             sys.exit(f"wrong result: exit code {code}")
 
-    def free() -> None:
-        subprocess.run(["true"], cwd=root, check=True, capture_output=True)
+    def bare() -> None:
+        mounts = "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--bind", root, root
+        subprocess.run(["bwrap", "--unshare-all", *mounts, "true"], cwd=root, check=True, capture_output=True)
 
     with tempfile.TemporaryDirectory() as root:
         subprocess.run(["git", "init", "--quiet", root], check=True)
@@ -42,7 +43,7 @@ def main(files: int, rounds: int) -> None:
                 folder.mkdir(parents=True)
             (folder / str(number)).touch()
         first = seconds(confined)
-        samples = [(seconds(confined), seconds(free)) for _ in range(rounds)]
+        samples = [(seconds(confined), seconds(bare)) for _ in range(rounds)]
     print(first, *map(median, zip(*samples, strict=True)))
 
 

@@ -58,9 +58,9 @@ def sandbox(bench: Bench) -> Iterator[Row]:
         return
     for files in (10, bench.size(100_000, tiny=100)):
         words = [bench.python, HERE / "confined.py", str(files), str(3 * bench.rounds)]
-        first, later, free = map(float, subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split())
-        yield compared(f"`true` in the sandbox, {files:,} files, first call", first, free, "unconfined")
-        yield compared("the same, later calls", later, free, "unconfined")
+        first, later, bare = map(float, subprocess.check_output(words, cwd=bench.folder, env=bench.environment).split())
+        yield compared(f"`true` in the sandbox, {files:,} files, first call", first, bare, "`bwrap` alone")
+        yield compared("the same, later calls", later, bare, "`bwrap` alone")
 
 
 PARTS = [tables, queries, sandbox]
