@@ -58,11 +58,11 @@ class Bench:
         return [median(column) for column in zip(*samples[1:], strict=True)]
 
 
-def install(folder: Path, extras: str = "serve,lsp") -> Path:
+def install(folder: Path, extras: str = "serve,lsp", source: Path = HERE.parent) -> Path:
     """Builds a wheel, installs it with its bytecode compiled, and gives that environment's Python."""
     uv = shutil.which("uv") or sys.exit("building the wheel needs `uv`; or pass --installed")
     python = folder / "venv" / "bin" / "python"
-    subprocess.run([uv, "build", "-q", "--out-dir", folder / "dist", HERE.parent], check=True)
+    subprocess.run([uv, "build", "-q", "--out-dir", folder / "dist", source], check=True)
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
     (wheel,) = (folder / "dist").glob("*.whl")
     subprocess.run(

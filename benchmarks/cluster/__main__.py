@@ -7,12 +7,15 @@ import argparse
 import asyncio
 import os
 import platform
+import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import mean, median
@@ -20,7 +23,8 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from benchmarks.bench import Row, install
+from benchmarks.bench import HERE, Row, install
+from benchmarks.cluster import bare
 from benchmarks.cluster.processes import cpu_seconds, machine_seconds
 from benchmarks.cluster.project import Project, Site, kill
 from benchmarks.parts.asking import double
@@ -46,14 +50,16 @@ class Sizes(NamedTuple):
     busy_workers: int  # with no delay, and for reservations
     busy_cap: int
     busy_waves: int
+    busy_warm_up: int  # the waves in which each connection prepares its statements, and caches fill
+    turns: int  # against another commit
     heartbeats: tuple[int, ...]
     rounds: int
     few_calls: int
     many_calls: int  # past 2,000 rows the store merges a window's charges, so this many take in a whole cycle
 
 
-FULL = Sizes((1, 2, 3), 1, 2, 14, 2, 3, 10, 12, (DEFAULT_HEARTBEAT, 2), 5, 300, 2_004)
-TINY = Sizes((2,), 0.1, 1, 2, 1, 1, 2, 2, (2,), 1, 4, 8)
+FULL = Sizes((1, 2, 3), 1, 2, 14, 2, 3, 10, 10, 4, 3, (DEFAULT_HEARTBEAT, 2), 5, 300, 2_004)
+TINY = Sizes((2,), 0.1, 1, 2, 1, 1, 2, 2, 1, 1, (2,), 1, 4, 8)
 
 
 class Load(NamedTuple):
@@ -62,8 +68,13 @@ class Load(NamedTuple):
     workers: int
     cap: int
     delay: float
-    waves: int
-    margin: int
+    waves: int  # that are timed
+    warm_up: int  # the waves before those
+    margin: int  # and after
+
+    @property
+    def setting(self) -> str:
+        return f"{self.delay:g} s a reply" if self.delay else "no model delay"
 
     @property
     def places(self) -> int:
@@ -71,7 +82,7 @@ class Load(NamedTuple):
 
     @property
     def events(self) -> int:
-        return self.places * (self.waves + 2 * self.margin)
+        return self.places * (self.warm_up + self.waves + self.margin)
 
 
 class SlowModel:
@@ -83,7 +94,7 @@ class SlowModel:
         self.most_at_once = 0
         self._load = load
         self._at_once = 0
-        self._first, self._last = load.places * load.margin, load.places * (load.margin + load.waves)
+        self._first, self._last = load.places * load.warm_up, load.places * (load.warm_up + load.waves)
         self._cpu: list[dict[str, float]] = []
         self._machine: list[float] = []
 
@@ -118,7 +129,27 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def under_load(site: Site, load: Load, with_costs: bool) -> Iterator[Row]:
+class Costs(NamedTuple):
+    """Of one run under load. The counts are for each event."""
+
+    rate: float
+    cpu_ms: dict[str, float]  # empty without Linux
+    cores: tuple[float, float]
+    transactions: float
+    writes: float
+    history_events: float
+    connections: float  # of each worker
+
+    @property
+    def own_ms(self) -> float:
+        return self.cpu_ms["the workers"] + self.cpu_ms["PostgreSQL"]
+
+    @property
+    def shares(self) -> str:
+        return "; ".join(f"{name}: {ms:.1f}" for name, ms in self.cpu_ms.items())
+
+
+def under_load(site: Site, load: Load) -> Costs:
     model = SlowModel(load)
     with FakeServer(model.answer) as fake, closing(Project(site, fake.url)) as project:
         project.add_workers(load.workers, load.cap)
@@ -128,43 +159,80 @@ def under_load(site: Site, load: Load, with_costs: bool) -> Iterator[Row]:
         project.check(load.events, load.events)
         project.expect("number of asks", len(model.arrivals), load.events)
         project.expect("number of asks above the caps", max(0, model.most_at_once - load.places), 0)
-        rate, setting = model.rate(), f"{load.delay:g} s a reply" if load.delay else "no model delay"
-        what = f"events, {counted(load.workers, 'worker')} with a cap of {load.cap}, {setting}"
-        if load.delay:
-            ideal = load.places / load.delay
-            yield what, f"{rate:.1f} a second", f"ideal: {ideal:.1f} a second", f"{rate / ideal:.2f}"
-        else:
-            yield what, f"{rate:.1f} a second", "", ""
-        if not with_costs:
-            return
-        if HAS_PROC:
-            cpu = model.cpu_ms_per_event()
-            shares = "; ".join(f"{name}: {ms:.1f}" for name, ms in cpu.items())
-            yield f"CPU for an event, {setting}", f"{sum(cpu.values()):.1f} ms", shares, ""
-            ours, busy = model.cores()
-            yield f"cores in use, {setting}", f"{ours:.2f}", f"by all processes: {busy:.2f} of {os.cpu_count()}", ""
-        else:
-            yield f"CPU for an event, {setting}", "skipped: it needs Linux", "", ""
         writes, connections = project.writes() - writes, project.connections()
         history, transactions = project.history_events(load.events), project.final_transactions()
-    yield (
-        f"PostgreSQL transactions for an event, {setting}, polls and start-up included",
-        f"{transactions / load.events:.1f}",
-        f"those that write: {writes / load.events:.1f}",
-        "",
-    )
-    yield f"PostgreSQL connections of a worker, {setting}", f"{connections / load.workers:.1f}", "", ""
-    yield f"Temporal history events for an event, {setting}", f"{history / load.events:.1f}", "", ""
+    cpu, cores = (model.cpu_ms_per_event(), model.cores()) if HAS_PROC else ({}, (0.0, 0.0))
+    counts = transactions / load.events, writes / load.events, history / load.events, connections / load.workers
+    return Costs(model.rate(), cpu, cores, *counts)
+
+
+def rate_row(load: Load, rate: float) -> Row:
+    what = f"events, {counted(load.workers, 'worker')} with a cap of {load.cap}, {load.setting}"
+    if not load.delay:
+        return what, f"{rate:.1f} a second", "", ""
+    ideal = load.places / load.delay
+    return what, f"{rate:.1f} a second", f"ideal: {ideal:.1f} a second", f"{rate / ideal:.2f}"
+
+
+def cost_rows(setting: str, costs: Costs) -> Iterator[Row]:
+    if HAS_PROC:
+        yield f"CPU for an event, {setting}", f"{sum(costs.cpu_ms.values()):.1f} ms", costs.shares, ""
+        ours, busy = costs.cores
+        yield f"cores in use, {setting}", f"{ours:.2f}", f"by all processes: {busy:.2f} of {os.cpu_count()}", ""
+    else:
+        yield f"CPU for an event, {setting}", "skipped: it needs Linux", "", ""
+    what = f"PostgreSQL transactions for an event, {setting}, polls and start-up included"
+    yield what, f"{costs.transactions:.1f}", f"those that write: {costs.writes:.1f}", ""
+    yield f"PostgreSQL connections of a worker, {setting}", f"{costs.connections:.1f}", "", ""
+    yield f"Temporal history events for an event, {setting}", f"{costs.history_events:.1f}", "", ""
 
 
 def scaling(site: Site, sizes: Sizes) -> Iterator[Row]:
     for workers in sizes.workers:
-        load = Load(workers, sizes.cap, sizes.delay, sizes.waves, sizes.margin)
-        yield from under_load(site, load, with_costs=workers == max(sizes.workers))
+        load = Load(workers, sizes.cap, sizes.delay, sizes.waves, sizes.margin, sizes.margin)
+        costs = under_load(site, load)
+        yield rate_row(load, costs.rate)
+    yield from cost_rows(load.setting, costs)
 
 
 def ceiling(site: Site, sizes: Sizes) -> Iterator[Row]:
-    yield from under_load(site, Load(sizes.busy_workers, sizes.busy_cap, 0, sizes.busy_waves, sizes.margin), True)
+    """Against another commit, the two take turns, and each gives its middle turn."""
+    load = Load(sizes.busy_workers, sizes.busy_cap, 0, sizes.busy_waves, sizes.busy_warm_up, sizes.margin)
+    sites = [site, site._replace(python=site.against[1])] if site.against else [site]
+    turns = [[under_load(each, load) for each in sites] for _ in range(sizes.turns if site.against else 1)]
+    ours, *others = [
+        sorted(runs, key=lambda costs: costs.own_ms if HAS_PROC else costs.rate)[len(runs) // 2]
+        for runs in zip(*turns, strict=True)
+    ]
+    yield rate_row(load, ours.rate)
+    yield from cost_rows(load.setting, ours)
+    if site.against:
+        name, [theirs] = site.against[0], others
+        yield f"events of {name}", f"{theirs.rate:.1f} a second", "", ""
+        yield from cost_rows(name, theirs)
+        if HAS_PROC:
+            yield cpu_row("CPU of workers and PostgreSQL for an event", ours.own_ms, name, theirs.own_ms)
+    if HAS_PROC:
+        floor = "a bare workflow with one activity"
+        yield cpu_row("CPU of workers for an event", ours.cpu_ms["the workers"], floor, bare_ms(site, load))
+
+
+def cpu_row(what: str, ms: float, against: str, theirs: float) -> Row:
+    return what, f"{ms:.1f} ms", f"{against}: {theirs:.1f} ms", f"{ms / theirs:.2f}" if theirs else "too short to tell"
+
+
+def bare_ms(site: Site, load: Load) -> float:
+    """The CPU of as many workers, for each workflow."""
+    given = site.temporal.address, "bare"
+    with ExitStack() as stack:
+        workers = []
+        for _ in range(load.workers):
+            worker = stack.enter_context(subprocess.Popen([site.python, bare.__file__, *given], env={}))
+            stack.callback(worker.kill)
+            workers.append(worker.pid)
+        cpu = partial(cpu_seconds, {"workers": workers})
+        before, after = asyncio.run(bare.send(*given, load.places, (load.warm_up, load.waves), cpu))
+    return (after["workers"] - before["workers"]) * 1000 / (load.places * load.waves)
 
 
 def fail_over(site: Site, sizes: Sizes) -> Iterator[Row]:
@@ -248,12 +316,22 @@ def reservations(site: Site, sizes: Sizes) -> Iterator[Row]:
         yield what, f"{rate:,.0f} a second", f"calls with no limit: {free:,.0f} a second", f"{rate / free:.2f}"
 
 
+def install_commit(commit: str, folder: Path) -> Path:
+    """Gives the Python of an environment that has this commit of the repository."""
+    folder.mkdir()
+    if subprocess.run(["git", "archive", "--output", folder / "source.zip", commit], cwd=HERE.parent).returncode:
+        sys.exit(f"`--against` needs a commit of this repository, and git gives none for `{commit}`")
+    shutil.unpack_archive(folder / "source.zip", folder / "source")
+    return install(folder, "cluster", folder / "source")
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (scaling, ceiling, fail_over, approval, reservations)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="check the results at sizes too small to time")
     parser.add_argument("--installed", action="store_true", help="use this Python's Kavach instead of a new wheel")
     parser.add_argument("--only", choices=parts, action="append", help="run only this part")
+    parser.add_argument("--against", metavar="COMMIT", help="in `ceiling`, take turns with this commit of Kavach")
     options = parser.parse_args()
     try:
         for program in ("initdb", "pg_ctl", "temporal"):
@@ -264,7 +342,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))  # PostgreSQL would outlive this process
     with tempfile.TemporaryDirectory() as name, servers.Postgres() as postgres, servers.Temporal() as temporal:
         python = Path(sys.executable) if options.installed else install(Path(name), "cluster")
-        site = Site(python, Path(name), postgres, temporal)
+        against = (commit, install_commit(commit, Path(name, "against"))) if (commit := options.against) else None
+        site = Site(python, Path(name), postgres, temporal, against)
         print(
             f"CPython {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n"
         )

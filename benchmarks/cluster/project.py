@@ -9,15 +9,16 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from kavach.agents.cluster.leases import Leases
 from kavach.agents.stores.database import Database
-from kavach.agents.stores.postgres import PostgresStore
+from kavach.agents.stores.postgres import PostgresStore, schema_for
 
 T = TypeVar("T")
 
+_STORE = "desk/desk"
 _PATIENCE = 300  # seconds, which only a hang uses up
 
 
@@ -26,6 +27,7 @@ class Site(NamedTuple):
     folder: Path
     postgres: Any  # like all test code, these two have no annotations
     temporal: Any
+    against: tuple[str, Path] | None = None  # another commit, and the Python that has it
 
 
 class Process(NamedTuple):
@@ -41,6 +43,7 @@ class Project:
         self.workers: list[Process] = []
         self.sender: Process | None = None
         self._site = site
+        self._began = datetime.now(UTC)
         self._started: list[Process] = []
         self._folder = Path(tempfile.mkdtemp(dir=site.folder))
         self._address = site.postgres.new_database()
@@ -108,10 +111,11 @@ class Project:
             time.sleep(0.05)
 
     def store(self) -> PostgresStore:
-        return PostgresStore(self._database, "desk/desk")
+        return PostgresStore(self._database, _STORE)
 
     def counted(self) -> int:
-        return int(self.store().run("SELECT coalesce(sum(calls), 0) FROM @.charges")[0][0])
+        """Without opening the store, which would upgrade that of an earlier commit."""
+        return int(self._database.run(f"SELECT coalesce(sum(calls), 0) FROM {schema_for(_STORE)}.charges")[0][0])
 
     def process_ids(self) -> dict[str, list[int]]:
         assert self.sender
@@ -141,7 +145,7 @@ class Project:
             found = [int(workflow["historyLength"]) for workflow in json.loads(listed.stdout)]
             return found if len(found) >= workflows else None
 
-        query = f"TaskQueue = '{Leases(self.store()).queue}' AND ExecutionStatus = 'Completed'"
+        query = f"StartTime > '{self._began.isoformat()}' AND ExecutionStatus = 'Completed'"
         return sum(self.until("the workflows' end", lengths))
 
     def final_transactions(self) -> int:
