@@ -27,7 +27,7 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def _started(words: Sequence[str | Path], log: Path, environment: dict[str, str]) -> Iterator[Server]:
+def started(words: Sequence[str | Path], log: Path, environment: dict[str, str]) -> Iterator[Server]:
     with (
         log.open("w") as out,
         subprocess.Popen(words, cwd=log.parent, env=environment, stdout=out, stderr=out) as child,
@@ -48,7 +48,7 @@ def _kavach(python: Path, program: Path, environment: dict[str, str]) -> Iterato
     for left in ("cashier", "agents"):
         shutil.rmtree(program.with_name(left), ignore_errors=True)
     words: list[str | Path] = [python.with_name("kavach"), "serve", program, "--port", "0"]
-    with _started(words, program.with_name("served.log"), environment) as server:
+    with started(words, program.with_name("served.log"), environment) as server:
         yield server
 
 
@@ -65,7 +65,7 @@ def rates(wrk: str, python: Path, program: Path, environment: dict[str, str], ro
     script, route = program.with_name("post.lua"), Path(__file__).with_name("bare_route.py")
     with (
         _kavach(python, program, environment) as ours,
-        _started([python, route], program.with_name("bare.log"), environment) as bare,
+        started([python, route], program.with_name("bare.log"), environment) as bare,
     ):
         script.write_text(_SCRIPT % ours.token)
         return [median(column) for column in zip(*[(rate(ours), rate(bare)) for _ in range(rounds)], strict=True)]

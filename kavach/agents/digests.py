@@ -1,13 +1,15 @@
 """Hashes of a call's arguments, by which a store knows the call again. Stores keep them, so none may change."""
 
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import repeat
 
 from kavach.check.symbols import Function
 from kavach.check.types import Field, Variant
+from kavach.interp import columns
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
 from kavach.interp.printing import show_plainly
@@ -17,16 +19,24 @@ _CREDENTIAL = re.compile("auth|cookie|key|token|secret|passw|session|signature|c
 
 
 class Digests:
-    """The hashes of one call or send, each worked out when first needed. `blank` hides the keys in a text."""
+    """The hashes of one call or send, each worked out when first needed.
+
+    `blank` hides the keys in a text, and `may_blank` is its `may_hide`, as in `show_plainly`.
+    """
 
     def __init__(
-        self, name: str, params: Sequence[Field], values: Sequence[Value], blank: Callable[[str], str]
+        self,
+        name: str,
+        params: Sequence[Field],
+        values: Sequence[Value],
+        blank: Callable[[str], str],
+        may_blank: Callable[[str], bool] | None = None,
     ) -> None:
         self._name = name
         self._given = given = list(zip(params, values, strict=False))
         while given and is_left_out(*given[-1]):
             given.pop()
-        self._blank = blank
+        self._blank, self._may_blank = blank, may_blank
 
     @cached_property
     def exact(self) -> str:
@@ -63,7 +73,8 @@ class Digests:
 
     def _spelled(self, hide: Callable[[str], str]) -> str:
         given = [each for each in self._given if not is_left_out(*each)]
-        return hashed(self._name, *[f"{p.name}: {SECRET if p.secret else show_plainly(v, hide)}" for p, v in given])
+        texts = [f"{p.name}: {SECRET if p.secret else show_plainly(v, hide, self._may_blank)}" for p, v in given]
+        return hashed(self._name, *texts)
 
 
 @lru_cache(maxsize=256)
@@ -128,33 +139,88 @@ def _without_credentials(headers: dict[str, str]) -> dict[str, str]:
     return {name.lower(): "" if is_credential(name) else value for name, value in headers.items()}
 
 
-def _canonical(value: Value, keeps_secrets: bool) -> str:
-    """A text that equal values share, and no others: `1.50` is `1.5`, and the order of a map does not count."""
+def _canonical(value: Value, keeps_secrets: bool, in_columns: bool = True) -> str:
+    """A text that equal values share, and no others: `1.50` is `1.5`, and the order of a map does not count.
+
+    Each value that holds others is its heading, and then those from the last to the first.
+    """
     parts, pending = [], [value]
     while pending:
         value = pending.pop()
         if isinstance(value, str):
-            parts.append(f"{len(value)}:{value}")
-        elif isinstance(value, Record):
-            variant = value.variant
-            items = [item if keeps_secrets or not field.secret else None for field, item in value.listed()]
-            if variant.owner.qualified == "Json" and variant.name == "Number":
-                with suppress(InvalidOperation):
-                    items = [Decimal(value[0])]
-            parts.append(f"{variant.name if len(variant.owner.variants) > 1 else ''}({len(items)}")
-            pending += items
+            parts.append(_text(value))
         elif isinstance(value, list | tuple):
-            parts.append(f"[{len(value)}")
-            pending += value
+            heading, items = _opened(value, keeps_secrets)
+            parts.append(heading)
+            if in_columns and len(items) >= columns.FEWEST:
+                parts += _column(items[::-1], keeps_secrets, 0)
+            else:
+                pending += items
         elif isinstance(value, dict):
-            keys = {_canonical(from_key(key), keeps_secrets): item for key, item in value.items()}
-            pending.append([(key, keys[key]) for key in sorted(keys)])
+            keys = [*map(from_key, value)]
+            if in_columns and len(keys) >= columns.FEWEST:
+                texts = _column(keys, keeps_secrets, 0)
+            else:
+                texts = [_canonical(key, keeps_secrets, False) for key in keys]
+            pending.append(sorted(dict(zip(texts, value.values(), strict=True)).items()))
         elif isinstance(value, ErrorValue):
             pending.append((value.context, value.value))
-        elif isinstance(value, Decimal) and value.is_finite():
-            sign, digits, exponent = value.as_tuple()
-            kept = "".join(map(str, digits)).rstrip("0")
-            parts.append(f"{'-' * sign}{kept}e{int(exponent) + len(digits) - len(kept)}" if kept else "0")
         else:
-            parts.append(value.hex() if isinstance(value, bytes) else repr(value))
+            parts.append(_LEAVES.get(type(value), repr)(value))
     return " ".join(parts)
+
+
+def _opened(value: Value, keeps_secrets: bool) -> tuple[str, Sequence[Value]]:
+    """The heading of a record, list or tuple, and what it holds."""
+    if not isinstance(value, Record):
+        return f"[{len(value)}", value
+    variant = value.variant
+    items = [item if keeps_secrets or not field.secret else None for field, item in value.listed()]
+    if _is_json_number(variant):
+        with suppress(InvalidOperation):
+            items = [Decimal(value[0])]
+    return f"{variant.name if len(variant.owner.variants) > 1 else ''}({len(items)}", items
+
+
+def _is_json_number(variant: Variant) -> bool:
+    return variant.name == "Number" and variant.owner.qualified == "Json"
+
+
+def _column(values: Sequence[Value], keeps_secrets: bool, depth: int) -> Iterable[str]:
+    return columns.texts_of(values, partial(_alike, keeps_secrets, depth + 1))
+
+
+def _alike(keeps_secrets: bool, depth: int, kind: type, values: Sequence[Value]) -> Iterable[str]:
+    """The canonical text of each of these values, which are of one class."""
+    if leaf := _LEAVES.get(kind):
+        return map(leaf, values)
+    is_by_fields = not (issubclass(kind, Record) and _is_json_number(kind.variant))
+    if depth < columns.DEEPEST and kind is list:
+        rows = columns.regrouped(_column(columns.flattened(values), keeps_secrets, depth), values)
+        return [" ".join([_opened(row, keeps_secrets)[0], *row[::-1]]) for row in rows]
+    if depth < columns.DEEPEST and is_by_fields and columns.have_one_layout(kind, values):
+        heading, items = _opened(columns.as_one(values), keeps_secrets)
+        texts = [_column(column or [None] * len(values), keeps_secrets, depth) for column in reversed(items)]
+        return map(" ".join, zip(repeat(heading, len(values)), *texts, strict=True))
+    return [_canonical(value, keeps_secrets, False) for value in values]
+
+
+def _text(text: str) -> str:
+    return f"{len(text)}:{text}"
+
+
+def _decimal(number: Decimal) -> str:
+    """Its digits without zeros at either end, and their power of ten."""
+    if not number.is_finite():
+        return repr(number)
+    if not (digits := str(number).upper().partition("E")[0].replace(".", "").strip("-0")):
+        return "0"
+    return f"{'-' * number.is_signed()}{digits}e{number.adjusted() - len(digits) + 1}"
+
+
+_LEAVES: dict[type, Callable[[Value], str]] = {
+    str: _text,
+    Decimal: _decimal,
+    bytes: bytes.hex,
+    **dict.fromkeys([int, float, bool, type(None)], repr),
+}

@@ -6,7 +6,6 @@ from typing import Protocol, cast
 
 from kavach.agents.context import is_to_agent
 from kavach.agents.masking import Shown
-from kavach.agents.wording import clipped
 from kavach.check.built_in import SQL_READ, SQL_WRITE
 from kavach.check.types import UNIT, Type
 from kavach.data.samples.samples import NoSample, sample
@@ -41,7 +40,7 @@ class DryRun:
 
     def show(self, call: Call, value: Value) -> None:
         shown = Shown.of(call)
-        result = "()" if call.result == UNIT else clipped(shown.result(value), _LONGEST_RESULT)
+        result = "()" if call.result == UNIT else shown.result(value, _LONGEST_RESULT)
         self._report(f"[dry run] {shown.text(_LONGEST_ARGUMENT)} -> {result}")
 
     def _made_up(self, call: Call) -> Value:

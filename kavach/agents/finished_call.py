@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Shown
+from kavach.agents.wording import clipped
 from kavach.check.types import UNIT
 from kavach.interp.effects import Call, Tokens
 from kavach.interp.errors import Failure, Panic
@@ -110,20 +111,24 @@ class FinishedCall(NamedTuple):
             return True
         return self.call.meter is not None and not self.call.meter.answer(self.result.value)[0]
 
-    @property
-    def result_text(self) -> str:
-        """On one line, with secrets masked."""
+    def result_text(self, most: int | None = None) -> str:
+        """On one line, with secrets masked. With `most`, it is cut to that many characters."""
         call, shown, result = self[:3]
         if isinstance(result, NoOutcome):
             return result.value
-        if isinstance(result.problem, Failure):
-            return f"failed: {shown.result(result.problem.error)}"
         if isinstance(result.problem, Panic):
-            return shown.result(ErrorValue(result.problem.summary))
-        if call.meter:
+            return shown.result(ErrorValue(result.problem.summary), most)
+        if isinstance(result.problem, Failure):
+            error = result.problem.error
+        elif call.meter:
             is_whole, words = call.meter.answer(result.value)
-            return shown.result(words) if is_whole else f"failed: {shown.result(ErrorValue(words))}"
-        return "done" if call.result == UNIT else shown.result(result.value)
+            if is_whole:
+                return shown.result(words, most)
+            error = ErrorValue(words)
+        else:
+            return "done" if call.result == UNIT else shown.result(result.value, most)
+        text = f"failed: {shown.result(error, most)}"
+        return clipped(text, most) if most else text
 
 
 def tokens_used(call: Call, result: Outcome | NoOutcome) -> Tokens | None:

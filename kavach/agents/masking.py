@@ -8,8 +8,9 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
+from math import inf
 from typing import NamedTuple
 
 from kavach.agents.digests import Digests, is_credential, is_left_out
@@ -20,7 +21,9 @@ from kavach.data.credentials import in_address, in_header
 from kavach.data.encoder import NO_DATA, shown_as_json
 from kavach.data.json_text import Tree
 from kavach.data.outlines import Outline
+from kavach.data.quoting import may_hold
 from kavach.data.secrets import MOST_REMEMBERED, Secrets, masked, replaced, spellings
+from kavach.interp.columns import columns_in
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET
 from kavach.interp.machine import current_machine
@@ -30,6 +33,7 @@ from kavach.interp.values import ErrorValue, Record, Value
 
 # The bytes of its attachments are `secret` only so that they are not shown. A failed event keeps them for its retry.
 LETTER = "std.mail.Letter"
+_MODEL = "std.ai.Model"
 _LONGEST_KEY = 8_192  # bytes; more is a file, which no message would quote whole
 _SHORTEST_SECRET = 4  # a shorter one is hidden from people, but in a result it is more likely chance than an echo
 _SHORTEST_CREDENTIAL = 8  # the same for a value that only the name of its header marks as secret
@@ -132,6 +136,10 @@ class Masks:
     def hide(self, text: str, also: Iterable[str] = ()) -> str:
         return masked(text, chain(self.hidden(), also), self._mask_for)
 
+    def may_hide(self, text: str, also: Iterable[str] = ()) -> bool:
+        """If not, neither `hide` nor `blanks` changes any piece of the text."""
+        return may_hold(text, chain(self.hidden(), self.rotating, also))
+
     def blanks(self, text: str) -> str:
         """For digests, which are stored: hides only what a replay knows too, and always in the same way."""
         return replaced(text, chain((self.parent or self).texts, self.rotating))
@@ -200,6 +208,7 @@ class Shown:
         self._masks = masks or Masks(current_machine().local(Masks))
         self._masks.learn(params, values)
         self._has_headers = False
+        self._written: tuple[float, list[str]] = (0, [])  # each argument, and for how many characters they are right
         self._folder: str | None = None  # where its relative paths start, if they are shown as absolute
 
     @classmethod
@@ -214,16 +223,18 @@ class Shown:
                 shown._folder = task_folder() or os.getcwd()
         return shown
 
-    @cached_property
-    def _parts(self) -> list[str]:
-        return [f"{param.name}: {self._argument(param, value)}" for param, value in self._given]
+    def _parts(self, most: int | None) -> list[str]:
+        if self._written[0] < (most or inf):
+            parts = [f"{param.name}: {self._argument(param, value, most)}" for param, value in self._given]
+            self._written = most if most and any(len(part) >= most for part in parts) else inf, parts
+        return self._written[1]
 
-    def _argument(self, param: Field, value: Value) -> str:
+    def _argument(self, param: Field, value: Value, most: int | None = None) -> str:
         if param.secret:
             return self._headers(value) if self._has_headers else SECRET
         if self._folder is not None and param.name in _PATHS and value:
             return show_plainly(self._path(value))
-        return show_plainly(value, self._masks.hide)
+        return show_plainly(value, self._masks.hide, self._masks.may_hide, most)
 
     def _path(self, path: str) -> str:
         assert self._folder is not None
@@ -238,18 +249,21 @@ class Shown:
             entries.append(f"{show_plainly(name, hide)}: {shown}")
         return f"[{', '.join(entries)}]"
 
-    def tree(self) -> dict[str, Tree]:
-        """The arguments as JSON, by name and in full. One that is no plain data is the text that shows it."""
-        return {param.name: self._as_tree(param, value) for param, value in self._given}
+    def tree(self, most: int = sys.maxsize) -> dict[str, Tree]:
+        """The arguments as JSON, by name. One that is no plain data is the text that shows it.
 
-    def _as_tree(self, param: Field, value: Value) -> Tree:
+        One whose JSON has more than `most` characters is right only so far.
+        """
+        return {param.name: self._as_tree(param, value, most) for param, value in self._given}
+
+    def _as_tree(self, param: Field, value: Value, most: int) -> Tree:
         if param.secret and not self._has_headers:
             return SECRET
         if param.secret:
             value = {name: SECRET if _is_secret_header(value, name) else text for name, text in value.items()}
         elif self._folder is not None and param.name in _PATHS and value:
             return self._path(value)
-        tree = shown_as_json(value, self._masks.hide)
+        tree = shown_as_json(value, self._masks.hide, most)
         return self._argument(param, value) if tree is NO_DATA else tree
 
     def outline(self) -> Outline:
@@ -269,21 +283,27 @@ class Shown:
 
     def text(self, most: int | None = None) -> str:
         """With `most`, each argument is cut to that many characters."""
-        return one_line(f"{self._name}({', '.join([clipped(part, most) if most else part for part in self._parts])})")
+        parts = [clipped(part, most) if most else part for part in self._parts(most)]
+        return one_line(f"{self._name}({', '.join(parts)})")
 
     @cached_property
     def digests(self) -> Digests:
-        return Digests(self._name, self._params, self._values, self._masks.blanks)
+        return Digests(self._name, self._params, self._values, self._masks.blanks, self._masks.may_hide)
 
-    def result(self, value: Value) -> str:
-        """A result or an error, which may echo what the call was given, such as any of a process's variables."""
+    def result(self, value: Value, most: int | None = None) -> str:
+        """A result or an error, which may echo what the call was given, such as any of a process's variables.
+
+        With `most`, it is cut to that many characters.
+        """
         given = _spelled(
             declared_texts([(each, True) for p, each in self._given if p.secret and not self._has_headers])
         )
-        shown = show_plainly(value, lambda text: self._masks.hide(text, given))
-        if "api_url" in shown:  # it may hold a model that no call was given
-            shown = masked(shown, _spelled(declared_texts([(value, False)])))
-        return one_line(shown)
+        hide, may_hide = partial(self._masks.hide, also=given), partial(self._masks.may_hide, also=given)
+        own = declared_texts([(value, False)])  # it may hold a model that no call was given
+        shown = show_plainly(value, hide, may_hide, None if own else most)
+        if own and "api_url" in shown:
+            shown = masked(shown, _spelled(own))
+        return clipped(one_line(shown), most) if most else one_line(shown)
 
 
 def _is_secret_header(headers: dict[str, str], name: str) -> bool:
@@ -317,7 +337,17 @@ class _Found(NamedTuple):
 
 
 def _secrets_in(params: Sequence[Field], values: Sequence[Value]) -> list[_Found]:
-    return _found_in([(p.name, value, p if p.secret else None) for p, value in zip(params, values, strict=False)])
+    given = zip(params, values, strict=False)
+    return _found_in([(p.name, v, p if p.secret else None) for p, v in given if p.secret or has_secret_places(v)])
+
+
+def has_secret_places(value: Value) -> bool:
+    """Whether it holds a record with a `secret` field, or a model, whose address may have a password in it."""
+    return isinstance(value, _CONTAINERS) and any(
+        kind.variant.owner.qualified == _MODEL or any(field.secret for field in kind.variant.fields)
+        for kind, _ in columns_in(value)
+        if issubclass(kind, Record)
+    )
 
 
 def _found_in(pending: list[tuple[str, Value, Field | None]]) -> list[_Found]:
@@ -347,7 +377,7 @@ def _found_in(pending: list[tuple[str, Value, Field | None]]) -> list[_Found]:
 
 def _in_models_address(record: Record) -> tuple[str, ...]:
     """The credentials in the `api_url` of a `Model`, which are as secret as its headers. Other records have none."""
-    return in_address(record.get("api_url") or "") if record.variant.owner.qualified == "std.ai.Model" else ()
+    return in_address(record.get("api_url") or "") if record.variant.owner.qualified == _MODEL else ()
 
 
 def _entries(path: str, entries: dict[str, str]) -> list[_Found]:
@@ -363,7 +393,7 @@ def _entries(path: str, entries: dict[str, str]) -> list[_Found]:
 
 def declared_texts(pending: list[tuple[Value, bool]]) -> list[str]:
     """All text in `secret` places, every header included. Each value comes with whether it stands in one."""
-    found = []
+    found, pending = [], [(value, secret) for value, secret in pending if secret or has_secret_places(value)]
     while pending:
         value, secret = pending.pop()
         if isinstance(value, str) and secret:

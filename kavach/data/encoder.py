@@ -1,6 +1,7 @@
 """Converts a Kavach value to a JSON tree. The value alone decides its form, since each record knows its variant."""
 
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 
@@ -14,7 +15,7 @@ from kavach.interp.values import Char, KeySet, Record, Value
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # JSON has no such numbers, so they are text
 NO_DATA: Tree = object()
 _DEEPEST_SHOWN = MAX_DEPTH - 8  # which leaves room for the JSON around it
-_LEAVES = (type(None), bool, int, float, Decimal, str, Char)
+_SHOWN = (str, int, list, Decimal, type(None), float, bytes, tuple, dict)
 _KEY_KINDS = (Kind.STRING, Kind.CHAR, Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 
 
@@ -37,29 +38,45 @@ def encode(value: Value, mask: bool = False, for_store: bool = False) -> Tree:
     return root[0]
 
 
-def shown_as_json(value: Value, hide: Callable[[str], str]) -> Tree:
+def shown_as_json(value: Value, hide: Callable[[str], str], most: int = sys.maxsize) -> Tree:
     """For a person, with secret fields masked and each text passed through `hide`.
 
     It is `NO_DATA` if the value holds what JSON cannot, such as a function, or is too deep to be read back.
+    JSON of more than `most` characters stays longer than that, but is right only so far.
     """
-    root = [value]
-    pending: list[tuple[Tree, int]] = [(root, 0)]
-    while pending:
-        holder, depth = pending.pop()
-        for place, item in enumerate(holder) if type(holder) is list else holder.items():
-            if depth > _DEEPEST_SHOWN or not isinstance(item, (*_LEAVES, bytes, list, tuple, dict)):
-                return NO_DATA
-            if type(item) is bytes:  # a key in Base64 would pass any mask
-                text = item.decode(errors="surrogateescape")
-                holder[place] = _top_level(item) if hide(text) == text else SECRET
-                continue
-            node = _top_level(_masked(item) if isinstance(item, Record) else item)
-            if type(node) is dict and not (isinstance(item, Record | _Fields) and _has_own_names(item)):
-                node = _with_hidden_keys(node, hide)
-            holder[place] = hide(node) if type(node) is str and not _is_word(item) else node
-            if type(node) is list or type(node) is dict:
-                pending.append((node, depth + 1))
-    return root[0]
+    room = most + _DEEPEST_SHOWN  # a part takes off no more than its length, with a bracket that is yet to come
+
+    def shown(item: Value, depth: int) -> Tree:
+        nonlocal room
+        if depth > _DEEPEST_SHOWN or not isinstance(item, _SHOWN):
+            raise _NoData
+        if type(item) is bytes:  # a key in Base64 would pass any mask
+            text = item.decode(errors="surrogateescape")
+            return _top_level(item) if hide(text) == text else SECRET
+        node = _top_level(_masked(item) if isinstance(item, Record) else item)
+        if type(node) is dict and not (isinstance(item, Record | _Fields) and _has_own_names(item)):
+            node = _with_hidden_keys(node, hide)
+        if type(node) is str:
+            node = node if _is_word(item) else hide(node)[: most + 1]
+            room -= len(node) + 1
+        elif type(node) is list or type(node) is dict:
+            kept = {}
+            for place, inner in enumerate(node) if type(node) is list else node.items():
+                if room < 0:
+                    break
+                room -= len(place) + 5 if type(place) is str else 2
+                kept[place] = shown(inner, depth + 1)
+            return kept if type(node) is dict else list(kept.values())
+        return node
+
+    try:
+        return shown(value, 0)
+    except _NoData:
+        return NO_DATA
+
+
+class _NoData(Exception):
+    """A value cannot be shown as JSON."""
 
 
 def _has_own_names(item: Value) -> bool:
@@ -79,6 +96,8 @@ def _with_hidden_keys(table: dict[str, Value], hide: Callable[[str], str]) -> Tr
 
 def _masked(record: Record) -> Record:
     hidden = [field for field, _ in record.listed() if field.secret]
+    if not hidden:
+        return record
     return type(record)(
         [SECRET if f in hidden else item for f, item in zip(record.variant.fields, record, strict=True)]
     )

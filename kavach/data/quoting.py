@@ -39,6 +39,11 @@ def forms_in(text: str, wanted: Iterable[str]) -> dict[str, tuple[str, str]]:
     return found
 
 
+def may_hold(text: str, wanted: Iterable[str]) -> bool:
+    """If not, `forms_in` finds nothing in this text or in any piece of it."""
+    return any(run in text for run in {PRINTED_BYTES, *map(longest_run, wanted)})
+
+
 def requoted(text: str, steps: str) -> str:
     """The form that `steps` lead to. With a text that they were not made for, what they do not cover stays plain."""
     for step in steps.split(",")[1:]:

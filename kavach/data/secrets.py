@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from kavach.data.quoting import PRINTED_BYTES, forms_in, longest_run, printed_bytes
+from kavach.interp.columns import columns_in
 from kavach.interp.equality import from_key, to_key
 from kavach.interp.errors import SECRET
 from kavach.interp.printing import show_plainly
@@ -131,17 +132,13 @@ def _without(value: Value, secrets: set[str]) -> Value:
 
 def text_in(value: Value, secrets: Iterable[str]) -> str:
     """All its text, joined for one search. Its bytes are slow to decode, and are added only if they may hold one."""
-    texts, data, pending = [], [], [value]
-    while pending:
-        value = pending.pop()
-        if type(value) is str:
-            texts.append(value)
-        elif type(value) is bytes:
-            data.append(value)
-        elif isinstance(value, list | tuple):
-            pending += value
-        elif isinstance(value, dict | ErrorValue):
-            pending += _parts(value)
+    texts: list[str] = []
+    data: list[bytes] = []
+    for kind, values in columns_in(value):
+        if kind is str:
+            texts += values
+        elif kind is bytes:
+            data += values
     joined = b"\0".join(data)
     if joined and any(sign.encode() in joined for sign in {PRINTED_BYTES, *map(longest_run, secrets)}):
         texts.append(joined.decode(errors="surrogateescape"))

@@ -1,10 +1,13 @@
 """Values as text. The walk keeps its own stack, so a value may be as deep as memory allows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from functools import partial
+from itertools import islice, repeat
 from typing import Any
 
 from kavach.check.types import Kind
+from kavach.interp import columns
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
 from kavach.interp.values import Char, ErrorValue, KeySet, Record, Value
@@ -25,6 +28,9 @@ _ESCAPES = {code: f"\\u{{{code:X}}}" for code in (*range(0x20), *range(0x7F, 0xA
 _ESCAPES |= {ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t", ord("\\"): "\\\\"}
 _TEXT_ESCAPES = _ESCAPES | {ord('"'): '\\"', ord("{"): "\\{"}
 _CHAR_ESCAPES = _ESCAPES | {ord("'"): "\\'"}
+_UNESCAPED = bytes([code for code in range(256) if code not in _TEXT_ESCAPES])
+_IN_ESCAPES = b"\\{"  # so these are replaced first, and in this order
+_JSON, _SQL_PARAM, _SQL_ROWS = _NOT_BY_FIELDS = "Json", "std.sql.Param", "std.sql.Rows"
 
 
 def show(value: Value) -> str:
@@ -51,37 +57,118 @@ def show_code(value: Value) -> str:
     return "".join(pieces)
 
 
-def show_plainly(value: Value, hide: Callable[[str], str] = str) -> str:
-    """Like `show_code`, for a reviewer: no `Display` has a say, and each text first passes through `hide`."""
-    pieces: list[str] = []
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if type(value) is str:
-            pieces.append(show_code(hide(value)))
-        elif type(value) is bytes:
-            pieces.append(_bytes_plainly(value, hide))
-        elif simple := _SIMPLE.get(type(value)):
-            pieces.append(simple(value))
-        elif type(value) is ErrorValue:
-            pending += reversed([_Verbatim(hide(part)) if isinstance(part, str) else part for part in _parts(value)])
-        elif isinstance(value, Record) and value.variant.owner.qualified == "Json":
-            pieces.append(hide(show(value)))
-        elif isinstance(value, Record) and value.variant.owner.qualified == "std.sql.Param":
-            pending.append(value[0] if value else None)  # as it is written in a statement's map
-        elif isinstance(value, Record) and value.variant.owner.qualified == "std.sql.Rows":
-            pieces.append(hide(value.get("shown")))
-        else:
-            pending += reversed(_fields(value) if isinstance(value, Record) else _parts(value))
-    return "".join(pieces)
+def show_plainly(
+    value: Value,
+    hide: Callable[[str], str] = str,
+    may_hide: Callable[[str], bool] | None = None,
+    most: int | None = None,
+) -> str:
+    """Like `show_code`, for a reviewer: no `Display` has a say, and each text first passes through `hide`.
+
+    `may_hide` is given many texts joined. If it says no, `hide` would change none of them, and is not asked.
+    With `most`, a longer result is right only in that many characters and its last. A text is hidden whole, then cut.
+    """
+    return _Plainly(hide, may_hide).text(value, most)
 
 
-def _bytes_plainly(data: bytes, hide: Callable[[str], str]) -> str:
+class _Plainly:
+    """Writes values for `show_plainly`."""
+
+    __slots__ = ("_hide", "_may_hide")
+
+    def __init__(self, hide: Callable[[str], str], may_hide: Callable[[str], bool] | None) -> None:
+        self._hide, self._may_hide = hide, may_hide
+
+    def text(self, value: Value, most: int | None = None, in_columns: bool = True) -> str:
+        hide, size = self._hide, 0
+        pieces: list[str] = []
+        pending = [value]
+        while pending:
+            value = pending.pop()
+            kind = type(value)
+            if kind is str:
+                piece = _quoted(hide(value)[:most])
+            elif kind is bytes:
+                piece = _bytes_plainly(value, hide, most)
+            elif simple := _SIMPLE.get(kind):
+                piece = simple(value)
+            else:
+                pending += reversed(self._parts(value, most and max(most - size, 0) + 1, in_columns))
+                continue
+            pieces.append(piece)
+            if most and (size := size + len(piece)) > most:
+                del pending[1:]  # all but what ends the value
+        return "".join(pieces)
+
+    def _parts(self, value: Value, room: int | None, in_columns: bool) -> list[Value]:
+        """One level of a value, with no more items than `room` characters could show."""
+        hide = self._hide
+        if isinstance(value, Record):
+            if (owner := value.variant.owner.qualified) not in _NOT_BY_FIELDS:
+                return _fields(value)
+            if owner == _SQL_PARAM:
+                return [value[0] if value else None]  # as it is written in a statement's map
+            return [_Verbatim(hide(show(value) if owner == _JSON else value.get("shown")))]
+        if type(value) is ErrorValue:
+            return [_Verbatim(hide(part)) if isinstance(part, str) else part for part in _parts(value)]
+        if isinstance(value, list | dict) and len(value) >= columns.FEWEST:
+            if room:
+                value = value[:room] if isinstance(value, list) else type(value)(islice(value.items(), room))
+            elif in_columns:
+                value = self._with_items_written(value)
+        return _parts(value)
+
+    def _with_items_written(self, value: Value) -> Value:
+        """A list, map or set that prints the same, and has the text of all its items as its only one."""
+        if isinstance(value, list):
+            return [_Verbatim(_COMMA.join(self._column(value, 0)))]
+        keys = self._column([*map(from_key, value)], 0)
+        if isinstance(value, KeySet):
+            return KeySet.fromkeys([_Verbatim(_COMMA.join(keys))])
+        return [_Verbatim(_COMMA.join(map(_COLON.join, zip(keys, self._column([*value.values()], 0), strict=True))))]
+
+    def _column(self, values: Sequence[Value], depth: int) -> Iterable[str]:
+        return columns.texts_of(values, partial(self._alike, depth + 1))
+
+    def _alike(self, depth: int, kind: type, values: Sequence[Value]) -> Iterable[str]:
+        if kind is str:
+            joined = "".join(values)
+            if self._hide is not str and (self._may_hide is None or self._may_hide(joined)):
+                return map(_quoted, map(self._hide, values))
+            return [f'"{text}"' for text in values] if _escaped(joined) == joined else map(_quoted, values)
+        if kind is not bytes and (simple := _SIMPLE.get(kind)):
+            return map(simple, values)
+        is_by_fields = not issubclass(kind, Record) or kind.variant.owner.qualified not in _NOT_BY_FIELDS
+        if depth < columns.DEEPEST and kind is list:
+            rows = columns.regrouped(self._column(columns.flattened(values), depth), values)
+            return [f"[{_COMMA.join(row)}]" for row in rows]
+        if depth < columns.DEEPEST and is_by_fields and columns.have_one_layout(kind, values):
+            parts = self._parts(columns.as_one(values), None, False)
+            texts = [repeat(p, len(values)) if type(p) is _Verbatim else self._column(p, depth) for p in parts]
+            return map("".join, zip(*texts, strict=True))
+        return [self.text(value, in_columns=False) for value in values]
+
+
+def _quoted(text: str) -> str:
+    return f'"{_escaped(text)}"'
+
+
+def _escaped(text: str) -> str:
+    """Replaces one character at a time, since `str.translate` would look each of the text's up."""
+    if found := text.encode("latin-1", "ignore").translate(None, _UNESCAPED):
+        for code in dict.fromkeys(_IN_ESCAPES + found):
+            text = text.replace(chr(code), _TEXT_ESCAPES[code])
+    if not text.isascii():
+        text = text.replace("\u2028", _ESCAPES[0x2028]).replace("\u2029", _ESCAPES[0x2029])
+    return text
+
+
+def _bytes_plainly(data: bytes, hide: Callable[[str], str], most: int | None) -> str:
     """As the text that they are, if they are text: a key in hexadecimal would pass any mask."""
     try:
-        return f"{show_code(hide(data.decode()))}.bytes()"
+        return f"{show_code(hide(data.decode())[:most])}.bytes()"
     except UnicodeDecodeError:
-        return show_code(hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+        return show_code(hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")[:most])
 
 
 def show_float(number: float) -> str:
@@ -103,7 +190,7 @@ _SIMPLE: dict[type, Callable[[Any], str]] = {
     Decimal: show_decimal,
     bool: lambda value: "true" if value else "false",
     type(None): lambda _: "none",
-    str: lambda text: f'"{text.translate(_TEXT_ESCAPES)}"',
+    str: _quoted,
     Char: lambda char: f"'{char.translate(_CHAR_ESCAPES)}'",
     bytes: lambda data: f"Bytes({data.hex()})",
     range: lambda numbers: f"{numbers.start}..{numbers.stop}",

@@ -72,7 +72,7 @@ def _named(call: Call) -> str:
 
 
 def _result(call: Call, result: Outcome | NoOutcome) -> str:
-    text, used = _masked(call, FinishedCall(call, Shown.of(call), result).result_text), tokens_used(call, result)
+    text, used = _masked(call, FinishedCall(call, Shown.of(call), result).result_text()), tokens_used(call, result)
     return f"{text} ({_spent(*used[:2], call.meter.measure(True, used))})" if used and call.meter else text
 
 

@@ -50,6 +50,7 @@ _FLAGS_WITH_TAGS = ("gbeng", "gbsct", "gbwls")
 
 _NON_JOINER, _JOINER, _SELECTOR = r"\u200C", r"\u200D", r"\uFE0F"
 _LETTERS = str.maketrans({"\n": "\\n", "\r": "\\r", "\t": "\\t"})
+_PLAIN_ASCII = bytes(range(0x20, 0x7F))
 _TAGS = range(0xE0000, 0xE0080)
 
 
@@ -57,7 +58,13 @@ _TAGS = range(0xE0000, 0xE0080)
 def hidden_pattern() -> str:
     """Matches one hidden character."""
     exceptions = [f"(?!(?<={up_to_it}){after})" for up_to_it, after in _ordinary_places()]
-    return _any_of(_DEFAULT_IGNORABLE, _CONTROLS, _BLANKS, _NO_CHARACTERS) + "".join(exceptions)
+    return _suspect().pattern + "".join(exceptions)
+
+
+@cache
+def _suspect() -> re.Pattern[str]:
+    """Matches a character that is hidden, unless it is in an ordinary place."""
+    return re.compile(_any_of(_DEFAULT_IGNORABLE, _CONTROLS, _BLANKS, _NO_CHARACTERS))
 
 
 def _ordinary_places() -> Iterator[tuple[str, str]]:
@@ -114,6 +121,9 @@ def printable(text: str, letters: dict[int, str] = _LETTERS) -> str:
 
 def one_line(text: str, spell: Callable[[str], str] = as_code) -> str:
     """For a call or a request in a terminal. It also escapes each unusual space, and each character that is too new."""
+    rest = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII).decode(errors="surrogatepass")
+    if rest.isprintable() and (rest.isascii() or not _suspect().search(rest)):
+        return text
     if not text.isascii():
         text = _hidden().sub(lambda found: spell(found[0]), text)
     if text.isprintable():

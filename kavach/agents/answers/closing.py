@@ -54,12 +54,12 @@ def sequel_of(finished: FinishedCall, requests: Collection[ApprovalRow], call_ke
     """For a call that is over. What another role said against it is left out, as it is not this one's to read."""
     verdict = finished.verdict
     if verdict.kind is VerdictKind.SETTLED:
-        return Sequel(Fate.SETTLED, finished.result_text)
+        return Sequel(Fate.SETTLED, finished.result_text())
     if verdict.kind is VerdictKind.REFUSED:
         if verdict.who or any(request.refusal for request in requests):
             return Sequel(Fate.NOT_APPROVED)
         numbers = verdict.numbers and {name: format(n, "f") for name, n in verdict.numbers._asdict().items()}
         return Sequel(Fate.REFUSED, verdict.reason, numbers=json.dumps(numbers) if numbers else "")
     if in_doubt or isinstance(finished.result, NoOutcome):
-        return Sequel(Fate.UNKNOWN, finished.result_text, call_key=call_key)
-    return Sequel(Fate.FAILED if finished.has_failed else Fate.RAN, finished.result_text)
+        return Sequel(Fate.UNKNOWN, finished.result_text(), call_key=call_key)
+    return Sequel(Fate.FAILED if finished.has_failed else Fate.RAN, finished.result_text())

@@ -5,7 +5,7 @@ from typing import Any
 
 from kavach.agents.finished_call import Approval, FinishedCall, VerdictKind
 from kavach.agents.stores.rows import EventRow
-from kavach.agents.wording import clipped, moment, one_line
+from kavach.agents.wording import moment, one_line
 
 Fields = dict[str, Any]
 
@@ -28,7 +28,7 @@ def audit_fields(agent: str, finished: FinishedCall, version: str, event: EventR
         "call": call.name,
         "shown": finished.shown.text(_LONGEST_VALUE),
         "verdict": finished.verdict.text,
-        "result": clipped(finished.result_text, _LONGEST_VALUE),
+        "result": finished.result_text(_LONGEST_VALUE),
     }
     if finished.verdict.numbers:
         fields |= finished.verdict.numbers.fields

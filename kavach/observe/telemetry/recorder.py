@@ -191,7 +191,7 @@ class Recorder(Watcher):
         elif result.problem is not None:
             self._failed(span, result.problem)
         elif self._with_content and span.model is None:
-            span.set({"kavach.call.result": span.clean(finished.result_text)})
+            span.set({"kavach.call.result": span.clean(finished.result_text())})
 
     def _send(self, span: Open, call: Call) -> Value:
         """A model request is timed here, without its wait at the gate."""

@@ -16,7 +16,7 @@ class Argument(NamedTuple):
 
     name: str
     value: Tree
-    left_out: int = 0
+    left_out: int = 0  # at least so many
 
 
 def kept_arguments(trees: Mapping[str, Tree]) -> str:

@@ -151,8 +151,8 @@ def _result(steps: RunSteps, finished: FinishedCall) -> Fields:
     if isinstance(result, NoOutcome):
         return {}
     if finished.has_failed:
-        words = shown.result(result.problem.error) if isinstance(result.problem, Failure) else finished.result_text
+        words = shown.result(result.problem.error) if isinstance(result.problem, Failure) else finished.result_text()
         return {"error": steps.texts.fit(words)}
     if call.name == WAIT_FOR:
         return {"result": steps.texts.fit(shown.result(result.value[0]))} if result.value else {"timed_out": True}
-    return {} if call.result == UNIT and not call.meter else {"result": steps.texts.fit(finished.result_text)}
+    return {} if call.result == UNIT and not call.meter else {"result": steps.texts.fit(finished.result_text())}

@@ -22,7 +22,7 @@ from kavach.agents.wording import clipped, one_line
 from kavach.ai.assistant.tracing import Tracing
 from kavach.interp.errors import Failure
 from kavach.interp.running import current, current_machine
-from kavach.observe.timelines.arguments import kept_arguments
+from kavach.observe.timelines.arguments import LONGEST_ARGUMENT, kept_arguments
 from kavach.observe.timelines.calls import CallRecord, add_instant
 from kavach.observe.timelines.changes import Asked, Began, Destination, Ended, Running
 from kavach.observe.timelines.file import FileDestination
@@ -123,7 +123,7 @@ class _Recording:
     def __init__(self, run: EventRun, writer: Writer) -> None:
         agent, row = run.agent, run.row
         sent = agent.shown(agent.declared.handlers[row.handler], run.args, run.masks)
-        shown, arguments = (row.shown if row.digest else sent.text(300)), kept_arguments(sent.tree())
+        shown, arguments = (row.shown if row.digest else sent.text(300)), kept_arguments(sent.tree(LONGEST_ARGUMENT))
         writer.add(Began(row.id, run.id, shown, row.began, run.is_new, run.attempt, row.token, arguments))
         self.steps = RunSteps(run, writer)
         self._calls: dict[str, CallRecord] = {}  # that are under way, by id
@@ -172,7 +172,8 @@ class _Recording:
     def ended(self, ending: Ending, now: int) -> None:
         steps, run, outcome = self.steps, self.steps.run, ending.outcome
         value = outcome.problem.error if isinstance(outcome.problem, Failure) else outcome.value
-        result = "" if value is None else Shown("", [], [], run.masks).result(value)
+        most = LONGEST_TEXT + 1 if isinstance(value, str) else None  # a long text is kept without its escapes
+        result = "" if value is None else Shown("", [], [], run.masks).result(value, most)
         if len(result) > LONGEST_TEXT and (fields := steps.new(Kind.RESULT, "result", now)):
             whole = run.masks.hide(value) if isinstance(value, str) else result
             steps.end(fields | {"result": both_ends(whole)}, now)

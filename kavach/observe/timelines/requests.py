@@ -104,7 +104,7 @@ class RequestRecord(CallRecord):
         if not isinstance(result, Outcome):
             return {}
         if result.problem is not None:
-            return {"error": keep(finished.result_text)}
+            return {"error": keep(finished.result_text())}
         if isinstance(fault := result.value, Fault):
             return {"status": fault.status, "error": keep(fault.message)}
         is_whole, words = self._meter.answer(result.value)

@@ -1,0 +1,124 @@
+"""Large values are written in columns, and only as far as they are shown. That changes no text and no hash."""
+
+import random
+from decimal import Decimal
+from urllib.parse import quote
+
+from kavach.agents.digests import Digests
+from kavach.agents.masking import Masks, Shown
+from kavach.agents.wording import clipped, one_line
+from kavach.check.types import STRING, Definition, Field, Kind, Variant
+from kavach.data import json_text
+from kavach.interp.printing import show_code, show_plainly
+from kavach.interp.values import Char, ErrorValue, KeySet, Record
+
+KEY = "sk-Zq7Xw9/Kp2+Vv8"
+PIECES = ["a", "word ", "\n", '"', "\\", "{", "\0", "\x85", "é", "\u2028", "😀", "%", "\\u{41}", "Bytes("]
+NUMBERS = ["0", "-0.00", "1.50", "-120", "1E+3", "0.00070", "12E-30", "1234567890123456789012345678901234.50"]
+
+
+def record_class(name, *fields, secret=()):
+    owner = Definition(Kind.RECORD, name, "shop")
+    owner.variants.append(Variant(owner, name, [Field(each, STRING, None, secret=each in secret) for each in fields]))
+    return type(name, (Record,), {"variant": owner.variants[0]})
+
+
+Line, Empty = record_class("Line", "name", "more"), record_class("Empty")
+Login = record_class("Login", "user", "password", secret=["password"])
+PARAMS = [Field("value", STRING, None)]
+
+
+def maker(chance, text, depth=0):
+    """Gives a function that makes values of one random type."""
+    leaves = [
+        text,
+        lambda: text().encode() + chance.choice([b"", b"\xff"]),
+        lambda: Decimal(chance.choice(NUMBERS)),
+        lambda: chance.choice([None, True, -7, 1e300, Char("'"), range(3), Empty()]),
+    ]
+    if depth > 2:
+        return chance.choice([text, *leaves])
+    first, second = maker(chance, text, depth + 1), maker(chance, text, depth + 1)
+
+    def some():
+        return range(chance.choice([0, 1, 3] if depth else [2, 17, 40]))
+
+    lists = [
+        lambda: [first() for _ in some()],
+        lambda: {f"{text()}{n}": first() for n in some()},
+        lambda: KeySet.fromkeys([f"{text()}{n}" for n in some()]),
+    ]
+    others = [
+        lambda: Line([first(), second()]),
+        lambda: Login([first(), "hunter2-of-its-own"]),
+        lambda: (first(), second()),
+        lambda: chance.choice([first, second, lambda: None])(),
+        lambda: ErrorValue(first(), (text(),)),
+    ]
+    return chance.choice([*lists, *others, *leaves] if depth else [lists[0], *lists, others[0], text])
+
+
+def values(seed, count, pieces=PIECES):
+    chance = random.Random(seed)
+    for _ in range(count):
+        yield maker(chance, lambda: "".join(chance.choices(pieces, k=chance.randrange(6))))()
+
+
+def test_a_long_list_is_written_as_its_items_are():
+    for value in values(1, 200):
+        assert show_plainly(value) == show_code(value) or "Bytes(" in show_code(value)
+        if type(value) is list:
+            assert show_plainly(value) == f"[{', '.join(map(show_plainly, value))}]"
+
+
+def test_hashes_are_those_that_earlier_releases_stored():
+    digests = Digests("Shelf.put", PARAMS * 150, list(values(2, 150)), lambda text: text.replace("word", "<secret>"))
+    assert (digests.exact, digests.masked, digests.same, digests.public) == (
+        "6ea4ef70dfbff50b3333a833c8c22aac",
+        "9253b3d9e59eaf519daf26df1ed5a815",
+        "b95975ed77669e4e3c64c1aa8bfb7ad3",
+        "31d9fd6a31e5959bdca139dcbf5ff696",
+    )
+
+
+def test_a_secret_in_ordinary_text_is_masked_wherever_the_text_is_cut():
+    chance, masks = random.Random(3), Masks(Masks())
+    masks.parent.add_key(None, KEY)
+    pieces = ["a", "word ", "\n", "é", KEY, quote(KEY, safe=""), KEY.replace("/", "&#47;"), show_code(KEY.encode())]
+    for value in values(4, 150, pieces):
+        given = f"value: {show_plainly(value, masks.hide)}"
+        shown = Shown("put", PARAMS, [value], masks)
+        for most in [chance.randrange(8, 60), chance.randrange(8, 2_000), chance.randrange(8, 60), len(given) + 2]:
+            assert shown.text(most) == one_line(f"put({clipped(given, most)})")
+            assert shown.result(value, most) == clipped(one_line(given.removeprefix("value: ")), most)
+        assert not any(piece in shown.text() + shown.result(value) for piece in ("sk-", "Zq7", "Vv8", "hunter2"))
+
+
+def test_a_timeline_keeps_the_start_of_an_arguments_masked_json():
+    chance, masks = random.Random(5), Masks(Masks())
+    masks.parent.add_key(None, KEY)
+    for value in values(6, 150, ["a", "word ", "\n", KEY]):
+        shown, most = Shown("put", PARAMS, [value], masks), chance.randrange(8, 500)
+        if isinstance(whole := shown.tree()["value"], list | dict):
+            start, text = json_text.write(shown.tree(most)["value"]), json_text.write(whole)
+            assert start[:most] == text[:most] and (start == text or len(start) > most) and "Zq7" not in start
+
+
+def test_one_secret_among_many_records_is_learned_and_masked_in_the_others():
+    lines = [Line([f"item {n}", None]) for n in range(1_000)]
+    lines[0], lines[700] = Line(["it is opensesame", None]), Line(["", [Login(["kim", "opensesame"])]])
+    assert Shown("put", PARAMS, [lines], Masks()).text(40) == 'put(value: [Line(name: "it is <secret>", m…])'
+
+
+def test_only_the_items_that_are_shown_are_masked():
+    seen = []
+    show_plainly([Line([str(n), None]) for n in range(10_000)], lambda text: seen.append(text) or text, most=100)
+    assert len(seen) < 10
+
+
+def test_a_value_may_be_deeper_than_columns_go():
+    value = []
+    for _ in range(3_000):
+        value = [value, *[None] * 16]
+    assert show_plainly(value) == show_code(value)
+    assert Digests("put", PARAMS, [value], str).same == "d7befd8d7a5e969d3e7df01fe721b8f0"
