@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
+from typing import TypeVar
 
 from kavach.agents.context import AgentContext
 from kavach.agents.events.event import Event
@@ -15,19 +16,23 @@ from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.masking import Shown
 from kavach.agents.settings import settings_of
+from kavach.agents.stores import StoreError
 from kavach.agents.stores.cases import now_told
 from kavach.agents.stores.conversations import Conversations
-from kavach.agents.stores.rows import Answer, ApprovalRow, Change, Holder, Note, Remove
+from kavach.agents.stores.rows import Answer, ApprovalRow, Change, CompactionRow, Holder, Note, Remove
 from kavach.agents.stores.storage import LocalStorage
 from kavach.check.built_in import STORE, TOOL
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import BOOL, INT, STRING, UNIT, Field, Type, map_of
 from kavach.data import codec, json_text
 from kavach.interp.effects import Call, perform
-from kavach.interp.errors import Failure
+from kavach.interp.errors import Cancelled, Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import Task, current
 from kavach.interp.values import Value
+
+T = TypeVar("T")
+_Compaction = tuple[int, int, int, str]  # the last fields of a `CompactionRow`
 
 
 class Busy(Exception):
@@ -88,20 +93,45 @@ class Conversation:
     """A stored conversation, while one run of an assistant has the turn in it."""
 
     def __init__(
-        self, conversations: Conversations, holder: Holder, messages: list[str], take_turn: Callable[[], None]
+        self, conversations: Conversations, holder: Holder, length: int, take_turn: Callable[[], None]
     ) -> None:
         self._conversations = conversations
         self._take_turn = take_turn
         self._holder = holder
-        self._journal = event.journal if (event := _event()) else None
-        self.messages = messages
+        self._event = _event()
+        self.key = self._event.store if self._event else "", holder.conversation
+        self.length = length
 
-    def add(self, messages: list[str]) -> None:
+    @cached_property
+    def last_compaction(self) -> _Compaction | None:
+        return self.compaction(0)
+
+    def compaction(self, least_window: int) -> _Compaction | None:
+        row = self._read(self._conversations.compaction, self.length, least_window) if self.length else None
+        return row and row[2:]
+
+    def messages(self, start: int) -> list[str]:
+        return self._read(self._conversations.messages, start, self.length) if start < self.length else []
+
+    def _read(self, read: Callable[..., T], *numbers: int) -> T:
+        """No journal needs what it gives, which never changes. If the store fails, the event is stopped and kept."""
+        try:
+            return read(self._holder.conversation, *numbers)
+        except StoreError as error:
+            if self._event is None:
+                raise
+            self._event.halt(str(error))
+            raise Cancelled from None
+
+    def add(self, messages: list[str], compaction: _Compaction | None) -> None:
         def add(changes: list[Change]) -> None:
             self._take_turn()  # again, if its event was stopped meanwhile
-            length = len(self._conversations.messages(self._holder.conversation))
+            name = self._holder.conversation
+            length = self._conversations.length(name)
             changes += self._conversations.adding(self._holder, messages, length)
-            if journal := self._journal:
+            if compaction and length == self.length:  # or else other turns came between, which it knows nothing of
+                changes.append(CompactionRow(name, length + len(messages), *compaction))
+            if journal := self._event and self._event.journal:
                 changes += now_told(self._holder, journal.known, not journal.is_new, length)
 
         _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
@@ -121,7 +151,7 @@ def conversation(name: str) -> Iterator[Conversation]:
     def open(changes: list[Change]) -> int:
         take_turn()
         changes.append(holder)
-        return len(conversations.messages(name))
+        return conversations.length(name)
 
     run.talking.setdefault(task, []).append((conversations, name))
     is_outermost = event is not None and task not in event.talking
@@ -131,7 +161,7 @@ def conversation(name: str) -> Iterator[Conversation]:
         length = _stored("open", {"conversation": name}, INT, open)
         if event:
             event.gate.history[name] = length
-        yield Conversation(conversations, holder, conversations.messages(name)[:length], take_turn)
+        yield Conversation(conversations, holder, length, take_turn)
     finally:
         run.talking[task].pop()
         if event and is_outermost:

@@ -43,7 +43,10 @@ class Store(Protocol):
     def count(self, table: type[R], **equal: int | str) -> int: ...
 
     def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
-        """The rows of a query. `?` stands for a value, `@.` comes before a table, and `INDEXED BY` is for SQLite."""
+        """The rows of a query. `?` stands for a value, and `@.` comes before a table.
+
+        `INDEXED BY` is for SQLite alone, and `@.hashed(text)` for PostgreSQL, which indexes long texts by their hashes.
+        """
 
     def past_calls(self, history: str, key: str, since: int, seen: str) -> Found:
         """Those of a history for one key that started after `since`. `seen` is from the last such read, or empty."""

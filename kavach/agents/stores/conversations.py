@@ -1,4 +1,4 @@
-"""What assistants keep in an agent's store: conversations and notes.
+"""What assistants keep in an agent's store: conversations, their compactions, and notes.
 
 A conversation only grows, so a journal need record no more of it than its length. Runs of one conversation take
 turns. Whose turn it is is stored too: a replay skips the wait, and must still have the turn that it had.
@@ -6,9 +6,12 @@ turns. Whose turn it is is stored too: a replay skips the wait, and must still h
 
 from collections.abc import Callable
 
-from kavach.agents.stores.rows import Change, Holder, MessageRow, Note, Remove
+from kavach.agents.stores.rows import Change, CompactionRow, Holder, MessageRow, Note, Remove
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.tasks import Line, current
+
+_NAMED = "@.hashed(conversation) = @.hashed(?)"
+_LAST = "ORDER BY position DESC LIMIT 1"
 
 
 class Conversations:
@@ -63,8 +66,19 @@ class Conversations:
         self._holders[holder.conversation] = holder
         self._held_by.setdefault(holder.event, set()).add(holder.conversation)
 
-    def messages(self, conversation: str) -> list[str]:
-        return [said.message for said in self.writes.find(MessageRow, conversation=conversation)]
+    def length(self, conversation: str) -> int:
+        last = self.writes.store.read(f"SELECT position FROM @.said WHERE {_NAMED} {_LAST}", conversation)
+        return last[0][0] + 1 if last else 0
+
+    def messages(self, conversation: str, start: int, end: int) -> list[str]:
+        sql = f"SELECT message FROM @.said WHERE {_NAMED} AND position >= ? AND position < ? ORDER BY position"
+        return [message for (message,) in self.writes.store.read(sql, conversation, start, end)]
+
+    def compaction(self, conversation: str, length: int, least_window: int) -> CompactionRow | None:
+        """The last that it had at this length, of those for a window of at least this size."""
+        sql = f"SELECT * FROM @.compactions WHERE {_NAMED} AND position <= ? AND window_size >= ? {_LAST}"
+        found = self.writes.store.read(sql, conversation, length, least_window)
+        return CompactionRow(*found[0]) if found else None
 
     def adding(self, holder: Holder, messages: list[str], first: int) -> list[Change]:
         rows = [

@@ -34,6 +34,7 @@ from kavach.agents.stores.rows import (
     Answer,
     Change,
     Charge,
+    CompactionRow,
     Expire,
     MessageRow,
     Note,
@@ -47,13 +48,14 @@ from kavach.agents.stores.upgrade import (
     ADDED_COLUMNS,
     CASE_COLUMNS,
     CASE_INDEXES,
+    COMPACTION_COLUMNS,
     CONFINED_EVENTS,
     FOR_OPERATING,
     FOR_THE_PAGE,
     carried_forward,
 )
 
-FORMAT = 6
+FORMAT = 7
 _UPGRADES = {  # from each format to the next: statements, then scripts
     1: (
         [
@@ -82,10 +84,19 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
         ],
         ["postgres_timelines_3.sql"],
     ),
+    6: (
+        [
+            f"CREATE TABLE compactions ({COMPACTION_COLUMNS})",
+            "CREATE UNIQUE INDEX ON compactions (hashed(conversation), position)",
+            "CREATE INDEX ON compactions USING hash (conversation)",
+            "ALTER TABLE compactions REPLICA IDENTITY FULL",
+        ],
+        [],
+    ),
 }
 _BATCH = 1_000
 _KEYS: dict[Any, str] = {table: ", ".join(table._fields[:2]) for table in KEYED_BY_TWO}
-_KEYS |= {MessageRow: "hashed(conversation), position", Note: "hashed(name)"}
+_KEYS |= dict.fromkeys([MessageRow, CompactionRow], "hashed(conversation), position") | {Note: "hashed(name)"}
 _ANSWER = (
     "UPDATE requests SET answer = $1->>1, who = $1->>2, reason = $1->>3, result = $1->>4"
     " WHERE id = $1->>0 AND answer = ''"

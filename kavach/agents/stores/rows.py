@@ -358,6 +358,17 @@ class MessageRow(NamedTuple):
     event: int = 0  # that added it, if that is known
 
 
+class CompactionRow(NamedTuple):
+    """What is sent to a model in place of a conversation's first messages: a summary, or those messages cut short."""
+
+    conversation: str
+    position: int  # the conversation's length after the turn that made it
+    window_size: int  # in bytes, that it was made for
+    covers: int  # how many messages it stands for
+    size: int  # of those
+    messages: str  # one a line
+
+
 class Holder(NamedTuple):
     """The run whose turn it is in a conversation."""
 
@@ -423,6 +434,7 @@ Row = (
     | Declared
     | PendingAuditRow
     | MessageRow
+    | CompactionRow
     | Holder
     | Note
     | Source
@@ -455,6 +467,7 @@ TABLES: dict[type[Any], str] = {
     Declared: "declared",
     PendingAuditRow: "unlogged",
     MessageRow: "said",
+    CompactionRow: "compactions",
     Holder: "holders",
     Note: "notes",
     Source: "sources",
@@ -536,7 +549,7 @@ class Resume(NamedTuple):
 
 Change = Row | Remove | Add | Update | Answer | Expire | ForgetReceipts | Resume | SignalChange | JoinLine | LeaveLine
 """A row replaces the one with the same key. That is its first column, or two for those in `KEYED_BY_TWO`."""
-KEYED_BY_TWO = (Entry, MessageRow, Key, Reader, ClosedRequest)
+KEYED_BY_TWO = (Entry, MessageRow, CompactionRow, Key, Reader, ClosedRequest)
 
 
 def forget_event(id: int) -> list[Change]:

@@ -17,6 +17,7 @@ from kavach.agents.stores.upgrade import (
     ADDED_COLUMNS,
     CASE_COLUMNS,
     CASE_INDEXES,
+    COMPACTION_COLUMNS,
     CONFINED_EVENTS,
     FOR_OPERATING,
     FOR_THE_PAGE,
@@ -24,7 +25,7 @@ from kavach.agents.stores.upgrade import (
 )
 
 FILE_NAME = "store.db"
-FORMAT = 7
+FORMAT = 8
 _APPLICATION = int.from_bytes(b"KAVA")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -117,6 +118,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
         " (answer, id, event, purpose, agent, role, asked, until, name, about, needed, answers, extended,"
         " is_review, brief) WHERE answer = ''",
     ),
+    7: (f"CREATE TABLE compactions ({COMPACTION_COLUMNS}, PRIMARY KEY (conversation, position))",),
 }
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file
@@ -197,7 +199,7 @@ class SqliteStore:
 
     def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
         with self._naming("read"):
-            return self._reader.execute(sql.replace("@.", ""), values).fetchall()
+            return self._reader.execute(sql.replace("@.hashed", "").replace("@.", ""), values).fetchall()
 
     def without_key(self) -> list[EventRow]:
         """The unfinished events that have no key."""

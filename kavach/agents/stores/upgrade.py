@@ -68,6 +68,10 @@ FOR_THE_PAGE = [  # by SQLite's format 7 and PostgreSQL's 6
     *_adding({"requests": "brief searched is_review:n"}),
     *CLOSED_REQUESTS,
 ]
+COMPACTION_COLUMNS = (  # of a table in SQLite's format 8 and PostgreSQL's 7
+    "conversation text NOT NULL, position bigint NOT NULL, window_size bigint NOT NULL, covers bigint NOT NULL,"
+    " size bigint NOT NULL, messages text NOT NULL"
+)
 CASE_COLUMNS = """
     id text PRIMARY KEY, event bigint NOT NULL, key text NOT NULL, agent text NOT NULL, name text NOT NULL,
     shown text NOT NULL, same text NOT NULL, exact text NOT NULL, scope text NOT NULL, once text NOT NULL,

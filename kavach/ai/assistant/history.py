@@ -9,7 +9,7 @@ from zlib import crc32
 from kavach.ai import stored
 from kavach.ai.assistant.records import message_of, message_record
 from kavach.ai.assistant.screening import known_secrets
-from kavach.ai.assistant.seams import mistake
+from kavach.ai.assistant.seams import Stopped, mistake
 from kavach.ai.messages import Attachment, Message, Part, Text, Thinking, ToolCall, ToolResult, Written
 from kavach.interp.values import Record
 
@@ -46,23 +46,39 @@ def to_stored(message: Message) -> str:
     return json.dumps(tree, ensure_ascii=False)
 
 
+def _from_stored(text: str) -> Message:
+    return stored.from_tree(json.loads(text))
+
+
+def loads_as(texts: list[str], messages: list[Message]) -> bool:
+    """Whether a later run gets these very messages from what was stored of them."""
+    try:
+        return History().loaded(texts, 0) == messages
+    except Stopped:
+        return False
+
+
 class History:
     """The messages that a run adds, and the ids of all calls, earlier ones too."""
 
     def __init__(self) -> None:
         self.added: list[Message] = []
         self._records: list[Record] = []
-        self._ids: set[str] = set()
+        self.ids: set[str] = set()
+
+    def added_ids(self) -> set[str]:
+        return {call.id for message in self.added for call in calls_of(message)}
 
     def records(self) -> list[Record]:
         self._records += [message_record(message) for message in self.added[len(self._records) :]]
         return self._records.copy()
 
     def given(self, history: list[Record]) -> list[Message]:
-        return self._earlier("history", history, message_of)
+        return self._earlier("history", history, message_of, 0)
 
-    def loaded(self, texts: list[str]) -> list[Message]:
-        return self._earlier("conversation", texts, lambda text: stored.from_tree(json.loads(text)))
+    def loaded(self, texts: list[str], first: int) -> list[Message]:
+        """`first` is the place of the first in its conversation."""
+        return self._earlier("conversation", texts, _from_stored, first)
 
     def kept(self, message: Message) -> Message:
         """With an id of its own for each call, and without blank text, or thinking that no provider wants back."""
@@ -77,16 +93,16 @@ class History:
         return Message(message.role, tuple(parts))
 
     def _new_id(self, id: str) -> str:
-        number = len(self._ids)
-        while not id or id in self._ids:
+        number = len(self.ids)
+        while not id or id in self.ids:
             id = f"call_{(number := number + 1)}"
-        self._ids.add(id)
+        self.ids.add(id)
         return id
 
-    def _earlier(self, what: str, items: Sequence[T], read: Callable[[T], Message]) -> list[Message]:
+    def _earlier(self, what: str, items: Sequence[T], read: Callable[[T], Message], first: int) -> list[Message]:
         messages: list[Message] = []
         asked: list[ToolCall] = []
-        for at, item in enumerate(items):
+        for at, item in enumerate(items, first):
             try:
                 message = read(item)
                 answers = _answers(message, asked)

@@ -21,13 +21,13 @@ from kavach.ai.assistant.batch import Batch
 from kavach.ai.assistant.budget import Account
 from kavach.ai.assistant.corrections import Correction, misfit, no_answer
 from kavach.ai.assistant.events import Events
-from kavach.ai.assistant.history import History, calls_of, to_stored
+from kavach.ai.assistant.history import History, calls_of
+from kavach.ai.assistant.recall import Recall
 from kavach.ai.assistant.records import record, usage_record
 from kavach.ai.assistant.requests import Replied, Requests, Topic
 from kavach.ai.assistant.seams import Services, Stopped, Talk, ai_stop, mistake
 from kavach.ai.assistant.streaming import thinking_of
 from kavach.ai.assistant.team import Team
-from kavach.ai.assistant.window import View
 from kavach.ai.attachments import checked
 from kavach.ai.calls import failure
 from kavach.ai.messages import Attachment, Message, Stop, user
@@ -67,7 +67,7 @@ class Run:
         self.events: Events = Events(self.team, reader, above.events if above else None)
         self.account: Account = Account(job.assistant, above.account if above else None)
         self.history = History()
-        self.view = View()
+        self.recall = Recall(self.history)
         self.steps = 0
         self.requests: set[str] = set()  # for approval
         self.steering: deque[str] = deque()
@@ -147,16 +147,17 @@ class Run:
                 group.after_failure(steps, prompt)
 
     def _supervise(self, talk: Talk | None) -> None:
+        self.recall.talk = talk
         try:
             with Scope() as scope:
-                self.worker = subtasks.begin(lambda: self._work(talk), scope)
+                self.worker = subtasks.begin(self._work, scope)
                 self.account.bind(self.worker)
                 subtasks.join(self.worker)
         except Cancelled:
             group = current().group
             if talk is not None and not (group and group.resumes):  # the next turn must know what its tools did
                 self.abandon("the task was cancelled")
-                self._store(talk)
+                current().shielded(self.recall.store)
             raise
         finally:
             self.account.close()
@@ -167,15 +168,13 @@ class Run:
         if self.history.added and not self.team.all("input_guards"):
             self.history.added += [self.history.kept(user(text)) for text in self.steering]
         if talk is not None:
-            self._store(talk)
+            current().shielded(self.recall.store)
             current().stop_if_cancelled()
 
-    def _store(self, talk: Talk) -> None:
-        current().shielded(lambda: talk.add([to_stored(message) for message in self.history.added]))
-
-    def _work(self, talk: Talk | None) -> None:
+    def _work(self) -> None:
+        requests = Requests(self.team, self.recall, self.events, self.account, self.form)
         try:
-            self._converse(self._begin(talk))
+            self._converse(requests, self._begin(requests))
             return
         except Stopped as stopped:
             stop = stopped
@@ -186,16 +185,17 @@ class Run:
         if not self.is_decided:
             self.is_decided, self.stop = True, stop
 
-    def _begin(self, talk: Talk | None) -> Topic:
+    def _begin(self, requests: Requests) -> Topic:
         job = self.job
-        if talk is not None and job.history:
+        if job.conversation is not None and job.history:
             raise mistake("a run takes a `history` or a `conversation`, and not both")
         self.account.begin()
         self._files = checked([(file.get("name"), file.get("data")) for file in job.attachments])
-        for message in self.history.given(job.history) if talk is None else self.history.loaded(talk.messages):
-            self.view.add(message)
+        for message in self.history.given(job.history):
+            self.recall.view.add(message)
         self._turn_to(job.assistant)
-        self.view.pinned.append(self._add(user(job.prompt, self._files)))
+        requests.recall()
+        self.recall.view.pinned.append(self._add(user(job.prompt, self._files)))
         return Topic(job.prompt, self._files, job.attachments)
 
     def _turn_to(self, assistant: Record) -> None:
@@ -211,12 +211,10 @@ class Run:
 
     def _add(self, message: Message) -> Message:
         message = self.history.kept(message)
-        self.history.added.append(message)
-        self.view.add(message)
+        self.recall.add(message)
         return message
 
-    def _converse(self, topic: Topic) -> None:
-        requests = Requests(self.team, self.view, self.events, self.account, self.form)
+    def _converse(self, requests: Requests, topic: Topic) -> None:
         wrong: Correction | None = None
         misfits, has_answer, needs_tools = 0, False, True
         while True:
@@ -247,7 +245,7 @@ class Run:
         while self.steering:
             _guard(self.team.all("input_guards"), self.steering[0])
             said.append(self.steering.popleft())
-            self.view.pinned[1:] = [self._add(user(said[-1]))]
+            self.recall.view.pinned[1:] = [self._add(user(said[-1]))]
         return "\n\n".join(said)
 
     def _use_tools(self, replied: Replied) -> None:

@@ -1,6 +1,9 @@
 """Gets the next reply: builds the request, fits it to the window, sends it, and falls back."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
 from math import inf
 from typing import NamedTuple
 
@@ -10,12 +13,13 @@ from kavach.ai.assistant.budget import Account
 from kavach.ai.assistant.corrections import Correction
 from kavach.ai.assistant.events import Events
 from kavach.ai.assistant.history import calls_of
+from kavach.ai.assistant.recall import Recall
 from kavach.ai.assistant.records import message_record
 from kavach.ai.assistant.seams import Stopped, attempt
 from kavach.ai.assistant.streaming import Streaming
 from kavach.ai.assistant.team import Team
 from kavach.ai.assistant.tools import shortened
-from kavach.ai.assistant.window import View, as_text
+from kavach.ai.assistant.window import as_text
 from kavach.ai.attachments import described
 from kavach.ai.calls import fall_back, model_call
 from kavach.ai.messages import Attachment, Fault, Message, Reply, Request, Stop, size_of, size_of_texts, user
@@ -28,6 +32,8 @@ from kavach.interp.machine import current_machine
 from kavach.interp.values import Record, Value
 
 _FULL, _AIM = 0.85, 0.6
+_LOW_AIM = 0.4  # for a stored conversation that has been compacted before, and so is likely to go on growing
+_LARGE_PIECE = 0.75  # what one request for its summary may hold, so that one is enough
 _SMALL = 16_000  # tokens. Below it the list of models, which is slow to load, is not asked for a context's size
 _SUM_UP = (
     "Summarise this conversation for the assistant that continues it, in at most {} characters. Keep what the user "
@@ -51,10 +57,16 @@ class Replied(NamedTuple):
 
 
 class Requests:
-    def __init__(self, team: Team, view: View, events: Events, account: Account, form: Form | None) -> None:
+    def __init__(self, team: Team, recall: Recall, events: Events, account: Account, form: Form | None) -> None:
         """`form` is that of the answer, or None for plain text."""
-        self._team, self._view, self._events, self._account, self._form = team, view, events, account, form
+        self._team, self._recall, self._events, self._account, self._form = team, recall, events, account, form
         self._overflowed: dict[str, int] = {}  # by model, a size that its provider has refused
+
+    def recall(self) -> None:
+        """Takes from the stored conversation what suits the window of the model that is to be asked."""
+        _, chars, compacts, _ = self._team.active.given.get("window")
+        model = self._team.active.models[0]
+        self._recall.suit((lambda: self._window(model, chars or inf)) if compacts else None)
 
     def next(self, topic: Topic, wrong: Correction | None, needs_tools: bool, steps: int) -> Replied:
         """`wrong` is the correction of the last reply, and `steps` is how many replies the run has had.
@@ -67,8 +79,9 @@ class Requests:
         while True:
             model = self._team.active.models[0]
             bare = self._bare(model, note, adds_schema, needs_tools)._replace(is_reask=wrong is not None)
+            self.recall()
             self._fit(bare, steps)
-            request = self._view.put_into(bare)
+            request = self._recall.view.put_into(bare)
             streaming = Streaming(self._events, self._team.all("live"))
             outcome, meter = self._perform(request._replace(stream=streaming.streams), topic, streaming)
             if words := _overflow(outcome):
@@ -122,25 +135,28 @@ class Requests:
         return outcome, meter
 
     def _size(self, bare: Request) -> int:
-        return size_of(bare) + size_of_texts([bare.note]) + self._view.size
+        return size_of(bare) + size_of_texts([bare.note]) + self._recall.view.size
 
-    def _limit(self, model: Settings, size: int) -> float:
+    def _window(self, model: Settings, size: float) -> float:
+        """In bytes, as far as it matters to a request of this size. It is infinite if it is not known."""
         tokens, chars, _, _ = self._team.active.given.get("window")
-        if tokens is None and size // BYTES_A_TOKEN + model.max_tokens > _SMALL:
+        if tokens is None and size >= (_SMALL + 1 - model.max_tokens) * BYTES_A_TOKEN:
             context = context_window(model)
             tokens = context and max(context - model.max_tokens, context // 2)
-        limits = [None if tokens is None else tokens * BYTES_A_TOKEN, chars, self._overflowed.get(model.name)]
+        limits = [None if tokens is None else tokens * BYTES_A_TOKEN, chars]
         return min([limit for limit in limits if limit is not None], default=inf)
 
     def _fit(self, bare: Request, steps: int) -> None:
-        before = self._size(bare)
-        limit = self._limit(bare.model, before)
-        if before < limit * _FULL:
+        view, before = self._recall.view, self._size(bare)
+        window = self._window(bare.model, before)
+        limit, fixed = min(window, self._overflowed.get(bare.model.name, inf)), before - view.size
+        is_again = self._recall.was_compacted
+        if (view.size < (limit - fixed) * _FULL) if is_again else (before < limit * _FULL):
             return
         if self._team.active.given.get("window").get("compact"):
-            aim = int(limit * _AIM)
-            room = aim - (before - self._view.size)
-            self._view.compact(room, before > limit, lambda old, most: self._summary(old, most, aim, steps))
+            room = int((limit - fixed) * _LOW_AIM) if is_again else int(limit * _AIM) - fixed
+            summarize = partial(self._summaries, int(limit * (_LARGE_PIECE if is_again else _AIM)), steps)
+            view.compact(max(int(limit if window == inf else window), 1), room, before > limit, summarize)
         size = self._size(bare)
         if size < before:
             self._events.emit("Compacted", before // BYTES_A_TOKEN, size // BYTES_A_TOKEN)
@@ -148,12 +164,14 @@ class Requests:
             sizes = [f"about {n // BYTES_A_TOKEN} tokens ({n} characters)" for n in (size, int(limit))]
             raise Stopped("WindowFull", f"the request takes {sizes[0]}, and the window holds {sizes[1]}")
 
-    def _summary(self, old: list[Message], most: int, room: int, steps: int) -> str:
+    def _summaries(self, room: int, steps: int, old: list[Message], most: int) -> Iterator[tuple[int, str]]:
         """A text that is too long for one request is summed up piece by piece, each with the summary so far."""
         member = self._team.active
         if (own := member.given.get("window").get("summarize")) is not None:
-            return str(attempt("the window's `summarize`", own, [message_record(message) for message in old]))
-        text, summary = as_text(old), ""
+            yield len(old), str(attempt("the window's `summarize`", own, [message_record(each) for each in old]))
+            return
+        texts = [as_text(message) for message in old]
+        text, summary, ends = "\n".join(texts), "", list(accumulate([len(each) + 1 for each in texts]))
         length = max(room * len(text) // max(size_of_texts([text]), 1), most)
         for start in range(0, len(text), length):
             prompt = user(f"{summary}\n{text[start : start + length]}".strip() or "(no text)")
@@ -168,7 +186,7 @@ class Requests:
             if outcome.stop is Stop.REFUSED or not outcome.message.text.strip():
                 raise Stopped("WindowFull", "the model wrote no summary of the earlier messages")
             summary = shortened(outcome.message.text, most)
-        return summary
+            yield bisect_right(ends, start + length + 1), summary
 
 
 def _overflow(outcome: Reply | Fault) -> str:

@@ -11,13 +11,24 @@ from kavach.interp.machine import make
 from kavach.interp.printing import show
 from kavach.interp.values import Record, Value
 
+StoredCompaction = tuple[int, int, int, str]  # the fields of a `recall.Compaction`
+
 
 class Talk(Protocol):
     """A stored conversation, during a run's turn."""
 
-    messages: list[str]
+    key: tuple[str, str]  # its store and its name
+    length: int  # when the turn began. What was stored after that is not seen
 
-    def add(self, messages: list[str]) -> None: ...
+    @property
+    def last_compaction(self) -> StoredCompaction | None: ...
+
+    def compaction(self, least_window: int) -> StoredCompaction | None:
+        """The last that was made for a window of at least this size."""
+
+    def messages(self, start: int) -> list[str]: ...
+
+    def add(self, messages: list[str], compaction: StoredCompaction | None) -> None: ...
 
 
 class Services(NamedTuple):

@@ -1,6 +1,6 @@
 """What of a history is sent, and how that is made smaller. Sizes are in bytes of text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from kavach.ai.assistant.history import results_of
 from kavach.ai.assistant.tools import shortened
@@ -12,22 +12,31 @@ _SHORT_RESULT = 200  # characters
 _SUMMARY_SHARE = 4  # a summary may take one part in this many of the room
 _LEAST_GAIN = 8  # unless it must, no summary is written that saves less than one part in this many
 
+Summarize = Callable[[list[Message], int], Iterator[tuple[int, str]]]
+"""Gets old messages and the most characters to write. Gives summaries of more and more of them, each with how many."""
+
 
 class View:
-    def __init__(self) -> None:
-        self.pinned: list[Message] = []  # the prompt, and the user's last message after it
-        self._reset([])
+    """The messages that the next request sends."""
 
-    def _reset(self, messages: list[Message]) -> None:
+    def __init__(self) -> None:
+        self.compacted_for = 0  # the size of the window, once it has been made smaller
+        self.unchanged = 0  # how many of its last messages are as the history has them
+        self.pinned: list[Message] = []  # the prompt, and the user's last message after it
+        self._reset([], 0)
+
+    def _reset(self, messages: list[Message], unchanged: int) -> None:
         self.size = 0
         self.messages: list[Message] = []
         self._transcript = Transcript()
         self._last: Message | None = None  # it may yet be joined by another of its role
         for message in messages:
             self.add(message)
+        self.unchanged = unchanged
 
     def add(self, message: Message) -> None:
         self.messages.append(message)
+        self.unchanged += 1
         self.size += _size([message])
         if self._last is None and message.role == "assistant":
             self._last = user("(The conversation begins.)")
@@ -43,26 +52,47 @@ class View:
         last = Message("user", (*self._last.parts, Text(request.note))) if request.note else self._last
         return request._replace(messages=(*self._transcript.messages, last), prefix=self._transcript.prefix())
 
-    def compact(self, room: int, must: bool, summarize: Callable[[list[Message], int], str]) -> None:
-        """Comes as near to `room` as it can. `summarize` gets the old messages, and the most characters to write."""
-        messages, size = self.messages.copy(), self.size
-        newest = max([at for at, each in enumerate(messages) if each.role == "assistant" or each is self.pinned[0]])
-        for at in range(newest):
-            if size > room and results_of(messages[at]):
-                short = Message("user", tuple([_short(part) for part in messages[at].parts]))
-                size -= _size([messages[at]]) - _size([short])
-                messages[at] = short
-        if size < self.size:
-            self._reset(messages)
-        if size <= room:
+    def compact(self, window: int, room: int, must: bool, summarize: Summarize) -> None:
+        """Comes as near to `room` as it can. If `summarize` fails, what it has covered by then stays summed up."""
+        newest = max([at for at, m in enumerate(self.messages) if m.role == "assistant" or m is self.pinned[0]])
+        self._shorten_results(window, room, newest)
+        if self.size <= room:
             return
         most = max(room // _SUMMARY_SHARE, _SHORT_RESULT)
-        cut = self._cut(room - most, newest)
-        kept = [message for message in messages[:cut] if self._is_pinned(message)]
-        gain = _size(messages[:cut]) - _size(kept)
-        if gain > (_SHORT_RESULT if must else most + room // _LEAST_GAIN):
-            summary = shortened(summarize(messages[:cut], most), min(most, gain // 2))
-            self._reset([user(f"A summary of the conversation so far:\n{summary}"), *kept, *messages[cut:]])
+        old = self.messages[: self._cut(room - most, newest)]
+        if self._gain(old) <= (_SHORT_RESULT if must else most + room // _LEAST_GAIN):
+            return
+        covered, summary = 0, ""
+        try:
+            for so_far in summarize(old, most):
+                covered, summary = so_far
+        finally:
+            while covered and results_of(self.messages[covered]):
+                covered -= 1
+            if covered == len(old) or self._gain(old[:covered]) > 2 * len(summary):
+                self._replace(window, covered, summary, most)
+
+    def _shorten_results(self, window: int, room: int, end: int) -> None:
+        messages, size, unchanged = self.messages.copy(), self.size, self.unchanged
+        for at in range(end):
+            if size > room and results_of(messages[at]):
+                short = Message("user", tuple([_short(part) for part in messages[at].parts]))
+                if short != messages[at]:
+                    size -= _size([messages[at]]) - _size([short])
+                    messages[at], unchanged = short, min(unchanged, len(messages) - at - 1)
+        if size < self.size:
+            self._reset(messages, unchanged)
+            self.compacted_for = window
+
+    def _replace(self, window: int, cut: int, summary: str, most: int) -> None:
+        """Puts the summary in place of the messages before `cut`."""
+        old, rest = self.messages[:cut], self.messages[cut:]
+        first = user(f"A summary of the conversation so far:\n{shortened(summary, min(most, self._gain(old) // 2))}")
+        self._reset([first, *filter(self._is_pinned, old), *rest], min(self.unchanged, len(rest)))
+        self.compacted_for = window
+
+    def _gain(self, old: list[Message]) -> int:
+        return _size([message for message in old if not self._is_pinned(message)])
 
     def _cut(self, room: int, last: int) -> int:
         """The first place from which the rest fits, or else `last`. None lies between a call and its result."""
@@ -79,20 +109,19 @@ class View:
         return any(message is pinned for pinned in self.pinned)
 
 
-def as_text(messages: list[Message]) -> str:
-    """For a model that is to sum them up."""
+def as_text(message: Message) -> str:
+    """For a model that is to sum it up."""
     lines = []
-    for message in messages:
-        for part in message.parts:
-            match part:
-                case Text(text):
-                    lines.append(f"{message.role}: {text}")
-                case ToolCall(_, name, arguments):
-                    lines.append(f"assistant calls {name}({arguments})")
-                case ToolResult(_, name, text, failed):
-                    lines.append(f"{name} {'fails' if failed else 'gives'}: {text}")
-                case Attachment(media_type, _, name):
-                    lines.append(f"user attaches {name} ({media_type})")
+    for part in message.parts:
+        match part:
+            case Text(text):
+                lines.append(f"{message.role}: {text}")
+            case ToolCall(_, name, arguments):
+                lines.append(f"assistant calls {name}({arguments})")
+            case ToolResult(_, name, text, failed):
+                lines.append(f"{name} {'fails' if failed else 'gives'}: {text}")
+            case Attachment(media_type, _, name):
+                lines.append(f"user attaches {name} ({media_type})")
     return "\n".join(lines)
 
 

@@ -51,7 +51,7 @@ class Seen:
         running = Running.around()
         self._versions = current_machine().local(_Versions).setdefault(running.run, {}) if running else {}
         self._step = running.run.steps if running else 0
-        self._view = running.run.view.messages if running else []
+        self._view = running.run.recall.view.messages if running else []
 
     def note_read(self, path: str, text: str, excerpt: Excerpt) -> None:
         version, digest = self._versions.get(path), _digest(text)

@@ -70,6 +70,8 @@ _BRING_BACK = f"""
         UNION SELECT conversation FROM main.entries UNION SELECT conversation FROM other.said WHERE event {_ERASED};
     DELETE FROM main.said WHERE conversation NOT IN newer;
     INSERT INTO main.said SELECT * FROM other.said WHERE conversation NOT IN newer;
+    DELETE FROM main.compactions WHERE conversation NOT IN newer;
+    INSERT INTO main.compactions SELECT * FROM other.compactions WHERE conversation NOT IN newer;
     UPDATE main.cases SET told = {NEVER} WHERE conversation NOT IN newer
         AND told >= (SELECT count(*) FROM main.said WHERE conversation = cases.conversation);
     DELETE FROM main.notes WHERE name NOT IN (SELECT name FROM other.notes WHERE event {_ERASED});
@@ -99,6 +101,7 @@ _LEARN = f"""
         FROM other.declared WHERE name GLOB '{POSITION}*'"""
 _ERASE = f"""
     DELETE FROM main.events WHERE id {_ERASED};
+    DELETE FROM main.compactions WHERE conversation IN (SELECT conversation FROM main.said WHERE event {_ERASED});
     DELETE FROM main.said WHERE conversation IN (SELECT conversation FROM main.said WHERE event {_ERASED});
     UPDATE main.past_calls SET arguments = '{NO_VALUES}', result = iif(result = '', '', '{NO_VALUES}'), size = 0
         WHERE event {_ERASED};

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
-from kavach.agents.stores.rows import NEVER, Case, Change, MessageRow, Note, Remove, Update
+from kavach.agents.stores.rows import NEVER, Case, Change, CompactionRow, MessageRow, Note, Remove, Update
 from kavach.agents.subjects import normal
 from kavach.host.operator.erasure.finding import arguments_of, sends_of, sightings, without_hashes
 from kavach.host.operator.erasure.holdings import Holdings
@@ -20,6 +20,7 @@ class Memories:
     """The conversations and notes of some events, and the changes that remove them.
 
     One that is named after the value goes whole. Any other loses only what the events added, as others may share it.
+    A summary may say the same in other words, so each compaction goes that was made after a message that changes.
     """
 
     def __init__(self, held: Holdings, wanted: Wanted, events: Collection[int]) -> None:
@@ -32,12 +33,16 @@ class Memories:
         self.shortened: set[str] = set()
         self.in_use = run(_IN_USE)  # conversations, each with an unfinished event that has read it
         self.mentions = 0  # in the messages and notes of others
+        self._intact: dict[str, int] = {}  # how many first messages stay as they are, in each conversation that changes
 
         joined = {name for (name,) in among("SELECT DISTINCT conversation FROM @.said WHERE event IN", events)}
         names = held.store.each("SELECT DISTINCT conversation FROM @.said")
         for name in sorted(joined | {name for (name,) in names if self._may_name(name)}):
             self._take_from(name, held.visit.store.find(MessageRow, conversation=name))
         self._blank_messages()
+        for name, intact in self._intact.items():
+            kept = [row for row in held.visit.store.find(CompactionRow, conversation=name) if row.position <= intact]
+            self.changes += [Remove(CompactionRow, "conversation", name), *kept]
 
         notes = run("SELECT name, event FROM @.notes")
         self.notes = [name for name, event in notes if event in self._events or self._is_their_note(name, event)]
@@ -65,13 +70,17 @@ class Memories:
         kept = [message for message in messages if message.event not in self._events]
         if not kept or self._is_theirs(name, {message.event for message in messages}):
             self.removed.add(name)
+            self._changes_at(name, 0)
             self.changes.append(Remove(MessageRow, "conversation", name))
         elif len(kept) < len(messages):
             self.shortened.add(name)
             self.changes.append(Remove(MessageRow, "conversation", name))
+            self._changes_at(name, len(kept))
             for position, message in enumerate(kept):
-                text = self._wanted.without_in_json(message.message)
-                self.changes.append(message._replace(position=position, message=text))
+                new = message._replace(position=position, message=self._wanted.without_in_json(message.message))
+                self.changes.append(new)
+                if new != message:
+                    self._changes_at(name, position)
             for case in [c for c in self._held.visit.store.find(Case, conversation=name) if c.told != NEVER]:
                 told = sum(message.position < case.told for message in kept)
                 self.changes.append(Update(Case, {"id": case.id}, {"told": told}))
@@ -83,6 +92,16 @@ class Memories:
         for name, position, text in rows if wanted.is_distinctive else ():
             if name not in skipped and (new := wanted.without_in_json(text)) != text:
                 self._blank(Update(MessageRow, {"conversation": name, "position": position}, {"message": new}))
+                self._changes_at(name, position)
+        skipped -= self.shortened  # no event is in those, or the erasure is refused
+        rows = self._held.store.holding(wanted, "conversation, position, messages", "compactions", "messages")
+        for name, position, text in rows if wanted.is_distinctive else ():
+            if name not in skipped and wanted.without_in_json(text) != text:
+                self.mentions += name not in self._intact
+                self._changes_at(name, position - 1)
+
+    def _changes_at(self, name: str, position: int) -> None:
+        self._intact[name] = min(position, self._intact.get(name, position))
 
     def _blank(self, change: Update) -> None:
         self.changes.append(change)
