@@ -5,9 +5,12 @@ closed to everyone else. An entry starts with a digest of its key and content, s
 fails: without a usable folder, every lookup misses.
 """
 
+import marshal
 import os
 import sys
+import time
 from _blake2 import blake2b  # what `hashlib` hands out, without the wait for OpenSSL
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -17,6 +20,7 @@ SIZE_LIMIT = 100_000_000
 
 _DIGEST_SIZE = 20
 _TRIMS_WHILE_FILLING = 50
+_CLOCK_STEP_NS = 2_000_000_000  # of the coarsest file system
 _SOURCE_SUFFIXES = (".py", ".lark", ".kav")
 
 
@@ -26,15 +30,32 @@ def digest(data: bytes) -> bytes:
 
 @cache
 def fingerprint(folder: str) -> str:
-    """Changes with the version of Kavach or of Python, and with any source file below `folder`."""
-    state = blake2b(ascii((__version__, sys.version, folder)).encode(), digest_size=_DIGEST_SIZE)
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(set(folders) - {"__pycache__"})
-        for name in sorted(names):
-            if name.endswith(_SOURCE_SUFFIXES) and not name.startswith("."):
-                with open(os.path.join(parent, name), "rb", buffering=0) as file:
-                    state.update(os.fsencode(f"\0{parent}/{name}\0") + file.read())
+    """Changes with the version of Kavach or of Python, and with any source file below `folder`.
+
+    The files are read again only if one has a new size, inode or time. No program can set a file's `ctime` back.
+    """
+    began, files = time.time_ns(), sorted(_sources(folder))
+    cache, key = Cache(), ("fingerprint", __version__, sys.version, folder, digest(marshal.dumps(files, 2)))
+    if kept := cache.get(key):
+        return kept.hex()
+    state = blake2b(ascii(key[:-1]).encode(), digest_size=_DIGEST_SIZE)
+    for path, *_ in files:
+        with open(path, "rb", buffering=0) as file:
+            state.update(os.fsencode(f"\0{path}\0") + file.read())
+    if all(max(times) < began - _CLOCK_STEP_NS for _, _, _, *times in files):  # or an edit might leave them as they are
+        cache.put(key, state.digest())
     return state.hexdigest()
+
+
+def _sources(folder: str) -> Iterator[tuple[str, int, int, int, int]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name != "__pycache__":
+                    yield from _sources(entry.path)
+            elif entry.name.endswith(_SOURCE_SUFFIXES) and not entry.name.startswith("."):
+                status = entry.stat()
+                yield entry.path, status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
 def user_folder() -> str:

@@ -7,10 +7,9 @@ The lists are slow to load, so a request first gets a `Tariff`, which needs none
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
+from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
@@ -18,7 +17,7 @@ from kavach.ai.settings import Price, Settings
 from kavach.interp.effects import Tokens
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from kavach.ai.price_list import Listing
 
 _USUAL_SELLERS = {"Anthropic": "anthropic", "OpenAi": "openai", "Gemini": "google"}  # when no address is given
 _ONLY_SELLERS = {"Azure": "azure", "Bedrock": "aws", "Vertex": "google"}  # at any address
@@ -100,31 +99,21 @@ def _own_price(price: Price, tokens: Tokens) -> Decimal:
     return sum([rate * count for rate, count in zip(rates, counts, strict=True)], Decimal(0)) / 1_000_000
 
 
-class _Listing(NamedTuple):
-    """A model's entry in a seller's list."""
-
-    seller: str
-    model: ModelInfo
-
-
 @lru_cache(maxsize=256)
-def _listing(tariff: Tariff) -> _Listing | None:
+def _listing(tariff: Tariff) -> Listing | None:
     if tariff.provider == "Ollama":
         return None
-    from genai_prices.data_snapshot import get_snapshot
+    from kavach.ai import price_list
 
-    for seller, name in _places_to_look(tariff):
-        with suppress(LookupError):
-            found, model = get_snapshot().find_provider_model(name, None, seller, None)
-            return _Listing(found.id, model)
-    return None
+    seller = tariff.host and (price_list.seller_at(tariff.host) or _OTHER_HOSTS.get(tariff.host))
+    return next(filter(None, starmap(price_list.listing, _places_to_look(tariff, seller))), None)
 
 
-def _places_to_look(tariff: Tariff) -> list[tuple[str | None, str]]:
+def _places_to_look(tariff: Tariff, seller_at_host: str | None) -> list[tuple[str | None, str]]:
     """Each is a seller and a name. With no seller, the name chooses its maker's list."""
     name, bare = tariff.model, tariff.model.rpartition("/")[2]
     usual = _USUAL_SELLERS.get(tariff.provider)
-    if seller := _ONLY_SELLERS.get(tariff.provider) or (_seller_at(tariff.host) if tariff.host else usual):
+    if seller := _ONLY_SELLERS.get(tariff.provider) or (seller_at_host if tariff.host else usual):
         return [(seller, name), (seller, bare), (usual or seller, name)]
     if bare == name:
         return [(usual, name), (None, name), ("openai", name)]  # the last for names like `text-embedding-3-small`
@@ -133,18 +122,9 @@ def _places_to_look(tariff: Tariff) -> list[tuple[str | None, str]]:
     return [("openrouter", name), (prefix, rest), (None, name), (None, bare)]
 
 
-def _seller_at(host: str) -> str | None:
-    from genai_prices.data_snapshot import get_snapshot
-
-    sellers = [each.id for each in get_snapshot().providers if re.match(each.api_pattern, f"https://{host}/")]
-    return sellers[0] if sellers else _OTHER_HOSTS.get(host)
-
-
-def _list_price(listing: _Listing, tokens: Tokens) -> Decimal | None:
+def _list_price(listing: Listing, tokens: Tokens) -> Decimal | None:
     """A discount that is not known is left out. Any other tier without a known rate has no price."""
     from datetime import UTC, datetime
-
-    from genai_prices import Usage
 
     now, tier, times = datetime.now(UTC), tokens.tier, Decimal(1)
     rates = listing.model.get_prices(now, {"service_tier": tier, "speed": tier} if tier else None)
@@ -152,7 +132,7 @@ def _list_price(listing: _Listing, tokens: Tokens) -> Decimal | None:
         if (listing.seller, tier) not in _TIER_RATES and tier != "flex":
             return None
         times = _TIER_RATES.get((listing.seller, tier), times)
-    usage = Usage(
+    usage = listing.usage(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cache_read,

@@ -1,6 +1,7 @@
 import os
 import pickle
 import stat
+from unittest.mock import Mock
 
 import pytest
 
@@ -79,6 +80,24 @@ def test_the_fingerprint_follows_content(tmp_path):
         return fingerprint.__wrapped__(str(tmp_path))
 
     assert len({after("a.py", "1"), after("a.py", "2"), after("b.kav", ""), after("c.lark", "")}) == 4
+
+
+def test_the_fingerprint_reads_files_once_but_sees_an_edit_that_keeps_size_and_time(tmp_path, monkeypatch):
+    def after(text):
+        changed = file.stat().st_ctime_ns
+        while file.stat().st_ctime_ns == changed:
+            file.write_text(text)
+            os.utime(file, (1, 1))
+        return fingerprint.__wrapped__(str(tmp_path))
+
+    (file := tmp_path / "a.py").touch()
+    opened = Mock(wraps=open)
+    monkeypatch.setattr("kavach.cache._CLOCK_STEP_NS", -(10**9))
+    monkeypatch.setattr("kavach.cache.open", opened, raising=False)
+    assert (first := after("1")) == fingerprint.__wrapped__(str(tmp_path))
+    assert [call.args[0] for call in opened.mock_calls].count(str(file)) == 1
+    assert after("2") != first
+    assert after("1") == first
 
 
 def test_an_edit_is_seen_though_size_and_time_stay(kavach):

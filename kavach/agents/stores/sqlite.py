@@ -23,6 +23,7 @@ from kavach.agents.stores.upgrade import (
     FOR_THE_PAGE,
     carried_forward,
 )
+from kavach.cache import Cache
 
 FILE_NAME = "store.db"
 FORMAT = 8
@@ -297,10 +298,21 @@ def _where(equal: dict[str, int | str]) -> str:
 
 
 def _fill(database: sqlite3.Connection) -> None:
-    database.executescript(
-        f"BEGIN; {_SCHEMA} INSERT INTO settings VALUES ('identity', '{os.urandom(16).hex()}'); COMMIT;"
-    )
-    _upgrade(database)
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as new:
+        new.deserialize(_empty_store())
+        new.execute("INSERT INTO settings VALUES ('identity', ?)", (os.urandom(16).hex(),))
+        new.backup(database)
+
+
+def _empty_store() -> bytes:
+    """The pages of a store that has taken every upgrade. They are cached under the statements that make them."""
+    cache, key = Cache(), ("store", sqlite3.sqlite_version, FORMAT, _SCHEMA, *_UPGRADES.values())
+    if (pages := cache.get(key)) is None:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+            database.executescript(_SCHEMA)
+            _upgrade(database)
+            cache.put(key, pages := database.serialize())
+    return pages
 
 
 def _upgrade(database: sqlite3.Connection) -> None:
