@@ -10,7 +10,7 @@ import pytest
 
 from kavach.natives.fs import guards
 from kavach.natives.fs.reaching import judged_by
-from kavach.natives.workspace import files
+from kavach.natives.workspace import files, root
 from tests.children.running import outcomes, write_program
 from tests.workspace.driving import drive
 
@@ -56,6 +56,14 @@ def test_nor_by_a_workspace_tool(kavach, monkeypatch, outside, path, turn):
     call = ("write_file", {"path": path, "content": "x"}) if path else ("read_file", {"path": "d/file"})
     (told,) = drive(kavach, 'tools: workspace.read_tools("data") + workspace.write_tools("data")', call)
     assert "dummy-diary" not in told and (kavach.folder / "data/d").is_symlink()
+
+
+@pytest.mark.parametrize(("tool", "given", "turn"), [("search", {"pattern": "."}, 2), ("list_dir", {"path": "d"}, 1)])
+def test_nor_by_a_walk_through_a_workspace(kavach, monkeypatch, outside, tool, given, turn):
+    swap_after_the_check(monkeypatch, root, outside, turn)
+    (told,) = drive(kavach, 'tools: workspace.read_tools("data")', (tool, given))
+    assert told == "[no line matches]" if tool == "search" else "is protected" in told
+    assert (kavach.folder / "data/d").is_symlink()
 
 
 @pytest.mark.sandbox

@@ -1,4 +1,5 @@
 import os
+from unittest.mock import Mock
 from zipfile import ZipFile
 
 import pytest
@@ -225,3 +226,16 @@ def test_an_approved_write_heeds_what_changed_while_it_waited(kavach, meanwhile,
     assert code == 0, out + err
     assert told in (kavach.folder / "told").read_text()
     assert (kavach.folder / "work/sub/a").read_text() == text
+
+
+def test_a_search_opens_only_chosen_files_that_it_may_read_and_resolves_none_of_them(kavach, monkeypatch):
+    names = [f"d{n % 3}/f{n}.{kind}" for n in range(20) for kind in ("py", "txt")]
+    kavach.write({f"work/{name}": "hay\n" for name in [*names, ".env.py", "d0/.git/a.py"]})
+    (kavach.folder / "work/link.py").symlink_to("d0/f0.py")
+    os.mkfifo(kavach.folder / "work/pipe.py")
+    monkeypatch.setattr(os, "open", opens := Mock(wraps=os.open))
+    monkeypatch.setattr(os, "lstat", looks := Mock(wraps=os.lstat))
+    assert drive(kavach, TOOLS, ("search", {"pattern": "needle", "glob": "*.py"})) == ["[no line matches]"]
+    opened, looked_at = [{os.path.basename(call.args[0]) for call in each.call_args_list} for each in (opens, looks)]
+    chosen = {f"f{n}.py" for n in range(20)}
+    assert {name for name in opened if name.endswith((".py", ".txt"))} == chosen and not chosen & looked_at

@@ -1,6 +1,5 @@
 """A search tells a model nothing of a file but what the rules on reading it allow, and know of."""
 
-from kavach.natives.workspace import files
 from tests.workspace.driving import drive
 
 TOOLS = 'tools: workspace.read_tools(".") + workspace.write_tools(".")'
@@ -20,14 +19,14 @@ def test_a_file_with_no_match_is_in_the_history(kavach):
 
 
 def test_a_match_in_a_refused_file_does_not_show_by_ending_the_search(kavach, monkeypatch):
-    monkeypatch.setattr(files, "_MOST_FOUND_FILES", 2)
+    monkeypatch.setattr("kavach.natives.workspace.search._MOST_FOUND_FILES", 2)
     kavach.write({"open/a.csv": "x", "private/pay.csv": "90", "rest/b.csv": "-"})
     rules = 'can Ai, Fs\nlimit Fs.read_text { not path.starts_with("private/") }'
     assert drive(kavach, TOOLS, search("x|90"), search("x|80"), rules=rules) == ["open/a.csv:1: x"] * 2
 
 
 def test_a_search_that_reads_every_file_says_where_it_stops_and_a_total_does_not_bring_one(kavach, monkeypatch):
-    monkeypatch.setattr(files, "_MOST_WATCHED_FILES", 1)
+    monkeypatch.setattr("kavach.natives.workspace.search._MOST_WATCHED_FILES", 1)
     kavach.write({"a.csv": "-", "b.csv": "x"})
     (asked,) = drive(kavach, TOOLS, search("x"), rules='can Ai, Fs\napprove Fs.read when path == "c" by "owner"')
     assert asked.startswith("[no line matches]\n[the search stopped early")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from math import hypot, isnan
+from operator import mul
 from typing import TYPE_CHECKING
 
 from kavach.ai import ask as asking
@@ -136,14 +138,14 @@ def embed(texts: list[str], model: Record) -> list[list[float]]:
 
 @native("std.ai.similarity")
 def similarity(a: list[float], b: list[float]) -> float:
-    from math import hypot, isnan
-
     if len(a) != len(b):
         raise Panic(f"`ai.similarity` got vectors of {len(a)} and {len(b)} numbers: embed both with the same model")
     size_a, size_b = hypot(*a), hypot(*b)
     if not size_a or not size_b:
         return 0.0
-    cosine = sum([x / size_a * (y / size_b) for x, y in zip(a, b, strict=True)])
+    if not 1e-250 < size_a * size_b < 1e250:  # the products would overflow, or lose digits
+        a, b, size_a, size_b = [x / size_a for x in a], [y / size_b for y in b], 1.0, 1.0
+    cosine: float = sum(map(mul, a, b)) / (size_a * size_b)
     return cosine if isnan(cosine) else max(-1.0, min(1.0, cosine))
 
 

@@ -1,6 +1,7 @@
 """Matches a glob pattern. Python's own `**` follows links, and two that lead upward make its search exponential."""
 
 import os
+from contextlib import suppress
 from glob import glob
 
 from kavach.interp.running import located
@@ -32,6 +33,7 @@ def _folders(top: str) -> list[str]:
     """`top` and the folders below it, but for hidden ones and links."""
     found = [top]
     for folder in found:
-        below = (os.path.join(folder, name) for name in glob("*", root_dir=located(folder or os.curdir)))
-        found += [path for path in below if os.path.isdir(located(path)) and not os.path.islink(located(path))]
+        with suppress(OSError), os.scandir(located(folder or os.curdir)) as inside:
+            names = [entry.name for entry in inside if entry.is_dir(follow_symlinks=False)]
+            found += [os.path.join(folder, name) for name in names if not name.startswith(".")]
     return found

@@ -6,7 +6,6 @@ so a stack of them allows only what all of them allow.
 """
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cache, cached_property
 
@@ -16,21 +15,25 @@ from kavach.interp.errors import Failure
 from kavach.interp.running import located
 from kavach.interp.values import Value
 from kavach.natives.fs.importable import PYTHON_SUFFIXES, importable
-from kavach.natives.fs.paths import denied, entry, fixed_part, is_within, of_process, reporting, resolved
+from kavach.natives.fs.paths import RealPath, denied, entry, fixed_part, is_within, of_process, reporting, resolved
 from kavach.natives.fs.reaching import judged_by
 from kavach.sandbox.policy import is_dotenv
 
 Paths = Iterable[str | os.PathLike[str]]
 
 
-class _Guard(ABC):
-    """The first argument of every `Fs` call is its path."""
+class Guard:
+    """A handler that refuses some paths. The first argument of every `Fs` call is its path."""
 
     def __init__(self, parent: Handler) -> None:
         self.parent = parent
 
-    @abstractmethod
-    def allows(self, call: Call, path: str) -> bool: ...
+    def allows(self, call: Call, path: str) -> bool:
+        raise NotImplementedError
+
+    def all_allow(self, call: Call, path: str) -> bool:
+        """Whether this guard and those straight below it do."""
+        return self.allows(call, path) and (not isinstance(self.parent, Guard) or self.parent.all_allow(call, path))
 
     def perform(self, call: Call) -> Value:
         if not call.is_on_files:
@@ -67,16 +70,27 @@ class _Guard(ABC):
         start = fixed_part(call.arguments[0])
 
         @cache
+        def spelled(path: str) -> str:
+            """As a `RealPath` if it has no link, so that each folder is looked at once."""
+            if len(path) <= len(start):
+                real = resolved(path)
+                return RealPath(real) if real == os.path.abspath(located(path or os.curdir)) else path
+            folder, name = os.path.split(path)
+            if type(above := spelled(folder)) is not RealPath or name in ("", os.curdir, os.pardir):
+                return path
+            return path if os.path.islink(real := os.path.join(above, name)) else RealPath(real)
+
+        @cache
         def visible(path: str) -> bool:
             try:
-                return len(path) <= len(start) or (self.allows(call, path) and visible(os.path.dirname(path)))
+                return len(path) <= len(start) or (visible(os.path.dirname(path)) and self.allows(call, spelled(path)))
             except OSError:
                 return False
 
         return [path for path in matches if visible(path)]
 
 
-class Confined(_Guard):
+class Confined(Guard):
     """The guard for `uses Fs("./data")` and `can Fs.read("./data")`. It keeps a call in the folders granted to it."""
 
     def __init__(self, parent: Handler, grants: Iterable[Grant]) -> None:
@@ -85,10 +99,10 @@ class Confined(_Guard):
 
     def allows(self, call: Call, path: str) -> bool:
         real = entry(path) if call.method == "remove" else resolved(path)
-        return any(
-            (grant.covers(call.capability) or grant.name == f"Fs.{call.method}") and is_within(real, root)
-            for grant, root in self._roots
-        )
+        for grant, root in self._roots:
+            if is_within(real, root) and (grant.covers(call.capability) or grant.name == f"Fs.{call.method}"):
+                return True
+        return False
 
 
 def _root(grant: Grant) -> str | None:
@@ -99,7 +113,7 @@ def _root(grant: Grant) -> str | None:
         return None
 
 
-class Protected(_Guard):
+class Protected(Guard):
     """The guard that keeps an agent from files of keys and `unreadable` paths, and from writing `unwritable` ones.
 
     Nor may it write inside `.git`, whose hooks and settings name programs that Git runs outside any sandbox.
@@ -108,18 +122,24 @@ class Protected(_Guard):
 
     def __init__(self, parent: Handler, unreadable: Paths, unwritable: Paths) -> None:
         super().__init__(parent)
-        self._unreadable = {spelling for path in unreadable for spelling in _spellings(of_process(path))}
-        self._unwritable = {spelling for path in unwritable for spelling in _spellings(of_process(path))}
-        self._unwritable |= self._unreadable
+        self._unreadable = _prefixes(unreadable)
+        self._unwritable = _prefixes(unwritable) + self._unreadable
 
     def allows(self, call: Call, path: str) -> bool:
-        spellings = _spellings(path)
-        if call.capability == "Fs.read":
-            return not any(_holds_keys(each) or _is_in(each, self._unreadable) for each in spellings)
-        return not any(_holds_keys(each) or _is_gits(each) or _is_in(each, self._unwritable) for each in spellings)
+        is_read = call.capability == "Fs.read"
+        refused = self._unreadable if is_read else self._unwritable
+        for each in _spellings(path):
+            if _holds_keys(each) or (each + os.sep).startswith(refused) or (not is_read and _is_gits(each)):
+                return False
+        return True
 
 
-class NoPython(_Guard):
+def _prefixes(paths: Paths) -> tuple[str, ...]:
+    """Each spelling of each path, with a `/` at its end."""
+    return tuple({os.path.join(spelling, "") for path in paths for spelling in _spellings(of_process(path))})
+
+
+class NoPython(Guard):
     """The guard that refuses writes of whatever the program's Python `modules` could later import from `folder`.
 
     `folder` is on `sys.path`, and libraries try to import names that are not installed. So whoever chooses the name of
@@ -156,6 +176,8 @@ def _is_in(path: str, folders: Iterable[str]) -> bool:
 
 def _spellings(path: str) -> set[str]:
     """The path as written counts too, or a link to a protected file could be removed and a file put in its place."""
+    if type(path) is RealPath:
+        return {path.casefold()}
     return {form.casefold() for form in (os.path.abspath(located(path or os.curdir)), entry(path), resolved(path))}
 
 
@@ -164,5 +186,5 @@ def _is_gits(path: str) -> bool:
 
 
 def _holds_keys(path: str) -> bool:
-    name = os.path.basename(path)
+    name = path.rpartition(os.sep)[2]
     return is_dotenv(name) or (name == "environ" and is_within(path, "/proc"))

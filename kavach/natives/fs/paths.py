@@ -19,6 +19,12 @@ _CAUSES = {
 }
 
 
+class RealPath(str):
+    """An absolute path in which a walk has just seen no link and no `..`. Judge it at once, and do not keep it."""
+
+    __slots__ = ()
+
+
 def failed(path: str, message: str) -> Failure:
     return Failure(make("std.fs.FsError.Failed", path, message))
 
@@ -48,6 +54,8 @@ def reporting(path: str) -> Iterator[None]:
 
 def resolved(path: str) -> str:
     """The absolute path with no `..` and no links. What it names need not exist."""
+    if type(path) is RealPath:
+        return path
     real = os.path.realpath(located(path or os.curdir))
     if os.path.realpath(real) != real:  # `realpath` stops following links once it has met a circle of them
         raise OSError(errno.ELOOP, "")

@@ -28,7 +28,8 @@ def reject(message: str) -> NoReturn:
 
 
 def plain(text: str) -> str:
-    return text.removeprefix(BOM).replace("\r\n", "\n")
+    text = text.removeprefix(BOM)
+    return text.replace("\r\n", "\n") if "\r" in text else text  # one character is far quicker to look for
 
 
 def mark_of(text: str) -> str:
