@@ -1,13 +1,13 @@
 """The text of a reply that is on its way, and the partials that are read from it.
 
-A partial is a whole value, so making one, or showing one, costs as much as all the text so far. One is therefore due
+A partial is a whole value, so showing one costs as much as all the text so far. One is therefore due
 only when the text has grown by a fixed share, which keeps the sum of those costs linear. None is made unless someone
 asks, and a reader that is slow gets the newest.
 """
 
 from collections.abc import Callable
 
-from kavach.ai.answers.partial_json import NOTHING, read_so_far
+from kavach.ai.answers.partial_json import NOTHING, PartialReader
 from kavach.ai.messages import Delta, Reply, Request
 from kavach.check.types import STRING
 from kavach.data.json_text import Tree, well_formed
@@ -22,6 +22,7 @@ class Progress:
         self._is_plain = True
         self._wrapped = False
         self._last: Tree = NOTHING
+        self._reader = PartialReader()
         self.restart()
 
     def begin(self, request: Request) -> None:
@@ -53,7 +54,7 @@ class Progress:
             return NOTHING
         text = "".join(self._pieces)
         self._pieces, self._read, self.is_due = [text], self._size, False
-        tree = well_formed(text) if self._is_plain else read_so_far(text)
+        tree = well_formed(text) if self._is_plain else self._reader.read(text)
         if self._wrapped and type(tree) is dict and tree.keys() <= {"value"}:
             tree = tree.get("value", NOTHING)
         if tree is NOTHING or tree == self._last:

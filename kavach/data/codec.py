@@ -5,14 +5,12 @@ readers of a variant's fields are compiled when the first such value arrives, wh
 in a recursive type. Only Python calls Python here, so defaults and invariants may run, and depth costs no C stack.
 """
 
-import re
 from collections.abc import Callable, Iterable
-from itertools import repeat
 
-from kavach.check.types import NUMBERS, Kind, Type, Variant, tuple_of
+from kavach.check.types import NUMBERS, Field, Kind, Type, Variant, tuple_of
 from kavach.data import leaves
-from kavach.data.encoder import encode, is_object_key
-from kavach.data.json_text import NUMBER, Number, Tree
+from kavach.data.encoder import encode, is_object_key, stringify
+from kavach.data.json_text import NUMBER, Number, Tree, compiled
 from kavach.data.leaves import Reader
 from kavach.data.misfits import Misfits, Mismatch, key_step, misfit
 from kavach.data.scalars import DATE, DATE_TIME, Names, one_of
@@ -20,7 +18,9 @@ from kavach.interp.equality import to_key
 from kavach.interp.machine import current_machine
 from kavach.interp.values import KeySet, Record, Value
 
-__all__ = ["Decoder", "Mismatch", "decode", "encode", "restore", "to_json"]
+__all__ = ["Decoder", "Mismatch", "decode", "encode", "restore", "stringify", "to_json"]
+
+_FEW = 8
 
 
 def decode(type: Type, tree: Tree) -> Value:
@@ -33,26 +33,46 @@ def restore(type: Type, tree: Tree) -> Value:
     return current_machine().local(Stored).decode(type, tree)
 
 
-def to_json(tree: Tree) -> Record:
-    """A tree of any depth as a `Json` value. It may hold `int`s too, as a schema does."""
-    machine = current_machine()
-    make = {variant.name: machine.record_class(variant) for variant in machine.program.library_types["Json"].variants}
+def to_json(tree: Tree, made: dict[int, Record] | None = None) -> Record:
+    """A tree of any depth as a `Json` value. It may hold `int`s too, as a schema does.
+
+    For trees that share parts, `made` keeps the values of the last tree's lists and objects, by their `id`.
+    """
+    null, boolean, number, text, array, object = current_machine().local(_JsonClasses)
+    earlier = made.copy() if made else {}
+    if made:
+        made.clear()
     root = [tree]
     pending: list[Tree] = [root]
-    while pending:
-        holder = pending.pop()
+    for holder in pending:
         for place, item in enumerate(holder) if type(holder) is list else holder.items():
-            if type(item) is str:
-                holder[place] = make["Text"]((item,))
-            elif type(item) is list or type(item) is dict:
-                pending.append(item.copy())
-                holder[place] = make["Array" if type(item) is list else "Object"]((pending[-1],))
-            elif type(item) is bool:
-                holder[place] = make["Boolean"]((item,))
+            kind = type(item)
+            if kind is str:
+                holder[place] = text((item,))
+            elif kind is bytes:
+                holder[place] = number((item.decode(),))
+            elif kind is dict or kind is list:
+                if earlier and id(item) in earlier:
+                    holder[place] = earlier[id(item)]
+                else:
+                    pending.append(copy := item.copy())
+                    holder[place] = object((copy,)) if kind is dict else array((copy,))
+                if made is not None:
+                    made[id(item)] = holder[place]
+            elif kind is bool:
+                holder[place] = boolean((item,))
             else:
-                holder[place] = make["Null"]() if item is None else make["Number"]((str(item),))
+                holder[place] = null() if item is None else number((str(item),))
     json: Record = root[0]
     return json
+
+
+class _JsonClasses(list[type[Record]]):
+    """A machine's classes for the variants of `Json`."""
+
+    def __init__(self) -> None:
+        names = "Null", "Boolean", "Number", "Text", "Array", "Object"
+        super().__init__([current_machine().library_class(f"Json.{name}") for name in names])
 
 
 class Decoder:
@@ -117,26 +137,25 @@ class Decoder:
         if len(found) >= self.most_misfits:
             raise Misfits(found)
 
-    def _each(self, readers: Iterable[Reader], trees: list[Tree]) -> list[Value]:
-        values = []
-        found: list[Mismatch] = []
-        for read, tree in zip(readers, trees, strict=False):
-            try:
-                values.append(read(tree))
-            except Misfits as misfits:
-                self._note(found, misfits.under(f"[{len(values)}]"))
-                values.append(None)
-        if found:
-            raise Misfits(found)
-        return values
-
     def _list(self, item_type: Type) -> Reader:
-        readers = repeat(self.reader(item_type))
+        read_item = self.reader(item_type)
 
         def read(tree: Tree) -> Value:
             if type(tree) is not list:
                 raise misfit("a list", tree)
-            return self._each(readers, tree)
+            if len(tree) > _FEW and (numbers := leaves.all_numbers(item_type.kind, tree)):
+                return numbers
+            values = []
+            found: list[Mismatch] = []
+            for item in tree:
+                try:
+                    values.append(read_item(item))
+                except Misfits as misfits:
+                    self._note(found, misfits.under(f"[{len(values)}]"))
+                    values.append(None)
+            if found:
+                raise Misfits(found)
+            return values
 
         return read
 
@@ -146,13 +165,18 @@ class Decoder:
         def read(tree: Tree) -> Value:
             if type(tree) is not list or len(tree) != len(readers):
                 raise misfit(f"a list of {len(readers)} items", tree)
-            return tuple(self._each(readers, tree))
+            values = []
+            found: list[Mismatch] = []
+            for index, read_item in enumerate(readers):
+                try:
+                    values.append(read_item(tree[index]))
+                except Misfits as misfits:
+                    self._note(found, misfits.under(f"[{index}]"))
+            if found:
+                raise Misfits(found)
+            return tuple(values)
 
-        def read_nothing(tree: Tree) -> None:
-            if tree is not None:
-                raise misfit("`null`", tree)
-
-        return read if readers else read_nothing
+        return read if readers else _nothing
 
     def _map(self, key_type: Type, value_type: Type) -> Reader:
         """`encode` sees keys and not their type, so `{}` is any empty map, and optional keys come in both forms."""
@@ -169,7 +193,7 @@ class Decoder:
             for name, item in tree.items():
                 try:
                     try:
-                        key = read_key(Number(name) if numeric and re.fullmatch(NUMBER, name) else name)
+                        key = read_key(Number(name) if numeric and compiled(NUMBER).fullmatch(name) else name)
                     except Misfits as misfits:
                         raise misfit(f"a key that is {misfits.items[0].expected}", name) from None
                     pairs.append((key, read_value(item)))
@@ -199,12 +223,15 @@ class Decoder:
         names = [variant.name for variant in variants]
         exact, loose = {name: index for index, name in enumerate(names)}, Names(names)
         expected = one_of([f'{{"{v.name}": {{…}}}}' if v.fields else v.name for v in variants])
+        words = {v.name: self.machine.record_class(v) for v in variants if not v.fields and not v.invariants}
         prefix, lenient = union.definition.name + ".", self.lenient
 
         def find(name: str) -> int | None:
             return loose.find(name.removeprefix(prefix)) if lenient else exact.get(name)
 
         def read(tree: Tree) -> Value:
+            if type(tree) is str and tree in words:
+                return words[tree]()
             if type(tree) is str and (index := find(tree)) is not None:
                 fields = variants[index].fields
                 if not fields or (lenient and not any(field.required for field in fields)):
@@ -226,23 +253,23 @@ class Decoder:
     def _fields(self, owner: Type, variant: Variant) -> Reader:
         machine, fields, tidy = self.machine, variant.fields, self.tidier(owner, variant)
         make = machine.record_class(variant)
-        readers: list[Reader] = []
+        steps: list[tuple[str, Reader, Field]] = []
 
         def read(tree: Tree) -> Value:
             if type(tree) is not dict:
                 raise misfit("an object", tree)
             if tidy:
                 tree = tidy(tree)
-            if not readers:
-                readers.extend(self.field_readers(owner, variant))
+            if not steps:
+                steps.extend(zip(make.indexes, self.field_readers(owner, variant), fields, strict=True))
             record = make()
             found: list[Mismatch] = []
-            for field, read_field in zip(fields, readers, strict=True):
-                if field.name in tree:
+            for name, read_field, field in steps:
+                if name in tree:
                     try:
-                        record.append(read_field(tree[field.name]))
+                        record.append(read_field(tree[name]))
                     except Misfits as misfits:
-                        self._note(found, misfits.under(field.name))
+                        self._note(found, misfits.under(name))
                 elif field.required:
                     self._note(found, [Mismatch("", f"a field `{field.name}`")])
                 else:
@@ -256,6 +283,11 @@ class Decoder:
         return read
 
 
+def _nothing(tree: Tree) -> None:
+    if tree is not None:
+        raise misfit("`null`", tree)
+
+
 class Stored(Decoder):
     """The readers of `restore`."""
 
@@ -266,7 +298,8 @@ class Stored(Decoder):
         names = {field.name for field in variant.fields}
 
         def check(tree: dict[str, Tree]) -> dict[str, Tree]:
-            if (lost := tree.keys() - names) and (gained := names - tree.keys()):
+            if not names.issuperset(tree) and (gained := names - tree.keys()):
+                lost = tree.keys() - names
                 raise Misfits([Mismatch("", f"a field `{min(gained)}` where it has `{min(lost)}`")])
             return tree
 

@@ -1,21 +1,26 @@
-"""Converts a Kavach value to a JSON tree. The value alone decides its form, since each record knows its variant."""
+"""Converts a Kavach value to a JSON tree or text. The value alone decides its form, as a record knows its variant."""
 
-import re
 import sys
 from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache
+from math import isfinite
 
 from kavach.check.types import Definition, Kind
-from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree
+from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree, compiled
+from kavach.data.json_writer import Write, Writer
 from kavach.data.scalars import DATE, DATE_TIME, iso
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
+from kavach.interp.machine import current_machine
 from kavach.interp.values import Char, KeySet, Record, Value
 
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # JSON has no such numbers, so they are text
 NO_DATA: Tree = object()
 _DEEPEST_SHOWN = MAX_DEPTH - 8  # which leaves room for the JSON around it
 _SHOWN = (str, int, list, Decimal, type(None), float, bytes, tuple, dict)
+_OWN_TREES = frozenset([str, bool, type(None)])
+_OWN_FORMS = frozenset(["Json", DATE, DATE_TIME, "std.ai.Model"])
 _KEY_KINDS = (Kind.STRING, Kind.CHAR, Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 
 
@@ -29,13 +34,59 @@ def encode(value: Value, mask: bool = False, for_store: bool = False) -> Tree:
     while pending:
         holder = pending.pop()
         for place, item in enumerate(holder) if type(holder) is list else holder.items():
-            if type(item) is not str:
-                node = holder[place] = _top_level(
-                    _masked(item) if mask and isinstance(item, Record) else item, for_store
-                )
-                if type(node) is list or type(node) is dict:
-                    pending.append(node)
+            if (kind := type(item)) in _OWN_TREES:
+                continue
+            if digits := _DIGITS.get(kind):
+                holder[place] = Number(digits(item))
+                continue
+            node = holder[place] = _top_level(_masked(item) if mask and isinstance(item, Record) else item, for_store)
+            if type(node) is list or type(node) is dict:
+                pending.append(node)
     return root[0]
+
+
+def stringify(value: Value, indent: int = 0, for_store: bool = False) -> str:
+    """The text of `encode(value)`, written without that tree. Call it in a task."""
+    return current_machine().local(_Writers).of(_StoreWriter if for_store else _ValueWriter, indent).write(value)
+
+
+class _Writers:
+    """Those of one machine, as they hold the classes of its records."""
+
+    def __init__(self) -> None:
+        self.of = lru_cache(maxsize=16)(lambda kind, indent: kind(indent))
+
+
+class _ValueWriter(Writer):
+    """Writes values as well as trees. A value that is not its own tree is written as its top level is."""
+
+    for_store = False
+
+    def compile(self, kind: type) -> Write:
+        if kind in _DIGITS:
+            return _DIGITS[kind]
+        if kind in _OWN_TREES or kind in (list, Number, _Fields):
+            return super().compile(kind)
+        if issubclass(kind, Record) and _is_plain(kind):
+            return self.fields(kind.indexes)
+        for_store, as_object = self.for_store, super().compile(dict)
+
+        def write(value: Value) -> str:
+            node = _top_level(value, for_store)
+            return as_object(node) if type(node) is dict else self[type(node)](node)
+
+        if kind is float:
+            return lambda value: repr(value) if isfinite(value) else write(value)
+        if issubclass(kind, Record) and kind.variant.owner.qualified in (DATE, DATE_TIME):
+            return lambda value: f'"{iso(value)}"'
+        if issubclass(kind, Record) and not kind.indexes:
+            word = write(kind())
+            return lambda _: word
+        return write
+
+
+class _StoreWriter(_ValueWriter):
+    for_store = True
 
 
 def shown_as_json(value: Value, hide: Callable[[str], str], most: int = sys.maxsize) -> Tree:
@@ -118,22 +169,30 @@ class _Fields(dict[str, Value]):
     """The fields of a variant, on their way to being an object."""
 
 
+def _decimal_digits(value: Decimal) -> str:
+    digits = str(value)  # quicker than `format`, and the same unless it has an exponent
+    return format(value, "f") if "E" in digits or "e" in digits else digits
+
+
+_DIGITS: dict[type, Write] = {int: repr, Decimal: _decimal_digits}
+
+
 def _top_level(value: Value, for_store: bool = False) -> Tree:
     """A finished leaf, or a new list or dict whose items are still values."""
-    kind = type(value)
-    if value is None or kind is bool:
-        return value
-    if kind is int:
-        return Number(str(value))
     if isinstance(value, Record):
         return _record(value, for_store)
+    kind = type(value)
+    if kind in _OWN_TREES:
+        return value
+    if kind in _DIGITS:
+        return Number(_DIGITS[kind](value))
     if kind is list or kind is tuple:
         return list(value)
     if kind is _Fields:
         return dict(value)
     if kind is float:
-        return NOT_FINITE.get(repr(value)) or Number(repr(value))
-    if kind is str or kind is Char:
+        return Number(repr(value)) if isfinite(value) else NOT_FINITE[repr(value)]
+    if kind is Char:
         return str(value)
     if isinstance(value, dict):
         return _keyed(value)
@@ -141,7 +200,13 @@ def _top_level(value: Value, for_store: bool = False) -> Tree:
         from binascii import b2a_base64
 
         return b2a_base64(value, newline=False).decode()
-    return Number(format(value, "f"))  # a Decimal
+    return Number(format(value, "f"))  # of a subclass
+
+
+def _is_plain(kind: type[Record]) -> bool:
+    """Whether its JSON is just the object of its fields."""
+    owner = kind.variant.owner
+    return owner.kind is Kind.RECORD and owner.qualified not in _OWN_FORMS
 
 
 def _record(record: Record, for_store: bool) -> Tree:
@@ -149,19 +214,21 @@ def _record(record: Record, for_store: bool) -> Tree:
     owner = variant.owner.qualified
     if owner == "Json":
         if variant.name == "Number":  # a program can put any text there, and it must not become syntax
-            return Number(record[0]) if re.fullmatch(NUMBER, record[0]) else record[0]
+            return Number(record[0]) if compiled(NUMBER).fullmatch(record[0]) else record[0]
         return _top_level(record[0]) if record else None
     if owner in (DATE, DATE_TIME):
         return iso(record)
     if owner == "std.ai.Model":
         return {field.name: item for field, item in (record if for_store else _masked(record)).listed()}
-    fields = {field.name: item for field, item in zip(variant.fields, record, strict=True)}
+    fields = dict(zip(record.indexes, record, strict=True))
     if variant.owner.kind is Kind.RECORD:
         return fields
     return {variant.name: _Fields(fields)} if fields else variant.name
 
 
 def _keyed(table: dict[Value, Value]) -> Tree:
+    if type(table) is dict and {str}.issuperset(map(type, table)):
+        return table.copy()
     keys = [from_key(key) for key in table]
     if type(table) is KeySet:
         return keys

@@ -9,49 +9,35 @@ the first fault in our own words, which do not change with the version of Python
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+from kavach.data.json_writer import Writer, well_formed
+from kavach.data.trees import MAX_DEPTH, Number, Tree, depth
 
 if TYPE_CHECKING:
     from json import JSONDecoder
 
-Tree = Any  # dict, list, str, bool, None or Number
+__all__ = ["MAX_DEPTH", "Number", "Tree", "depth", "well_formed"]  # with all that is defined here
 
-MAX_DEPTH = 128
 MAX_BYTES = 100 * 2**20
 
 # Patterns stay text, so that `re` compiles each at its first use and not at start-up.
 NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?"
-_NOT_A_BRACKET = r'(?s)(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++'
 _PAIR = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _HALF = r"u[dD][89a-fA-F]"
 _NO_HALF_PAIR = rf"(?s)(?:[^\\]++|\\{_PAIR}|\\(?!{_HALF}).)*+"
 _OPEN_TEXT = rf'"(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\(?:["\\/bfnrt]|{_PAIR}|(?!{_HALF})u[0-9a-fA-F]{{4}}))*+'
 _TOKEN = rf'(?s)[ \t\r\n]*+(?:(?P<text>{_OPEN_TEXT})"?|(?P<word>{NUMBER}|true|false|null)|(?P<mark>.|\Z))'
-_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
+_SPACE = " \t\r\n"
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, one level down or up
+_ESCAPES = rb"\/bfnrtu"
+_NOT_MARKS = bytes(set(range(256)) - set(b'[]{}"' + _ESCAPES))
 
-
-class Number:
-    """A JSON number as it was written."""
-
-    __slots__ = ("digits",)
-
-    def __init__(self, digits: str) -> None:
-        self.digits = digits
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is Number and other.digits == self.digits
-
-    def __hash__(self) -> int:
-        return hash(self.digits)
-
-    def __str__(self) -> str:
-        return self.digits
-
-    def __repr__(self) -> str:
-        return f"Number({self.digits!r})"
+compiled = cache(re.compile)
+"""For the patterns that are written in the source, and used for each item of a large value."""
 
 
 class JsonError(Exception):
@@ -86,29 +72,46 @@ class DuplicateKey(JsonError):
         return "line {1}, column {2}: the key `{0}` is repeated".format(*self.args)
 
 
-def parse(text: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> Tree:
-    """The tree of one JSON value, which may follow a byte-order mark. Raises a `JsonError`."""
+def parse(
+    text: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH, number: Callable[[str], Tree] = Number
+) -> Tree:
+    """The tree of one JSON value, which may follow a byte-order mark. Raises a `JsonError`.
+
+    `number` makes what stands for a number, from its digits.
+    """
     if is_longer(text, max_bytes):
         raise TooLarge(max_bytes)
     text = text.removeprefix("\ufeff")
-    if _too_deep(text, max_depth) or _has_half_a_pair(text):
-        _check(text)
+    bare = text.strip(_SPACE)
+    match scan(bare, max_depth, number):
+        case tree, end if end == len(bare):
+            return tree
+    _check(text)
+    raise TooDeep(max_depth)  # the only fault that is left
+
+
+def scan(text: str, max_depth: int = MAX_DEPTH, number: Callable[[str], Tree] = Number) -> tuple[Tree, int] | None:
+    """The value with which `text` starts, and where it ends. None if there is a fault, which may also be after it."""
     try:
-        return _scanner().decode(text)
+        data = text.encode()
+        if _has_half_a_pair(text) or _is_too_deep(data, max_depth):
+            return None
+        return _scanner(number).raw_decode(text)
     except ValueError:
-        _check(text)
-        raise
+        return None
 
 
 def is_longer(text: str, max_bytes: int) -> bool:
-    return len(text) > max_bytes or (not text.isascii() and len(text.encode(errors="replace")) > max_bytes)
+    if text.isascii() or not len(text) <= max_bytes < 4 * len(text):
+        return len(text) > max_bytes
+    return len(text.encode(errors="replace")) > max_bytes
 
 
 @cache
-def _scanner() -> JSONDecoder:
+def _scanner(number: Callable[[str], Tree] = Number) -> JSONDecoder:
     from json import JSONDecoder
 
-    return JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=_no_constant, object_pairs_hook=_object)
+    return JSONDecoder(parse_int=number, parse_float=number, parse_constant=_no_constant, object_pairs_hook=_object)
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -122,19 +125,21 @@ def _object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
     return fields
 
 
-def _too_deep(text: str, max_depth: int) -> bool:
-    if text.count("[") + text.count("{") <= max_depth:
+def _is_too_deep(data: bytes, max_depth: int) -> bool:
+    """Exact as far as the text is JSON, which is as far as the scanner goes."""
+    if len(data) <= max_depth:
         return False
-    brackets = re.sub(_NOT_A_BRACKET, "", text)
-    return max_depth + 1 in accumulate(map(_STEPS.__getitem__, brackets))
+    marks = data.translate(_STEPS, _NOT_MARKS)
+    if marks.count(1) <= max_depth:
+        return False
+    marks = marks.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _ESCAPES).replace(b'""', b"")
+    steps = b"".join(marks.split(b'"')[::2])  # without the brackets inside texts
+    return max_depth + 1 in accumulate(memoryview(steps).cast("b"))
 
 
 def _has_half_a_pair(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return True
-    return ("\\ud" in text or "\\uD" in text) and not re.fullmatch(_NO_HALF_PAIR, text)
+    """As an escape."""
+    return "\\" in text and bool(compiled(rf"\\{_HALF}").search(text)) and not re.fullmatch(_NO_HALF_PAIR, text)
 
 
 def _check(text: str) -> None:
@@ -214,55 +219,9 @@ def _line_and_column(text: str, offset: int) -> tuple[int, int]:
     return breaks + 1, offset - max(text.rfind("\n", 0, offset), text.rfind("\r", 0, offset))
 
 
-def depth(tree: Tree) -> int:
-    """How deeply lists and objects are nested in a tree."""
-    levels, nodes = 0, [tree]
-    while nodes := [node for node in nodes if isinstance(node, dict | list)]:
-        levels += 1
-        nodes = [item for node in nodes for item in (node.values() if isinstance(node, dict) else node)]
-    return levels
-
-
 def write(tree: Tree, indent: int | None = None) -> str:
     """JSON text for a tree of any depth, which may also hold `int`s and finite `float`s. Compact with no `indent`."""
-    if type(tree) is Number:
-        return tree.digits
-    from json.encoder import encode_basestring as quote
-
-    step = " " * (indent or 0)
-    colon, margin = (": ", "\n") if step else (":", "")
-    out: list[str] = []
-    outer: list[tuple[Iterator[Tree], str, str]] = []
-    items, close, lead = iter([tree]), "", ""
-    while True:
-        for item in items:
-            out.append(lead)
-            lead = "," + margin
-            if close == "}":
-                key, item = item
-                out.append(quote(key) + colon)
-            if isinstance(item, str):
-                out.append(quote(item))
-            elif item is None or type(item) is bool:
-                out.append("null" if item is None else "true" if item else "false")
-            elif not isinstance(item, dict | list):
-                out.append(str(item))
-            elif not item:
-                out.append("{}" if isinstance(item, dict) else "[]")
-            else:
-                outer.append((items, close, margin))
-                items, close = (iter(item.items()), "}") if isinstance(item, dict) else (iter(item), "]")
-                margin += step if len(outer) <= MAX_DEPTH else ""  # or the spaces grow with the square of the depth
-                lead = ("{" if close == "}" else "[") + margin
-                break
-        else:
-            if not outer:
-                return well_formed("".join(out))
-            out.append(outer[-1][2] + close)
-            items, close, margin = outer.pop()
-            lead = "," + margin
+    return _writer(indent or 0).write(tree)
 
 
-def well_formed(text: str) -> str:
-    """`text` with U+FFFD for each lone surrogate, which UTF-8 cannot hold. Halves that a stream split are joined."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+_writer = lru_cache(maxsize=16)(Writer)

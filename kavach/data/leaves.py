@@ -9,8 +9,8 @@ from collections.abc import Callable
 from kavach.check.types import Kind
 from kavach.data import scalars
 from kavach.data.encoder import NOT_FINITE
-from kavach.data.json_text import NUMBER, Number, Tree
-from kavach.data.misfits import misfit
+from kavach.data.json_text import NUMBER, Number, Tree, compiled
+from kavach.data.misfits import Misfits, misfit
 from kavach.interp.arithmetic import DECIMAL_DIGITS
 from kavach.interp.values import Char, Value
 
@@ -26,9 +26,12 @@ _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 def _number(read: Callable[[str], Value], expected: str) -> Reader:
     def number(tree: Tree) -> Value:
-        if type(tree) is not Number:
+        if type(tree) is bytes:
+            value = read(tree.decode())
+        elif type(tree) is Number:
+            value = read(tree.digits)
+        else:
             raise misfit("a number", tree)
-        value = read(tree.digits)
         if value is None:
             raise misfit(expected, tree)
         return value
@@ -58,7 +61,7 @@ def _bytes(tree: Tree) -> Value:
     from binascii import a2b_base64
 
     try:
-        return a2b_base64(tree, strict_mode=True)
+        return a2b_base64(str.encode(tree), strict_mode=True)
     except (TypeError, ValueError):
         raise misfit("base64 text", tree) from None
 
@@ -67,10 +70,14 @@ def _never(tree: Tree) -> Value:
     raise misfit("nothing, as `Never` has no values", tree)
 
 
+_int = _number(scalars.read_int, _WHOLE)
+_float = _number(scalars.read_float, "a number that fits `Float`")
+_decimal = _number(scalars.read_decimal, f"a number of at most {DECIMAL_DIGITS:,} digits")
+
 STRICT: dict[Kind, Reader] = {
-    Kind.INT: _number(scalars.read_int, _WHOLE),
-    Kind.FLOAT: _number(scalars.read_float, "a number that fits `Float`"),
-    Kind.DECIMAL: _number(scalars.read_decimal, f"a number of at most {DECIMAL_DIGITS:,} digits"),
+    Kind.INT: _int,
+    Kind.FLOAT: _float,
+    Kind.DECIMAL: _decimal,
     Kind.BOOL: _bool,
     Kind.STRING: _string,
     Kind.CHAR: _char,
@@ -79,8 +86,21 @@ STRICT: dict[Kind, Reader] = {
 }
 
 
+def all_numbers(kind: Kind, trees: list[Tree]) -> list[Value] | None:
+    """A list of `Int`s or `Float`s, converted at once. None leaves it to the readers, which can say what is wrong."""
+    if kind not in (Kind.INT, Kind.FLOAT) or set(map(type, trees)) != {bytes}:
+        return None
+    try:
+        values = list(map(int if kind is Kind.INT else float, trees))
+        for extreme in min(values), max(values):  # if these fit, all do
+            STRICT[kind](Number(repr(extreme)))
+    except (ValueError, Misfits):
+        return None
+    return values
+
+
 def _stored_float(tree: Tree) -> Value:
-    return float(tree) if tree in NOT_FINITE.values() else STRICT[Kind.FLOAT](tree)
+    return float(tree) if type(tree) is str and tree in NOT_FINITE.values() else _float(tree)
 
 
 STORED = STRICT | {Kind.FLOAT: _stored_float}
@@ -94,6 +114,8 @@ def _unquoted(tree: Tree) -> Tree:
 
 
 def _lenient_int(tree: Tree) -> Value:
+    if type(tree) is Number and (plain := scalars.read_int(tree.digits)) is not None:
+        return plain
     if type(tree) is Number and "." in tree.digits and re.fullmatch(GROUPED_OR_DECIMAL, tree.digits):
         raise misfit(f"{_WHOLE}, with no mark between thousands", tree)
     return _whole(_unquoted(tree))
@@ -107,10 +129,10 @@ _whole = _number(scalars.read_whole, _WHOLE)
 
 LENIENT = STRICT | {
     Kind.INT: _lenient_int,
-    Kind.FLOAT: lambda tree: STRICT[Kind.FLOAT](_unquoted(tree)),
-    Kind.DECIMAL: lambda tree: STRICT[Kind.DECIMAL](_unquoted(tree)),
+    Kind.FLOAT: lambda tree: _float(tree if type(tree) is Number else _unquoted(tree)),
+    Kind.DECIMAL: lambda tree: _decimal(tree if type(tree) is Number else _unquoted(tree)),
     Kind.BOOL: _lenient_bool,
-    Kind.STRING: lambda tree: tree.digits if type(tree) is Number else _string(tree),
+    Kind.STRING: lambda tree: tree if type(tree) is str else tree.digits if type(tree) is Number else _string(tree),
     Kind.CHAR: lambda tree: _char(tree.digits if type(tree) is Number else tree),
 }
 
@@ -131,5 +153,5 @@ def date_reader(make: Callable[[tuple[int, ...]], Value], with_time: bool, lenie
 def _bare_date(text: str, with_time: bool) -> str:
     """Midnight adds nothing to a date. Digits past the millisecond would be lost, so they spoil the text."""
     if with_time:
-        return "" if re.search(r"\.[0-9]{3}0*+[1-9]", text) else text.strip()
-    return re.sub(r"[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?$", "", text.strip())
+        return "" if "." in text and compiled(r"\.[0-9]{3}0*+[1-9]").search(text) else text.strip()
+    return compiled(r"[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?$").sub("", text.strip())

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from math import isinf
 
+from kavach.data.json_text import compiled
 from kavach.interp.arithmetic import DECIMAL_DIGITS, decimal_of
 from kavach.interp.errors import Panic
 from kavach.interp.values import INT_MAX, INT_MIN
@@ -37,11 +39,13 @@ def read_whole(digits: str) -> int | None:
 
 def read_float(digits: str) -> float | None:
     number = float(digits)
-    return None if abs(number) == float("inf") else number
+    return None if isinf(number) else number
 
 
 def read_decimal(digits: str) -> Decimal | None:
     """The exact number with its scale. Its size is judged before an exponent is multiplied out."""
+    if len(digits) < DECIMAL_DIGITS and "e" not in digits and "E" not in digits and (number := Decimal(digits)):
+        return number
     mantissa, _, exponent = digits.lower().partition("e")
     if len(mantissa) > DECIMAL_DIGITS + 3 or len(exponent.lstrip("+-0")) > len(str(DECIMAL_DIGITS)):
         return None
@@ -53,36 +57,36 @@ def read_decimal(digits: str) -> Decimal | None:
 
 def read_date(text: str) -> tuple[int, ...] | None:
     """The fields of a `Date`, from `2026-11-04`."""
-    from datetime import date
+    import datetime
 
+    if len(text) != 10 or text[4] != "-" or text[7] != "-":  # Python also reads `20261104` and `2026-W45-3`
+        return None
     try:
-        return date.fromisoformat(text).timetuple()[:3] if re.fullmatch(ISO_DATE, text) else None
+        day = datetime.date.fromisoformat(text)
     except ValueError:
         return None
+    return day.year, day.month, day.day
 
 
 def read_date_time(text: str) -> tuple[int, ...] | None:
     """The fields of a `DateTime`: moved to UTC if the text has an offset, and cut at the millisecond."""
-    from datetime import UTC, datetime
+    import datetime
 
-    if not re.fullmatch(_ISO_DATE_TIME, text):
+    if not compiled(_ISO_DATE_TIME).fullmatch(text):
         return None
     try:
-        moment = datetime.fromisoformat(text.upper())
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+        at = datetime.datetime.fromisoformat(text.upper())
+        at = at.astimezone(datetime.UTC) if at.tzinfo else at
     except (ValueError, OverflowError):
         return None
-    return *moment.timetuple()[:6], moment.microsecond // 1000
+    return at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond // 1000
 
 
 def iso(moment: Sequence[int]) -> str:
     """A `Date` or a `DateTime` as ISO 8601 text."""
-    day = "{:04}-{:02}-{:02}".format(*moment)
     if len(moment) == 3:
-        return day
-    hour, minute, second, millisecond = moment[3:]
-    fraction = f".{millisecond:03}" if millisecond else ""
-    return f"{day}T{hour:02}:{minute:02}:{second:02}{fraction}Z"
+        return "%04d-%02d-%02d" % tuple(moment)  # noqa: UP031 - twice as quick as `format`
+    return ("%04d-%02d-%02dT%02d:%02d:%02d.%03dZ" % tuple(moment)).replace(".000Z", "Z")  # noqa: UP031
 
 
 def fold(name: str) -> str:

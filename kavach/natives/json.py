@@ -1,12 +1,13 @@
 """`std.json`, and the methods of `Json`."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 from kavach.check.types import Type
 from kavach.data import codec, json_text, scalars
+from kavach.data.bulk import in_bulk
 from kavach.data.schema import schema
+from kavach.data.trees import as_bytes
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.values import Record, Value
@@ -17,7 +18,7 @@ _WIDEST_INDENT = 16
 
 def _tree(text: str) -> json_text.Tree:
     try:
-        return json_text.parse(text)
+        return json_text.parse(text, number=as_bytes)
     except json_text.JsonError as error:
         raise Failure(make(f"std.json.JsonError.{type(error).__name__}", *error.args)) from None
 
@@ -31,12 +32,12 @@ def _value(type: Type, tree: json_text.Tree) -> Value:
 
 @native("std.json.parse")
 def parse(text: str) -> Record:
-    return codec.to_json(_tree(text))
+    return in_bulk(text, lambda: codec.to_json(_tree(text)))
 
 
 @native("std.json.decode", typed=True)
 def decode(types: tuple[Type, ...], text: str) -> Value:
-    return _value(types[0], _tree(text))
+    return in_bulk(text, lambda: _value(types[0], _tree(text)))
 
 
 @native("std.json.decode_value", typed=True)
@@ -55,7 +56,7 @@ def of(value: Value) -> Record:
 
 @native("std.json.stringify")
 def stringify(value: Value, indent: int) -> str:
-    return json_text.write(codec.encode(value), min(indent, _WIDEST_INDENT))
+    return codec.stringify(value, min(indent, _WIDEST_INDENT))
 
 
 @native("std.json.schema", typed=True)
@@ -69,7 +70,7 @@ def _inside(json: Record, variant: str) -> Value:
 
 def _number(json: Record, read: Callable[[str], Value]) -> Value:
     digits = _inside(json, "Number")
-    return read(digits) if digits and re.fullmatch(json_text.NUMBER, digits) else None
+    return read(digits) if digits and json_text.compiled(json_text.NUMBER).fullmatch(digits) else None
 
 
 native("Json.text")(partial(_inside, variant="Text"))

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kavach.ai import stored
-from kavach.ai.answers.partial_json import NOTHING, read_so_far
+from kavach.ai.answers.partial_json import NOTHING, PartialReader
 from kavach.ai.messages import (
     Attachment,
     Delta,
@@ -78,7 +78,7 @@ def test_events_are_the_same_however_the_bytes_are_split(framing, text, events):
     ],
 )
 def test_an_unfinished_answer_is_read_as_far_as_it_is_sure(text, shown):
-    tree = read_so_far(text)
+    tree = PartialReader().read(text)
     assert (None if tree is NOTHING else json_text.write(tree)) == shown
 
 
@@ -101,8 +101,12 @@ def starts(part, whole):
 def test_each_partial_is_a_start_of_the_whole(value):
     text = json.dumps([value])
     whole = json_text.parse(text)
-    assert read_so_far(text) == whole
-    assert all(starts(read_so_far(text[:end]), whole) for end in range(1, len(text)))
+    reader = PartialReader()
+    partials = [reader.read(text[:end]) for end in range(1, len(text) + 1)]
+    assert partials == [PartialReader().read(text[:end]) for end in range(1, len(text) + 1)]
+    assert partials[-1] == whole
+    assert all(starts(partial, whole) for partial in partials)
+    assert reader.read('{"another": "ans') == {"another": "ans"}
 
 
 def test_the_partials_of_a_long_answer_are_linear_in_all():

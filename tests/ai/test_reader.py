@@ -132,8 +132,8 @@ def test_a_fake_model_can_give_any_value(numbers, text):
 )
 def test_the_quick_reading_of_plain_json_is_the_full_one(value, is_compact):
     text = json.dumps([value], separators=(",", ":") if is_compact else None)
-    if (tree := loose_json.read_plain(text)) is not None:
-        assert loose_json.read(text, 0) == (tree, len(text))
+    if plain := loose_json.read_plain(f"So: {text} [2]", 4):
+        assert loose_json.read(f"So: {text} [2]", 4) == plain
 
 
 @quick

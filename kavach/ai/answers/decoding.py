@@ -154,7 +154,7 @@ def unpacked(text: str) -> Tree:
     tree: Tree = text
     while type(tree) is str and tree.lstrip().startswith(("[", "{", '"')):
         try:
-            inner, end = loose_json.read(tree, 0)
+            inner, end = loose_json.read_plain(tree, 0) or loose_json.read(tree, 0)
         except loose_json.Broken:
             return text
         tree = None if tree[end:].strip() else inner

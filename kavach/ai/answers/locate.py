@@ -15,6 +15,7 @@ from kavach.data.json_text import NUMBER, Number, Tree
 from kavach.data.leaves import GROUPED_OR_DECIMAL
 
 _MOST_PLACES = 8  # at which one repeated value is looked at
+_MOST_PLAIN_READS = 8  # in one answer, as each looks at all the rest of it
 _LANDMARK = (
     rf"(?im)(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
     r"|(?P<open>[\[{])|(?P<close>[\]}])|^[ \t]*+(?P<quote>[\"'])"
@@ -56,10 +57,10 @@ def fold(name: str) -> str:
 def locate(answer: str, wanted: Wanted) -> Tree:
     """Raises `Misfit` unless the answer gives exactly one value."""
     text = answer.strip().removeprefix("\ufeff").strip()
-    if (tree := loose_json.read_plain(text)) is not None:
-        return tree
+    if (plain := loose_json.read_plain(text, 0)) and plain[1] == len(text):
+        return plain[0]
     narrow = loose_json.narrowed(text)
-    if narrow.startswith(("{", "[", '"', "'")):
+    if not plain and narrow.startswith(("{", "[", '"', "'")):
         try:
             tree, end = loose_json.read(text, 0, narrow)
             if end == len(text):
@@ -97,6 +98,7 @@ class _Scan:
         self.written = written
         self.text = narrow
         self.wanted = wanted
+        self.plain_reads = 0
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -152,10 +154,14 @@ class _Scan:
         if ends_paragraph or is_quoted or not _STARTS_JSON.match(text, start):
             self.strays.append((len(self.trees), starts_line))
             return self._keep(start, start + 1)
+        aside = re.compile(_ASIDE).match(text, start)
+        if not aside and self.plain_reads < _MOST_PLAIN_READS:
+            self.plain_reads += 1
+            if plain := loose_json.read_plain(self.written, start):
+                return self._found(*plain)
         try:
             return self._found(*loose_json.read(self.written, start, text))
         except loose_json.Broken as broken:
-            aside = re.compile(_ASIDE).match(text, start)
             if aside and broken.end < aside.end() and not self.wanted.is_list:  # such as `[2 of 3]`
                 return self._keep(start, aside.end())
             self.broken = self.broken or str(broken)

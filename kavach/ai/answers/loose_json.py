@@ -9,7 +9,7 @@ import json
 import re
 
 from kavach.data import json_text
-from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree
+from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree, compiled
 
 WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 
@@ -25,14 +25,15 @@ _TOKEN = re.compile(
 )
 _AS_JSON = {"\\'": "'", '"': '\\"'}
 _FULL_WIDTH = {ord(mark) + 0xFEE0: mark for mark in "{}[]:,=!?;()"}
-# Each escape of a text. `doubt` is one that starts a command of LaTeX or a Windows path, but no usual line of code.
+# An escape that starts a command of LaTeX or a Windows path, but no usual line of code.
 _MEANT_AS_BACKSLASH = (
-    r"(?s)(?P<doubt>\\[fb](?=[A-Za-z])|\\r(?=ho\b|ight|angle|floor|ceil)"
+    r"\\[fb](?=[A-Za-z])|\\r(?=ho\b|ight|angle|floor|ceil)"
     r"|(?:(?<= )|(?<=\$\w))\\n(?=eq (?!=))|(?<=[ $])\\t(?=au\b)"
     r"|\\t(?=(?:imes|heta|riangle)\b|(?:ext(?:[a-z]{2})?|ilde|frac)\{)"
-    r"|\\n(?=(?:abla|otin)\b)|(?<=\A[C-H]:)\\[tnr](?=[a-z])|(?<=\b[C-H]:)\\t(?=[a-z]))|\\."
+    r"|\\n(?=(?:abla|otin)\b)|(?<=(?<!\\)\"[C-H]:)\\[tnr](?=[a-z])|(?<=\b[C-H]:)\\t(?=[a-z])"
 )
-_MAY_HAVE_TWO_READINGS = re.compile(r"\\[bfnrt][A-Za-z]|,\d")
+_ESCAPE_BEFORE_A_LETTER = r"\\(?:\\|(?P<letter>[bfnrt])(?=[A-Za-z]))"  # and `\\`, to pass over it
+_NUMBERS_WITH_A_BARE_COMMA = r"\[(?:[-+0-9.eEnul\s]++|,(?!\d))*+,[-+0-9.eEnul\s,]*+\]"
 _JOINED = r"(?<![\d.])[\d.]++(?:,[\d.]++)++"  # numbers with commas and no space between them
 _GROUPED = r"[1-9]\d{0,2}(?:,\d{3}){1,2}+(?:\.\d++)?|[1-9]\d{0,2}\.\d{3},\d\d"
 _GROUPED_RARELY = r"[1-9]\d{0,2}(?:,\d{2,3}+(?=,))++,\d{3}(?:\.\d++)?"  # in lakhs, or past a billion
@@ -62,30 +63,57 @@ def read(text: str, start: int, narrow: str | None = None) -> tuple[Tree, int]:
     return parser.value(parser.next(), 1), parser.end
 
 
-def read_plain(text: str) -> Tree | None:
-    """The list or object that `read` would give, if the text is strict JSON with nothing that could have two readings.
+def read_plain(text: str, start: int) -> tuple[Tree, int] | None:
+    """What `read` would give, if a list or an object starts there that is strict JSON with only one reading.
 
-    That is most answers, and the standard library's scanner reads them several times faster.
+    That is most answers, and the standard library's scanner reads them several times faster. It takes time in
+    proportion to all the rest of the text.
     """
-    if not text.startswith(("{", "[")) or _MAY_HAVE_TWO_READINGS.search(text):
+    if not text.startswith(("{", "["), start) or not (scanned := json_text.scan(text[start:])):
         return None
-    try:
-        return json_text.parse(text)
-    except json_text.JsonError:
+    tree, end = scanned[0], start + scanned[1]
+    lists = compiled(_NUMBERS_WITH_A_BARE_COMMA).finditer(text, start, end)
+    if _doubtful_escape(text, start, end) or any(_has_separators(text, each.start() + 1, each.end()) for each in lists):
         return None
+    return tree, end
 
 
 def write(tree: Tree) -> str:
     """JSON that `read` gives back as `tree`."""
     text = json_text.write(tree)
     try:
-        read(text, 0)
+        read_plain(text, 0) or read(text, 0)
     except TwoReadings:
         codes = {f"\\{letter}": f"\\u{ord(char):04x}" for letter, char in zip("bfnrt", "\b\f\n\r\t", strict=True)}
         return re.sub(r"\\.", lambda escape: codes.get(escape[0], escape[0]), json_text.write(tree, indent=1))
     except Broken:  # too deep, which the reader will say
         pass
     return text
+
+
+def _doubtful_escape(text: str, start: int, end: int) -> re.Match[str] | None:
+    """The first escape that may have been meant as a backslash. Each text there must start with a double quote."""
+    if text.find("\\", start, end) < 0:
+        return None
+    for escape in compiled(_ESCAPE_BEFORE_A_LETTER).finditer(text, start, end):
+        if escape["letter"] and (doubt := compiled(_MEANT_AS_BACKSLASH).match(text, escape.start())):
+            return doubt
+    return None
+
+
+def _has_separators(text: str, start: int, end: int) -> bool:
+    """Whether the list of numbers from after its `[` to `end` has commas that may be inside its numbers."""
+    inside = text[start : end - 1].strip()
+    joined = re.findall(_JOINED, inside)
+    if not joined:
+        return False
+    if joined[0] != inside.removeprefix("-"):  # other commas have a space after them, or a sign
+        is_spaced = re.search(r",\s", inside) is not None
+        return is_spaced and all(re.fullmatch(f"{_GROUPED}|{_GROUPED_RARELY}|{_DECIMAL_COMMA}", run) for run in joined)
+    is_compact = text[max(0, start - 10) : start].rstrip("[").endswith(('":', "],"))
+    is_compact = is_compact or text.startswith(",[", end)
+    is_row = re.fullmatch(r"\d{3}(?:,\d{3}){2,}", inside) is not None  # such as `100,200,300`
+    return not is_compact and not is_row and re.fullmatch(rf"(?:(?>{_GROUPED})(?:,|\Z))++", joined[0]) is not None
 
 
 class _Parser:
@@ -124,29 +152,14 @@ class _Parser:
         while token["mark"] != "]":
             items.append(self.value(token, depth + 1))
             token = self._after_item("]")
-        if len(items) > 1 and {Number} <= set(map(type, items)) <= {Number, type(None)} and self._has_separators(start):
+        is_of_numbers = len(items) > 1 and {Number} <= set(map(type, items)) <= {Number, type(None)}
+        if is_of_numbers and _has_separators(self.text, start, self.end):
             raise TwoReadings(
                 "a comma between digits could be part of a number: write numbers without separators, "
                 "and put a space after each comma of a list",
                 self.end,
             )
         return items
-
-    def _has_separators(self, start: int) -> bool:
-        """Whether the list of numbers that was just read has commas that may be inside its numbers."""
-        inside = self.text[start : self.end - 1].strip()
-        joined = re.findall(_JOINED, inside)
-        if not joined:
-            return False
-        if joined[0] != inside.removeprefix("-"):  # other commas have a space after them, or a sign
-            is_spaced = re.search(r",\s", inside) is not None
-            return is_spaced and all(
-                re.fullmatch(f"{_GROUPED}|{_GROUPED_RARELY}|{_DECIMAL_COMMA}", run) for run in joined
-            )
-        is_compact = self.text[max(0, start - 10) : start].rstrip("[").endswith(('":', "],"))
-        is_compact = is_compact or self.text.startswith(",[", self.end)
-        is_row = re.fullmatch(r"\d{3}(?:,\d{3}){2,}", inside) is not None  # such as `100,200,300`
-        return not is_compact and not is_row and re.fullmatch(rf"(?:(?>{_GROUPED})(?:,|\Z))++", joined[0]) is not None
 
     def _object(self, depth: int) -> dict[str, Tree]:
         fields: dict[str, Tree] = {}
@@ -175,8 +188,8 @@ class _Parser:
         inner = self.written[token.start("text") + 1 : token.end() - 1]
         if "\\" not in inner:
             return inner
-        if doubt := next((found for found in re.finditer(_MEANT_AS_BACKSLASH, inner) if found["doubt"]), None):
-            shown, code = inner[doubt.start() : doubt.end() + 8], ord(json.loads(f'"{doubt[0]}"'))
+        if doubt := _doubtful_escape('"' + inner.replace('"', "'"), 0, len(inner) + 1):
+            shown, code = inner[doubt.start() - 1 : doubt.end() + 7], ord(json.loads(f'"{doubt[0]}"'))
             how = f"write a backslash as `\\\\`, or the control character as `\\u{code:04x}`"
             raise TwoReadings(f"the escape at `{shown}` has two readings: {how}", self.end)
         try:

@@ -4,6 +4,7 @@ from kavach.ai.answers.decoding import Answers, is_object
 from kavach.ai.answers.locate import Misfit, Wanted, fold, locate
 from kavach.check.types import NUMBERS, Kind, Type
 from kavach.data import codec
+from kavach.data.bulk import in_bulk
 from kavach.data.json_text import Tree
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Value
@@ -32,6 +33,9 @@ class Reader:
 
     def read(self, answer: str, wrapped: bool = False) -> Value:
         """Raises `Misfit`. `wrapped` says that `{"value": …}` was asked for, which settles whose `value` it is."""
+        return in_bulk(answer, lambda: self._read(answer, wrapped))
+
+    def _read(self, answer: str, wrapped: bool) -> Value:
         tree = locate(answer, self._wanted)
         if type(tree) is dict and tree.keys() == _WRAPPER and (wrapped or not self._has_own_value):
             tree = tree["value"]

@@ -14,7 +14,7 @@ import pydantic
 
 from kavach.check.types import UNIT, Definition, Field, Kind, Type, Variant
 from kavach.data.from_python import Modelled, may_be_rounded, tag_of
-from kavach.data.to_python import as_plain, to_python
+from kavach.data.to_python import Build, Converters, as_plain
 from kavach.host.python.surface import Surface, attribute_names, is_enum, variant_names
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
@@ -58,6 +58,27 @@ class Model(pydantic.BaseModel, Modelled):
     )
 
 
+def _unpickler(made: type[Model]) -> Build:
+    """Makes what `model_construct` would, in the way of `pickle` and `copy`, which is three times as quick."""
+    attributes = made.__kavach_attributes__
+    tag = {name: field.default for name, field in made.model_fields.items() if name not in attributes}
+
+    def build(fields: list[Any]) -> Model:
+        values, model = tag.copy(), made.__new__(made)
+        values.update(zip(attributes, fields, strict=True))
+        model.__setstate__(
+            {
+                "__dict__": values,
+                "__pydantic_fields_set__": set(attributes),
+                "__pydantic_extra__": None,
+                "__pydantic_private__": None,
+            }
+        )
+        return model
+
+    return build
+
+
 class Models:
     """The Python classes of one program's types. Make it in a task, which works out the defaults."""
 
@@ -65,6 +86,7 @@ class Models:
         self.classes: dict[Definition, Any] = {}
         self._module = module
         self._variants: dict[Variant, Any] = {}  # a class, or an enum's member
+        self._converters = Converters(self._builder)
         self._defaults: dict[Field, object] = {}
         modelled = [variant for each in surface.types if not is_enum(each) for variant in each.variants]
         self._references = {variant: f"_model_{index}" for index, variant in enumerate(modelled)}
@@ -77,7 +99,7 @@ class Models:
             self._defaults[field] = self.to_python(current_machine().default(field))
 
     def to_python(self, value: Value) -> Any:
-        return to_python(value, self._build)
+        return self._converters.convert(value)
 
     def error(self, value: Value) -> Any:
         """An `Error` may hold a type that no signature names, which has no class, and is given as its text."""
@@ -85,12 +107,12 @@ class Models:
         has_no_class = isinstance(inner, Record) and inner.variant not in self._variants
         return show(inner) if has_no_class else self.to_python(inner)
 
-    def _build(self, variant: Variant, fields: list[Any]) -> object:
+    def _builder(self, variant: Variant) -> Build:
         made = self._variants.get(variant)
         if made is None or not isinstance(made, type):
-            return as_plain(variant, fields) if made is None else made
+            return as_plain(variant) if made is None else lambda _: made
         assert issubclass(made, Model)
-        return made.model_construct(**dict(zip(made.__kavach_attributes__, fields, strict=True)))
+        return _unpickler(made)
 
     def _class(self, definition: Definition, name: str) -> Any:
         if definition.kind is Kind.RECORD:

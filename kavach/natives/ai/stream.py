@@ -6,9 +6,10 @@ from kavach.ai.answers.partial_json import NOTHING
 from kavach.ai.calls import failure
 from kavach.ai.progress import Progress
 from kavach.data import codec
+from kavach.data.json_text import Tree
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.tasks.tasks import Line, Scope, Task, current
-from kavach.interp.values import ErrorValue, Value
+from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.tasks import CLOSED, Receiver
 
 
@@ -20,6 +21,8 @@ class Stream:
             raise Panic("this `ai.stream` belongs to a function that has returned; pass a lambda that calls it instead")
         self._scope = scope
         self._takers = Line()
+        self._made: dict[int, Record] = {}  # for the parts that partials share
+        self._shown: Tree = None  # the last tree, so that the ids of its parts are not used again
         self._progress = Progress(self._on_due)
         self._task = current().spawn(lambda: ask(self._progress), scope)
         self._task.on_end = self._on_end
@@ -31,7 +34,8 @@ class Stream:
         """The newest partial, waiting for one if need be, or `CLOSED`."""
         while not self._task.cancelled:
             if (tree := self._progress.take()) is not NOTHING:
-                return codec.to_json(tree)
+                partial, self._shown = codec.to_json(tree, self._made), tree
+                return partial
             if self._task.done:
                 break
             current().suspend(self._takers)
