@@ -8,12 +8,29 @@ from contextlib import closing
 
 import pytest
 
+from kavach.agents.stores import write_queue
 from kavach.agents.stores.rows import Note, Remove, Setting
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.write_queue import DiskWriteQueue
 from kavach.interp.machine import Machine
+from kavach.interp.tasks.tasks import current, detach, in_thread, sleep, within
 from kavach.natives.registry import StandardLibrary
 from tests.interp.harness import checked
+
+
+class Watched(SqliteStore):
+    """Notes for each commit whether the scheduler's thread made it, and whether it might have waited for a lock."""
+
+    def __init__(self, path):
+        super().__init__(path)
+        self.commits, self._thread = [], threading.current_thread()
+        self.is_tried_by_thread = threading.Event()
+
+    def commit(self, changes, waits=True):
+        self.commits.append((is_here := threading.current_thread() is self._thread, waits))
+        if not is_here:
+            self.is_tried_by_thread.set()
+        super().commit(changes, waits)
 
 
 class Queue(DiskWriteQueue):
@@ -22,7 +39,7 @@ class Queue(DiskWriteQueue):
     def __init__(self, path):
         SqliteStore.create(path)
         self.has_reported = threading.Event()
-        super().__init__(SqliteStore(path))
+        super().__init__(Watched(path))
 
     def _report(self, reached, error):
         super()._report(reached, error)
@@ -62,6 +79,74 @@ def test_a_flush_cannot_split_writes_that_belong_together(with_queue):
             return queue.find(Setting, name="a")
 
     assert with_queue(work) == []
+
+
+HERE, IN_THREAD = (True, False), (False, True)
+
+
+@pytest.fixture
+def no_lingering(monkeypatch):
+    monkeypatch.setattr(write_queue, "_LINGER", 600)
+
+
+def sync(queue, name="a"):
+    queue.write(Setting(name, "1"))
+    queue.sync()
+    assert queue.find(Setting, name=name)
+
+
+def test_tasks_that_wait_for_nothing_else_share_a_commit_that_needs_no_thread(with_queue, no_lingering):
+    def work(queue):
+        for task in [detach(lambda name=name: sync(queue, name), current().handler) for name in "abc"]:
+            task.wait()
+        return queue.store.commits
+
+    assert with_queue(work) == [HERE]
+
+
+@pytest.mark.parametrize("other", ["timeout", "sleep", "thread"])
+def test_the_disk_holds_up_no_other_work(with_queue, no_lingering, other):
+    def work(queue):
+        if other == "timeout":
+            within(600_000, lambda: sync(queue))
+        else:
+            wait = {"sleep": lambda: sleep(600), "thread": lambda: in_thread(done.wait)}[other]
+            detach(wait, current().handler)
+            sleep(0)
+            sync(queue)
+        return queue.store.commits
+
+    done = threading.Event()
+    try:
+        assert with_queue(work) == [IN_THREAD]
+    finally:
+        done.set()
+
+
+def test_only_the_thread_waits_for_a_locked_store(with_queue, no_lingering, tmp_path):
+    def work(queue):
+        with closing(sqlite3.connect(tmp_path / "store.db", check_same_thread=False)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            releasing = threading.Thread(target=lambda: (queue.store.is_tried_by_thread.wait(60), other.rollback()))
+            releasing.start()
+            sync(queue)
+            releasing.join()
+        return queue.store.commits
+
+    assert with_queue(work) == [HERE, IN_THREAD]
+
+
+def test_a_write_that_nobody_waits_for_is_committed_after_any_others(with_queue):
+    def work(queue):
+        for number in range(20):
+            for _ in range(number % 4):
+                sync(queue)
+            queue.write(Setting("last", str(number)))
+            while queue.find(Setting, name="last") != [Setting("last", str(number))]:
+                assert queue.has_reported.wait(60)
+                queue.has_reported.clear()
+
+    with_queue(work)
 
 
 def holders(folder):

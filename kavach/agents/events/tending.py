@@ -124,7 +124,7 @@ class Tending:
         if self._is_open and (due := self._scheduler.clock.monotonic_ms() + ms) < self._timer_due:
             if self._timer:
                 self._scheduler.clear_timer(self._timer)
-            self._timer, self._timer_due = self._scheduler.set_timer(ms * NS_PER_MS, self._on_time), due
+            self._timer, self._timer_due = self._scheduler.set_timer(ms * NS_PER_MS, self._on_time, is_poll=True), due
 
     def _on_time(self) -> None:
         self._timer, self._timer_due = None, NEVER

@@ -14,6 +14,10 @@ class StoreError(NotDone):
     """A store cannot be used. The message names it and the cause."""
 
 
+class Locked(StoreError):
+    """Another connection is writing to the store."""
+
+
 class Unreachable(StoreError):
     """A server that may come back. With `maybe_done`, what was asked of it may have been done."""
 

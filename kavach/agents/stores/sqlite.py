@@ -4,10 +4,11 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
+from itertools import starmap
 from typing import Any
 
-from kavach.agents.stores import StoreError, origins, seen_mail, signals, states, turns
+from kavach.agents.stores import Locked, StoreError, origins, seen_mail, signals, states, turns
 from kavach.agents.stores.briefs import missing_briefs
 from kavach.agents.stores.past_calls import PAST_CALLS, SIZES, Found, PastCall, is_too_much, measuring
 from kavach.agents.stores.rows import SENDER_UNKNOWN, TABLES, Change, EventRow, R, Update
@@ -139,6 +140,7 @@ class SqliteStore:
         self.damage: StoreError | None = None
         self._path = path or "in memory"
         self._has_committed = False
+        self._waits = True  # whether the writer waits for locks
         if path is None:
             self._reader = self._writer = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             _fill(self._writer)
@@ -173,15 +175,28 @@ class SqliteStore:
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"the store {path} can't be made: {getattr(error, 'strerror', None) or error}") from None
 
-    def commit(self, changes: Sequence[Change]) -> None:
+    def commit(self, changes: Sequence[Change], waits: bool = True) -> None:
+        """Unless it `waits`, it raises `Locked` at once if another connection is writing."""
         if self.damage:
             raise StoreError(*self.damage.args)
-        run = self._writer.execute
-        with self._naming("written"), self._writer:
-            run("BEGIN IMMEDIATE")
-            for sql, values in statements(changes):
-                run(sql, values)
+        run, planned = self._writer.execute, statements(changes)
+        try:
+            self._wait_for_locks(waits)
+            if len(planned) == 1:  # which is a transaction by itself
+                run(*planned[0])
+            else:
+                with self._writer:
+                    run("BEGIN IMMEDIATE")
+                    for sql, values in planned:
+                        run(sql, values)
+        except sqlite3.Error as error:
+            raise self._failure(error, "written") from None
         self._has_committed = True
+
+    def _wait_for_locks(self, waits: bool) -> None:
+        if waits != self._waits:
+            self._writer.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000 if waits else 0}")
+            self._waits = waits
 
     def update(self, change: Update) -> bool:
         """Commits it, and says whether any row had the values in `where`."""
@@ -190,8 +205,10 @@ class SqliteStore:
         return self._writer.total_changes > before
 
     def find(self, table: type[R], **equal: int | str) -> list[R]:
-        with self._naming("read"):
+        try:
             return _find(self._reader, table, **equal)
+        except sqlite3.Error as error:
+            raise self._failure(error, "read") from None
 
     def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
         sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} AND {column} BETWEEN ? AND ? ORDER BY {column}"
@@ -236,14 +253,9 @@ class SqliteStore:
 
         No commit may run meanwhile.
         """
-        run = self._writer.execute
         with suppress(sqlite3.Error):  # a commit will report what is wrong
-            (patience,) = run("PRAGMA busy_timeout").fetchone()
-            run("PRAGMA busy_timeout = 0")
-            try:
-                return not run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            finally:
-                run(f"PRAGMA busy_timeout = {patience}")
+            self._wait_for_locks(False)
+            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         return False
 
     def close(self) -> None:
@@ -276,21 +288,31 @@ class SqliteStore:
         advice = "Restore it from a backup. Moving it away instead forgets its limit totals and unfinished events"
         return StoreError(f"the store {self._path} is damaged ({cause}), and was left as it is. {advice}")
 
+    def _failure(self, error: sqlite3.Error, verb: str) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code in _DAMAGE:
+            if hasattr(error, "sqlite_errorcode"):  # the others are the Python module's own
+                self.damage = self._damaged(error)
+            return self._damaged(error)
+        kind = Locked if code == sqlite3.SQLITE_BUSY else StoreError
+        return kind(f"the store {self._path} can't be {verb}: {error}")
+
     @contextmanager
     def _naming(self, verb: str) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
-                if hasattr(error, "sqlite_errorcode"):  # the others are the Python module's own
-                    self.damage = self._damaged(error)
-                raise self._damaged(error) from None
-            raise StoreError(f"the store {self._path} can't be {verb}: {error}") from None
+            raise self._failure(error, verb) from None
 
 
 def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> list[R]:
-    sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} ORDER BY {', '.join(table._fields[:2])}"
-    return [table(*row) for row in database.execute(sql + limit(equal), [*equal.values()])]
+    sql = _selecting(table, _where(equal), limit(equal)) if equal else _selecting(table)
+    return list(starmap(table, database.execute(sql, [*equal.values()])))
+
+
+@lru_cache(maxsize=256)
+def _selecting(table: Any, where: str = "1", end: str = "") -> str:
+    return f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY {', '.join(table._fields[:2])}{end}"
 
 
 def _where(equal: dict[str, int | str]) -> str:

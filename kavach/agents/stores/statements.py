@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 from kavach.agents.stores import signals, turns
@@ -98,35 +99,39 @@ def limit(equal: dict[str, int | str]) -> str:
     return f" LIMIT {PAGE}" if isinstance(equal.get("id"), PageAfter) else ""
 
 
-def statements(changes: Sequence[Change]) -> Iterator[Statement]:
+def statements(changes: Sequence[Change]) -> list[Statement]:
+    found: list[Statement] = []
     by_table: defaultdict[type[Any], list[Any]] = defaultdict(list)
+    change: Any
     for change in changes:
-        if isinstance(change, Remove | Update):
-            by_table[change.table].append(change)
-        elif across := _ACROSS_TABLES.get(type(change)):
-            yield from _merged(by_table)
-            yield from [(sql, change._asdict()) for sql in across]
+        if (kind := type(change)) in TABLES:
+            by_table[kind].append(change)
+        elif kind in _ACROSS_TABLES:
+            found += _merged(by_table) + [(sql, change._asdict()) for sql in _ACROSS_TABLES[kind]]
             by_table.clear()
-        elif isinstance(change, Add):
-            by_table[type(change.row)].append(change)
         else:
-            by_table[ApprovalRow if isinstance(change, Answer) else type(change)].append(change)
-    yield from _merged(by_table)
+            table = ApprovalRow if kind is Answer else type(change.row) if kind is Add else change.table
+            by_table[table].append(change)
+    return found + _merged(by_table)
 
 
-def _merged(by_table: dict[Any, list[Any]]) -> Iterator[Statement]:
+def _merged(by_table: dict[Any, list[Any]]) -> list[Statement]:
+    found: list[Statement] = []
     for table, changes in by_table.items():
-        for (kind, column), run in groupby(changes, lambda each: (type(each), type(each) is Remove and each.column)):
-            if kind is Answer:
-                yield from [(_ANSWER, (*each[1:5], each.id)) for each in run]
-            elif kind is Add:
-                yield from [(_put(table, 1).replace("REPLACE", "IGNORE"), each.row) for each in run]
-            elif kind is Update:
-                yield from map(_update, run)
+        for kind, run in groupby(changes, type):
+            if kind is table:
+                for part in parts(list(run)):
+                    found.append((_put(table, len(part)), list(chain(*part))))
             elif kind is Remove:
-                yield from [(_delete(table, column, len(part)), part) for part in parts([each.value for each in run])]
+                for column, alike in groupby(run, attrgetter("column")):
+                    found += [(_delete(table, column, len(part)), part) for part in parts([e.value for e in alike])]
+            elif kind is Answer:
+                found += [(_ANSWER, (*each[1:5], each.id)) for each in run]
+            elif kind is Add:
+                found += [(_put(table, 1).replace("REPLACE", "IGNORE"), each.row) for each in run]
             else:
-                yield from [(_put(table, len(part)), list(chain(*part))) for part in parts(list(run))]
+                found += map(_update, run)
+    return found
 
 
 def _update(change: Update) -> Statement:

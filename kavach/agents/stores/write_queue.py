@@ -5,6 +5,10 @@ disk together pay for one flush. A write that nobody waits for lingers a moment,
 commit with the next step's intent. Commits keep the order of the queue: after a crash, the store holds all the
 writes up to some point and none after it. A commit that fails stays at the head of the queue, and is tried again.
 
+Handing a commit to the thread and back costs about as much as a fast disk does. So when the whole run waits for nothing
+but that commit, the scheduler's thread makes it. It never waits for a lock, and with a server, a timer or any other
+work under way it leaves the commit to the thread, so a slow disk holds up only those who need it.
+
 SQLite's write-ahead log keeps old copies of rows, with the secrets that have since been wiped from them. So the thread
 empties the log when it has been idle for a moment, and every few seconds if it never is.
 """
@@ -13,13 +17,13 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic
 from typing import Protocol, runtime_checkable
 
-from kavach.agents.stores import Store, StoreError
+from kavach.agents.stores import Locked, Store, StoreError
 from kavach.agents.stores.rows import Change, R
 from kavach.interp.tasks.mailbox import Mailbox
 from kavach.interp.tasks.tasks import Line, Task, current
@@ -30,8 +34,10 @@ _LONGEST_LOGGED = 5.0  # seconds after which it is emptied between two commits
 
 
 @runtime_checkable
-class _HasLog(Protocol):
-    """A store whose write-ahead log is ours to empty."""
+class _File(Protocol):
+    """A store in a file of this machine, whose write-ahead log is ours to empty."""
+
+    def commit(self, changes: Sequence[Change], waits: bool = True) -> None: ...
 
     def empty_log(self) -> bool: ...
 
@@ -93,16 +99,21 @@ class DiskWriteQueue(WriteQueue):
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._outside = current().scheduler.outside
+        self._file = store if isinstance(store, _File) else None
+        self._scheduler = current().scheduler
+        self._outside = self._scheduler.outside
         self._queue_lock = threading.RLock()
         self._group = _Group(self._queue_lock)
         self._commit_lock = threading.RLock()
         self._queue: list[Change] = []
         self._committed = 0
         self._waiting: deque[tuple[int, Task, Line]] = deque()
+        self._suspended = 0  # tasks in `sync`
+        self._is_planned = False  # `_commit_for_waiting` is to run after this round
         self._actions: deque[tuple[int, Callable[[], None]]] = deque()
         self._calls: Mailbox[bool | None] = Mailbox()  # True: commit now; False: soon; None: stop
-        self._called: bool | None = None
+        self._is_called = False  # the thread has been told to commit now, and has not begun
+        self._lingers = False  # it will come to each new write by itself
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -110,7 +121,9 @@ class DiskWriteQueue(WriteQueue):
         with self._queue_lock:
             self._queue += changes
             self.written += 1
-            self._call(urgent=False)
+            if not self._lingers:
+                self._lingers = True
+                self._calls.put(False)
 
     def together(self) -> AbstractContextManager[object]:
         return self._group
@@ -121,12 +134,17 @@ class DiskWriteQueue(WriteQueue):
             return
         task, line = current(), Line()
         self._waiting.append((self.written, task, line))
-        with self._queue_lock:
-            self._call(urgent=True)
+        if self._file is None:
+            self._call_thread()
+        elif not self._is_planned:
+            self._is_planned = True
+            self._scheduler.after_round(self._commit_for_waiting)
         self._outside.pending += 1
+        self._suspended += 1
         try:
             task.suspend(line)
         finally:
+            self._suspended -= 1
             self._outside.pending -= 1
 
     def flush(self, written: int) -> None:
@@ -134,7 +152,7 @@ class DiskWriteQueue(WriteQueue):
             self._settle(self._committed, None)  # the thread may have committed without its report having been read
             return
         assert not self._group.depth, "a flush would commit a part of the writes that belong together"
-        reached, error = self._commit()
+        reached, error = self._commit(self.store.commit)
         self._settle(reached, error)
         if error is not None:
             raise error
@@ -151,41 +169,65 @@ class DiskWriteQueue(WriteQueue):
         finally:
             self.store.close()
 
-    def _call(self, urgent: bool) -> None:
-        if self._called is None or urgent > self._called:
-            self._called = urgent
-            self._calls.put(urgent)
+    def _commit_for_waiting(self) -> None:
+        assert self._file is not None
+        self._is_planned = False
+        if is_alone := self._scheduler.waits_only_for(self._suspended):
+            self._scheduler.console.flush()
+        if is_alone and self._commit_lock.acquire(blocking=False):
+            try:
+                reached, error = self._commit(partial(self._file.commit, waits=False))
+            finally:
+                self._commit_lock.release()
+            if not isinstance(error, Locked):
+                return self._settle(reached, error)
+        self._call_thread()
+
+    def _call_thread(self) -> None:
+        with self._queue_lock:
+            if not self._is_called:
+                self._is_called = True
+                self._calls.put(True)
 
     def _work(self) -> None:
         calls = self._calls
         due: float | None = None  # when the log must be emptied, unless it is empty
+        seen = 0  # how many writes there had been when it last began to wait
         while True:
-            if calls.wait(-1 if due is None else _IDLE):
-                call = calls.items.popleft()
-                if call is None or (call is False and calls.wait(_LINGER) and calls.items.popleft() is None):
+            with self._queue_lock:  # it sleeps only after a whole `_LINGER` with no write
+                lingers = self._lingers = self.written > seen
+                seen = self.written
+            if calls.wait(_LINGER if lingers else -1 if due is None else _IDLE):
+                if (call := calls.items.popleft()) is None:
                     return
-                self._report(*self._commit())
-                due = due or monotonic() + _LONGEST_LOGGED
-                if monotonic() < due:
-                    continue
-            due = None if self._empty_log() else monotonic() + _IDLE
+                if call:
+                    self._report(*self._commit(self.store.commit))
+                else:
+                    seen = 0
+            elif not lingers:
+                due = monotonic()
+            elif self._committed < seen or self._actions:
+                self._report(*self._commit(self.store.commit))
+            due = due or monotonic() + _LONGEST_LOGGED
+            if monotonic() >= due:
+                due = None if self._empty_log() else monotonic() + _IDLE
 
     def _empty_log(self) -> bool:
-        if not isinstance(self.store, _HasLog):
+        if self._file is None:
             return True
         with self._commit_lock:
-            return self.store.empty_log()
+            return self._file.empty_log()
 
     def _report(self, reached: int, error: StoreError | None) -> None:
         self._outside.post(lambda: self._settle(reached, error))
 
-    def _commit(self) -> tuple[int, StoreError | None]:
+    def _commit(self, commit: Callable[[Sequence[Change]], None]) -> tuple[int, StoreError | None]:
         with self._commit_lock:
             with self._queue_lock:
-                batch, reached, self._called = self._queue[:], self.written, None
+                batch, reached, self._is_called = self._queue[:], self.written, False
             try:
                 if batch:
-                    self.store.commit(batch)
+                    commit(batch)
             except StoreError as error:
                 return reached, error
             with self._queue_lock:

@@ -47,11 +47,12 @@ _FREE_TICKS = 25  # how long tasks may compute before a virtual clock counts it,
 class Timer:
     """An action that the scheduler will run at a set time."""
 
-    __slots__ = ("action", "is_limit")
+    __slots__ = ("action", "is_limit", "is_poll")
 
-    def __init__(self, action: Callable[[], None], is_limit: bool) -> None:
+    def __init__(self, action: Callable[[], None], is_limit: bool, is_poll: bool) -> None:
         self.action: Callable[[], None] | None = action  # None once it has fired or been cleared
         self.is_limit = is_limit
+        self.is_poll = is_poll
 
 
 class Scheduler:
@@ -76,12 +77,13 @@ class Scheduler:
         self._stopping = False
         self._holds_signals = self._has_set_alarm = False
         self._quiet: dict[object, Callable[[], None]] = {}
+        self._after_round: deque[Callable[[], None]] = deque()
         self._outside: Outside | None = None
         self._timers: list[tuple[int, int, Timer]] = []
         self._timers_made = 0
         self.timers_set = 0
         self._held_at = -1  # when a timer that goes first last fired
-        self._limits_set = 0
+        self._limits_set = self._polls_set = 0
         self._ticks: SimpleQueue[bool] | None = None
         self._tick_asked = False
         self._has_ticked = False
@@ -111,6 +113,8 @@ class Scheduler:
                     self._paused.end_round()
                 if self._quiet and not self._stopping:
                     self._serve_quiet()
+                while self._after_round:
+                    self._after_round.popleft()()
                 if not root.done and not self._gather():
                     if self.ending is not None and root.cancelled:
                         break  # a signal landed in the middle of some task's bookkeeping
@@ -128,6 +132,16 @@ class Scheduler:
     def when_quiet(self, group: object, action: Callable[[], None]) -> None:
         """Runs `action` between two rounds, once no task of the group is ready."""
         self._quiet[group] = action
+
+    def after_round(self, action: Callable[[], None]) -> None:
+        """Runs `action` once the tasks that are ready now have had their turns."""
+        self._after_round.append(action)
+
+    def waits_only_for(self, pending: int) -> bool:
+        """Between rounds: whether no task can go on, and none will until so many of the waits outside have ended."""
+        if self.ready or self.overdue or self._quiet or self._paused.families or self.ending is not None:
+            return False
+        return self.timers_set == self._polls_set and self.outside.pending == pending
 
     def share_time(self) -> bool:
         """From here on, families that compute for long give way. False if this run has none do so."""
@@ -176,12 +190,21 @@ class Scheduler:
         finally:
             self._holds_signals = False
 
-    def set_timer(self, ns: int, action: Callable[[], None], is_limit: bool = False, goes_first: bool = False) -> Timer:
+    def set_timer(
+        self,
+        ns: int,
+        action: Callable[[], None],
+        is_limit: bool = False,
+        goes_first: bool = False,
+        is_poll: bool = False,
+    ) -> Timer:
         """Timers that are due together fire in the order they were set. A limit fires even while a task computes.
 
-        One that `goes_first` holds back the others of its moment until no task is ready.
+        One that `goes_first` holds back the others of its moment until no task is ready. One that `is_poll` only looks
+        in a store for news, so it may wait for the disk.
         """
-        timer = Timer(action, is_limit)
+        timer = Timer(action, is_limit, is_poll)
+        self._polls_set += is_poll
         self._timers_made += 1
         self.timers_set += 1
         place = self._timers_made - _FIRST * goes_first
@@ -197,6 +220,7 @@ class Scheduler:
         timer.action = None
         self.timers_set -= 1
         self._limits_set -= timer.is_limit
+        self._polls_set -= timer.is_poll
         if len(self._timers) > 2 * self.timers_set + 64:
             self._timers[:] = [entry for entry in self._timers if entry[2].action is not None]
             heapify(self._timers)
@@ -228,9 +252,11 @@ class Scheduler:
                 return
 
     def _serve_quiet(self) -> None:
-        busy = {task.group for task in (*self.ready, *self.overdue, *self._paused.tasks())}
-        for group in [group for group in self._quiet if group not in busy]:
-            self._quiet.pop(group)()
+        paused = self._paused.tasks() if self._paused.families else ()
+        busy = {task.group for task in (*self.ready, *self.overdue, *paused)}
+        for group in list(self._quiet):
+            if group not in busy:
+                self._quiet.pop(group)()
 
     def _stop_if_asked(self) -> None:
         if self._stopping and self._root is not None:
@@ -241,7 +267,8 @@ class Scheduler:
         """Makes ready whoever can go on, waiting if nobody can yet. False when nobody ever will."""
         pending = self._outside is not None and self._outside.pending > 0
         due_in = self._fire_timers()
-        self._hurry_overdue()
+        if self.overdue:
+            self._hurry_overdue()
         if self._paused.families:
             self.console.flush()
             if self._outside is not None:

@@ -29,8 +29,8 @@ def _in_sql(old: str, new: str) -> Patch:
 def _in_commits(instead: Callable[[Any, Any], list[Any]]) -> Patch:
     """`instead` is given the store and each change."""
 
-    def commit(real: Any, store: Any, changes: Any) -> None:
-        real(store, [new for change in changes for new in instead(store, change)])
+    def commit(real: Any, store: Any, changes: Any, **how: bool) -> None:
+        real(store, [new for change in changes for new in instead(store, change)], **how)
 
     return around(sqlite.SqliteStore, "commit", commit)
 
