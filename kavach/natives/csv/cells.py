@@ -53,10 +53,21 @@ def read_text(cell: str) -> str:
     return str(cell)
 
 
+def usual_texts(cells: list[str]) -> list[Value]:
+    """Each cell that `unguarded` and `read_text` would plainly leave as it is, and None for any other."""
+    return [cell if type(cell) is str and cell and cell[0] not in "'=" and "E+" not in cell else None for cell in cells]
+
+
 def read_char(cell: str) -> Char:
     if len(cell) != 1:
         raise BadCell("expected one character")
     return Char(cell)
+
+
+def usual_truths(cells: list[str]) -> list[Value]:
+    """The value of each cell that is a truth in one of its usual spellings, and None for any other."""
+    spellings = {spell(word): truth for word, truth in _TRUTHS.items() for spell in (str, str.upper, str.title)}
+    return list(map(spellings.get, cells))
 
 
 def read_bool(cell: str) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kavach.data import scalars
-from kavach.interp.machine import make
+from kavach.interp.machine import current_machine, make
 from kavach.interp.values import Value
 from kavach.natives.csv.cells import BadCell
 
@@ -83,6 +83,14 @@ def _year_may_be_first(column: Iterable[_Readings]) -> bool:
         return True
     firsts, lasts = [{int(each.dates[_YEAR][part]) for each in numeric} for part in (slice(2, 4), slice(8, 10))]
     return len(firsts) < len(lasts) or max(firsts) - min(firsts) < max(lasts) - min(lasts)
+
+
+def usual_dates(with_time: bool, cells: list[str]) -> list[Value]:
+    """The value of each cell in ISO's form, which says nothing of the order in others, and None for any other."""
+    record = current_machine().library_class(scalars.DATE_TIME if with_time else scalars.DATE)
+    read = scalars.read_date_time if with_time else scalars.read_date
+    known = {cell: record(fields) for cell in dict.fromkeys(cells) if len(cell) <= _LONGEST and (fields := read(cell))}
+    return list(map(known.get, cells))
 
 
 class DateColumn:

@@ -12,7 +12,7 @@ from typing import Any
 
 from kavach.data.json_text import MAX_BYTES, is_longer
 from kavach.interp.errors import Failure
-from kavach.natives.csv.rows import Exact, Row, error
+from kavach.natives.csv.rows import Exact, Row, error, new_row
 
 SEPARATORS = ",;\t|"
 RULE = re.compile(r":?-{3,}:?")
@@ -56,7 +56,6 @@ class Delimited:
 
     def rows(self, first: int, separator: str) -> list[Row]:
         top, *rows = _rows(self._lines, first, separator)
-        rows = [row for row in rows if any(row.cells) or row.fault or Exact in map(type, row.cells)]
         return [top, *_without_markdown(rows, self._lines[:first])]
 
     def address(self, row: int, column: int) -> str:
@@ -64,24 +63,28 @@ class Delimited:
 
 
 def _rows(lines: list[str], first: int, separator: str) -> Iterator[Row]:
-    """The header, then each row."""
-    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
-    number, quotes_count = first, True
-    while (start := first + reader.line_num) < len(lines):
-        number += 1
+    """The header, then each row that is not empty."""
+    lines = lines[first:]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number, start, quotes_count, strip = first, 0, True, str.strip
+    while start < len(lines):
         try:
-            cells = next(reader)
+            for cells in reader:
+                number += 1
+                if has_exact := quotes_count and '"' in lines[start]:
+                    cells = _exact_where_quoted(cells, "".join(lines[start : reader.line_num]))
+                    has_exact = quotes_count = start > 0 or any(cell and type(cell) is not Exact for cell in cells)
+                if not has_exact:
+                    cells = [*map(strip, cells)]
+                if any(cells) or start == 0 or Exact in map(type, cells):
+                    yield new_row((number, cells, ""))
+                start = reader.line_num
         except csv.Error:
-            if first + reader.line_num > start + 1 or lines[start].count('"') % 2:  # where the next row starts is lost
+            number += 1
+            if reader.line_num > start + 1 or lines[start].count('"') % 2:  # where the next row starts is lost
                 raise Failure(error("BadRow", number, f"a quote in this row is not closed; {_QUOTING}")) from None
             yield Row(number, [], f"a cell goes on after its closing quote; {_QUOTING}")
-            continue
-        if quotes_count and '"' in lines[start]:
-            cells = _exact_where_quoted(cells, "".join(lines[start : first + reader.line_num]))
-            quotes_count = start > first or any(cell and type(cell) is not Exact for cell in cells)
-        if not quotes_count or '"' not in lines[start]:
-            cells = list(map(str.strip, cells))
-        yield Row(number, cells)
+            start = reader.line_num
 
 
 def _exact_where_quoted(cells: list[str], written: str) -> list[str]:
@@ -89,11 +92,14 @@ def _exact_where_quoted(cells: list[str], written: str) -> list[str]:
     marked: list[str] = []
     at = 0
     for cell in cells:
-        while written.startswith(" ", at):
+        while (start := written[at : at + 1]) == " ":
             at += 1
-        quoted = written.startswith('"', at)
-        marked.append(Exact(cell) if quoted else cell.strip())
-        at += len(cell) + 1 + (2 + cell.count('"') if quoted else 0)
+        if start == '"':
+            marked.append(Exact(cell))
+            at += len(cell) + 3 + cell.count('"')
+        else:
+            marked.append(cell.strip())
+            at += len(cell) + 1
     return marked
 
 

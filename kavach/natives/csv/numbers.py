@@ -6,6 +6,7 @@ of their column shows.
 """
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from kavach.data import scalars
 from kavach.interp.arithmetic import DECIMAL_DIGITS
 from kavach.interp.values import Value
 from kavach.natives.csv.cells import BadCell, CellReader, refuse_shortened
-from kavach.natives.csv.rows import Stored
+from kavach.natives.csv.rows import Exact, Stored
 
 _TYPED = str.maketrans(
     "\u2212\u2013\uff0d\u00a0\u202f\u2009\u2019\uff0e\uff0c" + "".join([chr(0xFF10 + digit) for digit in range(10)]),
@@ -97,27 +98,30 @@ def _rounded(cell: str) -> str:
     return format(Decimal(f"{float(cell):.{_KEPT_DIGITS}g}"), "f")
 
 
-def _read_usual(kind: Kind, pattern: re.Pattern[str], cells: list[str]) -> dict[str, Value]:
-    usual = list(filter(pattern.fullmatch, cells))
-    return dict(zip(usual, map(_CONSTRUCTORS[kind], usual), strict=True))
+def usual_numbers(kind: Kind, mark: str | None, cells: list[str]) -> list[Value]:
+    """The value of each usual cell, and None for any other."""
+    typed = _WHOLE if kind is Kind.INT or mark == "Comma" else _TYPED_PLAINLY
+    stored = _WHOLE if kind is Kind.INT else _STORED_PLAINLY
+    tests, read = {str: typed.fullmatch, Exact: typed.fullmatch, Stored: stored.fullmatch}, _CONSTRUCTORS[kind]
+    return [read(cell) if (is_usual := tests.get(type(cell))) and is_usual(cell) else None for cell in cells]
 
 
 class NumberColumn:
-    """The reader of one column of numbers, some typed as text and some `stored` by a workbook.
+    """The reader of the numbers in one column that are not `usual_numbers`.
 
-    `mark` is the variant of `DecimalMark` that the program gave. `currencies` are those of the stored numbers' formats.
-    `usual` has the values of the usual cells, by class.
+    `cells` are those that were typed as text, and `usual` are the column's others. `mark` is the variant of
+    `DecimalMark` that the program gave. `currencies` are those of the stored numbers' formats.
     """
 
-    def __init__(self, kind: Kind, cells: list[str], stored: list[str], mark: str | None, currencies: set[str]) -> None:
+    def __init__(
+        self, kind: Kind, cells: list[str], usual: Iterable[str], mark: str | None, currencies: set[str]
+    ) -> None:
         self._kind, self._mark = kind, mark
-        usual = _read_usual(kind, _WHOLE if kind is Kind.INT or mark == "Comma" else _TYPED_PLAINLY, cells)
-        self.usual = {str: usual, Stored: _read_usual(kind, _WHOLE if kind is Kind.INT else _STORED_PLAINLY, stored)}
-        self._readings = {cell: _readings(cell) for cell in cells if cell not in usual}
+        self._readings = {cell: _readings(cell) for cell in cells}
         found = self._readings.values()
         self._currencies = sorted(currencies | {readings.currency for readings in found if readings.currency})
         self.marks = {"." if point else "," for point, comma, _ in found if bool(point) != bool(comma)}
-        if any("." in cell for cell in usual):
+        if kind is not Kind.INT and any("." in cell and type(cell) is not Stored for cell in usual):
             self.marks.add(".")
 
     def read(self, cell: str, points_expected: bool) -> Value:
@@ -126,8 +130,6 @@ class NumberColumn:
             if type(cell) is Priced:
                 self._refuse_mixed_currencies()
             return self._convert(cell if self._kind is Kind.FLOAT else stored_digits(cell))
-        if cell not in self._readings:
-            return self.usual[str][cell]
         point, comma, currency = self._readings[cell]
         if self._kind is not Kind.FLOAT:
             refuse_shortened(cell)

@@ -1,4 +1,7 @@
-"""Turns a table's rows into records. It reads a column at a time, and each different cell of a column once."""
+"""Turns a table's rows into records. It reads a column at a time.
+
+The usual cells of a column, such as `12` or `2026-11-04`, are read first and in bulk. Only the others meet every rule.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,8 +13,8 @@ from kavach.interp.machine import current_machine
 from kavach.interp.values import Record, Value
 from kavach.natives.csv import cells
 from kavach.natives.csv.cells import BadCell, CellReader, unguarded
-from kavach.natives.csv.dates import DateColumn
-from kavach.natives.csv.numbers import NumberColumn, Priced, stored_digits
+from kavach.natives.csv.dates import DateColumn, usual_dates
+from kavach.natives.csv.numbers import NumberColumn, Priced, stored_digits, usual_numbers
 from kavach.natives.csv.rows import Exact, Formatted, Row, Stored, Unusable, error
 from kavach.natives.csv.table import Source, Table, bare, read_table
 
@@ -41,23 +44,32 @@ class _Refusal(NamedTuple):
 class _Column:
     """One field's cells, in the rows that have no fault."""
 
-    def __init__(self, field: Field, field_type: Type, place: int, rows: list[list[str]]) -> None:
+    def __init__(self, field: Field, field_type: Type, place: int, rows: list[list[str]], mark: str | None) -> None:
         self.field, self.place = field, place
         self.type = bare(field_type)
         self.optional = field_type.kind is Kind.OPTIONAL
         self.cells = [row[place] if place < len(row) else "" for row in rows]
+        self.currencies: set[str] = set()
+        if Formatted in set(map(type, self.cells)):
+            self.cells = [self._unformatted(cell) if type(cell) is Formatted else cell for cell in self.cells]
+        self._values = self._usual_values(mark)
+        self._unread = [at for at, value in enumerate(self._values) if value is None]
+        unread = [self.cells[at] for at in self._unread]
         # Cells of two classes may be equal as text, and differ in value. Unlike a set, a dict keeps them in their order
         # in memory, which makes a long column quicker to read.
-        classes = set(map(type, self.cells))
-        self.currencies: set[str] = set()
-        if Formatted in classes:
-            self.cells = [self._unformatted(cell) if type(cell) is Formatted else cell for cell in self.cells]
-            classes = set(map(type, self.cells))
-        self.distinct = {
-            each: dict.fromkeys([cell for cell in self.cells if type(cell) is each] if len(classes) > 1 else self.cells)
-            for each in classes
-        }
+        classes = set(map(type, unread))
+        self._distinct = {each: dict.fromkeys([cell for cell in unread if type(cell) is each]) for each in classes}
         self.has_refusals = False
+
+    def _usual_values(self, mark: str | None) -> list[Value]:
+        name = self.type.definition.qualified
+        if self.type.kind in NUMBERS:
+            return usual_numbers(self.type.kind, mark, self.cells)
+        if name in (DATE, DATE_TIME):
+            return usual_dates(name == DATE_TIME, self.cells)
+        if name == "Bool":
+            return cells.usual_truths(self.cells)
+        return cells.usual_texts(self.cells) if name == "String" else [None] * len(self.cells)
 
     def _unformatted(self, cell: Formatted) -> str:
         """Text takes what the sheet shows, and a number takes the value."""
@@ -69,20 +81,19 @@ class _Column:
         return Stored(cell)
 
     def texts(self) -> list[str]:
-        """What people have typed, as a reader gets it."""
-        typed = [*self.distinct.get(str, ()), *self.distinct.get(Exact, ())]
+        """What people have typed, as a reader gets it, but for the usual cells."""
+        typed = [*self._distinct.get(str, ()), *self._distinct.get(Exact, ())]
         return typed + [unguarded(cell) for cell in typed if cell.startswith(("'", "="))]
 
-    def stored(self) -> list[str]:
-        return list(self.distinct.get(Stored, ()))
+    def usual_cells(self) -> Iterator[str]:
+        return (cell for cell, value in zip(self.cells, self._values, strict=True) if value is not None)
 
-    def values(self, read: CellReader, known: dict[type[str], dict[str, Value]]) -> list[Value]:
-        """Each cell's value, or its `_Refusal`. `known` has those of some cells, by their class."""
-        found = {}
-        for each, distinct in self.distinct.items():
-            ready = known.get(each, {})
-            found[each] = ready | {cell: self._value(cell, read) for cell in distinct if cell not in ready}
-        return [found[type(cell)][cell] for cell in self.cells]
+    def values(self, read: CellReader) -> list[Value]:
+        """Each cell's value, or its `_Refusal`. Each different cell is read once."""
+        found = {each: {cell: self._value(cell, read) for cell in own} for each, own in self._distinct.items()}
+        for at in self._unread:
+            self._values[at] = found[type(cell := self.cells[at])][cell]
+        return self._values
 
     def _value(self, cell: str, read: CellReader) -> Value:
         try:
@@ -116,7 +127,7 @@ def read_records(row_type: Type, source: Source, date_order: Record | None, mark
     rows = [row for row in table.rows if not row.fault]
     cells_by_row = [row.cells for row in rows]
     columns = [
-        _Column(field, type, place, cells_by_row)
+        _Column(field, type, place, cells_by_row, _name(mark))
         for field, type, place in zip(variant.fields, row_type.field_types(variant), table.columns, strict=True)
         if place is not None
     ]
@@ -146,7 +157,7 @@ def _name(option: Record | None) -> str | None:
 
 def _values(columns: list[_Column], separator: str, order: str | None, mark: str | None) -> Iterator[list[Value]]:
     numbers = {
-        c: NumberColumn(c.type.kind, c.texts(), c.stored(), mark, c.currencies)
+        c: NumberColumn(c.type.kind, c.texts(), c.usual_cells(), mark, c.currencies)
         for c in columns
         if c.type.kind in NUMBERS
     }
@@ -155,11 +166,11 @@ def _values(columns: list[_Column], separator: str, order: str | None, mark: str
     for column in columns:
         name = column.type.definition.qualified
         if number := numbers.get(column):
-            yield column.values(partial(number.read, points_expected=points_expected), number.usual)
+            yield column.values(partial(number.read, points_expected=points_expected))
         elif name in (DATE, DATE_TIME):
-            yield column.values(DateColumn(name == DATE_TIME, column.texts(), order).read, {})
+            yield column.values(DateColumn(name == DATE_TIME, column.texts(), order).read)
         else:
-            yield column.values(_READERS.get(name) or cells.variant_reader(column.type.definition), {})
+            yield column.values(_READERS.get(name) or cells.variant_reader(column.type.definition))
 
 
 def _bad_row(row: Row, message: str) -> Problem:

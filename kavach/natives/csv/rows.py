@@ -1,5 +1,7 @@
 """Rows and cells, as CSV text and workbooks both give them. A cell is text, and its class says how to take it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from kavach.interp.machine import make
@@ -51,6 +53,9 @@ class Row(NamedTuple):
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+
+new_row: Callable[[tuple[int, list[str], str]], Row] = partial(tuple.__new__, Row)  # `Row(...)`, in half the time
 
 
 def error(variant: str, *fields: Value) -> Value:

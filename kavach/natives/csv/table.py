@@ -6,7 +6,7 @@ names them, and the separator is the one that makes it do so.
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from string import ascii_letters, digits
 from typing import NamedTuple, Protocol
@@ -84,7 +84,7 @@ def read_table(source: Source, fields: Sequence[Field]) -> Table:
     read = [column for column in columns if column is not None]
     if not header.separator and len(read) > 1 and rows and all(rows[0].cells[c] == top.cells[c] for c in read):
         del rows[0]  # the lower half of a header whose cells are merged down two rows
-    rows = list(_without_repeated_headers(rows, top))
+    rows = _without_repeated_headers(rows, top)
     _refuse_second_header([top, *rows[:_HEADER_WITHIN]], header, fields)
     _mark_misfits(rows, header, {column for column, field in zip(columns, fields, strict=True) if not field.required})
     kinds = [bare(field.type).kind for field in fields]
@@ -193,27 +193,26 @@ def _refuse_second_header(rows: list[Row], header: _Header, fields: Sequence[Fie
             raise Failure(error("BadRow", row.number, message))
 
 
-def _without_repeated_headers(rows: list[Row], top: Row) -> Iterator[Row]:
+def starts_of_no_name(names: Iterable[str]) -> frozenset[str]:
+    """A cell that starts with one of these is none of the folded names, which spares most cells the folding."""
+    return _PLAIN_STARTS - {start for name in names for start in (name[:1], name[:1].upper())}
+
+
+def _without_repeated_headers(rows: list[Row], top: Row) -> list[Row]:
     """Joined files and printed pages repeat the header. In a table of one column it may as well be a value."""
     names = [fold(cell) for cell in top.cells]
-    known = set(names)
-    other_starts = _PLAIN_STARTS - {start for name in names for start in (name[:1], name[:1].upper())}
-    for row in rows:
-        cells = row.cells
-        if (
-            len(cells) == len(names) > 1
-            and cells[0][:1] not in other_starts  # which spares most rows the folding
-            and cells[-1][:1] not in other_starts
-            and type(cells[0]) is type(top.cells[0])
-            and fold(cells[0]) in known
-        ):
+    known, other_starts, width = set(names), starts_of_no_name(names), len(names)
+    likely = [row for row in rows if len(row.cells) == width > 1 and row.cells[0][:1] not in other_starts]
+    repeats = set()
+    for number, cells, _ in likely:
+        if cells[-1][:1] not in other_starts and type(cells[0]) is type(top.cells[0]) and fold(cells[0]) in known:
             again = [fold(cell) for cell in cells]
             if again == names:
-                continue
-            if sorted(again) == sorted(names):
+                repeats.add(number)
+            elif sorted(again) == sorted(names):
                 message = "this is a header with the columns in another order; split the file here"
-                raise Failure(error("BadRow", row.number, message))
-        yield row
+                raise Failure(error("BadRow", number, message))
+    return [row for row in rows if row.number not in repeats] if repeats else rows
 
 
 def _mark_misfits(rows: list[Row], header: _Header, spare: set[int | None]) -> None:
@@ -222,8 +221,9 @@ def _mark_misfits(rows: list[Row], header: _Header, spare: set[int | None]) -> N
     named = max((column + 1 for column, name in enumerate(names) if name), default=0)
     needed = [column for column in range(named) if names[column] and column not in spare]
     # A separator that ends every row is a habit. One more cell in just some rows means that a cell was split.
-    most = max(len(names), min([len(row.cells) for row in rows if len(row.cells) >= named], default=0))
-    for at, (number, cells, fault) in enumerate(rows):
+    widths = {len(row.cells) for row in rows}
+    most = max(len(names), min([width for width in widths if width >= named], default=0))
+    for at, (number, cells, fault) in enumerate(rows if widths != {named} else ()):
         if fault or len(cells) == named:
             continue
         if (len(cells) > most or any(cells[named:])) and any(cells):

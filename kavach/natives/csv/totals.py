@@ -15,6 +15,8 @@ from kavach.natives.csv.rows import Exact, Row
 
 _LONGEST_LABEL = 60
 _LONGEST_FOOTER = 20  # rows
+_FEW_CELLS = 2_000  # take less time to read one by one than RE2 takes to load
+_BATCH_SIZES = (512, 8)
 _LONGEST_LINK = 4  # letters of a word such as `for`, `des` or `this`
 _SIGMA = re.compile(r"\bΣ(?![\w.])")  # in small letters it means something else
 _SPACED_OUT = re.compile(r"(?<=\b\w) (?=\w\b)")
@@ -53,10 +55,14 @@ _FOOTER_WORDS = _QUALIFIERS | frozenset(
 )
 
 
+def _lowered(text: str) -> str:
+    return normalize("NFKC", _SIGMA.sub("∑", text) if "Σ" in text else text).lower()
+
+
 def _words(cell: str) -> list[str]:
     if len(cell) > _LONGEST_LABEL or not cell.strip("0123456789.-"):
         return []
-    text = normalize("NFKC", _SIGMA.sub("∑", cell) if "Σ" in cell else cell).lower()
+    text = _lowered(cell)
     if text.count(" ") > 1:
         text = _SPACED_OUT.sub("", text)
     return _WORD.findall(_STEMS.sub(" total ", text))
@@ -65,6 +71,24 @@ def _words(cell: str) -> list[str]:
 def _may_label_total(cell: str) -> bool:
     """Whether it has a word for a total in it, and is no longer than a label."""
     return not _TOTALS.isdisjoint(_words(cell))
+
+
+def _labels(cells: list[str]) -> set[str]:
+    """Those that may label a total. Of many cells, whole batches are passed over that lack the letters for it."""
+    if len(cells) > _FEW_CELLS:
+        from kavach.natives.patterns import compiled
+
+        stems = re.sub(r" \*?|\\b", "", _STEMS.pattern)
+        search = compiled("|".join([stems, *sorted(_TOTALS)]), False).search
+
+        def has_letters(batch: list[str]) -> bool:
+            data = _lowered("\n".join(batch)).encode().replace(b" ", b"")
+            return search(data, 0, len(data))[0][0] >= 0
+
+        for size in _BATCH_SIZES:
+            batches = (cells[at : at + size] for at in range(0, len(cells), size))
+            cells = [cell for batch in filter(has_letters, batches) for cell in batch]
+    return set(filter(_may_label_total, set(cells)))
 
 
 def _is_only_label(cell: str) -> bool:
@@ -80,8 +104,8 @@ def mark_totals(rows: list[Row], text_columns: Container[int]) -> None:
     filled = (at for at in reversed(range(len(rows))) if sum(map(bool, rows[at].cells)) > 1)
     ends = {end, len(rows) - 1, next(filled, end)}
     firsts = [cells[0] or next(filter(None, cells), "") if cells else "" for _, cells, _ in rows]
-    labels = set(filter(_may_label_total, set(firsts)))
-    labelled = [at for at, first in enumerate(firsts) if first in labels]
+    labels = _labels(firsts)
+    labelled = [at for at, first in enumerate(firsts) if first in labels] if labels else []
     last = rows[end]
     is_unlabelled = end > 1 and _lacks_label(last, rows[:end], text_columns)
     _mark_by_rows_above(rows, sorted({*labelled, *ends}), ends, last if is_unlabelled else None)
@@ -140,19 +164,25 @@ def _refuse(rows: list[Row], at: int, label: str, advice: str = "remove it") -> 
     rows[at] = rows[at]._replace(fault=f"`{label}` looks like a row of totals; {advice}")
 
 
-def quote_as_data(table: list[list[str]]) -> None:
-    """For cells that are about to be written. Quotes enough of them that no row will be taken for one of totals."""
-    labels = set(filter(_may_label_total, {cell for cells in table for cell in cells}))
-    labelled = [cells for cells in table if not labels.isdisjoint(cells)]
-    tail = [Row(0, cells) for cells in table[-_LONGEST_FOOTER:]]
-    last = tail[_end_of_records(tail)].cells if tail else []
-    if not labelled and (all(last) or not all(map(_is_figure, filter(None, last)))):
+def quote_as_data(columns: list[list[str]], worded: list[int]) -> None:
+    """For cells that are about to be written. Quotes enough of them that no row will be taken for one of totals.
+
+    Only the `worded` columns can hold a label.
+    """
+    labels = {label for place in worded for label in _labels(columns[place])}
+    tail = [Row(0, list(cells)) for cells in zip(*[column[-_LONGEST_FOOTER:] for column in columns], strict=True)]
+    end = _end_of_records(tail)
+    last = tail[end].cells if tail else []
+    if not labels and (all(last) or not all(map(_is_figure, filter(None, last)))):
         return
+    table = list(map(list, zip(*columns, strict=True)))
+    last, labelled = table[end - len(tail)], [cells for cells in table if not labels.isdisjoint(cells)]
     for cells in labelled:
         cells[:] = [Exact(cell) if cell in labels and _is_only_label(cell) else cell for cell in cells]
     mark_totals(rows := [Row(number, cells) for number, cells in enumerate(table)], range(len(last)))
     for cells in [*labelled, last] if any(row.fault for row in rows) else ():
         cells[:] = [Exact(cell) if cell else cell for cell in cells]
+    columns[:] = [[cells[place] for cells in table] for place in range(len(columns))]
 
 
 def _is_figure(cell: str) -> bool:
