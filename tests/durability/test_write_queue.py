@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from kavach.agents.stores import write_queue
-from kavach.agents.stores.rows import Note, Remove, Setting
+from kavach.agents.stores.rows import Note, Order, Remove, Setting
 from kavach.agents.stores.sqlite import SqliteStore
 from kavach.agents.stores.write_queue import DiskWriteQueue
 from kavach.interp.machine import Machine
@@ -145,6 +145,21 @@ def test_a_write_that_nobody_waits_for_is_committed_after_any_others(with_queue)
             while queue.find(Setting, name="last") != [Setting("last", str(number))]:
                 assert queue.has_reported.wait(60)
                 queue.has_reported.clear()
+
+    with_queue(work)
+
+
+def test_the_orders_are_read_again_after_each_commit_and_after_a_moment(with_queue, tmp_path, monkeypatch):
+    def work(queue):
+        with closing(SqliteStore(str(tmp_path / "store.db"))) as operators:
+            monkeypatch.setattr(write_queue, "_FRESH", 600)
+            assert queue.orders() is queue.orders()
+            operators.commit([Order(1, "ada", 0)])
+            sync(queue)
+            assert len(queue.orders()) == 1
+            operators.commit([Order(2, "ada", 0)])
+            monkeypatch.setattr(write_queue, "_FRESH", 0)
+            assert len(queue.orders()) == 2
 
     with_queue(work)
 

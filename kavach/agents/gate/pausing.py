@@ -16,7 +16,7 @@ _FIRST_LOOK, _SLOWEST_LOOK = 0.05, 1.0  # seconds
 def is_held_back(storage: AgentStorage, step: Step) -> bool:
     if not (storage.is_stored and step.call.traits.is_gated):
         return False
-    storage.has_orders = holds_back(storage.requests.find, step.entry.event)
+    storage.has_orders = holds_back(storage.requests.orders(), step.entry.event)
     return storage.has_orders
 
 

@@ -9,9 +9,9 @@ def pause_in(find: Find) -> Order | None:
     return next(iter(find(Order, event=WHOLE_AGENT)), None)
 
 
-def holds_back(find: Find, event: int) -> bool:
+def holds_back(orders: list[Order], event: int) -> bool:
     """Whether the agent is paused, or this event is to be cancelled."""
-    return any(order.event in (WHOLE_AGENT, event) for order in find(Order))
+    return any(order.event in (WHOLE_AGENT, event) for order in orders)
 
 
 def standing_still(request: ApprovalRow, pause: Order | None, now: int) -> ApprovalRow:

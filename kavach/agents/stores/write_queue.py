@@ -21,14 +21,15 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from time import monotonic
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from kavach.agents.stores import Locked, Store, StoreError
-from kavach.agents.stores.rows import Change, R
+from kavach.agents.stores.rows import Change, Order, R
 from kavach.interp.tasks.mailbox import Mailbox
 from kavach.interp.tasks.tasks import Line, Task, current
 
 _LINGER = 0.002  # seconds
+_FRESH = 0.001  # seconds
 _IDLE = 0.5  # seconds without a write, after which the log is emptied
 _LONGEST_LOGGED = 5.0  # seconds after which it is emptied between two commits
 
@@ -63,6 +64,10 @@ class WriteQueue:
     def find(self, table: type[R], **equal: int | str) -> list[R]:
         return self.store.find(table, **equal)
 
+    def orders(self) -> list[Order]:
+        """The operators' orders, as they were at some moment since the last commit."""
+        return self.find(Order)
+
     def sync(self) -> None:
         """The task waits until all that was written is safe. Raises `StoreError`."""
 
@@ -76,6 +81,14 @@ class WriteQueue:
     def close(self) -> None:
         if "store" in vars(self):
             self.store.close()
+
+
+class _Look(NamedTuple):
+    """A reading of the operators' orders."""
+
+    committed: int  # how many writes were, before it
+    at: float
+    orders: list[Order]
 
 
 class _Group:
@@ -107,6 +120,7 @@ class DiskWriteQueue(WriteQueue):
         self._commit_lock = threading.RLock()
         self._queue: list[Change] = []
         self._committed = 0
+        self._look = _Look(-1, 0, [])
         self._waiting: deque[tuple[int, Task, Line]] = deque()
         self._suspended = 0  # tasks in `sync`
         self._is_planned = False  # `_commit_for_waiting` is to run after this round
@@ -127,6 +141,13 @@ class DiskWriteQueue(WriteQueue):
 
     def together(self) -> AbstractContextManager[object]:
         return self._group
+
+    def orders(self) -> list[Order]:
+        """The calls whose intents shared a commit share a look, if they go on within `_FRESH` of it."""
+        committed, now = self._committed, monotonic()
+        if committed != self._look.committed or now - self._look.at > _FRESH:
+            self._look = _Look(committed, now, self.find(Order))
+        return self._look.orders
 
     def sync(self) -> None:
         if self._committed == self.written:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from kavach.interp.effects import Tokens
@@ -136,7 +137,7 @@ class Run:
     @property
     def count(self) -> int:
         """Of the steps that are over."""
-        return sum(step.is_over for step in self.steps)
+        return sum(map(attrgetter("is_over"), self.steps))
 
 
 def counted_once(changes: Sequence[Change], stored: Callable[[int], list[dict[str, Any]]]) -> Iterator[Change]:

@@ -64,6 +64,10 @@ FROM events"""
 _PRICE_STEP = """
 UPDATE steps SET fields = json_set(fields, '$.cost', :price), revision = (SELECT revision FROM events WHERE id = :event)
 WHERE id = :step"""
+# Given pairs of an event and a key. It gives one row, since each row has to win Python's lock back from the busy tasks.
+_STORED_STEPS = """
+SELECT json_group_array(json_array(wanted.key, steps.id)) FROM json_each(?) AS wanted CROSS JOIN steps
+ON steps.event = json_extract(wanted.value, '$[0]') AND steps.key = json_extract(wanted.value, '$[1]')"""
 _FORMAT_1 = """
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, name TEXT, shown TEXT, began INTEGER, ended INTEGER, state TEXT, result TEXT,
@@ -214,9 +218,10 @@ class TimelineFile:
     def _write_runs(self, runs: list[Run]) -> None:
         """Rows go many to a statement, since each statement has to win Python's lock back from the busy tasks."""
         rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in (_EVENTS, _ASKED, _TO_PRICE)}
-        steps = _Steps(self._database, [run.event for run in runs if not (run.began and run.began.is_new)])
+        steps = _Steps(self._database, [run for run in runs if not (run.began and run.began.is_new)])
         for run in runs:
-            counts = run.count, sum(step.tokens for step in run.steps), sum(step.is_estimate for step in run.steps)
+            asks = [step for step in run.steps if step.usage]
+            counts = run.count, sum(step.tokens for step in asks), sum(step.is_estimate for step in asks)
             event, revision = run.event, 1
             if run.began and run.began.is_new and run.ended:
                 rows[_EVENTS].append((*run.began[:4], *run.ended[1:4], *counts, run.began.token, run.began.arguments))
@@ -231,7 +236,7 @@ class TimelineFile:
         for table in (_EVENTS, _ASKED):
             self._put(f"INSERT OR REPLACE INTO {table}", rows[table])
         replacing = "ON CONFLICT (id) DO UPDATE SET fields = excluded.fields, revision = excluded.revision"
-        self._put(f"INSERT INTO {_STEPS}", list(steps.rows.values()), replacing)
+        self._put(f"INSERT INTO {_STEPS}", steps.rows(), replacing)
         self._put(f"INSERT INTO {_TO_PRICE}", rows[_TO_PRICE])
 
     def _update(self, run: Run, counts: tuple[int, int, int]) -> int:
@@ -317,19 +322,26 @@ class TimelineFile:
 class _Steps:
     """The rows of one batch's steps. A step that replaces another gets that one's id, and so its place."""
 
-    def __init__(self, database: sqlite3.Connection, older: list[int]) -> None:
-        """`older` are the events that may have steps in the file."""
-        keyed = "SELECT event, key, id FROM steps WHERE key IS NOT NULL AND event IN (SELECT value FROM json_each(?))"
-        self._known = {(event, key): id for event, key, id in database.execute(keyed, (json.dumps(older),))}
+    def __init__(self, database: sqlite3.Connection, older: list[Run]) -> None:
+        """`older` are the runs whose events may have steps in the file."""
+        keys = list({(step.event, step.key) for run in older for step in run.steps})
+        (found,) = database.execute(_STORED_STEPS, (json.dumps(keys),)).fetchone()
+        self._known: dict[tuple[int, str], int] = {keys[place]: id for place, id in json.loads(found)}
         self._ids = count(database.execute("SELECT coalesce(max(id), 0) + 1 FROM steps").fetchone()[0])
-        self.rows: dict[int, tuple[object, ...]] = {}
+        self._latest: dict[int, tuple[Called, int]] = {}  # with its revision, by id
 
     def add(self, step: Called, revision: int) -> int | None:
         """Gives the id of its row, if it has one."""
         id: int | None = self._known.get((step.event, step.key))
         if step.fields:
             id = id or next(self._ids)
-            self.rows[id] = id, step.event, json.dumps(step.fields | step.used), step.key or None, revision
+            self._latest[id] = step, revision
             if step.key:
                 self._known[step.event, step.key] = id
         return id
+
+    def rows(self) -> list[tuple[object, ...]]:
+        return [
+            (id, step.event, json.dumps((step.fields or {}) | step.used), step.key or None, revision)
+            for id, (step, revision) in self._latest.items()
+        ]

@@ -73,7 +73,7 @@ class Writer:
         taken = {key: self._under_way.pop(key, None) for key in list(self._under_way)}
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
         for change in batch if taken else ():
-            if isinstance(change, Called):
+            if type(change) is Called:
                 taken.pop(change.identity, None)
         return [*batch, *filter(None, taken.values())]
 
