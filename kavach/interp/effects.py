@@ -6,7 +6,8 @@ answer it, or pass it to the handler that it was stacked on. `Direct`, at the bo
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, NoReturn, Protocol
 
 from kavach.check.built_in import DOUBT, Traits, traits_of
 from kavach.check.symbols import Function, Grant
@@ -15,7 +16,6 @@ from kavach.interp.errors import Failure, Panic
 from kavach.interp.printing import show
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
-from kavach.light_dataclass import light_dataclass
 
 if TYPE_CHECKING:
     from kavach.interp.confinements import Confinement
@@ -73,38 +73,31 @@ class Meter(Protocol):
     def load(self, tree: Any) -> Any: ...
 
 
-@light_dataclass
 class Call:
     """One request to the outside. `arguments` match the parameters of `function`."""
 
-    capability: str  # `Net`, `Fs.read`, `Payments`; also `Time` and `Log`, which need no permission
-    method: str
-    function: Function | None = None
-    arguments: Sequence[Value] = ()
-    result: Type = UNIT
-    error: Type = NEVER
-    run: Callable[[], Value] | None = None  # None for a declared capability, which some handler must implement
-    detail: object = None
-    meter: Meter | None = None
-    model_address: str | None = None  # the `api_url` of a model request, if the program has computed it
-    confinements: "tuple[Confinement, ...]" = ()  # those that it has passed through so far
-
-    # Set by an event that makes the call one of its steps. It puts the call in doubt after it has succeeded, for a
-    # native that cannot tell the program so.
-    put_in_doubt: Callable[[], None] | None = None
-
-    @property
-    def name(self) -> str:
-        """`Fs.read_text`, `Payments.refund`."""
-        return f"{self.capability.partition('.')[0]}.{self.method}"
-
-    @property
-    def traits(self) -> Traits:
-        return traits_of(self.capability, self.method)
-
-    @property
-    def is_on_files(self) -> bool:
-        return self.capability.partition(".")[0] == "Fs"
+    def __init__(
+        self,
+        capability: str,  # `Net`, `Fs.read`, `Payments`; also `Time` and `Log`, which need no permission
+        method: str,
+        function: Function | None = None,
+        arguments: Sequence[Value] = (),
+        result: Type = UNIT,
+        error: Type = NEVER,
+        run: Callable[[], Value] | None = None,  # None for a declared capability, which some handler must implement
+        detail: object = None,
+        meter: Meter | None = None,
+        model_address: str | None = None,  # the `api_url` of a model request, if the program has computed it
+    ) -> None:
+        self.capability: Final = capability
+        self.method: Final = method
+        self.name, self.traits, self.is_on_files = _facts_of(capability, method)
+        self.function, self.arguments, self.result, self.error = function, arguments, result, error
+        self.run, self.detail, self.meter, self.model_address = run, detail, meter, model_address
+        self.confinements: tuple[Confinement, ...] = ()  # those that it has passed through so far
+        # Set by an event that makes the call one of its steps. It puts the call in doubt after it has succeeded, for a
+        # native that cannot tell the program so.
+        self.put_in_doubt: Callable[[], None] | None = None
 
     @property
     def address(self) -> str | None:
@@ -122,6 +115,13 @@ class Call:
         """The value of the parameter with this name, or None if there is none."""
         params = self.function.params if self.function else []
         return next((value for param, value in zip(params, self.arguments, strict=False) if param.name == name), None)
+
+
+@lru_cache(maxsize=1024)
+def _facts_of(capability: str, method: str) -> tuple[str, Traits, bool]:
+    """A call's name, such as `Fs.read_text` or `Payments.refund`; its traits; and whether it is on files."""
+    family = capability.partition(".")[0]
+    return f"{family}.{method}", traits_of(capability, method), family == "Fs"
 
 
 class FileEdit(NamedTuple):

@@ -68,8 +68,10 @@ class Bridge:
     def named(self, call: Call) -> Call:
         """With the name that `kavach store rename` has given its method since."""
         if is_declared(call) and call.name in self._new_names:
-            call = copy(call)
-            call.capability, _, call.method = self._new_names[call.name].partition(".")
+            capability, _, method = self._new_names[call.name].partition(".")
+            old, given = call, (call.function, call.arguments, call.result, call.error, call.run, call.detail)
+            call = Call(capability, method, *given)
+            call.confinements = old.confinements
         return call
 
     def todays(self, call: Call) -> Function | None:

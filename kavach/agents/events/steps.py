@@ -376,7 +376,8 @@ class Steps(ABC):
 
 
 def _step_key(task: Task, kind: str, position: int) -> str:
-    return f"{'.'.join(map(str, task.path))}/{kind}{position}"
+    path = ".".join(map(str, task.path)) if task.parent else ""
+    return f"{path}/{kind}{position}"
 
 
 def difference(recorded: str, now: str) -> str:

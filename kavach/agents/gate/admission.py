@@ -27,6 +27,8 @@ from kavach.interp.tasks.tasks import current
 if TYPE_CHECKING:
     from kavach.agents.gate.histories.recall import Recall
 
+_ALLOWED = Verdict()
+
 
 class Admission:
     """The decision on one call."""
@@ -56,7 +58,7 @@ class Admission:
         if self._objections:
             numbers = next(filter(None, map(self._numbers.get, self._objections)), None)
             return Verdict(VerdictKind.WOULD_REFUSE, "; ".join(self._objections), numbers=numbers)
-        return Verdict(VerdictKind.APPROVED, who=who) if (who := self.people.names) else Verdict()
+        return Verdict(VerdictKind.APPROVED, who=who) if (who := self.people.names) else _ALLOWED
 
     def refusal(self, reason: str, who: str = "") -> Verdict:
         return Verdict(VerdictKind.REFUSED, reason, who, self._numbers.get(reason))

@@ -42,18 +42,22 @@ class Approvers:
     @property
     def names(self) -> str:
         """Of those who let this attempt run, such as `kim (finance), lee (finance)`."""
-        return ", ".join([f"{each.by} ({each.role})" for each in self._operators + self._given])
+        people = self._operators + self._given
+        return ", ".join([f"{each.by} ({each.role})" for each in people]) if people else ""
 
     @property
     def stored(self) -> str:
         """As an entry keeps them."""
-        everyone = {(each.role, each.by): each for each in self._inherited + self._operators + self._given}
-        return json.dumps([[a.role, a.by, a.at, a.reason] for a in everyone.values()]) if everyone else ""
+        if not (answers := self._inherited + self._operators + self._given):
+            return ""
+        everyone = {(each.role, each.by): each for each in answers}
+        return json.dumps([[a.role, a.by, a.at, a.reason] for a in everyone.values()])
 
     @property
     def _operators(self) -> list[Approval]:
         """Those who said that an earlier call in doubt need not hold this one back."""
-        return [self._of_operator(who, "approved") for who in self._repeats.operators]
+        operators = self._repeats.operators
+        return [self._of_operator(who, "approved") for who in operators] if operators else []
 
     def _of_operator(self, who: str, answer: str) -> Approval:
         now, case = self._gate.storage.now(), self._repeats.case
@@ -84,9 +88,10 @@ class Approvers:
         `check` refuses a call that nobody need be asked about. With `changed`, an earlier run made this call with
         another value of a masked argument.
         """
-        asking, lifted = self._asking, self._repeats.lifted
-        asking.offer_withheld()
-        standing = sorted([r for r in asking.requests.values() if r.rule is not None], key=lambda r: r.asked)
+        asking, lifted, standing = self._asking, self._repeats.lifted, []
+        if asking.requests:
+            asking.offer_withheld()
+            standing = sorted([r for r in asking.requests.values() if r.rule is not None], key=lambda r: r.asked)
         for request in standing:
             if request.answer == "denied":
                 self._accept(request)
@@ -165,7 +170,8 @@ class Approvers:
             answers += [each for each in others_answers if each not in answers]
             if verdict.who and not any(each.by == verdict.who and each.answer != "approved" for each in answers):
                 answers.append(self._earlier_answer(verdict))
-        return verdict._replace(rules=self._reading.applied(), approvals=tuple(answers))
+        rules = self._reading.applied()
+        return verdict._replace(rules=rules, approvals=tuple(answers)) if rules or answers else verdict
 
     def _earlier_answer(self, verdict: Verdict) -> Approval:
         """One that a case has kept: a denial that stands, or an operator's word on a call in doubt."""

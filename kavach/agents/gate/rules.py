@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from decimal import Decimal
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.agents.gate.arguments import Unjudged, argument, bound_by, holds_nan, places
@@ -102,10 +103,12 @@ class Reading:
     @property
     def asks_by_history(self) -> bool:
         """Whether who must approve depends on what came before."""
-        return any(rule.histories for rule in self._approvals)
+        return any(map(attrgetter("histories"), self._approvals))
 
     def applied(self) -> tuple[str, ...]:
         """The limits on the call, and the `approve` rules whose conditions it met, as they are written."""
+        if not (self._limits or self._asking):
+            return ()
         limits = [f"limit {limit.target} {{ {limit.text} }}" for limit in self._limits]
         return (*limits, *[f"approve {rule.target} {rule.written}" for rule in self._asking])
 

@@ -134,5 +134,7 @@ def _around(gate: Gate) -> list[Seating]:
 
 def within(gate: Gate, seating: Seating | None, handler: Handler) -> Handler:
     """The effect handler for the implementation of a call."""
-    seatings = [each for each in [*_around(gate), seating] if each and each.is_seated]
+    if not (around := _around(gate)) and seating is None:
+        return handler
+    seatings = [each for each in [*around, seating] if each and each.is_seated]
     return _Within(handler, seatings) if seatings else handler

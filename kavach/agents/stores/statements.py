@@ -6,7 +6,7 @@ rest need to keep their order only within a table.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import chain, groupby
 from operator import attrgetter
@@ -140,13 +140,14 @@ def _update(change: Update) -> Statement:
     return sql, [*change.values.values(), *change.where.values()]
 
 
-def parts(items: list[Any]) -> Iterator[list[Any]]:
+def parts(items: list[Any]) -> list[list[Any]]:
     """Their sizes are powers of two, so that there are few statements to prepare."""
-    start = 0
+    found, start = [], 0
     while left := len(items) - start:
         size = min(1 << left.bit_length() - 1, _MOST_ROWS)
-        yield items[start : start + size]
+        found.append(items[start : start + size])
         start += size
+    return found
 
 
 @cache

@@ -119,7 +119,7 @@ class DiskWriteQueue(WriteQueue):
         self._group = _Group(self._queue_lock)
         self._commit_lock = threading.RLock()
         self._queue: list[Change] = []
-        self._committed = 0
+        self._taken = self._committed = 0  # how many writes the last commit began with, and how many are safe
         self._look = _Look(-1, 0, [])
         self._waiting: deque[tuple[int, Task, Line]] = deque()
         self._suspended = 0  # tasks in `sync`
@@ -227,7 +227,7 @@ class DiskWriteQueue(WriteQueue):
                     seen = 0
             elif not lingers:
                 due = monotonic()
-            elif self._committed < seen or self._actions:
+            elif self._taken < seen:
                 self._report(*self._commit(self.store.commit))
             due = due or monotonic() + _LONGEST_LOGGED
             if monotonic() >= due:
@@ -245,7 +245,8 @@ class DiskWriteQueue(WriteQueue):
     def _commit(self, commit: Callable[[Sequence[Change]], None]) -> tuple[int, StoreError | None]:
         with self._commit_lock:
             with self._queue_lock:
-                batch, reached, self._is_called = self._queue[:], self.written, False
+                batch, self._is_called = self._queue[:], False
+                reached = self._taken = self.written
             try:
                 if batch:
                     commit(batch)
