@@ -29,7 +29,7 @@ def model_call(
 
         machine = current_machine()
         try:
-            outcome = send(machine.local(Client).counting(meter.tries))
+            outcome = send(Client(meter.tries))
         except MissingKey as missing:
             raise failure("NoKey", *missing.args) from None
         except BadSetting as bad:

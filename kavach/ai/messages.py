@@ -241,7 +241,8 @@ def for_provider(message: Message, provider: str) -> Message:
         if not isinstance(part, Written) or (part.opaque is not None and part.provider == provider):
             parts.append(part)
         elif not isinstance(part, Thinking):
-            parts.append(part._replace(opaque=None, provider=""))
+            is_bare = part.opaque is None and not part.provider
+            parts.append(part if is_bare else part._replace(opaque=None, provider=""))
     return Message(message.role, tuple(parts))
 
 

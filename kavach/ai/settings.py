@@ -113,7 +113,8 @@ def _without_openais_key(model: Settings, lineup: list[Settings]) -> Settings:
 
 
 def _from_record(model: Record) -> Settings:
-    given = {name: value for name in Settings._fields if (value := model.get(name)) is not None}
+    given = {name: value for name, value in zip(model.indexes, model, strict=True) if value is not None}
+    del given["fallbacks"]
     for name in given.keys() & {"effort", "provider"}:
         given[name] = CUSTOM + given[name][0] if given[name] else given[name].variant.name
     if "timeout" in given:

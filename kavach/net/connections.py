@@ -21,7 +21,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache, partial
 
@@ -29,6 +28,7 @@ from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 from pyreqwest.http import HeaderMap, Url
 from pyreqwest.request import RequestBuilder
+from pyreqwest.response import Response as OpenResponse
 
 from kavach.net.http import USER_AGENT, Address, NoResponse, Response, TooLarge, address, parse_url, refused
 
@@ -40,6 +40,10 @@ _MOST_CLIENTS = 8
 _MOST_SOCKETS = 1024
 _SPARE_FILES = 48
 _KEPT_ORIGINS = 4
+_PROXY_VARIABLES = {
+    "http": ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
+    "https": ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+}
 
 Tap = Callable[[bytes], None]
 """Is given each piece of a 2xx response's body as it arrives."""
@@ -84,14 +88,13 @@ class Connections:
 
         await self._sockets.acquire()
         deadline = time.monotonic() + whole_ms / 1000
-        work = asyncio.create_task(_fetch(request, method, limit, started := asyncio.Event(), tap))
-        work.add_done_callback(self._release)
+        fetch = _Fetch(method, limit, tap)
+        work = asyncio.create_task(fetch.run(request, self._sockets))
         try:
-            return await asyncio.shield(work)
+            return await fetch.answer
         except asyncio.CancelledError:
-            if started.is_set():
+            if fetch.has_started:
                 work.cancel()
-            started.set()
             raise
         except PyreqwestError as error:
             place = f"{place} (with {proxy} set)" if proxy else place
@@ -99,10 +102,53 @@ class Connections:
                 raise NoResponse(f"the stream from {place} did not end in an hour", sent=True, lasting=True) from None
             raise _explained(error, place, f"{timeout_ms} ms{' of silence' if tap else ''}") from None
 
-    def _release(self, work: asyncio.Task[Response]) -> None:
-        self._sockets.release()
-        if not work.cancelled():
-            work.exception()  # or asyncio would report the failure of a request that was given up
+
+class _Fetch:
+    """One request and the reading of its response, in a task that outlasts a caller who gives up."""
+
+    def __init__(self, method: str, limit: int, tap: Tap | None) -> None:
+        self.answer: asyncio.Future[Response] = asyncio.get_running_loop().create_future()  # cancelled with its caller
+        self.has_started = False  # whether the response has
+        self._method = method
+        self._limit = limit
+        self._tap = tap
+
+    async def run(self, request: Callable[[], RequestBuilder], sockets: asyncio.Semaphore) -> None:
+        """Gives back its place among the `sockets` at the end."""
+        try:
+            if self.answer.cancelled():
+                return
+            builder = request().streamed_read_buffer_limit(0) if self._tap else request()
+            async with builder.build_streamed() as response:
+                if self.answer.cancelled():
+                    return
+                self.has_started = True
+                whole = await self._read(response)
+            if not self.answer.cancelled():
+                self.answer.set_result(whole)
+        except Exception as error:
+            if not self.answer.cancelled():
+                self.answer.set_exception(error)
+        finally:
+            self.answer.cancel()  # if nothing else has ended it
+            sockets.release()
+
+    async def _read(self, response: OpenResponse) -> Response:
+        status, headers = response.status, _readable(response.headers)
+        has_body = self._method != "HEAD" and status != 304
+        if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > self._limit:
+            raise TooLarge
+        reader = response.body_reader
+        chunks, size = [], 0
+        while (piece := await reader.read_chunk()) is not None:  # pyreqwest has decompressed it
+            chunk = bytes(piece)
+            size += len(chunk)
+            if size > self._limit:
+                raise TooLarge
+            chunks.append(chunk)
+            if self._tap and 200 <= status < 300:
+                self._tap(chunk)
+        return Response(status, headers, b"".join(chunks))
 
 
 def _new_client(most_idle: int, scheme: str, has_proxy: bool, silence_ms: int | None, certificates: bytes) -> Client:
@@ -125,6 +171,7 @@ def _new_client(most_idle: int, scheme: str, has_proxy: bool, silence_ms: int | 
         raise refused(f"cannot set up HTTPS; look at {where}: {_causes(error)[-1]}") from None
 
 
+@lru_cache(maxsize=64)
 def _duration(ms: int) -> timedelta:
     return timedelta(milliseconds=min(ms, _LONGEST_MS))
 
@@ -137,46 +184,19 @@ def request_url(url: str) -> str:
         raise refused(f"the address is not a valid URL: {error}") from None
 
 
-async def _fetch(
-    request: Callable[[], RequestBuilder], method: str, limit: int, started: asyncio.Event, tap: Tap | None
-) -> Response:
-    """`started` is set when the response starts, or sooner by a caller who has given up."""
-    if started.is_set():
-        raise asyncio.CancelledError
-    builder = request().streamed_read_buffer_limit(0) if tap else request()
-    async with builder.build_streamed() as response:
-        if started.is_set():
-            raise asyncio.CancelledError
-        started.set()
-        status, headers = response.status, _readable(response.headers)
-        has_body = method != "HEAD" and status != 304
-        if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > limit:
-            raise TooLarge
-        reader = response.body_reader
-        chunks, size = [], 0
-        while (piece := await reader.read_chunk()) is not None:  # pyreqwest has decompressed it
-            chunk = bytes(piece)
-            size += len(chunk)
-            if size > limit:
-                raise TooLarge
-            chunks.append(chunk)
-            if tap and 200 <= status < 300:
-                tap(chunk)
-        return Response(status, headers, b"".join(chunks))
-
-
 def _readable(headers: HeaderMap) -> dict[str, str]:
     found = {}
     for name in headers.keys():  # noqa: SIM118
-        with suppress(ValueError):
+        try:
             found[name] = ", ".join(headers.getall(name))
+        except ValueError:
+            continue
     return found
 
 
 def _proxy_variable(target: Address) -> str | None:
     """The one that applies. pyreqwest reads `NO_PROXY` too, but misses a port, and `*` for an IP address."""
-    names = [f"{target.scheme}_proxy", f"{target.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY"]
-    name = next((name for name in names if os.environ.get(name)), None)
+    name = next(filter(os.environ.get, _PROXY_VARIABLES[target.scheme]), None)
     if name is None:
         return None
     from urllib import request

@@ -9,7 +9,8 @@ import pytest
 from kavach.ai.messages import Request, Stop, Thinking, user
 from kavach.ai.settings import Settings
 from kavach.ai.transport.client import REPLY_LIMIT, Client
-from kavach.interp.machine import Machine, current_machine
+from kavach.ai.tries import Tries
+from kavach.interp.machine import Machine
 from kavach.natives.registry import StandardLibrary
 from tests.ai.fake_server import anthropic_error, anthropic_reply, fails, says, sends
 from tests.ai.harness import checked, outcome, run
@@ -125,7 +126,7 @@ def test_signed_thinking_goes_back_to_its_writer_alone_and_is_unbound_on_request
     model = Settings("claude-haiku-5-5", retries=0)
 
     def converse():
-        client = current_machine().local(Client)
+        client = Client(Tries())
         reply = client.send(Request(model, (user("Add."),)))
         for each in (model, model, model._replace(api_url=other.url)):
             assert client.send(Request(each, (user("Add."), reply.message, user("More.")))).message.text == "ok"

@@ -11,7 +11,8 @@ from kavach.ai.settings import Settings
 from kavach.ai.transport import responses
 from kavach.ai.transport.client import Client
 from kavach.ai.transport.responses import Streamed
-from kavach.interp.machine import Machine, RunOptions, current_machine
+from kavach.ai.tries import Tries
+from kavach.interp.machine import Machine, RunOptions
 from kavach.natives.registry import StandardLibrary
 from kavach.net.http import Response
 from tests.ai.harness import TYPES, Types, checked
@@ -67,7 +68,7 @@ def adapter(fake):
 def with_client(work):
     """Waits between tries take no time."""
     machine = Machine(checked(""), StandardLibrary(), RunOptions(virtual_clock=True))
-    return machine.run(lambda: work(current_machine().local(Client)))
+    return machine.run(lambda: work(Client(Tries())))
 
 
 def send(request, listener=None):

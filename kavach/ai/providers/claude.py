@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from kavach.ai.messages import Fault
@@ -47,6 +48,7 @@ def fit_schema(schema: dict[str, Any], model: str) -> dict[str, Any] | None:
     return None if crowded and _release(model)[1] < (5, 6) else fitted
 
 
+@lru_cache(maxsize=64)
 def _release(name: str) -> tuple[str, tuple[int, int]]:
     """The family and version in a model's name. Any other name is taken to be a model of today with no quirks."""
     found = re.search(r"claude-(?:([a-z]+)-)?(\d\d?)(?:[-.](\d\d?))?(?!\d)", name)

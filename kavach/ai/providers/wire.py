@@ -15,6 +15,7 @@ from kavach.ai.transport.framing import Event
 TIER_HEADER = "x-gemini-service-tier"
 
 _ARGUMENTS = re.compile(r"(?i)arg(?:ument)?s|param(?:eter)?s|input")  # in the names that APIs have for them
+_WORD = re.compile(r"[!-~]{1,200}")
 _ZERO = Decimal(0)
 _TICKS_A_DOLLAR = 10**10
 
@@ -222,4 +223,4 @@ def billing(model: Any, usage: Any = None) -> Billing:
 
 def word(value: Any) -> str:
     """A name from a reply. It is empty for anything else."""
-    return value if isinstance(value, str) and re.fullmatch(r"[!-~]{1,200}", value) else ""
+    return value if isinstance(value, str) and _WORD.fullmatch(value) else ""

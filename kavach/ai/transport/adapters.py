@@ -1,6 +1,7 @@
 """Chooses the adapter for a model. On Azure and Vertex AI, that depends on its name and its address too."""
 
 import re
+from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
 
 from kavach.ai import providers
@@ -30,6 +31,7 @@ def adapter_for(model: Settings) -> Provider | None:
     return provider
 
 
+@lru_cache(maxsize=64)
 def _is_azure(parts: SplitResult) -> bool:
     """Azure's `/openai/v1` is left out, since it is OpenAI's API as that is."""
     path = parts.path.rstrip("/")
@@ -39,6 +41,7 @@ def _is_azure(parts: SplitResult) -> bool:
     return bool(is_named and (not path or path.endswith(("/openai", "/openai/responses")) or "/deployments/" in path))
 
 
+@lru_cache(maxsize=64)
 def _is_vertex(parts: SplitResult) -> bool:
     has_path = "/publishers/" in parts.path or ("/projects/" in parts.path and "/locations/" in parts.path)
     return has_path or bool(re.fullmatch(VERTEX_HOST, parts.hostname or ""))

@@ -5,7 +5,6 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -41,21 +40,22 @@ _NO_SUCH_ENDPOINT = (404, 405, 501)
 _ABOUT_THE_PATH = r"(?i)not.?(?:found|allowed)|no such|unknown|\b(?:url|path|route|endpoint|post)\b"
 
 
-class Client:
-    """A run's sender of model requests. A method raises `BadSetting` or `MissingKey` before anything is sent."""
+class _Servers:
+    """What a run has learned of the servers that it asks."""
 
     def __init__(self) -> None:
-        self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
-        self._need_version: set[str] = set()  # the addresses that have turned out to want `/v1` after their paths
-        self._windows: defaultdict[tuple[str, str], int] = defaultdict(int)
-        self._changes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._tries: Tries | None = None
+        self.throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
+        self.need_version: set[str] = set()  # the addresses that have turned out to want `/v1` after their paths
+        self.windows: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self.changes: defaultdict[tuple[str, str], frozenset[str]] = defaultdict(frozenset)
 
-    def counting(self, tries: Tries) -> "Client":
-        """This client, for one request whose tries are to be noted."""
-        client = copy(self)
-        client._tries = tries
-        return client
+
+class Client:
+    """The sender of one model request. A method raises `BadSetting` or `MissingKey` before anything is sent."""
+
+    def __init__(self, tries: Tries) -> None:
+        self._servers = current_machine().local(_Servers)
+        self._tries = tries
 
     def send(self, request: Request, listener: Listener | None = None) -> Reply | Fault:
         """`listener` hears a streamed reply as it comes."""
@@ -63,11 +63,14 @@ class Client:
             return custom.send(request, listener)
         route = self._route(request.model)
         provider, loaded = route.provider, (route.place.base, request.model.name)
-        request = route.fitted(request)
+        windows, changes = self._servers.windows, self._servers.changes
+        writer = route.writer
+        request = _fitted(request, writer)
 
         def encode() -> WireRequest:
             nonlocal request
-            request = request._replace(window=self._windows[loaded], changes=frozenset(self._changes[loaded]))
+            if (request.window, request.changes) != (windows[loaded], changes[loaded]):
+                request = request._replace(window=windows[loaded], changes=changes[loaded])
             return provider.encode(request, route.place.key)
 
         def begin() -> Streamed | None:
@@ -77,12 +80,12 @@ class Client:
 
         def within(window: int) -> Reply | Fault:
             # A model's window only grows, since each change has the server load the model again.
-            self._windows[loaded] = max(self._windows[loaded], window)
+            windows[loaded] = max(windows[loaded], window)
             while True:
                 outcome: Reply | Fault = route.post(encode, provider.decode, begin)
                 if not isinstance(outcome, Fault) or not outcome.change or outcome.change in request.changes:
                     return outcome
-                self._changes[loaded].add(outcome.change)
+                changes[loaded] |= {outcome.change}
 
         outcome = within(guess := provider.window(request, worst_case=False))
         if isinstance(outcome, Fault) and outcome.overflow and (most := provider.window(request, True)) > guess:
@@ -92,8 +95,9 @@ class Client:
         is_at_cap = responses.reached_cap(outcome, request)
         if is_at_cap and provider.SERVICE.hides_cut_off and outcome.stop in (Stop.END, Stop.TOOL_USE):
             outcome = outcome._replace(stop=Stop.CUT_OFF)
-        detail = outcome.detail and responses.printable(outcome.detail, request.model, route.place)
-        return responses.settled(outcome._replace(detail=detail), request, route.writer)
+        if outcome.detail:
+            outcome = outcome._replace(detail=responses.printable(outcome.detail, request.model, route.place))
+        return responses.settled(outcome, request, writer)
 
     def embed(self, request: EmbedRequest) -> Embeddings | Fault:
         if custom := self._custom(request.model):
@@ -109,29 +113,36 @@ class Client:
         if provider is None or provider.encode_count(request, None) is None:
             return estimated_tokens(request)
         route = self._route(request.model)
-        wire = route.provider.encode_count(route.fitted(request), route.place.key)
+        wire = route.provider.encode_count(_fitted(request, route.writer), route.place.key)
         assert wire is not None
         outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
         is_absent = isinstance(outcome, Fault) and outcome.status in _NO_SUCH_ENDPOINT and route.was_foreign
         return estimated_tokens(request) if is_absent else outcome
 
     def _route(self, model: Settings) -> "_Route":
-        return _Route(model, self._throttles, self._need_version, self._tries or Tries())
+        return _Route(model, self._servers, self._tries)
 
     def _custom(self, model: Settings) -> "CustomRoute | None":
         if not model.provider.startswith(CUSTOM):
             return None
         from kavach.ai.transport.custom import CustomRoute
 
-        return CustomRoute(model, self._throttles[model.provider], self._tries or Tries())
+        return CustomRoute(model, self._servers.throttles[model.provider], self._tries)
+
+
+def _fitted(request: Request, writer: str) -> Request:
+    """The request without what only another provider than `writer` may see."""
+    fresh = tuple([fitted for message in request.fresh if (fitted := for_provider(message, writer)).parts])
+    if request.prefix is None:
+        return request if fresh == request.messages else request._replace(messages=fresh)
+    earlier = request.prefix.transcript.for_provider(writer)
+    return request._replace(messages=(*earlier.messages, *fresh), prefix=earlier.prefix())
 
 
 class _Route:
     """Sends one call to its model. The address and the key come from that model alone."""
 
-    def __init__(
-        self, model: Settings, throttles: defaultdict[str, Throttle], need_version: set[str], tries: Tries
-    ) -> None:
+    def __init__(self, model: Settings, servers: _Servers, tries: Tries) -> None:
         self.provider = adapter_for(model) or providers.require(model.provider)
         service = self.provider.SERVICE
         if service.access:
@@ -144,8 +155,9 @@ class _Route:
         self._model = model
         self._http = http = current_machine().local(Connections)
         self._issued = current_machine().local(IssuedTokens)
-        self._need_version = need_version
+        self._need_version = servers.need_version
         self._tries = tries
+        throttles = servers.throttles
         if self.place.base not in throttles:
             # No wider than the sockets, or requests would wait inside the throttle, where a 429 cannot hold them back.
             throttles[self.place.base] = Throttle(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
@@ -160,14 +172,6 @@ class _Route:
         except NoResponse:  # sending will say what is wrong with the address
             return dialect
 
-    def fitted(self, request: Request) -> Request:
-        writer = self.writer
-        fresh = [fitted for message in request.fresh if (fitted := for_provider(message, writer)).parts]
-        if request.prefix is None:
-            return request._replace(messages=tuple(fresh))
-        earlier = request.prefix.transcript.for_provider(writer)
-        return request._replace(messages=(*earlier.messages, *fresh), prefix=earlier.prefix())
-
     def post(
         self,
         encode: Callable[[], WireRequest],
@@ -181,12 +185,14 @@ class _Route:
         """
 
         def send() -> T | Fault:
-            outcome: T | Fault = self._throttle.send(self._model, lambda: partial(self._try, encode, decode, begin()))
-            if not (isinstance(outcome, Fault) and outcome.status == 401 and self._renew) or self._has_renewed:
-                return outcome
-            # A token may be revoked before it expires.
-            self.place, self._has_renewed = self.place._replace(sign=self._renew), True
-            return send()
+            while True:
+                outcome: T | Fault = self._throttle.send(
+                    self._model, lambda: partial(self._try, encode, decode, begin())
+                )
+                if not (isinstance(outcome, Fault) and outcome.status == 401 and self._renew) or self._has_renewed:
+                    return outcome
+                # A token may be revoked before it expires.
+                self.place, self._has_renewed = self.place._replace(sign=self._renew), True
 
         place = self.place
         if place.base in self._need_version:

@@ -122,7 +122,9 @@ def _gets_usual_variables(model: Settings, service: Service) -> bool:
 
 
 def _headers_in(name: str) -> dict[str, str]:
-    lines = [line.partition(":") for line in variable(name).split("\n")]
+    if not (text := variable(name)):
+        return {}
+    lines = [line.partition(":") for line in text.split("\n")]
     return {header.strip(): value.strip() for header, colon, value in lines if colon}
 
 

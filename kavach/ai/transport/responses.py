@@ -140,9 +140,7 @@ def reached_cap(reply: Reply, request: Request) -> bool:
     return usage.output == cap or usage.output - usage.reasoning >= cap
 
 
-def _stop(reply: Reply, request: Request) -> Stop:
-    if reply.stop is not Stop.UNSTATED:
-        return reply.stop
+def _likely_stop(reply: Reply, request: Request) -> Stop:
     if not (reply.usage and reply.usage.output):
         reply = reply._replace(usage=Usage(output=_tokens(size_of_parts(reply.message.parts))))
     return Stop.CUT_OFF if reached_cap(reply, request) else Stop.END
@@ -176,12 +174,13 @@ def settled(reply: Reply, request: Request, writer: str) -> Reply:
     ids = {part.id for message in request.fresh for part in message.parts if isinstance(part, ToolCall)}
     parts: list[Part] = []
     is_unconfirmed = request.stream and reply.stop is Stop.UNSTATED and _ends_on_defaults(reply, request)
-    reply = reply._replace(stop=_stop(reply, request))
+    if reply.stop is Stop.UNSTATED:
+        reply = reply._replace(stop=_likely_stop(reply, request))
     if is_unconfirmed or (reply.stop is not Stop.BAD_CALL and _may_lack_arguments(reply)):
         reply = with_arguments_lost(reply)
-    if reply.billing.model == request.model.name:  # not worth storing
-        reply = reply._replace(billing=reply.billing._replace(model=""))
-    stop = reply.stop
+    stop, billing = reply.stop, reply.billing
+    if billing.model == request.model.name:  # not worth storing
+        billing = billing._replace(model="")
     for part in reply.message.parts:
         if isinstance(part, ToolCall):
             if stop is Stop.BAD_CALL:
@@ -193,10 +192,10 @@ def settled(reply: Reply, request: Request, writer: str) -> Reply:
             ids.add(id)
             part = part._replace(id=id, name=well_formed(part.name), arguments=well_formed(part.arguments))
             stop = Stop.TOOL_USE if stop is Stop.END else stop
-        elif isinstance(part, Written):
-            part = part._replace(text=well_formed(part.text))
+        elif isinstance(part, Written) and (text := well_formed(part.text)) != part.text:
+            part = part._replace(text=text)
         parts.append(part._replace(provider=writer) if isinstance(part, Written) and part.opaque is not None else part)
-    return reply._replace(message=Message("assistant", tuple(parts)), stop=stop)
+    return reply._replace(message=Message("assistant", tuple(parts)), stop=stop, billing=billing)
 
 
 def checked(embeddings: Embeddings, texts: int) -> Embeddings | Fault:

@@ -57,7 +57,10 @@ class Throttle:
         return with_retries(attempt, model.retries, _chance)
 
     async def run(self, attempt: Callable[[], Awaitable[T | Fault]]) -> T | Fault:
-        await self._enter()
+        if self._line or not self._has_room():
+            await self._wait_in_line()
+        else:
+            self._inside += 1
         try:
             had_company = self._inside > 1
             outcome = await attempt()
@@ -73,7 +76,10 @@ class Throttle:
         finally:
             self._leave()
 
-    async def _enter(self) -> None:
+    def _has_room(self) -> bool:
+        return not self._paused and self._inside + 1 <= self.width
+
+    async def _wait_in_line(self) -> None:
         turn = asyncio.get_running_loop().create_future()
         self._line.append(turn)
         self._admit()
@@ -89,7 +95,7 @@ class Throttle:
         self._admit()
 
     def _admit(self) -> None:
-        while self._line and not self._paused and self._inside + 1 <= self.width:
+        while self._line and self._has_room():
             turn = self._line.popleft()
             if not turn.cancelled():
                 self._inside += 1
