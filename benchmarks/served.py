@@ -45,11 +45,23 @@ def started(words: Sequence[str | Path], log: Path, environment: dict[str, str])
 
 @contextmanager
 def _kavach(python: Path, program: Path, environment: dict[str, str]) -> Iterator[Server]:
-    for left in ("cashier", "agents"):
+    for left in ("cashier", "talker", "agents"):
         shutil.rmtree(program.with_name(left), ignore_errors=True)
     words: list[str | Path] = [python.with_name("kavach"), "serve", program, "--port", "0"]
     with started(words, program.with_name("served.log"), environment) as server:
         yield server
+
+
+@contextmanager
+def side_by_side(
+    python: Path, program: Path, bare: str, environment: dict[str, str]
+) -> Iterator[tuple[Server, Server]]:
+    """Serves the program, and the Starlette app in the file named `bare`."""
+    with (
+        _kavach(python, program, environment) as ours,
+        started([python, Path(__file__).with_name(bare)], program.with_name("bare.log"), environment) as theirs,
+    ):
+        yield ours, theirs
 
 
 def rates(wrk: str, python: Path, program: Path, environment: dict[str, str], rounds: int, seconds: int) -> list[float]:
@@ -62,10 +74,7 @@ def rates(wrk: str, python: Path, program: Path, environment: dict[str, str], ro
             sys.exit(f"wrong result under load:\n{said}")
         return float(found[1])
 
-    script, route = program.with_name("post.lua"), Path(__file__).with_name("bare_route.py")
-    with (
-        _kavach(python, program, environment) as ours,
-        started([python, route], program.with_name("bare.log"), environment) as bare,
-    ):
+    script = program.with_name("post.lua")
+    with side_by_side(python, program, "bare_route.py", environment) as (ours, bare):
         script.write_text(_SCRIPT % ours.token)
         return [median(column) for column in zip(*[(rate(ours), rate(bare)) for _ in range(rounds)], strict=True)]

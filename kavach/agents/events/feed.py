@@ -116,6 +116,8 @@ class Feed(Watcher):
         """Leaves out an end that the next piece may make into a secret, or into a whole character."""
         safe = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
         for secret in self._masks.hidden():
-            starts = range(max(len(text) - len(secret) + 1, 0), safe)
-            safe = next((at for at in starts if secret.startswith(text[at:])), safe)
+            at = max(len(text) - len(secret), -1)
+            while (at := text.find(secret[:1], at + 1, safe)) >= 0:
+                if secret.startswith(text[at:]):
+                    safe = at
         return safe

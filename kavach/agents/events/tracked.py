@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 from kavach.agents.ending import Ending
 from kavach.agents.events.event import Event
+from kavach.agents.events.past import Past
 from kavach.agents.masking import Masks
 from kavach.agents.started import Activity, EventStatus, Piece
 from kavach.agents.stores import StoreError
@@ -15,9 +15,6 @@ from kavach.agents.stores.rows import EventRow
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.effects import Handler
 from kavach.interp.tasks.tasks import Line, current, sleep
-
-_MOST_PIECES = 10_000  # that are kept for a client who comes late
-_JOINED_UP_TO = 200  # characters
 
 
 class Tracked:
@@ -27,7 +24,7 @@ class Tracked:
         self.event: Event | None = None
         self.ending: Ending | None = None
         self.masks: Masks | None = None
-        self.past: deque[Piece] | None = None  # what it has said, if it streams
+        self.past: Past | None = None  # what it has said, if it streams
         self.outside: Handler | None = None  # once parked: through which a sender that waits sees its effects
         self.followers = 0
         self.writes = writes
@@ -84,7 +81,7 @@ class Tracked:
     def stream(self) -> None:
         """From here on its models are asked to stream, and what it says is kept."""
         if self.past is None:
-            self.past = deque(maxlen=_MOST_PIECES)
+            self.past = Past()
             if self.event:
                 self.event.feed().join(self._hear)
 
@@ -128,17 +125,9 @@ class Tracked:
 
     def _hear(self, piece: Piece) -> None:
         if self.past is not None and not (self.event and self.event.is_repeating):
-            _remember(self.past, piece)
+            self.past.add(piece)
             for reader in self._readers:
                 reader(piece)
-
-
-def _remember(past: deque[Piece], piece: Piece) -> None:
-    """Joins short pieces of text, so that a long reply does not push its own start out."""
-    if past and past[-1][0] == piece[0] == "text" and len(text := past[-1][1]["text"]) < _JOINED_UP_TO:
-        past[-1] = "text", {"text": text + piece[1]["text"]}
-    else:
-        past.append(piece)
 
 
 def parked_activity(row: EventRow) -> Activity:

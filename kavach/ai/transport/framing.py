@@ -1,7 +1,7 @@
 """Splits the bytes of a streamed response into events, the same however they arrive.
 
 Lines end at CR, LF or CRLF and nowhere else, since JSON text may hold U+2028 and its like. Bytes are decoded only as
-whole lines, so a character may span chunks. Each byte is looked at once. A line is read only once it has ended.
+whole lines, so a character may span chunks. Time is linear in the bytes. A line is read only once it has ended.
 """
 
 import re
@@ -47,14 +47,13 @@ class _Lines:
             return []
         rest = chunk.removeprefix(b"\n") if self._after_cr else chunk
         self._after_cr = chunk.endswith(b"\r")
-        lines = []
-        for piece in rest.splitlines(keepends=True):  # for bytes, at CR and LF only
-            self._open += piece.rstrip(b"\r\n")
-            if piece.endswith((b"\r", b"\n")):
-                lines.append(self._open.decode(self._encoding, errors="replace"))
-                self._open.clear()
-                self._encoding = "utf-8"
-        return lines
+        ended, line_end, unended = rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rpartition(b"\n")
+        if not line_end:
+            self._open += unended
+            return []
+        text = (self._open + ended).decode(self._encoding, errors="replace")
+        self._open, self._encoding = bytearray(unended), "utf-8"
+        return text.split("\n")
 
 
 class JsonLines:

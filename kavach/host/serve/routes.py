@@ -2,9 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from importlib import import_module
 from urllib.parse import quote
 
@@ -12,14 +11,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kavach.agents.answers.listing import request_tree
 from kavach.agents.answers.queue import START, Mark
 from kavach.agents.stores import StoreError
-from kavach.data import json_text
 from kavach.data.json_text import Tree
 from kavach.host.serve.answer_body import read_answer
 from kavach.host.serve.exchange import as_json, page_size, parsed, token_of
@@ -30,6 +28,7 @@ from kavach.host.serve.problems import Problem
 from kavach.host.serve.schemas import LONGEST_PAGE
 from kavach.host.serve.service import Service
 from kavach.host.serve.states import unavailable
+from kavach.host.serve.streams import EventStream
 from kavach.host.serve.tokens import Token, Tokens
 from kavach.host.serve.traces import continuing_traces
 
@@ -38,7 +37,17 @@ _NO_ROLE = "this token may not approve: make one with `kavach token new NAME --r
 
 
 class Routes:
-    def __init__(self, service: Service, tokens: Tokens, metrics: Metrics, pollers: Sequence[Poller] = ()) -> None:
+    """`hang_up` drops the connection of a request at once, with all that it has yet to send."""
+
+    def __init__(
+        self,
+        service: Service,
+        tokens: Tokens,
+        metrics: Metrics,
+        pollers: Sequence[Poller],
+        hang_up: Callable[[Scope], None],
+    ) -> None:
+        self._hang_up = hang_up
         self._service = service
         self._tokens = tokens
         self._metrics = metrics
@@ -96,15 +105,8 @@ class Routes:
         return as_json((await self._service.state(self._reader(request), request.path_params["id"])).tree)
 
     async def _stream(self, request: Request) -> Response:
-        token = self._reader(request)
-        state = await self._service.state(token, request.path_params["id"])
-
-        async def lines() -> AsyncIterator[str]:
-            async with aclosing(self._service.follow(token, state.id)) as feed:
-                async for kind, data in feed:
-                    yield f"event: {kind}\ndata: {json_text.write(data)}\n\n" if kind else ":\n\n"
-
-        return StreamingResponse(lines(), headers={"Cache-Control": "no-store"}, media_type="text/event-stream")
+        join = await self._service.follow(self._reader(request), request.path_params["id"])
+        return EventStream(join, partial(self._hang_up, request.scope))
 
     def _sees_requests(self, request: Request) -> Token:
         if not ((token := self._token(request)).roles or token.watches):

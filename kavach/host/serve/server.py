@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
 from typing import Any, NamedTuple, NoReturn
 
@@ -168,6 +168,12 @@ class _Uvicorn(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         yield
 
+    def hang_up(self, request: Mapping[str, Any]) -> None:
+        """ASGI can only close a connection once all is sent, which is never if the client does not read."""
+        for connection in list(self.server_state.connections):
+            if (connection.client, connection.server) == (request["client"], request["server"]):
+                connection.transport.abort()
+
 
 def _is_a_fault(record: logging.LogRecord) -> bool:
     """A request that a stopping server cuts off is none."""
@@ -190,7 +196,8 @@ def _over_http(
         say(f"Made the token `first`, for sending. It is not shown again: {secret}\n")
     operator = OperatorRoutes(launch, file, tokens, say)
     page = App(launch.project, machine.program, TokenLogin(tokens.find), Chat(service))
-    app = Routes(service, tokens, metrics, pollers).app(*hooks, *operator.routes(), *page.mounted("ui"))
+    routes = Routes(service, tokens, metrics, pollers, lambda request: server.hang_up(request))
+    app = routes.app(*hooks, *operator.routes(), *page.mounted("ui"))
     listeners = [each.listener for each in (address, address.for_hooks) if each]
     config = uvicorn.Config(
         Guard(app, address.names, has_hooks=bool(hooks), hooks_port=address.for_hooks and address.for_hooks.port),

@@ -1,8 +1,7 @@
 """What a server does with its agents, whichever protocol asks and wherever their events run."""
 
-import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -26,6 +25,7 @@ from kavach.host.serve.bridge import Bridge
 from kavach.host.serve.offers import Offer, offer
 from kavach.host.serve.problems import Problem
 from kavach.host.serve.states import State, state_of, stopped, unavailable
+from kavach.host.serve.streams import Reader, Streams
 from kavach.host.serve.tokens import Token
 from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
@@ -33,12 +33,10 @@ from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
 T = TypeVar("T")
-Reader = asyncio.Queue[Piece | None]
 
 _NO_SUCH_EVENT = "there is no such event for this token, or its result is no longer kept"
 _NO_SUCH_REQUEST = "no such request waits for this token's roles: it may have been answered or withdrawn"
 _LONG_SLEEP_MS = 30_000  # after which a client, or a proxy in between, may have given up
-_QUIET_SECONDS = 15
 
 
 class Service:
@@ -50,7 +48,7 @@ class Service:
         self._most_events = most_events
         self._bridge = Bridge()
         self._clients = 0  # that wait for a result from a cluster
-        self._readers: set[Reader] = set()
+        self._streams = Streams(self._bridge)
 
     async def running(self) -> int:
         return await self.call(lambda: sum(agent.unfinished() for agent in self.context.instances))
@@ -66,11 +64,12 @@ class Service:
         return await self.call(lambda: self._post(offer(webhook.agent, webhook.handler), body, id))
 
     async def state(self, token: Token, id: str) -> State:
-        return await self.call(lambda: self._state(*self._find(token, id)))
+        return await self.call(lambda: self._state(*self._find(id, None if token.watches else token.name)))
 
-    def follow(self, token: Token, id: str) -> AsyncGenerator[Piece, None]:
-        """All that the event has said and says, up to `end`. An empty kind only shows that the server is alive."""
-        return self._read(lambda: self._find(token, id))
+    async def follow(self, token: Token, id: str) -> Callable[[Reader], Callable[[], None]]:
+        """The way for a reader to join the event's stream, if the token may read it."""
+        id = (await self.state(token, id)).id
+        return partial(self._streams.join, id, partial(self._relay, id))
 
     async def requests(self, token: Token, most: int, after: Mark) -> list[ApprovalRow]:
         """The oldest that wait, of those that the token may see."""
@@ -131,8 +130,7 @@ class Service:
             agent.ask_again()
         self.context.settle()
         sleep(0)  # in which the followers of the events that have just ended tell how
-        for reader in self._readers:
-            reader.put_nowait(None)
+        self._streams.close()
 
     def _request(self, token: Token, id: str) -> tuple[Started, ApprovalRow]:
         """A request that the token may not see is refused as if there were none."""
@@ -149,32 +147,6 @@ class Service:
             return await self._bridge.call(work)
         except StoreError as error:
             raise unavailable(str(error)) from None
-
-    async def _read(self, find: Callable[[], tuple[Started, EventStatus]]) -> AsyncGenerator[Piece, None]:
-        reader: Reader = asyncio.Queue()
-
-        def work() -> None:
-            try:
-                reader.put_nowait(("end", self._relay(*find(), reader).tree))
-            except (Problem, StoreError) as error:
-                problem = error if isinstance(error, Problem) else unavailable(str(error))
-                reader.put_nowait(("refused", problem.tree))
-            reader.put_nowait(None)
-
-        self._readers.add(reader)
-        task = self._bridge.start(work)
-        try:
-            while True:
-                try:
-                    news = await asyncio.wait_for(reader.get(), _QUIET_SECONDS)
-                except TimeoutError:
-                    news = "", {}
-                if news is None:
-                    return
-                yield news
-        finally:
-            self._readers.remove(reader)
-            self._bridge.cancel(task)
 
     # These run in a task
 
@@ -251,26 +223,31 @@ class Service:
         finally:
             self._clients -= not agent.runs_here
 
-    def _relay(self, agent: Started, status: EventStatus, reader: Reader) -> State:
+    def _relay(self, id: str, tell: Callable[[Piece], None]) -> None:
+        """Tells all that the event has said and says, up to `end`."""
         told: list[State] = []
 
         def changed(activity: Activity) -> bool:
             if [state := self._state(agent, EventStatus(status.row, activity))] != told:
                 told[:] = [state]
-                reader.put_nowait(("state", state.tree))
+                tell(("state", state.tree))
             return False
 
-        if (last := agent.follow(status, changed, reader.put_nowait)) is None:
-            raise Problem(404, _NO_SUCH_EVENT)
-        return self._state(agent, last)
+        try:
+            agent, status = self._find(id, None)
+            if (last := agent.follow(status, changed, tell)) is None:
+                raise Problem(404, _NO_SUCH_EVENT)
+            tell(("end", self._state(agent, last).tree))
+        except Problem as problem:
+            tell(("refused", problem.tree))
+        except StoreError as error:
+            tell(("refused", unavailable(str(error)).tree))
 
-    def _find(self, token: Token, id: str) -> tuple[Started, EventStatus]:
-        """An event that the token may not see is refused as if there were none."""
+    def _find(self, id: str, sender: str | None) -> tuple[Started, EventStatus]:
+        """An event that `sender` did not send is refused as if there were none. With None, any is found."""
         match = re.fullmatch(r"(.+)-([1-9][0-9]{0,17})", id)
-        if match and (agent := self.context.served.get(match[1])):
-            status = agent.status(int(match[2]), None if token.watches else token.name)
-            if status:
-                return agent, status
+        if match and (agent := self.context.served.get(match[1])) and (status := agent.status(int(match[2]), sender)):
+            return agent, status
         raise Problem(404, _NO_SUCH_EVENT)
 
     def _state(self, agent: Started, status: EventStatus) -> State:
