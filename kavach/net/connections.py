@@ -20,14 +20,17 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache, partial
+from typing import Any
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 from pyreqwest.http import HeaderMap, Url
-from pyreqwest.request import RequestBuilder
+from pyreqwest.request import StreamRequest
 from pyreqwest.response import Response as OpenResponse
 
 from kavach.net.http import USER_AGENT, Address, NoResponse, Response, TooLarge, address, parse_url, refused
@@ -57,6 +60,7 @@ class Connections:
         self._sockets = asyncio.Semaphore(self.most_sockets)
         self._client = lru_cache(_MOST_CLIENTS)(partial(_new_client, self.most_sockets // _KEPT_ORIGINS))
         self._kept: set[str] = set()
+        self._given_up: set[asyncio.Task[None]] = set()
 
     async def exchange(
         self,
@@ -83,72 +87,72 @@ class Connections:
         whole_ms = max(timeout_ms, _LONGEST_STREAM_MS) if tap else timeout_ms
         client = self._client(target.scheme, proxy is not None, timeout_ms if tap else None, certificates)
 
-        def request() -> RequestBuilder:
-            return client.request(method, target.url).headers(fields).body_bytes(body).timeout(_duration(whole_ms))
-
         await self._sockets.acquire()
-        deadline = time.monotonic() + whole_ms / 1000
-        fetch = _Fetch(method, limit, tap)
-        work = asyncio.create_task(fetch.run(request, self._sockets))
+        deadline, holds_socket = time.monotonic() + whole_ms / 1000, True
         try:
-            return await fetch.answer
-        except asyncio.CancelledError:
-            if fetch.has_started:
-                work.cancel()
-            raise
+            builder = client.request(method, target.url).headers(fields).body_bytes(body).timeout(_duration(whole_ms))
+            request = (builder.streamed_read_buffer_limit(0) if tap else builder).build_streamed()
+            opening = request.__aenter__()
+            try:
+                response = await _spared(opening)
+            except asyncio.CancelledError:
+                holds_socket = False
+                self._given_up.add(task := asyncio.create_task(self._see_out(request, opening)))
+                task.add_done_callback(self._given_up.discard)
+                raise
+            try:
+                return await _read(response, method, limit, tap)
+            finally:
+                await request.__aexit__(None, None, None)
         except PyreqwestError as error:
             place = f"{place} (with {proxy} set)" if proxy else place
             if whole_ms > timeout_ms and time.monotonic() >= deadline:
                 raise NoResponse(f"the stream from {place} did not end in an hour", sent=True, lasting=True) from None
             raise _explained(error, place, f"{timeout_ms} ms{' of silence' if tap else ''}") from None
-
-
-class _Fetch:
-    """One request and the reading of its response, in a task that outlasts a caller who gives up."""
-
-    def __init__(self, method: str, limit: int, tap: Tap | None) -> None:
-        self.answer: asyncio.Future[Response] = asyncio.get_running_loop().create_future()  # cancelled with its caller
-        self.has_started = False  # whether the response has
-        self._method = method
-        self._limit = limit
-        self._tap = tap
-
-    async def run(self, request: Callable[[], RequestBuilder], sockets: asyncio.Semaphore) -> None:
-        """Gives back its place among the `sockets` at the end."""
-        try:
-            if self.answer.cancelled():
-                return
-            builder = request().streamed_read_buffer_limit(0) if self._tap else request()
-            async with builder.build_streamed() as response:
-                if self.answer.cancelled():
-                    return
-                self.has_started = True
-                whole = await self._read(response)
-            if not self.answer.cancelled():
-                self.answer.set_result(whole)
-        except Exception as error:
-            if not self.answer.cancelled():
-                self.answer.set_exception(error)
         finally:
-            self.answer.cancel()  # if nothing else has ended it
-            sockets.release()
+            if holds_socket:
+                self._sockets.release()
 
-    async def _read(self, response: OpenResponse) -> Response:
-        status, headers = response.status, _readable(response.headers)
-        has_body = self._method != "HEAD" and status != 304
-        if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > self._limit:
+    async def _see_out(self, request: StreamRequest, opening: Awaitable[OpenResponse]) -> None:
+        """Holds the place of a request that was given up, until its response starts or it fails."""
+        try:
+            with suppress(PyreqwestError):
+                await opening
+                await request.__aexit__(None, None, None)
+        finally:
+            self._sockets.release()
+
+
+@types.coroutine
+def _spared(opening: Coroutine[Any, None, OpenResponse]) -> Generator[Any, None, OpenResponse]:
+    """Awaits a coroutine of pyreqwest's, but keeps a cancellation from it, so that another task can await the rest.
+
+    `asyncio.shield` would do that with a task for every request, and three more turns of the loop.
+    """
+    try:
+        while True:
+            yield opening.send(None)
+    except StopIteration as end:
+        response: OpenResponse = end.value
+        return response
+
+
+async def _read(response: OpenResponse, method: str, limit: int, tap: Tap | None) -> Response:
+    status, headers = response.status, _readable(response.headers)
+    has_body = method != "HEAD" and status != 304
+    if has_body and (length := headers.get("content-length", "")).isdecimal() and int(length) > limit:
+        raise TooLarge
+    reader = response.body_reader
+    chunks, size = [], 0
+    while (piece := await reader.read_chunk()) is not None:  # pyreqwest has decompressed it
+        chunk = bytes(piece)
+        size += len(chunk)
+        if size > limit:
             raise TooLarge
-        reader = response.body_reader
-        chunks, size = [], 0
-        while (piece := await reader.read_chunk()) is not None:  # pyreqwest has decompressed it
-            chunk = bytes(piece)
-            size += len(chunk)
-            if size > self._limit:
-                raise TooLarge
-            chunks.append(chunk)
-            if self._tap and 200 <= status < 300:
-                self._tap(chunk)
-        return Response(status, headers, b"".join(chunks))
+        chunks.append(chunk)
+        if tap and 200 <= status < 300:
+            tap(chunk)
+    return Response(status, headers, b"".join(chunks))
 
 
 def _new_client(most_idle: int, scheme: str, has_proxy: bool, silence_ms: int | None, certificates: bytes) -> Client:

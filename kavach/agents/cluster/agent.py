@@ -26,6 +26,7 @@ from kavach.agents.cluster.swaps import commit_swap, with_swap
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, panicked, stopped
+from kavach.agents.events.past import Past
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.gate.questions import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
@@ -63,6 +64,7 @@ from kavach.interp.tasks.tasks import current, sleep
 from kavach.interp.values import Value
 
 _LOOK_SECONDS = 0.02
+_MOST_SAID = 1000
 _NEWS_SECONDS = 0.1
 _LEAST_PATIENCE_MS = 5_000  # with a silent worker that has the turn to send notices
 _ACTIVITIES = {"waiting": Activity.WAITING, "sleeping": Activity.SLEEPING}
@@ -104,6 +106,9 @@ class ClusterAgent(Started):
         self._following = Following(config.name, link, self.leases)
         self._is_worker = member.take_events is not None
         self._sending = 0
+        self._said: dict[
+            int, tuple[int, Past]
+        ] = {}  # by event, with the place of its last news; the longest unused first
         self._orphans: dict[tuple[str, str], deque[Orphan]] = {}  # by handler and arguments
         link.call(link.attend)
         if config.parameters:
@@ -158,6 +163,8 @@ class ClusterAgent(Started):
 
     def status(self, event: int, token: str | None = None) -> EventStatus | None:
         leased = self.link.call(partial(self.leases.find, event))
+        if leased is None or leased.state in OVER:
+            self._said.pop(event, None)
         if leased is None or leased.row.has_expired(self.now()):
             return None
         may_read = (
@@ -182,7 +189,15 @@ class ClusterAgent(Started):
         return status
 
     def said(self, status: EventStatus) -> list[Piece]:
-        return _pieces(self.link.call(partial(self.leases.news, status.row.id, 0)))
+        """Only what is new is read, since a chat asks again and again."""
+        place, past = self._said.pop(status.row.id, (0, Past()))
+        news = self.link.call(partial(self.leases.news, status.row.id, place))
+        for piece in _pieces(news):
+            past.add(piece)
+        self._said[status.row.id] = news[-1][0] if news else place, past
+        if len(self._said) > _MOST_SAID:
+            del self._said[next(iter(self._said))]
+        return list(past)
 
     def sleeps_until(self, event: int) -> int:
         sql = "SELECT due FROM @.leases WHERE event = %s AND state = 'sleeping'"
