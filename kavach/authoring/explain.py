@@ -11,7 +11,8 @@ from kavach.authoring.explain_children import children_rows
 from kavach.authoring.explain_handlers import handler_rows
 from kavach.authoring.model_calls import made_by_tools, unread
 from kavach.check.built_in import traits_of
-from kavach.check.reach import REVIEW_FUNCTION, call_name, capability_of, is_bound, is_under
+from kavach.check.call_names import call_name, capability_of
+from kavach.check.reach import REVIEW_FUNCTION, is_bound, is_under
 from kavach.check.siblings import ANY_REQUEST, methods_bound
 from kavach.check.symbols import Agent, Function, hosts_of
 from kavach.check.tree import Program, Rule

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from kavach.check import tree
 from kavach.check.bounds import why_not
-from kavach.check.reach import Reach, capability_of, is_under
+from kavach.check.call_names import capability_of
+from kavach.check.reach import Reach, is_under
 from kavach.check.symbols import Agent, Function
 from kavach.check.world import World
 

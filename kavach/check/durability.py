@@ -1,8 +1,9 @@
 """What a journal asks of an agent, and what its approvals and keys cannot promise."""
 
 from kavach.check.bounds import why_not
+from kavach.check.call_names import call_name
 from kavach.check.children import check_children
-from kavach.check.reach import Reach, built_in_of, call_name
+from kavach.check.reach import Reach, built_in_of
 from kavach.check.signals import check_signals
 from kavach.check.symbols import Agent, Dispatch, Function
 from kavach.check.types import ERROR, NEVER, UNIT, Definition, Type

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 from kavach.check import tree
 from kavach.check.built_in import Journaled, traits_of
+from kavach.check.call_names import call_name, capability_of
 from kavach.check.history_items import WORDS
-from kavach.check.reach import call_name, capability_of
 from kavach.check.symbols import Function
 from kavach.check.totals import tokens_of_rule
 from kavach.check.types import NEVER, UNIT, Definition, Field, Kind, Type, Variant, list_of

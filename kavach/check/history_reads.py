@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from kavach.check import tree
 from kavach.check.bounds import why_not
-from kavach.check.reach import call_name
+from kavach.check.call_names import call_name
 from kavach.check.symbols import Function
 from kavach.check.types import Definition, Field, Kind, Type
 from kavach.check.world import World

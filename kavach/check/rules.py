@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from kavach.check import hints, tree
 from kavach.check.annotations import find_definition, is_built_in_capability
 from kavach.check.bounds import why_not
+from kavach.check.call_names import call_name, capability_of
 from kavach.check.context import Context
 from kavach.check.history_items import WORDS
 from kavach.check.once_keys import written_key
 from kavach.check.passes import Build, pure
-from kavach.check.reach import REVIEW_FUNCTION, Reach, call_name, capability_of, is_under
+from kavach.check.reach import REVIEW_FUNCTION, Reach, is_under
 from kavach.check.siblings import instead_of
 from kavach.check.symbols import Agent, Function
 from kavach.check.totals import name_total

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from kavach.check import tree
 from kavach.check.annotations import resolve_type
 from kavach.check.bounds import why_not
+from kavach.check.call_names import call_name
 from kavach.check.quiet_effects import first_quiet_effect
-from kavach.check.reach import call_name
 from kavach.check.symbols import Agent, Dispatch, Function, State
 from kavach.check.types import ERROR, UNIT, UNKNOWN, Kind, Type
 from kavach.check.world import Facts, Site, World

@@ -11,6 +11,7 @@ from typing import NoReturn, TextIO
 INTERNAL_ERROR = 70
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has the collector walk each new tree again and again
+_OBJECTS_BEFORE_THE_FIRST = 100_000  # a short run makes fewer, and nearly all are its modules
 _LOGGERS = {"mcp": ("mcp", "client"), "opentelemetry": ("opentelemetry",), "temporalio": ("temporalio",)}
 
 
@@ -37,7 +38,8 @@ def main() -> int:
     """Sets the process up, runs the command line, and gives the exit code."""
     if sys.getfilesystemencoding() != "utf-8":  # paths, arguments and variables are UTF-8 too, in any locale
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BEFORE_THE_FIRST)
+    gc.callbacks.append(_on_first_collection)
     prepare_imports()
     sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -83,6 +85,11 @@ def _as_utf8(stream: TextIO | None) -> TextIO:
     if isinstance(stream, TextIOWrapper):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     return stream
+
+
+def _on_first_collection(*_: object) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.callbacks.remove(_on_first_collection)
 
 
 def _on_signal(number: int, _frame: object) -> NoReturn:

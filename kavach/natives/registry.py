@@ -22,6 +22,7 @@ _PRELUDE_MODULES = {
     "tasks": ("Task", "Shared", "Channel", "Sender", "Receiver", "List.parallel_map"),
     "state": ("State",),
     "ai": ("ask",),
+    "secrets": ("env", "reveal", "with_secret_entries"),
     "rules": ("place_equals", "place_is_among", "place_starts_with", "place_ends_with", "place_contains"),
 }
 _FOLDERS = ("ai", "csv", "fs", "mail", "mcp", "sql", "workspace")  # modules whose natives are in `functions.py` there

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from kavach.cache import Cache, fingerprint
@@ -16,6 +17,7 @@ from kavach.syntax import ast
 from kavach.syntax.diagnostic import Diagnostic
 from kavach.syntax.parser import Parser, build_tables
 from kavach.syntax.source import Source
+from kavach.syntax.tables import TABLES_FILE
 
 Parsed = tuple[ast.File, list[Diagnostic]]
 
@@ -35,6 +37,9 @@ class FrontEnd:
 
     @cached_property
     def parser(self) -> Parser:
+        """With the tables that came in the wheel. A copy of the source has none, and builds its own."""
+        with suppress(FileNotFoundError), open(TABLES_FILE, "rb") as file:
+            return Parser(file.read())
         key = "tables", self._version
         tables = self._cache.get(key)
         if tables is None:

@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 GRAMMAR_FILE = os.path.join(os.path.dirname(__file__), "grammar.lark")
+TABLES_FILE = os.path.join(os.path.dirname(__file__), "grammar.tables")  # only in a wheel: see `setup.py`
+_MARSHAL_VERSION = 4  # which every Python that runs the wheel can read
 
 # The symbol that a rule makes, how many it takes, its builder method ("" passes one symbol on), and where on the
 # stack that method's arguments lie. An absent symbol is read from the bottom, which holds None.
@@ -63,4 +65,4 @@ def compile_grammar(grammar: str) -> bytes:
                 places.insert(at, 0)
         method = rule.alias or ("" if rule.options.expand1 else rule.origin.name)
         rules.append((symbols[rule.origin.name], size, str(method), tuple(at for at in places if at is not None)))
-    return marshal.dumps((actions, rules, table.start_states["start"], table.end_states["start"]))
+    return marshal.dumps((actions, rules, table.start_states["start"], table.end_states["start"]), _MARSHAL_VERSION)

@@ -197,7 +197,7 @@ def _person(name: str) -> str:
 
 def result_type(program: Program, request: ApprovalRow) -> Type | None:
     """None if the program no longer has the method."""
-    from kavach.check.reach import call_name, capability_of
+    from kavach.check.call_names import call_name, capability_of
 
     own = [call for rules in program.rules.values() for calls in rules.reach.values() for call in calls]
     own += [method for methods in program.exports.methods.values() for method in methods]

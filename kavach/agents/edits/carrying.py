@@ -10,7 +10,7 @@ from kavach.agents.edits.declaration import Form, StoredTally, declared_methods,
 from kavach.agents.edits.unrecorded import reads_as
 from kavach.agents.gate.totals import TALLIED_VERBS, Sources, span_of
 from kavach.check import tree
-from kavach.check.reach import call_name, capability_of
+from kavach.check.call_names import call_name, capability_of
 from kavach.check.siblings import ANY_REQUEST, binds
 from kavach.check.symbols import Agent
 from kavach.check.written import Counts, Params, renames

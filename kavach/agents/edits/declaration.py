@@ -14,7 +14,7 @@ from kavach.agents.stores import Find, StoreError
 from kavach.agents.stores.rows import PROGRAM, Declared
 from kavach.agents.stores.state_names import StoredState
 from kavach.check import tree
-from kavach.check.reach import call_name
+from kavach.check.call_names import call_name
 from kavach.check.symbols import Agent, Function
 from kavach.check.written import Params, Tokens
 

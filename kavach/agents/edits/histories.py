@@ -24,7 +24,7 @@ from kavach.agents.stores.past_calls import PastCall, StoredAs
 from kavach.agents.stores.rows import NEVER
 from kavach.agents.wording import duration
 from kavach.check import tree
-from kavach.check.reach import call_name, capability_of
+from kavach.check.call_names import call_name, capability_of
 from kavach.check.siblings import binds
 from kavach.check.symbols import Agent
 from kavach.check.written import renames

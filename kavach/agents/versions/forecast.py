@@ -18,7 +18,7 @@ from kavach.agents.journal.outcomes import Outcome, Unreadable
 from kavach.agents.stores import Store
 from kavach.agents.stores.rows import NEVER, Case, CaseState, Entry, EventRow
 from kavach.check import tree
-from kavach.check.reach import call_name, capability_of
+from kavach.check.call_names import call_name, capability_of
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import UNIT
 from kavach.data.samples.samples import NoSample, sample

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Generator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from kavach.agents.context import AgentContext
 from kavach.agents.started import Started
@@ -16,23 +16,14 @@ from kavach.check.types import Definition, Kind
 from kavach.data.from_python import Modelled, Unfit, from_python
 from kavach.host.python import errors
 from kavach.host.python.approvals import Approvals
-from kavach.host.python.calls import Arguments, as_python
+from kavach.host.python.calls import Arguments, Loaded, as_python
 from kavach.host.python.implementations import PythonImplementation
-from kavach.host.python.models import Models
-from kavach.host.python.runtime import GRACE, Runtime, as_panic
-from kavach.host.python.surface import Surface, handlers_of, why_not_callable
+from kavach.host.python.runtime import GRACE, as_panic
+from kavach.host.python.surface import handlers_of, why_not_callable
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current, within
 from kavach.interp.values import Value
-
-
-class Loaded(NamedTuple):
-    """The parts of a loaded program that its agents need."""
-
-    runtime: Runtime
-    surface: Surface
-    models: Models
 
 
 class AgentType:

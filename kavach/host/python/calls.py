@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import Parameter, Signature
-from typing import Any
+from typing import Any, NamedTuple
 
 from kavach.check.symbols import Function
 from kavach.check.types import Field
@@ -11,12 +11,20 @@ from kavach.data.from_python import Unfit, from_python
 from kavach.host.python import errors
 from kavach.host.python.models import Models
 from kavach.host.python.runtime import Runtime
-from kavach.host.python.surface import parameter_names, params_of
+from kavach.host.python.surface import Surface, parameter_names, params_of
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
+
+
+class Loaded(NamedTuple):
+    """The parts of a loaded program that calls of it need."""
+
+    runtime: Runtime
+    surface: Surface
+    models: Models
 
 
 class Arguments:

@@ -10,8 +10,7 @@ from functools import partial
 from typing import Any, Self
 
 from kavach.check.symbols import Function
-from kavach.host.python.agent import AgentType, Loaded
-from kavach.host.python.calls import as_python
+from kavach.host.python.calls import Loaded, as_python
 from kavach.host.python.errors import CheckError, Finding
 from kavach.host.python.models import Models
 from kavach.host.python.operator import AsyncOperator, Operator
@@ -63,7 +62,10 @@ class _Names:
         self.__path, self.__hidden = path, surface.hidden
         names = vars(self)
         names |= {name: models.classes[definition] for definition, name in surface.types.items()}
-        names |= {name: AgentType(loaded, agent) for name, agent in surface.agents.items()}
+        if surface.agents:
+            from kavach.host.python.agent import AgentType
+
+            names |= {name: AgentType(loaded, agent) for name, agent in surface.agents.items()}
         for name, function in surface.functions.items():
             names[name] = as_python(runtime, models, function, partial(_run, function), is_async)
 

@@ -39,19 +39,22 @@ _HEADERS = {
 
 
 class StoreThread:
-    """A thread with its own connections to the stores, so that a slow disk holds up no other route of a server."""
+    """A thread with its own connections to the stores, so that a slow disk holds up no other route of a server.
+
+    The thread starts, and the connections open, at the first use.
+    """
 
     def __init__(self, open_stores: Callable[[], Stores]) -> None:
         self._thread = ThreadPoolExecutor(1, "kavach ui")
-        self._stores = self._thread.submit(open_stores).result()
+        self._stores = open_stores()
 
     async def __call__(self, work: Callable[..., T], *args: object) -> T:
         """Gives `work(stores, *args)`."""
         return await asyncio.wrap_future(self._thread.submit(work, self._stores, *args))
 
     def close(self) -> None:
-        self._thread.submit(self._stores.close)
         self._thread.shutdown()
+        self._stores.close()
 
 
 class Api:
