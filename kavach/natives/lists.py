@@ -50,6 +50,11 @@ def contains(items: Items, wanted: Value) -> bool:
 
 @native("List.index_of")
 def index_of(items: Items, wanted: Value) -> int | None:
+    if type(wanted) in (int, str):  # for which Python's equality is Kavach's
+        try:
+            return items.index(wanted)
+        except ValueError:
+            return None
     for index, item in enumerate(items):
         if equal(item, wanted):
             return index

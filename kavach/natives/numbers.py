@@ -17,6 +17,7 @@ from kavach.natives.registry import native
 
 _WHOLE = r"([+-]?)([0-9]+)"
 _NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_NO_TRAPS = Context(traps=[])
 _INT_DIGITS = len(str(INT_MAX))
 
 
@@ -77,7 +78,7 @@ def new_decimal(value: Value) -> Decimal:
 
 
 def _parse_decimal(text: str) -> Decimal:
-    number = Decimal(_number_text(text), Context(traps=[]))  # NaN when the exponent is absurd
+    number = Decimal(_number_text(text), _NO_TRAPS)  # NaN when the exponent is absurd
     if not number.is_finite() or max(number.adjusted() + 1, 0) + max(_places(number), 0) > DECIMAL_DIGITS:
         raise _invalid(text, f"a number of at most {DECIMAL_DIGITS:,} digits")
     return number

@@ -14,6 +14,7 @@ from kavach.interp.equality import equal
 from kavach.interp.errors import Failure
 from kavach.interp.printing import show, show_code
 from kavach.natives.csv import functions as csv
+from kavach.natives.csv import totals
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
@@ -373,3 +374,22 @@ def test_any_text_gives_rows_or_a_csv_error(types, header, pieces):
     for written in ["User", "Notes", "Cell1", "Cell4", "Cell7"]:
         result = decode(types, written, header + "".join(pieces), csv.decode_each)
         assert result.startswith(("[", "Empty", "MissingColumn", "RepeatedColumn", "BadRow"))
+
+
+def test_a_long_table_has_the_same_labels_of_totals_as_its_cells_one_by_one(monkeypatch):
+    words = [*sorted(totals._TOTALS), "amount due", "i alt", "合 计", "Σ", "à payer", "Endsumme", "summer", "Ada"]
+    wide = {code: code + 0xFEE0 for code in range(ord("a"), ord("z") + 1)}
+    spellings = [str, str.upper, " ".join, "Net {}:".format, lambda word: word.translate(wide)]
+    cells = [spell(word) for word in words for spell in spellings]
+    monkeypatch.setattr(totals, "_FEW_CELLS", 0)
+    monkeypatch.setattr(totals, "_BATCH_SIZES", (3, 1))
+    assert totals._labels(cells) == set(filter(totals._may_label_total, cells)) > {"t o t a l", "AMOUNT DUE", "Σ"}
+
+
+def test_a_total_in_a_long_table_is_refused_and_a_row_that_looks_like_one_reads_back(types):
+    rows = "".join(f"Vendor {n},1\n" for n in range(2100))
+    assert "`Subtotal` looks like a row of totals" in decode(
+        types, "Order", f"name,amount\n{rows}Subtotal,2100\n{rows}"
+    )
+    records = types.run(lambda: csv.decode((types["Order"],), f'name,amount\n{rows}"Subtotal",2100\n{rows}'))
+    assert equal(types.run(lambda: csv.decode((types["Order"],), csv.encode((types["Order"],), records))), records)

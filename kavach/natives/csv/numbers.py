@@ -31,7 +31,10 @@ _SIGNED = re.compile(
 )
 # The usual cells. Each has one reading, which fits its type, so Python's own constructors can read them.
 _WHOLE = re.compile(r"(?!-0)-?[0-9]{1,15}")
-_TYPED_PLAINLY = re.compile(r"(?!-0)-?[0-9]{1,15}(?:\.(?:[0-9]{1,2}|[0-9]{4,15}))?")
+_TYPED_PLAINLY = {  # by the mark that the program gave
+    mark: re.compile(rf"(?!-0)-?[0-9]{{1,15}}(?:[{signs}](?:[0-9]{{1,2}}|[0-9]{{4,15}}))?")
+    for mark, signs in [(None, ".,"), ("Point", "."), ("Comma", ",")]
+}
 _STORED_PLAINLY = re.compile(r"(?!-0)-?(?!.{16})[0-9]+(?:\.[0-9]+)?")
 _CONSTRUCTORS: dict[Kind, CellReader] = {Kind.INT: int, Kind.FLOAT: float, Kind.DECIMAL: Decimal}
 _KEPT_DIGITS = 15  # of a number in a spreadsheet
@@ -100,10 +103,10 @@ def _rounded(cell: str) -> str:
 
 def usual_numbers(kind: Kind, mark: str | None, cells: list[str]) -> list[Value]:
     """The value of each usual cell, and None for any other."""
-    typed = _WHOLE if kind is Kind.INT or mark == "Comma" else _TYPED_PLAINLY
+    typed = _WHOLE if kind is Kind.INT else _TYPED_PLAINLY[mark]
     stored = _WHOLE if kind is Kind.INT else _STORED_PLAINLY
     tests, read = {str: typed.fullmatch, Exact: typed.fullmatch, Stored: stored.fullmatch}, _CONSTRUCTORS[kind]
-    return [read(cell) if (is_usual := tests.get(type(cell))) and is_usual(cell) else None for cell in cells]
+    return [read(cell.replace(",", ".")) if (fits := tests.get(type(cell))) and fits(cell) else None for cell in cells]
 
 
 class NumberColumn:
@@ -121,8 +124,8 @@ class NumberColumn:
         found = self._readings.values()
         self._currencies = sorted(currencies | {readings.currency for readings in found if readings.currency})
         self.marks = {"." if point else "," for point, comma, _ in found if bool(point) != bool(comma)}
-        if kind is not Kind.INT and any("." in cell and type(cell) is not Stored for cell in usual):
-            self.marks.add(".")
+        typed = "" if kind is Kind.INT else "".join([cell for cell in usual if type(cell) is not Stored])
+        self.marks |= {sign for sign in ".," if sign in typed}
 
     def read(self, cell: str, points_expected: bool) -> Value:
         """`points_expected` says that the file's separator is a comma and that no column shows decimal commas."""
