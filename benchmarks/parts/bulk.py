@@ -22,7 +22,7 @@ def _measure(bench: Bench, kind: str, file: Path, turns: int, *more: int) -> tup
     """The CPU time of each job, for Kavach and for Python. Both must give the same result."""
     arguments = [kind, str(file), *map(str, (1 if bench.is_tiny else turns, *more))]
     ours = bench.kavach(HERE / "programs" / "bulk.kav", *arguments)
-    theirs = [sys.executable, HERE / "bulk_twin.py", *arguments]  # this Python has numpy
+    theirs: list[str | Path] = [sys.executable, HERE / "bulk_twin.py", *arguments]  # this Python has numpy
     environment = bench.environment | {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads would count as CPU time
     hashes: dict[str, str] = {}
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 _LONG_TEXT = 50_000
 
 
-def in_bulk(text: str, read: Callable[[], T]) -> T:
+def in_bulk(text: str | bytes, read: Callable[[], T]) -> T:
     """Calls `read`, which makes a value from `text` and waits for nothing."""
     if len(text) < _LONG_TEXT or not gc.isenabled():
         return read()

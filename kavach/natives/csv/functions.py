@@ -1,6 +1,7 @@
 """The natives of `std.csv`. They read a table's rows as records, and write records as text that reads back equal."""
 
 from kavach.check.types import Type
+from kavach.data.bulk import in_bulk
 from kavach.interp.errors import Failure
 from kavach.interp.machine import make
 from kavach.interp.values import Record, Value
@@ -12,14 +13,14 @@ from kavach.natives.registry import native
 
 @native("std.csv.decode", typed=True)
 def decode(types: tuple[Type, ...], text: str, date_order: Value = None, decimal_mark: Value = None) -> list[Value]:
-    return _all(read_records(types[0], Delimited(text), date_order, decimal_mark))
+    return _all(_read_text(types[0], text, date_order, decimal_mark))
 
 
 @native("std.csv.decode_each", typed=True)
 def decode_each(
     types: tuple[Type, ...], text: str, date_order: Value = None, decimal_mark: Value = None
 ) -> list[Value]:
-    return _each(read_records(types[0], Delimited(text), date_order, decimal_mark))
+    return _each(_read_text(types[0], text, date_order, decimal_mark))
 
 
 @native("std.csv.rows_in", typed=True)
@@ -32,10 +33,14 @@ def outcomes_in(types: tuple[Type, ...], *arguments: Value) -> list[Value]:
     return _each(_read_file(types[0], *arguments))
 
 
+def _read_text(row_type: Type, text: str, order: Value, mark: Value) -> list[Value]:
+    return in_bulk(text, lambda: read_records(row_type, Delimited(text), order, mark))
+
+
 def _read_file(
     row_type: Type, path: str, data: bytes, order: Value, mark: Value, sheet: str | None, encoding: str | None
 ) -> list[Value]:
-    return read_records(row_type, _source(row_type, path, data, sheet, encoding), order, mark)
+    return in_bulk(data, lambda: read_records(row_type, _source(row_type, path, data, sheet, encoding), order, mark))
 
 
 def _source(row_type: Type, path: str, data: bytes, sheet: str | None, encoding: str | None) -> Source:
