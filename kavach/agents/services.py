@@ -99,24 +99,28 @@ class Conversation:
         self._take_turn = take_turn
         self._holder = holder
         self._event = _event()
-        self.key = self._event.store if self._event else "", holder.conversation
+        self._name = holder.conversation
         self.length = length
+
+    @cached_property
+    def key(self) -> tuple[str, str]:
+        return self._read(self._conversations.edition), self._name
 
     @cached_property
     def last_compaction(self) -> _Compaction | None:
         return self.compaction(0)
 
     def compaction(self, least_window: int) -> _Compaction | None:
-        row = self._read(self._conversations.compaction, self.length, least_window) if self.length else None
+        row = self._read(self._conversations.compaction, self._name, self.length, least_window) if self.length else None
         return row and row[2:]
 
     def messages(self, start: int) -> list[str]:
-        return self._read(self._conversations.messages, start, self.length) if start < self.length else []
+        return self._read(self._conversations.messages, self._name, start, self.length) if start < self.length else []
 
-    def _read(self, read: Callable[..., T], *numbers: int) -> T:
+    def _read(self, read: Callable[..., T], *given: object) -> T:
         """No journal needs what it gives, which never changes. If the store fails, the event is stopped and kept."""
         try:
-            return read(self._holder.conversation, *numbers)
+            return read(*given)
         except StoreError as error:
             if self._event is None:
                 raise
@@ -126,15 +130,14 @@ class Conversation:
     def add(self, messages: list[str], compaction: _Compaction | None) -> None:
         def add(changes: list[Change]) -> None:
             self._take_turn()  # again, if its event was stopped meanwhile
-            name = self._holder.conversation
-            length = self._conversations.length(name)
+            length = self._conversations.length(self._name)
             changes += self._conversations.adding(self._holder, messages, length)
             if compaction and length == self.length:  # or else other turns came between, which it knows nothing of
-                changes.append(CompactionRow(name, length + len(messages), *compaction))
+                changes.append(CompactionRow(self._name, length + len(messages), *compaction))
             if journal := self._event and self._event.journal:
                 changes += now_told(self._holder, journal.known, not journal.is_new, length)
 
-        _stored("add", {"conversation": self._holder.conversation, "messages": len(messages)}, UNIT, add)
+        _stored("add", {"conversation": self._name, "messages": len(messages)}, UNIT, add)
 
 
 @contextmanager

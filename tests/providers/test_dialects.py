@@ -319,6 +319,18 @@ def test_a_cache_point_goes_only_where_the_model_takes_one(name, messages, block
     assert [kind for block in body["messages"][-1]["content"] for kind in block] == blocks
 
 
+@pytest.mark.parametrize(("calls", "marked"), [(3, [2]), (12, [0, 2])])
+def test_a_step_that_is_longer_than_bedrock_looks_back_also_marks_where_it_began(calls, marked):
+    asked = Message("assistant", tuple([CALLED[1].parts[-1]._replace(id=f"t{n}") for n in range(calls)]))
+    given = Message("user", tuple([CALLED[2].parts[0]._replace(call_id=f"t{n}") for n in range(calls)]))
+    earlier = Transcript()
+    earlier.add(user("Go."))
+    earlier.add(asked)
+    path, body = sent(BEDROCK, user("Go."), asked, given, tools=TOOLS, cache=True, prefix=earlier.prefix())
+    BEDROCK.validate(path, body)
+    assert [at for at, turn in enumerate(body["messages"]) if "cachePoint" in turn["content"][-1]] == marked
+
+
 def test_tokens_are_counted_for_the_model_that_an_arn_names():
     named = PROFILE.partition("application")[0] + "inference-profile/us.anthropic.claude-x"
     hidden, shown = [

@@ -4,14 +4,20 @@ A conversation only grows, so a journal need record no more of it than its lengt
 turns. Whose turn it is is stored too: a replay skips the wait, and must still have the turn that it had.
 """
 
+import os
 from collections.abc import Callable
 
-from kavach.agents.stores.rows import Change, CompactionRow, Holder, MessageRow, Note, Remove
+from kavach.agents.stores.rows import Change, CompactionRow, Holder, MessageRow, Note, Remove, Setting
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.interp.tasks.tasks import Line, current
 
 _NAMED = "@.hashed(conversation) = @.hashed(?)"
 _LAST = "ORDER BY position DESC LIMIT 1"
+
+
+def new_edition() -> Setting:
+    """Must be committed with any change to stored messages. It tells each process to forget those that it has read."""
+    return Setting("edition", str(int.from_bytes(os.urandom(7))))
 
 
 class Conversations:
@@ -65,6 +71,11 @@ class Conversations:
     def _give_turn(self, holder: Holder) -> None:
         self._holders[holder.conversation] = holder
         self._held_by.setdefault(holder.event, set()).add(holder.conversation)
+
+    def edition(self) -> str:
+        """While it stays the same, messages are only added. No other store has it."""
+        sql = "SELECT value FROM @.settings WHERE name IN ('identity', 'edition') ORDER BY name"
+        return " ".join([value for (value,) in self.writes.store.read(sql)])
 
     def length(self, conversation: str) -> int:
         last = self.writes.store.read(f"SELECT position FROM @.said WHERE {_NAMED} {_LAST}", conversation)

@@ -37,7 +37,7 @@ STDIO = "\tstdio"  # for the client of `kavach serve --mcp-stdio`
 
 
 class Setting(NamedTuple):
-    """A fact about the store: its `identity`, which no other has, or the counter `runs`, `events` or `clock`."""
+    """A fact about the store: its unique `identity`, its `edition`, or the counter `runs`, `events` or `clock`."""
 
     name: str
     value: str

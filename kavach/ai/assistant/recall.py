@@ -4,8 +4,9 @@ A turn that compacts stores the result with its messages, and later turns begin 
 each request begins as the one before it did, and no turn reads more than it may send. Compactions are never replaced:
 a replay goes by the length that the conversation had, and finds the one that its first run found.
 
-A process also keeps the views that its last turns left, with their sizes and their JSON worked out. It uses one only
-if the store has just given the very texts that it was made from, so none is ever stale.
+A process also keeps the views that its last turns left, with their sizes and their JSON worked out. The next turn
+then reads only the last turn, to see that it was stored, and what others have added since. An erasure or a restore
+gives the conversation a new key, under which no view is kept.
 """
 
 from collections.abc import Callable
@@ -20,8 +21,8 @@ from kavach.interp.machine import current_machine
 
 _MUCH_LARGER = 2  # a window of more than so many times another's size does not take its compactions, if it can choose
 _MOST_TO_GO_BACK = 2  # windows of text that it reads to do without them
-_MOST_READY = 8 * 2**20  # characters of stored text
-_LEAST_COUNTED = 8 * 2**10  # for one view, so that there are not too many
+_MOST_KEPT = 8 * 2**20  # characters of stored text, in all the views that a process keeps
+_WEIGHT_OF_A_VIEW = 8 * 2**10  # beside its text, so that there are not too many
 
 
 class Compaction(NamedTuple):
@@ -33,33 +34,38 @@ class Compaction(NamedTuple):
     messages: str = ""  # as they are stored, one a line
 
 
-class _Ready(NamedTuple):
-    """A view, and what it was made from."""
+class _Kept(NamedTuple):
+    """The view that a turn has left, and what it was made from."""
 
-    texts: list[str]
-    size: int
+    base: Compaction
+    sizes: list[int]  # for each message after those that `base` covers, the stored size of all from there up to it
+    last_turn: list[str]  # its messages, as it gave them to the store
     view: View
     ids: set[str]  # of its calls
 
+    @property
+    def weight(self) -> int:
+        return len(self.base.messages) + self.sizes[-1] + _WEIGHT_OF_A_VIEW
 
-class _ReadyViews:
+
+class _KeptViews:
     """The views of the conversations that this process has had turns in lately."""
 
     def __init__(self) -> None:
-        self._views: dict[tuple[str, str], _Ready] = {}  # the longest unused first
-        self._size = 0
+        self._views: dict[tuple[str, str], _Kept] = {}  # the longest unused first
+        self._weight = 0
 
-    def take(self, key: tuple[str, str]) -> _Ready | None:
+    def take(self, key: tuple[str, str]) -> _Kept | None:
         """It is the caller's alone, to add to."""
-        if ready := self._views.pop(key, None):
-            self._size -= ready.size + _LEAST_COUNTED
-        return ready
+        if kept := self._views.pop(key, None):
+            self._weight -= kept.weight
+        return kept
 
-    def put(self, key: tuple[str, str], ready: _Ready) -> None:
+    def put(self, key: tuple[str, str], kept: _Kept) -> None:
         self.take(key)
-        self._views[key] = ready
-        self._size += ready.size + _LEAST_COUNTED
-        while self._size > _MOST_READY:
+        self._views[key] = kept
+        self._weight += kept.weight
+        while self._weight > _MOST_KEPT:
             self.take(next(iter(self._views)))
 
 
@@ -71,8 +77,7 @@ class Recall:
         self.talk: Talk | None = None
         self._history = history
         self._base: Compaction | None = None  # that the view begins with
-        self._texts: list[str] = []  # of that, and of the messages after it
-        self._size = 0
+        self._sizes: list[int] = []  # as in `_Kept`
         self._added = 0  # how many of the run's messages the view has had
         self._chosen: dict[float, Compaction] = {}  # by window
 
@@ -106,33 +111,42 @@ class Recall:
 
     def _load(self, talk: Talk, base: Compaction) -> None:
         history, pinned = self._history, self.view.pinned
-        texts = [*filter(None, base.messages.split("\n")), *talk.messages(base.covers)]
-        ready = None if history.added else current_machine().local(_ReadyViews).take(talk.key)
-        if ready is None or ready.texts != texts[: len(ready.texts)]:
-            ready = _Ready([], 0, View(), history.added_ids())
-        new = texts[len(ready.texts) :]
-        history.ids = ready.ids
-        for message in [*history.loaded(new, talk.length - len(new)), *history.added]:
-            ready.view.add(message)
-        self.view, self._base, self._texts, self._size = ready.view, base, texts, ready.size + sum(map(len, new))
-        self.view.pinned = pinned
-        self.view.unchanged = talk.length - base.covers + len(history.added)
+        kept = current_machine().local(_KeptViews).take(talk.key)
+        new = _added_since(kept, talk) if kept and kept.base == base and not history.added else None
+        first: list[str] = []
+        if kept is None or new is None:
+            kept, new = _Kept(base, [], [], View(), history.added_ids()), talk.messages(base.covers)
+            first = base.messages.split("\n") if base.messages else []
+        history.ids = kept.ids
+        for message in [*history.loaded(first + new, talk.length - len(first + new)), *history.added]:
+            kept.view.add(message)
+        _add_sizes(kept.sizes, new)
+        self.view, self._base, self._sizes = kept.view, base, kept.sizes
+        self.view.pinned, self.view.unchanged = pinned, len(kept.sizes) + len(history.added)
 
     def store(self) -> None:
         """Adds the run's messages to its conversation, with what it has compacted."""
-        assert self.talk is not None
-        view, added = self.view, self._history.added
+        talk, view, base, added = self.talk, self.view, self._base, self._history.added
+        assert talk is not None
         texts = [to_stored(message) for message in added]
-        self.talk.add(texts, self._compaction(self.talk, texts[: self._added]) if view.compacted_for else None)
-        if self._base and not view.compacted_for and self._added == len(added) and loads_as(texts, added):
-            ready = _Ready(self._texts + texts, self._size + sum(map(len, texts)), view, self._history.ids)
-            current_machine().local(_ReadyViews).put(self.talk.key, ready)
+        _add_sizes(self._sizes, texts[: self._added])
+        talk.add(texts, self._compaction(base) if base and view.compacted_for else None)
+        if base and not view.compacted_for and self._added == len(added) and loads_as(texts, added):
+            current_machine().local(_KeptViews).put(talk.key, _Kept(base, self._sizes, texts, view, self._history.ids))
 
-    def _compaction(self, talk: Talk, added: list[str]) -> Compaction:
-        view, base = self.view, self._base
-        assert base is not None
-        covers = talk.length + len(added) - view.unchanged
-        since = [*self._texts[len(self._texts) - (talk.length - base.covers) :], *added]
-        size = base.size + sum(map(len, since[: covers - base.covers]))
-        changed = view.messages[: len(view.messages) - view.unchanged]
-        return Compaction(view.compacted_for, covers, size, "\n".join(map(to_stored, changed)))
+    def _compaction(self, base: Compaction) -> Compaction:
+        view = self.view
+        more, changed = len(self._sizes) - view.unchanged, view.messages[: len(view.messages) - view.unchanged]
+        size = base.size + (self._sizes[more - 1] if more else 0)
+        return Compaction(view.compacted_for, base.covers + more, size, "\n".join(map(to_stored, changed)))
+
+
+def _added_since(kept: _Kept, talk: Talk) -> list[str] | None:
+    """None unless the store has the view's last turn in its place. That may have been lost, or be yet to come."""
+    texts = talk.messages(kept.base.covers + len(kept.sizes) - len(kept.last_turn))
+    return texts[len(kept.last_turn) :] if texts[: len(kept.last_turn)] == kept.last_turn else None
+
+
+def _add_sizes(sizes: list[int], texts: list[str]) -> None:
+    for text in texts:
+        sizes.append(len(text) + (sizes[-1] if sizes else 0))

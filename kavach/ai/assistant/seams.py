@@ -17,8 +17,11 @@ StoredCompaction = tuple[int, int, int, str]  # the fields of a `recall.Compacti
 class Talk(Protocol):
     """A stored conversation, during a run's turn."""
 
-    key: tuple[str, str]  # its store and its name
     length: int  # when the turn began. What was stored after that is not seen
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Under one key, a conversation only grows."""
 
     @property
     def last_compaction(self) -> StoredCompaction | None: ...

@@ -54,6 +54,7 @@ _LONGEST_ID = 64
 _MOST_COHERE_TEXTS = 96
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
 _MODELS_OWN = "additionalModelRequestFields"
+_LOOK_BACK = 18  # blocks. Bedrock looks for a cached prefix only in about 20 before each cache point
 _NO_CACHE = "set no cache points"
 _BUDGETED = "give thinking a budget"
 _CHANGES = {"cachepoint": _NO_CACHE, "cache point": _NO_CACHE, "prompt caching": _NO_CACHE, "adaptive": _BUDGETED}
@@ -62,10 +63,11 @@ _LAST_BUDGETED_CLAUDE = "claude-sonnet-4-5"
 
 def encode(request: Request, key: str | None) -> WireRequest:
     model = request.model
-    if request.prefix and all(file.is_image for file in attachments_of(request)):  # documents are numbered throughout
+    is_wide = request.cache and sum([len(message.parts) for message in request.messages[-2:]]) >= _LOOK_BACK
+    if request.prefix and not is_wide and all(file.is_image for file in attachments_of(request)):
         variant = bool(request.tools), request.changes, model.name, model.thinking
         turns = turns_of(request, lambda message: _turns((message,), request), variant)
-    else:
+    else:  # documents are numbered throughout, and a wide step marks an earlier turn
         turns = _turns(request.messages, request)
     body: dict[str, Any] = {"messages": turns, "inferenceConfig": {"maxTokens": model.max_tokens}}
     if model.instructions:
@@ -86,6 +88,8 @@ def encode(request: Request, key: str | None) -> WireRequest:
             body["system"].append(_CACHE_POINT)
         if turns:
             _add_cache_point(turns[-1]["content"], request)
+        if is_wide and len(turns) > 2:  # where the request before it ended
+            _add_cache_point(turns[-3]["content"], request._replace(note=""))
     return _call(model, "converse-stream" if request.stream else "converse", key, with_extra(body, model))
 
 

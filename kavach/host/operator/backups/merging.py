@@ -24,6 +24,7 @@ from kavach.agents.digests import hashed
 from kavach.agents.edits.declaration import recorded
 from kavach.agents.finished_call import VerdictKind
 from kavach.agents.stores.cases import key_row
+from kavach.agents.stores.conversations import new_edition
 from kavach.agents.stores.past_calls import NO_VALUES
 from kavach.agents.stores.restored import (
     ERASED,
@@ -182,7 +183,7 @@ def finish(agent: str, merged: Merged, project: dict[str, Merged], act: Act, sin
         until = max(now, since + 1, *[int(row.value) for row in store.find(Setting, name="clock")])
         first = max(merged.last_number + 1, _first_number(since, now))
         changes: list[Change] = [Setting("events", str(first - 1)), Setting("runs", str(merged.runs))]
-        changes += [Setting("clock", str(until))]
+        changes += [Setting("clock", str(until)), new_edition()]
         name = record.agent if (record := recorded(store.find)) else agent
         if has_gap:
             gap = Gap(since, until, first, merged.is_blind, has_lost_sends or merged.is_blind, list(project))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
+from kavach.agents.stores.conversations import new_edition
 from kavach.agents.stores.rows import NEVER, Case, Change, CompactionRow, MessageRow, Note, Remove, Update
 from kavach.agents.subjects import normal
 from kavach.host.operator.erasure.finding import arguments_of, sends_of, sightings, without_hashes
@@ -43,6 +44,7 @@ class Memories:
         for name, intact in self._intact.items():
             kept = [row for row in held.visit.store.find(CompactionRow, conversation=name) if row.position <= intact]
             self.changes += [Remove(CompactionRow, "conversation", name), *kept]
+        self.changes += [new_edition()] if self._intact else []
 
         notes = run("SELECT name, event FROM @.notes")
         self.notes = [name for name, event in notes if event in self._events or self._is_their_note(name, event)]
