@@ -26,6 +26,35 @@ def steps(bench: Bench) -> Iterator[Row]:
             yield what, "", "", "too short to tell"
 
 
+def sends(bench: Bench) -> Iterator[Row]:
+    """Each side's time for none is taken off. Each run begins with no store, so that no key is known."""
+    size, program = bench.size(2000, tiny=20), bench.copy("sends")
+    kinds = {
+        "steps": "a durable step with a limit and an audit log",
+        "plain": "a whole event of one such step",
+        "keyed": "the same with a key",
+    }
+
+    def seconds(kind: str, n: int) -> float:
+        shutil.rmtree(bench.folder / "sends", ignore_errors=True)
+        if kind == "commits":
+            return bench.once(Command([bench.python, HERE / "commits.py", str(n)], n))
+        taken = bench.once(Command(bench.kavach(program, kind, n), n))
+        log = bench.folder / "sends" / "audit.log"
+        if n and len(log.read_text().splitlines()) != n:
+            sys.exit(f"wrong result: the audit log does not have {n} entries")
+        return taken
+
+    seconds("plain", 0)  # fills the caches
+    runs = [("commits", 0), ("commits", size), ("plain", 0), *[(kind, size) for kind in kinds]]
+    samples = [[seconds(*run) for run in runs] for _ in range(bench.rounds)]
+    raw_idle, raw, idle, *times = map(median, zip(*samples, strict=True))
+    floor = (raw - raw_idle) / size * 1e6
+    for what, micros in zip(kinds.values(), [(each - idle) / size * 1e6 for each in times], strict=True):
+        ratio = f"{micros / floor:.1f}" if min(micros, floor) > 0 else "too short to tell"
+        yield what, f"{micros:.0f} µs", f"a SQLite commit: {floor:.0f} µs", ratio
+
+
 def histories(bench: Bench) -> Iterator[Row]:
     """Each side's time for no steps is taken off, and with it the 100 calls that fill the history."""
     size, program = bench.size(10_000, tiny=200) // 4, bench.copy("histories")
@@ -91,4 +120,4 @@ def events(bench: Bench) -> Iterator[Row]:
         yield f"{name}, {size:,} ended events", f"{many:,} KB", f"{size // 10:,}: {few:,} KB", f"{many / few:.2f}"
 
 
-PARTS = [steps, histories, states, limits, events]
+PARTS = [steps, sends, histories, states, limits, events]

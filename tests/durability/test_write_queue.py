@@ -152,13 +152,13 @@ def test_a_write_that_nobody_waits_for_is_committed_after_any_others(with_queue)
 def test_the_orders_are_read_again_after_each_commit_and_after_a_moment(with_queue, tmp_path, monkeypatch):
     def work(queue):
         with closing(SqliteStore(str(tmp_path / "store.db"))) as operators:
-            monkeypatch.setattr(write_queue, "_FRESH", 600)
+            monkeypatch.setattr(write_queue, "_MOMENT", 1e12)
             assert queue.orders() is queue.orders()
             operators.commit([Order(1, "ada", 0)])
             sync(queue)
             assert len(queue.orders()) == 1
             operators.commit([Order(2, "ada", 0)])
-            monkeypatch.setattr(write_queue, "_FRESH", 0)
+            monkeypatch.setattr(write_queue, "_MOMENT", 1e-9)
             assert len(queue.orders()) == 2
 
     with_queue(work)

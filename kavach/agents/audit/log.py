@@ -8,8 +8,9 @@ is appended unless the log already has it.
 
 import json
 import os
+from collections import deque
 from contextlib import suppress
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from kavach.agents.audit.acts import marking, pending_acts, write_acts
 from kavach.agents.audit.entries import Fields, as_line
@@ -52,6 +53,12 @@ class Audit(Protocol):
         """Moves to the log the entries of operators that still wait in the store. Returns at once."""
 
 
+class _Entry(NamedTuple):
+    id: int
+    fields: Fields
+    verdict: VerdictKind
+
+
 class AuditLog:
     """The audit log as a file, on one machine."""
 
@@ -63,7 +70,9 @@ class AuditLog:
         self._disk = storage.disk
         self._collector = collector
         self._console = current_machine().console
-        self._unwritten: list[tuple[int, bytes]] = []
+        self._recorded: deque[tuple[int, _Entry]] = deque()  # each with the write that must be committed first
+        self._unwritten: deque[tuple[int, bytes]] = deque()
+        self._opened: object = None  # the `moment` at which it last could be
         self._unflushed: list[int] = []
         self._is_taking = False  # operators' entries. A pipe cannot be searched, so it would get them twice
         self._seen: os.stat_result | None = None  # the file, as it last was
@@ -83,15 +92,19 @@ class AuditLog:
             self._disk.write(Remove(PendingAuditRow, "id", id))
 
     def record(self, fields: Fields, verdict: VerdictKind, replacing: int | None) -> None:
-        id = self.begin(fields, replacing)
-        self._storage.requests.then(lambda: self._append(id, fields, verdict))
+        entry, writes = _Entry(self.begin(fields, replacing), fields, verdict), self._storage.requests
+        self._recorded.append((writes.written, entry))
+        writes.then(self._append_committed)
 
     def trouble(self) -> str | None:
         """Whether the log cannot be opened, or still lacks an entry."""
-        try:
-            self._write()
-        except OSError as error:
-            return f"the audit log can't be written: {error.strerror}"
+        moment = self._storage.requests.moment()
+        if self._unwritten or moment != self._opened:
+            try:
+                self._write()
+            except OSError as error:
+                return f"the audit log can't be written: {error.strerror}"
+            self._opened = moment
         return None
 
     def take_acts(self, is_recovering: bool = False) -> None:
@@ -114,13 +127,22 @@ class AuditLog:
         """Call it once all that was recorded is committed."""
         self._flush()
 
-    def _append(self, id: int, fields: Fields, verdict: VerdictKind) -> None:
-        line = as_line(fields, self._format)
-        self._unwritten.append((id, f"{line}\n".encode()))
+    def _append_committed(self) -> None:
+        entries, committed = [], self._storage.requests.committed
+        while self._recorded and self._recorded[0][0] <= committed:
+            entries.append(self._recorded.popleft()[1])
+        if entries:
+            self._append(entries)
+
+    def _append(self, entries: list[_Entry]) -> None:
+        lines = {entry.id: as_line(entry.fields, self._format) for entry in entries}
+        self._unwritten += [(id, f"{line}\n".encode()) for id, line in lines.items()]
         if trouble := self.trouble():
-            self._console.write_error(f"error: {trouble} ({self._path}). The entry is: {line}\n")
+            for line in [lines[id] for id, _ in self._unwritten if id in lines]:
+                self._console.write_error(f"error: {trouble} ({self._path}). The entry is: {line}\n")
         if self._collector:
-            self._collector.send(fields, verdict, line)
+            for id, fields, verdict in entries:
+                self._collector.send(fields, verdict, lines[id])
         if len(self._unflushed) >= _MOST_UNFLUSHED:
             self._flush()
             self.take_acts()
@@ -138,18 +160,19 @@ class AuditLog:
                 self._forget_written()  # they are in the file that was rotated away, or in its rewritten copy
                 self._read_again()
             self._seen = status
-            while self._unwritten:
-                id, line = self._unwritten[0]
-                append(file, self._seen.st_size, line)
-                self._unflushed.append(id)
-                del self._unwritten[0]
+            if self._unwritten:
+                size = status.st_size  # only before the first line may the last one be torn
+                while self._unwritten:
+                    append(file, size, self._unwritten[0][1])
+                    self._unflushed.append(self._unwritten.popleft()[0])
+                    size = 0
                 self._seen = os.fstat(file)
         finally:
             os.close(file)
 
     def _read_again(self) -> None:
         """What has rewritten the log has also changed the entries that were on their way to it."""
-        for place, (id, _) in enumerate(self._unwritten):
+        for place, (id, _) in enumerate(list(self._unwritten)):
             with suppress(StoreError):
                 for row in self._disk.find(PendingAuditRow, id=id) if self._disk else ():
                     self._unwritten[place] = id, f"{as_line(json.loads(row.fields), self._format)}\n".encode()
@@ -174,7 +197,8 @@ class AuditLog:
         missing = not_in_log(rows, self._path)
         self._unflushed += {row.id for row in rows} - {row.id for row in missing}
         for row in missing:
-            self._append(row.id, fields := json.loads(row.fields), VerdictKind.of_stored(fields["verdict"]))
+            fields = json.loads(row.fields)
+            self._append([_Entry(row.id, fields, VerdictKind.of_stored(fields["verdict"]))])
         self._flush()
         self.take_acts(is_recovering=True)
 

@@ -21,7 +21,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from time import monotonic
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from kavach.agents.stores import Locked, Store, StoreError
 from kavach.agents.stores.rows import Change, Order, R
@@ -29,7 +29,7 @@ from kavach.interp.tasks.mailbox import Mailbox
 from kavach.interp.tasks.tasks import Line, Task, current
 
 _LINGER = 0.002  # seconds
-_FRESH = 0.001  # seconds
+_MOMENT = 0.001  # seconds
 _IDLE = 0.5  # seconds without a write, after which the log is emptied
 _LONGEST_LOGGED = 5.0  # seconds after which it is emptied between two commits
 
@@ -46,7 +46,20 @@ class _File(Protocol):
 class WriteQueue:
     """The way to write to a store and read it. This one has a store in memory, where every write is done at once."""
 
-    written = 0
+    written = _committed = 0
+    _orders: tuple[object, list[Order]] = None, []
+
+    @property
+    def committed(self) -> int:
+        """How many of the `written` are safe."""
+        return self._committed
+
+    def moment(self) -> object:
+        """A value that changes with each commit, and at least every `_MOMENT`.
+
+        Calls whose intents shared a commit must look outside before they run. In one moment, one look serves all.
+        """
+        return object()
 
     @cached_property
     def store(self) -> Store:
@@ -65,8 +78,10 @@ class WriteQueue:
         return self.store.find(table, **equal)
 
     def orders(self) -> list[Order]:
-        """The operators' orders, as they were at some moment since the last commit."""
-        return self.find(Order)
+        """The operators' orders, as they were at some time in this `moment`."""
+        if (moment := self.moment()) != self._orders[0]:
+            self._orders = moment, self.find(Order)
+        return self._orders[1]
 
     def sync(self) -> None:
         """The task waits until all that was written is safe. Raises `StoreError`."""
@@ -81,14 +96,6 @@ class WriteQueue:
     def close(self) -> None:
         if "store" in vars(self):
             self.store.close()
-
-
-class _Look(NamedTuple):
-    """A reading of the operators' orders."""
-
-    committed: int  # how many writes were, before it
-    at: float
-    orders: list[Order]
 
 
 class _Group:
@@ -120,7 +127,6 @@ class DiskWriteQueue(WriteQueue):
         self._commit_lock = threading.RLock()
         self._queue: list[Change] = []
         self._taken = self._committed = 0  # how many writes the last commit began with, and how many are safe
-        self._look = _Look(-1, 0, [])
         self._waiting: deque[tuple[int, Task, Line]] = deque()
         self._suspended = 0  # tasks in `sync`
         self._is_planned = False  # `_commit_for_waiting` is to run after this round
@@ -142,12 +148,8 @@ class DiskWriteQueue(WriteQueue):
     def together(self) -> AbstractContextManager[object]:
         return self._group
 
-    def orders(self) -> list[Order]:
-        """The calls whose intents shared a commit share a look, if they go on within `_FRESH` of it."""
-        committed, now = self._committed, monotonic()
-        if committed != self._look.committed or now - self._look.at > _FRESH:
-            self._look = _Look(committed, now, self.find(Order))
-        return self._look.orders
+    def moment(self) -> object:
+        return self._committed, monotonic() // _MOMENT
 
     def sync(self) -> None:
         if self._committed == self.written:
