@@ -121,9 +121,9 @@ def _with_inner_fields(params: Sequence[Field], without: Container[Field] = ()) 
 
 
 def hashed(*parts: str) -> str:
-    from hashlib import blake2b
+    import hashlib
 
-    return blake2b("\n".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
+    return hashlib.blake2b("\n".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
 def is_left_out(param: Field, value: Value) -> bool:

@@ -400,9 +400,12 @@ class LocalAgent(Started):
         storage, handler = self._storage, send.handler
         row = EventRow(storage.new_event(), handler.name, "", "", f"{self.config.name}.", "", storage.now(), send.key)
         row = row._replace(
-            token=send.token, awaits_resend=int(awaits_resend), senders=send.senders, confined=send.confined
+            token=send.token,
+            awaits_resend=int(awaits_resend),
+            senders=send.senders,
+            confined=send.confined,
+            senders_turns=held_by_running_code(),
         )
-        row = row._replace(senders_turns=held_by_running_code())
         writes = storage.events if storage.is_durable or send.key is not None else None
         if writes:
             row = self._filled(row, send, round)

@@ -1,5 +1,7 @@
 """Times and untrusted text, as an agent's messages show them."""
 
+from time import gmtime, strftime
+
 from kavach.syntax.hidden import one_line as one_line
 
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1_000))
@@ -15,8 +17,6 @@ def duration(ms: int) -> str:
 
 def moment(ms: int) -> str:
     """ISO 8601, in UTC. A time past the year 9999 shows as its end."""
-    from time import gmtime, strftime
-
     seconds, rest = divmod(min(ms, 253_402_300_799_999), 1000)
     return f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(seconds))}.{rest:03}Z"
 

@@ -53,6 +53,17 @@ def test_text_is_a_line_for_each_call_and_for_its_owner_alone(kavach):
     assert stat.S_IMODE((kavach.folder / LOG).stat().st_mode) == 0o600
 
 
+def test_calls_that_share_a_commit_each_have_one_line_after_a_torn_one(kavach):
+    project(kavach, 'for task in (0..30).map(n => spawn pay(desk, "p{n}", 1)) { try task.wait() }', LIMIT, JSON)
+    kavach("run")
+    with (kavach.folder / LOG).open("a") as log:
+        log.write('{"time": "20')
+    kavach("run")
+    found = lines(kavach)
+    assert found.pop(30) == '{"time": "20'
+    assert sorted(json.loads(line)["request"] for line in found) == sorted(f"Desk-{n}-1" for n in range(1, 61))
+
+
 def test_a_model_request_has_its_usage_and_no_key(kavach, monkeypatch):
     source = f"""
         agent Desk {{
