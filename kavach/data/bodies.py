@@ -11,6 +11,6 @@ def encoded(function: str, body: Value) -> bytes:
         from urllib.parse import urlencode
 
         return urlencode(body, errors="replace").encode()
-    from kavach.data import codec, json_text
+    from kavach.data.encoder import stringify
 
-    return json_text.write(codec.encode(body)).encode()
+    return stringify(body).encode()

@@ -5,17 +5,18 @@ value that is read from it hold no cycles, so those walks find nothing, and they
 """
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import TypeVar
 
 T = TypeVar("T")
 
-_LONG_TEXT = 50_000
+MANY = 500  # items of a list
+_LONG = 50_000  # characters
 
 
-def in_bulk(text: str | bytes, read: Callable[[], T]) -> T:
-    """Calls `read`, which makes a value from `text` and waits for nothing."""
-    if len(text) < _LONG_TEXT or not gc.isenabled():
+def in_bulk(source: Sized, read: Callable[[], T]) -> T:
+    """Calls `read`, which makes a value from a text or a list, and waits for nothing."""
+    if len(source) < (_LONG if isinstance(source, (str, bytes)) else MANY) or not gc.isenabled():
         return read()
     gc.disable()
     try:

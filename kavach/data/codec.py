@@ -260,7 +260,7 @@ class Decoder:
                 raise misfit("an object", tree)
             if tidy:
                 tree = tidy(tree)
-            if not steps:
+            if not steps and fields:
                 steps.extend(zip(make.indexes, self.field_readers(owner, variant), fields, strict=True))
             record = make()
             found: list[Mismatch] = []

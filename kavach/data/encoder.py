@@ -20,8 +20,11 @@ NO_DATA: Tree = object()
 _DEEPEST_SHOWN = MAX_DEPTH - 8  # which leaves room for the JSON around it
 _SHOWN = (str, int, list, Decimal, type(None), float, bytes, tuple, dict)
 _OWN_TREES = frozenset([str, bool, type(None)])
-_OWN_FORMS = frozenset(["Json", DATE, DATE_TIME, "std.ai.Model"])
+_MODEL = "std.ai.Model"
 _KEY_KINDS = (Kind.STRING, Kind.CHAR, Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+
+_Form = Callable[[Value], Tree]
+"""Gives a value's top level: a finished leaf, or a new list or dict whose items are still values."""
 
 
 def encode(value: Value, mask: bool = False, for_store: bool = False) -> Tree:
@@ -31,23 +34,22 @@ def encode(value: Value, mask: bool = False, for_store: bool = False) -> Tree:
     """
     root = [value]
     pending: list[Tree] = [root]
-    while pending:
-        holder = pending.pop()
+    forms: dict[type, _Form] = {}
+    for holder in pending:
         for place, item in enumerate(holder) if type(holder) is list else holder.items():
-            if (kind := type(item)) in _OWN_TREES:
-                continue
-            if digits := _DIGITS.get(kind):
-                holder[place] = Number(digits(item))
-                continue
-            node = holder[place] = _top_level(_masked(item) if mask and isinstance(item, Record) else item, for_store)
-            if type(node) is list or type(node) is dict:
-                pending.append(node)
+            if (kind := type(item)) not in _OWN_TREES:
+                if kind not in forms:
+                    forms[kind] = _form(kind, mask, for_store)
+                node = holder[place] = forms[kind](item)
+                if type(node) is list or type(node) is dict:
+                    pending.append(node)
     return root[0]
 
 
 def stringify(value: Value, indent: int = 0, for_store: bool = False) -> str:
     """The text of `encode(value)`, written without that tree. Call it in a task."""
-    return current_machine().local(_Writers).of(_StoreWriter if for_store else _ValueWriter, indent).write(value)
+    writer: Writer = current_machine().local(_Writers).of(_StoreWriter if for_store else _ValueWriter, indent)
+    return writer.write(value)
 
 
 class _Writers:
@@ -63,21 +65,26 @@ class _ValueWriter(Writer):
     for_store = False
 
     def compile(self, kind: type) -> Write:
-        if kind in _DIGITS:
-            return _DIGITS[kind]
-        if kind in _OWN_TREES or kind in (list, Number, _Fields):
+        if kind is Decimal:
+            return _decimal_digits
+        if kind in _OWN_TREES or kind in (int, list, Number, _Fields):
             return super().compile(kind)
+        if kind is tuple:
+            return super().compile(list)
         if issubclass(kind, Record) and _is_plain(kind):
             return self.fields(kind.indexes)
-        for_store, as_object = self.for_store, super().compile(dict)
+        if issubclass(kind, Record) and kind.variant.owner.qualified == "Json" and kind.indexes:
+            is_bare = compiled(NUMBER).fullmatch if kind.variant.name == "Number" else None
+            return lambda json: json[0] if is_bare and is_bare(json[0]) else self[type(json[0])](json[0])
+        form, as_object = _form(kind, for_store=self.for_store), super().compile(dict)
 
         def write(value: Value) -> str:
-            node = _top_level(value, for_store)
+            node = form(value)
             return as_object(node) if type(node) is dict else self[type(node)](node)
 
         if kind is float:
             return lambda value: repr(value) if isfinite(value) else write(value)
-        if issubclass(kind, Record) and kind.variant.owner.qualified in (DATE, DATE_TIME):
+        if form is iso:
             return lambda value: f'"{iso(value)}"'
         if issubclass(kind, Record) and not kind.indexes:
             word = write(kind())
@@ -112,7 +119,7 @@ def shown_as_json(value: Value, hide: Callable[[str], str], most: int = sys.maxs
             room -= len(node) + 1
         elif type(node) is list or type(node) is dict:
             kept = {}
-            for place, inner in enumerate(node) if type(node) is list else node.items():
+            for place, inner in node.items() if isinstance(node, dict) else enumerate(node):
                 if room < 0:
                     break
                 room -= len(place) + 5 if type(place) is str else 2
@@ -174,56 +181,51 @@ def _decimal_digits(value: Decimal) -> str:
     return format(value, "f") if "E" in digits or "e" in digits else digits
 
 
-_DIGITS: dict[type, Write] = {int: repr, Decimal: _decimal_digits}
+def _base64(value: bytes) -> str:
+    import binascii
+
+    return binascii.b2a_base64(value, newline=False).decode()
 
 
-def _top_level(value: Value, for_store: bool = False) -> Tree:
-    """A finished leaf, or a new list or dict whose items are still values."""
-    if isinstance(value, Record):
-        return _record(value, for_store)
-    kind = type(value)
-    if kind in _OWN_TREES:
-        return value
-    if kind in _DIGITS:
-        return Number(_DIGITS[kind](value))
-    if kind is list or kind is tuple:
-        return list(value)
-    if kind is _Fields:
-        return dict(value)
-    if kind is float:
-        return Number(repr(value)) if isfinite(value) else NOT_FINITE[repr(value)]
-    if kind is Char:
-        return str(value)
-    if isinstance(value, dict):
-        return _keyed(value)
-    if kind is bytes:
-        from binascii import b2a_base64
+def _no_form(value: Value) -> Tree:
+    raise TypeError(f"a `{type(value).__name__}` has no JSON")
 
-        return b2a_base64(value, newline=False).decode()
-    return Number(format(value, "f"))  # of a subclass
+
+def _top_level(value: Value) -> Tree:
+    return value if type(value) in _OWN_TREES else _form(type(value))(value)
+
+
+def _form(kind: type, mask: bool = False, for_store: bool = False) -> _Form:
+    """For the values of one class."""
+    if not issubclass(kind, Record):
+        return _FORMS.get(kind, _no_form)
+    variant = kind.variant
+    owner = variant.owner.qualified
+    if owner == "Json":
+        return _json_number if variant.name == "Number" else lambda json: _top_level(json[0]) if json else None
+    if owner in (DATE, DATE_TIME):
+        return iso
+    if owner == _MODEL:
+        hides = mask or not for_store
+        return lambda model: {field.name: item for field, item in (_masked(model) if hides else model).listed()}
+    if mask and any(field.secret for field in variant.fields):
+        form = _form(kind)
+        return lambda record: form(_masked(record))
+    names = [field.name for field in variant.fields]
+    if variant.owner.kind is Kind.RECORD:
+        return lambda record: dict(zip(names, record, strict=True))
+    return lambda record: {variant.name: _Fields(zip(names, record, strict=True))} if names else variant.name
 
 
 def _is_plain(kind: type[Record]) -> bool:
-    """Whether its JSON is just the object of its fields."""
+    """Whether its form is just the object of its fields."""
     owner = kind.variant.owner
-    return owner.kind is Kind.RECORD and owner.qualified not in _OWN_FORMS
+    return owner.kind is Kind.RECORD and owner.qualified not in (DATE, DATE_TIME, _MODEL)
 
 
-def _record(record: Record, for_store: bool) -> Tree:
-    variant = record.variant
-    owner = variant.owner.qualified
-    if owner == "Json":
-        if variant.name == "Number":  # a program can put any text there, and it must not become syntax
-            return Number(record[0]) if compiled(NUMBER).fullmatch(record[0]) else record[0]
-        return _top_level(record[0]) if record else None
-    if owner in (DATE, DATE_TIME):
-        return iso(record)
-    if owner == "std.ai.Model":
-        return {field.name: item for field, item in (record if for_store else _masked(record)).listed()}
-    fields = dict(zip(record.indexes, record, strict=True))
-    if variant.owner.kind is Kind.RECORD:
-        return fields
-    return {variant.name: _Fields(fields)} if fields else variant.name
+def _json_number(json: Record) -> Tree:
+    """A program can put any text there, and it must not become syntax."""
+    return Number(json[0]) if compiled(NUMBER).fullmatch(json[0]) else json[0]
 
 
 def _keyed(table: dict[Value, Value]) -> Tree:
@@ -243,3 +245,17 @@ def _names_a_field(key: Value) -> bool:
     if isinstance(key, Record):
         return _is_one_word(key.variant.owner)
     return key is not None and not isinstance(key, bool | bytes | list | tuple | dict)
+
+
+_FORMS: dict[type, _Form] = {
+    int: lambda value: Number(repr(value)),
+    float: lambda value: Number(repr(value)) if isfinite(value) else NOT_FINITE[repr(value)],
+    Decimal: lambda value: Number(_decimal_digits(value)),
+    Char: str,
+    bytes: _base64,
+    list: list,
+    tuple: list,
+    _Fields: dict,
+    dict: _keyed,
+    KeySet: _keyed,
+}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from math import isfinite
 from numbers import Integral
 from operator import countOf
@@ -11,6 +12,7 @@ from typing import Any
 
 from kavach.check.types import STRING, UNIT, Field, Kind, Type, Variant
 from kavach.data import scalars
+from kavach.data.bulk import MANY, in_bulk
 from kavach.data.json_text import NUMBER, compiled
 from kavach.interp.equality import to_key
 from kavach.interp.machine import current_machine, make
@@ -131,15 +133,17 @@ class _Readers(dict[Type, _Read]):
                 return self._json if type.definition.qualified == "Json" else self._union(type)
         return _leaf(f"`{type}`", lambda _: None)
 
-    def _list(self, item_type: Type, shapes: tuple[type, ...], wanted: str) -> _Read:
+    def _list(self, item_type: Type, shapes: Any, wanted: str) -> _Read:
         read_item, own_class = self[item_type], _OWN_VALUES.get(item_type.kind)
 
         def read(given: Any, depth: int) -> Value:
             if not isinstance(given, shapes):
                 raise _must_be(wanted, given)
-            if own_class and countOf(map(type, items := list(given)), own_class) == len(items):  # type: ignore[call-overload]
+            if own_class and countOf(map(type, items := list(given)), own_class) == len(items):
                 return items
-            return _items(read_item, given, depth)  # type: ignore[arg-type]
+            if len(given) >= MANY:
+                return in_bulk(given, partial(_items, read_item, given, depth))
+            return _items(read_item, given, depth)
 
         return read
 
@@ -180,7 +184,7 @@ class _Readers(dict[Type, _Read]):
             if closed and fields is given and not known.issuperset(fields):
                 stray = next(name for name in fields if name not in known)
                 raise _Fault(f"has the key `{stray}`, which is no field of `{variant.name}`")
-            if not steps:
+            if not steps and variant.fields:
                 parts = zip(variant.fields, owner.field_types(variant), strict=True)
                 steps.extend([(field.name, self[part], field) for field, part in parts])
             record = make_record()

@@ -14,13 +14,15 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, NoReturn
 
-from kavach.data.json_writer import Writer, well_formed
-from kavach.data.trees import MAX_DEPTH, Number, Tree, depth
+from kavach.data.json_writer import Writer
+from kavach.data.json_writer import well_formed as well_formed
+from kavach.data.trees import MAX_DEPTH as MAX_DEPTH
+from kavach.data.trees import Number as Number
+from kavach.data.trees import Tree as Tree
+from kavach.data.trees import depth as depth
 
 if TYPE_CHECKING:
     from json import JSONDecoder
-
-__all__ = ["MAX_DEPTH", "Number", "Tree", "depth", "well_formed"]  # with all that is defined here
 
 MAX_BYTES = 100 * 2**20
 
@@ -33,8 +35,7 @@ _OPEN_TEXT = rf'"(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\(?:["\\/bfnrt]|{_PAIR}|(?!{
 _TOKEN = rf'(?s)[ \t\r\n]*+(?:(?P<text>{_OPEN_TEXT})"?|(?P<word>{NUMBER}|true|false|null)|(?P<mark>.|\Z))'
 _SPACE = " \t\r\n"
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, one level down or up
-_ESCAPES = rb"\/bfnrtu"
-_NOT_MARKS = bytes(set(range(256)) - set(b'[]{}"' + _ESCAPES))
+_NOT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 
 compiled = cache(re.compile)
 """For the patterns that are written in the source, and used for each item of a large value."""
@@ -83,9 +84,8 @@ def parse(
         raise TooLarge(max_bytes)
     text = text.removeprefix("\ufeff")
     bare = text.strip(_SPACE)
-    match scan(bare, max_depth, number):
-        case tree, end if end == len(bare):
-            return tree
+    if (scanned := scan(bare, max_depth, number)) and scanned[1] == len(bare):
+        return scanned[0]
     _check(text)
     raise TooDeep(max_depth)  # the only fault that is left
 
@@ -94,7 +94,7 @@ def scan(text: str, max_depth: int = MAX_DEPTH, number: Callable[[str], Tree] = 
     """The value with which `text` starts, and where it ends. None if there is a fault, which may also be after it."""
     try:
         data = text.encode()
-        if _has_half_a_pair(text) or _is_too_deep(data, max_depth):
+        if _has_half_a_pair(text) or is_deeper(data, max_depth):
             return None
         return _scanner(number).raw_decode(text)
     except ValueError:
@@ -125,14 +125,11 @@ def _object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
     return fields
 
 
-def _is_too_deep(data: bytes, max_depth: int) -> bool:
-    """Exact as far as the text is JSON, which is as far as the scanner goes."""
-    if len(data) <= max_depth:
+def is_deeper(data: bytes, max_depth: int) -> bool:
+    """Whether lists and objects are nested past a depth, in UTF-8 text as far as it is JSON."""
+    if data.count(b"[") + data.count(b"{") <= max_depth:
         return False
-    marks = data.translate(_STEPS, _NOT_MARKS)
-    if marks.count(1) <= max_depth:
-        return False
-    marks = marks.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _ESCAPES).replace(b'""', b"")
+    marks = compiled(rb'\\[\\"]').sub(b"", data).translate(_STEPS, _NOT_MARKS).replace(b'""', b"")
     steps = b"".join(marks.split(b'"')[::2])  # without the brackets inside texts
     return max_depth + 1 in accumulate(memoryview(steps).cast("b"))
 

@@ -5,14 +5,16 @@ A lenient reader takes off packaging that has exactly one reading, and leaves th
 
 import re
 from collections.abc import Callable
+from math import isfinite
+from operator import attrgetter
 
 from kavach.check.types import Kind
 from kavach.data import scalars
 from kavach.data.encoder import NOT_FINITE
 from kavach.data.json_text import NUMBER, Number, Tree, compiled
-from kavach.data.misfits import Misfits, misfit
+from kavach.data.misfits import misfit
 from kavach.interp.arithmetic import DECIMAL_DIGITS
-from kavach.interp.values import Char, Value
+from kavach.interp.values import INT_MAX, INT_MIN, Char, Value
 
 Reader = Callable[[Tree], Value]
 
@@ -88,15 +90,15 @@ STRICT: dict[Kind, Reader] = {
 
 def all_numbers(kind: Kind, trees: list[Tree]) -> list[Value] | None:
     """A list of `Int`s or `Float`s, converted at once. None leaves it to the readers, which can say what is wrong."""
-    if kind not in (Kind.INT, Kind.FLOAT) or set(map(type, trees)) != {bytes}:
+    if kind not in (Kind.INT, Kind.FLOAT) or (kinds := set(map(type, trees))) not in ({bytes}, {Number}):
         return None
+    digits = trees if bytes in kinds else map(attrgetter("digits"), trees)
     try:
-        values = list(map(int if kind is Kind.INT else float, trees))
-        for extreme in min(values), max(values):  # if these fit, all do
-            STRICT[kind](Number(repr(extreme)))
-    except (ValueError, Misfits):
+        values: list[Value] = list(map(int if kind is Kind.INT else float, digits))
+    except ValueError:
         return None
-    return values
+    all_fit = min(values) >= INT_MIN and max(values) <= INT_MAX if kind is Kind.INT else isfinite(sum(values))
+    return values if all_fit else None
 
 
 def _stored_float(tree: Tree) -> Value:
@@ -154,4 +156,5 @@ def _bare_date(text: str, with_time: bool) -> str:
     """Midnight adds nothing to a date. Digits past the millisecond would be lost, so they spoil the text."""
     if with_time:
         return "" if "." in text and compiled(r"\.[0-9]{3}0*+[1-9]").search(text) else text.strip()
-    return compiled(r"[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?$").sub("", text.strip())
+    bare: str = compiled(r"[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?$").sub("", text.strip())
+    return bare

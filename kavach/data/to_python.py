@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from kavach.check.types import Kind, Variant
+from kavach.data.bulk import MANY, in_bulk
 from kavach.data.json_text import NUMBER, compiled
 from kavach.data.scalars import DATE, DATE_TIME
 from kavach.interp.equality import from_key
@@ -47,6 +48,8 @@ class Converters(dict[type, Callable[[Value], object]]):
     def _items(self, items: list[Value]) -> list[Any]:
         if _SAME.issuperset(map(type, items)):
             return list(items)
+        if len(items) >= MANY:
+            return in_bulk(items, lambda: [self.convert(item) for item in items])
         return [item if type(item) in _SAME else self[type(item)](item) for item in items]
 
     def _other(self, kind: type) -> Callable[[Value], object]:

@@ -1,3 +1,4 @@
+import gc
 from random import Random
 
 import pytest
@@ -6,9 +7,11 @@ from hypothesis import strategies as st
 
 from kavach.ai.answers.decoding import Answers
 from kavach.data import codec
+from kavach.data.bulk import in_bulk
 from kavach.data.json_text import Number, parse, write
 from kavach.data.samples.samples import sample
 from kavach.data.schema import schema
+from kavach.data.trees import as_bytes
 from kavach.interp.equality import equal
 from kavach.interp.printing import show_code
 
@@ -34,7 +37,7 @@ TYPES = [
     *["Int", "Float", "Decimal", "Bool", "String", "Char", "Bytes", "Date", "DateTime", "Duration", "Json"],
     *["Grade", "Twins", "Action", "Order", "Filter", "Tree<Int>", "(Tree<Int>, Tree<String>)", "[Int]", "Set<Line>"],
     *["[Int: Bool]", "[Decimal: Int]", "[Grade: Int]", "[Date: Int]", "[Action: Int]", "[String?: Int]", "[Bool: Int]"],
-    *["[String: [Int]]", "Outcome<Int, String>"],
+    *["[String: [Int]]", "Outcome<Int, String>", "[Float]"],
 ]
 WHOLE = "a whole number that fits `Int`"
 
@@ -180,8 +183,64 @@ def test_values_read_back_equal(types, written):
             again = codec.decode(types[written], parse(write(codec.encode(value))))
             assert equal(again, value)
             assert show_code(again) == show_code(value)
+            assert equal(codec.decode(types[written], parse(codec.stringify(value), number=as_bytes)), value)
 
     types.run(work)
+
+
+@pytest.mark.parametrize("written", TYPES)
+def test_the_text_of_a_value_is_that_of_its_tree(types, written):
+    def work():
+        for seed in range(6):
+            tree = codec.encode(value := sample(types[written], Random(seed)))
+            assert codec.stringify(value, seed % 3) == write(tree, seed % 3)
+            assert codec.stringify(codec.to_json(tree)) == write(tree)
+
+    types.run(work)
+
+
+@pytest.mark.parametrize("number", [Number, as_bytes])
+@pytest.mark.parametrize("item", ["Int", "Float"])
+@pytest.mark.parametrize(
+    "odd", ["-0", "7.0", "1e308,1e308", "1e400", str(2**63), str(-(2**63)), pytest.param("9" * 5000, id="long"), "true"]
+)
+def test_a_long_list_of_numbers_is_judged_as_a_short_one(types, number, item, odd):
+    def outcome(text):
+        try:
+            return repr(types.run(lambda: codec.decode(types[f"[{item}]"], parse(text, number=number)))[:2])
+        except codec.Mismatch as mismatch:
+            return str(mismatch)
+
+    assert outcome(f"[1,{odd}{',2' * 20}]") == outcome(f"[1,{odd}]")
+
+
+def test_digits_are_no_base64(types):
+    with pytest.raises(codec.Mismatch, match="base64"):
+        types.run(lambda: codec.decode(types["Bytes"], parse("1234", number=as_bytes)))
+
+
+def test_trees_that_share_parts_share_their_values(types):
+    def work():
+        made, shared = {}, {"a": [True]}
+        trees = [[shared], [shared, "b"], [shared, "bc"]]
+        first, second, third = [codec.to_json(tree, made) for tree in trees]
+        assert first[0][0] is second[0][0] is third[0][0]
+        assert [codec.encode(each) for each in (first, second, third)] == trees
+        assert len(made) == 2
+
+    types.run(work)
+
+
+@pytest.mark.parametrize("was_on", [True, False])
+def test_the_collector_is_paused_for_a_long_text_and_left_as_it_was(was_on):
+    (gc.enable if was_on else gc.disable)()
+    try:
+        assert (in_bulk("short", gc.isenabled), in_bulk("long" * 20_000, gc.isenabled)) == (was_on, False)
+        with pytest.raises(ZeroDivisionError):
+            in_bulk("long" * 20_000, lambda: 1 / 0)
+        assert gc.isenabled() == was_on
+    finally:
+        gc.enable()
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=50)

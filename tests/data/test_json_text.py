@@ -82,6 +82,21 @@ def test_brackets_in_text_or_side_by_side_are_not_depth():
     assert parse("[" + "[]," * 500 + "[]]") == [[]] * 501
 
 
+@pytest.mark.parametrize("text", ['"]]"', r'"\"]]"', r'"\\"', r'"\\\"]"', '""'])
+def test_text_cannot_hide_depth(text):
+    assert parse(f"[{text}," * 64 + "0" + "]" * 64, max_depth=64)
+    with pytest.raises(TooDeep, match="64"):
+        parse(f"[{text}," * 65 + "0" + "]" * 65, max_depth=64)
+
+
+def test_a_deep_tree_is_written_whole_and_in_order():
+    tree = []
+    for level in range(150):
+        tree = [{"before": [level], "inner": tree, "after": ["\0"]}, []]
+    assert write(tree) == json.dumps(tree, separators=(",", ":"))
+    assert json.loads(write(tree, indent=1)) == tree
+
+
 def test_the_size_limit_counts_bytes():
     assert parse('"éé"', max_bytes=6) == "éé"
     with pytest.raises(TooLarge):

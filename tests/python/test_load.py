@@ -116,6 +116,18 @@ def test_a_wrong_argument_is_refused(shop, call, message):
         call(shop)
 
 
+def test_a_returned_model_is_like_one_that_python_made(shop):
+    given = shop.Login(user="ada", password="pw")
+    assert shop.login(given).__getstate__() == shop.Login.model_construct(**dict(given)).__getstate__()
+
+
+def test_a_long_list_is_checked_to_its_end(shop):
+    items = [{"price": 1}] * 600
+    assert shop.total(items) == 600
+    with pytest.raises(TypeError, match=r"`items\[600\].price` must be"):
+        shop.total([*items, {"price": 0.5}])
+
+
 def test_a_secret_is_in_no_repr_dump_or_error(shop):
     login = shop.login(shop.Login(user="ada", password="hunter2"))
     assert login.password == "hunter2"

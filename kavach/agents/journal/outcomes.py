@@ -49,7 +49,7 @@ def of_problem(problem: Failure | Panic) -> Outcome:
 
 
 def save_fields(fields: Sequence[Field], values: Sequence[Value]) -> str:
-    return write({field.name: codec.encode(value, for_store=True) for field, value in zip(fields, values, strict=True)})
+    return _write_values({field.name: value for field, value in zip(fields, values, strict=True)})
 
 
 def load_fields(fields: Sequence[Field], text: str) -> list[Value]:
@@ -113,7 +113,7 @@ def save(outcome: Outcome, meter: Meter | None = None, errors: Errors | None = N
     problem = outcome.problem
     if problem is None:
         try:
-            return write({"ok": meter.save(outcome.value) if meter else codec.encode(outcome.value, for_store=True)})
+            return write({"ok": meter.save(outcome.value)}) if meter else _write_values({"ok": outcome.value})
         except TypeError:  # which the check rules out for all that a journal must have
             raise Unreadable("a result that is no plain data cannot be stored") from None
     if isinstance(problem, Panic):
@@ -148,8 +148,15 @@ def _or_todays(errors: Errors | None) -> Errors:
 
 
 def write(tree: Tree) -> str:
-    text = json_text.write(tree)
-    if text.count("[") + text.count("{") > MOST_DEPTH and json_text.depth(tree) > MOST_DEPTH:
+    return _within_depth(json_text.write(tree))
+
+
+def _write_values(named: dict[str, Value]) -> str:
+    return _within_depth(codec.stringify(named, for_store=True))
+
+
+def _within_depth(text: str) -> str:
+    if json_text.is_deeper(text.encode(), MOST_DEPTH):
         raise Unreadable(f"a value that is nested more than {MOST_DEPTH:,} deep cannot be stored")
     return text
 

@@ -39,15 +39,14 @@ class Arguments:
             for name, can_omit in zip(self._params, omittable(params), strict=True)
         ]
         self.signature = Signature(shown + [Parameter(name, Parameter.KEYWORD_ONLY) for name in named])
-        self._named = named
+        self._needed = [name for name, param in self._params.items() if param.required] + list(named)
 
     def bind(self, args: Sequence[object], named: Mapping[str, object]) -> dict[str, Any]:
         try:
             given = self.signature.bind_partial(*args, **named).arguments
         except TypeError as error:
             raise TypeError(f"`{self._title}`: {error}") from None
-        needed = [name for name, param in self._params.items() if param.required]
-        if missing := [name for name in [*needed, *self._named] if name not in given]:
+        if missing := [name for name in self._needed if name not in given]:
             raise TypeError(f"`{self._title}` needs the argument `{missing[0]}`")
         return given
 
