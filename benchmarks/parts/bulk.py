@@ -11,7 +11,7 @@ from statistics import median
 
 from benchmarks.bench import HERE, Bench, Row
 
-_ROUNDS = 3  # at most, since a round takes seconds
+_ROUNDS = 2  # at most, since a round takes seconds
 _ENGLISH = "the parcel arrived late and box was open please send a refund for our order with thanks".split()  # noqa: SIM905
 _OTHER = "посылка пришла поздно größe café 荷物 が 届き ました late".split()  # noqa: SIM905
 
@@ -52,7 +52,7 @@ def _size(file: Path) -> str:
 
 
 def regexes(bench: Bench) -> Iterator[Row]:
-    inputs = [(_ENGLISH, "ASCII", 20, 50), (_ENGLISH, "ASCII", 105_000, 1), (_OTHER, "several scripts", 80_000, 1)]
+    inputs = [(_ENGLISH, "ASCII", 20, 50), (_ENGLISH, "ASCII", 115_000, 1), (_OTHER, "several scripts", 88_000, 1)]
     for words, script, lines, turns in inputs[2:] if bench.is_tiny else inputs:
         random, file = Random(1), bench.folder / "log.txt"
         with file.open("w", encoding="utf-8") as log:
