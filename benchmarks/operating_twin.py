@@ -1,4 +1,4 @@
-"""The least that each piece of `parts/operating.py` can cost in plain Python. Give it a function's name and arguments."""
+"""The least that each piece of `parts/operating.py` can cost in plain Python. Its arguments are a call."""
 
 import hashlib
 import hmac

@@ -91,11 +91,13 @@ def _round(bench: Bench, load: dict[str, Any], times: int) -> list[dict[str, flo
 
 
 def large_values(bench: Bench) -> Iterator[Row]:
-    """It takes at most three rounds, each of which times several pieces of work."""
+    """1 MB takes at most three rounds and 1 KB one. Each round times several pieces of work."""
     sizes = [("1 KB", 1_000, 2)] if bench.is_tiny else [("1 MB", 1_000_000, 5), ("1 KB", 1_000, 50)]
     for shape in ["records"] if bench.is_tiny else ["text", "records"]:
         for label, size, times in sizes:
-            rounds = [_round(bench, _load(shape, size), times) for _ in range(min(bench.rounds, 3))]
+            rounds = [
+                _round(bench, _load(shape, size), times) for _ in range(min(bench.rounds, 3 if size > 1_000 else 1))
+            ]
             for name, title in _TITLES.items():
                 ours, theirs = [median(each[name] for each in side) for side in zip(*rounds, strict=True)]
                 against = f"pydantic and SQLite: {theirs:.2f} ms"

@@ -25,8 +25,11 @@ class _Office:
         self.bench, self.program = bench, bench.copy("office")
         self.kavach = [bench.python.with_name("kavach")]
         self.twin = [bench.python, HERE / "operating_twin.py"]
-        if not bench.is_tiny:
-            self.seconds([*self.kavach, "check", self.program])  # fills the cache
+        self.fill_cache()
+
+    def fill_cache(self) -> None:
+        if not self.bench.is_tiny:
+            self.seconds([*self.kavach, "check", self.program])
 
     def clear(self) -> None:
         for left in ("office", "copy", "restored", "agents"):
@@ -69,7 +72,7 @@ def _sizes(bench: Bench, large: int) -> list[int]:
 
 def senders(bench: Bench) -> Iterator[Row]:
     office = _Office(bench)
-    for size in _sizes(bench, 3_000):
+    for size in _sizes(bench, 1_500):
         for what, name, events in (("events in turn, in 3 lines", "turns", 1), ("waits for a signal", "signals", 2)):
             office.clear()
             words: list[str | Path] = ["run", office.program, "--", name, str(size)]
@@ -84,9 +87,11 @@ def senders(bench: Bench) -> Iterator[Row]:
 
 def commands(bench: Bench) -> Iterator[Row]:
     office, person = _Office(bench), "paid-1@example.com"
-    for size in _sizes(bench, 5_000):
+    for size in _sizes(bench, 4_000):
         office.clear()
         office.seconds([*office.kavach, "run", office.program, "--", "fill", str(size)], f"{size}\n")
+        office.program.write_text(office.program.read_text() + "// An edit, so that `events check` replays.\n")
+        office.fill_cache()
         for words, prints, times, twin in (
             ("events", "waits     for finance", size, "listing events"),
             ("approvals", "waits for finance", size, "listing requests"),

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from kavach.agents.digests import Digests, is_credential, is_left_out
 from kavach.agents.wording import clipped, one_line
-from kavach.check.types import Field
+from kavach.check.types import NUMBERS, Field, Kind
 from kavach.data import outlines
 from kavach.data.credentials import in_address, in_header
 from kavach.data.encoder import NO_DATA, shown_as_json
@@ -39,6 +39,7 @@ _SHORTEST_SECRET = 4  # a shorter one is hidden from people, but in a result it 
 _SHORTEST_CREDENTIAL = 8  # the same for a value that only the name of its header marks as secret
 _NO_KEY = re.compile("idempoten|author(?!i[sz])", re.IGNORECASE)  # named like a credential, with an ordinary value
 _CONTAINERS = (list, tuple, dict, ErrorValue)
+_NO_RECORDS = (*NUMBERS, Kind.BOOL, Kind.STRING, Kind.BYTES, Kind.LIST, Kind.MAP, Kind.OPTIONAL, Kind.TUPLE)
 _PATHS = ("path", "root")  # the parameters of file calls that hold one
 
 
@@ -345,9 +346,16 @@ def has_secret_places(value: Value) -> bool:
     """Whether it holds a record with a `secret` field, or a model, whose address may have a password in it."""
     return isinstance(value, _CONTAINERS) and any(
         kind.variant.owner.qualified == _MODEL or any(field.secret for field in kind.variant.fields)
-        for kind, _ in columns_in(value)
+        for kind, _ in columns_in(value, _may_hold_records)
         if issubclass(kind, Record)
     )
+
+
+def _may_hold_records(kind: type[Record]) -> bool:
+    types = [field.type for field in kind.variant.fields]
+    for type in types:
+        types += type.args
+    return any(type.kind not in _NO_RECORDS for type in types)
 
 
 def _found_in(pending: list[tuple[str, Value, Field | None]]) -> list[_Found]:

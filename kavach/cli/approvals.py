@@ -38,7 +38,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 
 def _as_text(request: ApprovalRow) -> list[str]:
-    details, review = details_of(request), review_of(request)
+    details = details_of(request)
+    review = review_of(request) if "review" in details else None
     event, others = details.get("event"), details.get("others")
     return [
         f"{request.id} waits for {request.role}" + f", and has {answers.progress(request)}" * (request.needed > 1),

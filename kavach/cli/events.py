@@ -3,6 +3,7 @@
 import heapq
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import islice
 from time import time_ns
 
 from kavach.agents.digests import hashed
@@ -20,6 +21,7 @@ from kavach.host.operator.acts import Act, commit_act, logged
 from kavach.host.operator.events import UNENDED, State, standing, unfinished_event
 from kavach.host.operator.logs import agent_of
 from kavach.host.operator.places import Places
+from kavach.host.operator.read_ahead import for_page
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 from kavach.interp.printing import show_plainly
@@ -113,7 +115,10 @@ def _listed(visit: Visit) -> list[list[str]]:
     doubts: dict[int, list[Case]] = {}
     for case in visit.doubts():
         doubts.setdefault(case.event, []).append(case)
-    found = [_described(visit, row, doubts.pop(row.id, [])) for row in _unended(visit)]
+    found, unended = [], _unended(visit)
+    while page := list(islice(unended, _PAGE)):
+        ahead = for_page(visit, page)
+        found += [_described(ahead, row, doubts.pop(row.id, [])) for row in page]
     for event, cases in doubts.items():
         rows = visit.store.find(EventRow, id=event)
         found += [

@@ -21,14 +21,17 @@ class Column(list[Value]):
     __slots__ = ()
 
 
-def columns_in(value: Value) -> Iterator[tuple[type, Sequence[Value]]]:
-    """The value and all that is inside it, at any depth, in columns of one class each."""
+def columns_in(value: Value, opens: Callable[[type[Record]], object] = bool) -> Iterator[tuple[type, Sequence[Value]]]:
+    """The value and all that is inside it, at any depth, in columns of one class each.
+
+    `opens` says whether to look inside many records of a class.
+    """
     pending: list[Sequence[Value]] = [[value]]
     while pending:
         for kind, values in _by_class(pending.pop()).items():
             yield kind, values
             if issubclass(kind, Record) and len(values) >= FEWEST:
-                pending += as_one(values)
+                pending += as_one(values) if opens(kind) else ()
             elif issubclass(kind, list | tuple):
                 pending.append(flattened(values))
             elif issubclass(kind, dict):

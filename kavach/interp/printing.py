@@ -29,7 +29,7 @@ _ESCAPES |= {ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t", ord("\\"): "\
 _TEXT_ESCAPES = _ESCAPES | {ord('"'): '\\"', ord("{"): "\\{"}
 _CHAR_ESCAPES = _ESCAPES | {ord("'"): "\\'"}
 _UNESCAPED = bytes([code for code in range(256) if code not in _TEXT_ESCAPES])
-_IN_ESCAPES = b"\\{"  # so these are replaced first, and in this order
+_IN_ESCAPES = b"{\\"  # so these are replaced before the rest, the last one first
 _JSON, _SQL_PARAM, _SQL_ROWS = _NOT_BY_FIELDS = "Json", "std.sql.Param", "std.sql.Rows"
 
 
@@ -156,7 +156,7 @@ def _quoted(text: str) -> str:
 def _escaped(text: str) -> str:
     """Replaces one character at a time, since `str.translate` would look each of the text's up."""
     if found := text.encode("latin-1", "ignore").translate(None, _UNESCAPED):
-        for code in dict.fromkeys(_IN_ESCAPES + found):
+        for code in sorted(set(found), key=_IN_ESCAPES.find, reverse=True):
             text = text.replace(chr(code), _TEXT_ESCAPES[code])
     if not text.isascii():
         text = text.replace("\u2028", _ESCAPES[0x2028]).replace("\u2029", _ESCAPES[0x2029])

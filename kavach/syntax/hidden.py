@@ -50,6 +50,7 @@ _FLAGS_WITH_TAGS = ("gbeng", "gbsct", "gbwls")
 
 _NON_JOINER, _JOINER, _SELECTOR = r"\u200C", r"\u200D", r"\uFE0F"
 _LETTERS = str.maketrans({"\n": "\\n", "\r": "\\r", "\t": "\\t"})
+_LONG = 200  # characters, from which it is quicker to take the plain ones out than to look at each
 _PLAIN_ASCII = bytes(range(0x20, 0x7F))
 _TAGS = range(0xE0000, 0xE0080)
 
@@ -121,6 +122,8 @@ def printable(text: str, letters: dict[int, str] = _LETTERS) -> str:
 
 def one_line(text: str, spell: Callable[[str], str] = as_code) -> str:
     """For a call or a request in a terminal. It also escapes each unusual space, and each character that is too new."""
+    if len(text) < _LONG and text.isascii() and text.isprintable():
+        return text
     rest = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII).decode(errors="surrogatepass")
     if rest.isprintable() and (rest.isascii() or not _suspect().search(rest)):
         return text

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from kavach.agents.digests import Digests
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.wording import clipped, one_line
-from kavach.check.types import STRING, Definition, Field, Kind, Variant
+from kavach.check.types import ERROR, STRING, Definition, Field, Kind, Variant
 from kavach.data import json_text
 from kavach.interp.printing import show_code, show_plainly
 from kavach.interp.values import Char, ErrorValue, KeySet, Record
@@ -18,8 +18,9 @@ NUMBERS = ["0", "-0.00", "1.50", "-120", "1E+3", "0.00070", "12E-30", "123456789
 
 
 def record_class(name, *fields, secret=()):
+    """Its fields are of a type that can hold any value."""
     owner = Definition(Kind.RECORD, name, "shop")
-    owner.variants.append(Variant(owner, name, [Field(each, STRING, None, secret=each in secret) for each in fields]))
+    owner.variants.append(Variant(owner, name, [Field(each, ERROR, None, secret=each in secret) for each in fields]))
     return type(name, (Record,), {"variant": owner.variants[0]})
 
 

@@ -6,8 +6,11 @@ from contextlib import closing
 import pytest
 
 from kavach.agents.stores import StoreError
-from kavach.agents.stores.rows import Entry, EventRow, Note, Setting
+from kavach.agents.stores.rows import NEVER, ApprovalRow, Entry, EventRow, Note, Setting
 from kavach.agents.stores.sqlite import SqliteStore
+from kavach.cli.events import _listed
+from kavach.host.operator.in_folder import FolderVisit
+from kavach.host.operator.requests import waiting_in
 from tests.desk import eventually
 from tests.serve.served import Project
 
@@ -76,6 +79,20 @@ def test_a_server_that_meets_damage_says_so_and_makes_no_call(kavach):
     assert desk.paid() == []
     assert kavach("store", "restore", "good.backup").code == 0
     assert kavach("events").out.count("  event  ") == MANY
+
+
+def test_listing_events_and_requests_reads_each_a_few_times_and_by_the_page(tmp_path):
+    store, steps, statements, ids = SqliteStore(), [], [], range(1, 2001)
+    store.commit([EventRow(id, "pay", "", "", "Desk.pay()", "", 0, None) for id in ids])
+    store.commit([ApprovalRow(f"Desk-{id}-1", id, "", "", "Desk", "", "finance", "", id, NEVER - 1) for id in ids])
+    visit = FolderVisit(str(tmp_path), store, is_live=False)
+    store._reader.set_progress_handler(lambda: steps.append(1), 1000)
+    assert [request.id for request in visit.waiting(event=1999)] == ["Desk-1999-1"] and len(steps) <= 1
+    store._reader.set_trace_callback(statements.append)
+    assert [lines[-1] for lines in _listed(visit)] == [f"  waits     for finance to answer Desk-{id}-1" for id in ids]
+    assert [request.event for request in waiting_in(visit)] == list(ids)
+    assert len(statements) < 100 and len(steps) < 400
+    store.close()
 
 
 def test_what_a_start_looks_for_is_found_by_an_index():

@@ -57,7 +57,8 @@ def _stored(store: Store, since: int, **equal: str) -> Iterator[ApprovalRow]:
     """A batch may end among the requests of one millisecond, so those are read together."""
     while len(batch := store.first(ApprovalRow, _BATCH, "asked", since, NEVER, **equal)) == _BATCH:
         last = batch[-1].asked
-        batch = [request for request in batch if request.asked < last] + store.find(ApprovalRow, asked=last, **equal)
+        batch = [request for request in batch if request.asked < last]
+        batch += store.first(ApprovalRow, NEVER, "asked", last, last, **equal)  # `find` would go through all that wait
         yield from sorted(batch, key=mark_of)
         since = last + 1
     yield from sorted(batch, key=mark_of)

@@ -122,6 +122,7 @@ _UPGRADES = {  # from each format to the next; a new store is made as format 1, 
     ),
     7: (f"CREATE TABLE compactions ({COMPACTION_COLUMNS}, PRIMARY KEY (conversation, position))",),
 }
+_IN_PARTIAL_INDEXES = ("state", "parked_as", "answer", "doubt")
 _WRITING = "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 4194304"
 _PATIENCE_SECONDS = 300  # for another process's write, since an erasure rewrites the whole file
 _MOST_CHECKED_PAGES = 1_000  # of a store that is opened in a hurry: 4 MB, or about 10 ms
@@ -211,9 +212,10 @@ class SqliteStore:
             raise self._failure(error, "read") from None
 
     def first(self, table: type[R], most: int, column: str, low: int, high: int, **equal: int | str) -> list[R]:
-        sql = f"SELECT * FROM {TABLES[table]} WHERE {_where(equal)} AND {column} BETWEEN ? AND ? ORDER BY {column}"
+        where, values = _where(equal)
+        sql = f"SELECT * FROM {TABLES[table]} WHERE {where} AND {column} BETWEEN ? AND ? ORDER BY {column} LIMIT ?"
         with self._naming("read"):
-            return [table(*row) for row in self._reader.execute(f"{sql} LIMIT ?", [*equal.values(), low, high, most])]
+            return list(starmap(table, self._reader.execute(sql, [*values, low, high, most])))
 
     def read(self, sql: str, *values: int | str) -> list[tuple[Any, ...]]:
         with self._naming("read"):
@@ -227,8 +229,10 @@ class SqliteStore:
 
     def count(self, table: type[R], **equal: int | str) -> int:
         with self._naming("read"):
-            sql = f"SELECT count(*) FROM {TABLES[table]} WHERE {_where(equal)}"
-            return int(self._reader.execute(sql, [*equal.values()]).fetchone()[0])
+            where, values = _where(equal)
+            return int(
+                self._reader.execute(f"SELECT count(*) FROM {TABLES[table]} WHERE {where}", values).fetchone()[0]
+            )
 
     def past_calls(self, history: str, key: str, since: int, seen: str) -> Found:
         where, values = "FROM past_calls WHERE key = ? AND at > ? AND history = ?", (key, since, history)
@@ -306,17 +310,29 @@ class SqliteStore:
 
 
 def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> list[R]:
-    sql = _selecting(table, _where(equal), limit(equal)) if equal else _selecting(table)
-    return list(starmap(table, database.execute(sql, [*equal.values()])))
+    where, values = _where(equal)
+    return list(starmap(table, database.execute(_selecting(table, where, limit(equal)), values)))
 
 
 @lru_cache(maxsize=256)
-def _selecting(table: Any, where: str = "1", end: str = "") -> str:
+def _selecting(table: Any, where: str, end: str) -> str:
     return f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY {', '.join(table._fields[:2])}{end}"
 
 
-def _where(equal: dict[str, int | str]) -> str:
-    return " AND ".join([condition(column, value, "?") for column, value in equal.items()]) or "1"
+def _where(equal: dict[str, int | str]) -> tuple[str, list[int | str]]:
+    """A condition, and the values for its places.
+
+    SQLite prepares a statement again each time that a value is bound which a partial index tests. So such a word is
+    written into the condition.
+    """
+    conditions, values = [], []
+    for column, value in equal.items():
+        if column in _IN_PARTIAL_INDEXES and type(value) is str and (value.isalpha() or not value):
+            conditions.append(f"{column} = '{value}'")
+        else:
+            conditions.append(condition(column, value, "?"))
+            values.append(value)
+    return " AND ".join(conditions) or "1", values
 
 
 def _fill(database: sqlite3.Connection) -> None:

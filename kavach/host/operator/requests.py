@@ -1,22 +1,31 @@
 """Lists and answers the requests in a store that an operator visits."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from kavach.agents.answers.deadlines import Deadlines, Kind
 from kavach.agents.answers.queue import START, Mark, in_order
 from kavach.agents.answers.receipts import Hindrance, Receipt, receipt_for
-from kavach.agents.stores.rows import WITHHELD, Answer, ApprovalRow, Case, EventRow
+from kavach.agents.stores.rows import WITHHELD, Answer, ApprovalRow, Case
 from kavach.agents.wording import when
 from kavach.host.operator.acts import deliver
 from kavach.host.operator.visit import Visit
 from kavach.interp.errors import NotDone
 
+_BATCH = 100
+
 
 def waiting_in(visit: Visit, roles: Collection[str] | None = None, after: Mark = START) -> Iterator[ApprovalRow]:
     """The oldest first, read as they are needed. Without a journal, a request ends with the process that made it."""
-    for request in in_order(visit.store, visit.now, roles, after, visit.unfiled_doubts()):
-        if not visit.may_have_orphans or request.about or visit.store.count(EventRow, id=request.event):
-            yield request
+    found = in_order(visit.store, visit.now, roles, after, visit.unfiled_doubts())
+    return _without_orphans(visit, found) if visit.may_have_orphans else found
+
+
+def _without_orphans(visit: Visit, found: Iterator[ApprovalRow]) -> Iterator[ApprovalRow]:
+    while batch := list(islice(found, _BATCH)):
+        sql = f"SELECT id FROM @.events WHERE id IN ({', '.join('?' * len(batch))})"
+        stored = {id for (id,) in visit.store.read(sql, *[request.event for request in batch])}
+        yield from [request for request in batch if request.about or request.event in stored]
 
 
 def count_in(visit: Visit, roles: Collection[str] | None = None) -> int:

@@ -53,8 +53,9 @@ class Visit(ABC):
         return answers.requests(self.store.find, self.now, self.unfiled_doubts(), **equal)
 
     def waiting(self, **equal: int | str) -> list[ApprovalRow]:
-        """The requests that can be answered."""
-        return [request for request in self.requests(answer="", **equal) if request.until > self.now]
+        """The requests that can be answered. Given `answer` beside `event`, SQLite would go through all that wait."""
+        found = self.requests(**equal) if "event" in equal else self.requests(answer="", **equal)
+        return [request for request in found if not request.answer and request.until > self.now]
 
     def answer(self, request: ApprovalRow, answer: Answer) -> bool:
         """Whether it was the first, and in time."""
