@@ -92,12 +92,10 @@ def _round(bench: Bench, load: dict[str, Any], times: int) -> list[dict[str, flo
 
 def large_values(bench: Bench) -> Iterator[Row]:
     """1 MB takes at most three rounds and 1 KB one. Each round times several pieces of work."""
-    sizes = [("1 KB", 1_000, 2)] if bench.is_tiny else [("1 MB", 1_000_000, 5), ("1 KB", 1_000, 50)]
+    sizes = [("1 KB", 1_000, 2, 1)] if bench.is_tiny else [("1 MB", 1_000_000, 5, 3), ("1 KB", 1_000, 50, 1)]
     for shape in ["records"] if bench.is_tiny else ["text", "records"]:
-        for label, size, times in sizes:
-            rounds = [
-                _round(bench, _load(shape, size), times) for _ in range(min(bench.rounds, 3 if size > 1_000 else 1))
-            ]
+        for label, size, times, most in sizes:
+            rounds = [_round(bench, _load(shape, size), times) for _ in range(min(bench.rounds, most))]
             for name, title in _TITLES.items():
                 ours, theirs = [median(each[name] for each in side) for side in zip(*rounds, strict=True)]
                 against = f"pydantic and SQLite: {theirs:.2f} ms"

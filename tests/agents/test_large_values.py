@@ -21,7 +21,7 @@ def record_class(name, *fields, secret=()):
     """Its fields are of a type that can hold any value."""
     owner = Definition(Kind.RECORD, name, "shop")
     owner.variants.append(Variant(owner, name, [Field(each, ERROR, None, secret=each in secret) for each in fields]))
-    return type(name, (Record,), {"variant": owner.variants[0]})
+    return type(name, (Record,), {"variant": owner.variants[0], "indexes": {f: n for n, f in enumerate(fields)}})
 
 
 Line, Empty = record_class("Line", "name", "more"), record_class("Empty")
