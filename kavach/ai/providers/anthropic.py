@@ -23,6 +23,7 @@ from kavach.ai.messages import (
 from kavach.ai.providers import claude, errors, tool_schemas
 from kavach.ai.providers.service import Service
 from kavach.ai.providers.wire import (
+    StreamDecoder,
     WireRequest,
     add_counts,
     arguments_in,
@@ -249,7 +250,7 @@ def _billing(body: dict[str, Any]) -> Billing:
     )
 
 
-class _Stream:
+class _Stream(StreamDecoder):
     """Puts together the body that the request would have got without a stream."""
 
     def __init__(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from kavach.ai.messages import Billing, Delta, Fault, Message, Part, Reply, Stop, Text, Thinking, ToolCall, Usage
 from kavach.ai.providers import errors
 from kavach.ai.providers.wire import (
+    StreamDecoder,
     add_counts,
     arguments_in,
     billing,
@@ -113,7 +114,7 @@ class _Block:
         return {"reasoningContent": {"reasoningText": {"text": "", **joined}}}
 
 
-class Stream:
+class Stream(StreamDecoder):
     """A reply is whole at `messageStop`. Its usage comes after that."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from kavach.ai.messages import Delta, Fault, Message, Part, Reply, Stop, Text, Thinking, ToolCall, Usage
 from kavach.ai.providers import errors
 from kavach.ai.providers import openai_common as common
-from kavach.ai.providers.wire import add_counts, arguments_in, billing, is_json, objects, tier, word
+from kavach.ai.providers.wire import StreamDecoder, add_counts, arguments_in, billing, is_json, objects, tier, word
 from kavach.ai.transport.framing import BadStream, Event
 
 DETAILS = "reasoning_details"  # OpenRouter's signed or encrypted thinking, which must go back as it came
@@ -40,7 +40,7 @@ def decode(body: Any) -> Reply | Fault | None:
     return errors.inside(body)
 
 
-class Stream:
+class Stream(StreamDecoder):
     """Gathers deltas. A whole message has the fields of a delta, so it is read here too.
 
     A stream is whole if it has either a `finish_reason` with nothing written after it, or `[DONE]`. With neither, it

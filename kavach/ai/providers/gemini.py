@@ -27,6 +27,7 @@ from kavach.ai.messages import (
 from kavach.ai.providers import errors, tool_schemas
 from kavach.ai.providers.service import Service
 from kavach.ai.providers.wire import (
+    StreamDecoder,
     WireRequest,
     add_counts,
     arguments_in,
@@ -101,7 +102,7 @@ def decode(body: Any) -> Reply | Fault | None:
     return reading.outcome or (reading.reply(Stop.UNSTATED, "") if reading.parts else None)
 
 
-class _Stream:
+class _Stream(StreamDecoder):
     """Each chunk looks like a reply. No event marks the end, so a stop reason must."""
 
     def __init__(self) -> None:

@@ -28,7 +28,16 @@ from kavach.ai.messages import (
 )
 from kavach.ai.providers import errors, tool_schemas
 from kavach.ai.providers.service import Service
-from kavach.ai.providers.wire import WireRequest, arguments_in, arguments_of, bearer, count, turns_of, with_extra
+from kavach.ai.providers.wire import (
+    StreamDecoder,
+    WireRequest,
+    arguments_in,
+    arguments_of,
+    bearer,
+    count,
+    turns_of,
+    with_extra,
+)
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.transport.framing import BadStream, Event, JsonLines
 
@@ -173,7 +182,7 @@ def _think(model: Settings) -> bool | str | None:
     return model.effort.lower()
 
 
-class _Stream:
+class _Stream(StreamDecoder):
     """Puts together the body that the request would have got without a stream."""
 
     def __init__(self) -> None:

@@ -29,6 +29,7 @@ from kavach.ai.providers import errors, tool_schemas
 from kavach.ai.providers import openai_common as common
 from kavach.ai.providers.service import Service
 from kavach.ai.providers.wire import (
+    StreamDecoder,
     WireRequest,
     arguments_in,
     bearer,
@@ -120,7 +121,7 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault | None
     return fault
 
 
-class _Stream:
+class _Stream(StreamDecoder):
     """The last event holds the whole response. Finished items are kept for servers that leave them out of it."""
 
     def __init__(self) -> None:

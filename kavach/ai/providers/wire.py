@@ -2,9 +2,10 @@
 
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from decimal import Decimal
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from kavach.ai.messages import Billing, Delta, Fault, Message, Reply, Request, Stop, ToolCall, Usage
@@ -26,31 +27,26 @@ class WireRequest(NamedTuple):
     body: dict[str, Any]
 
 
-class StreamDecoder(Protocol):
+class StreamDecoder(ABC):
     """Reads the events of one try. Pieces are kept in lists and joined once, so that time stays linear."""
 
+    @abstractmethod
     def feed(self, event: Event) -> list[Delta]:
         """Raises `BadStream` for an event that this API would not send."""
 
     @property
+    @abstractmethod
     def outcome(self) -> Reply | Fault | None:
         """Read once, when the bytes end. None means that the reply may be cut short, as by a dropped connection."""
 
-
-@runtime_checkable
-class CountsEarly(Protocol):
-    """A decoder whose API reports usage before the last event."""
-
     @property
-    def usage(self) -> Usage | None: ...
-
-
-@runtime_checkable
-class NeedsCleanEnd(Protocol):
-    """A decoder that takes some streams only if the connection did not drop."""
+    def usage(self) -> Usage | None:
+        """So far, where the API reports it before the last event."""
+        return None
 
     def end(self) -> None:
-        """The response has ended as HTTP says that it should."""
+        """The response has ended as HTTP says that it should. Some streams are taken only then."""
+        return
 
 
 def turns_of(

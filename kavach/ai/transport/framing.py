@@ -8,6 +8,7 @@ import re
 from typing import Any, NamedTuple, Protocol
 
 _FIELD = re.compile(r"[\w-]*|\s+")
+_USUAL_FIELDS = frozenset({"data", "event", ""})
 
 
 class BadStream(Exception):
@@ -84,7 +85,7 @@ class ServerSentEvents:
         events = []
         for line in self._lines.feed(chunk):
             field, _, value = line.partition(":")
-            if not _FIELD.fullmatch(field):
+            if field not in _USUAL_FIELDS and not _FIELD.fullmatch(field):
                 self._stray += [line] * self._has_begun
                 continue
             if self._stray and not field.isspace():

@@ -25,15 +25,7 @@ from kavach.ai.messages import (
 from kavach.ai.meter import BYTES_A_TOKEN
 from kavach.ai.providers import Provider, errors
 from kavach.ai.providers.tool_schemas import with_own_names
-from kavach.ai.providers.wire import (
-    TIER_HEADER,
-    CountsEarly,
-    NeedsCleanEnd,
-    is_blank,
-    is_json,
-    tier,
-    with_arguments_lost,
-)
+from kavach.ai.providers.wire import TIER_HEADER, is_blank, is_json, tier, with_arguments_lost
 from kavach.ai.settings import Settings
 from kavach.ai.transport.endpoint import Endpoint, without_key
 from kavach.ai.transport.framing import BadStream
@@ -80,7 +72,7 @@ class Streamed:
 
     def usage(self) -> Usage:
         """So far. The output that a provider has reported may lag behind what it has sent."""
-        usage = (self._decoder.usage if isinstance(self._decoder, CountsEarly) else None) or Usage()
+        usage = self._decoder.usage or Usage()
         return usage._replace(output=max(usage.output, _tokens(size_of_texts(self._pieces))))
 
     def salvaged(self) -> Reply | Fault | None:
@@ -95,8 +87,7 @@ class Streamed:
 
     def read(self, response: Response) -> Reply | Fault | None:
         """A server may also answer with an error or a whole reply, and no stream."""
-        if isinstance(self._decoder, NeedsCleanEnd):
-            self._decoder.end()
+        self._decoder.end()
         outcome = _with_tier(self.salvaged(), response) or read(self._provider, response, self._provider.decode)
         is_labelled = any(kind in response.headers.get("content-type", "") for kind in _STREAM_TYPES)
         if outcome or not (self._began or (is_labelled and response.status < 300)):
