@@ -26,13 +26,13 @@ from kavach.agents.cluster.swaps import commit_swap, with_swap
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
 from kavach.agents.ending import Ending, not_accepted, panicked, stopped
-from kavach.agents.events.past import Past
 from kavach.agents.events.recovery import stored_ending
 from kavach.agents.gate.questions import how_to_answer
 from kavach.agents.journal.outcomes import Unreadable, save_parameters
 from kavach.agents.keys import Accepted, Conflict, Known, Send, Swap, decide, digests_of
 from kavach.agents.masking import ErrorMasks
 from kavach.agents.notices.starting import notifier_for
+from kavach.agents.past import Past
 from kavach.agents.started import Activity, Client, EventStatus, Piece, Sender, Started, T
 from kavach.agents.stores import Store, StoreError, Unreachable
 from kavach.agents.stores.cases import key_row

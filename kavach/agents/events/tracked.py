@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from kavach.agents.ending import Ending
 from kavach.agents.events.event import Event
-from kavach.agents.events.past import Past
 from kavach.agents.masking import Masks
+from kavach.agents.past import Past
 from kavach.agents.started import Activity, EventStatus, Piece
 from kavach.agents.stores import StoreError
 from kavach.agents.stores.rows import EventRow

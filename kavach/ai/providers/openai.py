@@ -125,18 +125,22 @@ class _Stream(StreamDecoder):
     """The last event holds the whole response. Finished items are kept for servers that leave them out of it."""
 
     def __init__(self) -> None:
-        self.outcome: Reply | Fault | None = None
+        self._outcome: Reply | Fault | None = None
         self._finished: list[dict[str, Any]] = []
         self._unfinished = 0
         self._is_commentary = False  # of the item that is being written
         self._pieces: list[str] = []  # of the arguments of the call that began last
         self._arguments: dict[str, list[str]] = {}  # by the id of each item, and of each call
 
+    @property
+    def outcome(self) -> Reply | Fault | None:
+        return self._outcome
+
     def feed(self, event: Event) -> list[Delta]:
-        if self.outcome is not None:
+        if self._outcome is not None:
             return []
         if event.data == "[DONE]":
-            self.outcome = self._decode({}, self._finished) if self._finished and not self._unfinished else None
+            self._outcome = self._decode({}, self._finished) if self._finished and not self._unfinished else None
             return []
         match data := event.json():
             case {"type": "response.output_item.added", "item": dict(item)}:
@@ -162,11 +166,11 @@ class _Stream(StreamDecoder):
             case {"type": "response.completed" | "response.incomplete" | "response.failed" as kind}:
                 if isinstance(response := data.get("response"), dict):
                     output = response.get("output") or self._finished
-                    self.outcome = self._decode({"status": kind.removeprefix("response."), **response}, output)
-                if self.outcome is None:
+                    self._outcome = self._decode({"status": kind.removeprefix("response."), **response}, output)
+                if self._outcome is None:
                     raise BadStream("the last event holds no response")
             case _:
-                self.outcome = errors.in_stream(data)
+                self._outcome = errors.in_stream(data)
         return []
 
     def _note(self, item: dict[str, Any]) -> list[str]:

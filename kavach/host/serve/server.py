@@ -171,7 +171,8 @@ class _Uvicorn(uvicorn.Server):
     def hang_up(self, request: Mapping[str, Any]) -> None:
         """ASGI can only close a connection once all is sent, which is never if the client does not read."""
         for connection in list(self.server_state.connections):
-            if (connection.client, connection.server) == (request["client"], request["server"]):
+            ends = getattr(connection, "client", None), getattr(connection, "server", None)  # none before a request
+            if ends == (request["client"], request["server"]):
                 connection.transport.abort()
 
 

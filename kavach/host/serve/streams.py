@@ -13,7 +13,7 @@ from functools import partial
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from kavach.agents.events.past import Past
+from kavach.agents.past import Past
 from kavach.agents.started import Piece
 from kavach.data import json_text
 from kavach.host.serve.bridge import Bridge
