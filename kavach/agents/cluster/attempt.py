@@ -71,7 +71,7 @@ class Attempt:
         if config.settings.audit_file is not None:
             audit = SharedAudit(storage, lease.event, config.settings.audit_format, agent.collector)
         conversations = SharedConversations(writes, False)
-        cases = SharedCases(writes, agent.link, agent.leases, approvals.wake_released)
+        cases = SharedCases(writes, agent.link, agent.leases, lease.has_gap, approvals.wake_released)
         self._histories = shared = histories.for_attempt(writes, storage) if histories else None
         self._resources = Resources(
             config, storage, totals, approvals, conversations, audit, cases, config.parameters, agent.plan, shared
@@ -81,7 +81,7 @@ class Attempt:
         """Gives what the workflow needs: the seconds until the next attempt, or None if the event is over."""
         parting = _CUT_SHORT
         try:
-            row = next(iter(self._store.find(EventRow, id=self._lease.event)), None)
+            row = self._lease.row
             parting = Parting("ended") if row is None or row.ended is not None else self._run(row)
         except StoreError as error:
             self._store.lost = self._store.lost or error

@@ -6,10 +6,11 @@ Every method blocks. The functions that they call are in `stores/postgres.sql`.
 import hmac
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kavach.agents.stores.database import Session
 from kavach.agents.stores.postgres import PostgresStore, schema_for, steps
+from kavach.agents.stores.restored import GAP_RECORD
 from kavach.agents.stores.rows import (
     ANY_TOKEN,
     DAY_MS,
@@ -40,6 +41,14 @@ _WAKE = (
     "INSERT INTO @.wakes (event, workflow, tried) SELECT event, workflow, {} FROM lease RETURNING id, event, workflow"
 )
 
+# The row is locked only so that it is read as the last attempt left it, which the claim may have waited for.
+_CLAIM = f"""
+    SELECT c.*, @.now_ms(), EXISTS (SELECT FROM @.orders),
+        EXISTS (SELECT FROM @.declared WHERE name = '{GAP_RECORD}'), e.*
+    FROM @.claim(%s, %s, %s, %s) c LEFT JOIN LATERAL (
+        SELECT {_COLUMNS} FROM @.events e WHERE e.id = %s AND c.fence IS NOT NULL FOR SHARE
+    ) e ON true"""
+
 
 class LeasedEvent(NamedTuple):
     """An event's row, and what its lease says of it."""
@@ -62,7 +71,7 @@ class Wake(NamedTuple):
 
 
 class Lease(NamedTuple):
-    """An attempt's right to write an event."""
+    """An attempt's right to write an event, and what the store held when it was claimed."""
 
     event: int
     fence: int
@@ -72,6 +81,9 @@ class Lease(NamedTuple):
     was_parked: bool
     identity: str  # the store's
     now: int
+    has_orders: bool  # of an operator, for any event
+    has_gap: bool  # which a restore has left
+    row: EventRow | None
 
 
 class Parting(NamedTuple):
@@ -344,30 +356,30 @@ class Leases:
         return run
 
     def due(self) -> list[Wake]:
-        """Signals that nobody else is sending."""
-        sql = """
-            UPDATE @.wakes SET tried = @.now_ms() WHERE id IN (
-                SELECT id FROM @.wakes WHERE tried < @.now_ms() - %s ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
-            ) RETURNING id, event, workflow"""
-        return [Wake(*row) for row in self._run(sql, _SIGNAL_AGAIN_MS, _MOST_SIGNALS)]
-
-    def wake_resumed(self) -> None:
-        """Those that were parked during a pause which is over."""
+        """Signals that nobody else is sending, and new ones for events that were parked in a pause which is over."""
         sql = f"""
-            WITH lease AS (
+            WITH again AS (
+                UPDATE @.wakes SET tried = @.now_ms() WHERE id IN (
+                    SELECT id FROM @.wakes WHERE tried < @.now_ms() - {_SIGNAL_AGAIN_MS}
+                    ORDER BY id LIMIT {_MOST_SIGNALS} FOR UPDATE SKIP LOCKED
+                ) RETURNING id, event, workflow
+            ), lease AS (
                 UPDATE @.leases SET why = '' WHERE event IN (
                     SELECT event FROM @.leases l WHERE why = '{PAUSED}' AND state = 'waiting'
                     AND NOT EXISTS (SELECT FROM @.orders WHERE event = {WHOLE_AGENT})
                     AND NOT EXISTS (SELECT FROM @.orders o WHERE o.event = l.event)
-                    LIMIT %s FOR UPDATE SKIP LOCKED
+                    LIMIT {_MOST_SIGNALS} FOR UPDATE SKIP LOCKED
                 ) RETURNING event, workflow
-            ) {_WAKE.format("0")}"""
-        self._run(sql, _MOST_SIGNALS)
+            ), resumed AS ({_WAKE.format("@.now_ms()")})
+            SELECT * FROM again UNION ALL SELECT * FROM resumed"""
+        return [Wake(*row) for row in self._run(sql)]
 
     def claim(self, event: int, version: str, patience_ms: int, may_replace: bool) -> Lease | Next:
-        sql = "SELECT *, @.now_ms() FROM @.claim(%s, %s, %s, %s)"
-        [(fence, wait, *rest)] = self._run(sql, event, version, patience_ms, may_replace)
-        return Lease(event, fence, *rest) if fence else wait / 1000 if wait else rest[0]
+        [(fence, wait, *rest)] = self._run(_CLAIM, event, version, patience_ms, may_replace, event)
+        if not fence:
+            return wait / 1000 if wait else cast(str | None, rest[0])
+        row, lease = rest[-len(EventRow._fields) :], rest[: -len(EventRow._fields)]
+        return Lease._make([event, fence, *lease, row[0] and EventRow(*row)])
 
     def wake_overdue(self, after_ms: int) -> None:
         """Temporal may have lost their workflows. Or they are in a long queue, so each is woken less and less often."""

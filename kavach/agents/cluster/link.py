@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache, partial
@@ -37,6 +37,7 @@ _TIMEOUT = timedelta(seconds=5)
 _THREADS = 4
 _MOST_SIGNALS_AT_ONCE = 16
 _LAST_SIGNALS_SECONDS = 2
+_UNMARKED_SECONDS = 1  # for which a new event's signal stays in the store, since its claim mostly takes it out by then
 _TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)  # the client fails to connect with a plain `RuntimeError`
 _SILENCE = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
 
@@ -64,6 +65,7 @@ class Link:
         self._probe: Future[Client] | None = None
         self._signals = asyncio.Semaphore(_MOST_SIGNALS_AT_ONCE)
         self._sending: set[Future[None]] = set()
+        self._unmarked: dict[Leases, list[Wake]] = {}  # of new events: sent, and perhaps still in the store
         self._attendance: Session | None = None
         self._attending = threading.Lock()
         self._callers: dict[Task, Future[Any]] = {}
@@ -79,6 +81,8 @@ class Link:
         give_up = time.monotonic() + _LAST_SIGNALS_SECONDS
         while self._sending and time.monotonic() < give_up:
             time.sleep(0.01)
+        if self._unmarked and not self._down:
+            wait([self.start(self._mark_all())], give_up - time.monotonic())
         self._is_closed = True
         self._threads.shutdown(cancel_futures=bool(self._down))
         self.loop.call_soon_threadsafe(self.loop.stop)
@@ -175,7 +179,8 @@ class Link:
                 self._attendance.run("SELECT pg_advisory_lock(%s)", self.sender)
 
     def send_soon(self, leases: Leases, wake: Wake) -> None:
-        self._sending.add(sending := self.start(self.send(leases, [wake])))
+        """The signal of a new event."""
+        self._sending.add(sending := self.start(self._send_new(leases, wake)))
         sending.add_done_callback(self._sending.discard)
 
     # On the loop
@@ -201,8 +206,21 @@ class Link:
         """Those that do not get through stay in the store, where a worker finds them."""
         were_sent = await asyncio.gather(*[self._signal(leases, wake) for wake in wakes])
         if sent := [wake for wake, was_sent in zip(wakes, were_sent, strict=True) if was_sent]:
-            with suppress(StoreError):
-                await self.query(lambda: leases.sent(sent))
+            await self._mark(leases, sent)
+
+    async def _send_new(self, leases: Leases, wake: Wake) -> None:
+        if await self._signal(leases, wake):
+            if not self._unmarked:
+                self.loop.call_later(_UNMARKED_SECONDS, lambda: self.start(self._mark_all()))
+            self._unmarked.setdefault(leases, []).append(wake)
+
+    async def _mark_all(self) -> None:
+        unmarked, self._unmarked = self._unmarked, {}
+        await asyncio.gather(*[self._mark(leases, sent) for leases, sent in unmarked.items()])
+
+    async def _mark(self, leases: Leases, sent: list[Wake]) -> None:
+        with suppress(StoreError):
+            await self.query(partial(leases.sent, sent))
 
     async def _signal(self, leases: Leases, wake: Wake) -> bool:
         assert self._client is not None

@@ -44,6 +44,7 @@ class ClusterStorage(AgentStorage):
     ) -> None:
         self.requests = self.events = self._writes = writes
         self.identity, self.ids, self.shared, self.attempt = lease.identity, ids, writes.store.shared, lease.fence
+        self.has_orders = lease.has_orders
         self.weighed: Windows = {}
         self.wakes = Wakes(poll_ms=PAUSE * 1000)
         self._clock = clock_from(lease.now)
@@ -140,8 +141,11 @@ class SharedConversations(Conversations):
 class SharedCases(Cases):
     """Cases in a cluster, where any worker may have made one, or may have died with a call under way."""
 
-    def __init__(self, writes: FencedWriteQueue, link: Link, leases: Leases, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, writes: FencedWriteQueue, link: Link, leases: Leases, has_gap: bool, changed: Callable[[], None]
+    ) -> None:
         super().__init__(writes, False, changed)
+        self._may_have_gap = has_gap
         self._store, self._link, self._leases = writes.store, link, leases
 
     def awaits_filing(self, row: EventRow, entry: Entry) -> bool:

@@ -26,6 +26,7 @@ from kavach.interp.tasks.tasks import Task, current, detach
 
 _BEATS = 4  # in the time after which a silent worker is replaced
 _POLLS = 2  # of each kind; each that a frozen worker has open takes a task, and keeps it for a heartbeat
+_CACHED_WORKFLOWS = 500  # which need no replay for their next step
 _BUSY_SECONDS = 1
 _OVERDUE_BEATS = 6
 _WAKES_SECONDS = 0.2
@@ -137,6 +138,7 @@ class AgentWorker:
     async def _serve(self, client: Client) -> None:
         """It polls the agent's queue, and one for the events that only its version of the program should run."""
         queue, version = self._leases.queue, self._context.version
+        beat = timedelta(seconds=self._link.heartbeat / _BEATS)
         polling = partial(
             Worker,
             client,
@@ -144,9 +146,12 @@ class AgentWorker:
             build_id=version,  # or the library hashes every loaded module, which takes seconds
             max_concurrent_activities=self._most_events,
             max_concurrent_activity_task_polls=_POLLS,
-            max_concurrent_workflow_task_polls=_POLLS,
-            max_cached_workflows=0,  # or a workflow's next step would first wait for the worker that had it
-            max_heartbeat_throttle_interval=timedelta(seconds=self._link.heartbeat / _BEATS),
+            max_concurrent_workflow_task_polls=2 * _POLLS,
+            nonsticky_to_sticky_poll_ratio=0.5,  # half are for the workflows in its cache
+            max_cached_workflows=_CACHED_WORKFLOWS,
+            sticky_queue_schedule_to_start_timeout=beat,  # for which those wait for it, though it may have died
+            debug_mode=True,  # a workflow's steps run on this loop, and not in threads that watch for a deadlock
+            max_heartbeat_throttle_interval=beat,
             disable_eager_activity_execution=True,
         )
         try:
@@ -171,7 +176,8 @@ class AgentWorker:
         while not attempt.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([attempt], timeout=self._link.heartbeat / _BEATS)
-            if not self._link.is_down(self._link.database.name):  # or a worker that can reach it should have the event
+            # Without the store it falls silent, since a worker that can reach that should have the event.
+            if not attempt.done() and not self._link.is_down(self._link.database.name):
                 activity.heartbeat()
         return attempt.result()
 
@@ -220,7 +226,6 @@ class AgentWorker:
         self._link.note(server, trouble)
 
     async def _send_wakes(self) -> None:
-        await self._link.query(self._leases.wake_resumed)
         while wakes := await self._link.query(self._leases.due):
             await self._link.send(self._leases, wakes)
 

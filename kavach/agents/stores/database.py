@@ -7,9 +7,10 @@ import os
 import re
 import selectors
 import socket
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
+from queue import SimpleQueue
 from time import monotonic
 from typing import Any
 
@@ -21,6 +22,7 @@ from kavach.agents.stores import StoreError, Unreachable
 
 OLDEST = 14
 _MOST_CONNECTIONS = 4
+_MOST_CURSORS = 50  # of a connection
 _NETWORK = {  # unless the address says otherwise, a server that falls silent is given up in about ten seconds
     "application_name": "kavach",
     "connect_timeout": "5",
@@ -56,11 +58,19 @@ class Session:
     def __init__(self, connection: psycopg.Connection[Any], name: str) -> None:
         self.connection = connection
         self._name = name
+        # A cursor that runs the same object again keeps its converters.
+        self._cursor = lru_cache(_MOST_CURSORS)(lambda sql: (connection.cursor(), sql.encode()))
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(connection.fileno(), selectors.EVENT_READ)
 
     def run(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         try:
-            cursor = self.connection.execute(sql.encode(), [escaped(value) for value in values] or None)
-            return [tuple(map(_unescaped, row)) for row in cursor] if cursor.description else []
+            cursor, statement = self._cursor(sql)
+            result = cursor.execute(statement, [escaped(value) for value in values] or None).pgresult
+            assert result is not None
+            rows = cursor.fetchall() if result.nfields else []
+            result.clear()
+            return [tuple(map(_unescaped, row)) for row in rows]
         except psycopg.Error as error:
             cause = error.diag.message_primary or _first_line(error)
             if self.connection.closed or (error.sqlstate or "").startswith(_PASSING):
@@ -70,13 +80,10 @@ class Session:
     @property
     def is_open(self) -> bool:
         """A server says nothing to an idle client but goodbye."""
-        if self.connection.closed:
-            return False
-        with selectors.DefaultSelector() as selector:
-            selector.register(self.connection.fileno(), selectors.EVENT_READ)
-            return not selector.select(0)
+        return not self.connection.closed and not self._selector.select(0)
 
     def close(self) -> None:
+        self._selector.close()
         self.connection.close()
 
 
@@ -95,7 +102,9 @@ class Database:
         self.name = f"the store (PostgreSQL at {place})"
         self._patience_ms = patience_ms
         self._idle: list[Session] = []
-        self._free = threading.Semaphore(_MOST_CONNECTIONS)
+        self._free: SimpleQueue[None] = SimpleQueue()  # an item for each connection that is not in use
+        for _ in range(_MOST_CONNECTIONS):
+            self._free.put(None)
         self._asked: dict[Session, float] = {}  # when each that is in use was taken
         self._timed_out: tuple[float, str] = 0, ""  # until when no connection is tried, and why
 
@@ -116,17 +125,20 @@ class Database:
     @contextmanager
     def session(self) -> Iterator[Session]:
         """One that is left in a transaction is closed, which rolls that back."""
-        with self._free:
+        self._free.get()
+        try:
             session = self._reused() or self.connect()
             self._asked[session] = monotonic()
             try:
                 yield session
             finally:
                 del self._asked[session]
-                if session.connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
+                if session.connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE:
                     self._idle.append(session)
                 else:
                     session.close()
+        finally:
+            self._free.put(None)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:

@@ -91,7 +91,7 @@ _UPGRADES = {  # from each format to the next: statements, then scripts
             "CREATE INDEX ON compactions USING hash (conversation)",
             "ALTER TABLE compactions REPLICA IDENTITY FULL",
         ],
-        [],
+        ["postgres_commits.sql"],
     ),
 }
 _BATCH = 1_000

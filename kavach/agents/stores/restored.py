@@ -20,7 +20,7 @@ OUTDATED = "outdated"  # begins the name of each `outdated_mark`, and is its val
 ERASED = "erased"  # the same for an `erased_mark`
 RECONCILED = "reconciled"  # and for a `reconciled_mark`
 SPENT = "spent"  # and for a `spent_mark`
-_RECORD = "restored"  # names the `Declared` row
+GAP_RECORD = "restored"  # names the `Declared` row
 _SUPPOSED = ".restored"  # ends the id of a case
 
 
@@ -53,11 +53,11 @@ class Gap(NamedTuple):
     survivors: Sequence[str] = ()  # the agents whose states and signals have lived through the gap
 
     def as_row(self) -> Declared:
-        return Declared(_RECORD, json.dumps(self._asdict()))
+        return Declared(GAP_RECORD, json.dumps(self._asdict()))
 
 
 def gap_in(find: Find) -> Gap | None:
-    return next((Gap(**json.loads(row.value)) for row in find(Declared, name=_RECORD)), None)
+    return next((Gap(**json.loads(row.value)) for row in find(Declared, name=GAP_RECORD)), None)
 
 
 def outdated_mark(event: int) -> Declared:
