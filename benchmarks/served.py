@@ -37,7 +37,7 @@ def started(words: Sequence[str | Path], log: Path, environment: dict[str, str])
             while not (address := re.search(r"http://127.0.0.1:(\d+)\D", said := log.read_text())):
                 if child.poll() is not None or time.monotonic() > give_up:
                     sys.exit(f"a server did not start:\n{said}")
-                time.sleep(0.05)
+                time.sleep(0.005)
             yield Server(child, int(address[1]), "".join(re.findall(r"kav_\S+", said)))
         finally:
             child.kill()

@@ -34,6 +34,7 @@ Modules = Callable[[str], ModuleType]
 """Gives a module of the package, by its last name."""
 
 _PACKAGE = "genai_prices"
+_KAVACH = os.path.dirname(os.path.dirname(__file__))
 _SCHEMA_PARTS = ("ConfigDict", "Discriminator", "Field", "Tag", "TypeAdapter")
 _loading = RLock()
 
@@ -79,7 +80,7 @@ def _answer(find: Callable[..., T], *question: str | None) -> T:
 
 
 def _cached(find: Callable[..., T], question: tuple[str | None, ...]) -> T:
-    cache, key = Cache(), (find.__name__, fingerprint(_folder()), fingerprint(os.path.dirname(__file__)), *question)
+    cache, key = Cache(), (find.__name__, fingerprint(_folder()), fingerprint(_KAVACH), *question)
     if kept := cache.get(key):
         _private("types")  # where pickle finds the classes
         answer: T = pickle.loads(kept)
