@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 FileGuard = Callable[[Handler], Handler]
 
 
+class Busy(Exception):
+    """An assistant's run began another in its own conversation, which would wait for ever."""
+
+
 class OffLimits(NamedTuple):
     """The absolute paths that no handler, workspace tool or sandboxed child may use. A path need not exist."""
 

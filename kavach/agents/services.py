@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import count
 from typing import TypeVar
 
-from kavach.agents.context import AgentContext
-from kavach.agents.events.event import Event
+from kavach.agents.context import AgentContext, Busy
+from kavach.agents.events.current import current_event
 from kavach.agents.gate.approvals import Approvals
 from kavach.agents.gate.rules import Need, ToolRequest
 from kavach.agents.masking import Shown
@@ -33,10 +33,6 @@ from kavach.interp.values import Value
 
 T = TypeVar("T")
 _Compaction = tuple[int, int, int, str]  # the last fields of a `CompactionRow`
-
-
-class Busy(Exception):
-    """A run began another in its own conversation, which would wait for ever."""
 
 
 class _Run:
@@ -61,13 +57,8 @@ class _Run:
         self.storage.close()
 
 
-def _event() -> Event | None:
-    group = current().group
-    return group if isinstance(group, Event) else None
-
-
 def _conversations() -> Conversations:
-    return event.gate.conversations if (event := _event()) else current_machine().local(_Run).conversations
+    return event.gate.conversations if (event := current_event()) else current_machine().local(_Run).conversations
 
 
 def _call(capability: str, method: str, given: dict[str, Value], result: Type, run: Callable[[], Value]) -> Call:
@@ -80,7 +71,7 @@ def _call(capability: str, method: str, given: dict[str, Value], result: Type, r
 def _stored(method: str, given: dict[str, Value], result: Type, work: Callable[[list[Change]], Value]) -> Value:
     """`work` adds to the list what is to be stored with its outcome."""
     changes: list[Change] = []
-    if _event() is None:
+    if current_event() is None:
         value = work(changes)
         _conversations().writes.write(*changes)
         return value
@@ -98,7 +89,7 @@ class Conversation:
         self._conversations = conversations
         self._take_turn = take_turn
         self._holder = holder
-        self._event = _event()
+        self._event = current_event()
         self._name = holder.conversation
         self.length = length
 
@@ -142,7 +133,7 @@ class Conversation:
 
 @contextmanager
 def conversation(name: str) -> Iterator[Conversation]:
-    run, conversations, event, task = current_machine().local(_Run), _conversations(), _event(), current()
+    run, conversations, event, task = current_machine().local(_Run), _conversations(), current_event(), current()
     if any((conversations, name) in run.talking.get(above, ()) for above in task.lineage()):
         raise Busy(name)
     token = f"{event.id} {event.next_key('talk')}" if event else str(next(run.numbers))
@@ -182,7 +173,7 @@ def notes() -> dict[str, str]:
 
 
 def set_note(name: str, text: str | None) -> None:
-    kept = event.masks.secrets.without_any(text) if (event := _event()) else text
+    kept = event.masks.secrets.without_any(text) if (event := current_event()) else text
     change = Remove(Note, "name", name) if kept is None else Note(name, kept, event.journal.row.id if event else 0)
     _stored("note", {"name": name, "text": text}, UNIT, lambda changes: changes.append(change))
 
@@ -191,7 +182,7 @@ def request_approval(
     role: str, tool: str, arguments: str, why: str, answerable: Callable[[str], None] | None = None
 ) -> str | None:
     """None once a person approves, and otherwise the reason. `answerable` gets an id for `answer_request`."""
-    run, event = current_machine().local(_Run), _event()
+    run, event = current_machine().local(_Run), current_event()
     approvals = event.gate.approvals if event else run.approvals
     ids: list[str] = []
 
@@ -218,7 +209,7 @@ def request_approval(
 
 def role_still_asked(tool: str, arguments: json_text.Tree) -> str | None:
     """A request or a denial stands, though the tool or plan may no longer need approval."""
-    if (event := _event()) is None:
+    if (event := current_event()) is None:
         return None
     return event.role_still_asked(Call(TOOL, tool).name, lambda: _question(tool, json_text.write(arguments)))
 

@@ -2,8 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from operator import methodcaller
+from types import ModuleType
 
+from kavach.agents.context import Busy
+from kavach.agents.events.current import current_event
 from kavach.ai.assistant import tools
 from kavach.ai.assistant.loop import Job
 from kavach.ai.assistant.records import as_written, call_record, record, with_defaults
@@ -16,6 +20,7 @@ from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.values import ErrorValue, Record, Value
 from kavach.natives.ai.functions import models_for
+from kavach.natives.echoes import OutsideEvents
 from kavach.natives.registry import native
 from kavach.natives.tasks import CLOSED, Channel, Receiver
 
@@ -27,18 +32,20 @@ _TASK = {
 
 
 def _services() -> Services:
-    from kavach.agents import services
-    from kavach.natives.echoes import OutsideEvents
-
     current_machine().local(OutsideEvents)
     return Services(
         models_for,
-        services.conversation,
-        services.Busy,
-        services.request_approval,
-        services.role_still_asked,
-        services.answer_request,
+        lambda name: _of_agents().conversation(name),
+        Busy,
+        lambda *request: _of_agents().request_approval(*request),
+        lambda *call: _of_agents().role_still_asked(*call) if current_event() else None,
+        lambda *answer: _of_agents().answer_request(*answer),
     )
+
+
+def _of_agents() -> ModuleType:
+    """It brings in the gate and the stores, which a run needs only in an event, a conversation or an approval."""
+    return import_module("kavach.agents.services")
 
 
 native("std.assistant.tool_from")(tools.of_function)

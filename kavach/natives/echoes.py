@@ -1,13 +1,12 @@
 """Tells assistants which secrets to keep from their models: an event's, or outside one those that tools have sent."""
 
-from kavach.agents.events.event import Event
+from kavach.agents.events.current import current_event
 from kavach.agents.masking import Masks
 from kavach.ai.assistant.screening import Screening
 from kavach.data.secrets import Secrets
 from kavach.interp.effects import Call, Handler
 from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
-from kavach.interp.running import current
 from kavach.interp.values import Value
 
 
@@ -21,12 +20,11 @@ class OutsideEvents(Masks):
         screening.secrets, screening.noticing = self._of_task, self._noticing
 
     def _of_task(self) -> Secrets:
-        group = current().group
-        return (group.masks if isinstance(group, Event) else self).secrets
+        return (event.masks if (event := current_event()) else self).secrets
 
     def _noticing(self, parent: Handler) -> Handler:
         """An event notices echoes itself."""
-        return parent if isinstance(current().group, Event) else _Noticing(parent, self)
+        return parent if current_event() else _Noticing(parent, self)
 
 
 class _Noticing:

@@ -30,16 +30,7 @@ const run = try Assistant(tools: [seven], model: Model(name: "claude-haiku-4-5")
 assert run.usage.cost != none
 """
 
-NEVER = {
-    "genai_prices",
-    "httpx",
-    "httpx2",
-    "hypothesis",
-    "kavach.check.checker",
-    "kavach.syntax.parser",
-    "lark",
-    "rich",
-}
+NEVER = {"genai_prices", "httpx", "hypothesis", "kavach.check.checker", "kavach.syntax.parser", "lark", "rich"}
 ONLY_FOR_HOSTS = {"email", "importlib.metadata", "kavach.syntax.ast", "pydantic", "pydantic_core", "shutil"}
 FOR_AGENTS = {"kavach.agents.gate.gate", "sqlite3"}
 FOR_ASKS = {"asyncio", "dataclasses", "kavach.agents.masking", "pyreqwest"}
