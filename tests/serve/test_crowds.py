@@ -12,8 +12,20 @@ from kavach.host.serve.streams import MOST_BEHIND, Reader
 from tests.ai.fake_server import FakeServer
 from tests.ai.test_requests import END, HEAD, START, events, piece
 from tests.desk import eventually
-from tests.serve.served import ASYNC, Project
-from tests.serve.test_streams import PROGRAM
+from tests.serve.served import Project
+from tests.ui.chatting import Message
+
+PROGRAM = """
+use std.agents
+
+agent Desk {
+    model Model(name: "claude-haiku-5-5")
+    can Ai
+    on talk(text: String) -> Int ! Error { (try ask<String>(text)).len() }
+}
+
+fn main() { agents.serve(Desk.start()) }
+"""
 
 
 class Client:
@@ -45,7 +57,7 @@ class Client:
 
 @pytest.fixture
 def talk(kavach, monkeypatch):
-    """Starts an event whose model says each list of texts in turn. Gives how to join it, and how to let it go on."""
+    """Sends a chat's message, whose model says each list in turn. Gives it, how to join, and how to go on."""
 
     def start(*parts, in_cluster=False):
         turns = threading.Semaphore(0)
@@ -67,9 +79,10 @@ def talk(kavach, monkeypatch):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", fake.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
         desk = stack.enter_context(Project(kavach, PROGRAM, in_cluster).serving())
-        location = desk.send("plain", ASYNC, login={"key": "hunter2000"}).headers["location"]
+        message = Message(stack.enter_context(desk.page("shop")), "Desk.talk", text="Go.").send()
+        location = f"/events/{message.news()['event']}"
         eventually(lambda: fake.requests)
-        return join, turns.release
+        return message, join, turns.release
 
     with ExitStack() as stack:
         yield start
@@ -77,13 +90,15 @@ def talk(kavach, monkeypatch):
 
 def test_each_client_hears_all_in_order_whenever_it_comes_and_whoever_leaves(talk, in_cluster):
     words = [f"{n};" for n in range(900)]
-    join, go_on = talk(words[:300], words[300:600], words[600:], in_cluster=in_cluster)
+    message, join, go_on = talk(words[:300], words[300:600], words[600:], in_cluster=in_cluster)
     first, early = join(), [join() for _ in range(10)]
     go_on()
     assert first.reads_up_to(b"299;")
     first.socket.close()
+    message.once(lambda news: news["draft"] == "".join(words[:300]))
     go_on()
     late = [join() for _ in range(10)]
+    message.once(lambda news: news["draft"] == "".join(words[:600]))
     go_on()
     for client in early + late:
         assert client.reads_up_to(b'"state":"done"')
@@ -93,7 +108,7 @@ def test_each_client_hears_all_in_order_whenever_it_comes_and_whoever_leaves(tal
 
 def test_a_client_that_stops_reading_is_dropped_and_can_come_again(talk):
     megabytes = [["x" * 1_000_000 + f"{n};"] for n in range(14)]  # the system's buffers take some
-    join, go_on = talk(*megabytes, ["over"])
+    _, join, go_on = talk(*megabytes, ["over"])
     stalled, reading = join(), join()
     for n in range(len(megabytes)):
         go_on()
