@@ -14,7 +14,7 @@ import subprocess
 import sys
 import threading
 import time
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from itertools import count
 from math import inf
@@ -224,14 +224,15 @@ def _die_at_commit(chosen, after):
         if frame is None or frame.f_code is not trace.__code__:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def trace(statement):
+    def trace(connection, statement):
         """SQLite calls this before a statement runs. The profiler then hears of the thread's next step."""
-        if statement.strip().startswith("COMMIT") and next(commits) == chosen:
+        committing = "COMMIT" if connection.in_transaction else ("INSERT", "UPDATE", "DELETE")
+        if statement.strip().startswith(committing) and next(commits) == chosen:
             sys.setprofile(die) if after else die()
 
     def traced(*args, **options):
         connection = connect(*args, **options)
-        connection.set_trace_callback(trace)
+        connection.set_trace_callback(partial(trace, connection))
         return connection
 
     sqlite3.connect = traced

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from itertools import starmap
 from typing import Any
 
@@ -311,12 +311,8 @@ class SqliteStore:
 
 def _find(database: sqlite3.Connection, table: type[R], **equal: int | str) -> list[R]:
     where, values = _where(equal)
-    return list(starmap(table, database.execute(_selecting(table, where, limit(equal)), values)))
-
-
-@lru_cache(maxsize=256)
-def _selecting(table: Any, where: str, end: str) -> str:
-    return f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY {', '.join(table._fields[:2])}{end}"
+    sql = f"SELECT * FROM {TABLES[table]} WHERE {where} ORDER BY {', '.join(table._fields[:2])}{limit(equal)}"
+    return list(starmap(table, database.execute(sql, values)))
 
 
 def _where(equal: dict[str, int | str]) -> tuple[str, list[int | str]]:
