@@ -19,6 +19,7 @@ from kavach import __version__
 SIZE_LIMIT = 100_000_000
 
 _DIGEST_SIZE = 20
+_LEAST_SIZE = 1_000  # that an entry counts for, which bounds the number of files
 _TRIMS_WHILE_FILLING = 50
 _CLOCK_STEP_NS = 2_000_000_000  # of the coarsest file system
 _SOURCE_SUFFIXES = (".py", ".lark", ".kav")
@@ -101,7 +102,7 @@ class Cache:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
                 file.write(seal + data)
             os.replace(draft, os.path.join(self.folder, name))
-            if self._is_time_to_trim(seal, len(data)):
+            if self._is_time_to_trim(seal, max(len(data), _LEAST_SIZE)):
                 self._trim()
         except OSError:
             with suppress(OSError):
@@ -116,7 +117,7 @@ class Cache:
             files = [(entry.stat(), entry.path) for entry in entries if entry.is_file()]
         room = self._size_limit
         for status, path in sorted(files, key=lambda file: file[0].st_mtime_ns, reverse=True):
-            room -= status.st_size
+            room -= max(status.st_size, _LEAST_SIZE)
             if room < 0:
                 os.remove(path)
 

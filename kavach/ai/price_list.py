@@ -80,13 +80,15 @@ def _answer(find: Callable[..., T], *question: str | None) -> T:
 
 
 def _cached(find: Callable[..., T], question: tuple[str | None, ...]) -> T:
-    cache, key = Cache(), (find.__name__, fingerprint(_folder()), fingerprint(_KAVACH), *question)
+    version = fingerprint(_folder())
+    cache, key = Cache(), (find.__name__, version, fingerprint(_KAVACH), *question)
     if kept := cache.get(key):
         _private("types")  # where pickle finds the classes
         answer: T = pickle.loads(kept)
     else:
         answer = find(_private, *question)
-        cache.put(key, pickle.dumps(answer))
+        if fingerprint.__wrapped__(_folder()) == version:  # or else it was upgraded while this process ran
+            cache.put(key, pickle.dumps(answer))
     return answer
 
 

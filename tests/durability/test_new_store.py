@@ -1,5 +1,6 @@
 """A new SQLite store is copied from cached pages."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -36,3 +37,10 @@ def test_upgrades_run_again_only_when_their_statements_change(monkeypatch):
     monkeypatch.setitem(sqlite._UPGRADES, 1, (*sqlite._UPGRADES[1], "INSERT INTO settings VALUES ('added', 1)"))
     with closing(SqliteStore()) as store:
         assert store.find(Setting, name="added")
+
+
+def test_it_is_on_the_disk_before_it_has_its_name(tmp_path, monkeypatch):
+    path, flushed = tmp_path / "store.db", []
+    monkeypatch.setattr(sqlite, "flush_to_disk", lambda what: flushed.append((what, sorted(os.listdir(tmp_path)))))
+    SqliteStore.create(str(path))
+    assert flushed == [(f"{path}.new", ["store.db.new"]), (str(tmp_path), ["store.db"])]

@@ -65,11 +65,12 @@ def test_the_entries_unused_for_longest_go_first(folder):
     assert [name for name in "abc" if cache.get((name,))] == ["a", "c"]
 
 
-def test_many_small_entries_keep_near_the_limit_and_few_cause_a_look_at_all(folder, monkeypatch):
+@pytest.mark.parametrize("size", [980, 4])
+def test_many_small_entries_keep_near_the_limit_and_few_cause_a_look_at_all(folder, monkeypatch, size):
     cache, looks, scandir = Cache(str(folder), size_limit=500_000), [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: looks.append(len(os.listdir(path))) or scandir(path))
     for number in range(1_000):
-        cache.put((str(number),), bytes(980))
+        cache.put((str(number),), bytes(size))
     assert 500 < max(*looks, len(os.listdir(folder))) < 560
     assert len(looks) < 150
 

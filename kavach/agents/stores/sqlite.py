@@ -168,9 +168,10 @@ class SqliteStore:
                 with suppress(FileNotFoundError):
                     os.remove(left_over)
             make_private(draft)
-            with closing(connect(draft)) as database:
+            with closing(connect(draft, "synchronous = OFF")) as database:  # it reaches the disk once, when it is whole
                 _fill(database)
                 database.execute("PRAGMA journal_mode = WAL")
+            flush_to_disk(draft)
             os.replace(draft, path)
             flush_to_disk(os.path.dirname(path))
         except (OSError, sqlite3.Error) as error:
