@@ -41,7 +41,7 @@ def conversations(bench: Bench) -> Iterator[Row]:
             printed = subprocess.check_output([*given, *twin], cwd=bench.folder, env=environment)
         return provider, list(map(int, printed.split()))
 
-    turns = bench.size(2000, tiny=20)
+    turns = bench.size(2000, tiny=24)
     provider, (first, _, last, twins_first, _, twins_last) = hold(turns, 20, 1_000_000, "twin")
     if provider.last != provider.twins_last:
         raise SystemExit("plain Python sent other messages")
@@ -49,6 +49,7 @@ def conversations(bench: Bench) -> Iterator[Row]:
         what = f"CPU for {what} of a stored conversation that fits its window"
         yield what, f"{ours} µs", f"sqlite3 and httpx: {twins} µs", f"{ours / twins:.2f}"
 
+    turns //= 2
     provider, (_, early, late) = hold(turns, 200, bench.size(30_000, tiny=5_000))
     what = "a conversation that has outgrown its window"
     yield f"CPU for turn {turns:,} of {what}", f"{late} µs", f"turn {turns // 10}: {early} µs", f"{late / early:.2f}"

@@ -114,6 +114,9 @@ class Request(NamedTuple):
     prefix: Prefix | None = None  # only saves work: `messages` is whole without it
     note: str = ""  # the text of the last part of the last message, if no later request will repeat that part
     is_reask: bool = False  # it tells the model what was wrong with its last answer
+    # Logs and timelines leave out what these two mark, since erasing the turns that it came from would not find it.
+    is_summary: bool = False
+    recalled: int = 0  # how many first parts of the last message came before the run's prompt
 
     @property
     def fresh(self) -> tuple[Message, ...]:

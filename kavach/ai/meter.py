@@ -166,6 +166,8 @@ class RequestMeter(ModelMeter):
     def _answer(self, result: Reply) -> tuple[bool, str]:
         if result.stop not in (Stop.END, Stop.TOOL_USE):
             return False, f"the answer was not finished ({result.stop.name.lower().replace('_', ' ')})"
+        if self._request.is_summary:
+            return True, f"(a summary of {len(result.message.text)} characters)"
         calls = [f"{part.name}({part.arguments})" for part in result.message.parts if isinstance(part, ToolCall)]
         return True, " ".join(filter(None, [result.message.text, *calls]))
 

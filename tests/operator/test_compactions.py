@@ -17,7 +17,7 @@ from tests.ai.fake_server import FakeServer, says
 from tests.assistant.talking import CHAT, Model, turns
 from tests.backups.steps import back_up, done, lose_everything, restore, resume, running
 from tests.cluster.conftest import project as cluster
-from tests.durability.project import until
+from tests.durability.project import AUDITED, until
 from tests.operator.test_erase import kept
 from tests.operator.test_stores_with_briefs import install
 from tests.operator.test_stores_with_states import definitions_in_file, definitions_in_schema
@@ -87,7 +87,7 @@ def test_a_restore_takes_back_those_of_later_turns(project, model):
 )
 def test_an_erasure_removes_each_later_summary_and_a_running_agent_forgets_the_words(project, model, mail, turn):
     wait = 'if send == "wait" { while not fs.exists("go") { time.sleep(10.ms) }\ncontinue }\nconst words'
-    project.install(CHAT.replace("const words", wait))
+    project.install(CHAT.replace("const words", wait).replace("can Ai", f"{AUDITED}\ncan Ai"))
     project.env |= model.env
     model.instead[2] = says("From turn 0 to turn 6, at Elm Street.")
     sends = [*turns(range(9), size=400), *turns([9, 10], size=1), "wait", *turns([11], size=1)]
@@ -101,4 +101,5 @@ def test_an_erasure_removes_each_later_summary_and_a_running_agent_forgets_the_w
         project.set("go")
         assert run.end().out == "ok\n" * 12
     sent = str(model.bodies[asked:])
-    assert ("Elm Street" in sent) == (turn == 9) and ADA not in sent + kept(project)
+    assert ("Elm Street" in sent + kept(project)) == (turn == 9) and ADA not in sent + kept(project)
+    assert ("turn 6 x" in sent + kept(project)) == (mail != ADA)

@@ -177,6 +177,7 @@ class Requests:
             prompt = user(f"{summary}\n{text[start : start + length]}".strip() or "(no text)")
             while True:
                 request = Request(member.models[0]._replace(instructions=_SUM_UP.format(most)), (prompt,))
+                request = request._replace(is_summary=self._recall.talk is not None)
                 outcome, _ = self._perform(request, Topic(f"(a summary after step {steps}, from {start})"), None)
                 if isinstance(outcome, Reply):
                     break

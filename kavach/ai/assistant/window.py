@@ -1,6 +1,7 @@
 """What of a history is sent, and how that is made smaller. Sizes are in bytes of text."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 
 from kavach.ai.assistant.history import results_of
 from kavach.ai.assistant.tools import shortened
@@ -50,7 +51,10 @@ class View:
     def put_into(self, request: Request) -> Request:
         assert self._last is not None
         last = Message("user", (*self._last.parts, Text(request.note))) if request.note else self._last
-        return request._replace(messages=(*self._transcript.messages, last), prefix=self._transcript.prefix())
+        earlier = self._transcript.messages
+        joined = () if earlier else takewhile(lambda message: message is not self.pinned[0], self.messages)
+        recalled = sum([len(message.parts) for message in joined])
+        return request._replace(messages=(*earlier, last), prefix=self._transcript.prefix(), recalled=recalled)
 
     def compact(self, window: int, room: int, must: bool, summarize: Summarize) -> None:
         """Comes as near to `room` as it can. If `summarize` fails, what it has covered by then stays summed up."""

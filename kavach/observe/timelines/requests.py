@@ -25,6 +25,7 @@ class RequestRecord(CallRecord):
         self._meter = step.call.meter
         self._sent: int | None = None
         self._tries = 0
+        self._is_summary = isinstance(step.call.detail, Request) and step.call.detail.is_summary
         steps.texts.model = self._meter.settings
         super().__init__(steps, step)
         self._meter.tries.on_change = partial(steps.writer.safely, self._note_try)
@@ -40,10 +41,12 @@ class RequestRecord(CallRecord):
             fields["in_place_of"] = failed_model
         if not isinstance(request := step.call.detail, Request):
             return fields | super()._given()
-        last = request.messages[-1].parts if request.messages else ()
+        last = request.messages[-1].parts[request.recalled :] if request.messages else ()
         new = [part for part in last if not isinstance(part, ToolResult)]
         texts = [f"[{part.media_type}]" if isinstance(part, Attachment) else text_of(part) for part in new]
-        fields |= {"prompt": self._steps.texts.keep("\n\n".join(texts)), "reask": request.is_reask}
+        prompt = step.call.arguments[0] if request.is_summary else "\n\n".join(texts)
+        prompt = prompt.removeprefix("\n\n") if request.recalled else prompt
+        fields |= {"prompt": self._steps.texts.keep(prompt), "reask": request.is_reask}
         if len(new) < len(last):
             fields["tool_results"] = len(last) - len(new)
         if instructions := request.model.instructions:
@@ -109,7 +112,7 @@ class RequestRecord(CallRecord):
             return {"status": fault.status, "error": keep(fault.message)}
         is_whole, words = self._meter.answer(result.value)
         fields: Fields = {"is_estimate": True} if self._meter.is_estimated(result.value) else {}
-        if not isinstance(reply := result.value, Reply):
+        if not isinstance(reply := result.value, Reply) or self._is_summary:
             return fields | {"result": words}
         fields["result"] = keep(reply.message.text)
         if calls := [f"{part.name}({part.arguments})" for part in reply.message.parts if isinstance(part, ToolCall)]:
