@@ -67,21 +67,31 @@ class Writer(dict[type, Write]):
     def fields(self, names: Iterable[str]) -> Write:
         """Writes a list as the object whose keys are `names`."""
         inner, quote = self.inner, self[str]
-        slots = [f"{inner._margin}{quote(name).replace('%', '%%')}{self._colon}%s" for name in names]
-        template = f"{{{','.join(slots)}{self._margin}}}" if slots else "{}"
+        blank: list[str] = []  # with an empty place after each key
+        for name in names:
+            blank += f"{',' if blank else '{'}{inner._margin}{quote(name)}{self._colon}", ""
+        blank.append(self._margin + "}" if blank else "{}")
 
         def write(items: list[Tree]) -> str:
-            texts = []
-            for item in items:  # for a few items, this is quicker than a comprehension
-                texts.append(inner[type(item)](item))
-            return template % tuple(texts)
+            parts, place = blank.copy(), 1
+            for item in items:
+                parts[place] = inner[type(item)](item)
+                place += 2
+            return "".join(parts)
 
         return write
 
     def _list(self) -> Write:
         inner = self.inner
         start, join, end = "[" + inner._margin, ("," + inner._margin).join, self._margin + "]"
-        return lambda items: f"{start}{join([inner[type(item)](item) for item in items])}{end}" if items else "[]"
+
+        def write(items: list[Tree]) -> str:
+            texts = []
+            for item in items:  # most lists are short, and for those a comprehension costs more
+                texts.append(inner[type(item)](item))
+            return f"{start}{join(texts)}{end}" if texts else "[]"
+
+        return write
 
     def _object(self, quote: Write) -> Write:
         inner, colon = self.inner, self._colon
