@@ -150,7 +150,7 @@ def _canonical(value: Value, keeps_secrets: bool, in_columns: bool = True) -> st
         if isinstance(value, str):
             parts.append(_text(value))
         elif isinstance(value, list | tuple):
-            heading, items = _opened(value, keeps_secrets)
+            heading, items = _opened(_by_value(value), keeps_secrets)
             parts.append(heading)
             if in_columns and len(items) >= columns.FEWEST:
                 parts += _column(items[::-1], keeps_secrets, 0)
@@ -162,7 +162,7 @@ def _canonical(value: Value, keeps_secrets: bool, in_columns: bool = True) -> st
                 texts = _column(keys, keeps_secrets, 0)
             else:
                 texts = [_canonical(key, keeps_secrets, False) for key in keys]
-            pending.append(sorted(dict(zip(texts, value.values(), strict=True)).items()))
+            pending.append(_pairs(texts, value))
         elif isinstance(value, ErrorValue):
             pending.append((value.context, value.value))
         else:
@@ -176,14 +176,24 @@ def _opened(value: Value, keeps_secrets: bool) -> tuple[str, Sequence[Value]]:
         return f"[{len(value)}", value
     variant = value.variant
     items = [item if keeps_secrets or not field.secret else None for field, item in value.listed()]
-    if _is_json_number(variant):
-        with suppress(InvalidOperation):
-            items = [Decimal(value[0])]
     return f"{variant.name if len(variant.owner.variants) > 1 else ''}({len(items)}", items
 
 
-def _is_json_number(variant: Variant) -> bool:
-    return variant.name == "Number" and variant.owner.qualified == "Json"
+def _by_value(value: Value) -> Value:
+    """A JSON number with a `Decimal` in place of its digits. Any other value is itself."""
+    if _is_json_number(type(value)):
+        with suppress(InvalidOperation):
+            return type(value)([Decimal(value[0])])
+    return value
+
+
+def _is_json_number(kind: type) -> bool:
+    return issubclass(kind, Record) and kind.variant.name == "Number" and kind.variant.owner.qualified == "Json"
+
+
+def _pairs(keys: Iterable[str], table: dict[Value, Value]) -> list[tuple[str, Value]]:
+    """What stands for a map or a set, given the canonical text of each key."""
+    return sorted(dict(zip(keys, table.values(), strict=True)).items())
 
 
 def _column(values: Sequence[Value], keeps_secrets: bool, depth: int) -> Iterable[str]:
@@ -194,11 +204,14 @@ def _alike(keeps_secrets: bool, depth: int, kind: type, values: Sequence[Value])
     """The canonical text of each of these values, which are of one class."""
     if leaf := _LEAVES.get(kind):
         return map(leaf, values)
-    is_by_fields = not (issubclass(kind, Record) and _is_json_number(kind.variant))
+    if depth < columns.DEEPEST and issubclass(kind, dict):
+        keys = _column([*map(from_key, columns.flattened(values))], keeps_secrets, depth)
+        kind, values = list, [*map(_pairs, columns.regrouped(keys, values), values)]
     if depth < columns.DEEPEST and kind is list:
         rows = columns.regrouped(_column(columns.flattened(values), keeps_secrets, depth), values)
         return [" ".join([_opened(row, keeps_secrets)[0], *row[::-1]]) for row in rows]
-    if depth < columns.DEEPEST and is_by_fields and columns.have_one_layout(kind, values):
+    if depth < columns.DEEPEST and columns.have_one_layout(kind, values):
+        values = [*map(_by_value, values)] if _is_json_number(kind) else values
         heading, items = _opened(columns.as_one(values), keeps_secrets)
         texts = [_column(column or [None] * len(values), keeps_secrets, depth) for column in reversed(items)]
         return map(" ".join, zip(repeat(heading, len(values)), *texts, strict=True))

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
@@ -21,7 +21,7 @@ from kavach.data.credentials import in_address, in_header
 from kavach.data.encoder import NO_DATA, shown_as_json
 from kavach.data.json_text import Tree
 from kavach.data.outlines import Outline
-from kavach.data.quoting import may_hold
+from kavach.data.quoting import signs_of
 from kavach.data.secrets import MOST_REMEMBERED, Secrets, masked, replaced, spellings
 from kavach.interp.columns import columns_in
 from kavach.interp.effects import Call
@@ -40,6 +40,7 @@ _SHORTEST_CREDENTIAL = 8  # the same for a value that only the name of its heade
 _NO_KEY = re.compile("idempoten|author(?!i[sz])", re.IGNORECASE)  # named like a credential, with an ordinary value
 _CONTAINERS = (list, tuple, dict, ErrorValue)
 _NO_RECORDS = (*NUMBERS, Kind.BOOL, Kind.STRING, Kind.BYTES, Kind.LIST, Kind.MAP, Kind.OPTIONAL, Kind.TUPLE)
+_WRITTEN_AT_ONCE = 10_000  # characters of an argument, which serve the journal, the audit log and the timeline
 _PATHS = ("path", "root")  # the parameters of file calls that hold one
 
 
@@ -139,7 +140,19 @@ class Masks:
 
     def may_hide(self, text: str, also: Iterable[str] = ()) -> bool:
         """If not, neither `hide` nor `blanks` changes any piece of the text."""
-        return may_hold(text, chain(self.hidden(), self.rotating, also))
+        return any(sign in text for sign in signs_of(chain(self.hidden(), self.rotating, also)))
+
+    def hider(self) -> Callable[[str], str]:
+        """`hide`, for many texts in a row. It knows no secret that is added later."""
+        signs = signs_of(self.hidden())
+
+        def hide(text: str) -> str:
+            for sign in signs:
+                if sign in text:
+                    return self.hide(text)
+            return text
+
+        return hide
 
     def blanks(self, text: str) -> str:
         """For digests, which are stored: hides only what a replay knows too, and always in the same way."""
@@ -226,6 +239,7 @@ class Shown:
 
     def _parts(self, most: int | None) -> list[str]:
         if self._written[0] < (most or inf):
+            most = most and max(most, _WRITTEN_AT_ONCE)
             parts = [f"{param.name}: {self._argument(param, value, most)}" for param, value in self._given]
             self._written = most if most and any(len(part) >= most for part in parts) else inf, parts
         return self._written[1]
@@ -264,7 +278,7 @@ class Shown:
             value = {name: SECRET if _is_secret_header(value, name) else text for name, text in value.items()}
         elif self._folder is not None and param.name in _PATHS and value:
             return self._path(value)
-        tree = shown_as_json(value, self._masks.hide, most)
+        tree = shown_as_json(value, self._masks.hider(), most)
         return self._argument(param, value) if tree is NO_DATA else tree
 
     def outline(self) -> Outline:
@@ -272,7 +286,7 @@ class Shown:
         return outlines.of_fields({param.name: self._as_outline(param, value) for param, value in self._given})
 
     def _as_outline(self, param: Field, value: Value) -> Outline:
-        hide = self._masks.hide
+        hide = self._masks.hider()
         if param.secret and not self._has_headers:
             return ["secret"]
         if param.secret:

@@ -38,8 +38,7 @@ def run(options: Namespace, terminal: Terminal) -> int:
 
 
 def _as_text(request: ApprovalRow) -> list[str]:
-    details = details_of(request)
-    review = review_of(request) if "review" in details else None
+    details, review = details_of(request), review_of(request)
     event, others = details.get("event"), details.get("others")
     return [
         f"{request.id} waits for {request.role}" + f", and has {answers.progress(request)}" * (request.needed > 1),

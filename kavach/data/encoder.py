@@ -117,6 +117,8 @@ def shown_as_json(value: Value, hide: Callable[[str], str], most: int = sys.maxs
         if type(node) is str:
             node = node if _is_word(item) else hide(node)[: most + 1]
             room -= len(node) + 1
+        elif type(node) is Number:
+            room -= len(node.digits) - 1
         elif type(node) is list or type(node) is dict:
             kept = {}
             for place, inner in node.items() if isinstance(node, dict) else enumerate(node):

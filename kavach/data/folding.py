@@ -7,6 +7,7 @@ Terms = tuple[str, ...]
 """The folded words and phrases of a search. It finds what holds them all, in any order."""
 
 _TERM = re.compile(r'"([^"]*)"|([^ "]+)')
+_UNUSUAL = re.compile("[^ -~\n]+")  # the rest needs only lower case, and no look-up for each character
 _LEFT_OUT = ("Mn", "Cf", "Cc", "Cs")  # accents, and what cannot be seen or typed
 # Unicode does not take these letters apart. A phone's keyboard curls quotes as they are typed.
 _PLAIN = dict(zip("øłđħı‘’‚“”„‐–—", "oldhi'''\"\"\"---", strict=True))  # noqa: RUF001
@@ -30,7 +31,7 @@ def folded(text: str) -> str:
 
     Each character is folded by itself, so any part of a text folds to a part of the folded text.
     """
-    return " ".join(text.translate(_FOLDS).split())
+    return " ".join(_UNUSUAL.sub(lambda run: run[0].translate(_FOLDS), text).encode().lower().decode().split())
 
 
 def terms_of(typed: str) -> Terms:

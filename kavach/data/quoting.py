@@ -39,9 +39,9 @@ def forms_in(text: str, wanted: Iterable[str]) -> dict[str, tuple[str, str]]:
     return found
 
 
-def may_hold(text: str, wanted: Iterable[str]) -> bool:
-    """If not, `forms_in` finds nothing in this text or in any piece of it."""
-    return any(run in text for run in {PRINTED_BYTES, *map(longest_run, wanted)})
+def signs_of(wanted: Iterable[str]) -> set[str]:
+    """In a text that has none of these, `forms_in` finds nothing."""
+    return {PRINTED_BYTES, *map(longest_run, wanted)}
 
 
 def requoted(text: str, steps: str) -> str:

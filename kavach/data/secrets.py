@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from kavach.data.quoting import PRINTED_BYTES, forms_in, longest_run, printed_bytes
+from kavach.data.quoting import forms_in, longest_run, printed_bytes, signs_of
 from kavach.interp.columns import columns_in
 from kavach.interp.equality import from_key, to_key
 from kavach.interp.errors import SECRET
@@ -140,7 +140,7 @@ def text_in(value: Value, secrets: Iterable[str]) -> str:
         elif kind is bytes:
             data += values
     joined = b"\0".join(data)
-    if joined and any(sign.encode() in joined for sign in {PRINTED_BYTES, *map(longest_run, secrets)}):
+    if joined and any(sign.encode() in joined for sign in signs_of(secrets)):
         texts.append(joined.decode(errors="surrogateescape"))
     return "\0".join(texts)
 

@@ -89,10 +89,24 @@ def test_a_secret_in_ordinary_text_is_masked_wherever_the_text_is_cut():
     for value in values(4, 150, pieces):
         given = f"value: {show_plainly(value, masks.hide)}"
         shown = Shown("put", PARAMS, [value], masks)
-        for most in [chance.randrange(8, 60), chance.randrange(8, 2_000), chance.randrange(8, 60), len(given) + 2]:
+        for most in [
+            chance.randrange(8, 60),
+            chance.randrange(8, 2_000),
+            10_001,
+            len(given) + 2,
+        ]:
             assert shown.text(most) == one_line(f"put({clipped(given, most)})")
             assert shown.result(value, most) == clipped(one_line(given.removeprefix("value: ")), most)
         assert not any(piece in shown.text() + shown.result(value) for piece in ("sk-", "Zq7", "Vv8", "hunter2"))
+
+
+def test_a_secret_may_straddle_the_place_where_a_long_argument_is_cut():
+    masks = Masks(Masks())
+    masks.parent.add_key(None, KEY)
+    for before in range(9_965, 10_005):
+        for text in [f"{'.' * before}{form} and more" for form in (KEY, quote(KEY, safe=""))]:
+            shown = Shown("put", PARAMS * 3, [text, [text], text.encode()], masks)
+            assert "sk" not in shown.text(10_000) + shown.result(text, 10_000) + str(shown.tree(10_000))
 
 
 def test_a_timeline_keeps_the_start_of_an_arguments_masked_json():

@@ -35,5 +35,5 @@ def others_of(request: ApprovalRow) -> Sequence[str]:
 
 
 def review_of(request: ApprovalRow) -> UnderReview | None:
-    details = details_of(request)
+    details = details_of(request) if '"review"' in request.details else {}  # they may be megabytes
     return UnderReview(details["arguments"]["value"], **details["review"]) if "review" in details else None

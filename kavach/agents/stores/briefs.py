@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import WITHHELD, ApprovalRow, Change, EventRow, Update
 from kavach.data import json_text
+from kavach.data.bulk import in_bulk
 from kavach.data.folding import folded
 from kavach.data.json_text import Number, Tree
 from kavach.interp.errors import SECRET
@@ -35,7 +36,7 @@ def brief_of(request: ApprovalRow) -> Brief:
 def with_brief(request: ApprovalRow, sent: str = "") -> ApprovalRow:
     """Gives it its `brief` and `searched`. One with no `details` has only its call, and how its event was `sent`."""
     if request.details:
-        details = json.loads(request.details, parse_int=Number, parse_float=Number)
+        details = in_bulk(request.details, lambda: json.loads(request.details, parse_int=Number, parse_float=Number))
         arguments, review = details["arguments"] | _bytes_as_text(details), details.get("review")
         texts = [*_texts([*arguments.values(), *details["event"]["arguments"].values()])]
         texts += [_arguments_in(json.loads(request.doubt)["call"])] if request.doubt else []
@@ -47,7 +48,7 @@ def with_brief(request: ApprovalRow, sent: str = "") -> ApprovalRow:
         texts, arguments = [_arguments_in(request.call), _arguments_in(sent)], _as_tree(outline_of_call(request.call))
         brief = _telling(arguments if isinstance(arguments, dict) else {"": _inside(request.call)})
     method = request.name or request.call.partition("(")[0]  # the first formats have no name
-    searched = "\n".join(dict.fromkeys(map(folded, [request.id, method, *texts])))
+    searched = "\n".join(dict.fromkeys(map(folded, dict.fromkeys([request.id, method, *texts]))))
     brief = brief._replace(method=_cut(method, _LONGEST_VALUE))
     return request._replace(brief=json.dumps(brief), searched=searched, is_review=int(bool(brief.review)))
 

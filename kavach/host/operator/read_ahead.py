@@ -23,7 +23,7 @@ class _ReadAhead:
     def __init__(self, store: Store, page: Sequence[EventRow]) -> None:
         self._store = store
         self._events = {row.id: row for row in page}
-        self._ids = page[0].id, page[-1].id
+        self._low, self._high = page[0].id, page[-1].id
         self._found: dict[tuple[Any, ...], list[Any]] = {(EventRow, ("id", row.id)): [row] for row in page}
         self._by_event: dict[tuple[Any, ...], dict[int | str, list[Any]]] = {}
 
@@ -38,7 +38,7 @@ class _ReadAhead:
         event = equal.pop("event")
         if (key := (table, *equal.items())) not in self._by_event:
             self._by_event[key] = groups = defaultdict(list)
-            rows: list[Any] = self._store.first(table, NEVER, "event", *self._ids, **equal)
+            rows: list[Any] = self._store.first(table, NEVER, "event", self._low, self._high, **equal)
             for row in sorted(rows, key=lambda row: row[:2]):  # as `find` has them
                 groups[row.event].append(row)
         return self._by_event[key].get(event, [])
