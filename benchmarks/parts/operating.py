@@ -85,7 +85,7 @@ def senders(bench: Bench) -> Iterator[Row]:
         yield compared(f"{size:,} signed webhooks, one after another", ours, theirs, "Starlette and SQLite")
 
 
-def commands(bench: Bench) -> Iterator[Row]:
+def operator_commands(bench: Bench) -> Iterator[Row]:
     office, person = _Office(bench), "paid-1@example.com"
     for size in _sizes(bench, 4_000):
         office.clear()
@@ -105,4 +105,4 @@ def commands(bench: Bench) -> Iterator[Row]:
             yield office.row(what, [*words.split(), office.program], prints, times, twin.split())
 
 
-PARTS = [senders, commands]
+PARTS = [senders, operator_commands]
