@@ -1,3 +1,4 @@
+import marshal
 import os
 import pickle
 import stat
@@ -8,6 +9,7 @@ import pytest
 from kavach.cache import Cache, fingerprint, user_folder
 from kavach.project.entry import library_modules
 from kavach.project.front_end import FrontEnd
+from kavach.syntax.source import Source
 
 
 @pytest.fixture
@@ -157,3 +159,10 @@ def test_no_agent_can_write_to_the_cache(kavach):
         try Writer.start().write(cli.args()[0])
     """
     assert kavach.run(source, "--", f"{user_folder()}/entry").err.startswith("error: Denied(")
+
+
+def test_tables_that_came_in_a_wheel_are_not_built_again(folder, tmp_path, monkeypatch):
+    (shipped := tmp_path / "grammar.tables").write_bytes(marshal.dumps(tuple(FrontEnd(Cache()).parser._tables)))
+    monkeypatch.setattr("kavach.project.front_end.TABLES_FILE", str(shipped))
+    _, mistakes = FrontEnd(Cache(str(folder))).parse(Source("main.kav", "print(7)"))
+    assert (mistakes, os.listdir(folder)) == ([], [])
