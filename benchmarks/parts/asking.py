@@ -69,11 +69,10 @@ def ask_costs(bench: Bench) -> Iterator[Row]:
     cases: list[tuple[str, Sequence[str | Path], str, int, int]] = [
         ("a typed ask", bench.kavach(program, "plain"), "plain", many, 0),
         ("a typed ask, called from Python", [*twin, "kavach"], "plain", many, 0),
+        ("a streamed ask of 20 pieces", bench.kavach(program, "streamed"), "streamed", many, 20),
         (f"a streamed ask of {long:,} pieces", bench.kavach(program, "streamed"), "streamed", few, long),
     ]
-    if not bench.is_tiny:
-        cases.insert(2, ("a streamed ask of 20 pieces", bench.kavach(program, "streamed"), "streamed", many, 20))
-    for what, words, how, count, notes in cases:
+    for what, words, how, count, notes in cases[1::2] if bench.is_tiny else cases:
         sides = words, [*twin, how]
         turns = [[cpu_for_an_ask(bench, side, count, notes) for side in sides] for _ in range(min(bench.rounds, 3))]
         ours, floor = map(median, zip(*turns, strict=True))
