@@ -9,6 +9,8 @@ from kavach.ai.meter import ModelMeter
 from kavach.ai.prices import Tariff
 from kavach.interp.effects import Tokens
 
+_MOST_UNPRICED = 20_000  # requests, so that a server which never asks for its cost does not keep them all
+
 
 class Spending:
     """Whatever stands for the provider adds to the run's, so a reply that a journal replays is not counted again."""
@@ -26,20 +28,28 @@ class Spending:
     def add(self, meter: object, outcome: Any) -> None:
         if isinstance(meter, ModelMeter) and not isinstance(outcome, Fault):
             self.usage = Usage(*map(add, self.usage, meter.usage(outcome)))
-            self._to_price.append((meter.tariff, meter.billed(outcome)))
+            self._note(meter.tariff, meter.billed(outcome))
 
     def add_wasted(self, meter: ModelMeter) -> None:
         """Adds the tries that broke off, which the provider may bill."""
         for tokens in meter.wasted:
             self.usage = Usage(*map(add, self.usage, Usage(*tokens[:4])))
-            self._to_price.append((meter.tariff, tokens))
+            self._note(meter.tariff, tokens)
 
     def cost(self) -> Decimal | None:
         """In dollars, or None if a price is not known. Each request is priced alone, as a long one may cost more."""
-        while self._to_price and self._cost is not None:
+        self._price_all_but(0)
+        return self._cost
+
+    def _note(self, tariff: Tariff, tokens: Tokens) -> None:
+        if self._cost is not None:
+            self._to_price.append((tariff, tokens))
+            self._price_all_but(_MOST_UNPRICED)
+
+    def _price_all_but(self, left: int) -> None:
+        while len(self._to_price) > left and self._cost is not None:
             tariff, tokens = self._to_price.pop()
             if (amount := tariff.price(tokens)) is None:
                 self._cost, self.why_unpriced = None, tariff.why_unpriced(tokens.tier)
             else:
                 self._cost += amount
-        return self._cost

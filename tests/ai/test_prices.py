@@ -3,11 +3,13 @@
 import json
 from contextlib import closing
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from genai_prices import Usage as Listed
 from genai_prices import calc_price
 
+from kavach.ai import spending
 from kavach.ai.messages import Reply, Request, Usage, assistant, user
 from kavach.ai.meter import RequestMeter
 from kavach.ai.prices import Tariff, context_window
@@ -125,6 +127,13 @@ def test_a_models_own_price_wins(provider):
     for rates, dollars in [((2, 10), "3"), ((2, 10, 0, 4), "2.4"), ((0, 0), "0")]:
         own = meter(provider, "claude-opus-5-5", price=Price(*map(Decimal, rates)))
         assert own.measure(True, tokens) == Decimal(dollars)
+
+
+def test_a_run_that_never_asks_for_its_cost_keeps_few_requests_and_loses_none(monkeypatch):
+    monkeypatch.setattr(spending, "_MOST_UNPRICED", 3)
+    spent, tariff = spending.Spending(), Tariff("Anthropic", "own", own=Price(Decimal(1), Decimal(2), None, None))
+    spent.add_wasted(SimpleNamespace(tariff=tariff, wasted=[Tokens(1000 * n, 500) for n in range(10)]))
+    assert len(spent._to_price) == 3 and spent.cost() == Decimal("0.055")
 
 
 def test_each_fallback_has_its_own_price():
