@@ -72,7 +72,7 @@ def _sizes(bench: Bench, large: int) -> list[int]:
 
 def senders(bench: Bench) -> Iterator[Row]:
     office = _Office(bench)
-    for size in _sizes(bench, 1_500):
+    for size in _sizes(bench, 1_000):
         for what, name, events in (("events in turn, in 3 lines", "turns", 1), ("waits for a signal", "signals", 2)):
             office.clear()
             words: list[str | Path] = ["run", office.program, "--", name, str(size)]
@@ -87,7 +87,7 @@ def senders(bench: Bench) -> Iterator[Row]:
 
 def operator_commands(bench: Bench) -> Iterator[Row]:
     office, person = _Office(bench), "paid-1@example.com"
-    for size in _sizes(bench, 4_000):
+    for size in _sizes(bench, 2_500):
         office.clear()
         office.seconds([*office.kavach, "run", office.program, "--", "fill", str(size)], f"{size}\n")
         office.program.write_text(office.program.read_text() + "// An edit, so that `events check` replays.\n")
