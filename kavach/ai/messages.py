@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from kavach.ai.settings import Settings
@@ -81,12 +82,23 @@ class Message(NamedTuple):
         return "".join([part.text for part in self.parts if type(part) is Text])
 
 
-class Tool(NamedTuple):
-    """A tool that is offered to the model."""
-
+class _ToolFields(NamedTuple):
     name: str
     description: str
     parameters: dict[str, Any]  # the JSON Schema of an object
+
+
+class Tool(_ToolFields):
+    """A tool that is offered to the model. It keeps what is worked out from it, for the next step."""
+
+    @cached_property
+    def size(self) -> int:
+        return size_of_texts([str(tuple(self))])
+
+    @cached_property
+    def fitted(self) -> dict[bool, Tool]:
+        """What `tool_schemas.fitted` has made of it, by its `plain`."""
+        return {}
 
 
 class Prefix(NamedTuple):
@@ -251,9 +263,9 @@ def for_provider(message: Message, provider: str) -> Message:
 
 def size_of(request: Request) -> int:
     """The bytes of all the text that the model will read. Attachments are not in it."""
-    texts = [request.model.instructions or "", *[str(tuple(tool)) for tool in request.tools]]
+    fixed = size_of_texts([request.model.instructions or ""]) + sum([tool.size for tool in request.tools])
     fresh = sum([size_of_parts(message.parts) for message in request.fresh])
-    return size_of_texts(texts) + fresh + (request.prefix.size if request.prefix else 0)
+    return fixed + fresh + (request.prefix.size if request.prefix else 0)
 
 
 def size_of_parts(parts: Iterable[Part]) -> int:

@@ -10,6 +10,7 @@ import pytest
 from kavach.agents.stores.conversations import Conversations
 from kavach.agents.stores.rows import MessageRow
 from kavach.agents.stores.sqlite import SqliteStore
+from kavach.ai.assistant import recall
 from tests.ai.fake_server import fails, says
 from tests.assistant.talking import CHAT, Model, is_summary, turns
 
@@ -29,6 +30,14 @@ def talk(kavach, model):
     return lambda sends, program=PROGRAM: kavach.run(program, "--", *sends).out.splitlines()
 
 
+@pytest.fixture
+def read(monkeypatch):
+    """The messages that each read of the store gave."""
+    read, messages = [], Conversations.messages
+    monkeypatch.setattr(Conversations, "messages", lambda *given: read.append(messages(*given)) or read[-1])
+    return read
+
+
 def messages_in(exchange):
     body = exchange.body
     return body[body.rindex(b'"messages":[') : body.rindex(b"]")]
@@ -43,7 +52,7 @@ def test_a_summary_is_written_once_and_each_request_begins_with_the_last_until_t
             assert messages_in(after).startswith(messages_in(before))
 
 
-def test_a_new_process_sends_what_the_old_one_would_have_and_reads_no_more(talk, model, kavach, monkeypatch):
+def test_a_new_process_sends_what_the_old_one_would_have_and_reads_no_more(talk, model, kavach, read):
     chance = random.Random(19)
     endings = ["", "", "read 50", "read 900", "fail", "y" * 900]
     sends = [f"{chance.choice([3000] * 5 + [9000])},bo,turn {n} {'x' * 90} {chance.choice(endings)}" for n in range(24)]
@@ -58,13 +67,19 @@ def test_a_new_process_sends_what_the_old_one_would_have_and_reads_no_more(talk,
         calls = [block["id"] for block in blocks if "id" in block]
         assert [block["tool_use_id"] for block in blocks if "tool_use_id" in block] == calls == [*dict.fromkeys(calls)]
 
-    read, messages = [], Conversations.messages
-    monkeypatch.setattr(Conversations, "messages", lambda *given: read.append(messages(*given)) or read[-1])
+    read.clear()
     talk(turns([24, 25], window=4000, size=1))
     with closing(SqliteStore(str(kavach.folder / "agents/Desk/store.db"))) as store:
         stored = [row.message for row in store.find(MessageRow)]
     assert len(read[0]) < len(stored) / 2 and len(read[1]) == 2
     assert all(any(send.split(",")[2] in text for text in stored) for send in sends)
+
+
+@pytest.mark.parametrize(("most", "counts"), [(2**20, [2, 2, 2]), (100, [2, 4, 6])])
+def test_a_process_keeps_a_view_only_while_it_has_room(talk, read, monkeypatch, most, counts):
+    monkeypatch.setattr(recall, "_MOST_KEPT", most)
+    talk(turns(range(4)), IN_MEMORY)
+    assert list(map(len, read)) == counts
 
 
 @pytest.mark.parametrize("trouble", [fails(400), says("")])

@@ -43,8 +43,10 @@ _AT_THE_TOP = ("type", "title", "description", "properties", "required", "additi
 
 def fitted(tool: Tool, plain: bool) -> Tool:
     """`plain` is for servers that know only the core of JSON Schema: no references, tuples, `allOf` or `oneOf`."""
-    parameters, choices = _fitted(json.dumps(tool.parameters), plain)
-    return Tool(tool.name, _joined(tool.description, choices), parameters)
+    if plain not in tool.fitted:
+        parameters, choices = _fitted(json.dumps(tool.parameters), plain)
+        tool.fitted[plain] = Tool(tool.name, _joined(tool.description, choices), parameters)
+    return tool.fitted[plain]
 
 
 def flattened(schema: Schema) -> Schema:
@@ -77,7 +79,7 @@ def _renamed(arguments: str, names: dict[str, str]) -> str:
     return re.sub(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|[{}]', token, arguments)
 
 
-@lru_cache(maxsize=1024)  # each step of a run sends the same tools
+@lru_cache(maxsize=1024)  # each run makes the same tools anew
 def _fitted(text: str, plain: bool) -> tuple[Schema, str]:
     """The parameters, and the words for the rules that their top has lost."""
     root = json.loads(text, parse_constant=lambda _: None)
