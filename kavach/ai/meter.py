@@ -53,12 +53,9 @@ class ModelMeter(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.tariff = Tariff.of(settings)
         self.tries = Tries()
         self._tier_asked = tier_asked(settings.extra)
-
-    @cached_property
-    def tariff(self) -> Tariff:
-        return Tariff.of(self.settings)
 
     @property
     def model(self) -> str:
@@ -90,8 +87,8 @@ class ModelMeter(ABC):
     def billed(self, result: Any) -> Tokens:
         """At the tier that the reply names, or else at the one that was asked for."""
         tier = tier_named(result.tier) if isinstance(result, Reply) and result.tier else self._tier_asked
-        billing = result.billing if isinstance(result, Reply | Embeddings) else Billing()
-        return Tokens._make([*self.usage(result)[:4], tier, *billing])
+        billing = result.billing if isinstance(result, (Reply, Embeddings)) else Billing()
+        return Tokens(*self.usage(result)[:4], tier, *billing)
 
     def measure(self, in_dollars: bool, tokens: Tokens) -> Decimal | None:
         return self.tariff.price(tokens) if in_dollars else Decimal(tokens.input + tokens.output)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from kavach.ai.settings import Price, Settings
+from kavach.environment import cached_by_environment
 from kavach.interp.effects import Tokens
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Tariff(NamedTuple):
 
     @staticmethod
     def of(model: Settings) -> Tariff:
-        return Tariff(model.provider, model.name, _host(model), model.price)
+        return Tariff(model.provider, model.name, _host(model.provider, model.api_url), model.price)
 
     def price(self, tokens: Tokens) -> Decimal | None:
         """In dollars, or None when no price is known."""
@@ -75,17 +76,14 @@ def context_window(model: Settings) -> int | None:
     return listing and listing.model.context_window
 
 
-def _host(model: Settings) -> str:
+@cached_by_environment
+def _host(provider_name: str, api_url: str | None) -> str:
     from kavach.ai import providers
     from kavach.ai.transport.endpoint import given_address
 
-    provider = providers.find(model.provider)
-    given = given_address(model, provider.SERVICE) if provider else None
-    return _host_in(given[0] if given else model.api_url or "")
-
-
-@lru_cache(maxsize=64)
-def _host_in(address: str) -> str:
+    provider = providers.find(provider_name)
+    given = given_address(Settings("", api_url=api_url), provider.SERVICE) if provider else None
+    address = given[0] if given else api_url or ""
     try:
         return urlsplit(address if "://" in address else f"//{address}").hostname or ""
     except ValueError:

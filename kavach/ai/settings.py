@@ -96,6 +96,8 @@ def header_fields(headers: Mapping[str, str], source: str) -> dict[str, str]:
 
 
 def _with_fallbacks(model: Record) -> list[Settings]:
+    if not model.get("fallbacks"):
+        return [_from_record(model)]
     found, pending = [], [model]
     while pending:
         record = pending.pop()

@@ -44,6 +44,7 @@ class Spending:
     def _note(self, tariff: Tariff, tokens: Tokens) -> None:
         if self._cost is not None:
             self._to_price.append((tariff, tokens))
+        if len(self._to_price) > _MOST_UNPRICED:
             self._price_all_but(_MOST_UNPRICED)
 
     def _price_all_but(self, left: int) -> None:

@@ -25,17 +25,17 @@ def model_problem(model: Record, override: str | None = None) -> str | None:
 
 def verify(models: list[Settings], attachments: tuple[Attachment, ...] = ()) -> None:
     """Raises `BadSetting` for a setting that its provider cannot honour on a first try or on a re-ask."""
-    kinds = tuple([part._replace(content=b"") for part in attachments])
     for model in models:
         has_settings = model.extra or model.stop or model.effort or model.thinking is not None
-        if not has_settings and not kinds:
+        if not has_settings and not attachments:
             continue
         from kavach.ai.transport.adapters import adapter_for
 
         provider = adapter_for(model)
         if provider is not None and has_settings:
             provider.encode(Request(model, (), schema={"type": "object"}), None)
-        if provider is not None and kinds:
+        if provider is not None and attachments:
+            kinds = tuple([part._replace(content=b"") for part in attachments])
             provider.encode(Request(model, (user("?", kinds),)), None)
 
 

@@ -33,7 +33,8 @@ from pyreqwest.http import HeaderMap, Url
 from pyreqwest.request import StreamRequest
 from pyreqwest.response import Response as OpenResponse
 
-from kavach.net.http import USER_AGENT, Address, NoResponse, Response, TooLarge, address, parse_url, refused
+from kavach.environment import cached_by_environment
+from kavach.net.http import USER_AGENT, NoResponse, Response, TooLarge, address, parse_url, refused
 
 _CONNECT_SECONDS = 20
 _EXIT_SECONDS = 1
@@ -83,7 +84,7 @@ class Connections:
         if len(self._kept) < _KEPT_ORIGINS:
             self._kept.add(place)
         fields = headers if place in self._kept else [*headers, ("connection", "close")]
-        proxy = _proxy_variable(target)
+        proxy = _proxy_variable(target.scheme, target.netloc)
         whole_ms = max(timeout_ms, _LONGEST_STREAM_MS) if tap else timeout_ms
         client = self._client(target.scheme, proxy is not None, timeout_ms if tap else None, certificates)
 
@@ -198,14 +199,15 @@ def _readable(headers: HeaderMap) -> dict[str, str]:
     return found
 
 
-def _proxy_variable(target: Address) -> str | None:
+@cached_by_environment
+def _proxy_variable(scheme: str, netloc: str) -> str | None:
     """The one that applies. pyreqwest reads `NO_PROXY` too, but misses a port, and `*` for an IP address."""
-    name = next(filter(os.environ.get, _PROXY_VARIABLES[target.scheme]), None)
+    name = next(filter(os.environ.get, _PROXY_VARIABLES[scheme]), None)
     if name is None:
         return None
     from urllib import request
 
-    if request.proxy_bypass_environment(target.netloc):  # type: ignore[attr-defined]
+    if request.proxy_bypass_environment(netloc):  # type: ignore[attr-defined]
         return None
     if not _is_proxy(os.environ[name]):
         raise refused(f"{name} must be the address of an HTTP or SOCKS proxy, such as `http://proxy.example:3128`")

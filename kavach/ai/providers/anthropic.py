@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from kavach.ai.messages import (
@@ -150,7 +150,7 @@ def decode_count(body: Any) -> int | None:
 
 
 def _turn(message: Message, with_thinking: bool) -> dict[str, Any]:
-    if all(isinstance(part, Text) for part in message.parts):
+    if set(map(type, message.parts)) <= {Text}:
         return {"role": message.role, "content": message.text}
     parts = [part for part in message.parts if with_thinking or not isinstance(part, Thinking)]
     return {"role": message.role, "content": [block for part in parts if (block := _block(part))]}
@@ -222,32 +222,37 @@ def _tier(usage: Any) -> str:
 def _usage(usage: Any) -> Usage | None:
     if not isinstance(usage, dict):
         return None
-    read, written = _total(usage, "cache_read_input_tokens"), _total(usage, "cache_creation_input_tokens")
+    input, output, read, written = _totals(usage, _token_counts)
     reasoning = count(usage.get("output_tokens_details"), "thinking_tokens")
-    input = _total(usage, "input_tokens") + read + written
-    return Usage(input, _total(usage, "output_tokens"), read, written, reasoning)
+    return Usage(input + read + written, output, read, written, reasoning)
 
 
-def _total(usage: dict[str, Any], name: str, holder: str = "") -> int:
-    """A count over all of a request's iterations. The top level leaves out compaction and advisors."""
+def _token_counts(usage: dict[str, Any]) -> list[int]:
+    names = "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+    return [count(usage, name) for name in names]
 
-    def counted(each: dict[str, Any]) -> int:
-        return count(each.get(holder) if holder else each, name)
 
-    if "iterations" not in usage:
-        return counted(usage)
+def _hour_cache_write(usage: dict[str, Any]) -> list[int]:
+    return [count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")]
+
+
+def _totals(usage: dict[str, Any], counts: Callable[[dict[str, Any]], list[int]]) -> list[int]:
+    """Counts over all of a request's iterations. The top level leaves out compaction and advisors."""
+    if not usage.get("iterations"):
+        return counts(usage)
     iterations = objects(usage["iterations"])
-    apart = sum([counted(each) for each in iterations if each.get("type") in ("compaction", "advisor_message")])
-    return max(counted(usage) + apart, sum(map(counted, iterations)))
+    apart = [usage, *[each for each in iterations if each.get("type") in ("compaction", "advisor_message")]]
+    sums = [map(sum, zip(*map(counts, parts), strict=True)) for parts in (apart, [{}, *iterations])]
+    return list(map(max, *sums))
 
 
 def _billing(body: dict[str, Any]) -> Billing:
     usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
-    return billing(body.get("model"), usage)._replace(
-        hour_cache_write=_total(usage, "ephemeral_1h_input_tokens", "cache_creation"),
-        searches=count(usage.get("server_tool_use"), "web_search_requests"),
-        region="" if usage.get("inference_geo") in ("global", "not_available") else word(usage.get("inference_geo")),
-    )
+    model, cost, *_ = billing(body.get("model"), usage)
+    (hour_cache_write,) = _totals(usage, _hour_cache_write)
+    searches = count(usage.get("server_tool_use"), "web_search_requests")
+    region = "" if usage.get("inference_geo") in (None, "global", "not_available") else word(usage["inference_geo"])
+    return Billing(model, cost, hour_cache_write, searches, region)
 
 
 class _Stream(StreamDecoder):

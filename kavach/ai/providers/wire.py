@@ -212,8 +212,10 @@ def billing(model: Any, usage: Any = None) -> Billing:
             cost = _amount(counts.get("cost")) + _amount(upstream)  # OpenRouter's fee, and the bill for one's own key
         case {"is_byok": True}:
             cost = Decimal(0)
-        case _:
+        case {"cost": _} | {"cost_in_usd_ticks": _}:
             cost = _amount(counts.get("cost")) or _amount(counts.get("cost_in_usd_ticks")) / _TICKS_A_DOLLAR
+        case _:
+            cost = _ZERO
     return Billing(word(model), f"{cost:f}" if cost else "")
 
 

@@ -9,8 +9,10 @@ from kavach.ai.providers import Provider
 from kavach.ai.providers.service import AZURE_HOST, VERTEX_HOST
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.transport.endpoint import address_parts, variable
+from kavach.environment import cached_by_environment
 
 
+@cached_by_environment
 def adapter_for(model: Settings) -> Provider | None:
     """None for a provider that is written in Python."""
     provider = providers.find(model.provider)

@@ -1,11 +1,13 @@
 """Sends a model request to its real provider: through the throttle, over HTTP, and again if need be."""
 
+from __future__ import annotations
+
 import asyncio
 import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -25,7 +27,6 @@ from kavach.ai.transport.throttle import WIDEST, WIDEST_HOSTED, Throttle
 from kavach.ai.tries import Tries
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks import tasks
-from kavach.interp.tasks.threads import in_daemon_thread
 from kavach.net.connections import Connections
 from kavach.net.http import NoResponse, TooLarge, address, checked_headers
 
@@ -44,6 +45,7 @@ class _Servers:
     """What a run has learned of the servers that it asks."""
 
     def __init__(self) -> None:
+        self.http = current_machine().local(Connections)
         self.throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self.need_version: set[str] = set()  # the addresses that have turned out to want `/v1` after their paths
         self.windows: defaultdict[tuple[str, str], int] = defaultdict(int)
@@ -59,13 +61,12 @@ class Client:
 
     def send(self, request: Request, listener: Listener | None = None) -> Reply | Fault:
         """`listener` hears a streamed reply as it comes."""
-        if custom := self._custom(request.model):
-            return custom.send(request, listener)
-        route = self._route(request.model)
+        if request.model.provider.startswith(CUSTOM):
+            return self._custom(request.model).send(request, listener)
+        route = _Route(request.model, self._servers, self._tries)
         provider, loaded = route.provider, (route.place.base, request.model.name)
         windows, changes = self._servers.windows, self._servers.changes
-        writer = route.writer
-        request = _fitted(request, writer)
+        request = _fitted(request, route.writer)
 
         def encode() -> WireRequest:
             nonlocal request
@@ -92,17 +93,17 @@ class Client:
             outcome = within(most)
         if isinstance(outcome, Fault):
             return outcome
-        is_at_cap = responses.reached_cap(outcome, request)
-        if is_at_cap and provider.SERVICE.hides_cut_off and outcome.stop in (Stop.END, Stop.TOOL_USE):
+        may_be_cut_off = provider.SERVICE.hides_cut_off and outcome.stop in (Stop.END, Stop.TOOL_USE)
+        if may_be_cut_off and responses.reached_cap(outcome, request):
             outcome = outcome._replace(stop=Stop.CUT_OFF)
         if outcome.detail:
             outcome = outcome._replace(detail=responses.printable(outcome.detail, request.model, route.place))
-        return responses.settled(outcome, request, writer)
+        return responses.settled(outcome, request, route.writer)
 
     def embed(self, request: EmbedRequest) -> Embeddings | Fault:
-        if custom := self._custom(request.model):
-            return custom.embed(request.texts)
-        route = self._route(request.model)
+        if request.model.provider.startswith(CUSTOM):
+            return self._custom(request.model).embed(request.texts)
+        route = _Route(request.model, self._servers, self._tries)
         wire = route.provider.encode_embed(request, route.place.key)
         outcome: Embeddings | Fault = route.post(lambda: wire, route.provider.decode_embed)
         return outcome if isinstance(outcome, Fault) else responses.checked(outcome, len(request.texts))
@@ -112,19 +113,14 @@ class Client:
         provider = adapter_for(request.model)
         if provider is None or provider.encode_count(request, None) is None:
             return estimated_tokens(request)
-        route = self._route(request.model)
+        route = _Route(request.model, self._servers, self._tries)
         wire = route.provider.encode_count(_fitted(request, route.writer), route.place.key)
         assert wire is not None
         outcome: int | Fault = route.post(lambda: wire, route.provider.decode_count)
         is_absent = isinstance(outcome, Fault) and outcome.status in _NO_SUCH_ENDPOINT and route.was_foreign
         return estimated_tokens(request) if is_absent else outcome
 
-    def _route(self, model: Settings) -> "_Route":
-        return _Route(model, self._servers, self._tries)
-
-    def _custom(self, model: Settings) -> "CustomRoute | None":
-        if not model.provider.startswith(CUSTOM):
-            return None
+    def _custom(self, model: Settings) -> CustomRoute:
         from kavach.ai.transport.custom import CustomRoute
 
         return CustomRoute(model, self._servers.throttles[model.provider], self._tries)
@@ -139,6 +135,20 @@ def _fitted(request: Request, writer: str) -> Request:
     return request._replace(messages=(*earlier.messages, *fresh), prefix=earlier.prefix())
 
 
+@lru_cache(maxsize=64)
+def _writer(dialect: str, base: str) -> str:
+    """Who may see opaque data again. Two servers that speak one API are two providers."""
+    try:
+        return f"{dialect} {address(base).origin}"
+    except NoResponse:  # sending will say what is wrong with the address
+        return dialect
+
+
+@lru_cache(maxsize=64)
+def _checked(*headers: tuple[str, str]) -> list[tuple[str, str]]:
+    return checked_headers(dict(headers))
+
+
 class _Route:
     """Sends one call to its model. The address and the key come from that model alone."""
 
@@ -149,12 +159,12 @@ class _Route:
             self.place: endpoint.Endpoint = tasks.in_thread(partial(import_module(service.access).find, model, service))
         else:
             self.place = endpoint.find(model, service)
+        self.writer = _writer(service.dialect or model.provider, self.place.base)
         self.was_foreign = False  # whether the last response was none that the provider's API gives
         self._renew: Sign | None = None  # of the last try's credentials
         self._has_renewed = False
         self._model = model
-        self._http = http = current_machine().local(Connections)
-        self._issued = current_machine().local(IssuedTokens)
+        self._http = http = servers.http
         self._need_version = servers.need_version
         self._tries = tries
         throttles = servers.throttles
@@ -162,15 +172,6 @@ class _Route:
             # No wider than the sockets, or requests would wait inside the throttle, where a 429 cannot hold them back.
             throttles[self.place.base] = Throttle(min(WIDEST_HOSTED if service.hosted else WIDEST, http.most_sockets))
         self._throttle = throttles[self.place.base]
-
-    @property
-    def writer(self) -> str:
-        """Who may see opaque data again. Two servers that speak one API are two providers."""
-        dialect = self.provider.SERVICE.dialect or self._model.provider
-        try:
-            return f"{dialect} {address(self.place.base).origin}"
-        except NoResponse:  # sending will say what is wrong with the address
-            return dialect
 
     def post(
         self,
@@ -199,7 +200,7 @@ class _Route:
             self.place = place._replace(replaced_version="")
             return send()
         outcome = send()
-        if not place.may_want_version or not self._is_unknown_path(outcome):
+        if not self._is_unknown_path(outcome) or not place.may_want_version:
             return outcome
         self.place, was_foreign = place._replace(replaced_version=""), self.was_foreign
         if self._is_unknown_path(with_version := send()):
@@ -219,17 +220,19 @@ class _Route:
     ) -> Any:
         wire = encode()
         content = body_bytes(wire.body)
-        try:
-            signed = await self._signed(wire, content)
-        except SignInFailed as failed:
-            self._tries.begin()
-            return self._ended(failed.fault, has_left=False)
+        url, headers = self.place.url(wire.path), self.place.headers(wire.headers | _JSON)
+        if self.place.sign:
+            try:
+                url, headers, *_ = await self._signed(partial(self.place.sign, url, headers, content))
+            except SignInFailed as failed:
+                self._tries.begin()
+                return self._ended(failed.fault, has_left=False)
         self._tries.begin(stream.usage if stream else Usage)
         try:
             response = await self._http.exchange(
                 "POST",
-                signed.url,
-                checked_headers(signed.headers),
+                url,
+                _checked(*headers.items()),
                 content,
                 timeout_ms=self._model.timeout,
                 limit=REPLY_LIMIT,
@@ -258,15 +261,14 @@ class _Route:
         self._tries.end(outcome, has_left, broke_off)
         return outcome
 
-    async def _signed(self, wire: WireRequest, content: bytes) -> Signed:
-        url, headers = self.place.url(wire.path), self.place.headers(wire.headers | _JSON)
-        if self.place.sign is None:
-            return Signed(url, headers)
+    async def _signed(self, sign: Callable[[], Signed]) -> Signed:
+        from kavach.interp.tasks.threads import in_daemon_thread
+
         try:
             async with asyncio.timeout(self._model.timeout / 1000):
-                signed = await in_daemon_thread(partial(self.place.sign, url, headers, content))
+                signed = await in_daemon_thread(sign)
         except TimeoutError:
             raise SignInFailed("the provider", f"no answer came in {self._model.timeout} ms", may_pass=True) from None
         self.place, self._renew = self.place.knowing(*signed.secrets), signed.renew
-        self._issued.add(signed.secrets)
+        current_machine().local(IssuedTokens).add(signed.secrets)
         return signed

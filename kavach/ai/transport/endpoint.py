@@ -15,6 +15,7 @@ from kavach.ai.transport.sign_in import Sign
 from kavach.data.credentials import in_address, in_header
 from kavach.data.quoting import forms_in
 from kavach.data.secrets import spellings
+from kavach.environment import cached_by_environment
 from kavach.interp.errors import SECRET
 
 _SHORT_KEY = 8
@@ -79,6 +80,7 @@ class Endpoint(NamedTuple):
         return bool(self.key or self.key_headers or self.is_key_named or replacing)
 
 
+@cached_by_environment
 def find(model: Settings, service: Service) -> Endpoint:
     parts = address_parts(model, service)
     has_usual = _gets_usual_variables(model, service)

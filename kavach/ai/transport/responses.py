@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from kavach.ai.messages import (
+    Billing,
     Embeddings,
     Fault,
     Listener,
@@ -143,6 +144,8 @@ def _may_lack_arguments(reply: Reply) -> bool:
     A cut-off reply's last call is never run, so it is left to be refused with that reason.
     """
     calls = [part for part in reply.message.parts if isinstance(part, ToolCall)]
+    if not calls:
+        return False
     if reply.stop.is_early:
         return any(isinstance(part, ToolCall) and not part.arguments.strip() for part in reply.message.parts[:-1])
     written = [call for call in calls if call.arguments.strip()]
@@ -171,7 +174,7 @@ def settled(reply: Reply, request: Request, writer: str) -> Reply:
         reply = with_arguments_lost(reply)
     stop, billing = reply.stop, reply.billing
     if billing.model == request.model.name:  # not worth storing
-        billing = billing._replace(model="")
+        billing = Billing("", *billing[1:])
     for part in reply.message.parts:
         if isinstance(part, ToolCall):
             if stop is Stop.BAD_CALL:
@@ -186,7 +189,7 @@ def settled(reply: Reply, request: Request, writer: str) -> Reply:
         elif isinstance(part, Written) and (text := well_formed(part.text)) != part.text:
             part = part._replace(text=text)
         parts.append(part._replace(provider=writer) if isinstance(part, Written) and part.opaque is not None else part)
-    return reply._replace(message=Message("assistant", tuple(parts)), stop=stop, billing=billing)
+    return Reply(Message("assistant", tuple(parts)), stop, reply.usage, reply.detail, reply.tier, billing)
 
 
 def checked(embeddings: Embeddings, texts: int) -> Embeddings | Fault:

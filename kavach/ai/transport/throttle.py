@@ -9,10 +9,12 @@ A 429 for a lone request means a limit on rate, which no width can meet. Those i
 would all spend their retries at once. If a few such pauses bring no success, the line moves on and fails.
 """
 
+from __future__ import annotations
+
 import asyncio
+import os
 from collections import deque
 from collections.abc import Awaitable, Callable
-from random import SystemRandom
 from typing import TypeVar
 
 from kavach.ai.messages import Fault
@@ -29,7 +31,11 @@ WIDEST_HOSTED = 1024  # a hosted API says 429 when it is full, where one's own s
 _LEAST_GROWTH = 0.1
 _PAUSES = 4
 _USUAL_PAUSE = 1.0  # seconds
-_chance = SystemRandom().random  # the `random` module's own sequence is the host's
+
+
+def _chance() -> float:
+    """A random number from 0 to 1. The `random` module's own sequence is the host's."""
+    return int.from_bytes(os.urandom(4)) / 2**32
 
 
 class Throttle:

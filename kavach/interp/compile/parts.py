@@ -62,6 +62,8 @@ def default(c: Compiler, node: tree.Default) -> Code:
     body = c.linker.program.defaults[node.of]
     if isinstance(body.value, tree.Value):
         return value(c, body.value)
+    if isinstance(body.value, tree.MakeList) and not body.value.items:
+        return several([])
     routine = c.linker.routine(body)
     site = c.site(node.span)
     return lambda f: routine.call((), site)
@@ -143,16 +145,27 @@ def construct(c: Compiler, node: tree.Construct) -> Code:
         case [a, b]:
             code = lambda f: made((a(f), b(f)))  # noqa: E731
         case codes:
-            fields = several(codes)
-            code = lambda f: made(fields(f))  # noqa: E731
+            literals = [_literal_default(c, each) for each in node.values]
+            usual = [each and literal(each) for each in literals]
+            given = [(index, codes[index]) for index, each in enumerate(literals) if each is None]
+            code = _changed(made, constant(usual), given)
     return _checked(c, code, node.variant, node)
+
+
+def _literal_default(c: Compiler, node: tree.Expr) -> tree.Value | None:
+    written = c.linker.program.defaults[node.of].value if isinstance(node, tree.Default) else None
+    return written if isinstance(written, tree.Value) else None
 
 
 def with_(c: Compiler, node: tree.With) -> Code:
     target = c.value(node.target)
     changes = list(zip(node.indexes, c.values(node.values), strict=True))
     variant = node.target.type.definition.variants[0]
-    made = c.linker.record_class(variant)
+    return _checked(c, _changed(c.linker.record_class(variant), target, changes), variant, node)
+
+
+def _changed(made: type[Record], target: Code, changes: list[tuple[int, Code]]) -> Code:
+    """Gives a new record with the fields of `target`, but for those at the indexes of `changes`."""
 
     def run(f: Frame) -> Record:
         record = made(target(f))
@@ -160,7 +173,7 @@ def with_(c: Compiler, node: tree.With) -> Code:
             record[index] = new(f)
         return record
 
-    return _checked(c, run, variant, node)
+    return run
 
 
 def invariant_check(c: Compiler, variant: Variant, node: tree.Expr) -> Callable[[Value], Value] | None:

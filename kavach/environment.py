@@ -1,0 +1,29 @@
+"""A cache for what is worked out from environment variables, which a host may change while a program runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MOST_KEPT = 64
+
+
+def cached_by_environment(function: F) -> F:
+    """As `lru_cache`, but all is forgotten when any variable is set, changed or removed."""
+    known: tuple[object, Callable[..., Any]] = None, function  # the variables and their cache, replaced together
+
+    @wraps(function)
+    def cached(*arguments: Hashable) -> Any:
+        nonlocal known
+        # `os.environ` converts each name and value that it is asked for. Comparing the dict behind it takes less time.
+        variables = getattr(os.environ, "_data", os.environ)
+        seen, lookup = known
+        if variables != seen:
+            known = seen, lookup = variables.copy(), lru_cache(_MOST_KEPT)(function)
+        return lookup(*arguments)
+
+    return cast(F, cached)
