@@ -145,15 +145,15 @@ def construct(c: Compiler, node: tree.Construct) -> Code:
         case [a, b]:
             code = lambda f: made((a(f), b(f)))  # noqa: E731
         case codes:
-            literals = [_literal_default(c, each) for each in node.values]
+            literals = [_as_literal(c, each) for each in node.values]
             usual = [each and literal(each) for each in literals]
             given = [(index, codes[index]) for index, each in enumerate(literals) if each is None]
             code = _changed(made, constant(usual), given)
     return _checked(c, code, node.variant, node)
 
 
-def _literal_default(c: Compiler, node: tree.Expr) -> tree.Value | None:
-    written = c.linker.program.defaults[node.of].value if isinstance(node, tree.Default) else None
+def _as_literal(c: Compiler, node: tree.Expr) -> tree.Value | None:
+    written = c.linker.program.defaults[node.of].value if isinstance(node, tree.Default) else node
     return written if isinstance(written, tree.Value) else None
 
 
