@@ -7,13 +7,13 @@ that it was added with. A default that has changed since then says something tha
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from kavach.agents.digests import Digests, hash_of_value, shape_of, shape_of_fields, variants_in
 from kavach.agents.masking import Shown
 from kavach.check.symbols import Function
-from kavach.check.types import Field
+from kavach.check.types import Field, Variant
 from kavach.interp.effects import Call
 from kavach.interp.equality import from_key, to_key
 from kavach.interp.errors import Panic
@@ -157,20 +157,22 @@ def laid_out(value: Value, layout: Layout, is_default: Callable[[Field, Value], 
     if isinstance(value, Record):
         if value.variant.owner.in_library:
             return value
-        variant = copy(value.variant)
+        variant = value.variant
         fields = {field.name: field for field in variant.fields}
         names = layout.get(variant.qualified, list(fields))
         added = [field for name, field in fields.items() if name not in names]
         if set(names) - set(fields) or not all(is_default(field, value.get(field.name)) for field in added):
             raise NotInLayout
-        variant.fields = [fields[name] for name in names]
-        then = _Earlier([again(value.get(name)) for name in names])
-        vars(then)["variant"] = variant
-        return then
+        return _earlier_class(variant, tuple(names))([again(value.get(name)) for name in names])
     if isinstance(value, dict):
         return type(value)({to_key(again(from_key(key))): again(item) for key, item in value.items()})
     return type(value)(map(again, value)) if isinstance(value, list | tuple) else value
 
 
-class _Earlier(Record):
-    """A record with a variant of its own, which is only hashed."""
+@lru_cache(maxsize=256)
+def _earlier_class(today: Variant, names: tuple[str, ...]) -> type[Record]:
+    """That of a record with only these fields, which is hashed and never run."""
+    variant, fields = copy(today), {field.name: field for field in today.fields}
+    variant.fields = [fields[name] for name in names]
+    indexes = {name: index for index, name in enumerate(names)}
+    return type(variant.name, (Record,), {"__slots__": (), "variant": variant, "indexes": indexes})

@@ -132,6 +132,15 @@ def test_after_a_field_is_added_a_doubt_holds_only_an_equal_call(project):
     assert [entry["by"] for entry in project.audit() if entry["call"] == "operator.settle"] == ["kim"]
 
 
+def test_a_long_list_of_records_is_known_again_after_they_gain_a_field(project):
+    program = PROGRAM.replace("bill: Bill)", "bill: Bill, all: [Bill])")
+    program = program.replace(CALL, 'try Books.post(given, (0..20).to_list().map(n => Bill(id: "{n}")))')
+    project.install(program)
+    project.run("lost")
+    project.install(gaining(program, "sepa"))
+    assert project.start("lost").request().asks_to_repeat
+
+
 def test_calls_that_cannot_be_compared_are_foretold_and_the_answer_is_logged(project):
     project.install(PROGRAM)
     project.run("lost")
