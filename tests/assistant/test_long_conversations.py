@@ -97,6 +97,13 @@ def test_a_turn_that_fails_after_its_summary_keeps_it(talk, model):
     assert talk(["3000,bo,fail", *turns([6], size=1)])[1] == "ok" and len(model.summed_up) == 1
 
 
+def test_a_turn_whose_summary_fell_back_goes_on_with_the_fallback(talk, model):
+    models = 'model: Model(name: "first", retries: 0, fallbacks: [Model(name: "second")]), tools:'
+    model.instead[1] = fails(503)
+    assert talk(turns(range(6), size=400), IN_MEMORY.replace("tools:", models)) == ["ok"] * 6
+    assert [body["model"] for body in model.bodies[-3:]] == ["first", "second", "second"]
+
+
 def test_a_turn_with_a_small_window_does_not_cost_a_large_one_its_messages(talk, model):
     talk([*turns(range(8), window=9000, size=600), *turns([8], size=1)])
     assert "turn 0 x" not in model.last

@@ -81,6 +81,8 @@ class Requests:
             bare = self._bare(model, note, adds_schema, needs_tools)._replace(is_reask=wrong is not None)
             self.recall()
             self._fit(bare, steps)
+            if self._team.active.models[0] is not model:  # it was down for a summary
+                continue
             request = self._recall.view.put_into(bare)
             streaming = Streaming(self._events, self._team.all("live"))
             outcome, meter = self._perform(request._replace(stream=streaming.streams), topic, streaming)
