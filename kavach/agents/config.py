@@ -40,7 +40,10 @@ class AgentConfig:
     versions_before: Collection[str] | None = None  # in a cluster, those that its store had when this process started
 
     def may(self, call: Call) -> bool:
-        return any(grant.covers(call.capability) or grant.name == call.name for grant in self.declared.can)
+        for grant in self.declared.can:  # noqa: SIM110
+            if grant.covers(call.capability) or grant.name == call.name:
+                return True
+        return False
 
     def with_handler(self, handler: Function) -> "AgentConfig":
         """As if it declared this handler, which is another version's."""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from kavach.agents.settings import Deployment
-from kavach.check.symbols import Dispatch, Grant
+from kavach.check.symbols import Grant
 from kavach.check.types import Kind
 from kavach.interp.effects import Call, Direct, Handler
 from kavach.interp.running import current, current_machine
@@ -103,16 +103,11 @@ class Supplied:
         self._parent = parent
 
     def perform(self, call: Call) -> Value:
-        if call.run is None and is_declared(call):
+        if call.run is None and call.is_declared:
             supplied = current_machine().local(AgentContext).supplied_here()
             if call.capability in supplied:  # the handlers below still decide whether it runs
                 call.run = partial(_run_outside, supplied[call.capability], call)
         return self._parent.perform(call)
-
-
-def is_declared(call: Call) -> bool:
-    """Whether it calls a declared capability or another agent."""
-    return call.function is not None and call.function.dispatch is Dispatch.CAPABILITY
 
 
 def is_to_agent(call: Call) -> bool:

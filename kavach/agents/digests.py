@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import repeat
 
+from kavach.agents.lazy import lazy
 from kavach.check.symbols import Function
 from kavach.check.types import Field, Variant
 from kavach.interp import columns
@@ -38,12 +39,12 @@ class Digests:
             given.pop()
         self._blank, self._may_blank = blank, may_blank
 
-    @cached_property
+    @lazy
     def exact(self) -> str:
         """Of the call as it is written, without its secret parameters and fields."""
         return self._spelled(str)
 
-    @cached_property
+    @lazy
     def masked(self) -> str:
         """Also without keys and text from `env`, so that changing one leaves it the same."""
         is_exact = True
@@ -59,22 +60,24 @@ class Digests:
             self.exact = digest
         return digest
 
-    @cached_property
+    @lazy
     def same(self) -> str:
         """Of the values alone, secret ones too, but for credentials in headers. Equal values give the same hash."""
         is_http = self._name.startswith("Net.")
         values = [_without_credentials(value) if is_http and p.name == "headers" else value for p, value in self._given]
         return hash_of_value(values)
 
-    @cached_property
+    @lazy
     def public(self) -> str:
         """The same without any secret parameter or field, so it may be kept after those are wiped."""
         return hashed(_canonical([None if p.secret else value for p, value in self._given], keeps_secrets=False))
 
     def _spelled(self, hide: Callable[[str], str]) -> str:
-        given = [each for each in self._given if not is_left_out(*each)]
-        texts = [f"{p.name}: {SECRET if p.secret else show_plainly(v, hide, self._may_blank)}" for p, v in given]
-        return hashed(self._name, *texts)
+        texts = [self._name]
+        for param, value in self._given:
+            if not is_left_out(param, value):
+                texts.append(f"{param.name}: {SECRET if param.secret else show_plainly(value, hide, self._may_blank)}")
+        return hashed(*texts)
 
 
 @lru_cache(maxsize=256)
@@ -150,7 +153,7 @@ def _canonical(value: Value, keeps_secrets: bool, in_columns: bool = True) -> st
         if isinstance(value, str):
             parts.append(_text(value))
         elif isinstance(value, list | tuple):
-            heading, items = _opened(_by_value(value), keeps_secrets)
+            heading, items = _opened(_by_value(value) if isinstance(value, Record) else value, keeps_secrets)
             parts.append(heading)
             if in_columns and len(items) >= columns.FEWEST:
                 parts += _column(items[::-1], keeps_secrets, 0)

@@ -8,12 +8,13 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from math import inf
 from typing import NamedTuple
 
 from kavach.agents.digests import Digests, is_credential, is_left_out
+from kavach.agents.lazy import lazy
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import NUMBERS, Field, Kind
 from kavach.data import outlines
@@ -241,7 +242,7 @@ class Shown:
         if self._written[0] < (most or inf):
             most = most and max(most, _WRITTEN_AT_ONCE)
             parts = [f"{param.name}: {self._argument(param, value, most)}" for param, value in self._given]
-            self._written = most if most and any(len(part) >= most for part in parts) else inf, parts
+            self._written = most if most and max(map(len, parts), default=0) >= most else inf, parts
         return self._written[1]
 
     def _argument(self, param: Field, value: Value, most: int | None = None) -> str:
@@ -298,10 +299,12 @@ class Shown:
 
     def text(self, most: int | None = None) -> str:
         """With `most`, each argument is cut to that many characters."""
-        parts = [clipped(part, most) if most else part for part in self._parts(most)]
+        parts = self._parts(most)
+        if most and parts and max(map(len, parts)) > most:
+            parts = [clipped(part, most) for part in parts]
         return one_line(f"{self._name}({', '.join(parts)})")
 
-    @cached_property
+    @lazy
     def digests(self) -> Digests:
         return Digests(self._name, self._params, self._values, self._masks.blanks, self._masks.may_hide)
 
@@ -310,11 +313,12 @@ class Shown:
 
         With `most`, it is cut to that many characters.
         """
-        given = _spelled(
-            declared_texts([(each, True) for p, each in self._given if p.secret and not self._has_headers])
-        )
-        hide, may_hide = partial(self._masks.hide, also=given), partial(self._masks.may_hide, also=given)
-        own = declared_texts([(value, False)])  # it may hold a model that no call was given
+        hide: Callable[[str], str] = self._masks.hide
+        may_hide: Callable[[str], bool] = self._masks.may_hide
+        if secrets := [(each, True) for p, each in self._given if p.secret and not self._has_headers]:
+            given = _spelled(declared_texts(secrets))
+            hide, may_hide = partial(self._masks.hide, also=given), partial(self._masks.may_hide, also=given)
+        own = has_secret_places(value) and declared_texts([(value, False)])  # such as a model that no call was given
         shown = show_plainly(value, hide, may_hide, None if own else most)
         if own and "api_url" in shown:
             shown = masked(shown, _spelled(own))
@@ -352,8 +356,11 @@ class _Found(NamedTuple):
 
 
 def _secrets_in(params: Sequence[Field], values: Sequence[Value]) -> list[_Found]:
-    given = zip(params, values, strict=False)
-    return _found_in([(p.name, v, p if p.secret else None) for p, v in given if p.secret or has_secret_places(v)])
+    holders = []
+    for param, value in zip(params, values, strict=False):
+        if param.secret or has_secret_places(value):
+            holders.append((param.name, value, param if param.secret else None))
+    return _found_in(holders) if holders else []
 
 
 def has_secret_places(value: Value) -> bool:

@@ -89,7 +89,7 @@ class Secrets:
         return self._named.get(name) or (self._parent.named(name) if self._parent else None)
 
     def _known(self) -> dict[str, Spellings]:
-        return self._kept | self._recent | self._echoed | (self._parent._known() if self._parent else {})
+        return {**self._kept, **self._recent, **self._echoed, **(self._parent._known() if self._parent else {})}
 
     def all_spellings(self) -> Iterator[str]:
         return chain(self._quoted, *self._known().values())

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, NoReturn, Protocol
 
 from kavach.check.built_in import DOUBT, Traits, traits_of
-from kavach.check.symbols import Function, Grant
+from kavach.check.symbols import Dispatch, Function, Grant
 from kavach.check.types import NEVER, UNIT, Kind, Type, Variant
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.printing import show
@@ -92,7 +92,10 @@ class Call:
         self.capability: Final = capability
         self.method: Final = method
         self.name, self.traits, self.is_on_files = _facts_of(capability, method)
-        self.function, self.arguments, self.result, self.error = function, arguments, result, error
+        self.function: Final = function
+        # Whether it calls a declared capability or another agent.
+        self.is_declared = function is not None and function.dispatch is Dispatch.CAPABILITY
+        self.arguments, self.result, self.error = arguments, result, error
         self.run, self.detail, self.meter, self.model_address = run, detail, meter, model_address
         self.confinements: tuple[Confinement, ...] = ()  # those that it has passed through so far
         # Set by an event that makes the call one of its steps. It puts the call in doubt after it has succeeded, for a

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from kavach.check.symbols import Function
@@ -52,6 +53,7 @@ class Machine:
         self.stack = CallStack()
         self._linker = Linker(program, library, self.stack)
         self._other_linkers: dict[Source, Linker] = {}  # of other versions of the program, by their files
+        self._methods: dict[tuple[type, str], tuple[Callable[..., Value], bool]] = {}  # and if each takes `self`
         self._locals: dict[Callable[[], Any], Any] = {}
         self._variants: dict[str, Variant] = {}
         self._entries = _entries(program) if program.agents else set()
@@ -113,9 +115,11 @@ class Machine:
 
     def call_method(self, receiver: Value, name: str, *args: Value) -> Value:
         """Calls a method with which the receiver's type implements an interface or a capability."""
-        method = self._linker.method(receiver, name)
-        call, given = self.function(method), (receiver, *args) if method.takes_self else args
-        return as_family(lambda: call(*given)) if self.program.agents else call(*given)
+        if (found := self._methods.get(key := (type(receiver), name))) is None:
+            method = self._linker.method(receiver, name)
+            found = self._methods[key] = self.function(method), method.takes_self
+        call = partial(found[0], receiver, *args) if found[1] else partial(found[0], *args)
+        return as_family(call) if self.program.agents else call()
 
     def record_class(self, variant: Variant) -> type[Record]:
         """Call it with the fields in order, as one sequence. That checks no invariant."""

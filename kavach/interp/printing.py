@@ -68,6 +68,8 @@ def show_plainly(
     `may_hide` is given many texts joined. If it says no, `hide` would change none of them, and is not asked.
     With `most`, a longer result is right only in that many characters and its last. A text is hidden whole, then cut.
     """
+    if type(value) not in (str, bytes) and (simple := _SIMPLE.get(type(value))):
+        return simple(value)
     return _Plainly(hide, may_hide).text(value, most)
 
 

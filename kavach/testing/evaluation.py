@@ -9,7 +9,7 @@ from math import ceil
 from time import monotonic
 from typing import NamedTuple
 
-from kavach.agents.context import AgentContext, Supplied, is_declared
+from kavach.agents.context import AgentContext, Supplied
 from kavach.agents.masking import ErrorMasks
 from kavach.ai.judging import VERDICT
 from kavach.ai.messages import Fault, Request
@@ -86,7 +86,7 @@ class _Tally:
             advice = "give the eval `with Net = http.Fake(request => …)`, or a local MCP server"
             self.stopped = AssertionFailed(f"nothing fakes this call of `{call.name}`", hint=advice)
             raise self.stopped
-        if call.capability == SMTP and not is_declared(call):
+        if call.capability == SMTP and not call.is_declared:
             self.stopped = AssertionFailed("nothing fakes this mail", hint="give the eval `with Smtp = mail.Fake()`")
             raise self.stopped
         if call.capability in (SQL_READ, SQL_WRITE) and not getattr(call.detail, "is_local", False):

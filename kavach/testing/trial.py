@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kavach.agents.context import AgentContext, Supplied, is_declared
+from kavach.agents.context import AgentContext, Supplied
 from kavach.check.built_in import SQL_READ, SQL_WRITE
 from kavach.check.tree import Test
 from kavach.interp.console import Console
@@ -37,7 +37,7 @@ class _Offline:
         self.stopped: Panic | None = None
 
     def perform(self, call: Call) -> Value:
-        if call.capability not in _HOW_TO_FAKE or is_declared(call) or getattr(call.detail, "is_local", False):
+        if call.capability not in _HOW_TO_FAKE or call.is_declared or getattr(call.detail, "is_local", False):
             return self._parent.perform(call)
         what, how = _HOW_TO_FAKE[call.capability]
         panic = AssertionFailed(f"nothing fakes this {what}", hint=how)

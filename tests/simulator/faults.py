@@ -86,7 +86,7 @@ def a_crash_leaves_no_doubt() -> Patch:
 
 
 def a_pause_holds_no_call_back() -> Patch:
-    return around(pausing, "holds_back", lambda _, find, event: bool(find(Order, event=event)))
+    return around(pausing, "holds_back", lambda _, orders, event: any(order.event == event for order in orders))
 
 
 def a_cancelled_event_goes_on() -> Patch:

@@ -160,7 +160,7 @@ class SharedCases(Cases):
         found = self._store.query(f"SELECT {', '.join(Case._fields)} FROM @.cases WHERE id = %s FOR SHARE", id)
         return Case(*found[0]) if found else None
 
-    def _may_have(self, row: EventRow, entry: Entry) -> bool:
+    def may_have(self, row: EventRow, entry: Entry) -> bool:
         return True
 
     def _look(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:

@@ -12,7 +12,6 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from kavach.agents.config import AgentConfig
-from kavach.agents.context import is_declared
 from kavach.agents.gate.arguments import bound_by, is_bound
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.crossing import Extras, as_object, as_tree, read_whole
@@ -67,7 +66,7 @@ class Bridge:
 
     def named(self, call: Call) -> Call:
         """With the name that `kavach store rename` has given its method since."""
-        if is_declared(call) and call.name in self._new_names:
+        if call.is_declared and call.name in self._new_names:
             capability, _, method = self._new_names[call.name].partition(".")
             old, given = call, (call.function, call.arguments, call.result, call.error, call.run, call.detail)
             call = Call(capability, method, *given)
@@ -78,10 +77,10 @@ class Bridge:
         """The method or the Python function that it calls, as the running program declares it."""
         if call.function and call.function.foreign:
             return _python_functions(current_machine().program).get(call.function.qualified)
-        return self._methods.get(call.name) if is_declared(call) else None
+        return self._methods.get(call.name) if call.is_declared else None
 
     def is_gone(self, call: Call) -> bool:
-        return is_declared(call) and call.name not in self._methods
+        return call.is_declared and call.name not in self._methods
 
     def outward(self, call: Call) -> Call:
         """The call as the gate is to get it. Raises `Unreadable`."""

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
-from kavach.agents.context import is_declared, is_to_agent
+from kavach.agents.context import is_to_agent
 from kavach.agents.digests import shape_of
 from kavach.agents.events.bridge import Bridge
 from kavach.agents.events.deadlines import Deadline
@@ -34,7 +34,7 @@ from kavach.data.json_text import Tree
 from kavach.interp.effects import Call, refuse
 from kavach.interp.errors import Cancelled, Panic
 from kavach.interp.machine import current_machine
-from kavach.interp.tasks.tasks import Line, Task, current
+from kavach.interp.tasks.tasks import Task, current
 from kavach.interp.values import Value
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Steps(ABC):
 
     def _forbid(self, call: Call) -> NoReturn:
         name = self._agent.name
-        reason = f"agent `{name}` may not use `{call.name if is_declared(call) else call.capability}`"
+        reason = f"agent `{name}` may not use `{call.name if call.is_declared else call.capability}`"
         if call.capability == AGENT_WORK:
             reason = f"a handler of `{name}` may not start an agent or send to one"
             reason = "only `main` may ask how the program is run" if call.method == "is_serving" else reason
@@ -178,9 +178,9 @@ class Steps(ABC):
         return outcome.value
 
     def _call(self, call: Call) -> Value:
-        task, line, shown, order = current(), Line(), Shown.of(call, self.masks), self._order
+        task, shown, order = current(), Shown.of(call, self.masks), self._order
         task.stop_if_cancelled()
-        can_be_in_doubt = is_declared(call) or not call.is_harmless
+        can_be_in_doubt = call.is_declared or not call.is_harmless
         entry, has_changed = self._claim(self.next_key("call"), call, shown, can_be_in_doubt)
         as_written, call = call, call if entry.state == "ended" else self._as_of_today(call)
         id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
@@ -201,7 +201,7 @@ class Steps(ABC):
         self._rest(False)
         order.expect(entry.key, task.wake, None if entry.state == "ended" else gated.start)
         try:
-            task.suspend(line)
+            task.suspend()
         except BaseException:
             order.forget(entry.key)
             gated.abandon(self.resumes)
@@ -295,7 +295,7 @@ class Steps(ABC):
         same = digests.same if is_kept and call.meter is None and call.traits.is_gated else ""
         held = [self.talking[task] for task in current().lineage() if task in self.talking] if self.talking else []
         conversation = held[-1] if held and self.conversation else self.conversation
-        is_editable = is_declared(call) or call.capability == "Foreign"  # an edit may change its parameters
+        is_editable = call.is_declared or call.capability == "Foreign"  # an edit may change its parameters
         shape = shape_of(call.function) if call.function and is_editable else ""
         recorded = journal.unclaimed.pop(key, None)
         number = journal.next_number() if recorded is None else recorded.number

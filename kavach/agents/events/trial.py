@@ -71,7 +71,7 @@ class DryCases(Cases):
     def __init__(self, storage: DryStorage) -> None:
         super().__init__(storage.requests, False, lambda: None)
 
-    def _may_have(self, row: EventRow, entry: Entry) -> bool:
+    def may_have(self, row: EventRow, entry: Entry) -> bool:
         return True
 
 

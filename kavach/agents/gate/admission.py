@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from kavach.agents.finished_call import Numbers, Verdict, VerdictKind
@@ -13,7 +12,7 @@ from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.limits import Counted, LimitCheck, Reservation, judge, spans_of
 from kavach.agents.gate.pausing import is_held_back, wait_for_operator
 from kavach.agents.gate.repeats import Repeats
-from kavach.agents.gate.rules import Claim, Need, Refused
+from kavach.agents.gate.rules import Claim, Need, Reading, Refused
 from kavach.agents.gate.seating import Seating
 from kavach.agents.gate.totals import SPANS, Window, wake_next
 from kavach.agents.journal.step import Step
@@ -28,21 +27,20 @@ if TYPE_CHECKING:
     from kavach.agents.gate.histories.recall import Recall
 
 _ALLOWED = Verdict()
+Intend = Callable[[Reservation | None, int], None]  # writes a call's intent, given its share of the totals and the time
 
 
 class Admission:
     """The decision on one call."""
 
-    def __init__(
-        self, gate: Gate, step: Step, has_changed: bool, seating: Seating | None, recall: Recall | None
-    ) -> None:
+    def __init__(self, gate: Gate, step: Step, has_changed: bool, reading: Reading, seating: Seating | None) -> None:
         """With `has_changed`, an earlier run made this call with another value of a masked argument."""
         self._gate = gate
         self._step = step
         self._has_changed = has_changed
         self._seating = seating
-        self._reading = gate.reading(step.call, recall)
-        self._recall = recall
+        self._reading = reading
+        self._recall = reading.recall
         self._asked_by: object = None  # the state of its histories when it was last worked out who must approve
         self.asking = Asking(gate, step)
         self.repeats = Repeats(gate, step, self.asking)
@@ -63,7 +61,7 @@ class Admission:
     def refusal(self, reason: str, who: str = "") -> Verdict:
         return Verdict(VerdictKind.REFUSED, reason, who, self._numbers.get(reason))
 
-    def admit(self, intend: Callable[[Reservation, int], None]) -> None:
+    def admit(self, intend: Intend) -> None:
         """Raises `Refused` or `Happened`. No task runs between the last look at cases, totals and histories, and the
         intent."""
         step, gate, storage = self._step, self._gate, self._gate.storage
@@ -81,8 +79,7 @@ class Admission:
             while True:
                 storage.wait_for_services(self._rest)
                 if step.call.traits.is_gated and not again:
-                    with self._seating.aside_if_it_waits() if self._seating else nullcontext():
-                        self.repeats.clear(self._refuse_if_broken)
+                    self._clear_cases()
                 self._refuse_other_hosts()
                 if not is_approved:
                     is_approved = True
@@ -90,18 +87,14 @@ class Admission:
                         continue
                 if self._seating and not self._seating.is_seated and self._wait_for_room(self._seating, again):
                     continue
-                with self._recall.locking() if self._recall else nullcontext():
-                    self._read_histories()
-                    claims, reasons = self._reading.claims(only_metered=again)
-                    with storage.weighing(spans_of(claims)):
-                        check = self._check_limits(claims, reasons)
-                        self._enforce(check.reasons)
-                        lacking = self._lacking()
-                        crowded = check.crowded if self._mode == "Enforce" and not lacking else None
-                        if crowded is None and not lacking:
-                            under_way, now, meter = gate.agent.settings.under_way, storage.now(), step.call.meter
-                            intend(Reservation(claims, gate.totals, under_way, meter, now, self._counted), now)
-                            return
+                if self._recall:
+                    with self._recall.locking():
+                        self._read_histories()
+                        crowded, lacking = self._weigh(intend, again)
+                else:
+                    crowded, lacking = self._weigh(intend, again)
+                if crowded is None and not lacking:
+                    return
                 if waited_at is not None and waited_at is not crowded:
                     wake_next(waited_at)
                 if (waited_at := crowded) is not None:
@@ -112,13 +105,39 @@ class Admission:
             if waited_at is not None:
                 wake_next(waited_at)
 
+    def _clear_cases(self) -> None:
+        if self._seating:
+            with self._seating.aside_if_it_waits():
+                self.repeats.clear(self._refuse_if_broken)
+        else:
+            self.repeats.clear(self._refuse_if_broken)
+
+    def _weigh(self, intend: Intend, again: bool) -> tuple[Window | None, list[Need]]:
+        """Writes the intent, or else gives what the call must wait for: room in a window, or more approvals."""
+        gate, crowded, reservation = self._gate, None, None
+        claims, reasons = self._reading.claims(only_metered=again)
+        with gate.storage.weighing(spans_of(claims) if claims else {}):
+            if claims or reasons:
+                check = self._check_limits(claims, reasons)
+                self._enforce(check.reasons)
+                crowded = check.crowded if self._mode == "Enforce" else None
+            if self._recall and (lacking := self._lacking(self._recall)):
+                return None, lacking
+            if crowded is None:
+                now = gate.storage.now()
+                if claims:
+                    under_way, meter = gate.agent.settings.under_way, self._step.call.meter
+                    reservation = Reservation(claims, gate.totals, under_way, meter, now, self._counted)
+                intend(reservation, now)
+        return crowded, []
+
     def _read_histories(self) -> None:
         if self._recall:
             self._recall.read(self.repeats.continued)
 
-    def _lacking(self) -> list[Need]:
+    def _lacking(self, recall: Recall) -> list[Need]:
         """The approvals that the call has come to need, if a history has changed since they were worked out."""
-        if self._asked_by is None or self._recall is None or self._asked_by == self._recall.state:
+        if self._asked_by is None or self._asked_by == recall.state:
             return []
         return self.people.lacking(self._needs())
 
@@ -224,7 +243,7 @@ class Admission:
             return []
         if self._mode == "Suggest":
             needs = needs or [Need(OPERATOR, "the agent only suggests")]
-        case = self.repeats.case
+        case = self.repeats.continued and self.repeats.case
         if case and self.repeats.is_near(case) and self._has_same_arguments(case):
             needs = self.people.inherit(case, needs)
             if self._is_safe_repeat or not case.same:  # the cases of earlier formats name no approvers
@@ -233,7 +252,7 @@ class Admission:
 
     def _get_approvals(self) -> bool:
         """Says whether anyone was asked."""
-        if self._reading.asks_by_history:
+        if self._recall and self._reading.asks_by_history:
             self._read_histories()
         return self.people.gather(self._needs, self._refuse_if_broken, self._notes, self._has_changed)
 

@@ -42,15 +42,16 @@ class Approvers:
     @property
     def names(self) -> str:
         """Of those who let this attempt run, such as `kim (finance), lee (finance)`."""
-        people = self._operators + self._given
-        return ", ".join([f"{each.by} ({each.role})" for each in people]) if people else ""
+        if not (self._repeats.operators or self._given):
+            return ""
+        return ", ".join([f"{each.by} ({each.role})" for each in self._operators + self._given])
 
     @property
     def stored(self) -> str:
         """As an entry keeps them."""
-        if not (answers := self._inherited + self._operators + self._given):
+        if not (self._inherited or self._repeats.operators or self._given):
             return ""
-        everyone = {(each.role, each.by): each for each in answers}
+        everyone = {(each.role, each.by): each for each in self._inherited + self._operators + self._given}
         return json.dumps([[a.role, a.by, a.at, a.reason] for a in everyone.values()])
 
     @property

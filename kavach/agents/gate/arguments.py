@@ -27,8 +27,6 @@ def http_method(call: Call) -> str:
 
 
 def bound_by(call: Call, rules: list[R]) -> list[R]:
-    if not rules:
-        return []
     name, methods = call.name, _methods(call)
     return [rule for rule in rules if binds(rule.target, call.capability, name, methods)]
 

@@ -28,7 +28,9 @@ class Asking:
         self.tool = step.call.detail if isinstance(step.call.detail, ToolRequest) else None
         self.review = step.call.detail if isinstance(step.call.detail, Review) else None
         self._is_closed = False
-        self.requests = {request.id: request for request in gate.journal.requests.pop(step.entry.key, ())}
+        self.requests: dict[str, ApprovalRow] = {}
+        for request in gate.journal.requests.pop(step.entry.key, ()):
+            self.requests[request.id] = request
 
     def adopt(self) -> None:
         """Takes over the requests of an equal call that the replay did not come to, since an edit has moved it."""

@@ -30,14 +30,15 @@ class Cases:
 
     def near(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:
         """The cases of this method that may bind this call, and those with these `ids`, the oldest first."""
-        if not self._may_have(row, entry):
-            return []
         self._writes.flush(self._written)
         found = {case.id: case for case in self._look(row, entry, ids, can_be_in_doubt) if case.name == entry.name}
         return sorted(found.values(), key=lambda case: case.at)
 
-    def _may_have(self, row: EventRow, entry: Entry) -> bool:
-        """Only an operator who drops an event makes a case from outside this process, for its key or conversation."""
+    def may_have(self, row: EventRow, entry: Entry) -> bool:
+        """If not, no case is `near` the call.
+
+        Only an operator who drops an event makes a case from outside this process, for its key or conversation.
+        """
         return entry.name in self._names or (self._is_stored and bool(row.scope or entry.conversation))
 
     def _look(self, row: EventRow, entry: Entry, ids: set[str], can_be_in_doubt: bool) -> list[Case]:
@@ -50,7 +51,7 @@ class Cases:
 
     def denials_in(self, row: EventRow, name: str) -> list[Case]:
         """Of this method, in this event or under its key. Those that are to be asked about again count too."""
-        if not self._may_have(row, Entry(row.id, "", name)):
+        if not self.may_have(row, Entry(row.id, "", name)):
             return []
         found = self._find(scope=row.case_scope, name=name)
         return [case for case in found if case.state in (CaseState.DENIED, CaseState.LIFTED)]

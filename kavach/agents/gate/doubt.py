@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from kavach.agents.context import is_declared
 from kavach.agents.gate.gate import Gate
 from kavach.check.built_in import CALL_KEY, CONFINEMENTS, DOUBT, SQL_READ
 from kavach.data.secrets import spellings
@@ -26,7 +25,7 @@ class Inside:
     def __init__(self, gate: Gate, call: Call, key: str) -> None:
         self._arguments = call.arguments
         self._gate = gate
-        self._confinements = None if is_declared(call) else call.confinements  # an implementation is trusted
+        self._confinements = None if call.is_declared else call.confinements  # an implementation is trusted
         self._masks = gate.run.masks
         self._parent = gate.context.outside
         self._key = key
@@ -41,7 +40,7 @@ class Inside:
 
     def leaves_doubt(self, call: Call, value: Value, problem: BaseException | None) -> bool:
         """Of the gated call itself, which is not harmless."""
-        if not is_declared(call):
+        if not call.is_declared:
             return self.met_doubt or _may_have_happened(call, value, problem)
         if call.is_harmless and self.has_only_read:
             return False

@@ -11,6 +11,7 @@ from functools import partial
 
 from kavach.agents.answers.closing import WITHDRAWN, following_up, sequel_of
 from kavach.agents.audit.entries import audit_fields
+from kavach.agents.audit.log import Audit
 from kavach.agents.context import Implementation
 from kavach.agents.finished_call import FinishedCall, NoOutcome, Verdict, VerdictKind, tokens_used
 from kavach.agents.gate.admission import Admission, wait_for_next_run
@@ -67,8 +68,9 @@ class GatedCall:
         self._is_timer = traits.journaled is Journaled.TIMER
         self._stage = _Stage.NOT_BEGUN
         self.recall = gate.histories.of(step) if gate.histories else None
-        self._seating = Seating.of(gate, step, self.recall)
-        self._admission = Admission(gate, step, has_changed, self._seating, self.recall)
+        reading = gate.reading(step.call, self.recall)
+        self._seating = Seating.of(gate, step, reading) if reading.limits else None
+        self._admission = Admission(gate, step, has_changed, reading, self._seating)
         self._filing = Filing(gate, step, self._admission.repeats)
         self._before = step.entry
         self._reservation: Reservation | None = None
@@ -132,10 +134,12 @@ class GatedCall:
     def _admit(self) -> bool:
         """False if the intent has been written, and an operator's order has come first or its room has been lost."""
         wait_for_operator(self._storage, self.step)
-        self._check_audit()
+        if self._audit:
+            self._check_audit(self._audit)
         self._admission.admit(self._intend)
         self._storage.requests.sync()
-        self._check_audit()
+        if self._audit:
+            self._check_audit(self._audit)
         return (not self._seating or self._seating.are_kept()) and not is_held_back(self._storage, self.step)
 
     def _begin_again(self) -> None:
@@ -145,17 +149,18 @@ class GatedCall:
             self._seating.step_aside()
         if requests := list(self._admission.asking.requests.values()):
             self._gate.journal.requests[self.step.entry.key] = requests
-        self._admission = Admission(self._gate, self.step, self._has_changed, self._seating, self.recall)
+        reading = self._gate.reading(self.step.call, self.recall)
+        self._admission = Admission(self._gate, self.step, self._has_changed, reading, self._seating)
         self._reservation = None
         self._filing = Filing(self._gate, self.step, self._admission.repeats)
 
-    def _check_audit(self) -> None:
-        if self._audit and (trouble := self._audit.trouble()):
+    def _check_audit(self, audit: Audit) -> None:
+        if trouble := audit.trouble():
             if self._stage is _Stage.INTENDED:
                 self._undo()
             raise Refused(trouble)
 
-    def _intend(self, reservation: Reservation, now: int) -> None:
+    def _intend(self, reservation: Reservation | None, now: int) -> None:
         step, journal = self.step, self._gate.journal
         self._reservation = reservation
         self._before = entry = step.entry
@@ -165,7 +170,8 @@ class GatedCall:
         if step.can_be_in_doubt:
             doubt = "" if step.joins else KEYED if step.is_repeatable else UNSAFE
             call_key, case_id = self._filing.begin()
-        self._admission.asking.started(call_key)
+        if self._admission.asking.requests:
+            self._admission.asking.started(call_key)
         started = entry._replace(
             state="started",
             at=at,
@@ -200,9 +206,10 @@ class GatedCall:
 
     def _run(self) -> Away | None:
         call, gate = self.step.call, self._gate
-        run, handler = call.run, current().handler
+        task = current()
+        run, handler = call.run, task.handler
         self._inside = inside = Inside(gate, call, self.step.entry.call_key)
-        current().handler = within(gate, self._seating, inside)
+        task.handler = within(gate, self._seating, inside)
         target = gate.agent.implementations.get(call.capability)
         if call.run is None and target is not None:
             call.run = partial(self._run_in_turns if gate.turns_held else self._run_target, target, inside)
@@ -222,7 +229,7 @@ class GatedCall:
         in_doubt = self.step.can_be_in_doubt and inside.leaves_doubt(call, outcome.value, problem)
         away = problem if isinstance(problem, Away) else inside.away
         if away and isinstance(problem, Failure) and not in_doubt and waits_for_servers(gate):
-            call.run, current().handler = run, handler
+            call.run, task.handler = run, handler
             return away
         verdict = self._admission.verdict
         if self._is_at_guard and isinstance(problem, Failure):
@@ -374,7 +381,8 @@ class GatedCall:
             self._filing.did_nothing()
 
     def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
-        step, used = self.step, tokens_used(self.step.call, result)
+        step = self.step
+        used = step.call.meter and tokens_used(step.call, result)
         verdict = self._admission.people.fill(verdict)
         return FinishedCall(step.call, step.given, result, used, step.id, verdict, self._began, self._storage.now())
 

@@ -102,6 +102,8 @@ class Repeats:
     def _near(self) -> list[Case]:
         """A call that is only supposed to have happened binds no other event, and no call that is open beside it."""
         gate, entry = self._gate, self._step.entry
+        if not gate.cases.may_have(gate.journal.row, entry):
+            return []
         ids = gate.journal.cases | gate.journal.awaited | {*self._waited}
         cases = gate.cases.near(gate.journal.row, entry, ids, self._step.can_be_in_doubt)
 
@@ -113,7 +115,9 @@ class Repeats:
 
     def _clear_cases(self, before_asking: Callable[[], None]) -> None:
         gate, step, pause = self._gate, self._step, _LOOK_SECONDS[0]
-        self._waited |= {request.about: request for request in self._asking.requests.values() if request.about}
+        for request in self._asking.requests.values():
+            if request.about:
+                self._waited[request.about] = request
         if step.can_be_in_doubt:
             gate.unseen.before(step, gate.steps)
         while step.can_be_in_doubt and gate.cases.awaits_filing(gate.journal.row, step.entry):

@@ -91,9 +91,9 @@ class Reading:
         recall: Recall | None,
     ) -> None:
         """Its histories are as `recall` has last read them."""
-        self._recall = recall
-        self._limits = bound_by(call, rules.limits)
-        self._approvals = bound_by(call, rules.approvals)
+        self.recall = recall
+        self.limits = rules.limits and bound_by(call, rules.limits)
+        self._approvals = rules.approvals and bound_by(call, rules.approvals)
         self._call = call
         self._parameters = parameters
         self._event = event
@@ -107,15 +107,15 @@ class Reading:
 
     def applied(self) -> tuple[str, ...]:
         """The limits on the call, and the `approve` rules whose conditions it met, as they are written."""
-        if not (self._limits or self._asking):
+        if not (self.limits or self._asking):
             return ()
-        limits = [f"limit {limit.target} {{ {limit.text} }}" for limit in self._limits]
+        limits = [f"limit {limit.target} {{ {limit.text} }}" for limit in self.limits]
         return (*limits, *[f"approve {rule.target} {rule.written}" for rule in self._asking])
 
     def claims(self, only_metered: bool) -> tuple[list[Claim], list[str]]:
         """The claims, and the reasons of the limits that are broken whatever the totals are."""
-        claims, reasons = [], self._recall.obstacles if self._recall and not only_metered else []
-        for limit in self._limits:
+        claims, reasons = [], self.recall.obstacles if self.recall and not only_metered else []
+        for limit in self.limits:
             if limit.measure == "held" or (only_metered and limit.measure not in ("tokens", "cost")):
                 continue
             try:
@@ -130,7 +130,7 @@ class Reading:
     def holds(self) -> tuple[list[Claim], list[str]]:
         """A claim of 1 for each `held` limit, and the reasons of those that could not be worked out."""
         claims, reasons = [], []
-        for limit in [limit for limit in self._limits if limit.measure == "held"]:
+        for limit in [limit for limit in self.limits if limit.measure == "held"]:
             try:
                 claims.append(self._claim(limit))
             except Panic as panic:
@@ -177,7 +177,7 @@ class Reading:
         return Claim(limit, key, amount, bound, twin, self._call)
 
     def _ways(self, rule: tree.Rule) -> list[_Way]:
-        found, recall = places(rule, self._call), self._recall
+        found, recall = places(rule, self._call), self.recall
         if not rule.histories:
             return list(map(_Way, found))
         assert recall is not None
@@ -198,8 +198,8 @@ class Reading:
             raise Panic("it met a NaN")
         known = [{id(way.place.text): way.place}] if way.place else []
         for history in rule.histories:
-            if self._recall and history in body.histories:
-                listing = self._recall.listing(history, way.is_exact or history.word == "earlier")
+            if self.recall and history in body.histories:
+                listing = self.recall.listing(history, way.is_exact or history.word == "earlier")
                 given.append(listing.last if way.is_last else listing.first)
                 known += [listing.places] * bool(listing.places)
             else:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from kavach.agents.gate.arguments import bound_by
 from kavach.agents.gate.gate import Gate
 from kavach.agents.gate.rooms import LocalRooms, Rooms, Wanted, most_of, wanted_by
-from kavach.agents.gate.rules import Claim, Refused, broken
+from kavach.agents.gate.rules import Claim, Reading, Refused, broken
 from kavach.agents.gate.totals import Total, held_by
 from kavach.agents.journal.step import Step
 from kavach.agents.stores import StoreError
@@ -40,11 +39,11 @@ class Seating:
         self._rest: Timer | None = None
 
     @classmethod
-    def of(cls, gate: Gate, step: Step, recall: Recall | None) -> Seating | None:
-        for name in held_by(bound_by(step.call, gate.agent.rules.limits)):
+    def of(cls, gate: Gate, step: Step, reading: Reading) -> Seating | None:
+        for name in held_by(reading.limits):
             rooms = gate.totals[name]
             assert not isinstance(rooms, Total)
-            return cls(gate, step, rooms, recall)
+            return cls(gate, step, rooms, reading.recall)
         return None
 
     @property

@@ -11,7 +11,7 @@ def pause_in(find: Find) -> Order | None:
 
 def holds_back(orders: list[Order], event: int) -> bool:
     """Whether the agent is paused, or this event is to be cancelled."""
-    return any(order.event in (WHOLE_AGENT, event) for order in orders)
+    return bool(orders) and any(order.event in (WHOLE_AGENT, event) for order in orders)
 
 
 def standing_still(request: ApprovalRow, pause: Order | None, now: int) -> ApprovalRow:

@@ -18,6 +18,7 @@ from kavach.agents.stores.write_queue import DiskWriteQueue, WriteQueue
 from kavach.agents.wait import Wait
 from kavach.agents.wording import duration
 from kavach.interp.machine import current_machine
+from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.tasks import in_thread
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ class LocalStorage(AgentStorage):
     def now(self) -> int:
         """When the clock is set back, this goes on from where it was."""
         clock = self._machine.clock
-        elapsed = clock.monotonic_ms()
+        elapsed = clock.elapsed_ns() // NS_PER_MS
         lead = self._ahead - (clock.now_ms() - elapsed)
         if lead < 0:
             self._ahead -= lead

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from kavach.observe.timelines.changes import Usage
 
 _LONGEST_REASON = 500
+_VERDICTS = {kind: kind.name.lower() for kind in VerdictKind}
 
 
 class CallRecord:
@@ -90,8 +91,9 @@ class CallRecord:
         if self._waiting:
             steps.end(self._waiting, finished.ended)
         if self.fields:
-            ending = _decision(steps, finished, self._is_suspended) | self._outcome(finished)
-            self.fields = self.fields | ending | {"ended": finished.ended}
+            is_suspended = isinstance(finished.result, NoOutcome) and self._is_suspended
+            decision = _decision(steps, finished, is_suspended)
+            self.fields = {**self.fields, **decision, **self._outcome(finished), "ended": finished.ended}
         steps.end(self.fields, finished.ended, self._usage(finished), is_counted=self._kind is not Kind.STORE)
 
     def _outcome(self, finished: FinishedCall) -> Fields:
@@ -125,7 +127,7 @@ def _arguments(steps: RunSteps, shown: Shown) -> Fields:
 def _decision(steps: RunSteps, finished: FinishedCall, is_suspended: bool) -> Fields:
     """What the gate and people decided, and how the call ended."""
     verdict, hide = finished.verdict, steps.run.masks.hide
-    fields: Fields = {"state": _state_of(finished, is_suspended), "verdict_kind": verdict.kind.name.lower()}
+    fields: Fields = {"state": _state_of(finished, is_suspended), "verdict_kind": _VERDICTS[verdict.kind]}
     if verdict.reason:
         fields["reason"] = clipped(hide(verdict.reason), _LONGEST_REASON)
     if verdict.numbers:

@@ -32,16 +32,14 @@ class Texts:
         self.model: Settings | None = None  # that was asked last, and whose key its answer may hold
         self._masks = masks
         self._characters = 0
-
-    @property
-    def longest(self) -> int:
-        """How long the next text may be."""
-        return LONGEST_TEXT if self._characters < _ROOM else _SHORT_TEXT
+        self.longest = LONGEST_TEXT  # that the next text may be
 
     def fit(self, masked: str) -> Text:
         """For a text that has no secret left in it."""
         most = self.longest
         self._characters += min(len(masked), most)
+        if self._characters >= _ROOM:
+            self.longest = _SHORT_TEXT
         return both_ends(masked, most)
 
     def keep(self, text: str, model: Settings | None = None) -> Text:
