@@ -90,11 +90,13 @@ class Masks:
 
     def learn_arguments(self, params: Sequence[Field], values: Sequence[Value]) -> None:
         """Adds the secrets among a handler's arguments, for good."""
-        self._keep("event", _secrets_in(params, values))
+        if found := _secrets_in(params, values):
+            self._keep("event", found)
 
     def learn_rotating(self, params: Sequence[Field], values: Sequence[Value]) -> None:
         """Adds the secrets among an agent's parameters, for good. `blanks` hides these too."""
-        found = _secrets_in(params, values)
+        if not (found := _secrets_in(params, values)):
+            return
         self.rotating += self._keep("agent", found)
         for secret in [secret for each in found for secret in each.secrets]:
             (self.parent or self).secrets.add(secret)  # an echo may reach another agent in a result

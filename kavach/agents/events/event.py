@@ -32,8 +32,6 @@ from kavach.interp.running import task_folder
 from kavach.interp.tasks.tasks import Line, Live, Task, current, detach
 from kavach.interp.values import Record, Value
 
-_real = lru_cache(maxsize=16)(os.path.realpath)
-
 
 class Event(Steps):
     """One run of a handler. It replays the journal, and sends each new call to the gate.
@@ -67,7 +65,7 @@ class Event(Steps):
         masks.learn_arguments(handler.params[1:], args)
         self._handler, self._parameters, self._args, self._choose = handler, parameters, args, choose
         journal.row, folder = _placed(journal.row, agent.deployment.root)
-        waits = {f"{id}-{number}": since for number, since in journal.waits().items()}
+        waits = {} if journal.is_new else {f"{id}-{number}": since for number, since in journal.waits().items()}
         where = storage.is_durable, waits, storage.shared, storage.attempt, storage.now
         run = EventRun(id, agent, journal.row, args, masks, journal.is_new, *where)
         if agent.declared.handlers.get(handler.name) is not handler:
@@ -390,13 +388,19 @@ def _placed(row: EventRow, root: str) -> tuple[EventRow, str | None]:
 
     One inside the project is stored from there, so that it moves with the project.
     """
-    here, root = os.getcwd(), _real(os.path.abspath(root))
-    if not row.folder:
-        folder = task_folder() or here
-        is_inside = folder == root or folder.startswith(root + os.sep)
-        row = row._replace(folder=(folder[len(root) + 1 :] or os.curdir) if is_inside else folder)
-    folder = os.path.normpath(os.path.join(root, row.folder))
-    return row, None if folder == here else folder
+    here = os.getcwd()
+    stored, folder = _folders(row.folder, root, here, task_folder() or here)
+    return row if row.folder else row._replace(folder=stored), None if folder == here else folder
+
+
+@lru_cache(maxsize=64)
+def _folders(stored: str, root: str, here: str, senders: str) -> tuple[str, str]:
+    """An event's folder as its row has it, and in full. With none `stored` yet, it is its sender's."""
+    root = os.path.realpath(os.path.normpath(os.path.join(here, root)))
+    if not stored:
+        is_inside = senders == root or senders.startswith(root + os.sep)
+        stored = (senders[len(root) + 1 :] or os.curdir) if is_inside else senders
+    return stored, os.path.normpath(os.path.join(root, stored))
 
 
 def _is_ai_error(problem: Failure | Panic) -> bool:

@@ -182,7 +182,9 @@ class Steps(ABC):
         task.stop_if_cancelled()
         can_be_in_doubt = call.is_declared or not call.is_harmless
         entry, has_changed = self._claim(self.next_key("call"), call, shown, can_be_in_doubt)
-        as_written, call = call, call if entry.state == "ended" else self._as_of_today(call)
+        as_written = call
+        if self._bridge and entry.state != "ended":
+            call = self._as_of_today(self._bridge, call)
         id, joins = f"{self.id}-{entry.number}", self.gate.joins_by_key(call)
         if isinstance(call.detail, ToolRequest) and call.detail.announce:
             call.detail.announce(id)
@@ -236,11 +238,9 @@ class Steps(ABC):
         bridge = self._bridge
         return partial(bridge.given, call) if bridge and entry.state == "ended" and bridge.todays(call) else None
 
-    def _as_of_today(self, call: Call) -> Call:
-        if self._bridge is None:
-            return call
+    def _as_of_today(self, bridge: Bridge, call: Call) -> Call:
         try:
-            crossed = self._bridge.outward(call)
+            crossed = bridge.outward(call)
         except Unreadable as why:
             self._misfit(f"It has come to a call that cannot be made, as {why}")
         self.masks.learn(crossed.function.params if crossed.function else (), crossed.arguments)
@@ -351,7 +351,7 @@ class Steps(ABC):
     def _note_handed_back(self, entry: Entry, call: Call, outcome: Outcome) -> None:
         """After a call in doubt, steps that change nothing are tried afresh with it, so an operator's answer counts."""
         is_retried_too = self._follows_doubt and call.is_harmless and not entry.call_key and call.capability != STORE
-        is_retried_too &= not entry.is_signal
+        is_retried_too = is_retried_too and not entry.is_signal
         self._follows_doubt = is_retried_too or entry.doubt == FILED
         is_reask = call.meter is not None and bool(self._ended_by) and entry.digest == self._last_digest
         unusable = call.meter is not None and outcome.problem is None and not call.meter.answer(outcome.value)[0]

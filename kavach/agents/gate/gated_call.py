@@ -381,8 +381,7 @@ class GatedCall:
             self._filing.did_nothing()
 
     def _finished(self, verdict: Verdict, result: Outcome | NoOutcome) -> FinishedCall:
-        step = self.step
-        used = step.call.meter and tokens_used(step.call, result)
+        step, used = self.step, tokens_used(self.step.call, result)
         verdict = self._admission.people.fill(verdict)
         return FinishedCall(step.call, step.given, result, used, step.id, verdict, self._began, self._storage.now())
 

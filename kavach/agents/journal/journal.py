@@ -19,26 +19,35 @@ class Journal:
         self.is_new = is_new
         self.was_stored = not is_new  # before this run. A new one was if it came with a `Swap`
         self.written = 0  # how far `writes` must be committed to hold all of this event
-        entries = writes.find(Entry, event=row.id) if writes and not is_new else []
+        self.unclaimed: dict[str, Entry] = {}
+        self.tried: list[Entry] = []
+        self.requests: dict[str, list[ApprovalRow]] = {}  # that earlier runs made, by their call's key
+        self.cases: set[str] = set()  # whose results it lacks
+        self.known: set[str] = set()  # whose results it has
+        self.awaited: set[str] = set()  # cases that held other calls back
+        self.waiters: dict[str, str] = {}  # the keys of its stored waits for signals, by their ids
+        self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
+        self.effects = self._number = self._turn = 0
+        self._strikes = row.strikes
+        if writes and not is_new:
+            self._read(writes, row.id)
+
+    def _read(self, writes: WriteQueue, event: int) -> None:
+        entries = writes.find(Entry, event=event)
         self.unclaimed = {entry.key: entry for entry in entries if entry.name != TRIED}
         self.tried = [entry for entry in entries if entry.name == TRIED and entry.outcome]
-        self.requests: dict[str, list[ApprovalRow]] = {}  # that earlier runs made, by their call's key
-        for request in writes.find(ApprovalRow, event=row.id) if writes and not is_new else ():
+        steps = self.unclaimed.values()
+        for request in writes.find(ApprovalRow, event=event):
             self.requests.setdefault(request.key, []).append(request)
-        self.cases = {entry.case_id for entry in self.unclaimed.values() if entry.case_id}  # whose results it lacks
-        self.known = {entry.case_id for entry in self.unclaimed.values() if entry.is_effect}  # whose results it has
-        self.cases -= self.known
-        was_asked = any(entry.requests for entry in entries)
-        closed = writes.find(ClosedRequest, event=row.id) if writes and was_asked else []
-        self.awaited = {each.about for each in closed if each.kind in AFTER_A_CASE}  # cases that held other calls back
-        self.effects = sum(entry.is_effect or entry.is_signal for entry in self.unclaimed.values())
-        self.waiters: dict[str, str] = {}  # the keys of its stored waits for signals, by their ids
-        if writes and any(entry.name == WAIT_FOR for entry in entries):
-            self.waiters = {each.id: each.key for each in writes.find(Waiter, event=row.id)}
-        self.afresh = row.ended_by.split()  # the keys of the calls that this run tries again
-        self._strikes = row.strikes
-        self._number = max([entry.number for entry in self.unclaimed.values()], default=0)
-        self._turn = max([entry.turn or 0 for entry in self.unclaimed.values()], default=0)
+        self.known = {entry.case_id for entry in steps if entry.is_effect}
+        self.cases = {entry.case_id for entry in steps if entry.case_id} - self.known
+        if any(entry.requests for entry in entries):
+            self.awaited = {each.about for each in writes.find(ClosedRequest, event=event) if each.kind in AFTER_A_CASE}
+        if any(entry.name == WAIT_FOR for entry in entries):
+            self.waiters = {each.id: each.key for each in writes.find(Waiter, event=event)}
+        self.effects = sum(entry.is_effect or entry.is_signal for entry in steps)
+        self._number = max([entry.number for entry in steps], default=0)
+        self._turn = max([entry.turn or 0 for entry in steps], default=0)
 
     def begin(self) -> None:
         """Stores the event with one more strike, which only getting further or resting takes away."""
