@@ -10,6 +10,7 @@ from itertools import repeat
 from kavach.agents.lazy import lazy
 from kavach.check.symbols import Function
 from kavach.check.types import Field, Variant
+from kavach.data.bulk import uncollected
 from kavach.interp import columns
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
@@ -156,7 +157,7 @@ def _canonical(value: Value, keeps_secrets: bool, in_columns: bool = True) -> st
             heading, items = _opened(_by_value(value) if isinstance(value, Record) else value, keeps_secrets)
             parts.append(heading)
             if in_columns and len(items) >= columns.FEWEST:
-                parts += _column(items[::-1], keeps_secrets, 0)
+                parts += uncollected(_column, items[::-1], keeps_secrets, 0)
             else:
                 pending += items
         elif isinstance(value, dict):

@@ -28,7 +28,7 @@ from kavach.interp.columns import columns_in
 from kavach.interp.effects import Call
 from kavach.interp.errors import SECRET
 from kavach.interp.machine import current_machine
-from kavach.interp.printing import show_plainly
+from kavach.interp.printing import ends_plainly, show_plainly
 from kavach.interp.running import task_folder
 from kavach.interp.values import ErrorValue, Record, Value
 
@@ -315,16 +315,26 @@ class Shown:
 
         With `most`, it is cut to that many characters.
         """
-        hide: Callable[[str], str] = self._masks.hide
-        may_hide: Callable[[str], bool] = self._masks.may_hide
-        if secrets := [(each, True) for p, each in self._given if p.secret and not self._has_headers]:
-            given = _spelled(declared_texts(secrets))
-            hide, may_hide = partial(self._masks.hide, also=given), partial(self._masks.may_hide, also=given)
+        hide, may_hide = self._result_masks()
         own = has_secret_places(value) and declared_texts([(value, False)])  # such as a model that no call was given
         shown = show_plainly(value, hide, may_hide, None if own else most)
         if own and "api_url" in shown:
             shown = masked(shown, _spelled(own))
         return clipped(one_line(shown), most) if most else one_line(shown)
+
+    def ends_of_result(self, value: Value, most: int) -> tuple[str, str]:
+        """The start and the end of `result`, as `ends_plainly` gives them. What is between them is not written."""
+        if has_secret_places(value):  # which may be echoed anywhere in it
+            return self.result(value), ""
+        start, end = ends_plainly(value, self._result_masks()[0], most)
+        return one_line(start), end and one_line(end)
+
+    def _result_masks(self) -> tuple[Callable[[str], str], Callable[[str], bool]]:
+        """`hide` and `may_hide`, which also know all that the secret arguments hold."""
+        if secrets := [(each, True) for p, each in self._given if p.secret and not self._has_headers]:
+            given = _spelled(declared_texts(secrets))
+            return partial(self._masks.hide, also=given), partial(self._masks.may_hide, also=given)
+        return self._masks.hide, self._masks.may_hide
 
 
 def _is_secret_header(headers: dict[str, str], name: str) -> bool:
@@ -375,10 +385,11 @@ def has_secret_places(value: Value) -> bool:
 
 
 def _may_hold_records(kind: type[Record]) -> bool:
+    """Other than those of `Json`, which has no secret place."""
     types = [field.type for field in kind.variant.fields]
     for type in types:
         types += type.args
-    return any(type.kind not in _NO_RECORDS for type in types)
+    return any(type.kind not in _NO_RECORDS and type.definition.qualified != "Json" for type in types)
 
 
 def _found_in(pending: list[tuple[str, Value, Field | None]]) -> list[_Found]:

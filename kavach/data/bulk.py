@@ -16,10 +16,15 @@ _LONG = 50_000  # characters
 
 def in_bulk(source: Sized, read: Callable[[], T]) -> T:
     """Calls `read`, which makes a value from a text or a list, and waits for nothing."""
-    if len(source) < (_LONG if isinstance(source, (str, bytes)) else MANY) or not gc.isenabled():
-        return read()
+    return read() if len(source) < (_LONG if isinstance(source, (str, bytes)) else MANY) else uncollected(read)
+
+
+def uncollected(work: Callable[..., T], *args: object) -> T:
+    """The same for work on a value whose size is not known."""
+    if not gc.isenabled():
+        return work(*args)
     gc.disable()
     try:
-        return read()
+        return work(*args)
     finally:
         gc.enable()

@@ -46,10 +46,10 @@ def encode(value: Value, mask: bool = False, for_store: bool = False) -> Tree:
     return root[0]
 
 
-def stringify(value: Value, indent: int = 0, for_store: bool = False) -> str:
-    """The text of `encode(value)`, written without that tree. Call it in a task."""
-    writer: Writer = current_machine().local(_Writers).of(_StoreWriter if for_store else _ValueWriter, indent)
-    return writer.write(value)
+def stringify(value: Value, indent: int = 0, for_store: bool = False, if_deep: Callable[[str], str] = str) -> str:
+    """The text of `encode(value)`, written without that tree. Call it in a task. `if_deep` is for `Writer.write`."""
+    writer: Writer = current_machine().local(_Writers).of(_StoreWriter if for_store else ValueWriter, indent)
+    return writer.write(value, if_deep)
 
 
 class _Writers:
@@ -59,7 +59,7 @@ class _Writers:
         self.of = lru_cache(maxsize=16)(lambda kind, indent: kind(indent))
 
 
-class _ValueWriter(Writer):
+class ValueWriter(Writer):
     """Writes values as well as trees. A value that is not its own tree is written as its top level is."""
 
     for_store = False
@@ -92,7 +92,7 @@ class _ValueWriter(Writer):
         return write
 
 
-class _StoreWriter(_ValueWriter):
+class _StoreWriter(ValueWriter):
     for_store = True
 
 
@@ -103,25 +103,25 @@ def shown_as_json(value: Value, hide: Callable[[str], str], most: int = sys.maxs
     JSON of more than `most` characters stays longer than that, but is right only so far.
     """
     room = most + _DEEPEST_SHOWN  # a part takes off no more than its length, with a bracket that is yet to come
+    forms: dict[type, tuple[_Form | None, bool]] = {}
 
     def shown(item: Value, depth: int) -> Tree:
         nonlocal room
-        if depth > _DEEPEST_SHOWN or not isinstance(item, _SHOWN):
+        if depth > _DEEPEST_SHOWN:
             raise _NoData
-        if type(item) is bytes:  # a key in Base64 would pass any mask
+        if (kind := type(item)) is bytes:  # a key in Base64 would pass any mask
             text = item.decode(errors="surrogateescape")
-            return _top_level(item) if hide(text) == text else SECRET
-        node = _top_level(_masked(item) if isinstance(item, Record) else item)
-        if type(node) is dict and not (isinstance(item, Record | _Fields) and _has_own_names(item)):
-            node = _with_hidden_keys(node, hide)
-        if type(node) is str:
-            node = node if _is_word(item) else hide(node)[: most + 1]
+            return _base64(item) if hide(text) == text else SECRET
+        form, has_own_names = forms.get(kind) or forms.setdefault(kind, _shown_form(kind))
+        node = form(item) if form else item
+        if (kind := type(node)) is str:
+            node = node if has_own_names else hide(node)[: most + 1]
             room -= len(node) + 1
-        elif type(node) is Number:
+        elif kind is Number:
             room -= len(node.digits) - 1
-        elif type(node) is list or type(node) is dict:
-            kept = {}
-            for place, inner in node.items() if isinstance(node, dict) else enumerate(node):
+        elif kind is list or kind is dict:
+            node, kept = _with_hidden_keys(node, hide) if kind is dict and not has_own_names else node, {}
+            for place, inner in node.items() if type(node) is dict else enumerate(node):
                 if room < 0:
                     break
                 room -= len(place) + 5 if type(place) is str else 2
@@ -139,13 +139,12 @@ class _NoData(Exception):
     """A value cannot be shown as JSON."""
 
 
-def _has_own_names(item: Value) -> bool:
-    """Whether the keys of its JSON object are names from the program, and no data."""
-    return type(item) is _Fields or item.variant.owner.qualified != "Json"
-
-
-def _is_word(item: Value) -> bool:
-    return isinstance(item, Record) and _has_own_names(item)
+def _shown_form(kind: type) -> tuple[_Form | None, bool]:
+    """The masked form of a class, if it needs one, and whether its keys or its word are the program's, and no data."""
+    if not issubclass(kind, _SHOWN):
+        raise _NoData
+    has_own_names = kind.variant.owner.qualified != "Json" if issubclass(kind, Record) else kind is _Fields
+    return None if kind in _OWN_TREES else _form(kind, mask=True), has_own_names
 
 
 def _with_hidden_keys(table: dict[str, Value], hide: Callable[[str], str]) -> Tree:

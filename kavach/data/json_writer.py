@@ -36,11 +36,12 @@ class Writer(dict[type, Write]):
         self._margin = "\n" + " " * indent * (MAX_DEPTH if is_deep else min(level, MAX_DEPTH)) if indent > 0 else ""
         self._colon = ": " if indent > 0 else ":"
 
-    def write(self, tree: Tree) -> str:
+    def write(self, tree: Tree, if_deep: Callable[[str], str] = str) -> str:
+        """The text passes through `if_deep` if it may be nested more than `MAX_DEPTH` deep."""
         try:
             return well_formed(self[type(tree)](tree))
         except _TooDeep:
-            return well_formed("".join(self._pieces(tree)))
+            return if_deep(well_formed("".join(self._pieces(tree))))
 
     def __missing__(self, kind: type) -> Write:
         is_left = self._level >= MAX_DEPTH and issubclass(kind, list | tuple | dict)

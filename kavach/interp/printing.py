@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import partial
-from itertools import islice, repeat
-from typing import Any
+from itertools import repeat
+from typing import Any, TypeVar
 
 from kavach.check.types import Kind
 from kavach.interp import columns
 from kavach.interp.equality import from_key
 from kavach.interp.errors import SECRET
 from kavach.interp.values import Char, ErrorValue, KeySet, Record, Value
+
+S = TypeVar("S", str, bytes, list[Value])
 
 
 class _Verbatim(str):
@@ -73,13 +75,31 @@ def show_plainly(
     return _Plainly(hide, may_hide).text(value, most)
 
 
+def ends_plainly(value: Value, hide: Callable[[str], str], most: int) -> tuple[str, str]:
+    """The start and the end of what `show_plainly` gives, each right in `most` characters.
+
+    The end is empty if the start is all of it, as it is if that has at most so many.
+    """
+    long: dict[str, str] = {}  # a text that reaches both ends is searched once
+
+    def hide_once(text: str) -> str:
+        return hide(text) if len(text) <= most else long.get(text) or long.setdefault(text, hide(text))
+
+    forward = _Plainly(hide_once)
+    start = forward.text(value, most)
+    return start, _Plainly(hide_once, from_end=True).text(value, most) if forward.has_cut else ""
+
+
 class _Plainly:
-    """Writes values for `show_plainly`."""
+    """Writes values for `show_plainly`. `from_end` says which end of a value it keeps if it must cut."""
 
-    __slots__ = ("_hide", "_may_hide")
+    __slots__ = ("_from_end", "_hide", "_may_hide", "has_cut")
 
-    def __init__(self, hide: Callable[[str], str], may_hide: Callable[[str], bool] | None) -> None:
-        self._hide, self._may_hide = hide, may_hide
+    def __init__(
+        self, hide: Callable[[str], str], may_hide: Callable[[str], bool] | None = None, from_end: bool = False
+    ) -> None:
+        self._hide, self._may_hide, self._from_end = hide, may_hide, from_end
+        self.has_cut = False
 
     def text(self, value: Value, most: int | None = None, in_columns: bool = True) -> str:
         hide, size = self._hide, 0
@@ -89,18 +109,34 @@ class _Plainly:
             value = pending.pop()
             kind = type(value)
             if kind is str:
-                piece = _quoted(hide(value)[:most])
+                piece = _quoted(self._cut(hide(value), most))
             elif kind is bytes:
-                piece = _bytes_plainly(value, hide, most)
+                piece = self._bytes(value, most)
             elif simple := _SIMPLE.get(kind):
                 piece = simple(value)
             else:
-                pending += reversed(self._parts(value, most and max(most - size, 0) + 1, in_columns))
+                parts = self._parts(value, most and max(most - size, 0) + 1, in_columns)
+                pending += parts if self._from_end else reversed(parts)
                 continue
             pieces.append(piece)
             if most and (size := size + len(piece)) > most:
-                del pending[1:]  # all but what ends the value
-        return "".join(pieces)
+                self.has_cut |= len(pending) > 1
+                del pending[1:]  # all but the value's other end
+        return "".join(reversed(pieces) if self._from_end else pieces)
+
+    def _cut(self, items: S, most: int | None) -> S:
+        if most is None or len(items) <= most:
+            return items
+        self.has_cut = True
+        return items[-most:] if self._from_end else items[:most]
+
+    def _bytes(self, data: bytes, most: int | None) -> str:
+        """As the text that they are, if they are text: a key in hexadecimal would pass any mask."""
+        try:
+            return f"{show_code(self._cut(self._hide(data.decode()), most))}.bytes()"
+        except UnicodeDecodeError:
+            hidden = self._hide(data.decode(errors="surrogateescape"))
+            return show_code(self._cut(hidden.encode(errors="surrogateescape"), most))
 
     def _parts(self, value: Value, room: int | None, in_columns: bool) -> list[Value]:
         """One level of a value, with no more items than `room` characters could show."""
@@ -114,8 +150,10 @@ class _Plainly:
         if type(value) is ErrorValue:
             return [_Verbatim(hide(part)) if isinstance(part, str) else part for part in _parts(value)]
         if isinstance(value, list | dict) and len(value) >= columns.FEWEST:
-            if room:
-                value = value[:room] if isinstance(value, list) else type(value)(islice(value.items(), room))
+            if room and isinstance(value, list):
+                value = self._cut(value, room)
+            elif room:
+                value = type(value)({key: value[key] for key in self._cut([*value], room)})
             elif in_columns:
                 value = self._with_items_written(value)
         return _parts(value)
@@ -163,14 +201,6 @@ def _escaped(text: str) -> str:
     if not text.isascii():
         text = text.replace("\u2028", _ESCAPES[0x2028]).replace("\u2029", _ESCAPES[0x2029])
     return text
-
-
-def _bytes_plainly(data: bytes, hide: Callable[[str], str], most: int | None) -> str:
-    """As the text that they are, if they are text: a key in hexadecimal would pass any mask."""
-    try:
-        return f"{show_code(hide(data.decode())[:most])}.bytes()"
-    except UnicodeDecodeError:
-        return show_code(hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")[:most])
 
 
 def show_float(number: float) -> str:

@@ -1,7 +1,7 @@
 """Finds the Python function behind each `extern fn`. A module of natives is imported when it is first needed."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from typing import TypeVar
 
@@ -81,9 +81,14 @@ class StandardLibrary:
         return start(agent, args, implementations)
 
     def show_json(self, value: Value) -> str:
-        from kavach.data import encoder, json_text
+        return self._write_json(value)
 
-        return json_text.write(encoder.encode(value))
+    @cached_property
+    def _write_json(self) -> Callable[[Value], str]:
+        """Each library has its own, as that holds the classes of its machine's records."""
+        from kavach.data.encoder import ValueWriter
+
+        return ValueWriter().write
 
 
 def _module_of(function: Function) -> str:

@@ -1,16 +1,22 @@
 """Large values are written in columns, and only as far as they are shown. That changes no text and no hash."""
 
 import random
+from contextlib import suppress
 from decimal import Decimal
 from urllib.parse import quote
 
 from kavach.agents.digests import Digests
+from kavach.agents.journal import outcomes
 from kavach.agents.masking import Masks, Shown
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import ERROR, STRING, Definition, Field, Kind, Variant
 from kavach.data import json_text
-from kavach.interp.printing import show_code, show_plainly
+from kavach.interp.machine import Machine
+from kavach.interp.printing import ends_plainly, show_code, show_plainly
 from kavach.interp.values import Char, ErrorValue, KeySet, Record
+from kavach.natives.registry import StandardLibrary
+from kavach.observe.timelines.texts import Texts
+from tests.interp.harness import checked
 
 KEY = "sk-Zq7Xw9/Kp2+Vv8"
 PIECES = ["a", "word ", "\n", '"', "\\", "{", "\0", "\x85", "é", "\u2028", "😀", "%", "\\u{41}", "Bytes("]
@@ -100,6 +106,29 @@ def test_a_secret_in_ordinary_text_is_masked_wherever_the_text_is_cut():
         assert not any(piece in shown.text() + shown.result(value) for piece in ("sk-", "Zq7", "Vv8", "hunter2"))
 
 
+def test_both_ends_of_a_result_are_those_of_all_its_masked_text():
+    chance, masks = random.Random(7), Masks(Masks())
+    masks.parent.add_key(None, KEY)
+    shown, cut = Shown("get", [], [], masks), 0
+    for value in values(8, 200, ["a", "word " * 9, "\n", "é", KEY, quote(KEY, safe=""), show_code(KEY.encode())]):
+        whole = shown.result(value)
+        for most in [chance.randrange(8, 60), chance.randrange(8, 2_000), len(whole)]:
+            start, end = shown.ends_of_result(value, most)
+            if end:
+                assert (start[:most], end[-most:]) == (whole[:most], whole[-most:]) and len(whole) > most
+                cut += 1
+            else:
+                assert start == whole
+    assert cut > 100
+
+
+def test_a_timeline_keeps_both_ends_of_a_long_result_and_gives_no_count_that_it_has_not_made():
+    masks, numbers = Masks(Masks()), list(range(10_000))
+    texts, shown, whole = Texts(masks), Shown("get", [], [], masks), show_code(numbers)
+    assert texts.of_result(shown, numbers[:3]) == "[0, 1, 2]"
+    assert texts.of_result(shown, numbers) == (whole[:2_000], None, whole[-2_000:])
+
+
 def test_a_secret_may_straddle_the_place_where_a_long_argument_is_cut():
     masks = Masks(Masks())
     masks.parent.add_key(None, KEY)
@@ -107,6 +136,9 @@ def test_a_secret_may_straddle_the_place_where_a_long_argument_is_cut():
         for text in [f"{'.' * before}{form} and more" for form in (KEY, quote(KEY, safe=""))]:
             shown = Shown("put", PARAMS * 3, [text, [text], text.encode()], masks)
             assert "sk" not in shown.text(10_000) + shown.result(text, 10_000) + str(shown.tree(10_000))
+            for value in (text, f"{text[before:]}{'.' * before}"):
+                ends = "".join(shown.ends_of_result([value, value.encode()], 10_000))
+                assert "sk" not in ends and "Vv8" not in ends
 
 
 def test_a_timeline_keeps_the_start_of_an_arguments_masked_json():
@@ -129,6 +161,8 @@ def test_only_the_items_that_are_shown_are_masked():
     seen = []
     show_plainly([Line([str(n), None]) for n in range(10_000)], lambda text: seen.append(text) or text, most=100)
     assert len(seen) < 10
+    ends_plainly([Line([str(n), None]) for n in range(10_000)], lambda text: seen.append(text) or text, 100)
+    assert len(seen) < 30
 
 
 def test_a_value_may_be_deeper_than_columns_go():
@@ -137,3 +171,16 @@ def test_a_value_may_be_deeper_than_columns_go():
         value = [value, *[None] * 16]
     assert show_plainly(value) == show_code(value)
     assert Digests("put", PARAMS, [value], str).same == "d7befd8d7a5e969d3e7df01fe721b8f0"
+
+
+def test_only_a_value_that_is_too_deep_to_be_read_back_is_not_stored():
+    def stored(depth):
+        value = "[" * 3_000
+        for _ in range(depth):
+            value = [value]
+        with suppress(outcomes.Unreadable):
+            return outcomes.save_fields(PARAMS, [value])
+
+    depths = [1, outcomes.MOST_DEPTH - 1, outcomes.MOST_DEPTH]
+    found = Machine(checked(""), StandardLibrary()).run(lambda: [stored(depth) is not None for depth in depths])
+    assert found == [True, True, False]

@@ -15,6 +15,7 @@ from kavach.agents.stores.cases import about, denial, next_request
 from kavach.agents.stores.closed_requests import Fate
 from kavach.agents.stores.rows import NEVER, WITHHELD, Answer, ApprovalRow, Case, CaseState, Update
 from kavach.data import json_text
+from kavach.data.bulk import uncollected
 from kavach.data.json_text import Tree
 from kavach.data.outlines import Outline
 
@@ -63,7 +64,7 @@ class Asking:
         request = about(case, request, purpose) if case else request
         if unasked := gate.approvals.without_asking(request, step.given, self.tool):
             return unasked
-        request = with_brief(request._replace(details=self._details(others)))
+        request = uncollected(self._described, request, others)
         with storage.together():
             step.entry = gate.journal.put(entry)
             self.withdraw(lambda other: other is replacing or (case is not None and other.about == case.id))
@@ -75,7 +76,11 @@ class Asking:
                 storage.requests.write(Answer(id, "released"))
         return self._wait(request)
 
-    def _details(self, others: Sequence[str]) -> str:
+    def _described(self, request: ApprovalRow, others: Sequence[str]) -> ApprovalRow:
+        details = self._details(others)
+        return with_brief(request._replace(details=json_text.write(details)), details=details)
+
+    def _details(self, others: Sequence[str]) -> dict[str, Tree]:
         """What an approver is shown beside the call."""
         step, gate = self._step, self._gate
         function = None if self.review else step.call.function
@@ -87,7 +92,7 @@ class Asking:
         details["outlines"] = {"arguments": _unlike_json(step.given.outline()), "event": _unlike_json(sent.outline())}
         if file := old_file(gate, step.call):
             details["file"] = file | {"at": gate.storage.now()}
-        return json_text.write(details | {"event": event, "others": list(others)})
+        return details | {"event": event, "others": list(others)}
 
     def offer_withheld(self) -> None:
         """Puts the requests that a restore has withheld to their roles again, with all their time and a new notice."""
@@ -103,7 +108,7 @@ class Asking:
         """Gives one that an earlier run made, with its answer."""
         if not request.details and not request.answer:  # an earlier release made it
             stored = self._gate.storage.requests
-            stored.write(describing(stored.find, request._replace(details=self._details(others))))
+            stored.write(describing(stored.find, request._replace(details=json_text.write(self._details(others)))))
         if self.tool:
             self._gate.storage.requests.write(*self.tool.storing(request)[1:])
         return self._wait(request)

@@ -152,7 +152,7 @@ def write(tree: Tree) -> str:
 
 
 def _write_values(named: dict[str, Value]) -> str:
-    return _within_depth(codec.stringify(named, for_store=True))
+    return codec.stringify(named, for_store=True, if_deep=_within_depth)
 
 
 def _within_depth(text: str) -> str:

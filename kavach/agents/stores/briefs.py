@@ -11,7 +11,6 @@ from typing import NamedTuple
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import WITHHELD, ApprovalRow, Change, EventRow, Update
 from kavach.data import json_text
-from kavach.data.bulk import in_bulk
 from kavach.data.folding import folded
 from kavach.data.json_text import Number, Tree
 from kavach.interp.errors import SECRET
@@ -33,10 +32,13 @@ def brief_of(request: ApprovalRow) -> Brief:
     return Brief(*json.loads(request.brief)) if request.brief else Brief([])
 
 
-def with_brief(request: ApprovalRow, sent: str = "") -> ApprovalRow:
-    """Gives it its `brief` and `searched`. One with no `details` has only its call, and how its event was `sent`."""
+def with_brief(request: ApprovalRow, sent: str = "", details: dict[str, Tree] | None = None) -> ApprovalRow:
+    """Gives it its `brief` and `searched`. One with no details has only its call, and how its event was `sent`.
+
+    `details` is the tree of its own, if the caller has that.
+    """
     if request.details:
-        details = in_bulk(request.details, lambda: json.loads(request.details, parse_int=Number, parse_float=Number))
+        details = details or json.loads(request.details, parse_int=Number, parse_float=Number)
         arguments, review = details["arguments"] | _bytes_as_text(details), details.get("review")
         texts = [*_texts([*arguments.values(), *details["event"]["arguments"].values()])]
         texts += [_arguments_in(json.loads(request.doubt)["call"])] if request.doubt else []
@@ -105,12 +107,16 @@ def _texts(trees: list[Tree]) -> Iterator[str]:
     """Each text and number in them, and each key, which in a map is data."""
     while trees:
         tree = trees.pop()
-        if isinstance(tree, dict):
+        if isinstance(tree, str):
+            yield tree
+        elif isinstance(tree, Number):
+            yield tree.digits
+        elif isinstance(tree, dict):
             trees += [*tree, *tree.values()]
         elif isinstance(tree, list):
             trees += tree
         elif tree is not None:
-            yield tree if isinstance(tree, str) else json_text.write(tree)
+            yield "true" if tree else "false"
 
 
 def _telling(arguments: dict[str, Tree]) -> Brief:

@@ -152,9 +152,10 @@ def _result(steps: RunSteps, finished: FinishedCall) -> Fields:
     call, shown, result = finished[:3]
     if isinstance(result, NoOutcome):
         return {}
-    if finished.has_failed:
-        words = shown.result(result.problem.error) if isinstance(result.problem, Failure) else finished.result_text()
-        return {"error": steps.texts.fit(words)}
+    if isinstance(result.problem, Failure):
+        return {"error": steps.texts.of_result(shown, result.problem.error)}
+    if finished.has_failed or call.meter:
+        return {"error" if finished.has_failed else "result": steps.texts.fit(finished.result_text())}
     if call.name == WAIT_FOR:
-        return {"result": steps.texts.fit(shown.result(result.value[0]))} if result.value else {"timed_out": True}
-    return {} if call.result == UNIT and not call.meter else {"result": steps.texts.fit(finished.result_text())}
+        return {"result": steps.texts.of_result(shown, result.value[0])} if result.value else {"timed_out": True}
+    return {} if call.result == UNIT else {"result": steps.texts.of_result(shown, result.value)}

@@ -172,9 +172,8 @@ class _Recording:
     def ended(self, ending: Ending, now: int) -> None:
         steps, run, outcome = self.steps, self.steps.run, ending.outcome
         value = outcome.problem.error if isinstance(outcome.problem, Failure) else outcome.value
-        most = LONGEST_TEXT + 1 if isinstance(value, str) else None  # a long text is kept without its escapes
-        result = "" if value is None else Shown("", [], [], run.masks).result(value, most)
+        result, end = ("", "") if value is None else Shown("", [], [], run.masks).ends_of_result(value, LONGEST_TEXT)
         if len(result) > LONGEST_TEXT and (fields := steps.new(Kind.RESULT, "result", now)):
-            whole = run.masks.hide(value) if isinstance(value, str) else result
-            steps.end(fields | {"result": both_ends(whole)}, now)
+            is_text = isinstance(value, str)  # which is kept without its escapes
+            steps.end(fields | {"result": both_ends(run.masks.hide(value)) if is_text else both_ends(result, end)}, now)
         steps.writer.add(Ended(run.row.id, now, ending.state, clipped(result, LONGEST_TEXT), run.attempt))

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from kavach.agents.masking import Masks
+from kavach.agents.masking import Masks, Shown
 from kavach.interp.errors import SECRET
+from kavach.interp.values import Value
 
 if TYPE_CHECKING:
     from kavach.ai.settings import Settings
 
-Text = str | tuple[str, int, str]
-"""All of a text; or its start, how many characters are left out, and its end."""
+Text = str | tuple[str, int | None, str]
+"""All of a text; or its start, how many characters are left out if that was counted, and its end."""
 
 LONGEST_TEXT = 4_000
 _SHORT_TEXT = 200  # once a run has used up its room
@@ -21,7 +22,10 @@ _SHORTEST_PIECE = 3  # of a secret. Fewer characters tell nothing, and would mat
 _EARLIER_CUTS = re.compile(r"(\n\[[0-9]+ characters left out\]\n|\.\.\.\Z)")  # in a tool's result, a provider's error
 
 
-def both_ends(text: str, most: int = LONGEST_TEXT) -> Text:
+def both_ends(text: str, end: str = "", most: int = LONGEST_TEXT) -> Text:
+    """With an `end`, the text is only the start of one that is too long."""
+    if end:
+        return text[: most // 2], None, end[-(most // 2) :]
     return text if len(text) <= most else (text[: most // 2], len(text) - most, text[-(most // 2) :])
 
 
@@ -34,13 +38,16 @@ class Texts:
         self._characters = 0
         self.longest = LONGEST_TEXT  # that the next text may be
 
-    def fit(self, masked: str) -> Text:
-        """For a text that has no secret left in it."""
+    def fit(self, masked: str, end: str = "") -> Text:
+        """For a text that has no secret left in it, or for the start and the `end` of one."""
         most = self.longest
         self._characters += min(len(masked), most)
         if self._characters >= _ROOM:
             self.longest = _SHORT_TEXT
-        return both_ends(masked, most)
+        return both_ends(masked, end, most)
+
+    def of_result(self, shown: Shown, value: Value) -> Text:
+        return self.fit(*shown.ends_of_result(value, self.longest))
 
     def keep(self, text: str, model: Settings | None = None) -> Text:
         """For what goes to or comes from a model."""

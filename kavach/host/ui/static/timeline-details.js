@@ -55,10 +55,10 @@ function headingOf({ kind }, name) {
   return kind === "tool" && name === "error" ? "What the model was told" : HEADINGS[name];
 }
 
-/** A value, a text, or both ends of a text with how much is left out. */
+/** A value, a text, or both ends of a text with how much is left out, if that was counted. */
 export function drawPart(part) {
   if ("value" in part) return drawValue(part.value);
-  if (!part.left_out) return h(".words", lines(part.text));
-  const gap = h("p.left-out", `${plural(part.left_out, "character")} left out`);
+  if (!("end" in part)) return h(".words", lines(part.text));
+  const gap = h("p.left-out", `${part.left_out ? plural(part.left_out, "character") : "The middle is"} left out`);
   return h(".words", lines(part.text), gap, lines(part.end));
 }
