@@ -1,6 +1,7 @@
 """Hashes of a call's arguments, by which a store knows the call again. Stores keep them, so none may change."""
 
 import re
+from _blake2 import blake2b  # what `hashlib` hands out, without the wait for OpenSSL
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -125,9 +126,7 @@ def _with_inner_fields(params: Sequence[Field], without: Container[Field] = ()) 
 
 
 def hashed(*parts: str) -> str:
-    import hashlib
-
-    return hashlib.blake2b("\n".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
+    return blake2b("\n".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
 def is_left_out(param: Field, value: Value) -> bool:

@@ -11,7 +11,7 @@ import re
 from typing import NamedTuple
 
 from kavach.ai.answers import languages, loose_json, prose, reasoning
-from kavach.data.json_text import NUMBER, Number, Tree
+from kavach.data.json_text import NUMBER, Number, Tree, compiled
 from kavach.data.leaves import GROUPED_OR_DECIMAL
 
 _MOST_PLACES = 8  # at which one repeated value is looked at
@@ -20,7 +20,7 @@ _LANDMARK = (
     rf"(?im)(?P<opening>{reasoning.OPENING})|(?P<closing>{reasoning.CLOSING})"
     r"|(?P<open>[\[{])|(?P<close>[\]}])|^[ \t]*+(?P<quote>[\"'])"
 )
-_STARTS_JSON = re.compile(
+_STARTS_JSON = (
     r"""\{\s*+(?:["'}]|/[/*]|# |\w++\s*+:|\Z)"""
     r"""|\[\s*+(?:["'\[\]{\d-]|/[/*]|# |(?:true|false|null|True|False|None)\b|\Z)"""
 )
@@ -151,7 +151,7 @@ class _Scan:
         text, starts_line = self.text, self._starts_line(start)
         ends_paragraph = not starts_line and re.match(r".[ \r]*\n[ \r]*\n", text[start : start + 12])
         is_quoted = start > 0 and text[start - 1] in "\"'" and text.startswith(text[start - 1], start + 1)
-        if ends_paragraph or is_quoted or not _STARTS_JSON.match(text, start):
+        if ends_paragraph or is_quoted or not compiled(_STARTS_JSON).match(text, start):
             self.strays.append((len(self.trees), starts_line))
             return self._keep(start, start + 1)
         aside = re.compile(_ASIDE).match(text, start)

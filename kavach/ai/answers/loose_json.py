@@ -13,16 +13,13 @@ from kavach.data.json_text import MAX_DEPTH, NUMBER, Number, Tree, compiled
 
 WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 
-_TOKEN = re.compile(
-    rf"""\s*+(?:
+_TOKEN = rf"""(?xs)\s*+(?:
         (?P<text>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
       | (?P<number>{NUMBER})(?![\w.])
       | (?P<word>[^\W\d]\w*+)
       | (?P<comment>(?://|\#[ ])[^\r\n]*+|/\*.*?(?:\*/|\Z))
       | (?P<open_text>["'].*)
-      | (?P<mark>.|\Z))""",
-    re.VERBOSE | re.DOTALL,
-)
+      | (?P<mark>.|\Z))"""
 _AS_JSON = {"\\'": "'", '"': '\\"'}
 _FULL_WIDTH = {ord(mark) + 0xFEE0: mark for mark in "{}[]:,=!?;()"}
 # An escape that starts a command of LaTeX or a Windows path, but no usual line of code.
@@ -124,7 +121,7 @@ class _Parser:
 
     def next(self) -> re.Match[str]:
         while True:
-            token = _TOKEN.match(self.text, self.end)
+            token = compiled(_TOKEN).match(self.text, self.end)
             assert token is not None
             self.end = token.end()
             if token.lastgroup != "comment":

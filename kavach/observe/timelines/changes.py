@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from kavach.interp.effects import Tokens
+from kavach.light_dataclass import field, light_dataclass
 
 if TYPE_CHECKING:
     from kavach.ai.prices import Tariff
@@ -123,7 +123,7 @@ class Running(NamedTuple):
 Change = Began | Asked | Called | Ended | Running
 
 
-@dataclass(slots=True)
+@light_dataclass
 class Run:
     """As much of one run of an event as one batch has."""
 
