@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.agents.settings import Deployment
 from kavach.check.symbols import Grant
@@ -13,6 +13,7 @@ from kavach.check.types import Kind
 from kavach.interp.effects import Call, Direct, Handler
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.agents.config import AgentConfig

@@ -1,13 +1,13 @@
 """How a run of an event ended, as its senders see it."""
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.stores.rows import EventRow
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.values import ErrorValue, Record
+from kavach.named_tuple import NamedTuple
 
 
 class EndingKind(Enum):

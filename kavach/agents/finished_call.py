@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from decimal import Decimal
 from enum import StrEnum
-from typing import NamedTuple
 
 from kavach.agents.journal.outcomes import Outcome
 from kavach.agents.masking import Shown
@@ -13,6 +12,7 @@ from kavach.check.types import UNIT
 from kavach.interp.effects import Call, Tokens
 from kavach.interp.errors import Failure, Panic
 from kavach.interp.values import ErrorValue
+from kavach.named_tuple import NamedTuple
 
 
 class VerdictKind(StrEnum):

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from kavach.agents.digests import Digests, hash_of_value, shape_of, shape_of_fields, variants_in
 from kavach.agents.masking import Shown
@@ -19,6 +18,7 @@ from kavach.interp.equality import from_key, to_key
 from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Record, Value
+from kavach.named_tuple import NamedTuple
 
 Layout = dict[str, list[str]]
 """The names of the fields of some records and variants, by the qualified name of each."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.digests import hashed
@@ -18,6 +17,7 @@ from kavach.interp.equality import equal
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show_plainly
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 
 class Swap(NamedTuple):

@@ -11,17 +11,15 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.agents.digests import Digests, is_credential, is_left_out
 from kavach.agents.lazy import lazy
 from kavach.agents.wording import clipped, one_line
 from kavach.check.types import NUMBERS, Field, Kind
-from kavach.data import outlines
 from kavach.data.credentials import in_address, in_header
 from kavach.data.encoder import NO_DATA, shown_as_json
 from kavach.data.json_text import Tree
-from kavach.data.outlines import Outline
 from kavach.data.quoting import signs_of
 from kavach.data.secrets import MOST_REMEMBERED, Secrets, masked, replaced, spellings
 from kavach.interp.columns import columns_in
@@ -31,6 +29,10 @@ from kavach.interp.machine import current_machine
 from kavach.interp.printing import ends_plainly, show_plainly
 from kavach.interp.running import task_folder
 from kavach.interp.values import ErrorValue, Record, Value
+from kavach.named_tuple import NamedTuple
+
+if TYPE_CHECKING:
+    from kavach.data.outlines import Outline
 
 # The bytes of its attachments are `secret` only so that they are not shown. A failed event keeps them for its retry.
 LETTER = "std.mail.Letter"
@@ -286,9 +288,13 @@ class Shown:
 
     def outline(self) -> Outline:
         """The arguments for a person to read, by name and in full."""
+        from kavach.data import outlines
+
         return outlines.of_fields({param.name: self._as_outline(param, value) for param, value in self._given})
 
     def _as_outline(self, param: Field, value: Value) -> Outline:
+        from kavach.data import outlines
+
         hide = self._masks.hider()
         if param.secret and not self._has_headers:
             return ["secret"]

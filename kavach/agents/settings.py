@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from kavach.check.types import Kind
 from kavach.interp.values import Record
+from kavach.named_tuple import NamedTuple
 
 HISTORY = 1_000
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from kavach.agents import confined_senders
 from kavach.agents.config import AgentConfig
@@ -24,6 +24,7 @@ from kavach.interp.effects import Call, perform
 from kavach.interp.errors import NotDone
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 T = TypeVar("T")
 Piece = tuple[str, dict[str, Tree]]

@@ -1,7 +1,8 @@
 """What a call waits for, when it needs no work of this process to go on."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+
+from kavach.named_tuple import NamedTuple
 
 
 class WaitKind(Enum):

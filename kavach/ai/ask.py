@@ -7,7 +7,7 @@ that happens here follows from those outcomes, so a handler that supplies them d
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.ai import providers
 from kavach.ai.answers.reasoning import is_blank
@@ -24,6 +24,7 @@ from kavach.interp.errors import Failure
 from kavach.interp.machine import current_machine
 from kavach.interp.running import current
 from kavach.interp.values import Record, Value
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.ai.answers.forms import Form

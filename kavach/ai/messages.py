@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from kavach.ai.settings import Settings
 from kavach.check.types import STRING, Type
 from kavach.data.json_text import well_formed
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.ai.transcript import Transcript

@@ -22,9 +22,10 @@ from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from threading import RLock
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kavach.cache import Cache, fingerprint
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Usage

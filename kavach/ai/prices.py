@@ -10,12 +10,13 @@ from __future__ import annotations
 from decimal import Decimal
 from functools import lru_cache
 from itertools import starmap
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from kavach.ai.settings import Price, Settings
 from kavach.environment import cached_by_environment
 from kavach.interp.effects import Tokens
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.ai.price_list import Listing

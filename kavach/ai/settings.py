@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
 
 from kavach.check import models
 from kavach.interp.values import Record
+from kavach.named_tuple import NamedTuple
 
 DEFAULT_MODEL = "claude-haiku-5-5"
 CUSTOM = "Custom:"  # and its name, is the `provider` of a model whose provider is written in Python

@@ -2,7 +2,8 @@
 
 from enum import Enum, auto
 from functools import cache
-from typing import NamedTuple
+
+from kavach.named_tuple import NamedTuple
 
 # Kavach's own calls. No program can declare one of these names. A call is shown and stored by what precedes the dot.
 AGENT_WORK = "agent"  # starting an agent, and sending to one

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.check.types import Definition, Field, Type, is_library
 from kavach.light_dataclass import field, light_dataclass
+from kavach.named_tuple import NamedTuple
 from kavach.syntax.source import Span
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import NamedTuple
 
 from kavach.light_dataclass import field, light_dataclass
+from kavach.named_tuple import NamedTuple
 from kavach.syntax.source import Span
 
 

@@ -117,6 +117,8 @@ def _parser(first_word: str) -> ArgumentParser:
     how.add_argument("--replay", type=as_path, metavar="FILE", help="take models' answers from FILE; all else is real")
     run.add_argument("--trace", action="store_true", help="show each model request and gated call, then the totals")
     _add_resend_flags(run)
+    if first_word == "run":
+        return parser
 
     check = command(
         "check",
@@ -130,7 +132,7 @@ def _parser(first_word: str) -> ArgumentParser:
     output = check.add_mutually_exclusive_group()
     output.add_argument("--format", choices=("text", "json"), default="text", help="json goes to standard output")
     output.add_argument("--explain", action="store_true", help="print all that each agent can do, and under what rules")
-    if first_word in ("run", "check"):
+    if first_word == "check":
         return parser
     from kavach.cli.operator_commands import add_operator_commands
 

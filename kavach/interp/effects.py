@@ -7,7 +7,7 @@ answer it, or pass it to the handler that it was stacked on. `Direct`, at the bo
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, Final, NoReturn, Protocol
 
 from kavach.check.built_in import DOUBT, Traits, traits_of
 from kavach.check.symbols import Dispatch, Function, Grant
@@ -16,6 +16,7 @@ from kavach.interp.errors import Failure, Panic
 from kavach.interp.printing import show
 from kavach.interp.running import current, current_machine
 from kavach.interp.values import ErrorValue, Value
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.interp.confinements import Confinement

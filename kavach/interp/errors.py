@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from kavach.check.tree import Contract
 from kavach.interp.values import ErrorValue, Value
+from kavach.named_tuple import NamedTuple
 from kavach.syntax.source import Span
 
 SECRET = "<secret>"

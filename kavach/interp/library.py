@@ -1,11 +1,12 @@
 """What the evaluator needs from the layers above it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from kavach.check.symbols import Agent, Function, Grant
 from kavach.interp.effects import Handler
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 
 class Native(NamedTuple):

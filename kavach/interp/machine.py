@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from kavach.check.symbols import Function
 from kavach.check.tree import Body, Program
@@ -22,6 +22,7 @@ from kavach.interp.tasks.scheduler import Scheduler
 from kavach.interp.tasks.stack import CallStack
 from kavach.interp.tasks.tasks import Scope, Task
 from kavach.interp.values import Record, Value
+from kavach.named_tuple import NamedTuple
 from kavach.syntax.source import Source, Span
 
 __all__ = ["Machine", "RunOptions", "current_machine", "make"]

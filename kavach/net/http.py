@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach import __version__
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     import httpx

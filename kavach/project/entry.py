@@ -2,8 +2,8 @@
 
 import os
 from importlib import import_module
-from typing import NamedTuple
 
+from kavach.named_tuple import NamedTuple
 from kavach.project.text_files import read_if_present, read_text
 from kavach.syntax.source import Source
 

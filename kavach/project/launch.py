@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from kavach.agents.context import AgentContext, OffLimits
 from kavach.agents.settings import Deployment, settings_of
@@ -17,6 +16,7 @@ from kavach.interp.machine import Machine, RunOptions
 from kavach.interp.printing import show
 from kavach.interp.running import current
 from kavach.interp.values import ErrorValue, Record, Value
+from kavach.named_tuple import NamedTuple
 from kavach.natives.registry import StandardLibrary
 from kavach.project.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, TEST_SUFFIX, stem
 from kavach.project.project import ENV_FILE, MANIFEST, Project, folders_above

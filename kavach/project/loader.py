@@ -11,10 +11,11 @@ import os
 import pickle
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.cache import Cache, digest, fingerprint
 from kavach.check.tree import Program
+from kavach.named_tuple import NamedTuple
 from kavach.project.entry import LIBRARY_FOLDER, PACKAGE_FOLDER, Entry, Files
 from kavach.project.pickling import pickled
 from kavach.project.project import find_project

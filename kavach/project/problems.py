@@ -1,6 +1,8 @@
 """Errors about an input file as a whole. Unlike a diagnostic, one never shows a line's text, which may hold a key."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from kavach.named_tuple import NamedTuple
 
 
 class Problem(NamedTuple):

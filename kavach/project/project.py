@@ -4,9 +4,9 @@ import os
 from _thread import allocate_lock
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from kavach.agents.settings import Deployment
+from kavach.named_tuple import NamedTuple
 from kavach.project.text_files import read_text
 
 MANIFEST = "kavach.toml"

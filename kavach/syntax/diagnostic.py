@@ -1,7 +1,8 @@
 """A diagnostic is data. The rule that finds a mistake words it; the terminal and JSON are views of it."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from kavach.named_tuple import NamedTuple
 from kavach.syntax.source import Span
 
 

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+
+from kavach.named_tuple import NamedTuple
 
 
 class Source:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from kavach.agents.answers import approvals_of, is_about_a_doubt, with_answers
 from kavach.agents.finished_call import FinishedCall, NoOutcome, VerdictKind
@@ -10,6 +10,7 @@ from kavach.agents.stores.closed_requests import ClosedRequest, Fate
 from kavach.agents.stores.closing import LONGEST_TEXT, keeping, summary_of
 from kavach.agents.stores.rows import ApprovalRow, Change, Entry, Remove, Update
 from kavach.agents.wording import clipped
+from kavach.named_tuple import NamedTuple
 
 OWN_FATES = {"denied": Fate.DENIED, "expired": Fate.EXPIRED}  # by a request's answer
 

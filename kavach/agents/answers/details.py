@@ -6,11 +6,11 @@ and of the event as `data/outlines.py` describes, and `file` what a file held be
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from kavach.agents.stores.rows import ApprovalRow
 from kavach.data import json_text
 from kavach.data.json_text import Tree
+from kavach.named_tuple import NamedTuple
 
 _NO_LIMIT = 2**62
 

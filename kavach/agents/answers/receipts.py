@@ -1,13 +1,13 @@
 """What a person is told once their answer is stored: whether more approvals are needed, and whether anything runs."""
 
 from enum import StrEnum
-from typing import NamedTuple
 
 from kavach.agents.answers import approvals_of, is_about_a_doubt
 from kavach.agents.stores import Find
 from kavach.agents.stores.orders import pause_in
 from kavach.agents.stores.rows import NEVER, RETRIED, ApprovalRow, EventRow, Order
 from kavach.data.json_text import Tree
+from kavach.named_tuple import NamedTuple
 
 
 class Hindrance(StrEnum):

@@ -8,7 +8,6 @@ lock unless it is past that mark already, and remove it from the store. A step m
 import json
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 from kavach.agents.audit.entries import Fields, approval_fields, as_line
 from kavach.agents.audit.file import LogFile, append, mark_of, not_in_file, open_locked
@@ -16,6 +15,7 @@ from kavach.agents.finished_call import Approval, VerdictKind
 from kavach.agents.stores import Store
 from kavach.agents.stores.rows import NEVER, Answer, ApprovalRow, Case, Change, PendingAuditRow, Update
 from kavach.agents.wording import clipped, moment
+from kavach.named_tuple import NamedTuple
 
 _UNMARKED = -1  # as the `start` of an entry that nobody has begun to write
 _LONGEST_CALL = 10_000

@@ -11,12 +11,13 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from kavach.agents.audit.entries import FORMATS, Fields, as_line
 from kavach.agents.audit.parsing import fields_of, torn_fields
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import Declared, PendingAuditRow
+from kavach.named_tuple import NamedTuple
 
 FILE_NAME = "audit.log"  # in the agent's folder, unless its settings name another
 _RECORD = "audit"  # names the `Declared` row

@@ -10,7 +10,7 @@ import json
 import os
 from collections import deque
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from kavach.agents.audit.acts import marking, pending_acts, write_acts
 from kavach.agents.audit.entries import Fields, as_line
@@ -23,6 +23,7 @@ from kavach.agents.stores.rows import PendingAuditRow, Remove
 from kavach.agents.stores.storage import LocalStorage
 from kavach.extras import needs_extra
 from kavach.interp.machine import current_machine
+from kavach.named_tuple import NamedTuple
 
 _MOST_UNFLUSHED = 256
 

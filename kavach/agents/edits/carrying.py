@@ -3,8 +3,6 @@
 No charge is copied or moved. So edits can follow each other or be undone, and two versions share their totals.
 """
 
-from typing import NamedTuple
-
 from kavach.agents.edits.borrowed import code_of, shape_of_key
 from kavach.agents.edits.declaration import Form, StoredTally, declared_methods, params_of
 from kavach.agents.edits.unrecorded import reads_as
@@ -14,6 +12,7 @@ from kavach.check.call_names import call_name, capability_of
 from kavach.check.siblings import ANY_REQUEST, binds
 from kavach.check.symbols import Agent
 from kavach.check.written import Counts, Params, renames
+from kavach.named_tuple import NamedTuple
 
 
 class Wanted(NamedTuple):

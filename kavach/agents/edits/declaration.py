@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from kavach.agents.digests import shape_of_values, variants_in
 from kavach.agents.edits.borrowed import code_of, shape_of_key
@@ -17,6 +17,7 @@ from kavach.check import tree
 from kavach.check.call_names import call_name
 from kavach.check.symbols import Agent, Function
 from kavach.check.written import Params, Tokens
+from kavach.named_tuple import NamedTuple
 
 _MOST_LAYOUTS = 50
 UNKNOWN = "?"  # stands for what a store with no record cannot tell: a parameter's type, or a handler's `once by`

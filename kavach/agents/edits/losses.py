@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from kavach.agents.edits.carrying import Carried, Wanted
 from kavach.agents.edits.declaration import UNKNOWN, Declaration, Signature, StoredHistory, StoredTally, title_of
@@ -27,6 +26,7 @@ from kavach.agents.stores.rows import (
 from kavach.agents.stores.seen_mail import POSITION
 from kavach.agents.stores.signals import Signal
 from kavach.agents.stores.states import has_entries
+from kavach.named_tuple import NamedTuple
 
 _SETTLED = (CaseState.VOID, CaseState.CLOSED)
 

@@ -1,7 +1,6 @@
 """Fits a store to the program that starts its agent, or refuses the start if that would lose something."""
 
 from functools import partial
-from typing import NamedTuple
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.context import AgentContext
@@ -27,6 +26,7 @@ from kavach.agents.stores.write_queue import WriteQueue
 from kavach.check import tree
 from kavach.check.symbols import Agent
 from kavach.interp.machine import current_machine
+from kavach.named_tuple import NamedTuple
 
 
 class Fitted(NamedTuple):

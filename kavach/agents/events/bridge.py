@@ -9,7 +9,7 @@ are shown those that the implementation gets.
 from collections.abc import Collection, Mapping
 from copy import copy
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from kavach.agents.config import AgentConfig
 from kavach.agents.gate.arguments import bound_by, is_bound
@@ -25,6 +25,7 @@ from kavach.data.json_text import Tree
 from kavach.interp.effects import Call
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.agents.state.operations import Operation

@@ -1,12 +1,11 @@
 """When an event that rests may be parked: let go of, and replayed when its wait ends."""
 
-from typing import NamedTuple
-
 from kavach.agents.events.event import Event
 from kavach.agents.started import Activity
 from kavach.agents.stores.rows import KEPT_FOR_MS, PAUSED
 from kavach.agents.wait import WaitKind
 from kavach.interp.tasks.tasks import current
+from kavach.named_tuple import NamedTuple
 
 _SHORT_WAIT_MS = 1_000  # a timer that is due this soon is waited for in place, and 1 ms later for each step to replay
 

@@ -5,7 +5,6 @@ from kavach.agents.config import AgentConfig
 from kavach.agents.ending import Ending, EndingKind, ended, failure, stopped, stopped_and_kept
 from kavach.agents.events.bridge import result_type
 from kavach.agents.events.event import Event, changed
-from kavach.agents.events.fitting import Fitting
 from kavach.agents.gate.gate import Resources
 from kavach.agents.journal import outcomes
 from kavach.agents.journal.journal import Journal
@@ -19,6 +18,8 @@ def revive(resources: Resources, row: EventRow, is_new: bool = False, is_foreign
 
     One that `is_foreign` may be a newer program's, though its row names none.
     """
+    from kavach.agents.events.fitting import Fitting
+
     agent, writes = resources.agent, resources.storage.events
     if row.is_set_aside:
         writes.write(row._replace(state="aside", note=row.why_set_aside))

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.agents import confined_senders
 from kavach.agents.answers.closing import WITHDRAWN, Sequel, closing
@@ -34,6 +34,7 @@ from kavach.interp.effects import Call, Handler, refuse, unconfined
 from kavach.interp.machine import current_machine
 from kavach.interp.tasks.tasks import current
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.agents.gate.histories.recall import Histories, Recall

@@ -6,7 +6,6 @@ Judging and reserving never wait, so nothing can come between the two.
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, Context, Decimal
 from functools import reduce
-from typing import NamedTuple
 
 from kavach.agents.finished_call import Numbers
 from kavach.agents.gate.rules import Claim, broken
@@ -14,6 +13,7 @@ from kavach.agents.gate.tallies import EXACT, ZERO, Spent, Tally
 from kavach.agents.gate.totals import SPANS, Total, Totals, Window
 from kavach.agents.stores.storage import Spans
 from kavach.interp.effects import Meter, Tokens
+from kavach.named_tuple import NamedTuple
 
 _METERED = ("tokens", "cost")
 _DEAREST_TIER = 6  # times the standard price, as Claude Opus 4.6 cost in fast mode

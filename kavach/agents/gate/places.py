@@ -9,9 +9,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from kavach.interp.running import current, current_machine, task_folder
+from kavach.named_tuple import NamedTuple
 
 T = TypeVar("T")
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from kavach.agents import answers
 from kavach.agents.answers.details import review_of
-from kavach.agents.answers.receipts import receipt_for
 from kavach.agents.settings import Deployment
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import AFTER_SUCCESS, Answer, ApprovalRow
@@ -34,6 +33,8 @@ class Questions:
         return how_to_answer(request, self._deployment) if self._is_stored and not self._deployment.temporary else ""
 
     def ask(self, request: ApprovalRow) -> None:
+        from kavach.agents.answers.receipts import receipt_for
+
         say = self._machine.console.write_error
         with self._machine.local(_Keyboard).turn():
             try:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from kavach.agents.gate.limit_keys import hidden_key
 from kavach.agents.gate.rules import Claim, broken
@@ -21,6 +21,7 @@ from kavach.agents.wording import duration, one_line
 from kavach.interp.tasks.clock import NS_PER_MS
 from kavach.interp.tasks.scheduler import Scheduler, Timer
 from kavach.interp.tasks.tasks import Line, current
+from kavach.named_tuple import NamedTuple
 
 STALLED_MS = 60_000  # after which a line that has not moved is reported
 _MOST = 2**62

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from decimal import Decimal
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.agents.gate.arguments import Unjudged, argument, bound_by, holds_nan, places
 from kavach.agents.gate.limit_keys import keys_of
@@ -20,6 +20,7 @@ from kavach.interp.errors import Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.values import Record, Value
 from kavach.light_dataclass import light_dataclass
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.agents.gate.histories.recall import Recall

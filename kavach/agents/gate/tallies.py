@@ -14,11 +14,12 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from kavach.agents.stores.rows import Charge, Remove, Update
 from kavach.agents.stores.write_queue import WriteQueue
 from kavach.light_dataclass import light_dataclass
+from kavach.named_tuple import NamedTuple
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 ZERO = Decimal(0)

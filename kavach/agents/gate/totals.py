@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, MutableMapping
 from decimal import Decimal
-from typing import NamedTuple
 
 from kavach.agents.gate.arguments import http_method
 from kavach.agents.gate.rooms import LocalRooms, Rooms
@@ -15,6 +14,7 @@ from kavach.check import tree
 from kavach.check.siblings import ANY_REQUEST
 from kavach.interp.effects import Call
 from kavach.interp.tasks.tasks import Line, current
+from kavach.named_tuple import NamedTuple
 
 SPANS = {"minute": 60_000, "hour": 3_600_000, "day": DAY_MS, "week": 7 * DAY_MS, "month": 30 * DAY_MS}
 ENDLESS = NEVER  # the span of `per event`

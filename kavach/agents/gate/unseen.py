@@ -7,7 +7,6 @@ arguments for the same thing, so such a call waits for an operator.
 
 from collections import deque
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from kavach.agents.gate.cases import Cases
 from kavach.agents.journal import echoes
@@ -21,6 +20,7 @@ from kavach.agents.stores.storage import AgentStorage
 from kavach.agents.wait import Wait, WaitKind
 from kavach.interp.tasks.tasks import Line, Task, current
 from kavach.interp.values import Record
+from kavach.named_tuple import NamedTuple
 
 _MOST_KEPT = 256
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from kavach.agents.masking import LETTER, declared_texts
 from kavach.check.types import UNIT, Definition, Field, Kind, Type
@@ -14,6 +13,7 @@ from kavach.interp.errors import Failure, Panic
 from kavach.interp.machine import current_machine
 from kavach.interp.printing import show
 from kavach.interp.values import ErrorValue, Record, Value
+from kavach.named_tuple import NamedTuple
 
 MOST_DEPTH = 2_000
 _NO_LIMIT = 2**62

@@ -6,7 +6,6 @@ They come from what an approver is shown, in which secrets are masked.
 
 import json
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import WITHHELD, ApprovalRow, Change, EventRow, Update
@@ -14,6 +13,7 @@ from kavach.data import json_text
 from kavach.data.folding import folded
 from kavach.data.json_text import Number, Tree
 from kavach.interp.errors import SECRET
+from kavach.named_tuple import NamedTuple
 
 _MOST_VALUES, _LONGEST_VALUE, _LONGEST_NAME = 4, 48, 32
 _NUMBER, _SHORT, _OTHER, _MASKED = range(4)  # how much a value tells at a glance

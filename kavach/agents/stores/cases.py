@@ -6,7 +6,7 @@ resend alike. `gate/repeats.py` says how.
 
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from kavach.agents.digests import hashed
 from kavach.agents.stores import Find
@@ -31,6 +31,7 @@ from kavach.agents.stores.rows import (
     Update,
 )
 from kavach.agents.wording import moment
+from kavach.named_tuple import NamedTuple
 
 UNTOLD = "untold"  # the scope of a case that binds only its conversation
 QUIET_MS = 600_000  # for which an event may retry an idempotent call before an operator is shown the doubt

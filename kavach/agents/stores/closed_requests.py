@@ -5,7 +5,8 @@ the same commit as that removal, and is kept for 30 days, so that an approver ca
 """
 
 from enum import StrEnum
-from typing import NamedTuple
+
+from kavach.named_tuple import NamedTuple
 
 
 class Kind(StrEnum):

@@ -1,6 +1,6 @@
 """The stored histories that rules read with `earlier(…, by: …)` and `tried(…, by: …)`, as rows."""
 
-from typing import NamedTuple
+from kavach.named_tuple import NamedTuple
 
 MOST_CALLS = 10_000  # that a history holds
 MOST_BYTES = 32_000_000

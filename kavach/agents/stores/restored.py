@@ -7,13 +7,13 @@ one of those gets an open case before it runs, and an operator says whether it h
 import json
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import NamedTuple
 
 from kavach.agents.digests import hashed
 from kavach.agents.stores import Find
 from kavach.agents.stores.cases import new_case, next_request
 from kavach.agents.stores.rows import KEPT_FOR_MS, SENT, Case, CaseState, Declared, Entry, EventRow
 from kavach.agents.wording import when
+from kavach.named_tuple import NamedTuple
 from kavach.syntax.hidden import as_first_written
 
 OUTDATED = "outdated"  # begins the name of each `outdated_mark`, and is its value

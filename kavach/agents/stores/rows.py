@@ -1,7 +1,7 @@
 """What an agent keeps, as rows, and the changes that a commit makes to them."""
 
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from kavach.agents.stores.closed_requests import ClosedRequest
 from kavach.agents.stores.origins import ORIGINS, Origin
@@ -12,6 +12,7 @@ from kavach.agents.stores.signals import SIGNAL, WAIT_FOR, Signal, SignalChange,
 from kavach.agents.stores.states import StateRow
 from kavach.agents.stores.turns import JoinLine, LeaveLine, Turn
 from kavach.agents.wording import duration, moment, not_in_time, with_why
+from kavach.named_tuple import NamedTuple
 
 DAY_MS = 86_400_000
 KEPT_FOR_MS = 30 * DAY_MS  # the longest window of a limit, and how long an event's result is kept

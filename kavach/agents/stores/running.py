@@ -1,6 +1,6 @@
 """The rows that tell of what runs now: who is to be woken, what is in flight, and what has been said."""
 
-from typing import NamedTuple
+from kavach.named_tuple import NamedTuple
 
 
 class Woken(NamedTuple):

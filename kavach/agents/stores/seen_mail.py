@@ -1,6 +1,6 @@
 """The messages that an agent's mailboxes have dealt with. The rows are kept for good, and quote no message."""
 
-from typing import NamedTuple
+from kavach.named_tuple import NamedTuple
 
 POSITION = "mailbox "  # and a hash of its address, names the `Declared` row that says how far a mailbox has been read
 

@@ -5,7 +5,9 @@ have it. A signal is then held for that waiter alone, which takes it, passes it 
 race for a signal, and a signal that came in time is the waiter's, however late its event is woken.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from kavach.named_tuple import NamedTuple
 
 KEPT_MS = 30 * 86_400_000
 WAIT_FOR, SIGNAL = "Clock.wait_for", "agents.signal"  # as the journal names the two calls

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+
+from kavach.named_tuple import NamedTuple
 
 
 class StoredState(NamedTuple):

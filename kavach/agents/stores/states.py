@@ -1,7 +1,8 @@
 """The entries of an agent's `state` maps, as rows. One table has all the maps."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+
+from kavach.named_tuple import NamedTuple
 
 PAGE = 200  # rows
 

@@ -4,7 +4,9 @@ A line that is not empty always has a holder: the commit in which one leaves als
 is that of the commits, so an event whose commit comes late cannot get in front of one that has begun.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from kavach.named_tuple import NamedTuple
 
 QUEUED, GIVEN, TAKEN = range(3)  # a turn is `TAKEN` once its handler has begun
 

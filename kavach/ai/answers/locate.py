@@ -8,11 +8,11 @@ be equal. Choosing the one that fits would return a draft or an example whenever
 """
 
 import re
-from typing import NamedTuple
 
 from kavach.ai.answers import languages, loose_json, prose, reasoning
 from kavach.data.json_text import NUMBER, Number, Tree, compiled
 from kavach.data.leaves import GROUPED_OR_DECIMAL
+from kavach.named_tuple import NamedTuple
 
 _MOST_PLACES = 8  # at which one repeated value is looked at
 _MOST_PLAIN_READS = 8  # in one answer, as each looks at all the rest of it

@@ -1,6 +1,6 @@
 """What a provider's module says about where its API is found and how a caller signs in."""
 
-from typing import NamedTuple
+from kavach.named_tuple import NamedTuple
 
 AZURE_HOST = (
     r".+\.(?:openai\.azure|cognitiveservices\.azure|services\.ai\.azure|api\.cognitive\.microsoft)\.(?:com|us|cn)"

@@ -5,13 +5,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from kavach.ai.messages import Billing, Delta, Fault, Message, Reply, Request, Stop, ToolCall, Usage
 from kavach.ai.settings import BadSetting, Settings
 from kavach.ai.tiers import tier_named
 from kavach.ai.transport.framing import Event
+from kavach.named_tuple import NamedTuple
 
 TIER_HEADER = "x-gemini-service-tier"
 

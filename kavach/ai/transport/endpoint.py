@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 from kavach.ai import providers
@@ -17,6 +16,7 @@ from kavach.data.quoting import forms_in
 from kavach.data.secrets import spellings
 from kavach.environment import cached_by_environment
 from kavach.interp.errors import SECRET
+from kavach.named_tuple import NamedTuple
 
 _SHORT_KEY = 8
 _SHORTEST_MASKED = 4

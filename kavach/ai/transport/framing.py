@@ -5,7 +5,9 @@ whole lines, so a character may span chunks. Time is linear in the bytes. A line
 """
 
 import re
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from kavach.named_tuple import NamedTuple
 
 _FIELD = re.compile(r"[\w-]*|\s+")
 _USUAL_FIELDS = frozenset({"data", "event", ""})

@@ -3,9 +3,9 @@
 import math
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 from kavach.ai.messages import Fault
+from kavach.named_tuple import NamedTuple
 
 
 class Signed(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kavach.check import tree
 from kavach.check.types import BOOL, NEVER, UNIT, Kind
@@ -14,6 +14,7 @@ from kavach.interp.compile.operators import slot_test
 from kavach.interp.equality import from_key, is_own_key
 from kavach.interp.errors import Panic
 from kavach.interp.values import Value
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.interp.compile.compiler import Compiler

@@ -1,10 +1,9 @@
 """Recognises assignments that only add to what is there, so that they can be done in place."""
 
-from typing import NamedTuple
-
 from kavach.check import tree
 from kavach.check.symbols import Dispatch, Function
 from kavach.check.types import Kind
+from kavach.named_tuple import NamedTuple
 
 _PURE_OWNERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL, Kind.CHAR, Kind.STRING)
 

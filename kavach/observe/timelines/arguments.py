@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from kavach.data import json_text
 from kavach.data.json_text import Tree
+from kavach.named_tuple import NamedTuple
 
 LONGEST_ARGUMENT = 100_000  # characters
 _DEEPEST = 100  # a deeper value is kept as text, so that no reader runs out of stack

@@ -6,10 +6,11 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from kavach.interp.effects import Tokens
 from kavach.light_dataclass import field, light_dataclass
+from kavach.named_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from kavach.ai.prices import Tariff
