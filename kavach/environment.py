@@ -16,14 +16,24 @@ def cached_by_environment(function: F) -> F:
     """As `lru_cache`, but all is forgotten when any variable is set, changed or removed."""
     known: tuple[object, Callable[..., Any]] = None, function  # the variables and their cache, replaced together
 
+    def work_out(*arguments: Hashable) -> Any:
+        nonlocal known
+        answer = function(*arguments)
+        if _variables() != known[0]:  # another thread has changed one meanwhile, and may change it back
+            known = None, function
+        return answer
+
     @wraps(function)
     def cached(*arguments: Hashable) -> Any:
         nonlocal known
-        # `os.environ` converts each name and value that it is asked for. Comparing the dict behind it takes less time.
-        variables = getattr(os.environ, "_data", os.environ)
         seen, lookup = known
-        if variables != seen:
-            known = seen, lookup = variables.copy(), lru_cache(_MOST_KEPT)(function)
+        if (variables := _variables()) != seen:
+            known = seen, lookup = variables.copy(), lru_cache(_MOST_KEPT)(work_out)
         return lookup(*arguments)
 
     return cast(F, cached)
+
+
+def _variables() -> Any:
+    """The dict behind `os.environ`, which converts each name and value that it is asked for, and so is slow to read."""
+    return getattr(os.environ, "_data", os.environ)

@@ -23,3 +23,18 @@ def test_an_answer_is_kept_until_a_variable_is_set_changed_or_removed(monkeypatc
     with monkeypatch.context() as host:
         host.setattr(os, "environ", {"KAVACH_TEST_COLOUR": "green"})
         assert value("KAVACH_TEST_COLOUR") == "green"
+
+
+def test_an_answer_is_not_kept_if_a_variable_changed_while_it_was_worked_out(monkeypatch):
+    changes = ["blue"]
+
+    @cached_by_environment
+    def colour():
+        if changes:
+            monkeypatch.setenv("KAVACH_TEST_COLOUR", changes.pop())
+        return os.environ["KAVACH_TEST_COLOUR"]
+
+    monkeypatch.setenv("KAVACH_TEST_COLOUR", "red")
+    assert colour() == "blue"
+    monkeypatch.setenv("KAVACH_TEST_COLOUR", "red")
+    assert colour() == "red"

@@ -88,7 +88,7 @@ class ModelMeter(ABC):
         """At the tier that the reply names, or else at the one that was asked for."""
         tier = tier_named(result.tier) if isinstance(result, Reply) and result.tier else self._tier_asked
         billing = result.billing if isinstance(result, (Reply, Embeddings)) else Billing()
-        return Tokens(*self.usage(result)[:4], tier, *billing)
+        return Tokens._make([*self.usage(result)[:4], tier, *billing])
 
     def measure(self, in_dollars: bool, tokens: Tokens) -> Decimal | None:
         return self.tariff.price(tokens) if in_dollars else Decimal(tokens.input + tokens.output)
