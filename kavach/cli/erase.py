@@ -55,6 +55,8 @@ def _report(erased: Erased) -> list[str]:
         ("blanked the value in", erased.mentions, "record", " of other events"),
     ]
     lines += [f"{verb} {_counted(count, noun)}{rest}" for verb, count, noun, rest in counts if count]
+    if erased.cancelled:
+        lines.append(f"cancelled failed events that had summarised those messages: {some(erased.cancelled)}")
     if parts := list(dict.fromkeys([each.place for each in erased.remains if each.is_part])):
         lines.append(f"Longer values that contain this one were left in {', '.join(parts)}.")
     if not erased.was_searched:

@@ -103,3 +103,24 @@ def test_an_erasure_removes_each_later_summary_and_a_running_agent_forgets_the_w
     sent = str(model.bodies[asked:])
     assert ("Elm Street" in sent + kept(project)) == (turn == 9) and ADA not in sent + kept(project)
     assert ("turn 6 x" in sent + kept(project)) == (mail != ADA)
+
+
+def test_an_erasure_leaves_a_failed_event_to_be_resent_unless_it_wrote_a_summary(project, in_cluster, model):
+    program = CHAT.replace("String ! Error {", "String ! Error once by text {").replace("can Ai", "can Ai, Fs.read")
+    project.install(program.replace('"room")).output', '"room")).output + (try fs.read_text("{text.len()}"))'))
+    project.env |= model.env
+    model.instead[1] = says("At Elm Street.")
+    (project.folder / "407").write_text("")  # a turn of any other length fails after its answer
+    summing_up, later = [*turns([5], size=401), *turns([6], size=1)]
+    speaker = ADA if in_cluster else "bo@example.com"  # so that a turn is removed, or only blanked
+    with running(project):
+        project.run(f"3000,{speaker},{ADA} {'x' * 391}", *turns(range(1, 5), size=400), summing_up, later)
+        assert [row.position for row in project.rows(CompactionRow)] == [12] and "Elm Street" in kept(project)
+        assert "summarised those messages: Desk-6\n" in project.do("erase", f"mail={ADA}").out
+        assert "Elm Street" not in kept(project)
+
+        (project.folder / "8").write_text("!")
+        asked = len(model.bodies)
+        first, second = project.run(summing_up, later).out.splitlines()
+    assert "it had summarised messages that have been erased" in first and second == "ok!"
+    assert len(model.bodies) == asked and not project.unended()

@@ -74,6 +74,7 @@ def of_erasure(erased: Erased) -> Json:
     ]
     return {
         "events": erased.events,
+        "cancelled": erased.cancelled,
         "conversations": erased.conversations,
         "notes": erased.notes,
         "state_entries": erased.state_entries,

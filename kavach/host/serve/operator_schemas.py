@@ -63,6 +63,7 @@ LIMITS = array(
 )
 ERASED = record(
     events=_TEXTS,
+    cancelled=_TEXTS,
     conversations=INT,
     notes=INT,
     state_entries=INT,

@@ -34,17 +34,17 @@ class Memories:
         self.shortened: set[str] = set()
         self.in_use = run(_IN_USE)  # conversations, each with an unfinished event that has read it
         self.mentions = 0  # in the messages and notes of others
-        self._intact: dict[str, int] = {}  # how many first messages stay as they are, in each conversation that changes
+        self.intact: dict[str, int] = {}  # how many first messages stay as they are, in each conversation that changes
 
         joined = {name for (name,) in among("SELECT DISTINCT conversation FROM @.said WHERE event IN", events)}
         names = held.store.each("SELECT DISTINCT conversation FROM @.said")
         for name in sorted(joined | {name for (name,) in names if self._may_name(name)}):
             self._take_from(name, held.visit.store.find(MessageRow, conversation=name))
         self._blank_messages()
-        for name, intact in self._intact.items():
+        for name, intact in self.intact.items():
             kept = [row for row in held.visit.store.find(CompactionRow, conversation=name) if row.position <= intact]
             self.changes += [Remove(CompactionRow, "conversation", name), *kept]
-        self.changes += [new_edition()] if self._intact else []
+        self.changes += [new_edition()] if self.intact else []
 
         notes = run("SELECT name, event FROM @.notes")
         self.notes = [name for name, event in notes if event in self._events or self._is_their_note(name, event)]
@@ -99,11 +99,11 @@ class Memories:
         rows = self._held.store.holding(wanted, "conversation, position, messages", "compactions", "messages")
         for name, position, text in rows if wanted.is_distinctive else ():
             if name not in skipped and wanted.without_in_json(text) != text:
-                self.mentions += name not in self._intact
+                self.mentions += name not in self.intact
                 self._changes_at(name, position - 1)
 
     def _changes_at(self, name: str, position: int) -> None:
-        self._intact[name] = min(position, self._intact.get(name, position))
+        self.intact[name] = min(position, self.intact.get(name, position))
 
     def _blank(self, change: Update) -> None:
         self.changes.append(change)

@@ -23,6 +23,7 @@ from kavach.host.operator.acts import Act, logged
 from kavach.host.operator.erasure import rows
 from kavach.host.operator.erasure.conversations import Memories
 from kavach.host.operator.erasure.entries import reworded
+from kavach.host.operator.erasure.failed_turns import WHY_CANCELLED, FailedTurns
 from kavach.host.operator.erasure.finding import UNKNOWN, add_sent, in_the_log, sightings
 from kavach.host.operator.erasure.histories import Blanked, PastCalls
 from kavach.host.operator.erasure.holdings import Holdings, with_rotated
@@ -43,6 +44,7 @@ class Erased(NamedTuple):
     """What an erasure has done, and what it has left."""
 
     events: list[str]
+    cancelled: list[str]  # failed events of others, which cannot be resumed without what is gone
     conversations: int  # that were removed or shortened
     notes: int
     state_entries: int  # that were removed
@@ -73,7 +75,7 @@ def erase(
         logs = with_rotated(named)
         parts = _find(holdings, wanted, program)
         for part in parts:
-            part.plan()
+            part.plan(who)
         if not any(part.events or part.changes for part in parts) and not _is_anywhere(holdings, logs, wanted):
             hint = "check how the value is spelled. It may have been erased already"
             raise NotDone(f"nothing is kept of an event with this value as `{wanted.name}`", hint)
@@ -105,7 +107,7 @@ class _Part:
         self._since: dict[int, str] = {}  # when each event began, or the start of time
         self._failed: list[tuple[int, int]] = []  # the events that are held, each with when it ended
 
-    def plan(self) -> None:
+    def plan(self, who: str) -> None:
         """Works out the changes to the store. Raises `NotDone` if an unfinished event is in the way."""
         held, wanted, events = self.held, self._wanted, self.events
         self._refuse(self._unfinished(), "has this argument")
@@ -119,7 +121,9 @@ class _Part:
         keys = list(rows.hiding_keys(held, wanted, has_events=bool(events)))
         self.doubts = [case for case in cases if case.state == CaseState.OPEN]
         self.mentions = memories.mentions + len(mentions) + (0 if events else len(keys))
-        self.changes = [*memories.changes, *mentions, *rows.emptying_cases(held, cases, wanted, memories.removed)]
+        self.failed_turns = FailedTurns(held, memories.intact, events, who)
+        self.changes = [*self.failed_turns.changes, *memories.changes, *mentions]
+        self.changes += rows.emptying_cases(held, cases, wanted, memories.removed)
         self.changes += [*rows.removing_events(held, sorted(events)), *keys, *self.states.removals, *self.signals]
         self.past_calls = PastCalls(held, wanted, events)
         self.changes += self.past_calls.changes
@@ -143,7 +147,7 @@ class _Part:
     def hold_failed(self) -> None:
         """No resend resumes one of the events from here on, unless `release_failed` follows."""
         sql = "SELECT id, ended FROM @.events WHERE state = 'failed' AND id IN"
-        self._failed = self.held.store.among(sql, self.events)
+        self._failed = self.held.store.among(sql, self.events | {*self.failed_turns.cancelled})
         self._change_state(self._failed, "failed", "cancelled")
 
     def release_failed(self) -> None:
@@ -184,9 +188,12 @@ class _Part:
         """Logs an act for each event, by which a restore knows it."""
         visit, act = self.held.visit, Act(who, "erase", subject=self._wanted.name)
         acts = [act._replace(event=event) for event in sorted(self.events)]
+        cancels = [Act(who, "cancel", event, reason=WHY_CANCELLED) for event in self.failed_turns.cancelled]
         if acts or self.changes or self.entries or self.mentions:
             with ExitStack() as stack:
-                entries = [entry for each in acts or [act] for entry in stack.enter_context(logged(visit, each))]
+                entries = [
+                    entry for each in (acts or [act]) + cancels for entry in stack.enter_context(logged(visit, each))
+                ]
                 visit.store.commit([*[Remove(Subject, "event", event) for event in self.events], *entries])
 
 
@@ -202,7 +209,7 @@ def _find(holdings: list[Holdings], wanted: Wanted, program: Program | None) -> 
     return [_Part(held, wanted, events, program) for held, events in found]
 
 
-def _settle(parts: list[_Part], wanted: Wanted) -> None:
+def _settle(parts: list[_Part], wanted: Wanted, who: str) -> None:
     """Plans again, as an event may have come or been resumed since the search. A refusal leaves all as it was."""
     with ExitStack() as undo:
         for part in parts:
@@ -211,14 +218,14 @@ def _settle(parts: list[_Part], wanted: Wanted) -> None:
         sleep(_SETTLING)
         for part in parts:
             part.events |= {event for event, its in sightings(part.held, wanted).items() if any(map(wanted.is_at, its))}
-            part.plan()
+            part.plan(who)
         undo.pop_all()
 
 
 def _carry_out(parts: list[_Part], logs: list[str], wanted: Wanted, who: str) -> Erased:
     holdings = [part.held for part in parts]
     if any(held.visit.is_live for held in holdings):
-        _settle(parts, wanted)
+        _settle(parts, wanted, who)
     for part in parts:
         part.mark()
     for part in parts:
@@ -233,6 +240,7 @@ def _carry_out(parts: list[_Part], logs: list[str], wanted: Wanted, who: str) ->
         part.finish(who)
     return Erased(
         [part.held.id(event) for part in parts for event in sorted(part.events)],
+        [part.held.id(event) for part in parts for event in part.failed_turns.cancelled],
         sum(len(part.memories.removed) + len(part.memories.shortened) for part in parts),
         sum(len(part.memories.notes) for part in parts),
         sum(len(part.states.removals) for part in parts),
