@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from kavach.agents.audit.entries import FORMATS, Fields, as_line
-from kavach.agents.audit.parsing import fields_of, torn_fields
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import Declared, PendingAuditRow
 from kavach.named_tuple import NamedTuple
@@ -62,6 +61,8 @@ def is_plain(path: str) -> bool:
 
 def format_of(path: str) -> str | None:
     """That of the file's first entry. None unless it begins as an audit log does."""
+    from kavach.agents.audit.parsing import torn_fields
+
     with suppress(OSError, ValueError), open(_open_to_read(path), "rb") as file:
         if torn_fields(start := file.read(1024).decode(errors="replace"))["time"]:
             return "JsonLines" if start.startswith("{") else "Text"
@@ -146,6 +147,8 @@ def not_in_file(rows: list[PendingAuditRow], file: int, size: int) -> list[Pendi
 
     So may its values, in the store or in the file alone, if it was written while the log was being rewritten.
     """
+    from kavach.agents.audit.parsing import fields_of
+
     if not rows:
         return []
     entries, status = [json.loads(row.fields) for row in rows], os.fstat(file)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from kavach.agents.stores import Find
 from kavach.agents.stores.rows import WITHHELD, ApprovalRow, Change, EventRow, Update
 from kavach.data import json_text
-from kavach.data.folding import folded
 from kavach.data.json_text import Number, Tree
 from kavach.interp.errors import SECRET
 from kavach.named_tuple import NamedTuple
@@ -37,6 +36,8 @@ def with_brief(request: ApprovalRow, sent: str = "", details: dict[str, Tree] | 
 
     `details` is the tree of its own, if the caller has that.
     """
+    from kavach.data.folding import folded
+
     if request.details:
         details = details or json.loads(request.details, parse_int=Number, parse_float=Number)
         arguments, review = details["arguments"] | _bytes_as_text(details), details.get("review")
