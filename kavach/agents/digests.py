@@ -18,6 +18,7 @@ from kavach.interp.errors import SECRET
 from kavach.interp.printing import show_plainly
 from kavach.interp.values import ErrorValue, Record, Value
 
+_LONG = 1_000  # characters. Shorter arguments are written once, for all that show or hash them
 _CREDENTIAL = re.compile("auth|cookie|key|token|secret|passw|session|signature|credential|jwt", re.IGNORECASE)
 
 
@@ -42,13 +43,21 @@ class Digests:
         self._blank, self._may_blank = blank, may_blank
 
     @lazy
+    def short(self) -> list[str] | None:
+        """Each argument as `exact` has it, so with no key hidden. None if one is long."""
+        texts = self._spelled(str, _LONG)
+        return texts if sum(map(len, texts)) < _LONG else None
+
+    @lazy
     def exact(self) -> str:
         """Of the call as it is written, without its secret parameters and fields."""
-        return self._spelled(str)
+        return hashed(self._name, *(self._spelled(str) if self.short is None else self.short))
 
     @lazy
     def masked(self) -> str:
         """Also without keys and text from `env`, so that changing one leaves it the same."""
+        if self.short is not None and self._may_blank and not self._may_blank(" ".join(self.short)):
+            return self.exact
         is_exact = True
 
         def blank(text: str) -> str:
@@ -57,7 +66,7 @@ class Digests:
             is_exact &= blanked == text
             return blanked
 
-        digest = self._spelled(blank)
+        digest = hashed(self._name, *self._spelled(blank))
         if is_exact:  # which saves spelling the arguments again
             self.exact = digest
         return digest
@@ -74,12 +83,13 @@ class Digests:
         """The same without any secret parameter or field, so it may be kept after those are wiped."""
         return hashed(_canonical([None if p.secret else value for p, value in self._given], keeps_secrets=False))
 
-    def _spelled(self, hide: Callable[[str], str]) -> str:
-        texts = [self._name]
+    def _spelled(self, hide: Callable[[str], str], most: int | None = None) -> list[str]:
+        texts = []
         for param, value in self._given:
             if not is_left_out(param, value):
-                texts.append(f"{param.name}: {SECRET if param.secret else show_plainly(value, hide, self._may_blank)}")
-        return hashed(*texts)
+                text = SECRET if param.secret else show_plainly(value, hide, self._may_blank, most)
+                texts.append(f"{param.name}: {text}")
+        return texts
 
 
 @lru_cache(maxsize=256)

@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from math import inf
 from typing import TYPE_CHECKING
@@ -145,7 +145,7 @@ class Masks:
 
     def may_hide(self, text: str, also: Iterable[str] = ()) -> bool:
         """If not, neither `hide` nor `blanks` changes any piece of the text."""
-        return any(sign in text for sign in signs_of(chain(self.hidden(), self.rotating, also)))
+        return any(map(text.__contains__, signs_of(chain(self.hidden(), self.rotating, also))))
 
     def hider(self) -> Callable[[str], str]:
         """`hide`, for many texts in a row. It knows no secret that is added later."""
@@ -243,11 +243,20 @@ class Shown:
         return shown
 
     def _parts(self, most: int | None) -> list[str]:
-        if self._written[0] < (most or inf):
+        if not self._written[0] and (plain := self._as_hashed()) is not None:
+            self._written = inf, plain
+        elif self._written[0] < (most or inf):
             most = most and max(most, _WRITTEN_AT_ONCE)
             parts = [f"{param.name}: {self._argument(param, value, most)}" for param, value in self._given]
             self._written = most if most and max(map(len, parts), default=0) >= most else inf, parts
         return self._written[1]
+
+    def _as_hashed(self) -> list[str] | None:
+        """The arguments as the digests have written them, unless people are to see something else."""
+        if self._folder is not None or (self._has_headers and any(param.secret for param, _ in self._given)):
+            return None
+        texts = self.digests.short
+        return None if texts is None or self._masks.may_hide(" ".join(texts)) else texts
 
     def _argument(self, param: Field, value: Value, most: int | None = None) -> str:
         if param.secret:
@@ -383,13 +392,19 @@ def _secrets_in(params: Sequence[Field], values: Sequence[Value]) -> list[_Found
 
 def has_secret_places(value: Value) -> bool:
     """Whether it holds a record with a `secret` field, or a model, whose address may have a password in it."""
-    return isinstance(value, _CONTAINERS) and any(
-        kind.variant.owner.qualified == _MODEL or any(field.secret for field in kind.variant.fields)
-        for kind, _ in columns_in(value, _may_hold_records)
-        if issubclass(kind, Record)
-    )
+    if not isinstance(value, _CONTAINERS):
+        return False
+    if isinstance(value, Record) and not _may_hold_records(type(value)):
+        return _has_secret_field(type(value))
+    return any(_has_secret_field(kind) for kind, _ in columns_in(value, _may_hold_records) if issubclass(kind, Record))
 
 
+@lru_cache(maxsize=256)
+def _has_secret_field(kind: type[Record]) -> bool:
+    return kind.variant.owner.qualified == _MODEL or any(field.secret for field in kind.variant.fields)
+
+
+@lru_cache(maxsize=256)
 def _may_hold_records(kind: type[Record]) -> bool:
     """Other than those of `Json`, which has no secret place."""
     types = [field.type for field in kind.variant.fields]

@@ -184,3 +184,13 @@ def test_only_a_value_that_is_too_deep_to_be_read_back_is_not_stored():
     depths = [1, outcomes.MOST_DEPTH - 1, outcomes.MOST_DEPTH]
     found = Machine(checked(""), StandardLibrary()).run(lambda: [stored(depth) is not None for depth in depths])
     assert found == [True, True, False]
+
+
+def test_short_arguments_are_written_once_and_still_hide_a_key_that_is_learned_later():
+    masks = Masks(run := Masks())
+    before, after = (Shown("Shop.buy", PARAMS, [Line([KEY, 1])], masks) for _ in range(2))
+    assert before.digests.masked == before.digests.exact == after.digests.exact
+    assert KEY in before.text()
+    run.add_key(None, KEY)
+    assert after.text() == 'Shop.buy(value: Line(name: "<secret>", more: 1))'
+    assert after.digests.masked != after.digests.exact
