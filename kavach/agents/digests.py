@@ -3,7 +3,6 @@
 import re
 from _blake2 import blake2b  # what `hashlib` hands out, without the wait for OpenSSL
 from collections.abc import Callable, Container, Iterable, Sequence
-from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache, partial
 from itertools import repeat
@@ -194,10 +193,14 @@ def _opened(value: Value, keeps_secrets: bool) -> tuple[str, Sequence[Value]]:
 
 def _by_value(value: Value) -> Value:
     """A JSON number with a `Decimal` in place of its digits. Any other value is itself."""
-    if _is_json_number(type(value)):
-        with suppress(InvalidOperation):
-            return type(value)([Decimal(value[0])])
-    return value
+    return type(value)([_as_decimal(value[0])]) if _is_json_number(type(value)) else value
+
+
+def _as_decimal(digits: str) -> Decimal | str:
+    try:
+        return Decimal(digits)
+    except InvalidOperation:
+        return digits
 
 
 def _is_json_number(kind: type) -> bool:
@@ -224,8 +227,8 @@ def _alike(keeps_secrets: bool, depth: int, kind: type, values: Sequence[Value])
         rows = columns.regrouped(_column(columns.flattened(values), keeps_secrets, depth), values)
         return [" ".join([_opened(row, keeps_secrets)[0], *row[::-1]]) for row in rows]
     if depth < columns.DEEPEST and columns.have_one_layout(kind, values):
-        values = [*map(_by_value, values)] if _is_json_number(kind) else values
         heading, items = _opened(columns.as_one(values), keeps_secrets)
+        items = [[*map(_as_decimal, items[0])]] if _is_json_number(kind) else items
         texts = [_column(column or [None] * len(values), keeps_secrets, depth) for column in reversed(items)]
         return map(" ".join, zip(repeat(heading, len(values)), *texts, strict=True))
     return [_canonical(value, keeps_secrets, False) for value in values]
