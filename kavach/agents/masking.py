@@ -295,11 +295,18 @@ class Shown:
         tree = shown_as_json(value, self._masks.hider(), most)
         return self._argument(param, value) if tree is NO_DATA else tree
 
-    def outline(self) -> Outline:
-        """The arguments for a person to read, by name and in full."""
-        from kavach.data import outlines
+    def in_full(self, known: dict[object, tuple[Tree, Outline]]) -> tuple[dict[str, Tree], dict[str, Outline]]:
+        """The arguments by name, as JSON and for a person to read.
 
-        return outlines.of_fields({param.name: self._as_outline(param, value) for param, value in self._given})
+        A handler often passes its argument on. So a send and its call may share `known`, while no secret is learned.
+        """
+        trees, read = {}, {}
+        for param, value in self._given:
+            key = object() if param.secret or param.name in _PATHS else (self._masks, id(value))
+            if key not in known:
+                known[key] = self._as_tree(param, value, sys.maxsize), self._as_outline(param, value)
+            trees[param.name], read[param.name] = known[key]
+        return trees, read
 
     def _as_outline(self, param: Field, value: Value) -> Outline:
         from kavach.data import outlines

@@ -151,6 +151,14 @@ def test_a_timeline_keeps_the_start_of_an_arguments_masked_json():
             assert start[:most] == text[:most] and (start == text or len(start) > most) and "Zq7" not in start
 
 
+def test_an_argument_that_is_passed_on_is_written_once_unless_it_is_secret_there():
+    masks, known, value = Masks(Masks()), {}, [Line(["a", None]), 1]
+    params = [PARAMS[0], Field("key", STRING, None, secret=True)]
+    sent, call = Shown("take", PARAMS, [value], masks), Shown("put", params, [value, value], masks)
+    (first, _), (second, read) = sent.in_full(known), call.in_full(known)
+    assert first["value"] is second["value"] and (second["key"], read["key"]) == ("<secret>", ["secret"])
+
+
 def test_one_secret_among_many_records_is_learned_and_masked_in_the_others():
     lines = [Line([f"item {n}", None]) for n in range(1_000)]
     lines[0], lines[700] = Line(["it is opensesame", None]), Line(["", [Login(["kim", "opensesame"])]])

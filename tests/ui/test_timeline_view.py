@@ -40,6 +40,7 @@ agent Desk {
 
     on tell(text: String) -> String ! Error { try ask<String>(text) }
     on stream(text: String) -> String ! Error { try ai.stream<String>(text, model: TWICE_MORE).wait() }
+    on count(text: String) -> [Int] { (0..10_000).map(n => n) }
     on help(text: String) -> String ! Error {
         const billing = Assistant(name: "billing", instructions: "Settle the bill.")
         const tools = [Tool.of(add), Tool.of(pay)]
@@ -100,6 +101,11 @@ def test_two_500s_and_a_success_show_as_three_tries_and_a_long_prompt_by_both_en
     expect(row(page, "Ask").locator(".prompt")).to_contain_text(ends)
     expect(row(page, "Ask").locator(".result")).to_contain_text("Fine.")
     look(page, "timeline-tries")
+
+
+def test_a_long_result_shows_both_ends_and_says_that_its_middle_is_left_out(shop, page):
+    opened(shop, page, "count", "")
+    expect(page.locator("body")).to_contain_text(re.compile(r"\[0, 1, .*The middle is left out.*, 9999\]", re.DOTALL))
 
 
 def test_three_cut_streams_cost_an_estimate_and_not_nothing(shop, page):

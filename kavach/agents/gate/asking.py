@@ -84,12 +84,13 @@ class Asking:
         """What an approver is shown beside the call."""
         step, gate = self._step, self._gate
         function = None if self.review else step.call.function
-        sent = gate.sent()
-        event = {"id": gate.run.id, "handler": gate.run.row.handler, "arguments": sent.tree()}
-        details: dict[str, Tree] = {"arguments": step.given.tree(), "doc": function.doc if function else ""}
+        known: dict[object, tuple[Tree, Outline]] = {}
+        (sent, sent_outlines), (given, outlines) = gate.sent().in_full(known), step.given.in_full(known)
+        event = {"id": gate.run.id, "handler": gate.run.row.handler, "arguments": sent}
+        details: dict[str, Tree] = {"arguments": given, "doc": function.doc if function else ""}
         if self.review:
             details["review"] = {"type": str(self.review.type), "known_as": self.review.type_tree}
-        details["outlines"] = {"arguments": _unlike_json(step.given.outline()), "event": _unlike_json(sent.outline())}
+        details["outlines"] = {"arguments": _unlike_json(outlines), "event": _unlike_json(sent_outlines)}
         if file := old_file(gate, step.call):
             details["file"] = file | {"at": gate.storage.now()}
         return details | {"event": event, "others": list(others)}
@@ -158,7 +159,6 @@ class Asking:
             self._gate.storage.requests.write(*self.requests.values())
 
 
-def _unlike_json(arguments: Outline) -> dict[str, Outline]:
+def _unlike_json(arguments: dict[str, Outline]) -> dict[str, Outline]:
     """The outlines of all but plain texts, which may be long, and which the request has as JSON already."""
-    _, _, fields = arguments
-    return {name: outline for name, outline in fields.items() if not isinstance(outline, str)}
+    return {name: outline for name, outline in arguments.items() if not isinstance(outline, str)}

@@ -41,7 +41,8 @@ def with_brief(request: ApprovalRow, sent: str = "", details: dict[str, Tree] | 
     if request.details:
         details = details or json.loads(request.details, parse_int=Number, parse_float=Number)
         arguments, review = details["arguments"] | _bytes_as_text(details), details.get("review")
-        texts = [*_texts([*arguments.values(), *details["event"]["arguments"].values()])]
+        trees = {id(tree): tree for tree in [*arguments.values(), *details["event"]["arguments"].values()]}
+        texts = [*_texts([*trees.values()])]
         texts += [_arguments_in(json.loads(request.doubt)["call"])] if request.doubt else []
         brief = _telling({"value": arguments["value"]} if review else arguments)
         brief = brief._replace(review=_cut(review["type"], _LONGEST_VALUE) if review else "")
