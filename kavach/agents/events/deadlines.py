@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from time import thread_time
 
 from kavach.agents.gate.gate import Gate
 from kavach.agents.journal.journal import DEADLINE
@@ -13,6 +15,7 @@ from kavach.interp.tasks.scheduler import Timer
 from kavach.interp.tasks.tasks import current
 
 _GRACE_MS = 50  # how long a deadline waits for its turn before it stops a task that only computes
+_LEAST_COMPUTED = 0.025  # seconds of CPU, by which computing is told from a process that has stood still
 
 
 class Deadline:
@@ -42,7 +45,7 @@ class Deadline:
         self._entry = entry
         order.expect(key, self._deliver, None)
         if entry.state == "ended":
-            self._set(ms + _GRACE_MS, self._insist)
+            self._insist_later()
         else:
             left = ms - entry.requests if patient else entry.at + ms - now()
             self._due = now() + left
@@ -85,13 +88,21 @@ class Deadline:
         self._due = None
         self._journal.end(self._entry, None)
         self._order.arrived(self._entry.key)
-        self._set(self._ms + _GRACE_MS if self._order.replaying else _GRACE_MS, self._insist)
+        self._insist_later()
 
-    def _insist(self) -> None:
-        if self._scheduler.is_computing(self._group):
+    def _insist_later(self) -> None:
+        """A replay first gives the tasks as long to compute as they had before."""
+        patience = self._ms + _GRACE_MS if self._order.replaying else _GRACE_MS
+        self._set(patience, partial(self._insist, self._order.handed_back, thread_time()))
+
+    def _insist(self, handed_back: int, computed: float) -> None:
+        """Goes out of turn only if the order is stuck behind a task that computes, and not just slow or stalled."""
+        if self._order.handed_back != handed_back:
+            self._insist_later()
+        elif self._scheduler.is_computing(self._group) and thread_time() - computed >= _LEAST_COMPUTED:
             self._order.deliver_now(self._entry.key)
         else:
-            self._set(_GRACE_MS, self._insist)
+            self._set(_GRACE_MS, partial(self._insist, handed_back, computed))
 
     def _deliver(self) -> None:
         self.clear()

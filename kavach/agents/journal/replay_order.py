@@ -42,6 +42,7 @@ class ReplayOrder:
         self._held: dict[str, Action] = {}
         self.instead_of_going_on: Action | None = None  # for a replay that is to end where the journal does
         self.replaying = recorded is not None
+        self.handed_back = 0
         self._look()
 
     @property
@@ -103,6 +104,7 @@ class ReplayOrder:
                 self._astray(self._queue[0])
                 return
             if deliver := self._expected.pop(self._queue.popleft(), None):  # otherwise its task was cancelled
+                self.handed_back += 1
                 deliver()
                 self._look()
                 return
