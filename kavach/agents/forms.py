@@ -1,7 +1,8 @@
 """The forms that calls have had in earlier versions of a program, by which a call is known again after an edit.
 
 A call is the same as one of an earlier form if each field and parameter that has been added since holds the default
-that it was added with. A default that has changed since then says something that nobody has seen.
+that it was added with, even if it has none today. A default that has changed since then says something that nobody
+has seen.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -37,8 +38,8 @@ class Forms(NamedTuple):
         for method in sorted(methods, key=lambda method: method.title):
             layouts[shape_of_fields(_params_of(method))] = _layout_of(method)
             for name, field in _fields_of(method).items():
-                if not field.required:
-                    defaults[name] = self.defaults.get(name) or _hash_of_default(field)
+                if first := self.defaults.get(name) or ("" if field.required else _hash_of_default(field)):
+                    defaults[name] = first
         return Forms(layouts, defaults)
 
     def added_since(self, shape: str, method: Function) -> dict[Field, str] | None:
@@ -46,7 +47,7 @@ class Forms(NamedTuple):
         if (layout := self.layouts.get(shape)) is None:
             return None
         added = _added(method, layout)
-        if any(field.required for field in added.values()):
+        if any(field.required and name not in self.defaults for name, field in added.items()):
             return None
         if shape_of_fields(_params_of(method), added.values()) != shape:
             return None

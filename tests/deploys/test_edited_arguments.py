@@ -223,14 +223,16 @@ def test_forgetting_refuses_while_an_event_is_unfinished_and_says_what_it_gives_
     assert request.call in cancel["verdict"] and forget["result"] == "gave up 1 ended event and 1 key"
 
 
-def test_a_call_key_outlasts_a_field_that_is_added_with_a_default_and_a_rollback(project):
+def test_a_call_key_outlasts_a_field_that_is_added_with_a_default_a_rollback_and_the_loss_of_that_default(project):
     first = KEYED.replace("    fn post(bill", "    idempotent fn post(bill").replace(
         '""), none)', '""), agents.call_key())'
     )
     first = first.replace(CALL, 'const _ = try Books.post(given)\ntry Books.post(Bill(id: "a"))')
-    for number, program in enumerate([first, gaining(first, "wire"), first, gaining(first, "wire")], 1):
+    required = first.replace('"eur" }', '"eur", via: String }').replace("Bill(id: id)", 'Bill(id: id, via: "wire")')
+    required = required.replace('Bill(id: "a")', 'Bill(id: "a", via: "wire")')
+    for number, program in enumerate([first, gaining(first, "wire"), first, gaining(first, "wire"), required], 1):
         project.install(program)
         (run := project.start("b")).request()
         run.stop(signal.SIGTERM)
         assert project.do("events", "drop", f"Desk-{number}").code == 0
-    assert (len(project.ledger()), len({key for _, _, key in project.ledger()})) == (4, 1)
+    assert (len(project.ledger()), len({key for _, _, key in project.ledger()})) == (5, 1)

@@ -45,7 +45,7 @@ def test_every_promise_holds(part):
     assert [what for what in COMMON if not found.counts[what]] == []
 
 
-@pytest.mark.parametrize("seed", [21191, 30882, 34641, 61423, 310418])
+@pytest.mark.parametrize("seed", [21191, 30882, 34641, 61423, 310418, 410284])
 def test_every_promise_holds_in_a_rare_history(seed):
     assert simulate(seed).breaches == []
 
